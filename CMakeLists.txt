@@ -1,0 +1,148 @@
+cmake_minimum_required(VERSION 3.20)
+project(leapshard VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Bayesian sampler for HPC clusters")
+
+option(BUILD_TESTING "Build the tests too" ON)
+option(LEAP_WERROR "Treat warnings as errors" OFF)
+option(LEAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LEAP_CUDA "Build the GPU code, if the CUDA toolkit's headers are found" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Optimised CACHE STRING "" FORCE)
+endif()
+# Unlike Release, this keeps assertions.
+set(CMAKE_C_FLAGS_OPTIMISED "-O2 -g")
+set(CMAKE_CXX_FLAGS_OPTIMISED "-O2 -g")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The same objects make the command and the shared library.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# No contraction: the ranks of a group must take the same decisions on unlike CPUs.
+add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${LEAP_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE LEAP_VERSION="${PROJECT_VERSION}")
+if(LEAP_SANITIZE)
+  add_compile_definitions(LEAP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+set(HDF5_PREFER_PARALLEL ON)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
+if(NOT HDF5_IS_PARALLEL)
+  message(FATAL_ERROR "leapshard needs parallel HDF5 (on Debian, libhdf5-openmpi-dev)")
+endif()
+find_package(ZLIB REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
+find_path(RANDOM123_INCLUDE Random123/philox.h REQUIRED)
+find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
+# OpenBLAS and SUNDIALS 6 are opened when a program needs them.
+find_path(CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_path(LAPACK_INCLUDE lapack.h PATH_SUFFIXES openblas REQUIRED)
+find_path(SUNDIALS_INCLUDE cvodes/cvodes.h REQUIRED)
+include_directories(SYSTEM ${RAPIDJSON_INCLUDE} ${RANDOM123_INCLUDE} ${XXHASH_INCLUDE}
+                    ${CBLAS_INCLUDE} ${LAPACK_INCLUDE} ${SUNDIALS_INCLUDE})
+
+# Only CUDA's and NCCL's headers are needed: their libraries are opened at run time.
+set(LEAP_WITH_CUDA OFF)
+set(LEAP_WITH_NCCL OFF)
+set(cuda_libraries "")
+if(LEAP_CUDA)
+  find_program(LEAP_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME PATHS /usr/local/cuda
+               PATH_SUFFIXES bin)
+  get_filename_component(nvcc_folder ${LEAP_NVCC} DIRECTORY)
+  set(cuda_hints ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} ${nvcc_folder}/.. /usr/local/cuda)
+  find_path(LEAP_CUDA_INCLUDE nvrtc.h HINTS ${cuda_hints} PATH_SUFFIXES include)
+  find_path(LEAP_NCCL_INCLUDE nccl.h HINTS ENV NCCL_HOME ${cuda_hints} PATH_SUFFIXES include)
+  find_library(LEAP_NVRTC NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 HINTS ${cuda_hints}
+               PATH_SUFFIXES lib64 lib)
+  if(EXISTS ${LEAP_CUDA_INCLUDE}/cuda.h)
+    file(STRINGS ${LEAP_CUDA_INCLUDE}/cuda.h LEAP_CUDA_12 REGEX "define CUDA_VERSION 1[2-9]")
+  endif()
+endif()
+if(LEAP_CUDA_12)
+  set(LEAP_WITH_CUDA ON)
+  add_compile_definitions(LEAP_WITH_CUDA)
+  include_directories(SYSTEM ${LEAP_CUDA_INCLUDE})
+  get_filename_component(cuda_libraries ${LEAP_NVRTC} DIRECTORY)
+  if(LEAP_NCCL_INCLUDE)
+    set(LEAP_WITH_NCCL ON)
+    add_compile_definitions(LEAP_WITH_NCCL)
+    include_directories(SYSTEM ${LEAP_NCCL_INCLUDE})
+  endif()
+endif()
+message(STATUS "GPU code (needs CUDA 12 or later): ${LEAP_WITH_CUDA}. NCCL: ${LEAP_WITH_NCCL}")
+
+# One static library for each folder. What it links is what the folder may use. Outside the
+# compiler, a file with "cuda" in its name needs the toolkit.
+function(leap_folder name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.cpp)
+  if(NOT LEAP_WITH_CUDA AND NOT name STREQUAL "compiler")
+    list(FILTER sources EXCLUDE REGEX "cuda[^/]*$")
+  endif()
+  add_library(leap_${name} STATIC ${sources})
+  target_link_libraries(leap_${name} PUBLIC ${ARGN})
+  set_target_properties(leap_${name} PROPERTIES C_VISIBILITY_PRESET hidden
+                                                CXX_VISIBILITY_PRESET hidden)
+endfunction()
+
+leap_folder(base src/base m ${CMAKE_DL_LIBS} Threads::Threads)
+target_compile_definitions(leap_base PRIVATE LEAP_CUDA_LIBRARIES="${cuda_libraries}")
+leap_folder(lang src/lang leap_base)
+leap_folder(compiler src/compiler leap_lang)
+
+# The binary carries the Stan library, and the headers that generated code includes.
+file(GLOB library_files CONFIGURE_DEPENDS src/library/*.stan)
+file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.h kernels/*.cu)
+file(GLOB compiler_files CONFIGURE_DEPENDS src/lang/*.[ch] src/compiler/*.[ch])
+add_custom_command(
+  OUTPUT embedded.c
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DLIBRARY=${library_files}"
+          "-DKERNELS=${kernel_files}" "-DSOURCES=${compiler_files}"
+          -P ${PROJECT_SOURCE_DIR}/src/compiler/embed.cmake
+  DEPENDS src/compiler/embed.cmake ${library_files} ${kernel_files} ${compiler_files}
+  VERBATIM)
+target_sources(leap_compiler PRIVATE ${PROJECT_BINARY_DIR}/embedded.c)
+
+leap_folder(mpi mpi leap_base MPI::MPI_C Threads::Threads)
+leap_folder(io io leap_mpi hdf5::hdf5_hl hdf5::hdf5 ${CSV_LIBRARY} ZLIB::ZLIB)
+leap_folder(engine src/engine leap_compiler leap_io OpenMP::OpenMP_C)
+leap_folder(analysis src/analysis leap_io OpenMP::OpenMP_C)
+leap_folder(warmup src/warmup leap_engine)
+leap_folder(job src/job leap_warmup)
+leap_folder(optimize src/optimize leap_job)
+leap_folder(record src/record leap_job leap_analysis)
+leap_folder(run src/run leap_optimize leap_record)
+leap_folder(api src/api leap_run)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(leapshard ${cli_sources})
+target_link_libraries(leapshard PRIVATE leap_api)
+
+# The command has the library inside it, so that it runs wherever it is copied.
+add_library(leapshard_library SHARED src/api/task.c src/api/task_run.c)
+set(exports ${PROJECT_SOURCE_DIR}/src/api/exports.map)
+set_target_properties(leapshard_library PROPERTIES
+  OUTPUT_NAME leapshard EXPORT_NAME leapshard VERSION ${PROJECT_VERSION} SOVERSION 0
+  C_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports})
+target_link_libraries(leapshard_library PUBLIC $<BUILD_INTERFACE:MPI::MPI_C> PRIVATE leap_api)
+# Its streams and OpenMP's threads outlive a call, so it is never unloaded.
+target_link_options(leapshard_library PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+target_include_directories(leapshard_library
+                           INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src/include>)
+
+if(NOT LEAP_SANITIZE)
+  include(src/api/package/install.cmake)
+endif()
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

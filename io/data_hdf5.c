@@ -1,0 +1,162 @@
+#include "io/data_hdf5.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "io/dataset.h"
+
+static const char LABELS_SUFFIX[] = ".labels";
+
+typedef struct {
+    char file[PATH_MAX];
+    const char *group;
+} location;
+
+typedef struct {
+    const char *path;
+    const leap_data_options *options;
+    hid_t group;
+    leap_variables *variables;
+    leap_status status;
+    leap_error *err;
+} lister;
+
+/* The file is the longest part of path, whole or before a colon, that exists. */
+static bool locate(const char *path, location *out)
+{
+    snprintf(out->file, sizeof out->file, "%s", path);
+    out->group = "/";
+    struct stat about;
+    while (stat(out->file, &about) != 0) {
+        char *colon = strrchr(out->file, ':');
+        if (!colon)
+            return false;
+        *colon = '\0';
+        out->group = path + (colon - out->file) + 1;
+    }
+    return S_ISREG(about.st_mode);
+}
+
+bool leap_hdf5_recognise(const char *path)
+{
+    location where;
+    if (!locate(path, &where))
+        return false;
+    leap_h5_begin();
+    bool is_hdf5 = H5Fis_hdf5(where.file) > 0;
+    leap_h5_end();
+    return is_hdf5;
+}
+
+/* The caller frees the result, which is NULL when memory is exhausted. */
+static char *name_labels(const char *name)
+{
+    char *result = NULL;
+    return asprintf(&result, "%s%s", name, LABELS_SUFFIX) < 0 ? NULL : result;
+}
+
+bool leap_hdf5_write_labels(hid_t group, const char *name, const leap_labels *labels)
+{
+    char *full_name = name_labels(name);
+    LEAP_H5_LOCAL type = leap_h5_text_type();
+    LEAP_H5_LOCAL space = H5Screate_simple(1, &(hsize_t){(hsize_t)labels->count}, NULL);
+    LEAP_H5_LOCAL dataset =
+        H5Dcreate2(group, full_name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    free(full_name);
+    return H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, labels->items) >= 0;
+}
+
+/* False unless the dataset is a list of different texts of variable length. */
+static bool read_texts(hid_t dataset, leap_labels *labels)
+{
+    leap_shape shape;
+    if (!leap_h5_shape(dataset, &shape) || shape.rank != 1 || shape.dims[0] == 0)
+        return false;
+    char **texts = calloc((size_t)shape.dims[0], sizeof *texts);
+    LEAP_H5_LOCAL type = leap_h5_text_type();
+    bool ok = texts && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, texts) >= 0;
+    for (int64_t i = 0; texts && i < shape.dims[0]; i++) {
+        ok = ok && texts[i] && leap_labels_add(labels, texts[i]) == i + 1;
+        H5free_memory(texts[i]);
+    }
+    free(texts);
+    return ok && leap_labels_are_utf8(labels);
+}
+
+static leap_status read_labels(const lister *l, leap_variable *variable)
+{
+    char *name = name_labels(variable->name);
+    if (!name)
+        return LEAP_OUT_OF_MEMORY(l->err);
+    leap_status status = LEAP_OK;
+    if (H5Lexists(l->group, name, H5P_DEFAULT) > 0) {
+        LEAP_H5_LOCAL dataset = H5Dopen2(l->group, name, H5P_DEFAULT);
+        variable->labels = &variable->own_labels;
+        variable->own_labels.has_order = true;
+        if (!read_texts(dataset, &variable->own_labels))
+            status = leap_variable_reject(
+                variable, l->err, "%s is not a list of different UTF-8 strings of variable length",
+                name);
+    }
+    free(name);
+    return status;
+}
+
+static leap_status inspect(const lister *l, leap_variable *variable)
+{
+    const char *name = variable->name;
+    LEAP_H5_LOCAL object = H5Oopen(l->group, name, H5P_DEFAULT);
+    if (object < 0)
+        return leap_variable_reject(variable, l->err, "%s is a broken link, or is damaged", name);
+    if (H5Iget_type(object) != H5I_DATASET)
+        return leap_variable_reject(variable, l->err, "%s is a group, not a dataset", name);
+    LEAP_H5_LOCAL type = H5Dget_type(object);
+    H5T_class_t kind = H5Tget_class(type);
+    if (kind == H5T_STRING)
+        return leap_variable_reject(variable, l->err, "%s holds text, not numbers", name);
+    /* h5py writes booleans as an enumeration. */
+    if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
+        return leap_variable_reject(variable, l->err,
+                                    "%s holds neither integers nor floating-point numbers", name);
+    if (!leap_h5_shape(object, &variable->shape))
+        variable->shape = (leap_shape){.rank = 1};
+    const leap_status status = leap_dataset_attach(variable, l->group, type, l->err);
+    return status == LEAP_OK ? read_labels(l, variable) : status;
+}
+
+static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, void *context)
+{
+    (void)group;
+    (void)link;
+    lister *l = context;
+    const char *suffix = strrchr(name, '.');
+    if (suffix && strcmp(suffix, LABELS_SUFFIX) == 0)
+        return 0;
+    leap_variable *variable = NULL;
+    l->status =
+        leap_variables_begin(l->variables, l->options, name, l->path, false, &variable, l->err);
+    if (l->status == LEAP_OK && !variable->problem)
+        l->status = inspect(l, variable);
+    return l->status != LEAP_OK;
+}
+
+leap_status leap_hdf5_read_members(const char *path, const leap_data_options *options,
+                                   leap_variables *variables, leap_error *err)
+{
+    location where;
+    locate(path, &where);
+    LEAP_H5_LOCAL file = leap_h5_open(where.file);
+    LEAP_H5_LOCAL group = H5Gopen2(file, where.group, H5P_DEFAULT);
+    lister l = {
+        .path = path, .options = options, .group = group, .variables = variables, .err = err};
+    bool ok = H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, add_member, &l) >= 0;
+    leap_h5_end();
+    if (file >= 0 && group < 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no group \"%s\"", where.file, where.group);
+    if (!ok)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot read %s as HDF5: %s", path, leap_h5_cause());
+    return l.status;
+}

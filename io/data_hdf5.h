@@ -1,0 +1,20 @@
+/* The variables of an HDF5 file: one dataset each, in one group. Private to io/. */
+#ifndef LEAP_IO_DATA_HDF5_H
+#define LEAP_IO_DATA_HDF5_H
+
+#include <stdbool.h>
+
+#include "io/h5.h"
+#include "io/variable.h"
+
+/* Whether path is an HDF5 file, by its content, or is FILE:/GROUP. A pipe is left unread. */
+bool leap_hdf5_recognise(const char *path);
+
+/* Adds the names and shapes; values are read on demand. path must outlive the variables. */
+leap_status leap_hdf5_read_members(const char *path, const leap_data_options *options,
+                                   leap_variables *variables, leap_error *err);
+
+/* The labels of the index NAME are the text dataset NAME.labels. False on failure. */
+bool leap_hdf5_write_labels(hid_t group, const char *name, const leap_labels *labels);
+
+#endif

@@ -1,0 +1,96 @@
+#include "io/data_options.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+/* The next letter in lower case, or a space for whatever stands between two words. */
+static char next_letter(const char **text)
+{
+    const char *at = *text;
+    while (*at == ' ' || *at == '_' || *at == '.' || *at == '-' || *at == ',' || *at == '\n')
+        at++;
+    const bool is_gap = at > *text;
+    *text = at + (!is_gap && *at);
+    return (char)(is_gap ? ' ' : *at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+}
+
+bool leap_names_match(const char *column, const char *name)
+{
+    while (*column && *name) {
+        if (next_letter(&column) != next_letter(&name))
+            return false;
+    }
+    return !*column && !*name;
+}
+
+/* Whether a column or a variable of a file gives what is wanted, or the tuple that holds it. */
+static bool gives(const char *name, bool is_column, const char *wanted)
+{
+    if (is_column)
+        return leap_names_match(name, wanted);
+    const size_t length = strlen(name);
+    return strncmp(wanted, name, length) == 0 && (wanted[length] == '\0' || wanted[length] == '.');
+}
+
+static bool gives_any(const char *name, bool is_column, leap_words wanted)
+{
+    for (int i = 0; i < wanted.count; i++) {
+        if (gives(name, is_column, wanted.words[i]))
+            return true;
+    }
+    return false;
+}
+
+const leap_declaration *leap_data_declaration(const leap_data_options *options, const char *name)
+{
+    for (int i = 0; i < options->n_declarations; i++) {
+        if (strcmp(options->declarations[i].name, name) == 0)
+            return &options->declarations[i];
+    }
+    return NULL;
+}
+
+static bool lists(leap_words list, const char *name)
+{
+    for (int i = 0; i < list.count; i++) {
+        if (gives(list.words[i], false, name))
+            return true;
+    }
+    return false;
+}
+
+bool leap_data_keeps(const leap_data_options *options, const char *name)
+{
+    return (options->keep.count == 0 || lists(options->keep, name)) && !lists(options->drop, name);
+}
+
+bool leap_data_mentions(const leap_data_options *options, const char *name, bool is_column)
+{
+    for (int i = 0; i < options->n_declarations; i++) {
+        if (gives(name, is_column, options->declarations[i].name))
+            return true;
+    }
+    for (int i = 0; i < options->reading.binds.count; i++) {
+        if (gives_any(name, is_column, options->reading.binds.items[i].columns))
+            return true;
+    }
+    return gives_any(name, is_column, options->keep);
+}
+
+bool leap_data_wants(const leap_data_options *options, const char *name, bool is_column)
+{
+    return leap_data_mentions(options, name, is_column) ||
+           (!options->has_program && leap_data_keeps(options, name));
+}
+
+void leap_data_note(const leap_data_options *options, const char *format, ...)
+{
+    if (!options->notes)
+        return;
+    leap_error line;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line.message, sizeof line.message, format, arguments);
+    va_end(arguments);
+    fprintf(options->notes, "note: %s\n", line.message);
+}

@@ -1,0 +1,100 @@
+/* What says where a run's data are and how to read them: its options and its program. */
+#ifndef LEAP_IO_DATA_OPTIONS_H
+#define LEAP_IO_DATA_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/status.h"
+
+typedef struct {
+    const char **words;
+    int count;
+} leap_words;
+
+/* NAME=VALUE, as it was typed. */
+typedef struct {
+    const char *name, *value;
+    leap_words columns; /* of a binding: the value, cut at its commas */
+} leap_setting;
+
+typedef struct {
+    leap_setting *items;
+    int count;
+} leap_settings;
+
+/* A variable in the memory of the library's caller: row-major doubles, or ints. */
+typedef struct {
+    const char *name;
+    bool is_int;
+    int rank;
+    const int64_t *dims;
+    const void *values;
+} leap_held_array;
+
+typedef struct {
+    leap_held_array *items; /* they must outlive the data */
+    int count;
+} leap_held_arrays;
+
+enum { LEAP_DECIMAL_AUTO, LEAP_DECIMAL_POINT, LEAP_DECIMAL_COMMA };
+
+/* The options that docs/data.md describes. */
+typedef struct {
+    leap_settings sets, binds;
+    leap_held_arrays held;
+    leap_words factors, transposed;
+    int decimal; /* a LEAP_DECIMAL_ value */
+    /* NULL, or what leap_data_print_labels gave for other data, whose numbering these continue. */
+    const char *known_labels;
+} leap_data_reading;
+
+typedef struct {
+    const char *name; /* if the size is a plain variable, or else NULL */
+    int64_t value;    /* if it is a literal, or else -1 */
+} leap_declared_size;
+
+/* A variable of a program's data block, or a member of a tuple there. */
+typedef struct {
+    const char *name;
+    const leap_declared_size *sizes;
+    const char *upper; /* the upper bound, if it is a plain variable, or else NULL */
+    int rank;
+    bool is_int;
+    bool starts_at_zero; /* the lower bound is the literal 0 */
+} leap_declaration;
+
+/* update is called often. total is 0 if it is not known. Any result but LEAP_OK ends the work. */
+typedef struct {
+    leap_status (*update)(void *context, const char *path, int64_t bytes_done, int64_t total,
+                          leap_error *err);
+    void *context;
+} leap_data_progress;
+
+typedef struct {
+    const char *const *paths;
+    int n_paths;
+    leap_data_reading reading;
+    /* With a program, only what it declares is read, and sizes that nothing gives are inferred. */
+    bool has_program;
+    const leap_declaration *declarations;
+    int n_declarations;
+    leap_words keep, drop;       /* narrow down what is read */
+    const char *folder;          /* NULL, or for temporary files; it must outlive the data */
+    FILE *notes;                 /* NULL, or gets a line for each thing skipped or inferred */
+    leap_data_progress progress; /* through text files; update may be NULL */
+} leap_data_options;
+
+/* Whether a column's name is this one, but for letter case and what separates its words. */
+bool leap_names_match(const char *column, const char *name);
+const leap_declaration *leap_data_declaration(const leap_data_options *options, const char *name);
+/* Whether keep and drop let the variable through. */
+bool leap_data_keeps(const leap_data_options *options, const char *name);
+/* Whether the program or an option mentions this column, or this variable of a file. */
+bool leap_data_mentions(const leap_data_options *options, const char *name, bool is_column);
+/* Whether its values may be needed. */
+bool leap_data_wants(const leap_data_options *options, const char *name, bool is_column);
+void leap_data_note(const leap_data_options *options, const char *format, ...) LEAP_PRINTF(2, 3);
+
+#endif

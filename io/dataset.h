@@ -1,0 +1,12 @@
+/* Slabs of an HDF5 dataset. When they ascend, each chunk is decompressed once. Private to io/. */
+#ifndef LEAP_IO_DATASET_H
+#define LEAP_IO_DATASET_H
+
+#include "io/h5.h"
+#include "io/variable.h"
+
+/* Makes the dataset of the variable's name in group the source of its values. The variable has its
+ * shape already, and keeps the group open. */
+leap_status leap_dataset_attach(leap_variable *variable, hid_t group, hid_t type, leap_error *err);
+
+#endif

@@ -1,0 +1,50 @@
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+bool leap_file_read(int file, void *bytes, size_t n_bytes, off_t offset)
+{
+    for (size_t done = 0; done < n_bytes;) {
+        const ssize_t count =
+            pread(file, (char *)bytes + done, n_bytes - done, offset + (off_t)done);
+        if (count == 0)
+            errno = ENODATA;
+        if (count <= 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+bool leap_file_write(int file, const void *bytes, size_t n_bytes, off_t offset)
+{
+    for (size_t done = 0; done < n_bytes;) {
+        const ssize_t count =
+            pwrite(file, (const char *)bytes + done, n_bytes - done, offset + (off_t)done);
+        if (count < 0)
+            return false;
+        done += (size_t)count;
+    }
+    return true;
+}
+
+bool leap_file_digest(const char *path, off_t offset, uint64_t *digest)
+{
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    XXH64_state_t state;
+    XXH64_reset(&state, 0);
+    char block[1 << 16];
+    ssize_t count = 0;
+    for (; (count = pread(file, block, sizeof block, offset)) > 0; offset += count)
+        XXH64_update(&state, block, (size_t)count);
+    *digest = XXH64_digest(&state);
+    close(file);
+    return count == 0;
+}

@@ -1,0 +1,162 @@
+#include "io/labels.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "io/text.h"
+
+static int64_t *find_slot(const leap_labels *labels, const char *text)
+{
+    for (uint64_t at = XXH64(text, strlen(text), 0);; at++) {
+        int64_t *slot = &labels->slots[at & (uint64_t)(labels->n_slots - 1)];
+        if (*slot == 0 || strcmp(labels->items[*slot - 1], text) == 0)
+            return slot;
+    }
+}
+
+static void fill_slots(leap_labels *labels)
+{
+    memset(labels->slots, 0, (size_t)labels->n_slots * sizeof *labels->slots);
+    for (int64_t i = 0; i < labels->count; i++)
+        *find_slot(labels, labels->items[i]) = i + 1;
+}
+
+static bool grow(leap_labels *labels)
+{
+    const size_t n_slots = labels->n_slots > 0 ? 2 * (size_t)labels->n_slots : 16;
+    char **items = reallocarray(labels->items, n_slots / 2, sizeof *items);
+    labels->items = items ? items : labels->items;
+    int64_t *slots = items ? reallocarray(labels->slots, n_slots, sizeof *slots) : NULL;
+    if (!slots)
+        return false;
+    labels->slots = slots;
+    labels->n_slots = (int64_t)n_slots;
+    fill_slots(labels);
+    return true;
+}
+
+int64_t leap_labels_add(leap_labels *labels, const char *text)
+{
+    if (2 * labels->count == labels->n_slots && !grow(labels))
+        return 0;
+    int64_t *slot = find_slot(labels, text);
+    if (*slot == 0 && (labels->items[labels->count] = strdup(text)))
+        *slot = ++labels->count;
+    return *slot;
+}
+
+int64_t leap_labels_find(const leap_labels *labels, const char *text)
+{
+    return labels->count > 0 ? *find_slot(labels, text) : 0;
+}
+
+static double value_of(const char *text)
+{
+    double value = 0;
+    return leap_text_number(text, strlen(text), &value) ? value : NAN;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    const double x = value_of(*(char *const *)a), y = value_of(*(char *const *)b);
+    return x == y ? compare_texts(a, b) : x < y ? -1 : 1;
+}
+
+void leap_labels_sort(leap_labels *labels)
+{
+    labels->has_order = true;
+    if (labels->count == 0)
+        return;
+    bool are_numbers = true;
+    for (int64_t i = 0; i < labels->count && are_numbers; i++)
+        are_numbers = !isnan(value_of(labels->items[i]));
+    qsort(labels->items, (size_t)labels->count, sizeof *labels->items,
+          are_numbers ? compare_values : compare_texts);
+    fill_slots(labels);
+}
+
+bool leap_labels_equal(const leap_labels *a, const leap_labels *b)
+{
+    bool is_equal = a->count == b->count;
+    for (int64_t i = 0; is_equal && i < a->count; i++)
+        is_equal = strcmp(a->items[i], b->items[i]) == 0;
+    return is_equal;
+}
+
+bool leap_labels_are_utf8(const leap_labels *labels)
+{
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    bool is_valid = true;
+    for (int64_t i = 0; is_valid && i < labels->count; i++) {
+        char *text = labels->items[i];
+        for (size_t n_left = strlen(text); is_valid && n_left > 0;) {
+            char wide[256], *out = wide;
+            size_t room = sizeof wide;
+            iconv(decoder, &text, &n_left, &out, &room);
+            is_valid = out > wide;
+        }
+    }
+    iconv_close(decoder);
+    return is_valid;
+}
+
+/* The text in lower-case ASCII, without spaces or a final full stop; or itself if it has no such
+ * form that fits in key. */
+static const char *fold(iconv_t to_ascii, char *text, char *key, size_t room)
+{
+    char *from = text, *end = key;
+    size_t n_left = strlen(text);
+    room--;
+    iconv(to_ascii, &from, &n_left, &end, &room);
+    if (n_left > 0 || memchr(key, '?', (size_t)(end - key)))
+        return text;
+    char *to = key;
+    for (const char *at = key; at < end; at++) {
+        if (*at != ' ' && (*at != '.' || at + 1 < end))
+            *to++ = (char)tolower(*at);
+    }
+    *to = '\0';
+    return key;
+}
+
+bool leap_labels_find_twins(const leap_labels *labels, const char **first, const char **second)
+{
+    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL); /* it has the transliterations */
+    locale_t before = uselocale(unicode);
+    iconv_t to_ascii = iconv_open("ASCII//TRANSLIT", "UTF-8");
+    leap_labels keys = {0};
+    int64_t number = 0, count = 0;
+    while (number == count && count < labels->count) {
+        char key[256];
+        number = leap_labels_add(&keys, fold(to_ascii, labels->items[count++], key, sizeof key));
+    }
+    const bool is_found = number > 0 && number < count;
+    *first = is_found ? labels->items[number - 1] : NULL;
+    *second = is_found ? labels->items[count - 1] : NULL;
+    leap_labels_clear(&keys);
+    iconv_close(to_ascii);
+    uselocale(before);
+    if (unicode)
+        freelocale(unicode);
+    return is_found;
+}
+
+void leap_labels_clear(leap_labels *labels)
+{
+    for (int64_t i = 0; i < labels->count; i++)
+        free(labels->items[i]);
+    free(labels->items);
+    free(labels->slots);
+    *labels = (leap_labels){0};
+}

@@ -1,0 +1,40 @@
+/* One run's exclusive hold on the path of its trace, and on the files beside it. Local. */
+#ifndef LEAP_IO_TRACE_CLAIM_H
+#define LEAP_IO_TRACE_CLAIM_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/status.h"
+
+typedef struct {
+    char path[PATH_MAX];       /* with symbolic links followed */
+    char draft_path[PATH_MAX]; /* beside it, where a new file is built */
+    char lock_path[PATH_MAX], undo_path[PATH_MAX];
+    char checkpoint_path[PATH_MAX], previous_path[PATH_MAX];
+    bool is_held;
+    int lock_file;
+    ino_t published;
+} leap_trace_claim;
+
+/* Refuses a path that is live, cannot be written, is not a file's or, unless it may, exists.
+ * Mends the trace of a run that died while changing its structure. */
+leap_status leap_trace_claim_acquire(leap_trace_claim *claim, const char *path, bool may_exist,
+                                     leap_error *err);
+/* Only mends the trace, if it needs that and no run holds it. */
+void leap_trace_claim_mend(const char *path);
+/* Whether a run holds the path now. Never on a file system without locks. */
+bool leap_trace_claim_is_taken(const char *path);
+/* The bytes that are free on the path's disk, or infinity if the system does not say. */
+double leap_trace_claim_room(const leap_trace_claim *claim);
+/* Moves the draft to the path. */
+leap_status leap_trace_claim_publish(leap_trace_claim *claim, leap_error *err);
+/* Takes the file at the path as published, and removes the draft, which is a link to it. */
+leap_status leap_trace_claim_adopt(leap_trace_claim *claim, leap_error *err);
+/* Whether the path still names the published file, which must be open. */
+bool leap_trace_claim_is_in_place(const leap_trace_claim *claim);
+/* Removes the lock and any draft. Accepts a zeroed claim. */
+void leap_trace_claim_release(leap_trace_claim *claim);
+
+#endif

@@ -1,0 +1,58 @@
+/* The names and numbers that a trace's writer and reader share. docs/formats.md specifies them. */
+#ifndef LEAP_IO_TRACE_FORMAT_H
+#define LEAP_IO_TRACE_FORMAT_H
+
+#include <stdint.h>
+
+enum { LEAP_TRACE_VERSION = 1 };
+
+/* The axes before a variable's own: chain and draw. */
+enum { LEAP_TRACE_LEADING_AXES = 2 };
+
+/* The most values in a chunk. A variable with as many in one draw is stored draw by draw. */
+enum { LEAP_TRACE_CHUNK_VALUES = 65536 };
+
+typedef enum {
+    LEAP_TRACE_POSTERIOR,
+    LEAP_TRACE_LOG_LIKELIHOOD,
+    LEAP_TRACE_SAMPLE_STATS,
+    LEAP_TRACE_N_GROUPS,
+} leap_trace_group;
+
+static inline const char *leap_trace_group_name(leap_trace_group group)
+{
+    static const char *const names[] = {"posterior", "log_likelihood", "sample_stats"};
+    return names[group];
+}
+
+#define LEAP_TRACE_VERSION_NAME "format_version"
+#define LEAP_TRACE_COMMITTED_NAME "committed_draws"
+#define LEAP_TRACE_FINISHED_NAME "is_finished"
+#define LEAP_TRACE_PARAMETER_NAME "is_parameter"
+
+/* The parts of a job's time. Each is a root attribute, with microseconds for each rank. */
+typedef enum {
+    LEAP_TIME_SETUP,
+    LEAP_TIME_KERNEL,
+    LEAP_TIME_SAMPLER,
+    LEAP_TIME_REDUCE,
+    LEAP_TIME_VALUES,
+    LEAP_TIME_OUTPUT,
+    LEAP_TIME_WAITING,
+    LEAP_N_TIMES,
+} leap_time_part;
+
+static inline const char *leap_time_name(leap_time_part part)
+{
+    static const char *const names[] = {"setup_us",  "kernel_us", "sampler_us", "reduce_us",
+                                        "values_us", "output_us", "waiting_us"};
+    return names[part];
+}
+
+/* Ends the name of a variable that would otherwise be a dimension's. No Stan name ends so. */
+#define LEAP_TRACE_CLASH_SUFFIX "__"
+
+/* Stands for NaN in an int variable. */
+#define LEAP_TRACE_MISSING_INT INT64_MIN
+
+#endif

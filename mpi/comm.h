@@ -1,0 +1,47 @@
+/* A set of ranks, and the collective operations on it. A failure of communication itself aborts
+ * the job, so only calls that can fail for another reason return a status. */
+#ifndef LEAP_MPI_COMM_H
+#define LEAP_MPI_COMM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+typedef struct leap_comm leap_comm;
+
+/* Collective. The ranks that give the same colour, in their present order. */
+leap_comm *leap_comm_split(leap_comm *comm, int colour);
+/* Collective. The ranks on this rank's node. */
+leap_comm *leap_comm_split_node(leap_comm *comm);
+/* Collective. Releases the result of a split. */
+void leap_comm_destroy(leap_comm *comm);
+
+/* Local. */
+int leap_comm_rank(const leap_comm *comm);
+int leap_comm_size(const leap_comm *comm);
+
+/* Collective. Gives every rank the status and message of the lowest rank that failed. */
+leap_status leap_comm_agree(leap_comm *comm, leap_status status, leap_error *err);
+
+/* Collective, in place. Every rank receives the same bits. */
+void leap_comm_sum(leap_comm *comm, double *values, size_t count);
+void leap_comm_sum_int64(leap_comm *comm, int64_t *values, size_t count);
+void leap_comm_min_int64(leap_comm *comm, int64_t *values, size_t count);
+void leap_comm_max_int64(leap_comm *comm, int64_t *values, size_t count);
+
+/* Collective. */
+void leap_comm_barrier(leap_comm *comm);
+void leap_comm_broadcast(leap_comm *comm, void *bytes, size_t n_bytes, int root);
+/* Collective. all receives n_bytes from each rank, in rank order. */
+void leap_comm_gather_all(leap_comm *comm, const void *mine, size_t n_bytes, void *all);
+
+/* Each waits for the other rank's matching call. */
+void leap_comm_send(leap_comm *comm, const void *bytes, size_t n_bytes, int to);
+void leap_comm_receive(leap_comm *comm, void *bytes, size_t n_bytes, int from);
+
+/* Local. Prints the message with this rank's number and ends the whole job with status 1. For
+ * failures after which the ranks cannot reach an agreement. */
+_Noreturn void leap_comm_abort(const char *message);
+
+#endif

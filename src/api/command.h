@@ -1,0 +1,117 @@
+/* The commands and their options: the tables from which the parser and the help both work. */
+#ifndef LEAP_API_COMMAND_H
+#define LEAP_API_COMMAND_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "run/run.h"
+
+/* Bits, so that an option can name the commands that take it. */
+enum {
+    LEAP_COMMAND_SAMPLE = 1 << 0,
+    LEAP_COMMAND_SUMMARY = 1 << 1,
+    LEAP_COMMAND_LOGP = 1 << 2,
+    LEAP_COMMAND_BENCH = 1 << 3,
+    LEAP_COMMAND_EXPLAIN = 1 << 4,
+    LEAP_COMMAND_DEVICES = 1 << 5,
+    LEAP_COMMAND_COMPILE = 1 << 6,
+    LEAP_COMMAND_CONVERT = 1 << 7,
+    LEAP_COMMAND_GENERATE = 1 << 8,
+    LEAP_COMMAND_OPTIMIZE = 1 << 9,
+    LEAP_COMMAND_LAPLACE = 1 << 10,
+    LEAP_COMMAND_REPORT = 1 << 11,
+    LEAP_COMMAND_EXPORT = 1 << 12,
+    LEAP_COMMAND_LOO = 1 << 13,
+};
+
+typedef struct {
+    const char *name;
+    int bit;
+    const char *operand; /* NULL if it takes none, and in brackets if it may be left out */
+    const char *purpose;
+    /* One of these is set. */
+    leap_status (*run_on_ranks)(leap_comm *world, const leap_run_options *options, leap_error *err);
+    leap_status (*run_alone)(const leap_run_options *options, leap_error *err);
+} leap_command;
+
+/* Each with the type of the field that it sets. */
+typedef enum {
+    LEAP_VALUE_NONE,    /* bool */
+    LEAP_VALUE_PATH,    /* const char * */
+    LEAP_VALUE_PATHS,   /* leap_paths */
+    LEAP_VALUE_NAMES,   /* leap_words, from lists with commas; the option may be repeated */
+    LEAP_VALUE_SETS,    /* leap_settings; the option may be repeated */
+    LEAP_VALUE_BINDS,   /* the same, with their columns */
+    LEAP_VALUE_INTEGER, /* int64_t, from least to most; or LEAP_AUTO if the default is "auto" */
+    LEAP_VALUE_REAL,    /* double, strictly between least and most; or 0 if the default is "auto" */
+    LEAP_VALUE_CHOICE,  /* int, the index of the word */
+    LEAP_VALUE_INITIAL, /* leap_initial */
+} leap_value_kind;
+
+typedef struct {
+    const char *name;
+    const char *value; /* its name in the help; for a choice, the words, separated by | */
+    int commands;
+    leap_value_kind kind;
+    size_t offset;     /* of the field, in leap_arguments */
+    const char *usual; /* the default, as it would be typed, or NULL */
+    const char *purpose;
+    bool is_required;
+    double least, most;
+    const char *algorithms; /* those for which it has a meaning, separated by |; NULL for all */
+} leap_option;
+
+/* Both end with an entry whose name is NULL. */
+extern const leap_command leap_commands[];
+extern const leap_option leap_options[];
+
+typedef enum {
+    LEAP_ACTION_RUN,
+    LEAP_ACTION_HELP,
+    LEAP_ACTION_MANUAL,
+    LEAP_ACTION_VERSION
+} leap_action;
+
+typedef struct {
+    leap_action action;
+    const leap_command *command; /* NULL for the general help and the version */
+    leap_run_options run;
+    leap_arena *arena; /* holds the lists */
+    bool *is_given;    /* for each of leap_options */
+} leap_arguments;
+
+/* These fill in arguments that start zeroed but for their arena. Call them inside leap_arena_run,
+ * with texts that outlive the arguments. */
+
+/* words[n_words] are those after the program's name. */
+leap_status leap_arguments_parse(leap_arguments *arguments, int n_words, const char *const *words,
+                                 leap_error *err);
+/* Chooses the command, and gives its options their defaults. */
+leap_status leap_arguments_begin(leap_arguments *arguments, const char *command, leap_error *err);
+leap_status leap_arguments_add_file(leap_arguments *arguments, const char *path, leap_error *err);
+/* name has its hyphens, and value is NULL if there is none. */
+leap_status leap_arguments_set(leap_arguments *arguments, const char *name, const char *value,
+                               leap_error *err);
+/* Checks text as the option's value, and stores it. */
+leap_status leap_option_set(const leap_option *option, const char *text, leap_arguments *arguments,
+                            leap_error *err);
+
+/* Refuses arguments that lack the command's file or, if it needs them, its required options. */
+leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_options,
+                                 leap_error *err);
+bool leap_command_takes(const leap_command *command, const char *option);
+/* The value of an option that is an integer, a choice or a flag, and the length of a list of names;
+ * otherwise 0. */
+int64_t leap_option_count(const leap_option *option, const leap_arguments *arguments);
+/* Refuses an option that was given, if it means nothing to the algorithm. */
+leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,
+                                        leap_error *err);
+
+/* For one command, or for all if it is NULL. */
+void leap_help_print(const leap_command *command, FILE *stream);
+/* The man page, in roff. */
+void leap_manual_print(FILE *stream);
+
+#endif

@@ -1,0 +1,190 @@
+/* Runs a task, and leaves the caller's process as it was. */
+#include <fenv.h>
+#include <locale.h>
+#include <string.h>
+
+#include "api/task.h"
+#include "io/h5.h"
+#include "job/inputs.h"
+#include "mpi/native.h"
+#include "run/stop.h"
+
+typedef leap_status driver(leap_comm *world, const leap_run_options *options, leap_error *err);
+
+/* The console, the signals and HDF5 belong to the process. */
+static atomic_flag is_running = ATOMIC_FLAG_INIT;
+
+/* NULL for the help, the manual and the version. */
+static const leap_command *command_to_run(const leap_arguments *arguments)
+{
+    return arguments->action == LEAP_ACTION_RUN ? arguments->command : NULL;
+}
+
+/* The caller has divided its data and placed them, so nothing is left to choose. */
+static leap_status take_callback(const leap_task *task, int n_ranks, leap_run_options *options,
+                                 leap_error *err)
+{
+    const leap_callback *callback = &task->callback;
+    const leap_command *command = task->arguments.command;
+    if (!callback->density || callback->n_parameters == 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "a density needs both leap_task_set_density and leap_task_add_parameter");
+    if (!leap_command_takes(command, "--init") && !leap_command_takes(command, "--at"))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s cannot work from a density", command->name);
+    if (options->input || leap_inputs_are_given(options))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "a task with a density takes no program and no data");
+    const int device = callback->where == LEAP_DENSITY_ON_HOST ? LEAP_DEVICE_CPU : LEAP_DEVICE_CUDA;
+    if (options->device != LEAP_DEVICE_AUTO && options->device != device)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--device names another device than the density's");
+    if (options->n_threads > 1)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--threads must be 1 for a density, which may start threads of its own");
+    options->input = LEAP_CALLBACK_NAME;
+    options->callback = callback;
+    options->device = device;
+    options->n_threads = 1;
+    options->n_shards = options->n_shards == LEAP_AUTO ? n_ranks : options->n_shards;
+    return LEAP_OK;
+}
+
+/* Local. instead is NULL, or replaces the command's driver. */
+static leap_status complete(const leap_task *task, driver *instead, int n_ranks,
+                            leap_arguments *arguments, leap_error *err)
+{
+    *err = task->err;
+    *arguments = task->arguments;
+    arguments->run.owns_process = task->give_up != NULL;
+    if (task->set_up != LEAP_OK)
+        return task->set_up;
+    const bool is_command = command_to_run(arguments) != NULL;
+    if (instead && !(is_command && leap_command_takes(arguments->command, "--init")))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "only a command that has --init can check its gradient");
+    leap_status st = LEAP_OK;
+    if (is_command && (task->callback.density || task->callback.n_parameters > 0))
+        st = take_callback(task, n_ranks, &arguments->run, err);
+    return st == LEAP_OK && is_command ? leap_arguments_check(arguments, !instead, err) : st;
+}
+
+static leap_status run_alone(const leap_arguments *arguments, leap_error *err)
+{
+    const leap_command *command = command_to_run(arguments);
+    if (command)
+        return command->run_alone(&arguments->run, err);
+    if (arguments->action == LEAP_ACTION_HELP)
+        leap_help_print(arguments->command, leap_results());
+    else if (arguments->action == LEAP_ACTION_MANUAL)
+        leap_manual_print(leap_results());
+    else
+        fputs("leapshard " LEAP_VERSION "\n", leap_results());
+    return LEAP_OK;
+}
+
+/* Collective, and agreed. Ranks that differ in these would wait for each other for ever. Paths
+ * may differ, and so may threads. */
+static leap_status check_alike(leap_comm *world, const leap_arguments *arguments, leap_error *err)
+{
+    const leap_command *command = command_to_run(arguments);
+    int64_t kind = command ? command->bit : 0, first = kind;
+    leap_comm_broadcast(world, &first, sizeof first, 0);
+    const char *unlike = first != kind ? "commands" : NULL;
+    for (const leap_option *option = leap_options; option->name; option++) {
+        if (!(option->commands & first) || strcmp(option->name, "--threads") == 0)
+            continue;
+        int64_t own = leap_option_count(option, arguments), roots = own;
+        leap_comm_broadcast(world, &roots, sizeof roots, 0);
+        unlike = !unlike && own != roots ? option->name : unlike;
+    }
+    if (unlike)
+        leap_error_set(err, "ranks 0 and %d were given different %s", leap_comm_rank(world),
+                       unlike);
+    return leap_comm_agree(world, unlike ? LEAP_BAD_INPUT : LEAP_OK, err);
+}
+
+/* Collective, and agreed. */
+static leap_status run_together(leap_comm *world, const leap_arguments *arguments, driver *instead,
+                                leap_error *err)
+{
+    const leap_status st = check_alike(world, arguments, err);
+    if (st != LEAP_OK)
+        return st;
+    const leap_command *command = command_to_run(arguments);
+    if (command && command->run_on_ranks)
+        return (instead ? instead : command->run_on_ranks)(world, &arguments->run, err);
+    return leap_comm_agree(world, leap_comm_rank(world) == 0 ? run_alone(arguments, err) : LEAP_OK,
+                           err);
+}
+
+static void print(void *context, bool is_result, const char *text, size_t n_bytes)
+{
+    const leap_task *task = context;
+    if (task && task->print)
+        task->print(task->print_context, is_result, text, n_bytes);
+}
+
+/* world is NULL without MPI. */
+static leap_status run_on(leap_task *task, leap_comm *world, driver *instead, leap_error *err)
+{
+    const leap_console console = {print, task, world ? leap_comm_rank(world) : 0,
+                                  task ? task->n_columns : 0};
+    leap_arguments arguments = {0};
+    leap_status st = LEAP_OUT_OF_MEMORY(err);
+    if (leap_console_open(&console) && task)
+        st = complete(task, instead, world ? leap_comm_size(world) : 1, &arguments, err);
+    if (st == LEAP_OK && !world && leap_task_needs_mpi(task))
+        st = LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a communicator", arguments.command->name);
+    st = world ? leap_comm_agree(world, st, err) : st;
+    if (st == LEAP_OK && task) {
+        /* The command keeps HDF5 silent to its end: see leap_h5_end. */
+        const leap_h5_handler callers =
+            task->give_up ? (leap_h5_handler){0} : leap_h5_take_handler();
+        leap_stop_prepare(&task->must_stop, task->give_up);
+        st = world ? run_together(world, &arguments, instead, err) : run_alone(&arguments, err);
+        task->must_stop = false;
+        leap_h5_restore_handler(callers);
+    }
+    leap_console_close();
+    return st;
+}
+
+/* Numbers are read and written with a point, and NaN and infinity must not trap. */
+static leap_status run_plainly(leap_task *task, MPI_Comm comm, driver *instead, leap_error *err)
+{
+    leap_comm *world = NULL;
+    leap_status st = comm == MPI_COMM_NULL ? LEAP_OK : leap_comm_join(comm, &world, err);
+    if (st != LEAP_OK)
+        return st;
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+    fenv_t arithmetic;
+    fegetenv(&arithmetic);
+    fesetenv(FE_DFL_ENV);
+    st = run_on(task, world, instead, err);
+    fesetenv(&arithmetic);
+    uselocale(callers);
+    freelocale(plain);
+    leap_comm_leave(world);
+    return st;
+}
+
+static int run(leap_task *task, MPI_Comm comm, driver *instead)
+{
+    leap_error err = {"a process runs one task at a time"};
+    leap_status st = LEAP_BAD_INPUT;
+    if (!atomic_flag_test_and_set(&is_running)) {
+        st = run_plainly(task, comm, instead, &err);
+        atomic_flag_clear(&is_running);
+    }
+    if (task)
+        leap_error_set(&task->err, "%s", st == LEAP_OK ? "" : err.message);
+    return (int)st;
+}
+
+int leap_task_run(leap_task *task, MPI_Comm comm)
+{
+    return run(task, comm, NULL);
+}
+
+int leap_task_check_gradient(leap_task *task, MPI_Comm comm)
+{
+    return run(task, comm, leap_run_check_gradient);
+}

@@ -1,0 +1,82 @@
+#include "compiler/compiler.h"
+
+#include "compiler/lower.h"
+#include "compiler/offload.h"
+#include "compiler/passes.h"
+
+static const struct {
+    const char *name;
+    void (*run)(leap_ir *ir);
+    bool only_optimises;
+} passes[] = {
+    {"lower", leap_lower, false},
+    {"key random numbers", leap_key_random, false},
+    {"simplify", leap_simplify, false},
+    {"split target", leap_split_target, true},
+    {"fuse", leap_fuse, true},
+    {"record carried data", leap_record_carried_data, true},
+    {"recompute", leap_recompute, true},
+    {"align loops", leap_align_loops, true},
+    {"hoist", leap_hoist, true},
+    {"drop derivatives of data", leap_drop_derivatives_of_data, false},
+    {"stage", leap_stage, true},
+    {"put rows outermost", leap_put_rows_outermost, true},
+    {"partition", leap_partition, false},
+    {"find products", leap_find_products, true},
+    {"differentiate", leap_differentiate, false},
+    {"hoist", leap_hoist, true},
+    {"multiply logs", leap_multiply_logs, true},
+    {"find dependence", leap_find_dependence, false},
+    {"schedule", leap_schedule, false},
+};
+
+static leap_ir *run_passes(leap_ir start)
+{
+    leap_ir *ir = LEAP_NEW(start.arena, leap_ir, 1);
+    *ir = start;
+    for (size_t i = 0; i < LEAP_COUNT(passes); i++) {
+        if (ir->plan->is_plain && passes[i].only_optimises)
+            continue;
+        passes[i].run(ir);
+        leap_ir_verify(ir, passes[i].name);
+        if (ir->survey && passes[i].run == leap_partition)
+            break;
+    }
+    return ir;
+}
+
+leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *plan)
+{
+    return run_passes((leap_ir){.arena = arena, .ast = ast, .plan = plan});
+}
+
+void leap_plan_survey(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
+                      const leap_data_view *view)
+{
+    run_passes(
+        (leap_ir){.arena = arena, .ast = ast, .plan = plan, .survey = &plan->survey, .view = view});
+}
+
+void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
+{
+    fputs("plan: ", stream);
+    leap_plan_print(ir->plan, stream);
+    for (int i = 0; i < ir->n_notes; i++) {
+        const leap_note *note = &ir->notes[i];
+        fprintf(stream, "%s:%d: %s\n", ir->ast->files[note->span.file].path, note->span.line,
+                note->text);
+    }
+    leap_explain_kernels(ir, stream);
+    leap_explain_arrays(ir, view, n_shards, stream);
+    if (ir->plan->takes_draws)
+        return;
+    const double n_parameters = leap_find_footprint(ir, view).n_parameters;
+    if (n_parameters > 0)
+        fprintf(stream, "message: %.0f bytes for each chain at each step, if there are shards\n",
+                (n_parameters + 1) * sizeof(double));
+    for (const leap_node *top = ir->density->body->first; top; top = top->next)
+        if (top->is_row_loop)
+            return;
+    fputs("There is no row loop, so more ranks or threads help only by running more chains.\n",
+          stream);
+}

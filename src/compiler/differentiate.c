@@ -1,0 +1,469 @@
+/* Reverse-mode differentiation, source to source. Each value and memory that carries a derivative
+ * gets an adjoint in memory, and leap_simplify then turns most of those back into values.
+ *
+ * A region whose only active effect is to add to the target knows its adjoint beforehand, so its
+ * reverse follows its forward code within each iteration: the block is *joint*, and needs no tape.
+ * Any other region is *split*: it is run backwards later, recomputing what is cheap and taking the
+ * rest from the tape. */
+#include "compiler/passes.h"
+
+/* A split block's reverse, which starts with the values that it recalls. */
+typedef struct {
+    leap_builder recalls; /* the end of those values */
+    leap_builder pushes;  /* the start of the pushes that end the forward block */
+} reversal;
+
+typedef struct {
+    bool is_active;
+    leap_node *adjoint;
+    leap_node *recalled;
+    reversal *reversals[2]; /* of a split region's body and otherwise */
+} node_state;
+
+typedef struct {
+    leap_ir *ir;
+    int n_forward; /* ids from here on are of nodes that this pass added */
+    node_state *states;
+    leap_node *seed, *sum; /* the target's adjoint, and the cell that collects its terms */
+    leap_node *row_sum;
+    leap_block *tape_home; /* where the tape in use is declared */
+} differentiator;
+
+static bool is_active(const differentiator *d, const leap_node *node)
+{
+    return node->id < d->n_forward && d->states[node->id].is_active;
+}
+
+static bool activate(differentiator *d, const leap_node *node)
+{
+    if (node->type != LEAP_IR_REAL || !(node->varies & LEAP_BY_CHAIN) || is_active(d, node))
+        return false;
+    d->states[node->id].is_active = true;
+    return true;
+}
+
+/* Whether a derivative flows from the node back into its argument. */
+static bool flows_into(const leap_node *node, int argument)
+{
+    switch (node->op) {
+    case LEAP_OP_ADD:
+    case LEAP_OP_SUBTRACT:
+    case LEAP_OP_MULTIPLY:
+    case LEAP_OP_DIVIDE:
+    case LEAP_OP_NEGATE:
+    case LEAP_OP_SELECT:
+    case LEAP_OP_LOAD:
+        return true;
+    case LEAP_OP_TANGENT:
+        return argument < 2;
+    default:
+        return false;
+    }
+}
+
+static bool find_active(differentiator *d, const leap_block *block)
+{
+    bool changed = false;
+    for (const leap_node *node = block->last; node; node = node->previous) {
+        const leap_node *memory = leap_ir_written_memory(node);
+        if (memory && is_active(d, memory))
+            changed |= activate(d, leap_ir_last_arg(node));
+        /* The sender's reverse takes its adjoint from the receiver's. */
+        if (node->op == LEAP_OP_CALL && is_active(d, node->args[1]))
+            changed |= activate(d, node->args[0]);
+        for (int i = 0; i < node->n_args && is_active(d, node); i++)
+            if (flows_into(node, i))
+                changed |= activate(d, node->args[i]);
+        if (node->body)
+            changed |= find_active(d, node->body);
+        if (node->otherwise)
+            changed |= find_active(d, node->otherwise);
+    }
+    return changed;
+}
+
+static reversal *reversal_of(const differentiator *d, const leap_block *block)
+{
+    if (!block || !block->owner || block->owner->id >= d->n_forward)
+        return NULL;
+    return d->states[block->owner->id].reversals[block == block->owner->otherwise];
+}
+
+static leap_node *recall(differentiator *d, leap_node *value);
+
+static leap_node *recompute(differentiator *d, reversal *r, const leap_node *value)
+{
+    leap_node *args[LEAP_MAX_RANK + 1];
+    for (int i = 0; i < value->n_args; i++)
+        args[i] = value->args[i]->op == LEAP_OP_MEMORY ? value->args[i] : recall(d, value->args[i]);
+    return leap_ir_add_like(&r->recalls, value, args);
+}
+
+static leap_node *save_on_tape(differentiator *d, reversal *r, leap_node *value)
+{
+    leap_block *home = d->tape_home;
+    leap_builder top = {d->ir, home, home->first, value->span};
+    leap_node *tape = leap_ir_memory(&top, value->type, "tape", 0, NULL);
+    tape->storage = LEAP_STORAGE_TAPE;
+    r->pushes.before =
+        leap_ir_add(&r->pushes, LEAP_OP_PUSH, LEAP_IR_VOID, 2, (leap_node *[]){tape, value});
+    return leap_ir_add(&r->recalls, LEAP_OP_POP, value->type, 1, &tape);
+}
+
+/* A forward value, as the reverse code sees it. */
+static leap_node *recall(differentiator *d, leap_node *value)
+{
+    if (value->id < d->n_forward && d->states[value->id].recalled)
+        return d->states[value->id].recalled;
+    reversal *r = value->op == LEAP_OP_FOR ? NULL : reversal_of(d, value->parent);
+    if (!r)
+        return value;
+    if (value->op == LEAP_OP_DETACH || value->op == LEAP_OP_TANGENT)
+        return recall(d, value->args[0]);
+    bool can_reload = value->op == LEAP_OP_LOAD && !reversal_of(d, value->args[0]->parent) &&
+                      leap_ir_is_final_at(value->args[0], value);
+    leap_node *recalled =
+        can_reload || leap_ir_is_cheap(value) ? recompute(d, r, value) : save_on_tape(d, r, value);
+    if (value->id < d->n_forward)
+        d->states[value->id].recalled = recalled;
+    return recalled;
+}
+
+/* The cell of a value's adjoint, or the shadow of a memory. */
+static leap_node *adjoint_of(differentiator *d, leap_node *node)
+{
+    node_state *state = &d->states[node->id];
+    if (state->adjoint)
+        return state->adjoint;
+    int rank = node->op == LEAP_OP_MEMORY ? node->n_args : 0;
+    leap_node *dims[LEAP_MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        dims[i] = recall(d, node->args[i]);
+    reversal *r = reversal_of(d, node->parent);
+    leap_builder b = r ? r->recalls : leap_builder_after(d->ir, node);
+    const char *name = node->op == LEAP_OP_MEMORY
+                           ? leap_arena_format(d->ir->arena, "d_%s", node->name)
+                           : "adjoint";
+    state->adjoint = leap_ir_memory(&b, LEAP_IR_REAL, name, rank, dims);
+    state->adjoint->fill = leap_ir_real(d->ir, 0);
+    state->adjoint->is_per_chain = true;
+    if (node->storage == LEAP_STORAGE_FRAME)
+        state->adjoint->storage = LEAP_STORAGE_FRAME;
+    return state->adjoint;
+}
+
+static void contribute(differentiator *d, leap_builder *b, leap_node *value, leap_node *amount)
+{
+    if (is_active(d, value))
+        leap_ir_write(b, LEAP_OP_ADD_TO, adjoint_of(d, value), NULL, amount);
+}
+
+/* The derivative rules: what the node's adjoint contributes to that of one argument. */
+static leap_node *pull_back(differentiator *d, leap_builder *b, leap_node *node, int argument,
+                            leap_node *adjoint)
+{
+    leap_node *zero = leap_ir_real(d->ir, 0), *scaled = NULL;
+    switch (node->op) {
+    case LEAP_OP_NEGATE:
+        return leap_ir_unary(b, LEAP_OP_NEGATE, adjoint);
+    case LEAP_OP_SUBTRACT:
+        return argument == 0 ? adjoint : leap_ir_unary(b, LEAP_OP_NEGATE, adjoint);
+    case LEAP_OP_SELECT:
+        return leap_ir_select(b, recall(d, node->args[0]), argument == 1 ? adjoint : zero,
+                              argument == 1 ? zero : adjoint);
+    case LEAP_OP_MULTIPLY:
+        scaled = leap_ir_binary(b, LEAP_OP_MULTIPLY, adjoint, recall(d, node->args[1 - argument]));
+        break;
+    case LEAP_OP_DIVIDE:
+        scaled = leap_ir_binary(b, LEAP_OP_DIVIDE, adjoint, recall(d, node->args[1]));
+        if (argument == 1)
+            scaled = leap_ir_unary(b, LEAP_OP_NEGATE,
+                                   leap_ir_binary(b, LEAP_OP_MULTIPLY, scaled, recall(d, node)));
+        break;
+    case LEAP_OP_TANGENT:
+        if (argument == 0)
+            return adjoint;
+        scaled = leap_ir_binary(b, LEAP_OP_MULTIPLY, adjoint, recall(d, node->args[2]));
+        break;
+    default:
+        return adjoint;
+    }
+    if (!node->is_speculative)
+        return scaled;
+    return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_EQUAL, adjoint, zero), zero, scaled);
+}
+
+static void recall_indices(differentiator *d, const leap_node *access, leap_node **index)
+{
+    for (int i = 0; i < access->args[0]->n_args; i++)
+        index[i] = recall(d, access->args[1 + i]);
+}
+
+static void reverse_value(differentiator *d, leap_builder *b, leap_node *node)
+{
+    if (!d->states[node->id].adjoint)
+        return;
+    leap_node *adjoint = leap_ir_load(b, d->states[node->id].adjoint, NULL);
+    if (node->op != LEAP_OP_LOAD) {
+        for (int i = 0; i < node->n_args; i++)
+            if (flows_into(node, i) && is_active(d, node->args[i]))
+                contribute(d, b, node->args[i], pull_back(d, b, node, i, adjoint));
+        return;
+    }
+    leap_node *index[LEAP_MAX_RANK] = {0};
+    recall_indices(d, node, index);
+    if (node->args[0] == d->ir->position)
+        index[0] = leap_ir_offset(b, index[0], 1);
+    leap_ir_write(b, LEAP_OP_ADD_TO, adjoint_of(d, node->args[0]), index, adjoint)->is_speculative =
+        node->is_speculative;
+}
+
+static void reverse_write(differentiator *d, leap_builder *b, leap_node *write)
+{
+    leap_node *memory = write->args[0], *value = leap_ir_last_arg(write);
+    if (memory == d->ir->target) {
+        contribute(d, b, value, d->seed);
+        write->args[0] = d->sum;
+        return;
+    }
+    leap_node *index[LEAP_MAX_RANK], *shadow = adjoint_of(d, memory);
+    recall_indices(d, write, index);
+    contribute(d, b, value, leap_ir_load(b, shadow, index));
+    if (write->op == LEAP_OP_STORE)
+        leap_ir_write(b, LEAP_OP_STORE, shadow, index, leap_ir_real(d->ir, 0));
+}
+
+/* Tells a solver which of its arguments need derivatives, as each costs it a solution. */
+static void mark_wanted(differentiator *d, leap_node *call)
+{
+    leap_node *arguments = call->args[1];
+    leap_builder b = leap_builder_after(d->ir, arguments);
+    leap_node *wanted = leap_ir_frame(&b, "wanted", arguments->args[0]);
+    wanted->fill = leap_ir_real(d->ir, 0);
+    for (leap_node *node = arguments; node != call; node = leap_ir_walk(node, NULL)) {
+        if (leap_ir_written_memory(node) != arguments || !is_active(d, node->args[2]) ||
+            node->args[2]->op == LEAP_OP_TO_REAL)
+            continue;
+        b = leap_builder_before(d->ir, node);
+        leap_ir_put(&b, wanted, node->args[1], leap_ir_real(d->ir, 1));
+    }
+    leap_node *results = call->args[0];
+    call->args = LEAP_NEW(d->ir->arena, leap_node *, 3);
+    call->args[0] = results;
+    call->args[1] = arguments;
+    call->args[2] = wanted;
+    call->n_args = 3;
+}
+
+/* The routine keeps what its reverse needs on the tape itself. */
+static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
+{
+    if (!is_active(d, call->args[1]))
+        return;
+    leap_node *adjoints[2];
+    adjoints[0] = adjoint_of(d, call->args[1]);
+    adjoints[1] = adjoint_of(d, call->args[0]);
+    leap_ir_add_like(b, call, adjoints)->sweep = LEAP_SWEEP_REVERSE;
+    call->sweep = LEAP_SWEEP_FORWARD;
+    if (call->callee && call->integer != LEAP_ROUTINE_function)
+        mark_wanted(d, call);
+}
+
+static bool is_joint(const differentiator *d, leap_node *region)
+{
+    LEAP_EACH_WITHIN (node, region) {
+        const leap_node *memory =
+            leap_ir_is_access(node) || node->op == LEAP_OP_CALL ? node->args[0] : NULL;
+        if (!memory || memory == d->ir->target || !is_active(d, memory) ||
+            leap_ir_within(memory, region))
+            continue;
+        /* Adjoints reach the shadow early, so no later write's reverse may be waiting to take them.
+         */
+        if (node->op != LEAP_OP_LOAD || !leap_ir_is_final_at(memory, region))
+            return false;
+    }
+    return true;
+}
+
+static void reverse_nodes(differentiator *d, leap_builder *b, leap_node *last);
+
+static void reverse_side(differentiator *d, leap_block *forward, leap_block *backward)
+{
+    leap_builder b = leap_builder_inside(d->ir, backward);
+    leap_node *last = forward->last;
+    reversal *r = LEAP_NEW(d->ir->arena, reversal, 1);
+    r->pushes = leap_builder_inside(d->ir, forward);
+    /* An unused cell marks where the recalled values end. */
+    r->recalls = leap_builder_before(d->ir, leap_ir_cell(&b, "mark", leap_ir_real(d->ir, 0)));
+    d->states[forward->owner->id].reversals[forward == forward->owner->otherwise] = r;
+    reverse_nodes(d, &b, last);
+}
+
+/* A while loop, or one that may end early, is reversed by counting its iterations. */
+static leap_node *count_iterations(differentiator *d, leap_node *loop)
+{
+    leap_builder b = leap_builder_before(d->ir, loop);
+    leap_node *counter = leap_ir_cell(&b, "iterations", leap_ir_int(d->ir, 0));
+    b = leap_builder_at_start(d->ir, loop->body);
+    leap_ir_write(&b, LEAP_OP_ADD_TO, counter, NULL, leap_ir_int(d->ir, 1));
+    b = leap_builder_after(d->ir, loop);
+    return leap_ir_load(&b, counter, NULL);
+}
+
+static void reverse_region(differentiator *d, leap_builder *b, leap_node *region)
+{
+    bool is_while = region->op == LEAP_OP_WHILE;
+    region->is_counted = !d->ir->plan->for_gpu && leap_ir_lasting_condition(region);
+    leap_node *control =
+        recall(d, is_while || region->is_counted ? count_iterations(d, region) : region->args[0]);
+    /* Under a mask both sides of a branch run, so the tape needs them undone in the other order. */
+    if (region->otherwise)
+        control = leap_ir_unary(b, LEAP_OP_NOT, control);
+    leap_node *backward = leap_ir_open(b, is_while ? LEAP_OP_FOR : region->op, control);
+    leap_ir_close(b, backward);
+    backward->is_reversed = region->op == LEAP_OP_FOR;
+    d->states[region->id].recalled = backward;
+    if (region->otherwise)
+        reverse_side(d, region->otherwise, backward->body);
+    reverse_side(d, region->body, region->otherwise ? backward->otherwise : backward->body);
+}
+
+/* Appends the reverse of last and of all that precedes it in its block. */
+static void reverse_nodes(differentiator *d, leap_builder *b, leap_node *last)
+{
+    for (leap_node *node = last; node; node = node->previous) {
+        if (node->id >= d->n_forward || node->op == LEAP_OP_MEMORY)
+            continue;
+        b->span = node->span;
+        const leap_node *memory = leap_ir_written_memory(node);
+        if (node->body && is_active(d, node))
+            reverse_region(d, b, node);
+        else if (node->op == LEAP_OP_CALL)
+            reverse_call(d, b, node);
+        else if (memory && is_active(d, memory))
+            reverse_write(d, b, node);
+        else if (is_active(d, node))
+            reverse_value(d, b, node);
+    }
+}
+
+/* An active region is one that is yet to be reversed. */
+static void split(differentiator *d, leap_node *region)
+{
+    LEAP_EACH_WITHIN (node, region)
+        if (node->body)
+            d->states[node->id].is_active = true;
+}
+
+static void differentiate_joint(differentiator *d, leap_block *block);
+
+static void differentiate_in_place(differentiator *d, leap_node *region)
+{
+    differentiator inner = *d;
+    if (region->is_row_loop) {
+        inner.seed = leap_ir_real(d->ir, 1);
+        inner.sum = d->row_sum;
+        inner.tape_home = region->body;
+    }
+    differentiate_joint(&inner, region->body);
+    if (region->otherwise)
+        differentiate_joint(&inner, region->otherwise);
+}
+
+static void differentiate_joint(differentiator *d, leap_block *block)
+{
+    for (leap_node *top = block->first; top; top = top->next) {
+        if (!top->body)
+            continue;
+        if (is_joint(d, top)) {
+            differentiate_in_place(d, top);
+            continue;
+        }
+        split(d, top);
+    }
+    /* Adjoints are added after their values, so the reverse code needs a start of its own. */
+    leap_builder b = leap_builder_inside(d->ir, block);
+    reverse_nodes(d, &b, leap_ir_cell(&b, "mark", leap_ir_real(d->ir, 0)));
+}
+
+/* Terms outside the row loops are the same on every shard, so only the first counts them. */
+static leap_node *open_result(differentiator *d)
+{
+    leap_ir *ir = d->ir;
+    leap_builder b = leap_builder_before(ir, ir->density);
+    leap_node *shard = leap_ir_add(&b, LEAP_OP_SHARD, LEAP_IR_INT, 0, NULL);
+    leap_node *is_first = leap_ir_binary(&b, LEAP_OP_EQUAL, shard, leap_ir_int(ir, 0));
+    d->seed = leap_ir_select(&b, is_first, leap_ir_real(ir, 1), leap_ir_real(ir, 0));
+    leap_node *length = leap_ir_offset(&b, ir->position->args[0], 1);
+
+    b = leap_builder_after(ir, ir->position);
+    ir->result = leap_ir_memory(&b, LEAP_IR_REAL, "result", 1, &length);
+    ir->result->storage = LEAP_STORAGE_OUTPUT;
+    d->states[ir->position->id].adjoint = ir->result;
+    d->sum = leap_ir_cell(&b, "shared_terms", leap_ir_real(ir, 0));
+    d->row_sum = ir->row_terms = leap_ir_cell(&b, "row_terms", leap_ir_real(ir, 0));
+    d->sum->is_per_chain = d->row_sum->is_per_chain = true;
+    return is_first;
+}
+
+static void close_result(differentiator *d, leap_node *is_first)
+{
+    leap_ir *ir = d->ir;
+    leap_builder b = leap_builder_inside(ir, ir->density->body);
+    leap_node *shared =
+        leap_ir_select(&b, is_first, leap_ir_load(&b, d->sum, NULL), leap_ir_real(ir, 0));
+    leap_node *total = leap_ir_binary(&b, LEAP_OP_ADD, shared, leap_ir_load(&b, d->row_sum, NULL));
+    leap_ir_write(&b, LEAP_OP_STORE, ir->result, (leap_node *[]){leap_ir_int(ir, 0)}, total);
+    leap_ir_remove(ir->target);
+    ir->target = NULL;
+}
+
+static differentiator start(leap_ir *ir, const leap_node *output, leap_block *tape_home)
+{
+    leap_find_dependence(ir);
+    leap_ir_number(ir);
+    differentiator d = {.ir = ir, .n_forward = ir->n_nodes, .tape_home = tape_home};
+    d.states = LEAP_NEW(ir->arena, node_state, (size_t)ir->n_nodes);
+    activate(&d, output);
+    /* With only the target active, every region is joint and has nothing to reverse. */
+    while ((ir->is_callee || !ir->plan->without_gradient) && find_active(&d, ir->density->body))
+        continue;
+    return d;
+}
+
+static void finish(leap_ir *ir)
+{
+    LEAP_EACH_NODE (node, ir)
+        if (node->op == LEAP_OP_DETACH || node->op == LEAP_OP_TANGENT)
+            leap_ir_replace(node, node->args[0]);
+    leap_simplify(ir);
+}
+
+void leap_differentiate(leap_ir *ir)
+{
+    differentiator d = start(ir, ir->target, ir->density->body);
+    leap_node *is_first = open_result(&d);
+    differentiate_joint(&d, ir->density->body);
+    close_result(&d, is_first);
+    finish(ir);
+}
+
+/* The whole callee is one split region. The adjoint of each of its two frames is the other one's
+ * place in the reverse. */
+leap_node *leap_differentiate_callee(leap_ir *ir, leap_node *input, leap_node *output)
+{
+    differentiator d = start(ir, output, &ir->root);
+    leap_builder b = leap_builder_after(ir, ir->density);
+    leap_node *reverse = leap_ir_add(&b, LEAP_OP_PART, LEAP_IR_VOID, 0, NULL);
+    reverse->name = "reverse";
+    split(&d, ir->density);
+    reverse_side(&d, ir->density->body, reverse->body);
+    leap_node *const frames[] = {input, output};
+    for (int i = 0; i < 2; i++) {
+        leap_node *adjoint = adjoint_of(&d, frames[i]);
+        adjoint->storage = frames[1 - i]->storage;
+        adjoint->fill = NULL;
+    }
+    finish(ir);
+    return reverse;
+}

@@ -1,0 +1,27 @@
+# Writes OUTPUT, the C file behind embedded.h, from the lists LIBRARY, KERNELS and SOURCES.
+
+function(embed_files array files)
+  set(rows "")
+  foreach(path ${files})
+    get_filename_component(name ${path} NAME)
+    string(MAKE_C_IDENTIFIER "${array}_${name}" symbol)
+    file(READ ${path} bytes HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+    string(APPEND text "static const unsigned char ${symbol}[] = {${bytes}0};\n")
+    string(APPEND rows "    {\"${name}\", (const char *)${symbol}},\n")
+  endforeach()
+  string(APPEND text "const leap_embedded_file ${array}[] = {\n${rows}    {0, 0},\n};\n")
+  set(text "${text}" PARENT_SCOPE)
+endfunction()
+
+set(text "#include \"compiler/embedded.h\"\n")
+embed_files(leap_library_files "${LIBRARY}")
+embed_files(leap_kernel_files "${KERNELS}")
+
+set(hashes "")
+foreach(path ${LIBRARY} ${KERNELS} ${SOURCES})
+  file(SHA256 ${path} hash)
+  string(APPEND hashes ${hash})
+endforeach()
+string(SHA256 identity "${hashes}")
+file(WRITE ${OUTPUT} "${text}const char leap_build_identity[] = \"${identity}\";\n")

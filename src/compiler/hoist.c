@@ -1,0 +1,133 @@
+/* Loop-invariant code motion. A value that leaves a loop or a branch becomes speculative; a check
+ * or a term of the target leaves only a loop that it is directly in, and only if the loop runs. */
+#include "compiler/passes.h"
+
+/* Whether the region defines one of the node's first n_args arguments. */
+static bool depends_on(const leap_node *node, int n_args, const leap_node *region)
+{
+    for (int i = 0; i < n_args; i++)
+        if (leap_ir_within(node->args[i], region))
+            return true;
+    return false;
+}
+
+static leap_node *enclosing_region(const leap_node *node)
+{
+    leap_node *owner = node->parent->owner;
+    return owner && owner->op != LEAP_OP_PART ? owner : NULL;
+}
+
+/* The outermost loop in which the node's value does not change, or NULL. */
+static leap_node *invariant_loop(const leap_node *node)
+{
+    leap_node *loop = NULL;
+    for (leap_node *region = enclosing_region(node); region; region = enclosing_region(region)) {
+        if (depends_on(node, node->n_args, region) ||
+            (node->op == LEAP_OP_LOAD && leap_ir_writes(region, node->args[0])))
+            break;
+        if (leap_ir_is_loop(region))
+            loop = region;
+    }
+    return loop;
+}
+
+static bool has_safe_indices(leap_builder *b, const leap_node *load)
+{
+    for (int d = 0; d < load->args[0]->n_args; d++) {
+        leap_node *index = load->args[1 + d], *size = load->args[0]->args[d];
+        leap_node *above = leap_ir_binary(b, LEAP_OP_LESS_EQUAL, leap_ir_int(b->ir, 0), index);
+        if (!leap_ir_is_constant(above, 1) ||
+            !leap_ir_is_constant(leap_ir_binary(b, LEAP_OP_LESS, index, size), 1))
+            return false;
+    }
+    return true;
+}
+
+static bool is_sure_to_run(const leap_node *node, const leap_node *outermost)
+{
+    do {
+        node = node->parent->owner;
+        const leap_node *count = node->args[0];
+        if (node->op != LEAP_OP_FOR || count->op != LEAP_OP_CONSTANT || count->integer < 1)
+            return false;
+    } while (node != outermost);
+    return true;
+}
+
+static void hoist_value(leap_ir *ir, leap_node *node)
+{
+    leap_node *loop = invariant_loop(node);
+    if (!loop)
+        return;
+    leap_builder b = leap_builder_before(ir, loop);
+    if (node->op == LEAP_OP_LOAD)
+        node->is_speculative = !has_safe_indices(&b, node);
+    else if (!is_sure_to_run(node, loop))
+        node->is_speculative = true;
+    leap_ir_move(&b, node);
+}
+
+/* Dividing by the same number in every iteration becomes multiplying by its reciprocal. Data keep
+ * their exact quotients, which programs compare and round. */
+static void hoist_divisor(leap_ir *ir, leap_node *quotient)
+{
+    leap_node *args[] = {leap_ir_real(ir, 1), quotient->args[1]};
+    leap_node reciprocal = *quotient;
+    reciprocal.args = args;
+    if (quotient->type != LEAP_IR_REAL || !(quotient->varies & LEAP_BY_CHAIN) ||
+        invariant_loop(&reciprocal) == invariant_loop(quotient))
+        return;
+    leap_builder b = leap_builder_before(ir, quotient);
+    quotient->op = LEAP_OP_MULTIPLY;
+    quotient->args[1] = leap_ir_add_like(&b, &reciprocal, args);
+    hoist_value(ir, quotient->args[1]);
+}
+
+static void hoist_effect(leap_ir *ir, leap_node *node)
+{
+    for (leap_node *loop = enclosing_region(node); loop && loop->op == LEAP_OP_FOR;
+         loop = enclosing_region(node)) {
+        if (depends_on(node, node->n_args - (node->place != NULL), loop))
+            return;
+        if (node->place && depends_on(node, node->n_args, loop)) {
+            node->place = NULL;
+            node->n_args--;
+        }
+        leap_builder b = leap_builder_before(ir, loop);
+        leap_node *count = loop->args[0];
+        leap_node *is_empty = leap_ir_binary(&b, LEAP_OP_LESS_EQUAL, count, leap_ir_int(ir, 0));
+        if (node->op == LEAP_OP_CHECK) {
+            node->args[0] = leap_ir_binary(&b, LEAP_OP_OR, is_empty, node->args[0]);
+        } else {
+            leap_node *times = leap_ir_unary(&b, LEAP_OP_TO_REAL, count);
+            leap_node *total = leap_ir_binary(&b, LEAP_OP_MULTIPLY, times, node->args[1]);
+            node->args[1] = leap_ir_select(&b, is_empty, leap_ir_real(ir, 0), total);
+        }
+        leap_ir_move(&b, node);
+    }
+}
+
+static void hoist_block(leap_ir *ir, leap_block *block)
+{
+    for (leap_node *node = block->first, *next = NULL; node; node = next) {
+        next = node->next;
+        if (node->op == LEAP_OP_DIVIDE)
+            hoist_divisor(ir, node);
+        if (leap_op_describe(node->op)->is_pure || node->op == LEAP_OP_LOAD)
+            hoist_value(ir, node);
+        else if (node->op == LEAP_OP_CHECK ||
+                 (node->op == LEAP_OP_ADD_TO && node->args[0]->storage == LEAP_STORAGE_TARGET))
+            hoist_effect(ir, node);
+        if (node->body)
+            hoist_block(ir, node->body);
+        if (node->otherwise)
+            hoist_block(ir, node->otherwise);
+    }
+}
+
+void leap_hoist(leap_ir *ir)
+{
+    leap_find_dependence(ir);
+    hoist_block(ir, &ir->root);
+    leap_simplify(ir);
+}

@@ -1,0 +1,67 @@
+/* Gives each iteration of a loop its own stretch of the random numbers, so that iterations do not
+ * depend on each other through the count of those used, and any shard can run any of them. */
+#include "compiler/passes.h"
+
+/* Multiples of 2^64 / golden ratio spread evenly: the stretches of 10^10 iterations are all over
+ * 10^8 long. Any other odd number sets one loop's multiples apart from the next one's. */
+static const int64_t iteration_stride = -0x61C8864680B583EB, loop_stride = 0x5851F42D4C957F2D;
+
+/* An inlined function only saves and restores the counter, unless it draws. */
+static bool draws(leap_node *loop, const leap_node *counter)
+{
+    LEAP_EACH_WITHIN (node, loop)
+        if (node->op == LEAP_OP_ADD_TO && node->args[0] == counter)
+            return true;
+    return false;
+}
+
+static void key_block(leap_ir *ir, leap_block *block, leap_node *counter);
+
+static void key_loop(leap_ir *ir, leap_node *loop, leap_node *counter)
+{
+    leap_builder b = leap_builder_before(ir, loop);
+    leap_node *used = leap_ir_offset(&b, leap_ir_load(&b, counter, NULL), 1);
+    /* A narrowed program, which lacks some other loops, must get the same numbers. */
+    if (draws(loop, counter))
+        leap_ir_write(&b, LEAP_OP_STORE, counter, NULL, used);
+    leap_node *base = leap_ir_binary(&b, LEAP_OP_MULTIPLY, used, leap_ir_int(ir, loop_stride));
+
+    b = leap_builder_at_start(ir, loop->body);
+    leap_node *own = leap_ir_cell(&b, counter->name, counter->fill);
+    leap_ir_write(&b, LEAP_OP_STORE, own, NULL,
+                  leap_ir_binary(&b, LEAP_OP_MULTIPLY, leap_ir_binary(&b, LEAP_OP_ADD, base, loop),
+                                 leap_ir_int(ir, iteration_stride)));
+    leap_ir_redirect(loop, counter, own);
+    key_block(ir, loop->body, own);
+}
+
+static void key_block(leap_ir *ir, leap_block *block, leap_node *counter)
+{
+    for (leap_node *node = block->first; node; node = node->next) {
+        if (!node->body || !leap_ir_uses(node, counter))
+            continue;
+        if (node->op == LEAP_OP_FOR) {
+            key_loop(ir, node, counter);
+            continue;
+        }
+        key_block(ir, node->body, counter);
+        if (node->otherwise)
+            key_block(ir, node->otherwise, counter);
+    }
+}
+
+void leap_key_random(leap_ir *ir)
+{
+    leap_node **counters = NULL;
+    int n_counters = 0;
+    bool *is_listed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    LEAP_EACH_NODE (node, ir) {
+        leap_node *counter = node->op == LEAP_OP_RANDOM ? node->args[0]->args[0] : NULL;
+        if (counter && !is_listed[counter->id]) {
+            is_listed[counter->id] = true;
+            LEAP_APPEND(ir->arena, counters, n_counters, counter);
+        }
+    }
+    for (int i = 0; i < n_counters; i++)
+        key_block(ir, counters[i]->parent, counters[i]);
+}

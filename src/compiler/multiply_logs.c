@@ -1,0 +1,97 @@
+/* A sum of logarithms over rows is the logarithm of a product, and a multiplication is far cheaper
+ * than a logarithm. Each term then carries an error of about 1e-16 however small it is, as it would
+ * in any sum that is not tiny. */
+#include <string.h>
+
+#include "compiler/passes.h"
+
+/* A term as rest + sign * log(factor). factor is NULL if there is no such logarithm. */
+typedef struct {
+    leap_node *rest, *factor;
+    int sign;
+} parts;
+
+static bool is_function(const leap_node *node, const char *name)
+{
+    return node->op == LEAP_OP_MATH && strcmp(node->name, name) == 0;
+}
+
+static parts take_apart(leap_builder *b, leap_node *term);
+
+static parts take_sum_apart(leap_builder *b, leap_node *sum)
+{
+    for (int i = 1; i >= 0; i--) {
+        parts p = take_apart(b, sum->args[i]);
+        if (!p.factor)
+            continue;
+        p.rest = leap_ir_binary(b, sum->op, i ? sum->args[0] : p.rest, i ? p.rest : sum->args[1]);
+        p.sign *= i && sum->op == LEAP_OP_SUBTRACT ? -1 : 1;
+        return p;
+    }
+    return (parts){.rest = sum};
+}
+
+static parts take_select_apart(leap_builder *b, leap_node *select)
+{
+    leap_node *condition = select->args[0], *one = leap_ir_real(b->ir, 1);
+    for (int i = 1; i <= 2; i++) {
+        parts p = take_apart(b, select->args[i]);
+        if (!p.factor)
+            continue;
+        if (i == 2)
+            condition = leap_ir_unary(b, LEAP_OP_NOT, condition);
+        p.rest = leap_ir_select(b, condition, p.rest, select->args[3 - i]);
+        p.factor = leap_ir_select(b, condition, p.factor, one);
+        return p;
+    }
+    return (parts){.rest = select};
+}
+
+/* Only a logarithm that nothing else uses is saved. */
+static parts take_apart(leap_builder *b, leap_node *term)
+{
+    leap_node *zero = leap_ir_real(b->ir, 0), *one = leap_ir_real(b->ir, 1);
+    if (term->n_uses != 1 || term->parent != b->block ||
+        term->varies != (LEAP_BY_CHAIN | LEAP_BY_ROW))
+        return (parts){.rest = term};
+    if (is_function(term, "log"))
+        return (parts){zero, term->args[0], 1};
+    if (is_function(term, "log1p"))
+        return (parts){zero, leap_ir_binary(b, LEAP_OP_ADD, one, term->args[0]), 1};
+    if (term->op == LEAP_OP_ADD || term->op == LEAP_OP_SUBTRACT)
+        return take_sum_apart(b, term);
+    if (term->op == LEAP_OP_SELECT)
+        return take_select_apart(b, term);
+    if (term->op != LEAP_OP_NEGATE)
+        return (parts){.rest = term};
+    const parts p = take_apart(b, term->args[0]);
+    return (parts){p.factor ? leap_ir_unary(b, LEAP_OP_NEGATE, p.rest) : term, p.factor, -p.sign};
+}
+
+static bool take_one_logarithm(leap_ir *ir, leap_node *addition)
+{
+    leap_builder b = leap_builder_before(ir, addition);
+    const parts p = take_apart(&b, addition->args[1]);
+    if (!p.factor)
+        return false;
+    leap_ir_write(&b, LEAP_OP_ADD_TO, addition->args[0], NULL, p.factor)->log_sign = p.sign;
+    addition->args[1] = p.rest;
+    if (leap_ir_is_constant(p.rest, 0))
+        leap_ir_remove(addition);
+    return true;
+}
+
+void leap_multiply_logs(leap_ir *ir)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        leap_prune(ir);
+        leap_ir_number(ir);
+        leap_find_dependence(ir);
+        for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
+            LEAP_EACH_WITHIN (node, loop)
+                if (loop->is_row_loop && node->op == LEAP_OP_ADD_TO && !node->log_sign &&
+                    node->args[0] == ir->row_terms)
+                    changed |= take_one_logarithm(ir, node);
+    }
+}

@@ -1,0 +1,74 @@
+/* Removes what cannot reach an output, a check or a print. */
+#include "compiler/passes.h"
+
+static bool has_effect(const leap_node *node, const bool *is_live)
+{
+    const leap_node *memory = leap_ir_written_memory(node);
+    /* The two sweeps of a call share the tape. */
+    if (leap_ir_runs_program(node) || node->sweep != LEAP_SWEEP_VALUE)
+        return true;
+    /* Reading a variable of the data also checks it, and a tally's steps belong together. */
+    if (memory)
+        return is_live[memory->id] || node->op == LEAP_OP_READ || node->op == LEAP_OP_TALLY;
+    if (node->storage == LEAP_STORAGE_HOSTED)
+        return false;
+    if (node->op == LEAP_OP_MEMORY)
+        return node->storage != LEAP_STORAGE_LOCAL && node->storage != LEAP_STORAGE_TAPE &&
+               node->storage != LEAP_STORAGE_FRAME;
+    return node->op == LEAP_OP_CHECK || node->op == LEAP_OP_PRINT || node->op == LEAP_OP_DECLARE ||
+           node->op == LEAP_OP_PART;
+}
+
+/* Returns whether this may bring to life writes that a backward sweep has passed. */
+static bool mark(const leap_node *node, bool *is_live)
+{
+    bool is_new_memory = node->op == LEAP_OP_MEMORY && !is_live[node->id];
+    is_live[node->id] = true;
+    return is_new_memory;
+}
+
+/* Goes backwards, so that one sweep settles all but what flows around a loop or through memory. */
+static bool mark_block(const leap_block *block, bool *is_live)
+{
+    bool changed = false;
+    for (const leap_node *node = block->last; node; node = node->previous) {
+        if (node->otherwise)
+            changed |= mark_block(node->otherwise, is_live);
+        if (node->body)
+            changed |= mark_block(node->body, is_live);
+        if (!is_live[node->id] && !has_effect(node, is_live))
+            continue;
+        changed |= mark(node, is_live);
+        if (block->owner)
+            is_live[block->owner->id] = true;
+        for (int i = 0; i < node->n_args; i++)
+            changed |= mark(node->args[i], is_live);
+    }
+    return changed;
+}
+
+static bool sweep_block(leap_block *block, const bool *is_live)
+{
+    bool changed = false;
+    for (leap_node *node = block->first; node; node = node->next) {
+        if (!is_live[node->id]) {
+            leap_ir_remove(node);
+            changed = true;
+            continue;
+        }
+        if (node->body)
+            changed |= sweep_block(node->body, is_live);
+        if (node->otherwise)
+            changed |= sweep_block(node->otherwise, is_live);
+    }
+    return changed;
+}
+
+bool leap_prune(leap_ir *ir)
+{
+    leap_ir_resolve_all(ir);
+    bool *is_live = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    while (mark_block(&ir->root, is_live))
+        continue;
+    return sweep_block(&ir->root, is_live);
+}

@@ -1,0 +1,127 @@
+/* A row-long array that is read at other indices than it was written at, as through a list of rows
+ * or by ragged groups, would keep its loops from being row loops. Each read computes its element
+ * again instead, so that the array is no longer needed. */
+#include "compiler/passes.h"
+
+/* Each read gets a copy of the code. */
+enum { MAX_READS = 8 };
+
+typedef struct {
+    leap_ir *ir;
+    leap_node *array;
+    int axis;
+    int n_producers, n_reads;
+    leap_node **producers, **reads;
+} recomputation;
+
+static bool only_writes(const leap_ir *ir, leap_node *statement, const leap_node *array)
+{
+    LEAP_EACH_WITHIN (node, statement) {
+        const leap_node *memory = leap_ir_written_memory(node);
+        if (node->op == LEAP_OP_PRINT || (array && node->op == LEAP_OP_CALL) ||
+            (memory && memory != array && memory != ir->target &&
+             !leap_ir_within(memory, statement)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_producer(const recomputation *r, leap_node *loop)
+{
+    if (loop->op != LEAP_OP_FOR || !leap_same_count(loop->args[0], r->array->args[r->axis]) ||
+        !only_writes(r->ir, loop, r->array))
+        return false;
+    LEAP_EACH_WITHIN (node, loop) {
+        const leap_node *read = leap_ir_read_memory(node);
+        if (leap_ir_is_access(node) && node->args[0] == r->array
+                ? node->args[1 + r->axis] != loop
+                : read && !leap_ir_within(read, loop) && !leap_ir_is_final_at(read, loop))
+            return false;
+    }
+    return true;
+}
+
+/* A read that every row repeats for every other would multiply the work. */
+static bool is_read_once(const recomputation *r, const leap_node *read)
+{
+    int n_long = 0, n_loops = 0;
+    for (leap_node *at = read->parent->owner; at != r->ir->density; at = at->parent->owner) {
+        n_long += at->op == LEAP_OP_FOR && leap_is_longest(r->ir, at->args[0]);
+        n_loops += leap_ir_is_loop(at) && at->args[0]->op != LEAP_OP_CONSTANT;
+    }
+    return n_long == 0 || n_loops == 1;
+}
+
+static bool survey(recomputation *r)
+{
+    bool reads_data = false;
+    for (leap_node *top = r->array->next; top; top = top->next) {
+        if (leap_ir_writes(top, r->array)) {
+            if (r->n_reads > 0 || !is_producer(r, top))
+                return false;
+            reads_data |= leap_loops_over_data(r->ir, top);
+            LEAP_APPEND(r->ir->arena, r->producers, r->n_producers, top);
+            continue;
+        }
+        LEAP_EACH_WITHIN (node, top) {
+            if (leap_ir_read_memory(node) != r->array)
+                continue;
+            if (!is_read_once(r, node) || !only_writes(r->ir, top, NULL))
+                return false;
+            LEAP_APPEND(r->ir->arena, r->reads, r->n_reads, node);
+        }
+    }
+    return reads_data && r->n_reads > 0 && r->n_reads <= MAX_READS;
+}
+
+/* The array becomes one row of itself, and the producers' terms stay with the producers. */
+static void recompute(const recomputation *r, leap_node *read)
+{
+    leap_ir *ir = r->ir;
+    leap_builder b = leap_builder_before(ir, read);
+    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node *row = copies[r->array->id] = leap_ir_add_like(&b, r->array, r->array->args);
+    leap_ir_drop_arg(row, r->axis);
+    for (int i = 0; i < r->n_producers; i++) {
+        copies[r->producers[i]->id] = read->args[1 + r->axis];
+        leap_ir_copy_block(&b, r->producers[i]->body, copies);
+    }
+    read->args[0] = row;
+    for (leap_node *node = row, *end = leap_ir_walk(read, NULL); node != end;
+         node = leap_ir_walk(node, NULL)) {
+        if (leap_ir_is_access(node) && node->args[0] == row)
+            leap_ir_drop_arg(node, 1 + r->axis);
+        if (leap_ir_written_memory(node) == ir->target)
+            leap_ir_remove(node);
+    }
+}
+
+static bool recompute_array(leap_ir *ir, leap_node *array)
+{
+    recomputation r = {.ir = ir, .array = array};
+    while (r.axis < array->n_args && !leap_is_longest(ir, array->args[r.axis]))
+        r.axis++;
+    if (array->storage != LEAP_STORAGE_LOCAL || r.axis == array->n_args || !survey(&r))
+        return false;
+    for (int i = 0; i < r.n_reads; i++)
+        if (r.reads[i]->is_speculative)
+            return false;
+    for (int i = 0; i < r.n_reads; i++)
+        recompute(&r, r.reads[i]);
+    return true;
+}
+
+void leap_recompute(leap_ir *ir)
+{
+    for (bool changed = true; changed;) {
+        changed = false;
+        leap_ir_number(ir);
+        for (leap_node *top = ir->density->body->last; top && !changed; top = top->previous)
+            changed = leap_ir_is_array(top) && recompute_array(ir, top);
+        if (changed) {
+            leap_simplify(ir);
+            leap_split_target(ir);
+            leap_fuse(ir);
+        }
+    }
+}

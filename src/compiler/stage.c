@@ -1,0 +1,125 @@
+/* Staging. The density's work on data alone is copied to the root, which runs once: its checks, its
+ * terms of the target, and the values and arrays that the rest reads. */
+#include "compiler/passes.h"
+
+static bool is_data(const leap_node *node)
+{
+    return !(node->varies & LEAP_BY_CHAIN);
+}
+
+static bool is_data_term(const leap_node *node)
+{
+    return node->op == LEAP_OP_ADD_TO && node->args[0]->storage == LEAP_STORAGE_TARGET &&
+           is_data(node->args[1]);
+}
+
+typedef struct {
+    leap_builder *b;
+    leap_node **copies;
+    bool with_checks;
+    bool is_unguarded; /* a guard was left behind, so later loads must protect themselves */
+} copier;
+
+static void copy_block(copier *c, leap_block *block)
+{
+    for (leap_node *node = block->first; node; node = node->next) {
+        bool is_term = is_data_term(node) && c->copies[node->args[0]->id];
+        if (node->op == LEAP_OP_CHECK && node->kind == LEAP_FAILURE_GUARD && !is_data(node))
+            c->is_unguarded = true;
+        if (!(is_data(node) || is_term) || (node->op == LEAP_OP_CHECK && !c->with_checks))
+            continue;
+        leap_node *copy = leap_ir_copy(c->b, node, c->copies);
+        copy->is_speculative |= c->is_unguarded && leap_ir_is_access(node);
+        if (!node->body)
+            continue;
+        leap_builder outer = *c->b;
+        *c->b = leap_builder_inside(outer.ir, copy->body);
+        copy_block(c, node->body);
+        if (node->otherwise) {
+            *c->b = leap_builder_inside(outer.ir, copy->otherwise);
+            copy_block(c, node->otherwise);
+        }
+        *c->b = outer;
+    }
+}
+
+void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, leap_node **copies)
+{
+    copy_block(&(copier){.b = b, .copies = copies, .with_checks = with_checks}, block);
+}
+
+void leap_drop_derivatives_of_data(leap_ir *ir)
+{
+    leap_find_dependence(ir);
+    LEAP_EACH_WITHIN (node, ir->density) {
+        bool marks_derivative = node->op == LEAP_OP_DETACH || node->op == LEAP_OP_TANGENT;
+        if (marks_derivative && is_data(node->args[node->op == LEAP_OP_TANGENT]))
+            leap_ir_replace(node, node->args[0]);
+    }
+    leap_prune(ir);
+}
+
+/* Whether the statement still has work to do in the density. */
+static bool stays(leap_node *statement, leap_node *const *copies, const bool *is_pinned)
+{
+    LEAP_EACH_WITHIN (node, statement) {
+        const leap_node *memory = leap_ir_written_memory(node);
+        if (!copies[node->id] || (memory && is_pinned[memory->id]))
+            return true;
+    }
+    return false;
+}
+
+/* The root's copy of a memory holds only its final state. One that the density reads before that
+ * is pinned: the density goes on computing its own. */
+static bool *find_pinned(leap_ir *ir, leap_node *const *copies)
+{
+    bool *is_pinned = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    leap_block *density = ir->density->body;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (leap_node *statement = density->first; statement; statement = statement->next) {
+            if (!statement->body || !stays(statement, copies, is_pinned))
+                continue;
+            LEAP_EACH_WITHIN (node, statement) {
+                const leap_node *memory = leap_ir_read_memory(node);
+                if (!memory || memory->parent != density || !is_data(memory) ||
+                    memory->last_write < statement->order || is_pinned[memory->id])
+                    continue;
+                is_pinned[memory->id] = changed = true;
+            }
+        }
+    }
+    return is_pinned;
+}
+
+static void remove_staged(leap_ir *ir, leap_node *const *copies, const bool *is_pinned)
+{
+    leap_block *density = ir->density->body;
+    LEAP_EACH_WITHIN (node, ir->density) {
+        const leap_node *memory = leap_ir_written_memory(node);
+        if (!copies[node->id] || node->body || node == ir->target)
+            continue;
+        if (memory ? memory->parent == density && !is_pinned[memory->id]
+                   : node->op == LEAP_OP_CHECK)
+            leap_ir_remove(node);
+        else if (!memory && node->parent == density && !is_pinned[node->id])
+            leap_ir_replace(node, copies[node->id]);
+    }
+}
+
+void leap_stage(leap_ir *ir)
+{
+    leap_find_dependence(ir);
+    leap_ir_number(ir);
+    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_builder root = leap_builder_before(ir, ir->density);
+    leap_node *constant = leap_ir_cell(&root, "constant", leap_ir_real(ir, 0));
+    copies[ir->target->id] = constant;
+    leap_copy_data_work(&root, ir->density->body, true, copies);
+    remove_staged(ir, copies, find_pinned(ir, copies));
+
+    leap_builder end = leap_builder_inside(ir, ir->density->body);
+    leap_ir_write(&end, LEAP_OP_ADD_TO, ir->target, NULL, leap_ir_load(&root, constant, NULL));
+    leap_simplify(ir);
+}

@@ -1,0 +1,119 @@
+#include "engine/engine.h"
+
+#include <inttypes.h>
+#include <omp.h>
+#include <string.h>
+
+#include "engine/engine_impl.h"
+#include "kernels/sampler.h"
+
+leap_status leap_engine_fail_chain(int64_t chain, leap_phase phase, leap_error *err)
+{
+    return LEAP_FAIL(err, LEAP_FAILED, "chain %" PRId64 " %s", chain + 1,
+                     phase == LEAP_PHASE_IMPROPER
+                         ? "found no limit to its steps: the posterior is probably improper; "
+                           "check that every parameter has a prior or is informed by the data"
+                         : "found no step small enough to be accepted: the log density is "
+                           "probably not continuous where the chain is");
+}
+
+leap_status leap_engine_fail_shards(int64_t first_chain, leap_error *err)
+{
+    return LEAP_FAIL(err, LEAP_FAILED,
+                     "the ranks that share chain %" PRId64 " no longer hold the same state; "
+                     "check that every node runs the same build of leapshard",
+                     first_chain + 1);
+}
+
+void leap_engine_destroy(leap_engine *engine)
+{
+    if (engine)
+        engine->ops->destroy(engine);
+}
+
+const char *leap_engine_name(const leap_engine *engine)
+{
+    return engine->ops->name;
+}
+
+leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, double *results,
+                                 int64_t n_passes, leap_error *err)
+{
+    leap_status st = engine->ops->evaluate(engine, positions, results, n_passes, err);
+    return leap_comm_agree(engine->group, st, err);
+}
+
+bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why)
+{
+    leap_status st = engine->ops->rejection(engine, chain, why) ? LEAP_BAD_INPUT : LEAP_OK;
+    return leap_comm_agree(engine->group, st, why) != LEAP_OK;
+}
+
+leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,
+                              int64_t iteration, double *values, bool *is_rejected, leap_error *err)
+{
+    return engine->ops->write(engine, position, chain, iteration, values, is_rejected, err);
+}
+
+leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *settings,
+                              const double *positions, const double *results, leap_error *err)
+{
+    leap_status st = engine->ops->begin(engine, settings, positions, results, err);
+    return leap_comm_agree(engine->group, st, err);
+}
+
+void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from)
+{
+    *to->state = *from->state;
+    memcpy(to->vectors, from->vectors, (size_t)leap_chain_length(from->settings) * sizeof(double));
+}
+
+leap_status leap_engine_save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
+{
+    leap_status st = engine->ops->save(engine, chain, to, err);
+    if (st == LEAP_OK && leap_sampler_has_failed(to))
+        return leap_engine_fail_chain((int64_t)to->state->id, to->state->phase, err);
+    return st;
+}
+
+leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *from,
+                             leap_error *err)
+{
+    return engine->ops->load(engine, chain, from, err);
+}
+
+leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
+                                leap_batch_status *status, leap_error *err)
+{
+    const double begin_s = omp_get_wtime();
+    leap_status st = engine->ops->advance(engine, n_steps, time_limit_s, status, err);
+    engine->advance_s += omp_get_wtime() - begin_s;
+    return leap_comm_agree(engine->group, st, err);
+}
+
+bool leap_engine_shards_draws(const leap_model *model)
+{
+    return leap_model_describe(model)->writes_together;
+}
+
+leap_status leap_engine_take_draw(leap_engine *engine, leap_draw **draw, leap_error *err)
+{
+    return engine->ops->take_draw(engine, draw, err);
+}
+
+void leap_engine_times(const leap_engine *engine, double seconds[LEAP_N_STEP_PARTS])
+{
+    double weights[LEAP_N_STEP_PARTS] = {0}, total = 0;
+    if (engine->ops->weigh_parts)
+        engine->ops->weigh_parts(engine, weights);
+    for (int part = 0; part < LEAP_N_STEP_PARTS; part++)
+        total += weights[part];
+    for (int part = 0; part < LEAP_N_STEP_PARTS; part++)
+        seconds[part] =
+            engine->advance_s * (total > 0 ? weights[part] / total : part == LEAP_STEP_KERNEL);
+}
+
+int64_t leap_engine_rows_visited(const leap_engine *engine)
+{
+    return engine->ops->rows_visited(engine);
+}

@@ -1,0 +1,112 @@
+/* Runs one chain group's chains on this rank's device. All the arrays here are in host memory.
+ * "Collective" means over the group, whose ranks then return the same status and message. */
+#ifndef LEAP_ENGINE_ENGINE_H
+#define LEAP_ENGINE_ENGINE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/status.h"
+#include "engine/model.h"
+#include "engine/stopwatch.h"
+#include "kernels/chain.h"
+#include "mpi/comm.h"
+
+typedef struct leap_engine leap_engine;
+
+typedef struct {
+    const leap_model *model; /* this rank's shard; it and the group must outlive the engine */
+    leap_comm *group;
+    int64_t first_chain; /* among the chains of the run; the calls below count from it */
+    int n_chains;        /* may be 0 */
+    int n_chain_threads; /* threads that divide the chains: 1 if the group has several shards */
+    int n_row_threads;   /* threads that divide the rows: 1 if there are several of the above */
+} leap_engine_options;
+
+struct leap_gpu;
+struct leap_nccl;
+
+/* What these point to must outlive the engine. */
+typedef struct {
+    const struct leap_gpu *gpu; /* open */
+    struct leap_nccl *nccl;     /* over the group; NULL with one shard, or to reduce through MPI */
+    /* Its memory is counted beforehand. max_depth is 0 if the sampler will not run. */
+    leap_sampler_settings sampler;
+    int n_groups; /* of the run, to say how many ranks would have enough memory */
+} leap_cuda_options;
+
+typedef struct {
+    int chain;
+    int64_t iteration;
+    leap_transition transition;
+    const double *position;      /* [n_parameters] */
+    const double *values;        /* [n_values] */
+    const leap_error *rejection; /* NULL, or why some values are NaN: the first such reason */
+} leap_draw;
+
+/* Local. The caller owns *out, which is NULL on failure. */
+leap_status leap_engine_create_cpu(const leap_engine_options *options, leap_engine **out,
+                                   leap_error *err);
+/* Local, and only in a build with CUDA. The model was built for a GPU, and the thread counts are
+ * ignored. Fails with LEAP_BAD_INPUT if the GPU has too little memory. Once the engine exists, a
+ * failure of CUDA in a group of several shards ends the job, since the others may be waiting. */
+leap_status leap_engine_create_cuda(const leap_engine_options *options,
+                                    const leap_cuda_options *cuda, leap_engine **out,
+                                    leap_error *err);
+void leap_engine_destroy(leap_engine *engine);
+/* The kind of device, as the trace records it. */
+const char *leap_engine_name(const leap_engine *engine);
+
+/* Collective. The log density and gradient at positions[n_chains][n_parameters], into
+ * results[n_chains][n_parameters + 1]. Makes n_passes identical passes, so that one can be timed.
+ */
+leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, double *results,
+                                 int64_t n_passes, leap_error *err);
+
+/* Collective. True if the program rejected the chain in the last pass; why names the statement. */
+bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why);
+
+/* As leap_evaluator_write, for an engine that has chains. */
+leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,
+                              int64_t iteration, double *values, bool *is_rejected,
+                              leap_error *err);
+
+/* Collective, once. Starts the chains from arrays as leap_engine_evaluate's, with finite results.
+ */
+leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *settings,
+                              const double *positions, const double *results, leap_error *err);
+
+/* Local. Copy one chain's state and vectors out of the engine or into it, before the first advance
+ * or once it has settled. A chain that has failed is not saved. */
+leap_status leap_engine_save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
+leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *from,
+                             leap_error *err);
+
+/* Collective. Takes up to n_steps leapfrog steps in every running chain; their state stays in the
+ * engine's memory. The batch ends sooner, at the same step on every shard, once it has lasted about
+ * time_limit_s on any of them or the ring of draws is nearly full. Take all the draws between
+ * batches. Where batches end never changes what is drawn. status is over the group's chains.
+ *
+ * A GPU goes on with some of the n_steps after a batch has ended sooner, and its status may lag,
+ * but n_running is 0 only once the last draw is in the ring. It has settled once a batch of no
+ * steps, without a time limit, has left no shard a draw to take. */
+leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
+                                leap_batch_status *status, leap_error *err);
+
+/* Local. Whether the shards compute a draw together. Every shard then gets the draws, and otherwise
+ * shard 0. */
+bool leap_engine_shards_draws(const leap_model *model);
+
+/* Takes one draw from the ring, valid until the next call; *draw is NULL if there is none. Local,
+ * unless the shards compute draws together. A chain's draws come in order. Fails for a fatal error
+ * in the program. */
+leap_status leap_engine_take_draw(leap_engine *engine, leap_draw **draw, leap_error *err);
+
+/* Local. The seconds that this rank has spent inside leap_engine_advance, by part of a step. A GPU
+ * runs its steps unseen, so all of its time counts as the kernel's. */
+void leap_engine_times(const leap_engine *engine, double seconds[LEAP_N_STEP_PARTS]);
+
+/* Local. Rows that this rank's kernels have counted so far, once per batch of chains. */
+int64_t leap_engine_rows_visited(const leap_engine *engine);
+
+#endif

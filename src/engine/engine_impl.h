@@ -1,0 +1,43 @@
+/* What an engine supplies. Callers see only the handle of engine.h, which documents each call. */
+#ifndef LEAP_ENGINE_ENGINE_IMPL_H
+#define LEAP_ENGINE_ENGINE_IMPL_H
+
+#include "engine/engine.h"
+
+/* These return this rank's own verdict, having left every collective together with the other
+ * shards. engine.c makes the shards agree on it. */
+typedef struct {
+    const char *name;
+    leap_status (*evaluate)(leap_engine *engine, const double *positions, double *results,
+                            int64_t n_passes, leap_error *err);
+    bool (*rejection)(leap_engine *engine, int chain, leap_error *why);
+    leap_status (*write)(leap_engine *engine, const double *position, int64_t chain,
+                         int64_t iteration, double *values, bool *is_rejected, leap_error *err);
+    leap_status (*begin)(leap_engine *engine, const leap_sampler_settings *settings,
+                         const double *positions, const double *results, leap_error *err);
+    leap_status (*save)(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
+    leap_status (*load)(leap_engine *engine, int chain, const leap_chain *from, leap_error *err);
+    leap_status (*advance)(leap_engine *engine, int64_t n_steps, double time_limit_s,
+                           leap_batch_status *status, leap_error *err);
+    leap_status (*take_draw)(leap_engine *engine, leap_draw **draw, leap_error *err);
+    int64_t (*rows_visited)(const leap_engine *engine);
+    /* Adds amounts that are in proportion to the parts' times. May be NULL. */
+    void (*weigh_parts)(const leap_engine *engine, double weights[LEAP_N_STEP_PARTS]);
+    void (*destroy)(leap_engine *engine);
+} leap_engine_ops;
+
+/* The first member of every engine. */
+struct leap_engine {
+    const leap_engine_ops *ops;
+    leap_comm *group;
+    double advance_s;
+};
+
+/* Within host memory. */
+void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from);
+
+/* These describe a failure and return LEAP_FAILED. Chains are numbered among those of the run. */
+leap_status leap_engine_fail_chain(int64_t chain, leap_phase phase, leap_error *err);
+leap_status leap_engine_fail_shards(int64_t first_chain, leap_error *err);
+
+#endif

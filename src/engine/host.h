@@ -1,0 +1,73 @@
+/* The engine's side of kernels/model_abi.h: the memory that compiled code works in, the services
+ * that it calls, and the record of what failed. Local; one thread uses a workspace at a time. */
+#ifndef LEAP_ENGINE_HOST_H
+#define LEAP_ENGINE_HOST_H
+
+#include <stdalign.h>
+
+#include "base/status.h"
+#include "engine/model.h"
+#include "io/data.h"
+#include "kernels/model_abi.h"
+#include "kernels/random.h"
+#include "lang/ast.h"
+
+/* The first check that one chain failed. */
+typedef struct {
+    const leap_site *site; /* NULL if none did */
+    double values[LEAP_MAX_MESSAGE_VALUES];
+} leap_failure;
+
+typedef struct leap_scratch_chunk leap_scratch_chunk;
+
+typedef struct {
+    alignas(LEAP_ALIGNMENT) leap_context context;
+    leap_failure failures[LEAP_MAX_BATCH_WIDTH];
+    bool must_stop;             /* a failure ends the run */
+    bool has_agreed_on_failure; /* see engine/shards.h */
+    leap_status status;         /* of the services; err has the cause */
+    leap_error err;
+    leap_comm *group;
+
+    /* The caller sets these. */
+    leap_data *data;
+    uint64_t seed, chain, iteration;
+    leap_random_purpose purpose;
+    bool prints;
+    int n_row_threads; /* that will read the arrays, if there are several */
+
+    /* What the program declared. */
+    leap_output *outputs, *given;
+    leap_digest *digests; /* this shard's parts */
+    int n_outputs, n_given, n_digests;
+    int64_t n_values, n_parameters;
+
+    leap_collapse_report collapse;
+    struct leap_tally *tally;
+
+    leap_scratch_chunk *chunks;
+    char *tape;
+    struct leap_routines *routines;
+    void **arrays;
+    size_t n_arrays;
+} leap_workspace;
+
+void leap_workspace_init(leap_workspace *w, const leap_model_options *options);
+/* Forgets the failures, and empties the scratch and the tape while keeping their memory. */
+void leap_workspace_reset(leap_workspace *w);
+void leap_workspace_free_scratch(leap_workspace *w);
+void leap_workspace_free(leap_workspace *w);
+
+/* Adds an owner to an array, which is freed when the last one releases it. NULL on failure. */
+void *leap_workspace_keep(leap_workspace *w, void *array);
+
+/* Zeroed memory at LEAP_ALIGNMENT, for free; NULL if there is none. */
+void *leap_aligned_zeros(size_t count, size_t size);
+
+/* The failure's message, with its place in the program. */
+void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, leap_error *err);
+/* The services' error; or on_stop, if a failure ends the run; or else LEAP_OK. */
+leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast,
+                                   leap_status on_stop, leap_error *err);
+
+#endif

@@ -1,0 +1,14 @@
+/* The text of a program's prints and failed checks. In a format,
+ *
+ *   %v       is the next value
+ *   %[R,K]   is a container: the next R values are its sizes, and the K after them its first
+ *            elements in row-major order. "..." stands for any others.
+ *   %%       is % */
+#ifndef LEAP_ENGINE_MESSAGE_H
+#define LEAP_ENGINE_MESSAGE_H
+
+#include <stdio.h>
+
+void leap_message_print(FILE *stream, const char *format, const double *values);
+
+#endif

@@ -1,0 +1,21 @@
+/* A run's data, from its options and its program's declarations. Local. */
+#ifndef LEAP_JOB_INPUTS_H
+#define LEAP_JOB_INPUTS_H
+
+#include "base/arena.h"
+#include "engine/program.h"
+#include "job/options.h"
+
+/* Whether the options give any. */
+bool leap_inputs_are_given(const leap_run_options *options);
+
+/* Every rank gets the same variables, and the first prints the notes. The caller destroys *out,
+ * which is NULL on failure. */
+leap_status leap_inputs_open(const leap_run_options *options, const leap_program *program,
+                             leap_data **out, leap_error *err);
+
+/* What leap_inputs_open works from. program may be NULL. *out points into all the arguments. */
+leap_status leap_inputs_describe(const leap_run_options *options, const leap_program *program,
+                                 leap_arena *arena, leap_data_options *out, leap_error *err);
+
+#endif

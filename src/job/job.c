@@ -1,0 +1,367 @@
+#include "job/job.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+#include "base/console.h"
+#include "engine/callback.h"
+#include "job/budget.h"
+#include "job/cores.h"
+#include "job/inputs.h"
+#include "job/settings.h"
+
+bool leap_job_is_root(const leap_job *job)
+{
+    return leap_comm_rank(job->grid.world) == 0;
+}
+
+int leap_job_count_threads(const leap_job *job)
+{
+    return job->layout.n_chain_threads * job->layout.n_row_threads;
+}
+
+void leap_job_warn(const leap_job *job, const char *format, ...)
+{
+    if (!leap_job_is_root(job))
+        return;
+    char text[2 * LEAP_ERROR_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(leap_messages(), "warning: %s\n", text);
+}
+
+const char *leap_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+const int64_t *leap_job_gather(leap_job *job, int64_t value)
+{
+    leap_comm_gather_all(job->grid.world, &value, sizeof value, job->by_rank);
+    return job->by_rank;
+}
+
+/* A second reader of a pipe would find it empty, or wait for ever. */
+static leap_status check_streams(const leap_run_options *options, int n_ranks, leap_error *err)
+{
+    if (leap_data_is_stream(options->initial.path))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--init %s must be an ordinary file, since each chain reads it",
+                         options->initial.path);
+    const char *stream = leap_data_is_stream(options->input) ? options->input : NULL;
+    stream = leap_data_is_stream(options->points) ? options->points : stream;
+    for (int i = 0; i < options->data.count; i++)
+        stream = leap_data_is_stream(options->data.paths[i]) ? options->data.paths[i] : stream;
+    if (stream && n_ranks > 1)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s must be an ordinary file, since each of the %d ranks reads it", stream,
+                         n_ranks);
+    return LEAP_OK;
+}
+
+leap_status leap_job_open_inputs(const leap_run_options *options, leap_program **program,
+                                 leap_data **data, leap_error *err)
+{
+    leap_status st =
+        options->callback
+            ? leap_program_create_callback(options->callback, program, err)
+            : leap_program_create_from_text(options->input, options->program_text, program, err);
+    if (st == LEAP_OK && options->takes_draws)
+        st = leap_program_narrow(*program, options->keep, options->drop, err);
+    return st == LEAP_OK ? leap_inputs_open(options, *program, data, err) : st;
+}
+
+/* Local. */
+static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, leap_error *err)
+{
+    const leap_run_options *options = job->options;
+    if (options->n_shards != LEAP_AUTO && n_ranks % options->n_shards != 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--shards %" PRId64 " does not divide the %d rank%s of this run; "
+                         "start a multiple of %" PRId64 ", as with mpirun -n %" PRId64,
+                         options->n_shards, n_ranks, leap_plural(n_ranks), options->n_shards,
+                         options->n_shards);
+    uint32_t fresh = 0;
+    if (options->seed == LEAP_AUTO && getentropy(&fresh, sizeof fresh) != 0)
+        return LEAP_FAIL(err, LEAP_FAILED, "the system gave no random seed; pass --seed");
+    job->seed = options->seed == LEAP_AUTO ? fresh : (uint64_t)options->seed;
+    leap_status st = check_streams(options, n_ranks, err);
+    return st == LEAP_OK ? leap_job_open_inputs(options, &job->program, data, err) : st;
+}
+
+leap_build_options leap_job_choose_build(const leap_run_options *options, int n_chains,
+                                         bool for_gpu)
+{
+    return (leap_build_options){
+        .n_chains = n_chains,
+        .with_initial = options->initial.path != NULL,
+        .without_jacobian = options->without_jacobian,
+        .without_gradient = options->algorithm == LEAP_ALGORITHM_METROPOLIS,
+        .collapsing = options->no_collapse ? LEAP_COLLAPSE_NEVER : LEAP_COLLAPSE_AUTO,
+        .for_gpu = for_gpu,
+        .keep = options->keep,
+        .drop = options->drop,
+    };
+}
+
+/* Local. Takes the layout, and builds the code for it unless the last layout's will do. */
+static leap_status build(leap_job *job, leap_layout layout, const leap_data *data, leap_error *err)
+{
+    const bool fits = job->module && layout.n_evaluator_chains == job->layout.n_evaluator_chains;
+    job->layout = layout;
+    if (fits)
+        return LEAP_OK;
+    leap_module_destroy(job->module);
+    job->module = NULL;
+    leap_build_options options =
+        leap_job_choose_build(job->options, layout.n_evaluator_chains, job->device.is_gpu);
+    options.collapsing = job->work.collapses ? options.collapsing : LEAP_COLLAPSE_NEVER;
+    return leap_module_create(job->program, data, &options, &job->module, err);
+}
+
+static void measure_sampler(const leap_run_options *options, leap_layout_request *request)
+{
+    const leap_sampler_settings settings =
+        leap_settings_choose(options, (int64_t)request->footprint.n_parameters, 0);
+    if (settings.max_depth == 0)
+        return;
+    request->state_bytes = (double)leap_chain_length(&settings) * sizeof(double);
+    request->meeting_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
+}
+
+/* The code depends on the layout, and whether there are rows to lay out on the code. Most programs
+ * have them, so that is tried first. */
+static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, const leap_data *data,
+                           leap_error *err)
+{
+    leap_layout_request request = {
+        .n_ranks = leap_comm_size(world),
+        .n_cores = cores.n_own,
+        .n_chains = (int)job->options->n_chains,
+        .n_shards = (int)job->options->n_shards,
+        .n_threads = (int)job->options->n_threads,
+        .n_data = job->work.n_numbers,
+        .takes_draws = job->options->takes_draws,
+        .has_rows = true,
+        .gpu_bytes = job->device.gpu_bytes,
+    };
+    const char *limit = NULL;
+    request.host_bytes = leap_budget_find(world, &limit);
+    const leap_build_options one = leap_job_choose_build(job->options, 1, job->device.is_gpu);
+    leap_status st = LEAP_OK;
+    if (leap_comm_rank(world) == 0)
+        st = leap_program_measure(job->program, data, &one, &request.footprint, err);
+    leap_comm_broadcast(world, &request.footprint, sizeof request.footprint, 0);
+    measure_sampler(job->options, &request);
+    if (st == LEAP_OK)
+        st = build(job, leap_layout_choose(&request), data, err);
+    st = leap_comm_agree(world, st, err);
+    if (st != LEAP_OK)
+        return st;
+    request.has_rows = leap_module_describe(job->module).n_row_loops > 0;
+    leap_comm_broadcast(world, &request.has_rows, sizeof request.has_rows, 0);
+    st = leap_device_check_gain(&job->device, request.has_rows, err);
+    const leap_layout layout = leap_layout_choose(&request);
+    if (st == LEAP_OK)
+        st = leap_budget_check(&request, layout.n_shards, limit, err);
+    job->has_room_for_copy =
+        2.0 * leap_layout_host_bytes(&request, layout.n_shards) <= request.host_bytes;
+    if (st == LEAP_OK)
+        st = build(job, layout, data, err);
+    return leap_comm_agree(world, st, err);
+}
+
+/* Collective over the group. */
+static leap_status create_model(leap_job *job, leap_data *data, bool prints, leap_error *err)
+{
+    const leap_grid *grid = &job->grid;
+    const leap_model_options model_options = {
+        .group = grid->group,
+        .shard = grid->shard,
+        .n_shards = grid->n_shards,
+        .seed = job->seed,
+        .data_seed = job->options->data_seed,
+        .prints = prints && leap_job_is_root(job),
+        .n_row_threads = job->layout.n_row_threads,
+    };
+    leap_status st = leap_model_create(job->module, data, &model_options, &job->model, err);
+    if (st != LEAP_OK)
+        return st;
+    job->info = leap_model_describe(job->model);
+    const size_t n_values = (size_t)(grid->chains.count * (job->info->n_parameters + 1)) + 1;
+    job->positions = calloc(n_values, sizeof *job->positions);
+    job->results = calloc(n_values, sizeof *job->results);
+    job->by_rank = calloc((size_t)leap_comm_size(grid->world), sizeof *job->by_rank);
+    if (!job->positions || !job->results || !job->by_rank)
+        return LEAP_OUT_OF_MEMORY(err);
+    return leap_labels_create(job->program, job->info, data, &job->labels, err);
+}
+
+static leap_status create_engine(leap_job *job, leap_error *err)
+{
+    const leap_grid *grid = &job->grid;
+    const leap_engine_options engine_options = {
+        .model = job->model,
+        .group = grid->group,
+        .first_chain = grid->chains.first,
+        /* An engine that only writes draws needs no room for each chain's gradient. */
+        .n_chains = job->options->takes_draws ? grid->chains.count > 0 : (int)grid->chains.count,
+        .n_chain_threads = job->layout.n_chain_threads,
+        .n_row_threads = job->layout.n_row_threads,
+    };
+    return leap_device_create_engine(&job->device, grid, &engine_options, &job->engine, err);
+}
+
+/* Nodes with their own copies of the files could otherwise exchange messages of unequal lengths. */
+static leap_status check_same_model(leap_job *job, leap_error *err)
+{
+    const int64_t sizes[] = {job->info->n_parameters, job->info->n_outputs, job->info->n_rows};
+    for (size_t i = 0; i < LEAP_COUNT(sizes); i++) {
+        const int64_t *by_rank = leap_job_gather(job, sizes[i]);
+        for (int rank = 1; rank < leap_comm_size(job->grid.world); rank++) {
+            if (by_rank[rank] != by_rank[0])
+                return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                                 "ranks 0 and %d read different programs or data", rank);
+        }
+    }
+    return LEAP_OK;
+}
+
+static void announce_collapse(const leap_collapse_report *report)
+{
+    if (report->n_rows > 0)
+        fprintf(leap_messages(),
+                "collapsed: %" PRId64 " rows to %" PRId64 " of sufficient statistics\n",
+                report->n_rows, report->n_summary_rows);
+    if (report->why_kept)
+        fprintf(leap_messages(), "every row of the loop at line %d is kept: %s\n",
+                report->kept_line, report->why_kept);
+}
+
+static void announce(const leap_job *job, leap_cores cores)
+{
+    const leap_run_options *options = job->options;
+    const leap_grid *grid = &job->grid;
+    const leap_module_info module = leap_module_describe(job->module);
+    const int n_threads = leap_job_count_threads(job);
+    const char *divided = job->layout.n_row_threads > 1 ? " (dividing rows)"
+                          : options->takes_draws        ? " (dividing draws)"
+                                                        : " (dividing chains)";
+    fprintf(leap_messages(),
+            "layout: %" PRId64 " chain%s in %d group%s x %d shard%s%s, %d thread%s per rank%s, "
+            "on %s (%s), seed %" PRIu64 "\n",
+            options->n_chains, leap_plural(options->n_chains), grid->n_groups,
+            leap_plural(grid->n_groups), grid->n_shards, leap_plural(grid->n_shards),
+            options->n_shards == LEAP_AUTO ? " (--shards auto)" : "", n_threads,
+            leap_plural(n_threads), n_threads > 1 ? divided : "", leap_engine_name(job->engine),
+            job->device.is_gpu ? job->device.gpu.name : module.simd, job->seed);
+    leap_device_announce(&job->device);
+    announce_collapse(&job->info->collapse);
+    leap_error why;
+    if (grid->n_shards > 1 && leap_module_repeats_work(job->module, &why))
+        leap_job_warn(job, "%s; see leapshard explain", why.message);
+    else if (grid->n_shards > 1 && module.n_row_loops == 0)
+        leap_job_warn(job, "this program has no rows to divide, so every shard repeats the same "
+                           "work; see leapshard explain");
+    if (grid->n_groups > options->n_chains) {
+        const int64_t n_idle = (grid->n_groups - options->n_chains) * grid->n_shards;
+        leap_job_warn(job, "%" PRId64 " rank%s will be idle; --chains %d would use them all",
+                      n_idle, leap_plural(n_idle), grid->n_groups);
+    }
+    if (n_threads > cores.n_allowed)
+        leap_job_warn(job,
+                      "%d threads share the %d core%s that this rank may use; if mpirun bound it, "
+                      "pass --bind-to none",
+                      n_threads, cores.n_allowed, leap_plural(cores.n_allowed));
+}
+
+/* Releases all that was made for one device. */
+static void clear(leap_job *job)
+{
+    free(job->positions);
+    free(job->results);
+    free(job->by_rank);
+    free(job->warm_start.values);
+    leap_labels_destroy(job->labels);
+    leap_engine_destroy(job->engine);
+    leap_model_destroy(job->model);
+    leap_module_destroy(job->module);
+    *job = (leap_job){.options = job->options,
+                      .seed = job->seed,
+                      .work = job->work,
+                      .device = job->device,
+                      .grid = job->grid,
+                      .program = job->program};
+}
+
+/* Sets the job up on its device. A GPU that fails, and was not asked for, gives way to the CPU. */
+static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap_data **data,
+                         leap_error *err)
+{
+    for (bool has_printed = false;;) {
+        leap_status st = lay_out(job, world, cores, *data, err);
+        const bool takes_data = st == LEAP_OK;
+        if (takes_data) {
+            job->grid = leap_grid_create(world, job->layout.n_shards, job->options->n_chains);
+            st = leap_comm_agree(world, create_model(job, *data, !has_printed, err), err);
+            if (st != LEAP_OK)
+                return st;
+            has_printed = true;
+            leap_data_destroy(*data);
+            *data = NULL;
+            st = create_engine(job, err);
+        }
+        if (st == LEAP_OK || !leap_device_may_fall_back(&job->device))
+            return st;
+        clear(job);
+        leap_device_fall_back(&job->device, err);
+        leap_grid_destroy(&job->grid);
+        st = takes_data ? leap_device_read_again(&job->device, job->program, data, err) : LEAP_OK;
+        st = leap_comm_agree(world, st, err);
+        if (st != LEAP_OK)
+            return st;
+    }
+}
+
+static leap_status set_up(leap_job *job, leap_comm *world, leap_error *err)
+{
+    const leap_cores cores = leap_cores_count(world);
+    leap_data *data = NULL;
+    leap_status st = read_inputs(job, leap_comm_size(world), &data, err);
+    st = leap_comm_agree(world, st, err);
+    if (st == LEAP_OK) {
+        const leap_build_options one = leap_job_choose_build(job->options, 1, false);
+        if (leap_comm_rank(world) == 0)
+            job->work = leap_program_count_work(job->program, data, &one);
+        leap_comm_broadcast(world, &job->work, sizeof job->work, 0);
+        st = leap_device_choose(&job->device, world, job->options, job->work.n_numbers, err);
+    }
+    if (st == LEAP_OK) {
+        leap_comm_broadcast(world, &job->seed, sizeof job->seed, 0);
+        st = place(job, world, cores, &data, err);
+    }
+    leap_data_destroy(data);
+    if (st == LEAP_OK)
+        st = check_same_model(job, err);
+    if (st == LEAP_OK && leap_job_is_root(job) && !job->options->is_quiet)
+        announce(job, cores);
+    return st;
+}
+
+leap_status leap_job_run(leap_comm *world, const leap_run_options *options, leap_job_work *work,
+                         leap_error *err)
+{
+    leap_job job = {.options = options};
+    leap_status st = set_up(&job, world, err);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(world, work(&job, err), err);
+    clear(&job);
+    leap_device_close(&job.device);
+    leap_program_destroy(job.program);
+    leap_grid_destroy(&job.grid);
+    return st;
+}

@@ -1,0 +1,59 @@
+/* What the commands that evaluate a program have in common: the program compiled, its data loaded,
+ * the ranks laid out and an engine on each. */
+#ifndef LEAP_JOB_JOB_H
+#define LEAP_JOB_JOB_H
+
+#include "engine/engine.h"
+#include "io/tuned.h"
+#include "job/device.h"
+#include "job/labels.h"
+#include "job/layout.h"
+#include "job/options.h"
+#include "mpi/grid.h"
+
+typedef struct {
+    const leap_run_options *options;
+    uint64_t seed;
+    leap_work work;
+    leap_device device;
+    leap_layout layout;
+    leap_grid grid;
+    leap_program *program;
+    leap_module *module;
+    leap_model *model;
+    const leap_model_info *info;
+    leap_labels *labels;
+    bool has_room_for_copy; /* of the model */
+    leap_engine *engine;
+    /* Room for the arguments of leap_engine_evaluate. */
+    double *positions, *results;
+    leap_tuned warm_start; /* empty without that option */
+    int64_t *by_rank;      /* for leap_job_gather */
+} leap_job;
+
+typedef leap_status leap_job_work(leap_job *job, leap_error *err);
+
+/* Collective. Sets a job up, says how it is laid out, does the work on every rank and releases the
+ * job. The work must end with no rank inside a collective; its statuses are then agreed. */
+leap_status leap_job_run(leap_comm *world, const leap_run_options *options, leap_job_work *work,
+                         leap_error *err);
+
+/* Local. All by which the options decide a job's code, so that `compile` can make the same. The
+ * caller destroys the program and the data, after a failure too. */
+leap_status leap_job_open_inputs(const leap_run_options *options, leap_program **program,
+                                 leap_data **data, leap_error *err);
+leap_build_options leap_job_choose_build(const leap_run_options *options, int n_chains,
+                                         bool for_gpu);
+
+/* Local. */
+bool leap_job_is_root(const leap_job *job);
+int leap_job_count_threads(const leap_job *job);
+/* Local. On rank 0 alone, prints "warning: " and one line. */
+void leap_job_warn(const leap_job *job, const char *format, ...) LEAP_PRINTF(2, 3);
+/* The suffix of an English plural. */
+const char *leap_plural(int64_t count);
+
+/* Collective. Every rank's value, in rank order, valid until the next call. */
+const int64_t *leap_job_gather(leap_job *job, int64_t value);
+
+#endif

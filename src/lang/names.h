@@ -1,0 +1,13 @@
+/* What the suffix of a function's name says. */
+#ifndef LEAP_LANG_NAMES_H
+#define LEAP_LANG_NAMES_H
+
+#include <stdbool.h>
+
+bool leap_name_ends(const char *name, const char *suffix);
+/* True for the suffixes of functions that are called with '|'. */
+bool leap_name_is_conditional(const char *name);
+bool leap_name_is_density(const char *name);      /* _lpdf or _lpmf */
+bool leap_name_is_unnormalised(const char *name); /* _lupdf or _lupmf */
+
+#endif

@@ -1,0 +1,64 @@
+#include "optimize/coordinate.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void name_element(const leap_output *output, int64_t element, leap_coordinate_name *name)
+{
+    snprintf(name->text, sizeof name->text, "%s", output->name);
+    int64_t stride = output->count;
+    for (int d = 0; d < output->rank && !output->is_sharded; d++) {
+        stride /= output->dims[d];
+        const size_t length = strlen(name->text);
+        snprintf(name->text + length, sizeof name->text - length, "%s%" PRId64 "%s", d ? "," : "[",
+                 element / stride % output->dims[d] + 1, d + 1 == output->rank ? "]" : "");
+    }
+}
+
+/* A later parameter may move too, through its bounds. */
+static void name_first_moved(const leap_model_info *info, const double *before, const double *after,
+                             leap_coordinate_name *name)
+{
+    for (const leap_output *output = info->outputs; output < info->outputs + info->n_outputs;
+         output++) {
+        int64_t element = -1;
+        double most = 0.0;
+        for (int64_t i = 0; output->role == LEAP_OUTPUT_PARAMETER && i < output->count; i++) {
+            const double change = fabs(after[output->offset + i] - before[output->offset + i]);
+            element = change > most ? i : element;
+            most = fmax(most, change);
+        }
+        if (element >= 0) {
+            name_element(output, element, name);
+            return;
+        }
+    }
+}
+
+leap_coordinate_name leap_coordinate_find_name(const leap_job *job, int64_t index)
+{
+    const leap_model_info *info = job->info;
+    leap_coordinate_name name;
+    snprintf(name.text, sizeof name.text, "unconstrained parameter %" PRId64, index + 1);
+    double *position = calloc((size_t)(info->n_parameters + 2 * info->n_values), sizeof(double));
+    leap_error err = {{0}};
+    if (leap_comm_agree(job->grid.group, position ? LEAP_OK : LEAP_FAILED, &err) == LEAP_OK &&
+        position) {
+        double *values = position + info->n_parameters;
+        /* Every transform is defined here, and none is saturated. The parameters are written
+         * before anything can fail. */
+        for (int64_t i = 0; i < info->n_parameters; i++)
+            position[i] = 0.25;
+        for (int k = 0; k < 2; k++) {
+            bool is_rejected = false;
+            leap_engine_write(job->engine, position, 0, 0, values + k * info->n_values,
+                              &is_rejected, &err);
+            position[index] += 0.25;
+        }
+        name_first_moved(info, values, values + info->n_values, &name);
+    }
+    free(position);
+    return name;
+}

@@ -1,0 +1,15 @@
+/* Names an unconstrained parameter, for a message, by the program's value that it moves. */
+#ifndef LEAP_OPTIMIZE_COORDINATE_H
+#define LEAP_OPTIMIZE_COORDINATE_H
+
+#include "job/job.h"
+
+typedef struct {
+    char text[128];
+} leap_coordinate_name;
+
+/* Collective over a group that has chains. Such as "theta[2,1]" or, for a parameter that draws
+ * leave out, "unconstrained parameter 7". index counts from 0. */
+leap_coordinate_name leap_coordinate_find_name(const leap_job *job, int64_t index);
+
+#endif

@@ -1,0 +1,59 @@
+/* Climbs a log density by limited-memory BFGS, as a state machine:
+ *
+ *     leap_lbfgs_begin(climb, position, result);
+ *     while (climb->outcome == LEAP_CLIMB_RUNNING)
+ *         leap_lbfgs_advance(climb, the log density and gradient at climb->trial);
+ *
+ * Many rows make the log density so large that its differences near a mode are rounding. The slopes
+ * keep their precision, so they judge both the steps and convergence. Every processor gives the
+ * same bits. Local. */
+#ifndef LEAP_OPTIMIZE_LBFGS_H
+#define LEAP_OPTIMIZE_LBFGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { LEAP_LBFGS_HISTORY = 20 };
+
+typedef enum {
+    LEAP_CLIMB_RUNNING,
+    LEAP_CLIMB_CONVERGED,
+    LEAP_CLIMB_EXHAUSTED, /* its iterations */
+    LEAP_CLIMB_BLOCKED,   /* the density rises up to points where it is not finite */
+    LEAP_CLIMB_UNBOUNDED, /* it rises as far as numbers reach, or into a spike */
+} leap_climb_outcome;
+
+/* A point on the line that is being searched. */
+typedef struct {
+    double step, slope;
+} leap_line_point;
+
+typedef struct {
+    int64_t n, max_iterations;
+    leap_climb_outcome outcome;
+    int64_t n_iterations, n_gradients;
+    double lp;
+    double *position, *gradient; /* [n], of the last point that was accepted */
+    double *variances;           /* [n], the diagonal that the history corrects */
+    double *trial;               /* [n]. Once blocked, a point that was not finite */
+
+    double *direction;
+    double *steps, *changes; /* [LEAP_LBFGS_HISTORY][n], of the position and of -gradient */
+    double curvatures[LEAP_LBFGS_HISTORY];
+    int64_t n_pairs; /* since the history was last cleared */
+    double step, first_slope;
+    leap_line_point near, far; /* a bracket: too short a step, and too long a one */
+    int n_trials, n_idle;
+    bool has_met_edge, is_probing;
+    double least_steepness;
+} leap_lbfgs;
+
+/* False if memory ran out. The caller frees the climb either way. */
+bool leap_lbfgs_init(leap_lbfgs *climb, int64_t n_parameters, int64_t max_iterations);
+void leap_lbfgs_free(leap_lbfgs *climb);
+
+/* A result is the log density and then its gradient. The first is finite. */
+void leap_lbfgs_begin(leap_lbfgs *climb, const double *position, const double *result);
+void leap_lbfgs_advance(leap_lbfgs *climb, const double *result);
+
+#endif

@@ -1,0 +1,221 @@
+#include "optimize/mode.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "job/blame.h"
+#include "job/start.h"
+#include "optimize/coordinate.h"
+#include "optimize/lbfgs.h"
+
+/* Two ends whose log densities differ by more are not one mode. */
+static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-10;
+/* Where e^x, or its square, leaves the range of doubles. */
+static const double least_overflow = 300.0, most_overflow = 750.0;
+static const double first_report_s = 5.0, longest_silence_s = 600.0;
+
+/* How a chain ended. All are doubles, so that one sum tells every group. */
+typedef struct {
+    double outcome, lp, n_iterations, n_gradients;
+} ending;
+
+typedef struct {
+    leap_job *job;
+    int64_t n_own;      /* the group's chains */
+    leap_lbfgs *climbs; /* [n_own] */
+    ending *endings;    /* [the run's] */
+} search;
+
+static bool aim(const search *s)
+{
+    const int64_t n = s->job->info->n_parameters;
+    bool is_running = false;
+    for (int64_t c = 0; c < s->n_own; c++) {
+        memcpy(s->job->positions + c * n, s->climbs[c].trial, (size_t)n * sizeof(double));
+        is_running = is_running || s->climbs[c].outcome == LEAP_CLIMB_RUNNING;
+    }
+    return is_running;
+}
+
+/* Collective over the group, and agreed there. */
+static leap_status climb(const search *s, leap_error *err)
+{
+    leap_job *job = s->job;
+    const int64_t n = job->info->n_parameters;
+    for (int64_t c = 0; c < s->n_own; c++)
+        leap_lbfgs_begin(&s->climbs[c], job->positions + c * n, job->results + c * (n + 1));
+    const double begin_s = omp_get_wtime();
+    for (double report_s = first_report_s; aim(s);) {
+        const leap_status st =
+            leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
+        if (st != LEAP_OK)
+            return st;
+        for (int64_t c = 0; c < s->n_own; c++) {
+            if (s->climbs[c].outcome == LEAP_CLIMB_RUNNING)
+                leap_lbfgs_advance(&s->climbs[c], job->results + c * (n + 1));
+        }
+        if (leap_job_is_root(job) && omp_get_wtime() - begin_s >= report_s) {
+            fprintf(leap_messages(), "iteration %" PRId64 ": lp %.10g\n", s->climbs[0].n_iterations,
+                    s->climbs[0].lp);
+            report_s += fmin(report_s, longest_silence_s);
+        }
+    }
+    return LEAP_OK;
+}
+
+/* Collective over the group. The job's positions are the chains' last trials. */
+static leap_status explain_edge(leap_job *job, int chain, leap_error *err)
+{
+    leap_error why;
+    if (leap_engine_evaluate(job->engine, job->positions, job->results, 1, &why) != LEAP_OK ||
+        (!leap_engine_rejection(job->engine, chain, &why) &&
+         !leap_blame_statement(job, job->positions + chain * job->info->n_parameters, &why)))
+        leap_error_set(&why, "the log density or its gradient is not finite");
+    return LEAP_FAIL(
+        err, LEAP_FAILED,
+        "found no mode: the log density still rises at an edge of its support; declare "
+        "the bounds that the parameters must keep. Beyond the edge:\n%s",
+        why.message);
+}
+
+/* Collective over the group. Why one of its chains found no mode. */
+static leap_status explain(const search *s, int chain, leap_error *err)
+{
+    const leap_lbfgs *c = &s->climbs[chain];
+    /* The parameter that is far from 0 and freely moving away, such as a funnel's log scale. */
+    int64_t suspect = 0;
+    for (int64_t i = 1; i < c->n; i++) {
+        if (c->position[i] * c->gradient[i] * c->variances[i] >
+            c->position[suspect] * c->gradient[suspect] * c->variances[suspect])
+            suspect = i;
+    }
+    const double end = c->position[suspect];
+    const bool has_overflowed = fabs(end) > least_overflow && fabs(end) < most_overflow;
+    if (c->outcome == LEAP_CLIMB_BLOCKED && !has_overflowed)
+        return explain_edge(s->job, chain, err);
+    const leap_coordinate_name name = leap_coordinate_find_name(s->job, suspect);
+    if (c->outcome == LEAP_CLIMB_EXHAUSTED)
+        return LEAP_FAIL(err, LEAP_FAILED,
+                         "found no mode in %" PRId64
+                         " iterations: the log density is still rising, "
+                         "at %.10g, as %s moves. Raise --iterations, unless the posterior is "
+                         "improper or a hierarchical scale is going to 0",
+                         c->n_iterations, c->lp, name.text);
+    return LEAP_FAIL(
+        err, LEAP_FAILED,
+        "found no mode: the log density rises without limit as %s, unconstrained, goes "
+        "to %.3g and beyond. A hierarchical model does so where a scale goes to 0 (a "
+        "funnel), and so can an improper posterior. Sample it, or write it non-centred "
+        "and with proper priors",
+        name.text, end);
+}
+
+static int64_t choose_best(const search *s)
+{
+    int64_t best = 0;
+    for (int64_t c = 1; c < s->job->options->n_chains; c++) {
+        if (s->endings[c].outcome == LEAP_CLIMB_CONVERGED &&
+            (s->endings[best].outcome != LEAP_CLIMB_CONVERGED ||
+             s->endings[c].lp > s->endings[best].lp))
+            best = c;
+    }
+    return best;
+}
+
+static void warn_of_others(const search *s, double lp)
+{
+    const int64_t n_chains = s->job->options->n_chains;
+    int64_t n_lost = 0, n_lower = 0;
+    for (const ending *e = s->endings; e < s->endings + n_chains; e++) {
+        if (e->outcome != LEAP_CLIMB_CONVERGED)
+            n_lost++;
+        else if (lp - e->lp > lp_tolerance + lp_relative_tolerance * fabs(lp))
+            n_lower++;
+    }
+    if (n_lost > 0)
+        leap_job_warn(s->job,
+                      "%" PRId64 " of %" PRId64 " starts found no mode, so this one may "
+                      "be only local",
+                      n_lost, n_chains);
+    if (n_lower > 0)
+        leap_job_warn(s->job,
+                      "%" PRId64 " of %" PRId64 " starts ended at a lower mode, so there "
+                      "are several; this is the highest that was found",
+                      n_lower, n_chains);
+}
+
+/* Collective, and agreed. */
+static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
+{
+    const leap_grid *grid = &s->job->grid;
+    const size_t n = (size_t)s->job->info->n_parameters;
+    const int64_t n_chains = s->job->options->n_chains;
+    for (int64_t c = 0; c < s->n_own; c++) {
+        const leap_lbfgs *own = &s->climbs[c];
+        s->endings[grid->chains.first + c] =
+            (ending){own->outcome, own->lp, (double)own->n_iterations, (double)own->n_gradients};
+    }
+    leap_comm_sum(grid->peers, &s->endings->outcome,
+                  (size_t)n_chains * sizeof(ending) / sizeof(double));
+    const int64_t best = choose_best(s), own = best - grid->chains.first;
+    const bool is_own = own >= 0 && own < s->n_own;
+    assert(!is_own || s->climbs[own].position);
+    if (s->endings[best].outcome != LEAP_CLIMB_CONVERGED)
+        return leap_comm_agree(grid->world, is_own ? explain(s, (int)own, err) : LEAP_OK, err);
+    if (is_own) {
+        memcpy(mode->position, s->climbs[own].position, n * sizeof(double));
+        memcpy(mode->variances, s->climbs[own].variances, n * sizeof(double));
+    }
+    leap_comm_sum(grid->peers, mode->position, 2 * n);
+    leap_comm_sum_int64(grid->peers, &mode->n_gradients, 1);
+    for (int64_t c = 0; c < n_chains; c++)
+        mode->n_gradients += (int64_t)s->endings[c].n_gradients;
+    mode->lp = s->endings[best].lp + 0.0; /* never -0 */
+    mode->n_iterations = (int64_t)s->endings[best].n_iterations;
+    if (leap_job_is_root(s->job))
+        fprintf(leap_messages(),
+                "converged to lp %.10g in %" PRId64 " iteration%s, from %" PRId64 " gradient%s\n",
+                mode->lp, mode->n_iterations, leap_plural(mode->n_iterations), mode->n_gradients,
+                leap_plural(mode->n_gradients));
+    warn_of_others(s, mode->lp);
+    return LEAP_OK;
+}
+
+leap_status leap_mode_find(leap_job *job, leap_mode *mode, leap_error *err)
+{
+    const int64_t n = job->info->n_parameters, n_own = job->grid.chains.count;
+    *mode = (leap_mode){0};
+    if (n == 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no parameters, so it has no mode to find",
+                         job->options->input);
+    mode->position = calloc(2 * (size_t)n, sizeof(double));
+    const search s = {job, n_own, calloc((size_t)n_own + 1, sizeof *s.climbs),
+                      calloc((size_t)job->options->n_chains, sizeof *s.endings)};
+    bool has_memory = mode->position && s.climbs && s.endings;
+    for (int64_t c = 0; has_memory && c < n_own; c++)
+        has_memory = leap_lbfgs_init(&s.climbs[c], n, job->options->max_iterations);
+    leap_comm *world = job->grid.world;
+    leap_status st = leap_comm_agree(world, has_memory ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    if (st == LEAP_OK && has_memory) {
+        mode->variances = mode->position + n;
+        st = leap_start_find(job, &mode->n_gradients, err);
+        if (st == LEAP_OK)
+            st = leap_comm_agree(world, climb(&s, err), err);
+        if (st == LEAP_OK)
+            st = compare(&s, mode, err);
+    }
+    for (int64_t c = 0; s.climbs && c < n_own; c++)
+        leap_lbfgs_free(&s.climbs[c]);
+    free(s.climbs);
+    free(s.endings);
+    return st;
+}
+
+void leap_mode_free(leap_mode *mode)
+{
+    free(mode->position);
+}

@@ -1,0 +1,21 @@
+/* Finds the mode of a job's log density: each chain climbs from its own start. */
+#ifndef LEAP_OPTIMIZE_MODE_H
+#define LEAP_OPTIMIZE_MODE_H
+
+#include "job/job.h"
+
+/* The same on every rank. */
+typedef struct {
+    double lp;
+    double *position;  /* [n_parameters] */
+    double *variances; /* [n_parameters], the optimiser's rough estimates */
+    int64_t n_iterations;
+    int64_t n_gradients; /* over all the chains */
+} leap_mode;
+
+/* Collective, and agreed. Gives the highest mode that a chain reached, and warns if they differ.
+ * Fails, saying why, if none did. The caller frees the mode, after a failure too. */
+leap_status leap_mode_find(leap_job *job, leap_mode *mode, leap_error *err);
+void leap_mode_free(leap_mode *mode);
+
+#endif

@@ -1,0 +1,128 @@
+#include "record/backlog.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "io/file.h"
+#include "io/shape.h"
+
+leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
+                              const leap_trace_claim *claim, int rank, leap_error *err)
+{
+    *backlog = (leap_backlog){.claim = claim, .rank = rank};
+    leap_state_describe_draws(&backlog->form, n_parameters);
+    backlog->capacity = leap_checkpoint_block_rows(&backlog->form.table);
+    backlog->newest = calloc((size_t)backlog->capacity, backlog->form.row_bytes);
+    backlog->spare = calloc((size_t)backlog->capacity, backlog->form.row_bytes);
+    return backlog->newest && backlog->spare ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+}
+
+void leap_backlog_clear(leap_backlog *backlog)
+{
+    free(backlog->newest);
+    free(backlog->spare);
+    if (backlog->has_file)
+        close(backlog->file);
+    *backlog = (leap_backlog){0};
+}
+
+static size_t bytes_of(const leap_backlog *backlog, int64_t n_rows)
+{
+    return (size_t)n_rows * backlog->form.row_bytes;
+}
+
+static leap_status fail(const leap_backlog *backlog, leap_error *err)
+{
+    return LEAP_FAIL(err, LEAP_FAILED, "cannot keep draws for %s from rank %d: %s",
+                     backlog->claim->checkpoint_path, backlog->rank, strerror(errno));
+}
+
+static bool make_file(leap_backlog *backlog)
+{
+    char path[PATH_MAX + 8];
+    snprintf(path, sizeof path, "%s-XXXXXX", backlog->claim->draft_path);
+    backlog->file = mkostemp(path, O_CLOEXEC);
+    backlog->has_file = backlog->file >= 0;
+    return backlog->has_file && unlink(path) == 0;
+}
+
+static bool file_rows(leap_backlog *backlog, const char *rows, int64_t count)
+{
+    const off_t end = (off_t)bytes_of(backlog, backlog->n_filed);
+    if (!leap_file_write(backlog->file, rows, bytes_of(backlog, count), end))
+        return false;
+    backlog->n_filed += count;
+    return true;
+}
+
+leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
+                             const double *position, leap_error *err)
+{
+    if (backlog->capacity == 0)
+        return LEAP_OK;
+    if (backlog->n_newest == backlog->capacity) {
+        if ((!backlog->has_file && !make_file(backlog)) ||
+            !file_rows(backlog, backlog->newest, backlog->n_newest))
+            return fail(backlog, err);
+        backlog->n_newest = 0;
+    }
+    char *row = backlog->newest + bytes_of(backlog, backlog->n_newest++);
+    leap_state_pack(&backlog->form, draw, row);
+    char *vector = (char *)leap_state_vectors(&backlog->form, row);
+    memcpy(vector, position, (size_t)(row + backlog->form.row_bytes - vector));
+    return LEAP_OK;
+}
+
+/* Returns the rows that are left. */
+static int64_t prune_block(const leap_backlog *backlog, char *rows, int64_t count, int64_t n_draws)
+{
+    int64_t n_left = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const char *row = rows + bytes_of(backlog, i);
+        leap_ahead_draw draw = {0};
+        leap_state_unpack(&backlog->form, row, &draw);
+        if (draw.draw >= n_draws)
+            memmove(rows + bytes_of(backlog, n_left++), row, backlog->form.row_bytes);
+    }
+    return n_left;
+}
+
+leap_status leap_backlog_prune(leap_backlog *backlog, int64_t n_draws, leap_error *err)
+{
+    backlog->n_newest = prune_block(backlog, backlog->newest, backlog->n_newest, n_draws);
+    const int64_t n_before = backlog->n_filed;
+    backlog->n_filed = 0;
+    for (int64_t first = 0; first < n_before; first += backlog->capacity) {
+        const int64_t count = leap_least(backlog->capacity, n_before - first);
+        if (!leap_file_read(backlog->file, backlog->spare, bytes_of(backlog, count),
+                            (off_t)bytes_of(backlog, first)) ||
+            !file_rows(backlog, backlog->spare,
+                       prune_block(backlog, backlog->spare, count, n_draws)))
+            return fail(backlog, err);
+    }
+    return LEAP_OK;
+}
+
+int64_t leap_backlog_count(const leap_backlog *backlog)
+{
+    return backlog->n_filed + backlog->n_newest;
+}
+
+leap_status leap_backlog_read(const leap_backlog *backlog, int64_t first, int64_t count, void *rows,
+                              leap_error *err)
+{
+    const int64_t n_filed =
+        first < backlog->n_filed ? leap_least(count, backlog->n_filed - first) : 0;
+    if (!leap_file_read(backlog->file, rows, bytes_of(backlog, n_filed),
+                        (off_t)bytes_of(backlog, first)))
+        return fail(backlog, err);
+    if (count > n_filed)
+        memcpy((char *)rows + bytes_of(backlog, n_filed),
+               backlog->newest + bytes_of(backlog, first + n_filed - backlog->n_filed),
+               bytes_of(backlog, count - n_filed));
+    return LEAP_OK;
+}

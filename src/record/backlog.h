@@ -1,0 +1,35 @@
+/* The positions of a group's draws that some chain of the run may not have reached. The trace is
+ * cut to the draws that all have, so a checkpoint keeps these. The newest are in memory, and any
+ * others in a file without a name, in the trace's folder. Local. */
+#ifndef LEAP_RECORD_BACKLOG_H
+#define LEAP_RECORD_BACKLOG_H
+
+#include "record/state.h"
+
+/* A zeroed one is empty, and takes no draws. */
+typedef struct {
+    leap_state_form form;
+    const leap_trace_claim *claim;
+    int rank;
+    char *newest, *spare; /* blocks of rows */
+    int64_t capacity, n_newest, n_filed;
+    bool has_file;
+    int file;
+} leap_backlog;
+
+/* The claim must outlive the backlog, which the caller clears, after a failure too. */
+leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
+                              const leap_trace_claim *claim, int rank, leap_error *err);
+void leap_backlog_clear(leap_backlog *backlog);
+
+leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
+                             const double *position, leap_error *err);
+/* Drops each chain's first n_draws. */
+leap_status leap_backlog_prune(leap_backlog *backlog, int64_t n_draws, leap_error *err);
+
+int64_t leap_backlog_count(const leap_backlog *backlog);
+/* Copies rows of the form's table, in the order in which they were added. */
+leap_status leap_backlog_read(const leap_backlog *backlog, int64_t first, int64_t count, void *rows,
+                              leap_error *err);
+
+#endif

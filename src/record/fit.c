@@ -1,0 +1,118 @@
+#include "record/fit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "record/record.h"
+
+leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
+                          leap_run_options *options, leap_error *err)
+{
+    leap_status st = leap_trace_reader_open(path, &fit->reader, err);
+    if (st == LEAP_OK)
+        st = leap_trace_reader_need_draws(fit->reader, err);
+    st = leap_comm_agree(world, st, err);
+    if (st != LEAP_OK)
+        return st;
+    const leap_trace_contents *contents = leap_trace_reader_contents(fit->reader);
+    int64_t counts[] = {contents->n_chains, contents->n_draws};
+    leap_comm_min_int64(world, counts, LEAP_COUNT(counts));
+    options->n_chains = fit->n_chains = counts[0];
+    fit->n_draws = counts[1];
+    fit->seed = leap_trace_reader_integer(fit->reader, "seed");
+    fit->labels = leap_trace_reader_text(fit->reader, LEAP_RECORD_LABELS);
+    options->takes_draws = true;
+    options->data_seed = &fit->seed;
+    options->reading.known_labels = fit->labels;
+    return LEAP_OK;
+}
+
+void leap_fit_close(leap_fit *fit)
+{
+    leap_trace_reader_destroy(fit->reader);
+    free(fit->labels);
+    *fit = (leap_fit){0};
+}
+
+void leap_fit_thin(leap_fit *fit, int64_t thin)
+{
+    leap_trace_reader_thin(fit->reader, thin);
+    fit->n_draws = (fit->n_draws + thin - 1) / thin;
+}
+
+static const leap_trace_entry *find(const leap_fit *fit, const leap_output *given)
+{
+    return leap_trace_reader_find(fit->reader, LEAP_TRACE_POSTERIOR, given->name);
+}
+
+/* Text in the new data is numbered by sorting, which need not be how the fit's numbers were meant.
+ */
+static leap_status check_labels(const leap_fit *fit, const leap_job *job, int index,
+                                leap_error *err)
+{
+    const leap_output *given = &job->info->given[index];
+    const char *const *const *labels = leap_labels_of_given(job->labels, index);
+    for (int axis = 0; axis < given->rank; axis++) {
+        char *stored =
+            labels[axis] ? leap_trace_reader_label(fit->reader, find(fit, given), axis, 0) : NULL;
+        const bool is_unknown = labels[axis] && !stored;
+        free(stored);
+        if (is_unknown)
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "these data index %s by labels, such as \"%s\", but the data of %s "
+                             "gave numbers; give the same numbers here",
+                             given->name, labels[axis][0], leap_trace_reader_path(fit->reader));
+    }
+    return LEAP_OK;
+}
+
+static leap_status check_given(const leap_fit *fit, const leap_job *job, int index, leap_error *err)
+{
+    const leap_output *given = &job->info->given[index];
+    const char *path = leap_trace_reader_path(fit->reader);
+    const leap_trace_entry *entry = find(fit, given);
+    const leap_shape shape = leap_shape_of(given->rank, given->dims);
+    if (!entry && given->count == 0)
+        return LEAP_OK;
+    if (!entry)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s has no draws of the parameter %s, which is needed; its run dropped "
+                         "it, or had another program",
+                         path, given->name);
+    if (entry->shape.rank != shape.rank ||
+        memcmp(entry->shape.dims, shape.dims, (size_t)shape.rank * sizeof *shape.dims) != 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "the parameter %s %s with these data, but in %s it %s", given->name,
+                         leap_shape_describe(&shape).text, path,
+                         leap_shape_describe(&entry->shape).text);
+    return check_labels(fit, job, index, err);
+}
+
+leap_status leap_fit_check(const leap_fit *fit, const leap_job *job, leap_error *err)
+{
+    leap_status st = LEAP_OK;
+    for (int i = 0; st == LEAP_OK && i < job->info->n_given; i++)
+        st = check_given(fit, job, i, err);
+    return st;
+}
+
+leap_status leap_fit_read(const leap_fit *fit, const leap_job *job, int64_t chain, leap_share draws,
+                          double *positions, leap_error *err)
+{
+    const int64_t n = job->info->n_parameters;
+    double *block = calloc((size_t)(draws.count * n) + 1, sizeof *block);
+    leap_status st = block ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    draws.first += chain * leap_trace_reader_contents(fit->reader)->n_draws;
+    for (int i = 0; i < job->info->n_given; i++) {
+        const leap_output *given = &job->info->given[i];
+        for (int64_t first = 0, count = 0; st == LEAP_OK && first < given->count; first += count) {
+            st = leap_trace_reader_read_draws(fit->reader, find(fit, given), draws, first,
+                                              given->count - first, block, &count, err);
+            for (int64_t d = 0; st == LEAP_OK && d < draws.count; d++)
+                memcpy(positions + d * n + first, block + d * count, (size_t)count * sizeof *block);
+        }
+        positions += given->count;
+    }
+    free(block);
+    return st;
+}

@@ -1,0 +1,208 @@
+#include "record/identity.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/nested.h"
+#include "io/file.h"
+#include "job/algorithm.h"
+#include "job/settings.h"
+
+static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
+{
+    assert(identity->count < LEAP_IDENTITY_SIZE);
+    identity->attributes[identity->count] = (leap_trace_attribute){name, .integer = value};
+    identity->about[identity->count].option = option;
+    return identity->count++;
+}
+
+/* Makes attribute i a text, or a longer one. */
+LEAP_PRINTF(3, 4) static void append(leap_identity *identity, int i, const char *format, ...)
+{
+    char *more = NULL, *whole = NULL, *old = identity->about[i].text;
+    va_list arguments;
+    va_start(arguments, format);
+    const bool has_more = vasprintf(&more, format, arguments) >= 0;
+    va_end(arguments);
+    if (has_more && asprintf(&whole, "%s%s", old ? old : "", more) >= 0) {
+        free(old);
+        identity->attributes[i].text = identity->about[i].text = whole;
+    } else {
+        identity->lacks_memory = true;
+    }
+    if (has_more)
+        free(more);
+}
+
+static int add_text(leap_identity *identity, const char *name, const char *subject, bool is_by_name)
+{
+    const int i = add(identity, name, NULL, 0);
+    identity->about[i].subject = subject;
+    identity->about[i].is_by_name = is_by_name;
+    append(identity, i, "%s", "");
+    return i;
+}
+
+/* 0 is auto. */
+static void add_real(leap_identity *identity, const char *name, const char *option, double value)
+{
+    if (value > 0.0)
+        append(identity, add(identity, name, option, 0), "%.15g", value);
+    else
+        append(identity, add(identity, name, option, 0), "auto");
+}
+
+static void add_sampler(leap_identity *identity, const leap_run_options *options)
+{
+    append(identity, add(identity, "algorithm", "--algorithm", 0), "%s",
+           leap_algorithm_name(options));
+    add(identity, "chains", "--chains", options->n_chains);
+    const int warmup = add(identity, "warmup", "--warmup", 0);
+    if (options->n_warmup == LEAP_AUTO)
+        append(identity, warmup, "auto");
+    else
+        append(identity, warmup, "%" PRId64, options->n_warmup);
+    append(identity, add(identity, "metric", "--metric", 0), "%s",
+           leap_settings_name_metric(options->metric));
+    if (options->algorithm == LEAP_ALGORITHM_SMC) {
+        add(identity, "particles", "--draws", options->n_draws);
+        add(identity, "populations", "--populations", options->n_populations);
+        add(identity, "moves", "--moves", options->n_moves);
+        add_real(identity, "spread", "--spread", options->spread);
+    }
+    add(identity, "thin", "--thin", options->thin);
+    add(identity, "max_depth", "--max-depth", options->max_depth);
+    add_real(identity, "target_accept", "--target-accept",
+             options->is_target_auto ? 0.0 : options->target_accept);
+    add(identity, LEAP_NESTED_ATTRIBUTE, "--superchains", options->n_superchains);
+    if (options->algorithm == LEAP_ALGORITHM_HMC)
+        add_real(identity, "trajectory_length", "--trajectory-length", options->trajectory_length);
+    if (options->algorithm == LEAP_ALGORITHM_XHMC)
+        add_real(identity, "exhaustion", "--exhaustion", options->exhaustion);
+    const int step_size = add(identity, "step_size", "--step-size", 0);
+    if (options->step_size > 0.0)
+        append(identity, step_size, "%.15g", options->step_size);
+    else
+        append(identity, step_size, "unset");
+}
+
+leap_status leap_identity_add_options(leap_identity *identity, const leap_run_options *options,
+                                      leap_error *err)
+{
+    if (options->is_laplace) {
+        append(identity, add(identity, "algorithm", "--algorithm", 0), "laplace");
+        add(identity, "chains", "--chains", options->n_chains);
+        add(identity, "jacobian", "--no-jacobian", !options->without_jacobian);
+    } else if (options->takes_draws) {
+        append(identity, add(identity, "algorithm", "--algorithm", 0), "generate");
+        append(identity, add(identity, "from", "--from", 0), "%s",
+               options->from ? options->from : "");
+        add(identity, "chains", "--chains", options->n_chains);
+        add(identity, "thin", "--draws", options->thin);
+    } else {
+        add_sampler(identity, options);
+    }
+    add(identity, "seed", "--seed", options->seed);
+    return identity->lacks_memory ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;
+}
+
+leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err)
+{
+    /* The seed, which came last, may have been left to the job. */
+    identity->attributes[identity->count - 1].integer = (int64_t)job->seed;
+    const leap_initial *initial = &job->options->initial;
+    uint64_t digest = 0;
+    if (!initial->path)
+        append(identity, add(identity, "init", "--init", 0), "%.15g", initial->radius);
+    else if (leap_file_digest(initial->path, 0, &digest))
+        append(identity, add(identity, "init", "--init", 0), "file:%016" PRIx64, digest);
+    else
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--init: cannot open %s: %s", initial->path,
+                         strerror(errno));
+    const int warm_start = add(identity, "warm_start", "--warm-start", 0);
+    if (job->warm_start.values)
+        append(identity, warm_start, "file:%016" PRIx64, leap_tuned_digest(&job->warm_start));
+    else
+        append(identity, warm_start, "unset");
+    append(identity, add_text(identity, "program", "the program", false), "%s",
+           leap_program_text(job->program));
+    const int included = add_text(identity, "included", "a file that the program includes", false);
+    for (int i = 0; leap_program_included(job->program, i); i++)
+        append(identity, included, "%s", leap_program_included(job->program, i));
+    const int data = add_text(identity, "data_digests", "the data variable", true);
+    for (int i = 0; i < job->info->n_digests; i++)
+        append(identity, data, "%s %016" PRIx64 "\n", job->info->digests[i].name,
+               job->info->digests[i].digest);
+    const int variables = add_text(identity, "variables", "what --keep and --drop do with", true);
+    for (int i = 0; i < job->info->n_outputs; i++)
+        append(identity, variables, "%s\n", job->info->outputs[i].name);
+    return identity->lacks_memory ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;
+}
+
+void leap_identity_clear(leap_identity *identity)
+{
+    for (int i = 0; i < identity->count; i++)
+        free(identity->about[i].text);
+    *identity = (leap_identity){0};
+}
+
+/* The first line of text that other lacks, or NULL. */
+static const char *find_own_line(const char *text, const char *other)
+{
+    for (const char *end = NULL; (end = strchr(text, '\n')); text = end + 1) {
+        const char *line = other;
+        while (line && strncmp(line, text, (size_t)(end - text) + 1) != 0)
+            line = strchr(line, '\n') ? strchr(line, '\n') + 1 : NULL;
+        if (!line)
+            return text;
+    }
+    return NULL;
+}
+
+/* False if attribute i is the same in the trace. */
+static bool describe_change(const leap_identity *identity, int i, const leap_trace_reader *trace,
+                            leap_error *change)
+{
+    const leap_trace_attribute *now = &identity->attributes[i];
+    const char *option = identity->about[i].option, *subject = identity->about[i].subject;
+    if (!now->text) {
+        const int64_t before = leap_trace_reader_integer(trace, now->name);
+        leap_error_set(change, "%s was %" PRId64 ", and is now %" PRId64, option, before,
+                       now->integer);
+        return before != now->integer;
+    }
+    char *stored = leap_trace_reader_text(trace, now->name);
+    const char *before = stored ? stored : "";
+    bool has_changed = strcmp(before, now->text) != 0;
+    if (option) {
+        leap_error_set(change, "%s was %s, and is now %s", option, before, now->text);
+    } else if (identity->about[i].is_by_name) {
+        const char *line = find_own_line(now->text, before);
+        line = line ? line : find_own_line(before, now->text);
+        has_changed = line != NULL;
+        if (line)
+            leap_error_set(change, "%s %.*s has changed", subject, (int)strcspn(line, " \n"), line);
+    } else {
+        leap_error_set(change, "%s has changed", subject);
+    }
+    free(stored);
+    return has_changed;
+}
+
+leap_status leap_identity_check(const leap_identity *identity, const leap_trace_reader *trace,
+                                const char *path, leap_error *err)
+{
+    for (int i = 0; i < identity->count; i++) {
+        leap_error change;
+        if (describe_change(identity, i, trace, &change))
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "cannot resume %s: %s. Undo that, or start another run with a new "
+                             "--output",
+                             path, change.message);
+    }
+    return LEAP_OK;
+}

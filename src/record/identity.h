@@ -1,0 +1,35 @@
+/* What makes a run the same run: its sampler's settings, program and data, as attributes of its
+ * trace. The layout and the device are no part of it. Local, on rank 0. */
+#ifndef LEAP_RECORD_IDENTITY_H
+#define LEAP_RECORD_IDENTITY_H
+
+#include "io/trace.h"
+#include "io/trace_reader.h"
+#include "job/job.h"
+
+enum { LEAP_IDENTITY_SIZE = 24 };
+
+/* Starts zeroed. */
+typedef struct {
+    leap_trace_attribute attributes[LEAP_IDENTITY_SIZE];
+    struct {
+        const char *option; /* that gives the attribute, or else NULL */
+        const char *subject;
+        bool is_by_name; /* it has a line for each variable, whose name comes first */
+        char *text;
+    } about[LEAP_IDENTITY_SIZE];
+    int count;
+    bool lacks_memory;
+} leap_identity;
+
+/* The first adds what is known before the job has been set up, and the second the rest. */
+leap_status leap_identity_add_options(leap_identity *identity, const leap_run_options *options,
+                                      leap_error *err);
+leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err);
+void leap_identity_clear(leap_identity *identity);
+
+/* Names the first thing that the trace at path has otherwise. */
+leap_status leap_identity_check(const leap_identity *identity, const leap_trace_reader *trace,
+                                const char *path, leap_error *err);
+
+#endif

@@ -1,0 +1,243 @@
+#include "record/record.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/console.h"
+#include "record/enough.h"
+
+void leap_record_release(leap_record *record)
+{
+    leap_trace_claim_release(&record->claim);
+    leap_identity_clear(&record->identity);
+    leap_backlog_clear(&record->backlog);
+    free(record->variables);
+    free(record->tuned.values);
+    free(record->values);
+    leap_evidence_free(&record->evidence);
+}
+
+static leap_trace_variable describe_variable(const leap_job *job, int index)
+{
+    const leap_output *output = &job->info->outputs[index];
+    return (leap_trace_variable){
+        .name = output->name,
+        .is_int = output->is_int,
+        .is_parameter = output->role == LEAP_OUTPUT_PARAMETER,
+        .rank = output->rank,
+        .dims = output->dims,
+        .offset = output->offset,
+        .is_sharded = output->is_sharded,
+        .axis = output->axis,
+        .first = output->first,
+        .n_own = output->n_own,
+        .labels = leap_labels_of(job->labels, index),
+    };
+}
+
+bool leap_record_takes_draws(const leap_job *job)
+{
+    return job->grid.shard == 0 || leap_engine_shards_draws(job->model);
+}
+
+static leap_trace_options describe_trace(leap_record *record, const leap_job *job)
+{
+    const leap_grid *grid = &job->grid;
+    return (leap_trace_options){
+        .path = job->options->output,
+        .claim = &record->claim,
+        .n_chains = job->options->n_chains,
+        .n_draws = job->options->n_draws,
+        .continues = record->past.continues,
+        .n_kept = record->past.n_kept,
+        .first_chain = grid->chains.first,
+        .n_local_chains = leap_record_takes_draws(job) ? grid->chains.count : 0,
+        .writes_only_slabs = grid->shard > 0,
+        .variables = record->variables,
+        .n_variables = job->info->n_outputs,
+        .without_statistics = job->options->takes_draws,
+        .extra_statistic = record->extra_statistic,
+    };
+}
+
+typedef struct {
+    char text[32];
+} size_text;
+
+static size_text format_size(double n_bytes)
+{
+    static const char *const units[] = {"kB", "MB", "GB", "TB", "PB"};
+    double size = n_bytes / 1e3;
+    size_t unit = 0;
+    for (; size >= 999.5 && unit + 1 < LEAP_COUNT(units); unit++)
+        size /= 1e3;
+    size_text result;
+    snprintf(result.text, sizeof result.text, "%.3g %s", size, units[unit]);
+    return result;
+}
+
+/* Filling the disk only to find it too small would harm the disk's other users. */
+static leap_status check_room(leap_record *record, const leap_job *job, leap_error *err)
+{
+    const leap_trace_options options = describe_trace(record, job);
+    double n_bytes = 0;
+    leap_status st = leap_trace_measure(&options, &n_bytes, err);
+    if (st != LEAP_OK)
+        return st;
+    double n_free = leap_trace_claim_room(&record->claim);
+    struct stat about;
+    if (options.continues && stat(options.path, &about) == 0)
+        n_free += (double)about.st_size;
+    if (n_bytes > n_free)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s needs %s, but its disk has %s free; leave long variables out with "
+                         "--drop, or keep fewer --draws and raise --thin",
+                         options.path, format_size(n_bytes).text, format_size(n_free).text);
+    fprintf(leap_messages(), "trace: %s%s in %s\n", job->options->until_ess > 0 ? "up to " : "",
+            format_size(n_bytes).text, options.path);
+    if (options.continues)
+        fprintf(leap_messages(), "resuming from %s, with %" PRId64 " of %" PRId64 " draws\n",
+                record->past.has_chains ? record->claim.checkpoint_path : "the start",
+                options.n_kept, options.n_draws);
+    return LEAP_OK;
+}
+
+leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_error *err)
+{
+    record->variables = calloc((size_t)job->info->n_outputs + 1, sizeof *record->variables);
+    for (int i = 0; record->variables && i < job->info->n_outputs; i++)
+        record->variables[i] = describe_variable(job, i);
+    leap_status st = record->variables ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    if (st == LEAP_OK && record->computes_draws) {
+        record->values = calloc((size_t)job->info->n_values + 1, sizeof *record->values);
+        st = record->values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    } else if (st == LEAP_OK && job->grid.shard == 0 && job->options->n_chains > 1) {
+        st = leap_backlog_open(&record->backlog, job->info->n_parameters, &record->claim,
+                               leap_comm_rank(job->grid.world), err);
+    }
+    if (st == LEAP_OK && leap_job_is_root(job))
+        st = check_room(record, job, err);
+    return leap_comm_agree(job->grid.world, st, err);
+}
+
+leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err)
+{
+    const leap_grid *grid = &job->grid;
+    const int n_ranks = leap_comm_size(grid->world);
+    const int64_t *n_threads = leap_job_gather(job, leap_job_count_threads(job));
+    const leap_trace_attribute of_job[] = {
+        {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
+        {LEAP_RECORD_UNTIL_ESS, .integer = job->options->until_ess},
+        {LEAP_RECORD_DRAWS, .integer = job->options->n_draws},
+        {LEAP_RECORD_FINISHED, .integer = false},
+        {LEAP_RECORD_LABELS, .text = leap_labels_text(job->labels)},
+        {"device", .text = leap_engine_name(job->engine)},
+        {"device_reason", .text = job->device.reason.message},
+        {"gpu", .text = job->device.is_gpu ? job->device.gpu.name : "none"},
+        {"reduce", .text = job->device.reduction},
+        {"simd", .text = leap_module_describe(job->module).simd},
+        {"ranks", .integer = n_ranks},
+        {"shards", .integer = grid->n_shards},
+        {"threads", .list = n_threads, .n_list = n_ranks},
+    };
+    leap_trace_attribute attributes[LEAP_IDENTITY_SIZE + LEAP_COUNT(of_job)];
+    const int n_fixed = record->past.continues ? 0 : record->identity.count;
+    memcpy(attributes, record->identity.attributes, (size_t)n_fixed * sizeof *attributes);
+    memcpy(attributes + n_fixed, of_job, sizeof of_job);
+    leap_trace_options options = describe_trace(record, job);
+    options.n_draws =
+        leap_enough_count_room(job->options, &record->settings, record->past.iteration);
+    options.attributes = attributes;
+    options.n_attributes = n_fixed + (int)LEAP_COUNT(of_job);
+    return leap_trace_create(grid->world, &options, &record->trace, err);
+}
+
+static void add_draw(leap_record *record, const leap_job *job, const leap_draw *draw, double extra)
+{
+    const leap_trace_stats stats = {
+        .lp = draw->transition.log_density,
+        .acceptance_rate = draw->transition.acceptance_rate,
+        .step_size = draw->transition.step_size,
+        .energy = draw->transition.energy,
+        .tree_depth = draw->transition.tree_depth,
+        .n_steps = draw->transition.n_steps,
+        .diverging = draw->transition.is_divergent,
+        .extra = extra,
+    };
+    const leap_ahead_draw ahead = {
+        .chain = job->grid.chains.first + draw->chain,
+        .draw = (draw->iteration - record->settings.n_warmup) / record->settings.thin - 1,
+        .iteration = draw->iteration,
+        .transition = draw->transition,
+    };
+    leap_error *err = &record->error;
+    if (record->status == LEAP_OK)
+        record->status = leap_trace_append(record->trace, ahead.chain, draw->values, &stats, err);
+    if (record->status == LEAP_OK)
+        record->status = leap_backlog_add(&record->backlog, &ahead, draw->position, err);
+}
+
+void leap_record_draw(leap_record *record, const leap_job *job, const leap_draw *draw)
+{
+    add_draw(record, job, draw, NAN);
+}
+
+leap_status leap_record_compute_draw(leap_record *record, const leap_job *job, leap_draw *draw,
+                                     double extra, leap_error *err)
+{
+    if (!leap_record_takes_draws(job))
+        return LEAP_OK;
+    bool is_rejected = false;
+    const leap_status st =
+        leap_engine_write(job->engine, draw->position, job->grid.chains.first + draw->chain,
+                          draw->iteration, record->values, &is_rejected, err);
+    if (is_rejected && record->n_rejected++ == 0)
+        record->rejection = *err;
+    draw->values = record->values;
+    if (st == LEAP_OK)
+        add_draw(record, job, draw, extra);
+    return st;
+}
+
+int64_t leap_record_count_rejected(leap_record *record, const leap_job *job)
+{
+    int64_t count = job->grid.shard == 0 ? record->n_rejected : 0;
+    leap_comm_agree(job->grid.world, count > 0 ? LEAP_FAILED : LEAP_OK, &record->rejection);
+    leap_comm_sum_int64(job->grid.world, &count, 1);
+    return count;
+}
+
+leap_status leap_record_status(const leap_record *record, leap_error *err)
+{
+    if (record->status != LEAP_OK)
+        *err = record->error;
+    return record->status;
+}
+
+leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
+                              bool is_finished, leap_error *err)
+{
+    enum { N_COUNTERS = 3 };
+    const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
+    leap_trace_attribute attributes[N_COUNTERS + LEAP_N_TIMES + LEAP_EVIDENCE_ATTRIBUTES] = {
+        {"gradient_evaluations", .integer = n_gradients},
+        {"rows_visited", .list = n_rows, .n_list = leap_comm_size(job->grid.world)},
+        {LEAP_RECORD_FINISHED, .integer = is_finished},
+    };
+    int64_t *times = record->times.setup_s > 0
+                         ? leap_times_gather(&record->times, job, attributes + N_COUNTERS)
+                         : NULL;
+    int n_attributes = N_COUNTERS + (times ? LEAP_N_TIMES : 0);
+    if (is_finished && record->evidence.n_populations > 0) {
+        leap_evidence_describe(&record->evidence, attributes + n_attributes);
+        n_attributes += LEAP_EVIDENCE_ATTRIBUTES;
+    }
+    leap_trace *trace = record->trace;
+    record->trace = NULL;
+    const leap_status st = leap_trace_close(trace, attributes, n_attributes, &record->tuned, err);
+    free(times);
+    return st;
+}

@@ -1,0 +1,80 @@
+/* What a sampling run puts in its trace. The collective calls are agreed. */
+#ifndef LEAP_RECORD_RECORD_H
+#define LEAP_RECORD_RECORD_H
+
+#include "io/trace.h"
+#include "job/job.h"
+#include "record/backlog.h"
+#include "record/evidence.h"
+#include "record/identity.h"
+#include "record/times.h"
+
+/* Attributes of the trace. */
+#define LEAP_RECORD_RUN_ID "run_id"
+#define LEAP_RECORD_LABELS "labels"
+#define LEAP_RECORD_DRAWS "draws"
+#define LEAP_RECORD_UNTIL_ESS "until_ess"
+#define LEAP_RECORD_FINISHED LEAP_TRACE_FINISHED_NAME
+
+/* What earlier jobs have done of this run. */
+typedef struct {
+    int64_t run_id; /* ties a checkpoint to its trace; never 0 */
+    bool continues; /* the trace is there */
+    bool is_finished;
+    bool had_enough;   /* for this --until-ess, short of its --draws */
+    bool has_chains;   /* in the checkpoint; otherwise they start again */
+    int64_t n_kept;    /* the trace's draws that stand */
+    int64_t iteration; /* of the furthest chain, once they have been restored */
+} leap_past;
+
+/* Starts zeroed, and is begun by record/resume.h. */
+typedef struct {
+    leap_trace_claim claim; /* held by rank 0 */
+    leap_identity identity; /* on rank 0 */
+    leap_past past;
+    leap_sampler_settings settings;
+    leap_trace_variable *variables;
+    leap_trace *trace;
+    leap_backlog backlog; /* on shard 0, if there is a chain to be ahead of */
+    leap_times times;     /* not stored unless its setup_s has been set */
+    leap_tuned tuned;     /* on rank 0; not stored while it is empty */
+    leap_status status;   /* of this rank's first failure to add a draw */
+    leap_error error;
+    leap_evidence evidence; /* of a run of SMC that has finished */
+
+    /* Set by a run whose chains make their draws in step, outside the engine. */
+    bool computes_draws;
+    const char *extra_statistic; /* as in leap_trace_options */
+    double *values;              /* of one such draw */
+    int64_t n_rejected;
+    leap_error rejection; /* the first of those */
+} leap_record;
+
+/* Local, once any trace has been closed. */
+void leap_record_release(leap_record *record);
+
+/* Collective. Says how large the trace will be, or refuses one that cannot fit. */
+leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_error *err);
+
+/* Collective. Creates the planned trace or opens it again, with this job's layout. */
+leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err);
+
+/* Local. Whether this rank has a part of its group's draws to write. */
+bool leap_record_takes_draws(const leap_job *job);
+/* Local. A failure is kept for leap_record_status, since the shards must go on computing draws
+ * together until they have agreed on it. */
+void leap_record_draw(leap_record *record, const leap_job *job, const leap_draw *draw);
+leap_status leap_record_status(const leap_record *record, leap_error *err);
+
+/* For a record that computes its draws. Collective over the group. Computes the values that the
+ * draw lacks, and adds it. */
+leap_status leap_record_compute_draw(leap_record *record, const leap_job *job, leap_draw *draw,
+                                     double extra, leap_error *err);
+/* Collective. Counts those that the program rejected, and gives every rank one reason. */
+int64_t leap_record_count_rejected(leap_record *record, const leap_job *job);
+
+/* Collective. Adds the run's counters, and closes the trace. */
+leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
+                              bool is_finished, leap_error *err);
+
+#endif

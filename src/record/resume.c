@@ -1,0 +1,161 @@
+#include "record/resume.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/console.h"
+#include "record/snapshot.h"
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a, b;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+static leap_status claim(leap_record *record, const leap_run_options *options, leap_error *err)
+{
+    bool is_input = is_same_file(options->output, options->input) ||
+                    is_same_file(options->output, options->initial.path) ||
+                    is_same_file(options->output, options->from) ||
+                    is_same_file(options->output, options->warm_start);
+    for (int i = 0; i < options->data.count; i++)
+        is_input = is_input || is_same_file(options->output, options->data.paths[i]);
+    if (is_input)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--output %s is also an input of this run",
+                         options->output);
+    leap_status st = leap_trace_claim_acquire(&record->claim, options->output, true, err);
+    if (st == LEAP_OK && !options->overwrite && !options->resume &&
+        access(options->output, F_OK) == 0)
+        return LEAP_FAIL(
+            err, LEAP_BAD_INPUT, "%s already exists; give --overwrite to replace it%s",
+            options->output,
+            options->is_laplace || options->takes_draws ? "" : ", or --resume to continue its run");
+    return st;
+}
+
+/* A run writes a checkpoint just after it creates its trace, so one without draws may lack it. */
+static leap_status find_checkpoint(leap_record *record, const char *path, int64_t n_committed,
+                                   leap_error *err)
+{
+    leap_past *past = &record->past;
+    const char *checkpoint_path = record->claim.checkpoint_path;
+    const bool exists = access(checkpoint_path, F_OK) == 0;
+    if (!exists && access(record->claim.previous_path, F_OK) == 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "cannot resume %s: %s is missing. To go on from the one before it, move "
+                         "%s into its place",
+                         path, checkpoint_path, record->claim.previous_path);
+    leap_past found = {0};
+    leap_status st = exists ? leap_snapshot_inspect(&record->claim, &found, err) : LEAP_OK;
+    if (st != LEAP_OK)
+        return st;
+    if (found.run_id != past->run_id) {
+        if (n_committed == 0)
+            return LEAP_OK;
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot resume %s: %s %s", path, checkpoint_path,
+                         exists ? "belongs to another run" : "is missing");
+    }
+    if (found.n_kept > n_committed)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "cannot resume %s: it holds %" PRId64 " draws, but held %" PRId64
+                         " when %s was written",
+                         path, n_committed, found.n_kept, checkpoint_path);
+    past->has_chains = found.has_chains;
+    past->n_kept = found.n_kept;
+    return LEAP_OK;
+}
+
+static leap_status read_past(leap_record *record, const leap_trace_reader *trace,
+                             leap_run_options *options, leap_error *err)
+{
+    const char *path = options->output;
+    leap_past *past = &record->past;
+    *past = (leap_past){.continues = true,
+                        .run_id = leap_trace_reader_integer(trace, LEAP_RECORD_RUN_ID)};
+    if (past->run_id == 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "cannot resume %s: it is not the trace of a run that kept checkpoints",
+                         path);
+    if (options->seed == LEAP_AUTO)
+        options->seed = leap_trace_reader_integer(trace, "seed");
+    leap_status st = leap_identity_add_options(&record->identity, options, err);
+    if (st == LEAP_OK)
+        st = leap_identity_check(&record->identity, trace, path, err);
+    if (st != LEAP_OK)
+        return st;
+    const int64_t n_planned = leap_trace_reader_integer(trace, LEAP_RECORD_DRAWS);
+    const int64_t n_committed = leap_trace_reader_contents(trace)->n_draws;
+    if (options->n_draws < n_planned)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "cannot resume %s: --draws was %" PRId64 ", and may rise but not fall to "
+                         "%" PRId64,
+                         path, n_planned, options->n_draws);
+    past->had_enough =
+        n_committed < n_planned && options->until_ess > 0 &&
+        options->until_ess <= leap_trace_reader_integer(trace, LEAP_RECORD_UNTIL_ESS);
+    past->is_finished = (n_committed == options->n_draws || past->had_enough) &&
+                        leap_trace_reader_integer(trace, LEAP_RECORD_FINISHED);
+    return past->is_finished ? LEAP_OK : find_checkpoint(record, path, n_committed, err);
+}
+
+static leap_status begin_anew(leap_record *record, const leap_run_options *options, leap_error *err)
+{
+    if (options->resume && access(record->claim.checkpoint_path, F_OK) == 0)
+        fprintf(leap_messages(),
+                "warning: there is no %s, so the run starts again and replaces %s\n",
+                options->output, record->claim.checkpoint_path);
+    uint64_t bits = 0;
+    if (getentropy(&bits, sizeof bits) != 0)
+        return LEAP_FAIL(err, LEAP_FAILED, "the system gave no random number to name the run");
+    record->past.run_id = (int64_t)(bits >> 1 | 1);
+    return leap_identity_add_options(&record->identity, options, err);
+}
+
+static leap_status inspect(leap_record *record, leap_run_options *options, leap_error *err)
+{
+    leap_status st = claim(record, options, err);
+    if (st != LEAP_OK)
+        return st;
+    if (!options->resume || access(options->output, F_OK) != 0)
+        return begin_anew(record, options, err);
+    leap_trace_reader *trace = NULL;
+    st = leap_trace_reader_open(options->output, &trace, err);
+    if (st == LEAP_OK)
+        st = read_past(record, trace, options, err);
+    leap_trace_reader_destroy(trace);
+    return st;
+}
+
+leap_status leap_resume_begin(leap_record *record, leap_comm *world, leap_run_options *options,
+                              leap_error *err)
+{
+    const bool is_root = leap_comm_rank(world) == 0;
+    leap_status st = leap_comm_agree(world, is_root ? inspect(record, options, err) : LEAP_OK, err);
+    leap_comm_broadcast(world, &options->seed, sizeof options->seed, 0);
+    leap_comm_broadcast(world, &record->past, sizeof record->past, 0);
+    leap_comm_broadcast(world, &record->claim, sizeof record->claim, 0);
+    record->claim.is_held &= is_root;
+    return st;
+}
+
+static leap_status check_job(leap_record *record, const leap_job *job, leap_error *err)
+{
+    leap_status st = leap_identity_add_job(&record->identity, job, err);
+    if (st != LEAP_OK || !record->past.continues)
+        return st;
+    leap_trace_reader *trace = NULL;
+    st = leap_trace_reader_open(job->options->output, &trace, err);
+    if (st == LEAP_OK)
+        st = leap_identity_check(&record->identity, trace, job->options->output, err);
+    leap_trace_reader_destroy(trace);
+    return st;
+}
+
+leap_status leap_resume_check_job(leap_record *record, const leap_job *job, leap_error *err)
+{
+    return leap_comm_agree(job->grid.world,
+                           leap_job_is_root(job) ? check_job(record, job, err) : LEAP_OK, err);
+}

@@ -1,0 +1,40 @@
+#include "record/times.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_trace_attribute *attributes)
+{
+    double steps[LEAP_N_STEP_PARTS];
+    leap_engine_times(job->engine, steps);
+    double seconds[LEAP_N_TIMES] = {
+        [LEAP_TIME_SETUP] = times->setup_s,
+        [LEAP_TIME_KERNEL] = steps[LEAP_STEP_KERNEL],
+        [LEAP_TIME_SAMPLER] = steps[LEAP_STEP_SAMPLER] + times->meetings_s,
+        [LEAP_TIME_REDUCE] = steps[LEAP_STEP_REDUCE],
+        [LEAP_TIME_VALUES] = times->values_s,
+        [LEAP_TIME_OUTPUT] = times->output_s,
+    };
+    double rest_s = omp_get_wtime() - times->begin_s;
+    for (int part = 0; part < LEAP_N_TIMES; part++)
+        rest_s -= seconds[part];
+    seconds[LEAP_TIME_WAITING] = fmax(rest_s, 0);
+
+    leap_comm *world = job->grid.world;
+    const int64_t n_ranks = leap_comm_size(world);
+    int64_t *all = calloc((size_t)n_ranks, LEAP_N_TIMES * sizeof *all);
+    leap_error ignored = {{0}};
+    if (leap_comm_agree(world, all ? LEAP_OK : LEAP_FAILED, &ignored) != LEAP_OK) {
+        free(all);
+        return NULL;
+    }
+    for (leap_time_part part = 0; part < LEAP_N_TIMES; part++) {
+        const int64_t own_us = llround(seconds[part] * 1e6);
+        int64_t *by_rank = all + part * n_ranks;
+        leap_comm_gather_all(world, &own_us, sizeof own_us, by_rank);
+        attributes[part] =
+            (leap_trace_attribute){leap_time_name(part), .list = by_rank, .n_list = n_ranks};
+    }
+    return all;
+}

@@ -1,0 +1,23 @@
+/* Where each rank's time went in one job, as attributes of the trace. */
+#ifndef LEAP_RECORD_TIMES_H
+#define LEAP_RECORD_TIMES_H
+
+#include "io/trace.h"
+#include "io/trace_format.h"
+#include "job/job.h"
+
+/* What a driver measures on its rank. The engine measures the steps, and the rest is waiting. */
+typedef struct {
+    double begin_s;    /* on omp_get_wtime's clock */
+    double setup_s;    /* from then to the first step */
+    double meetings_s; /* after that, on adaptation */
+    double values_s;   /* turning draws into the program's values */
+    double output_s;   /* on the trace and checkpoints */
+} leap_times;
+
+/* Collective. Fills attributes[LEAP_N_TIMES] on every rank, and returns the memory that they point
+ * into, for the caller to free. If any rank has no memory for that, all return NULL. */
+int64_t *leap_times_gather(const leap_times *times, leap_job *job,
+                           leap_trace_attribute *attributes);
+
+#endif

@@ -1,0 +1,69 @@
+/* The mode of the log density, as the values of a draw there. */
+#include <inttypes.h>
+
+#include "engine/values_json.h"
+#include "io/json_print.h"
+#include "job/whole_draw.h"
+#include "optimize/curvature.h"
+#include "run/run.h"
+
+/* With more, checking the mode would cost several times as much as finding it. */
+enum { MOST_CHECKED_PARAMETERS = 200 };
+
+/* Collective, and agreed. A kink is a mode like any other. */
+static leap_status check(leap_job *job, const leap_mode *mode, leap_error *err)
+{
+    if (job->info->n_parameters > MOST_CHECKED_PARAMETERS)
+        return LEAP_OK;
+    leap_curvature curvature;
+    leap_status st = leap_curvature_measure(job, mode, &curvature, err);
+    if (st == LEAP_OK && curvature.shape == LEAP_CURVATURE_SADDLE)
+        st = LEAP_FAIL(err, LEAP_FAILED, "%s", curvature.flaw.message);
+    else if (st == LEAP_OK && curvature.shape == LEAP_CURVATURE_FLAT)
+        leap_job_warn(job, "%s", curvature.flaw.message);
+    leap_curvature_free(&curvature);
+    return leap_comm_agree(job->grid.world, st, err);
+}
+
+/* Collective over the first group. */
+static leap_status print(const leap_job *job, const leap_mode *mode, leap_error *err)
+{
+    leap_whole_draw draw;
+    bool is_rejected = false;
+    leap_status st = leap_comm_agree(job->grid.group, leap_whole_draw_init(&draw, job, err), err);
+    if (st == LEAP_OK)
+        st = leap_whole_draw_write(&draw, job, mode->position, 0, &is_rejected, err);
+    if (st == LEAP_OK && leap_job_is_root(job)) {
+        if (is_rejected)
+            leap_job_warn(job,
+                          "the program rejected the generated quantities, which hold NaN for "
+                          "what was not computed:\n%s",
+                          err->message);
+        FILE *stream = leap_results();
+        fputs("{\"lp__\": ", stream);
+        leap_json_print_number(stream, mode->lp);
+        leap_values_print_members(stream, job->program, &draw.info, draw.values, ",\n ", ",\n ");
+        fputs("}\n", stream);
+    }
+    leap_whole_draw_free(&draw);
+    return st;
+}
+
+static leap_status optimize(leap_job *job, leap_error *err)
+{
+    leap_mode mode;
+    leap_status st = leap_mode_find(job, &mode, err);
+    if (st == LEAP_OK)
+        st = check(job, &mode, err);
+    if (st == LEAP_OK && job->grid.group_index == 0)
+        st = print(job, &mode, err);
+    leap_mode_free(&mode);
+    return st;
+}
+
+leap_status leap_run_optimize(leap_comm *world, const leap_run_options *options, leap_error *err)
+{
+    leap_run_options own = *options;
+    own.without_jacobian = !options->with_jacobian;
+    return leap_job_run(world, &own, optimize, err);
+}

@@ -1,0 +1,23 @@
+/* The metric that brings a party's draws and gradients closest to a standard normal's in Fisher
+ * divergence (Seyboldt, Carlson and Carpenter, arXiv 2603.18845). For a normal posterior it is
+ * exact wherever the draws lie, so it also serves a chain that is still far away. */
+#ifndef LEAP_WARMUP_FIT_H
+#define LEAP_WARMUP_FIT_H
+
+#include "warmup/party.h"
+
+typedef enum {
+    LEAP_METRIC_AUTO,
+    LEAP_METRIC_DIAGONAL,
+    LEAP_METRIC_LOW_RANK,
+    LEAP_METRIC_DENSE,
+} leap_metric_form;
+
+/* Gives the metric to every chain of the party. Takes time linear in the parameters, unless it is
+ * dense. */
+leap_status leap_metric_fit(const leap_party *party, leap_metric_form form, leap_error *err);
+
+/* Between chains of one run. */
+void leap_metric_copy(const leap_chain *to, const leap_chain *from);
+
+#endif

@@ -1,0 +1,12 @@
+/* A chain is stranded if it is stuck where the posterior has next to no probability, so that all
+ * its draws would be wrong. A mode that has any weight is never taken for such a place. */
+#ifndef LEAP_WARMUP_STRANDED_H
+#define LEAP_WARMUP_STRANDED_H
+
+#include "warmup/party.h"
+
+/* Moves each such chain to one of the heaviest party's, with a warning. True if there was one. The
+ * parties have their metrics. */
+bool leap_stranded_restart(const leap_parties *all);
+
+#endif

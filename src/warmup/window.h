@@ -1,0 +1,30 @@
+/* What a chain's recent history says of it: whether it has reached a typical set, and where. */
+#ifndef LEAP_WARMUP_WINDOW_H
+#define LEAP_WARMUP_WINDOW_H
+
+#include "base/arena.h"
+#include "kernels/chain.h"
+
+typedef struct {
+    const leap_chain *chain;
+    int64_t first, count; /* records of the history */
+    /* If not, the log density is still rising, and the window has only the last few records. */
+    bool has_arrived;
+    double lp_mean, lp_tolerance; /* within which another mean is the same */
+    double lp_gain;               /* over about the last fifth of the chain's life */
+    /* Each has n_parameters values. */
+    double *mean, *variance, *gradient_mean, *gradient_variance;
+} leap_window;
+
+/* For a chain with at least two records. */
+leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain);
+
+/* Of record k of the window. */
+double leap_window_lp(const leap_window *window, int64_t k);
+const double *leap_window_position(const leap_window *window, int64_t k);
+const double *leap_window_gradient(const leap_window *window, int64_t k);
+
+/* The logarithm of the scale that suits parameter i. It is not finite if that has not moved. */
+double leap_window_log_scale(const leap_window *window, int64_t i);
+
+#endif

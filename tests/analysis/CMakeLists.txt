@@ -1,0 +1,7 @@
+add_executable(summarise summarise.c)
+target_link_libraries(summarise PRIVATE leap_analysis)
+leap_add_pytest(analysis_summary test_summary.py)
+leap_add_pytest(analysis_export test_export.py)
+leap_add_pytest(analysis_report test_report.py)
+leap_add_pytest(analysis_loo test_loo.py)
+leap_add_pytest(analysis_examples test_examples.py)

@@ -1,0 +1,1 @@
+leap_add_pytest(generate test_generate.py)

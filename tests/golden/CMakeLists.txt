@@ -1,0 +1,1 @@
+leap_add_pytest(golden test_golden.py)

@@ -1,0 +1,41 @@
+/* Stands for OpenBLAS in the bundle, which has no room for it: linking this takes the functions
+ * that leapshard calls, and no others, from the reference LAPACK and BLAS. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/routine_dense.h"
+
+#define ADDRESS(name) .name = (name),
+const leap_blas leap_functions_in_use = {LEAP_BLAS_FUNCTIONS(ADDRESS)};
+
+/* NOLINTBEGIN(readability-*,bugprone-reserved-identifier,cert-dcl*): the archives fix these. They
+ * replace all that would need Fortran's library. Only a bug of ours passes a wrong argument. */
+void cblas_xerbla(blasint p, char *rout, char *form, ...)
+{
+    (void)p, (void)rout, (void)form;
+    abort();
+}
+
+void xerbla_(void)
+{
+    abort();
+}
+
+void _gfortran_concat_string(size_t length, char *to, size_t n_left, const char *left,
+                             size_t n_right, const char *right)
+{
+    memset(to, ' ', length);
+    for (size_t i = 0; i < length && i < n_left + n_right; i++)
+        to[i] = *(i < n_left ? left + i : right + (i - n_left));
+}
+/* NOLINTEND(readability-*,bugprone-reserved-identifier,cert-dcl*) */
+
+void openblas_set_num_threads(int num_threads)
+{
+    (void)num_threads;
+}
+
+int openblas_get_parallel(void)
+{
+    return 0;
+}

@@ -1,0 +1,1 @@
+leap_add_pytest(modes test_modes.py)

@@ -1,0 +1,16 @@
+add_executable(mpi_control test_control.c)
+target_link_libraries(mpi_control PRIVATE leap_mpi)
+add_test(NAME mpi_control COMMAND ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:mpi_control>)
+leap_configure_test(mpi_control)
+
+if(NOT LEAP_SANITIZE)
+  add_library(count_allocations MODULE count_allocations.c)
+  target_link_libraries(count_allocations PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
+add_library(inject_faults MODULE inject_faults.c)
+target_link_libraries(inject_faults PRIVATE ${CMAKE_DL_LIBS})
+
+foreach(name algorithms commands failures faults layouts resume)
+  leap_add_pytest(mpi_${name} test_${name}.py)
+endforeach()

@@ -1,0 +1,8 @@
+foreach(name algorithms arithmetic posteriors trajectory warmup)
+  leap_add_c_test(sampler_${name} test_${name}.c leap_warmup)
+endforeach()
+leap_add_c_test(sampler_team test_team.c leap_warmup)
+leap_add_c_test(sampler_layout test_layout.c leap_job)
+leap_add_pytest(sampler_smc test_smc.py)
+leap_add_pytest(sampler_calibration test_calibration.py)
+leap_add_pytest(sampler_adaptation test_adaptation.py)

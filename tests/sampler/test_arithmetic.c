@@ -1,0 +1,75 @@
+/* Random numbers, the fixed exp and log, and the status slots. */
+#include <float.h>
+
+#include "kernels/philox.h"
+#include "kernels/slots.h"
+#include "tests/support/check.h"
+
+static void test_philox(void)
+{
+    /* numpy.random.Philox(key=[11, 22], counter=[54, 33, 1, 0]), which first adds 1. */
+    const uint64_t expected = 0x9b5581bb73efffe1u;
+    CHECK(leap_random_bits(11, 22, 33, LEAP_RANDOM_GENERATED, 55).v[0] == expected);
+    CHECK(leap_random_to_unit(0) > 0.0);
+    CHECK(leap_random_to_unit(UINT64_MAX) < 1.0);
+}
+
+/* Each output of Random123 is the next input of both. */
+static void test_philox_of_the_gpu(void)
+{
+    philox4x64_ctr_t bits = {{UINT64_MAX, 0, UINT64_MAX, 1}};
+    for (int i = 0; i < 1000; i++) {
+        const philox4x64_key_t key = {{bits.v[3], ~bits.v[0]}};
+        const leap_philox_block counter = {{bits.v[0], bits.v[1], bits.v[2], bits.v[3]}};
+        const leap_philox_block ours = leap_philox(counter, key.v[0], key.v[1]);
+        bits = philox4x64_R(10, bits, key);
+        CHECK(memcmp(ours.v, bits.v, sizeof ours.v) == 0);
+    }
+}
+
+static void test_exp_and_log(void)
+{
+    for (uint64_t i = 0; i < 200000; i++) {
+        const double u = leap_random_uniform(1, 0, 0, LEAP_RANDOM_INITIAL, i);
+        const double x = (2.0 * u - 1.0) * (i % 2 ? 708.0 : 1.0);
+        CHECK_CLOSE((double)(leap_fixed_exp(x) / expl(x)), 1.0, 2 * DBL_EPSILON);
+        const double y = exp(x);
+        CHECK_CLOSE((double)(leap_fixed_log(y) / logl(y)), 1.0, 3 * DBL_EPSILON);
+    }
+    CHECK(leap_fixed_exp(0.0) == 1.0);
+    CHECK(leap_fixed_log(1.0) == 0.0);
+    CHECK(leap_fixed_exp(-INFINITY) == 0.0);
+    CHECK(isfinite(leap_fixed_exp(INFINITY)));
+}
+
+static bool digests_agree(uint64_t a, uint64_t b, uint64_t c)
+{
+    const uint64_t digests[] = {a, b, c};
+    double sums[LEAP_N_SLOTS] = {0.0}, slots[LEAP_N_SLOTS];
+    for (int shard = 0; shard < 3; shard++) {
+        leap_slots_fill(slots, false, false, digests[shard] << 48);
+        for (int i = 0; i < LEAP_N_SLOTS; i++)
+            sums[i] += slots[i];
+    }
+    return leap_slots_agree(sums, 3);
+}
+
+static void test_checksums(void)
+{
+    CHECK(digests_agree(65535, 65535, 65535));
+    CHECK(!digests_agree(7, 7, 8));
+    CHECK(!digests_agree(6, 7, 8)); /* one of them equals the mean */
+    leap_chain_state state = {.initial_energy = 1.0};
+    const uint64_t before = leap_slots_add_chain(0, &state);
+    state.initial_energy += DBL_EPSILON;
+    CHECK(!digests_agree(before >> 48, before >> 48, leap_slots_add_chain(0, &state) >> 48));
+}
+
+int main(void)
+{
+    test_philox();
+    test_philox_of_the_gpu();
+    test_exp_and_log();
+    test_checksums();
+    return 0;
+}

@@ -1,0 +1,7 @@
+foreach(name idioms runs)
+  leap_add_pytest(shards_${name} test_${name}.py)
+endforeach()
+
+# Reported as skipped where the build has no simulated GPU.
+set(LEAP_PYTHON ${PROJECT_SOURCE_DIR}/tests/gpu/simulate ${LEAP_PYTHON})
+leap_add_pytest(shards_cuda test_cuda.py)

@@ -174,11 +174,13 @@ def test_a_parameter_without_a_density_is_named(tmp_path):
 
 
 def test_pooling_does_not_depend_on_the_ranks_but_on_the_seed(normal):
-    normal.sample("--draws", 20, seed=0)
+    """Every rank has a full batch of chains, since a narrower kernel may round differently."""
+    options = ["--draws", 20, "--chains", 13]
+    normal.sample(*options, seed=0)
     alone = normal.read("posterior/x")
-    normal.sample("--draws", 20, "--shards", 1, seed=0, ranks=3)
-    np.testing.assert_allclose(normal.read("posterior/x"), alone, rtol=1e-6)
-    normal.sample("--draws", 20, seed=1)
+    normal.sample(*options, "--shards", 1, seed=0, ranks=3)
+    np.testing.assert_array_equal(normal.read("posterior/x"), alone)
+    normal.sample(*options, seed=1)
     assert not np.isin(normal.read("posterior/x"), alone).any()
 
 
@@ -232,7 +234,7 @@ def least_ess(trace):
 
 
 def test_until_ess_ends_when_arviz_agrees_and_can_be_raised(normal):
-    options = ["--draws", 100000, "--until-ess"]
+    options = ["--chains", 8, "--draws", 100000, "--until-ess"]  # a full batch on each of 2 ranks
     normal.sample(*options, 3000, "--shards", 1, output="whole.h5", ranks=2)
     whole = normal.read("posterior/x")
     assert 3000 <= least_ess(normal.trace) < 4500 and normal.read("is_finished")
@@ -243,7 +245,7 @@ def test_until_ess_ends_when_arviz_agrees_and_can_be_raised(normal):
     assert "nothing to do; a higher --until-ess would" in normal.sample(*options, 1000, "--resume")
     normal.sample(*options, 3000, "--resume")
     assert least_ess(normal.trace) >= 3000
-    np.testing.assert_allclose(normal.read("posterior/x")[:, :750], whole[:, :750], rtol=1e-6)
+    np.testing.assert_array_equal(normal.read("posterior/x")[:, :375], whole[:, :375])
 
 
 def test_until_ess_stops_at_the_draws_and_says_so(normal):

@@ -30,6 +30,13 @@ static void cholesky(leap_dense *d)
         leap_matrix_fill(l, NAN);
 }
 
+static void symmetrise(leap_matrix m)
+{
+    for (int j = 0; j < m.cols; j++)
+        for (int i = 0; i < j; i++)
+            LEAP_AT(m, i, j) = LEAP_AT(m, j, i) = 0.5 * (LEAP_AT(m, i, j) + LEAP_AT(m, j, i));
+}
+
 /* Murray (2016), "Differentiation of the Cholesky decomposition": by blocks, from the last. Around
  * a diagonal block D lie R to its left, C below it, and B below R. */
 static void reverse_cholesky(leap_dense *d)
@@ -57,6 +64,9 @@ static void reverse_cholesky(leap_dense *d)
         leap_matrix_mirror(both);
         leap_dense_divide(d, both, CblasLeft, leap_matrix_transpose(diagonal), CblasLower);
         leap_dense_divide(d, both, CblasRight, diagonal, CblasLower);
+        /* The solves' rounding errors cancel in a gradient only if both triangles are counted. For
+         * a nearly singular matrix, one triangle alone is wrong in the leading digits. */
+        symmetrise(both);
         leap_dense_multiply(d, r_bar, 1, -1, c_bar, leap_matrix_block(l, end, 0, below, start));
         leap_dense_multiply(d, r_bar, 1, -1, both, r);
         for (int j = 0; j < size; j++)

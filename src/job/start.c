@@ -8,6 +8,7 @@
 #include "base/spelling.h"
 #include "engine/dropped.h"
 #include "job/blame.h"
+#include "job/coordinate.h"
 #include "kernels/random.h"
 
 enum { MOST_TRIES = 100 };
@@ -100,8 +101,8 @@ static leap_status explain_failure(const search *s, int chain, int n_tries, leap
         if (index == 0)
             leap_error_set(&why, "the log density is %s", kind);
         else
-            leap_error_set(&why, "the gradient is %s for unconstrained parameter %" PRId64, kind,
-                           index);
+            leap_error_set(&why, "the gradient is %s for %s", kind,
+                           leap_coordinate_find_name(job, index - 1).text);
     }
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "chain %" PRId64 " found no finite starting point in %d %s; "

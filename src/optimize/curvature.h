@@ -3,7 +3,7 @@
 #ifndef LEAP_OPTIMIZE_CURVATURE_H
 #define LEAP_OPTIMIZE_CURVATURE_H
 
-#include "optimize/coordinate.h"
+#include "job/coordinate.h"
 #include "optimize/mode.h"
 
 typedef enum {

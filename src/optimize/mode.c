@@ -8,8 +8,8 @@
 #include <string.h>
 
 #include "job/blame.h"
+#include "job/coordinate.h"
 #include "job/start.h"
-#include "optimize/coordinate.h"
 #include "optimize/lbfgs.h"
 
 /* Two ends whose log densities differ by more are not one mode. */

@@ -1,5 +1,6 @@
 #include "run/agenda.h"
 
+#include "job/coordinate.h"
 #include "job/meeting.h"
 #include "record/enough.h"
 #include "record/tuning.h"
@@ -9,6 +10,7 @@
 typedef struct {
     const leap_job *job;
     bool has_enough;
+    int64_t unlimited; /* the parameter that a meeting failed on, or -1 */
     leap_tempering *tempering;
 } agenda;
 
@@ -69,12 +71,34 @@ static leap_status temper(void *context, const leap_chain *chains, int64_t n_cha
     return st;
 }
 
+static leap_status work(void *context, const leap_chain *chains, int64_t n_chains, leap_error *err)
+{
+    agenda *a = context;
+    const leap_status st =
+        (chains[0].settings->n_particles > 0 ? temper : decide)(a, chains, n_chains, err);
+    for (int64_t c = 0; st != LEAP_OK && a->unlimited < 0 && c < n_chains; c++)
+        a->unlimited = leap_metric_find_unlimited(&chains[c]);
+    return st;
+}
+
+/* Collective, and agreed. */
+static leap_status name_unlimited(agenda *a, leap_status st, leap_error *err)
+{
+    const leap_grid *grid = &a->job->grid;
+    leap_comm_broadcast(grid->world, &a->unlimited, sizeof a->unlimited, 0);
+    if (a->unlimited >= 0 && grid->group_index == 0)
+        leap_error_set(err, "warm-up found no limit to %s: %s",
+                       leap_coordinate_find_name(a->job, a->unlimited).text, err->message);
+    return leap_comm_agree(grid->world, st, err);
+}
+
 leap_status leap_agenda_meet(const leap_record *record, const leap_job *job, bool *has_enough,
                              leap_tempering *tempering, leap_error *err)
 {
-    agenda a = {.job = job, .tempering = tempering};
-    const leap_status st = leap_meeting_hold(
-        job, &record->settings, record->settings.n_particles > 0 ? temper : decide, &a, err);
+    agenda a = {.job = job, .unlimited = -1, .tempering = tempering};
+    leap_status st = leap_meeting_hold(job, &record->settings, work, &a, err);
+    if (st != LEAP_OK)
+        st = name_unlimited(&a, st, err);
     leap_comm_broadcast(job->grid.world, &a.has_enough, sizeof a.has_enough, 0);
     *has_enough = a.has_enough;
     return st;

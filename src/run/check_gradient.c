@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "io/shape.h"
+#include "job/coordinate.h"
 #include "job/start.h"
 #include "kernels/random.h"
 #include "run/run.h"
@@ -98,24 +99,15 @@ static leap_status try_range(const checker *k, leap_share range, int64_t *wrong,
     return st;
 }
 
+/* Collective over the group. */
 static leap_status describe(const checker *k, int64_t i, int64_t c, leap_error *err)
 {
-    const leap_model_info *info = k->job->info;
-    leap_error name;
-    leap_error_set(&name, "unconstrained parameter %" PRId64, i + 1);
-    /* Only a callback's whole draw is its position. */
-    for (int v = 0; k->job->options->callback && info->n_values == k->n && v < info->n_outputs;
-         v++) {
-        const leap_output *o = &info->outputs[v];
-        const leap_shape shape = leap_shape_of(o->rank, o->dims);
-        if (i >= o->offset && i < o->offset + o->count)
-            leap_error_set(&name, "%s%s", o->name, leap_shape_element(&shape, i - o->offset).text);
-    }
+    const leap_coordinate_name name = leap_coordinate_find_name(k->job, i);
     const double unit = direction(k, c, (leap_share){i, 1}, i);
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "the gradient for %s is %.8g, but finite differences give %.8g, at the start "
-                     "of chain %" PRId64 ", where that parameter is %.8g",
-                     name.message, k->chains[c].claimed / unit, k->chains[c].found / unit,
+                     "of chain %" PRId64 ", where its unconstrained value is %.8g",
+                     name.text, k->chains[c].claimed / unit, k->chains[c].found / unit,
                      k->job->grid.chains.first + c + 1, k->starts[c * k->n + i]);
 }
 

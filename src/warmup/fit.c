@@ -1,5 +1,6 @@
 #include "warmup/fit.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,6 +25,23 @@ void leap_metric_copy(const leap_chain *to, const leap_chain *from)
            (size_t)from->settings->n_parameters * sizeof(double));
     memcpy(leap_chain_directions(to), leap_chain_directions(from),
            correction_bytes(from->settings));
+}
+
+leap_status leap_metric_fail_unlimited(const leap_chain *chain, int64_t parameter, leap_error *err)
+{
+    leap_chain_vector(chain, LEAP_VECTOR_SCALE)[parameter] = INFINITY;
+    return LEAP_FAIL(err, LEAP_FAILED,
+                     "the posterior is probably improper; check that every parameter has a prior "
+                     "or is informed by the data");
+}
+
+int64_t leap_metric_find_unlimited(const leap_chain *chain)
+{
+    for (int64_t i = 0; i < chain->settings->n_parameters; i++) {
+        if (isinf(leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i]))
+            return i;
+    }
+    return -1;
 }
 
 static int64_t count_pairs(const leap_party *party, leap_metric_form form, int64_t n)

@@ -17,6 +17,11 @@ typedef enum {
  * dense. */
 leap_status leap_metric_fit(const leap_party *party, leap_metric_form form, leap_error *err);
 
+/* Fails a meeting because a parameter has spread without limit. Only the meeting's caller can name
+ * it, so the chain is marked for leap_metric_find_unlimited, which gives -1 for any other. */
+leap_status leap_metric_fail_unlimited(const leap_chain *chain, int64_t parameter, leap_error *err);
+int64_t leap_metric_find_unlimited(const leap_chain *chain);
+
 /* Between chains of one run. */
 void leap_metric_copy(const leap_chain *to, const leap_chain *from);
 

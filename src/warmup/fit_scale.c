@@ -1,5 +1,4 @@
 /* The metric's diagonal: each scale is the fourth root of var(draws) / var(gradients). */
-#include <inttypes.h>
 #include <math.h>
 
 #include "io/shape.h"
@@ -96,12 +95,7 @@ leap_status leap_pairs_fit_scale(leap_dense d, const leap_party *party, const le
         if (fitted > 0.0)
             scale[i] = fmin(fitted, most_growth * scale[i]);
         if (scale[i] > widest_flat && first->gradient_variance[i] == 0.0)
-            return LEAP_FAIL(
-                err, LEAP_FAILED,
-                "chain %" PRIu64 " found no limit to unconstrained parameter %d: the "
-                "posterior is probably improper; check that every parameter has a prior or "
-                "is informed by the data",
-                first->chain->state->id + 1, i + 1);
+            return leap_metric_fail_unlimited(first->chain, i, err);
     }
     return LEAP_OK;
 }

@@ -140,12 +140,11 @@ static void fit(const meeting *m, const leap_party *party, leap_dense d)
     shrink(&s, pow(chain->state->step_size / best_step, 2.0) * m->n);
     double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
     for (int i = 0; i < s.n; i++) {
-        if (!(scale[i] * sqrt(s.variance[i]) < largest_scale))
-            leap_arena_abandon(
-                m->arena, LEAP_FAILED,
-                "the walk found no limit to unconstrained parameter %d: the posterior is probably "
-                "improper; check that every parameter has a prior or is informed by the data",
-                i + 1);
+        if (!(scale[i] * sqrt(s.variance[i]) < largest_scale)) {
+            leap_error err;
+            const leap_status st = leap_metric_fail_unlimited(chain, i, &err);
+            leap_arena_abandon(m->arena, st, "%s", err.message);
+        }
         if (!d.blas)
             scale[i] *= sqrt(s.variance[i]);
     }

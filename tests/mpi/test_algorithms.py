@@ -67,7 +67,7 @@ def test_a_walk_needs_no_derivative(tmp_path):
     program = """data { int N; vector[N] y; real zero; } parameters { real a; }
     model { a ~ normal(0, 1); y ~ normal(a + acosh(1 + zero * a), 1); }"""
     case = Case(tmp_path, program, {"N": 3, "y": [1, 2, 5], "zero": 0})
-    assert "gradient is" in the_error(case.sample(status=2))
+    assert "the gradient is not a number for a" in the_error(case.sample(status=2))
     case.sample("--algorithm", "metropolis", "--thin", 5)
     a, lp = case.read("posterior/a"), case.read("sample_stats/lp")
     assert [a.mean(), a.std()] == pytest.approx([2, 0.5], abs=0.04)
@@ -80,4 +80,4 @@ def test_a_walk_needs_no_derivative(tmp_path):
 def test_a_walk_ends_on_a_flat_posterior(tmp_path):
     case = Case(tmp_path, "parameters { real a, b; } model { a ~ normal(0, 1); }")
     done = case.sample("--algorithm", "metropolis", status=1)
-    assert "no limit to unconstrained parameter 2" in the_error(done)
+    assert "no limit to b:" in the_error(done)

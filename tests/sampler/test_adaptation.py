@@ -168,9 +168,14 @@ def test_a_chain_in_a_mode_of_no_weight_is_moved(tmp_path):
     assert moved in model.trace.with_suffix(".html").read_text()
 
 
-def test_a_parameter_without_a_density_is_named(tmp_path):
-    model = Model(tmp_path, "parameters { real a; real b; } model { a ~ std_normal(); }")
-    assert "no limit to unconstrained parameter 2" in model.sample(status=1)
+@pytest.mark.parametrize(("ranks", "shards"), [(None, 1), (4, 2)])
+def test_a_parameter_without_a_density_is_named(tmp_path, ranks, shards):
+    program = """
+    parameters { simplex[3] a; matrix[2, 2] b; }
+    model { [b[1, 1], b[1, 2], b[2, 2]] ~ std_normal(); }
+    """
+    messages = Model(tmp_path, program).sample("--shards", shards, ranks=ranks, status=1)
+    assert messages.count("no limit to b[2,1]: the posterior is probably improper") == 1
 
 
 def test_pooling_does_not_depend_on_the_ranks_but_on_the_seed(normal):

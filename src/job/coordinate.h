@@ -1,6 +1,6 @@
 /* Names an unconstrained parameter, for a message, by the program's value that it moves. */
-#ifndef LEAP_OPTIMIZE_COORDINATE_H
-#define LEAP_OPTIMIZE_COORDINATE_H
+#ifndef LEAP_JOB_COORDINATE_H
+#define LEAP_JOB_COORDINATE_H
 
 #include "job/job.h"
 

@@ -1,4 +1,4 @@
-#include "optimize/coordinate.h"
+#include "job/coordinate.h"
 
 #include <inttypes.h>
 #include <math.h>

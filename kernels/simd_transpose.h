@@ -55,8 +55,21 @@ LEAP_INLINE void V(add_sums)(double *element, int n_chains, const REAL *x)
         leap_store_x2(element, leap_load_x2(element) + (leap_real_x2){s[0], s[1]});
 }
 
-/* The rest is for more lanes than chains. */
+/* The rest is for at least as many lanes as chains. */
 #if LEAP_W > 2
+
+#if LEAP_W == 4
+/* Four chains by four rows. Shuffles within the halves of a vector are the cheap ones. */
+LEAP_INLINE void V(transpose)(const REAL *from, REAL *to)
+{
+    const REAL a = SHUFFLE(from[0], from[2], 0, 1, 4, 5), b = SHUFFLE(from[1], from[3], 0, 1, 4, 5);
+    const REAL c = SHUFFLE(from[0], from[2], 2, 3, 6, 7), d = SHUFFLE(from[1], from[3], 2, 3, 6, 7);
+    to[0] = SHUFFLE(a, b, 0, 4, 2, 6);
+    to[1] = SHUFFLE(a, b, 1, 5, 3, 7);
+    to[2] = SHUFFLE(c, d, 0, 4, 2, 6);
+    to[3] = SHUFFLE(c, d, 1, 5, 3, 7);
+}
+#endif
 
 /* As many elements as fill a vector. */
 LEAP_INLINE REAL V(load_elements)(const double *array, int n_chains, const int64_t *elements)
@@ -95,6 +108,14 @@ LEAP_INLINE void V(add_to_elements)(double *array, int n_chains, const int64_t *
 LEAP_INLINE void V(gather)(const double *array, int n_chains, const int64_t *elements,
                            REAL *by_chain)
 {
+#if LEAP_W == 4
+    if (n_chains == 4) {
+        const REAL by_row[] = {V(load)(array + 4 * elements[0]), V(load)(array + 4 * elements[1]),
+                               V(load)(array + 4 * elements[2]), V(load)(array + 4 * elements[3])};
+        V(transpose)(by_row, by_chain);
+        return;
+    }
+#endif
     const ptrdiff_t step = LEAP_W / n_chains;
     const REAL a = V(load_elements)(array, n_chains, elements);
     const REAL b = V(load_elements)(array, n_chains, elements + step);
@@ -136,12 +157,20 @@ LEAP_INLINE void V(scatter)(double *array, int n_chains, const int64_t *elements
         V(add_to_elements)(array, 2, elements + step, ZIP_HIGH(x[0], x[1]));
         return;
     }
+#if LEAP_W == 4
+    REAL by_row[4];
+    V(transpose)(x, by_row);
+#pragma GCC unroll 4
+    for (int lane = 0; lane < 4; lane++)
+        V(store)(array + 4 * elements[lane], V(load)(array + 4 * elements[lane]) + by_row[lane]);
+#else
     const REAL a = ZIP_LOW(x[0], x[2]), b = ZIP_LOW(x[1], x[3]);
     const REAL c = ZIP_HIGH(x[0], x[2]), d = ZIP_HIGH(x[1], x[3]);
     V(add_to_elements)(array, 4, elements, ZIP_LOW(a, b));
     V(add_to_elements)(array, 4, elements + step, ZIP_HIGH(a, b));
     V(add_to_elements)(array, 4, elements + 2 * step, ZIP_LOW(c, d));
     V(add_to_elements)(array, 4, elements + 3 * step, ZIP_HIGH(c, d));
+#endif
 }
 
 #endif

@@ -50,7 +50,9 @@ static bool is_in_step(const leap_emitter *e, const leap_node *access)
 
 const char *leap_c_row(const leap_emitter *e, int copy, int lane)
 {
-    const int offset = copy % e->n_vectors * e->n_rows + lane;
+    const int vector = copy % e->n_vectors, offset = vector * e->n_rows + lane;
+    if (vector > 0 && e->row_loop->has_streams)
+        return LEAP_TEXT(e, "(row + %d * stream + %d)", vector, lane);
     return offset ? LEAP_TEXT(e, "(row + %d)", offset) : "row";
 }
 
@@ -266,7 +268,8 @@ static bool sweeps_matrix(const leap_emitter *e, const leap_node *node, const le
 }
 
 /* The loops over a matrix's columns share the prefetching of later rows, so that it is spread over
- * the whole iteration. A burst would stall on memory in one loop, and leave it idle in the next. */
+ * the whole iteration. A burst would stall on memory in one loop, and leave it idle in the next.
+ * Streams look only one vector ahead, since they share the cache. */
 static void prefetch(leap_emitter *e, const leap_node *load)
 {
     const leap_node *matrix = load->args[0];
@@ -285,6 +288,13 @@ static void prefetch(leap_emitter *e, const leap_node *load)
     const char *column = leap_c_name(e, load->args[2]);
     if (load->args[2]->is_reversed)
         column = LEAP_TEXT(e, "(%s - 1 - %s)", n_columns, column);
+    if (e->row_loop->has_streams) {
+        for (int vector = turn; vector < e->n_vectors; vector += n_sweeps)
+            leap_writer_line(&e->w, "__builtin_prefetch(%s + %s * %s + %s * %d);",
+                             leap_c_name(e, matrix), leap_c_row(e, vector, e->n_rows), n_columns,
+                             column, e->n_rows);
+        return;
+    }
     const int n_words = (e->n_rows * e->n_vectors + n_sweeps - 1) / n_sweeps;
     for (int word = 0; word < n_words; word += LEAP_ALIGNMENT / leap_element_bytes(matrix))
         leap_writer_line(&e->w, "LEAP_PREFETCH(%s + (row + %d) * %s + %s * %d + %d);",
@@ -370,8 +380,7 @@ void leap_emit_access(leap_emitter *e, const leap_node *access)
 {
     if (e->n_rows > 1 && access->args[0]->n_args > 1 && is_in_step(e, access))
         prefetch(e, access);
-    const bool has_kernel = e->n_rows > 2 && e->n_rows > e->n_chains &&
-                            (e->n_chains > 1 || access->op == LEAP_OP_ADD_TO);
+    const bool has_kernel = e->n_rows > 2 && (e->n_chains > 1 || access->op == LEAP_OP_ADD_TO);
     if (has_kernel && leap_can_transpose(access, e->row_loop))
         emit_transposed(e, access);
     else if (e->n_rows > 1 && leap_adds_wide(access, e->row_loop))

@@ -127,12 +127,21 @@ static void emit_rows(leap_emitter *e, leap_node *loop, int lanes)
     const int step = lanes * e->n_vectors;
     leap_writer_open(&e->w, "if (row + %d <= end)", step);
     leap_emit_products(e);
-    leap_writer_open(&e->w, "for (; row + %d <= end; row += %d)", step, step);
+    const bool has_streams = lanes > 1 && loop->has_streams;
+    if (has_streams) {
+        leap_writer_line(&e->w, "const int64_t stream = (end - row) / %d * %d;", step, lanes);
+        leap_writer_open(&e->w, "for (const int64_t stop = row + stream; row < stop; row += %d)",
+                         lanes);
+    } else {
+        leap_writer_open(&e->w, "for (; row + %d <= end; row += %d)", step, step);
+    }
     for (int vector = 0; vector < e->n_vectors; vector++)
         leap_c_define(e, loop, vector,
                       LEAP_TEXT(e, "leap_iota_x%d(%s)", lanes, leap_c_row(e, vector, 0)));
     leap_emit_block(e, loop->body);
     leap_writer_close(&e->w, "");
+    if (has_streams)
+        leap_writer_line(&e->w, "row += %d * stream;", e->n_vectors - 1);
     leap_emit_logarithms(e);
     leap_writer_close(&e->w, "");
     e->n_rows = 0;

@@ -133,6 +133,7 @@ struct leap_node {
     bool is_row_loop;          /* FOR: over this shard's rows; args[1] counts those of all shards */
     int lanes;                 /* row loop: rows in one vector; 1 leaves the lanes to the chains */
     int vectors;               /* row loop: those in one iteration */
+    bool has_streams;          /* row loop: each vector walks its own stretch of the rows */
     int log_sign;              /* ADD_TO: if not 0, it adds this times the log of its value */
     leap_sweep sweep;          /* CALL */
     const leap_callee *callee; /* CALL, or NULL */

@@ -57,7 +57,8 @@ static void print_details(const leap_node *node, FILE *stream)
     if (node->is_row_loop)
         fprintf(stream, " rows, %d to a vector", node->lanes);
     if (node->vectors > 1)
-        fprintf(stream, ", %d vectors at a time", node->vectors);
+        fprintf(stream, ", %d vectors at a time%s", node->vectors,
+                node->has_streams ? " from their own stretches" : "");
     if (node->log_sign)
         fprintf(stream, " as %slog", node->log_sign < 0 ? "-" : "");
     fprintf(stream, "%s%s", node->is_reversed ? " reversed" : "",

@@ -1,4 +1,6 @@
 /* How a row loop fills the vector registers. */
+#include <math.h>
+
 #include "compiler/shard.h"
 
 /* In instructions for each chain: a function such as exp, and what a vector of rows spends on a
@@ -6,6 +8,8 @@
 enum { FUNCTION_COST = 16, TRANSPOSING_COST = 4, BY_LANE_COST = 24, UNKNOWN_COUNT = 16 };
 /* A product with fewer columns is over before its latency matters. */
 enum { LEAST_LONG_PRODUCT = 8, MOST_CODE_TO_REPEAT = 100, LEAST_LONG_ROW = 200 };
+/* The last two are where timings of regressions and multilevel models on AVX2 break even. */
+enum { N_STREAMS = 4, LEAST_STREAMED_COLUMNS = 10, MOST_OVERLAPPED = 36 };
 
 bool leap_can_transpose(const leap_node *access, const leap_node *loop)
 {
@@ -65,18 +69,19 @@ static bool is_long_product(leap_node *loop)
 
 /* With chains in the lanes, a gather of parameters is one plain load for the whole batch. Rows must
  * pay for it out of the lanes that the chains would leave empty, and out of the time that they
- * would spend waiting for a product. */
+ * would spend waiting for a product, or for a row too long for the CPU to overlap with the next. */
 static bool prefers_chains(const leap_ir *ir, leap_node *loop)
 {
     const double idle_share = 1 - (double)ir->batch_width / ir->plan->vector_width;
-    double gain = idle_share * leap_count_instructions(loop), loss = 0;
+    const double count = leap_count_instructions(loop);
+    double gain = idle_share > 0 ? idle_share * count : fmax(0, count - MOST_OVERLAPPED), loss = 0;
     LEAP_EACH_WITHIN (node, loop) {
         if (is_long_product(node))
             gain += count_runs(node->body->first, loop);
         if (!leap_ir_is_access(node) || !leap_steers_by(node, LEAP_BY_ROW) ||
             !(node->args[0]->varies & LEAP_BY_CHAIN))
             continue;
-        const bool transposes = idle_share > 0 && leap_can_transpose(node, loop);
+        const bool transposes = ir->plan->vector_width > 2 && leap_can_transpose(node, loop);
         loss += count_runs(node, loop) * (transposes ? TRANSPOSING_COST : BY_LANE_COST);
     }
     return gain < loss;
@@ -92,12 +97,33 @@ static bool has_rows_in_lanes(const leap_ir *ir, leap_node *loop)
     return ir->batch_width == 1 || !prefers_chains(ir, loop);
 }
 
-/* The plan knows every small column count of the data. */
-static bool crosses_wide_matrix(const leap_ir *ir, leap_node *product)
+/* The columns of the data that a product crosses. The plan knows every small count. */
+static int64_t count_columns(const leap_ir *ir, leap_node *product)
 {
     LEAP_EACH_WITHIN (node, product)
         if (leap_is_data_load(ir, node) && node->n_args == 3 && node->varies == LEAP_BY_ROW)
-            return product->args[0]->op != LEAP_OP_CONSTANT;
+            return product->args[0]->op == LEAP_OP_CONSTANT ? product->args[0]->integer : INT64_MAX;
+    return 0;
+}
+
+static int measure_code(leap_node *loop)
+{
+    int size = 0;
+    LEAP_EACH_WITHIN (node, loop)
+        size += size_of(node);
+    return size;
+}
+
+/* A narrow batch on a wide matrix waits for memory, which a core reads faster from several places
+ * at once. Vectors of a whole cache line come close to that speed from one. */
+static bool gains_from_streams(const leap_ir *ir, leap_node *loop)
+{
+    if (ir->batch_width > 2 || ir->plan->vector_width >= 8 ||
+        measure_code(loop) > MOST_CODE_TO_REPEAT)
+        return false;
+    LEAP_EACH_WITHIN (node, loop)
+        if (is_long_product(node) && count_columns(ir, node) >= LEAST_STREAMED_COLUMNS)
+            return true;
     return false;
 }
 
@@ -105,13 +131,12 @@ static bool crosses_wide_matrix(const leap_ir *ir, leap_node *product)
  * must be narrow, and a row so long that the CPU cannot see on to the next while it waits. */
 static int count_vectors(const leap_ir *ir, leap_node *loop)
 {
-    int size = 0;
-    LEAP_EACH_WITHIN (node, loop)
-        size += size_of(node);
+    const int size = measure_code(loop);
     if (ir->batch_width <= 2 && size >= LEAST_LONG_ROW && size <= 2 * LEAST_LONG_ROW)
         return 2;
     LEAP_EACH_WITHIN (node, loop)
-        if (is_long_product(node) && (size <= MOST_CODE_TO_REPEAT || crosses_wide_matrix(ir, node)))
+        if (is_long_product(node) &&
+            (size <= MOST_CODE_TO_REPEAT || count_columns(ir, node) == INT64_MAX))
             return 2;
     return 1;
 }
@@ -120,5 +145,7 @@ void leap_choose_lanes(const leap_ir *ir, leap_node *loop)
 {
     const bool is_wide = ir->plan->for_gpu || has_rows_in_lanes(ir, loop);
     loop->lanes = is_wide ? ir->plan->vector_width : 1;
-    loop->vectors = is_wide && !ir->plan->for_gpu ? count_vectors(ir, loop) : 1;
+    const bool has_vectors = is_wide && !ir->plan->for_gpu;
+    loop->has_streams = has_vectors && gains_from_streams(ir, loop);
+    loop->vectors = loop->has_streams ? N_STREAMS : has_vectors ? count_vectors(ir, loop) : 1;
 }

@@ -44,7 +44,13 @@ model {
 }"""
 
 
-@pytest.mark.parametrize(("chains", "simd"), [(1, 0), (2, 0), (4, 0), (2, 1)])
+def groups_density(p, x, g, h, y):
+    k = x.shape[1]
+    eta = x @ p[:k] + p[k + g] + p[k + 3 + h]
+    return np.sum(y * eta - exp(eta) - log(1 + exp(eta)))
+
+
+@pytest.mark.parametrize(("chains", "simd"), [(1, 0), (2, 0), (4, 0), (2, 1), (4, 1)])
 def test_an_index_repeated_within_a_vector(tmp_path, chains, simd):
     n, k = 61, 9
     x, y = RNG.normal(0, 0.3, (n, k)), RNG.normal(size=n)
@@ -54,13 +60,24 @@ def test_an_index_repeated_within_a_vector(tmp_path, chains, simd):
     data = {"N": n, "K": k, "X": x, "g": g + 1, "h": h + 1, "y": y}
     options = ["--chains", chains, "--threads", 1]
     results, _ = evaluate(tmp_path, GROUPS, data, points, *options, env=env)
-
-    def density(p):
-        eta = x @ p[:k] + p[k + g] + p[k + 3 + h]
-        return np.sum(y * eta - exp(eta) - log(1 + exp(eta)))
-
-    assert_follows(results, points, density)
+    assert_follows(results, points, lambda p: groups_density(p, x, g, h, y))
     assert "2 vectors at a time" in explain(tmp_path, "--emit", "ir", env=env)
+
+
+@pytest.mark.parametrize(("chains", "threads", "n"), [(1, 1, 4096 + 61), (2, 2, 333), (1, 1, 7)])
+def test_vectors_that_walk_their_own_stretches_miss_no_row(tmp_path, chains, threads, n):
+    k = 12
+    x, y = RNG.normal(0, 0.3, (n, k)), RNG.normal(size=n)
+    g, h = RNG.integers(3, size=n), np.arange(n) * 5 // n
+    points = RNG.normal(0, 0.5, (2, k + 8))
+    narrow = [name for name in instruction_sets() if name != "avx512"]
+    env = {"LEAPSHARD_SIMD": narrow[0], "LEAPSHARD_LANES": "rows"}
+    data = {"N": n, "K": k, "X": x, "g": g + 1, "h": h + 1, "y": y}
+    options = ["--chains", chains, "--threads", threads]
+    results, _ = evaluate(tmp_path, GROUPS, data, points, *options, env=env)
+    assert_follows(results, points, lambda p: groups_density(p, x, g, h, y))
+    ir = explain(tmp_path, "--emit", "ir", "--chains", chains, env=env)
+    assert "4 vectors at a time from their own stretches" in ir
 
 
 WIDE = """

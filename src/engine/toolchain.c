@@ -13,9 +13,11 @@
 
 #define LOG_NAME "compiler.log"
 
-/* No -ffast-math: programs rely on NaN and infinities. */
-#define COMMON_OPTIONS \
-    "-std=gnu11 -fno-math-errno -ffp-contract=fast -fwrapv -fopenmp-simd -pipe -shared -fPIC -I. "
+/* No -ffast-math: programs rely on NaN and infinities. Only loops that ask for it are vectorised:
+ * GCC 12.2 gets a sum wrong if it must keep its order and reads each short row backwards. */
+#define COMMON_OPTIONS                                                               \
+    "-std=gnu11 -fno-math-errno -ffp-contract=fast -fwrapv -pipe -shared -fPIC -I. " \
+    "-fno-tree-vectorize -ftree-slp-vectorize -fopenmp-simd "
 #ifdef LEAP_SANITIZE
 #define OPTIONS COMMON_OPTIONS "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
 #else

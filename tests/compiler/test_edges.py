@@ -1,4 +1,4 @@
-"""Empty containers and a foreign locale, from the data file to the summary."""
+"""Empty containers, a foreign locale and a faulty C compiler, from the data to the results."""
 
 import json
 
@@ -84,3 +84,29 @@ def test_the_locale_changes_no_number(tmp_path, commas):
     foreign = results("foreign", commas)
     assert foreign == results("plain", {"LC_ALL": "C"})
     assert json.loads(foreign[-1])[0]["gradient"] == pytest.approx([(1.2345 - 1.5) / 0.15**2])
+
+
+BACKWARDS = """
+data { int N; }
+transformed data {
+  matrix[N, 2] M;
+  for (n in 1:N) M[n] = [1, 2] * 4.0^(n - 1);
+  real total = 0;
+  for (n in 1:N) for (k in 1:2) total += M[n, 3 - k];
+}
+parameters { real b; }
+model { target += square(sum(M * b)); }
+generated quantities {
+  real once = total, each = 0;
+  for (n in 1:N) for (k in 1:2) each += M[n, 3 - k] * b;
+}
+"""
+
+
+def test_a_sum_over_short_rows_read_backwards(tmp_path):
+    """GCC 12.2 makes 1364 of these ten powers of two, if it may vectorise the loops."""
+    model = files(tmp_path, BACKWARDS, {"N": 5})
+    done = support.leapshard("logp", *model, *at(tmp_path, [[1]]), "--chains", 1)
+    (result,) = json.loads(done.stdout)
+    assert result["values"] == pytest.approx({"b": 1, "once": 1023, "each": 1023})
+    assert result["gradient"] == pytest.approx([2 * 1023**2])

@@ -3,18 +3,12 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static void name_element(const leap_output *output, int64_t element, leap_coordinate_name *name)
 {
-    snprintf(name->text, sizeof name->text, "%s", output->name);
-    int64_t stride = output->count;
-    for (int d = 0; d < output->rank && !output->is_sharded; d++) {
-        stride /= output->dims[d];
-        const size_t length = strlen(name->text);
-        snprintf(name->text + length, sizeof name->text - length, "%s%" PRId64 "%s", d ? "," : "[",
-                 element / stride % output->dims[d] + 1, d + 1 == output->rank ? "]" : "");
-    }
+    const leap_shape shape = leap_shape_of(output->rank, output->dims);
+    snprintf(name->text, sizeof name->text, "%s%s", output->name,
+             output->is_sharded ? "" : leap_shape_element(&shape, element).text);
 }
 
 /* A later parameter may move too, through its bounds. */

@@ -2,10 +2,11 @@
 #ifndef LEAP_JOB_COORDINATE_H
 #define LEAP_JOB_COORDINATE_H
 
+#include "io/shape.h"
 #include "job/job.h"
 
 typedef struct {
-    char text[128];
+    char text[512 + sizeof(leap_shape_text)]; /* a name with its members, and a subscript */
 } leap_coordinate_name;
 
 /* Collective over a group that has chains. Such as "theta[2,1]" or, for a parameter that draws

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(leapshard VERSION 0.1.0 LANGUAGES C CXX
+project(leapshard VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Bayesian sampler for HPC clusters")
 
 option(BUILD_TESTING "Build the tests too" ON)

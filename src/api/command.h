@@ -102,9 +102,9 @@ leap_status leap_option_set(const leap_option *option, const char *text, leap_ar
 leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_options,
                                  leap_error *err);
 bool leap_command_takes(const leap_command *command, const char *option);
-/* The value of an option that is an integer, a choice or a flag, and the length of a list of names;
- * otherwise 0. */
-int64_t leap_option_count(const leap_option *option, const leap_arguments *arguments);
+/* Of the option's value. Of a path it says only whether there is one, and of data nothing: ranks
+ * compare what they read (job/copies.h). */
+uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arguments);
 /* Refuses an option that was given, if it means nothing to the algorithm. */
 leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,
                                         leap_error *err);

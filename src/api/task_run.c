@@ -80,8 +80,8 @@ static leap_status run_alone(const leap_arguments *arguments, leap_error *err)
     return LEAP_OK;
 }
 
-/* Collective, and agreed. Ranks that differ in these would wait for each other for ever. Paths
- * may differ, and so may threads. */
+/* Collective, and agreed. Ranks that differ in these would wait for each other for ever, or mix
+ * two runs. Paths may differ, and so may threads. */
 static leap_status check_alike(leap_comm *world, const leap_arguments *arguments, leap_error *err)
 {
     const leap_command *command = command_to_run(arguments);
@@ -91,7 +91,7 @@ static leap_status check_alike(leap_comm *world, const leap_arguments *arguments
     for (const leap_option *option = leap_options; option->name; option++) {
         if (!(option->commands & first) || strcmp(option->name, "--threads") == 0)
             continue;
-        int64_t own = leap_option_count(option, arguments), roots = own;
+        uint64_t own = leap_option_digest(option, arguments), roots = own;
         leap_comm_broadcast(world, &roots, sizeof roots, 0);
         unlike = !unlike && own != roots ? option->name : unlike;
     }

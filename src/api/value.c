@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/command.h"
+#include "base/digest.h"
 #include "job/algorithm.h"
 
 /* The index of word in a list such as "a|b|c", or -1. */
@@ -170,19 +171,38 @@ leap_status leap_option_set(const leap_option *option, const char *text, leap_ar
     return LEAP_OK;
 }
 
-int64_t leap_option_count(const leap_option *option, const leap_arguments *arguments)
+static uint64_t digest_words(leap_words list)
+{
+    uint64_t digest = 0;
+    for (int i = 0; i < list.count; i++)
+        digest += leap_digest_add_text(0, list.words[i]);
+    return digest;
+}
+
+uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arguments)
 {
     const void *field = (const char *)arguments + option->offset;
-    int64_t count = 0;
-    if (option->kind == LEAP_VALUE_INTEGER)
-        count = *(const int64_t *)field;
-    else if (option->kind == LEAP_VALUE_CHOICE)
-        count = *(const int *)field;
-    else if (option->kind == LEAP_VALUE_NONE)
-        count = *(const bool *)field;
-    else if (option->kind == LEAP_VALUE_NAMES)
-        count = ((const leap_words *)field)->count;
-    return count;
+    const leap_run_options *run = &arguments->run;
+    switch (option->kind) {
+    case LEAP_VALUE_INTEGER:
+        return (uint64_t) * (const int64_t *)field;
+    case LEAP_VALUE_CHOICE:
+        return (uint64_t) * (const int *)field;
+    case LEAP_VALUE_NONE:
+        return *(const bool *)field;
+    case LEAP_VALUE_REAL:
+        return leap_digest_of_real(0, *(const double *)field);
+    case LEAP_VALUE_INITIAL:
+        return run->initial.path ? 0 : leap_digest_of_real(0, run->initial.radius);
+    case LEAP_VALUE_NAMES:
+        return field == &run->models ? (uint64_t)run->models.count
+                                     : digest_words(*(const leap_words *)field);
+    case LEAP_VALUE_PATH:
+        return field == &run->variable ? leap_digest_add_text(0, run->variable)
+                                       : *(const char *const *)field != NULL;
+    default:
+        return 0;
+    }
 }
 
 leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,

@@ -3,8 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/digest.h"
 #include "compiler/ir.h"
-#include "engine/shards.h"
+#include "io/data.h"
 
 /* The sample is a run of rows from each part of the data, since files are read in chunks. */
 enum { N_PARTS = 16, RUN_ROWS = 256, MOST_RUN_VALUES = 1 << 20 };

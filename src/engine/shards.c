@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "io/shape.h"
 #include "kernels/model_common.h"
 #include "mpi/exchange.h"
@@ -66,15 +67,6 @@ static void put_narrow_real(char *place, int bytes, int64_t bits)
         *(float *)place = (float)value;
     else
         put(place, bytes, (int64_t)value);
-}
-
-/* The mix is SplitMix64's. */
-uint64_t leap_digest_of(int64_t position, int64_t bits)
-{
-    uint64_t z = (uint64_t)bits + ((uint64_t)position + 1) * 0x9E3779B97F4A7C15U;
-    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
-    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
-    return z ^ z >> 31;
 }
 
 /* In the file, a slab is [outer][row][inner]. Returns its digest. */

@@ -12,9 +12,6 @@
 /* Local. */
 void *leap_shards_read(leap_context *context, const char *name, const leap_array *array);
 
-/* An element's hash. A sum of these does not depend on how the elements are divided. */
-uint64_t leap_digest_of(int64_t position, int64_t bits);
-
 /* Collective over the workspace's group. */
 bool leap_shards_meet(leap_workspace *w); /* the agreement: false if any shard has failed */
 void *leap_shards_fetch(leap_context *context, const leap_array *window, int64_t first,

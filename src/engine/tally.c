@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "engine/shards.h"
 #include "engine/triangle.h"
 #include "kernels/model_common.h"

@@ -6,8 +6,10 @@
 #include <sys/random.h>
 
 #include "base/console.h"
+#include "base/digest.h"
 #include "engine/callback.h"
 #include "job/budget.h"
+#include "job/copies.h"
 #include "job/cores.h"
 #include "job/inputs.h"
 #include "job/settings.h"
@@ -216,19 +218,16 @@ static leap_status create_engine(leap_job *job, leap_error *err)
     return leap_device_create_engine(&job->device, grid, &engine_options, &job->engine, err);
 }
 
-/* Nodes with their own copies of the files could otherwise exchange messages of unequal lengths. */
-static leap_status check_same_model(leap_job *job, leap_error *err)
+/* The inputs have been compared, but a file may have changed since, or link to others that differ.
+ */
+static leap_status check_same_model(const leap_job *job, leap_error *err)
 {
-    const int64_t sizes[] = {job->info->n_parameters, job->info->n_outputs, job->info->n_rows};
-    for (size_t i = 0; i < LEAP_COUNT(sizes); i++) {
-        const int64_t *by_rank = leap_job_gather(job, sizes[i]);
-        for (int rank = 1; rank < leap_comm_size(job->grid.world); rank++) {
-            if (by_rank[rank] != by_rank[0])
-                return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                                 "ranks 0 and %d read different programs or data", rank);
-        }
-    }
-    return LEAP_OK;
+    const leap_model_info *info = job->info;
+    uint64_t digest = leap_digest_add(leap_digest_of(info->n_parameters, info->n_outputs),
+                                      (uint64_t)info->n_rows);
+    for (int i = 0; i < info->n_digests; i++)
+        digest += info->digests[i].digest;
+    return leap_copies_compare(job->grid.world, digest, err, "programs or data");
 }
 
 static void announce_collapse(const leap_collapse_report *report)
@@ -333,6 +332,8 @@ static leap_status set_up(leap_job *job, leap_comm *world, leap_error *err)
     leap_data *data = NULL;
     leap_status st = read_inputs(job, leap_comm_size(world), &data, err);
     st = leap_comm_agree(world, st, err);
+    if (st == LEAP_OK)
+        st = leap_copies_check_inputs(world, job->options, job->program, data, err);
     if (st == LEAP_OK) {
         const leap_build_options one = leap_job_choose_build(job->options, 1, false);
         if (leap_comm_rank(world) == 0)

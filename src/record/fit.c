@@ -3,7 +3,46 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/digest.h"
+#include "job/copies.h"
 #include "record/record.h"
+
+/* A trace may be huge, or still growing. Its run's number tells it from another, and the start of
+ * each variable in the draws that all ranks see tells files apart that have no such number. */
+static leap_status digest_trace(const leap_fit *fit, uint64_t *digest, leap_error *err)
+{
+    enum { N_DRAWS = 1024, N_ELEMENTS = 8 };
+    const leap_trace_contents *contents = leap_trace_reader_contents(fit->reader);
+    const leap_share draws = {0, leap_least(fit->n_draws, N_DRAWS)};
+    double *values = malloc(sizeof(double[N_DRAWS][N_ELEMENTS]));
+    leap_status st = values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    *digest = leap_digest_of(contents->n_chains,
+                             leap_trace_reader_integer(fit->reader, LEAP_RECORD_RUN_ID));
+    for (int i = 0; st == LEAP_OK && i < contents->n_entries; i++) {
+        const leap_trace_entry *entry = &contents->entries[i];
+        const int64_t size = leap_shape_count(&entry->shape);
+        int64_t count = 0;
+        if (size > 0)
+            st = leap_trace_reader_read_draws(fit->reader, entry, draws, 0, N_ELEMENTS, values,
+                                              &count, err);
+        *digest = leap_digest_add(leap_digest_add_text(*digest, entry->name), (uint64_t)size);
+        *digest += st == LEAP_OK ? leap_digest_of_reals(0, values, draws.count * count) : 0;
+    }
+    free(values);
+    return st;
+}
+
+/* Collective, and agreed. */
+static leap_status check_copies(const leap_fit *fit, leap_comm *world, leap_error *err)
+{
+    uint64_t digest = 0;
+    if (leap_comm_size(world) == 1)
+        return LEAP_OK;
+    const leap_status st = leap_comm_agree(world, digest_trace(fit, &digest, err), err);
+    return st == LEAP_OK ? leap_copies_compare(world, digest, err, "fits from %s",
+                                               leap_trace_reader_path(fit->reader))
+                         : st;
+}
 
 leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
                           leap_run_options *options, leap_error *err)
@@ -24,7 +63,7 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
     options->takes_draws = true;
     options->data_seed = &fit->seed;
     options->reading.known_labels = fit->labels;
-    return LEAP_OK;
+    return check_copies(fit, world, err);
 }
 
 void leap_fit_close(leap_fit *fit)

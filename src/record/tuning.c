@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "io/shape.h"
+#include "job/copies.h"
 #include "job/meeting.h"
 #include "kernels/history.h"
 
@@ -100,8 +101,8 @@ static bool are_above(const leap_tuned *tuned, leap_tuned_part part, double floo
     return true;
 }
 
-leap_status leap_tuning_read(const char *path, int64_t n_parameters, leap_tuned *tuned,
-                             leap_error *err)
+static leap_status read_tuned(const char *path, int64_t n_parameters, leap_tuned *tuned,
+                              leap_error *err)
 {
     const leap_status st = leap_tuned_read(path, tuned, err);
     if (st != LEAP_OK)
@@ -119,6 +120,16 @@ leap_status leap_tuning_read(const char *path, int64_t n_parameters, leap_tuned 
                          "--warm-start: the step size or metric in %s is not positive and finite",
                          path);
     return LEAP_OK;
+}
+
+leap_status leap_tuning_read(leap_job *job, leap_error *err)
+{
+    const char *path = job->options->warm_start;
+    leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    return st == LEAP_OK ? leap_copies_compare(job->grid.world, leap_tuned_digest(&job->warm_start),
+                                               err, "copies of --warm-start %s", path)
+                         : st;
 }
 
 void leap_tuning_seed(const leap_tuned *tuned, bool keeps_step_size, const leap_chain *chains,

@@ -1,5 +1,5 @@
 /* Carries what warm-up has learnt from the chains to the trace, and from a trace to new chains.
- * Local, but for the first call. */
+ * Local, unless a call says otherwise. */
 #ifndef LEAP_RECORD_TUNING_H
 #define LEAP_RECORD_TUNING_H
 
@@ -11,9 +11,8 @@ leap_status leap_tuning_collect(const leap_job *job, const leap_sampler_settings
 /* Says in one line what it holds. */
 void leap_tuning_describe(const leap_tuned *tuned);
 
-/* Reads and checks the trace of --warm-start. The caller frees the values, after a failure too. */
-leap_status leap_tuning_read(const char *path, int64_t n_parameters, leap_tuned *tuned,
-                             leap_error *err);
+/* Collective, and agreed. Reads and checks the trace of --warm-start, into the job. */
+leap_status leap_tuning_read(leap_job *job, leap_error *err);
 /* Before the chains' first meeting. They take the old chains in turn. */
 void leap_tuning_seed(const leap_tuned *tuned, bool keeps_step_size, const leap_chain *chains,
                       int64_t n_chains);

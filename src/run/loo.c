@@ -4,6 +4,7 @@
 
 #include "analysis/loo_compare.h"
 #include "io/text_file.h"
+#include "job/copies.h"
 #include "job/cores.h"
 #include "run/loo_recompute.h"
 #include "run/progress.h"
@@ -136,6 +137,8 @@ leap_status leap_run_loo(leap_comm *world, const leap_run_options *options, leap
     if (c.pointwise.stream)
         fputs(LEAP_LOO_POINTWISE_HEADER, c.pointwise.stream);
     st = leap_comm_agree(world, st, err);
+    if (st == LEAP_OK)
+        st = leap_copies_compare(world, (uint64_t)n_fits, err, "numbers of traces");
     for (int i = 0; st == LEAP_OK && i < n_fits; i++)
         st = add_fit(&c, i, &traces[i], err);
     if (st == LEAP_OK)

@@ -441,10 +441,7 @@ static leap_status sample(leap_job *job, leap_error *err)
     if (st == LEAP_OK)
         st = leap_enough_check(job, err);
     if (st == LEAP_OK && job->options->warm_start)
-        st = leap_comm_agree(job->grid.world,
-                             leap_tuning_read(job->options->warm_start, job->info->n_parameters,
-                                              &job->warm_start, err),
-                             err);
+        st = leap_tuning_read(job, err);
     if (st == LEAP_OK)
         st = leap_resume_check_job(&s->record, job, err);
     if (st == LEAP_OK && s->record.past.is_finished) {

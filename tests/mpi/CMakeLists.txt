@@ -11,6 +11,6 @@ endif()
 add_library(inject_faults MODULE inject_faults.c)
 target_link_libraries(inject_faults PRIVATE ${CMAKE_DL_LIBS})
 
-foreach(name algorithms commands failures faults layouts resume)
+foreach(name algorithms commands copies failures faults layouts resume)
   leap_add_pytest(mpi_${name} test_${name}.py)
 endforeach()

@@ -1,0 +1,20 @@
+/* Nodes may have their own copies of a run's files. These checks refuse copies that differ, before
+ * the ranks could mix them into one result or exchange messages of unequal lengths. Each is
+ * collective, and agreed. */
+#ifndef LEAP_JOB_COPIES_H
+#define LEAP_JOB_COPIES_H
+
+#include "engine/program.h"
+#include "job/options.h"
+
+/* Refuses unless every rank has the same digest. The message goes on from "ranks 0 and 1 read
+ * different ". */
+leap_status leap_copies_compare(leap_comm *world, uint64_t digest, leap_error *err,
+                                const char *format, ...) LEAP_PRINTF(4, 5);
+
+/* The program with what it includes, the data that it reads, --init and --at. */
+leap_status leap_copies_check_inputs(leap_comm *world, const leap_run_options *options,
+                                     const leap_program *program, const leap_data *data,
+                                     leap_error *err);
+
+#endif

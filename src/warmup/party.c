@@ -63,17 +63,6 @@ double leap_party_mean_lp(const leap_party *party)
     return mean;
 }
 
-double leap_party_log_mass(const leap_party *party)
-{
-    const leap_chain *chain = party->members[0].chain;
-    double mass = leap_party_mean_lp(party);
-    for (int64_t i = 0; i < count_parameters(party); i++)
-        mass += log(leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i]);
-    for (int k = 0; k < chain->state->rank; k++)
-        mass += log1p(leap_chain_stretches(chain)[k]);
-    return mass;
-}
-
 /* Under a normal, the trapezoid rule gives the rise from the mean to a record exactly. */
 static double unexplained_lp(const leap_window *w, int64_t k)
 {

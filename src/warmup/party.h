@@ -21,10 +21,6 @@ leap_parties leap_parties_form(leap_arena *arena, const leap_chain *chains, int6
 bool leap_party_has_arrived(const leap_party *party);
 double leap_party_mean_lp(const leap_party *party);
 
-/* The logarithm of the probability where the party is, up to a constant: its level and its volume.
- */
-double leap_party_log_mass(const leap_party *party);
-
 /* The share of the log density's variance that no normal explains. */
 double leap_party_abnormality(const leap_party *party);
 

@@ -5,8 +5,7 @@
 
 #include "warmup/party.h"
 
-/* Moves each such chain to one of the heaviest party's, with a warning. True if there was one. The
- * parties have their metrics. */
-bool leap_stranded_restart(const leap_parties *all);
+/* Moves each such chain to one of the heaviest party's, with a warning. True if there was one. */
+bool leap_stranded_restart(leap_arena *arena, const leap_parties *all);
 
 #endif

@@ -188,7 +188,8 @@ static void meet(const meeting *m)
         learn(m, &all.parties[p]);
         is_done = is_done && has_converged(m, &all.parties[p]);
     }
-    const bool has_restarted = m->iteration >= EARLIEST_VERDICT && leap_stranded_restart(&all);
+    const bool has_restarted =
+        m->iteration >= EARLIEST_VERDICT && leap_stranded_restart(m->arena, &all);
     begin_epoch(m, is_done && !has_restarted);
 }
 

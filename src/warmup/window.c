@@ -77,8 +77,6 @@ leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain)
     leap_window window = {.chain = chain, .count = n_records};
     keep_last(&window, chain->settings->n_history);
     keep_last(&window, n_records * 2 / 3 > SHORTEST ? n_records * 2 / 3 : SHORTEST);
-    window.lp_gain =
-        leap_window_lp(&window, window.count - 1) - leap_window_lp(&window, window.count * 2 / 3);
 
     /* A chain has arrived if, for most of the window, it has been as high as it is at the end. */
     measure_lp(&window, window.count - (window.count + 2) / 3);

@@ -11,7 +11,6 @@ typedef struct {
     /* If not, the log density is still rising, and the window has only the last few records. */
     bool has_arrived;
     double lp_mean, lp_tolerance; /* within which another mean is the same */
-    double lp_gain;               /* over about the last fifth of the chain's life */
     /* Each has n_parameters values. */
     double *mean, *variance, *gradient_mean, *gradient_variance;
 } leap_window;

@@ -168,6 +168,47 @@ def test_a_chain_in_a_mode_of_no_weight_is_moved(tmp_path):
     assert moved in model.trace.with_suffix(".html").read_text()
 
 
+# The left side has the far greater density but 1% of the probability, and is correlated in more
+# directions than a metric holds.
+UNEQUAL_VOLUMES = """
+data { int D; real rho; real sd; }
+parameters { real side; vector[D] x; }
+model {
+  target += normal_lpdf(abs(side) | 1, 0.02);
+  if (side > 0) {
+    target += log(0.99) + std_normal_lpdf(x);
+  } else {
+    target += log(0.01) + normal_lpdf(x[1] | 0, sd / sqrt(1 - rho^2));
+    target += normal_lpdf(x[2:] | rho * x[:D - 1], sd);
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(("size", "rho", "sd"), [(400, 0.99, 0.3), (30, 0.9, 0.001)])
+def test_no_chain_is_moved_from_a_wide_mode_of_low_density(tmp_path, size, rho, sd):
+    model = Model(tmp_path, UNEQUAL_VOLUMES, D=size, rho=rho, sd=sd)
+    messages = model.sample("--chains", 8, "--warmup", 130, "--draws", 20, "--keep", "side")
+    assert 0 < (model.read("posterior/side")[:, 0] > 0).sum() < 8
+    assert not model.read("adaptation/restarts").any() and "chains disagree" in messages
+
+
+def test_a_chain_on_a_ridge_is_left_to_climb_it(tmp_path):
+    """So many trials fix each alpha + effect, and only the prior tells the two apart."""
+    program = """
+    data { int J; array[J] int n, y; }
+    parameters { real alpha; real<lower=0> tau; vector[J] effect; }
+    model { tau ~ std_normal(); effect ~ normal(0, tau); y ~ binomial_logit(n, alpha + effect); }
+    """
+    logits = np.random.default_rng(0).normal(-0.5, 0.02, 200)
+    n = np.full(logits.size, 2 * 10**8)
+    model = Model(tmp_path, program, J=n.size, n=n, y=(n / (1 + np.exp(-logits))).astype(int))
+    for seed in range(3):
+        model.sample("--draws", 50, "--keep", "tau", seed=seed)
+        assert not model.read("adaptation/restarts").any()
+        np.testing.assert_allclose(model.read("posterior/tau").mean(1), logits.std(), rtol=0.05)
+
+
 @pytest.mark.parametrize(("ranks", "shards"), [(None, 1), (4, 2)])
 def test_a_parameter_without_a_density_is_named(tmp_path, ranks, shards):
     program = """

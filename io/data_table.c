@@ -1,133 +1,84 @@
 #include "io/data_table.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "io/table_cell.h"
-#include "io/table_layout.h"
-#include "io/table_rows.h"
+#include "io/table_impl.h"
 
-enum {
-    WAITING_VALUES = 1 << 21, /* in memory, over all columns */
-    SURVEYED_LINES = 1000,
-    MAX_LABELS_UNASKED = 1 << 20,
-};
+enum { MAX_LABELS_UNASKED = 1 << 20 };
 
-/* Where a cell is, and what it holds. line is 0 if there is none. */
+/* The lines of one kind. */
 typedef struct {
-    int64_t line, row;
-    leap_excerpt excerpt;
-} place;
+    int64_t count, first_line;
+} lines;
 
 typedef struct {
-    leap_variable *variable;
-    int cell;
-    bool is_factor;
-    place first;
-    /* By decimal mark: the first number that implies it, and whether any does beyond doubt. */
-    place marked[LEAP_DECIMAL_COMMA + 1];
-    bool is_sure[LEAP_DECIMAL_COMMA + 1];
-} column;
-
-typedef struct {
-    const char *path;
-    const leap_data_options *options;
-    leap_variables *variables;
-    leap_table_layout layout;
-    column *columns; /* those that are wanted */
-    int n_columns;
-    int n_cells, extent; /* of the header, with the row names */
-    int64_t n_rows, n_titles;
-    int64_t n_blank, n_blank_within, first_blank_line;
+    leap_table table;
+    leap_margins *margins;
+    int64_t n_titles;
+    lines blanks, asides;
+    int64_t n_blanks_within;
     bool lacks_last_break;
-    int64_t first_total; /* the first row that calls itself a total, or 0 */
-    int decimal;         /* the mark, if an option or the survey has settled it */
-    bool is_surveyed_whole, is_grouped[LEAP_DECIMAL_COMMA + 1];
-} table;
+    lines lone; /* with nothing but a first cell */
+    bool has_lone_within, has_blank_before_lone;
+} reader;
 
-static bool is_factor(const leap_data_options *options, const char *name)
-{
-    const leap_words *factors = &options->reading.factors;
-    for (int i = 0; i < factors->count; i++) {
-        if (leap_names_match(name, factors->words[i]))
-            return true;
-    }
-    return false;
-}
-
-static leap_status read_header(table *t, const leap_row *row, leap_error *err)
-{
-    t->n_cells = row->n_cells + t->layout.has_row_names;
-    t->extent = row->extent + t->layout.has_row_names;
-    t->columns = calloc((size_t)row->extent + 1, sizeof *t->columns);
-    if (!t->columns)
-        return LEAP_OUT_OF_MEMORY(err);
-    for (int i = 0; i < row->extent; i++) {
-        const char *name = leap_row_text(row, i);
-        leap_variable *variable = NULL;
-        const leap_status status = *name ? leap_variables_begin(t->variables, t->options, name,
-                                                                t->path, true, &variable, err)
-                                         : LEAP_OK;
-        if (status != LEAP_OK)
-            return status;
-        if (variable && !variable->problem)
-            t->columns[t->n_columns++] = (column){.variable = variable,
-                                                  .cell = i + t->layout.has_row_names,
-                                                  .is_factor = is_factor(t->options, name)};
-    }
-    return LEAP_OK;
-}
-
-/* Goes over the first rows before they are read: a 1,234.5 there tells what a 20,000 means. */
-static leap_status survey_row(void *context, const leap_row *row, leap_error *err)
-{
-    table *t = context;
-    if (row->line <= t->layout.header_line)
-        return row->line == t->layout.header_line ? read_header(t, row, err) : LEAP_OK;
-    if (row->line > t->layout.header_line + SURVEYED_LINES || row->n_cells < t->extent ||
-        !(row->is_ended || t->is_surveyed_whole))
-        return LEAP_OK;
-    for (int i = 0; i < t->n_columns; i++) {
-        const int at = t->columns[i].cell;
-        const leap_cell cell =
-            leap_cell_read(leap_row_text(row, at), leap_row_length(row, at), LEAP_DECIMAL_AUTO);
-        if (t->columns[i].is_factor)
-            continue;
-        t->is_grouped[cell.decimal] |= cell.is_grouped;
-        t->columns[i].is_sure[cell.decimal] |= !cell.is_in_doubt;
-    }
-    return LEAP_OK;
-}
-
-static leap_status reject(const column *c, place at, const char *why, leap_error *err)
+leap_status leap_column_reject(const leap_column *c, leap_place at, const char *why,
+                               leap_error *err)
 {
     return leap_variable_reject(c->variable, err,
                                 "row %" PRId64 " (line %" PRId64 ") of column %s %s", at.row,
-                                at.line, leap_text_excerpt(c->variable->name).text, why);
+                                at.line, leap_text_excerpt(c->name).text, why);
 }
 
-static place place_of(const table *t, const column *c, const leap_row *row)
+leap_place leap_table_place(const leap_table *t, const leap_row *row, int column)
 {
-    return (place){row->line, t->n_rows, leap_text_excerpt(leap_row_text(row, c->cell))};
+    return (leap_place){row->line, t->n_rows, leap_text_excerpt(leap_row_text(row, column))};
 }
 
 /* A slip in a column of counts must not turn it into an index. */
-static leap_status reject_mixture(const column *c, place at, leap_error *err)
+static leap_status reject_mixture(const leap_table *t, const leap_column *c, leap_place at,
+                                  const char *cell, leap_error *err)
 {
-    const place text = c->variable->labels ? c->first : at,
-                number = c->variable->labels ? at : c->first;
+    const leap_place text = c->variable->labels ? c->first : at,
+                     number = c->variable->labels ? at : c->first;
     leap_error why;
-    leap_error_set(&why,
-                   "is %s, but line %" PRId64 " has %s: it mixes text and numbers. If all "
-                   "are labels, pass --factor %s",
-                   text.excerpt.text, number.line, number.excerpt.text,
-                   leap_text_excerpt(c->variable->name).text);
-    return reject(c, text, why.message, err);
+    if (!c->variable->labels &&
+        leap_cell_read(cell, strlen(cell), LEAP_DECIMAL_AUTO).kind == LEAP_CELL_NUMBER)
+        leap_error_set(&why, "is %s, but the decimal mark is a %s, %s", text.excerpt.text,
+                       c->decimal == LEAP_DECIMAL_POINT ? "point" : "comma",
+                       t->options->reading.decimal != LEAP_DECIMAL_AUTO
+                           ? "as --decimal says"
+                           : "as the first rows show; use one mark throughout");
+    else
+        leap_error_set(&why,
+                       "is %s, but line %" PRId64
+                       " has %s: it mixes text and numbers. Correct or remove that row or, if all "
+                       "are labels, pass --factor %s",
+                       text.excerpt.text, number.line, number.excerpt.text,
+                       leap_text_excerpt(c->name).text);
+    return leap_column_reject(c, text, why.message, err);
 }
 
-static leap_status add_label(const table *t, const column *c, const char *text, leap_error *err)
+static leap_status reject_missing(const leap_table *t, const leap_row *row, int column,
+                                  leap_error *err)
+{
+    const leap_column *c = &t->columns[column];
+    const char *text = leap_row_text(row, column), *cure = "";
+    if (strcmp(text, "NA") == 0 && (c->is_factor || c->profile.n_texts > c->profile.n_numbers))
+        cure = row->is_quoted[column]
+                   ? "; its quotes do not show that it is a label, since numbers have them too. If "
+                     "it is one, quote only text, or rename it"
+                   : "; if it is a label, put it in quotes";
+    leap_error why;
+    leap_error_set(&why, "is %s, and Stan has no missing values%s", *text ? text : "empty", cure);
+    return leap_column_reject(c, leap_table_place(t, row, column), why.message, err);
+}
+
+static leap_status add_label(const leap_table *t, const leap_column *c, const char *text,
+                             leap_error *err)
 {
     leap_variable *variable = c->variable;
     const int64_t number = leap_labels_add(&variable->own_labels, text);
@@ -141,148 +92,197 @@ static leap_status add_label(const table *t, const column *c, const char *text, 
     return leap_series_append(&variable->series, (double)number, err);
 }
 
-static leap_status read_cell(const table *t, column *c, const leap_row *row, leap_error *err)
+/* Whether the column goes to a real, by its name or through --bind. */
+static bool gives_real(const leap_data_options *options, const char *name)
 {
-    const char *text = leap_row_text(row, c->cell);
-    const leap_cell cell = leap_cell_read(text, leap_row_length(row, c->cell), t->decimal);
-    if (t->n_rows == 1) {
-        c->first = place_of(t, c, row);
-        if (c->is_factor || cell.kind == LEAP_CELL_TEXT)
-            c->variable->labels = &c->variable->own_labels;
+    const leap_settings *binds = &options->reading.binds;
+    for (int i = 0; i < options->n_declarations; i++) {
+        const leap_declaration *declared = &options->declarations[i];
+        bool gives = leap_names_match(name, declared->name);
+        for (int j = 0; j < binds->count; j++) {
+            const leap_words columns = binds->items[j].columns;
+            for (int k = 0; k < columns.count && strcmp(binds->items[j].name, declared->name) == 0;
+                 k++)
+                gives = gives || leap_names_match(name, columns.words[k]);
+        }
+        if (gives && !declared->is_int)
+            return true;
     }
-    const bool has_labels = c->variable->labels != NULL;
-    if (cell.kind == LEAP_CELL_MISSING ||
-        (has_labels && (strcmp(text, "NaN") == 0 || strcmp(text, "nan") == 0))) {
-        leap_error why;
-        leap_error_set(&why, "is %s, and Stan has no missing values", *text ? text : "empty");
-        return reject(c, place_of(t, c, row), why.message, err);
-    }
-    if (!c->is_factor && cell.kind == (has_labels ? LEAP_CELL_NUMBER : LEAP_CELL_TEXT))
-        return reject_mixture(c, place_of(t, c, row), err);
-    if (has_labels)
-        return add_label(t, c, text, err);
-    if (c->marked[cell.decimal].line == 0)
-        c->marked[cell.decimal] = place_of(t, c, row);
-    c->is_sure[cell.decimal] |= !cell.is_in_doubt;
-    return leap_series_append(&c->variable->series, cell.value, err);
+    return false;
 }
 
-static leap_status check_width(const table *t, const leap_row *row, leap_error *err)
+/* The first cell says whether a column holds labels. For an int, $5 and 10% may be labels. */
+static leap_status begin_column(const leap_table *t, const leap_row *row, int column,
+                                leap_error *err)
 {
-    const bool is_short = row->n_cells < t->extent;
-    if (!is_short && (row->n_cells <= t->n_cells || row->extent <= t->extent))
+    leap_column *c = &t->columns[column];
+    const char *text = leap_row_text(row, column);
+    c->first = leap_table_place(t, row, column);
+    const leap_cell cell = leap_cell_read_amount(text, strlen(text), c->decimal, &c->unit);
+    if (c->unit != LEAP_UNIT_NONE && (c->is_factor || !gives_real(t->options, c->name))) {
+        c->unit = LEAP_UNIT_NONE;
+        c->variable->labels = &c->variable->own_labels;
+    }
+    if (c->is_factor || cell.kind == LEAP_CELL_TEXT || cell.kind == LEAP_CELL_MISSING)
+        c->variable->labels = &c->variable->own_labels;
+    if (c->unit != LEAP_UNIT_PERCENT)
+        return LEAP_OK;
+    leap_error why;
+    leap_error_set(
+        &why, "is %s, which may mean a percentage or a fraction; save the column as plain numbers",
+        c->first.excerpt.text);
+    return leap_column_reject(c, c->first, why.message, err);
+}
+
+static leap_cell interpret(const leap_column *c, const leap_row *row, int column)
+{
+    const char *text = leap_row_text(row, column);
+    const size_t length = leap_row_length(row, column);
+    if (c->unit != LEAP_UNIT_NONE) {
+        int unit = LEAP_UNIT_NONE;
+        const leap_cell amount = leap_cell_read_amount(text, length, c->decimal, &unit);
+        return unit == c->unit || unit == LEAP_UNIT_NONE ? amount
+                                                         : (leap_cell){.kind = LEAP_CELL_TEXT};
+    }
+    leap_cell cell = leap_cell_read(text, length, c->decimal);
+    if (!c->variable->labels)
+        return cell;
+    if (cell.kind == LEAP_CELL_WORD && isnan(cell.value) &&
+        (strcmp(text, "NaN") == 0 || strcmp(text, "nan") == 0))
+        cell.kind = LEAP_CELL_MISSING;
+    else if (cell.kind == LEAP_CELL_MISSING && c->has_label_na && row->is_quoted[column] &&
+             strcmp(text, "NA") == 0)
+        cell.kind = LEAP_CELL_TEXT;
+    return cell;
+}
+
+static leap_status read_cell(leap_table *t, const leap_row *row, int column, leap_error *err)
+{
+    leap_column *c = &t->columns[column];
+    const leap_cell cell = interpret(c, row, column);
+    const bool has_labels = c->variable->labels != NULL;
+    if (cell.kind == LEAP_CELL_MISSING)
+        return reject_missing(t, row, column, err);
+    if (!c->is_factor && cell.kind == (has_labels ? LEAP_CELL_NUMBER : LEAP_CELL_TEXT))
+        return reject_mixture(t, c, leap_table_place(t, row, column), leap_row_text(row, column),
+                              err);
+    if (has_labels)
+        return add_label(t, c, leap_row_text(row, column), err);
+    c->value = cell.value;
+    const bool is_news =
+        cell.decimal != c->decimal && cell.decimal != LEAP_DECIMAL_AUTO &&
+        (!c->marked || c->marked[cell.decimal].line == 0 || !(c->is_sure || cell.is_in_doubt));
+    const leap_status status = is_news ? leap_decimal_note(t, column, row, cell, err) : LEAP_OK;
+    return status == LEAP_OK ? leap_series_append(&c->variable->series, cell.value, err) : status;
+}
+
+/* The first cell of an observation that has been put out of the way, or of a comment that has as
+ * many cells as one. */
+static bool is_commented_out(const leap_table *t, const leap_row *row)
+{
+    const leap_profile *first = &t->columns[0].profile;
+    if (row->bytes[0] != '#' || row->is_quoted[0] || 2 * first->n_hashed > t->n_surveyed_rows)
+        return false;
+    const leap_variable *variable = t->columns[0].variable;
+    if (variable && variable->labels && leap_labels_find(variable->labels, row->bytes + 1) > 0)
+        return true;
+    return row->bytes[1] == ' ' ||
+           (leap_profile_is_numeric(first) &&
+            leap_cell_read(row->bytes + 1, leap_row_length(row, 0) - 1, LEAP_DECIMAL_AUTO).kind ==
+                LEAP_CELL_NUMBER);
+}
+
+static leap_status read_observation(leap_table *t, const leap_row *row, leap_error *err)
+{
+    t->n_rows++;
+    if (is_commented_out(t, row))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s: line %" PRId64
+                         " begins with # like a comment, but has the cells of an "
+                         "observation; remove the line or the #, or put its first cell in quotes",
+                         t->path, row->line);
+    leap_status status = LEAP_OK;
+    for (int i = 0; i < t->n_wanted && status == LEAP_OK; i++) {
+        leap_column *c = &t->columns[t->wanted[i]];
+        c->value = NAN;
+        if (t->n_rows == 1)
+            status = begin_column(t, row, t->wanted[i], err);
+        if (status == LEAP_OK && !c->variable->problem)
+            status = read_cell(t, row, t->wanted[i], err);
+    }
+    if (t->n_in_doubt > 0 && t->n_rows > t->n_surveyed_rows)
+        leap_decimal_witness_unwanted(t, row);
+    return status;
+}
+
+static leap_status check_width(const leap_table *t, const leap_row *row, int64_t number,
+                               leap_error *err)
+{
+    const bool is_short = row->n_cells < t->n_columns;
+    if (!is_short && (row->n_cells <= t->n_cells || row->extent <= t->n_columns))
         return LEAP_OK;
     const char *hint = "";
     if (is_short && !row->is_ended)
         hint = "; is the file truncated?";
-    else if (!is_short && t->layout.delimiter == ',')
+    else if (is_short && row->extent == 1)
+        hint = "; if it is a note, remove it or begin it with #";
+    else if (!is_short && t->layout.dialect.delimiter == ',')
         hint = "; a cell with a comma needs quotes, and row names need a cell in the header";
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "%s: row %" PRId64 " (line %" PRId64 "), which begins with %s, has %d cell%s, "
                      "but the header on line %" PRId64 " calls for %d%s",
-                     t->path, t->n_rows, row->line, leap_text_excerpt(leap_row_text(row, 0)).text,
-                     row->n_cells, row->n_cells == 1 ? "" : "s", t->layout.header_line, t->extent,
-                     hint);
+                     t->path, number, row->line, leap_text_excerpt(leap_row_text(row, 0)).text,
+                     row->n_cells, row->n_cells == 1 ? "" : "s", t->layout.header_line,
+                     t->n_columns, hint);
 }
 
-static bool is_total(const leap_row *row)
+static void count_line(lines *kind, const leap_row *row)
 {
-    int cell = 0;
-    while (cell + 1 < row->extent && leap_row_length(row, cell) == 0)
-        cell++;
-    const char *text = leap_row_text(row, cell);
-    return strcasecmp(text, "total") == 0 || strcasecmp(text, "totals") == 0 ||
-           strcasecmp(text, "grand total") == 0 || strcasecmp(text, "sum") == 0;
+    if (kind->count++ == 0)
+        kind->first_line = row->line;
 }
 
-static leap_status read_row(void *context, const leap_row *row, leap_error *err)
+static leap_status visit_row(void *context, const leap_row *row, leap_error *err)
 {
-    table *t = context;
+    reader *r = context;
+    const leap_table *t = &r->table;
     if (row->line <= t->layout.header_line) {
-        t->n_titles += row->line < t->layout.header_line && row->extent > 0;
+        r->n_titles += row->line < t->layout.header_line && row->extent > 0;
         return LEAP_OK;
     }
     if (row->extent == 0 && (t->n_cells > 1 || row->n_cells == 0)) {
-        t->first_blank_line = t->n_blank++ == 0 ? row->line : t->first_blank_line;
-        t->n_blank_within = row->n_cells > 1 ? t->n_blank : t->n_blank_within;
+        count_line(&r->blanks, row);
+        r->n_blanks_within = row->n_cells > 1 ? r->blanks.count : r->n_blanks_within;
         return LEAP_OK;
     }
-    t->n_rows++;
-    t->n_blank_within = t->n_blank;
-    t->lacks_last_break = !row->is_ended;
-    if (t->first_total == 0 && is_total(row))
-        t->first_total = t->n_rows;
-    if (t->n_blank > 0 && t->n_cells == 1)
+    if (row->extent > 0 && leap_table_skips(t, row)) {
+        count_line(&r->asides, row);
+        return LEAP_OK;
+    }
+    const int64_t number = t->n_rows + leap_margins_waiting(r->margins) + 1;
+    if (row->extent == 1 && r->lone.count == 0)
+        r->has_blank_before_lone = r->blanks.count > r->n_blanks_within;
+    if (row->extent == 1)
+        count_line(&r->lone, row);
+    r->has_lone_within = r->has_lone_within || (row->extent > 1 && r->lone.count > 0);
+    r->n_blanks_within = r->blanks.count;
+    r->lacks_last_break = !row->is_ended;
+    if (r->blanks.count > 0 && t->n_cells == 1)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s: row %" PRId64 " (line %" PRId64 ") is empty, which in a table of one "
                          "column may be a missing value; fill it or remove it",
-                         t->path, t->n_rows, t->first_blank_line);
-    leap_status status = check_width(t, row, err);
-    for (int i = 0; i < t->n_columns && status == LEAP_OK; i++) {
-        if (!t->columns[i].variable->problem)
-            status = read_cell(t, &t->columns[i], row, err);
-    }
-    return status;
+                         t->path, number, r->blanks.first_line);
+    const leap_status status = check_width(t, row, number, err);
+    return status == LEAP_OK ? leap_margins_pass(r->margins, row, err) : status;
 }
 
-/* The mark that the table's numbers prove or else its delimiter suggests; auto if they disagree. */
-static int find_decimal(const table *t)
+static leap_status finish_columns(const leap_table *t, leap_error *err)
 {
-    bool has_point = false, has_comma = false;
-    for (int i = 0; i < t->n_columns; i++) {
-        has_point = has_point || t->columns[i].is_sure[LEAP_DECIMAL_POINT];
-        has_comma = has_comma || t->columns[i].is_sure[LEAP_DECIMAL_COMMA];
-    }
-    if (has_point && has_comma)
-        return LEAP_DECIMAL_AUTO;
-    const bool is_comma = has_comma || (!has_point && t->layout.delimiter == ';');
-    return is_comma ? LEAP_DECIMAL_COMMA : LEAP_DECIMAL_POINT;
-}
-
-static leap_status survey(table *t, const leap_text *text, leap_error *err)
-{
-    leap_text start = leap_text_of(text->path, text->bytes);
-    t->is_surveyed_whole = text->is_last;
-    /* A fault below the header is reported when the rows are read. */
-    const leap_status status = leap_rows_parse(&start, t->layout.delimiter, survey_row, t, err);
-    for (int i = 0; i < t->n_columns && t->n_columns > WAITING_VALUES / LEAP_SERIES_BLOCK; i++)
-        t->columns[i].variable->series.block_size = WAITING_VALUES / t->n_columns / 2 + 16;
-    const int decimal = find_decimal(t);
-    if (t->decimal == LEAP_DECIMAL_AUTO && t->is_grouped[decimal])
-        t->decimal = decimal;
-    return status == LEAP_BAD_INPUT && t->columns ? LEAP_OK : status;
-}
-
-static leap_status check_marks(const column *c, int decimal, leap_error *err)
-{
-    static const char advice[] = "pass --decimal point or --decimal comma";
-    const place *point = &c->marked[LEAP_DECIMAL_POINT], *comma = &c->marked[LEAP_DECIMAL_COMMA];
-    leap_error why;
-    if (point->line > 0 && comma->line > 0) {
-        leap_error_set(&why,
-                       "is %s, but line %" PRId64 " has %s: the decimal marks differ. If one "
-                       "separates thousands, %s",
-                       comma->excerpt.text, point->line, point->excerpt.text, advice);
-        return reject(c, *comma, why.message, err);
-    }
-    const int mark = point->line > 0 ? LEAP_DECIMAL_POINT : LEAP_DECIMAL_COMMA;
-    if (c->marked[mark].line == 0 || c->is_sure[mark] || mark == decimal)
-        return LEAP_OK;
-    leap_error_set(&why, "is %s, where the mark may be decimal or may separate thousands; %s",
-                   c->marked[mark].excerpt.text, advice);
-    return reject(c, c->marked[mark], why.message, err);
-}
-
-static leap_status finish_columns(const table *t, leap_error *err)
-{
-    const int decimal = find_decimal(t);
-    leap_status status = LEAP_OK;
-    for (int i = 0; i < t->n_columns && status == LEAP_OK; i++) {
-        leap_variable *variable = t->columns[i].variable;
+    leap_status status = leap_decimal_check(t, err);
+    for (int i = 0; i < t->n_wanted && status == LEAP_OK; i++) {
+        leap_variable *variable = t->columns[t->wanted[i]].variable;
         variable->shape = leap_shape_of(1, &t->n_rows);
         status = leap_series_flush(&variable->series, err);
-        if (status == LEAP_OK && t->decimal == LEAP_DECIMAL_AUTO)
-            status = check_marks(&t->columns[i], decimal, err);
         if (status == LEAP_OK && variable->labels && !leap_labels_are_utf8(variable->labels))
             status = leap_variable_reject(
                 variable, err, "the text of column %s is not UTF-8; save the file as UTF-8",
@@ -291,9 +291,10 @@ static leap_status finish_columns(const table *t, leap_error *err)
     return status;
 }
 
-static void note_what_was_skipped(const table *t)
+static void note_what_was_skipped(const reader *r)
 {
-    if (t->n_titles > 0)
+    const leap_table *t = &r->table;
+    if (r->n_titles > 0)
         leap_data_note(t->options,
                        "%s: the header is on line %" PRId64 "; what is above it is skipped",
                        t->path, t->layout.header_line);
@@ -301,43 +302,73 @@ static void note_what_was_skipped(const table *t)
         leap_data_note(t->options,
                        "%s: the header is a cell short, so the first column is taken for row names",
                        t->path);
-    if (t->n_blank_within > 0)
+    if (r->n_blanks_within > 0)
         leap_data_note(t->options, "%s: skipped %" PRId64 " blank row%s, from line %" PRId64,
-                       t->path, t->n_blank_within, t->n_blank_within == 1 ? "" : "s",
-                       t->first_blank_line);
-    if (t->lacks_last_break)
+                       t->path, r->n_blanks_within, r->n_blanks_within == 1 ? "" : "s",
+                       r->blanks.first_line);
+    if (r->asides.count > 0)
+        leap_data_note(t->options,
+                       "%s: skipped %" PRId64
+                       " line%s of comment, decoration or repeated header, from line %" PRId64,
+                       t->path, r->asides.count, r->asides.count == 1 ? "" : "s",
+                       r->asides.first_line);
+    if (r->lacks_last_break && leap_margins_waiting(r->margins) == 0)
         leap_data_note(t->options,
                        "%s: row %" PRId64
                        ", the last, has no line break, as if the file were truncated",
                        t->path, t->n_rows);
 }
 
+/* A spreadsheet pads a note below its table with empty cells. */
+static leap_status check_footer(const reader *r, leap_error *err)
+{
+    const leap_table *t = &r->table;
+    if (r->lone.count == 0 || r->has_lone_within || r->lone.count >= t->n_rows - 1 ||
+        t->n_columns < (r->has_blank_before_lone ? 2 : 3))
+        return LEAP_OK;
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "%s: from line %" PRId64 " only the first cell is filled, as in a note below "
+                     "the table; remove that or, if it is an observation, move it up",
+                     t->path, r->lone.first_line);
+}
+
+static leap_status read_rows(reader *r, leap_text *text, leap_error *err)
+{
+    leap_table *t = &r->table;
+    r->margins = leap_margins_create(t, read_observation);
+    if (!r->margins)
+        return LEAP_OUT_OF_MEMORY(err);
+    leap_status status = leap_rows_parse(text, t->layout.dialect, visit_row, r, err);
+    if (status == LEAP_OK)
+        status = leap_margins_finish(r->margins, err);
+    if (status == LEAP_OK)
+        status = check_footer(r, err);
+    if (status == LEAP_OK && t->n_rows == 0)
+        status = LEAP_FAIL(err, LEAP_BAD_INPUT,
+                           "%s: read as a table, it has no rows below its header on line %" PRId64,
+                           t->path, t->layout.header_line);
+    return status;
+}
+
 leap_status leap_table_read(leap_text *text, const leap_data_options *options,
                             leap_variables *variables, leap_error *err)
 {
-    table t = {.path = text->path,
-               .options = options,
-               .variables = variables,
-               .decimal = options->reading.decimal};
-    leap_status status = leap_table_find_layout(text, options, &t.layout, err);
+    reader r = {.table = {.path = text->path, .options = options, .variables = variables}};
+    leap_table *t = &r.table;
+    leap_status status = leap_table_find_layout(text, options, &t->layout, err);
     if (status == LEAP_OK)
-        status = survey(&t, text, err);
+        status = leap_table_survey(t, text, err);
     if (status == LEAP_OK)
-        status = leap_rows_parse(text, t.layout.delimiter, read_row, &t, err);
-    if (status == LEAP_OK && t.n_rows == 0)
-        status = LEAP_FAIL(err, LEAP_BAD_INPUT,
-                           "%s: read as a table, it has no rows below its header on line %" PRId64,
-                           t.path, t.layout.header_line);
-    if (status == LEAP_OK && t.n_rows > 2 && t.first_total == t.n_rows)
-        status = LEAP_FAIL(
-            err, LEAP_BAD_INPUT,
-            "%s: row %" PRId64
-            ", the last, looks like a total; remove it or, if it is an observation, move it up",
-            t.path, t.n_rows);
+        status = read_rows(&r, text, err);
     if (status == LEAP_OK)
-        status = finish_columns(&t, err);
+        status = finish_columns(t, err);
     if (status == LEAP_OK && text->status == LEAP_OK)
-        note_what_was_skipped(&t);
-    free(t.columns);
+        note_what_was_skipped(&r);
+    leap_margins_destroy(r.margins);
+    for (int i = 0; i < t->n_columns; i++)
+        free(t->columns[i].marked);
+    free(t->columns);
+    free(t->wanted);
+    free(t->header);
     return status;
 }

@@ -22,7 +22,13 @@ typedef struct {
     bool is_grouped; /* the other mark certainly separates its thousands */
 } leap_cell;
 
+/* The sign that stands before or after an amount. */
+enum { LEAP_UNIT_NONE, LEAP_UNIT_PERCENT, LEAP_UNIT_FIRST_CURRENCY };
+
 /* A zero byte must follow the text. decimal is a LEAP_DECIMAL_ value. */
 leap_cell leap_cell_read(const char *text, size_t length, int decimal);
+/* The same for a number that may have a percent or currency sign, as in 5%, -$1,200 and 3,50 €.
+ * Each currency has a *unit of its own. */
+leap_cell leap_cell_read_amount(const char *text, size_t length, int decimal, int *unit);
 
 #endif

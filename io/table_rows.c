@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_ROW_BYTES = 64 << 20 };
+enum { MAX_ROW_BYTES = 64 << 20, STEP_BYTES = 1 << 14 };
 
 typedef struct {
     const char *path;
@@ -14,9 +14,12 @@ typedef struct {
     leap_row row;
     char *bytes;
     size_t *begins;
+    bool *is_quoted;
     size_t n_bytes, byte_capacity, cell_capacity;
     int64_t n_breaks; /* within the row's cells */
     bool follows_return;
+    bool is_aligned;
+    bool is_in_quotes; /* the cell that ends next began with a quote */
     leap_status status;
     leap_error *err;
 } splitter;
@@ -45,9 +48,11 @@ static leap_status make_room(splitter *s, size_t length)
     if ((size_t)s->row.n_cells + 2 > s->cell_capacity) {
         s->cell_capacity = 2 * s->cell_capacity + 16;
         size_t *begins = reallocarray(s->begins, s->cell_capacity, sizeof *begins);
-        if (!begins)
+        s->begins = begins ? begins : s->begins;
+        bool *is_quoted = begins ? realloc(s->is_quoted, s->cell_capacity) : NULL;
+        if (!is_quoted)
             return LEAP_OUT_OF_MEMORY(s->err);
-        s->begins = begins;
+        s->is_quoted = is_quoted;
     }
     return LEAP_OK;
 }
@@ -67,6 +72,10 @@ static void add_cell(void *cell, size_t length, void *context)
 {
     splitter *s = context;
     const char *text = cell;
+    const bool is_quoted = s->is_in_quotes;
+    s->is_in_quotes = false;
+    if (s->is_aligned && length == 0 && !is_quoted)
+        return;
     for (size_t n = 0; (n = measure_space(text, length, false)) > 0; text += n)
         length -= n;
     for (size_t n = 0; (n = measure_space(text, length, true)) > 0;)
@@ -75,6 +84,7 @@ static void add_cell(void *cell, size_t length, void *context)
         s->status = make_room(s, length);
     if (s->status != LEAP_OK)
         return;
+    s->is_quoted[s->row.n_cells] = is_quoted;
     s->begins[s->row.n_cells++] = s->n_bytes;
     char *copy = s->bytes + s->n_bytes;
     for (size_t i = 0; i < length; i++) {
@@ -100,6 +110,7 @@ static void end_row(int terminator, void *context)
         return;
     s->row.bytes = s->bytes;
     s->row.begins = s->begins;
+    s->row.is_quoted = s->is_quoted;
     s->row.is_ended = terminator > 0;
     s->status = s->visit(s->context, &s->row, s->err);
     s->row = (leap_row){.line = s->row.line + s->n_breaks + 1};
@@ -109,7 +120,7 @@ static void end_row(int terminator, void *context)
 
 /* Strictly, since after a stray opening quote libcsv would otherwise take rows for one cell. A
  * quote within a bare cell, as in 5" pipe, is harmless. */
-static void feed(splitter *s, struct csv_parser *parser, const char *bytes, size_t n_bytes)
+static void parse(splitter *s, struct csv_parser *parser, const char *bytes, size_t n_bytes)
 {
     size_t done = 0;
     while (s->status == LEAP_OK) {
@@ -131,30 +142,64 @@ static void feed(splitter *s, struct csv_parser *parser, const char *bytes, size
         s->status = fail_too_long(s);
 }
 
-leap_status leap_rows_parse(leap_text *text, char delimiter, leap_row_visitor *visit, void *context,
-                            leap_error *err)
+/* libcsv does not say whether a cell was quoted, but its state does if it stops within the cell. So
+ * it stops after each quote, but for the one that follows a cell's first: that is in the same cell.
+ */
+static void feed(splitter *s, struct csv_parser *parser, const char *bytes, size_t n_bytes)
 {
-    splitter s = {
-        .path = text->path, .visit = visit, .context = context, .row.line = 1, .err = err};
+    bool has_opened = false;
+    for (const char *end = bytes + n_bytes; bytes < end && s->status == LEAP_OK;) {
+        const char *quote = memchr(bytes, '"', (size_t)(end - bytes));
+        if (quote && has_opened)
+            quote = memchr(quote + 1, '"', (size_t)(end - quote - 1));
+        const char *stop = quote ? quote + 1 : end;
+        parse(s, parser, bytes, (size_t)(stop - bytes));
+        has_opened = parser->quoted && !s->is_in_quotes;
+        s->is_in_quotes = parser->quoted;
+        bytes = stop;
+    }
+}
+
+leap_status leap_rows_parse(leap_text *text, leap_dialect dialect, leap_row_visitor *visit,
+                            void *context, leap_error *err)
+{
+    splitter s = {.path = text->path,
+                  .visit = visit,
+                  .context = context,
+                  .row.line = 1,
+                  .is_aligned = dialect.is_aligned,
+                  .err = err};
     struct csv_parser parser;
     csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-    csv_set_delim(&parser, (unsigned char)delimiter);
+    csv_set_delim(&parser, (unsigned char)dialect.delimiter);
     csv_set_blk_size(&parser, 1 << 16);
-    /* The first piece goes line by line, so that a row can be told where it starts. */
-    for (size_t done = 0, length = 0; done < text->n_bytes && s.status == LEAP_OK; done += length) {
-        length = strcspn(text->bytes + done, "\r\n");
-        length += done + length < text->n_bytes;
-        if (!s.row.start || s.row.start[0] == '\n')
-            s.row.start = text->bytes + done;
-        feed(&s, &parser, text->bytes + done, length);
-    }
-    s.row.start = text->is_last ? s.row.start : NULL;
-    while (s.status == LEAP_OK && leap_text_advance(text))
-        feed(&s, &parser, text->bytes, text->n_bytes);
+    /* In small steps, since libcsv goes on to the end of one when the visitor has seen enough. */
+    do {
+        for (size_t done = 0; done < text->n_bytes && s.status == LEAP_OK; done += STEP_BYTES) {
+            const size_t left = text->n_bytes - done;
+            feed(&s, &parser, text->bytes + done, left < STEP_BYTES ? left : STEP_BYTES);
+        }
+    } while (s.status == LEAP_OK && leap_text_advance(text));
     if (s.status == LEAP_OK && csv_fini(&parser, add_cell, end_row, &s) != 0)
         s.status = fail(&s, "has a quote that is never closed; is the file truncated?");
     csv_free(&parser);
     free(s.bytes);
     free(s.begins);
+    free(s.is_quoted);
     return s.status;
+}
+
+leap_row *leap_row_copy(const leap_row *row)
+{
+    const size_t n_cells = (size_t)row->n_cells, n_bytes = row->begins[n_cells];
+    const size_t begins_bytes = (n_cells + 1) * sizeof *row->begins;
+    leap_row *copy = malloc(sizeof *copy + begins_bytes + n_cells + n_bytes);
+    if (!copy)
+        return NULL;
+    char *rest = (char *)(copy + 1);
+    *copy = *row;
+    copy->begins = memcpy(rest, row->begins, begins_bytes);
+    copy->is_quoted = memcpy(rest + begins_bytes, row->is_quoted, n_cells);
+    copy->bytes = memcpy(rest + begins_bytes + n_cells, row->bytes, n_bytes);
+    return copy;
 }

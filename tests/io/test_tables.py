@@ -33,6 +33,14 @@ UNTIDY = {
     "write.csv": '"","x","y","g"\n"1",+1.5,1,"north"\n"2",-2.00025e3,0,"east"\n"3",3.,1.0,north\n',
     "write.table": '"x" "y" "g"\n"1" 1.5 1 "north"\n"2" -2000.25 0 "east"\n"3" 3 1 "north"\n',
     "row names": '"x","y","g"\r\n"1",1.5,1,north\r\n"2",-2000.25,0,east\r\n"3",3,1,north\r\n',
+    "aligned": "  x        y  g\n  1.5      1  north\n -2000.25  0  east\n  3        1  north\n",
+    "psql": "   x    | y |   g\n--------+---+-------\n"
+    + CLEAN[6:].replace(",", " | ")
+    + "(3 rows)\n",
+    "markdown": "| x | y | g |\n|--:|---|---|\n"
+    + "".join(f"|{row}|\n" for row in CLEAN.replace(",", "|").split()[1:]),
+    "comments": "# by hand, in May\n" + CLEAN.replace("\n3", "\n# the second day\n3") + "#end\n",
+    "joined files": CLEAN.replace("\n3", '\n\ufeff"x","y","g"\n3').replace("\n-", "\nx,y,g\n-"),
     "gzip": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
 }
 
@@ -69,10 +77,19 @@ def test_what_is_skipped_or_doubtful_is_told(convert):
         (CLEAN.replace(",0,", ",NA,"), 'row 2 (line 3) of column "y" is NA'),
         (CLEAN.replace("east", "NA"), 'row 2 (line 3) of column "g" is NA'),
         (CLEAN.replace(",0,", ",O,"), 'column "y" is "O", but line 2 has "1": it mixes'),
-        (CLEAN.replace("g\n", "g\nkg,count,name\n"), 'row 1 (line 2) of column "x" is "kg"'),
+        (
+            CLEAN.replace("g\n", "g\nkg,count,name\n"),
+            "line 2 has text above the columns of numbers",
+        ),
+        (CLEAN.replace("g\n", "g\nkg,,name\n"), 'row 1 (line 2) of column "x" is "kg"'),
+        (CLEAN.replace("east", "#DIV/0!"), 'column "g" is #DIV/0!, and Stan has no missing'),
+        (CLEAN + "\nSource: census,,\n", "from line 6 only the first cell is filled"),
+        ("id,x,y,g\n1,2,0,a\n#2,3,1,b\n3,4,1,a\n", "line 3 begins with # like a comment"),
+        ("x,y,g\n$5,1,a\n\u20ac6,1,a\n", 'is "\u20ac6", but line 2 has "$5"'),
+        ("N,Y,1.5\nY,Y,2.5\nN,N,0.5\n", "line 1 looks like an observation"),
         (CLEAN.replace(",1,", ",yes,").replace(",0,", ",no,"), "the program declares y from 0"),
         (CLEAN.replace(",0,", ",0.5,"), "y[2] is 0.5, but the program declares an int"),
-        ("x,y,g\n5%,1,a\n", 'holds text, such as "5%", but the program declares x as real'),
+        ("x,y,g\n5%,1,a\n", "may mean a percentage or a fraction"),
         (CLEAN.replace("1.5", "1,5"), 'row 1 (line 2), which begins with "1", has 4 cells'),
         ("x,y,g\n1,5,1,a\n2,5,0,b\n", "a cell with a comma needs quotes"),
         (CLEAN[:-7], "has 2 cells, but the header on line 1 calls for 3; is the file truncated?"),
@@ -85,7 +102,6 @@ def test_what_is_skipped_or_doubtful_is_told(convert):
         ("x,y,g,x\n1,1,a,2\n", 'x is given twice, as "x" in t.csv and as "x" in t.csv'),
         ("z,y,g\n1,1,a\n", 'x is missing from t.csv; the columns are "z", "y", "g", and --bind x='),
         ("1,2,3\n4,5,6\n", "must begin with the names of its columns"),
-        ("g,x,y\na,1,0\nb,2,1\nTotal,3,1\n", "row 3, the last, looks like a total"),
         ("x,y,g\n", "no rows below its header"),
         ("\n", "the file is empty"),
         (CLEAN.replace("east", "süd").encode("latin-1"), 'column "g" is not UTF-8'),

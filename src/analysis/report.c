@@ -47,12 +47,13 @@ static void print_head(const leap_report *r)
     fprintf(stream, "</h1>\n<p class=\"note\">%s chain%s &times; %s draw%s",
             leap_html_count(n_chains).text, n_chains == 1 ? "" : "s", leap_html_count(n_draws).text,
             n_draws == 1 ? "" : "s");
-    if (r->algorithm) {
+    if (r->diagnosis.algorithm) {
         fputs(", by ", stream);
-        leap_html_text(stream, r->algorithm, LEAP_REPORT_NAME_BYTES);
+        leap_html_text(stream, r->diagnosis.algorithm, LEAP_REPORT_NAME_BYTES);
     }
-    if (r->n_warmup > 0)
-        fprintf(stream, ", after %s iterations of warm-up", leap_html_count(r->n_warmup).text);
+    if (r->diagnosis.n_warmup > 0)
+        fprintf(stream, ", after %s iterations of warm-up",
+                leap_html_count(r->diagnosis.n_warmup).text);
     double evidence = NAN, error = NAN;
     if (leap_trace_reader_numbers(r->reader, "log_marginal_likelihood", &evidence, 1) &&
         leap_trace_reader_numbers(r->reader, "log_marginal_likelihood_error", &error, 1))

@@ -1,19 +1,12 @@
 /* Reads what a report says from the trace, and chooses the scalars that it shows. */
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "analysis/report_impl.h"
 #include "analysis/summary_print.h"
-#include "io/tuned.h"
 
 /* Every parameter is checked, and this many other scalars. */
 enum { CHECKED_OTHERS = 20000 };
-
-bool leap_report_is_from(const leap_report *report, const char *algorithm)
-{
-    return report->algorithm && strcmp(report->algorithm, algorithm) == 0;
-}
 
 double leap_report_r_hat(const leap_report *report, const leap_summary_row *row)
 {
@@ -145,116 +138,33 @@ static leap_status choose_plots(leap_report *r, leap_error *err)
     return st;
 }
 
-enum { LP, LOG_Q, ACCEPTANCE, STEP_SIZE, DEPTH, N_STEPS, DIVERGING, ENERGY, N_STATISTICS };
-
-/* Of one chain. NaN if the trace lacks the statistic. */
-static double mean_of(const double *draws, int64_t first, int64_t count)
+/* Leaves *draws NULL if the trace lacks it. */
+static leap_status read_statistic(const leap_report *r, const char *name, double **draws,
+                                  leap_error *err)
 {
-    double sum = draws ? 0 : NAN;
-    for (int64_t i = first; draws && i < first + count; i++)
-        sum += draws[i];
-    return sum / (double)count;
-}
-
-/* The mean square of the energy's changes, over its variance. */
-static double find_bfmi(const double *energy, int64_t count)
-{
-    const double mean = mean_of(energy, 0, count);
-    double changes = 0, squares = 0;
-    for (int64_t i = 0; i < count; i++) {
-        changes += i > 0 ? pow(energy[i] - energy[i - 1], 2) : 0;
-        squares += pow(energy[i] - mean, 2);
-    }
-    return changes / squares;
-}
-
-static leap_chain_facts describe_chain(const leap_report *r, double *const *statistics,
-                                       int64_t chain, int64_t max_depth)
-{
-    const int64_t count = r->contents->n_draws, first = chain * count;
-    leap_chain_facts facts = {
-        .step_size = mean_of(statistics[STEP_SIZE], first, count),
-        .acceptance = mean_of(statistics[ACCEPTANCE], first, count),
-        .n_steps = mean_of(statistics[N_STEPS], first, count),
-        .bfmi = statistics[ENERGY] ? find_bfmi(statistics[ENERGY] + first, count) : NAN,
-    };
-    /* A flat density has one value too, but accepts its proposals. */
-    facts.is_stuck = statistics[LP] && count >= 20 && facts.acceptance < 0.1 && facts.n_steps > 0;
-    for (int64_t i = first; i < first + count; i++) {
-        facts.n_divergent += statistics[DIVERGING] && statistics[DIVERGING][i] > 0;
-        facts.n_at_max_depth +=
-            statistics[DEPTH] && max_depth > 0 && statistics[DEPTH][i] >= (double)max_depth;
-        facts.is_stuck = facts.is_stuck && statistics[LP][i] == statistics[LP][first];
-    }
-    return facts;
-}
-
-/* Overwrites log_q. */
-static double find_log_ratio_sd(const double *lp, double *log_q, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++)
-        log_q[i] -= lp[i];
-    const double mean = mean_of(log_q, 0, count);
-    double squares = 0;
-    for (int64_t i = 0; i < count; i++)
-        squares += pow(log_q[i] - mean, 2);
-    return isinf(mean) ? INFINITY : sqrt(squares / ((double)count - 1));
-}
-
-static leap_status describe_chains(leap_report *r, leap_error *err)
-{
-    static const char *const names[N_STATISTICS] = {"lp",        "log_q",      "acceptance_rate",
-                                                    "step_size", "tree_depth", "n_steps",
-                                                    "diverging", "energy"};
-    double *statistics[N_STATISTICS] = {0};
-    /* A random walk has no momentum, and particles do not follow one another. */
-    const bool has_energy = !leap_report_is_from(r, "metropolis") && !leap_report_is_from(r, "smc");
-    r->chains = calloc((size_t)r->contents->n_chains, sizeof *r->chains);
-    leap_status st = r->chains ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    for (int i = 0; st == LEAP_OK && i < N_STATISTICS; i++) {
-        const leap_trace_entry *entry =
-            leap_trace_reader_find(r->reader, LEAP_TRACE_SAMPLE_STATS, names[i]);
-        if (entry && (i != ENERGY || has_energy))
-            st = read_scalar(r, entry, 0, &statistics[i], err);
-    }
-    const int64_t max_depth = leap_trace_reader_integer(r->reader, "max_depth");
-    for (int64_t chain = 0; st == LEAP_OK && chain < r->contents->n_chains; chain++) {
-        r->chains[chain] = describe_chain(r, statistics, chain, max_depth);
-        r->total.n_divergent += r->chains[chain].n_divergent;
-        r->total.n_at_max_depth += r->chains[chain].n_at_max_depth;
-    }
-    if (st == LEAP_OK && statistics[LP] && statistics[LOG_Q])
-        r->log_ratio_sd = find_log_ratio_sd(statistics[LP], statistics[LOG_Q], r->n_all);
-    r->diverging = statistics[DIVERGING];
-    r->energy = statistics[ENERGY];
-    for (int i = 0; i < DIVERGING; i++)
-        free(statistics[i]);
-    return st;
+    const leap_trace_entry *entry =
+        leap_trace_reader_find(r->reader, LEAP_TRACE_SAMPLE_STATS, name);
+    return entry ? read_scalar(r, entry, 0, draws, err) : LEAP_OK;
 }
 
 leap_status leap_report_gather(leap_report *report, const leap_report_options *options,
                                leap_error *err)
 {
-    report->algorithm = leap_trace_reader_text(report->reader, "algorithm");
-    report->log_ratio_sd = NAN;
+    leap_status st = leap_diagnosis_read(report->reader, &report->diagnosis, err);
     if (report->contents->n_draws == 0)
-        return LEAP_OK;
-    leap_tuned tuned = {0};
-    leap_status st = leap_tuned_read_any(leap_trace_reader_path(report->reader), &tuned, err);
-    if (st == LEAP_OK && tuned.n_chains > 0 && !leap_report_is_from(report, "smc"))
-        report->n_warmup = (int64_t)*leap_tuned_at(&tuned, LEAP_TUNED_ITERATIONS, 0);
-    for (int64_t chain = 0; st == LEAP_OK && chain < tuned.n_chains; chain++)
-        report->n_moved += *leap_tuned_at(&tuned, LEAP_TUNED_RESTARTS, chain) > 0;
-    free(tuned.values);
+        return st;
     if (st == LEAP_OK)
         st = summarise(report, options, err);
     if (st != LEAP_OK)
         return st;
+    report->diagnosis.checked = report->checked;
     report->n_all = report->contents->n_chains * report->contents->n_draws;
     report->is_nested = leap_summary_judge(report->checked).is_nested;
     choose_rows(report);
     st = choose_plots(report, err);
-    return st == LEAP_OK ? describe_chains(report, err) : st;
+    if (st == LEAP_OK && leap_diagnosis_has_energy(&report->diagnosis))
+        st = read_statistic(report, "energy", &report->energy, err);
+    return st == LEAP_OK ? read_statistic(report, "diverging", &report->diverging, err) : st;
 }
 
 void leap_report_clear(leap_report *report)
@@ -264,8 +174,7 @@ void leap_report_clear(leap_report *report)
     leap_summary_destroy(report->checked);
     leap_summary_destroy(report->chosen);
     leap_summary_destroy(report->lp);
-    free(report->algorithm);
+    leap_diagnosis_clear(&report->diagnosis);
     free(report->energy);
     free(report->diverging);
-    free(report->chains);
 }

@@ -2,6 +2,7 @@
 #ifndef LEAP_ANALYSIS_REPORT_IMPL_H
 #define LEAP_ANALYSIS_REPORT_IMPL_H
 
+#include "analysis/diagnosis.h"
 #include "analysis/html.h"
 #include "analysis/report.h"
 #include "analysis/summary.h"
@@ -18,15 +19,6 @@ enum {
     LEAP_REPORT_NAME_BYTES = 100, /* of a name or a label */
 };
 
-/* Betancourt (2016), arXiv:1604.00695. */
-#define LEAP_LEAST_BFMI 0.3
-
-typedef struct {
-    int64_t n_divergent, n_at_max_depth;
-    double step_size, acceptance, n_steps, bfmi; /* NaN where the trace has none */
-    bool is_stuck;
-} leap_chain_facts;
-
 typedef enum { LEAP_SHOWN_CHOSEN, LEAP_SHOWN_WORST, LEAP_SHOWN_OTHER } leap_shown_reason;
 
 typedef struct {
@@ -39,10 +31,8 @@ typedef struct {
     FILE *stream;
     leap_trace_reader *reader;
     const leap_trace_contents *contents;
-    char *algorithm;  /* or NULL */
-    int64_t n_warmup; /* 0 if the trace does not say */
-    int64_t n_moved;  /* the chains that warm-up found stranded */
-    int64_t n_all;    /* the draws of all chains. If there are none, nothing below is set */
+    leap_diagnosis diagnosis;
+    int64_t n_all; /* the draws of all chains. If there are none, nothing below is set */
 
     /* The scalars that were checked, those of --show, and the log density. The last two may be
      * NULL. */
@@ -53,16 +43,12 @@ typedef struct {
     int n_shown;
 
     double *energy, *diverging; /* [n_chains][n_draws], or NULL */
-    leap_chain_facts *chains;   /* [n_chains] */
-    leap_chain_facts total;     /* only the counts */
-    double log_ratio_sd;        /* of the posterior to its approximation, or NaN */
 } leap_report;
 
 /* report_gather.c. The caller clears the report, after a failure too. */
 leap_status leap_report_gather(leap_report *report, const leap_report_options *options,
                                leap_error *err);
 void leap_report_clear(leap_report *report);
-bool leap_report_is_from(const leap_report *report, const char *algorithm);
 /* The kind by which the run is judged. */
 double leap_report_r_hat(const leap_report *report, const leap_summary_row *row);
 /* Above 1 if the row's R-hat or ESS is past its threshold, and greater the further. */

@@ -34,11 +34,11 @@ static side describe_side(const leap_report *r, const leap_shown *shown)
 static double measure_shift(const leap_report *r, const side *s)
 {
     double sum = 0, squares = 0, divergent_sum = 0;
-    for (int64_t i = 0; r->total.n_divergent > 0 && i < r->n_all; i++) {
+    for (int64_t i = 0; r->diagnosis.n_divergent_draws > 0 && i < r->n_all; i++) {
         const double value = value_at(s, i) - value_at(s, 0);
         sum += value / (double)r->n_all;
         squares += value * value / (double)r->n_all;
-        divergent_sum += r->diverging[i] > 0 ? value / (double)r->total.n_divergent : 0;
+        divergent_sum += r->diverging[i] > 0 ? value / (double)r->diagnosis.n_divergent_draws : 0;
     }
     return squares > sum * sum ? fabs(divergent_sum - sum) / sqrt(squares - sum * sum) : 0;
 }
@@ -91,8 +91,8 @@ static void plot_pair(const leap_report *r, const side *x, const side *y)
         fputs("\"/>", r->stream);
     }
     fputs("<path class=\"divergent\" d=\"", r->stream);
-    const int64_t divergent_stride = (r->total.n_divergent - 1) / MOST_CROSSES + 1;
-    for (int64_t i = 0, n_seen = 0; n_seen < r->total.n_divergent; i++) {
+    const int64_t divergent_stride = (r->diagnosis.n_divergent_draws - 1) / MOST_CROSSES + 1;
+    for (int64_t i = 0, n_seen = 0; n_seen < r->diagnosis.n_divergent_draws; i++) {
         if (r->diverging[i] > 0 && n_seen++ % divergent_stride == 0)
             fprintf(r->stream, "M%.0f %.0fm-2-2 4 4m0-4-4 4", leap_plot_x(&plot, value_at(x, i)),
                     leap_plot_y(&plot, value_at(y, i)));

@@ -111,7 +111,7 @@ static void plot_trace(const subject *s)
         draw_line(&plot, draws_of(s, s->chains[i]), r->contents->n_draws);
         fputs("\"/>", r->stream);
     }
-    if (r->total.n_divergent > 0)
+    if (r->diagnosis.n_divergent_draws > 0)
         draw_rug(r, &plot);
     leap_plot_close(&plot);
 }
@@ -340,7 +340,7 @@ static void split_energy(const leap_report *r, double *levels, double *changes)
 
 bool leap_report_energy_plot(const leap_report *r)
 {
-    if (!r->energy || !isfinite(r->chains->bfmi))
+    if (!r->energy || !isfinite(r->diagnosis.chains->bfmi))
         return true;
     double *levels = calloc((size_t)r->n_all, 3 * sizeof *levels);
     if (!levels)

@@ -122,7 +122,7 @@ static void print_chain(FILE *stream, int64_t chain, const leap_chain_facts *fac
 
 void leap_report_chain_table(const leap_report *r)
 {
-    if (!(r->chains->step_size > 0) && r->total.n_divergent == 0)
+    if (!(r->diagnosis.chains->step_size > 0) && r->diagnosis.n_divergent_draws == 0)
         return;
     const int64_t n_chains = r->contents->n_chains;
     const bool is_abridged = n_chains > LEAP_REPORT_LINES;
@@ -136,9 +136,9 @@ void leap_report_chain_table(const leap_report *r)
         r->stream);
     for (int pass = 0, n_lines = 0; pass < 2; pass++) {
         for (int64_t chain = 0; chain < n_chains && n_lines < LEAP_REPORT_LINES; chain++) {
-            if ((is_abridged && is_troubled(&r->chains[chain])) != (pass == 0))
+            if ((is_abridged && is_troubled(&r->diagnosis.chains[chain])) != (pass == 0))
                 continue;
-            print_chain(r->stream, chain, &r->chains[chain]);
+            print_chain(r->stream, chain, &r->diagnosis.chains[chain]);
             n_lines++;
         }
     }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/diagnosis.h"
 #include "job/meeting.h"
 #include "job/twin.h"
 #include "kernels/history.h"
@@ -14,7 +15,6 @@
 enum { N_CHECKED = 100 };
 /* A solver's steps, or another order of a sum, change a log density by less. */
 static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-11;
-static const double most_deviation = 1.0;
 
 typedef struct {
     leap_evidence *evidence;
@@ -57,8 +57,7 @@ static void pool(leap_evidence *e, const leap_chain *chains)
         squares += (e->by_population[i] - mean) * (e->by_population[i] - mean);
     }
     e->estimate = peak + log(total / count);
-    e->deviation = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, least_variance));
-    e->error = e->deviation / sqrt(count);
+    e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, least_variance) / count);
 }
 
 static leap_status collect(void *context, const leap_chain *chains, int64_t n_chains,
@@ -142,26 +141,19 @@ void leap_evidence_describe(const leap_evidence *e, leap_trace_attribute *attrib
         {"log_marginal_likelihoods", .reals = e->by_population, .n_list = e->n_populations},
         {"dropped_constants", .reals = &e->constants},
         {"stages", .integer = e->n_stages},
+        {LEAP_DIAGNOSIS_EVIDENCE_DOUBT, .text = e->doubt.message},
     };
     memcpy(attributes, all, sizeof all);
 }
 
-void leap_evidence_print(const leap_evidence *e, const leap_job *job)
+void leap_evidence_print(const leap_evidence *e)
 {
-    if (e->doubt.message[0]) {
-        leap_job_warn(job, "there is no log marginal likelihood: %s", e->doubt.message);
+    if (e->doubt.message[0])
         return;
-    }
     fprintf(leap_results(),
             "log marginal likelihood: %.3f, with a standard error of %.3f, from %" PRId64
             " population%s and %" PRId64 " stage%s\n",
             e->estimate, e->error, e->n_populations, leap_plural(e->n_populations), e->n_stages,
             leap_plural(e->n_stages));
     fflush(leap_results());
-    if (e->deviation > most_deviation)
-        leap_job_warn(job,
-                      "the populations' log marginal likelihoods have a standard deviation of "
-                      "%.2g, above %g, so the estimate may be too low by more than its error; "
-                      "raise --draws and --moves",
-                      e->deviation, most_deviation);
 }

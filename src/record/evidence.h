@@ -5,15 +5,15 @@
 #include "io/trace.h"
 #include "job/job.h"
 
-enum { LEAP_EVIDENCE_ATTRIBUTES = 5 };
+enum { LEAP_EVIDENCE_ATTRIBUTES = 6 };
 
 /* On rank 0. Starts zeroed. */
 typedef struct {
     int64_t n_populations, n_stages;
     double *by_population;
-    double estimate, error, deviation; /* the last is between the populations */
-    double constants;                  /* which the estimates include */
-    leap_error doubt;                  /* why they are all NaN, or else empty */
+    double estimate, error;
+    double constants; /* which the estimates include */
+    leap_error doubt; /* why they are all NaN, or else empty */
 } leap_evidence;
 
 /* Local. The build that gives the constants. */
@@ -29,6 +29,6 @@ void leap_evidence_free(leap_evidence *evidence);
 
 /* Local, on rank 0. The attributes point into the evidence. */
 void leap_evidence_describe(const leap_evidence *evidence, leap_trace_attribute *attributes);
-void leap_evidence_print(const leap_evidence *evidence, const leap_job *job);
+void leap_evidence_print(const leap_evidence *evidence);
 
 #endif

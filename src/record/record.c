@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/diagnosis.h"
 #include "base/console.h"
 #include "record/enough.h"
 
@@ -202,14 +203,6 @@ leap_status leap_record_compute_draw(leap_record *record, const leap_job *job, l
     return st;
 }
 
-int64_t leap_record_count_rejected(leap_record *record, const leap_job *job)
-{
-    int64_t count = job->grid.shard == 0 ? record->n_rejected : 0;
-    leap_comm_agree(job->grid.world, count > 0 ? LEAP_FAILED : LEAP_OK, &record->rejection);
-    leap_comm_sum_int64(job->grid.world, &count, 1);
-    return count;
-}
-
 leap_status leap_record_status(const leap_record *record, leap_error *err)
 {
     if (record->status != LEAP_OK)
@@ -217,20 +210,38 @@ leap_status leap_record_status(const leap_record *record, leap_error *err)
     return record->status;
 }
 
+/* Collective. Gives every rank the whole count, and one reason. */
+static void pool_rejections(leap_record *record, const leap_job *job)
+{
+    leap_comm_agree(job->grid.world, record->rejection.message[0] ? LEAP_FAILED : LEAP_OK,
+                    &record->rejection);
+    if (job->grid.shard > 0)
+        record->n_rejected = 0;
+    leap_comm_sum_int64(job->grid.world, &record->n_rejected, 1);
+}
+
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
                               bool is_finished, leap_error *err)
 {
-    enum { N_COUNTERS = 3 };
+    enum { N_COUNTERS = 7 };
+    pool_rejections(record, job);
     const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
-    leap_trace_attribute attributes[N_COUNTERS + LEAP_N_TIMES + LEAP_EVIDENCE_ATTRIBUTES] = {
+    leap_trace_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + LEAP_EVIDENCE_ATTRIBUTES] = {
         {"gradient_evaluations", .integer = n_gradients},
         {"rows_visited", .list = n_rows, .n_list = leap_comm_size(job->grid.world)},
         {LEAP_RECORD_FINISHED, .integer = is_finished},
+        {LEAP_DIAGNOSIS_DIVERGENT, .integer = record->n_divergent},
+        {LEAP_DIAGNOSIS_AT_MAX_DEPTH, .integer = record->n_at_max_depth},
+        {LEAP_DIAGNOSIS_REJECTED, .integer = record->n_rejected},
+        {LEAP_DIAGNOSIS_LACKS_ESS, .integer = record->lacks_ess},
     };
     int64_t *times = record->times.setup_s > 0
                          ? leap_times_gather(&record->times, job, attributes + N_COUNTERS)
                          : NULL;
     int n_attributes = N_COUNTERS + (times ? LEAP_N_TIMES : 0);
+    if (record->rejection.message[0]) /* or else an earlier job's stays */
+        attributes[n_attributes++] =
+            (leap_trace_attribute){LEAP_DIAGNOSIS_REJECTION, .text = record->rejection.message};
     if (is_finished && record->evidence.n_populations > 0) {
         leap_evidence_describe(&record->evidence, attributes + n_attributes);
         n_attributes += LEAP_EVIDENCE_ATTRIBUTES;

@@ -42,12 +42,16 @@ typedef struct {
     leap_error error;
     leap_evidence evidence; /* of a run of SMC that has finished */
 
+    /* For the findings. The first two are this group's, until closing makes them the run's. */
+    int64_t n_rejected;                  /* draws, in their generated quantities */
+    leap_error rejection;                /* why one of those was, or else empty */
+    int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
+    bool lacks_ess;                      /* on rank 0: for --until-ess, at the end of --draws */
+
     /* Set by a run whose chains make their draws in step, outside the engine. */
     bool computes_draws;
     const char *extra_statistic; /* as in leap_trace_options */
     double *values;              /* of one such draw */
-    int64_t n_rejected;
-    leap_error rejection; /* the first of those */
 } leap_record;
 
 /* Local, once any trace has been closed. */
@@ -70,8 +74,6 @@ leap_status leap_record_status(const leap_record *record, leap_error *err);
  * draw lacks, and adds it. */
 leap_status leap_record_compute_draw(leap_record *record, const leap_job *job, leap_draw *draw,
                                      double extra, leap_error *err);
-/* Collective. Counts those that the program rejected, and gives every rank one reason. */
-int64_t leap_record_count_rejected(leap_record *record, const leap_job *job);
 
 /* Collective. Adds the run's counters, and closes the trace. */
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,

@@ -137,27 +137,25 @@ static leap_status write_trace(generation *g, leap_error *err)
     st = leap_comm_agree(job->grid.world, add_draws(g, err), err);
     if (leap_job_is_root(job) && st == LEAP_OK)
         leap_progress_end(&g->progress, g->progress.n_iterations, 0);
+    for (const worker *w = g->workers; w < g->workers + g->n_workers; w++) {
+        if (w->n_rejected > 0)
+            g->record.rejection = w->rejection;
+        g->record.n_rejected += w->n_rejected;
+    }
     leap_error close_err;
     const leap_status closed =
         leap_record_close(&g->record, job, 0, st == LEAP_OK, st == LEAP_OK ? err : &close_err);
     return st == LEAP_OK ? closed : st;
 }
 
-/* Collective. */
 static void conclude(generation *g)
 {
     const leap_run_options *options = &g->options;
-    for (const worker *w = g->workers; w < g->workers + g->n_workers; w++) {
-        if (w->n_rejected > 0)
-            g->record.rejection = w->rejection;
-        g->record.n_rejected += w->n_rejected;
-    }
-    const int64_t n_rejected = leap_record_count_rejected(&g->record, g->job);
     if (leap_job_is_root(g->job))
         fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n",
                 options->n_chains, leap_plural(options->n_chains), options->n_draws,
                 leap_plural(options->n_draws), options->output);
-    leap_verdict_warn_of_rejections(g->job, n_rejected, &g->record.rejection);
+    leap_verdict_warn_of_rejections(g->job, g->record.n_rejected, &g->record.rejection);
 }
 
 static leap_status check_parameters(const generation *g, leap_error *err)

@@ -12,11 +12,6 @@
 
 /* Every rank holds the Hessian, and factorises it. */
 enum { MOST_PARAMETERS = 2000 };
-/* With log ratios so spread, weighting would leave about a third of the draws. */
-static const double most_spread = 1.0;
-
-/* Of lp - log_q, which is 0 at the mode, over the draws. */
-enum { N_FINITE, SUM, SQUARES, N_MOMENTS };
 
 typedef struct {
     leap_run_options options; /* first, since the job's lead back here */
@@ -25,7 +20,6 @@ typedef struct {
     leap_mode mode;
     leap_curvature curvature;
     double *log_q; /* [the group's chains] */
-    double moments[N_MOMENTS];
 } approximation;
 
 /* Puts a draw at the chain's position, and returns its log density less that of the mode. */
@@ -60,12 +54,6 @@ static leap_status add_draws(approximation *a, int64_t index, leap_error *err)
                          : leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
     for (int c = 0; st == LEAP_OK && c < job->grid.chains.count; c++) {
         const double lp = a->options.skips_lp ? NAN : job->results[c * (n + 1)];
-        const double ratio = lp - a->mode.lp - a->log_q[c];
-        if (isfinite(ratio)) {
-            a->moments[N_FINITE]++;
-            a->moments[SUM] += ratio;
-            a->moments[SQUARES] += ratio * ratio;
-        }
         leap_draw draw = {
             .chain = c,
             .iteration = index + 1,
@@ -99,48 +87,6 @@ static leap_status write_trace(approximation *a, leap_error *err)
     return st == LEAP_OK ? closed : st;
 }
 
-static void judge_fit(const approximation *a)
-{
-    const double *m = a->moments;
-    const int64_t n_draws = a->options.n_chains * a->options.n_draws;
-    if (m[N_FINITE] < (double)n_draws)
-        leap_job_warn(a->job,
-                      "the log density is not finite at %" PRId64 " of %" PRId64 " draws: the "
-                      "approximation reaches where the posterior does not",
-                      n_draws - (int64_t)m[N_FINITE], n_draws);
-    if (m[N_FINITE] < 2.0)
-        return;
-    const double squares = fmax(m[SQUARES] - m[SUM] * m[SUM] / m[N_FINITE], 0.0);
-    const double spread = sqrt(squares / (m[N_FINITE] - 1.0));
-    if (spread <= most_spread)
-        fprintf(leap_messages(),
-                "lp - log_q has a standard deviation of %.2g; a normal posterior would give 0\n",
-                spread);
-    else
-        leap_job_warn(a->job,
-                      "lp - log_q has a standard deviation of %.3g, above %g: the "
-                      "posterior is far from normal, so sample it before relying on these draws",
-                      spread, most_spread);
-}
-
-/* Collective. */
-static leap_status conclude(approximation *a, leap_error *err)
-{
-    const leap_job *job = a->job;
-    leap_comm_sum(job->grid.peers, a->moments, N_MOMENTS);
-    const leap_verdict_counts counts = {
-        .n_rejected = leap_record_count_rejected(&a->record, job),
-        .rejection = &a->record.rejection,
-        .are_independent = true,
-    };
-    if (!leap_job_is_root(job))
-        return LEAP_OK;
-    const leap_status st = leap_verdict_print(job, &counts, err);
-    if (!a->options.skips_lp)
-        judge_fit(a);
-    return st;
-}
-
 static leap_status laplace(leap_job *job, leap_error *err)
 {
     approximation *a = (approximation *)job->options;
@@ -167,7 +113,7 @@ static leap_status laplace(leap_job *job, leap_error *err)
                        a->curvature.flaw.message);
     if (st == LEAP_OK)
         st = write_trace(a, err);
-    return st == LEAP_OK ? conclude(a, err) : st;
+    return st == LEAP_OK && leap_job_is_root(job) ? leap_verdict_print(job, err) : st;
 }
 
 leap_status leap_run_laplace(leap_comm *world, const leap_run_options *options, leap_error *err)

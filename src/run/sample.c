@@ -61,7 +61,6 @@ typedef struct {
     bool is_stopping;
 
     /* This rank's. */
-    leap_error rejection;
     const char *stop_reason;
     double last_round_s, longest_round_s, longest_output_s;
     double next_commit_s, next_checkpoint_s;
@@ -90,8 +89,8 @@ static leap_status drain(sampling *s, leap_error *err)
     const double start_s = omp_get_wtime(), earlier_output_s = times->output_s;
     while ((st = leap_engine_take_draw(s->job->engine, &draw, err)) == LEAP_OK && draw) {
         s->n_draws++;
-        if (draw->rejection && s->rejection.message[0] == '\0')
-            s->rejection = *draw->rejection;
+        if (draw->rejection && s->record.rejection.message[0] == '\0')
+            s->record.rejection = *draw->rejection;
         s->counts.n_rejected += draw->rejection != NULL;
         const double begin_s = omp_get_wtime();
         leap_record_draw(&s->record, s->job, draw);
@@ -363,6 +362,23 @@ static leap_status report_stop(const sampling *s, int64_t n_committed, leap_erro
     return leap_comm_agree(s->job->grid.world, s->stop_reason ? LEAP_STOPPED : LEAP_OK, err);
 }
 
+/* Local. Gives the record what the findings need, beyond the draws. */
+static void count_for_findings(sampling *s, bool is_finished)
+{
+    const leap_job *job = s->job;
+    if (!leap_job_is_root(job))
+        return;
+    s->record.n_rejected = s->all_counts.n_rejected;
+    s->record.n_divergent = s->totals[N_DIVERGENT];
+    s->record.n_at_max_depth = s->totals[N_AT_MAX_DEPTH];
+    bool has_enough = !is_finished || s->options.until_ess == 0 || s->has_enough;
+    leap_error ignored; /* the verdict reads the same trace, and reports a failure to */
+    s->record.lacks_ess =
+        !has_enough &&
+        leap_enough_judge(&s->options, job->info->n_parameters, &has_enough, &ignored) == LEAP_OK &&
+        !has_enough;
+}
+
 /* Collective, and agreed. */
 static leap_status sample_into_trace(sampling *s, leap_error *err)
 {
@@ -386,6 +402,7 @@ static leap_status sample_into_trace(sampling *s, leap_error *err)
     if (st == LEAP_OK && !is_finished && have_chains_ended(s))
         st = LEAP_FAIL(err, LEAP_FAILED, "the chains have ended, but %s lacks some of their draws",
                        s->options.output);
+    count_for_findings(s, is_finished);
     begin_s = omp_get_wtime();
     leap_error close_err;
     const leap_status closed = leap_record_close(record, job, s->totals[N_GRADIENTS], is_finished,
@@ -395,13 +412,10 @@ static leap_status sample_into_trace(sampling *s, leap_error *err)
     return st == LEAP_OK && !is_finished ? report_stop(s, n_committed, err) : st;
 }
 
-/* Collective. */
-static leap_status conclude(sampling *s, leap_error *err)
+/* Local. */
+static leap_status conclude(const sampling *s, leap_error *err)
 {
     const leap_job *job = s->job;
-    /* Brings one group's reason to rank 0. */
-    leap_comm_agree(job->grid.world, s->rejection.message[0] ? LEAP_FAILED : LEAP_OK,
-                    &s->rejection);
     if (!leap_job_is_root(job))
         return LEAP_OK;
     const leap_run_options *options = job->options;
@@ -415,20 +429,9 @@ static leap_status conclude(sampling *s, leap_error *err)
             options->algorithm == LEAP_ALGORITHM_METROPOLIS ? "evaluation" : "gradient",
             leap_plural(s->totals[N_GRADIENTS]), s->record.times.output_s,
             omp_get_wtime() - s->record.times.begin_s);
-    if (options->until_ess > 0 && !s->has_enough &&
-        leap_enough_judge(options, job->info->n_parameters, &s->has_enough, err) == LEAP_OK &&
-        !s->has_enough)
-        leap_job_warn(job, "--draws ended the run before --until-ess was met; raise it, with "
-                           "--resume to keep these draws");
-    const leap_verdict_counts counts = {
-        .n_divergent = s->totals[N_DIVERGENT],
-        .n_at_max_depth = s->totals[N_AT_MAX_DEPTH],
-        .n_rejected = s->all_counts.n_rejected,
-        .rejection = &s->rejection,
-    };
-    const leap_status st = leap_verdict_print(job, &counts, err);
+    const leap_status st = leap_verdict_print(job, err);
     if (is_smc(s))
-        leap_evidence_print(&s->record.evidence, job);
+        leap_evidence_print(&s->record.evidence);
     return st;
 }
 

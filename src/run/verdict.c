@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/findings.h"
 #include "analysis/summary_print.h"
 #include "base/console.h"
 
@@ -14,59 +15,13 @@ enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
 void leap_verdict_warn_of_rejections(const leap_job *job, int64_t n_rejected,
                                      const leap_error *reason)
 {
-    if (n_rejected > 0)
-        leap_job_warn(job,
-                      "the program rejected the generated quantities of %" PRId64 " of %" PRId64
-                      " draws, which hold NaN for what was not computed%s%s",
-                      n_rejected, job->options->n_chains * job->options->n_draws,
-                      reason->message[0] ? ". One reason:\n" : "", reason->message);
+    const leap_finding finding = leap_finding_of_rejections(
+        n_rejected, job->options->n_chains * job->options->n_draws, reason->message);
+    if (leap_job_is_root(job))
+        leap_finding_print(&finding, leap_messages());
 }
 
-static void warn_of_sampler(const leap_job *job, const leap_verdict_counts *counts)
-{
-    const leap_run_options *options = job->options;
-    const int64_t n_iterations = options->n_chains * options->n_draws * options->thin;
-    if (counts->n_divergent > 0)
-        leap_job_warn(job,
-                      "%" PRId64 " of %" PRId64 " iterations diverged, so the draws may be biased; "
-                      "give a --target-accept above %g or reparameterise the model",
-                      counts->n_divergent, n_iterations,
-                      options->is_target_auto ? 0.95 : options->target_accept);
-    if (counts->n_at_max_depth > 0)
-        leap_job_warn(job,
-                      "%" PRId64 " of %" PRId64 " iterations reached the maximum tree depth of "
-                      "%" PRId64 ", which slows exploration; raise --max-depth",
-                      counts->n_at_max_depth, n_iterations, options->max_depth);
-    leap_verdict_warn_of_rejections(job, counts->n_rejected, counts->rejection);
-}
-
-static void warn_of_convergence(const leap_job *job, const leap_summary *summary)
-{
-    const leap_disagreement worst = leap_summary_judge(summary);
-    if (worst.r_hat > LEAP_MOST_R_HAT)
-        leap_job_warn(job,
-                      "%sR-hat is %.3f for %s, above %g: the chains disagree; "
-                      "raise %s--draws before trusting the results",
-                      worst.is_nested ? "nested " : "", worst.r_hat, worst.row->name,
-                      LEAP_MOST_R_HAT,
-                      job->options->algorithm == LEAP_ALGORITHM_SMC ? "" : "--warmup and ");
-    const leap_summary_row *bulk = summary->least_ess_bulk, *tail = summary->least_ess_tail;
-    if (bulk && bulk->statistics.ess_bulk < LEAP_LEAST_ESS)
-        leap_job_warn(job, "bulk ESS is %.0f for %s, under %g: means are imprecise; raise --draws",
-                      bulk->statistics.ess_bulk, bulk->name, LEAP_LEAST_ESS);
-    if (tail && tail->statistics.ess_tail < LEAP_LEAST_ESS)
-        leap_job_warn(job,
-                      "tail ESS is %.0f for %s, under %g: quantiles are imprecise; raise --draws",
-                      tail->statistics.ess_tail, tail->name, LEAP_LEAST_ESS);
-    if (summary->n_rows < summary->n_scalars)
-        fprintf(leap_messages(),
-                "R-hat and ESS were checked for %" PRId64 " of %" PRId64
-                " values; leapshard summary gives them all\n",
-                summary->n_rows, summary->n_scalars);
-}
-
-leap_status leap_verdict_print(const leap_job *job, const leap_verdict_counts *counts,
-                               leap_error *err)
+static leap_status judge(const leap_job *job, leap_diagnosis *diagnosis, leap_error *err)
 {
     const leap_run_options *options = job->options;
     const int64_t share = CHECKED_DRAWS / options->n_chains;
@@ -78,18 +33,35 @@ leap_status leap_verdict_print(const leap_job *job, const leap_verdict_counts *c
         .thin = thin,
     };
     leap_summary *summary = NULL;
-    leap_status st = leap_summary_create(options->output, &summary_options, &summary, err);
+    const leap_status st = leap_summary_create(options->output, &summary_options, &summary, err);
     if (st != LEAP_OK)
-        return LEAP_FAIL(err, LEAP_FAILED, "the trace was written, but not read back: %s",
-                         err->message);
+        return st;
     leap_summary_print_brief(summary, SHOWN_ROWS, leap_results());
     fflush(leap_results());
     if (thin > 1)
         fprintf(leap_messages(),
                 "this summary uses 1 draw in %" PRId64 "; leapshard summary uses them all\n", thin);
-    warn_of_sampler(job, counts);
-    if (!counts->are_independent)
-        warn_of_convergence(job, summary);
+    diagnosis->checked = summary;
+    leap_findings findings;
+    leap_findings_list(diagnosis, &findings);
+    for (int i = 0; i < findings.count; i++)
+        leap_finding_print(&findings.items[i], leap_messages());
     leap_summary_destroy(summary);
     return LEAP_OK;
+}
+
+leap_status leap_verdict_print(const leap_job *job, leap_error *err)
+{
+    leap_trace_reader *reader = NULL;
+    leap_diagnosis diagnosis = {0};
+    leap_status st = leap_trace_reader_open(job->options->output, &reader, err);
+    if (st == LEAP_OK)
+        st = leap_diagnosis_read(reader, &diagnosis, err);
+    if (st == LEAP_OK)
+        st = judge(job, &diagnosis, err);
+    leap_diagnosis_clear(&diagnosis);
+    leap_trace_reader_destroy(reader);
+    return st == LEAP_OK ? st
+                         : LEAP_FAIL(err, LEAP_FAILED,
+                                     "the trace was written, but not read back: %s", err->message);
 }

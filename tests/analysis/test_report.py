@@ -179,15 +179,15 @@ def test_a_run_has_every_section_with_arviz_s_numbers(traces, pages):
     divergent = trace.sample_stats.diverging.values.sum(axis=1)
     np.testing.assert_array_equal(chains[:, 4], divergent)
     np.testing.assert_allclose(chains[:, 6], arviz.bfmi(trace), atol=0.0051)
-    assert page["findings"][0].startswith(f"{divergent.sum():,} of 1,200 draws diverged")
+    assert page["findings"][0].startswith(f"{divergent.sum()} of 1200 iterations diverged")
     assert "log10 tau" in page["tables"]["pairs"][-1]
 
 
 @pytest.mark.parametrize(
     ("name", "verdict", "finding"),
     [
-        ("spike", "Use these draws with care", "1 of 2,000 draws diverged"),
-        ("apart", "Do not rely on these draws", "The chains disagree"),
+        ("spike", "Use these draws with care", "1 of 2000 iterations diverged"),
+        ("apart", "Do not rely on these draws", "the chains disagree"),
         ("awkward", "Use these draws with care", "NaN or infinite for 2 of 8 scalars"),
         ("stuck", "Do not rely on these draws", "1 of 1 chains never moved"),
         ("single", "Do not rely on these draws", "too short to be checked"),

@@ -1,6 +1,7 @@
 """Options, initial values, and what a run tells its user."""
 
 import contextlib
+import html
 import json
 import os
 import pty
@@ -204,6 +205,36 @@ def test_a_poor_run_is_warned_of(tmp_path):
     for kind in ["R-hat", "bulk ESS", "tail ESS"]:
         assert f"warning: {kind} is" in result.stderr
     assert len(result.stdout.splitlines()) < 25
+
+
+TROUBLED = """
+data { real spread; }
+parameters { real v; vector[100] x; }
+model { v ~ normal(0, spread); x ~ normal(0, exp(v)); }
+generated quantities { if (x[1] < 0) reject("<negative>"); real root = sqrt(x[1]); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--max-depth", 3, "--thin", 2], ["E-BFMI is under", "of 1200 iterations reached"]),
+        (["--warmup", 0, "--step-size", 1000], ["4 of 4 chains never moved", "600 of 600 iter"]),
+        (["--until-ess", 1000], ["before --until-ess", "NaN or infinite", "<negative>"]),
+    ],
+)
+def test_a_run_warns_of_what_its_report_finds(tmp_path, options, expected):
+    case = Case(tmp_path, TROUBLED, {"spread": 1})
+    warnings = case.sample("--draws", 150, *options).stderr.split("\nwarning: ")[1:]
+    assert all(any(text in warning for warning in warnings) for text in expected), warnings
+    leapshard("report", case.trace)
+    page = case.trace.with_suffix(".html").read_text()
+    assert "<negative>" not in page
+    items = re.findall(r"<li>(.*?)</li>", page.split("</section>")[0], re.DOTALL)
+    findings = [html.unescape(re.sub(r"<.*?>", "", item)) for item in items]
+    assert [re.sub(r"\W", "", text).lower() for text in findings] == [
+        re.sub(r"\W", "", text).lower() for text in warnings
+    ]
 
 
 @pytest.mark.parametrize("ranks", [None, 2])

@@ -92,6 +92,15 @@ static leap_node *fold_int_sum(leap_builder *b, leap_op op, leap_node *x, leap_n
     return leap_ir_binary(b, LEAP_OP_ADD, base, offset);
 }
 
+/* The loop whose index the value takes from *start, which is NULL for 0; or NULL. */
+static const leap_node *find_countdown(const leap_node *value, const leap_node **start)
+{
+    if (!value || (value->op != LEAP_OP_SUBTRACT && value->op != LEAP_OP_NEGATE))
+        return NULL;
+    *start = value->op == LEAP_OP_SUBTRACT ? value->args[0] : NULL;
+    return leap_ir_last_arg(value)->op == LEAP_OP_FOR ? leap_ir_last_arg(value) : NULL;
+}
+
 /* Whether x + margin <= y follows from their forms and from the ranges of loop indices. */
 static bool is_at_most(leap_node *x, int64_t margin, leap_node *y)
 {
@@ -99,10 +108,14 @@ static bool is_at_most(leap_node *x, int64_t margin, leap_node *y)
     double slack = (double)q.offset - (double)p.offset - (double)margin;
     if (p.base == q.base || (!p.base && q.base->op == LEAP_OP_FOR))
         return slack >= 0;
-    if (!p.base || p.base->op != LEAP_OP_FOR)
+    const leap_node *start = NULL;
+    if (find_countdown(p.base, &start))
+        return start == q.base && slack >= 0;
+    const leap_node *loop = p.base ? p.base : find_countdown(q.base, &start);
+    if (!loop || loop->op != LEAP_OP_FOR)
         return false;
-    affine count = split(p.base->args[0]);
-    return count.base == q.base && (double)count.offset - 1 <= slack;
+    affine count = split(loop->args[0]);
+    return count.base == (p.base ? q.base : start) && (double)count.offset - 1 <= slack;
 }
 
 static leap_node *fold_int_comparison(leap_builder *b, leap_op op, leap_node *x, leap_node *y)

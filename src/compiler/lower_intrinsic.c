@@ -34,19 +34,44 @@ static leap_node *primitive(leap_lowering *l, const leap_call *call)
     return node;
 }
 
+static leap_node *add_partial(leap_lowering *l, leap_node *value, const leap_value *const *pair,
+                              leap_node *const *index, bool may_be_infinite)
+{
+    leap_node *args[] = {value, NULL, NULL};
+    for (int i = 0; i < 2; i++)
+        args[1 + i] = leap_ir_unary(&l->b, LEAP_OP_TO_REAL, leap_value_element(l, pair[i], index));
+    if (args[1]->op == LEAP_OP_CONSTANT)
+        return value;
+    value = leap_ir_add(&l->b, LEAP_OP_TANGENT, LEAP_IR_REAL, 3, args);
+    value->is_speculative = may_be_infinite;
+    return value;
+}
+
+/* For a container and another with the derivative by each element. */
+static leap_node *add_partials(leap_lowering *l, leap_node *value, const leap_value *const *pair,
+                               bool may_be_infinite)
+{
+    leap_node *cell = leap_ir_cell(&l->b, "value", leap_ir_real(l->ir, 0));
+    leap_ir_write(&l->b, LEAP_OP_STORE, cell, NULL, value);
+    leap_nest nest = leap_nest_open(l, pair[0]->rank, pair[0]->dims);
+    value = add_partial(l, leap_ir_load(&l->b, cell, NULL), pair, nest.index, may_be_infinite);
+    leap_ir_write(&l->b, LEAP_OP_STORE, cell, NULL, value);
+    leap_nest_close(l, &nest);
+    return leap_ir_load(&l->b, cell, NULL);
+}
+
 static leap_node *with_partials(leap_lowering *l, const leap_call *call)
 {
+    const bool may_be_infinite = strcmp(call->name, "with_unbounded_partials") == 0;
     leap_node *value = leap_value_real(l, call->args[0]);
     /* A solver may need the Jacobian of its callee for the solution itself. */
     if (!l->target || (l->ir->plan->without_gradient && !l->ir->is_callee))
         return value;
     value = leap_ir_unary(&l->b, LEAP_OP_DETACH, value);
-    for (int i = 1; i + 1 < call->n_args; i += 2) {
-        leap_node *args[] = {value, leap_value_real(l, call->args[i]),
-                             leap_value_real(l, call->args[i + 1])};
-        if (args[1]->op != LEAP_OP_CONSTANT)
-            value = leap_ir_add(&l->b, LEAP_OP_TANGENT, LEAP_IR_REAL, 3, args);
-    }
+    for (int i = 1; i + 1 < call->n_args; i += 2)
+        value = call->args[i]->rank > 0
+                    ? add_partials(l, value, call->args + i, may_be_infinite)
+                    : add_partial(l, value, call->args + i, NULL, may_be_infinite);
     return value;
 }
 
@@ -100,6 +125,7 @@ static const struct {
     {"sum", sum, 0},
     {"primitive", primitive, 0},
     {"with_partials", with_partials, 0},
+    {"with_unbounded_partials", with_partials, 0},
     {"random_uniform", random_uniform, 0},
     {"on_gpu", on_gpu, 0},
     {"not_a_number", NULL, NAN},

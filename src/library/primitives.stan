@@ -16,12 +16,12 @@ real expm1(real x) {
 }
 
 real log(real x) {
-  return with_partials(primitive("log", x), x, 1 / x);
+  return with_unbounded_partials(primitive("log", x), x, 1 / x);
 }
 
 // The `unchecked_` functions are for callers that already know the argument to be in range.
 real unchecked_log1p(real x) {
-  return with_partials(primitive("log1p", x), x, 1 / (1 + x));
+  return with_unbounded_partials(primitive("log1p", x), x, 1 / (1 + x));
 }
 
 // As in Stan, the infinite slope at 0 is taken as 0.

@@ -264,10 +264,14 @@ bool leap_always_leaves(const leap_stmt *stmt);
 void leap_lower_declaration(leap_lowering *l, const leap_measured *variable);
 
 /* lower_target.c */
+void leap_add_to_target(leap_lowering *l, const leap_value *term);
 void leap_lower_tilde(leap_lowering *l, const leap_stmt *stmt);
 void leap_lower_increment(leap_lowering *l, const leap_stmt *stmt); /* of target or jacobian */
 /* At the density's end: adds to running_total too each term that a target() can see. */
 void leap_feed_running_total(leap_lowering *l);
+
+/* lower_truncation.c. If the statement has bounds; it then overwrites the call's arguments. */
+void leap_lower_truncation(leap_lowering *l, const leap_stmt *stmt, leap_call *density);
 
 /* lower_constants.c */
 const leap_value *leap_lower_density(leap_lowering *l, const leap_function *function,

@@ -142,8 +142,14 @@ typedef enum {
     LEAP_STMT_FATAL_ERROR, /* args */
 } leap_stmt_kind;
 
+typedef struct {
+    bool exists;
+    const leap_function *function; /* NULL if it is built in */
+} leap_overload;
+
 /* For `y ~ normal(a, b) T[lower, upper]`, value is the call normal(y, a, b). The checker renames it
- * to normal_lpdf or normal_lpmf, and resolves lcdf and lccdf where a user defines them. */
+ * to normal_lpdf or normal_lpmf, and finds the overloads of lcdf and lccdf that take a bound.
+ * Between two bounds, lccdf and density exist only if they take the same arguments as lcdf. */
 struct leap_stmt {
     leap_stmt_kind kind;
     leap_span span;
@@ -151,7 +157,7 @@ struct leap_stmt {
     leap_sized_type *declared;
     leap_expr *place, *value, *lower, *upper;
     leap_operator op;
-    const leap_function *lcdf, *lccdf;
+    leap_overload lcdf, lccdf, density;
     leap_stmt *body, *otherwise;
     int n_statements;
     leap_stmt **statements;

@@ -125,12 +125,10 @@ static leap_expr *element_of(const leap_checker *c, const leap_expr *e)
     return element;
 }
 
-/* The cumulative function that takes the bound in place of the variate. Between two bounds Stan
- * takes the other arguments element by element, which a scalar variate can do without. */
-static const leap_function *resolve_cumulative(leap_checker *c, const leap_stmt *s,
-                                               const char *suffix, leap_expr *bound)
+/* The call of a cumulative function with the bound in place of the variate. */
+static leap_expr resolve_cumulative(leap_checker *c, const leap_expr *density, const char *suffix,
+                                    leap_expr *bound)
 {
-    const leap_expr *density = s->value;
     leap_symbol *symbol = distribution_function(c, density->name, suffix);
     if (!symbol->is_function)
         leap_source_fail(c->source, density->span, "'%s' cannot be truncated, as there is no '%s'",
@@ -141,20 +139,41 @@ static const leap_function *resolve_cumulative(leap_checker *c, const leap_stmt 
     for (int i = 0; i < call.n_args; i++)
         call.args[i] = i == 0 ? bound : density->args[i];
     leap_overload_apply(c, symbol, &call, 0);
-    const leap_function *whole = call.function;
-    if (!whole || !s->lower || !s->upper || strcmp(suffix, "_lcdf") != 0)
-        return whole;
-    for (int i = 1; i < call.n_args; i++)
-        call.args[i] = element_of(c, call.args[i]);
-    leap_type variate = density->args[0]->type;
-    if (leap_type_rank(variate) == 0 &&
-        !leap_overload_resolve(c, symbol, call.n_args, call.args).signature)
-        return whole;
-    leap_overload_apply(c, symbol, &call, 0);
-    return call.function;
+    return call;
 }
 
-static void check_truncation(leap_checker *c, leap_stmt *s)
+static leap_overload find_overload(leap_checker *c, leap_symbol *symbol, const leap_expr *call)
+{
+    const leap_resolution found = leap_overload_resolve(c, symbol, call->n_args, call->args);
+    if (!found.signature || found.rival)
+        return (leap_overload){0};
+    return (leap_overload){true, found.signature->function};
+}
+
+/* Between two bounds Stan takes the other arguments of lcdf element by element, which a scalar
+ * variate can do without. */
+static void resolve_interval(leap_checker *c, leap_stmt *s, leap_symbol *density, leap_expr call)
+{
+    leap_symbol *lcdf = distribution_function(c, s->value->name, "_lcdf");
+    leap_expr by_element = call;
+    by_element.args = LEAP_NEW(c->arena, leap_expr *, (size_t)call.n_args);
+    for (int i = 0; i < call.n_args; i++)
+        by_element.args[i] = element_of(c, call.args[i]);
+    if (call.function && (leap_type_rank(s->value->args[0]->type) > 0 ||
+                          leap_overload_resolve(c, lcdf, call.n_args, by_element.args).signature)) {
+        leap_overload_apply(c, lcdf, &by_element, 0);
+        call = by_element;
+    }
+    s->lcdf.function = call.function;
+    s->lccdf = find_overload(c, distribution_function(c, s->value->name, "_lccdf"), &call);
+    /* The density is also taken halfway between the bounds. */
+    call.args[0] = element_of(c, call.args[0]);
+    if (!leap_name_ends(density->name, "_lpmf"))
+        call.args[0]->type.kind = LEAP_TYPE_REAL;
+    s->density = find_overload(c, density, &call);
+}
+
+static void check_truncation(leap_checker *c, leap_stmt *s, leap_symbol *density)
 {
     leap_expr *bounds[] = {s->lower, s->upper};
     leap_expr *widest = NULL;
@@ -169,10 +188,13 @@ static void check_truncation(leap_checker *c, leap_stmt *s)
             (type.kind == widest->type.kind && !bounds[i]->is_data))
             widest = bounds[i];
     }
-    if (widest) {
-        s->lcdf = resolve_cumulative(c, s, "_lcdf", widest);
-        s->lccdf = resolve_cumulative(c, s, "_lccdf", widest);
-    }
+    if (!widest)
+        return;
+    const leap_expr lcdf = resolve_cumulative(c, s->value, "_lcdf", widest);
+    s->lcdf = (leap_overload){true, lcdf.function};
+    s->lccdf = (leap_overload){true, resolve_cumulative(c, s->value, "_lccdf", widest).function};
+    if (s->lower && s->upper)
+        resolve_interval(c, s, density, lcdf);
 }
 
 void leap_check_tilde(leap_checker *c, leap_stmt *s)
@@ -188,6 +210,6 @@ void leap_check_tilde(leap_checker *c, leap_stmt *s)
         !density->is_function || leap_overload_resolve(c, mass, call->n_args, call->args).signature;
     leap_symbol *symbol = is_mass ? mass : density;
     leap_overload_apply(c, symbol, call, 1);
-    check_truncation(c, s);
+    check_truncation(c, s, symbol);
     call->name = symbol->name;
 }

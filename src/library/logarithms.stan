@@ -67,9 +67,9 @@ real log_sum_exp(real a, real b) {
 
 real log_diff_exp(real a, real b) {
   real gap = b == negative_infinity() ? b : b - a;
-  real f = a < positive_infinity() ? a + log1m_exp(gap) : not_a_number();
-  real r = -1 / expm1(gap);
-  return with_partials(f, a, r, b, -exp(gap) * r);
+  real f = (a < positive_infinity() ? a : not_a_number()) + log1m_exp(gap);
+  real r = 1 / (0 - expm1(gap));
+  return with_unbounded_partials(f, a, r, b, -exp(gap) * r);
 }
 
 // log(inv_logit(a) - inv_logit(b))

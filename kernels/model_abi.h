@@ -6,9 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kernels/portable.h"
+
 enum {
     LEAP_MAX_BATCH_WIDTH = 4,
     LEAP_MAX_MESSAGE_VALUES = 24,
+    LEAP_ORDER_DEPTH = 4,
     LEAP_ALIGNMENT = 64, /* bytes, of every array and structure that the engine supplies */
 };
 
@@ -16,6 +19,7 @@ typedef enum {
     LEAP_FAILURE_REJECT, /* rejects the point; the batch's other chains go on */
     LEAP_FAILURE_FATAL,  /* ends the run */
     LEAP_FAILURE_GUARD,  /* likewise, for a size or an index that later code relies on */
+    LEAP_FAILURE_DATA,   /* likewise, for any check on data alone: the data are wrong */
 } leap_failure_kind;
 
 typedef enum {
@@ -26,12 +30,32 @@ typedef enum {
     LEAP_ROLE_GIVEN, /* nor this: a parameter whose own values are the next part of that vector */
 } leap_role;
 
+/* When the density, run as it is written, would reach a check: the serial number of its outermost
+ * loop and that loop's index, the same for the loops within, and then its own serial number. The
+ * rest is 0, as is all of it outside the density. Orders compare as words do in a dictionary. */
+typedef struct {
+    int64_t steps[2 * LEAP_ORDER_DEPTH + 1];
+} leap_order;
+
+LEAP_HD bool leap_precedes(const leap_order *first, const leap_order *second)
+{
+    int i = 0;
+    while (i < 2 * LEAP_ORDER_DEPTH && first->steps[i] == second->steps[i])
+        i++;
+    return first->steps[i] < second->steps[i];
+}
+
 /* A check in the program. In format, %v stands for the next value and %% for %. */
 typedef struct {
     leap_failure_kind kind;
     int file, line, column;
     int n_values;
     const char *format;
+    int depth; /* the loops that count in its order, whose indices follow its values */
+    int serials[LEAP_ORDER_DEPTH + 1];
+    /* A check of the density on data alone, which prepare makes, though at some points one that
+     * precedes it may fail. */
+    bool is_early;
 } leap_site;
 
 /* In place of a chain's number within its batch. */
@@ -97,7 +121,8 @@ typedef struct {
     /* The slow paths of kernels/model_support.h. */
     void *(*more_scratch)(leap_context *context, int64_t count);
     char *(*more_tape)(leap_context *context, const char *top, size_t n_more);
-    /* table is [1 + n_values][n_lanes]: whether each lane failed, then the message's values. */
+    /* table is [1 + n_values + depth][n_lanes]: whether each lane failed, then the site's values.
+     */
     void (*fail)(leap_context *context, const leap_site *site, int chain, int n_lanes,
                  const double *table);
     void (*print)(leap_context *context, const char *format, const double *values);
@@ -117,10 +142,24 @@ struct leap_context {
     char *tape_top, *tape_end;
     int64_t rows_visited;
     int64_t first_row, end_row; /* of this shard's, for a write whose rows are apart */
+    bool has_failed;            /* for some chain */
+    bool has_passed_barriers;   /* a prologue that has any has run to its end */
+    /* How far prepare or write has come: the divided loops that it has left, and the outputs that
+     * it has reached. */
+    int64_t n_divided_loops, n_outputs;
 };
 
-typedef void leap_row_loop(leap_context *context, const void *data, const void *frame,
+typedef void leap_row_code(leap_context *context, const void *data, const void *frame,
                            void *partial, int64_t begin, int64_t end);
+
+typedef struct {
+    leap_row_code *run;
+    /* It can fail before a check outside it only if that one's own serial number is above this. */
+    int least_serial;
+    /* If the rows are in the program's order, the serial number that starts the earliest order in
+     * it; or 0. After a failure with that number, no later row can have an earlier one. */
+    int leading_serial;
+} leap_row_loop;
 
 typedef struct leap_draw_code leap_draw_code; /* kernels/model_draws.h */
 
@@ -141,6 +180,8 @@ typedef struct {
 typedef struct {
     int batch_width;
     int n_row_loops;
+    /* The density can return at a failure, and fail in other ways than by rejecting. */
+    bool has_barriers;
     leap_site whole_loop; /* over the longest data, but not divided; format says why, or is NULL */
     int row_alignment;    /* ranges of rows start at a multiple of this */
     size_t data_bytes, frame_bytes, partial_bytes;
@@ -155,7 +196,7 @@ typedef struct {
                      double *result);
     void (*open)(leap_context *context, const void *data, const void *frame, void *partial,
                  bool is_first_thread);
-    leap_row_loop *const *row_loops;
+    const leap_row_loop *row_loops;
     void (*close)(const void *data, void *frame, const void *partial, bool is_first_thread);
     void (*epilogue)(leap_context *context, const void *data, const void *frame);
 

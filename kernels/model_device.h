@@ -96,16 +96,30 @@ LEAP_INLINE double leap_to_word(bool is_true)
     (tape->words[tape->scratch_used++ * tape->stride] = leap_to_word((type)(value)))
 #define LEAP_TAPE_POP(type) LEAP_FROM_WORD_##type(tape->words[--tape->scratch_used * tape->stride])
 
-/* The first thread to fail for a chain says why. */
+/* Keeps the failure that comes first in the program. Threads take turns at the report, but most
+ * see beforehand, from their outermost loop and its index, that they come too late. */
 template <typename... Values>
-LEAP_INLINE void leap_fail(leap_report *report, int site, bool must_stop, Values... values)
+LEAP_INLINE void leap_fail(leap_report *report, int site, bool must_stop, const leap_order &order,
+                           Values... values)
 {
-    if (atomicCAS(&report->site, 0, site) != 0)
+    const int64_t most_rows = ((int64_t)1 << 40) - 1;
+    const int64_t row = order.steps[1] < most_rows ? order.steps[1] : most_rows;
+    const unsigned long long lead = ~((unsigned long long)order.steps[0] << 40 | (uint64_t)row);
+    if (atomicMax(&report->lead, lead) > lead)
         return;
-    report->must_stop = must_stop;
-    double *next = report->values;
-    const int in_order[] = {0, (*next++ = values, 0)...};
-    (void)in_order;
+    while (atomicCAS(&report->is_locked, 0, 1) != 0)
+        continue;
+    __threadfence();
+    if (report->site == 0 || leap_precedes(&order, &report->order)) {
+        report->site = site;
+        report->must_stop = must_stop;
+        report->order = order;
+        double *next = report->values;
+        const int in_order[] = {0, (*next++ = values, 0)...};
+        (void)in_order;
+    }
+    __threadfence();
+    atomicExch(&report->is_locked, 0);
 }
 
 /* A task is code that may return early, and otherwise ends by setting is_done. Each runner tells
@@ -210,7 +224,8 @@ LEAP_INLINE bool leap_start_chain(const leap_pass &pass, int width, double *resu
 {
     if (threadIdx.x == 0) {
         leap_report *report = &pass.reports[blockIdx.x];
-        report->site = report->must_stop = report->ran_out = 0;
+        report->site = report->must_stop = report->ran_out = report->is_locked = 0;
+        report->lead = 0;
         report->has_ended = 1;
     }
     for (LEAP_SPREAD(i, n_results))

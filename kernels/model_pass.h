@@ -37,11 +37,15 @@ typedef struct {
 
 /* How the last pass went for one chain. The prologue resets it. */
 typedef struct {
-    int site;      /* of a check that failed, from 1 in leap_device_code.sites; or 0 */
+    int site;      /* of the first check that failed, from 1 in leap_device_code.sites; or 0 */
     int must_stop; /* that failure ends the run */
     int ran_out;   /* a pool was too small, so neither the failure nor the result holds */
     int has_ended; /* the kernels' own: the code stopped short */
     double values[LEAP_MAX_MESSAGE_VALUES]; /* of the site's message */
+    leap_order order;
+    /* The kernels' own: see leap_fail. */
+    unsigned long long lead;
+    int is_locked;
 } leap_report;
 
 /* How full a chain's pools were when its prologue ended: part of its frame. */

@@ -48,6 +48,7 @@ struct leap_invocation {
     leap_sweep sweep;
     const char *name; /* of what the user called, with its place */
     int file, line, column;
+    int first_serial, own_serial;        /* of its leap_order, in the density; otherwise 0 */
     leap_callee_code *forward, *reverse; /* either may be NULL */
     /* The frames are [element][n_lanes]. A routine with a callee has one lane. */
     int n_lanes;

@@ -135,6 +135,21 @@ leap_status leap_comm_agree(leap_comm *comm, leap_status status, leap_error *err
     return status;
 }
 
+leap_status leap_comm_agree_on_first(leap_comm *comm, leap_status st, const int64_t *steps,
+                                     size_t n_steps, leap_error *err)
+{
+    for (size_t i = 0; i < n_steps; i++) {
+        /* A step may itself be as great as an int64_t can be. */
+        const int64_t own = st == LEAP_OK ? INT64_MAX : steps[i] - 1;
+        int64_t least = own;
+        leap_comm_min_int64(comm, &least, 1);
+        if (least == INT64_MAX)
+            return LEAP_OK;
+        st = own == least ? st : LEAP_OK;
+    }
+    return leap_comm_agree(comm, st, err);
+}
+
 static int piece_length(size_t count, size_t done)
 {
     return count - done < PIECE ? (int)(count - done) : PIECE;

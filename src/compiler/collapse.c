@@ -293,6 +293,7 @@ static void add_summary_loop(collapser *c, leap_builder *root, leap_node *n_rows
     leap_builder b = leap_builder_before(c->ir, loop);
     c->summary = leap_ir_add_like(&b, loop, (leap_node *[]){own.count, total});
     c->summary->first_row = own.first;
+    c->summary->is_shuffled = true;
     b = leap_builder_inside(c->ir, c->summary->body);
     c->weight = load_column(c, &b, leap_ir_int(c->ir, 0));
     c->is_mean =

@@ -11,7 +11,9 @@ static const struct {
 } passes[] = {
     {"lower", leap_lower, false},
     {"key random numbers", leap_key_random, false},
+    {"number effects", leap_number_effects, false},
     {"simplify", leap_simplify, false},
+    {"stage checks", leap_stage_checks, false},
     {"split target", leap_split_target, true},
     {"fuse", leap_fuse, true},
     {"record carried data", leap_record_carried_data, true},
@@ -21,6 +23,7 @@ static const struct {
     {"drop derivatives of data", leap_drop_derivatives_of_data, false},
     {"stage", leap_stage, true},
     {"put rows outermost", leap_put_rows_outermost, true},
+    {"find rows", leap_find_rows, false},
     {"partition", leap_partition, false},
     {"find products", leap_find_products, true},
     {"differentiate", leap_differentiate, false},
@@ -30,6 +33,16 @@ static const struct {
     {"schedule", leap_schedule, false},
 };
 
+static bool lacks_rows(const leap_ir *ir)
+{
+    LEAP_EACH_WITHIN (node, ir->density)
+        if (node->needs_rows && !node->is_row_loop)
+            return true;
+    return false;
+}
+
+/* Whether a loop becomes a row loop shows only in the partition. If one that relied on it does not,
+ * the passes start again. */
 static leap_ir *run_passes(leap_ir start)
 {
     leap_ir *ir = LEAP_NEW(start.arena, leap_ir, 1);
@@ -39,6 +52,10 @@ static leap_ir *run_passes(leap_ir start)
             continue;
         passes[i].run(ir);
         leap_ir_verify(ir, passes[i].name);
+        if (passes[i].run == leap_find_rows && lacks_rows(ir)) {
+            start.keeps_barriers = true;
+            return run_passes(start);
+        }
         if (ir->survey && passes[i].run == leap_partition)
             break;
     }

@@ -12,7 +12,7 @@
 #define LEAP_COMPILER_EMIT_H
 
 #include "base/writer.h"
-#include "compiler/ir.h"
+#include "compiler/effects.h"
 
 typedef struct leap_emitter leap_emitter;
 
@@ -29,17 +29,19 @@ struct leap_emitter {
     leap_ir *ir;
     const leap_dialect *dialect;
     leap_writer w;
-    int n_chains;        /* in the batch of the function being written */
-    leap_node *row_loop; /* whose function is being written, or NULL */
-    int n_rows;          /* in one vector, while rows are in the lanes; otherwise 0 */
-    int n_vectors;       /* of rows, in one iteration */
-    bool stops_at_failure;
-    bool is_lockstep;     /* the threads of a warp must leave together */
-    bool shares_arrays;   /* among the threads of a block */
-    leap_node *mask;      /* the lanes that are running, or NULL for all */
-    leap_node *masked_by; /* the region that set the mask */
-    leap_block masks;     /* holds the nodes that are made for masks */
-    int line;             /* the line of the program that was cited last */
+    int n_chains;          /* in the batch of the function being written */
+    leap_node *row_loop;   /* whose function is being written, or NULL */
+    int n_rows;            /* in one vector, while rows are in the lanes; otherwise 0 */
+    int n_vectors;         /* of rows, in one iteration */
+    bool stops_at_failure; /* or else it runs on after a rejection */
+    bool tests_barriers;   /* ... as far as the next barrier */
+    bool counts_progress;  /* see leap_context */
+    bool is_lockstep;      /* the threads of a warp must leave together */
+    bool shares_arrays;    /* among the threads of a block */
+    leap_node *mask;       /* the lanes that are running, or NULL for all */
+    leap_node *masked_by;  /* the region that set the mask */
+    leap_block masks;      /* holds the nodes that are made for masks */
+    int line;              /* the line of the program that was cited last */
 };
 
 #define LEAP_TEXT(e, ...) leap_arena_format((e)->ir->arena, __VA_ARGS__)

@@ -1,4 +1,6 @@
 /* The functions of a generated C file, and the table through which the engine finds them. */
+#include <limits.h>
+
 #include "compiler/compiler.h"
 #include "compiler/emit.h"
 #include "compiler/passes.h"
@@ -69,6 +71,8 @@ static void emit_function(leap_emitter *e, const leap_code *code, const leap_cod
             emit_releases(e, fn->own.nodes[i], last_users);
     }
     leap_emit_exports(e, code, fn);
+    if (fn == &code->prologue && e->tests_barriers)
+        leap_writer_line(&e->w, "context->has_passed_barriers = true;");
     leap_writer_line(&e->w, "context->tape_top = tape_top;");
     leap_writer_close(&e->w, "");
 }
@@ -77,10 +81,27 @@ static void emit_function(leap_emitter *e, const leap_code *code, const leap_cod
 #define GIVEN_PARTIAL GIVEN_DATA ", const void *its_frame, void *its_partial"
 #define POINT "const double *position, double *result"
 
+/* The serial numbers of a leap_row_loop. A check that has left the loop, or its nest, may come
+ * after any of those that stay, unless the loop has a barrier, which none can pass. */
+static const char *describe_order(const leap_emitter *e, leap_node *loop)
+{
+    const bool has_barrier = leap_effects(e->ir, loop) & LEAP_EFFECTS_BARRIER;
+    int least = INT_MAX, leading = INT_MAX;
+    LEAP_EACH_WITHIN (node, loop) {
+        if (!node->serials || !(leap_own_effects(e->ir, node) & LEAP_EFFECTS_FAIL))
+            continue;
+        const int serial = node->serials[has_barrier ? node->depth : 0];
+        least = serial < least ? serial : least;
+        leading = node->serials[0] < leading ? node->serials[0] : leading;
+    }
+    return LEAP_TEXT(e, "%d, %d", least, loop->is_shuffled ? 0 : leading);
+}
+
 static void emit_density(leap_emitter *e, const leap_code *code)
 {
     e->n_chains = e->ir->batch_width;
-    e->stops_at_failure = e->n_chains == 1;
+    e->stops_at_failure = e->counts_progress = false;
+    e->tests_barriers = e->ir->has_barriers;
     emit_struct(e, code, "frame", &code->prologue);
     leap_emit_partial(e, code);
     emit_function(e, code, &code->prologue, "prologue(" GIVEN_DATA ", void *its_frame, " POINT ")",
@@ -94,7 +115,8 @@ static void emit_density(leap_emitter *e, const leap_code *code)
         emit_function(e, code, &code->rows[i],
                       LEAP_TEXT(e, "rows_%d(" GIVEN_PARTIAL ", int64_t begin, int64_t end)", i),
                       "dfp");
-        loops = LEAP_TEXT(e, "%srows_%d, ", loops, i);
+        loops =
+            LEAP_TEXT(e, "%s{rows_%d, %s}, ", loops, i, describe_order(e, code->loops.nodes[i]));
     }
     open_function(e, code, &code->summing,
                   "close_rows(const void *its_data, void *its_frame, const void *its_partial, "
@@ -104,7 +126,7 @@ static void emit_density(leap_emitter *e, const leap_code *code)
     leap_writer_close(&e->w, "");
     emit_function(e, code, &code->epilogue, "epilogue(" GIVEN_DATA ", const void *its_frame)",
                   "df");
-    leap_writer_line(&e->w, "\nstatic leap_row_loop *const row_loops[] = {%sNULL};", loops);
+    leap_writer_line(&e->w, "\nstatic const leap_row_loop row_loops[] = {%s{0}};", loops);
 }
 
 static void emit_host_parts(leap_emitter *e, const leap_code *code)
@@ -136,6 +158,8 @@ static void emit_table(leap_emitter *e, const leap_code *code)
                      e->ir->batch_width, code->loops.count, e->ir->plan->vector_width);
     leap_writer_line(
         w, ".data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,");
+    if (e->ir->has_barriers)
+        leap_writer_line(w, ".has_barriers = true,");
     const leap_note *whole = &e->ir->whole_loop;
     if (whole->text)
         leap_writer_line(w, ".whole_loop = {.file = %d, .line = %d, .format = %s},",
@@ -164,7 +188,7 @@ void leap_emit_c(leap_ir *ir, FILE *stream)
     leap_writer_line(&e.w, "#include \"kernels/model_support.h\"\n");
     leap_emit_callees(&e);
     emit_struct(&e, code, "data", &code->prepare);
-    e.stops_at_failure = true;
+    e.stops_at_failure = e.counts_progress = true;
     emit_host_parts(&e, code);
     leap_writer_line(&e.w, "%s", "");
     if (ir->plan->for_gpu)

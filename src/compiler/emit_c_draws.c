@@ -173,7 +173,7 @@ static void emit_description(leap_emitter *e, const leap_kernel *kernel,
                              const leap_node_list *arrays)
 {
     const char *uses = "", *totals = "";
-    bool can_fail = false;
+    const bool can_fail = leap_effects(e->ir, kernel->loop) & LEAP_EFFECTS_FAIL;
     for (int i = 0; i < kernel->arrays.count; i++) {
         const leap_node *array = kernel->arrays.nodes[i];
         uses = LEAP_TEXT(
@@ -184,8 +184,6 @@ static void emit_description(leap_emitter *e, const leap_kernel *kernel,
     for (int i = 0; i < kernel->n_totals; i++)
         totals = LEAP_TEXT(e, "%s%s, ", totals,
                            leap_total_kind_of(kernel->scalars.nodes[i], kernel->loop));
-    LEAP_EACH_WITHIN (node, kernel->loop)
-        can_fail |= node->op == LEAP_OP_CHECK;
     leap_writer_line(
         &e->w, "{%d, %d, %d, %s, (const leap_array_use[]){%s{0}}, (const leap_total_kind[]){%s0}},",
         kernel->arrays.count, kernel->scalars.count, kernel->n_totals, truth(can_fail), uses,
@@ -198,7 +196,7 @@ void leap_emit_draw_code(const leap_emitter *program, const leap_code *code,
     const leap_dialect dialect = {.intercept = intercept, .report = program->dialect->report};
     host_emitter h = {leap_emitter_start(code->ir, &dialect, program->w.stream), offloading, false};
     leap_emitter *e = &h.e;
-    e->stops_at_failure = true;
+    e->stops_at_failure = e->counts_progress = true;
     leap_writer_line(&e->w, "#include \"kernels/model_draws.h\"");
     emit_write(e, code);
     emit_measure(e, code, offloading);

@@ -29,6 +29,9 @@ void leap_emit_call(leap_emitter *e, const leap_node *call)
     leap_writer_line(w, ".name = %s, .file = %d, .line = %d, .column = %d,",
                      leap_c_string(e, call->name), call->span.file, call->span.line,
                      call->span.column);
+    if (call->serials)
+        leap_writer_line(w, ".first_serial = %d, .own_serial = %d,", call->serials[0],
+                         call->serials[call->depth]);
     if (call->callee)
         leap_writer_line(w, ".forward = forward_%d,", call->callee->number);
     if (call->callee && call->callee->reverse)

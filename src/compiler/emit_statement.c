@@ -133,6 +133,8 @@ static void emit_loop(leap_emitter *e, leap_node *loop)
         leap_writer_open(&e->w, "for (int64_t %s = 0; %s < %s; %s++)", i, i, control, i);
     }
     leap_emit_block(e, loop->body);
+    if (e->tests_barriers && leap_own_effects(e->ir, loop))
+        leap_emit_stop(e, "context->has_failed");
     emit_break(e, loop);
     leap_writer_close(&e->w, "");
 }
@@ -153,11 +155,15 @@ const char *leap_c_shown(const leap_emitter *e, const leap_node *node, int first
 const char *leap_c_site(const leap_emitter *e, const leap_node *check)
 {
     static const char *const kinds[] = {"LEAP_FAILURE_REJECT", "LEAP_FAILURE_FATAL",
-                                        "LEAP_FAILURE_GUARD"};
+                                        "LEAP_FAILURE_GUARD", "LEAP_FAILURE_DATA"};
     const char *format = LEAP_TEXT(e, "%s%s", check->name, check->place ? check->place : "");
-    return LEAP_TEXT(e, "{%s, %d, %d, %d, %d, %s}", kinds[check->kind], check->span.file,
-                     check->span.line, check->span.column, check->n_args - 1,
-                     leap_c_string(e, format));
+    const char *serials = check->serials ? "" : "0";
+    for (int d = 0; check->serials && d <= check->depth; d++)
+        serials = LEAP_TEXT(e, "%s%s%d", serials, d ? ", " : "", check->serials[d]);
+    return LEAP_TEXT(e, "{%s, %d, %d, %d, %d, %s, %d, {%s}, %s}", kinds[check->kind],
+                     check->span.file, check->span.line, check->span.column,
+                     leap_count_shown(check) - 1, leap_c_string(e, format), check->depth, serials,
+                     check->is_early ? "true" : "false");
 }
 
 static void emit_check(leap_emitter *e, leap_node *check)
@@ -166,7 +172,7 @@ static void emit_check(leap_emitter *e, leap_node *check)
     leap_writer_open(&e->w, "if (LEAP_UNLIKELY(%s))", anywhere(e, fails));
     e->dialect->report(e, check, fails);
     leap_writer_close(&e->w, "");
-    if (e->stops_at_failure)
+    if (e->stops_at_failure || check->kind != LEAP_FAILURE_REJECT)
         leap_emit_stop(e, anywhere(e, fails));
 }
 
@@ -218,8 +224,16 @@ void leap_emit_node(leap_emitter *e, leap_node *node)
         e->line = node->span.line;
         leap_writer_line(&e->w, "/* model line %d */", e->line);
     }
+    /* A check that fails returns by itself, and one that passes does no harm. */
+    const unsigned effects = leap_own_effects(e->ir, node);
+    if (e->tests_barriers && effects & LEAP_EFFECTS_BARRIER && node->op != LEAP_OP_CHECK)
+        leap_emit_stop(e, "context->has_failed");
     if (!e->dialect->intercept || !e->dialect->intercept(e, node))
         leap_emit_plain(e, node);
+    if (e->counts_progress && node->is_divided)
+        leap_writer_line(&e->w, "context->n_divided_loops++;");
+    if (e->counts_progress && effects & LEAP_EFFECT_OUTPUTS)
+        leap_writer_line(&e->w, "context->n_outputs++;");
 }
 
 void leap_emit_plain(leap_emitter *e, leap_node *node)

@@ -62,7 +62,7 @@ static bool prevents_fusion(const fuser *f, const leap_node *node, const leap_no
 {
     const leap_node *memory = leap_ir_written_memory(node);
     if (!memory)
-        return node->op == LEAP_OP_PRINT;
+        return false;
     if (memory->storage == LEAP_STORAGE_TARGET || leap_ir_within(memory, loop) ||
         is_private(f, memory, loop->parent))
         return false;
@@ -123,12 +123,18 @@ static void sink(fuser *f, leap_node *loop)
 {
     f->stamp++;
     stamp_memories(f, loop);
+    const unsigned effects = leap_effects(f->ir, loop);
+    bool needs_rows = loop->needs_rows;
     for (leap_node *later = loop->next; later && later->op != LEAP_OP_PART; later = later->next) {
         bool matches = later->op == LEAP_OP_FOR && later->args[0] == loop->args[0] &&
                        !f->facts[later->id].cannot_fuse;
-        if (conflicts(f, later, matches))
+        const leap_swap swap = (matches ? leap_can_interleave : leap_can_swap)(
+            f->ir, loop->parent, effects, leap_effects(f->ir, later));
+        if (swap == LEAP_SWAP_NEVER || conflicts(f, later, matches))
             return;
+        needs_rows |= swap == LEAP_SWAP_FOR_ROWS;
         if (matches) {
+            later->needs_rows |= needs_rows;
             leap_builder b = leap_builder_at_start(f->ir, later->body);
             leap_ir_splice(&b, loop->body);
             leap_ir_replace(loop, later);
@@ -200,6 +206,7 @@ void leap_fuse(leap_ir *ir)
 {
     for (fuser f = {.ir = ir, .changed = true}; f.changed;) {
         f.changed = false;
+        leap_find_dependence(ir);
         f.facts = LEAP_NEW(ir->arena, fact, (size_t)ir->n_nodes);
         fuse_block(&f, &ir->root);
         if (f.changed) {

@@ -1,5 +1,7 @@
 /* Loop-invariant code motion. A value that leaves a loop or a branch becomes speculative; a check
- * or a term of the target leaves only a loop that it is directly in, and only if the loop runs. */
+ * or a term of the target leaves only a loop that it is directly in, and only if the loop runs. A
+ * check takes the place of its first iteration, so it must be free to pass what precedes it there.
+ */
 #include "compiler/passes.h"
 
 /* Whether the region defines one of the node's first n_args arguments. */
@@ -83,20 +85,40 @@ static void hoist_divisor(leap_ir *ir, leap_node *quotient)
     hoist_value(ir, quotient->args[1]);
 }
 
+static bool can_leave(const leap_ir *ir, const leap_node *check, const leap_node *loop)
+{
+    const int n_shown = leap_count_shown(check);
+    if (depends_on(check, n_shown - (check->place != NULL), loop))
+        return false;
+    for (int i = n_shown; i < check->n_args; i++)
+        if (check->args[i] != loop && leap_ir_within(check->args[i], loop))
+            return false;
+    return leap_can_swap(ir, loop->parent, leap_effects_between(ir, loop->body->first, check),
+                         leap_own_effects(ir, check)) == LEAP_SWAP_FREELY;
+}
+
+static void forget_index(leap_ir *ir, leap_node *check, const leap_node *loop)
+{
+    const int last = leap_count_shown(check) - 1;
+    if (check->place && leap_ir_within(check->args[last], loop)) {
+        check->place = NULL;
+        leap_ir_drop_arg(check, last);
+    }
+    leap_ir_redirect(check, loop, leap_ir_int(ir, 0));
+}
+
 static void hoist_effect(leap_ir *ir, leap_node *node)
 {
     for (leap_node *loop = enclosing_region(node); loop && loop->op == LEAP_OP_FOR;
          loop = enclosing_region(node)) {
-        if (depends_on(node, node->n_args - (node->place != NULL), loop))
+        if (node->op == LEAP_OP_CHECK ? !can_leave(ir, node, loop)
+                                      : depends_on(node, node->n_args, loop))
             return;
-        if (node->place && depends_on(node, node->n_args, loop)) {
-            node->place = NULL;
-            node->n_args--;
-        }
         leap_builder b = leap_builder_before(ir, loop);
         leap_node *count = loop->args[0];
         leap_node *is_empty = leap_ir_binary(&b, LEAP_OP_LESS_EQUAL, count, leap_ir_int(ir, 0));
         if (node->op == LEAP_OP_CHECK) {
+            forget_index(ir, node, loop);
             node->args[0] = leap_ir_binary(&b, LEAP_OP_OR, is_empty, node->args[0]);
         } else {
             leap_node *times = leap_ir_unary(&b, LEAP_OP_TO_REAL, count);

@@ -56,7 +56,8 @@ typedef enum {
      * for the function name. It reads all of one frame and writes all of the other. */
     LEAP_OP_CALL,
     /* Effects. In a format, %v stands for the next value and %% for %. */
-    LEAP_OP_CHECK,   /* (condition, values...): fails with the format name unless it holds */
+    /* (condition, values..., depth loop indices): fails with the format name unless it holds */
+    LEAP_OP_CHECK,
     LEAP_OP_PRINT,   /* (values...), with the format name */
     LEAP_OP_DECLARE, /* (dims...): the next variable of a draw; integer is its leap_role */
     /* Shards: see shard.h. The last two are collective. */
@@ -138,6 +139,13 @@ struct leap_node {
     leap_sweep sweep;          /* CALL */
     const leap_callee *callee; /* CALL, or NULL */
 
+    /* The program's order, in the density: see effects.h. */
+    const int *serials; /* CHECK, CALL, FOR: those of its loops as written, then its own; or NULL */
+    int depth;          /* the number of those loops */
+    bool is_early;      /* CHECK: see leap_site */
+    bool is_shuffled;   /* row loop: its rows are not in the program's order */
+    bool needs_rows;    /* FOR: its effects keep their order only if it becomes a row loop */
+
     /* The partition: see shard.h. */
     bool is_sharded;     /* MEMORY, DECLARE */
     int axis;            /* that is sharded, as it was declared; with tiles, it has moved first */
@@ -177,7 +185,8 @@ typedef struct leap_ir {
     leap_node *position, *target, *result;    /* the density's; the result replaces the target */
     leap_node *row_terms;                     /* then the cell for the row loops' terms */
     int batch_width;
-    bool stops_at_failure; /* the density cannot run on after a failed check, so its batch is 1 */
+    bool has_barriers;   /* the density cannot always run on after a failure, so its batch is 1 */
+    bool keeps_barriers; /* no loop may come to need rows */
     int n_notes;
     leap_note *notes;
     leap_note whole_loop; /* the first over the longest data that is no row loop, and why not */

@@ -92,7 +92,7 @@ static bool has_fixed_size(const chooser *c, const leap_node *node)
 
 static const char *find_fault(const chooser *c, leap_node *loop, const leap_node *node)
 {
-    if (node->op == LEAP_OP_PRINT)
+    if (leap_own_effects(c->ir, node) & LEAP_EFFECT_PRINTS)
         return "it prints";
     if (node->op == LEAP_OP_CALL)
         return TEXT(c, "%s%s cannot run on a GPU", node->name,

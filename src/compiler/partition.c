@@ -48,7 +48,6 @@ static void describe_loop(leap_ir *ir, leap_node *loop)
 
 void leap_partition(leap_ir *ir)
 {
-    leap_find_rows(ir);
     if (ir->plan->is_plain)
         return;
     leap_choose_shards(ir);

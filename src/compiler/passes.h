@@ -2,7 +2,7 @@
 #ifndef LEAP_COMPILER_PASSES_H
 #define LEAP_COMPILER_PASSES_H
 
-#include "compiler/ir.h"
+#include "compiler/effects.h"
 
 /* Makes the random numbers of a loop's iterations independent of the order in which they run. */
 void leap_key_random(leap_ir *ir);
@@ -18,6 +18,10 @@ void leap_find_dependence(leap_ir *ir);
 /* Whether a loop's course, an access's index or a memory's size varies by any of these. A frame
  * counts as varying by row, and a call of the program's own code by anything. */
 bool leap_steers_by(const leap_node *node, unsigned variance);
+
+/* Moves the density's checks on data alone to the root, while they still have the program's order.
+ * If the plan keeps them, they only come to end the run as they would there. */
+void leap_stage_checks(leap_ir *ir);
 
 /* Makes each term of a sum that ends in the target an addition of its own, where it arises. */
 void leap_split_target(leap_ir *ir);
@@ -51,9 +55,11 @@ void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, l
 /* Takes the density's loops over rows out of the branches and shorter loops around them. */
 void leap_put_rows_outermost(leap_ir *ir);
 
+/* Finds the row loops, puts them last, and chooses their lanes and the batch width. */
+void leap_find_rows(leap_ir *ir);
+
 /* Divides the rows among the shards, in the density, the root and the writing of a draw: see
- * shard.h. It also chooses the batch width and each row loop's lanes, and collapses row loops: see
- * collapse.h. */
+ * shard.h. It also collapses row loops: see collapse.h. */
 void leap_partition(leap_ir *ir);
 
 /* Whether an access of a row loop, at an index that varies by row, can move all the batch's chains

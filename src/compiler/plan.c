@@ -150,6 +150,8 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
             plan->vector_width, plan->batch_width, lanes[plan->lanes],
             plan->with_initial ? ", initial values" : "",
             plan->checks_terms ? ", checked terms" : "", plan->is_plain ? ", not optimised" : "");
+    if (plan->keeps_data_checks)
+        fputs(", data checked in the density", stream);
     if (plan->without_gradient)
         fputs(", no gradient", stream);
     if (plan->without_jacobian)

@@ -47,7 +47,7 @@ typedef struct {
     int batch_width;  /* the most chains that one call should evaluate: 1, 2 or 4 */
     leap_lanes lanes;
     bool with_initial, without_gradient, checks_terms, for_gpu; /* as in leap_build_options */
-    bool without_jacobian, with_constants;                      /* likewise */
+    bool without_jacobian, with_constants, keeps_data_checks;   /* likewise */
     bool is_plain;    /* the program runs as written, with no optimisation */
     bool takes_draws; /* see leap_program_narrow */
     int n_known;

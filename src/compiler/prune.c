@@ -1,11 +1,11 @@
 /* Removes what cannot reach an output, a check or a print. */
 #include "compiler/passes.h"
 
-static bool has_effect(const leap_node *node, const bool *is_live)
+static bool has_effect(const leap_ir *ir, const leap_node *node, const bool *is_live)
 {
     const leap_node *memory = leap_ir_written_memory(node);
     /* The two sweeps of a call share the tape. */
-    if (leap_ir_runs_program(node) || node->sweep != LEAP_SWEEP_VALUE)
+    if (leap_own_effects(ir, node) & ~LEAP_EFFECT_UNBOUNDED || node->sweep != LEAP_SWEEP_VALUE)
         return true;
     /* Reading a variable of the data also checks it, and a tally's steps belong together. */
     if (memory)
@@ -15,8 +15,7 @@ static bool has_effect(const leap_node *node, const bool *is_live)
     if (node->op == LEAP_OP_MEMORY)
         return node->storage != LEAP_STORAGE_LOCAL && node->storage != LEAP_STORAGE_TAPE &&
                node->storage != LEAP_STORAGE_FRAME;
-    return node->op == LEAP_OP_CHECK || node->op == LEAP_OP_PRINT || node->op == LEAP_OP_DECLARE ||
-           node->op == LEAP_OP_PART;
+    return node->op == LEAP_OP_DECLARE || node->op == LEAP_OP_PART;
 }
 
 /* Returns whether this may bring to life writes that a backward sweep has passed. */
@@ -28,15 +27,15 @@ static bool mark(const leap_node *node, bool *is_live)
 }
 
 /* Goes backwards, so that one sweep settles all but what flows around a loop or through memory. */
-static bool mark_block(const leap_block *block, bool *is_live)
+static bool mark_block(const leap_ir *ir, const leap_block *block, bool *is_live)
 {
     bool changed = false;
     for (const leap_node *node = block->last; node; node = node->previous) {
         if (node->otherwise)
-            changed |= mark_block(node->otherwise, is_live);
+            changed |= mark_block(ir, node->otherwise, is_live);
         if (node->body)
-            changed |= mark_block(node->body, is_live);
-        if (!is_live[node->id] && !has_effect(node, is_live))
+            changed |= mark_block(ir, node->body, is_live);
+        if (!is_live[node->id] && !has_effect(ir, node, is_live))
             continue;
         changed |= mark(node, is_live);
         if (block->owner)
@@ -68,7 +67,7 @@ bool leap_prune(leap_ir *ir)
 {
     leap_ir_resolve_all(ir);
     bool *is_live = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    while (mark_block(&ir->root, is_live))
+    while (mark_block(ir, &ir->root, is_live))
         continue;
     return sweep_block(&ir->root, is_live);
 }

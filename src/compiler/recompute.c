@@ -16,9 +16,11 @@ typedef struct {
 
 static bool only_writes(const leap_ir *ir, leap_node *statement, const leap_node *array)
 {
+    if (leap_effects(ir, statement) & LEAP_EFFECT_PRINTS)
+        return false;
     LEAP_EACH_WITHIN (node, statement) {
         const leap_node *memory = leap_ir_written_memory(node);
-        if (node->op == LEAP_OP_PRINT || (array && node->op == LEAP_OP_CALL) ||
+        if ((array && node->op == LEAP_OP_CALL) ||
             (memory && memory != array && memory != ir->target &&
              !leap_ir_within(memory, statement)))
             return false;
@@ -74,7 +76,7 @@ static bool survey(recomputation *r)
     return reads_data && r->n_reads > 0 && r->n_reads <= MAX_READS;
 }
 
-/* The array becomes one row of itself, and the producers' terms stay with the producers. */
+/* The array becomes one row of itself, and the producers' terms and rejections stay with them. */
 static void recompute(const recomputation *r, leap_node *read)
 {
     leap_ir *ir = r->ir;
@@ -91,7 +93,8 @@ static void recompute(const recomputation *r, leap_node *read)
          node = leap_ir_walk(node, NULL)) {
         if (leap_ir_is_access(node) && node->args[0] == row)
             leap_ir_drop_arg(node, 1 + r->axis);
-        if (leap_ir_written_memory(node) == ir->target)
+        if (leap_ir_written_memory(node) == ir->target ||
+            leap_own_effects(ir, node) == LEAP_EFFECT_REJECTS)
             leap_ir_remove(node);
     }
 }

@@ -134,7 +134,9 @@ static void restore_index(const regrouper *r, leap_node *shift)
 void leap_regroup_rows(leap_ir *ir)
 {
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
-        if (!loop->is_row_loop)
+        /* A barrier must not meet a row before the rows that precede it have passed. */
+        if (!loop->is_row_loop ||
+            leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
             continue;
         regrouper r = {.ir = ir, .loop = loop};
         leap_hide_density_data(ir, true);
@@ -148,6 +150,7 @@ void leap_regroup_rows(leap_ir *ir)
             leap_node *shift = new_column(&r, &root, LEAP_IR_INT, "column", SHIFT_BYTES);
             move_rows(&r, &root, branch->args[0], shift);
             restore_index(&r, shift);
+            loop->is_shuffled = true;
             leap_add_note(ir, branch->span, "rows are regrouped by this branch");
         }
         leap_hide_density_data(ir, false);

@@ -51,26 +51,22 @@ static bool has_rows(const leap_ir *ir, const leap_node *outer, leap_node *inner
                : leap_is_longest(ir, inner->args[0]) && !leap_ir_within(inner->args[0], outer);
 }
 
-/* Whether it can matter that a rejection comes before the statement and not after it. */
-static bool needs_order(leap_node *statement)
+/* The inner loop comes to run after the rest of a branch. In a nest, all change places. */
+static leap_swap find_swap(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
-    LEAP_EACH_WITHIN (node, statement)
-        if (node->op == LEAP_OP_PRINT || node->op == LEAP_OP_WHILE ||
-            (node->op == LEAP_OP_CHECK && node->kind != LEAP_FAILURE_REJECT))
-            return true;
-    return false;
+    const unsigned own = leap_effects(ir, inner);
+    if (outer->op == LEAP_OP_IF)
+        return leap_can_swap(ir, inner->parent, own, leap_effects_between(ir, inner->next, NULL));
+    return leap_can_swap(ir, inner->parent, own, leap_effects(ir, outer));
 }
 
 static bool can_turn(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
-    for (leap_node *passed = outer->op == LEAP_OP_FOR ? outer->body->first : inner->next; passed;
-         passed = passed->next)
-        if (needs_order(passed))
-            return false;
+    if (find_swap(ir, outer, inner) == LEAP_SWAP_NEVER)
+        return false;
     LEAP_EACH_WITHIN (node, inner) {
         const leap_node *written = leap_ir_written_memory(node);
-        if (node->op == LEAP_OP_PRINT ||
-            (written && written != ir->target && !leap_ir_within(written, inner)))
+        if (written && written != ir->target && !leap_ir_within(written, inner))
             return false;
         for (int i = 0; i < node->n_args; i++) {
             const leap_node *arg = node->args[i];
@@ -107,6 +103,13 @@ static leap_node *carry(leap_builder *b, leap_node *outer, leap_node *value, lea
     return copies[value->id] = leap_ir_add_like(b, value, args);
 }
 
+static void take_order(leap_node *copy, const leap_node *loop)
+{
+    copy->depth = loop->depth;
+    copy->serials = loop->serials;
+    copy->needs_rows = loop->needs_rows;
+}
+
 static void turn(leap_ir *ir, leap_node *outer, leap_node *inner)
 {
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
@@ -117,6 +120,10 @@ static void turn(leap_ir *ir, leap_node *outer, leap_node *inner)
                              : leap_ir_unary(&b, LEAP_OP_NOT, outer->args[0]);
     copies[inner->id] = leap_ir_open(&b, LEAP_OP_FOR, inner->args[0]);
     copies[outer->id] = leap_ir_open(&b, outer->op, control);
+    take_order(copies[inner->id], inner);
+    take_order(copies[outer->id], outer);
+    copies[inner->id]->is_shuffled = inner->is_shuffled || outer->op == LEAP_OP_FOR;
+    copies[inner->id]->needs_rows |= find_swap(ir, outer, inner) == LEAP_SWAP_FOR_ROWS;
     LEAP_EACH_WITHIN (node, inner)
         for (int i = 0; i < node->n_args && node != inner; i++)
             if (node->args[i] != inner)
@@ -147,6 +154,7 @@ static bool turn_block(leap_ir *ir, leap_block *block)
 
 void leap_put_rows_outermost(leap_ir *ir)
 {
+    leap_find_dependence(ir);
     if (turn_block(ir, ir->density->body))
         leap_hoist(ir);
 }
@@ -193,7 +201,12 @@ static void align(leap_ir *ir, leap_node *loop, filling f)
     leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, runs);
     while (branch->next)
         leap_ir_move(&b, branch->next);
-    leap_ir_redirect(branch, loop, index);
+    /* A check's place in the order is the row, as that of a call is. */
+    LEAP_EACH_WITHIN (node, branch)
+        for (int i = 0; i < (node->op == LEAP_OP_CHECK ? leap_count_shown(node) : node->n_args);
+             i++)
+            if (node->args[i] == loop)
+                node->args[i] = index;
 }
 
 static bool is_recurrence(leap_node *loop)

@@ -6,29 +6,24 @@
 enum { MAX_THREAD_SCALARS = 28 };
 
 /* The chains of a batch share one course through loops and one place in each array. One that is
- * rejected runs on with the others, so it must meet nothing that could end the run. */
-static const leap_node *find_obstacle_to_batches(leap_node *code)
+ * rejected runs on with the others, so it must meet no barrier. */
+static const leap_node *find_obstacle_to_batches(const leap_ir *ir)
 {
-    LEAP_EACH_WITHIN (node, code) {
-        if (node->op == LEAP_OP_CHECK ? node->kind != LEAP_FAILURE_REJECT
-                                      : leap_steers_by(node, LEAP_BY_CHAIN))
+    LEAP_EACH_WITHIN (node, ir->density)
+        if (leap_own_effects(ir, node) & LEAP_EFFECTS_BARRIER ||
+            leap_steers_by(node, LEAP_BY_CHAIN))
             return node;
-        if (node->op == LEAP_OP_PRINT)
-            return node;
-    }
     return NULL;
 }
 
-/* Row loops run last, which is too late for a rejection that protects a later statement. */
-static const leap_node *find_protected(leap_node *loop)
+/* Row loops run last, which is too late for a failure that protects a later statement. */
+static const leap_node *find_protected(const leap_ir *ir, leap_node *loop)
 {
-    bool rejects = false;
-    LEAP_EACH_WITHIN (node, loop)
-        rejects |= node->op == LEAP_OP_CHECK;
+    const bool can_fail = leap_effects(ir, loop) & LEAP_EFFECTS_FAIL;
     const leap_node *found = NULL;
-    for (leap_node *later = loop->next; rejects && later && !found; later = later->next)
-        found = find_obstacle_to_batches(later);
-    return found && found->op != LEAP_OP_PRINT ? found : NULL;
+    for (leap_node *later = loop->next; can_fail && later && !found; later = later->next)
+        found = leap_find_effect(ir, later, LEAP_EFFECTS_BARRIER);
+    return found;
 }
 
 /* Why the statement cannot be a row loop, or NULL. */
@@ -42,8 +37,13 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
         return "its length depends on a parameter";
     LEAP_EACH_WITHIN (node, statement) {
         const leap_node *read = leap_ir_read_memory(node), *written = leap_ir_written_memory(node);
-        if (node->op == LEAP_OP_PRINT)
+        const unsigned effects = leap_own_effects(ir, node);
+        if (effects & LEAP_EFFECT_PRINTS)
             return leap_arena_format(ir->arena, "line %d prints", node->span.line);
+        if (effects & LEAP_EFFECT_STOPS && ir->plan->for_gpu)
+            return leap_arena_format(ir->arena,
+                                     "line %d can end the run, so a GPU takes the rows in order",
+                                     node->span.line);
         if (written && written != ir->target && !leap_ir_within(written, statement))
             return leap_arena_format(
                 ir->arena, "line %d writes %s, which another iteration or statement reads",
@@ -52,7 +52,7 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
             return leap_arena_format(ir->arena, "line %d reads %s, which changes later",
                                      node->span.line, read->name);
     }
-    const leap_node *later = find_protected(statement);
+    const leap_node *later = find_protected(ir, statement);
     return later ? leap_arena_format(ir->arena, "its checks must come before line %d",
                                      later->span.line)
                  : NULL;
@@ -87,8 +87,8 @@ static void fit_registers(leap_ir *ir)
 
 static void choose_batch_width(leap_ir *ir)
 {
-    const leap_node *obstacle = find_obstacle_to_batches(ir->density);
-    ir->stops_at_failure = obstacle != NULL;
+    const leap_node *obstacle = find_obstacle_to_batches(ir);
+    ir->has_barriers = obstacle != NULL;
     ir->batch_width = obstacle ? 1 : ir->plan->batch_width;
     if (ir->plan->for_gpu)
         fit_registers(ir);

@@ -97,7 +97,7 @@ static bool can_lead(const leap_ir *ir, const leap_node *addition, const leap_no
     bool *is_written = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
     is_written[addition->args[0]->id] = true;
     for (const leap_node *node = loop->body->first; node != addition; node = node->next) {
-        if (node->body || (node->op == LEAP_OP_CHECK && ir->stops_at_failure))
+        if (node->body || (node->op == LEAP_OP_CHECK && ir->has_barriers))
             return false;
         if (leap_ir_written_memory(node))
             is_written[node->args[0]->id] = true;
@@ -121,7 +121,8 @@ static bool take_scan(const leap_ir *ir, const leap_node *cell, leap_node *loop)
 
 static bool can_spread(const leap_ir *ir, leap_node *loop)
 {
-    if (loop->op != LEAP_OP_FOR)
+    /* The threads leave at their first failures, of which none need be the program's first. */
+    if (loop->op != LEAP_OP_FOR || leap_effects(ir, loop) & LEAP_EFFECT_STOPS)
         return false;
     /* Few iterations repay neither a scan nor the exact sums of an array that they share. */
     bool is_short = loop->args[0]->op == LEAP_OP_CONSTANT && loop->args[0]->integer < LEAP_WARP;

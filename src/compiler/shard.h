@@ -8,9 +8,6 @@
 
 #include "compiler/passes.h"
 
-/* rows.c: finds the row loops, puts them last, and chooses their lanes and the batch width. */
-void leap_find_rows(leap_ir *ir);
-
 /* lanes.c: decides what a row loop has in the lanes, and how many rows an iteration takes. */
 void leap_choose_lanes(const leap_ir *ir, leap_node *loop);
 /* Roughly, for one chain. */

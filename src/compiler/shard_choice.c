@@ -185,11 +185,13 @@ static bool can_join(const leap_node *memory, leap_node *loop)
            (!loop->parent->owner && leap_find_filled_axis(memory, loop) >= 0);
 }
 
-static bool can_divide(leap_node *loop)
+static bool can_divide(const leap_ir *ir, leap_node *loop)
 {
+    if (leap_effects(ir, loop) & LEAP_EFFECT_PRINTS)
+        return false;
     LEAP_EACH_WITHIN (node, loop) {
         const leap_node *memory = leap_ir_written_memory(node);
-        if (node->op == LEAP_OP_PRINT || node->is_divided)
+        if (node->is_divided)
             return false;
         if (memory && !leap_ir_within(memory, loop) &&
             !(memory->is_sharded ? only_touches_own(memory, loop) : can_join(memory, loop)))
@@ -243,7 +245,7 @@ static void choose_loops(leap_ir *ir)
     for (claim kind = 0; kind < N_CLAIMS; kind++)
         LEAP_EACH_NODE (node, ir)
             if (node->op == LEAP_OP_FOR && !node->is_divided && is_collective(ir, node) &&
-                !divided_around(node) && has_claim(ir, node, kind) && can_divide(node))
+                !divided_around(node) && has_claim(ir, node, kind) && can_divide(ir, node))
                 node->is_divided = true;
 }
 

@@ -209,7 +209,7 @@ static void simplify_check(simplifier *s, leap_node *check)
 {
     leap_node *condition = check->args[0];
     const entry *known = find(s, check);
-    if (leap_ir_is_constant(condition, 1) || (known && known->value->kind >= check->kind)) {
+    if (leap_ir_is_constant(condition, 1) || (known && !leap_can_fail_first(known->value, check))) {
         replace(s, check, NULL);
         return;
     }

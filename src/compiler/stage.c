@@ -24,11 +24,15 @@ static void copy_block(copier *c, leap_block *block)
 {
     for (leap_node *node = block->first; node; node = node->next) {
         bool is_term = is_data_term(node) && c->copies[node->args[0]->id];
-        if (node->op == LEAP_OP_CHECK && node->kind == LEAP_FAILURE_GUARD && !is_data(node))
+        if (node->op == LEAP_OP_CHECK && node->kind >= LEAP_FAILURE_GUARD && !is_data(node))
             c->is_unguarded = true;
         if (!(is_data(node) || is_term) || (node->op == LEAP_OP_CHECK && !c->with_checks))
             continue;
         leap_node *copy = leap_ir_copy(c->b, node, c->copies);
+        if (copy->op == LEAP_OP_CHECK) {
+            leap_drop_order(copy);
+            copy->is_early = true; /* unless it is known to be otherwise */
+        }
         copy->is_speculative |= c->is_unguarded && leap_ir_is_access(node);
         if (!node->body)
             continue;
@@ -46,6 +50,56 @@ static void copy_block(copier *c, leap_block *block)
 void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, leap_node **copies)
 {
     copy_block(&(copier){.b = b, .copies = copies, .with_checks = with_checks}, block);
+}
+
+/* Whether an earlier iteration of a loop around the check may fail for its parameters. */
+static bool can_fail_in_loop(const leap_ir *ir, const leap_node *check, leap_node *const *copies)
+{
+    leap_node *outermost = NULL;
+    for (leap_node *at = check->parent->owner; at != ir->density; at = at->parent->owner)
+        outermost = leap_ir_is_loop(at) ? at : outermost;
+    LEAP_EACH_WITHIN (node, outermost)
+        if (leap_own_effects(ir, node) & LEAP_EFFECTS_FAIL && !copies[node->id])
+            return true;
+    return false;
+}
+
+static void blame_data(leap_block *block)
+{
+    for (leap_node *node = block->first; node; node = node->next) {
+        if (!is_data(node))
+            continue;
+        if (node->op == LEAP_OP_CHECK)
+            node->kind = LEAP_FAILURE_DATA;
+        if (node->body)
+            blame_data(node->body);
+        if (node->otherwise)
+            blame_data(node->otherwise);
+    }
+}
+
+void leap_stage_checks(leap_ir *ir)
+{
+    leap_find_dependence(ir);
+    if (ir->plan->is_plain || ir->plan->keeps_data_checks) {
+        blame_data(ir->density->body);
+        LEAP_EACH_WITHIN (node, ir->density)
+            node->is_per_chain |= node->op == LEAP_OP_CHECK;
+        return;
+    }
+    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_builder root = leap_builder_before(ir, ir->density);
+    leap_copy_data_work(&root, ir->density->body, true, copies);
+    bool can_fail = false;
+    LEAP_EACH_WITHIN (node, ir->density) {
+        if (node->op != LEAP_OP_CHECK || !copies[node->id]) {
+            can_fail |= leap_own_effects(ir, node) & LEAP_EFFECTS_FAIL;
+            continue;
+        }
+        copies[node->id]->is_early = can_fail || can_fail_in_loop(ir, node, copies);
+        leap_ir_remove(node);
+    }
+    leap_simplify(ir);
 }
 
 void leap_drop_derivatives_of_data(leap_ir *ir)

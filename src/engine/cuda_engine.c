@@ -68,9 +68,11 @@ static leap_status evaluate(leap_engine *engine, const double *positions, double
     return st;
 }
 
-static bool rejection(leap_engine *engine, int chain, leap_error *why)
+static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_error *why)
 {
-    return leap_cuda_pass_failure(&((cuda_engine *)engine)->sampler.pass, chain, why);
+    const leap_cuda_pass *pass = &((cuda_engine *)engine)->sampler.pass;
+    *order = pass->reports[chain].order;
+    return leap_cuda_pass_failure(pass, chain, why);
 }
 
 static leap_status write_values(leap_engine *engine, const double *position, int64_t chain,

@@ -241,6 +241,13 @@ bool leap_cuda_pass_failure(const leap_cuda_pass *pass, int chain, leap_error *w
     return true;
 }
 
+bool leap_cuda_pass_blames_data(const leap_cuda_pass *pass, int chain)
+{
+    return !leap_callback_of(pass->model) &&
+           compiled_of(pass)->device->sites[pass->reports[chain].site - 1].kind ==
+               LEAP_FAILURE_DATA;
+}
+
 leap_status leap_cuda_pass_raise_capacities(leap_cuda_pass *pass, leap_comm *group, leap_error *err)
 {
     const unsigned long long most = INT64_MAX / 2;

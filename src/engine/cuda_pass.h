@@ -46,6 +46,8 @@ void leap_cuda_pass_fetch(leap_cuda_pass *pass);
 
 /* True if the chain's fetched report has a failed check, which why then describes. */
 bool leap_cuda_pass_failure(const leap_cuda_pass *pass, int chain, leap_error *why);
+/* Whether that check is on data alone. */
+bool leap_cuda_pass_blames_data(const leap_cuda_pass *pass, int chain);
 
 /* Collective, and agreed. After a pass that ran out on any shard was fetched, raises the pools'
  * capacities. Call leap_cuda_pass_allocate_pools before the next launch. */

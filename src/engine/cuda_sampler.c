@@ -333,7 +333,7 @@ static leap_status find_failure(leap_cuda_sampler *sampler, leap_error *err)
     for (int c = 0; c < a->n_chains; c++) {
         if (leap_report_is_fatal(&sampler->pass.reports[c]) &&
             leap_cuda_pass_failure(&sampler->pass, c, err))
-            return LEAP_FAILED;
+            return leap_cuda_pass_blames_data(&sampler->pass, c) ? LEAP_BAD_INPUT : LEAP_FAILED;
     }
     if (!will_sample(sampler))
         return LEAP_OK;

@@ -45,8 +45,10 @@ leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, d
 
 bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why)
 {
-    leap_status st = engine->ops->rejection(engine, chain, why) ? LEAP_BAD_INPUT : LEAP_OK;
-    return leap_comm_agree(engine->group, st, why) != LEAP_OK;
+    leap_order order = {0};
+    leap_status st = engine->ops->rejection(engine, chain, &order, why) ? LEAP_BAD_INPUT : LEAP_OK;
+    return leap_comm_agree_on_first(engine->group, st, order.steps, LEAP_COUNT(order.steps), why) !=
+           LEAP_OK;
 }
 
 leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,

@@ -77,11 +77,11 @@ static const seat *find_seat(const leap_engine *engine, int chain)
     return s;
 }
 
-static bool rejection(leap_engine *engine, int chain, leap_error *why)
+static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_error *why)
 {
     const seat *s = find_seat(engine, chain);
     return leap_evaluator_rejection(leap_worker_evaluator(s->worker), chain - (int)s->chains.first,
-                                    why);
+                                    order, why);
 }
 
 static leap_status write_values(leap_engine *engine, const double *position, int64_t chain,

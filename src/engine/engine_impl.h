@@ -10,7 +10,7 @@ typedef struct {
     const char *name;
     leap_status (*evaluate)(leap_engine *engine, const double *positions, double *results,
                             int64_t n_passes, leap_error *err);
-    bool (*rejection)(leap_engine *engine, int chain, leap_error *why);
+    bool (*rejection)(leap_engine *engine, int chain, leap_order *order, leap_error *why);
     leap_status (*write)(leap_engine *engine, const double *position, int64_t chain,
                          int64_t iteration, double *values, bool *is_rejected, leap_error *err);
     leap_status (*begin)(leap_engine *engine, const leap_sampler_settings *settings,

@@ -111,7 +111,7 @@ const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker)
     return &worker->stopwatch;
 }
 
-/* The step's one all-reduce. False if any shard has failed, as *st then says of this one. */
+/* The step's one all-reduce. False if any shard has failed, as *st then says. */
 static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_error *err)
 {
     const bool has_failed = *st != LEAP_OK;
@@ -124,6 +124,10 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
         checksum = leap_slots_add_chain(checksum, &worker->states[c]);
     leap_slots_fill(worker->slots, has_failed, wants_stop, checksum);
     leap_comm_sum(worker->group, worker->message, (size_t)count_results(worker) + LEAP_N_SLOTS);
+    if (worker->slots[LEAP_SLOT_FATAL] > 0.0) {
+        *st = leap_evaluator_settle(worker->evaluator, *st, err);
+        worker->slots[LEAP_SLOT_FATAL] = *st != LEAP_OK;
+    }
     const leap_pass_verdict verdict = leap_slots_verdict(worker->slots, worker->n_shards);
     if (verdict == LEAP_PASS_DISAGREES)
         *st = leap_engine_fail_shards(worker->first_chain, err);

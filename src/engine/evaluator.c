@@ -21,7 +21,8 @@ typedef struct {
     stage *partials;           /* one for each thread */
     double *position, *result; /* with the chains innermost */
     unsigned asking;           /* a bit for each chain that wants this pass */
-    bool goes_on;
+    bool has_frame;            /* the prologue ran to its end */
+    bool seeks_first;          /* the pass goes on until it knows each chain's first failure */
 } batch;
 
 struct leap_evaluator {
@@ -29,6 +30,7 @@ struct leap_evaluator {
     const leap_model *model;
     const leap_compiled *compiled;
     int n_chains, n_threads, n_batches;
+    bool has_fatal_error; /* of the program, which is why the last pass failed */
     batch *batches;
     double *callback_room;   /* in their place, for a callback */
     leap_delegate *delegate; /* or NULL */
@@ -115,15 +117,32 @@ void leap_evaluator_destroy(leap_evaluator *e)
     free(e);
 }
 
-/* Whether the code ran to its end for some chain that is still alive. */
-static bool can_go_on(const batch *b, const leap_workspace *w)
+static const leap_failure *earlier(const leap_failure *first, const leap_failure *second)
 {
-    if (w->must_stop || w->status != LEAP_OK)
-        return false;
-    for (int c = 0; c < LEAP_MAX_BATCH_WIDTH; c++)
-        if (b->asking >> c & 1 && !w->failures[c].site)
-            return true;
-    return false;
+    return !first->site || (second->site && leap_precedes(&second->order, &first->order)) ? second
+                                                                                          : first;
+}
+
+/* NULL if the chain has not failed, or did not ask. */
+static const leap_failure *first_failure(const leap_evaluator *e, const batch *b, int lane)
+{
+    const leap_failure *failure = &b->frame.workspace.failures[lane];
+    for (int t = 0; t < e->n_threads; t++)
+        failure = earlier(failure, &b->partials[t].workspace.failures[lane]);
+    return b->asking >> lane & 1 && failure->site ? failure : NULL;
+}
+
+static void run_prologue(const leap_evaluator *e, batch *b)
+{
+    const size_t n_results = (size_t)(e->model->info.n_parameters + 1);
+    leap_workspace *w = &b->frame.workspace;
+    memset(b->result, 0, n_results * (size_t)e->compiled->batch_width * sizeof(double));
+    leap_workspace_reset(w);
+    for (int t = 0; t < e->n_threads; t++)
+        leap_workspace_reset(&b->partials[t].workspace);
+    e->compiled->prologue(&w->context, e->model->data, b->frame.memory, b->position, b->result);
+    b->has_frame =
+        w->status == LEAP_OK && (!e->compiled->has_barriers || w->context.has_passed_barriers);
 }
 
 /* A lane with no chain repeats one that has, so that it fails nothing that they do not. */
@@ -135,21 +154,17 @@ static void start_batch(const leap_evaluator *e, batch *b, const double *const *
     b->asking = 0;
     for (int c = 0; c < width && c < n_given; c++)
         b->asking |= (unsigned)(positions[c] != NULL) << c;
-    b->goes_on = b->asking != 0;
-    if (!b->goes_on)
+    /* If all failures are rejections, it matters only to a message which was the first. */
+    b->seeks_first = e->compiled->has_barriers;
+    b->has_frame = false;
+    if (!b->asking)
         return;
     for (int c = 0; c < width; c++) {
         const double *position = positions[b->asking >> c & 1 ? c : __builtin_ctz(b->asking)];
         for (int64_t i = 0; i < n_parameters; i++)
             b->position[i * width + c] = position[i];
     }
-    memset(b->result, 0, (size_t)(n_parameters + 1) * (size_t)width * sizeof(double));
-    leap_workspace_reset(&b->frame.workspace);
-    for (int t = 0; t < e->n_threads; t++)
-        leap_workspace_reset(&b->partials[t].workspace);
-    e->compiled->prologue(&b->frame.workspace.context, e->model->data, b->frame.memory, b->position,
-                          b->result);
-    b->goes_on = can_go_on(b, &b->frame.workspace);
+    run_prologue(e, b);
 }
 
 /* Where a thread's range of a loop starts. */
@@ -159,50 +174,107 @@ static int64_t boundary(const leap_evaluator *e, int64_t n_rows, int thread)
     return thread == e->n_threads ? n_rows : n_rows / unit * thread / e->n_threads * unit;
 }
 
-static void run_rows(const leap_evaluator *e, int thread)
+/* A row's number among those of all shards. */
+static int64_t place_of(const leap_evaluator *e, ptrdiff_t loop, int64_t row)
 {
-    const void *data = e->model->data;
-    for (batch *b = e->batches; b < e->batches + e->n_batches; b++)
-        if (b->goes_on)
-            e->compiled->open(&b->partials[thread].workspace.context, data, b->frame.memory,
-                              b->partials[thread].memory, thread == 0);
-    int64_t tile = e->n_batches > 1 ? SHORT_TILE : LONG_TILE;
+    const leap_model_options *options = &e->model->options;
+    return leap_share_of(e->model->rows[2 * loop], options->n_shards, options->shard).first + row;
+}
+
+/* Whether the loop's rows from this one on matter to some chain, given what a thread has found. */
+static bool needs_rows(const leap_evaluator *e, const batch *b, const leap_workspace *w,
+                       ptrdiff_t loop, int64_t row)
+{
+    const leap_row_loop *about = &e->compiled->row_loops[loop];
+    for (int c = 0; c < LEAP_MAX_BATCH_WIDTH && b->has_frame && w->status == LEAP_OK; c++) {
+        if (!(b->asking >> c & 1))
+            continue;
+        const leap_failure *own = &w->failures[c];
+        const leap_failure *first = earlier(&b->frame.workspace.failures[c], own);
+        if (!first->site)
+            return true;
+        const bool is_passed = first == own && own->order.steps[0] == about->leading_serial &&
+                               own->order.steps[1] < place_of(e, loop, row);
+        if (b->seeks_first && about->least_serial < first->serial && !is_passed)
+            return true;
+    }
+    return false;
+}
+
+/* Code with barriers may return at a failure that is not the first: that of another lane, or of
+ * the second of two loops that it joins. So the rows of a tile that fails run again, each alone. */
+static void run_tile(const leap_evaluator *e, const batch *b, stage *partial, ptrdiff_t loop,
+                     int64_t begin, int64_t end)
+{
+    leap_row_code *run = e->compiled->row_loops[loop].run;
+    leap_workspace *w = &partial->workspace;
+    const int64_t scratch_used = w->context.scratch_used;
+    w->context.has_failed = false;
+    run(&w->context, e->model->data, b->frame.memory, partial->memory, begin, end);
+    if (!w->context.has_failed || !e->compiled->has_barriers)
+        return;
+    for (int64_t row = begin; row < end && needs_rows(e, b, w, loop, row); row++) {
+        w->context.has_failed = false;
+        w->context.scratch_used = scratch_used;
+        w->context.tape_top = w->tape;
+        w->row = place_of(e, loop, row);
+        run(&w->context, e->model->data, b->frame.memory, partial->memory, row, row + 1);
+    }
+    w->row = INT64_MAX;
+}
+
+static void run_thread(const leap_evaluator *e, batch *first, int n_batches, int thread)
+{
+    for (batch *b = first; b < first + n_batches; b++)
+        if (b->has_frame)
+            e->compiled->open(&b->partials[thread].workspace.context, e->model->data,
+                              b->frame.memory, b->partials[thread].memory, thread == 0);
+    int64_t tile = n_batches > 1 ? SHORT_TILE : LONG_TILE;
     for (ptrdiff_t loop = 0; loop < e->compiled->n_row_loops; loop++) {
         int64_t n_rows = e->model->rows[2 * loop + 1], end = boundary(e, n_rows, thread + 1);
-        for (int64_t row = boundary(e, n_rows, thread); row < end; row += tile) {
-            for (batch *b = e->batches; b < e->batches + e->n_batches; b++) {
-                stage *partial = &b->partials[thread];
-                if (b->goes_on && can_go_on(b, &partial->workspace))
-                    e->compiled->row_loops[loop](&partial->workspace.context, data, b->frame.memory,
-                                                 partial->memory, row,
-                                                 row + tile < end ? row + tile : end);
-            }
-        }
+        for (int64_t row = boundary(e, n_rows, thread); row < end; row += tile)
+            for (batch *b = first; b < first + n_batches; b++)
+                if (needs_rows(e, b, &b->partials[thread].workspace, loop, row))
+                    run_tile(e, b, &b->partials[thread], loop, row,
+                             row + tile < end ? row + tile : end);
     }
 }
 
-static const leap_failure *first_failure(const leap_evaluator *e, const batch *b, int lane)
+static void run_rows(const leap_evaluator *e, batch *first, int n_batches)
 {
-    const leap_failure *failure = &b->frame.workspace.failures[lane];
-    for (int t = 0; t < e->n_threads && !failure->site; t++)
-        failure = &b->partials[t].workspace.failures[lane];
-    return failure->site ? failure : NULL;
+    if (e->n_threads == 1) {
+        run_thread(e, first, n_batches, 0);
+        return;
+    }
+#pragma omp parallel for num_threads(e->n_threads) schedule(static, 1)
+    for (int t = 0; t < e->n_threads; t++)
+        run_thread(e, first, n_batches, t);
 }
 
+/* Fails only if a service did. */
 static leap_status finish_batch(const leap_evaluator *e, batch *b, leap_error *err)
 {
-    const leap_ast *ast = e->model->module->program->ast;
-    for (int t = 0; t < e->n_threads && b->goes_on; t++) {
-        const leap_workspace *w = &b->partials[t].workspace;
-        leap_status st = leap_workspace_verdict(w, ast, LEAP_FAILED, err);
-        if (st != LEAP_OK)
-            return st;
-        b->goes_on = can_go_on(b, w);
-        e->compiled->close(e->model->data, b->frame.memory, b->partials[t].memory, t == 0);
-    }
-    if (b->goes_on)
+    const leap_workspace *w = &b->frame.workspace;
+    for (int t = 0; t < e->n_threads && w->status == LEAP_OK; t++)
+        if (b->partials[t].workspace.status != LEAP_OK)
+            w = &b->partials[t].workspace;
+    bool goes_on = false;
+    for (int c = 0; c < LEAP_MAX_BATCH_WIDTH && !goes_on; c++)
+        goes_on = b->asking >> c & 1 && !first_failure(e, b, c);
+    if (goes_on && w->status == LEAP_OK) {
+        for (int t = 0; t < e->n_threads; t++)
+            e->compiled->close(e->model->data, b->frame.memory, b->partials[t].memory, t == 0);
         e->compiled->epilogue(&b->frame.workspace.context, e->model->data, b->frame.memory);
-    return leap_workspace_verdict(&b->frame.workspace, ast, LEAP_FAILED, err);
+    }
+    if (w->status != LEAP_OK)
+        *err = w->err;
+    return w->status;
+}
+
+static const leap_failure *failure_of(const leap_evaluator *e, int chain)
+{
+    const int width = e->compiled->batch_width;
+    return first_failure(e, &e->batches[chain / width], chain % width);
 }
 
 static void deliver(const leap_evaluator *e, const batch *b, double *const *results)
@@ -229,13 +301,8 @@ leap_status leap_evaluator_gradient(leap_evaluator *e, const double *const *posi
     int width = e->compiled->batch_width;
     for (int i = 0, first = 0; i < e->n_batches; i++, first += width)
         start_batch(e, &e->batches[i], positions + first, e->n_chains - first);
-    if (e->n_threads == 1) {
-        run_rows(e, 0);
-    } else {
-#pragma omp parallel for num_threads(e->n_threads) schedule(static, 1)
-        for (int t = 0; t < e->n_threads; t++)
-            run_rows(e, t);
-    }
+    run_rows(e, e->batches, e->n_batches);
+    e->has_fatal_error = false;
     for (int i = 0, first = 0; i < e->n_batches; i++, first += width) {
         batch *b = &e->batches[i];
         leap_status st = b->asking ? finish_batch(e, b, err) : LEAP_OK;
@@ -243,18 +310,45 @@ leap_status leap_evaluator_gradient(leap_evaluator *e, const double *const *posi
             return st;
         deliver(e, b, results + first);
     }
-    return LEAP_OK;
+    leap_status st = LEAP_OK;
+    for (int c = 0; e->compiled->has_barriers && st == LEAP_OK && c < e->n_chains; c++)
+        st = leap_failure_verdict(failure_of(e, c), e->model->module->program->ast, err);
+    e->has_fatal_error = st != LEAP_OK;
+    return st;
 }
 
-bool leap_evaluator_rejection(const leap_evaluator *e, int chain, leap_error *why)
+leap_status leap_evaluator_settle(leap_evaluator *e, leap_status st, leap_error *err)
 {
-    if (e->callback_room)
+    leap_comm *group = e->model->options.group;
+    st = leap_comm_agree(group, e->has_fatal_error ? LEAP_OK : st, err);
+    e->has_fatal_error = false;
+    for (int c = 0; st == LEAP_OK && c < e->n_chains; c++) {
+        const leap_failure *failure = failure_of(e, c);
+        const leap_order order = failure ? failure->order : (leap_order){0};
+        /* A rejection travels as the one status that ends nothing. */
+        st = leap_failure_verdict(failure, e->model->module->program->ast, err);
+        st = leap_comm_agree_on_first(group, failure && st == LEAP_OK ? LEAP_STOPPED : st,
+                                      order.steps, LEAP_COUNT(order.steps), err);
+        st = st == LEAP_STOPPED ? LEAP_OK : st;
+    }
+    return st;
+}
+
+bool leap_evaluator_rejection(leap_evaluator *e, int chain, leap_order *order, leap_error *why)
+{
+    if (e->callback_room || !failure_of(e, chain))
         return false;
-    const batch *b = &e->batches[chain / e->compiled->batch_width];
-    int lane = chain % e->compiled->batch_width;
-    const leap_failure *failure = b->asking >> lane & 1 ? first_failure(e, b, lane) : NULL;
-    if (failure)
+    batch *b = &e->batches[chain / e->compiled->batch_width];
+    if (!b->seeks_first) {
+        b->seeks_first = true;
+        run_prologue(e, b);
+        run_rows(e, b, 1);
+    }
+    const leap_failure *failure = failure_of(e, chain);
+    if (failure) {
+        *order = failure->order;
         leap_failure_describe(failure, e->model->module->program->ast, why);
+    }
     return failure != NULL;
 }
 
@@ -288,7 +382,7 @@ static leap_status write_values(leap_evaluator *e, const double *position, int64
         e->delegate(e->delegate_owner, &w->context, position, values);
     else
         e->compiled->write(&w->context, e->model->data, position, values);
-    leap_status st = leap_workspace_verdict(w, ast, LEAP_FAILED, err);
+    leap_status st = leap_workspace_verdict(w, ast, err);
     if (st == LEAP_OK && w->failures[0].site) {
         leap_failure_describe(&w->failures[0], ast, err);
         st = LEAP_BAD_INPUT;
@@ -305,6 +399,20 @@ leap_status leap_evaluator_write_rows(leap_evaluator *e, const double *position,
     return *is_rejected ? LEAP_OK : st;
 }
 
+/* A block's variables are written after its last check, but a shard may not have seen the failure.
+ */
+static void erase_unfinished(const leap_evaluator *e, double *values)
+{
+    const leap_model_info *info = &e->model->info;
+    int64_t n_finished = e->writer.context.n_outputs;
+    if (info->writes_together && e->writer.context.n_shards > 1)
+        leap_comm_min_int64(e->writer.group, &n_finished, 1);
+    for (const leap_output *o = info->outputs + n_finished; o < info->outputs + info->n_outputs;
+         o++)
+        for (int64_t i = 0; i < o->count; i++)
+            values[o->offset + i] = NAN;
+}
+
 leap_status leap_evaluator_write(leap_evaluator *e, const double *position, int64_t chain,
                                  int64_t iteration, double *values, bool *is_rejected,
                                  leap_error *err)
@@ -317,9 +425,7 @@ leap_status leap_evaluator_write(leap_evaluator *e, const double *position, int6
     if (info->writes_together)
         st = leap_shards_finish(&e->writer, st, err);
     *is_rejected = st == LEAP_BAD_INPUT;
-    for (const leap_output *o = info->outputs; *is_rejected && o < info->outputs + info->n_outputs;
-         o++)
-        for (int64_t i = 0; o->role == LEAP_OUTPUT_GENERATED && i < o->count; i++)
-            values[o->offset + i] = NAN;
+    if (st != LEAP_OK)
+        erase_unfinished(e, values);
     return *is_rejected ? LEAP_OK : st;
 }

@@ -10,7 +10,6 @@
 #include "engine/routine.h"
 #include "engine/shards.h"
 #include "engine/tally.h"
-#include "lang/lang.h"
 #include "mpi/grid.h"
 
 enum { FIRST_CHUNK_WORDS = 4096, FIRST_TAPE_BYTES = 1 << 15 };
@@ -196,14 +195,34 @@ static char *more_tape(leap_context *context, const char *top, size_t n_more)
     return context->tape_top = tape + used;
 }
 
+static bool leads(const leap_order *order, const leap_failure *known)
+{
+    return !known->site || leap_precedes(order, &known->order);
+}
+
+bool leap_workspace_call_leads(const leap_workspace *w)
+{
+    return leads(&w->call_order, &w->failures[0]);
+}
+
+/* A site without serial numbers is in a call, or else outside the density. */
 static void fail_chain(leap_workspace *w, int chain, const leap_site *site, int n_lanes,
                        const double *column)
 {
+    const bool is_numbered = site->serials[0] > 0;
+    leap_order order = is_numbered ? (leap_order){0} : w->call_order;
+    for (ptrdiff_t d = 0; is_numbered && d <= site->depth; d++) {
+        order.steps[2 * d] = site->serials[d];
+        if (d < site->depth)
+            order.steps[2 * d + 1] = (int64_t)column[(1 + site->n_values + d) * n_lanes];
+    }
+    w->context.has_failed = true;
     leap_failure *failure = &w->failures[chain];
-    if (failure->site)
+    if (!leads(&order, failure))
         return;
-    w->must_stop |= site->kind != LEAP_FAILURE_REJECT;
     failure->site = site;
+    failure->order = order;
+    failure->serial = is_numbered ? site->serials[site->depth] : w->call_serial;
     for (int i = 0; i < site->n_values; i++)
         failure->values[i] = column[(ptrdiff_t)(1 + i) * n_lanes];
 }
@@ -261,7 +280,9 @@ void leap_workspace_reset(leap_workspace *w)
 {
     for (int c = 0; c < LEAP_MAX_BATCH_WIDTH; c++)
         w->failures[c].site = NULL;
-    w->must_stop = w->has_agreed_on_failure = false;
+    w->context.has_failed = w->context.has_passed_barriers = w->has_agreed_on_failure = false;
+    w->context.n_divided_loops = w->context.n_outputs = 0;
+    w->row = INT64_MAX;
     w->status = LEAP_OK;
     w->context.scratch_used = 0;
     w->context.tape_top = w->tape;
@@ -294,30 +315,10 @@ void leap_workspace_free(leap_workspace *w)
     free(w->tape);
 }
 
-void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, leap_error *err)
+leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast, leap_error *err)
 {
-    const leap_site *site = failure->site;
-    char message[LEAP_ERROR_BYTES / 2] = "";
-    FILE *stream = fmemopen(message, sizeof message - 1, "w");
-    if (stream) {
-        leap_message_print(stream, site->format, failure->values);
-        fclose(stream);
-    }
-    leap_lang_locate(ast, (leap_span){site->file, site->line, site->column}, message, err);
-}
-
-leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast,
-                                   leap_status on_stop, leap_error *err)
-{
-    if (w->status != LEAP_OK) {
-        *err = w->err;
-        return w->status;
-    }
-    for (int c = 0; c < LEAP_MAX_BATCH_WIDTH && w->must_stop; c++) {
-        if (w->failures[c].site && w->failures[c].site->kind != LEAP_FAILURE_REJECT) {
-            leap_failure_describe(&w->failures[c], ast, err);
-            return on_stop;
-        }
-    }
-    return LEAP_OK;
+    if (w->status == LEAP_OK)
+        return leap_failure_verdict(&w->failures[0], ast, err);
+    *err = w->err;
+    return w->status;
 }

@@ -6,24 +6,22 @@
 #include <stdalign.h>
 
 #include "base/status.h"
+#include "engine/failure.h"
 #include "engine/model.h"
 #include "io/data.h"
 #include "kernels/model_abi.h"
 #include "kernels/random.h"
 #include "lang/ast.h"
 
-/* The first check that one chain failed. */
-typedef struct {
-    const leap_site *site; /* NULL if none did */
-    double values[LEAP_MAX_MESSAGE_VALUES];
-} leap_failure;
-
 typedef struct leap_scratch_chunk leap_scratch_chunk;
 
 typedef struct {
     alignas(LEAP_ALIGNMENT) leap_context context;
     leap_failure failures[LEAP_MAX_BATCH_WIDTH];
-    bool must_stop;             /* a failure ends the run */
+    /* Of the density's latest call, for failures within it. */
+    leap_order call_order;
+    int64_t row; /* in that order: the one row that is running, or INT64_MAX */
+    int call_serial;
     bool has_agreed_on_failure; /* see engine/shards.h */
     leap_status status;         /* of the services; err has the cause */
     leap_error err;
@@ -55,6 +53,8 @@ typedef struct {
 void leap_workspace_init(leap_workspace *w, const leap_model_options *options);
 /* Forgets the failures, and empties the scratch and the tape while keeping their memory. */
 void leap_workspace_reset(leap_workspace *w);
+/* Whether a failure of chain 0 in the present call would be its first. */
+bool leap_workspace_call_leads(const leap_workspace *w);
 void leap_workspace_free_scratch(leap_workspace *w);
 void leap_workspace_free(leap_workspace *w);
 
@@ -64,10 +64,7 @@ void *leap_workspace_keep(leap_workspace *w, void *array);
 /* Zeroed memory at LEAP_ALIGNMENT, for free; NULL if there is none. */
 void *leap_aligned_zeros(size_t count, size_t size);
 
-/* The failure's message, with its place in the program. */
-void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, leap_error *err);
-/* The services' error; or on_stop, if a failure ends the run; or else LEAP_OK. */
-leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast,
-                                   leap_status on_stop, leap_error *err);
+/* The services' error, or that of chain 0 if its failure ends the run; or else LEAP_OK. */
+leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast, leap_error *err);
 
 #endif

@@ -11,7 +11,7 @@ static leap_status require_success(const leap_model *model, const leap_workspace
 {
     const leap_ast *ast = model->module->program->ast;
     if (w->status != LEAP_OK || !w->failures[0].site)
-        return leap_workspace_verdict(w, ast, LEAP_BAD_INPUT, err);
+        return leap_workspace_verdict(w, ast, err);
     leap_failure_describe(&w->failures[0], ast, err);
     return LEAP_BAD_INPUT;
 }
@@ -56,6 +56,8 @@ static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
     model->module->compiled->prepare(&w->context, model->data);
     leap_workspace_free_scratch(w);
     leap_status st = require_success(model, w, err);
+    if (model->options.failed_early)
+        *model->options.failed_early = w->failures[0].site && w->failures[0].site->is_early;
     st = leap_shards_finish(w, st == LEAP_OK ? describe(model, err) : st, err);
     for (int i = 0; st == LEAP_OK && i < w->n_digests; i++)
         leap_comm_sum_int64(w->group, (int64_t *)&w->digests[i].digest, 1);

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "engine/program.h"
 #include "io/data.h"
+#include "kernels/model_abi.h"
 #include "mpi/grid.h"
 
 typedef struct leap_model leap_model;
@@ -21,6 +22,9 @@ typedef struct {
     const int64_t *data_seed; /* NULL, or another for the random numbers of transformed data */
     bool prints; /* whether this rank shows what the program prints while it prepares its data */
     int n_row_threads; /* that will divide the rows; 0 counts as 1 */
+    /* NULL, or receives whether this shard failed a check of the density, on data alone, that a
+     * failure for the parameters may precede. See keeps_data_checks. */
+    bool *failed_early;
 } leap_model_options;
 
 typedef enum {
@@ -94,20 +98,27 @@ void leap_evaluator_destroy(leap_evaluator *evaluator);
  * for a chain with nothing to ask, whose results are left alone. results[c] receives this shard's
  * part of the log density and then of its gradient, n_parameters + 1 values: their sums over the
  * shards are the whole. A chain that the program rejects gets a log density of minus infinity.
- * Fails for a fatal error in the program, which one shard alone may see. */
+ * Fails if a chain's first failure on this shard is a fatal error. */
 leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *const *positions,
                                     double *const *results, leap_error *err);
 
-/* True if the last pass rejected the chain on this shard; why then names the statement. */
-bool leap_evaluator_rejection(const leap_evaluator *evaluator, int chain, leap_error *why);
+/* Collective over the group, and agreed there. For when any shard has failed; st is this one's
+ * status. A fatal error of the last pass counts only if no shard has rejected its chain earlier in
+ * the program. If none counts, this gives LEAP_OK, and the sums of the pass's results hold. */
+leap_status leap_evaluator_settle(leap_evaluator *evaluator, leap_status st, leap_error *err);
+
+/* True if the last pass rejected the chain on this shard; why then names the first statement that
+ * did. That may take another pass, since one ends as soon as all its chains are rejected. */
+bool leap_evaluator_rejection(leap_evaluator *evaluator, int chain, leap_order *order,
+                              leap_error *why);
 
 /* Rows that the kernels have visited so far, counted by the kernels, once per batch of chains. */
 int64_t leap_evaluator_rows_visited(const leap_evaluator *evaluator);
 
 /* The values[n_values] of one draw, on any shard. chain and iteration key its random numbers, with
- * the model's seed. If the program rejects the draw, what it had not yet computed is NaN,
- * *is_rejected is set and err says why, although the call succeeds. If the model writes together,
- * this is collective over the group and agreed there. */
+ * the model's seed. If the program fails, all variables of that block and of later ones are NaN.
+ * For a rejection *is_rejected is set and err says why, although the call succeeds. If the model
+ * writes together, this is collective over the group and agreed there. */
 leap_status leap_evaluator_write(leap_evaluator *evaluator, const double *position, int64_t chain,
                                  int64_t iteration, double *values, bool *is_rejected,
                                  leap_error *err);

@@ -211,6 +211,7 @@ static leap_status make_plan(build *b, const leap_build_options *options, leap_e
         b->plan.batch_width *= 2;
     b->plan.without_jacobian = options->without_jacobian;
     b->plan.with_constants = options->with_constants;
+    b->plan.keeps_data_checks = options->keeps_data_checks;
     b->plan.checks_terms = options->checks_terms;
     b->plan.with_initial = options->with_initial;
     b->plan.without_gradient = options->without_gradient;

@@ -17,7 +17,9 @@ typedef struct leap_module leap_module;
 typedef struct {
     int n_chains;      /* how many chains each evaluator will hold: it decides the batch width */
     bool checks_terms; /* a statement that adds a term that is not finite rejects the point */
-    bool with_initial; /* also build what leap_model_unconstrain needs */
+    /* The density's checks on data alone wait for their turn, at a cost in speed. */
+    bool keeps_data_checks;
+    bool with_initial;     /* also build what leap_model_unconstrain needs */
     bool without_gradient; /* the density alone is computed, and its gradient is left as zeros */
     bool without_jacobian; /* `jacobian +=` adds nothing, in the transforms or in the program */
     bool with_constants;   /* `~`, _lupdf and _lupmf drop nothing */

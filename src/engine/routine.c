@@ -66,17 +66,19 @@ static void lower_tape(leap_workspace *w, ptrdiff_t height)
 
 bool leap_routine_has_failed(const leap_workspace *w)
 {
-    return w->failures[0].site || w->status != LEAP_OK;
+    return w->context.has_failed || w->status != LEAP_OK;
 }
 
 bool leap_routine_fail(leap_workspace *w, const leap_invocation *call, leap_failure_kind kind,
                        const char *format, double value)
 {
     leap_routines *r = w->routines;
-    if (leap_routine_has_failed(w))
+    const bool is_first = !leap_routine_has_failed(w) && leap_workspace_call_leads(w);
+    w->context.has_failed = true;
+    if (!is_first)
         return false;
     snprintf(r->format, sizeof r->format, "%.64s: %s", call->name, format);
-    r->site = (leap_site){kind, call->file, call->line, call->column, 1, r->format};
+    r->site = (leap_site){kind, call->file, call->line, call->column, 1, .format = r->format};
     w->context.host->fail(&w->context, &r->site, LEAP_EVERY_CHAIN, 1, (const double[]){1, value});
     return false;
 }
@@ -231,6 +233,10 @@ bool leap_routine_call(leap_context *context, const leap_invocation *call)
     if (!w->routines) {
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
         return false;
+    }
+    if (call->own_serial > 0) {
+        w->call_order = (leap_order){{call->first_serial, w->row, call->own_serial}};
+        w->call_serial = call->own_serial;
     }
     int64_t mark = context->scratch_used;
     bool is_done = call->n_lanes == 1 ? run_lane(w, call) : run_lanes(w, call);

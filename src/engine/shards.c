@@ -145,10 +145,17 @@ void *leap_shards_read(leap_context *context, const char *name, const leap_array
     return w->status == LEAP_OK ? t.memory : NULL;
 }
 
+/* The shards run the same statements, and the lower ones take the earlier rows of a divided loop.
+ */
+static leap_status agree(const leap_workspace *w, leap_status st, leap_error *err)
+{
+    return leap_comm_agree_on_first(w->group, st, &w->context.n_divided_loops, 1, err);
+}
+
 bool leap_shards_meet(leap_workspace *w)
 {
     if (w->context.n_shards > 1) {
-        w->status = leap_comm_agree(w->group, w->status, &w->err);
+        w->status = agree(w, w->status, &w->err);
         w->has_agreed_on_failure = w->status != LEAP_OK;
     }
     return w->status == LEAP_OK;
@@ -158,7 +165,7 @@ leap_status leap_shards_finish(leap_workspace *w, leap_status st, leap_error *er
 {
     if (w->context.n_shards == 1 || w->has_agreed_on_failure)
         return st;
-    return leap_comm_agree(w->group, st, err);
+    return agree(w, st, err);
 }
 
 static leap_share overlap(leap_share a, leap_share b)

@@ -183,7 +183,8 @@ static void join(leap_tally *t, int64_t group, const double *row, double heft, c
     if (heft > centre[t->width]) {
         for (int64_t j = 0; j < n; j++)
             mean[j] += gap(centre[first + j], row[first + j]);
-        memcpy(centre + 1, row + 1, (size_t)(t->width - 1) * sizeof(double));
+        /* The place that a message shows stays the group's first, where a check first fails. */
+        memcpy(centre + first, row + first, (size_t)n * sizeof(double));
         centre[t->width] = heft;
     }
     const double share = row[0] / total, scale = sqrt(had * share);

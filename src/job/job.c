@@ -121,6 +121,7 @@ static leap_status build(leap_job *job, leap_layout layout, const leap_data *dat
     job->module = NULL;
     leap_build_options options =
         leap_job_choose_build(job->options, layout.n_evaluator_chains, job->device.is_gpu);
+    options.keeps_data_checks = job->keeps_data_checks;
     options.collapsing = job->work.collapses ? options.collapsing : LEAP_COLLAPSE_NEVER;
     return leap_module_create(job->program, data, &options, &job->module, err);
 }
@@ -189,6 +190,7 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
         .data_seed = job->options->data_seed,
         .prints = prints && leap_job_is_root(job),
         .n_row_threads = job->layout.n_row_threads,
+        .failed_early = &job->failed_early,
     };
     leap_status st = leap_model_create(job->module, data, &model_options, &job->model, err);
     if (st != LEAP_OK)
@@ -292,21 +294,49 @@ static void clear(leap_job *job)
     *job = (leap_job){.options = job->options,
                       .seed = job->seed,
                       .work = job->work,
+                      .keeps_data_checks = job->keeps_data_checks,
                       .device = job->device,
                       .grid = job->grid,
                       .program = job->program};
+}
+
+static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap_data **data,
+                         leap_error *err);
+
+/* The data fail a check of the density, so no point has a density and no run can succeed. But logp
+ * must say which failure comes first at each of its points. If it cannot, the check's message
+ * stands. */
+static leap_status place_with_data_checks(leap_job *job, leap_comm *world, leap_cores cores,
+                                          leap_data **data)
+{
+    leap_error ignored;
+    clear(job);
+    leap_grid_destroy(&job->grid);
+    leap_data_destroy(*data);
+    *data = NULL;
+    job->keeps_data_checks = true;
+    leap_status st = leap_device_read_again(&job->device, job->program, data, &ignored);
+    st = leap_comm_agree(world, st, &ignored);
+    return st == LEAP_OK && place(job, world, cores, data, &ignored) == LEAP_OK ? LEAP_OK
+                                                                                : LEAP_BAD_INPUT;
 }
 
 /* Sets the job up on its device. A GPU that fails, and was not asked for, gives way to the CPU. */
 static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap_data **data,
                          leap_error *err)
 {
-    for (bool has_printed = false;;) {
+    for (bool has_printed = job->keeps_data_checks;;) {
         leap_status st = lay_out(job, world, cores, *data, err);
         const bool takes_data = st == LEAP_OK;
         if (takes_data) {
             job->grid = leap_grid_create(world, job->layout.n_shards, job->options->n_chains);
             st = leap_comm_agree(world, create_model(job, *data, !has_printed, err), err);
+            int64_t tries_again =
+                job->failed_early && job->options->points && !job->keeps_data_checks;
+            if (st != LEAP_OK)
+                leap_comm_max_int64(world, &tries_again, 1);
+            if (st != LEAP_OK && tries_again)
+                return place_with_data_checks(job, world, cores, data);
             if (st != LEAP_OK)
                 return st;
             has_printed = true;

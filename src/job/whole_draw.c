@@ -56,7 +56,7 @@ leap_status leap_whole_draw_write(leap_whole_draw *draw, const leap_job *job,
     leap_status st =
         leap_engine_write(job->engine, position, 0, iteration, draw->own_values, is_rejected, err);
     memset(draw->values, 0, (size_t)draw->info.n_values * sizeof(double));
-    for (int i = 0; st == LEAP_OK && i < job->info->n_outputs; i++) {
+    for (int i = 0; i < job->info->n_outputs; i++) {
         const leap_output *own = &job->info->outputs[i];
         double *whole = draw->values + draw->outputs[i].offset;
         if (own->is_sharded) {

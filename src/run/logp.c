@@ -31,6 +31,9 @@ static leap_status print_point(evaluation *e, int64_t point, const double *resul
     bool is_rejected = false;
     leap_status st = leap_whole_draw_write(&e->draw, e->job, e->points + point * info->n_parameters,
                                            point, &is_rejected, err);
+    /* The program ends at a rejection, so what would follow it can fail for no reason. */
+    if (st == LEAP_FAILED && was_rejected)
+        st = LEAP_OK;
     if (st != LEAP_OK || !e->stream)
         return st;
     if (is_rejected && !was_rejected)

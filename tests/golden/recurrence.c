@@ -42,6 +42,7 @@ static void write_draw(leap_context *context, const void *its_data, const double
     /* model line 6 */
     const double v45 = m44_position[0];
     double *const m46_rate = result + context->offsets[0];
+    context->n_outputs++;
     m46_rate[0] = v45;
     context->tape_top = tape_top;
 }
@@ -131,7 +132,7 @@ static void epilogue(leap_context *context, const void *its_data, const void *it
     context->tape_top = tape_top;
 }
 
-static leap_row_loop *const row_loops[] = {NULL};
+static const leap_row_loop row_loops[] = {{0}};
 
 const leap_compiled leap_compiled_program = {
     .batch_width = 1, .n_row_loops = 0, .row_alignment = 2,

@@ -22,7 +22,7 @@ static void prepare(leap_context *context, void *its_data) {
     const bool v3 = 0 <= v2;
     const bool v68 = !v3;
     if (LEAP_UNLIKELY(v68)) {
-        static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of y is %v, but must be at least 0"};
+        static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of y is %v, but must be at least 0", 0, {0}, false};
         LEAP_REPORT(1, LEAP_EVERY_CHAIN, v68, leap_to_real_x1(v2), );
     }
     if (LEAP_UNLIKELY(v68)) return;
@@ -58,11 +58,12 @@ static void prepare(leap_context *context, void *its_data) {
         const bool v28 = v27 & v26;
         const bool v69 = !v28;
         if (LEAP_UNLIKELY(v69)) {
-            static const leap_site site = {LEAP_FAILURE_GUARD, 0, 12, 25, 3, "index %v, from group, is out of range for level, where the size is %v (n = %v)"};
+            static const leap_site site = {LEAP_FAILURE_GUARD, 0, 12, 25, 3, "index %v, from group, is out of range for level, where the size is %v (n = %v)", 0, {0}, false};
             LEAP_REPORT(1, LEAP_EVERY_CHAIN, v69, leap_to_real_x1(v24), leap_to_real_x1(2), leap_to_real_x1(v23), );
         }
         if (LEAP_UNLIKELY(v69)) return;
     }
+    context->n_divided_loops++;
     data->v2 = v2;
     data->v11 = v11;
     data->m12_y = m12_y;
@@ -92,6 +93,7 @@ static void write_draw(leap_context *context, const void *its_data, const double
         m60_level[v61] = v62;
     }
     double *const m64_level = result + context->offsets[0];
+    context->n_outputs++;
     for (int64_t v65 = 0; v65 < 2; v65++) {
         const double v66 = m60_level[v65];
         m64_level[v65] = v66;
@@ -243,7 +245,7 @@ static void epilogue(leap_context *context, const void *its_data, const void *it
     context->tape_top = tape_top;
 }
 
-static leap_row_loop *const row_loops[] = {rows_0, NULL};
+static const leap_row_loop row_loops[] = {{rows_0, 2147483647, 2147483647}, {0}};
 
 const leap_compiled leap_compiled_program = {
     .batch_width = 1, .n_row_loops = 1, .row_alignment = 2,

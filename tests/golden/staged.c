@@ -21,7 +21,7 @@ static void prepare(leap_context *context, void *its_data) {
     const bool v3 = 0 <= v2;
     const bool v52 = !v3;
     if (LEAP_UNLIKELY(v52)) {
-        static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of x is %v, but must be at least 0"};
+        static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of x is %v, but must be at least 0", 0, {0}, false};
         LEAP_REPORT(1, LEAP_EVERY_CHAIN, v52, leap_to_real_x1(v2), );
     }
     if (LEAP_UNLIKELY(v52)) return;
@@ -49,6 +49,7 @@ static void prepare(leap_context *context, void *its_data) {
         const double v20 = v19 * v19;
         m16_total = m16_total + v20;
     }
+    context->n_divided_loops++;
     context->host->release(context, m12_x);
     /* model line 11 */
     if (LEAP_UNLIKELY(!context->host->reduce(context, LEAP_REDUCTION_SUM, false, &m16_total, 1))) return;
@@ -73,6 +74,7 @@ static void write_draw(leap_context *context, const void *its_data, const double
     /* model line 7 */
     const double v49 = m48_position[0];
     double *const m50_a = result + context->offsets[0];
+    context->n_outputs++;
     m50_a[0] = v49;
     context->tape_top = tape_top;
 }
@@ -143,7 +145,7 @@ static void epilogue(leap_context *context, const void *its_data, const void *it
     context->tape_top = tape_top;
 }
 
-static leap_row_loop *const row_loops[] = {NULL};
+static const leap_row_loop row_loops[] = {{0}};
 
 const leap_compiled leap_compiled_program = {
     .batch_width = 1, .n_row_loops = 0, .row_alignment = 2,

@@ -230,8 +230,11 @@ class Expressions:
             )
             for _ in range(2)
         ]
-        template = self.rng.choice(["({0} ? {1} : {2}).2", "({{{2}, {1}}}[1 + {0}]).2"])
-        return apply(kind, template, lambda c, a, b: a if c else b, self.condition(0), *pairs)
+        if self.rng.random() < 0.5:
+            return apply(kind, "{}.2", lambda x: x, choice(self.condition(0), *pairs))
+        return apply(
+            kind, "({{{}, {}}}[1 + {}]).2", lambda a, b, c: b if c else a, *pairs, self.condition(0)
+        )
 
     def reduction(self, depth: int) -> Node:
         dim = self.dim()

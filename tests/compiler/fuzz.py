@@ -2,7 +2,8 @@
 
 Each runs with rows and with chains in the lanes, whole and sharded, without optimisation, and with
 every row loop collapsed that can be. Its gradient must also agree with finite differences of its
-own log density. --polynomial makes programs whose rows collapse to few.
+own log density. Where a point fails, the outcome and the message must be those of the first failure
+in the program. --polynomial makes programs whose rows collapse to few.
 
     PYTHONPATH=tests python3 tests/compiler/fuzz.py --first 1000 --count 500
 
@@ -12,6 +13,8 @@ LEAP_BINARY names the leapshard to test, if it is not build/leapshard.
 import argparse
 import json
 import random
+import re
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -81,7 +84,8 @@ def neighbours(program: Program) -> list[list[float]]:
         three = [np.add(point, k * step).tolist() for k in (-1, 0, 1)]
         with suppress(tree.Unsuitable):
             low, middle, high = map(program.evaluate, three)
-            if low and middle and high and follows(three, low.lp, high.lp, middle.gradient, 1e-6):
+            passes = not (low.failure or middle.failure or high.failure)
+            if passes and follows(three, low.lp, high.lp, middle.gradient, 1e-6):
                 return three
     return []
 
@@ -92,33 +96,60 @@ def follows(three: list[list[float]], low: float, high: float, gradient: Any, li
     return bool(abs(high - low - change) <= limit * (STEP + abs(change)))
 
 
-def compare(results: list[Any], references: list[Expected | None]) -> str | None:
-    for i, (result, expected) in enumerate(zip(results, references, strict=True)):
-        if (expected is None) != (result["lp"] == "-Inf"):
-            return f"rejection: point {i} has lp {result['lp']}"
-        if expected is None:
-            continue
-        if differs(result["lp"], expected.lp):
-            return f"lp: point {i} has {result['lp']}, not {expected.lp}"
-        if differs(result["gradient"], expected.gradient):
-            return (
-                f"gradient: point {i} has\n{result['gradient']}, not\n{expected.gradient.tolist()}"
-            )
-        for key, value in leaves(result["values"]):
+def compare_failure(message: str, expected: Expected) -> str | None:
+    """The message follows the file, line and column, and may end with a loop's index."""
+    wanted = expected.failure.args[0] if expected.failure else None
+    if re.search(rf"^model\.stan:\d+:\d+: {wanted}", message) if wanted else not message:
+        return None
+    return f"order: {message!r} is not {expected.failure!r}, in the {expected.failed_block}"
+
+
+def compare_point(result: Any, message: str, expected: Expected) -> str | None:
+    if (expected.gradient is None) != (result["lp"] == "-Inf"):
+        return f"rejection: lp is {result['lp']}, with {message!r} and not {expected.failure!r}"
+    if expected.gradient is not None and differs(result["lp"], expected.lp):
+        return f"lp: {result['lp']}, not {expected.lp}"
+    if expected.gradient is not None and differs(result["gradient"], expected.gradient):
+        return f"gradient:\n{result['gradient']}, not\n{expected.gradient.tolist()}"
+    for key, value in leaves(result["values"]):
+        if key in expected.values:
             if differs(value, expected.values[key]):
-                return f"value: point {i} has {key} = {value}, not {expected.values[key].tolist()}"
+                return f"value: {key} = {value}, not {expected.values[key].tolist()}"
+        elif expected.failed_block != "model" and set(np.ravel(value)) - {"NaN"}:
+            return f"value: {key} = {value}, after a rejection in the {expected.failed_block}"
+    return compare_failure(message, expected)
+
+
+def ends_run(expected: Expected) -> bool:
+    return isinstance(expected.failure, tree.Fatal) or expected.failed_block == "transformed data"
+
+
+def compare(
+    done: subprocess.CompletedProcess[str], references: list[Expected], may_blame_data: bool
+) -> str | None:
+    """A point that may end the run is the only one. A check on data alone ends it with status 2."""
+    first = references[0]
+    statuses = {2 if first.failed_block == "transformed data" else int(ends_run(first))}
+    error = re.search(r"^error: (.*)", done.stderr, re.MULTILINE)
+    if done.returncode not in statuses | ({2} if may_blame_data else set()):
+        return f"status {done.returncode}: {done.stderr}\nand not {first.failure!r}"
+    if done.returncode != 0:
+        return compare_failure(error[1] if error else "", first)
+    messages = dict(re.findall(r"rejected .*point (\d+):\n(.*)", done.stderr))
+    for i, (result, expected) in enumerate(zip(json.loads(done.stdout), references, strict=True)):
+        fault = compare_point(result, messages.get(str(i + 1), ""), expected)
+        if fault:
+            return f"{fault}\nat point {i + 1}"
     return None
 
 
-def check(program: Program, layout: Layout, folder: Path) -> str | None:
-    """What is wrong, starting with its kind and a colon, or None. It leaves the input in folder."""
-    three = neighbours(program)
-    points = program.points + three
-    references = [program.evaluate(point) for point in points]
+def run(
+    program: Program, points: list[list[float]], layout: Layout, folder: Path
+) -> subprocess.CompletedProcess[str]:
     (folder / "model.stan").write_text(str(program))
     (folder / "data.json").write_text(json.dumps(program.data_file()))
     (folder / "points.json").write_text(json.dumps(points))
-    done = support.leapshard(
+    return support.leapshard(
         *("logp", "model.stan", "--data", "data.json", "--at", "points.json"),
         *("--chains", layout.chains, "--threads", layout.threads, "--shards", layout.shards),
         *("--device", layout.device),
@@ -132,13 +163,25 @@ def check(program: Program, layout: Layout, folder: Path) -> str | None:
         status=None,
         cwd=folder,
     )
-    if done.returncode != 0:
-        return f"status {done.returncode}: {done.stderr}"
-    results = json.loads(done.stdout)
-    fault = compare(results, references)
-    if fault or not three:
-        return fault
-    low, middle, high = results[-3:]
+
+
+def check(program: Program, layout: Layout, folder: Path) -> str | None:
+    """What is wrong, starting with its kind and a colon, or None. It leaves the input in folder."""
+    three = neighbours(program)
+    cases = [(point, program.evaluate(point)) for point in program.points + three]
+    may_blame_data = all(expected.gradient is None for _, expected in cases)
+    alone = [case for case in cases if may_blame_data or ends_run(case[1])]
+    together = [case for case in cases if not may_blame_data and not ends_run(case[1])]
+    # Each takes a run of its own, so the layouts share them out.
+    chosen = random.Random(str(layout)).sample(alone, min(len(alone), 1 + may_blame_data))
+    for group in [[case] for case in chosen] + [together] * bool(together):
+        done = run(program, [point for point, _ in group], layout, folder)
+        fault = compare(done, [expected for _, expected in group], may_blame_data)
+        if fault:
+            return fault
+    if not three:
+        return None
+    low, middle, high = json.loads(done.stdout)[-3:]
     if not follows(three, low["lp"], high["lp"], middle["gradient"], 1e-5):
         return (
             f"differences: lp goes from {low['lp']} to {high['lp']} around the last point but one"

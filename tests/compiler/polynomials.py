@@ -114,7 +114,7 @@ class Polynomials(Statements):
         self.locals.append((v, degree))
         if self.rng.random() < 0.5:
             update = assignment(f"{v} = {{}};", v, self.pair("+-", name(REAL, v), more))
-            return [start, self.when(self.test(), update)]
+            return [start, tree.when(self.test(), update)]
         column = of_row("(beta[k] * X[n, k])", lambda s, n: (s["beta"] * s["X"][n])[s["k"] - 1])
         total = self.pair("+-", name(REAL, v), self.pair("+-", column, more))
         loop = statement(
@@ -127,7 +127,7 @@ class Polynomials(Statements):
     def row_term(self, weight: Node | None) -> Node:
         value = self.polynomial(self.rng.choice([1, 2, 2, 2]), 2)
         term = self.add_to_target(self.pair("*", weight, value) if weight else value)
-        return self.when(self.test(), term) if self.rng.random() < 0.3 else term
+        return tree.when(self.test(), term) if self.rng.random() < 0.3 else term
 
     def polynomial_loop(self) -> Node:
         self.locals: list[tuple[str, int]] = []
@@ -136,7 +136,7 @@ class Polynomials(Statements):
         body += [self.row_term(weight) for _ in range(self.rng.choice([1, 1, 2, 3]))]
         if self.rng.random() < 0.15:
             too_large = self.above(self.polynomial(1, 0), 1.5713)
-            body.append(self.when(too_large, tree.jump('reject("row ", n);', tree.Rejected)))
+            body.append(tree.when(too_large, self.explicit(tree.Rejected, ["n"])))
         return statement(
             "for (n in 1:N) {}",
             lambda s, body: tree.repeat(s, body, "n", range(1, s["N"] + 1)),

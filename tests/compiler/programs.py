@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -46,9 +46,13 @@ MAX_CHARACTERS = 3500
 
 @dataclass
 class Expected:
+    """Without a gradient, lp means nothing. values has only those of the blocks that ended."""
+
     lp: float
     gradient: Any
     values: dict[str, Any]
+    failure: tree.Failure | None = None
+    failed_block: str = ""
 
 
 @dataclass
@@ -57,6 +61,7 @@ class Program:
     data: dict[str, Any]
     blocks: dict[str, Node]
     points: list[list[float]]
+    known: dict[tuple[Any, ...], Expected] = field(default_factory=dict)
 
     def __str__(self) -> str:
         data = [f"int {size};" for size in self.sizes] + [
@@ -84,20 +89,27 @@ class Program:
             scope[variable] = tree.filled(shape, lambda *_: next(numbers)).T[()]
         return scope
 
-    def evaluate(self, point: list[float]) -> Expected | None:
-        """None if the program rejects the point."""
-        scope = self.start(point)
-        try:
-            for title in BLOCKS:
-                self.blocks[title](scope)
-        except tree.Rejected:
-            return None
+    def evaluate(self, point: list[float]) -> Expected:
+        key = (str(self), *point)
+        if key not in self.known:
+            self.known[key] = self.compute(point)
+        return self.known[key]
+
+    def compute(self, point: list[float]) -> Expected:
+        scope, result = self.start(point), Expected(0, None, {})
         plain = np.frompyfunc(lambda x: x.value if isinstance(x, Dual) else x, 1, 1)
-        values = {key: np.asarray(plain(value), dtype=float) for key, value in scope.items()}
-        gradient = scope["target"].slope
-        if not np.all(np.abs(gradient) < 100 * tree.LIMIT):
-            raise tree.Unsuitable
-        return Expected(scope["target"].value, gradient, values)
+        for title in BLOCKS:
+            try:
+                self.blocks[title](scope)
+            except tree.Failure as failure:
+                result.failure, result.failed_block = failure, title
+                break
+            result.values = {k: np.asarray(plain(v), dtype=float) for k, v in scope.items()}
+            if title == "model":
+                result.lp, result.gradient = scope["target"].value, scope["target"].slope
+                if not np.all(np.abs(result.gradient) < 100 * tree.LIMIT):
+                    raise tree.Unsuitable
+        return result
 
     def shrink(self, still_fails: Callable[[], bool]) -> None:
         """Tries simpler forms of each part in turn, and keeps those that still fail."""
@@ -166,18 +178,21 @@ def random_program(rng: random.Random, is_polynomial: bool) -> Program:
     blocks["generated quantities"] = maker.top_level(rng.choice([0, 0, 1, 2]))
     n = 1 + sum(int(np.prod([sizes[d] for d in kind.dims])) for kind in PARAMETERS.values())
     points = [[round(rng.uniform(-1, 1), 4) for _ in range(n)] for _ in range(5)]
+    # The checks start to fail as a, which is the last, nears 1.
+    points += [[*point[:-1], round(rng.uniform(0.6, 1.1), 4)] for point in points[:4]]
     return Program(sizes, random_data(rng, sizes), blocks, points)
 
 
 def generate(seed: int, is_polynomial: bool = False) -> Program:
-    """The seed's first program that is well conditioned at all its points."""
+    """The seed's first program that is well conditioned at all its points. Few fail at them all."""
     rng = random.Random(seed)
     while True:
         try:
             program = random_program(rng, is_polynomial)
             if len(str(program)) > MAX_CHARACTERS:
                 continue
-            if [point for point in program.points if program.evaluate(point)]:
+            failures = [program.evaluate(point).failure for point in program.points]
+            if not all(failures) or rng.random() < 0.25:
                 return program
         except (tree.Unsuitable, Impossible, OverflowError):
             continue

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 import tree
-from expressions import Expressions, Function, Impossible, Variable, everything, subscript
+from expressions import Function, Impossible, Variable, everything, subscript
+from failures import Failures
 from tree import INT, REAL, Dual, Node, Scope, Type, apply, assignment, jump, name, statement
 
 UPDATES = {"+=": operator.add, "-=": operator.sub, "*=": operator.mul}
@@ -42,17 +43,13 @@ def assign_together(template: str, variables: list[Variable], values: list[Node]
     return statement(template, meaning, *values)
 
 
-class Statements(Expressions):
+class Statements(Failures):
     def __init__(self, rng: random.Random, sizes: dict[str, int]) -> None:
         super().__init__(rng, sizes)
-        self.numbers = itertools.count(1)
         self.n_loops = 0
         self.data_share = rng.choice([0.1, 0.3, 0.6])
         self.allows_ints = True  # transformed parameters do not
         self.result: Type | None = None
-
-    def fresh(self, prefix: str) -> str:
-        return f"{prefix}{next(self.numbers)}"
 
     @contextmanager
     def freezing(self, wanted: Callable[[Variable], bool]) -> Iterator[None]:
@@ -146,21 +143,39 @@ class Statements(Expressions):
         least = self.rng.choice([1, 1, 2])
         self.variables.append(Variable(n, Type("N"), True, least=least))
         try:
+            checks = tree.block([self.failure() for _ in range(self.rng.random() < self.peril / 4)])
             value = self.real(2)
         finally:
             self.variables.pop()
         self.variables.append(variable)
 
-        def meaning(scope: Scope, value: Node) -> None:
-            scope[variable.name] = tree.filled(
-                (scope["N"],), lambda k: value(scope | {n: k + 1}) if k + 1 >= least else Dual(0)
-            )
+        def meaning(scope: Scope, checks: Node, value: Node) -> None:
+            scope[variable.name] = tree.filled((scope["N"],), lambda _: Dual(0))
+            for row in range(least, scope["N"] + 1):
+                scope[n] = row
+                checks(scope)
+                scope[variable.name][row - 1] = value(scope)
 
         return statement(
             f"vector[N] {variable.name} = rep_vector(0, N);\n"
-            f"for ({n} in {least}:N) {variable.name}[{n}] = {{}};",
+            f"for ({n} in {least}:N) {{{{ {{}} {variable.name}[{n}] = {{}}; }}}}",
             meaning,
+            checks,
             value,
+        )
+
+    def checked_rows(self) -> Node:
+        """A loop over the rows that does nothing but check them."""
+        n = self.fresh("n")
+        self.variables.append(Variable(n, Type("N"), True))
+        try:
+            body = tree.block([self.failure() for _ in range(self.rng.choice([1, 1, 2, 3]))])
+        finally:
+            self.variables.pop()
+        return statement(
+            f"for ({n} in 1:N) {{}}",
+            lambda s, body: tree.repeat(s, body, n, range(1, s["N"] + 1)),
+            body,
         )
 
     def unpack(self) -> Node:
@@ -324,32 +339,20 @@ class Statements(Expressions):
     def branch(self, depth: int) -> Node:
         condition, body = self.condition(1), self.body(depth - 1)
         if self.rng.random() < 0.5:
-            return self.when(condition, body)
+            return tree.when(condition, body)
         return statement(
             "if ({}) {} else {}",
             lambda s, c, a, b: (a if c(s) else b)(s),
             *(condition, body, self.body(depth - 1)),
         )
 
-    def when(self, condition: Node, body: Node) -> Node:
-        return statement("if ({}) {}", lambda s, c, a: c(s) and a(s), condition, body)
-
     def statement(self, depth: int) -> Node:
         def leave(how: Node) -> Node:
-            return self.when(self.condition(1), how)
+            return tree.when(self.condition(1), how)
 
         def give_back() -> Node:
             assert self.result
             return leave(jump("return {};", tree.Return, self.of(self.result, 1)))
-
-        def reject() -> Node:
-            test = Node(
-                Type("test"),
-                "a + 0.3 * tanh({})",
-                lambda s, x: s["a"] + Dual(0.3) * tree.tanh(x(s)),
-                [self.real(0)],
-            )
-            return self.when(self.above(test, 0.8), jump('reject("no");', tree.Rejected))
 
         nests, loops, counts = depth > 0, self.n_loops > 0, self.has_target
         return self.one_of(
@@ -370,7 +373,10 @@ class Statements(Expressions):
             leave=(loops * 0.5, lambda: leave(jump("break;", tree.Break))),
             skip=(loops * 0.5, lambda: leave(jump("continue;", tree.Continue))),
             give_back=(2 * bool(self.result), give_back),
-            reject=(0.3 * counts, reject),
+            failure=(self.peril * (1 + 3 * loops), self.failure),
+            checked_rows=(3 * self.peril * (depth == 3), self.checked_rows),
+            truncated=(0.7 * counts, lambda: self.add_to_target(self.truncated(), "{};")),
+            hmm=(0.4 * counts, lambda: self.add_to_target(self.hmm())),
         )
 
     def function(self) -> Node:

@@ -9,7 +9,8 @@ from fuzz import check, collapsed_layout, layouts, neighbours
 @pytest.mark.parametrize("seed", range(16))
 def test_random_program(tmp_path, seed):
     program = generate(seed)
-    assert neighbours(program), "no point suits finite differences"
+    always_fails = all(program.evaluate(point).failure for point in program.points)
+    assert always_fails or neighbours(program), "no point suits finite differences"
     for layout in layouts(seed):
         fault = check(program, layout, tmp_path)
         assert fault is None, f"{layout}\n{fault}\n{program}"

@@ -19,7 +19,15 @@ class Unsuitable(Exception):
     """The program's numbers grow too large, or a branch hangs on rounding."""
 
 
-class Rejected(Exception):
+class Failure(Exception):
+    """A check fails. Its argument is a regular expression for the message."""
+
+
+class Rejected(Failure):
+    pass
+
+
+class Fatal(Failure):
     pass
 
 
@@ -163,6 +171,10 @@ def block(statements: list[Node]) -> Node:
 
 def statement(template: str, meaning: Callable[..., Any], *children: Node) -> Node:
     return Node(STATEMENT, template, meaning, list(children))
+
+
+def when(condition: Node, body: Node) -> Node:
+    return statement("if ({}) {}", lambda s, c, a: c(s) and a(s), condition, body)
 
 
 def jump(template: str, kind: type[Exception], *values: Node) -> Node:

@@ -1,5 +1,6 @@
 /* Inlines one function, and collects a result that several paths can give. */
 #include "compiler/lower_routine.h"
+#include "compiler/reductions.h"
 
 enum { MAX_INLINING_DEPTH = 100 };
 
@@ -152,6 +153,9 @@ const leap_value *leap_inline(leap_lowering *l, const leap_function *function,
     leap_exit *exit = l->exit;
     leap_span span = l->b.span;
     l->symbols = NULL;
+    for (const leap_symbol *s = l->library_call ? NULL : symbols; s; s = s->outer)
+        if (leap_is_added_name(s->name))
+            leap_bind(l, s->name, s->value);
     for (int i = 0; i < function->n_arguments; i++) {
         const leap_argument *argument = &function->arguments[i];
         const leap_value *value = leap_value_promote(l, args[i], argument->type);

@@ -61,43 +61,49 @@ static void append_value(leap_lowering *l, leap_text *text, const leap_value *va
     }
 }
 
-static void print_text(leap_lowering *l, leap_text text)
+/* Each format starts with the prefix, which says where the text goes. */
+static void print_text(leap_lowering *l, const char *prefix, leap_text text)
 {
+    text.format = LEAP_FORMAT(l, "%s%s", prefix, text.format);
     leap_ir_add(&l->b, LEAP_OP_PRINT, LEAP_IR_VOID, text.n_values, text.values)->name = text.format;
 }
 
-static void print_value(leap_lowering *l, const leap_value *value)
+static void print_value(leap_lowering *l, const char *prefix, const leap_value *value)
 {
     if (value->rank == 0 && leap_is_tuple(value)) {
         for (int i = 0; i < value->type.n_members; i++) {
-            print_text(l, (leap_text){.format = i == 0 ? "(" : ","});
-            print_value(l, leap_value_settle(l, leap_value_member(l, value, i)));
+            print_text(l, prefix, (leap_text){.format = i == 0 ? "(" : ","});
+            print_value(l, prefix, leap_value_settle(l, leap_value_member(l, value, i)));
         }
-        print_text(l, (leap_text){.format = ")"});
+        print_text(l, prefix, (leap_text){.format = ")"});
         return;
     }
     if (value->rank == 0) {
         leap_text text = {0};
         append_value(l, &text, value, 0);
-        print_text(l, text);
+        print_text(l, prefix, text);
         return;
     }
-    print_text(l, (leap_text){.format = "["});
+    print_text(l, prefix, (leap_text){.format = "["});
     leap_node *loop = leap_ir_open(&l->b, LEAP_OP_FOR, value->dims[0]);
     leap_node *branch = leap_ir_open(
         &l->b, LEAP_OP_IF, leap_ir_binary(&l->b, LEAP_OP_LESS, leap_ir_int(l->ir, 0), loop));
-    print_text(l, (leap_text){.format = ","});
+    print_text(l, prefix, (leap_text){.format = ","});
     leap_ir_close(&l->b, branch);
-    print_value(l, leap_value_settle(l, leap_value_at(l, value, 1, &loop)));
+    print_value(l, prefix, leap_value_settle(l, leap_value_at(l, value, 1, &loop)));
     leap_ir_close(&l->b, loop);
-    print_text(l, (leap_text){.format = "]"});
+    print_text(l, prefix, (leap_text){.format = "]"});
 }
 
+/* One with a name stores a line that starts with it: see reductions.h. */
 void leap_lower_print(leap_lowering *l, const leap_stmt *stmt)
 {
+    const char *prefix = stmt->name ? "%=" : "";
+    if (stmt->name)
+        print_text(l, prefix, (leap_text){.format = stmt->name});
     for (int i = 0; i < stmt->n_args; i++)
-        print_value(l, leap_lower_expr(l, stmt->args[i]));
-    print_text(l, (leap_text){.format = "\n"});
+        print_value(l, prefix, leap_lower_expr(l, stmt->args[i]));
+    print_text(l, prefix, (leap_text){.format = "\n"});
 }
 
 void leap_lower_failure(leap_lowering *l, const leap_stmt *stmt)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/lower.h"
+#include "compiler/reductions.h"
 #include "compiler/slice.h"
 
 /* A parameter, transformed parameter or generated quantity. Its sizes are data, so the root has
@@ -114,7 +115,10 @@ static void lower_block(program *p, const leap_ast *ast, leap_block_kind kind)
         }
         leap_measured measured =
             p->variables[kind] ? p->variables[kind][i].measured : leap_lower_sizes(l, stmt);
-        leap_lower_declaration(l, &measured);
+        if (leap_is_added_name(stmt->name))
+            leap_bind(l, stmt->name, read_variable(l, stmt, measured.leaves->dims));
+        else
+            leap_lower_declaration(l, &measured);
         LEAP_APPEND(l->ir->arena, declared, n_declared, measured);
     }
     for (int i = 0; i < n_declared; i++) {
@@ -292,7 +296,9 @@ void leap_lower(leap_ir *ir)
     p.l.n_random = leap_ir_cell(&p.l.b, "n_random", leap_ir_int(ir, 0));
     leap_library_load(&p.l);
     lower_data(&p);
-    lower_block(&p, ir->ast, LEAP_BLOCK_TRANSFORMED_DATA);
+    const bool is_fit = !ir->plan->takes_draws && !ir->survey;
+    lower_block(&p, is_fit ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
+                LEAP_BLOCK_TRANSFORMED_DATA);
     measure(&p, LEAP_BLOCK_PARAMETERS, LEAP_ROLE_PARAMETER);
     measure(&p, LEAP_BLOCK_TRANSFORMED_PARAMETERS, LEAP_ROLE_TRANSFORMED);
     measure(&p, LEAP_BLOCK_GENERATED_QUANTITIES, LEAP_ROLE_GENERATED);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "compiler/lower.h"
+#include "compiler/tree.h"
 
 static bool contains(const leap_stmt *stmt, leap_stmt_kind kind)
 {
@@ -197,23 +198,10 @@ static void lower_for(leap_lowering *l, const leap_stmt *stmt)
     lower_while(l, stmt, counter);
 }
 
-static bool mentions(const leap_expr *expr, const char *name)
-{
-    if (!expr || expr->kind == LEAP_EXPR_VARIABLE)
-        return expr && strcmp(expr->name, name) == 0;
-    for (int i = 0; i < expr->n_indices; i++)
-        if (mentions(expr->indices[i].first, name) || mentions(expr->indices[i].last, name))
-            return true;
-    for (int i = 0; i < expr->n_args; i++)
-        if (mentions(expr->args[i], name))
-            return true;
-    return false;
-}
-
 static bool is_part_of(const leap_expr *place, const leap_expr *expr)
 {
     if (place->kind != LEAP_EXPR_TUPLE)
-        return mentions(expr, leap_base_name(place));
+        return leap_tree_mentions(expr, leap_base_name(place));
     for (int i = 0; i < place->n_args; i++)
         if (is_part_of(place->args[i], expr))
             return true;
@@ -255,7 +243,8 @@ void leap_lower_declaration(leap_lowering *l, const leap_measured *variable)
     const leap_stmt *declaration = variable->declaration;
     leap_set_span(l, declaration->span);
     /* A variable is in scope in its own value, where it is still unassigned. */
-    bool reads_itself = mentions(declaration->value, declaration->name) && !l->library_call;
+    bool reads_itself =
+        leap_tree_mentions(declaration->value, declaration->name) && !l->library_call;
     const leap_value *value =
         declaration->value && !reads_itself ? leap_lower_expr(l, declaration->value) : NULL;
     const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);

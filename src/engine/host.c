@@ -238,7 +238,9 @@ static void fail(leap_context *context, const leap_site *site, int chain, int n_
 
 static void print(leap_context *context, const char *format, const double *values)
 {
-    if (workspace_of(context)->prints)
+    if (strncmp(format, "%=", 2) == 0)
+        leap_message_store(workspace_of(context)->reductions, format, values);
+    else if (workspace_of(context)->prints)
         leap_message_print(leap_messages(), format, values);
 }
 
@@ -307,7 +309,10 @@ void leap_workspace_free(leap_workspace *w)
     while (w->n_arrays > 0)
         release(&w->context, w->arrays[w->n_arrays - 1]);
     leap_tally_destroy(w->tally);
-    free(w->digests);
+    free(w->digests.items);
+    if (w->reductions)
+        fclose(w->reductions);
+    free(w->reductions_text);
     free(w->arrays);
     leap_routines_destroy(w->routines);
     free(w->outputs);

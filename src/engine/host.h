@@ -36,8 +36,11 @@ typedef struct {
 
     /* What the program declared. */
     leap_output *outputs, *given;
-    leap_digest *digests; /* this shard's parts */
-    int n_outputs, n_given, n_digests;
+    leap_digests digests; /* this shard's parts */
+    int n_outputs, n_given;
+    FILE *reductions; /* while the data are prepared; it leaves its text in the next */
+    char *reductions_text;
+    size_t reductions_bytes;
     int64_t n_values, n_parameters;
 
     leap_collapse_report collapse;

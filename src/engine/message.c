@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
+
+#include "io/json_print.h"
 
 /* A container of empty ones can be as long as any other. */
 enum { MOST_ITEMS_SHOWN = 32 };
@@ -54,4 +57,12 @@ void leap_message_print(FILE *stream, const char *format, const double *values)
             format = rest;
         }
     }
+}
+
+void leap_message_store(FILE *stream, const char *format, const double *values)
+{
+    if (strcmp(format, "%=%v") == 0)
+        leap_json_print_number(stream, *values);
+    else
+        fputs(format + strlen("%="), stream);
 }

@@ -25,8 +25,8 @@ static leap_status describe(leap_model *model, leap_error *err)
                                     .n_values = w->n_values,
                                     .writes_together = compiled->writes_together,
                                     .writes_rows_apart = compiled->writes_rows_apart,
-                                    .n_digests = w->n_digests,
                                     .digests = w->digests,
+                                    .reductions = w->reductions_text,
                                     .n_outputs = w->n_outputs,
                                     .outputs = w->outputs,
                                     .n_given = w->n_given,
@@ -54,13 +54,18 @@ static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
     if (model->options.data_seed)
         w->seed = (uint64_t)*model->options.data_seed;
     model->module->compiled->prepare(&w->context, model->data);
+    if (fclose(w->reductions) != 0 && w->status == LEAP_OK)
+        w->status = LEAP_OUT_OF_MEMORY(&w->err);
+    w->reductions = NULL;
     leap_workspace_free_scratch(w);
     leap_status st = require_success(model, w, err);
     if (model->options.failed_early)
         *model->options.failed_early = w->failures[0].site && w->failures[0].site->is_early;
     st = leap_shards_finish(w, st == LEAP_OK ? describe(model, err) : st, err);
-    for (int i = 0; st == LEAP_OK && i < w->n_digests; i++)
-        leap_comm_sum_int64(w->group, (int64_t *)&w->digests[i].digest, 1);
+    for (int i = 0; st == LEAP_OK && i < w->digests.count; i++) {
+        leap_comm_sum_int64(w->group, (int64_t *)&w->digests.items[i].as_ints, 1);
+        leap_comm_sum_int64(w->group, (int64_t *)&w->digests.items[i].as_reals, 1);
+    }
     return st;
 }
 
@@ -73,8 +78,11 @@ leap_status leap_model_create(const leap_module *module, leap_data *data,
         model->options = *options;
         leap_workspace_init(&model->workspace, options);
         model->data = leap_aligned_zeros(1, module->compiled->data_bytes);
+        leap_workspace *w = &model->workspace;
+        w->reductions = open_memstream(&w->reductions_text, &w->reductions_bytes);
     }
-    leap_status st = model && model->data ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    leap_status st =
+        model && model->data && model->workspace.reductions ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     st = leap_comm_agree(options->group, st, err);
     if (st == LEAP_OK && model)
         st = prepare(model, data, err);

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "engine/program.h"
 #include "io/data.h"
+#include "io/digests.h"
 #include "kernels/model_abi.h"
 #include "mpi/grid.h"
 
@@ -47,12 +48,6 @@ typedef struct {
     int64_t first, n_own;
 } leap_output;
 
-/* Of a variable's values, whatever their file's format and however they are sharded. */
-typedef struct {
-    const char *name;
-    uint64_t digest;
-} leap_digest;
-
 /* What became of the row loops that the plan collapses. */
 typedef struct {
     int64_t n_rows, n_summary_rows; /* the first were replaced by the second, over all shards */
@@ -65,8 +60,8 @@ typedef struct {
     int64_t n_values;       /* in this shard's part of one draw */
     bool writes_together;   /* see leap_evaluator_write */
     bool writes_rows_apart; /* see leap_evaluator_write_rows */
-    int n_digests;
-    const leap_digest *digests; /* one for each variable of the data */
+    leap_digests digests;   /* of the data, whatever their format and however they are sharded */
+    const char *reductions; /* the lines that compiler/reductions.h stores */
     int n_outputs;
     const leap_output *outputs;
     /* In a narrowed program, the parameters whose values make up a position, in their order. */

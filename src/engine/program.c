@@ -298,6 +298,8 @@ static leap_status load(build *b, leap_module *module, leap_error *err)
     leap_plan_print(&b->plan, stream);
     for (int i = 0; i < b->program->kept.count; i++)
         fprintf(stream, "%s kept\n", b->program->kept.words[i]);
+    for (int i = 0; i < b->program->reductions.n_taken; i++)
+        fprintf(stream, "%s taken\n", b->program->reductions.taken[i].name);
     const leap_ast *ast = b->program->ast;
     for (int i = 0; i < ast->n_files; i++)
         fwrite(ast->files[i].text, 1, strlen(ast->files[i].text) + 1, stream);

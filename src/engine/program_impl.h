@@ -3,6 +3,7 @@
 #define LEAP_ENGINE_PROGRAM_IMPL_H
 
 #include "base/arena.h"
+#include "compiler/reductions.h"
 #include "engine/host.h"
 #include "engine/model.h"
 #include "engine/program.h"
@@ -15,6 +16,7 @@ struct leap_program {
     /* If the program is narrowed: the tree as it was written, and the variables that draws hold. */
     const leap_ast *whole;
     leap_words kept;
+    leap_reduction_plan reductions;       /* and what it takes from a fit's */
     const struct leap_callback *callback; /* NULL, or its density */
 };
 

@@ -69,8 +69,9 @@ static void put_narrow_real(char *place, int bytes, int64_t bits)
         put(place, bytes, (int64_t)value);
 }
 
-/* In the file, a slab is [outer][row][inner]. Returns its digest. */
-static uint64_t place_slab(const table *t, const int64_t *slab, int64_t first, leap_share rows)
+/* In the file, a slab is [outer][row][inner]. Adds to the digest. */
+static void place_slab(const table *t, const int64_t *slab, int64_t first, leap_share rows,
+                       leap_data_digest *digest)
 {
     int64_t n_outer = 1;
     for (int d = 1; d <= t->array->axis; d++)
@@ -79,7 +80,8 @@ static uint64_t place_slab(const table *t, const int64_t *slab, int64_t first, l
     const int bytes = t->array->bytes;
     const int64_t stride = (int64_t)t->array->tile * bytes;
     const bool is_narrow_real = !t->array->is_int && bytes < (int)sizeof(double);
-    uint64_t digest = 0;
+    const bool is_int = t->array->is_int;
+    uint64_t as_stored = 0, as_reals = 0;
     for (int64_t outer = 0; outer < n_outer; outer++) {
         int64_t position = (outer * t->array->total + first + rows.first) * n_inner;
         for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
@@ -89,15 +91,18 @@ static uint64_t place_slab(const table *t, const int64_t *slab, int64_t first, l
                     put_narrow_real(place + inner * stride, bytes, *slab);
                 else
                     put(place + inner * stride, bytes, *slab);
-                digest += leap_digest_of(position++, *slab);
+                if (is_int)
+                    as_reals += leap_digest_of_real(position, (double)*slab);
+                as_stored += leap_digest_of(position++, *slab);
             }
         }
     }
-    return digest;
+    digest->as_ints += is_int ? as_stored : 0;
+    digest->as_reals += is_int ? as_reals : as_stored;
 }
 
 static leap_status read_rows(leap_workspace *w, const leap_data_request *request, const table *t,
-                             uint64_t *digest)
+                             leap_data_digest *digest)
 {
     const leap_array *array = t->array;
     const int64_t first =
@@ -110,19 +115,20 @@ static leap_status read_rows(leap_workspace *w, const leap_data_request *request
         const leap_share rows = {row, t->n_rows - row < n_most ? t->n_rows - row : n_most};
         st = leap_data_read(w->data, request, array->axis, first + row, rows.count, slab, &w->err);
         if (st == LEAP_OK)
-            *digest += place_slab(t, slab, first, rows);
+            place_slab(t, slab, first, rows, digest);
     }
     free(slab);
     return st;
 }
 
-static leap_status add_digest(leap_workspace *w, const char *name, uint64_t digest)
+static leap_status add_digest(leap_workspace *w, leap_data_digest digest)
 {
-    leap_digest *digests = reallocarray(w->digests, (size_t)w->n_digests + 1, sizeof *digests);
-    if (!digests)
+    leap_data_digest *items =
+        reallocarray(w->digests.items, (size_t)w->digests.count + 1, sizeof *items);
+    if (!items)
         return LEAP_OUT_OF_MEMORY(&w->err);
-    w->digests = digests;
-    digests[w->n_digests++] = (leap_digest){name, digest};
+    w->digests.items = items;
+    items[w->digests.count++] = digest;
     return LEAP_OK;
 }
 
@@ -134,14 +140,16 @@ void *leap_shards_read(leap_context *context, const char *name, const leap_array
         dims[d] = d == array->axis ? array->total : array->dims[d + (d < array->axis)];
     const leap_data_request request = {name, array->is_int, array->rank, dims};
     table t = table_of(array, NULL);
-    uint64_t digest = 0;
+    leap_data_digest digest = {name, .has_ints = array->is_int, .has_reals = true};
     w->status = leap_data_check(w->data, &request, &w->err);
     if (w->status == LEAP_OK && allocate_table(w, &t))
         w->status = read_rows(w, &request, &t, &digest);
     if (w->status == LEAP_OK && array->rank > 0)
         leap_data_release(w->data, name);
+    if (!array->is_sharded && context->shard > 0)
+        digest.as_ints = digest.as_reals = 0;
     if (w->status == LEAP_OK)
-        w->status = add_digest(w, name, array->is_sharded || context->shard == 0 ? digest : 0);
+        w->status = add_digest(w, digest);
     return w->status == LEAP_OK ? t.memory : NULL;
 }
 

@@ -12,6 +12,7 @@
 #include "job/copies.h"
 #include "job/cores.h"
 #include "job/inputs.h"
+#include "job/reductions.h"
 #include "job/settings.h"
 
 bool leap_job_is_root(const leap_job *job)
@@ -74,6 +75,8 @@ leap_status leap_job_open_inputs(const leap_run_options *options, leap_program *
             : leap_program_create_from_text(options->input, options->program_text, program, err);
     if (st == LEAP_OK && options->takes_draws)
         st = leap_program_narrow(*program, options->keep, options->drop, err);
+    if (st == LEAP_OK && options->fitted)
+        st = leap_reductions_follow(*program, options->fitted, err);
     return st == LEAP_OK ? leap_inputs_open(options, *program, data, err) : st;
 }
 
@@ -192,7 +195,10 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
         .n_row_threads = job->layout.n_row_threads,
         .failed_early = &job->failed_early,
     };
-    leap_status st = leap_model_create(job->module, data, &model_options, &job->model, err);
+    leap_status st =
+        leap_comm_agree(grid->group, leap_reductions_give(job->program, data, err), err);
+    if (st == LEAP_OK)
+        st = leap_model_create(job->module, data, &model_options, &job->model, err);
     if (st != LEAP_OK)
         return st;
     job->info = leap_model_describe(job->model);
@@ -227,8 +233,8 @@ static leap_status check_same_model(const leap_job *job, leap_error *err)
     const leap_model_info *info = job->info;
     uint64_t digest = leap_digest_add(leap_digest_of(info->n_parameters, info->n_outputs),
                                       (uint64_t)info->n_rows);
-    for (int i = 0; i < info->n_digests; i++)
-        digest += info->digests[i].digest;
+    for (int i = 0; i < info->digests.count; i++)
+        digest += info->digests.items[i].as_reals;
     return leap_copies_compare(job->grid.world, digest, err, "programs or data");
 }
 

@@ -70,7 +70,8 @@ typedef struct {              /* NOLINT(clang-analyzer-optin.performance.Padding
     /* For a job that computes variables from given parameters: see record/fit.h. */
     bool takes_draws;
     const int64_t *data_seed;
-    bool is_quiet; /* the job does not say how it is laid out */
+    const struct leap_fitted *fitted; /* NULL, or the fit whose reductions the job keeps */
+    bool is_quiet;                    /* the job does not say how it is laid out */
 
     leap_paths traces; /* the fits that loo compares */
     leap_words models;

@@ -10,6 +10,7 @@
 #include "analysis/nested.h"
 #include "io/file.h"
 #include "job/algorithm.h"
+#include "job/fitted.h"
 #include "job/settings.h"
 
 static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
@@ -110,6 +111,40 @@ leap_status leap_identity_add_options(leap_identity *identity, const leap_run_op
     return identity->lacks_memory ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;
 }
 
+/* It follows from the other attributes, so a run is not told apart by it. */
+static int add_derived(leap_identity *identity, const char *name)
+{
+    return add_text(identity, name, NULL, false);
+}
+
+static void add_program(leap_identity *identity, const leap_program *program)
+{
+    append(identity, add_text(identity, "program", "the program", false), "%s",
+           leap_program_text(program));
+    const int included = add_text(identity, "included", "a file that the program includes", false);
+    const int lengths = add_derived(identity, LEAP_FITTED_INCLUDED_BYTES);
+    for (int i = 0; leap_program_included(program, i); i++) {
+        append(identity, included, "%s", leap_program_included(program, i));
+        append(identity, lengths, "%zu\n", strlen(leap_program_included(program, i)));
+    }
+}
+
+static void add_data(leap_identity *identity, const leap_job *job)
+{
+    const int data = add_text(identity, LEAP_FITTED_DIGESTS, "the data variable", true);
+    const int twins = add_derived(identity, LEAP_FITTED_REAL_DIGESTS);
+    for (int i = 0; i < job->info->digests.count; i++) {
+        const leap_data_digest *d = &job->info->digests.items[i];
+        append(identity, data, "%s %016" PRIx64 "\n", d->name,
+               d->has_ints ? d->as_ints : d->as_reals);
+        if (d->has_ints)
+            append(identity, twins, "%s %016" PRIx64 "\n", d->name, d->as_reals);
+    }
+    const leap_fitted *fitted = job->options->fitted;
+    append(identity, add_derived(identity, LEAP_FITTED_REDUCTIONS), "%s",
+           fitted ? fitted->reductions : job->info->reductions);
+}
+
 leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err)
 {
     /* The seed, which came last, may have been left to the job. */
@@ -128,15 +163,8 @@ leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, 
         append(identity, warm_start, "file:%016" PRIx64, leap_tuned_digest(&job->warm_start));
     else
         append(identity, warm_start, "unset");
-    append(identity, add_text(identity, "program", "the program", false), "%s",
-           leap_program_text(job->program));
-    const int included = add_text(identity, "included", "a file that the program includes", false);
-    for (int i = 0; leap_program_included(job->program, i); i++)
-        append(identity, included, "%s", leap_program_included(job->program, i));
-    const int data = add_text(identity, "data_digests", "the data variable", true);
-    for (int i = 0; i < job->info->n_digests; i++)
-        append(identity, data, "%s %016" PRIx64 "\n", job->info->digests[i].name,
-               job->info->digests[i].digest);
+    add_program(identity, job->program);
+    add_data(identity, job);
     const int variables = add_text(identity, "variables", "what --keep and --drop do with", true);
     for (int i = 0; i < job->info->n_outputs; i++)
         append(identity, variables, "%s\n", job->info->outputs[i].name);
@@ -169,6 +197,8 @@ static bool describe_change(const leap_identity *identity, int i, const leap_tra
 {
     const leap_trace_attribute *now = &identity->attributes[i];
     const char *option = identity->about[i].option, *subject = identity->about[i].subject;
+    if (!option && !subject)
+        return false;
     if (!now->text) {
         const int64_t before = leap_trace_reader_integer(trace, now->name);
         leap_error_set(change, "%s was %" PRId64 ", and is now %" PRId64, option, before,

@@ -7,15 +7,15 @@
 #include "io/trace_reader.h"
 #include "job/job.h"
 
-enum { LEAP_IDENTITY_SIZE = 24 };
+enum { LEAP_IDENTITY_SIZE = 32 };
 
 /* Starts zeroed. */
 typedef struct {
     leap_trace_attribute attributes[LEAP_IDENTITY_SIZE];
     struct {
-        const char *option; /* that gives the attribute, or else NULL */
-        const char *subject;
-        bool is_by_name; /* it has a line for each variable, whose name comes first */
+        const char *option;  /* that gives the attribute, or else NULL */
+        const char *subject; /* for a message, or else NULL if it is not compared */
+        bool is_by_name;     /* it has a line for each variable, whose name comes first */
         char *text;
     } about[LEAP_IDENTITY_SIZE];
     int count;

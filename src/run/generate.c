@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "io/shape.h"
+#include "job/reductions.h"
 #include "record/fit.h"
 #include "record/resume.h"
 #include "run/progress.h"
@@ -27,6 +28,7 @@ typedef struct {
     leap_run_options options; /* first, since the job's lead back here */
     leap_job *job;
     leap_fit fit; /* has no reader if there is none */
+    leap_fitted fitted;
     leap_record record;
     leap_progress progress;
     int n_workers;
@@ -161,8 +163,10 @@ static void conclude(generation *g)
 static leap_status check_parameters(const generation *g, leap_error *err)
 {
     const leap_model_info *info = g->job->info;
-    if (g->fit.reader)
-        return leap_fit_check(&g->fit, g->job, err);
+    if (g->fit.reader) {
+        const leap_status st = leap_fit_check(&g->fit, g->job, err);
+        return st == LEAP_OK ? leap_reductions_check(g->job, &g->fitted, err) : st;
+    }
     for (const leap_output *given = info->given; given && given < info->given + info->n_given;
          given++)
         if (given->count > 0)
@@ -205,9 +209,12 @@ static leap_status choose_draws(generation *g, leap_comm *world, leap_error *err
         options->n_draws = n_draws == LEAP_AUTO ? USUAL_DRAWS : n_draws;
         return LEAP_OK;
     }
-    const leap_status st = leap_fit_open(&g->fit, world, options->from, options, err);
+    leap_status st = leap_fit_open(&g->fit, world, options->from, options, err);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(world, leap_fitted_read(&g->fitted, g->fit.reader, err), err);
     if (st != LEAP_OK)
         return st;
+    options->fitted = &g->fitted;
     if (n_chains > g->fit.n_chains || n_draws > g->fit.n_draws)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s has only %" PRId64 " chain%s x %" PRId64 " draw%s, so lower %s",
@@ -237,5 +244,6 @@ leap_status leap_run_generate(leap_comm *world, const leap_run_options *options,
     free(g.values);
     leap_record_release(&g.record);
     leap_fit_close(&g.fit);
+    leap_fitted_free(&g.fitted);
     return st;
 }

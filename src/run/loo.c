@@ -6,6 +6,8 @@
 #include "io/text_file.h"
 #include "job/copies.h"
 #include "job/cores.h"
+#include "lang/lang.h"
+#include "record/observations.h"
 #include "run/loo_recompute.h"
 #include "run/progress.h"
 #include "run/run.h"
@@ -19,6 +21,8 @@ typedef struct {
     int n_threads;
     leap_text_file pointwise;
     leap_loo_fit fits[LEAP_LOO_MOST_FITS];
+    leap_fitted fitted[LEAP_LOO_MOST_FITS];
+    leap_observations observations[LEAP_LOO_MOST_FITS];
 } comparison;
 
 /* Another tool names a log likelihood after its data, so the only one there is will do. */
@@ -77,10 +81,41 @@ static leap_status estimate(comparison *c, const leap_fit *trace, leap_run_optio
     fit->report = c->is_root ? show_progress : NULL;
     fit->report_context = &progress;
     if (!stored)
-        return leap_loo_recompute(c->world, trace, job_options, fit, err);
+        return leap_loo_recompute(c->world, trace, &c->fitted[fit - c->fits], job_options, fit,
+                                  err);
     fit->variable = stored->name;
     const leap_status st = leap_loo_measure_efficiency(c->world, trace->reader, fit, err);
     return st == LEAP_OK ? leap_loo_read(c->world, trace->reader, stored, fit, err) : st;
+}
+
+/* Local. Fits that may or may not agree are compared all the same, as ArviZ would. */
+static leap_status check_observations(comparison *c, int index, const char *model, leap_error *err)
+{
+    leap_fitted *fitted = &c->fitted[index];
+    leap_ast *ast = NULL;
+    leap_status st = model ? leap_lang_load(fitted->arena, model, NULL, &ast, err) : LEAP_OK;
+    fitted->ast = ast ? ast : fitted->ast;
+    if (st == LEAP_OK)
+        st = leap_observations_find(fitted, c->fits[index].variable, &c->observations[index], err);
+    bool has_warned = false;
+    for (int i = 0; st == LEAP_OK && i < index; i++) {
+        leap_error why;
+        const leap_likeness likeness =
+            leap_observations_compare(&c->observations[i], &c->observations[index], &why);
+        if (likeness == LEAP_DIGESTS_DIFFER)
+            return LEAP_FAIL(
+                err, LEAP_BAD_INPUT,
+                "%s and %s do not have the same observations: %s. Only log likelihoods "
+                "of the same values, in the same order and on the same scale, can be "
+                "compared; fit them to those, or give loo one trace at a time",
+                c->fits[i].name, fitted->path, why.message);
+        if (likeness == LEAP_DIGESTS_UNKNOWN && !has_warned)
+            fprintf(leap_messages(),
+                    "warning: %s and %s are taken to have the same observations: %s\n",
+                    c->fits[i].name, fitted->path, why.message);
+        has_warned |= likeness == LEAP_DIGESTS_UNKNOWN;
+    }
+    return st;
 }
 
 /* Collective, and agreed. The trace stays open, since the fit's variable may be its. */
@@ -91,6 +126,9 @@ static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error
     fit->name = c->options->traces.paths[index];
     job_options.input = c->options->models.count > 0 ? c->options->models.words[index] : NULL;
     leap_status st = leap_fit_open(trace, c->world, fit->name, &job_options, err);
+    if (st == LEAP_OK)
+        st =
+            leap_comm_agree(c->world, leap_fitted_read(&c->fitted[index], trace->reader, err), err);
     if (st == LEAP_OK)
         st = estimate(c, trace, &job_options, fit, err);
     if (st != LEAP_OK)
@@ -103,7 +141,10 @@ static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error
                          "%s has %" PRId64 " observations and %s has %" PRId64
                          ", but only fits to the same observations can be compared",
                          c->fits->name, leap_shape_count(&c->fits->shape), fit->name, count);
-    return leap_loo_total(c->world, fit, c->pointwise.stream, err);
+    if (c->is_root && c->options->traces.count > 1)
+        st = check_observations(c, index, job_options.input, err);
+    st = leap_comm_agree(c->world, st, err);
+    return st == LEAP_OK ? leap_loo_total(c->world, fit, c->pointwise.stream, err) : st;
 }
 
 static leap_status check_options(const leap_run_options *options, leap_error *err)
@@ -149,6 +190,7 @@ leap_status leap_run_loo(leap_comm *world, const leap_run_options *options, leap
     for (int i = 0; i < LEAP_LOO_MOST_FITS; i++) {
         leap_loo_clear(&c.fits[i]);
         leap_fit_close(&traces[i]);
+        leap_fitted_free(&c.fitted[i]);
     }
     return leap_comm_agree(world, leap_text_file_close(&c.pointwise, st, err), err);
 }

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     leap_run_options options; /* first, since the job's lead back here */
     const leap_fit *trace;
+    leap_fitted *fitted;
     leap_loo_fit *fit;
     bool is_own_program;
     const leap_job *job;
@@ -50,25 +51,36 @@ static int64_t count_points(const recomputation *r, int64_t n_rows)
     return r->n_outer * n_rows * r->n_inner;
 }
 
-/* Leaving out an observation means nothing for data that the fit did not see. */
-static leap_status check_data(const recomputation *r, leap_error *err)
+/* Has the fit's digests include those of a program that has other names for its data. */
+static void add_digests(void *context)
 {
-    char *digests = leap_trace_reader_text(r->trace->reader, "data_digests"), *rest = digests;
-    const leap_model_info *info = r->job->info;
-    leap_status st = LEAP_OK;
-    for (char *line; st == LEAP_OK && (line = strsep(&rest, "\n"));) {
-        const char *name = strsep(&line, " ");
-        for (const leap_digest *d = info->digests; line && d < info->digests + info->n_digests;
-             d++) {
-            if (strcmp(d->name, name) == 0 && d->digest != strtoull(line, NULL, 16))
-                st = LEAP_FAIL(err, LEAP_BAD_INPUT,
-                               "the data variable %s is not what %s was fitted to; give the data "
-                               "and the options for reading them that its run had",
-                               name, r->fit->name);
-        }
+    const recomputation *r = context;
+    leap_fitted *fitted = r->fitted;
+    for (int i = 0; i < r->job->info->digests.count; i++) {
+        leap_data_digest digest = r->job->info->digests.items[i];
+        leap_data_digest *known =
+            (leap_data_digest *)leap_digests_find(fitted->digests, digest.name);
+        digest.name = leap_arena_format(fitted->arena, "%s", digest.name);
+        if (known)
+            *known = digest;
+        else
+            LEAP_APPEND(fitted->arena, fitted->digests.items, fitted->digests.count, digest);
     }
-    free(digests);
-    return st;
+}
+
+/* Leaving out an observation means nothing for data that the fit did not see. */
+static leap_status check_data(recomputation *r, leap_error *err)
+{
+    for (int i = 0; i < r->job->info->digests.count; i++) {
+        const leap_data_digest *now = &r->job->info->digests.items[i];
+        const leap_data_digest *then = leap_digests_find(r->fitted->digests, now->name);
+        if (then && leap_digests_compare(now, then) != LEAP_DIGESTS_AGREE)
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "the data variable %s is not what %s was fitted to; give the data "
+                             "and the options for reading them that its run had",
+                             now->name, r->fit->name);
+    }
+    return leap_arena_run(r->fitted->arena, add_digests, r, err);
 }
 
 static leap_status find_rows(recomputation *r, leap_error *err)
@@ -299,10 +311,10 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
     return st;
 }
 
-leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace,
+leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fitted *fitted,
                                const leap_run_options *options, leap_loo_fit *fit, leap_error *err)
 {
-    recomputation r = {*options, trace, fit, .is_own_program = !options->input};
+    recomputation r = {*options, trace, fitted, fit, .is_own_program = !options->input};
     char *text = r.is_own_program ? leap_trace_reader_text(trace->reader, "program") : NULL;
     r.options.input = r.is_own_program ? fit->name : options->input;
     r.options.program_text = text;

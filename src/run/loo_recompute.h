@@ -4,11 +4,12 @@
 #define LEAP_RUN_LOO_RECOMPUTE_H
 
 #include "analysis/loo.h"
+#include "job/fitted.h"
 #include "record/fit.h"
 
 /* Collective, and agreed. Sets the fit's relative efficiency, shape and rows. The options are as
  * leap_fit_open left them, with a NULL input for the trace's own program. */
-leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace,
+leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fitted *fitted,
                                const leap_run_options *options, leap_loo_fit *fit, leap_error *err);
 
 #endif

@@ -1,1 +1,2 @@
 leap_add_pytest(generate test_generate.py)
+leap_add_pytest(generate_reductions test_reductions.py)

@@ -1,0 +1,123 @@
+#include "job/fitted.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "lang/lang.h"
+#include "lang/source.h"
+
+typedef struct {
+    leap_fitted *fitted;
+    const leap_trace_reader *reader;
+    char *stored;             /* the attribute at hand */
+    char *included, *lengths; /* what is left of those attributes */
+} reading;
+
+static char *read_text(reading *r, const char *name)
+{
+    free(r->stored);
+    r->stored = leap_trace_reader_text(r->reader, name);
+    return leap_arena_format(r->fitted->arena, "%s", r->stored ? r->stored : "");
+}
+
+/* The length of the comment, string or other character that the text starts with. */
+static size_t skip(const char *text)
+{
+    if (text[0] == '/' && text[1] == '/')
+        return strcspn(text, "\n");
+    const char *end = text[0] == '"' ? "\"" : text[0] == '/' && text[1] == '*' ? "*/" : NULL;
+    const char *found = end ? strstr(text + strlen(end), end) : NULL;
+    return found ? (size_t)(found - text) + strlen(end) : 1;
+}
+
+/* Puts each included file in the place of its directive. A trace that does not give their lengths
+ * has them all put in the first place, which is right for one file, and for files of functions. */
+static const char *expand(reading *r, const char *text, int depth)
+{
+    leap_arena *arena = r->fitted->arena;
+    const char *done = "";
+    for (const char *at = text; *at && depth < LEAP_MAX_SOURCE_FILES; at += skip(at)) {
+        while (strncmp(at, "#include", strlen("#include")) == 0) {
+            const size_t n_left = strlen(r->included);
+            const size_t n_stated = *r->lengths ? strtoul(r->lengths, &r->lengths, 10) : n_left;
+            const int length = (int)(n_stated < n_left ? n_stated : n_left);
+            const char *file = leap_arena_format(arena, "%.*s", length, r->included);
+            r->included += length;
+            done = leap_arena_format(arena, "%s%.*s%s\n", done, (int)(at - text), text,
+                                     expand(r, file, depth + 1));
+            at += strlen("#include");
+            at += strspn(at, " \t\n");
+            text = at += *at == '"' ? skip(at) : strcspn(at, " \t\n");
+        }
+        if (!*at)
+            break;
+    }
+    return leap_arena_format(arena, "%s%s", done, text);
+}
+
+static bool is_int(const leap_ast *ast, const char *name)
+{
+    const leap_stmt *block = ast->blocks[LEAP_BLOCK_DATA];
+    for (int i = 0; i < block->n_statements; i++)
+        if (block->statements[i]->declared && strcmp(block->statements[i]->name, name) == 0)
+            return block->statements[i]->declared->type.kind == LEAP_TYPE_INT;
+    return false;
+}
+
+static leap_digests read_digests(reading *r, const char *attribute)
+{
+    leap_digests digests = {0};
+    char *rest = read_text(r, attribute);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        const char *name = strsep(&line, " ");
+        const uint64_t value = line ? strtoull(line, NULL, 16) : 0;
+        if (line)
+            LEAP_APPEND(r->fitted->arena, digests.items, digests.count,
+                        ((leap_data_digest){name, value, value, true, true}));
+    }
+    return digests;
+}
+
+static void read_all(void *context)
+{
+    reading *r = context;
+    leap_fitted *fitted = r->fitted;
+    fitted->path = leap_arena_format(fitted->arena, "%s", leap_trace_reader_path(r->reader));
+    fitted->reductions = read_text(r, LEAP_FITTED_REDUCTIONS);
+    r->included = read_text(r, "included");
+    r->lengths = read_text(r, LEAP_FITTED_INCLUDED_BYTES);
+    const char *program = expand(r, read_text(r, "program"), 0);
+    leap_ast *ast = NULL;
+    leap_error ignored;
+    if (*program && leap_lang_load(fitted->arena, fitted->path, program, &ast, &ignored) == LEAP_OK)
+        fitted->ast = ast;
+    /* Without a declaration, a digest may be of either type. */
+    fitted->digests = read_digests(r, LEAP_FITTED_DIGESTS);
+    const leap_digests twins = read_digests(r, LEAP_FITTED_REAL_DIGESTS);
+    for (int i = 0; i < fitted->digests.count; i++) {
+        leap_data_digest *digest = &fitted->digests.items[i];
+        const leap_data_digest *twin = leap_digests_find(twins, digest->name);
+        if (twin) {
+            digest->as_reals = twin->as_reals;
+        } else if (fitted->ast) {
+            digest->has_ints = is_int(fitted->ast, digest->name);
+            digest->has_reals = !digest->has_ints;
+        }
+    }
+}
+
+leap_status leap_fitted_read(leap_fitted *fitted, const leap_trace_reader *reader, leap_error *err)
+{
+    reading r = {fitted, .reader = reader};
+    fitted->arena = leap_arena_create();
+    const leap_status st =
+        fitted->arena ? leap_arena_run(fitted->arena, read_all, &r, err) : LEAP_OUT_OF_MEMORY(err);
+    free(r.stored);
+    return st;
+}
+
+void leap_fitted_free(leap_fitted *fitted)
+{
+    leap_arena_destroy(fitted->arena);
+    *fitted = (leap_fitted){0};
+}

@@ -1,0 +1,30 @@
+/* What a trace says of how its draws came about: the program, digests of the data, and the values
+ * that the program reduced from their rows (compiler/reductions.h). Local. */
+#ifndef LEAP_JOB_FITTED_H
+#define LEAP_JOB_FITTED_H
+
+#include "base/arena.h"
+#include "io/digests.h"
+#include "io/trace_reader.h"
+#include "lang/ast.h"
+
+/* Attributes of a trace. */
+#define LEAP_FITTED_DIGESTS "data_digests"
+#define LEAP_FITTED_REAL_DIGESTS "int_digests_as_reals"
+#define LEAP_FITTED_INCLUDED_BYTES "included_bytes"
+#define LEAP_FITTED_REDUCTIONS "reductions"
+
+/* Starts zeroed. Another tool's file has none of these. */
+typedef struct leap_fitted {
+    leap_arena *arena; /* holds the rest */
+    const char *path;
+    const leap_ast *ast; /* NULL if it is not known */
+    leap_digests digests;
+    const char *reductions;
+} leap_fitted;
+
+/* The caller frees it, after a failure too. */
+leap_status leap_fitted_read(leap_fitted *fitted, const leap_trace_reader *reader, leap_error *err);
+void leap_fitted_free(leap_fitted *fitted);
+
+#endif

@@ -1,0 +1,113 @@
+#include "job/reductions.h"
+
+#include "compiler/slice.h"
+#include "engine/program_impl.h"
+#include "io/data_added.h"
+#include "lang/lang.h"
+
+typedef struct {
+    leap_program *program;
+    const leap_fitted *fit;
+} following;
+
+/* A fit whose program is not known is taken to have had this one. */
+static void follow(void *context)
+{
+    const following *f = context;
+    leap_program *program = f->program;
+    leap_reduction_plan *plan = &program->reductions;
+    const leap_words kept = program->kept;
+    *plan = leap_reductions_take(program->arena, program->whole, kept.words, kept.count,
+                                 f->fit->ast ? f->fit->ast : program->whole, f->fit->reductions);
+    if (plan->n_taken == 0)
+        return;
+    /* A function may read the added variables, where slicing does not look. */
+    for (int i = 0; i < kept.count; i++)
+        LEAP_APPEND(program->arena, plan->added, plan->n_added, kept.words[i]);
+    program->ast = leap_slice_program(program->arena, plan->ast, plan->added, plan->n_added);
+}
+
+leap_status leap_reductions_follow(leap_program *program, const leap_fitted *fit, leap_error *err)
+{
+    return leap_arena_run(program->arena, follow, &(following){program, fit}, err);
+}
+
+leap_status leap_reductions_give(const leap_program *program, leap_data *data, leap_error *err)
+{
+    static const char source[] = "these data must keep the sizes of the fit's transformed data";
+    const leap_reduction_plan *plan = &program->reductions;
+    leap_status st = LEAP_OK;
+    for (int i = 0; st == LEAP_OK && i < plan->n_taken; i++)
+        st = leap_data_add_json(data, plan->taken[i].name, source, plan->taken[i].json, err);
+    return st;
+}
+
+/* The first of its inputs that is not known to be the fit's, or NULL. */
+static const char *find_new_input(const leap_job *job, const leap_fitted *fit,
+                                  const leap_reduced *r, bool may_be_renamed)
+{
+    LEAP_EACH_IN (leap_datum, input, r->inputs) {
+        const leap_data_digest *now = leap_digests_find(job->info->digests, input->name);
+        const leap_data_digest *then = leap_digests_find(fit->digests, input->name);
+        if (now && (!then || may_be_renamed))
+            then = leap_digests_find_alike(fit->digests, now);
+        if (now && (!then || leap_digests_compare(now, then) != LEAP_DIGESTS_AGREE))
+            return input->name;
+    }
+    return NULL;
+}
+
+static leap_status refuse(const leap_job *job, const leap_fitted *fit, leap_set reduced,
+                          bool is_unmatched, leap_error *err)
+{
+    LEAP_EACH_IN (leap_reduced, r, reduced) {
+        const char *input = find_new_input(job, fit, r, is_unmatched);
+        if (!input)
+            continue;
+        leap_error_set(err, "%s here reduces the rows of %s, which are not those of %s, ", r->name,
+                       input, fit->path);
+        if (is_unmatched)
+            leap_error_set(
+                err,
+                "%sand that fit is on the scale of its own transformed data. Write the reduction "
+                "as its program did, with the same names for the data, or pass its value as data",
+                err->message);
+        else
+            leap_error_set(err,
+                           "%sand that fit used the result in its transformed data or model but "
+                           "does not hold it. Pass the fit's value as data, or keep %s as it was "
+                           "and give the new rows another name",
+                           err->message, input);
+        leap_lang_locate(job->program->whole, r->span, err->message, err);
+        return LEAP_BAD_INPUT;
+    }
+    return LEAP_OK;
+}
+
+static void announce(const leap_job *job, const leap_fitted *fit)
+{
+    const leap_reduction_plan *plan = &job->program->reductions;
+    for (int i = 0; i < plan->n_taken; i++) {
+        const leap_reduced *r = plan->taken[i].reduced;
+        fprintf(leap_messages(), "note: %s at line %d keeps its value from %s\n", r->name,
+                r->span.line, fit->path);
+    }
+}
+
+leap_status leap_reductions_check(const leap_job *job, const leap_fitted *fit, leap_error *err)
+{
+    const leap_reduction_plan *plan = &job->program->reductions;
+    if (fit->digests.count == 0 && plan->repeated.count > 0) {
+        const leap_reduced *r = plan->repeated.items[0];
+        leap_job_warn(job,
+                      "%s does not say what its data were, so %s at line %d is taken from these",
+                      fit->path, r->name, r->span.line);
+        return LEAP_OK;
+    }
+    leap_status st = refuse(job, fit, plan->repeated, false, err);
+    if (st == LEAP_OK)
+        st = refuse(job, fit, plan->unmatched, true, err);
+    if (st == LEAP_OK && leap_job_is_root(job))
+        announce(job, fit);
+    return st;
+}

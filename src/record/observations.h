@@ -1,0 +1,24 @@
+/* Which data a fit's log likelihood is of, and whether two fits have the same. Local. */
+#ifndef LEAP_RECORD_OBSERVATIONS_H
+#define LEAP_RECORD_OBSERVATIONS_H
+
+#include "job/fitted.h"
+
+/* In the arena of its fit. With no sources, nothing is known. */
+typedef struct {
+    const char *path;
+    leap_digests sources, selectors; /* see leap_variate */
+    uint64_t order, form;
+    bool is_uncertain; /* the observations are among the sources */
+    bool is_adjusted;  /* by a term that may be a Jacobian */
+} leap_observations;
+
+/* variable holds the log likelihood, in the fit's program or else in its file. */
+leap_status leap_observations_find(const leap_fitted *fit, const char *variable,
+                                   leap_observations *out, leap_error *err);
+
+/* If they are not known to agree, why says what differs or is not known. */
+leap_likeness leap_observations_compare(const leap_observations *a, const leap_observations *b,
+                                        leap_error *why);
+
+#endif

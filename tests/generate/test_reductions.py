@@ -1,0 +1,206 @@
+"""`generate` on new rows, where the fit reduced its own. The right values are NumPy's."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+from support import leapshard
+
+RANDOM = np.random.default_rng(5)
+
+
+def rows(n, centre):
+    x = RANDOM.normal(centre, 3, n)
+    return {
+        "N": n,
+        "J": 3,
+        "x": x,
+        "y": x + RANDOM.normal(size=n),
+        "X": np.c_[np.ones(n), RANDOM.normal(centre, [1, 5], (n, 2))],
+        "g": np.arange(n) % 3 + 1,
+    }
+
+
+OLD, NEW = rows(30, 10), rows(7, 20)
+FUNCTIONS = """functions {
+#include scale.stan
+#include middle.stan
+}"""
+INCLUDED = {
+    "scale.stan": "vector scale(vector v) { real m = mean(v); return (v - m) / sd(v); }",
+    "middle.stan": """real middle(vector v) {
+        real s = 0; for (item in v) s += item; return s / rows(v); }""",
+}
+DATA = "data { int N, J; vector[N] x, y; matrix[N, 3] X; array[N] int<lower=1, upper=J> g; }"
+
+
+def group_means(d):
+    return np.array([d["x"][d["g"] == j].mean() for j in (1, 2, 3)])
+
+
+def scaled(new, old):
+    return (new - old.mean(0)) / old.std(0, ddof=1)
+
+
+# For each predictor: its transformed data, its expression, and its right value for the new rows.
+x, X, x0, X0 = NEW["x"], NEW["X"][:, 1:], OLD["x"], OLD["X"][:, 1:]
+KEPT = {
+    "unnamed": ("vector[N] z = (x - mean(x)) / sd(x);", "z", scaled(x, x0)),
+    "inline": ("", "x / max(x)", x / x0.max()),
+    "named": ("real q = quantile(x, 0.5);", "x - q", x - np.median(x0)),
+    "by_count": ("", "x - sum(x) / N", x - x0.mean()),
+    "loop": ("real m = 0; for (n in 1:N) m += x[n]^2; m /= N;", "x / m", x / (x0**2).mean()),
+    "branch": (
+        "real least = x[1]; for (n in 2:N) if (x[n] < least) least = x[n];",
+        "x - least",
+        x - x0.min(),
+    ),
+    "function": ("real mid = middle(exp(x / 9));", "x - mid", x - np.exp(x0 / 9).mean()),
+    "in_function": ("", "scale(square(x))", scaled(x**2, x0**2)),
+    "in_rows": ("vector[N] r; for (n in 1:N) r[n] = x[n] / variance(x);", "r", x / x0.var(ddof=1)),
+    "brms": (
+        """matrix[N, 2] Xc; vector[2] means_X;
+        for (i in 2:3) { means_X[i - 1] = mean(X[, i]); Xc[, i - 1] = X[, i] - means_X[i - 1]; }""",
+        "Xc * [1, 2]'",
+        (X - X0.mean(0)) @ [1, 2],
+    ),
+    "columns": (
+        "matrix[N, 2] Z; for (k in 1:2) Z[, k] = scale(col(X, k + 1));",
+        "Z * [1, 2]'",
+        scaled(X, X0) @ [1, 2],
+    ),
+    "groups": (
+        """vector[J] xbar = rep_vector(0, J); array[J] int size_of = rep_array(0, J);
+        for (n in 1:N) { xbar[g[n]] += x[n]; size_of[g[n]] += 1; }
+        for (j in 1:J) xbar[j] /= size_of[j];""",
+        "x - xbar[g]",
+        x - group_means(OLD)[NEW["g"] - 1],
+    ),
+    "product": ("vector[3] c = X' * x / N;", "X * c", NEW["X"] @ (OLD["X"].T @ x0) / 30),
+}
+ROW_WISE = {
+    "sizes": ("", "x / N + size(x)", x / 7 + 7),
+    "row_sums": ("vector[N] t; for (n in 1:N) t[n] = sum(X[n, 2:]);", "t", X.sum(1)),
+    "row_loop": (
+        "vector[N] u; real w; for (n in 1:N) { w = 0; for (k in 2:3) w += X[n, k]; u[n] = w; }",
+        "u",
+        X.sum(1),
+    ),
+    "running": ("", "cumulative_sum(x) + rows_dot_self(X)", x.cumsum() + 1 + (X**2).sum(1)),
+    "selection": (
+        """int n_first = 0; for (n in 1:N) n_first += g[n] == 1;
+        array[n_first] int first; int at = 1; vector[N] v = rep_vector(0, N);
+        for (n in 1:N) if (g[n] == 1) { first[at] = n; at += 1; }
+        v[first] = x[first];""",
+        "v",
+        x * (NEW["g"] == 1),
+    ),
+}
+REFUSED = {
+    "qr": ("vector[N] Q = qr_thin_Q(X)[, 2] * sqrt(N - 1);", "Q", "qr_thin_Q"),
+    "apart": ("", "x * N / dot_self(x)", "dot_self"),
+    "reused": (
+        """matrix[N, 2] W; real top;
+        for (k in 1:2) { top = 0; for (n in 1:N) top += X[n, k]; W[, k] = X[, k] / top; }""",
+        "W[, 2]",
+        "top",
+    ),
+}
+CASES = KEPT | ROW_WISE | REFUSED
+PROGRAM = "\n".join(
+    [
+        FUNCTIONS + DATA + "transformed data {",
+        *(case[0] for case in CASES.values()),
+        "} parameters { real a, b; } model { a ~ normal(mean(y), 1); b ~ std_normal();",
+        *(f"y ~ normal(a + b * ({case[1]}), 1e4);" for case in CASES.values()),
+        "} generated quantities { real x_mean = mean(x), y_mean = mean(y), y_most = max(y);",
+        *(f"vector[N] {name} = b * ({case[1]});" for name, case in CASES.items()),
+        "}",
+    ]
+)
+
+
+def write_data(path, data):
+    path.write_text(json.dumps({name: np.asarray(value).tolist() for name, value in data.items()}))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fit")
+    (folder / "fit").mkdir()
+    for name, text in (INCLUDED | {"m.stan": PROGRAM}).items():
+        (folder / name).write_text(text)
+    write_data(folder / "old.json", OLD)
+    write_data(folder / "new.json", NEW)
+    write_data(folder / "both.json", OLD | {"M": 7, "u": x})
+    options = ["--chains", 1, "--draws", 3, "--warmup", 20, "--keep", "a,b", "--shards", 2]
+    sample = ["sample", "m.stan", "--data", "old.json", "-o", "fit/fit.h5", *options]
+    leapshard(*sample, ranks=2, cwd=folder)
+    shutil.copy(folder / "fit/fit.h5", folder / "bare.h5")
+    with h5py.File(folder / "bare.h5", "r+") as trace:
+        for name in ("reductions", "included_bytes", "int_digests_as_reals"):
+            del trace.attrs[name]
+    return folder
+
+
+def generate(folder, data, *options, program="m.stan", fit="fit/fit.h5", **how):
+    """The values of the first draw, with b; or the error."""
+    words = ["generate", program, "--from", fit, "--data", data, "-o", "out.h5", "--overwrite"]
+    done = leapshard(*words, *options, cwd=folder, **how)
+    if done.returncode:
+        return done.stderr[done.stderr.index("error: ") :]
+    with h5py.File(folder / "out.h5") as out, h5py.File(folder / fit) as trace:
+        values = {name: v[0, 0] for name, v in out["posterior"].items() if v.ndim > 1}
+        return values | {"b": trace["posterior/b"][0, 0]}
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_new_rows_are_on_the_scale_of_the_fit(folder, ranks):
+    got = generate(folder, "new.json", "--drop", ",".join(REFUSED), "--shards", ranks, ranks=ranks)
+    for name, case in (KEPT | ROW_WISE).items():
+        np.testing.assert_allclose(got[name], got["b"] * case[2], rtol=1e-10, err_msg=name)
+    assert [got["x_mean"], got["y_mean"]] == pytest.approx([x.mean(), NEW["y"].mean()])
+    assert got["y_most"] == NEW["y"].max()
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_the_fit_cannot_hold_is_refused_for_other_rows_alone(folder, name):
+    message = generate(folder, "new.json", "--keep", name, status=2)
+    assert f"{REFUSED[name][2]} here reduces the rows of " in message
+    assert generate(folder, "old.json", "--keep", name)[name].shape == (30,)
+
+
+def test_a_trace_without_the_values_serves_its_own_rows_and_row_wise_work(folder):
+    message = generate(folder, "new.json", "--keep", "in_function", fit="bare.h5", status=2)
+    assert message.startswith("error: scale.stan:1:")
+    got = generate(folder, "old.json", "--keep", "in_function", fit="bare.h5")
+    np.testing.assert_allclose(got["in_function"], got["b"] * scaled(x0**2, x0**2))
+    got = generate(folder, "new.json", "--keep", "selection,sizes,y_mean", fit="bare.h5")
+    np.testing.assert_allclose(got["selection"], got["b"] * ROW_WISE["selection"][2])
+
+
+OTHER = """data { int N, M; vector[N] x; vector[M] u; } parameters { real b; }
+generated quantities {
+  vector[M] right = b * (u - mean(x)) / sd(x);
+  vector[M] wrong = b * (u - sum(u) / M);
+  real weighted = dot_product(u / sum(u), exp(right));
+  real explained = 1 - sum(square(u - right)) / sum(square(u - mean(u)));
+}"""
+
+
+def test_another_program_may_use_the_fit_s_reductions_but_not_stand_in_for_them(folder):
+    (folder / "other.stan").write_text(OTHER)
+    got = generate(folder, "both.json", "--drop", "wrong", program="other.stan")
+    right = got["b"] * scaled(x, x0)
+    np.testing.assert_allclose(got["right"], right)
+    assert got["weighted"] == pytest.approx(x @ np.exp(right) / x.sum())
+    assert got["explained"] == pytest.approx(1 - ((x - right) ** 2).sum() / 7 / x.var())
+    message = generate(folder, "both.json", "--keep", "wrong", program="other.stan", status=2)
+    assert message.startswith("error: other.stan:4:")
+    assert "reduces the rows of u" in message
+    write_data(folder / "renamed.json", {"M": 30, "u": x0})
+    got = generate(folder, "renamed.json", "--keep", "wrong", program="other.stan")
+    np.testing.assert_allclose(got["wrong"], got["b"] * (x0 - x0.mean()))

@@ -174,13 +174,16 @@ static bool seal_and_publish(const leap_trace_claim *claim, bool keeps_previous)
     /* A file system without links keeps no previous one. */
     if (keeps_previous && link(claim->checkpoint_path, claim->previous_path) != 0)
         errno = 0;
-    return rename(claim->draft_path, claim->checkpoint_path) == 0;
+    return rename(claim->draft_path, claim->checkpoint_path) == 0 &&
+           leap_file_sync_folder(claim->checkpoint_path);
 }
 
 /* status is what the ranks have agreed on their rows. */
 static leap_status end_file(writer *w, const leap_checkpoint_options *options, leap_status status)
 {
     const char *cause = leap_h5_edit_end(&w->edit, w->ok && status == LEAP_OK);
+    if (leap_trace_claim_is_lost(options->claim))
+        leap_comm_abort(LEAP_CLAIM_LOST);
     if (!cause && !seal_and_publish(options->claim, options->keeps_previous))
         cause = strerror(errno);
     if (cause)
@@ -214,6 +217,16 @@ leap_status leap_checkpoint_write(leap_comm *comm, const leap_checkpoint_options
     free(w.n_rows);
     free(w.block);
     return status;
+}
+
+void leap_checkpoint_remove(const leap_trace_claim *claim)
+{
+    /* In this order, since a previous one that is left alone asks to be moved into place. */
+    const char *const paths[] = {claim->previous_path, claim->checkpoint_path};
+    for (size_t i = 0; i < LEAP_COUNT(paths); i++) {
+        if (leap_file_starts_with(paths[i], HEADING_START))
+            unlink(paths[i]);
+    }
 }
 
 leap_status leap_checkpoint_verify(const leap_trace_claim *claim, leap_error *err)

@@ -49,6 +49,9 @@ leap_status leap_checkpoint_write(leap_comm *comm, const leap_checkpoint_options
 
 /* The calls below are local. */
 
+/* Removes the checkpoints of a trace that has been replaced. */
+void leap_checkpoint_remove(const leap_trace_claim *claim);
+
 /* Reads the whole file, and refuses it if it is damaged or of a later version. */
 leap_status leap_checkpoint_verify(const leap_trace_claim *claim, leap_error *err);
 

@@ -2,6 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -47,4 +50,28 @@ bool leap_file_digest(const char *path, off_t offset, uint64_t *digest)
     *digest = XXH64_digest(&state);
     close(file);
     return count == 0;
+}
+
+bool leap_file_sync_folder(const char *path)
+{
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%.*s.", (int)(basename(path) - path), path);
+    const int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    /* Nobody can sync a folder that may not be listed, or one on some network file systems. */
+    if (folder < 0)
+        return errno == EACCES;
+    const bool ok = fsync(folder) == 0 || errno == EINVAL;
+    close(folder);
+    return ok;
+}
+
+bool leap_file_starts_with(const char *path, const char *start)
+{
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return false;
+    while (*start && fgetc(stream) == (unsigned char)*start)
+        start++;
+    fclose(stream);
+    return *start == '\0';
 }

@@ -14,15 +14,6 @@
 #include "io/file.h"
 #include "mpi/comm.h"
 
-/* HDF5 calls its heap of strings raw data too, so only larger writes are known to be values. */
-enum { LOGGED_VALUE_BYTES = 1 << 16 };
-
-/* The log is a sequence of these. */
-typedef struct {
-    uint64_t inode, address, n_bytes;
-    char bytes[4072];
-} old_bytes;
-
 /* A file driver, in HDF5's terms. */
 typedef struct {
     H5FD_t base;
@@ -84,44 +75,45 @@ static haddr_t get_size(const H5FD_t *file, H5FD_mem_t type)
     return edit_of(file)->size;
 }
 
-static herr_t read_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
-                         size_t n_bytes, void *bytes)
+bool leap_h5_edit_read(leap_h5_edit *edit, haddr_t address, void *bytes, size_t n_bytes)
 {
-    (void)type, (void)transfer;
-    leap_h5_edit *edit = edit_of(file);
     const size_t n_left = address < edit->size ? edit->size - address : 0;
     const size_t n_stored = n_bytes < n_left ? n_bytes : n_left;
     memset((char *)bytes + n_stored, 0, n_bytes - n_stored);
     const bool ok = leap_file_read(edit->descriptor, bytes, n_stored, (off_t)address);
     note(edit, ok);
-    return ok ? 0 : -1;
+    leap_overlay_apply(&edit->changes, address, bytes, n_bytes);
+    return ok;
 }
 
-static void log_old_bytes(leap_h5_edit *edit, haddr_t begin, haddr_t end)
+/* Nothing in the old file refers to what lies past its end, so that is written at once. */
+bool leap_h5_edit_write(leap_h5_edit *edit, haddr_t address, const void *bytes, size_t n_bytes)
 {
-    end = end < edit->old_size ? end : edit->old_size;
-    for (haddr_t address = begin; edit->error == 0 && address < end;) {
-        old_bytes old = {.inode = edit->inode, .address = address};
-        old.n_bytes = end - address < sizeof old.bytes ? end - address : sizeof old.bytes;
-        note(edit, leap_file_read(edit->descriptor, old.bytes, old.n_bytes, (off_t)address) &&
-                       leap_file_write(edit->log, &old, sizeof old, edit->log_size));
-        edit->log_size += sizeof old;
-        address += old.n_bytes;
-    }
+    const size_t n_left = address < edit->old_size ? edit->old_size - address : 0;
+    const size_t n_old = n_bytes < n_left ? n_bytes : n_left;
+    if (edit->error != 0 ||
+        !note(edit, leap_overlay_put(&edit->changes, edit->descriptor, address, bytes, n_old) &&
+                        leap_file_write(edit->descriptor, (const char *)bytes + n_old,
+                                        n_bytes - n_old, (off_t)(address + n_old))))
+        return false;
+    if (address + n_bytes > edit->size)
+        edit->size = address + n_bytes;
+    return true;
+}
+
+static herr_t read_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
+                         size_t n_bytes, void *bytes)
+{
+    (void)type, (void)transfer;
+    return leap_h5_edit_read(edit_of(file), address, bytes, n_bytes) ? 0 : -1;
 }
 
 /* HDF5 cannot close a file whose writes fail, so it is never told. */
 static herr_t write_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
                           size_t n_bytes, const void *bytes)
 {
-    (void)transfer;
-    leap_h5_edit *edit = edit_of(file);
-    if (type != H5FD_MEM_DRAW || n_bytes <= LOGGED_VALUE_BYTES)
-        log_old_bytes(edit, address, address + n_bytes);
-    if (edit->error == 0 &&
-        note(edit, leap_file_write(edit->descriptor, bytes, n_bytes, (off_t)address)) &&
-        address + n_bytes > edit->size)
-        edit->size = address + n_bytes;
+    (void)type, (void)transfer;
+    leap_h5_edit_write(edit_of(file), address, bytes, n_bytes);
     return 0;
 }
 
@@ -156,11 +148,31 @@ static hid_t create_access(leap_h5_edit *edit)
     return access;
 }
 
+static bool open_descriptor(leap_h5_edit *edit, const char *path, int flags)
+{
+    *edit = (leap_h5_edit){.file = H5I_INVALID_HID, .path = path};
+    struct stat about = {0};
+    edit->descriptor = open(path, flags | O_CLOEXEC, 0666);
+    note(edit, edit->descriptor >= 0 && fstat(edit->descriptor, &about) == 0);
+    edit->old_size = edit->size = (haddr_t)about.st_size;
+    return edit->error == 0;
+}
+
+static bool open_with_driver(leap_h5_edit *edit, unsigned flags)
+{
+    LEAP_H5_LOCAL access = create_access(edit);
+    edit->file = H5Fopen(edit->path, flags, access);
+    return edit->file >= 0;
+}
+
+static const char *find_cause(const leap_h5_edit *edit)
+{
+    return edit->error != 0 ? strerror(edit->error) : leap_h5_cause();
+}
+
 void leap_h5_edit_create(leap_h5_edit *edit, const char *path, hid_t creation)
 {
-    *edit = (leap_h5_edit){.file = H5I_INVALID_HID, .log = -1};
-    edit->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (!note(edit, edit->descriptor >= 0))
+    if (!open_descriptor(edit, path, O_RDWR | O_CREAT | O_EXCL))
         return;
     LEAP_H5_LOCAL access = create_access(edit);
     edit->file = H5Fcreate(path, H5F_ACC_TRUNC, creation, access);
@@ -168,66 +180,63 @@ void leap_h5_edit_create(leap_h5_edit *edit, const char *path, hid_t creation)
 
 void leap_h5_edit_open(leap_h5_edit *edit, const char *path, const char *log_path)
 {
-    *edit = (leap_h5_edit){.file = H5I_INVALID_HID, .log = -1, .log_path = log_path};
-    struct stat about = {0};
-    edit->descriptor = open(path, O_RDWR | O_CLOEXEC);
-    if (!note(edit, edit->descriptor >= 0 && fstat(edit->descriptor, &about) == 0))
-        return;
-    edit->inode = about.st_ino;
-    edit->old_size = edit->size = (haddr_t)about.st_size;
-    edit->log = open(log_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (!note(edit, edit->log >= 0))
-        return;
-    LEAP_H5_LOCAL access = create_access(edit);
-    edit->file = H5Fopen(path, H5F_ACC_RDWR, access);
+    /* An edit that was cut short may have left bytes past the end that HDF5 knows. */
+    if (open_descriptor(edit, path, O_RDWR) && open_with_driver(edit, H5F_ACC_RDWR))
+        edit->old_size = edit->allocated_size;
+    edit->log_path = log_path;
 }
 
-/* From the last entry to the first. One that is not whole was never acted on. */
-static bool undo(int file, int log)
+static void close_hdf5(leap_h5_edit *edit)
 {
-    struct stat about, about_log;
-    bool ok = fstat(file, &about) == 0 && fstat(log, &about_log) == 0;
-    old_bytes old;
-    for (off_t entry = ok ? about_log.st_size / (off_t)sizeof old : 0; ok && entry-- > 0;) {
-        ok = leap_file_read(log, &old, sizeof old, entry * (off_t)sizeof old);
-        if (ok && old.inode == about.st_ino && old.n_bytes <= sizeof old.bytes)
-            ok = leap_file_write(file, old.bytes, old.n_bytes, (off_t)old.address);
-    }
-    return ok && fdatasync(file) == 0;
+    /* After a failed close, HDF5 1.10 crashes when it shuts down, so the job has to end here. */
+    if (edit->file >= 0 && H5Fclose(edit->file) < 0)
+        leap_comm_abort(find_cause(edit));
+    edit->file = H5I_INVALID_HID;
 }
 
 /* What HDF5 has allocated without writing it must not meet a full disk later. */
-static void grow(leap_h5_edit *edit)
+static bool grow(leap_h5_edit *edit)
 {
     if (edit->error != 0 || edit->allocated_size <= edit->old_size)
-        return;
+        return edit->error == 0;
     const off_t begin = (off_t)edit->old_size, end = (off_t)edit->allocated_size;
-    note(edit, fallocate(edit->descriptor, 0, begin, end - begin) == 0 ||
-                   (errno == EOPNOTSUPP && ftruncate(edit->descriptor, end) == 0));
+    edit->size = edit->allocated_size;
+    return note(edit, fallocate(edit->descriptor, 0, begin, end - begin) == 0 ||
+                          (errno == EOPNOTSUPP && ftruncate(edit->descriptor, end) == 0));
+}
+
+bool leap_h5_edit_pause(leap_h5_edit *edit)
+{
+    close_hdf5(edit);
+    return grow(edit);
+}
+
+bool leap_h5_edit_resume(leap_h5_edit *edit)
+{
+    return open_with_driver(edit, H5F_ACC_RDWR);
+}
+
+static void release(leap_h5_edit *edit)
+{
+    leap_overlay_clear(&edit->changes);
+    if (edit->descriptor >= 0)
+        close(edit->descriptor);
 }
 
 const char *leap_h5_edit_end(leap_h5_edit *edit, bool ok)
 {
-    const bool is_closed = edit->file >= 0 && H5Fclose(edit->file) >= 0;
-    ok = ok && is_closed;
-    if (ok)
-        grow(edit);
-    ok = ok && edit->error == 0 &&
-         note(edit, (edit->log < 0 || fdatasync(edit->log) == 0) && fsync(edit->descriptor) == 0);
-    const char *cause = edit->error != 0 ? strerror(edit->error) : leap_h5_cause();
-    if (edit->log >= 0) {
-        /* A file may be longer than HDF5 thinks but not shorter, so it is cut last. */
-        if ((ok || undo(edit->descriptor, edit->log)) && unlink(edit->log_path) == 0)
-            note(edit, ftruncate(edit->descriptor,
-                                 (off_t)(ok ? edit->allocated_size : edit->old_size)) == 0);
-        close(edit->log);
-    }
-    if (edit->descriptor >= 0)
-        close(edit->descriptor);
-    /* After a failed close, HDF5 1.10 crashes when it shuts down, so the job has to end here. */
-    if (edit->file >= 0 && !is_closed)
-        leap_comm_abort(cause);
-    return ok ? NULL : cause;
+    close_hdf5(edit);
+    /* The new bytes reach the disk before the old ones are changed to refer to them. */
+    ok = ok && grow(edit) && note(edit, fsync(edit->descriptor) == 0) &&
+         (!edit->log_path || note(edit, leap_overlay_commit(&edit->changes, edit->descriptor,
+                                                            edit->old_size, edit->log_path)));
+    const char *cause = ok ? NULL : find_cause(edit);
+    /* A file may be longer than HDF5 thinks but not shorter, so it is cut last. */
+    if (edit->log_path && edit->descriptor >= 0 && access(edit->log_path, F_OK) != 0)
+        note(edit,
+             ftruncate(edit->descriptor, (off_t)(ok ? edit->allocated_size : edit->old_size)) == 0);
+    release(edit);
+    return cause;
 }
 
 bool leap_h5_edit_recover(const char *path, const char *log_path)
@@ -236,9 +245,44 @@ bool leap_h5_edit_recover(const char *path, const char *log_path)
     if (log < 0)
         return errno == ENOENT;
     const int file = open(path, O_RDWR | O_CLOEXEC);
-    const bool ok = (file >= 0 ? undo(file, log) : errno == ENOENT) && unlink(log_path) == 0;
+    const bool ok = file >= 0 ? leap_overlay_undo(file, log, log_path)
+                              : errno == ENOENT && unlink(log_path) == 0;
     if (file >= 0)
         close(file);
     close(log);
     return ok;
+}
+
+/* The superblock holds the file's end, and is the first thing that an edit changes. */
+const char *leap_h5_view_open(leap_h5_view *view, const char *path, const char *log_path)
+{
+    leap_h5_edit *edit = &view->edit;
+    if (!open_descriptor(edit, path, O_RDONLY))
+        return find_cause(edit);
+    leap_file_read(edit->descriptor, view->superblock, sizeof view->superblock, 0);
+    const int log = open(log_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    if (log < 0) {
+        edit->file = leap_h5_open(path);
+    } else {
+        if (note(edit, leap_overlay_read_log(&edit->changes, edit->descriptor, log)))
+            open_with_driver(edit, H5F_ACC_RDONLY);
+        close(log);
+    }
+    return edit->file >= 0 ? NULL : find_cause(edit);
+}
+
+bool leap_h5_view_is_outdated(const leap_h5_view *view)
+{
+    char now[sizeof view->superblock];
+    return leap_file_read(view->edit.descriptor, now, sizeof now, 0) &&
+           memcmp(now, view->superblock, sizeof now) != 0;
+}
+
+void leap_h5_view_close(leap_h5_view *view)
+{
+    if (!view->edit.path)
+        return;
+    leap_h5_close(&view->edit.file);
+    release(&view->edit);
+    *view = (leap_h5_view){0};
 }

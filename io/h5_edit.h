@@ -1,21 +1,19 @@
 /* Creates or changes an HDF5 file as one step. HDF5 rewrites its structures in place, so a process
- * that died among those writes would leave a file that nothing can read. Here the bytes that they
- * replace first go to a log, from which the change can be undone. Local, and private to io/. */
+ * that died among those writes would leave a file that nothing can read. Here they wait in memory
+ * until the bytes that they replace are on the disk in an undo log. Local, and private to io/. */
 #ifndef LEAP_IO_H5_EDIT_H
 #define LEAP_IO_H5_EDIT_H
 
-#include <sys/types.h>
-
 #include "io/h5.h"
+#include "io/overlay.h"
 
 typedef struct {
-    hid_t file; /* invalid if the edit could not begin */
+    hid_t file; /* invalid if the edit could not begin, and while it is paused */
 
-    const char *log_path;
-    int descriptor, log;
-    ino_t inode;
+    const char *path, *log_path;
+    int descriptor;
+    leap_overlay changes; /* to the bytes below old_size */
     haddr_t old_size, size, allocated_size;
-    off_t log_size;
     int error; /* the errno of the first failure */
 } leap_h5_edit;
 
@@ -24,11 +22,31 @@ typedef struct {
 void leap_h5_edit_create(leap_h5_edit *edit, const char *path, hid_t creation);
 void leap_h5_edit_open(leap_h5_edit *edit, const char *path, const char *log_path);
 
-/* Closes the file. If ok, and nothing failed, the change is then whole and on the disk. If not, it
- * is undone, but for large writes of a dataset's values, and the result is why. */
+/* Has HDF5 close the file, and open it again. In between, the edit may go on with its bytes. */
+bool leap_h5_edit_pause(leap_h5_edit *edit);
+bool leap_h5_edit_resume(leap_h5_edit *edit);
+bool leap_h5_edit_read(leap_h5_edit *edit, haddr_t address, void *bytes, size_t n_bytes);
+bool leap_h5_edit_write(leap_h5_edit *edit, haddr_t address, const void *bytes, size_t n_bytes);
+
+/* Closes the file. If ok, and nothing failed, the change is then whole and on the disk. If not, the
+ * file is as it was, and the result is why. */
 const char *leap_h5_edit_end(leap_h5_edit *edit, bool ok);
 
 /* Undoes the edit of a process that died, if there is a log. False, with errno set, on failure. */
 bool leap_h5_edit_recover(const char *path, const char *log_path);
+
+/* A file that is open for reading as it was before any edit that is under way or was cut short.
+ * Nothing is written. Starts zeroed. */
+typedef struct {
+    leap_h5_edit edit;
+    char superblock[48];
+} leap_h5_view;
+
+/* Returns NULL, or why it failed. Either way, the view must stay at its address until it is closed.
+ */
+const char *leap_h5_view_open(leap_h5_view *view, const char *path, const char *log_path);
+/* Whether an edit that moves the file's end has begun to change it since it was opened. */
+bool leap_h5_view_is_outdated(const leap_h5_view *view);
+void leap_h5_view_close(leap_h5_view *view);
 
 #endif

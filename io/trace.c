@@ -3,41 +3,16 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "io/checkpoint.h"
 #include "io/trace_attribute.h"
-#include "io/trace_layout.h"
+#include "io/trace_axis.h"
+#include "io/trace_buffer.h"
 #include "mpi/native.h"
-
-/* A chain's draws wait until this many have come, or as many as fit in the rank's share. */
-enum { BUFFER_DRAWS = 512, BUFFER_BYTES = 32 << 20 };
-
-/* In the order of leap_trace_append's row. */
-static const struct {
-    const char *name;
-    leap_column_type type;
-} STATISTICS[] = {
-    {"lp", LEAP_COLUMN_REAL},        {"acceptance_rate", LEAP_COLUMN_REAL},
-    {"step_size", LEAP_COLUMN_REAL}, {"energy", LEAP_COLUMN_REAL},
-    {"tree_depth", LEAP_COLUMN_INT}, {"n_steps", LEAP_COLUMN_INT},
-    {"diverging", LEAP_COLUMN_BOOL},
-};
-
-typedef struct {
-    int64_t n_written, n_waiting;
-} chain_progress;
-
-typedef struct {
-    hid_t dataset;
-    size_t draw_bytes; /* of this rank's part, which may be none */
-    /* [n_local_chains][buffer_draws][draw_bytes], or NULL if the caller's values will do */
-    char *waiting;
-    const double *given; /* during an append */
-} column_writer;
 
 struct leap_trace {
     leap_comm *comm;
@@ -46,9 +21,11 @@ struct leap_trace {
     leap_trace_claim *claim; /* held by rank 0 */
     int folder, plain_file;  /* descriptors, or -1 */
     hid_t file, committed_count;
-    column_writer *writers; /* one for each column */
-    int64_t first_chain, n_local_chains, buffer_draws, chain_stride, n_committed;
-    chain_progress *chains;
+    leap_trace_axis axis; /* on rank 0 */
+    hobj_ref_t *aliases;  /* one for each column */
+    leap_trace_buffer buffer;
+    int64_t n_committed;
+    int64_t n_marked;   /* the columns that this job has marked as having a missing int */
     leap_status status; /* this rank's first failure to write */
     leap_error error;
 };
@@ -101,93 +78,55 @@ static void close_or_abort(leap_trace *trace, hid_t file)
     end_job(trace);
 }
 
-static leap_status plan_columns(leap_trace_layout *layout, const leap_trace_options *options,
-                                leap_error *err)
+/* Closing the file would write to it, and cut off what the other run has added. */
+static void end_job_if_lost(leap_trace *trace)
 {
-    *layout = (leap_trace_layout){.n_chains = options->n_chains, .n_draws = options->n_draws};
-    leap_status status = LEAP_OK;
-    for (int i = 0; status == LEAP_OK && i < options->n_variables; i++) {
-        const leap_trace_variable *variable = &options->variables[i];
-        bool is_log_lik = strcmp(variable->name, "log_lik") == 0;
-        status = leap_trace_layout_add(
-            layout, is_log_lik ? LEAP_TRACE_LOG_LIKELIHOOD : LEAP_TRACE_POSTERIOR,
-            variable->is_int ? LEAP_COLUMN_INT : LEAP_COLUMN_REAL, variable, err);
-    }
-    for (size_t i = 0;
-         status == LEAP_OK && !options->without_statistics && i < LEAP_COUNT(STATISTICS); i++) {
-        leap_trace_variable variable = {.name = STATISTICS[i].name, .offset = (int64_t)i};
-        status = leap_trace_layout_add(layout, LEAP_TRACE_SAMPLE_STATS, STATISTICS[i].type,
-                                       &variable, err);
-    }
-    const leap_trace_variable extra = {options->extra_statistic, .offset = LEAP_COUNT(STATISTICS)};
-    if (status == LEAP_OK && extra.name)
-        status =
-            leap_trace_layout_add(layout, LEAP_TRACE_SAMPLE_STATS, LEAP_COLUMN_REAL, &extra, err);
-    return status == LEAP_OK ? leap_trace_layout_name(layout, err) : status;
+    if (!is_root(trace) || !leap_trace_claim_is_lost(trace->claim))
+        return;
+    note_cause(trace, LEAP_CLAIM_LOST);
+    end_job(trace);
 }
 
 leap_status leap_trace_measure(const leap_trace_options *options, double *n_bytes, leap_error *err)
 {
     leap_trace_layout layout;
-    leap_status status = plan_columns(&layout, options, err);
+    leap_status status = leap_trace_plan_columns(&layout, options, err);
     *n_bytes = leap_trace_layout_bytes(&layout);
     leap_trace_layout_clear(&layout);
     return status;
 }
 
-static leap_status allocate_buffers(leap_trace *trace, bool only_slabs, leap_error *err)
+static bool mark(const leap_trace *trace, hid_t file, bool is_open)
 {
-    const leap_trace_layout *layout = &trace->layout;
-    size_t n_chains = (size_t)trace->n_local_chains;
-    trace->writers = calloc((size_t)layout->n_columns, sizeof *trace->writers);
-    if (!trace->writers)
-        return LEAP_OUT_OF_MEMORY(err);
-    if (n_chains == 0)
-        return LEAP_OK;
-    double draw_bytes = 1;
-    for (int i = 0; i < layout->n_columns; i++) {
-        const leap_column *column = &layout->columns[i];
-        if (column->is_sharded || !only_slabs)
-            trace->writers[i].draw_bytes =
-                (size_t)leap_shape_count(&column->own_shape) * leap_column_item_bytes(column);
-        draw_bytes += (double)trace->writers[i].draw_bytes;
-    }
-    double fitting = BUFFER_BYTES / (draw_bytes * (double)n_chains);
-    trace->buffer_draws = (int64_t)fmax(1, fmin(fitting, BUFFER_DRAWS));
-    /* Draws that cannot wait are written as they come, so the chains share one place. */
-    trace->chain_stride = trace->buffer_draws > 1 ? trace->buffer_draws : 0;
-    size_t n_places = (n_chains - 1) * (size_t)trace->chain_stride + (size_t)trace->buffer_draws;
-    trace->chains = calloc(n_chains, sizeof *trace->chains);
-    bool ok = trace->chains != NULL;
-    for (size_t c = 0; ok && c < n_chains; c++)
-        trace->chains[c].n_written = trace->n_committed;
-    for (int i = 0; ok && i < layout->n_columns; i++) {
-        column_writer *writer = &trace->writers[i];
-        if (writer->draw_bytes == 0 ||
-            (trace->buffer_draws == 1 && layout->columns[i].type == LEAP_COLUMN_REAL))
-            continue;
-        writer->waiting = calloc(n_places, writer->draw_bytes);
-        ok = writer->waiting != NULL;
-    }
-    return ok ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    return leap_trace_layout_mark(&trace->layout, file, is_open, trace->buffer.has_missing,
+                                  trace->n_committed);
 }
 
-static void resize(leap_trace *trace, int64_t n_draws, const leap_trace_attribute *attributes,
-                   int n_attributes, const leap_tuned *tuned)
+/* Ends an edit after which the ranks write. */
+static void end_open(leap_trace *trace, leap_h5_edit *edit, bool ok)
+{
+    ok = ok && mark(trace, edit->file, true) &&
+         leap_trace_axis_open(&trace->axis, edit, &trace->layout, trace->n_committed,
+                              trace->aliases);
+    end_job_if_lost(trace);
+    note_cause(trace, leap_h5_edit_end(edit, ok));
+}
+
+static bool begin_edit(leap_trace *trace, leap_h5_edit *edit, int64_t n_draws)
+{
+    end_job_if_lost(trace);
+    leap_h5_edit_open(edit, trace->claim->path, trace->claim->undo_path);
+    return edit->file >= 0 &&
+           leap_trace_axis_resize(&trace->axis, edit, &trace->layout, n_draws, trace->n_committed);
+}
+
+/* Gives the published file the layout's room. Its draft is a link to it. */
+static void link_draft(leap_trace *trace, const leap_trace_attribute *attributes, int n_attributes)
 {
     leap_h5_edit edit;
-    leap_h5_edit_open(&edit, trace->claim->path, trace->claim->undo_path);
-    /* First, lest its values, which are not undone, take the place of draws that were cut. */
-    const bool ok =
-        (!tuned || !tuned->values || leap_tuned_write(tuned, edit.file)) &&
-        leap_trace_layout_resize(&trace->layout, edit.file, n_draws, trace->n_committed) &&
-        leap_trace_attributes_write(edit.file, attributes, n_attributes);
-    note_cause(trace, leap_h5_edit_end(&edit, ok));
-}
-
-/* The draft of a trace that continues is a link to it. */
-static void link_draft(leap_trace *trace)
-{
+    const bool ok = begin_edit(trace, &edit, trace->layout.n_draws) &&
+                    leap_trace_attributes_write(edit.file, attributes, n_attributes);
+    end_open(trace, &edit, ok);
     if (symlink(basename(trace->claim->path), trace->claim->draft_path) != 0)
         note_cause(trace, strerror(errno));
 }
@@ -195,16 +134,15 @@ static void link_draft(leap_trace *trace)
 static leap_status create_draft(leap_trace *trace, const leap_trace_options *options,
                                 leap_error *err)
 {
-    const leap_trace_claim *claim = trace->claim;
     if (options->continues) {
-        resize(trace, options->n_draws, options->attributes, options->n_attributes, NULL);
-        link_draft(trace);
+        link_draft(trace, options->attributes, options->n_attributes);
     } else {
         leap_h5_edit edit;
-        leap_trace_layout_begin(&edit, claim->draft_path);
+        end_job_if_lost(trace);
+        leap_trace_layout_begin(&edit, trace->claim->draft_path);
         const bool ok = leap_trace_layout_create(&trace->layout, edit.file, options->attributes,
                                                  options->n_attributes);
-        note_cause(trace, leap_h5_edit_end(&edit, ok));
+        end_open(trace, &edit, ok);
     }
     return report(trace, err);
 }
@@ -217,14 +155,15 @@ static leap_status prepare(leap_trace *trace, leap_comm *comm, const leap_trace_
     trace->claim = options->claim;
     trace->folder = trace->plain_file = -1;
     trace->n_committed = options->n_kept;
-    trace->first_chain = options->first_chain;
-    trace->n_local_chains = options->n_local_chains;
     trace->path = strdup(options->path);
     if (!trace->path)
         return LEAP_OUT_OF_MEMORY(err);
-    leap_status status = plan_columns(&trace->layout, options, err);
+    leap_status status = leap_trace_plan_columns(&trace->layout, options, err);
     if (status == LEAP_OK)
-        status = allocate_buffers(trace, options->writes_only_slabs, err);
+        status = leap_trace_buffer_open(&trace->buffer, &trace->layout, options, err);
+    trace->aliases = calloc((size_t)trace->layout.n_columns + 1, sizeof *trace->aliases);
+    if (status == LEAP_OK && !trace->aliases)
+        status = LEAP_OUT_OF_MEMORY(err);
     if (status == LEAP_OK && is_root(trace))
         status = create_draft(trace, options, err);
     return status;
@@ -251,6 +190,8 @@ static leap_status open_draft(leap_trace *trace, leap_error *err)
     if (is_root(trace))
         memcpy(path, trace->claim->draft_path, sizeof path);
     leap_comm_broadcast(trace->comm, path, sizeof path, 0);
+    leap_comm_broadcast(trace->comm, trace->aliases,
+                        (size_t)trace->layout.n_columns * sizeof *trace->aliases, 0);
     /* An open that fails on some ranks only can leave the others inside it. */
     leap_status status = LEAP_OK;
     char draft[PATH_MAX];
@@ -271,9 +212,9 @@ static leap_status open_draft(leap_trace *trace, leap_error *err)
     trace->committed_count = H5Dopen2(trace->file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT);
     note(trace, trace->committed_count >= 0);
     for (int i = 0; i < trace->layout.n_columns; i++) {
-        hid_t dataset = H5Dopen2(trace->file, trace->layout.columns[i].stored_path, H5P_DEFAULT);
+        hid_t dataset = H5Rdereference2(trace->file, H5P_DEFAULT, H5R_OBJECT, &trace->aliases[i]);
         note(trace, dataset >= 0);
-        trace->writers[i].dataset = dataset;
+        trace->buffer.writers[i].dataset = dataset;
     }
     /* Closing is collective too, so it is impossible if only some have the file. */
     int64_t n_open = trace->file >= 0;
@@ -290,7 +231,7 @@ static void close_file(leap_trace *trace)
     if (trace->file <= 0)
         return;
     for (int i = 0; i < trace->layout.n_columns; i++)
-        leap_h5_close(&trace->writers[i].dataset);
+        leap_h5_close(&trace->buffer.writers[i].dataset);
     leap_h5_close(&trace->committed_count);
     close_or_abort(trace, trace->file);
     trace->file = H5I_INVALID_HID;
@@ -312,13 +253,20 @@ static void destroy(leap_trace *trace)
     close_file(trace);
     leap_h5_end();
     leave_draft(trace);
-    for (int i = 0; trace->writers && i < trace->layout.n_columns; i++)
-        free(trace->writers[i].waiting);
+    leap_trace_buffer_clear(&trace->buffer);
+    leap_trace_axis_clear(&trace->axis);
     leap_trace_layout_clear(&trace->layout);
-    free(trace->writers);
-    free(trace->chains);
+    free(trace->aliases);
     free(trace->path);
     free(trace);
+}
+
+static leap_status publish(leap_trace_claim *claim, leap_error *err)
+{
+    const leap_status status = leap_trace_claim_publish(claim, err);
+    if (status == LEAP_OK)
+        leap_checkpoint_remove(claim);
+    return status;
 }
 
 leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options, leap_trace **out,
@@ -333,7 +281,7 @@ leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options
     if (status == LEAP_OK) {
         if (is_root(trace))
             status = options->continues ? leap_trace_claim_adopt(trace->claim, err)
-                                        : leap_trace_claim_publish(trace->claim, err);
+                                        : publish(trace->claim, err);
         status = leap_comm_agree(comm, status, err);
     }
     if (status != LEAP_OK) {
@@ -344,88 +292,12 @@ leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options
     return status;
 }
 
-static char *find_waiting(const leap_trace *trace, int column, int64_t local_chain, int64_t draw)
-{
-    const column_writer *writer = &trace->writers[column];
-    return writer->waiting +
-           (size_t)(local_chain * trace->chain_stride + draw) * writer->draw_bytes;
-}
-
-/* Independent I/O. After a failure nothing more is written, so n_written stays true. */
-static void write_waiting(leap_trace *trace, int64_t local_chain)
-{
-    chain_progress *chain = &trace->chains[local_chain];
-    if (chain->n_waiting == 0)
-        return;
-    leap_h5_begin();
-    hsize_t start[LEAP_MAX_RANK] = {(hsize_t)(trace->first_chain + local_chain),
-                                    (hsize_t)chain->n_written};
-    hsize_t extents[LEAP_MAX_RANK] = {1, (hsize_t)chain->n_waiting};
-    for (int i = 0; trace->status == LEAP_OK && i < trace->layout.n_columns; i++) {
-        const leap_column *column = &trace->layout.columns[i];
-        const column_writer *writer = &trace->writers[i];
-        if (writer->draw_bytes == 0)
-            continue;
-        int rank = LEAP_TRACE_LEADING_AXES;
-        for (int axis = 0; axis < column->shape.rank; axis++, rank++) {
-            start[rank] = (hsize_t)column->own_start[axis];
-            extents[rank] = (hsize_t)column->own_shape.dims[axis];
-        }
-        const void *values = writer->given;
-        if (writer->waiting)
-            values = find_waiting(trace, i, local_chain, 0);
-        note(trace, leap_h5_write_box(writer->dataset, leap_column_memory_type(column), rank, start,
-                                      extents, values));
-    }
-    if (trace->status == LEAP_OK)
-        chain->n_written += chain->n_waiting;
-    chain->n_waiting = 0;
-}
-
-static void store(leap_column_type type, const double *values, size_t n_bytes, void *stored)
-{
-    if (type == LEAP_COLUMN_REAL) {
-        memcpy(stored, values, n_bytes);
-    } else if (type == LEAP_COLUMN_INT) {
-        int64_t *ints = stored;
-        for (size_t i = 0; i < n_bytes / sizeof *ints; i++)
-            ints[i] = fabs(values[i]) < 0x1p63 ? (int64_t)values[i] : LEAP_TRACE_MISSING_INT;
-    } else {
-        int8_t *flags = stored;
-        for (size_t i = 0; i < n_bytes; i++)
-            flags[i] = (int8_t)(values[i] != 0);
-    }
-}
-
 leap_status leap_trace_append(leap_trace *trace, int64_t chain, const double *values,
                               const leap_trace_stats *stats, leap_error *err)
 {
     if (trace->status != LEAP_OK)
         return report(trace, err);
-    int64_t local_chain = chain - trace->first_chain;
-    assert(local_chain >= 0 && local_chain < trace->n_local_chains);
-    chain_progress *progress = &trace->chains[local_chain];
-    assert(progress->n_written + progress->n_waiting < trace->layout.n_draws);
-    const double row[LEAP_COUNT(STATISTICS) + 1] = {
-        stats->lp,
-        stats->acceptance_rate,
-        stats->step_size,
-        stats->energy,
-        (double)stats->tree_depth,
-        (double)stats->n_steps,
-        stats->diverging,
-        stats->extra,
-    };
-    for (int i = 0; i < trace->layout.n_columns; i++) {
-        const leap_column *column = &trace->layout.columns[i];
-        column_writer *writer = &trace->writers[i];
-        writer->given = (column->group == LEAP_TRACE_SAMPLE_STATS ? row : values) + column->offset;
-        if (writer->waiting)
-            store(column->type, writer->given, writer->draw_bytes,
-                  find_waiting(trace, i, local_chain, progress->n_waiting));
-    }
-    if (++progress->n_waiting == trace->buffer_draws)
-        write_waiting(trace, local_chain);
+    note(trace, leap_trace_buffer_add(&trace->buffer, chain, values, stats));
     return report(trace, err);
 }
 
@@ -440,28 +312,21 @@ static bool wait_for_disk(leap_trace *trace)
 /* Collective. What was written before a failure is committed all the same. */
 static void commit(leap_trace *trace)
 {
+    end_job_if_lost(trace);
+    leap_comm_barrier(trace->comm);
     int64_t n_whole = trace->layout.n_draws;
-    for (int64_t c = 0; c < trace->n_local_chains; c++) {
-        write_waiting(trace, c);
-        if (trace->chains[c].n_written < n_whole)
-            n_whole = trace->chains[c].n_written;
-    }
-    /* The draws reach the disk before the count that vouches for them. */
+    trace->buffer.has_failed |= trace->status != LEAP_OK;
+    note(trace, leap_trace_buffer_flush(&trace->buffer, &n_whole));
+    /* The draws reach the disk before the extents and the count that vouch for them. */
     if (!wait_for_disk(trace))
         n_whole = trace->n_committed;
     leap_comm_min_int64(trace->comm, &n_whole, 1);
     leap_h5_begin();
-    if (is_root(trace))
+    if (is_root(trace) && !leap_trace_axis_show(&trace->axis, trace->plain_file, n_whole))
+        note_cause(trace, strerror(errno));
+    else if (is_root(trace))
         note(trace, leap_trace_layout_commit(trace->committed_count, n_whole));
     trace->n_committed = n_whole;
-}
-
-leap_status leap_trace_commit(leap_trace *trace, bool is_relied_on, leap_error *err)
-{
-    commit(trace);
-    if (is_relied_on && is_root(trace))
-        wait_for_disk(trace);
-    return agree(trace, err);
 }
 
 int64_t leap_trace_count_committed(const leap_trace *trace)
@@ -480,27 +345,66 @@ static bool hand_to_root(leap_trace *trace)
                                   "it holds the draws",
                                   trace->path);
     }
+    end_job_if_lost(trace);
     close_file(trace);
     leap_comm_barrier(trace->comm);
     return is_in_place;
 }
 
-leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err)
+/* Collective. Tells every rank which columns have a missing int, and counts them. */
+static int64_t gather_missing(leap_trace *trace)
 {
-    if (n_draws <= trace->layout.n_draws)
-        return LEAP_OK;
-    if (hand_to_root(trace)) {
-        resize(trace, n_draws, NULL, 0, NULL);
-        link_draft(trace);
-    }
+    int64_t *has_missing = trace->buffer.has_missing, count = 0;
+    leap_comm_max_int64(trace->comm, has_missing, (size_t)trace->layout.n_columns);
+    for (int i = 0; i < trace->layout.n_columns; i++)
+        count += has_missing[i];
+    return count;
+}
+
+/* Collective. Brings the file's structure up to date with the room and the missing ints. */
+static leap_status reopen(leap_trace *trace, leap_error *err)
+{
+    trace->n_marked = gather_missing(trace);
+    if (hand_to_root(trace))
+        link_draft(trace, NULL, 0);
     leave_draft(trace);
     leap_status status = agree(trace, err);
     if (status == LEAP_OK)
         status = open_draft(trace, err);
     if (status == LEAP_OK && is_root(trace))
         status = leap_trace_claim_adopt(trace->claim, err);
-    trace->layout.n_draws = n_draws;
     return leap_comm_agree(trace->comm, status, err);
+}
+
+leap_status leap_trace_commit(leap_trace *trace, bool is_relied_on, leap_error *err)
+{
+    commit(trace);
+    if (is_relied_on && is_root(trace))
+        wait_for_disk(trace);
+    const leap_status status = agree(trace, err);
+    /* A job that keeps these draws learns of their missing ints only from the file. */
+    if (status == LEAP_OK && is_relied_on && gather_missing(trace) > trace->n_marked)
+        return reopen(trace, err);
+    return status;
+}
+
+leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err)
+{
+    if (n_draws <= trace->layout.n_draws)
+        return LEAP_OK;
+    trace->layout.n_draws = n_draws;
+    return reopen(trace, err);
+}
+
+static void finish(leap_trace *trace, const leap_trace_attribute *attributes, int n_attributes,
+                   const leap_tuned *tuned)
+{
+    leap_h5_edit edit;
+    const bool ok = begin_edit(trace, &edit, trace->n_committed) && mark(trace, edit.file, false) &&
+                    (!tuned || !tuned->values || leap_tuned_write(tuned, edit.file)) &&
+                    leap_trace_attributes_write(edit.file, attributes, n_attributes);
+    end_job_if_lost(trace);
+    note_cause(trace, leap_h5_edit_end(&edit, ok));
 }
 
 leap_status leap_trace_close(leap_trace *trace, const leap_trace_attribute *attributes,
@@ -508,15 +412,16 @@ leap_status leap_trace_close(leap_trace *trace, const leap_trace_attribute *attr
 {
     if (!trace)
         return LEAP_OK;
-    if (trace->file > 0) { /* unless extending it failed */
+    if (trace->file > 0) { /* unless opening it again failed */
         commit(trace);
         /* Rank 0 writes as the file closes, and if that failed too the others would wait for ever.
          */
         if (is_root(trace) && trace->status != LEAP_OK && leap_comm_size(trace->comm) > 1)
             end_job(trace);
     }
+    gather_missing(trace);
     if (hand_to_root(trace))
-        resize(trace, trace->n_committed, attributes, n_attributes, tuned);
+        finish(trace, attributes, n_attributes, tuned);
     leap_status status = agree(trace, err);
     destroy(trace);
     return status;

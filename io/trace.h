@@ -75,8 +75,8 @@ typedef struct {
 /* Local. About how large the finished trace will be. Refuses variables that it cannot hold. */
 leap_status leap_trace_measure(const leap_trace_options *options, double *n_bytes, leap_error *err);
 
-/* Collective. A file already at the path is replaced only once the new one is whole. comm must
- * outlive the trace. *out is NULL on failure. */
+/* Collective. A file already at the path is replaced only once the new one is whole, and its
+ * checkpoints are then removed. comm must outlive the trace. *out is NULL on failure. */
 leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options, leap_trace **out,
                               leap_error *err);
 
@@ -87,7 +87,7 @@ leap_status leap_trace_append(leap_trace *trace, int64_t chain, const double *va
 
 /* Collective. Makes the draws that every chain has reached durable, and visible to readers. It
  * waits for the disk, so call it every few seconds at most. If is_relied_on, as by a checkpoint, it
- * waits for the count of those draws too. */
+ * waits for the count of those draws too, and after a failure the trace can only be closed. */
 leap_status leap_trace_commit(leap_trace *trace, bool is_relied_on, leap_error *err);
 /* Local. */
 int64_t leap_trace_count_committed(const leap_trace *trace);
@@ -96,8 +96,8 @@ int64_t leap_trace_count_committed(const leap_trace *trace);
  * failure the trace can only be closed. */
 leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err);
 
-/* Collective; call it after a failure too. Commits and then, as one step, cuts the file to the
- * committed draws and adds or replaces the attributes, and adds tuned, unless it is NULL or
+/* Collective; call it after a failure too. Commits and then, as one step, marks the file as
+ * closed, adds or replaces the attributes, and adds tuned, unless it is NULL or
  * empty. Both are read on rank 0 alone. Frees the trace, whatever the result. Accepts NULL. */
 leap_status leap_trace_close(leap_trace *trace, const leap_trace_attribute *attributes,
                              int n_attributes, const leap_tuned *tuned, leap_error *err);

@@ -1,15 +1,13 @@
 /* The lock is on a file beside the trace: one on the trace itself would meet the locks of HDF5's
- * readers and of MPI-IO. The system drops it when its process ends, however that happens. */
+ * readers and of MPI-IO. */
 #include "io/trace_claim.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -17,7 +15,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "io/file.h"
 #include "io/h5_edit.h"
+#include "io/lock.h"
 
 static leap_status refuse(const char *path, const char *cause, leap_error *err)
 {
@@ -33,10 +33,10 @@ static bool name_beside(const char *path, const char *prefix, const char *name, 
     return length < PATH_MAX && length - n_folder <= NAME_MAX;
 }
 
-/* The draft's name has none of the user's characters, since MPI-IO sees it. False if the path is
- * too long. */
-static bool name_files(leap_trace_claim *claim, const char *given)
+/* The draft's name has none of the user's characters, since MPI-IO sees it. */
+bool leap_trace_claim_name(leap_trace_claim *claim, const char *given)
 {
+    *claim = (leap_trace_claim){0};
     if (!realpath(given, claim->path))
         snprintf(claim->path, PATH_MAX, "%s", given);
     const char *path = claim->path, *name = basename(path);
@@ -49,40 +49,36 @@ static bool name_files(leap_trace_claim *claim, const char *given)
            name_beside(path, "", name, ".checkpoint.previous", claim->previous_path);
 }
 
-static bool is_file_at(int file, const char *path)
+leap_status leap_trace_claim_check(leap_trace_claim *claim, const char *path, leap_error *err)
 {
-    struct stat opened, named;
-    return fstat(file, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+    if (!leap_trace_claim_name(claim, path))
+        return refuse(path, strerror(ENAMETOOLONG), err);
+    struct stat about;
+    if (!*basename(claim->path) || (lstat(claim->path, &about) == 0 && !S_ISREG(about.st_mode)))
+        return refuse(path, "that is not the name of an ordinary file", err);
+    return LEAP_OK;
 }
 
 static leap_status lock(leap_trace_claim *claim, const char *path, leap_error *err)
 {
-    int file = open(claim->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (file < 0)
-        return refuse(path, errno == ENOENT ? "its folder does not exist" : strerror(errno), err);
-    /* Any other error means a file system without locks, such as Lustre mounted without flock. */
-    bool is_live = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    /* A lock on a file that its last holder has just removed would exclude nobody. */
-    if (is_live || !is_file_at(file, claim->lock_path)) {
-        close(file);
+    claim->lock = leap_lock_acquire(claim->lock_path);
+    claim->is_held = claim->lock != NULL;
+    if (claim->is_held)
+        return LEAP_OK;
+    if (errno == EWOULDBLOCK)
         return refuse(path, "another run is writing it", err);
-    }
-    claim->lock_file = file;
-    claim->is_held = true;
-    return LEAP_OK;
+    const bool is_full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    const leap_status status =
+        refuse(path, errno == ENOENT ? "its folder does not exist" : strerror(errno), err);
+    return is_full ? LEAP_FAILED : status;
 }
 
 leap_status leap_trace_claim_acquire(leap_trace_claim *claim, const char *path, bool may_exist,
                                      leap_error *err)
 {
-    claim->is_held = false;
-    if (!name_files(claim, path))
-        return refuse(path, strerror(ENAMETOOLONG), err);
-    struct stat about;
-    if (!*basename(claim->path) || (lstat(claim->path, &about) == 0 && !S_ISREG(about.st_mode)))
-        return refuse(path, "that is not the name of an ordinary file", err);
-
-    leap_status status = lock(claim, path, err);
+    leap_status status = leap_trace_claim_check(claim, path, err);
+    if (status == LEAP_OK)
+        status = lock(claim, path, err);
     if (status != LEAP_OK)
         return status;
     unlink(claim->draft_path); /* a killed run's */
@@ -96,30 +92,15 @@ leap_status leap_trace_claim_acquire(leap_trace_claim *claim, const char *path, 
     return status;
 }
 
-void leap_trace_claim_mend(const char *path)
+bool leap_trace_claim_is_lost(const leap_trace_claim *claim)
 {
-    leap_trace_claim claim;
-    leap_error ignored;
-    if (name_files(&claim, path) && access(claim.undo_path, F_OK) == 0 &&
-        leap_trace_claim_acquire(&claim, path, true, &ignored) == LEAP_OK)
-        leap_trace_claim_release(&claim);
-}
-
-bool leap_trace_claim_is_taken(const char *path)
-{
-    leap_trace_claim claim;
-    const int file = name_files(&claim, path) ? open(claim.lock_path, O_RDONLY | O_CLOEXEC) : -1;
-    if (file < 0)
-        return false;
-    const bool is_taken = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    close(file);
-    return is_taken;
+    return claim->is_held && leap_lock_is_lost(claim->lock);
 }
 
 double leap_trace_claim_room(const leap_trace_claim *claim)
 {
     struct statvfs disk;
-    if (fstatvfs(claim->lock_file, &disk) != 0 || disk.f_blocks == 0)
+    if (statvfs(claim->lock_path, &disk) != 0 || disk.f_blocks == 0)
         return INFINITY;
     return (double)disk.f_bavail * (double)disk.f_frsize;
 }
@@ -135,7 +116,11 @@ static leap_status take_place(leap_trace_claim *claim, bool ok, leap_error *err)
 
 leap_status leap_trace_claim_publish(leap_trace_claim *claim, leap_error *err)
 {
-    return take_place(claim, rename(claim->draft_path, claim->path) == 0, err);
+    if (leap_trace_claim_is_lost(claim))
+        return LEAP_FAIL(err, LEAP_FAILED, "cannot create %s: " LEAP_CLAIM_LOST, claim->path);
+    return take_place(
+        claim, rename(claim->draft_path, claim->path) == 0 && leap_file_sync_folder(claim->path),
+        err);
 }
 
 leap_status leap_trace_claim_adopt(leap_trace_claim *claim, leap_error *err)
@@ -153,8 +138,8 @@ void leap_trace_claim_release(leap_trace_claim *claim)
 {
     if (!claim->is_held)
         return;
-    unlink(claim->draft_path);
-    unlink(claim->lock_path);
-    close(claim->lock_file);
+    if (!leap_trace_claim_is_lost(claim))
+        unlink(claim->draft_path);
+    leap_lock_release(claim->lock);
     claim->is_held = false;
 }

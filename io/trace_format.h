@@ -28,6 +28,7 @@ static inline const char *leap_trace_group_name(leap_trace_group group)
 #define LEAP_TRACE_VERSION_NAME "format_version"
 #define LEAP_TRACE_COMMITTED_NAME "committed_draws"
 #define LEAP_TRACE_FINISHED_NAME "is_finished"
+#define LEAP_TRACE_OPEN_NAME "is_open"
 #define LEAP_TRACE_PARAMETER_NAME "is_parameter"
 
 /* The parts of a job's time. Each is a root attribute, with microseconds for each rank. */

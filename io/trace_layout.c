@@ -155,7 +155,7 @@ static hsize_t even_extent(int64_t size, int64_t limit)
     return (hsize_t)((size - 1) / n_chunks) + 1;
 }
 
-static bool number_axis(hid_t dataset, int64_t first, int64_t end)
+bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end)
 {
     bool ok = true;
     int64_t coordinates[16 * CHUNK_DRAWS];
@@ -179,7 +179,7 @@ static bool create_dimension(hid_t group, const char *name, int64_t size, bool i
         H5Pset_chunk(creation, 1, &chunk);
     LEAP_H5_LOCAL dataset =
         H5Dcreate2(group, name, H5T_NATIVE_INT64, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    return H5DSset_scale(dataset, name) >= 0 && number_axis(dataset, 0, size);
+    return H5DSset_scale(dataset, name) >= 0 && leap_trace_layout_number(dataset, 0, size);
 }
 
 static bool create_labelled_dimension(hid_t group, const char *name, int64_t size,
@@ -256,7 +256,7 @@ static bool create_column(hid_t group, const leap_trace_layout *layout, const le
            (!column->is_parameter || leap_trace_attributes_write(dataset, &parameter_mark, 1));
 }
 
-static bool has_group(const leap_trace_layout *layout, leap_trace_group which)
+bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_group which)
 {
     for (int i = 0; i < layout->n_columns; i++) {
         if (layout->columns[i].group == which)
@@ -345,50 +345,37 @@ bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
               leap_trace_attributes_write(file, attributes, n_attributes) &&
               create_committed_count(file);
     for (leap_trace_group which = 0; ok && which < LEAP_TRACE_N_GROUPS; which++)
-        ok = !has_group(layout, which) || create_group(file, layout, which);
+        ok = !leap_trace_layout_has_group(layout, which) || create_group(file, layout, which);
     return ok;
 }
 
-static bool resize_axis(hid_t dataset, int axis, int64_t size)
+/* netCDF's readers take _FillValue for missing, and so turn the ints into reals. One that reads the
+ * headers of an open trace during a commit pads the shorter datasets with that value, so there
+ * every int has it. A closed trace keeps it only beside missing_value, which says that a draw has
+ * it. */
+static bool mark_int(hid_t file, const leap_column *column, bool is_open, bool has_missing)
 {
-    LEAP_H5_LOCAL space = H5Dget_space(dataset);
-    hsize_t dims[LEAP_MAX_RANK];
-    if (H5Sget_simple_extent_dims(space, dims, NULL) <= axis)
+    static const leap_trace_attribute fill = {"_FillValue", .integer = LEAP_TRACE_MISSING_INT};
+    static const leap_trace_attribute missing = {"missing_value",
+                                                 .integer = LEAP_TRACE_MISSING_INT};
+    LEAP_H5_LOCAL dataset = H5Dopen2(file, column->stored_path, H5P_DEFAULT);
+    const bool is_marked = H5Aexists(dataset, missing.name) > 0;
+    if (has_missing && !is_marked && !leap_trace_attributes_write(dataset, &missing, 1))
         return false;
-    const bool is_same = dims[axis] == (hsize_t)size;
-    dims[axis] = (hsize_t)size;
-    return is_same || H5Dset_extent(dataset, dims) >= 0;
+    const bool needs_fill = is_open || is_marked || has_missing;
+    if (H5Aexists(dataset, fill.name) > 0)
+        return needs_fill || H5Adelete(dataset, fill.name) >= 0;
+    return !needs_fill || leap_trace_attributes_write(dataset, &fill, 1);
 }
 
-/* Another tool may have saved the file again, in a form that ranks cannot write in place. */
-static bool is_as_created(hid_t dataset, const leap_trace_layout *layout, const leap_column *column)
+bool leap_trace_layout_mark(const leap_trace_layout *layout, hid_t file, bool is_open,
+                            const int64_t *has_missing, int64_t n_committed)
 {
-    LEAP_H5_LOCAL creation = H5Dget_create_plist(dataset);
-    H5D_alloc_time_t when = H5D_ALLOC_TIME_ERROR;
-    leap_shape stored;
-    return H5Pget_alloc_time(creation, &when) >= 0 && when == H5D_ALLOC_TIME_EARLY &&
-           H5Pget_nfilters(creation) == 0 && leap_h5_shape(dataset, &stored) &&
-           stored.rank == LEAP_TRACE_LEADING_AXES + column->shape.rank &&
-           stored.dims[0] == layout->n_chains &&
-           memcmp(stored.dims + LEAP_TRACE_LEADING_AXES, column->shape.dims,
-                  (size_t)column->shape.rank * sizeof *stored.dims) == 0;
-}
-
-bool leap_trace_layout_resize(const leap_trace_layout *layout, hid_t file, int64_t n_draws,
-                              int64_t n_committed)
-{
-    bool ok = true;
+    const leap_trace_attribute state = {LEAP_TRACE_OPEN_NAME, .integer = is_open};
+    bool ok = leap_trace_attributes_write(file, &state, 1);
     for (int i = 0; ok && i < layout->n_columns; i++) {
-        LEAP_H5_LOCAL dataset = H5Dopen2(file, layout->columns[i].stored_path, H5P_DEFAULT);
-        ok =
-            is_as_created(dataset, layout, &layout->columns[i]) && resize_axis(dataset, 1, n_draws);
-    }
-    for (leap_trace_group which = 0; ok && which < LEAP_TRACE_N_GROUPS; which++) {
-        if (has_group(layout, which)) {
-            LEAP_H5_LOCAL group = H5Gopen2(file, leap_trace_group_name(which), H5P_DEFAULT);
-            LEAP_H5_LOCAL draws = H5Dopen2(group, "draw", H5P_DEFAULT);
-            ok = resize_axis(draws, 0, n_draws) && number_axis(draws, n_committed, n_draws);
-        }
+        if (layout->columns[i].type == LEAP_COLUMN_INT)
+            ok = mark_int(file, &layout->columns[i], is_open, has_missing[i]);
     }
     LEAP_H5_LOCAL count = H5Dopen2(file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT);
     return ok && leap_trace_layout_commit(count, n_committed);

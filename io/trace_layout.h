@@ -42,6 +42,7 @@ leap_status leap_trace_layout_add(leap_trace_layout *layout, leap_trace_group gr
 /* Sets stored_path, once all the columns are there. */
 leap_status leap_trace_layout_name(leap_trace_layout *layout, leap_error *err);
 void leap_trace_layout_clear(leap_trace_layout *layout);
+bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_group which);
 /* About the size of the file. */
 double leap_trace_layout_bytes(const leap_trace_layout *layout);
 
@@ -63,9 +64,12 @@ typedef struct {
 } leap_trace_array;
 bool leap_trace_layout_add_group(hid_t file, const char *name, const leap_trace_array *arrays,
                                  int n_arrays);
-/* Cuts or extends the draw axis to n_draws, of which the first n_committed are valid. */
-bool leap_trace_layout_resize(const leap_trace_layout *layout, hid_t file, int64_t n_draws,
-                              int64_t n_committed);
+/* Gives an axis the coordinates from first up to end. */
+bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end);
+/* Records whether a run has the file open, which columns have a missing int, if
+ * has_missing[n_columns] or the file already says so, and the committed draws. */
+bool leap_trace_layout_mark(const leap_trace_layout *layout, hid_t file, bool is_open,
+                            const int64_t *has_missing, int64_t n_committed);
 /* Sets the dataset that counts the committed draws. */
 bool leap_trace_layout_commit(hid_t count, int64_t n_draws);
 

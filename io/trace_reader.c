@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "io/h5_edit.h"
+#include "io/lock.h"
 #include "io/trace_attribute.h"
 
 /* One read spans about this many stored draws: HDF5 takes memory for each chunk that it touches. */
@@ -16,7 +18,8 @@ enum { READ_DRAWS = 1 << 16 };
 
 struct leap_trace_reader {
     char *path;
-    hid_t file;
+    leap_trace_claim names; /* never held */
+    leap_h5_view view;
     int64_t thin;
     bool is_live, has_spare_draws;
     leap_trace_contents contents;
@@ -96,13 +99,13 @@ static herr_t visit_member(hid_t group, const char *name, const H5L_info_t *link
 static leap_status list_group(leap_trace_reader *reader, leap_trace_group which, leap_error *err)
 {
     const char *name = leap_trace_group_name(which);
-    if (H5Lexists(reader->file, name, H5P_DEFAULT) == 0) {
+    if (H5Lexists(reader->view.edit.file, name, H5P_DEFAULT) == 0) {
         if (which != LEAP_TRACE_POSTERIOR)
             return LEAP_OK;
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s is not a trace: it has no group named %s",
                          reader->path, name);
     }
-    LEAP_H5_LOCAL group = H5Gopen2(reader->file, name, H5P_DEFAULT);
+    LEAP_H5_LOCAL group = H5Gopen2(reader->view.edit.file, name, H5P_DEFAULT);
     LEAP_H5_LOCAL creation = H5Gget_create_plist(group);
     unsigned order = 0;
     H5Pget_link_creation_order(creation, &order);
@@ -117,30 +120,40 @@ static leap_status read_committed_count(leap_trace_reader *reader, leap_error *e
 {
     int64_t *count = &reader->contents.n_draws;
     *count = INT64_MAX;
-    if (H5Lexists(reader->file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT) == 0)
+    if (H5Lexists(reader->view.edit.file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT) == 0)
         return LEAP_OK;
-    LEAP_H5_LOCAL dataset = H5Dopen2(reader->file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT);
+    LEAP_H5_LOCAL dataset =
+        H5Dopen2(reader->view.edit.file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT);
     LEAP_H5_LOCAL one = H5Screate(H5S_SCALAR);
     if (H5Dread(dataset, H5T_NATIVE_INT64, one, H5S_ALL, H5P_DEFAULT, count) < 0 || *count < 0)
         return fail_read(reader, LEAP_TRACE_COMMITTED_NAME, err);
     return LEAP_OK;
 }
 
-static leap_status load(leap_trace_reader *reader, const char *path, leap_error *err)
+static leap_status open_view(leap_trace_reader *reader, leap_error *err)
 {
-    reader->thin = 1;
-    reader->path = strdup(path);
-    if (!reader->path)
-        return LEAP_OUT_OF_MEMORY(err);
-    if (access(path, R_OK) != 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot open %s: %s", path, strerror(errno));
-    leap_trace_claim_mend(path);
-    reader->is_live = leap_trace_claim_is_taken(path);
-    reader->file = leap_h5_open(path);
-    if (reader->file < 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot read %s as a trace: %s", path,
-                         leap_h5_cause());
-    int64_t version = leap_trace_attribute_integer(reader->file, LEAP_TRACE_VERSION_NAME);
+    leap_h5_view_close(&reader->view);
+    const char *cause = leap_h5_view_open(&reader->view, reader->path, reader->names.undo_path);
+    if (cause)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot read %s as a trace: %s", reader->path, cause);
+    return LEAP_OK;
+}
+
+static void clear_contents(leap_trace_contents *contents)
+{
+    for (int i = 0; i < contents->n_entries; i++) {
+        free(contents->entries[i].name);
+        free(contents->entries[i].stored_path);
+    }
+    free(contents->entries);
+    *contents = (leap_trace_contents){0};
+}
+
+static leap_status list_contents(leap_trace_reader *reader, leap_error *err)
+{
+    const char *path = reader->path;
+    clear_contents(&reader->contents);
+    int64_t version = leap_trace_attribute_integer(reader->view.edit.file, LEAP_TRACE_VERSION_NAME);
     if (version > LEAP_TRACE_VERSION) {
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s has format version %" PRId64 ", which needs a newer leapshard", path,
@@ -151,6 +164,27 @@ static leap_status load(leap_trace_reader *reader, const char *path, leap_error 
         status = list_group(reader, which, err);
     if (reader->contents.n_chains == 0)
         reader->contents.n_draws = 0;
+    return status;
+}
+
+static leap_status load(leap_trace_reader *reader, const char *path, leap_error *err)
+{
+    reader->thin = 1;
+    reader->path = strdup(path);
+    if (!reader->path)
+        return LEAP_OUT_OF_MEMORY(err);
+    if (access(path, R_OK) != 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot open %s: %s", path, strerror(errno));
+    /* No run has written a trace whose name leaves no room for the files beside it. */
+    if (!leap_trace_claim_name(&reader->names, path))
+        reader->names = (leap_trace_claim){0};
+    reader->is_live = leap_lock_is_taken(reader->names.lock_path);
+    leap_status status = LEAP_OK;
+    do {
+        status = open_view(reader, err);
+        if (status == LEAP_OK)
+            status = list_contents(reader, err);
+    } while (leap_h5_view_is_outdated(&reader->view));
     return status;
 }
 
@@ -170,13 +204,9 @@ void leap_trace_reader_destroy(leap_trace_reader *reader)
 {
     if (!reader)
         return;
-    leap_h5_close(&reader->file);
+    leap_h5_view_close(&reader->view);
     leap_h5_end();
-    for (int i = 0; i < reader->contents.n_entries; i++) {
-        free(reader->contents.entries[i].name);
-        free(reader->contents.entries[i].stored_path);
-    }
-    free(reader->contents.entries);
+    clear_contents(&reader->contents);
     free(reader->path);
     free(reader);
 }
@@ -191,6 +221,11 @@ const char *leap_trace_reader_path(const leap_trace_reader *reader)
     return reader->path;
 }
 
+int64_t leap_trace_reader_file(const leap_trace_reader *reader)
+{
+    return reader->view.edit.file;
+}
+
 leap_trace_state leap_trace_reader_state(const leap_trace_reader *reader)
 {
     double is_finished = 1;
@@ -199,7 +234,8 @@ leap_trace_state leap_trace_reader_state(const leap_trace_reader *reader)
         return LEAP_TRACE_WHOLE;
     if (reader->is_live)
         return LEAP_TRACE_LIVE;
-    return reader->has_spare_draws ? LEAP_TRACE_KILLED : LEAP_TRACE_STOPPED;
+    const bool is_open = leap_trace_reader_integer(reader, LEAP_TRACE_OPEN_NAME) != 0;
+    return is_open || reader->has_spare_draws ? LEAP_TRACE_KILLED : LEAP_TRACE_STOPPED;
 }
 
 leap_status leap_trace_reader_need_draws(const leap_trace_reader *reader, leap_error *err)
@@ -246,7 +282,7 @@ char *leap_trace_reader_label(const leap_trace_reader *reader, const leap_trace_
 {
     leap_h5_begin();
     label_search search = {.index = (hsize_t)index};
-    LEAP_H5_LOCAL dataset = H5Dopen2(reader->file, entry->stored_path, H5P_DEFAULT);
+    LEAP_H5_LOCAL dataset = H5Dopen2(reader->view.edit.file, entry->stored_path, H5P_DEFAULT);
     H5DSiterate_scales(dataset, (unsigned)(LEAP_TRACE_LEADING_AXES + axis), NULL, visit_scale,
                        &search);
     return search.text;
@@ -255,20 +291,20 @@ char *leap_trace_reader_label(const leap_trace_reader *reader, const leap_trace_
 int64_t leap_trace_reader_integer(const leap_trace_reader *reader, const char *name)
 {
     leap_h5_begin();
-    return leap_trace_attribute_integer(reader->file, name);
+    return leap_trace_attribute_integer(reader->view.edit.file, name);
 }
 
 char *leap_trace_reader_text(const leap_trace_reader *reader, const char *name)
 {
     leap_h5_begin();
-    return leap_trace_attribute_text(reader->file, name);
+    return leap_trace_attribute_text(reader->view.edit.file, name);
 }
 
 bool leap_trace_reader_numbers(const leap_trace_reader *reader, const char *name, double *values,
                                int64_t count)
 {
     leap_h5_begin();
-    return leap_trace_attribute_numbers(reader->file, name, values, count);
+    return leap_trace_attribute_numbers(reader->view.edit.file, name, values, count);
 }
 
 void leap_trace_reader_cut(leap_trace_reader *reader, int64_t n_draws)
@@ -282,17 +318,9 @@ void leap_trace_reader_thin(leap_trace_reader *reader, int64_t thin)
     reader->contents.n_draws = (reader->contents.n_draws + thin - 1) / thin;
 }
 
-leap_status leap_trace_reader_read(leap_trace_reader *reader, const leap_trace_entry *entry,
-                                   int64_t first, int64_t max_count, double *values, int64_t *count,
-                                   leap_error *err)
-{
-    const leap_share all = {0, reader->contents.n_chains * reader->contents.n_draws};
-    return leap_trace_reader_read_draws(reader, entry, all, first, max_count, values, count, err);
-}
-
-leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_trace_entry *entry,
-                                         leap_share draws, int64_t first, int64_t max_count,
-                                         double *values, int64_t *count, leap_error *err)
+static leap_status read_block(const leap_trace_reader *reader, const leap_trace_entry *entry,
+                              leap_share draws, int64_t first, int64_t max_count, double *values,
+                              int64_t *count, leap_error *err)
 {
     int64_t index[LEAP_MAX_RANK], box[LEAP_MAX_RANK];
     leap_shape_locate(&entry->shape, first, index);
@@ -310,7 +338,7 @@ leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_t
     LEAP_H5_LOCAL access = H5Pcreate(H5P_DATASET_ACCESS);
     if (leap_shape_count(&entry->shape) >= LEAP_TRACE_CHUNK_VALUES)
         H5Pset_chunk_cache(access, 0, 0, 0);
-    LEAP_H5_LOCAL dataset = H5Dopen2(reader->file, entry->stored_path, access);
+    LEAP_H5_LOCAL dataset = H5Dopen2(reader->view.edit.file, entry->stored_path, access);
     const int64_t n_draws = reader->contents.n_draws, n_at_once = READ_DRAWS / reader->thin + 1;
     for (int64_t n_done = 0; n_done < draws.count; n_done += (int64_t)extents[1]) {
         const int64_t next = draws.first + n_done, draw = next % n_draws;
@@ -325,4 +353,27 @@ leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_t
     for (int64_t i = 0; entry->is_int && i < draws.count * *count; i++)
         values[i] = values[i] == (double)LEAP_TRACE_MISSING_INT ? NAN : values[i];
     return LEAP_OK;
+}
+
+/* A run that makes room for more draws rearranges the index of the chunks, and what HDF5 has cached
+ * of that may then hide some. */
+leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_trace_entry *entry,
+                                         leap_share draws, int64_t first, int64_t max_count,
+                                         double *values, int64_t *count, leap_error *err)
+{
+    leap_status status = read_block(reader, entry, draws, first, max_count, values, count, err);
+    while (leap_h5_view_is_outdated(&reader->view)) {
+        status = open_view(reader, err);
+        if (status == LEAP_OK)
+            status = read_block(reader, entry, draws, first, max_count, values, count, err);
+    }
+    return status;
+}
+
+leap_status leap_trace_reader_read(leap_trace_reader *reader, const leap_trace_entry *entry,
+                                   int64_t first, int64_t max_count, double *values, int64_t *count,
+                                   leap_error *err)
+{
+    const leap_share all = {0, reader->contents.n_chains * reader->contents.n_draws};
+    return leap_trace_reader_read_draws(reader, entry, all, first, max_count, values, count, err);
 }

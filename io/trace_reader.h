@@ -1,4 +1,5 @@
-/* Reads the committed draws of a trace, which may be live, a block of elements at a time. Local. */
+/* Reads the committed draws of a trace, which may be live, a block of elements at a time. It
+ * writes to no file. Local. */
 #ifndef LEAP_IO_TRACE_READER_H
 #define LEAP_IO_TRACE_READER_H
 
@@ -38,6 +39,8 @@ leap_status leap_trace_reader_open(const char *path, leap_trace_reader **out, le
 void leap_trace_reader_destroy(leap_trace_reader *reader);
 const leap_trace_contents *leap_trace_reader_contents(const leap_trace_reader *reader);
 const char *leap_trace_reader_path(const leap_trace_reader *reader);
+/* For io/ alone: the open HDF5 file, until the next read of draws. */
+int64_t leap_trace_reader_file(const leap_trace_reader *reader);
 leap_trace_state leap_trace_reader_state(const leap_trace_reader *reader);
 /* Refuses a trace with no committed draws, as bad input. */
 leap_status leap_trace_reader_need_draws(const leap_trace_reader *reader, leap_error *err);

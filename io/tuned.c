@@ -132,19 +132,23 @@ static leap_status read_group(hid_t file, const char *path, leap_tuned *tuned, l
               : LEAP_FAIL(err, LEAP_BAD_INPUT, "%s: its group " GROUP " is damaged", path);
 }
 
-leap_status leap_tuned_read(const char *path, leap_tuned *tuned, leap_error *err)
+static leap_status read_trace(const char *path, bool is_needed, leap_tuned *tuned, leap_error *err)
 {
     leap_trace_reader *reader = NULL;
     leap_status st = leap_trace_reader_open(path, &reader, err);
+    const hid_t file = st == LEAP_OK ? leap_trace_reader_file(reader) : H5I_INVALID_HID;
+    if (st == LEAP_OK && (is_needed || H5Lexists(file, GROUP, H5P_DEFAULT) > 0))
+        st = read_group(file, path, tuned, err);
     leap_trace_reader_destroy(reader);
-    if (st != LEAP_OK)
-        return st;
-    LEAP_H5_LOCAL file = leap_h5_open(path);
-    return read_group(file, path, tuned, err);
+    return st;
+}
+
+leap_status leap_tuned_read(const char *path, leap_tuned *tuned, leap_error *err)
+{
+    return read_trace(path, true, tuned, err);
 }
 
 leap_status leap_tuned_read_any(const char *path, leap_tuned *tuned, leap_error *err)
 {
-    LEAP_H5_LOCAL file = leap_h5_open(path);
-    return H5Lexists(file, GROUP, H5P_DEFAULT) > 0 ? read_group(file, path, tuned, err) : LEAP_OK;
+    return read_trace(path, false, tuned, err);
 }

@@ -7,9 +7,9 @@
 #include <string.h>
 
 #include "analysis/selection.h"
+#include "analysis/stan_csv_files.h"
 #include "io/csv_print.h"
 #include "io/json_print.h"
-#include "io/text_file.h"
 #include "io/tuned.h"
 
 /* The values that are read at once, unless one draw has more. */
@@ -44,15 +44,9 @@ typedef struct {
     int64_t batch_draws;
 } exporter;
 
-typedef struct {
-    char text[PATH_MAX];
-} path_text;
-
-static path_text name_file(const exporter *e, int64_t chain, const char *ending)
+static leap_stan_csv_file name_chain(const exporter *e, int64_t chain)
 {
-    path_text path;
-    snprintf(path.text, sizeof path.text, "%s_%" PRId64 "%s", e->options->stem, chain + 1, ending);
-    return path;
+    return leap_stan_csv_name(e->options->stem, chain + 1, false);
 }
 
 static int64_t integer_or(const exporter *e, const char *name, int64_t usual)
@@ -185,8 +179,8 @@ static void print_head(const exporter *e, int64_t chain, FILE *stream)
 {
     const int64_t thin = integer_or(e, "thin", 1);
     fprintf(stream,
-            "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0\n"
-            "# model = leapshard_model\n# method = sample\n#   sample\n"
+            "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = "
+            "0\n" LEAP_STAN_CSV_MODEL "# method = sample\n#   sample\n"
             "#     num_samples = %" PRId64 "\n#     num_warmup = %" PRId64 "\n"
             "#     save_warmup = false\n#     thin = %" PRId64 "\n#     algorithm = %s\n",
             e->contents->n_draws * thin, count_warmup(e), thin,
@@ -196,7 +190,7 @@ static void print_head(const exporter *e, int64_t chain, FILE *stream)
                 "#       hmc\n#         engine = nuts\n#           nuts\n"
                 "#             max_depth = %" PRId64 "\n#         metric = diag_e\n",
                 integer_or(e, "max_depth", 10));
-    fprintf(stream, "# id = %" PRId64 "\n# random\n#   seed = %" PRId64 "\n", chain + 1,
+    fprintf(stream, LEAP_STAN_CSV_ID "# random\n#   seed = %" PRId64 "\n", chain + 1,
             integer_or(e, "seed", 0));
     for (int i = 0; i < e->n_statistics; i++)
         fprintf(stream, "%s%s", i > 0 ? "," : "", STATISTICS[i][1]);
@@ -279,7 +273,7 @@ static leap_status print_config(const exporter *e, FILE *stream, leap_error *err
     size_t n_bytes = 0;
     FILE *list = open_memstream(&names, &n_bytes);
     for (int64_t chain = 0; list && chain < e->contents->n_chains; chain++)
-        fprintf(list, "%s%s", chain > 0 ? "," : "", basename(name_file(e, chain, ".csv").text));
+        fprintf(list, "%s%s", chain > 0 ? "," : "", basename(name_chain(e, chain).path));
     const bool is_listed = list && fclose(list) == 0 && names;
     if (is_listed)
         leap_json_print_string(stream, names);
@@ -290,24 +284,29 @@ static leap_status print_config(const exporter *e, FILE *stream, leap_error *err
 
 static leap_status write_files(const exporter *e, FILE *listing, leap_error *err)
 {
+    const char *stem = e->options->stem;
     const bool overwrite = e->options->overwrite;
+    const int64_t n_chains = e->contents->n_chains;
     leap_status st = LEAP_OK;
-    for (int64_t chain = 0; st == LEAP_OK && chain < e->contents->n_chains; chain++)
-        st = leap_text_file_check(name_file(e, chain, ".csv").text, overwrite, err);
-    leap_text_file config = {0}, file = {0};
+    for (int64_t chain = 0; st == LEAP_OK && chain < n_chains; chain++)
+        st = leap_text_file_check(name_chain(e, chain).path, overwrite, err);
+    leap_text_file config = {0};
     if (st == LEAP_OK)
-        st = leap_text_file_open(&config, name_file(e, 0, "_config.json").text, overwrite, NULL,
+        st = leap_text_file_open(&config, leap_stan_csv_name(stem, 1, true).path, overwrite, NULL,
                                  err);
-    for (int64_t chain = 0; st == LEAP_OK && chain < e->contents->n_chains; chain++) {
-        const path_text path = name_file(e, chain, ".csv");
-        st = leap_text_file_open(&file, path.text, overwrite, NULL, err);
+    if (st == LEAP_OK)
+        st = leap_stan_csv_drop_older(&config, stem, n_chains, overwrite, err);
+    for (int64_t chain = 0; st == LEAP_OK && chain < n_chains; chain++) {
+        st = leap_text_file_add(&config, name_chain(e, chain).path, err);
         if (st == LEAP_OK)
-            st = leap_text_file_close(&file, print_chain(e, chain, file.stream, err), err);
-        if (st == LEAP_OK)
-            fprintf(listing, "%s\n", path.text);
+            st = print_chain(e, chain, config.companion_stream, err);
     }
-    return leap_text_file_close(&config, st == LEAP_OK ? print_config(e, config.stream, err) : st,
-                                err);
+    if (st == LEAP_OK)
+        st = print_config(e, config.stream, err);
+    st = leap_text_file_close(&config, st, err);
+    for (int64_t chain = 0; st == LEAP_OK && chain < n_chains; chain++)
+        fprintf(listing, "%s\n", name_chain(e, chain).path);
+    return st;
 }
 
 leap_status leap_stan_csv_write(leap_trace_reader *reader, const leap_stan_csv_options *options,

@@ -13,8 +13,8 @@ typedef struct {
     leap_words keep, drop; /* whole variables */
 } leap_stan_csv_options;
 
-/* Writes nothing if any of the files may not be replaced. Each CSV file's path goes to `listing`,
- * once it is whole. */
+/* Replaces all the files of an older fit, or after a failure to write, none. The path of each CSV
+ * file then goes to `listing`. */
 leap_status leap_stan_csv_write(leap_trace_reader *reader, const leap_stan_csv_options *options,
                                 FILE *listing, leap_error *err);
 

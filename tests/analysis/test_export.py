@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support import leapshard, run
+from support import LEAPSHARD, leapshard, run
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -128,3 +128,37 @@ def test_refusals_write_nothing(trace, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["fit_3.csv", "odd.h5"]
     leapshard("export", trace, "-o", tmp_path, "--overwrite")
     assert (tmp_path / "fit_3.csv").read_text() == trace.with_name("fit_3.csv").read_text()
+
+
+def test_an_older_fit_goes_and_other_files_stay(trace, tmp_path):
+    with h5py.File(tmp_path / "fit.h5", "w") as file:
+        file["posterior/a"] = np.ones((11, 4))
+    leapshard("export", tmp_path / "fit.h5")
+    shutil.copy(tmp_path / "fit_1_config.json", tmp_path / "fit_2_config.json")
+    others = ["fit_12.csv", "fit_4_config.json", "fit_notes.csv"]
+    for name in others:
+        (tmp_path / name).write_text("mine")
+    copies = ["fit_05.csv", "fit_5_1.csv", "fit2_5.csv", "fit_5.csv.bak"]
+    for name in copies:
+        shutil.copy(tmp_path / "fit_5.csv", tmp_path / name)
+
+    def contents():
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    def check_refused(message, *flags, limit="unlimited", status=2):
+        before = contents()
+        shell = ["sh", "-c", f'trap "" XFSZ; ulimit -f {limit}; exec "$@"', "sh"]
+        done = run([*shell, LEAPSHARD, "export", trace, "-o", tmp_path, *flags], status=status)
+        assert message in done.stderr
+        assert contents() == before
+
+    check_refused("File too large", "--overwrite", limit=8, status=1)
+    shutil.copy(tmp_path / "fit_5.csv", tmp_path / "fit_2024.csv")
+    check_refused("fit_2024.csv would pass for a chain", "--overwrite")
+    (tmp_path / "fit_2024.csv").unlink()
+    ours = ["fit_1.csv", "fit_2.csv", "fit_3.csv", "fit_1_config.json"]
+    for name in ours:
+        (tmp_path / name).unlink()
+    check_refused("belongs to an older fit; give --overwrite")
+    leapshard("export", trace, "-o", tmp_path, "--overwrite")
+    assert set(contents()) == {"fit.h5", *ours, *others, *copies}

@@ -142,7 +142,8 @@ def test_names_of_dimensions_and_missing_ints(path):
         assert list(posterior.data_vars) == ["chain__", "draw__", "x_dim_0__", "x", "gap"]
         check(posterior.draw__, expected(1, 3, 1, (2,)))
         check(posterior.x_dim_0__, expected(1, 3, 3))
-        assert posterior.gap.values.tolist() == [[6, -(2**63), 200006]]
+        check(posterior.gap, np.array([[6, np.nan, 200006]]))
+        assert posterior.draw__.dtype == "i8"
 
 
 @pytest.mark.parametrize(("n_draws", "variables"), [(5, []), (0, ["real:x:2"])])
@@ -165,11 +166,13 @@ def test_a_live_trace_is_readable_and_guarded_and_survives_a_kill(path):
     def check_committed():
         with h5py.File(path) as file:
             assert file["committed_draws"][()] == 10
-        x = load(path).posterior.x
-        check(x[:, :10], expected(2, 10))
-        assert np.isnan(x[0, 10:]).all()
+        for engine in ENGINES:
+            trace = load(path, engine)
+            check(trace.posterior.x, expected(2, 10))
+            check(trace.posterior.k, expected(2, 10, 1, (3,)))
+            check(trace.sample_stats.diverging, np.indices((2, 10))[1] % 4 == 3)
 
-    command = launch([WRITE_TRACE, path, 2, 20, "hold", "real:x"], ranks=2)
+    command = launch([WRITE_TRACE, path, 2, 20, "hold", "real:x", "int@0:k:3"], ranks=2)
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as holder:
         pids = [int(holder.stdout.readline()) for _ in range(2)]
         try:

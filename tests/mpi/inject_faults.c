@@ -23,7 +23,7 @@ typedef enum {
     CLOCK,
     CREATION,   /* of the trace */
     DRAWS,      /* in the trace */
-    STRUCTURE,  /* of the trace, as it is cut or extended */
+    STRUCTURE,  /* of the trace, as it is closed or extended */
     CHECKPOINT, /* or the draws that wait for one */
     N_EVENTS
 } event;
@@ -79,7 +79,7 @@ static event classify(const char *path)
 {
     if (strstr(basename(path), ".leapshard-"))
         return is_beside(path, "trace.h5") ? CHECKPOINT : CREATION;
-    if (!strstr(basename(path), "trace.h5"))
+    if (!strstr(basename(path), "trace.h5") || strstr(basename(path), ".lock"))
         return N_EVENTS;
     return is_beside(path, ".trace.h5.undo") ? STRUCTURE : DRAWS;
 }

@@ -38,12 +38,14 @@ class Killer:
         count = rng.randint(1, max(1, int(part * case.events[rank][moment])))
         done = case.resume(fault=(rank, moment, count, signal.SIGKILL), status=None)
         assert done.returncode in (0, 128 + signal.SIGKILL), done.stderr
-        if moment == "structure" and rng.random() < 0.5:
-            return done.returncode != 0  # the next run has to mend the trace
         if case.trace.exists():
+            before = case.files()
             summary = leapshard("summary", case.trace, status=None)
-            assert summary.returncode == (0 if case.count_committed() else 2), summary.stderr
-            case.check_committed(self.whole)
+            assert case.files() == before
+            assert summary.returncode == 0 or "no committed draws" in summary.stderr, summary.stderr
+            if ".trace.h5.undo" not in before:  # which only leapshard reads
+                assert (summary.returncode == 0) == (case.count_committed() > 0)
+                case.check_committed(self.whole)
         return done.returncode != 0
 
     def run_trial(self, seed: int, moment: str) -> None:

@@ -102,10 +102,12 @@ class Resumable(Case):
         return result
 
     def check_committed(self, whole: Mapping[str, Any]) -> None:
-        n = self.count_committed()
+        """The trace shows its committed draws, and nothing that is not a draw."""
         for name, values in self.draws().items():
             if values.ndim > 1:
-                np.testing.assert_array_equal(values[:, :n], whole[name][:, :n], err_msg=name)
+                n = values.shape[1]
+                assert n >= self.count_committed() or name.startswith("adaptation/")
+                np.testing.assert_array_equal(values, whole[name][:, :n], err_msg=name)
 
 
 def count_events(done: CompletedProcess[str]) -> dict[int, dict[str, int]]:

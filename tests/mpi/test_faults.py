@@ -13,7 +13,7 @@ import pytest
 from mpi.fixtures import the_error
 from mpi.kill_and_resume import MOMENTS, Killer
 from mpi.resuming import Resumable
-from support import SANITIZED
+from support import SANITIZED, leapshard
 
 slow = pytest.mark.skipif(SANITIZED, reason="too slow under the sanitizers")
 QUICK_WATCH = {"LEAPSHARD_RANK_TIMEOUT": "2"}
@@ -48,20 +48,22 @@ def test_a_killed_group_loses_nothing(tmp_path):
 
 
 @slow
-def test_a_kill_while_the_trace_is_cut_is_undone(tmp_path):
+def test_a_kill_while_the_trace_is_closed_is_undone(tmp_path):
     case = Resumable(tmp_path)
     whole = case.run_whole()
     seconds = 0.009 * case.events[0]["clock"]  # nine tenths of the run
     n_events = int(case.stop_after(seconds).stderr.split(" structure ")[1].split()[0])
     n_draws = case.count_committed()
     assert 0 < n_draws < 100
+    summary = leapshard("summary", case.trace).stdout
     for count in range(2, n_events, n_events // 4):
         case.forget()
         fault = (0, "structure", count, signal.SIGKILL)
         case.resume({"--time-limit": seconds}, fault=fault, status=-signal.SIGKILL)
+        assert leapshard("summary", case.trace).stdout == summary
         case.resume({"--seed": 2}, status=2)  # mends the trace, and goes no further
-        assert case.read("posterior/beta").shape == (3, 100, 2)
-        assert case.read("sample_stats/lp").shape == (3, 100)
+        assert case.read("posterior/beta").shape == (3, n_draws, 2)
+        assert case.attribute("is_open") == 1
         assert case.count_committed() == n_draws
         case.check_committed(whole)
 

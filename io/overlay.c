@@ -1,0 +1,174 @@
+#include "io/overlay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "io/file.h"
+
+enum { BLOCK_BYTES = 2048 };
+
+/* It starts at a multiple of BLOCK_BYTES. The block's bytes from `first` to `end` may differ from
+ * the file's. */
+typedef struct leap_overlay_block {
+    uint64_t address;
+    size_t first, end;
+    char bytes[BLOCK_BYTES];
+} block;
+
+/* The log is a sequence of these, each one page of the disk. */
+typedef struct {
+    uint64_t inode, address, n_bytes;
+    char bytes[4072];
+} log_entry;
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+void leap_overlay_clear(leap_overlay *overlay)
+{
+    for (size_t i = 0; i < overlay->count; i++)
+        free(overlay->blocks[i]);
+    free(overlay->blocks);
+    *overlay = (leap_overlay){0};
+}
+
+/* The place of the first block that ends after the address. */
+static size_t search(const leap_overlay *overlay, uint64_t address)
+{
+    size_t low = 0, high = overlay->count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (overlay->blocks[middle]->address + BLOCK_BYTES <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static block *take_block(leap_overlay *overlay, int file, uint64_t address)
+{
+    const size_t at = search(overlay, address);
+    if (at < overlay->count && overlay->blocks[at]->address <= address)
+        return overlay->blocks[at];
+    block **blocks = reallocarray(overlay->blocks, overlay->count + 1, sizeof(block *));
+    if (!blocks)
+        return NULL;
+    overlay->blocks = blocks;
+    block *added = calloc(1, sizeof *added);
+    const uint64_t start = address - address % BLOCK_BYTES;
+    if (!added || pread(file, added->bytes, BLOCK_BYTES, (off_t)start) < 0) {
+        free(added);
+        return NULL;
+    }
+    added->address = start;
+    added->first = added->end = address - start;
+    memmove(blocks + at + 1, blocks + at, (overlay->count++ - at) * sizeof(block *));
+    return blocks[at] = added;
+}
+
+bool leap_overlay_put(leap_overlay *overlay, int file, uint64_t address, const void *bytes,
+                      size_t n_bytes)
+{
+    for (size_t done = 0, count = 0; done < n_bytes; done += count) {
+        block *b = take_block(overlay, file, address + done);
+        if (!b)
+            return false;
+        const size_t first = address + done - b->address;
+        count = least(n_bytes - done, BLOCK_BYTES - first);
+        memcpy(b->bytes + first, (const char *)bytes + done, count);
+        b->first = least(b->first, first);
+        b->end = b->end > first + count ? b->end : first + count;
+    }
+    return true;
+}
+
+void leap_overlay_apply(const leap_overlay *overlay, uint64_t address, void *bytes, size_t n_bytes)
+{
+    for (size_t i = search(overlay, address);
+         i < overlay->count && overlay->blocks[i]->address < address + n_bytes; i++) {
+        const block *b = overlay->blocks[i];
+        const uint64_t first = b->address + b->first > address ? b->address + b->first : address;
+        const uint64_t end = least(b->address + b->end, address + n_bytes);
+        if (first < end)
+            memcpy((char *)bytes + (first - address), b->bytes + (first - b->address), end - first);
+    }
+}
+
+/* From the last entry to the first. One that is not whole was never acted on. */
+bool leap_overlay_read_log(leap_overlay *overlay, int file, int log)
+{
+    struct stat about, about_log;
+    bool ok = fstat(file, &about) == 0 && fstat(log, &about_log) == 0;
+    log_entry old;
+    for (off_t entry = ok ? about_log.st_size / (off_t)sizeof old : 0; ok && entry-- > 0;) {
+        ok = leap_file_read(log, &old, sizeof old, entry * (off_t)sizeof old);
+        if (ok && old.inode == about.st_ino && old.n_bytes <= sizeof old.bytes)
+            ok = leap_overlay_put(overlay, file, old.address, old.bytes, old.n_bytes);
+    }
+    return ok;
+}
+
+/* Leaves a block empty if it changes nothing below end. */
+static bool write_log(leap_overlay *overlay, int file, uint64_t end, int log)
+{
+    struct stat about;
+    bool ok = fstat(file, &about) == 0;
+    off_t n_logged = 0;
+    for (size_t i = 0; ok && i < overlay->count; i++) {
+        block *b = overlay->blocks[i];
+        log_entry old = {.inode = about.st_ino, .address = b->address + b->first};
+        old.n_bytes = old.address < end ? least(b->end - b->first, end - old.address) : 0;
+        ok = leap_file_read(file, old.bytes, old.n_bytes, (off_t)old.address);
+        if (memcmp(old.bytes, b->bytes + b->first, old.n_bytes) == 0)
+            old.n_bytes = 0;
+        b->end = b->first + old.n_bytes;
+        if (ok && old.n_bytes > 0)
+            ok = leap_file_write(log, &old, sizeof old, n_logged++ * (off_t)sizeof old);
+    }
+    return ok && fdatasync(log) == 0;
+}
+
+/* A log that came back after a power cut would undo what has been written since. */
+static bool write_and_remove_log(const leap_overlay *overlay, int file, const char *log_path)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < overlay->count; i++) {
+        const block *b = overlay->blocks[i];
+        ok = leap_file_write(file, b->bytes + b->first, b->end - b->first,
+                             (off_t)(b->address + b->first));
+    }
+    return ok && fdatasync(file) == 0 && unlink(log_path) == 0 && leap_file_sync_folder(log_path);
+}
+
+bool leap_overlay_commit(leap_overlay *overlay, int file, uint64_t end, const char *log_path)
+{
+    const int log = open(log_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (log < 0)
+        return false;
+    const bool is_logged = write_log(overlay, file, end, log) && leap_file_sync_folder(log_path);
+    const bool ok = is_logged && write_and_remove_log(overlay, file, log_path);
+    const int error = errno;
+    if (!is_logged)
+        unlink(log_path);
+    else if (!ok)
+        leap_overlay_undo(file, log, log_path);
+    close(log);
+    errno = error;
+    return ok;
+}
+
+bool leap_overlay_undo(int file, int log, const char *log_path)
+{
+    leap_overlay old = {0};
+    const bool ok =
+        leap_overlay_read_log(&old, file, log) && write_and_remove_log(&old, file, log_path);
+    leap_overlay_clear(&old);
+    return ok;
+}

@@ -1,12 +1,15 @@
 #include "io/data_hdf5.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "io/data_netcdf.h"
 #include "io/dataset.h"
+#include "io/dataset_attribute.h"
 
 static const char LABELS_SUFFIX[] = ".labels";
 
@@ -20,6 +23,7 @@ typedef struct {
     const leap_data_options *options;
     hid_t group;
     leap_variables *variables;
+    bool has_dataset; /* that is wanted */
     leap_status status;
     leap_error *err;
 } lister;
@@ -105,42 +109,90 @@ static leap_status read_labels(const lister *l, leap_variable *variable)
     return status;
 }
 
-static leap_status inspect(const lister *l, leap_variable *variable)
+static leap_status reject_link(const lister *l, const char *name, leap_variable *variable)
+{
+    H5L_info_t link;
+    char value[2 * PATH_MAX] = "";
+    const char *file = NULL, *object = NULL;
+    if (H5Lget_info(l->group, name, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_EXTERNAL &&
+        link.u.val_size < sizeof value &&
+        H5Lget_val(l->group, name, value, sizeof value, H5P_DEFAULT) >= 0 &&
+        H5Lunpack_elink_val(value, link.u.val_size, NULL, &file, &object) >= 0)
+        return leap_variable_reject(variable, l->err,
+                                    "%s is a broken link to %s in %s, which is missing or damaged; "
+                                    "put that file beside this one",
+                                    name, object, file);
+    return leap_variable_reject(variable, l->err, "%s is a broken link, or is damaged", name);
+}
+
+static leap_status inspect(lister *l, const char *stored_name, hid_t object,
+                           leap_variable *variable)
 {
     const char *name = variable->name;
-    LEAP_H5_LOCAL object = H5Oopen(l->group, name, H5P_DEFAULT);
     if (object < 0)
-        return leap_variable_reject(variable, l->err, "%s is a broken link, or is damaged", name);
+        return reject_link(l, stored_name, variable);
     if (H5Iget_type(object) != H5I_DATASET)
         return leap_variable_reject(variable, l->err, "%s is a group, not a dataset", name);
+    l->has_dataset = true;
     LEAP_H5_LOCAL type = H5Dget_type(object);
     H5T_class_t kind = H5Tget_class(type);
-    if (kind == H5T_STRING)
+    if (kind == H5T_STRING || leap_attribute_begins(object, "MATLAB_class", "char"))
         return leap_variable_reject(variable, l->err, "%s holds text, not numbers", name);
-    /* h5py writes booleans as an enumeration. */
     if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
         return leap_variable_reject(variable, l->err,
                                     "%s holds neither integers nor floating-point numbers", name);
-    if (!leap_h5_shape(object, &variable->shape))
+    /* MATLAB stores the sizes of an empty array in its place. */
+    if (!leap_h5_shape(object, &variable->shape) || H5Aexists(object, "MATLAB_empty") > 0)
         variable->shape = (leap_shape){.rank = 1};
-    const leap_status status = leap_dataset_attach(variable, l->group, type, l->err);
-    return status == LEAP_OK ? read_labels(l, variable) : status;
+    leap_status status = leap_netcdf_check_axes(object, l->options, variable, l->err);
+    if (status == LEAP_OK)
+        status = leap_dataset_attach(variable, l->group, stored_name, l->options, l->err);
+    return status == LEAP_OK && !variable->labels ? read_labels(l, variable) : status;
 }
 
-static herr_t add_member(hid_t group, const char *name, const H5L_info_t *link, void *context)
+static bool is_bound(const leap_data_options *options, const char *name)
 {
-    (void)group;
+    return leap_data_mentions(&(leap_data_options){.reading.binds = options->reading.binds}, name,
+                              false);
+}
+
+static herr_t add_member(hid_t group, const char *stored_name, const H5L_info_t *link,
+                         void *context)
+{
     (void)link;
     lister *l = context;
-    const char *suffix = strrchr(name, '.');
+    const char *name = leap_netcdf_name(stored_name), *suffix = strrchr(name, '.');
     if (suffix && strcmp(suffix, LABELS_SUFFIX) == 0)
+        return 0;
+    LEAP_H5_LOCAL object = leap_data_wants(l->options, name, false)
+                               ? H5Oopen(group, stored_name, H5P_DEFAULT)
+                               : H5I_INVALID_HID;
+    const bool is_dimension = object >= 0 && leap_netcdf_is_only_dimension(
+                                                 object, leap_data_declaration(l->options, name));
+    if (is_dimension &&
+        (leap_netcdf_is_only_dimension(object, NULL) || !is_bound(l->options, name)))
         return 0;
     leap_variable *variable = NULL;
     l->status =
         leap_variables_begin(l->variables, l->options, name, l->path, false, &variable, l->err);
-    if (l->status == LEAP_OK && !variable->problem)
-        l->status = inspect(l, variable);
+    if (l->status != LEAP_OK || variable->problem)
+        return l->status != LEAP_OK;
+    variable->is_hidden = is_dimension; /* --bind may still take its coordinates */
+    l->status = inspect(l, stored_name, object, variable);
     return l->status != LEAP_OK;
+}
+
+static herr_t find_pandas(hid_t group, const char *name, const H5L_info_t *link, void *context)
+{
+    (void)link;
+    (void)context;
+    return H5Aexists_by_name(group, name, "pandas_type", H5P_DEFAULT) > 0;
+}
+
+static bool is_from_pandas(hid_t group)
+{
+    return find_pandas(group, ".", NULL, NULL) ||
+           H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, find_pandas, NULL) > 0;
 }
 
 leap_status leap_hdf5_read_members(const char *path, const leap_data_options *options,
@@ -153,10 +205,49 @@ leap_status leap_hdf5_read_members(const char *path, const leap_data_options *op
     lister l = {
         .path = path, .options = options, .group = group, .variables = variables, .err = err};
     bool ok = H5Literate(group, H5_INDEX_NAME, H5_ITER_INC, NULL, add_member, &l) >= 0;
+    const bool is_store = ok && l.status == LEAP_OK && !l.has_dataset && is_from_pandas(group);
     leap_h5_end();
+    if (is_store)
+        return LEAP_FAIL(
+            err, LEAP_BAD_INPUT,
+            "%s is a pandas store, whose columns are not datasets; write the table with "
+            "to_csv, or each column with h5py",
+            path);
     if (file >= 0 && group < 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no group \"%s\"", where.file, where.group);
     if (!ok)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot read %s as HDF5: %s", path, leap_h5_cause());
     return l.status;
+}
+
+static bool is_given(const leap_variables *variables, const char *name)
+{
+    const leap_variable *variable = leap_variables_find(variables, name);
+    while (variable && variable->is_hidden)
+        variable = variable->namesake;
+    return variable != NULL;
+}
+
+leap_status leap_hdf5_read_dimensions(const char *path, const leap_data_options *options,
+                                      leap_variables *variables, leap_error *err)
+{
+    location where;
+    locate(path, &where);
+    LEAP_H5_LOCAL file = leap_h5_open(where.file);
+    leap_status status = LEAP_OK;
+    for (int i = 0; i < options->n_declarations && status == LEAP_OK; i++) {
+        const leap_declaration *declared = &options->declarations[i];
+        if (!declared->is_int || declared->rank > 0 || is_given(variables, declared->name))
+            continue;
+        LEAP_H5_LOCAL group = H5Gopen2(file, where.group, H5P_DEFAULT);
+        LEAP_H5_LOCAL dataset = H5Dopen2(group, declared->name, H5P_DEFAULT);
+        const int64_t length = dataset >= 0 ? leap_netcdf_length(dataset) : -1;
+        if (length < 0)
+            continue;
+        status = leap_variables_add_scalar(variables, declared->name, path, (double)length, err);
+        leap_data_note(options, "%s = %" PRId64 ", from the dimension of that name in %s",
+                       declared->name, length, path);
+    }
+    leap_h5_end();
+    return status;
 }

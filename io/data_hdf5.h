@@ -14,6 +14,11 @@ bool leap_hdf5_recognise(const char *path);
 leap_status leap_hdf5_read_members(const char *path, const leap_data_options *options,
                                    leap_variables *variables, leap_error *err);
 
+/* Gives each int that the program declares and that nothing has given the length of the file's
+ * dimension of that name, if it has one. */
+leap_status leap_hdf5_read_dimensions(const char *path, const leap_data_options *options,
+                                      leap_variables *variables, leap_error *err);
+
 /* The labels of the index NAME are the text dataset NAME.labels. False on failure. */
 bool leap_hdf5_write_labels(hid_t group, const char *name, const leap_labels *labels);
 

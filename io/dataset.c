@@ -3,19 +3,22 @@
  * whole column, is decompressed into a temporary file. */
 #include "io/dataset.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "io/dataset_storage.h"
 
 enum { CACHE_BYTES = 48 << 20, MAX_CACHED_CHUNKS = 20000 };
 
 typedef struct {
     hid_t group;
-    bool is_unsigned_64;
+    char *name;          /* of the dataset */
+    bool is_unsigned_64; /* as it is stored */
+    leap_coding coding;
     /* The rest is set while the dataset is open for slabs along axis. */
     hid_t dataset;
+    leap_storage *storage;
     int axis;
     hsize_t chunk[LEAP_MAX_RANK];
     bool is_uncached, needs_copy;
@@ -46,9 +49,13 @@ static leap_status fail_read(const leap_variable *variable, hid_t dataset, leap_
 static void release(leap_variable *variable, bool is_final)
 {
     source *s = variable->source;
+    leap_storage_destroy(s->storage);
+    s->storage = NULL;
     leap_h5_close(&s->dataset);
     leap_h5_close(&s->copy);
     if (is_final) {
+        leap_coding_clear(&s->coding);
+        free(s->name);
         leap_h5_close(&s->group);
         free(s);
     }
@@ -62,7 +69,7 @@ static void open_along(leap_variable *variable, int axis)
     s->axis = axis;
     s->is_uncached = s->needs_copy = false;
     s->copied_band = -1;
-    s->dataset = H5Dopen2(s->group, variable->name, H5P_DEFAULT);
+    s->dataset = H5Dopen2(s->group, s->name, H5P_DEFAULT);
     LEAP_H5_LOCAL creation = H5Dget_create_plist(s->dataset);
     if (H5Pget_layout(creation) != H5D_CHUNKED ||
         H5Pget_chunk(creation, LEAP_MAX_RANK, s->chunk) != shape->rank)
@@ -83,7 +90,7 @@ static void open_along(leap_variable *variable, int axis)
     if (!s->is_uncached)
         H5Pset_chunk_cache(access, 32 * (size_t)n_chunks + 521, (size_t)n_bytes, 0.0);
     leap_h5_close(&s->dataset);
-    s->dataset = H5Dopen2(s->group, variable->name, access);
+    s->dataset = H5Dopen2(s->group, s->name, access);
 }
 
 /* An uncompressed dataset for one band, in a file that goes when the dataset is closed. */
@@ -279,18 +286,24 @@ static leap_status read_bands(leap_variable *variable, leap_slab slab, hid_t typ
     return LEAP_OK;
 }
 
-static leap_status check_signed(const leap_variable *variable, leap_slab slab,
-                                const uint64_t *values, leap_error *err)
+static leap_status read_stored(leap_variable *variable, leap_slab slab, bool as_integers,
+                               void *values, leap_error *err)
 {
-    const leap_shape box = leap_slab_shape(&variable->shape, slab);
-    for (int64_t i = 0, count = leap_shape_count(&box); i < count; i++) {
-        if (values[i] > INT64_MAX) {
-            char text[24];
-            snprintf(text, sizeof text, "%" PRIu64, values[i]);
-            return leap_variable_fail(variable, slab, i, text, "too large for an int", err);
-        }
+    source *s = variable->source;
+    if (!s->storage || s->axis != slab.axis || leap_storage_is_crowded(s->storage)) {
+        open_along(variable, slab.axis);
+        s->storage = leap_storage_create(s->dataset);
     }
-    return LEAP_OK;
+    if (!s->storage)
+        return fail_read(variable, s->dataset, err);
+    const hid_t integer = s->is_unsigned_64 ? H5T_NATIVE_UINT64 : H5T_NATIVE_INT64;
+    leap_status status = leap_storage_check(s->storage, variable, slab, &s->coding, err);
+    leap_h5_begin();
+    if (status == LEAP_OK)
+        status = read_bands(variable, slab, as_integers ? integer : H5T_NATIVE_DOUBLE, values, err);
+    if (status == LEAP_OK)
+        status = leap_storage_check_chunks(s->storage, variable, slab, as_integers, values, err);
+    return status;
 }
 
 static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_integers,
@@ -298,33 +311,37 @@ static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_in
 {
     const source *s = variable->source;
     leap_h5_begin();
-    if (s->dataset < 0 || s->axis != slab.axis)
-        open_along(variable, slab.axis);
-    const hid_t integer = s->is_unsigned_64 ? H5T_NATIVE_UINT64 : H5T_NATIVE_INT64;
-    leap_status status =
-        read_bands(variable, slab, as_integers ? integer : H5T_NATIVE_DOUBLE, values, err);
+    const leap_status status = read_stored(variable, slab, as_integers, values, err);
     leap_h5_end();
-    if (status == LEAP_OK && as_integers && s->is_unsigned_64)
-        status = check_signed(variable, slab, values, err);
-    return status;
+    return status == LEAP_OK
+               ? leap_coding_apply(&s->coding, variable, slab, as_integers, values, err)
+               : status;
 }
 
-leap_status leap_dataset_attach(leap_variable *variable, hid_t group, hid_t type, leap_error *err)
+leap_status leap_dataset_attach(leap_variable *variable, hid_t group, const char *name,
+                                const leap_data_options *options, leap_error *err)
 {
     static const leap_source_ops ops = {.read = read_slab, .release = release};
     source *s = malloc(sizeof *s);
     if (!s)
         return LEAP_OUT_OF_MEMORY(err);
+    LEAP_H5_LOCAL dataset = H5Dopen2(group, name, H5P_DEFAULT);
+    LEAP_H5_LOCAL type = H5Dget_type(dataset);
     H5Iinc_ref(group);
-    *s = (source){.group = group, .dataset = H5I_INVALID_HID, .copy = H5I_INVALID_HID};
+    *s = (source){
+        .group = group, .name = strdup(name), .dataset = H5I_INVALID_HID, .copy = H5I_INVALID_HID};
+    s->is_unsigned_64 = H5Tget_class(type) != H5T_FLOAT && H5Tget_size(type) == 8 &&
+                        H5Tget_sign(type) == H5T_SGN_NONE;
     variable->ops = &ops;
     variable->source = s;
-    variable->is_single = H5Tequal(type, H5T_IEEE_F32LE) > 0 || H5Tequal(type, H5T_IEEE_F32BE) > 0;
-    if (H5Tget_class(type) == H5T_FLOAT || H5Tget_size(type) > 8)
-        return LEAP_OK;
-    const bool is_unsigned = H5Tget_sign(type) == H5T_SGN_NONE;
-    const size_t n_bytes = H5Tget_size(type) + is_unsigned;
-    s->is_unsigned_64 = n_bytes > 8;
-    variable->int_bytes = n_bytes <= 2 ? (int)n_bytes : n_bytes <= 4 ? 4 : 8;
-    return LEAP_OK;
+    if (!s->name || !leap_coding_read(dataset, &s->coding))
+        return LEAP_OUT_OF_MEMORY(err);
+    const leap_status status = leap_coding_read_labels(dataset, options, &s->coding, variable, err);
+    variable->is_single = s->coding.is_single;
+    variable->int_bytes = s->coding.int_bytes;
+    if (status == LEAP_OK && s->coding.fault)
+        return leap_variable_reject(variable, err,
+                                    "%s cannot be unpacked, since its %s is not one finite number",
+                                    variable->name, s->coding.fault);
+    return status;
 }

@@ -5,8 +5,9 @@
 #include "io/h5.h"
 #include "io/variable.h"
 
-/* Makes the dataset of the variable's name in group the source of its values. The variable has its
+/* Makes the dataset of that name in group the source of its values. The variable has its
  * shape already, and keeps the group open. */
-leap_status leap_dataset_attach(leap_variable *variable, hid_t group, hid_t type, leap_error *err);
+leap_status leap_dataset_attach(leap_variable *variable, hid_t group, const char *name,
+                                const leap_data_options *options, leap_error *err);
 
 #endif

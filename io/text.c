@@ -6,6 +6,9 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+static const char CLASSIC_NETCDF[] =
+    "the file is classic netCDF-3; write it as netCDF-4, or convert it with nccopy -k nc4";
+
 static leap_status fail_read(leap_text *text, int code)
 {
     if (code == Z_ERRNO)
@@ -57,6 +60,10 @@ static leap_status check_is_text(const leap_text *text, leap_error *err)
         {"\xFD\x37zXZ", "the file is compressed with xz; unpack it, or use gzip"},
         {"\x28\xB5\x2F\xFD", "the file is compressed with zstd; unpack it, or use gzip"},
         {"PAR1\x15", "the file is Parquet; write it as CSV or HDF5"},
+        {"CDF\1", CLASSIC_NETCDF},
+        {"CDF\2", CLASSIC_NETCDF},
+        {"CDF\5", CLASSIC_NETCDF},
+        {"\x0E\x03\x13\x01", "the file is HDF4; convert it to HDF5, as h4toh5 does"},
         {"RDX", "the file is R's binary form; write it with dump() or write.csv()"},
     };
     const bool is_binary = memchr(text->bytes, 0, text->n_bytes < 512 ? text->n_bytes : 512);

@@ -1,0 +1,26 @@
+/* Whether a dataset's values were ever stored. HDF5 gives the fill value, and no error, for a chunk
+ * that was never written, for what a virtual dataset does not map or cannot find, and for what lies
+ * beyond the end of an external file. Only what a slab needs is looked at. Private to io/. */
+#ifndef LEAP_IO_DATASET_STORAGE_H
+#define LEAP_IO_DATASET_STORAGE_H
+
+#include "io/dataset_coding.h"
+
+typedef struct leap_storage leap_storage;
+
+/* The dataset must stay open as long. NULL when memory is exhausted. */
+leap_storage *leap_storage_create(hid_t dataset);
+void leap_storage_destroy(leap_storage *storage);
+/* Whether it holds so many files open that it and its dataset should be closed. */
+bool leap_storage_is_crowded(const leap_storage *storage);
+
+/* Before a slab is read. Adds what a virtual dataset's sources call missing to coding. */
+leap_status leap_storage_check(leap_storage *storage, const leap_variable *variable, leap_slab slab,
+                               leap_coding *coding, leap_error *err);
+/* After it is read, with the stored numbers, so that only chunks that begin with the fill value
+ * need be looked up. */
+leap_status leap_storage_check_chunks(const leap_storage *storage, const leap_variable *variable,
+                                      leap_slab slab, bool as_integers, const void *values,
+                                      leap_error *err);
+
+#endif

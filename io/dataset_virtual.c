@@ -1,0 +1,219 @@
+#include "io/dataset_virtual.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A regular hyperslab, which along one axis may go on for ever. */
+typedef struct {
+    hsize_t start[LEAP_MAX_RANK], stride[LEAP_MAX_RANK], count[LEAP_MAX_RANK], block[LEAP_MAX_RANK];
+    int endless_axis; /* or -1 */
+} pattern;
+
+static pattern pattern_of(hid_t selection)
+{
+    pattern p = {.endless_axis = -1};
+    if (H5Sget_select_type(selection) != H5S_SEL_HYPERSLABS ||
+        H5Sis_regular_hyperslab(selection) <= 0)
+        return p;
+    H5Sget_regular_hyperslab(selection, p.start, p.stride, p.count, p.block);
+    for (int i = 0; i < H5Sget_simple_extent_ndims(selection); i++) {
+        if (p.count[i] == H5S_UNLIMITED || p.block[i] == H5S_UNLIMITED)
+            p.endless_axis = i;
+    }
+    return p;
+}
+
+/* Ends the pattern with the last block that begins below size. */
+static void end_pattern(pattern *p, hsize_t size)
+{
+    const int i = p->endless_axis;
+    const hsize_t left = size > p->start[i] ? size - p->start[i] : 0;
+    if (p->block[i] == H5S_UNLIMITED)
+        p->block[i] = left;
+    else
+        p->count[i] = (left + p->stride[i] - 1) / p->stride[i];
+}
+
+/* The part of the dataset that a stored selection covers, as a hyperslab. The caller closes it. */
+static hid_t fit_selection(hid_t dataset, hid_t stored, const pattern *p)
+{
+    const hid_t space = H5Dget_space(dataset);
+    hsize_t zeros[LEAP_MAX_RANK] = {0}, dims[LEAP_MAX_RANK];
+    if (H5Sget_simple_extent_dims(space, dims, NULL) <= 0)
+        return space;
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, zeros, NULL, dims, NULL);
+    if (H5Sget_select_type(stored) == H5S_SEL_ALL || H5Sget_select_npoints(space) == 0)
+        return space;
+    if (p->endless_axis >= 0)
+        H5Sselect_hyperslab(space, H5S_SELECT_AND, p->start, p->stride, p->count, p->block);
+    else if (H5Smodify_select(space, H5S_SELECT_AND, stored) < 0)
+        H5Sselect_none(space);
+    return space;
+}
+
+/* In a source's names, %b is the number of the block and %% a percent sign. The caller frees the
+ * result, which is NULL when memory is exhausted. */
+static char *expand(const char *name, hsize_t block, bool *has_block)
+{
+    char *result = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&result, &length);
+    for (const char *at = name; stream && *at; at++) {
+        const bool is_block = at[0] == '%' && at[1] == 'b';
+        at += at[0] == '%' && at[1];
+        *has_block = *has_block || is_block;
+        if (is_block)
+            fprintf(stream, "%llu", (unsigned long long)block);
+        else
+            fputc(*at, stream);
+    }
+    if (stream)
+        fclose(stream);
+    return result;
+}
+
+typedef struct {
+    leap_mapping *items;
+    size_t count, capacity;
+} mapping_list;
+
+static bool add_mapping(mapping_list *list, hid_t dataset, hid_t creation, size_t index)
+{
+    char file[PATH_MAX] = "", name[PATH_MAX] = "";
+    H5Pget_virtual_filename(creation, index, file, sizeof file);
+    H5Pget_virtual_dsetname(creation, index, name, sizeof name);
+    LEAP_H5_LOCAL stored = H5Pget_virtual_vspace(creation, index);
+    pattern whole = pattern_of(stored);
+    const int axis = whole.endless_axis;
+    leap_shape shape;
+    if (stored < 0 || !leap_h5_shape(dataset, &shape))
+        return false;
+    if (axis >= 0)
+        end_pattern(&whole, (hsize_t)shape.dims[axis]);
+    bool has_blocks = false;
+    for (hsize_t block = 0; block == 0 || (has_blocks && axis >= 0 && block < whole.count[axis]);
+         block++) {
+        if (list->count == list->capacity) {
+            list->capacity = 2 * list->capacity;
+            leap_mapping *items = reallocarray(list->items, list->capacity, sizeof *items);
+            if (!items)
+                return false;
+            list->items = items;
+        }
+        leap_mapping *m = &list->items[list->count++];
+        *m = (leap_mapping){.index = index,
+                            .file = expand(file, block, &has_blocks),
+                            .name = expand(name, block, &has_blocks)};
+        pattern own = whole;
+        if (has_blocks && axis >= 0) {
+            own.start[axis] += block * own.stride[axis];
+            own.count[axis] = 1;
+        }
+        m->place = fit_selection(dataset, stored, &own);
+        if (!m->file || !m->name)
+            return false;
+        /* An empty one overlaps nothing. */
+        if (H5Sget_select_npoints(m->place) <= 0 ||
+            H5Sget_select_bounds(m->place, m->low, m->high) < 0)
+            m->low[0] = H5S_UNLIMITED;
+    }
+    return true;
+}
+
+leap_mapping *leap_mappings_list(hid_t dataset, hid_t creation, size_t *count)
+{
+    size_t n_stored = 0;
+    bool ok = H5Pget_virtual_count(creation, &n_stored) >= 0;
+    mapping_list list = {.items = calloc(n_stored + 1, sizeof *list.items),
+                         .capacity = n_stored + 1};
+    for (size_t i = 0; ok && list.items && i < n_stored; i++)
+        ok = add_mapping(&list, dataset, creation, i);
+    if (!ok)
+        leap_mappings_destroy(list.items, list.count);
+    *count = ok ? list.count : 0;
+    return ok ? list.items : NULL;
+}
+
+void leap_mappings_destroy(leap_mapping *mappings, size_t count)
+{
+    for (size_t i = 0; mappings && i < count; i++) {
+        free(mappings[i].file);
+        free(mappings[i].name);
+        leap_h5_close(&mappings[i].place);
+    }
+    free(mappings);
+}
+
+static hid_t open_in(hid_t access, const char *folder, size_t length, const char *name)
+{
+    char path[2 * PATH_MAX];
+    snprintf(path, sizeof path, "%.*s%s%s", (int)length, folder, length > 0 ? "/" : "", name);
+    leap_h5_begin();
+    return H5Fopen(path, H5F_ACC_RDONLY, access);
+}
+
+static size_t measure_folder(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (size_t)(slash - path) + (slash == path) : 0;
+}
+
+/* In HDF5's order: an absolute path; then its last part or a relative path, under each prefix,
+ * beside the virtual file, in the working folder, and beside what the virtual file is a link to. */
+static hid_t open_file(hid_t dataset, const char *name)
+{
+    if (strcmp(name, ".") == 0)
+        return H5Iget_file_id(dataset);
+    /* With the properties that HDF5 will use, since it cannot open a file that is open with others.
+     */
+    LEAP_H5_LOCAL parent = H5Iget_file_id(dataset);
+    LEAP_H5_LOCAL how = H5Fget_access_plist(parent);
+    hid_t file = *name == '/' ? open_in(how, "", 0, name) : H5I_INVALID_HID;
+    name = *name == '/' ? strrchr(name, '/') + 1 : name;
+    for (const char *at = getenv("HDF5_VDS_PREFIX"); file < 0 && at && *at; at += *at == ':') {
+        const size_t length = strcspn(at, ":");
+        file = length > 0 ? open_in(how, at, length, name) : file;
+        at += length;
+    }
+    char prefix[PATH_MAX] = "", own[PATH_MAX] = "", real[PATH_MAX] = "";
+    LEAP_H5_LOCAL access = H5Dget_access_plist(dataset);
+    H5Pget_virtual_prefix(access, prefix, sizeof prefix);
+    H5Fget_name(dataset, own, sizeof own);
+    if (file < 0 && *prefix)
+        file = open_in(how, prefix, strlen(prefix), name);
+    if (file < 0)
+        file = open_in(how, own, measure_folder(own), name);
+    if (file < 0)
+        file = open_in(how, "", 0, name);
+    if (file < 0 && realpath(own, real))
+        file = open_in(how, real, measure_folder(real), name);
+    return file;
+}
+
+leap_status leap_mapping_open(hid_t dataset, hid_t creation, const leap_mapping *mapping,
+                              hid_t *source, hid_t *selection, leap_error *err)
+{
+    *source = H5I_INVALID_HID;
+    LEAP_H5_LOCAL file = open_file(dataset, mapping->file);
+    if (file < 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "is missing or cannot be opened (%s); put that file beside this one, or "
+                         "set HDF5_VDS_PREFIX to its folder",
+                         leap_h5_cause());
+    *source = H5Dopen2(file, mapping->name, H5P_DEFAULT);
+    leap_shape shape;
+    if (!leap_h5_shape(*source, &shape))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "is missing: that file has no such dataset");
+    LEAP_H5_LOCAL stored = H5Pget_virtual_srcspace(creation, mapping->index);
+    pattern p = pattern_of(stored);
+    if (p.endless_axis >= 0 && p.endless_axis < shape.rank)
+        end_pattern(&p, (hsize_t)shape.dims[p.endless_axis]);
+    *selection = fit_selection(*source, stored, &p);
+    if (H5Sget_select_npoints(*selection) < H5Sget_select_npoints(mapping->place))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s, so some of what is mapped is missing; write the rest, or map less",
+                         leap_shape_describe(&shape).text);
+    return LEAP_OK;
+}

@@ -301,8 +301,6 @@ static leap_status read_stored(leap_variable *variable, leap_slab slab, bool as_
     leap_h5_begin();
     if (status == LEAP_OK)
         status = read_bands(variable, slab, as_integers ? integer : H5T_NATIVE_DOUBLE, values, err);
-    if (status == LEAP_OK)
-        status = leap_storage_check_chunks(s->storage, variable, slab, as_integers, values, err);
     return status;
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,8 +16,7 @@ struct leap_storage {
     H5D_layout_t layout;
     int rank;
     hsize_t chunk[LEAP_MAX_RANK];
-    bool has_fill; /* an absent chunk is read as this: */
-    double fill;
+    hsize_t first_checked, end_checked; /* the last run of chunks along the slabs' axis */
     leap_mapping *mappings;
     size_t n_mappings;
     bool *is_checked; /* for each mapping */
@@ -46,15 +44,8 @@ leap_storage *leap_storage_create(hid_t dataset)
     s->dataset = dataset;
     s->creation = H5Dget_create_plist(dataset);
     s->layout = H5Pget_layout(s->creation);
-    if (s->layout == H5D_CHUNKED) {
-        H5D_fill_time_t when = H5D_FILL_TIME_NEVER;
-        H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;
+    if (s->layout == H5D_CHUNKED)
         s->rank = H5Pget_chunk(s->creation, LEAP_MAX_RANK, s->chunk);
-        H5Pget_fill_time(s->creation, &when);
-        H5Pfill_value_defined(s->creation, &kind);
-        s->has_fill = when != H5D_FILL_TIME_NEVER && kind != H5D_FILL_VALUE_UNDEFINED &&
-                      H5Pget_fill_value(s->creation, H5T_NATIVE_DOUBLE, &s->fill) >= 0;
-    }
     if (s->layout != H5D_VIRTUAL)
         return s;
     s->mappings = leap_mappings_list(dataset, s->creation, &s->n_mappings);
@@ -117,6 +108,7 @@ static void bound_chunk(const leap_storage *s, const hsize_t *at, box *chunk)
     }
 }
 
+/* Only before the chunk is read: one in HDF5's cache has a size, even if it is all fill. */
 static bool has_chunk(const leap_storage *s, const box *chunk)
 {
     hsize_t n_bytes = 0;
@@ -251,6 +243,8 @@ static leap_status check_selection(checker *c, leap_storage *s, hid_t selection)
     H5Sget_select_bounds(selection, b.low, b.high);
     if (s->layout == H5D_VIRTUAL)
         return check_virtual(c, s, selection, &b);
+    if (s->layout == H5D_CHUNKED && s->rank != b.rank)
+        return LEAP_FAIL(c->err, LEAP_BAD_INPUT, "is damaged");
     if (s->layout == H5D_CHUNKED)
         return check_chunks(c, s, selection, &b);
     if (H5Pget_external_count(s->creation) > 0)
@@ -284,9 +278,15 @@ static leap_status explain(const checker *c, const leap_variable *variable)
 leap_status leap_storage_check(leap_storage *s, const leap_variable *variable, leap_slab slab,
                                leap_coding *coding, leap_error *err)
 {
-    if (s->layout == H5D_CHUNKED)
-        return LEAP_OK;
     box b = box_of(variable, slab);
+    /* To look a compressed chunk up again would drop it from the cache. */
+    hsize_t *low = &b.low[slab.axis];
+    const bool continues = *low >= s->first_checked && *low <= s->end_checked;
+    const hsize_t first = continues ? s->first_checked : *low, last = b.high[slab.axis];
+    if (s->layout == H5D_CHUNKED && continues && last < s->end_checked)
+        return LEAP_OK;
+    if (s->layout == H5D_CHUNKED && continues)
+        *low = s->end_checked;
     for (int i = 0; i < b.rank; i++)
         b.high[i] += 1 - b.low[i];
     LEAP_H5_LOCAL selection = H5Dget_space(s->dataset);
@@ -294,31 +294,9 @@ leap_status leap_storage_check(leap_storage *s, const leap_variable *variable, l
         H5Sselect_hyperslab(selection, H5S_SELECT_SET, b.low, NULL, b.high, NULL);
     checker c = {.top = s, .coding = coding, .gap.rank = -1, .err = err};
     const leap_status status = check_selection(&c, s, selection);
+    if (status == LEAP_OK && s->rank > slab.axis) {
+        s->first_checked = first - first % s->chunk[slab.axis];
+        s->end_checked = last - last % s->chunk[slab.axis] + s->chunk[slab.axis];
+    }
     return status == LEAP_BAD_INPUT ? explain(&c, variable) : status;
-}
-
-leap_status leap_storage_check_chunks(const leap_storage *s, const leap_variable *variable,
-                                      leap_slab slab, bool as_integers, const void *values,
-                                      leap_error *err)
-{
-    if (s->layout != H5D_CHUNKED || s->rank != variable->shape.rank)
-        return LEAP_OK;
-    const box b = box_of(variable, slab);
-    box at = b, chunk;
-    do {
-        hsize_t position = 0;
-        for (int i = 0; i < b.rank; i++)
-            position = position * (b.high[i] - b.low[i] + 1) + at.low[i] - b.low[i];
-        const double first = as_integers ? (double)((const int64_t *)values)[position]
-                                         : ((const double *)values)[position];
-        if (s->has_fill && first != s->fill && !isnan(first) && !(as_integers && s->fill >= 0x1p63))
-            continue;
-        bound_chunk(s, at.low, &chunk);
-        if (!has_chunk(s, &chunk)) {
-            checker c = {.err = err};
-            fail_gap(&c, b.rank, at.low, NEVER_WRITTEN);
-            return explain(&c, variable);
-        }
-    } while (next_chunk(s, &b, at.low));
-    return LEAP_OK;
 }

@@ -14,13 +14,9 @@ void leap_storage_destroy(leap_storage *storage);
 /* Whether it holds so many files open that it and its dataset should be closed. */
 bool leap_storage_is_crowded(const leap_storage *storage);
 
-/* Before a slab is read. Adds what a virtual dataset's sources call missing to coding. */
+/* Before a slab is read, always along the same axis. Adds what a virtual dataset's sources call
+ * missing to coding. */
 leap_status leap_storage_check(leap_storage *storage, const leap_variable *variable, leap_slab slab,
                                leap_coding *coding, leap_error *err);
-/* After it is read, with the stored numbers, so that only chunks that begin with the fill value
- * need be looked up. */
-leap_status leap_storage_check_chunks(const leap_storage *storage, const leap_variable *variable,
-                                      leap_slab slab, bool as_integers, const void *values,
-                                      leap_error *err);
 
 #endif

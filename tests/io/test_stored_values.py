@@ -14,6 +14,7 @@ from support import BUILD_DIR, leapshard, run
 
 Y = "int N; vector[N] y;"
 K = "int N; array[N] int y;"
+READ_DATA = BUILD_DIR / "tests" / "io" / "read_data"
 FILE = {"d.nc": None}
 
 
@@ -198,6 +199,18 @@ def test_storage_that_was_never_written(convert):
     assert "raw.bin, which is missing" in convert.refusal(FILE, "vector[3] outside;")
 
 
+@pytest.mark.parametrize("compression", [None, 1])
+def test_any_absent_chunk_is_found_by_any_slabs(convert, compression):
+    for absent in range(3):
+        with h5py.File("d.nc", "w") as file:
+            y = file.create_dataset("y", (8,), "f8", chunks=(3,), compression=compression)
+            for i in {0, 1, 2} - {absent}:
+                y[3 * i : 3 * i + 3] = i
+        for thickness in [1, 2, 4, 8]:
+            message = run([READ_DATA, "d.nc", "--", f"real/0/{thickness}:y:8"], status=2).stderr
+            assert f"y[{3 * absent + 1}] was never written" in message
+
+
 def write_virtual(path, names, size):
     layout = h5py.VirtualLayout((size,), "f8")
     for i, name in enumerate(names):
@@ -257,7 +270,7 @@ def test_more_sources_than_may_be_open(convert):
     for i, name in enumerate(names):
         write_h5([2 * i, 2 * i + 1], "f8", name)
     write_virtual("d.nc", names, 600)
-    command = ["prlimit", "--nofile=280", BUILD_DIR / "tests/io/read_data", "d.nc", "--"]
+    command = ["prlimit", "--nofile=280", READ_DATA, "d.nc", "--"]
     assert json.loads(run([*command, "real/0/50:y:600"]).stdout)["y"] == list(range(600))
     assert "Too many open files" in run([*command, "real:y:600"], status=2).stderr
 

@@ -70,12 +70,12 @@ static void suggest(const leap_data *data, const char *name, int rank, leap_erro
 leap_status leap_data_fail_missing(const leap_data *data, const char *name, int rank,
                                    leap_error *err)
 {
-    if (data->n_paths == 0)
+    if (data->n_files == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "variable %s is missing: no data file was given",
                          name);
-    leap_error_set(err, "variable %s is missing from %s", name, data->paths[0]);
-    for (int i = 1; i < data->n_paths; i++)
-        leap_error_set(err, "%s, %s", err->message, data->paths[i]);
+    leap_error_set(err, "variable %s is missing from %s", name, data->files[0].path);
+    for (int i = 1; i < data->n_files; i++)
+        leap_error_set(err, "%s, %s", err->message, data->files[i].path);
     suggest(data, name, rank, err);
     return LEAP_BAD_INPUT;
 }

@@ -43,12 +43,16 @@ int64_t leap_data_size(const leap_data *data, const char *name, int axis);
 int leap_data_int_bytes(const leap_data *data, const char *name);
 /* Likewise for reals: 1 or 2 if integers that narrow hold them, 4 if floats do, or else 8. */
 int leap_data_real_bytes(const leap_data *data, const char *name);
-/* The labels[*count], in UTF-8, that the values 1, 2... stand for; or NULL. name is an index made
- * from text, or the size that is its upper bound. They last as long as data. */
+/* The labels[*count], in UTF-8, that the values 1, 2... of an index stand for; or NULL. They last
+ * as long as data. */
 const char *const *leap_data_labels(const leap_data *data, const char *name, int64_t *count);
-/* All the labels, as a JSON object of lists, each under the name of the size that bounds its
- * indices or, without one, of its index. */
+/* The same for the elements along one of the axes in the data's options. */
+const char *const *leap_data_axis_labels(const leap_data *data, int axis, int64_t *count);
+
+/* The parts of a leap_data_record. The last is false when memory is exhausted. */
 void leap_data_print_labels(const leap_data *data, FILE *stream);
+void leap_data_print_columns(const leap_data *data, FILE *stream);
+bool leap_data_print_axes(const leap_axes *axes, FILE *stream);
 
 /* Checks that the variable is given once and has the declared shape, without reading its values.
  * One with no elements may be absent. A tuple's members are variables, such as pair.1, whose

@@ -11,6 +11,7 @@
 #include "io/data_impl.h"
 #include "io/data_json.h"
 #include "io/data_table.h"
+#include "io/numbering.h"
 #include "io/table_cell.h"
 
 /* With or without .gz after it. */
@@ -41,18 +42,22 @@ static leap_status read_text(leap_text *text, const leap_data_options *options,
 static leap_status add_file(leap_data *data, const char *given, const leap_data_options *options,
                             leap_error *err)
 {
-    for (int i = 0; i < data->n_paths; i++) {
-        if (strcmp(data->paths[i], given) == 0)
+    for (int i = 0; i < data->n_files; i++) {
+        if (strcmp(data->files[i].path, given) == 0)
             return LEAP_FAIL(err, LEAP_BAD_INPUT, "the file %s is given twice", given);
     }
     char *path = strdup(given);
     if (!path)
         return LEAP_OUT_OF_MEMORY(err);
-    data->paths[data->n_paths++] = path;
+    leap_data_file *file = &data->files[data->n_files++];
+    file->path = path;
     if (leap_hdf5_recognise(path))
         return leap_hdf5_read_members(path, options, &data->variables, err);
     leap_text text;
     leap_status status = leap_text_open(&text, path, options->progress, err);
+    if (status == LEAP_OK && text.is_last && leap_data_is_stream(path) &&
+        !(file->piped_text = strdup(text.bytes)))
+        status = LEAP_OUT_OF_MEMORY(err);
     if (status == LEAP_OK)
         status = read_text(&text, options, &data->variables, err);
     return leap_text_close(&text, status, err);
@@ -116,21 +121,27 @@ static leap_status check_options(const leap_data_options *options, leap_error *e
 leap_status leap_data_create(const leap_data_options *options, leap_data **out, leap_error *err)
 {
     *out = NULL;
-    leap_data *data = calloc(1, sizeof *data + (size_t)options->n_paths * sizeof *data->paths);
+    leap_data *data = calloc(1, sizeof *data + (size_t)options->n_paths * sizeof *data->files);
     if (!data)
         return LEAP_OUT_OF_MEMORY(err);
     data->variables.spool.folder = options->folder;
+    leap_numberer numberer = {.data = data, .options = options, .err = err};
     leap_status status = check_options(options, err);
+    if (status == LEAP_OK)
+        status = leap_numberer_begin(&numberer);
     for (int i = 0; i < options->reading.sets.count && status == LEAP_OK; i++)
         status = add_set(data, &options->reading.sets.items[i], err);
     for (int i = 0; i < options->reading.held.count && status == LEAP_OK; i++)
         status = leap_held_add(&options->reading.held.items[i], &data->variables, err);
     for (int i = 0; i < options->n_paths && status == LEAP_OK; i++)
-        status = add_file(data, options->paths[i], options, err);
+        status = add_file(data, options->paths[i], &numberer.for_files, err);
     if (status == LEAP_OK)
         status = leap_data_bind(data, options, err);
     if (status == LEAP_OK)
-        status = leap_data_number_labels(data, options, err);
+        status = leap_numberer_run(&numberer);
+    leap_numberer_end(&numberer);
+    if (status == LEAP_OK)
+        status = leap_data_check_bound_columns(data, err);
     if (status == LEAP_OK)
         status = leap_data_infer_sizes(data, options, err);
     if (status == LEAP_OK)
@@ -150,8 +161,13 @@ void leap_data_destroy(leap_data *data)
     if (!data)
         return;
     leap_variables_clear(&data->variables);
-    for (int i = 0; i < data->n_paths; i++)
-        free(data->paths[i]);
+    for (int i = 0; i < data->n_numberings; i++)
+        leap_numbering_destroy(data->numberings[i]);
+    free(data->numberings);
+    for (int i = 0; i < data->n_files; i++) {
+        free(data->files[i].path);
+        free(data->files[i].piped_text);
+    }
     free(data);
 }
 

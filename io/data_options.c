@@ -50,6 +50,26 @@ const leap_declaration *leap_data_declaration(const leap_data_options *options, 
     return NULL;
 }
 
+int leap_data_axis(const leap_data_options *options, const char *name, int dimension)
+{
+    for (int i = 0; i < options->axes.n_uses; i++) {
+        const leap_axis_use *use = &options->axes.uses[i];
+        if (use->dimension == dimension && strcmp(use->variable, name) == 0)
+            return use->axis;
+    }
+    return -1;
+}
+
+leap_words leap_data_sources(const leap_data_options *options, const char *const *name)
+{
+    const leap_settings *binds = &options->reading.binds;
+    for (int i = 0; i < binds->count; i++) {
+        if (strcmp(binds->items[i].name, *name) == 0)
+            return binds->items[i].columns;
+    }
+    return (leap_words){(const char **)name, 1};
+}
+
 static bool lists(leap_words list, const char *name)
 {
     for (int i = 0; i < list.count; i++) {

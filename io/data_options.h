@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/axes.h"
 #include "base/status.h"
 
 typedef struct {
@@ -40,14 +41,19 @@ typedef struct {
 
 enum { LEAP_DECIMAL_AUTO, LEAP_DECIMAL_POINT, LEAP_DECIMAL_COMMA };
 
+/* What a trace records of its data, so that other data can be read alike. Each is NULL, or a JSON
+ * object of lists of texts (docs/formats.md). */
+typedef struct {
+    const char *labels, *axes, *columns;
+} leap_data_record;
+
 /* The options that docs/data.md describes. */
 typedef struct {
-    leap_settings sets, binds;
+    leap_settings sets, binds, levels;
     leap_held_arrays held;
-    leap_words factors, transposed;
-    int decimal; /* a LEAP_DECIMAL_ value */
-    /* NULL, or what leap_data_print_labels gave for other data, whose numbering these continue. */
-    const char *known_labels;
+    leap_words factors, keys, transposed;
+    int decimal;                 /* a LEAP_DECIMAL_ value */
+    const leap_data_record *fit; /* NULL, or that of the fit whose parameters these data meet */
 } leap_data_reading;
 
 typedef struct {
@@ -63,6 +69,7 @@ typedef struct {
     int rank;
     bool is_int;
     bool starts_at_zero; /* the lower bound is the literal 0 */
+    bool is_unread;      /* by a program that has been narrowed */
 } leap_declaration;
 
 /* update is called often. total is 0 if it is not known. Any result but LEAP_OK ends the work. */
@@ -72,6 +79,18 @@ typedef struct {
     void *context;
 } leap_data_progress;
 
+/* row and column count from 0. A column's name comes before its cells, as row -1. */
+typedef leap_status leap_cell_visitor(void *context, int64_t row, int column, const char *text,
+                                      leap_error *err);
+
+/* A further reading of a table, which is known to have n_rows. */
+typedef struct {
+    int64_t n_rows;
+    const bool *is_kept;      /* NULL for none, or whether each row goes into the columns */
+    leap_cell_visitor *visit; /* NULL, or gets every cell */
+    void *context;
+} leap_table_pass;
+
 typedef struct {
     const char *const *paths;
     int n_paths;
@@ -80,15 +99,21 @@ typedef struct {
     bool has_program;
     const leap_declaration *declarations;
     int n_declarations;
+    leap_axes axes;
     leap_words keep, drop;       /* narrow down what is read */
     const char *folder;          /* NULL, or for temporary files; it must outlive the data */
     FILE *notes;                 /* NULL, or gets a line for each thing skipped or inferred */
     leap_data_progress progress; /* through text files; update may be NULL */
+    const leap_table_pass *pass; /* NULL, except within io/ */
 } leap_data_options;
 
 /* Whether a column's name is this one, but for letter case and what separates its words. */
 bool leap_names_match(const char *column, const char *name);
 const leap_declaration *leap_data_declaration(const leap_data_options *options, const char *name);
+/* The axis of a variable's dimension, or of a LEAP_AXIS_ use of it; or -1. */
+int leap_data_axis(const leap_data_options *options, const char *name, int dimension);
+/* The columns that may give the variable: those of its --bind, or else one of its own name. */
+leap_words leap_data_sources(const leap_data_options *options, const char *const *name);
 /* Whether keep and drop let the variable through. */
 bool leap_data_keeps(const leap_data_options *options, const char *name);
 /* Whether the program or an option mentions this column, or this variable of a file. */

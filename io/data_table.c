@@ -18,6 +18,7 @@ typedef struct {
     leap_table table;
     leap_margins *margins;
     int64_t n_titles;
+    int64_t n_passed; /* in a further reading */
     lines blanks, asides;
     int64_t n_blanks_within;
     bool lacks_last_break;
@@ -35,7 +36,8 @@ leap_status leap_column_reject(const leap_column *c, leap_place at, const char *
 
 leap_place leap_table_place(const leap_table *t, const leap_row *row, int column)
 {
-    return (leap_place){row->line, t->n_rows, leap_text_excerpt(leap_row_text(row, column))};
+    return (leap_place){row->line, t->n_rows + t->n_left_out,
+                        leap_text_excerpt(leap_row_text(row, column))};
 }
 
 /* A slip in a column of counts must not turn it into an index. */
@@ -242,6 +244,25 @@ static void count_line(lines *kind, const leap_row *row)
         kind->first_line = row->line;
 }
 
+/* The first reading has found which rows are observations, and the margins come after those. */
+static leap_status pass_again(reader *r, const leap_row *row, leap_error *err)
+{
+    leap_table *t = &r->table;
+    const leap_table_pass *pass = t->options->pass;
+    const int64_t number = r->n_passed++;
+    leap_status status = LEAP_OK;
+    if (number >= pass->n_rows)
+        return LEAP_OK;
+    for (int i = 0; pass->visit && number == 0 && i < t->n_columns && status == LEAP_OK; i++)
+        status = pass->visit(pass->context, -1, i, t->columns[i].name, err);
+    for (int i = 0; pass->visit && i < t->n_columns && status == LEAP_OK; i++)
+        status = pass->visit(pass->context, number, i, leap_row_text(row, i), err);
+    if (status != LEAP_OK || !pass->is_kept)
+        return status;
+    t->n_left_out += !pass->is_kept[number];
+    return pass->is_kept[number] ? read_observation(t, row, err) : LEAP_OK;
+}
+
 static leap_status visit_row(void *context, const leap_row *row, leap_error *err)
 {
     reader *r = context;
@@ -273,7 +294,9 @@ static leap_status visit_row(void *context, const leap_row *row, leap_error *err
                          "column may be a missing value; fill it or remove it",
                          t->path, number, r->blanks.first_line);
     const leap_status status = check_width(t, row, number, err);
-    return status == LEAP_OK ? leap_margins_pass(r->margins, row, err) : status;
+    if (status != LEAP_OK)
+        return status;
+    return t->options->pass ? pass_again(r, row, err) : leap_margins_pass(r->margins, row, err);
 }
 
 static leap_status finish_columns(const leap_table *t, leap_error *err)
@@ -339,6 +362,10 @@ static leap_status read_rows(reader *r, leap_text *text, leap_error *err)
     if (!r->margins)
         return LEAP_OUT_OF_MEMORY(err);
     leap_status status = leap_rows_parse(text, t->layout.dialect, visit_row, r, err);
+    if (t->options->pass && status == LEAP_OK && r->n_passed < t->options->pass->n_rows)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s changed while it was read", t->path);
+    if (t->options->pass)
+        return status;
     if (status == LEAP_OK)
         status = leap_margins_finish(r->margins, err);
     if (status == LEAP_OK)

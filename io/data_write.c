@@ -9,7 +9,7 @@
 
 #include "io/data_hdf5.h"
 #include "io/data_impl.h"
-#include "io/h5.h"
+#include "io/data_origin.h"
 #include "io/text.h"
 
 enum { SLAB_VALUES = 1 << 19 };
@@ -60,7 +60,9 @@ static leap_status add_entry(writer *w, const char *name, leap_shape shape, bool
     e.labels = shape.rank > 0 ? variable->labels : NULL;
     w->entries[w->n_entries++] = e;
     w->n_bytes += leap_shape_count(&shape) * value_bytes(&e);
-    w->n_other_bytes += 4096 + 4 * (int64_t)strlen(name);
+    w->n_other_bytes += 8192 + 4 * (int64_t)strlen(name);
+    for (int64_t i = 0; i < variable->columns.count; i++)
+        w->n_other_bytes += 6 * (int64_t)strlen(variable->columns.items[i]) + 4;
     for (int64_t i = 0; e.labels && i < e.labels->count; i++)
         w->n_other_bytes += 2 * (int64_t)strlen(e.labels->items[i]) + 96;
     return LEAP_OK;
@@ -192,7 +194,9 @@ static leap_status write_entry(writer *w, const entry *e, hid_t file)
     LEAP_H5_LOCAL space = H5Screate_simple(e->shape.rank, dims, NULL);
     LEAP_H5_LOCAL dataset = H5Dcreate2(file, e->name, types[e->int_bytes], space, H5P_DEFAULT,
                                        H5P_DEFAULT, H5P_DEFAULT);
-    if (dataset < 0 || (e->labels && !leap_hdf5_write_labels(file, e->name, e->labels)))
+    if (dataset < 0 || (e->labels && !leap_hdf5_write_labels(file, e->name, e->labels)) ||
+        !leap_origin_write(dataset, leap_data_find(w->data, e->name, NULL),
+                           w->options->has_program))
         return fail_write(w, leap_h5_cause());
     const leap_status status = write_values(w, e, dataset);
     leap_data_release(w->data, e->name);

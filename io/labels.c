@@ -9,6 +9,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "io/dates.h"
 #include "io/text.h"
 
 static int64_t *find_slot(const leap_labels *labels, const char *text)
@@ -56,42 +57,85 @@ int64_t leap_labels_find(const leap_labels *labels, const char *text)
     return labels->count > 0 ? *find_slot(labels, text) : 0;
 }
 
-static double value_of(const char *text)
+bool leap_labels_add_all(leap_labels *labels, const leap_labels *others)
+{
+    for (int64_t i = 0; i < others->count; i++) {
+        if (leap_labels_add(labels, others->items[i]) == 0)
+            return false;
+    }
+    return true;
+}
+
+const char *leap_labels_find_absent(const leap_labels *labels, const leap_labels *others)
+{
+    for (int64_t i = 0; i < labels->count; i++) {
+        if (leap_labels_find(others, labels->items[i]) == 0)
+            return labels->items[i];
+    }
+    return NULL;
+}
+
+double leap_label_value(const char *text, leap_labels_kind kind)
 {
     double value = 0;
-    return leap_text_number(text, strlen(text), &value) ? value : NAN;
+    if (kind == LEAP_LABELS_DATES)
+        return leap_date_seconds(text);
+    return kind == LEAP_LABELS_NUMBERS && leap_text_number(text, strlen(text), &value) ? value
+                                                                                       : NAN;
 }
 
-static int compare_texts(const void *a, const void *b)
+leap_labels_kind leap_labels_classify(const leap_labels *labels)
 {
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    for (leap_labels_kind kind = LEAP_LABELS_NUMBERS; kind <= LEAP_LABELS_DATES; kind++) {
+        int64_t count = 0;
+        while (count < labels->count && !isnan(leap_label_value(labels->items[count], kind)))
+            count++;
+        if (count > 0 && count == labels->count)
+            return kind;
+    }
+    return LEAP_LABELS_TEXT;
 }
 
-static int compare_values(const void *a, const void *b)
+typedef struct {
+    double value;
+    char *text;
+} ranked;
+
+static int compare_ranked(const void *a, const void *b)
 {
-    const double x = value_of(*(char *const *)a), y = value_of(*(char *const *)b);
-    return x == y ? compare_texts(a, b) : x < y ? -1 : 1;
+    const ranked *x = a, *y = b;
+    return x->value < y->value ? -1 : x->value > y->value ? 1 : strcmp(x->text, y->text);
 }
 
-void leap_labels_sort(leap_labels *labels)
+bool leap_labels_sort(leap_labels *labels)
 {
-    labels->has_order = true;
     if (labels->count == 0)
-        return;
-    bool are_numbers = true;
-    for (int64_t i = 0; i < labels->count && are_numbers; i++)
-        are_numbers = !isnan(value_of(labels->items[i]));
-    qsort(labels->items, (size_t)labels->count, sizeof *labels->items,
-          are_numbers ? compare_values : compare_texts);
+        return true;
+    ranked *all = calloc((size_t)labels->count, sizeof *all);
+    if (!all)
+        return false;
+    const leap_labels_kind kind = leap_labels_classify(labels);
+    for (int64_t i = 0; i < labels->count; i++)
+        all[i] = (ranked){leap_label_value(labels->items[i], kind), labels->items[i]};
+    qsort(all, (size_t)labels->count, sizeof *all, compare_ranked);
+    for (int64_t i = 0; i < labels->count; i++)
+        labels->items[i] = all[i].text;
+    free(all);
     fill_slots(labels);
+    return true;
+}
+
+bool leap_labels_begin_with(const leap_labels *labels, const leap_labels *start)
+{
+    bool is_equal = labels->count >= start->count;
+    for (int64_t i = 0; is_equal && i < start->count; i++)
+        is_equal = strcmp(labels->items[i], start->items[i]) == 0;
+    return is_equal;
 }
 
 bool leap_labels_equal(const leap_labels *a, const leap_labels *b)
 {
-    bool is_equal = a->count == b->count;
-    for (int64_t i = 0; is_equal && i < a->count; i++)
-        is_equal = strcmp(a->items[i], b->items[i]) == 0;
-    return is_equal;
+    return a->count == b->count && leap_labels_begin_with(a, b);
 }
 
 bool leap_labels_are_utf8(const leap_labels *labels)

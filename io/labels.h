@@ -9,7 +9,8 @@
 typedef struct {
     char **items;
     int64_t count;
-    bool has_order; /* the numbering is meant, and is not just the order of first appearance */
+    bool has_order; /* somebody chose the numbering */
+    bool is_shared; /* the other variables of their file are in this order */
     int64_t *slots; /* a hash table of the numbers */
     int64_t n_slots;
 } leap_labels;
@@ -18,8 +19,20 @@ typedef struct {
 int64_t leap_labels_add(leap_labels *labels, const char *text);
 /* The number of text, or 0 if it is not there. */
 int64_t leap_labels_find(const leap_labels *labels, const char *text);
-/* Numbers them again: by value if all are numbers, and otherwise by Unicode code point. */
-void leap_labels_sort(leap_labels *labels);
+/* Adds those of others that are new. False when memory is exhausted. */
+bool leap_labels_add_all(leap_labels *labels, const leap_labels *others);
+/* The first of labels that others lack, or NULL. */
+const char *leap_labels_find_absent(const leap_labels *labels, const leap_labels *others);
+
+/* What all of them are. Numbers and dates have an order of their own. */
+typedef enum { LEAP_LABELS_TEXT, LEAP_LABELS_NUMBERS, LEAP_LABELS_DATES } leap_labels_kind;
+leap_labels_kind leap_labels_classify(const leap_labels *labels);
+/* The place of a number or a date in that order; or NaN if the text is not of the kind. */
+double leap_label_value(const char *text, leap_labels_kind kind);
+/* Numbers them again, by their own order or else by Unicode code point. False when memory is
+ * exhausted. */
+bool leap_labels_sort(leap_labels *labels);
+bool leap_labels_begin_with(const leap_labels *labels, const leap_labels *start);
 bool leap_labels_equal(const leap_labels *a, const leap_labels *b);
 bool leap_labels_are_utf8(const leap_labels *labels);
 /* Finds two that differ only in letter case, accents, spaces or a final full stop. */

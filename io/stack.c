@@ -12,6 +12,9 @@ typedef struct {
 
 typedef struct {
     bool is_matrix;
+    leap_shape shape; /* of the parts together */
+    /* NULL, or for each dimension the index in the parts of each of the variable's, or NULL. */
+    int64_t **picks;
     int n_parts;
     part parts[];
 } stack;
@@ -40,13 +43,12 @@ static leap_status read_part(const part *p, leap_slab slab, bool as_integers, vo
     return LEAP_OK;
 }
 
-static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_integers,
-                             void *values, leap_error *err)
+static leap_status read_parts(const stack *s, leap_slab slab, bool as_integers, void *values,
+                              leap_error *err)
 {
-    const stack *s = variable->source;
     if (!s->is_matrix)
         return read_part(&s->parts[0], slab, as_integers, values, err);
-    const leap_slab rows = slab.axis == 0 ? slab : leap_slab_whole(&variable->shape);
+    const leap_slab rows = slab.axis == 0 ? slab : leap_slab_whole(&s->shape);
     const leap_slab columns = slab.axis == 1 ? slab : (leap_slab){.count = s->n_parts};
     int64_t *column = calloc((size_t)rows.count, sizeof *column);
     leap_status status = column ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
@@ -59,12 +61,39 @@ static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_in
     return status;
 }
 
+static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_integers,
+                             void *values, leap_error *err)
+{
+    const stack *s = variable->source;
+    if (!s->picks)
+        return read_parts(s, slab, as_integers, values, err);
+    const leap_slab source = s->picks[slab.axis] ? leap_slab_whole(&s->shape) : slab;
+    const leap_shape from = leap_slab_shape(&s->shape, source),
+                     to = leap_slab_shape(&variable->shape, slab);
+    int64_t *all = calloc((size_t)leap_shape_count(&from), sizeof *all);
+    const leap_status status =
+        all ? read_parts(s, source, as_integers, all, err) : LEAP_OUT_OF_MEMORY(err);
+    for (int64_t i = 0, count = leap_shape_count(&to); status == LEAP_OK && i < count; i++) {
+        int64_t index[LEAP_MAX_RANK], position = 0;
+        leap_shape_locate(&to, i, index);
+        index[slab.axis] += s->picks[slab.axis] ? slab.first : 0;
+        for (int d = 0; d < to.rank; d++)
+            position = position * from.dims[d] + (s->picks[d] ? s->picks[d][index[d]] : index[d]);
+        memcpy((int64_t *)values + i, &all[position], sizeof *all);
+    }
+    free(all);
+    return status;
+}
+
 static void release(leap_variable *variable, bool is_final)
 {
     stack *s = variable->source;
     if (is_final) {
         for (int i = 0; i < s->n_parts; i++)
             free(s->parts[i].numbers);
+        for (int d = 0; s->picks && d < s->shape.rank; d++)
+            free(s->picks[d]);
+        free(s->picks);
         free(s);
     } else if (!variable->is_released && leap_shape_count(&variable->shape) > 1) {
         variable->is_released = true;
@@ -75,6 +104,37 @@ static void release(leap_variable *variable, bool is_final)
 
 static const leap_source_ops OPS = {.read = read_slab, .release = release};
 
+/* Gives the variable what follows from its parts. */
+static leap_status describe(leap_variable *variable, leap_error *err)
+{
+    stack *s = variable->source;
+    s->shape = leap_variable_shape(s->parts[0].variable);
+    if (s->is_matrix)
+        s->shape = leap_shape_of(2, (int64_t[]){s->shape.dims[0], s->n_parts});
+    for (int d = 0; d < s->shape.rank; d++)
+        variable->shape.dims[d] =
+            s->picks && s->picks[d] ? variable->shape.dims[d] : s->shape.dims[d];
+    variable->shape.rank = s->shape.rank;
+    bool is_whole = true;
+    variable->is_single = true;
+    variable->int_bytes = 0;
+    for (int i = 0; i < s->n_parts; i++) {
+        const leap_variable *p = s->parts[i].variable;
+        const int n_bytes = leap_variable_int_bytes(p);
+        variable->int_bytes = n_bytes > variable->int_bytes ? n_bytes : variable->int_bytes;
+        is_whole = is_whole && leap_variable_is_whole(p);
+        variable->is_single = variable->is_single && leap_variable_real_bytes(p) < 8;
+    }
+    variable->int_bytes = is_whole ? variable->int_bytes : 0;
+    for (int i = 0; i < s->n_parts; i++) {
+        if (s->parts[i].variable->problem) {
+            variable->path = s->parts[i].variable->path;
+            return leap_variable_reject(variable, err, "%s", s->parts[i].variable->problem);
+        }
+    }
+    return LEAP_OK;
+}
+
 leap_status leap_stack_attach(leap_variable *variable, leap_variable *const *parts, int n_parts,
                               bool is_matrix, leap_error *err)
 {
@@ -84,36 +144,69 @@ leap_status leap_stack_attach(leap_variable *variable, leap_variable *const *par
     *s = (stack){.is_matrix = is_matrix, .n_parts = n_parts};
     variable->ops = &OPS;
     variable->source = s;
-    variable->shape = leap_variable_shape(parts[0]);
-    if (is_matrix)
-        variable->shape = leap_shape_of(2, (int64_t[]){variable->shape.dims[0], n_parts});
-    bool is_whole = true;
-    variable->is_single = true;
     for (int i = 0; i < n_parts; i++) {
         s->parts[i] = (part){.variable = parts[i]};
         parts[i]->n_holders++;
-        const int n_bytes = leap_variable_int_bytes(parts[i]);
-        variable->int_bytes = n_bytes > variable->int_bytes ? n_bytes : variable->int_bytes;
-        is_whole = is_whole && leap_variable_is_whole(parts[i]);
-        variable->is_single = variable->is_single && leap_variable_real_bytes(parts[i]) < 8;
     }
-    variable->int_bytes = is_whole ? variable->int_bytes : 0;
-    for (int i = 0; i < n_parts; i++) {
-        if (parts[i]->problem) {
-            variable->path = parts[i]->path;
-            return leap_variable_reject(variable, err, "%s", parts[i]->problem);
-        }
-    }
-    return LEAP_OK;
+    return describe(variable, err);
 }
 
-const leap_variable *leap_stack_part(const leap_variable *variable, int index)
+leap_status leap_stack_wrap(leap_variables *variables, leap_variable **variable, leap_error *err)
+{
+    leap_variable *inner = *variable,
+                  *outer = leap_variables_add(variables, inner->name, inner->path);
+    if (!outer)
+        return LEAP_OUT_OF_MEMORY(err);
+    outer->is_hidden = inner->is_hidden;
+    inner->is_hidden = true;
+    if (!inner->is_transposed && !leap_labels_add_all(&outer->columns, &inner->columns))
+        return LEAP_OUT_OF_MEMORY(err);
+    *variable = outer;
+    return leap_stack_attach(outer, &inner, 1, false, err);
+}
+
+leap_variable *leap_stack_part(const leap_variable *variable, int index)
 {
     const stack *s = variable->source;
     return variable->ops == &OPS && index < s->n_parts ? s->parts[index].variable : NULL;
 }
 
-leap_status leap_stack_renumber(leap_variable *variable, const leap_labels *labels, leap_error *err)
+leap_status leap_stack_replace(leap_variable *variable, int index, leap_variable *other,
+                               leap_error *err)
+{
+    stack *s = variable->source;
+    other->n_holders++;
+    s->parts[index].variable->n_holders--;
+    s->parts[index].variable = other;
+    free(variable->problem);
+    variable->problem = NULL;
+    return describe(variable, err);
+}
+
+leap_status leap_stack_pick(leap_variable *variable, int dimension, const int64_t *indices,
+                            int64_t count, leap_error *err)
+{
+    stack *s = variable->source;
+    const int d = variable->is_transposed ? s->shape.rank - 1 - dimension : dimension;
+    bool is_same = count == variable->shape.dims[d];
+    for (int64_t i = 0; is_same && i < count; i++)
+        is_same = indices[i] == i;
+    if (is_same)
+        return LEAP_OK;
+    s->picks = s->picks ? s->picks : calloc((size_t)s->shape.rank, sizeof *s->picks);
+    int64_t *picks = s->picks ? calloc((size_t)count + 1, sizeof *picks) : NULL;
+    if (!picks)
+        return LEAP_OUT_OF_MEMORY(err);
+    for (int64_t i = 0; i < count; i++)
+        picks[i] = s->picks[d] ? s->picks[d][indices[i]] : indices[i];
+    free(s->picks[d]);
+    s->picks[d] = picks;
+    variable->shape.dims[d] = count;
+    return LEAP_OK;
+}
+
+leap_status leap_stack_renumber(leap_variable *variable, const leap_labels *labels, int first,
+                                leap_error *err)
 {
     stack *s = variable->source;
     for (int i = 0; i < s->n_parts; i++) {
@@ -122,9 +215,9 @@ leap_status leap_stack_renumber(leap_variable *variable, const leap_labels *labe
         if (!numbers)
             return LEAP_OUT_OF_MEMORY(err);
         for (int64_t j = 0; j < old->count; j++)
-            numbers[j] = leap_labels_find(labels, old->items[j]);
+            numbers[j] = leap_labels_find(labels, old->items[j]) - 1 + first;
     }
-    variable->labels = labels;
+    variable->labels = first == 1 ? labels : NULL;
     variable->int_bytes = leap_narrowest_bytes((double)labels->count);
     return LEAP_OK;
 }

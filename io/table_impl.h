@@ -63,6 +63,7 @@ typedef struct {
     int n_wanted;
     int n_cells;         /* of the header, with the row names */
     int64_t n_rows;      /* that have been read */
+    int64_t n_left_out;  /* among them, by a further reading */
     int n_surveyed_rows; /* in the profiles */
     int64_t first_line;  /* of a row */
     int n_in_doubt;      /* wanted columns whose own numbers leave the decimal mark open */

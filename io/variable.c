@@ -77,6 +77,8 @@ void leap_variables_clear(leap_variables *variables)
             variable->ops->release(variable, true);
         leap_series_clear(&variable->series);
         leap_labels_clear(&variable->own_labels);
+        leap_labels_clear(&variable->columns);
+        free(variable->table);
         free(variable->problem);
         free(variable);
     }

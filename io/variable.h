@@ -44,7 +44,9 @@ struct leap_variable {
     bool is_released;
     const leap_labels *labels; /* NULL, or what its values stand for: its own or another's */
     leap_labels own_labels;
-    bool names_labels; /* it is the size that bounds them, or an index that has no such size */
+    leap_labels columns; /* the names of a matrix's columns as it is stored, if they are known */
+    bool is_numbered;    /* its labels have their final numbers */
+    char *table; /* NULL, or the table that `convert` took this dataset from, rows unmatched */
     leap_series series;
     const leap_source_ops *ops; /* NULL if the values are in the series */
     void *source;

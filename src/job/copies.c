@@ -67,6 +67,7 @@ static uint64_t add_settings(uint64_t digest, leap_settings settings)
 static uint64_t identify_copy(const leap_run_options *options, int rank)
 {
     uint64_t digest = add_settings(add_settings(0, options->reading.sets), options->reading.binds);
+    digest = add_settings(digest, options->reading.levels);
     for (int i = 0; i < options->data.count; i++) {
         struct stat s = {0};
         stat(options->data.paths[i], &s);
@@ -167,19 +168,6 @@ static leap_status check_values(leap_comm *world, leap_comm *holders, const leap
     return leap_copies_compare(world, digest, err, "values of the data variable %s", name);
 }
 
-/* A narrowed program leaves some of its declarations unread. name may be a tuple's member. */
-static bool is_read(const leap_program *program, const char *name)
-{
-    const leap_stmt *block = program->ast->blocks[LEAP_BLOCK_DATA];
-    const size_t length = strcspn(name, ".");
-    for (int i = 0; i < block->n_statements; i++) {
-        const leap_stmt *stmt = block->statements[i];
-        if (stmt->declared && strncmp(stmt->name, name, length) == 0 && !stmt->name[length])
-            return true;
-    }
-    return false;
-}
-
 static leap_status check_data(leap_comm *world, const leap_run_options *options,
                               const leap_program *program, const leap_data *data, leap_error *err)
 {
@@ -191,10 +179,10 @@ static leap_status check_data(leap_comm *world, const leap_run_options *options,
     leap_comm *holders = find_holders(world, options);
     const leap_declaration *all = described.declarations;
     for (int i = 0; st == LEAP_OK && i < described.n_declarations; i++)
-        if (is_read(program, all[i].name))
+        if (!all[i].is_unread)
             st = check_form(world, data, &all[i], err);
     for (int i = 0; st == LEAP_OK && i < described.n_declarations; i++)
-        if (is_read(program, all[i].name))
+        if (!all[i].is_unread)
             st = check_values(world, holders, data, all[i].name, err);
     leap_comm_destroy(holders);
     leap_arena_destroy(arena);

@@ -1,6 +1,7 @@
 #include "job/inputs.h"
 
 #include "base/console.h"
+#include "compiler/axes.h"
 #include "engine/program_impl.h"
 #include "lang/types.h"
 
@@ -9,6 +10,7 @@ typedef struct {
     const leap_program *program;
     leap_declaration *declarations;
     int count;
+    leap_axes axes;
 } lister;
 
 static const char *name_of(const leap_expr *expr)
@@ -26,7 +28,7 @@ static void add_declaration(lister *l, leap_declaration outer, const leap_sized_
 {
     leap_declared_size *sizes =
         LEAP_NEW(l->arena, leap_declared_size, (size_t)(outer.rank + type->n_sizes + 1));
-    leap_declaration d = {.name = outer.name, .sizes = sizes};
+    leap_declaration d = {.name = outer.name, .sizes = sizes, .is_unread = outer.is_unread};
     for (int i = 0; i < outer.rank; i++)
         sizes[d.rank++] = outer.sizes[i];
     for (int i = 0; i < type->n_sizes; i++)
@@ -46,10 +48,20 @@ static void add_declaration(lister *l, leap_declaration outer, const leap_sized_
     LEAP_APPEND(l->arena, l->declarations, l->count, d);
 }
 
+/* Data that a narrowed program does not read may still give it sizes and labels. */
+leap_axes leap_inputs_find_axes(leap_arena *arena, const leap_program *program)
+{
+    leap_ast ast = *program->ast;
+    if (program->whole)
+        ast.blocks[LEAP_BLOCK_DATA] = program->whole->blocks[LEAP_BLOCK_DATA];
+    return leap_axes_find(arena, &ast);
+}
+
 /* What a narrowed program still reads comes first, so that it is blamed for a missing size. */
 static void list_declarations(void *context)
 {
     lister *l = context;
+    l->axes = leap_inputs_find_axes(l->arena, l->program);
     const leap_stmt *read = l->program->ast->blocks[LEAP_BLOCK_DATA];
     const leap_stmt *all = l->program->whole ? l->program->whole->blocks[LEAP_BLOCK_DATA] : read;
     for (int is_read = 1; is_read >= 0; is_read--) {
@@ -57,7 +69,8 @@ static void list_declarations(void *context)
             const leap_stmt *statement = all->statements[i];
             const bool stays = i < read->n_statements && read->statements[i]->declared;
             if (statement->kind == LEAP_STMT_DECLARE && stays == is_read)
-                add_declaration(l, (leap_declaration){.name = statement->name},
+                add_declaration(l,
+                                (leap_declaration){.name = statement->name, .is_unread = !is_read},
                                 statement->declared);
         }
     }
@@ -80,6 +93,7 @@ leap_status leap_inputs_describe(const leap_run_options *options, const leap_pro
         .has_program = program != NULL,
         .declarations = l.declarations,
         .n_declarations = l.count,
+        .axes = l.axes,
         .notes = leap_console_is_first() ? leap_messages() : NULL,
     };
     return st;

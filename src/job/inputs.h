@@ -18,4 +18,7 @@ leap_status leap_inputs_open(const leap_run_options *options, const leap_program
 leap_status leap_inputs_describe(const leap_run_options *options, const leap_program *program,
                                  leap_arena *arena, leap_data_options *out, leap_error *err);
 
+/* The axes that the data are read for. Call inside leap_arena_run. */
+leap_axes leap_inputs_find_axes(leap_arena *arena, const leap_program *program);
+
 #endif

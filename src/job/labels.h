@@ -1,5 +1,5 @@
-/* The text labels of the axes of a draw's variables. An axis that is declared with the size J has
- * the labels of the data's index whose upper bound is J. Local. */
+/* The text labels of the dimensions of a draw's variables, which are those of their axes
+ * (base/axes.h). Local. */
 #ifndef LEAP_JOB_LABELS_H
 #define LEAP_JOB_LABELS_H
 
@@ -18,7 +18,10 @@ const char *const *const *leap_labels_of(const leap_labels *labels, int output);
 /* The same for one of leap_model_info.given. */
 const char *const *const *leap_labels_of_given(const leap_labels *labels, int given);
 
-/* All the data's labels, as leap_data_print_labels gives them. */
-const char *leap_labels_text(const leap_labels *labels);
+/* What a trace keeps for other data to be read alike. It lasts as long as labels. */
+leap_data_record leap_labels_record(const leap_labels *labels);
+/* The axes of a program's text, as a record has them, with every label numbered from 1. The caller
+ * frees the result, which is NULL if the program cannot be loaded. */
+char *leap_labels_find_axes(const char *name, const char *text);
 
 #endif

@@ -44,6 +44,19 @@ static leap_status check_copies(const leap_fit *fit, leap_comm *world, leap_erro
                          : st;
 }
 
+/* Of a trace that has no axes, they follow from its program, whose includes lie beside `name`. */
+static void read_record(leap_fit *fit, const char *name)
+{
+    leap_data_record *record = &fit->record;
+    record->labels = leap_trace_reader_text(fit->reader, LEAP_RECORD_LABELS);
+    record->axes = leap_trace_reader_text(fit->reader, LEAP_RECORD_AXES);
+    record->columns = leap_trace_reader_text(fit->reader, LEAP_RECORD_COLUMNS);
+    char *program = record->axes ? NULL : leap_trace_reader_text(fit->reader, "program");
+    if (program)
+        record->axes = leap_labels_find_axes(name, program);
+    free(program);
+}
+
 leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
                           leap_run_options *options, leap_error *err)
 {
@@ -59,17 +72,19 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
     options->n_chains = fit->n_chains = counts[0];
     fit->n_draws = counts[1];
     fit->seed = leap_trace_reader_integer(fit->reader, "seed");
-    fit->labels = leap_trace_reader_text(fit->reader, LEAP_RECORD_LABELS);
+    read_record(fit, options->input ? options->input : path);
     options->takes_draws = true;
     options->data_seed = &fit->seed;
-    options->reading.known_labels = fit->labels;
+    options->reading.fit = &fit->record;
     return check_copies(fit, world, err);
 }
 
 void leap_fit_close(leap_fit *fit)
 {
     leap_trace_reader_destroy(fit->reader);
-    free(fit->labels);
+    free((char *)fit->record.labels);
+    free((char *)fit->record.axes);
+    free((char *)fit->record.columns);
     *fit = (leap_fit){0};
 }
 
@@ -84,25 +99,29 @@ static const leap_trace_entry *find(const leap_fit *fit, const leap_output *give
     return leap_trace_reader_find(fit->reader, LEAP_TRACE_POSTERIOR, given->name);
 }
 
-/* Text in the new data is numbered by sorting, which need not be how the fit's numbers were meant.
- */
+/* Labels were found by the names of data alone if the fit's axes are not known. A sample of the
+ * parameter's own coordinates tells whether those were the right ones. */
 static leap_status check_labels(const leap_fit *fit, const leap_job *job, int index,
                                 leap_error *err)
 {
+    enum { N_COMPARED = 16 };
     const leap_output *given = &job->info->given[index];
     const char *const *const *labels = leap_labels_of_given(job->labels, index);
+    leap_status st = LEAP_OK;
     for (int axis = 0; axis < given->rank; axis++) {
-        char *stored =
-            labels[axis] ? leap_trace_reader_label(fit->reader, find(fit, given), axis, 0) : NULL;
-        const bool is_unknown = labels[axis] && !stored;
-        free(stored);
-        if (is_unknown)
-            return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                             "these data index %s by labels, such as \"%s\", but the data of %s "
-                             "gave numbers; give the same numbers here",
-                             given->name, labels[axis][0], leap_trace_reader_path(fit->reader));
+        const int64_t size = labels[axis] ? given->dims[axis] : 0;
+        for (int64_t i = 0; st == LEAP_OK && i < size; i += size / N_COMPARED + 1) {
+            char *stored = leap_trace_reader_label(fit->reader, find(fit, given), axis, i);
+            if (stored && strcmp(stored, labels[axis][i]) != 0)
+                st = LEAP_FAIL(err, LEAP_BAD_INPUT,
+                               "these data index %s by the label \"%s\" where %s has \"%s\"; "
+                               "give the index and its size the names that the fit's had",
+                               given->name, labels[axis][i], leap_trace_reader_path(fit->reader),
+                               stored);
+            free(stored);
+        }
     }
-    return LEAP_OK;
+    return st;
 }
 
 static leap_status check_given(const leap_fit *fit, const leap_job *job, int index, leap_error *err)

@@ -12,7 +12,7 @@ typedef struct {
     leap_trace_reader *reader;
     int64_t n_chains, n_draws; /* the same on every rank, even while the trace grows */
     int64_t seed;
-    char *labels;
+    leap_data_record record; /* which it owns */
 } leap_fit;
 
 /* Collective, and agreed. Changes the options to those of a job for this fit: it takes draws, and

@@ -12,6 +12,8 @@
 /* Attributes of the trace. */
 #define LEAP_RECORD_RUN_ID "run_id"
 #define LEAP_RECORD_LABELS "labels"
+#define LEAP_RECORD_AXES "axes"
+#define LEAP_RECORD_COLUMNS "columns"
 #define LEAP_RECORD_DRAWS "draws"
 #define LEAP_RECORD_UNTIL_ESS "until_ess"
 #define LEAP_RECORD_FINISHED LEAP_TRACE_FINISHED_NAME

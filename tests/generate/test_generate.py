@@ -160,7 +160,7 @@ def test_a_gpu_gives_the_cpus_values(folder):
         np.testing.assert_allclose(on_gpu[name], values, rtol=1e-10, atol=1e-12)
 
 
-def test_draws_that_do_not_fit_the_program_are_refused(folder):
+def test_draws_that_do_not_fit_the_program_are_refused(fitted, folder):
     def refusal(*more, **how):
         message = generate(folder, *more, status=2, **how).stderr
         assert not (folder / "new.h5").exists()
@@ -172,14 +172,16 @@ def test_draws_that_do_not_fit_the_program_are_refused(folder):
     assert "is also an input" in refusal("--overwrite", output="fit.h5")
     write_new(folder, ["plum", *NEW_LABELS[1:]])
     unseen = refusal(ranks=2)
-    assert 'J has 1 label that the fit did not have, such as "plum"' in unseen
-    assert "the parameter a has size 5" in unseen
+    assert 'h has 1 label that the fit did not have, such as "plum"' in unseen
+    assert "the parameter a has no draws for that" in unseen
     write_new(folder, ["w", "x", "y", "z"] * (M // 4))
     with h5py.File(folder / "fit.h5", "r+") as trace:
         trace.attrs["labels"] = "{}"
         trace["posterior/a"].dims[2].detach_scale(trace["posterior/a_dim_0"])
         del trace["posterior/a_dim_0"]
-    assert 'index a by labels, such as "w", but the data of fit.h5 gave numbers' in refusal()
+    assert "where the fit's data gave numbers for a" in refusal()
+    shutil.copy(fitted / "fit.h5", folder)
+    write_new(folder, NEW_LABELS)
     with h5py.File(folder / "fit.h5", "r+") as trace:
         del trace["posterior/floor_y"]
     assert "fit.h5 has no draws of the parameter floor_y" in refusal()

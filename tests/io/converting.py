@@ -17,7 +17,8 @@ class Converter:
                 (self.folder / name).write_bytes(raw)
         words = ["convert", "--data", *files, "--output", "out.h5", *flags]
         if block:
-            (self.folder / "model.stan").write_text("data { " + block + " }")
+            text = block if "{" in block else "data { " + block + " }"
+            (self.folder / "model.stan").write_text(text)
             words.append("model.stan")
         (self.folder / "out.h5").unlink(missing_ok=True)
         before = set(self.folder.iterdir())
@@ -26,7 +27,7 @@ class Converter:
         assert made == (set() if status else {"out.h5"})
 
     def __call__(self, files, block=None, *flags):
-        """The datasets as lists. block is the program's data block; a file of None is there."""
+        """The datasets as lists. block is a program or a data block; a file of None is there."""
         self.run(files, block, flags, 0)
         with h5py.File(self.folder / "out.h5") as file:
             return {

@@ -87,7 +87,7 @@ def test_what_is_skipped_or_doubtful_is_told(convert):
         ("id,x,y,g\n1,2,0,a\n#2,3,1,b\n3,4,1,a\n", "line 3 begins with # like a comment"),
         ("x,y,g\n$5,1,a\n\u20ac6,1,a\n", 'is "\u20ac6", but line 2 has "$5"'),
         ("N,Y,1.5\nY,Y,2.5\nN,N,0.5\n", "line 1 looks like an observation"),
-        (CLEAN.replace(",1,", ",yes,").replace(",0,", ",no,"), "the program declares y from 0"),
+        (CLEAN.replace(",1,", ",yes,").replace(",0,", ",no,"), "of model.stan declares it from 0"),
         (CLEAN.replace(",0,", ",0.5,"), "y[2] is 0.5, but the program declares an int"),
         ("x,y,g\n5%,1,a\n", "may mean a percentage or a fraction"),
         (CLEAN.replace("1.5", "1,5"), 'row 1 (line 2), which begins with "1", has 4 cells'),

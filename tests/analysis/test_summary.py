@@ -211,7 +211,8 @@ def test_files_that_are_refused(tmp_path):
     run([WRITE_TRACE, tmp_path / "empty", 1, 0, "new", "real:x"])
     (tmp_path / "cut").write_bytes((tmp_path / "empty").read_bytes()[:5000])
     content = (tmp_path / "empty").read_bytes()
-    header = content.rindex(b"OHDR") + 30
+    with h5py.File(tmp_path / "empty") as file:
+        header = h5py.h5o.get_info(file["posterior/x"].id).addr + 30
     (tmp_path / "scratched").write_bytes(content[:header] + b"scratch" + content[header + 7 :])
     for name, message in {
         "scratched": "may be damaged",

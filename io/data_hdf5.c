@@ -14,11 +14,6 @@
 static const char LABELS_SUFFIX[] = ".labels";
 
 typedef struct {
-    char file[PATH_MAX];
-    const char *group;
-} location;
-
-typedef struct {
     const char *path;
     const leap_data_options *options;
     hid_t group;
@@ -28,8 +23,7 @@ typedef struct {
     leap_error *err;
 } lister;
 
-/* The file is the longest part of path, whole or before a colon, that exists. */
-static bool locate(const char *path, location *out)
+bool leap_hdf5_locate(const char *path, leap_hdf5_location *out)
 {
     snprintf(out->file, sizeof out->file, "%s", path);
     out->group = "/";
@@ -46,8 +40,8 @@ static bool locate(const char *path, location *out)
 
 bool leap_hdf5_recognise(const char *path)
 {
-    location where;
-    if (!locate(path, &where))
+    leap_hdf5_location where;
+    if (!leap_hdf5_locate(path, &where))
         return false;
     leap_h5_begin();
     bool is_hdf5 = H5Fis_hdf5(where.file) > 0;
@@ -198,8 +192,8 @@ static bool is_from_pandas(hid_t group)
 leap_status leap_hdf5_read_members(const char *path, const leap_data_options *options,
                                    leap_variables *variables, leap_error *err)
 {
-    location where;
-    locate(path, &where);
+    leap_hdf5_location where;
+    leap_hdf5_locate(path, &where);
     LEAP_H5_LOCAL file = leap_h5_open(where.file);
     LEAP_H5_LOCAL group = H5Gopen2(file, where.group, H5P_DEFAULT);
     lister l = {
@@ -231,8 +225,8 @@ static bool is_given(const leap_variables *variables, const char *name)
 leap_status leap_hdf5_read_dimensions(const char *path, const leap_data_options *options,
                                       leap_variables *variables, leap_error *err)
 {
-    location where;
-    locate(path, &where);
+    leap_hdf5_location where;
+    leap_hdf5_locate(path, &where);
     LEAP_H5_LOCAL file = leap_h5_open(where.file);
     leap_status status = LEAP_OK;
     for (int i = 0; i < options->n_declarations && status == LEAP_OK; i++) {

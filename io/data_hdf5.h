@@ -2,10 +2,20 @@
 #ifndef LEAP_IO_DATA_HDF5_H
 #define LEAP_IO_DATA_HDF5_H
 
+#include <limits.h>
 #include <stdbool.h>
 
 #include "io/h5.h"
 #include "io/variable.h"
+
+typedef struct {
+    char file[PATH_MAX];
+    const char *group;
+} leap_hdf5_location;
+
+/* The file is the longest part of path, whole or before a colon, that exists. False unless that is
+ * an ordinary file. */
+bool leap_hdf5_locate(const char *path, leap_hdf5_location *out);
 
 /* Whether path is an HDF5 file, by its content, or is FILE:/GROUP. A pipe is left unread. */
 bool leap_hdf5_recognise(const char *path);

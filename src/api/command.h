@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/arena.h"
+#include "run/paths.h"
 #include "run/run.h"
 
 /* Bits, so that an option can name the commands that take it. */
@@ -29,6 +30,7 @@ enum {
 typedef struct {
     const char *name;
     int bit;
+    leap_writes writes;
     const char *operand; /* NULL if it takes none, and in brackets if it may be left out */
     const char *purpose;
     /* One of these is set. */

@@ -115,6 +115,20 @@ static leap_status run_together(leap_comm *world, const leap_arguments *argument
                            err);
 }
 
+/* world is NULL without MPI. Rank 0 alone replaces files. */
+static leap_status check_and_run(leap_comm *world, const leap_arguments *arguments, driver *instead,
+                                 leap_error *err)
+{
+    const leap_command *command = command_to_run(arguments);
+    leap_status st = LEAP_OK;
+    if (command && !instead && leap_console_is_first())
+        st = leap_paths_check(&arguments->run, command->writes, err);
+    if (!world)
+        return st == LEAP_OK ? run_alone(arguments, err) : st;
+    st = leap_comm_agree(world, st, err);
+    return st == LEAP_OK ? run_together(world, arguments, instead, err) : st;
+}
+
 static void print(void *context, bool is_result, const char *text, size_t n_bytes)
 {
     const leap_task *task = context;
@@ -139,7 +153,7 @@ static leap_status run_on(leap_task *task, leap_comm *world, driver *instead, le
         const leap_h5_handler callers =
             task->give_up ? (leap_h5_handler){0} : leap_h5_take_handler();
         leap_stop_prepare(&task->must_stop, task->give_up);
-        st = world ? run_together(world, &arguments, instead, err) : run_alone(&arguments, err);
+        st = check_and_run(world, &arguments, instead, err);
         task->must_stop = false;
         leap_h5_restore_handler(callers);
     }

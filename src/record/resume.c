@@ -2,30 +2,13 @@
 
 #include <inttypes.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/console.h"
 #include "record/snapshot.h"
 
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 static leap_status claim(leap_record *record, const leap_run_options *options, leap_error *err)
 {
-    bool is_input = is_same_file(options->output, options->input) ||
-                    is_same_file(options->output, options->initial.path) ||
-                    is_same_file(options->output, options->from) ||
-                    is_same_file(options->output, options->warm_start);
-    for (int i = 0; i < options->data.count; i++)
-        is_input = is_input || is_same_file(options->output, options->data.paths[i]);
-    if (is_input)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--output %s is also an input of this run",
-                         options->output);
     leap_status st = leap_trace_claim_acquire(&record->claim, options->output, true, err);
     if (st == LEAP_OK && !options->overwrite && !options->resume &&
         access(options->output, F_OK) == 0)

@@ -2,7 +2,6 @@
 #include <libgen.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -55,15 +54,6 @@ static leap_status show_progress(void *context, const char *path, int64_t done, 
 
 static leap_status check_output(const leap_run_options *options, leap_error *err)
 {
-    struct stat output, input;
-    const bool exists = stat(options->output, &output) == 0;
-    for (int i = 0; exists && i <= options->data.count; i++) {
-        const char *path = i < options->data.count ? options->data.paths[i] : options->input;
-        if (path && stat(path, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return LEAP_FAIL(err, LEAP_BAD_INPUT, "--output %s is one of the inputs",
-                             options->output);
-    }
     leap_trace_claim claim = {0};
     const leap_status st =
         leap_trace_claim_acquire(&claim, options->output, options->overwrite, err);

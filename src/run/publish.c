@@ -1,41 +1,11 @@
 /* The commands that give one trace another form: summary, report and export. */
-#include <string.h>
-#include <sys/stat.h>
-
 #include "analysis/report.h"
 #include "analysis/stan_csv.h"
 #include "analysis/summary.h"
 #include "io/text_file.h"
 #include "job/cores.h"
+#include "run/paths.h"
 #include "run/run.h"
-
-typedef struct {
-    char text[2 * PATH_MAX];
-} path_text;
-
-static bool is_folder(const char *path)
-{
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
-}
-
-/* --output, unless that is a folder or absent: then the trace's name with a new ending, in that
- * folder or its own. */
-static path_text name_output(const leap_run_options *options, const char *ending)
-{
-    const char *output = options->output, *name = basename(options->input);
-    const char *dot = strrchr(name, '.'), *end = dot && dot > name ? dot : name + strlen(name);
-    path_text path;
-    if (!output)
-        snprintf(path.text, sizeof path.text, "%.*s%s", (int)(end - options->input), options->input,
-                 ending);
-    else if (*basename(output) == '\0' || is_folder(output))
-        snprintf(path.text, sizeof path.text, "%s%s%.*s%s", output, *basename(output) ? "/" : "",
-                 (int)(end - name), name, ending);
-    else
-        snprintf(path.text, sizeof path.text, "%s", output);
-    return path;
-}
 
 leap_status leap_run_summary(const leap_run_options *options, leap_error *err)
 {
@@ -56,7 +26,7 @@ leap_status leap_run_report(const leap_run_options *options, leap_error *err)
         .drop = options->drop,
         .n_threads = leap_cores_choose_alone(options->n_threads),
     };
-    const path_text path = name_output(options, ".html");
+    const leap_path_text path = leap_paths_name_output(options, LEAP_WRITES_REPORT);
     leap_trace_reader *reader = NULL;
     leap_text_file file = {0};
     const char *verdict = "";
@@ -74,10 +44,7 @@ leap_status leap_run_report(const leap_run_options *options, leap_error *err)
 
 leap_status leap_run_export(const leap_run_options *options, leap_error *err)
 {
-    path_text stem = name_output(options, "");
-    char *dot = strrchr(stem.text, '.');
-    if (dot && strcmp(dot, ".csv") == 0)
-        *dot = '\0';
+    const leap_path_text stem = leap_paths_name_output(options, LEAP_WRITES_STAN_CSV);
     const leap_stan_csv_options wanted = {stem.text, options->overwrite, options->keep,
                                           options->drop};
     leap_trace_reader *reader = NULL;

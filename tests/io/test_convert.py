@@ -127,7 +127,7 @@ def test_nothing_is_lost(tmp_path):
     words = ["convert", "t.csv", "--output"]
     assert "already exists" in leapshard(*words, "old.h5", status=2, cwd=tmp_path).stderr
     result = leapshard(*words, "t.csv", "--overwrite", status=2, cwd=tmp_path)
-    assert "is one of the inputs" in result.stderr
+    assert "is also an input" in result.stderr
     limited = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh", LEAPSHARD, *words, "old.h5"]
     assert "File too large" in run([*limited, "--overwrite"], status=1, cwd=tmp_path).stderr
     assert (tmp_path / "old.h5").read_text() == "precious"

@@ -40,7 +40,7 @@ static int find_row_axis(const binder *b, const char *name)
 static int rate_table(const binder *b, const leap_variable *column, int axis)
 {
     int rate = 0;
-    for (int d = 0; column->is_column && axis >= 0 && d < b->options->n_declarations; d++) {
+    for (int d = 0; leap_is_in_table(column) && axis >= 0 && d < b->options->n_declarations; d++) {
         const char *const *name = &b->options->declarations[d].name;
         const leap_words sources = leap_data_sources(b->options, name);
         const int own = find_row_axis(b, *name);
@@ -49,7 +49,7 @@ static int rate_table(const binder *b, const leap_variable *column, int axis)
             for (size_t i = 0; i < b->n_given; i++) {
                 const leap_variable *given = b->data->variables.items[i];
                 if (is_source(given, sources.words[s]))
-                    *(given->path == column->path ? &n_here : &n_elsewhere) += 1;
+                    *(leap_share_a_table(given, column) ? &n_here : &n_elsewhere) += 1;
             }
             if (n_here > 0 && n_elsewhere == 0)
                 rate = own == axis || rate > 0 ? 1 : -1;
@@ -58,10 +58,11 @@ static int rate_table(const binder *b, const leap_variable *column, int axis)
     return rate;
 }
 
-/* With no program: whether a column may name the rows of its table. */
+/* Whether a column may be the key by which its table is joined to a longer one. */
 static bool may_be_key(const leap_variable *column, const leap_variable *other)
 {
-    return column->is_column && other->is_column && column->shape.dims[0] < other->shape.dims[0];
+    return leap_is_in_table(column) && leap_is_in_table(other) &&
+           column->shape.dims[0] < other->shape.dims[0];
 }
 
 /* Tables of rows and of groups share a column, the key, and may share others. The variable comes
@@ -218,6 +219,17 @@ static bool suits(const leap_declaration *declared, const leap_variable *column)
     return declared->rank > 0 || column->shape.dims[0] == 1;
 }
 
+/* Hides a dataset that was converted from a table with other rows than the variable's, if another
+ * dataset or this column, which may be NULL, has those. */
+static void hide_key(const binder *b, const char *name, const leap_variable *column)
+{
+    for (leap_variable *v = leap_variables_find(&b->data->variables, name); v; v = v->namesake) {
+        const leap_variable *other = column ? column : leap_data_find(b->data, name, v);
+        if (v->table && other && prefer(b, name, other, v) > 0)
+            v->is_hidden = true;
+    }
+}
+
 static leap_status bind_by_name(const binder *b, const leap_declaration *declared)
 {
     matches exact = {0}, loose = {0};
@@ -232,6 +244,7 @@ static leap_status bind_by_name(const binder *b, const leap_declaration *declare
         else if (declared->rank < 2 && (!owner || !suits(owner, column)))
             add_match(b, declared->name, &loose, column);
     }
+    hide_key(b, declared->name, exact.first);
     const leap_variable *given = leap_data_find(b->data, declared->name, NULL);
     const matches found = given ? exact : choose(b, declared->name, exact, loose);
     if (given && found.first && prefer(b, declared->name, given, found.first) > 0)

@@ -137,23 +137,28 @@ static leap_status follow_use(const leap_numberer *c, leap_numbering *n, const l
     return LEAP_OK;
 }
 
-/* The fit's parameters decide, and then what the program computes. The names of data come last,
- * since they are the user's to change. */
+/* The fit's parameters decide. Any other name may now be that of something else, so it counts only
+ * for an axis that has an index: first what the program builds by position, and then the data. */
 leap_status leap_fit_find_axis(const leap_numberer *c, leap_numbering *n)
 {
-    static const leap_use_role roles[] = {LEAP_BY_PARAMETER, LEAP_BY_DERIVED, LEAP_BY_DATA};
-    const leap_axes *axes = &c->options->axes;
+    const leap_axis_use *uses = c->options->axes.uses, *end = uses + c->options->axes.n_uses;
     leap_status status = LEAP_OK;
-    for (size_t r = 0; r < LEAP_COUNT(roles) && !n->known && !(n->parameter && n->is_in_fit); r++) {
-        for (int i = 0; status == LEAP_OK && i < axes->n_uses; i++) {
-            const leap_axis_use *use = &axes->uses[i];
-            if (use->axis != n->axis || use->role != roles[r] || (r > 0 && n->known))
-                continue;
-            status = follow_use(c, n, use);
-            /* One that the fit lacks is reported when its draws are looked for. */
-            if (use->role == LEAP_BY_PARAMETER && !n->parameter &&
-                (n->is_in_fit || c->fit_axes.names.count == 0))
-                n->parameter = use->variable;
+    bool has_index = false;
+    for (const leap_axis_use *use = uses; status == LEAP_OK && use < end; use++) {
+        has_index = has_index || (use->axis == n->axis && use->dimension == LEAP_AXIS_VALUES);
+        if (use->axis != n->axis || use->role != LEAP_BY_PARAMETER)
+            continue;
+        status = follow_use(c, n, use);
+        /* One that the fit lacks is reported when its draws are looked for. */
+        if (!n->parameter && (n->is_in_fit || c->fit_axes.names.count == 0))
+            n->parameter = use->variable;
+    }
+    if (n->is_in_fit || (!has_index && !n->parameter))
+        return status;
+    for (int pass = n->facts.meaning ? 0 : 1; pass < 2; pass++) {
+        for (const leap_axis_use *use = uses; status == LEAP_OK && !n->known && use < end; use++) {
+            if (use->axis == n->axis && use->role == (pass == 0 ? LEAP_BY_DERIVED : LEAP_BY_DATA))
+                status = follow_use(c, n, use);
         }
     }
     return status;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "io/data_netcdf.h"
+#include "io/data_origin.h"
 #include "io/dataset.h"
 #include "io/dataset_attribute.h"
 
@@ -93,7 +94,6 @@ static leap_status read_labels(const lister *l, leap_variable *variable)
     if (H5Lexists(l->group, name, H5P_DEFAULT) > 0) {
         LEAP_H5_LOCAL dataset = H5Dopen2(l->group, name, H5P_DEFAULT);
         variable->labels = &variable->own_labels;
-        variable->own_labels.has_order = true;
         if (!read_texts(dataset, &variable->own_labels))
             status = leap_variable_reject(
                 variable, l->err, "%s is not a list of different UTF-8 strings of variable length",
@@ -141,7 +141,9 @@ static leap_status inspect(lister *l, const char *stored_name, hid_t object,
     leap_status status = leap_netcdf_check_axes(object, l->options, variable, l->err);
     if (status == LEAP_OK)
         status = leap_dataset_attach(variable, l->group, stored_name, l->options, l->err);
-    return status == LEAP_OK && !variable->labels ? read_labels(l, variable) : status;
+    if (status == LEAP_OK && !variable->labels)
+        status = read_labels(l, variable);
+    return status == LEAP_OK ? leap_origin_read(object, variable, l->err) : status;
 }
 
 static bool is_bound(const leap_data_options *options, const char *name)

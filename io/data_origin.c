@@ -34,12 +34,15 @@ static bool write_columns(hid_t dataset, const leap_labels *columns)
     return ok;
 }
 
-bool leap_origin_write(hid_t dataset, const leap_variable *variable, bool has_program)
+bool leap_origin_write(hid_t dataset, const leap_variable *variable,
+                       const leap_data_options *options)
 {
+    const bool has_program = options->has_program;
     const leap_variable *part = leap_stack_part(variable, 0);
     const leap_labels *labels = variable->labels;
-    const bool is_shared = has_program || (labels && part->labels->is_shared &&
-                                           leap_labels_equal(labels, part->labels));
+    const bool is_shared =
+        has_program || (labels && options->n_paths == 1 && part->labels->is_shared &&
+                        leap_labels_equal(labels, part->labels));
     const char *order = !labels ? NULL : labels->has_order ? CHOSEN : is_shared ? SHARED : OWN;
     const bool has_rows = part && !has_program && !variable->is_transposed;
     const char *table = !has_rows ? NULL : part->is_column ? part->path : part->table;

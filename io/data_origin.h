@@ -7,7 +7,8 @@
 #include "io/variable.h"
 
 /* With a program, all of the file's variables have been put in the order of its labels. */
-bool leap_origin_write(hid_t dataset, const leap_variable *variable, bool has_program);
+bool leap_origin_write(hid_t dataset, const leap_variable *variable,
+                       const leap_data_options *options);
 /* After the variable's labels have been read. */
 leap_status leap_origin_read(hid_t dataset, leap_variable *variable, leap_error *err);
 

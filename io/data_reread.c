@@ -25,7 +25,7 @@ static leap_status read_again(const leap_data *data, const char *path, leap_data
     leap_text text = leap_text_of(path, copy ? copy : "");
     if (copy)
         return leap_table_read(&text, &options, variables, err);
-    leap_status status = leap_text_open(&text, path, options.progress, err);
+    leap_status status = leap_text_open(&text, path, (leap_data_progress){0}, err);
     if (status == LEAP_OK)
         status = leap_table_read(&text, &options, variables, err);
     return leap_text_close(&text, status, err);

@@ -195,8 +195,7 @@ static leap_status write_entry(writer *w, const entry *e, hid_t file)
     LEAP_H5_LOCAL dataset = H5Dcreate2(file, e->name, types[e->int_bytes], space, H5P_DEFAULT,
                                        H5P_DEFAULT, H5P_DEFAULT);
     if (dataset < 0 || (e->labels && !leap_hdf5_write_labels(file, e->name, e->labels)) ||
-        !leap_origin_write(dataset, leap_data_find(w->data, e->name, NULL),
-                           w->options->has_program))
+        !leap_origin_write(dataset, leap_data_find(w->data, e->name, NULL), w->options))
         return fail_write(w, leap_h5_cause());
     const leap_status status = write_values(w, e, dataset);
     leap_data_release(w->data, e->name);

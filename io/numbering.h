@@ -97,10 +97,6 @@ typedef struct {
     size_t reread; /* where its columns begin among the variables, if only those rows were read */
 } leap_group_table;
 
-/* Whether the variable is a column of a table, or was one before `convert`; and of the same table.
- */
-bool leap_is_in_table(const leap_variable *variable);
-bool leap_share_a_table(const leap_variable *a, const leap_variable *b);
 /* Without labels, the key holds the numbers from 1 to the count of the rows. */
 leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_group_table *table);
 leap_status leap_key_list(const leap_numberer *c, const leap_group_table *table, leap_labels *keys);

@@ -33,17 +33,6 @@ typedef struct {
     leap_labels *keys;
 } search;
 
-bool leap_is_in_table(const leap_variable *variable)
-{
-    return variable->is_column || variable->table;
-}
-
-bool leap_share_a_table(const leap_variable *a, const leap_variable *b)
-{
-    return a->path == b->path &&
-           (a->table && b->table ? strcmp(a->table, b->table) == 0 : a->is_column && b->is_column);
-}
-
 static search begin_search(const leap_numberer *c, const leap_numbering *n,
                            const leap_group_table *table)
 {

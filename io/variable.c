@@ -109,6 +109,17 @@ leap_shape leap_variable_shape(const leap_variable *variable)
     return variable->is_transposed ? leap_shape_reverse(&variable->shape) : variable->shape;
 }
 
+bool leap_is_in_table(const leap_variable *variable)
+{
+    return variable->is_column || variable->table;
+}
+
+bool leap_share_a_table(const leap_variable *a, const leap_variable *b)
+{
+    return a->path == b->path &&
+           (a->table && b->table ? strcmp(a->table, b->table) == 0 : a->is_column && b->is_column);
+}
+
 bool leap_variable_is_whole(const leap_variable *variable)
 {
     return variable->ops ? variable->int_bytes > 0 : leap_variable_int_bytes(variable) < 8;

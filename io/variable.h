@@ -80,6 +80,10 @@ leap_status leap_variable_reject(leap_variable *variable, leap_error *err, const
 
 /* As it is read. */
 leap_shape leap_variable_shape(const leap_variable *variable);
+/* Whether the variable is a column of a table, or was one before `convert`; and of the same table.
+ */
+bool leap_is_in_table(const leap_variable *variable);
+bool leap_share_a_table(const leap_variable *a, const leap_variable *b);
 /* Whether its values are known to be integers. */
 bool leap_variable_is_whole(const leap_variable *variable);
 int leap_variable_int_bytes(const leap_variable *variable);

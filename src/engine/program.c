@@ -91,21 +91,6 @@ static int64_t find_largest_size(const leap_program *program, const leap_data *d
     return most;
 }
 
-const char *leap_program_size_name(const leap_program *program, const char *variable, int axis)
-{
-    for (leap_block_kind kind = LEAP_BLOCK_PARAMETERS; kind < LEAP_N_BLOCKS; kind++) {
-        const leap_stmt *block = program->ast->blocks[kind];
-        for (int i = 0; kind != LEAP_BLOCK_MODEL && i < block->n_statements; i++) {
-            const leap_stmt *stmt = block->statements[i];
-            if (stmt->kind != LEAP_STMT_DECLARE || strcmp(stmt->name, variable) != 0)
-                continue;
-            const leap_expr *size = stmt->declared->sizes[axis];
-            return size->kind == LEAP_EXPR_VARIABLE ? size->name : NULL;
-        }
-    }
-    return NULL;
-}
-
 static bool peek_int(const void *data, const char *name, int64_t *value)
 {
     return data && leap_data_peek_int(data, name, value);

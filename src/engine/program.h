@@ -64,9 +64,6 @@ typedef struct {
 leap_work leap_program_count_work(leap_program *program, const leap_data *data,
                                   const leap_build_options *options);
 
-/* The variable that is the declared size of a draw's variable along an axis, or NULL. */
-const char *leap_program_size_name(const leap_program *program, const char *variable, int axis);
-
 /* Lowers the program for this, unless no size is large enough to matter: then *out is all 0. */
 leap_status leap_program_measure(leap_program *program, const leap_data *data,
                                  const leap_build_options *options, leap_footprint *out,

@@ -1,2 +1,3 @@
 leap_add_pytest(generate test_generate.py)
 leap_add_pytest(generate_reductions test_reductions.py)
+leap_add_pytest(generate_labels test_new_labels.py)

@@ -4,6 +4,8 @@ leap_add_pytest(io_data test_data.py)
 leap_add_pytest(io_tables test_tables.py)
 leap_add_pytest(io_table_meaning test_table_meaning.py)
 leap_add_pytest(io_stored_values test_stored_values.py)
+leap_add_pytest(io_label_order test_label_order.py)
+leap_add_pytest(io_group_tables test_group_tables.py)
 leap_add_pytest(io_convert test_convert.py)
 leap_add_pytest(io_inputs_are_kept test_inputs_are_kept.py)
 # The script `fuzz` builds this. Here it only tells the linter how.

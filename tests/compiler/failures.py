@@ -12,12 +12,15 @@ class Failures(Densities):
     def __init__(self, rng: random.Random, sizes: dict[str, int]) -> None:
         super().__init__(rng, sizes)
         self.numbers = itertools.count(1)
-        self.peril = rng.choice([0, 0.3, 1, 3])
+        self.peril = rng.choice([0, 1, 2, 4, 4])
         # A program with no fatal error is compiled otherwise, so that its chains share a pass.
         self.ends_runs = rng.random() < 0.6
 
     def fresh(self, prefix: str) -> str:
         return f"{prefix}{next(self.numbers)}"
+
+    def indices(self) -> list[str]:
+        return [v.name for v in self.variables if v.type.base in self.sizes and not v.type.dims]
 
     def hazard(self) -> Node:
         """A condition that seldom holds, unless the parameter a, or a function's q, is high."""
@@ -26,6 +29,10 @@ class Failures(Densities):
             value = self.real(self.rng.choice([0, 0, 1]))
             if self.data_only:
                 return self.above(apply(REAL, "tanh({})", tree.tanh, value), 0.8013)
+        if self.indices() and self.rng.random() < 0.6:
+            pace = round(self.rng.uniform(0.2, 3), 2)
+            index = name(Type("index"), self.rng.choice(self.indices()))
+            value = apply(REAL, f"sin({pace} * {{}})", lambda i: tree.sin(Dual(pace * i)), index)
         level = apply(
             Type("level"),
             "{} + 0.3 * tanh({})",
@@ -73,7 +80,7 @@ class Failures(Densities):
             f"{self.some_vector()[0]}[{{}} ? {index} : 1]", tree.Fatal(rf"index {index}\b")
         )
 
-    def guarded_index(self, indices: list[str]) -> Node:
+    def guarded_index(self) -> Node:
         """An index that a rejection keeps in range, wholly or in part."""
         (vector, size), k, offset = self.some_vector(), self.fresh("at"), 100 + next(self.numbers)
 
@@ -90,19 +97,17 @@ class Failures(Densities):
             f"{{{{ int {k} = {{}} ? {offset} : 1; {{}} {use} }}}}",
             meaning,
             self.hazard(),
-            tree.block([tree.when(test, self.explicit(tree.Rejected, indices))]),
+            tree.block([tree.when(test, self.explicit(tree.Rejected, self.indices()))]),
         )
 
     def failure(self) -> Node:
-        indices = [v.name for v in self.variables if v.type.base in self.sizes and not v.type.dims]
-
         def on_hazard(kind: type[tree.Failure]) -> Node:
-            return tree.when(self.hazard(), self.explicit(kind, indices))
+            return tree.when(self.hazard(), self.explicit(kind, self.indices()))
 
         return self.one_of(
             reject=(4, lambda: on_hazard(tree.Rejected)),
             bad_argument=(1, self.bad_argument),
             fatal_error=(2 * self.ends_runs, lambda: on_hazard(tree.Fatal)),
             bad_index=(self.ends_runs, self.bad_index),
-            guarded_index=(self.ends_runs, lambda: self.guarded_index(indices)),
+            guarded_index=(self.ends_runs, self.guarded_index),
         )

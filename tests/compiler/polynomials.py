@@ -134,7 +134,7 @@ class Polynomials(Statements):
         weight = self.weight() if self.rng.random() < 0.3 else None
         body = [line for _ in range(self.rng.randrange(3)) for line in self.accumulate()]
         body += [self.row_term(weight) for _ in range(self.rng.choice([1, 1, 2, 3]))]
-        if self.rng.random() < 0.15:
+        if self.rng.random() < 0.3:
             too_large = self.above(self.polynomial(1, 0), 1.5713)
             body.append(tree.when(too_large, self.explicit(tree.Rejected, ["n"])))
         return statement(

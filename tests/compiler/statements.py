@@ -178,6 +178,18 @@ class Statements(Failures):
             body,
         )
 
+    def rival_checks(self) -> list[Node]:
+        """Loops that the compiler would like to join, and checks between them."""
+        return [
+            self.one_of(
+                rival_check=(1, self.failure),
+                rival_rows=(3, self.checked_rows),
+                rival_fill=(2, self.fill_rows),
+                rival_loop=(1, lambda: self.for_loop(2)),
+            )
+            for _ in range(self.rng.choice([2, 3]))
+        ]
+
     def unpack(self) -> Node:
         first = self.pick([v for v in self.variables if v.is_writable])
         second = self.pick([v for v in self.variables if v.is_writable and v is not first])
@@ -375,8 +387,8 @@ class Statements(Failures):
             give_back=(2 * bool(self.result), give_back),
             failure=(self.peril * (1 + 3 * loops), self.failure),
             checked_rows=(3 * self.peril * (depth == 3), self.checked_rows),
-            truncated=(0.7 * counts, lambda: self.add_to_target(self.truncated(), "{};")),
-            hmm=(0.4 * counts, lambda: self.add_to_target(self.hmm())),
+            truncated=(1.5 * counts, lambda: self.add_to_target(self.truncated(), "{};")),
+            hmm=(1.5 * counts, lambda: self.add_to_target(self.hmm())),
         )
 
     def function(self) -> Node:
@@ -425,6 +437,8 @@ class Statements(Failures):
         count = self.rng.choice([0, 1, 2, 2]) if n_statements else 0
         statements = [self.declaration() for _ in range(count)]
         statements += [self.statement(3) for _ in range(n_statements)]
+        if n_statements and self.rng.random() < self.peril / 6:
+            statements += self.rival_checks()
         if self.has_target:
             own = [v for v in self.variables if v.name.startswith("v")]
             statements += [self.use(v) for v in own if self.rng.random() < 0.75]

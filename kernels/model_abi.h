@@ -154,7 +154,7 @@ typedef void leap_row_code(leap_context *context, const void *data, const void *
 
 typedef struct {
     leap_row_code *run;
-    /* It can fail before a check outside it only if that one's own serial number is above this. */
+    /* It can fail before a check only if that one's own serial number is above this. */
     int least_serial;
     /* If the rows are in the program's order, the serial number that starts the earliest order in
      * it; or 0. After a failure with that number, no later row can have an earlier one. */

@@ -90,7 +90,7 @@ static const char *describe_order(const leap_emitter *e, leap_node *loop)
     LEAP_EACH_WITHIN (node, loop) {
         if (!node->serials || !(leap_own_effects(e->ir, node) & LEAP_EFFECTS_FAIL))
             continue;
-        const int serial = node->serials[has_barrier ? node->depth : 0];
+        const int serial = has_barrier ? node->serials[node->depth] - 1 : node->serials[0];
         least = serial < least ? serial : least;
         leading = node->serials[0] < leading ? node->serials[0] : leading;
     }

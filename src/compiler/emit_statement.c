@@ -133,7 +133,8 @@ static void emit_loop(leap_emitter *e, leap_node *loop)
         leap_writer_open(&e->w, "for (int64_t %s = 0; %s < %s; %s++)", i, i, control, i);
     }
     leap_emit_block(e, loop->body);
-    if (e->tests_barriers && leap_own_effects(e->ir, loop))
+    if (e->tests_barriers && leap_own_effects(e->ir, loop) &&
+        leap_effects(e->ir, loop) & LEAP_EFFECT_REJECTS)
         leap_emit_stop(e, "context->has_failed");
     emit_break(e, loop);
     leap_writer_close(&e->w, "");

@@ -73,6 +73,7 @@ typedef struct {
     leap_node *(*cells)[LEAP_MAX_RANK]; /* for each leaf: the scalar, or the sizes */
     leap_node *n_random; /* before the first pass: the second must draw the same numbers */
     const leap_value *destination;
+    leap_node *measured; /* the last node before the second pass */
     leap_node
         *channel; /* takes the place of both passes where a callee runs: see lower_routine.h */
 } leap_outcome;
@@ -248,7 +249,11 @@ leap_call leap_lower_arguments(leap_lowering *l, const leap_expr *expr, int firs
 /* lower_inline.c */
 const leap_value *leap_inline(leap_lowering *l, const leap_function *function,
                               const leap_value *const *args);
-/* Takes the prints and the terms of the log density out of code that only measures a result. */
+/* Code that runs twice, first to measure its result, adds to the log density only the second time.
+ * It prints only the first time, which is when its checks fail. */
+void leap_remove_terms(leap_lowering *l, leap_node *code);
+void leap_remove_prints(leap_lowering *l, leap_node *code);
+/* Both, for code that the program does not ask for. */
 void leap_remove_effects(leap_lowering *l, leap_node *code);
 void leap_outcome_open(leap_lowering *l, leap_outcome *outcome, leap_type type);
 void leap_outcome_deliver(leap_lowering *l, const leap_outcome *outcome, const leap_value *value);

@@ -1,4 +1,5 @@
 /* Inlines one function, and collects a result that several paths can give. */
+#include "compiler/effects.h"
 #include "compiler/lower_routine.h"
 #include "compiler/reductions.h"
 
@@ -49,21 +50,33 @@ static bool has_container(leap_type type)
     return leap_type_rank(type) > 0;
 }
 
-void leap_remove_effects(leap_lowering *l, leap_node *code)
+void leap_remove_prints(leap_lowering *l, leap_node *code)
+{
+    LEAP_EACH_WITHIN (node, code)
+        if (leap_own_effects(l->ir, node) & LEAP_EFFECT_PRINTS)
+            leap_ir_remove(node);
+}
+
+void leap_remove_terms(leap_lowering *l, leap_node *code)
 {
     LEAP_EACH_WITHIN (node, code) {
         const leap_node *memory = leap_ir_written_memory(node);
-        if (node->op == LEAP_OP_PRINT ||
-            (memory && (memory == l->target || memory == l->running_total)))
+        if (memory && (memory == l->target || memory == l->running_total))
             leap_ir_remove(node);
     }
+}
+
+void leap_remove_effects(leap_lowering *l, leap_node *code)
+{
+    leap_remove_terms(l, code);
+    leap_remove_prints(l, code);
 }
 
 /* What a pass that only measured computed besides the sizes is pruned later. */
 static void undo_effects(leap_lowering *l, const leap_outcome *outcome)
 {
     for (leap_node *top = outcome->cells[0][0]; top != l->b.before; top = top->next)
-        leap_remove_effects(l, top);
+        leap_remove_terms(l, top);
     leap_ir_write(&l->b, LEAP_OP_STORE, l->n_random, NULL, outcome->n_random);
 }
 
@@ -72,8 +85,11 @@ const leap_value *leap_outcome_close(leap_lowering *l, leap_outcome *outcome)
     leap_type type = outcome->type;
     if (outcome->channel)
         return leap_receive(l, outcome->channel, type);
-    if (outcome->destination)
+    if (outcome->destination) {
+        for (leap_node *top = outcome->measured->next; top != l->b.before; top = top->next)
+            leap_remove_prints(l, top);
         return outcome->destination;
+    }
     if (type.kind == LEAP_TYPE_VOID)
         return leap_value_new(l, type, NULL, 0, NULL);
     const leap_value **leaves = leap_new_leaves(l, type);
@@ -94,6 +110,7 @@ const leap_value *leap_outcome_close(leap_lowering *l, leap_outcome *outcome)
         leaves[i] = leap_value_allocate(l, leaf, dims, "result", false);
     }
     outcome->destination = leap_value_of_leaves(l, type, leaves);
+    outcome->measured = l->b.before ? l->b.before->previous : l->b.block->last;
     return NULL;
 }
 

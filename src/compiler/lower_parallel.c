@@ -71,7 +71,7 @@ static const leap_value *map_rect(leap_lowering *l, const leap_expr *expr)
     leap_node *size = open_job(l, &jobs, &loop)->dims[0];
     leap_ir_write(b, LEAP_OP_ADD_TO, length, NULL, size);
     leap_ir_close(b, loop);
-    leap_remove_effects(l, loop);
+    leap_remove_terms(l, loop);
 
     const leap_value *results = leap_value_allocate(
         l, expr->type, (leap_node *[]){leap_ir_load(b, length, NULL)}, "results", false);
@@ -82,6 +82,7 @@ static const leap_value *map_rect(leap_lowering *l, const leap_expr *expr)
                       "the result");
     leap_ir_write(b, LEAP_OP_ADD_TO, filled, NULL, result->dims[0]);
     leap_ir_close(b, loop);
+    leap_remove_prints(l, loop);
     return results;
 }
 

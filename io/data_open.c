@@ -142,6 +142,10 @@ leap_status leap_data_create(const leap_data_options *options, leap_data **out, 
     leap_numberer_end(&numberer);
     if (status == LEAP_OK)
         status = leap_data_check_bound_columns(data, err);
+    for (int i = 0; i < data->n_files && options->has_program && status == LEAP_OK; i++) {
+        if (leap_hdf5_recognise(data->files[i].path))
+            status = leap_hdf5_read_dimensions(data->files[i].path, options, &data->variables, err);
+    }
     if (status == LEAP_OK)
         status = leap_data_infer_sizes(data, options, err);
     if (status == LEAP_OK)

@@ -71,21 +71,40 @@ static leap_status reject_missing(const leap_table *t, const leap_row *row, int 
     const char *text = leap_row_text(row, column), *cure = "";
     if (strcmp(text, "NA") == 0 && (c->is_factor || c->profile.n_texts > c->profile.n_numbers))
         cure = row->is_quoted[column]
-                   ? "; its quotes do not show that it is a label, since numbers have them too. If "
-                     "it is one, quote only text, or rename it"
-                   : "; if it is a label, put it in quotes";
+                   ? "; this file's quotes do not show that it is a label. If it is one, list it "
+                     "in --levels, or quote only text"
+                   : "; if it is a label, put it in quotes or list it in --levels";
     leap_error why;
     leap_error_set(&why, "is %s, and Stan has no missing values%s", *text ? text : "empty", cure);
     return leap_column_reject(c, leap_table_place(t, row, column), why.message, err);
 }
 
-static leap_status add_label(const leap_table *t, const leap_column *c, const char *text,
-                             leap_error *err)
+/* As where files were joined whose columns differ in order. Single letters may just be labels. */
+static bool has_only_names(const leap_table *t, const leap_row *row)
 {
+    bool has_word = false;
+    for (int i = 0; i < t->n_columns; i++) {
+        const leap_variable *named = leap_variables_find(t->variables, leap_row_text(row, i));
+        if (leap_row_length(row, i) > 0 && !(named && named->path == t->path))
+            return false;
+        has_word = has_word || leap_row_length(row, i) > 1;
+    }
+    return has_word && row->extent > 1;
+}
+
+static leap_status add_label(const leap_table *t, const leap_row *row, int column, leap_error *err)
+{
+    const leap_column *c = &t->columns[column];
     leap_variable *variable = c->variable;
-    const int64_t number = leap_labels_add(&variable->own_labels, text);
+    const int64_t n_before = variable->own_labels.count;
+    const int64_t number = leap_labels_add(&variable->own_labels, leap_row_text(row, column));
     if (number == 0)
         return LEAP_OUT_OF_MEMORY(err);
+    if (number > n_before && has_only_names(t, row))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s: line %" PRId64 " is a header with the columns in another order; put "
+                         "those below it in the order of line %" PRId64 ", and remove it",
+                         t->path, row->line, t->layout.header_line);
     if (number > MAX_LABELS_UNASKED && !t->options->has_program && !c->is_factor)
         return leap_variable_reject(variable, err,
                                     "column %s has over %d different texts; pass it to --drop or, "
@@ -94,23 +113,54 @@ static leap_status add_label(const leap_table *t, const leap_column *c, const ch
     return leap_series_append(&variable->series, (double)number, err);
 }
 
-/* Whether the column goes to a real, by its name or through --bind. */
-static bool gives_real(const leap_data_options *options, const char *name)
+static bool gives(const leap_data_options *options, const char *column,
+                  const leap_declaration *declared)
 {
-    const leap_settings *binds = &options->reading.binds;
-    for (int i = 0; i < options->n_declarations; i++) {
-        const leap_declaration *declared = &options->declarations[i];
-        bool gives = leap_names_match(name, declared->name);
-        for (int j = 0; j < binds->count; j++) {
-            const leap_words columns = binds->items[j].columns;
-            for (int k = 0; k < columns.count && strcmp(binds->items[j].name, declared->name) == 0;
-                 k++)
-                gives = gives || leap_names_match(name, columns.words[k]);
-        }
-        if (gives && !declared->is_int)
+    const leap_words sources = leap_data_sources(options, &declared->name);
+    for (int i = 0; i < sources.count; i++) {
+        if (leap_names_match(column, sources.words[i]))
             return true;
     }
     return false;
+}
+
+static bool gives_real(const leap_data_options *options, const char *column)
+{
+    for (int i = 0; i < options->n_declarations; i++) {
+        if (!options->declarations[i].is_int && gives(options, column, &options->declarations[i]))
+            return true;
+    }
+    return false;
+}
+
+static leap_status find_na(void *context, const leap_row *row, leap_error *err)
+{
+    (void)err;
+    for (int i = 0; i < row->n_cells; i++)
+        *(bool *)context |= strcmp(leap_row_text(row, i), "NA") == 0;
+    return LEAP_OK;
+}
+
+/* Whether --levels has NA for the column, for a variable that it gives, or for that one's bound. */
+static bool lists_na(const leap_data_options *options, const char *column)
+{
+    bool is_listed = false;
+    for (int i = 0; i < options->reading.levels.count; i++) {
+        const leap_setting *levels = &options->reading.levels.items[i];
+        bool is_meant = leap_names_match(column, levels->name);
+        for (int j = 0; j < options->n_declarations; j++) {
+            const leap_declaration *d = &options->declarations[j];
+            const bool is_named = strcmp(d->name, levels->name) == 0 ||
+                                  (d->upper && strcmp(d->upper, levels->name) == 0);
+            is_meant = is_meant || (is_named && gives(options, column, d));
+        }
+        leap_text list = leap_text_of(levels->name, levels->value);
+        leap_error reported_later;
+        if (is_meant)
+            leap_rows_parse(&list, (leap_dialect){.delimiter = ','}, find_na, &is_listed,
+                            &reported_later);
+    }
+    return is_listed;
 }
 
 /* The first cell says whether a column holds labels. For an int, $5 and 10% may be labels. */
@@ -120,6 +170,7 @@ static leap_status begin_column(const leap_table *t, const leap_row *row, int co
     leap_column *c = &t->columns[column];
     const char *text = leap_row_text(row, column);
     c->first = leap_table_place(t, row, column);
+    c->lists_na = lists_na(t->options, c->name);
     const leap_cell cell = leap_cell_read_amount(text, strlen(text), c->decimal, &c->unit);
     if (c->unit != LEAP_UNIT_NONE && (c->is_factor || !gives_real(t->options, c->name))) {
         c->unit = LEAP_UNIT_NONE;
@@ -152,7 +203,8 @@ static leap_cell interpret(const leap_column *c, const leap_row *row, int column
     if (cell.kind == LEAP_CELL_WORD && isnan(cell.value) &&
         (strcmp(text, "NaN") == 0 || strcmp(text, "nan") == 0))
         cell.kind = LEAP_CELL_MISSING;
-    else if (cell.kind == LEAP_CELL_MISSING && c->has_label_na && row->is_quoted[column] &&
+    else if (cell.kind == LEAP_CELL_MISSING &&
+             (c->lists_na || (c->has_label_na && row->is_quoted[column])) &&
              strcmp(text, "NA") == 0)
         cell.kind = LEAP_CELL_TEXT;
     return cell;
@@ -169,7 +221,7 @@ static leap_status read_cell(leap_table *t, const leap_row *row, int column, lea
         return reject_mixture(t, c, leap_table_place(t, row, column), leap_row_text(row, column),
                               err);
     if (has_labels)
-        return add_label(t, c, leap_row_text(row, column), err);
+        return add_label(t, row, column, err);
     c->value = cell.value;
     const bool is_news =
         cell.decimal != c->decimal && cell.decimal != LEAP_DECIMAL_AUTO &&

@@ -44,8 +44,9 @@ typedef struct {
                   */
     /* The rest is for a column that is wanted. */
     int unit;
-    bool has_label_na;
-    double value; /* in the row that was read last, or NaN if that is no number */
+    bool has_label_na; /* in quotes */
+    bool lists_na;     /* so that it is a label without them */
+    double value;      /* in the row that was read last, or NaN if that is no number */
     leap_place first;
     leap_place *marked; /* NULL, or by decimal mark the first number that implies it */
     bool is_sure;       /* one does beyond doubt */

@@ -66,10 +66,9 @@ leap_statistic leap_statistic_named(const leap_statistic_words *words, const cha
     return found;
 }
 
-/* Allows for the rounding of x, and for that of a long sum. */
 static bool is_near(double x, double exact, double tolerance)
 {
-    return fabs(x - exact) <= tolerance + 1e-9 * fabs(exact);
+    return fabs(x - exact) <= tolerance;
 }
 
 static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m, double x,
@@ -83,13 +82,13 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
     if (statistic != LEAP_STATISTIC_MEAN && is_near(x, total, slack) && m->count > 1) {
         /* An observation is seldom beyond all the others, let alone far beyond. */
         const double reach = fmax(sd, fabs(x - total / n));
-        *chance = fmin(fmax(2 * slack, step) / reach, 1) / (is_within ? 1 : n + 1) / 2;
+        *chance = x == 0 ? 1 : fmin(fmax(2 * slack, step) / reach, 1) / (is_within ? 1 : n + 1) / 2;
         return LEAP_FIT_EXACT;
     }
     if (range == 0)
         return x == m->min ? LEAP_FIT_UNTOLD : LEAP_FIT_NONE;
     if (is_near(x, total / n, step / 2)) {
-        *chance = fmin(step / sd / 2, 1);
+        *chance = x == 0 ? 1 : fmin(step / sd / 2, 1);
         return LEAP_FIT_EXACT;
     }
     if (range == n - 1 && m->last == m->max && x == m->max + 1 &&
@@ -107,6 +106,8 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
 leap_fit leap_statistic_fit(leap_statistic statistic, const leap_moments *m, double x, double step,
                             double *chance)
 {
+    /* The last digits of a long sum depend on the order of its terms. */
+    step = fmax(step, 1e-11 * fmax(fabs(x), m->max - m->min));
     if (statistic <= LEAP_STATISTIC_GRAND)
         return fit_sum_or_mean(statistic, m, x, step, chance);
     if (statistic == LEAP_STATISTIC_QUANTILE)

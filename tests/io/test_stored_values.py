@@ -146,7 +146,8 @@ def test_dimensions(convert):
         file.createVariable("short", "i4", ("T",))[:] = [1, 2]
     block = Y + "int J, T, M; array[N] int<lower=1, upper=J> g;"
     expected = {"N": 3, "y": [1, 2, 3], "J": 5, "T": 4, "M": 7, "g": [1, 4, 2]}
-    assert convert(FILE, block, "--set", "N=3", "J=4", "T=4") == expected | {"J": 4}
+    assert convert(FILE, block) == expected
+    assert convert(FILE, block, "--set", "N=3", "J=4") == expected | {"J": 4}
     assert set(convert(FILE, None, "--drop", "short")) == {"y", "g", "M", "whole"}
     assert "x is missing" in convert.refusal(FILE, "vector[3] x;")
     assert convert(FILE | {"x.json": '{"x": [4, 5, 6]}'}, "vector[3] x;") == {"x": [4, 5, 6]}

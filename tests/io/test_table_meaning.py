@@ -48,6 +48,7 @@ def test_the_header_of_a_table_of_text(convert):
         assert labels_of(convert({"t.csv": table}, G)) == ["N", "Y", "G"]
     assert "y is missing" in convert.refusal({"t.csv": "a,b,z\nN,N,1\nN,Y,2\nY,N,3\n"}, Y)
     assert labels_of(convert({"t.csv": "g,h\na,b\ng,h\nc,d\n"}, G)) == ["a", "c"]
+    assert "in another order" in convert.refusal({"t.csv": "g,home\na,b\nhome,g\nc,d\n"}, G)
 
 
 def test_columns_that_pandas_has_numbered(convert):
@@ -139,6 +140,14 @@ def test_na_in_quotes(convert, table, expected):
         assert labels_of(convert({"t.csv": table}, G)) == expected
     else:
         assert expected in convert.refusal({"t.csv": table}, G)
+
+
+def test_na_that_is_listed_as_a_label(convert):
+    files = {"t.csv": "region,h\nNA,a\nEU,NA\n"}
+    for name in ["g", "J"]:
+        flags = ["--bind", "g=region", "--levels", f"{name}=NA,EU"]
+        assert convert(files, G, *flags)["g"] == [1, 2]
+    assert 'column "h" is NA' in convert.refusal(files, G + "array[N] int h;", *flags)
 
 
 def test_quotes_are_followed_from_piece_to_piece(convert):
@@ -240,8 +249,10 @@ def test_margins_within_or_in_doubt_are_refused(convert, table):
         "g,y\nAnn,170\nBob,181\nMax,185\n",
         "g,y\nE,1\nS,2\nN,2\n",
         "g,y\nAll,3\nb,1\nc,5\n",
+        "g,y\na,1700000000.12345\nb,1700000001.54321\nc,1700000000.97531\n",
+        "g,y\na,-250000\nb,250000\nc,0\n",
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_observations_with_such_labels_are_kept(convert, table):
     rows = [line.split(",")[-2:] for line in table.split()[1:]]

@@ -132,6 +132,8 @@ const leap_option leap_options[] = {
      "evenly spaced draws of each chain; auto is all, or 1000", .least = 1, .most = 1e9},
     {"--generate", NULL, EXPLAIN | COMPILE, LEAP_VALUE_NONE, FIELD(run.takes_draws),
      .purpose = "for the code that generate runs"},
+    {"--from", "TRACE", COMPILE, LEAP_VALUE_PATH, FIELD(run.from),
+     .purpose = "with --generate, the fit that it will be given"},
     {"--at", "POINTS.json", LOGP, LEAP_VALUE_PATH, FIELD(run.points),
      .purpose = "a JSON list of unconstrained vectors", .is_required = true},
     {"--chains", "C", OPTIMIZE, LEAP_VALUE_INTEGER, FIELD(run.n_chains), "1",

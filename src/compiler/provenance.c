@@ -94,6 +94,7 @@ static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap
     }
     value = add_control(t, value, variable->control);
     note_folds(t, variable, reads_itself(t, stmt, variable), &indices, counted, &value);
+    value.is_row = false;
     variable->origin = value;
     variable->n_writes++;
     variable->written_in = t->statement;
@@ -149,7 +150,17 @@ static void add_to_target(leap_tracer *t, leap_origin term)
     t->found.target = leap_origin_join(t, t->found.target, &term);
 }
 
-static leap_binding *trace_declaration(leap_tracer *t, leap_stmt *stmt)
+static bool is_assigned(const leap_stmt *stmt, const char *name)
+{
+    if (!stmt)
+        return false;
+    bool is_any = stmt->kind == LEAP_STMT_ASSIGN && leap_tree_mentions(stmt->place, name);
+    for (int i = 0; i < stmt->n_statements; i++)
+        is_any |= is_assigned(stmt->statements[i], name);
+    return is_any || is_assigned(stmt->body, name) || is_assigned(stmt->otherwise, name);
+}
+
+static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
 {
     const leap_sized_type *declared = stmt->declared;
     const bool is_parameter = t->block == LEAP_BLOCK_PARAMETERS && !t->activation;
@@ -176,9 +187,11 @@ static leap_binding *trace_declaration(leap_tracer *t, leap_stmt *stmt)
     if (stmt->value)
         variable->origin =
             convert(leap_trace_expr(t, stmt->value), stmt->value->type, declared->type);
+    variable->origin.is_row &= t->block == LEAP_BLOCK_TRANSFORMED_DATA &&
+                               !is_assigned(t->found.ast->blocks[t->block], stmt->name) &&
+                               !t->activation;
     variable->written_in = t->statement;
     variable->last_write = t->n_random == n_random ? t->clock : INT_MAX;
-    return variable;
 }
 
 /* In `if (x[n] > most) most = x[n];`, the condition is a part of the assignment. */
@@ -239,6 +252,7 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
         item.term = loop->index;
         loop->counts = last.counts;
         loop->first = first.first;
+        loop->is_whole = range.loops.count == 0 && !range.is_direct;
         loop->is_over_rows = last.counts.count > 0 || last.has_values;
         loop->last =
             first.has_first && first.first > 0 && range.loops.count == 0 ? last.term : NULL;
@@ -259,24 +273,14 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
     return range;
 }
 
-/* What has taken in a loop's rows is reduced, unless it has rows of its own, or is in one. */
-static void close_loop(leap_tracer *t, leap_loop *loop)
+static void close_loop(leap_tracer *t, const leap_loop *loop)
 {
     for (leap_binding *b = t->bindings; b; b = b->outer) {
-        leap_origin *origin = &b->origin;
-        origin->loops = leap_set_without(t->arena, origin->loops, loop);
+        b->origin.loops = leap_set_without(t->arena, b->origin.loops, loop);
         if (leap_set_has(loop->reused, b) && b->last_write < t->clock)
             b->last_write = t->clock;
-        if (!leap_set_has(loop->folded, b) || leap_counts_are_free(b->counts) ||
-            leap_set_meets(b->counts, loop->counts) || leap_origin_varies_by_row(origin))
-            continue;
-        origin->is_statistic = true;
-        if (origin->is_direct && origin->parameters.count == 0) {
-            leap_reduced *r =
-                leap_reduced_note_basic(t, loop->stmt, b->name, loop->stmt->span, origin);
-            r->name = b->name;
-            leap_reduced_set_type(t, r, b->type, origin);
-        }
+        if (leap_set_has(loop->folded, b))
+            leap_reduced_note_fold(t, loop, b);
     }
 }
 
@@ -379,10 +383,13 @@ bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args
     if (!use->function || !use->function->body)
         return false;
     int depth = 0;
-    for (const leap_activation *caller = t->activation; caller; caller = caller->outer)
+    for (leap_activation *caller = t->activation; caller; caller = caller->outer) {
+        caller->recurs |= caller->function->name == use->function->name;
         if (caller->function->name == use->function->name || ++depth >= MOST_CALL_DEPTH ||
             t->n_visits > MOST_VISITS)
             return false;
+    }
+    const int n_before = t->found.n_reduced;
     leap_activation call = {t->activation, own_function(t, use), .control = t->control};
     leap_binding *bindings = t->bindings;
     t->bindings = NULL;
@@ -395,6 +402,9 @@ bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args
     trace_statement(t, call.function->body);
     t->activation = call.outer;
     t->bindings = bindings;
+    /* The inner calls would not see a value that replaced an expression of this one. */
+    for (int i = n_before; call.recurs && i < t->found.n_reduced; i++)
+        t->found.reduced[i]->is_recurring = true;
     *result = call.result;
     return true;
 }
@@ -404,12 +414,13 @@ static void offer_variables(leap_tracer *t)
 {
     for (int i = 0; i < t->found.n_reduced; i++) {
         leap_reduced *r = t->found.reduced[i];
+        r->expr = r->is_recurring ? NULL : r->expr;
         for (leap_binding *b = t->bindings; b; b = b->outer) {
             if (r->node != b)
                 continue;
             r->key = b->origin.key;
             const bool is_plain = b->type.kind <= LEAP_TYPE_MATRIX;
-            const bool has_rows = leap_counts_are_free(b->counts) &&
+            const bool has_rows = leap_counts_are_free(b->counts) ||
                                   leap_set_meets(b->counts, leap_origin_row_counts(t, &b->origin));
             if (is_plain && !has_rows && leap_origin_is_reduced(&b->origin) &&
                 b->last_write < b->first_read)
@@ -442,7 +453,7 @@ static void trace_block(leap_tracer *t, leap_block_kind kind)
     }
 }
 
-leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast)
+leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, const leap_ast *fit)
 {
     leap_tracer *t = LEAP_NEW(arena, leap_tracer, 1);
     *t = (leap_tracer){
@@ -450,7 +461,7 @@ leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast)
     *t->found.ast = *ast;
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         t->found.ast->blocks[kind] = leap_tree_copy(arena, ast->blocks[kind]);
-    leap_trace_data(t);
+    leap_trace_data(t, fit);
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         trace_block(t, kind);
     offer_variables(t);

@@ -10,10 +10,11 @@
 /* A variable of the data block. */
 typedef struct leap_datum {
     const char *name;
-    bool is_int, is_array;
+    bool is_array;
     bool is_size, sizes_parameter;
     bool counts_rows;            /* it is the size of some array's axis of rows */
     bool is_free;                /* and new data may have another number of those */
+    bool is_square;              /* it has that size along another axis too */
     struct leap_datum *row_size; /* of an array, if that is a variable */
 } leap_datum;
 
@@ -21,6 +22,7 @@ typedef struct {
     leap_stmt *stmt;
     leap_set counts; /* the row counts that its range comes from */
     bool is_over_rows, is_free;
+    bool is_whole; /* its range depends on neither data nor other loops */
     /* If it counts up from a positive constant to a term: those, and its variable in terms. */
     int64_t first;
     leap_expr *last, *index;
@@ -47,6 +49,7 @@ typedef struct leap_reduced {
     leap_set coefficients; /* the names of the parameters that it meets before other data do */
     bool is_structural;    /* a size, an index or a loop's bound */
     bool sizes_parameter;
+    bool is_recurring; /* it is in a recursive function */
     bool is_generated; /* it is written in the generated quantities */
 
     /* Either of these, if a given value could take its place. */
@@ -68,6 +71,9 @@ typedef struct {
     bool is_bound;      /* of a distribution function, which may only censor or truncate */
 } leap_variate;
 
+/* What has been added to a density that may be the logarithm of a Jacobian. */
+typedef enum { LEAP_JACOBIAN_NONE, LEAP_JACOBIAN_CONSTANT, LEAP_JACOBIAN_OF_DATA } leap_jacobian;
+
 /* What is known of a value. */
 typedef struct {
     uint64_t key;
@@ -77,18 +83,21 @@ typedef struct {
     leap_set parameters; /* their names */
     leap_set reduced;    /* leap_reduced */
     leap_set counts;     /* leap_datum: the row counts that its arithmetic has taken in */
+    leap_set lengths;    /* leap_datum: those that it, or what it is made of, was declared with */
     leap_set loops;      /* leap_loop: those around it, by which it varies */
     uint32_t row_axes;   /* a bit for each axis that runs over rows */
     bool is_direct;      /* data reach it other than through a reduction */
     bool has_values;     /* data reach it other than as indices */
     bool is_statistic;   /* parameters reach it only through a reduction of rows */
+    bool is_row;         /* it is one fixed row of the data, such as their first */
+    bool mixes_rows;     /* it is sorted or accumulated */
     bool has_first;      /* an int, which is `first` in the first iteration of its loops */
     int64_t first;
 
     leap_variate variate; /* what it would be as one; a predictor drops out at its coefficient */
     leap_set observed;    /* leap_variate, of the densities in it */
     bool has_logarithm;
-    bool is_adjusted; /* a term of data, such as a Jacobian, has been added to those densities */
+    leap_jacobian jacobian;
 } leap_origin;
 
 typedef struct {
@@ -105,7 +114,8 @@ typedef struct {
     leap_result *results; /* the variables that a draw may hold */
 } leap_provenance;
 
-leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast);
+/* fit is the program itself, or one whose draws it takes, and whose parameters fix sizes too. */
+leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, const leap_ast *fit);
 /* NULL if no draw has such a variable. */
 const leap_origin *leap_provenance_of(const leap_provenance *provenance, const char *name);
 

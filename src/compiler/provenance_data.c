@@ -76,43 +76,67 @@ static void bind(leap_tracer *t, const leap_stmt *stmt, leap_datum *datum, int r
     leap_trace_bind(t, datum->name, stmt->declared->type, origin);
 }
 
-void leap_trace_data(leap_tracer *t)
+static leap_datum describe(const leap_stmt *stmt, const leap_ast *ast, const leap_ast *fit)
 {
-    const leap_ast *ast = t->found.ast;
-    const leap_stmt *block = ast->blocks[LEAP_BLOCK_DATA];
-    const survey s = {block, LEAP_NEW(t->arena, leap_datum, (size_t)block->n_statements)};
-    for (int i = 0; i < block->n_statements; i++) {
-        const leap_stmt *stmt = block->statements[i];
-        if (!stmt->declared)
-            continue;
-        const leap_type type = stmt->declared->type;
-        leap_datum *datum = &s.data[i];
-        *datum = (leap_datum){stmt->name, type.kind == LEAP_TYPE_INT,
-                              .is_array = leap_type_rank(type) > 0 || type.kind == LEAP_TYPE_TUPLE};
-        if (!leap_type_is(type, LEAP_TYPE_INT))
-            continue;
-        datum->sizes_parameter = is_size_in(ast, LEAP_BLOCK_PARAMETERS, stmt->name, true);
-        datum->is_size = datum->sizes_parameter ||
-                         is_size_in(ast, LEAP_BLOCK_DATA, stmt->name, true) ||
-                         is_size_in(ast, LEAP_BLOCK_TRANSFORMED_DATA, stmt->name, true);
+    const leap_type type = stmt->declared->type;
+    const char *name = stmt->name;
+    leap_datum datum = {name, .is_array = leap_type_rank(type) > 0 || type.kind == LEAP_TYPE_TUPLE};
+    if (!leap_type_is(type, LEAP_TYPE_INT))
+        return datum;
+    datum.sizes_parameter = is_size_in(ast, LEAP_BLOCK_PARAMETERS, name, true) ||
+                            is_size_in(fit, LEAP_BLOCK_PARAMETERS, name, true);
+    datum.is_size = datum.sizes_parameter || is_size_in(ast, LEAP_BLOCK_DATA, name, true) ||
+                    is_size_in(ast, LEAP_BLOCK_TRANSFORMED_DATA, name, true);
+    return datum;
+}
+
+/* Whether it counts the columns of some array, and the rows of none that has columns. */
+static bool counts_columns(const survey *s, const leap_datum *size)
+{
+    bool is_any = false;
+    for (int i = 0; i < s->block->n_statements; i++) {
+        const leap_sized_type *declared = s->block->statements[i]->declared;
+        if (declared && declared->n_sizes > 1 && s->data[i].row_size == size)
+            return false;
+        for (int d = 0; declared && declared->n_sizes > 1 && d < declared->n_sizes; d++)
+            is_any |= find_size(s, declared->sizes[d]) == size;
     }
-    int *axes = LEAP_NEW(t->arena, int, (size_t)block->n_statements);
+    return is_any;
+}
+
+/* Where each row has a parameter, the rows are rows all the same. */
+static void find_free(const survey *s)
+{
     bool has_free = false;
+    for (leap_datum *d = s->data; d < s->data + s->block->n_statements; d++) {
+        d->is_free = d->counts_rows && !counts_columns(s, d);
+        has_free |= d->is_free && !d->sizes_parameter;
+    }
+    for (leap_datum *d = s->data; d < s->data + s->block->n_statements; d++)
+        d->is_free &= !(has_free && d->sizes_parameter);
+}
+
+void leap_trace_data(leap_tracer *t, const leap_ast *fit)
+{
+    const leap_stmt *block = t->found.ast->blocks[LEAP_BLOCK_DATA];
+    const survey s = {block, LEAP_NEW(t->arena, leap_datum, (size_t)block->n_statements)};
+    for (int i = 0; i < block->n_statements; i++)
+        if (block->statements[i]->declared)
+            s.data[i] = describe(block->statements[i], t->found.ast, fit);
+    int *axes = LEAP_NEW(t->arena, int, (size_t)block->n_statements);
     for (int i = 0; i < block->n_statements; i++) {
         const leap_sized_type *declared = block->statements[i]->declared;
         if (!declared || declared->n_sizes == 0)
             continue;
         axes[i] = choose_row_axis(&s, declared);
         leap_datum *size = s.data[i].row_size = find_size(&s, declared->sizes[axes[i]]);
-        if (size) {
+        for (int d = 0; size && d < declared->n_sizes; d++)
+            s.data[i].is_square |= d != axes[i] && find_size(&s, declared->sizes[d]) == size;
+        if (size)
             size->counts_rows = true;
-            has_free |= !size->sizes_parameter;
-        }
     }
-    for (int i = 0; i < block->n_statements; i++) {
-        /* Where each row has a parameter, the rows are rows all the same. */
-        s.data[i].is_free = s.data[i].counts_rows && !(has_free && s.data[i].sizes_parameter);
+    find_free(&s);
+    for (int i = 0; i < block->n_statements; i++)
         if (block->statements[i]->declared)
             bind(t, block->statements[i], &s.data[i], axes[i]);
-    }
 }

@@ -26,7 +26,7 @@ leap_origin leap_origin_choose(leap_tracer *t, leap_origin value, const leap_ori
     value.reduced = leap_set_union(t->arena, value.reduced, choice->reduced);
     value.loops = leap_set_union(t->arena, value.loops, choice->loops);
     value.is_direct |= choice->is_direct;
-    value.has_first = false;
+    value.has_first = value.is_row = false;
     value.term = NULL;
     return value;
 }
@@ -35,12 +35,14 @@ leap_origin leap_origin_join(leap_tracer *t, leap_origin a, const leap_origin *b
 {
     a = leap_origin_choose(t, a, b);
     a.counts = leap_set_union(t->arena, a.counts, b->counts);
+    a.lengths = leap_set_union(t->arena, a.lengths, b->lengths);
+    a.mixes_rows |= b->mixes_rows;
     a.row_axes |= b->row_axes;
     a.has_values |= b->has_values;
     a.variate = leap_variate_join(t, a.variate, &b->variate);
     a.observed = leap_set_union(t->arena, a.observed, b->observed);
     a.has_logarithm |= b->has_logarithm;
-    a.is_adjusted |= b->is_adjusted;
+    a.jacobian = b->jacobian > a.jacobian ? b->jacobian : a.jacobian;
     return a;
 }
 
@@ -69,6 +71,7 @@ static leap_origin read_variable(leap_tracer *t, leap_expr *expr)
         return (leap_origin){.key = leap_digest_add_text(0, expr->name)};
     leap_origin origin = binding->origin;
     origin.row_axes |= binding->row_axes;
+    origin.lengths = leap_set_union(t->arena, origin.lengths, binding->counts);
     if (!binding->declaration || binding == t->assigned)
         return origin;
     if (binding->written_in < t->statement)
@@ -118,6 +121,11 @@ static leap_origin trace_indexed(leap_tracer *t, leap_expr *expr)
     }
     result.row_axes = row_axes | rest << n_kept;
     result.term = term;
+    result.is_row = base.row_axes && !result.row_axes && result.is_direct &&
+                    result.parameters.count == 0 && result.inputs.count == base.inputs.count &&
+                    result.loops.count == 0;
+    if (result.is_row && base.mixes_rows)
+        leap_reduced_note_row(t, expr, &result);
     return result;
 }
 
@@ -154,6 +162,7 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
         if (has_sizes && leap_type_is(expr->args[i]->type, LEAP_TYPE_INT)) {
             leap_reduced_mark_structural(&arg);
             sized_rows |= arg.counts.count > 0 && leap_type_rank(expr->type) == 1;
+            arg.lengths = arg.counts;
             arg.counts = (leap_set){0};
         }
         result = leap_origin_join(t, result, &arg);
@@ -174,6 +183,8 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
     leap_trace_variates(t, expr, args, &result);
     leap_trace_rows(t, expr, args, &result);
     result.row_axes |= sized_rows;
+    result.mixes_rows |= leap_calls_any(
+        expr, "sort_asc sort_desc sort_indices_asc sort_indices_desc cumulative_sum ");
     return result;
 }
 
@@ -204,6 +215,14 @@ leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
     leap_origin *args = LEAP_NEW(t->arena, leap_origin, (size_t)expr->n_args), result;
     for (int i = 0; i < expr->n_args; i++)
         args[i] = leap_trace_expr(t, expr->args[i]);
+    /* As in `t - t[1]`, but not in `t[2] - t[1]`, nor where y[1] starts a recurrence. */
+    for (int i = 0; expr->kind == LEAP_EXPR_BINARY && i < 2; i++) {
+        const leap_origin *other = &args[1 - i];
+        if (args[i].is_row && other->parameters.count == 0 &&
+            leap_set_equal(other->inputs, args[i].inputs) &&
+            (other->row_axes || leap_origin_varies_by_row(other)))
+            leap_reduced_note_row(t, expr->args[i], &args[i]);
+    }
     if (leap_calls_any(expr, "reduce_sum reduce_sum_static ") &&
         trace_partial_sum(t, expr, args, &result))
         return result;
@@ -218,7 +237,7 @@ leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
                 !inner->is_bound && !leap_set_meets(inner->sources, args[0].variate.sources);
         if (!passes_on) {
             result.observed = (leap_set){0};
-            result.is_adjusted = false;
+            result.jacobian = LEAP_JACOBIAN_NONE;
             leap_trace_variates(t, expr, args, &result);
         }
     }

@@ -38,6 +38,7 @@ typedef struct leap_activation {
     leap_control *control; /* at the call */
     leap_origin result;
     int n_returns;
+    bool recurs;
 } leap_activation;
 
 typedef struct {
@@ -58,7 +59,7 @@ typedef struct {
 enum { LEAP_MOST_REPEATED_LOOPS = 5 };
 
 /* provenance_data.c */
-void leap_trace_data(leap_tracer *t);
+void leap_trace_data(leap_tracer *t, const leap_ast *fit);
 
 /* provenance.c */
 leap_binding *leap_trace_bind(leap_tracer *t, const char *name, leap_type type, leap_origin origin);
@@ -93,6 +94,11 @@ void leap_reduced_set_type(leap_tracer *t, leap_reduced *reduced, leap_type type
                            leap_origin *origin);
 void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter);
 void leap_reduced_mark_structural(leap_origin *origin);
+/* Of an element or a row of an array, or of a variable that holds one, which stands for all rows.
+ */
+void leap_reduced_note_row(leap_tracer *t, leap_expr *expr, leap_origin *origin);
+/* What has taken in the rows of a loop that has just ended. */
+void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable);
 /* Completes an operation's result with its rows, and with what it reduces. */
 void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, leap_origin *result);
 

@@ -67,7 +67,7 @@ leap_reduced *leap_reduced_note_basic(leap_tracer *t, const void *node, const vo
 {
     leap_reduced *r = leap_reduced_note(t, node, variable, span, origin);
     r->is_basic = r->is_extensive = true;
-    origin->is_direct = origin->has_first = false;
+    origin->is_direct = origin->has_first = origin->is_row = origin->mixes_rows = false;
     origin->counts = (leap_set){0};
     origin->variate = (leap_variate){0};
     return r;
@@ -205,7 +205,6 @@ static void offer_scalar(leap_tracer *t, leap_reduced *r, leap_expr *expr, leap_
     const bool is_known = t->loop_depth <= LEAP_MOST_REPEATED_LOOPS;
     r->expr = is_scalar && has_table && is_known && leap_origin_is_reduced(result) ? expr : NULL;
     r->term = result->term;
-    r->name = expr->kind == LEAP_EXPR_CALL ? expr->name : "arithmetic";
     leap_reduced_set_type(t, r, expr->type, result);
 }
 
@@ -222,6 +221,7 @@ static void note_scaling(leap_tracer *t, leap_expr *expr, const leap_origin *arg
     if (!is_scaled || leap_calls_any(expr, "rep_vector rep_row_vector rep_array rep_matrix "))
         return;
     leap_reduced *r = leap_reduced_note(t, expr, NULL, expr->span, result);
+    r->name = ((leap_reduced *)r->parts.items[0])->name;
     r->is_scaled = true;
     r->is_extensive = expr->type.kind == LEAP_TYPE_INT && r->is_extensive;
     r->is_basic = is_reduced && expr->type.kind != LEAP_TYPE_INT;
@@ -229,8 +229,61 @@ static void note_scaling(leap_tracer *t, leap_expr *expr, const leap_origin *arg
     offer_scalar(t, r, expr, result);
 }
 
+void leap_reduced_note_row(leap_tracer *t, leap_expr *expr, leap_origin *origin)
+{
+    leap_reduced *r = leap_reduced_note_basic(t, expr, NULL, expr->span, origin);
+    r->name = "indexing";
+    r->is_extensive = false;
+    offer_scalar(t, r, expr, origin);
+}
+
+/* It keeps its rows or its parameters, so no trace can hold it. */
+static void note_unstorable(leap_tracer *t, const void *node, leap_span span, const char *name,
+                            leap_origin *origin)
+{
+    leap_reduced *r = leap_reduced_note(t, node, name, span, origin);
+    r->name = name;
+    r->is_basic = true;
+}
+
+/* Each row goes through all the rows, as for its rank or its group's mean, and not by weights that
+ * the data give for each pair. */
+static bool compares_rows(const leap_loop *inner, const leap_origin *origin)
+{
+    LEAP_EACH_IN (leap_datum, input, origin->inputs)
+        if (input->is_square)
+            return false;
+    LEAP_EACH_IN (leap_loop, outer, origin->loops)
+        if (inner->is_whole && leap_set_equal(outer->counts, inner->counts))
+            return true;
+    return false;
+}
+
+/* What has rows of its own, or is computed for one row, is not reduced. */
+void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable)
+{
+    leap_origin *origin = &variable->origin;
+    const bool is_data = origin->is_direct && origin->parameters.count == 0;
+    if (is_data && loop->is_free && compares_rows(loop, origin))
+        note_unstorable(t, loop->stmt, loop->stmt->span, variable->name, origin);
+    if (leap_counts_are_free(variable->counts) || leap_set_meets(variable->counts, loop->counts) ||
+        leap_origin_varies_by_row(origin))
+        return;
+    origin->is_statistic = true;
+    if (is_data) {
+        leap_reduced *r =
+            leap_reduced_note_basic(t, loop->stmt, variable->name, loop->stmt->span, origin);
+        r->name = variable->name;
+        leap_reduced_set_type(t, r, variable->type, origin);
+    }
+}
+
 void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, leap_origin *result)
 {
+    static const char intensive[] = "mean sd variance min max quantile ";
+    /* Each row of these results depends on all the rows. */
+    static const char row_long[] =
+        "qr qr_thin qr_Q qr_thin_Q svd svd_U softmax log_softmax rank generalized_inverse ";
     note_meetings(t, expr, args);
     bool has_rows = false, has_data = false;
     for (int i = 0; i < expr->n_args; i++) {
@@ -238,24 +291,30 @@ void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, l
         has_data |= args[i].row_axes != 0 && args[i].is_direct;
     }
     result->row_axes = has_rows ? find_row_axes(expr, args) : 0;
-    const bool is_data = has_data && result->parameters.count == 0;
+    const bool is_fixed = result->parameters.count == 0;
     const bool reduces = has_rows && !result->row_axes && !leap_origin_varies_by_row(result) &&
                          !leap_calls_any(expr, "row col sub_row sub_col ");
-    /* Each row of these results depends on all the rows. */
-    if (is_data &&
-        leap_calls_any(
-            expr,
-            "qr qr_thin qr_Q qr_thin_Q svd svd_U softmax log_softmax rank generalized_inverse ") &&
+    /* Rows that are made from their number alone, as a trend is. */
+    if (reduces && is_fixed && !result->is_direct && leap_counts_are_free(result->lengths) &&
+        leap_calls_any(expr, intensive)) {
+        result->inputs =
+            leap_set_union(t->arena, result->inputs,
+                           leap_set_without(t->arena, result->lengths, &t->computed_count));
+        has_data = result->inputs.count > 0;
+    }
+    if (has_data && is_fixed && leap_calls_any(expr, row_long) &&
         !leap_origin_varies_by_row(&args[0])) {
-        leap_reduced *r = leap_reduced_note(t, expr, NULL, expr->span, result);
-        r->is_basic = true;
-        r->name = expr->name;
-    } else if (is_data && reduces) {
+        note_unstorable(t, expr, expr->span, expr->name, result);
+    } else if (has_data && is_fixed && reduces) {
         leap_reduced *r = leap_reduced_note_basic(t, expr, NULL, expr->span, result);
-        r->is_extensive = !leap_calls_any(expr, "mean sd variance min max quantile ");
+        r->name = expr->kind == LEAP_EXPR_CALL ? expr->name : "product";
+        r->is_extensive = !leap_calls_any(expr, intensive);
         offer_scalar(t, r, expr, result);
     } else {
         result->is_statistic |= reduces;
+        /* As where a curve is centred. Sums with parameters are mostly of the density itself. */
+        if (has_data && reduces && leap_calls_any(expr, "mean sd variance "))
+            note_unstorable(t, expr, expr->span, expr->name, result);
         note_scaling(t, expr, args, result);
     }
 }

@@ -40,8 +40,8 @@ static leap_variate move(leap_tracer *t, leap_variate variate, const leap_variat
     } else if (place->selectors.count > 0) {
         variate.selectors = leap_set_union(t->arena, variate.selectors, place->selectors);
         variate.order = leap_digest_add_text(variate.order, "scattered");
-    } else if (variate.order == 0 && variate.selectors.count == 0) {
-        variate.order = place->order;
+    } else if (place->order == leap_digest_of(1, LEAP_OPERATOR_SUBTRACT)) {
+        variate.order += place->order;
     }
     return variate;
 }
@@ -117,7 +117,11 @@ static void trace_data(leap_tracer *t, const leap_expr *expr, const leap_origin 
                        leap_origin *result)
 {
     leap_variate *variate = &result->variate;
-    if (leap_calls_any(expr, "reverse sort_asc sort_desc tail ")) {
+    const leap_expr *length = leap_calls_any(expr, "tail ") ? expr->args[1] : NULL;
+    if (length && length->op == LEAP_OPERATOR_SUBTRACT && length->args[1]->kind == LEAP_EXPR_INT) {
+        /* As for y[2:N], where it is tail(y, N - 1). */
+        variate->order += leap_digest_of(0, length->args[1]->integer + 1);
+    } else if (length || leap_calls_any(expr, "reverse sort_asc sort_desc ")) {
         variate->order = leap_digest_add_text(variate->order, expr->name);
     } else if (leap_calls_any(expr, "segment col row sub_col sub_row block ")) {
         *variate = leap_variate_pick(t, args[0].variate, &args[1]);
@@ -141,14 +145,24 @@ static void trace_data(leap_tracer *t, const leap_expr *expr, const leap_origin 
     }
 }
 
+/* Of a term of data that is added to those densities. */
+static leap_jacobian judge_term(leap_set observed, const leap_origin *term)
+{
+    LEAP_EACH_IN (leap_variate, variate, observed)
+        if (leap_set_meets(term->inputs, variate->sources) ||
+            leap_set_meets(term->inputs, variate->selectors))
+            return LEAP_JACOBIAN_OF_DATA;
+    const bool is_constant = observed.count > 0 && term->inputs.count == 0 && term->has_logarithm;
+    return is_constant ? LEAP_JACOBIAN_CONSTANT : LEAP_JACOBIAN_NONE;
+}
+
 void leap_trace_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
                          leap_origin *result)
 {
     for (int i = 0; is_sum(expr) && i < 2; i++) {
         const leap_origin *a = &args[i], *b = &args[1 - i];
-        result->is_adjusted |= a->observed.count > 0 && b->observed.count == 0 &&
-                               b->parameters.count == 0 &&
-                               (b->inputs.count > 0 || b->has_logarithm);
+        if (b->observed.count == 0 && b->parameters.count == 0)
+            result->jacobian = greater(result->jacobian, judge_term(a->observed, b));
         /* As in y[N - n + 1] and y[N + n]. */
         if (a->counts.count > 0 && a->loops.count == 0 && b->has_first && b->loops.count > 0 &&
             expr->type.kind == LEAP_TYPE_INT)

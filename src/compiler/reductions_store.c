@@ -174,7 +174,7 @@ leap_stmt *leap_reduced_declare(leap_arena *arena, const leap_reduced *r, const 
 
 const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast)
 {
-    const leap_provenance found = leap_provenance_find(arena, ast);
+    const leap_provenance found = leap_provenance_find(arena, ast, ast);
     storer s = {.arena = arena};
     /* Variables cost nothing to store, and spare the terms that equal them. */
     for (int i = 0; i < found.n_reduced; i++)

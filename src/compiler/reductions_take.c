@@ -204,7 +204,7 @@ leap_reduction_plan leap_reductions_take(leap_arena *arena, const leap_ast *ast,
                                          const char *const *kept, int n_kept, const leap_ast *fit,
                                          const char *stored)
 {
-    taker t = {arena, leap_provenance_find(arena, ast), leap_provenance_find(arena, fit),
+    taker t = {arena, leap_provenance_find(arena, ast, fit), leap_provenance_find(arena, fit, fit),
                .stored = stored};
     leap_set needed = {0};
     for (int i = 0; i < n_kept; i++)

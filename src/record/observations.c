@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "compiler/provenance.h"
 #include "io/observed.h"
 
 typedef struct {
@@ -42,12 +41,13 @@ static void add_variates(const search *s, leap_set observed, bool are_bounds, co
 
 static void find_in_program(const search *s)
 {
-    const leap_provenance provenance = leap_provenance_find(s->fit->arena, s->fit->ast);
+    const leap_provenance provenance =
+        leap_provenance_find(s->fit->arena, s->fit->ast, s->fit->ast);
     const leap_origin *log_lik = leap_provenance_of(&provenance, s->variable);
     leap_observations *found = s->found;
     if (!log_lik)
         return;
-    found->is_adjusted = log_lik->is_adjusted;
+    found->jacobian = log_lik->jacobian;
     add_variates(s, log_lik->observed, false, NULL);
     if (found->sources.count == 0)
         add_variates(s, log_lik->observed, true, NULL);
@@ -61,7 +61,7 @@ static void find_in_program(const search *s)
         add_digests(s->fit, log_lik->inputs, &found->sources);
     add_digests(s->fit, log_lik->variate.selectors, &found->selectors);
     found->is_uncertain = true;
-    found->is_adjusted = false;
+    found->jacobian = LEAP_JACOBIAN_NONE;
 }
 
 static void find(void *context)
@@ -110,6 +110,12 @@ static leap_likeness least_of(leap_likeness a, leap_likeness b)
     return a < b ? a : b;
 }
 
+/* As where the data are log(y), and the log likelihood subtracts them to be that of y. */
+static bool comes_transformed(const leap_observations *o)
+{
+    return o->jacobian == LEAP_JACOBIAN_OF_DATA && o->form == 0;
+}
+
 /* What is certainly observed in one fit must be in the other. If neither is certain, they must
  * share something, and not differ under one name. */
 static leap_likeness compare_sources(const leap_observations *a, const leap_observations *b,
@@ -133,7 +139,7 @@ static leap_likeness compare_sources(const leap_observations *a, const leap_obse
         leap_error_set(
             why, "%s in the first differs from %s in the second, in its values or their order",
             in_a, in_b);
-    if (likeness != LEAP_DIGESTS_DIFFER || a->is_adjusted == b->is_adjusted)
+    if (likeness != LEAP_DIGESTS_DIFFER || comes_transformed(a) == comes_transformed(b))
         return likeness;
     leap_error_set(why, "%s is not %s, but one log likelihood has a term that may be the Jacobian",
                    in_a, in_b);
@@ -158,7 +164,7 @@ leap_likeness leap_observations_compare(const leap_observations *a, const leap_o
         leap_error_set(why, "%s picks or scales the elements of %s differently", selector, name);
     else if (!is_uncertain && a->order != b->order)
         leap_error_set(why, "they take different elements of %s, or in a different order", name);
-    else if (!is_uncertain && (a->is_adjusted ? 0 : a->form) != (b->is_adjusted ? 0 : b->form))
+    else if (!is_uncertain && (a->jacobian ? 0 : a->form) != (b->jacobian ? 0 : b->form))
         leap_error_set(why,
                        "their densities are of different functions of %s, and lack the logarithm "
                        "of the Jacobian that would bring them to one scale",

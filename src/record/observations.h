@@ -2,6 +2,7 @@
 #ifndef LEAP_RECORD_OBSERVATIONS_H
 #define LEAP_RECORD_OBSERVATIONS_H
 
+#include "compiler/provenance.h"
 #include "job/fitted.h"
 
 /* In the arena of its fit. With no sources, nothing is known. */
@@ -10,7 +11,7 @@ typedef struct {
     leap_digests sources, selectors; /* see leap_variate */
     uint64_t order, form;
     bool is_uncertain; /* the observations are among the sources */
-    bool is_adjusted;  /* by a term that may be a Jacobian */
+    leap_jacobian jacobian;
 } leap_observations;
 
 /* variable holds the log likelihood, in the fit's program or else in its file. */

@@ -7,6 +7,7 @@
 #include "base/console.h"
 #include "engine/cache.h"
 #include "job/blame.h"
+#include "job/fitted.h"
 #include "job/job.h"
 #include "kernels/model_abi.h"
 #include "record/evidence.h"
@@ -19,6 +20,7 @@
 typedef struct {
     const leap_run_options *options;
     leap_words gpus;
+    leap_fitted fitted;
     leap_program *program;
     leap_data *data;
     int cuda_major; /* what the cubins ask of a driver */
@@ -141,6 +143,22 @@ static void print_result(const filling *f, const char *folder)
         fputs(" none; see --gpu\n", leap_results());
 }
 
+/* The code for generate reads the reductions that its fit has stored. */
+static leap_status open_inputs(filling *f, leap_error *err)
+{
+    leap_run_options options = *f->options;
+    leap_trace_reader *reader = NULL;
+    if (options.from && !options.takes_draws)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--from has a meaning only with --generate");
+    leap_status st = options.from ? leap_trace_reader_open(options.from, &reader, err) : LEAP_OK;
+    if (reader) {
+        st = leap_fitted_read(&f->fitted, reader, err);
+        options.fitted = &f->fitted;
+    }
+    leap_trace_reader_destroy(reader);
+    return st == LEAP_OK ? leap_job_open_inputs(&options, &f->program, &f->data, err) : st;
+}
+
 leap_status leap_run_compile(const leap_run_options *options, leap_error *err)
 {
     if (options->device == LEAP_DEVICE_CPU && options->gpu.count > 0)
@@ -156,12 +174,13 @@ leap_status leap_run_compile(const leap_run_options *options, leap_error *err)
     if (st == LEAP_OK)
         st = leap_cache_check_fillable(folder, err);
     if (st == LEAP_OK)
-        st = leap_job_open_inputs(options, &f.program, &f.data, err);
+        st = open_inputs(&f, err);
     if (st == LEAP_OK)
         st = make_all(&f, err);
     if (st == LEAP_OK)
         print_result(&f, folder);
     leap_data_destroy(f.data);
     leap_program_destroy(f.program);
+    leap_fitted_free(&f.fitted);
     return st;
 }

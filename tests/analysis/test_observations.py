@@ -37,6 +37,7 @@ KINDS = [
     ["normal_lpdf(y[at[n]] | a, 9)", "poisson_log_lpmf(same[at][n] | a)"],
     ["normal_lpdf(y[N - n + 1] | a, 9)"],
     ["bernoulli_logit_lpmf(y[n] > 2 | a)"],
+    ["normal_lpdf(log(other[n]) | a, 9) - log(other[n])"],
 ]
 TERMS = [term for kind in KINDS for term in kind]
 PROGRAM = f"""
@@ -97,7 +98,14 @@ def test_other_likelihoods_names_and_types_of_the_same_observations_are_compared
 
 @pytest.mark.parametrize(
     ("kind", "cause"),
-    [(1, "Jacobian"), (2, "differs from other"), (3, "at picks"), (4, "order"), (5, "functions")],
+    [
+        (1, "Jacobian"),
+        (2, "differs from other"),
+        (3, "at picks"),
+        (4, "order"),
+        (5, "functions"),
+        (6, "differs"),
+    ],
 )
 def test_other_observations_are_refused(folder, kind, cause):
     assert cause in loo(as_log_lik(folder, TERMS[0]), as_log_lik(folder, KINDS[kind][0]), status=2)

@@ -1,6 +1,7 @@
 """`generate` on new rows, where the fit reduced its own. The right values are NumPy's."""
 
 import json
+import platform
 import shutil
 
 import h5py
@@ -9,6 +10,7 @@ import pytest
 
 from support import leapshard
 
+PLAINEST = "sse2" if platform.machine() == "x86_64" else "neon"
 RANDOM = np.random.default_rng(5)
 
 
@@ -79,6 +81,8 @@ KEPT = {
         "x - xbar[g]",
         x - group_means(OLD)[NEW["g"] - 1],
     ),
+    "origin": ("real x_first = x[1];", "x - x_first", x - x0[0]),
+    "sorted": ("real median = sort_asc(x)[N %/% 2];", "x - median", x - np.sort(x0)[14]),
     "product": ("vector[3] c = X' * x / N;", "X * c", NEW["X"] @ (OLD["X"].T @ x0) / 30),
 }
 ROW_WISE = {
@@ -90,6 +94,11 @@ ROW_WISE = {
         X.sum(1),
     ),
     "running": ("", "cumulative_sum(x) + rows_dot_self(X)", x.cumsum() + 1 + (X**2).sum(1)),
+    "recurrence": (
+        "vector[N] d; real before = x[1]; for (n in 1:N) { d[n] = x[n] - before; before = x[n]; }",
+        "d",
+        np.diff(x, prepend=x[0]),
+    ),
     "selection": (
         """int n_first = 0; for (n in 1:N) n_first += g[n] == 1;
         array[n_first] int first; int at = 1; vector[N] v = rep_vector(0, N);
@@ -102,6 +111,11 @@ ROW_WISE = {
 REFUSED = {
     "qr": ("vector[N] Q = qr_thin_Q(X)[, 2] * sqrt(N - 1);", "Q", "qr_thin_Q"),
     "apart": ("", "x * N / dot_self(x)", "dot_self"),
+    "ranks": (
+        "vector[N] R = zeros_vector(N); for (n in 1:N) for (i in 1:N) R[n] += x[i] < x[n];",
+        "R",
+        "R",
+    ),
     "reused": (
         """matrix[N, 2] W; real top;
         for (k in 1:2) { top = 0; for (n in 1:N) top += X[n, k]; W[, k] = X[, k] / top; }""",
@@ -167,10 +181,31 @@ def test_new_rows_are_on_the_scale_of_the_fit(folder, ranks):
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_what_the_fit_cannot_hold_is_refused_for_other_rows_alone(folder, name):
+def test_what_the_fit_cannot_hold_is_refused_for_other_rows(folder, name):
     message = generate(folder, "new.json", "--keep", name, status=2)
     assert f"{REFUSED[name][2]} here reduces the rows of " in message
-    assert generate(folder, "old.json", "--keep", name)[name].shape == (30,)
+
+
+def test_the_fit_s_own_rows_are_never_refused(folder):
+    got = generate(folder, "old.json", "--keep", ",".join(REFUSED))
+    np.testing.assert_allclose(got["ranks"], got["b"] * x0.argsort().argsort())
+
+
+def test_compile_builds_for_a_fit(folder, tmp_path):
+    words = [
+        "m.stan",
+        "--generate",
+        "--from",
+        "fit/fit.h5",
+        "--data",
+        "new.json",
+        "--keep",
+        "inline",
+    ]
+    env = {"LEAPSHARD_CACHE": str(tmp_path / "cache"), "LEAPSHARD_SIMD": PLAINEST}
+    leapshard("compile", *words, "--simd", PLAINEST, cwd=folder, env=env)
+    got = generate(folder, "new.json", "--keep", "inline", env=env | {"LEAPSHARD_CC": "false"})
+    np.testing.assert_allclose(got["inline"], got["b"] * KEPT["inline"][2])
 
 
 def test_a_trace_without_the_values_serves_its_own_rows_and_row_wise_work(folder):

@@ -36,8 +36,8 @@ static leap_status print(const leap_job *job, const leap_mode *mode, leap_error 
     if (st == LEAP_OK && leap_job_is_root(job)) {
         if (is_rejected)
             leap_job_warn(job,
-                          "the program rejected the generated quantities, which hold NaN for "
-                          "what was not computed:\n%s",
+                          "the program rejected the generated quantities, which are all "
+                          "NaN:\n%s",
                           err->message);
         FILE *stream = leap_results();
         fputs("{\"lp__\": ", stream);

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import test_gradients
 import test_messages
+import test_order
 from programs import generate
 from running import at, files
 
@@ -122,3 +123,16 @@ def test_a_print_in_the_model_is_refused(tmp_path):
 
 def test_a_rejection_shows_the_containers_of_its_own_row_and_chain(tmp_path):
     test_messages.check_rejection_of_a_row(tmp_path, "--device", "cuda")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "an index of the data",
+        "a fatal error in a later loop",
+        "a fatal error in the next lane",
+        "rejections in two loops and between them",
+    ],
+)
+def test_a_rejection_keeps_later_failures_away(tmp_path, case):
+    test_order.check_rejected(tmp_path, case, "--device", "cuda")

@@ -254,6 +254,31 @@ static leap_status match_use(const joiner *j, const leap_axis_use *use,
     return status;
 }
 
+static void end_join(const joiner *j)
+{
+    for (int i = 0; i < j->n_tables; i++)
+        free(j->tables[i].rows);
+    free(j->tables);
+}
+
+bool leap_numbering_can_join(const leap_numberer *c, leap_numbering *n)
+{
+    leap_numberer quiet = *c;
+    quiet.err = &(leap_error){""};
+    joiner j = {.c = &quiet, .n = n};
+    bool can = find_tables(&j) == LEAP_OK;
+    for (int i = 0; can && i < j.n_tables; i++)
+        can = j.tables[i].key < 0 || leap_key_find_rows(&quiet, n, &j.tables[i]) == LEAP_OK;
+    end_join(&j);
+    int position = 0;
+    for (const leap_axis_use *use; can && (use = leap_numbering_next_use(c, n, &position));) {
+        const leap_variable *variable = use->dimension >= 0 ? leap_numberer_find(c, use) : NULL;
+        const leap_labels *beside = variable ? find_labels_beside(n, variable) : NULL;
+        can = !beside || beside->count == n->labels.count;
+    }
+    return can;
+}
+
 leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
                                 const leap_variable **positional)
 {
@@ -267,8 +292,6 @@ leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
     for (const leap_axis_use *use;
          status == LEAP_OK && (use = leap_numbering_next_use(c, n, &position));)
         status = match_use(&j, use, positional);
-    for (int i = 0; i < j.n_tables; i++)
-        free(j.tables[i].rows);
-    free(j.tables);
+    end_join(&j);
     return status;
 }

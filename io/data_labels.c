@@ -312,6 +312,13 @@ static leap_status number_texts(const leap_numberer *c, leap_numbering *n)
 {
     const leap_variable *positional = NULL;
     leap_status status = leap_levels_choose(c, n);
+    /* Where nothing of the fit's lies along the axis, new data need not describe its groups. */
+    if (status == LEAP_OK && n->known && n->n_texts > 0 && !n->parameter && !n->facts.meaning &&
+        !leap_numbering_can_join(c, n)) {
+        n->known = NULL;
+        leap_labels_clear(&n->labels);
+        status = leap_levels_choose(c, n);
+    }
     if (status == LEAP_OK && c->options->reading.fit)
         status = leap_fit_check_labels(c, n);
     if (status == LEAP_OK)

@@ -81,6 +81,8 @@ leap_status leap_fit_match_columns(const leap_numberer *c);
  * of groups may add. *positional is NULL, or a variable that has nothing to be matched by. */
 leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
                                 const leap_variable **positional);
+/* Whether those of the data that name their groups have them all. It changes nothing. */
+bool leap_numbering_can_join(const leap_numberer *c, leap_numbering *n);
 /* Leaves, along a dimension whose elements have these names, those that are wanted, in that order.
  * The variable may be replaced. *absent is NULL, or else a name that it lacks, and nothing is done.
  */

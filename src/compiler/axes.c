@@ -111,11 +111,14 @@ static void find_quantities(const leap_axis_finder *f)
             leap_axis_root(f->operands[i].other)->facts.is_quantity;
 }
 
-/* The last first, since a flattened axis may be a factor of a later one. */
+/* A declared or indexed axis meets a flattened one by position. The last comes first, since it may
+ * have an earlier one as a factor. */
 static void order_factors(const leap_axis_finder *f)
 {
     for (int i = f->n_flattened - 1; i >= 0; i--) {
         const leap_axis_node *flat = f->flattened[i], *root = leap_axis_root(f->flattened[i]);
+        if (root->is_size || root->facts.is_index)
+            leap_axis_order(f->flattened[i], flat->span, "flattens its axis");
         for (int k = 0; root->reason && k < flat->n_factors; k++)
             leap_axis_order(flat->factors[k], root->span, root->reason);
     }

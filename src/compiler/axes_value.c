@@ -29,14 +29,18 @@ void leap_axis_order(leap_axis_node *node, leap_span span, const char *reason)
     node->span = span;
 }
 
-/* Flattened containers correspond if they had the same axes. Anything else meets them by position.
- */
+/* Flattened containers correspond if they had the same axes. */
 static void unify_factors(leap_axis_node *a, const leap_axis_node *b)
 {
-    if (a->n_factors != b->n_factors)
-        leap_axis_order(a, a->n_factors > 0 ? a->span : b->span, "flattens its axis");
-    for (int i = 0; a->n_factors == b->n_factors && i < b->n_factors; i++)
-        leap_axis_unify(a->factors[i], b->factors[i]);
+    if (a->n_factors == 0) {
+        a->n_factors = b->n_factors;
+        a->factors = b->factors;
+    } else if (b->n_factors > 0 && a->n_factors != b->n_factors) {
+        leap_axis_order(a, b->span, "flattens its axis");
+    } else {
+        for (int i = 0; i < b->n_factors; i++)
+            leap_axis_unify(a->factors[i], b->factors[i]);
+    }
 }
 
 void leap_axis_unify(leap_axis_node *a, leap_axis_node *b)

@@ -136,6 +136,13 @@ def test_a_table_of_groups_takes_the_fits_order(predict):
     np.testing.assert_allclose(got, predict.fit["a"][:, [2, 1]] + [30, 20])
 
 
+def test_other_groups_need_only_their_own_table(predict):
+    (predict.folder / "more.csv").write_text("k,u\nwest,30\nalps,5\n")
+    data = "int J; array[M] int<lower=1, upper=J> g; vector[J] u;"
+    got = predict(data, "s * u[g[m]]", "g\nwest\nalps\n", "--data", "more.csv")
+    np.testing.assert_allclose(got, np.outer(predict.fit["s"], [30, 5]))
+
+
 def test_columns_take_the_fits_order(predict):
     arguments = "matrix[M, 2] W;", "W[m] * b", "P,q,r\n1,10,0\n2,20,0\n"
     expected = predict.fit["b"] @ [[1, 2], [10, 20]]

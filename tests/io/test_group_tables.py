@@ -1,11 +1,13 @@
 """A table with a row for each group is joined to the rows by its key."""
 
 import itertools
+import json
 
+import numpy as np
 import pytest
 from converting import Converter
 
-from support import LEAPSHARD, run
+from support import LEAPSHARD, leapshard, run
 
 BLOCK = "int N, J; array[N] int<lower=1, upper=J> g; vector[N] y; vector[J] u;"
 ROWS = "g,y\nwest,1\neast,2\nnorth,3\nwest,4\n"
@@ -160,3 +162,21 @@ def test_a_table_of_groups_from_a_pipe(convert, tmp_path):
     line = '"$0" convert model.stan --data rows.csv <(cat groups.csv) --output piped.h5'
     run(["bash", "-c", line, LEAPSHARD], cwd=tmp_path)
     assert convert({"piped.h5": None}, BLOCK) == got
+
+
+def test_each_shard_reads_its_own_groups(tmp_path):
+    order = np.random.default_rng(0).permutation(200)
+    groups = "".join(f"{j * j},k{j:03},{j}\n" for j in order)
+    (tmp_path / "groups.csv").write_text("q,name,p\n" + groups)
+    (tmp_path / "rows.csv").write_text("g\n" + "".join(f"k{j:03}\n" for j in order if j % 7))
+    (tmp_path / "at.json").write_text("[[0, 0]]")
+    (tmp_path / "m.stan").write_text("""
+        data { int N, J; array[N] int<lower=1, upper=J> g; matrix[J, 2] U; vector[J] p; }
+        parameters { vector[2] b; }
+        model { for (j in 1:J) target += p[j] * exp(U[j] * b); }
+        generated quantities { vector[J] P = p; }""")
+    words = ["--data", "rows.csv", "groups.csv", "--bind", "U=q,p", "--shards", 2]
+    done = leapshard("logp", "m.stan", "--at", "at.json", *words, ranks=2, cwd=tmp_path)
+    got, used = json.loads(done.stdout)[0], np.array([j for j in range(200) if j % 7])
+    assert got["values"]["P"] == used.tolist()
+    np.testing.assert_allclose(got["gradient"], [np.sum(used**3), np.sum(used**2)])

@@ -337,6 +337,10 @@ leap_status leap_dataset_attach(leap_variable *variable, hid_t group, const char
     const leap_status status = leap_coding_read_labels(dataset, options, &s->coding, variable, err);
     variable->is_single = s->coding.is_single;
     variable->int_bytes = s->coding.int_bytes;
+    leap_error why;
+    if (status == LEAP_OK && leap_shape_count(&variable->shape) == 0 &&
+        leap_storage_check_empty(dataset, &s->coding, &why) != LEAP_OK)
+        return leap_variable_reject(variable, err, "%s %s", variable->name, why.message);
     if (status == LEAP_OK && s->coding.fault)
         return leap_variable_reject(variable, err,
                                     "%s cannot be unpacked, since its %s is not one finite number",

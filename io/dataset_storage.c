@@ -300,3 +300,14 @@ leap_status leap_storage_check(leap_storage *s, const leap_variable *variable, l
     }
     return status == LEAP_BAD_INPUT ? explain(&c, variable) : status;
 }
+
+leap_status leap_storage_check_empty(hid_t dataset, leap_coding *coding, leap_error *err)
+{
+    leap_storage *s = leap_storage_create(dataset);
+    checker c = {.top = s, .coding = coding, .gap.rank = -1, .err = err};
+    leap_status status = LEAP_OK;
+    for (size_t i = 0; s && i < s->n_mappings && status == LEAP_OK; i++)
+        status = check_source(&c, s, &s->mappings[i]);
+    leap_storage_destroy(s);
+    return status;
+}

@@ -18,5 +18,8 @@ bool leap_storage_is_crowded(const leap_storage *storage);
  * missing to coding. */
 leap_status leap_storage_check(leap_storage *storage, const leap_variable *variable, leap_slab slab,
                                leap_coding *coding, leap_error *err);
+/* For a dataset of no elements, which is never read. A virtual one that grows with its sources is
+ * empty when they are missing. The message is what follows its name in a sentence. */
+leap_status leap_storage_check_empty(hid_t dataset, leap_coding *coding, leap_error *err);
 
 #endif

@@ -162,14 +162,10 @@ static size_t measure_folder(const char *path)
 
 /* In HDF5's order: an absolute path; then its last part or a relative path, under each prefix,
  * beside the virtual file, in the working folder, and beside what the virtual file is a link to. */
-static hid_t open_file(hid_t dataset, const char *name)
+static hid_t open_file(hid_t dataset, hid_t how, const char *name)
 {
     if (strcmp(name, ".") == 0)
         return H5Iget_file_id(dataset);
-    /* With the properties that HDF5 will use, since it cannot open a file that is open with others.
-     */
-    LEAP_H5_LOCAL parent = H5Iget_file_id(dataset);
-    LEAP_H5_LOCAL how = H5Fget_access_plist(parent);
     hid_t file = *name == '/' ? open_in(how, "", 0, name) : H5I_INVALID_HID;
     name = *name == '/' ? strrchr(name, '/') + 1 : name;
     for (const char *at = getenv("HDF5_VDS_PREFIX"); file < 0 && at && *at; at += *at == ':') {
@@ -196,7 +192,17 @@ leap_status leap_mapping_open(hid_t dataset, hid_t creation, const leap_mapping 
                               hid_t *source, hid_t *selection, leap_error *err)
 {
     *source = H5I_INVALID_HID;
-    LEAP_H5_LOCAL file = open_file(dataset, mapping->file);
+    /* As HDF5 will open it: with a lock, which fails if it is being written or is open without one.
+     */
+    LEAP_H5_LOCAL parent = H5Iget_file_id(dataset);
+    LEAP_H5_LOCAL locked = H5Fget_access_plist(parent);
+    LEAP_H5_LOCAL file = open_file(dataset, locked, mapping->file);
+    LEAP_H5_LOCAL unlocked = leap_h5_unlocked_access();
+    LEAP_H5_LOCAL busy = file < 0 ? open_file(dataset, unlocked, mapping->file) : H5I_INVALID_HID;
+    if (busy >= 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "cannot be locked, since it is open for writing or is data too; close it, "
+                         "or set HDF5_USE_FILE_LOCKING=FALSE");
     if (file < 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "is missing or cannot be opened (%s); put that file beside this one, or "

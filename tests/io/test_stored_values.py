@@ -264,6 +264,18 @@ def test_virtual_datasets_that_grow(convert):
     assert convert(FILE, Y)["y"] == [0, 0, 2, 2, 1, 1, 3, 3]
     (convert.folder / "a1").unlink()
     assert "source y in a1 is missing" in convert.refusal(FILE, Y)
+    write(b"c%b")
+    assert "source y in c0 is missing" in convert.refusal(FILE, Y)
+
+
+def test_a_source_that_is_being_written(convert, monkeypatch):
+    write_h5([1, 2], "f8", "a.h5")
+    write_virtual("d.nc", ["a.h5"], 2)
+    monkeypatch.delenv("HDF5_USE_FILE_LOCKING", raising=False)
+    with h5py.File("a.h5", "a", locking=True):
+        assert "set HDF5_USE_FILE_LOCKING=FALSE" in convert.refusal(FILE, Y)
+        monkeypatch.setenv("HDF5_USE_FILE_LOCKING", "FALSE")
+        assert convert(FILE, Y)["y"] == [1, 2]
 
 
 def test_more_sources_than_may_be_open(convert):

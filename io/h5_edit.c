@@ -228,8 +228,9 @@ const char *leap_h5_edit_end(leap_h5_edit *edit, bool ok)
     close_hdf5(edit);
     /* The new bytes reach the disk before the old ones are changed to refer to them. */
     ok = ok && grow(edit) && note(edit, fsync(edit->descriptor) == 0) &&
-         (!edit->log_path || note(edit, leap_overlay_commit(&edit->changes, edit->descriptor,
-                                                            edit->old_size, edit->log_path)));
+         (!edit->log_path ||
+          note(edit, leap_overlay_commit(&edit->changes, edit->descriptor, edit->old_size,
+                                         edit->adds_chunks, edit->log_path)));
     const char *cause = ok ? NULL : find_cause(edit);
     /* A file may be longer than HDF5 thinks but not shorter, so it is cut last. */
     if (edit->log_path && edit->descriptor >= 0 && access(edit->log_path, F_OK) != 0)

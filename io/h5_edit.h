@@ -9,6 +9,9 @@
 
 typedef struct {
     hid_t file; /* invalid if the edit could not begin, and while it is paused */
+    /* For the caller to set. The index of a dataset's chunks has no checksum, so a reader that
+     * found it half changed would see wrong values, where any other half of an edit is an error. */
+    bool adds_chunks;
 
     const char *path, *log_path;
     int descriptor;

@@ -31,10 +31,11 @@ typedef struct {
     uint64_t pid_namespace;
 } node;
 
-/* The file's content. All zero if it names nobody. */
+/* The file's content. Its pid is 0 if it names nobody. */
 typedef struct {
     node node;
     int64_t pid, start_time; /* which tells it from a later process with that number */
+    uint64_t inode;          /* of the file, since nobody holds a copy of it */
     uint64_t n_beats;
 } holder;
 
@@ -92,14 +93,15 @@ static int open_again(int file, int flags)
 static holder read_holder(int file, double *age_s)
 {
     holder found = {0};
-    struct stat about;
+    struct stat about = {0};
     const int fresh = open_again(file, O_RDONLY);
     if (fresh < 0)
         return found;
-    if (!leap_file_read(fresh, &found, sizeof found, 0))
-        found = (holder){0};
+    if (!leap_file_read(fresh, &found, sizeof found, 0) || fstat(fresh, &about) != 0 ||
+        found.inode != about.st_ino)
+        found = (holder){.n_beats = found.n_beats};
     found.node.host[sizeof found.node.host - 1] = '\0';
-    if (age_s && fstat(fresh, &about) == 0)
+    if (age_s)
         *age_s = difftime(time(NULL), about.st_mtime);
     close(fresh);
     errno = 0;
@@ -169,6 +171,8 @@ static bool take_file(leap_lock *lock)
         errno = EWOULDBLOCK;
         return false;
     }
+    struct stat about;
+    lock->self.inode = fstat(lock->file, &about) == 0 ? about.st_ino : 0;
     if (write_holder(lock, 0))
         return true;
     const int error = errno;

@@ -10,6 +10,8 @@
 #include "io/file.h"
 
 enum { BLOCK_BYTES = 2048 };
+/* Of the version of an HDF5 file's superblock. Nothing opens the file while that is wrong. */
+enum { VERSION_ADDRESS = 8 };
 
 /* It starts at a multiple of BLOCK_BYTES. The block's bytes from `first` to `end` may differ from
  * the file's. */
@@ -135,25 +137,39 @@ static bool write_log(leap_overlay *overlay, int file, uint64_t end, int log)
     return ok && fdatasync(log) == 0;
 }
 
-/* A log that came back after a power cut would undo what has been written since. */
-static bool write_and_remove_log(const leap_overlay *overlay, int file, const char *log_path)
+static bool write_blocks(const leap_overlay *overlay, int file, bool hides)
 {
+    block *start = overlay->count > 0 ? overlay->blocks[0] : NULL;
+    /* Only a byte that the log covers may be spoilt. */
+    hides = hides && start && start->address + start->first == 0 && start->end > VERSION_ADDRESS;
+    char version = 0;
+    if (hides) {
+        version = start->bytes[VERSION_ADDRESS];
+        start->bytes[VERSION_ADDRESS] = INT8_MAX;
+    }
     bool ok = true;
     for (size_t i = 0; ok && i < overlay->count; i++) {
         const block *b = overlay->blocks[i];
         ok = leap_file_write(file, b->bytes + b->first, b->end - b->first,
                              (off_t)(b->address + b->first));
     }
-    return ok && fdatasync(file) == 0 && unlink(log_path) == 0 && leap_file_sync_folder(log_path);
+    return ok && (!hides || leap_file_write(file, &version, 1, VERSION_ADDRESS));
 }
 
-bool leap_overlay_commit(leap_overlay *overlay, int file, uint64_t end, const char *log_path)
+/* A log that came back after a power cut would undo what has been written since. */
+static bool remove_log(int file, const char *log_path)
+{
+    return fdatasync(file) == 0 && unlink(log_path) == 0 && leap_file_sync_folder(log_path);
+}
+
+bool leap_overlay_commit(leap_overlay *overlay, int file, uint64_t end, bool hides,
+                         const char *log_path)
 {
     const int log = open(log_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (log < 0)
         return false;
     const bool is_logged = write_log(overlay, file, end, log) && leap_file_sync_folder(log_path);
-    const bool ok = is_logged && write_and_remove_log(overlay, file, log_path);
+    const bool ok = is_logged && write_blocks(overlay, file, hides) && remove_log(file, log_path);
     const int error = errno;
     if (!is_logged)
         unlink(log_path);
@@ -167,8 +183,8 @@ bool leap_overlay_commit(leap_overlay *overlay, int file, uint64_t end, const ch
 bool leap_overlay_undo(int file, int log, const char *log_path)
 {
     leap_overlay old = {0};
-    const bool ok =
-        leap_overlay_read_log(&old, file, log) && write_and_remove_log(&old, file, log_path);
+    const bool ok = leap_overlay_read_log(&old, file, log) && write_blocks(&old, file, true) &&
+                    remove_log(file, log_path);
     leap_overlay_clear(&old);
     return ok;
 }

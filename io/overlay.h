@@ -1,5 +1,6 @@
-/* Changes to a file's bytes that are held in memory, and the undo log that makes writing them safe
- * against a crash. Local, and private to io/. Each returns false, with errno set, on failure. */
+/* Changes to an HDF5 file's bytes that are held in memory, and the undo log that makes writing them
+ * safe against a crash. Local, and private to io/. Each returns false, with errno set, on failure.
+ */
 #ifndef LEAP_IO_OVERLAY_H
 #define LEAP_IO_OVERLAY_H
 
@@ -24,8 +25,10 @@ void leap_overlay_apply(const leap_overlay *overlay, uint64_t address, void *byt
 bool leap_overlay_read_log(leap_overlay *overlay, int file, int log);
 
 /* Writes the changes below end into the file, which is on the disk afterwards. A crash leaves them
- * all, or none, or a log at log_path that undoes them. A failure leaves none, or that log. */
-bool leap_overlay_commit(leap_overlay *overlay, int file, uint64_t end, const char *log_path);
+ * all, or none, or a log at log_path that undoes them. A failure leaves none, or that log. If it
+ * hides, HDF5 refuses the file for as long as that has only some of them. */
+bool leap_overlay_commit(leap_overlay *overlay, int file, uint64_t end, bool hides,
+                         const char *log_path);
 /* Undoes in the file what the log covers, and then removes the log. */
 bool leap_overlay_undo(int file, int log, const char *log_path);
 

@@ -119,8 +119,11 @@ bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
     }
     ok = ok && leap_h5_edit_resume(edit);
     for (int i = 0; ok && i < axis->n_members; i++) {
-        if (axis->members[i].n_allocated < n_draws)
-            ok = extend(edit->file, &axis->members[i], n_draws, n_committed);
+        const leap_axis_member *member = &axis->members[i];
+        if (member->n_allocated >= n_draws)
+            continue;
+        edit->adds_chunks |= member->column != NULL;
+        ok = extend(edit->file, member, n_draws, n_committed);
     }
     return ok;
 }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 from mpi.fixtures import the_error
-from mpi.resuming import Resumable
+from mpi.resuming import Resumable, count_events
 from support import BUILD_DIR, LEAPSHARD, SANITIZED, leapshard, run
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="too slow under the sanitizers")
@@ -128,6 +129,27 @@ def test_a_kill_at_any_write_of_a_commit_leaves_only_draws(case, whole, tmp_path
     np.testing.assert_equal(case.result(), whole)
 
 
+def test_a_kill_while_room_is_made_shows_the_draws_or_nothing(case, whole):
+    case.resume()
+    finished = case.files()
+    n_events = count_events(case.resume({"--draws": 3000}))[0]["structure"]
+    n_refused = 0
+    for count in range(n_events // 3, 2 * n_events // 3, 3):
+        case.forget()
+        for name, content in finished.items():
+            (case.folder / name).write_bytes(content)
+        case.resume({"--draws": 3000}, fault=(0, "structure", count, signal.SIGKILL), status=None)
+        try:
+            draws = case.draws()
+        except OSError:
+            n_refused += 1
+            continue
+        np.testing.assert_equal(draws, {name: whole[name] for name in draws})
+    assert n_refused > 0
+    assert "with 100 of 3000 draws" in case.resume({"--draws": 3000}).stderr
+    np.testing.assert_equal(case.read("posterior/k")[:, :100], whole["posterior/k"])
+
+
 def test_a_long_variable_has_no_zeros_in_a_live_trace(tmp_path):
     case = make_case(tmp_path, n=70000, settings={"--draws": 20, "--checkpoint-every": 0.2})
     whole = case.run_whole()
@@ -188,6 +210,14 @@ def test_a_second_run_on_the_node_needs_no_flock(case, whole, locks):
         assert case.files() == before
     run(again)
     np.testing.assert_equal(case.result(), whole)
+
+
+def test_a_copy_of_a_live_run_can_be_resumed(case, whole, tmp_path):
+    with suspended(case, "clock", case.events[0]["clock"] // 2):
+        shutil.copytree(case.folder, tmp_path, dirs_exist_ok=True)
+        copy = make_case(tmp_path)
+        assert "resuming from" in copy.resume().stderr
+    np.testing.assert_equal(copy.result(), whole)
 
 
 def test_a_run_on_another_node_keeps_a_second_one_out(case, tmp_path):

@@ -3,9 +3,9 @@
  *
  * The smaller tail is a power term over a continued fraction, and the larger is its complement, so
  * both keep their relative accuracy. Each formula is written once, on numbers that carry a
- * derivative. The result is NaN outside the domain, and where a fraction does not converge: near
- * the mean of a distribution whose shapes exceed about 1e12. There, the relative error of a
- * derivative is about 1e-15 times the shape. */
+ * derivative. The result is NaN outside the domain. Near the mean a fraction takes about as many
+ * terms as the root of the shape, and its derivative has a relative error of 1e-15 times the shape,
+ * so for large shapes an expansion about the normal distribution takes over. */
 #ifndef LEAP_KERNELS_SPECIAL_INCOMPLETE_H
 #define LEAP_KERNELS_SPECIAL_INCOMPLETE_H
 
@@ -14,6 +14,9 @@
 #include "special.h"
 
 #define LEAP_FRACTION_MAX_TERMS 200000
+/* The expansion serves from this shape on, within this many standard deviations of the mean. */
+#define LEAP_NEARLY_NORMAL_SHAPE 5e7
+#define LEAP_NEARLY_NORMAL_SCORE 3.0
 
 typedef struct {
     double value;
@@ -163,6 +166,56 @@ LEAP_HD leap_tail leap_gamma_fraction(double a, double x, bool upper)
     return leap_tail_make(NAN, NAN, NAN);
 }
 
+/* The normal quantile that has the distribution function of log(A / B), where A and B are gamma
+ * with the large shapes 1 / p and 1 / q, at `offset` from log(q / p). B is constant if q is 0. This
+ * is Cornish and Fisher's expansion (Abramowitz and Stegun 26.2.49), whose error is of order (p +
+ * q)^(3/2), with the cumulants from the series of the polygamma functions. */
+LEAP_HD leap_dual leap_normal_score(leap_dual offset, leap_dual p, leap_dual q)
+{
+    leap_dual gap = leap_dual_add(q, leap_dual_affine(-1.0, p, 0.0));
+    leap_dual squares = leap_dual_add(leap_dual_multiply(p, p), leap_dual_multiply(q, q));
+    leap_dual variance = leap_dual_add(leap_dual_add(p, q), leap_dual_affine(0.5, squares, 0.0));
+    leap_dual sd =
+        leap_dual_make(sqrt(variance.value), 0.5 * variance.slope / sqrt(variance.value));
+    leap_dual z = leap_dual_divide(leap_dual_add(offset, leap_dual_affine(-0.5, gap, 0.0)), sd);
+    leap_dual z2 = leap_dual_multiply(z, z);
+    leap_dual skew = leap_dual_divide(gap, sd);
+    /* The excess kurtosis is twice the sum of skew^2 and this. */
+    leap_dual shared = leap_dual_multiply(p, leap_dual_divide(q, variance));
+    leap_dual first = leap_dual_multiply(skew, leap_dual_affine(-1.0 / 6, z2, 1.0 / 6));
+    leap_dual second =
+        leap_dual_add(leap_dual_multiply(leap_dual_multiply(skew, skew),
+                                         leap_dual_affine(1.0 / 36, z2, 1.0 / 18)),
+                      leap_dual_multiply(shared, leap_dual_affine(-1.0 / 12, z2, 0.25)));
+    return leap_dual_add(leap_dual_add(z, first), leap_dual_multiply(z, second));
+}
+
+/* Whether a variable that is 1 + excess times its typical value is within reach of the expansion.
+ */
+LEAP_HD bool leap_is_nearly_normal(double a, double b, double excess)
+{
+    return fmin(a, b) >= LEAP_NEARLY_NORMAL_SHAPE &&
+           fabs(excess) < LEAP_NEARLY_NORMAL_SCORE * sqrt(1.0 / a + 1.0 / b);
+}
+
+/* The lower tail there. b is infinite for the gamma distribution. */
+LEAP_HD leap_tail leap_nearly_normal_tail(leap_dual a, leap_dual b, double excess)
+{
+    double p = 1.0 / a.value;
+    double q = 1.0 / b.value;
+    double offset = log1p(excess);
+    leap_dual by_shape =
+        leap_normal_score(leap_dual_make(offset, q * b.slope - p * a.slope),
+                          leap_dual_make(p, -p * p * a.slope), leap_dual_make(q, -q * q * b.slope));
+    leap_dual by_log = leap_normal_score(leap_dual_make(offset, 1.0), leap_dual_make(p, 0.0),
+                                         leap_dual_make(q, 0.0));
+    double z = by_log.value;
+    double beyond = 0.5 * erfc(fabs(z) * sqrt(0.5));
+    double value = z < 0.0 ? log(beyond) : log1p(-beyond);
+    double slope = exp(-0.5 * z * z - LEAP_LOG_SQRT_2_PI - value);
+    return leap_tail_make(value, slope * by_shape.slope, slope * by_log.slope);
+}
+
 /* log Q(a, x) if `upper`, or else log P(a, x). */
 LEAP_HD_LONG leap_tail leap_gamma_tail(double a, double x, bool upper)
 {
@@ -170,6 +223,11 @@ LEAP_HD_LONG leap_tail leap_gamma_tail(double a, double x, bool upper)
         return leap_tail_make(NAN, NAN, NAN);
     if (x == 0.0 || isinf(a) || isinf(x))
         return leap_tail_make(upper == (x < a) ? 0.0 : -INFINITY, 0.0, 0.0);
+    if (leap_is_nearly_normal(a, INFINITY, (x - a) / a)) {
+        leap_tail lower = leap_nearly_normal_tail(leap_dual_make(a, 1.0),
+                                                  leap_dual_make(INFINITY, 0.0), (x - a) / a);
+        return upper ? leap_tail_complement(lower) : lower;
+    }
     /* The lower fraction starts by dividing by a - x, so it stays half a unit away. */
     bool by_series = a < 1.5 && x < 1.0;
     bool from_upper = !by_series && x > a - 0.5;
@@ -244,6 +302,9 @@ LEAP_HD_LONG leap_tail leap_beta_tail(double a, double b, double odds, double da
         return leap_tail_make(NAN, NAN, NAN);
     if (odds == 0.0 || isinf(odds))
         return leap_tail_make(odds == 0.0 ? -INFINITY : 0.0, 0.0, 0.0);
+    double excess = fma(odds, b, -a) / a;
+    if (leap_is_nearly_normal(a, b, excess))
+        return leap_nearly_normal_tail(leap_dual_make(a, da), leap_dual_make(b, db), excess);
     bool mirrored = odds * (b + 1.0) > a + 1.0;
     leap_dual left = mirrored ? leap_dual_make(b, db) : leap_dual_make(a, da);
     leap_dual right = mirrored ? leap_dual_make(a, da) : leap_dual_make(b, db);

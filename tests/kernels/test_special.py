@@ -132,11 +132,40 @@ def test_incomplete_beta():
     check("log_beta_tail_dlog", points, by_log, 1e-12)
 
 
-def test_huge_shapes_converge():
-    """I_1/2(a, a) = 1/2, and P(a, a) = 1/2 + 1 / (3 sqrt(2 pi a)) + O(a^-3/2) by DLMF 8.12.15."""
-    check("log_beta_tail", [(1e11, 1e11, 1)], [mp.log(0.5)], 1e-11)
-    expected = mp.log(0.5 + 1 / (3 * mp.sqrt(2 * mp.pi * 1e11)))
-    check("log_gamma_p", [(1e11, 1e11)], [expected], 1e-11)
+def tail_by_quadrature(a, b, x):
+    """log P(a, x) if b is None, or else the log beta tail at the odds x, and its derivatives by a
+    and by log(x), from the density of the logarithm of the variable."""
+    a, start = mp.mpf(a), mp.log(x)
+    constant = mp.loggamma(a) + (mp.loggamma(b) - mp.loggamma(a + b) if b else 0)
+    shift = mp.digamma(a) - (mp.digamma(a + b) if b else 0)
+
+    def density(t):
+        return mp.exp(a * t - ((a + b) * mp.log1p(mp.exp(t)) if b else mp.exp(t)) - constant)
+
+    def by_a(t):
+        return density(t) * (t - (mp.log1p(mp.exp(t)) if b else 0) - shift)
+
+    sd = mp.sqrt(1 / a + (1 / mp.mpf(b) if b else 0))
+    steps = [start - sd * k for k in range(18, -1, -2)]
+    mass, slope_a = (
+        mp.quad(f, steps, method="gauss-legendre", maxdegree=3) for f in (density, by_a)
+    )
+    return mp.log(mass), slope_a / mass, density(start) / mass
+
+
+@pytest.mark.parametrize("a", [4e7, 6e7, 1e12, 1e20])
+def test_huge_shapes_near_the_mean(a):
+    scores = [-6, -3.1, -2.9, -0.4, 0, 2.9, 3.1]
+    for name, b in (("log_gamma_p", None), ("log_beta_tail", a), ("log_beta_tail", 2**10 * a)):
+        xs = [a / (b or 1) * (1 + z * (1 / a + 1 / (b or inf)) ** 0.5) for z in scores]
+        points = [(a, b, x) if b else (a, x) for x in xs]
+        with mp.workdps(55):
+            exact = zip(*(tail_by_quadrature(a, b, x) for x in xs), strict=True)
+        for suffix, expected, error in zip(
+            ("", "_da", "_dlog"), exact, (3e-11, 1e-7, 3e-11), strict=True
+        ):
+            rounding = 1e-15 * a**0.5 if b else 0  # of the odds, as they become a proportion
+            check(name + suffix, points, expected, error + rounding)
 
 
 EDGES = {

@@ -53,6 +53,12 @@ static void waive_checks(leap_ir *ir, leap_node *statement, leap_node *condition
     }
 }
 
+static const char *name_with(const truncation *t, const char *suffix)
+{
+    const char *name = t->density->name;
+    return LEAP_FORMAT(t->l, "%.*s%s", (int)(strlen(name) - strlen("lpdf")), name, suffix);
+}
+
 /* Calls the distribution's function with this suffix at x. Where the result gets no weight, an
  * infinite slope must not make the gradient NaN. The library's slopes are finite within a
  * function's domain, but is_waived allows x to be outside. */
@@ -61,8 +67,7 @@ static const leap_value *call_at(const truncation *t, leap_overload overload, co
 {
     leap_lowering *l = t->l;
     leap_call call = *t->density;
-    const int stem = (int)(strlen(call.name) - strlen("lpdf"));
-    call.name = LEAP_FORMAT(l, "%.*s%s", stem, call.name, suffix);
+    call.name = name_with(t, suffix);
     call.args[0] = x;
     leap_node *mark = leap_ir_cell(&l->b, "mark", leap_ir_bool(l->ir, false));
     const leap_value *result = leap_lower_named_call(l, overload.function, &call);
@@ -151,10 +156,22 @@ static const leap_value *try_quadrature(const truncation *t, tails ends, const l
     return leap_value_settle(l, cell);
 }
 
+/* The library's own function of both bounds and then the distribution's parameters. */
+static const leap_value *call_log_mass(const truncation *t)
+{
+    leap_call call = {name_with(t, "log_mass"), t->density->n_args + 1, NULL};
+    call.args = LEAP_NEW(t->l->ir->arena, const leap_value *, (size_t)call.n_args);
+    for (int i = 0; i < call.n_args; i++)
+        call.args[i] = i == 0 ? t->lower : i == 1 ? t->upper : t->density->args[i - 1];
+    return leap_lower_call(t->l, NULL, &call);
+}
+
 static const leap_value *log_mass(const truncation *t)
 {
     if (!t->lower || !t->upper)
         return tail(t, t->lower != NULL, t->lower != NULL);
+    if (!t->stmt->lcdf.function && leap_library_has(t->l, name_with(t, "log_mass")))
+        return call_log_mass(t);
     tails ends;
     ends.outer = tail(t, false, false);
     ends.inner = tail(t, false, true);

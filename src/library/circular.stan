@@ -39,12 +39,14 @@ vector von_mises_arc(real start, real span, real kappa) {
       real reach = last < 1 ? fmin(width, 2 * asin(sqrt(last)) - near) : width;
       real total = 0;
       real moment = 0;
-      for (k in 0:31) {
-        real x = 0.5 * reach * (k / 16 + legendre_node(k % 16 + 1));
-        real rise = 2 * sin(0.5 * x) * sin(near + 0.5 * x);
-        real term = legendre_weight(k % 16 + 1) * exp(-kappa * rise);
-        total += term;
-        moment += term * rise;
+      for (half in 0:1) {
+        for (k in 1:16) {
+          real x = 0.5 * reach * (half + legendre_node(k));
+          real rise = 2 * sin(0.5 * x) * sin(near + 0.5 * x);
+          real term = legendre_weight(k) * exp(-kappa * rise);
+          total += term;
+          moment += term * rise;
+        }
       }
       real log_piece = log(0.5 * reach * total) - kappa * least;
       log_mass = log_sum_exp(log_mass, log_piece);
@@ -56,12 +58,16 @@ vector von_mises_arc(real start, real span, real kappa) {
   return [log_mass, average]';
 }
 
-// The log odds of the arc from -pi to y against that from y to pi. The double nearest to pi falls
-// short of it by `rounding`.
-real von_mises_log_odds(real y, real mu, real kappa) {
+void check_von_mises_tail(real y, real mu, real kappa) {
   check_lower_upper_bound("the variate", y, -pi(), pi());
   check_finite("the location", mu);
   check_positive_finite("the concentration", kappa);
+}
+
+// The log odds of the arc from -pi to y against that from y to pi. The double nearest to pi falls
+// short of it by `rounding`.
+real von_mises_log_odds(real y, real mu, real kappa) {
+  check_von_mises_tail(y, mu, kappa);
   if (abs(y) == pi()) return y > 0 ? positive_infinity() : negative_infinity();
   real rounding = 1.2246467991473532e-16;
   vector[2] below = von_mises_arc(mu - y, pi() + y + rounding, kappa);
@@ -71,6 +77,21 @@ real von_mises_log_odds(real y, real mu, real kappa) {
   real at_ends = exp(log_scale - kappa * versine(pi() - mu));
   return with_partials(below[1] - above[1], y, at_y, mu, at_ends - at_y,
                        kappa, above[2] - below[2]);
+}
+
+// For truncation. Across the trough opposite mu the distribution function is too flat to subtract.
+real von_mises_log_mass(real lower_bound, real upper_bound, real mu, real kappa) {
+  real low = is_inf(lower_bound) ? -pi() : lower_bound;
+  real high = is_inf(upper_bound) ? pi() : upper_bound;
+  check_von_mises_tail(high, mu, kappa);
+  check_von_mises_tail(low, mu, kappa);
+  vector[2] arc = von_mises_arc(low - mu, high - low, kappa);
+  real at_low = exp(-kappa * versine(low - mu) - arc[1]);
+  real at_high = exp(-kappa * versine(high - mu) - arc[1]);
+  real fall = 2 * kappa * sin(0.5 * (high - low)) * sin(midpoint(low, high) - mu);
+  real by_mu = (fall > 0 ? -at_low : at_high) * expm1(-abs(fall));  // at_low - at_high
+  return with_partials(arc[1], low, -at_low, high, at_high, mu, by_mu, kappa, -arc[2])
+         - log_scaled_bessel_i0(kappa) - 2 * log_sqrt_two_pi();
 }
 
 real von_mises_cdf(real y, real mu, real kappa) {

@@ -143,6 +143,10 @@ real double_exponential_lccdf(real y, real mu, real sigma) {
   return double_exponential_log_cdf(-standardize(y, mu, sigma));
 }
 
+real double_exponential_log_mass(real low, real high, real mu, real sigma) {
+  return skew_double_exponential_log_mass(low, high, mu, sigma, 0.5);
+}
+
 real double_exponential_rng(real mu, real sigma) {
   check_location_scale(mu, sigma);
   real u = random_uniform();
@@ -159,7 +163,7 @@ real log_inv_cloglog(real x) {
 real gumbel_lpdf(real y, real mu, real beta) {
   check_normal(y, mu, beta);
   real z = (y - mu) * inv(beta);
-  return -z + negative_exp(-z) - log(beta);
+  return (is_finite(z) ? -z : negative_infinity()) + negative_exp(-z) - log(beta);
 }
 
 real gumbel_cdf(real y, real mu, real beta) {
@@ -211,6 +215,25 @@ real skew_double_exponential_lcdf(real y, real mu, real sigma, real tau) {
 real skew_double_exponential_lccdf(real y, real mu, real sigma, real tau) {
   check_skew_double_exponential(y, mu, sigma, tau);
   return skew_double_exponential_log_cdf(-standardize(y, mu, sigma), 1 - tau, tau);
+}
+
+// The log of an exponential distribution's mass over a stretch of this width from `start` on.
+real log_exponential_stretch(real start, real width, real rate) {
+  return log1m_exp(-scale_variate(width, rate)) - start * rate;
+}
+
+// For truncation, whose quadrature would miss the corner at mu.
+real skew_double_exponential_log_mass(real low, real high, real mu, real sigma, real tau) {
+  check_skew_double_exponential(high, mu, sigma, tau);
+  check_not_nan("the variate", low);
+  real r = 2 * inv(sigma);
+  real below = negative_infinity();
+  real above = negative_infinity();
+  if (low < mu) {
+    below = log_exponential_stretch(fmax(mu - high, 0), fmin(high, mu) - low, (1 - tau) * r);
+  }
+  if (high > mu) above = log_exponential_stretch(fmax(low - mu, 0), high - fmax(low, mu), tau * r);
+  return log_sum_exp(log(tau) + below, unchecked_log1p(-tau) + above);
 }
 
 real skew_double_exponential_rng(real mu, real sigma, real tau) {

@@ -18,7 +18,7 @@ class Composite:
     for the arguments. `kinds` has "i" for an int, "r" for a real and "d" for a real of the data.
 
     `slack` gives the absolute error that is allowed at a point beside the relative one. A
-    derivative has that over the size of its argument."""
+    derivative has that over the size of its argument, or over `unit` if that is 0 or infinite."""
 
     text: str
     kinds: str
@@ -26,6 +26,7 @@ class Composite:
     points: Sequence[Point]
     slack: Callable[..., float] = lambda *_: 1e-14
     functions: str = ""
+    unit: Callable[..., float] = lambda *_: 1
     value_error: float = 1e-11
     partial_error: float = 1e-8
 
@@ -65,9 +66,8 @@ def evaluate(cases: Sequence[Composite], options: Sequence[str] = ()) -> list[li
     return [[next(answers) for _ in case.points] for case in cases]
 
 
-def size_of(point: Point, j: int) -> float:
-    """An argument that is 0 is a location or a variate, and has a size like the last's."""
-    return next((abs(x) for x in (point[j], point[-1]) if x and isfinite(x)), 1)
+def size_of(case: Composite, point: Point, j: int) -> float:
+    return abs(point[j]) if point[j] and isfinite(point[j]) else case.unit(*point)
 
 
 def exact_jet(case: Composite, point: Point) -> tuple[float, dict[int, float]]:
@@ -78,7 +78,7 @@ def exact_jet(case: Composite, point: Point) -> tuple[float, dict[int, float]]:
         ]
         value, partials = case.exact(*x), {}
         for j in (j for j, kind in enumerate(case.kinds) if kind == "r" and mp.isfinite(value)):
-            step = size_of(point, j) * mp.mpf("1e-45") * (-1 if point[j] == 1 else 1)
+            step = size_of(case, point, j) * mp.mpf("1e-45") * (-1 if point[j] == 1 else 1)
             partials[j] = float((case.exact(*x[:j], x[j] + step, *x[j + 1 :]) - value) / step)
         return float(value), partials
 
@@ -91,9 +91,15 @@ def faults(case: Composite, answers: Sequence[Any]) -> Iterator[str]:
         allowed = case.value_error * abs(exact) + slack if isfinite(exact) else 0
         if value != exact and not abs(value - exact) <= allowed:
             yield f"{case.text} at {point}: {value}, not {exact}"
-        shared = 1e-13 * max((abs(d) * size_of(point, j) for j, d in partials.items()), default=0)
+        shared = 1e-13 * max(
+            (abs(d) * size_of(case, point, j) for j, d in partials.items()), default=0
+        )
         for j, want in partials.items():
             got = answer["gradient"][j]
-            allowed = case.partial_error * abs(want) + (slack + shared) / size_of(point, j) + 1e-300
+            allowed = (
+                (case.partial_error + slack) * abs(want)
+                + (slack + shared) / size_of(case, point, j)
+                + 1e-300
+            )
             if not (np.isfinite(got) and abs(got - want) <= allowed):
                 yield f"{case.text} at {point}: partial {j} is {got}, not {want}"

@@ -9,7 +9,7 @@ pytest takes a sample of a few families. Run as a program, this takes every fami
 import random
 import sys
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from math import inf, isfinite, log
 
@@ -19,11 +19,19 @@ import pytest
 from composite import Composite, evaluate, faults
 from continuous import CONTINUOUS
 from discrete import DISCRETE
-from family import ncdf
+from family import legendre, ncdf
 from harness import logp, program
 
 FAMILIES = {family.name: family for family in CONTINUOUS + DISCRETE if "lccdf" in family.suffixes}
-QUICK = ["normal", "gamma", "weibull", "poisson", "neg_binomial_2", "yule_simon"]
+QUICK = [
+    "normal",
+    "gamma",
+    "weibull",
+    "poisson",
+    "neg_binomial_2",
+    "yule_simon",
+    "double_exponential",
+]
 
 
 def mass(tails, low, high):
@@ -46,34 +54,61 @@ def intervals(family, variates):
 
 
 def truncated(family, most):
-    """The statement drops constants, so the density is taken off again by the same statement."""
+    """The statement adds the density too, so another takes that off again."""
+    is_discrete = family.kinds[0] == "i"
+    floor = family.below[0] if is_discrete else -inf
     grids = defaultdict(list)
     for y, *rest in family.points:
         if family.density(*exactly(family, (y, *rest))) > -1e9:
             grids[tuple(rest)].append(y)
+    if family.name == "uniform":
+        grids = {(-1, 2): [-0.9, 1e-20, 0.3, 1.9, 2]}
     points = [
         (low, high, *rest)
         for rest, variates in grids.items()
         for low, high in intervals(family, sorted(variates))
-        if low < high or family.kinds[0] == "i"
+        if low < high or is_discrete
     ]
-    arguments = ", ".join(f"{{{j}}}" for j in range(2, len(family.kinds) + 1))
-    variate = "({0} > negative_infinity() ? {0} : {1})"
+
+    def tails(rest):
+        return lambda y: family.tails(y, *rest) if y > floor else (0, 1)
 
     def exact(low, high, *rest):
-        start = low - (family.kinds[0] == "i")
-        return -mp.log(mass(lambda y: family.tails(y, *rest) if y > floor else (0, 1), start, high))
+        return -mp.log(mass(tails(rest), low - is_discrete, high))
 
-    floor = -inf if family.kinds[0] == "r" or not family.below else family.below[0]
+    @cache
+    def share(low, high, *rest):
+        """Of the mass in the smaller tail that holds it."""
+        with mp.workdps(130):
+            (low, *rest), high = exactly(family, (low, *rest)), exactly(family, (high, *rest))[0]
+            of = partial(mass, tails(rest))
+            start = low - is_discrete
+            return float(of(start, high) / min(of(-inf, high), of(start, inf)))
+
+    def slack(low, high, *rest):
+        """The terms of the log density cancel. So do the tails, unless the density is flat."""
+        first, last = (low, high) if isfinite(high - low) else [min(low, high, key=abs)] * 2
+        three = (first, (first + last) // 2 if is_discrete else (first + last) / 2, last)
+        logs = [float(family.density(*exactly(family, (y, *rest)))) for y in three]
+        is_flat = np.ptp(logs) < 1e-3 or (is_discrete and high - low < 3)
+        largest = max([1, *((first, *rest)[j] for j in family.sizes)])
+        terms = largest * (1 + max(abs(log(abs(v))) for v in (first, *rest, 9) if v))
+        tail_error = 1e-13 * (not is_flat) + 1e-15 * terms * family.summed
+        lost = tail_error / share(low, high, *rest)
+        return 1e-12 * (1 + abs(logs[0])) + 1e-13 * terms + lost + rounding(family, (first, *rest))
+
+    variate = "({0} > negative_infinity() ? {0} : {1})"
+    arguments = [f"{{{j}}}" for j in range(2, len(family.kinds) + 1)]
+    density = f"{family.name}_lu{family.suffixes[0][1:]}({variate} | {', '.join(arguments)})"
+    sample = random.Random(family.name).sample(points, min(most, len(points)))
     return Composite(
-        f"{variate} ~ {family.name}({arguments}) T[{{0}}, {{1}}];"
-        f"target += -{family.name}_lu{family.suffixes[0][1:]}({variate} | {arguments});".replace(
-            " | )", ")"
-        ),
+        f"{variate} ~ {family.name}({', '.join(arguments)}) T[{{0}}, {{1}}];"
+        f"target += -{density.replace(' | )', ')')};",
         family.kinds[0] + family.kinds,
         exact,
-        random.Random(family.name).sample(points, min(most, len(points))),
-        lambda *point: slack(family, point),
+        [point for point in sample if share(*point) > 1e-40],  # which the reference resolves
+        slack,
+        unit=lambda *point: min((abs(x) for x in point if x and isfinite(x)), default=1),
         value_error=1e-10,
         partial_error=1e-7,
     )
@@ -85,13 +120,12 @@ def exactly(family, point):
     ]
 
 
-def slack(family, point):
-    """The terms of the log density cancel, and a difference of tails may lose three digits."""
-    low, high, *rest = point
-    at = (low if isfinite(low) else high, *rest)
-    largest = max([1, *(at[j] for j in family.sizes)])
-    terms = largest * (1 + max(abs(log(abs(v))) for v in (*at, 9) if v))
-    return 1e-12 * (1 + abs(float(family.density(*exactly(family, at))))) + 1e-13 * terms
+def rounding(family, point):
+    """What a change in the last digit of an argument does to the log density."""
+    x = exactly(family, point)
+    reals = (j for j, kind in enumerate(family.kinds) if kind == "r")
+    moved = (family.density(*x[:j], x[j] * (1 - mp.mpf(1e-15)), *x[j + 1 :]) for j in reals)
+    return float(max((abs(f - family.density(*x)) for f in moved), default=0))
 
 
 OWN = """
@@ -136,10 +170,34 @@ PROGRAMS_OWN = [
     ),
 ]
 
+CORNER_AND_TROUGH = [
+    Composite(
+        "{0} ~ von_mises({2}, {3}) T[{0}, {1}]; target += -log(2 * pi());",
+        "rrrr",
+        lambda a, b, mu, k: k * mp.cos(a - mu) - mp.log(arc(a, b, mu, k)),
+        [(-2, 0.3, 3, 60), (1, 1 + 1e-11, -9, 900)],
+        lambda *_: 1e-11,
+    ),
+    Composite(
+        "{0} ~ double_exponential({2}, 1) T[{0}, {1}];",
+        "rrr",
+        lambda a, b, mu: a - mu - mp.log(1 - (mp.exp(a - mu) + mp.exp(mu - b)) / 2),
+        [(1 - 1e-7, 1 + 3e-7, 1)],
+    ),
+]
+SPECIAL = PROGRAMS_OWN + CORNER_AND_TROUGH
+
+
+def arc(low, high, mu, kappa):
+    """By a fixed rule, whose error is smooth in the arguments."""
+    width = (high - low) / 30
+    nodes = ((low + width * (k + x), w) for k in range(30) for x, w in legendre())
+    return width * mp.fsum(w * mp.exp(kappa * mp.cos(y - mu)) for y, w in nodes)
+
 
 @cache
 def quick(group):
-    cases = [truncated(FAMILIES[name], 30) for name in QUICK] if group else PROGRAMS_OWN
+    cases = [truncated(FAMILIES[name], 30) for name in QUICK] if group else SPECIAL
     return list(zip(cases, evaluate(cases), strict=True))
 
 
@@ -148,8 +206,8 @@ def test_the_mass_between_two_bounds(name):
     assert list(faults(*quick(True)[QUICK.index(name)])) == []
 
 
-@pytest.mark.parametrize("k", range(len(PROGRAMS_OWN)))
-def test_a_distribution_of_the_program(k):
+@pytest.mark.parametrize("k", range(len(SPECIAL)))
+def test_the_programs_own_distributions_a_corner_and_a_trough(k):
     assert list(faults(*quick(False)[k])) == []
 
 

@@ -5,6 +5,7 @@
  * the same checks and messages. Beside each value of degree 1 it computes its change along the
  * summary row's offset. The two stay apart until a product needs their sum, by when the centre has
  * met the parameters and its large common part has cancelled exactly. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "compiler/collapse.h"
@@ -183,6 +184,16 @@ static leap_node *lift(const collapser *c, leap_builder *b, leap_node *node)
     return if_mean(c, b, add(b, centre(c, node), change(c, node)));
 }
 
+/* The centre is a real row, so if it is impossible the group is, though its change may be +inf. */
+static leap_node *lift_term(const collapser *c, leap_builder *b, leap_node *term)
+{
+    leap_node *lifted = lift(c, b, term), *impossible = leap_ir_real(c->ir, -INFINITY);
+    if (fact(c, term)->degree != 1)
+        return lifted;
+    return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_EQUAL, centre(c, term), impossible),
+                          impossible, lifted);
+}
+
 static leap_node *part(const collapser *c, leap_builder *b, leap_node *node, int degree)
 {
     return degree == 1 ? change(c, node) : lift(c, b, node);
@@ -260,7 +271,7 @@ static void copy_block(const collapser *c, leap_builder b, const leap_block *blo
         if (fact(c, node)->role != LEAP_INPUT_NONE) {
             load_input(c, &b, node);
         } else if (memory == c->ir->target) {
-            leap_node *term = times(&b, c->weight, lift(c, &b, node->args[1]));
+            leap_node *term = times(&b, c->weight, lift_term(c, &b, node->args[1]));
             leap_ir_write(&b, LEAP_OP_ADD_TO, c->ir->target, NULL, term);
         } else {
             const leap_node *copy = leap_ir_copy(&b, node, c->centres);

@@ -39,7 +39,7 @@ real bernoulli_logit_lpmf(int n, real alpha) {
 }
 
 int bernoulli_logit_rng(real alpha) {
-  check_finite("the log odds", alpha);
+  check_not_nan("the log odds", alpha);
   return random_uniform() < inv_logit(alpha);
 }
 
@@ -100,12 +100,13 @@ int binomial_rng(int N, real theta) {
   return successes;
 }
 
-// The two logarithms and the slope share one exponential.
+// The value and the slope share one exponential.
 real binomial_logit_lpmf(int n, int N, real alpha) {
   check_successes(n, N);
-  check_finite("the log odds", alpha);
-  real f = n * log_inv_logit(alpha) + (N - n) * log1m_inv_logit(alpha);
+  check_not_nan("the log odds", alpha);
   real t = exp(-abs(alpha));
+  real n_unlikely = alpha < 0 ? 1.0 * n : 1.0 * (N - n);
+  real f = count_times_log(n_unlikely, -abs(alpha)) - N * unchecked_log1p(t);
   real slope = (alpha < 0 ? n - (N - n) * t : n * t - (N - n)) / (1 + t);
   return with_partials(f, alpha, slope) + unchecked_lchoose(N, n);
 }

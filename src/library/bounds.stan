@@ -32,7 +32,13 @@ real lower_upper_bound_constrain(real free, real low, real high) {
   check_less("the lower bound", low, high);
   if (high == positive_infinity()) return lower_bound_constrain(free, low);
   if (low == negative_infinity()) return upper_bound_constrain(free, high);
-  return low + (high - low) * inv_logit(free);
+  // Measured from the nearer bound, the value keeps its digits there and cannot round past it.
+  real t = exp(-abs(free));
+  real larger = 1 / (1 + t);
+  real smaller = t * larger;
+  real inset = (high - low) * smaller;
+  return with_partials(free < 0 ? low + inset : high - inset, free, inset * larger,
+                       low, free < 0 ? larger : smaller, high, free < 0 ? smaller : larger);
 }
 
 real lower_upper_bound_jacobian(real free, real low, real high) {

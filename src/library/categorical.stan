@@ -29,22 +29,33 @@ int categorical_rng(vector theta) {
   return chosen;
 }
 
+// The log of the sum of exp(beta - shift). A log odds of -inf rules its category out, but one
+// category must remain.
+real log_total_odds(vector beta, real shift) {
+  real log_total = log(sum(exp(beta - shift)));
+  check_finite("the log_sum_exp of the log odds", log_total);
+  return log_total;
+}
+
 real categorical_logit_lpmf(int n, vector beta) {
   check_category(n, rows(beta));
-  check_finite("a log odds", beta);
-  return beta[n] - log_sum_exp(beta);
+  real shift = exponent_shift(beta);
+  return (beta[n] - shift) - log_total_odds(beta, shift);
+}
+
+vector category_log_probabilities(vector beta) {
+  real shift = exponent_shift(beta);
+  return (beta - shift) - log_total_odds(beta, shift);
 }
 
 real categorical_logit_lpmf(array[] int n, vector beta) {
   check_category(n, rows(beta));
-  check_finite("a log odds", beta);
-  vector[rows(beta)] log_theta = beta - log_sum_exp(beta);
+  vector[rows(beta)] log_theta = category_log_probabilities(beta);
   return sum(log_theta[n]);
 }
 
 int categorical_logit_rng(vector beta) {
-  check_finite("a log odds", beta);
-  return categorical_rng(softmax(beta));
+  return categorical_rng(exp(category_log_probabilities(beta)));
 }
 
 void check_cut_points(vector c) {
@@ -60,10 +71,11 @@ real ordered_logistic_lpmf(any n, any eta, any c) {
 
 real logistic_interval_lpmf(int n, real eta, vector c) {
   check_category(n, rows(c) + 1);
-  check_finite("the predictor", eta);
+  check_not_nan("the predictor", eta);
   real low = n > 1 ? c[n - 1] : negative_infinity();
   real high = n <= rows(c) ? c[n] : positive_infinity();
-  return log_inv_logit(eta - low) + log1m_inv_logit(eta - high) + log1m_exp(low - high);
+  return log_inv_logit(n > 1 ? eta - low : positive_infinity())
+         + log1m_inv_logit(n <= rows(c) ? eta - high : negative_infinity()) + log1m_exp(low - high);
 }
 
 real ordered_probit_lpmf(any n, any eta, any c) {
@@ -74,16 +86,21 @@ real ordered_probit_lpmf(any n, any eta, any c) {
 // An interval above the predictor is mirrored into the lower tail, where Phi keeps its digits.
 real normal_interval_lpmf(int n, real eta, vector c) {
   check_category(n, rows(c) + 1);
-  check_finite("the predictor", eta);
+  check_not_nan("the predictor", eta);
   if (n == 1 || n > rows(c)) return log_Phi(n == 1 ? c[1] - eta : eta - c[n - 1]);
   real low = c[n - 1] - eta;
   real high = c[n] - eta;
+  real width = c[n] - c[n - 1];
+  real middle = midpoint(low, high);
+  if (width * (1 + abs(middle)) < 1e-4) {  // the two values of Phi would cancel
+    return log(width) + std_normal_lpdf(middle) + square(width) * (square(middle) - 1) / 24;
+  }
   return log_diff_exp(log_Phi(low > 0 ? -low : high), log_Phi(low > 0 ? -high : low));
 }
 
 // The category of the latent value eta + noise.
 int latent_category(real eta, real noise, vector c) {
-  check_finite("the predictor", eta);
+  check_not_nan("the predictor", eta);
   check_cut_points(c);
   int n = 1;
   for (cut in c) n += eta + noise > cut;
@@ -111,8 +128,8 @@ real multinomial_lpmf(array[] int n, vector theta) {
 }
 
 real multinomial_logit_lpmf(array[] int n, vector beta) {
-  check_finite("a log odds", beta);
-  return log_orderings(n, rows(beta)) + dot_product(n, log_softmax(beta));
+  return log_orderings(n, rows(beta))
+         + sum(count_times_log(to_vector(n), category_log_probabilities(beta)));
 }
 
 // From the last category down, each takes a binomial share of what the later ones left.
@@ -132,8 +149,7 @@ array[] int multinomial_rng(vector theta, int N) {
 }
 
 array[] int multinomial_logit_rng(vector beta, int N) {
-  check_finite("a log odds", beta);
-  return multinomial_rng(softmax(beta), N);
+  return multinomial_rng(exp(category_log_probabilities(beta)), N);
 }
 
 real dirichlet_lpdf(any theta, any alpha) {
@@ -168,11 +184,16 @@ array[] int dirichlet_multinomial_rng(vector alpha, int N) {
 // An array of vectors holds one observation each, and their log densities are added.
 real log_mix(any theta, any log_densities) {
   check_probability("a mixing proportion", theta);
-  check_finite("a log density", log_densities);
-  vector[size(theta)] log_theta = log(to_vector(theta));
-  return mixture_lpdf(as_column(log_densities) | log_theta);
+  check_not_nan("a log density", log_densities);
+  return mixture_lpdf(as_column(log_densities) | to_vector(theta));
 }
 
-real mixture_lpdf(vector log_densities, vector log_theta) {
-  return log_sum_exp(log_densities + log_theta);
+real mixture_lpdf(vector log_densities, vector theta) {
+  check_same_size("the number of log densities", rows(log_densities),
+                  "the number of mixing proportions", rows(theta));
+  real largest = negative_infinity();
+  for (k in 1:rows(theta)) {
+    largest = primitive("fmax", largest, theta[k] > 0 ? log_densities[k] : negative_infinity());
+  }
+  return largest + log(dot_product(theta, relative_density(log_densities, largest)));
 }

@@ -86,17 +86,19 @@ matrix cov_matrix_constrain(vector free, int K) {
   return tcrossprod(cholesky_factor_cov_constrain(free, K, K));
 }
 
-// The log Jacobian of the map from L to L L'.
-real log_squaring_jacobian(matrix L) {
-  int K = rows(L);
+// The log Jacobian of the map from L to L L', given the logs of L's diagonal.
+real log_squaring_jacobian(vector log_diagonal) {
+  int K = rows(log_diagonal);
   real total = K * log2();
-  for (k in 1:K) total += (K - k + 1) * log(L[k, k]);
+  for (k in 1:K) total += (K - k + 1) * log_diagonal[k];
   return total;
 }
 
 matrix cov_matrix_jacobian(vector free, int K) {
   matrix[K, K] L = cholesky_factor_cov_jacobian(free, K, K);
-  jacobian += log_squaring_jacobian(L);
+  vector[K] log_diagonal;
+  for (k in 1:K) log_diagonal[k] = free[factor_place(k, k, K)];
+  jacobian += log_squaring_jacobian(log_diagonal);
   return tcrossprod(L);
 }
 

@@ -128,7 +128,7 @@ real half_degrees(real nu) {
 real chi_square_lpdf(real y, real nu) {
   check_nonnegative("the variate", y);
   real alpha = half_degrees(nu);
-  return lmultiply(alpha - 1, y) - 0.5 * y - alpha * log2() - lgamma(alpha);
+  return lmultiply(alpha - 1, is_finite(y) ? y : 1.0) - 0.5 * y - alpha * log2() - lgamma(alpha);
 }
 
 real chi_square_cdf(real y, real nu) {

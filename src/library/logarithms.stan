@@ -14,17 +14,24 @@ real log1m(real x) {
 // a log(b), with 0 log(0) = 0.
 real lmultiply(real a, real b) {
   real log_b = a == 0 && b == 0 ? 0.0 : log(b);
-  return with_partials(a * log_b, a, log_b, b, a == 0 ? 0.0 : a / b);
+  return with_unbounded_partials(a * log_b, a, log_b, b, a == 0 ? 0.0 : a / b);
 }
 
 // a log(1 - b), with 0 log(0) = 0.
 real lmultiply1m(real a, real b) {
   real log_rest = a == 0 && b == 1 ? 0.0 : unchecked_log1p(-b);
-  return with_partials(a * log_rest, a, log_rest, b, a == 0 ? 0.0 : a / (b - 1));
+  return with_unbounded_partials(a * log_rest, a, log_rest, b, a == 0 ? 0.0 : a / (b - 1));
+}
+
+// A count times the log of a probability or a rate: 0 for a count of 0, and otherwise -inf if that
+// log is not finite. A test of the count would keep rows with unlike counts from being collapsed,
+// so an infinity gives way to a number whose double overflows.
+real count_times_log(real n, real x) {
+  return with_partials(2 * (n * (is_finite(x) ? 0.5 * x : -1.7e308)), x, n);
 }
 
 real logit(real p) {
-  return with_partials(log(p / (1 - p)), p, 1 / (p * (1 - p)));
+  return with_unbounded_partials(log(p / (1 - p)), p, 1 / (p * (1 - p)));
 }
 
 real inv_logit(real x) {
@@ -54,7 +61,7 @@ real log1m_exp(real x) {
   real t = exp(x);
   real rest = 0 - expm1(x);  // not -0, whose reciprocal has the wrong sign
   real r = 1 / rest;
-  return with_partials(log(rest) + (x < -1 ? ((1 - rest) - t) * r : 0.0), x, -t * r);
+  return with_unbounded_partials(log(rest) + (x < -1 ? ((1 - rest) - t) * r : 0.0), x, -t * r);
 }
 
 real log_sum_exp(real a, real b) {
@@ -74,26 +81,31 @@ real log_diff_exp(real a, real b) {
 
 // log(inv_logit(a) - inv_logit(b))
 real log_inv_logit_diff(real a, real b) {
-  return log_inv_logit(a) + log1m_inv_logit(b) + log1m_exp(b - a);
+  return log_inv_logit(a) + log1m_inv_logit(b) + log1m_exp(a == b ? 0.0 : b - a);
 }
 
-// The weights multiply the densities, scaled by the larger of the two, so theta needs no logarithm.
-// The floor under the ratio keeps the sum positive when the larger density has no weight, and
-// stands in for the NaN between equal infinities.
+// A density as a multiple of the largest that has weight. One with no weight can be far larger, and
+// is then capped, which also replaces the NaN between equal infinities.
+real relative_density(real log_density, real log_largest) {
+  real gap = log_density - log_largest;
+  return exp(gap < 650 ? gap : 650.0);
+}
+
+// The weights multiply the densities, so theta needs no logarithm.
 real log_mix(real theta, real a, real b) {
   check_probability("the mixing proportion", theta);
   check_not_nan("the first log density", a);
   check_not_nan("the second log density", b);
-  real gap = -abs(a - b);
-  real ratio = exp(gap > -650 ? gap : -650.0);
-  real density_a = a > b ? 1.0 : ratio;
-  real density_b = a > b ? ratio : 1.0;
+  int a_leads = a > b ? theta > 0 : theta == 1;
+  real largest = a_leads ? a : b;
+  real ratio = relative_density(a_leads ? b : a, largest);
+  real density_a = a_leads ? 1.0 : ratio;
+  real density_b = a_leads ? ratio : 1.0;
   real part_a = theta * density_a;
   real part_b = (1 - theta) * density_b;
   real total = part_a + part_b;
   real r = 1 / total;
-  real f = (a > b ? a : b) + log(total);
-  return with_partials(theta == 0 ? b : theta == 1 ? a : f,
+  return with_partials(largest + log(total),
                        theta, (density_a - density_b) * r, a, part_a * r, b, part_b * r);
 }
 

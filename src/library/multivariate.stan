@@ -193,7 +193,7 @@ real wishart_factor_terms(matrix L, matrix L_S) {
   check_square("the scale's factor", L_S);
   check_cholesky_factor_cov("the variate", L);
   check_cholesky_factor_cov("the scale's factor", L_S);
-  return log_squaring_jacobian(L) - (rows(L) + 1) * sum_log_diagonal(L);
+  return log_squaring_jacobian(log(diagonal(L))) - (rows(L) + 1) * sum_log_diagonal(L);
 }
 
 real wishart_cholesky_lpdf(matrix L, real nu, matrix L_S) {

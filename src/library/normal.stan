@@ -173,7 +173,8 @@ void check_skew_normal(real y, real mu, real sigma, real alpha) {
 real skew_normal_lpdf(real y, real mu, real sigma, real alpha) {
   check_skew_normal(y, mu, sigma, alpha);
   real z = (y - mu) * inv(sigma);
-  return negative_half_square(z) + log_Phi(alpha * z) - log(sigma) + (log2() - log_sqrt_two_pi());
+  return negative_half_square(z) + log_Phi(alpha * (is_finite(z) ? z : 0.0)) - log(sigma)
+         + (log2() - log_sqrt_two_pi());
 }
 
 // The log of the mass below -h, plus h^2 (1 + alpha^2) / 2, for h and alpha of at least 0. That

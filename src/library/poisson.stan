@@ -43,8 +43,7 @@ int large_poisson_rng(real lambda) {
   return to_int(k);
 }
 
-// Takes a rate of 0 too, to which a gamma draw or an exponential can underflow. The limit is
-// Stan's, and keeps the count an int.
+// The limit is Stan's, and keeps the count an int.
 int count_rng(real lambda) {
   check_less("the rate", lambda, 1073741824);
   if (lambda >= 10) return large_poisson_rng(lambda);
@@ -60,7 +59,7 @@ int count_rng(real lambda) {
 }
 
 int poisson_rng(real lambda) {
-  check_positive("the rate", lambda);
+  check_nonnegative("the rate", lambda);
   return count_rng(lambda);
 }
 
@@ -68,18 +67,19 @@ real poisson_log_lpmf(int n, real alpha) {
   check_nonnegative("the count", n);
   check_not_nan("the log rate", alpha);
   real rate = exp(alpha);
-  return with_partials(n * alpha - rate, alpha, n - rate) - lgamma(n + 1.0);
+  return with_unbounded_partials(count_times_log(n, alpha) - rate, alpha, n - rate)
+         - lgamma(n + 1.0);
 }
 
 int poisson_log_rng(real alpha) {
-  check_finite("the log rate", alpha);
+  check_not_nan("the log rate", alpha);
   return count_rng(exp(alpha));
 }
 
 // The negative binomial with this shape whose mean is shape * exp(log_odds).
 real neg_binomial_logit_lpmf(int n, real shape, real log_odds) {
   check_nonnegative("the count", n);
-  return n * log_inv_logit(log_odds) + shape * log1m_inv_logit(log_odds)
+  return count_times_log(n, log_inv_logit(log_odds)) + shape * log1m_inv_logit(log_odds)
          + lgamma_difference(shape, n) - lgamma(n + 1.0);
 }
 
@@ -141,7 +141,7 @@ int neg_binomial_2_rng(real mu, real phi) {
 }
 
 void check_neg_binomial_2_log(real eta, real phi) {
-  check_finite("the log mean", eta);
+  check_not_nan("the log mean", eta);
   check_positive_finite("the precision", phi);
 }
 

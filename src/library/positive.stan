@@ -75,7 +75,7 @@ real frechet_rng(real alpha, real sigma) {
 real rayleigh_lpdf(real y, real sigma) {
   check_positive("the variate", y);
   check_positive("the scale", sigma);
-  return log(y) - 2 * log(sigma) + negative_half_square(y * inv(sigma));
+  return log(is_finite(y) ? y : 1.0) - 2 * log(sigma) + negative_half_square(y * inv(sigma));
 }
 
 real rayleigh_cdf(real y, real sigma) {

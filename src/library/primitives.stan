@@ -156,7 +156,7 @@ real erfc(real x) {
 real inv_Phi(real p) {
   check_probability("the probability", p);
   real f = primitive("inv_Phi", p);
-  return with_partials(f, p, primitive("exp", 0.5 * f * f + log_sqrt_two_pi()));
+  return with_unbounded_partials(f, p, primitive("exp", 0.5 * f * f + log_sqrt_two_pi()));
 }
 
 real tgamma(real x) {

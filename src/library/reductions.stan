@@ -11,7 +11,8 @@ real variance(any x) {
 }
 
 real sd(any x) {
-  return sqrt(variance(x));
+  real centre = mean(x);
+  return root_of_squares(x - centre, max(num_elements(x) - 1, 1));
 }
 
 real prod(any x) {
@@ -69,8 +70,16 @@ real norm1(any x) {
   return sum(abs(to_vector(x)));
 }
 
+// sqrt(dot_self(x) / n), which is summed again on another scale if the squares are out of range.
+real root_of_squares(any x, real n) {
+  real squares = dot_self(x);
+  real unit = squares > 1e300 ? 1e180 : squares < 1e-280 ? 1e-180 : 1.0;
+  if (unit != 1) squares = dot_self(x / unit);
+  return unit * sqrt(squares / n);
+}
+
 real norm2(any x) {
-  return sqrt(dot_self(x));
+  return root_of_squares(to_vector(x), 1);
 }
 
 real squared_distance(any x, any y) {
@@ -84,14 +93,19 @@ real squared_distance(real x, real y) {
 }
 
 real distance(any x, any y) {
-  return sqrt(squared_distance(x, y));
+  return norm2(to_vector(x) - to_vector(y));
 }
 
-// What to subtract from x before exp: its largest element, if that is finite. The result of the
-// caller does not depend on it, so it has no derivative.
-real exponent_shift(any x) {
+// The largest element, for a caller whose result does not depend on it: it has no derivative.
+real largest_exponent(any x) {
   real top = negative_infinity();
   for (element in x) top = primitive("fmax", top, element);
+  return top;
+}
+
+// What to subtract from x before exp.
+real exponent_shift(any x) {
+  real top = largest_exponent(x);
   return is_finite(top) ? top : 0.0;
 }
 

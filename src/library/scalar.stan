@@ -107,7 +107,7 @@ real log_in_base(real x, real base, real log_base) {
   real f = log(x) / log_base;
   real whole = round(f);
   int exact = abs(f - whole) < 1e-12 && pow(base, whole) == x;
-  return with_partials(exact ? whole : f, x, 1 / (x * log_base));
+  return with_unbounded_partials(exact ? whole : f, x, 1 / (x * log_base));
 }
 
 real log2(real x) {

@@ -65,16 +65,20 @@ array[] int cumulative_sum(array[] int x) {
   return to_int(cumulative_sum(to_array_1d(to_vector(x))));
 }
 
+// An element of +inf takes all the probability.
+real exponent_gap(real x, real largest) {
+  return with_partials(x == positive_infinity() ? 0.0 : x - largest, x, 1.0);
+}
+
 vector softmax(vector x) {
-  real shift = exponent_shift(x);
-  vector[rows(x)] weights = exp(x - shift);
+  vector[rows(x)] weights = exp(exponent_gap(x, largest_exponent(x)));
   return weights / sum(weights);
 }
 
 vector log_softmax(vector x) {
   check_not_empty("the argument", x);
-  real shift = exponent_shift(x);
-  return (x - shift) - log(sum(exp(x - shift)));
+  real largest = largest_exponent(x);
+  return exponent_gap(x, largest) - log(sum(exp(exponent_gap(x, largest))));
 }
 
 // Merges sorted runs of doubling width, so equal keys keep their order.

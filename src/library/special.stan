@@ -19,10 +19,10 @@ real lmgamma(int k, real x) {
 }
 
 real unchecked_lchoose(real n, real k) {
-  real rest = digamma(n - k + 1);
   real f = k == 0 && n == n || k == n ? 0.0
            : -unchecked_log1p(n) - unchecked_lbeta(n - k + 1, k + 1);
-  return with_partials(f, n, digamma(n + 1) - rest, k, rest - digamma(k + 1));
+  return with_partials(f, n, digamma_difference(n - k + 1, k),
+                       k, digamma(n - k + 1) - digamma(k + 1));
 }
 
 real lchoose(real n, real k) {
@@ -52,14 +52,20 @@ real lgamma_difference(real x, real n) {
          + (stirling_remainder(x + n) - stirling_remainder(x));
 }
 
+// The same for either sign of n, from the smaller of the two arguments.
+real signed_lgamma_difference(real x, real n) {
+  real sign = n < 0 ? -1.0 : 1.0;
+  return sign * lgamma_difference(n < 0 ? x + n : x, sign * n);
+}
+
 real log_rising_factorial(real x, real n) {
   if (x <= 0) reject("the first argument is ", x, ", but must be positive");
-  return lgamma_difference(x, n);
+  return signed_lgamma_difference(x, n);
 }
 
 real log_falling_factorial(real x, real n) {
   if (x <= 0) reject("the first argument is ", x, ", but must be positive");
-  return -lgamma_difference(x + 1, -n);
+  return -signed_lgamma_difference(x + 1, -n);
 }
 
 // x (x + stride) (x + 2 stride) ..., with n factors.

@@ -40,6 +40,13 @@ real gaussian_dlm_obs_lpdf(matrix y, matrix F, matrix G, matrix V, matrix W, vec
     total -= 0.5 * dot_self(surprise) + sum_log_diagonal(L);
     m = a + gain' * surprise;
     C = R - crossprod(gain);
+    // That difference cancels where an observation removes nearly all of a variance, as from a
+    // diffuse start. Joseph's form adds a term that is zero but for those rounding errors.
+    if (min(diagonal(C) - 1e-3 * diagonal(R)) < 0) {
+      matrix[n, r] K = mdivide_right_tri_low(gain', L);
+      matrix[n, r] excess = C * F - K * V;
+      C -= excess * K';
+    }
   }
   return total - num_elements(y) * log_sqrt_two_pi();
 }

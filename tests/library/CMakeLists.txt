@@ -1,5 +1,5 @@
 foreach(topic scalars special distributions containers transforms random checks wiener state_space vectorised
-        truncation hidden_markov)
+        truncation hidden_markov composites)
   leap_add_pytest(library_${topic} test_${topic}.py)
   leap_compile_quickly(library_${topic})
 endforeach()

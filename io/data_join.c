@@ -279,8 +279,7 @@ bool leap_numbering_can_join(const leap_numberer *c, leap_numbering *n)
     return can;
 }
 
-leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
-                                const leap_variable **positional)
+static leap_status join(const leap_numberer *c, leap_numbering *n, const leap_variable **positional)
 {
     joiner j = {.c = c, .n = n};
     leap_status status = find_tables(&j);
@@ -293,5 +292,44 @@ leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
          status == LEAP_OK && (use = leap_numbering_next_use(c, n, &position));)
         status = match_use(&j, use, positional);
     end_join(&j);
+    return status;
+}
+
+/* A column of the shortest table along the axis, and one of another; or NULL for either. */
+static void find_two_tables(const leap_numberer *c, const leap_numbering *n,
+                            const leap_variable **shortest, const leap_variable **other)
+{
+    int position = 0;
+    for (const leap_axis_use *use; (use = leap_numbering_next_use(c, n, &position));) {
+        const leap_variable *variable = leap_numberer_find(c, use), *part = NULL;
+        for (int i = 0;
+             variable && is_along_rows(variable, use) && (part = leap_stack_part(variable, i));
+             i++) {
+            if (!leap_is_in_table(part) || (*shortest && leap_share_a_table(part, *shortest)))
+                continue;
+            const bool is_shorter = !*shortest || part->shape.dims[0] < (*shortest)->shape.dims[0];
+            *other = is_shorter ? *shortest : part;
+            *shortest = is_shorter ? part : *shortest;
+        }
+    }
+}
+
+leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
+                                const leap_variable **positional)
+{
+    const leap_variable *shortest = NULL, *other = NULL;
+    int position = 0;
+    if (n->labels.count > 0 || leap_numbering_next_numbers(c, n, &position))
+        return join(c, n, positional);
+    /* With no index, tables that name their rows alike take the order of one of them. */
+    find_two_tables(c, n, &shortest, &other);
+    if (!other)
+        return LEAP_OK;
+    leap_numbering by_key = {.axis = n->axis, .levels_name = shortest->path};
+    leap_status status = leap_key_find_shared(c, n, shortest, other, &by_key.labels);
+    by_key.labels.has_order = true;
+    if (status == LEAP_OK && by_key.labels.count > 0)
+        status = join(c, &by_key, positional);
+    leap_labels_clear(&by_key.labels);
     return status;
 }

@@ -101,6 +101,11 @@ typedef struct {
 
 /* Without labels, the key holds the numbers from 1 to the count of the rows. */
 leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_group_table *table);
+/* Gives keys the cells of a column that names the rows of base's table and those of other's, in the
+ * order of the former; or leaves it empty. */
+leap_status leap_key_find_shared(const leap_numberer *c, const leap_numbering *n,
+                                 const leap_variable *base, const leap_variable *other,
+                                 leap_labels *keys);
 leap_status leap_key_list(const leap_numberer *c, const leap_group_table *table, leap_labels *keys);
 /* Fills table->rows, which the caller frees. Refuses a key that is missing or repeated. */
 leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,

@@ -20,6 +20,8 @@ typedef struct {
     int64_t n_found, n_repeated, n_texts;
     uint64_t digest; /* of which row has which group */
     bool is_shuffled;
+    bool is_like_a_key;
+    leap_labels cells; /* in a search for a shared key: all of them, while they are distinct */
 } candidate;
 
 typedef struct {
@@ -40,6 +42,15 @@ static search begin_search(const leap_numberer *c, const leap_numbering *n,
     return (search){c, n, table, count > 0 ? count : table->sample->shape.dims[0],
                     .is_numeric =
                         count == 0 || leap_labels_classify(&n->labels) == LEAP_LABELS_NUMBERS};
+}
+
+static void end_search(const search *s)
+{
+    for (int i = 0; i < s->n_columns; i++) {
+        free(s->columns[i].is_found);
+        leap_labels_clear(&s->columns[i].cells);
+    }
+    free(s->columns);
 }
 
 /* The group, from 1, that a cell names; or 0. */
@@ -118,7 +129,8 @@ static leap_status add_candidate(search *s, int column, const char *name, leap_e
     s->n_columns = column + 1;
     columns[column] =
         (candidate){.name = *name ? leap_text_excerpt(name) : (leap_excerpt){"in its row names"},
-                    .claim = find_claim(s, column, name)};
+                    .claim = find_claim(s, column, name),
+                    .is_like_a_key = is_like_a_key(name)};
     return LEAP_OK;
 }
 
@@ -234,9 +246,64 @@ leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_
     leap_status status = scan(&s, rate_cell);
     if (status == LEAP_OK)
         status = choose_key(&s, table);
-    for (int i = 0; i < s.n_columns; i++)
-        free(s.columns[i].is_found);
-    free(s.columns);
+    end_search(&s);
+    return status;
+}
+
+/* Any column of numbers may be distinct by chance, so it needs the name of a key. */
+static leap_status collect_cell(void *context, int64_t row, int column, const char *text,
+                                leap_error *err)
+{
+    search *s = context;
+    if (row < 0)
+        return add_candidate(s, column, text, err);
+    candidate *k = &s->columns[column];
+    const bool is_open = row > 0 ? k->cells.count == row
+                                 : k->is_like_a_key || k->claim == CLAIM_GIVEN ||
+                                       isnan(leap_label_value(text, LEAP_LABELS_NUMBERS));
+    if (!is_open || k->claim == CLAIM_USED)
+        return LEAP_OK;
+    const int64_t number = leap_labels_add(&k->cells, text);
+    if (number <= row)
+        leap_labels_clear(&k->cells);
+    return number > 0 ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+}
+
+/* Whether a column of the other table has most of the key's cells. */
+static leap_status find_counterpart(const search *base, const candidate *key,
+                                    const leap_variable *other, bool *is_found)
+{
+    const leap_numbering n = {.labels = key->cells, .axis = base->n->axis};
+    const leap_group_table table = {.sample = other};
+    search s = begin_search(base->c, &n, &table);
+    const leap_status status = scan(&s, rate_cell);
+    for (int i = 0; i < s.n_columns; i++) {
+        const candidate *k = &s.columns[i];
+        *is_found |= k->claim != CLAIM_USED && 2 * k->n_found > s.n_groups &&
+                     (!s.is_numeric || leap_names_match(k->name.text, key->name.text));
+    }
+    end_search(&s);
+    return status;
+}
+
+leap_status leap_key_find_shared(const leap_numberer *c, const leap_numbering *n,
+                                 const leap_variable *base, const leap_variable *other,
+                                 leap_labels *keys)
+{
+    const leap_group_table table = {.sample = base};
+    search s = begin_search(c, n, &table);
+    leap_status status = scan(&s, collect_cell);
+    bool is_found = false;
+    for (int i = 0; status == LEAP_OK && !is_found && i < s.n_columns; i++) {
+        candidate *k = &s.columns[i];
+        if (k->cells.count > 1)
+            status = find_counterpart(&s, k, other, &is_found);
+        if (is_found) {
+            *keys = k->cells;
+            k->cells = (leap_labels){0};
+        }
+    }
+    end_search(&s);
     return status;
 }
 

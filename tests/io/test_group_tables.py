@@ -132,6 +132,17 @@ def test_numbered_groups_in_doubt(convert, groups, expected):
     assert expected in convert.refusal(files(groups, NUMBERED), BLOCK)
 
 
+def test_two_tables_with_no_index(convert):
+    block, schools = "int J; vector[J] y, u;", "school,y\nC,3\nA,1\nB,2\n"
+    for groups in "u,name\n10,A\n20,B\n30,C\n", "u,name\n10,A\nNA,D\n20,B\n30,C\n":
+        assert convert(files(groups, schools), block)["u"] == [30, 10, 20]
+    assert '"C"' in convert.refusal(files("u,name\n10,A\n20,B\n30,D\n", schools), block)
+    got = convert(files("u,id\n10,101\n30,103\n", "y,id\n3,103\n1,101\n"), block)
+    assert got["u"] == [30, 10]
+    for groups in "u\n10\n20\n30\n", "colour,u\nred,10\ntan,20\nsky,30\n":
+        assert convert(files(groups, schools), block)["u"] == [10, 20, 30]
+
+
 def test_codes_as_labels(convert):
     tables = files("u,fips\n3,30\n9,25\n1,4\n", "g,y\n30,1\n4,2\n")
     got = convert(tables, BLOCK, "--factor", "g")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mpi.fixtures import REGRESSION, Case, regression_data, regression_posterior
-from support import HAS_SIMULATOR, LEAPSHARD, SANITIZED, SIMULATE, launch, run
+from support import HAS_SIMULATOR, LEAPSHARD, SANITIZED, SIMULATE, launch, run, with_unlike_sums
 
 pytestmark = pytest.mark.skipif(not HAS_SIMULATOR, reason="built without CUDA or NCCL")
 slow = pytest.mark.skipif(SANITIZED, reason="too slow under the sanitizers")
@@ -251,19 +251,9 @@ def test_an_improper_posterior_is_named(tmp_path):
 
 @slow
 def test_shards_that_disagree_fail_rather_than_hang(tmp_path):
-    flags = [
-        "--device",
-        "cuda",
-        "--shards",
-        2,
-        "--warmup",
-        0,
-        "--algorithm",
-        "xhmc",
-        "--exhaustion",
-    ]
+    flags = ["--device", "cuda", "--reduce", "mpi", "--shards", 2, "--warmup", 0]
     words = [LEAPSHARD, *regression(tmp_path).sample_words(*flags)]
-    done = run([SIMULATE, *launch([*words, 10, ":", "-n", 1, *words, 0.01], 1)], status=1)
+    done = run([SIMULATE, *with_unlike_sums(words)], status=1)
     assert "no longer hold the same state" in the_message(done)
 
 

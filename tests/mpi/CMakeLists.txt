@@ -13,6 +13,9 @@ foreach(shim file_system inject_faults)
   target_link_libraries(${shim} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
 
+add_library(unlike_sums MODULE unlike_sums.c)
+target_link_libraries(unlike_sums PRIVATE MPI::MPI_C)
+
 foreach(name algorithms commands copies failures faults files layouts resume)
   leap_add_pytest(mpi_${name} test_${name}.py)
 endforeach()

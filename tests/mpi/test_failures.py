@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from fixtures import REGRESSION, Case, regression_data, regression_posterior, the_error
 
-from support import LEAPSHARD, launch, leapshard, run
+from support import LEAPSHARD, launch, leapshard, run, with_unlike_sums
 
 GOOD = regression_data(300)
 
@@ -156,9 +156,8 @@ def test_commands_without_ranks_speak_once_under_mpirun(tmp_path):
 
 def test_shards_that_disagree_fail_rather_than_hang(tmp_path):
     case = Case(tmp_path, REGRESSION, GOOD)
-    flags = ["--shards", 2, "--warmup", 0, "--algorithm", "xhmc", "--exhaustion"]
-    words = [LEAPSHARD, *case.sample_words(*flags)]
-    result = run([*words, 10, ":", "-n", 1, *words, 0.01], ranks=1, status=1, timeout_s=60)
+    words = [LEAPSHARD, *case.sample_words("--shards", 2, "--warmup", 0)]
+    result = run(with_unlike_sums(words), status=1, timeout_s=60)
     assert "no longer hold the same state" in the_error(result)
 
 

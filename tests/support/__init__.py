@@ -26,6 +26,16 @@ def launch(command: Sequence[object], ranks: int | None = None) -> list[str]:
     return [str(word) for word in [*launcher, *command]]
 
 
+def with_unlike_sums(command: Sequence[object]) -> list[str]:
+    """The command line for two ranks, of which the second gets other sums than the first."""
+    faulty = [
+        "env",
+        f"LD_PRELOAD={BUILD_DIR}/tests/mpi/libunlike_sums.so",
+        f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0",
+    ]
+    return launch([*command, ":", "-n", 1, *faulty, *command], 1)
+
+
 def run(
     command: Sequence[object],
     *,

@@ -13,8 +13,9 @@ static const struct {
     {"key random numbers", leap_key_random, false},
     {"number effects", leap_number_effects, false},
     {"simplify", leap_simplify, false},
-    {"stage checks", leap_stage_checks, false},
     {"split target", leap_split_target, true},
+    {"record carried data", leap_record_carried_data, true}, /* so that its checks can be divided */
+    {"stage checks", leap_stage_checks, false},
     {"fuse", leap_fuse, true},
     {"record carried data", leap_record_carried_data, true},
     {"recompute", leap_recompute, true},

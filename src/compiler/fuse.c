@@ -58,7 +58,7 @@ static bool is_private(const fuser *f, const leap_node *memory, const leap_block
            !f->facts[memory->id].cannot_fuse;
 }
 
-static bool prevents_fusion(const fuser *f, const leap_node *node, const leap_node *loop)
+static bool prevents_fusion(const fuser *f, const leap_node *node, leap_node *loop)
 {
     const leap_node *memory = leap_ir_written_memory(node);
     if (!memory)
@@ -66,8 +66,12 @@ static bool prevents_fusion(const fuser *f, const leap_node *node, const leap_no
     if (memory->storage == LEAP_STORAGE_TARGET || leap_ir_within(memory, loop) ||
         is_private(f, memory, loop->parent))
         return false;
-    /* A sum may join its producer, except where it would cost a row loop its independence. */
+    /* A sum may join its producer, except where it would cost a row loop its independence. A
+     * running position would cost any loop that. */
     bool is_sum = node->op == LEAP_OP_ADD_TO && memory->n_args == 0;
+    if (is_sum && memory->type == LEAP_IR_INT)
+        LEAP_EACH_WITHIN (reader, loop)
+            is_sum &= leap_ir_read_memory(reader) != memory;
     return !is_sum || loop->parent == f->ir->density->body;
 }
 

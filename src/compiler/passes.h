@@ -19,12 +19,12 @@ void leap_find_dependence(leap_ir *ir);
  * counts as varying by row, and a call of the program's own code by anything. */
 bool leap_steers_by(const leap_node *node, unsigned variance);
 
+/* Makes each term of a sum that ends in the target an addition of its own, where it arises. */
+void leap_split_target(leap_ir *ir);
+
 /* Moves the density's checks on data alone to the root, while they still have the program's order.
  * If the plan keeps them, they only come to end the run as they would there. */
 void leap_stage_checks(leap_ir *ir);
-
-/* Makes each term of a sum that ends in the target an addition of its own, where it arises. */
-void leap_split_target(leap_ir *ir);
 
 /* Joins loops over one range, and shrinks the arrays between them to one iteration's part. */
 void leap_fuse(leap_ir *ir);

@@ -104,9 +104,11 @@ static leap_cell read_word(const char *text, size_t length)
 /* The length of the plus or minus sign at text, or 0. */
 static size_t measure_sign(const char *text)
 {
-    static const char minus_sign[] = "\u2212";
-    if (text[0] == minus_sign[0] && strncmp(text, minus_sign, strlen(minus_sign)) == 0)
-        return strlen(minus_sign);
+    static const char minus_sign[] = "\u2212", en_dash[] = "\u2013";
+    const size_t length = strlen(minus_sign);
+    if (text[0] == minus_sign[0] &&
+        (strncmp(text, minus_sign, length) == 0 || strncmp(text, en_dash, length) == 0))
+        return length;
     return text[0] == '-' || text[0] == '+';
 }
 

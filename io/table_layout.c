@@ -215,7 +215,8 @@ static bool is_observation(const sample *s, int at)
             return false;
         is_label = is_label || (kind == LEAP_CELL_TEXT && recurs(s, at, i));
     }
-    return row->n_texts == 0 || is_label || (row->has_fraction && row->n_distinct_names == 0);
+    return row->n_texts == 0 || is_label ||
+           ((row->has_fraction || row->n_names > 0) && row->n_distinct_names == 0);
 }
 
 static candidate judge(const sample *s)

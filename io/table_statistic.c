@@ -9,14 +9,14 @@
 /* As pandas, R, and spreadsheets in several languages write them, separated by bars. */
 static const char *const WORDS[] = {
     [LEAP_STATISTIC_ALL] = "all|overall|combined|pooled|alle|tous|ensemble|todos",
-    [LEAP_STATISTIC_MEAN] = "mean|means|average|averages|avg|colmeans|mittelwert|durchschnitt|"
-                            "moyenne|promedio|média|gemiddelde|平均",
-    [LEAP_STATISTIC_TOTAL] = "total|totals|sum|sums|colsums|subtotal|gesamt|insgesamt|summe|somme|"
-                             "suma|soma|totale|totaal|totalt|razem|Итого|Всего|合计|合計|합계",
+    [LEAP_STATISTIC_AVERAGE] = "average|durchschnitt|moyenne|promedio|média|gemiddelde|平均",
+    [LEAP_STATISTIC_MEAN] = "mean|means|averages|avg|colmeans|mittelwert",
+    [LEAP_STATISTIC_TOTAL] = ("total|totals|sum|sums|colsums|subtotal|gesamt|insgesamt|summe|somme|"
+                              "suma|soma|totale|totaal|totalt|razem|Итого|Всего|合计|合計|합계"),
     [LEAP_STATISTIC_GRAND] =
-        "grand total|grand totals|grand mean|grand average|overall mean|overall average|"
-        "total result|gesamtergebnis|total général|total general|total geral|totale complessivo|"
-        "eindtotaal|Общий итог|总计|総計",
+        ("grand total|grand totals|grand mean|grand average|overall mean|overall average|"
+         "total result|gesamtergebnis|total général|total general|total geral|totale complessivo|"
+         "eindtotaal|Общий итог|总计|総計"),
     [LEAP_STATISTIC_QUANTILE] = "median|25%|50%|75%",
     [LEAP_STATISTIC_MIN] = "min|minimum",
     [LEAP_STATISTIC_MAX] = "max|maximum",
@@ -61,7 +61,7 @@ leap_statistic leap_statistic_named(const leap_statistic_words *words, const cha
     /* A spreadsheet's subtotal is "East Total" or "Total East". */
     if (found == LEAP_STATISTIC_NONE && length > 6 &&
         ((text[5] == ' ' && strncasecmp(text, "total", 5) == 0) ||
-         (text[length - 6] == ' ' && strcasecmp(text + length - 5, "total") == 0)))
+         (text[length - 6] == ' ' && strncasecmp(text + length - 5, "total", 5) == 0)))
         return LEAP_STATISTIC_TOTAL;
     return found;
 }
@@ -79,7 +79,7 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
     /* The terms of a sum may each have been rounded as it is, unless they are counts. */
     const double slack = step == 1 ? 0 : step * sqrt(n + 1) / 2;
     const double sd = sqrt(fmax(m->sum_of_squares - m->sum * m->sum / n, 0) / n);
-    if (statistic != LEAP_STATISTIC_MEAN && is_near(x, total, slack) && m->count > 1) {
+    if (!leap_statistic_is_mean(statistic) && is_near(x, total, slack) && m->count > 1) {
         /* An observation is seldom beyond all the others, let alone far beyond. */
         const double reach = fmax(sd, fabs(x - total / n));
         *chance = x == 0 ? 1 : fmin(fmax(2 * slack, step) / reach, 1) / (is_within ? 1 : n + 1) / 2;
@@ -98,7 +98,7 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
      * above those of the groups, and has the many digits of what is computed. */
     const bool is_total = statistic == LEAP_STATISTIC_TOTAL || statistic == LEAP_STATISTIC_GRAND;
     const bool is_pooled = statistic == LEAP_STATISTIC_ALL && step < 1e-8 * x && x < total;
-    const bool is_rough_sum = statistic != LEAP_STATISTIC_MEAN && fabs(x - total) < 0.02 * total;
+    const bool is_rough_sum = !leap_statistic_is_mean(statistic) && fabs(x - total) < 0.02 * total;
     return is_within || is_rough_sum || (x > m->max && (is_total || is_pooled)) ? LEAP_FIT_POSSIBLE
                                                                                 : LEAP_FIT_NONE;
 }
@@ -106,6 +106,9 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
 leap_fit leap_statistic_fit(leap_statistic statistic, const leap_moments *m, double x, double step,
                             double *chance)
 {
+    /* Among fractions, 3 is more likely 3.0 than a mean that was rounded so far. */
+    if (step == 1 && fabs(x) < 100 && (m->min != trunc(m->min) || m->max != trunc(m->max)))
+        step = 0.1;
     /* The last digits of a long sum depend on the order of its terms. */
     step = fmax(step, 1e-11 * fmax(fabs(x), m->max - m->min));
     if (statistic <= LEAP_STATISTIC_GRAND)

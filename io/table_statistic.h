@@ -7,11 +7,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The first four stand for a sum or a mean, in the order in which they are less likely to be an
+/* The first five stand for a sum or a mean, in the order in which they are less likely to be an
  * ordinary label. The others are mostly found beside one of those. */
 typedef enum {
     LEAP_STATISTIC_NONE,
     LEAP_STATISTIC_ALL,
+    LEAP_STATISTIC_AVERAGE,
     LEAP_STATISTIC_MEAN,
     LEAP_STATISTIC_TOTAL,
     LEAP_STATISTIC_GRAND,
@@ -21,6 +22,16 @@ typedef enum {
     LEAP_STATISTIC_COUNT,
     LEAP_STATISTIC_SD,
 } leap_statistic;
+
+static inline bool leap_statistic_is_sum_or_mean(leap_statistic statistic)
+{
+    return statistic != LEAP_STATISTIC_NONE && statistic <= LEAP_STATISTIC_GRAND;
+}
+
+static inline bool leap_statistic_is_mean(leap_statistic statistic)
+{
+    return statistic == LEAP_STATISTIC_AVERAGE || statistic == LEAP_STATISTIC_MEAN;
+}
 
 enum { LEAP_STATISTIC_SLOTS = 1024 };
 

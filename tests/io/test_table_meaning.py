@@ -213,7 +213,7 @@ def test_the_margin_of_a_long_table(convert):
     y = np.random.default_rng(3).normal(size=15_000)
     table = "g,y\n" + "".join(f"a,{x}\n" for x in y)
     assert convert({"t.csv": f"{table}Mean,{y.mean()}\n"}, Y)["y"] == y.tolist()
-    assert convert({"t.csv": f"{table}Mean,0.25\n"}, Y)["y"] == [*y, 0.25]
+    assert convert({"t.csv": f"{table}Average,0.25\n"}, Y)["y"] == [*y, 0.25]
     assert "the last, is the total" in convert.refusal({"t.csv": f"{table}Jumlah,{y.sum()}\n"}, Y)
 
 
@@ -229,8 +229,12 @@ def test_the_margin_of_a_long_table(convert):
         "g,y\na,1.5\nb,2.25\na,6\nMean,3.25\nError,1.39\n",
         "g,y\na,1.5\nb,2.25\na,6\n,9.75\n",
         "x,y\n120,1.5\n75,2.25\n310,6\n505,9.75\n",
+        "g,y\na,1\nb,2\na,6\nb,3\nAverage,3\n",
+        "g,y\na,1\nb,2\na,6\nb,3\nMean,4.5\n",
+        "g,y\na,1.5\nb,2.25\nc,6\nMean of all,3.25\n",
+        "g,y\na,11\nb,13\nc,11\nEverything,35\n",
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_margins_within_or_in_doubt_are_refused(convert, table):
     assert "margin" in convert.refusal({"t.csv": table}, Y)
@@ -251,8 +255,10 @@ def test_margins_within_or_in_doubt_are_refused(convert, table):
         "g,y\nAll,3\nb,1\nc,5\n",
         "g,y\na,1700000000.12345\nb,1700000001.54321\nc,1700000000.97531\n",
         "g,y\na,-250000\nb,250000\nc,0\n",
+        "g,y\nPartial,1\nPartial,3\nTotal,4\nTotal,2\nTotal,7\n",
+        "g,y\nPoor,1.5\nGood,4.5\nAverage,3.1\nAverage,2.8\n",
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_observations_with_such_labels_are_kept(convert, table):
     rows = [line.split(",")[-2:] for line in table.split()[1:]]

@@ -464,6 +464,7 @@ leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, con
     leap_trace_data(t, fit);
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         trace_block(t, kind);
+    leap_reduced_mark_factors(t);
     offer_variables(t);
     return t->found;
 }

@@ -36,8 +36,9 @@ typedef struct leap_reduced {
     uint64_t key;     /* of the computation, with the data's names and no others */
     const char *name; /* of the function, or of the variable */
     leap_span span;
-    leap_set inputs; /* leap_datum */
-    leap_set parts;  /* the leap_reduced that it is computed from */
+    leap_set inputs;     /* leap_datum */
+    leap_set parts;      /* the leap_reduced that it is computed from */
+    uint64_t decomposed; /* 0, or the key of the matrix that it is a factor of */
     bool is_int;
     bool is_basic;     /* it takes in rows or their count itself, not just through its parts */
     bool is_extensive; /* it grows with the number of rows, as a sum does and a mean does not */

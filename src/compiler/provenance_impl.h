@@ -93,6 +93,8 @@ leap_reduced *leap_reduced_note_basic(leap_tracer *t, const void *node, const vo
 void leap_reduced_set_type(leap_tracer *t, leap_reduced *reduced, leap_type type,
                            leap_origin *origin);
 void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter);
+/* Once all else is marked. */
+void leap_reduced_mark_factors(leap_tracer *t);
 void leap_reduced_mark_structural(leap_origin *origin);
 /* Of an element or a row of an array, or of a variable that holds one, which stands for all rows.
  */

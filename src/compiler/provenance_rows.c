@@ -95,6 +95,28 @@ void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter)
     }
 }
 
+static bool has_used_factor(const leap_provenance *found, uint64_t matrix)
+{
+    for (int i = 0; matrix && i < found->n_reduced; i++)
+        if (found->reduced[i]->decomposed == matrix && found->reduced[i]->is_used)
+            return true;
+    return false;
+}
+
+/* The coefficients of Q mean something only with its R, and with what is computed from that. */
+void leap_reduced_mark_factors(leap_tracer *t)
+{
+    leap_set marked = {0};
+    for (int i = 0; i < t->found.n_reduced; i++) {
+        leap_reduced *r = t->found.reduced[i];
+        if (!r->is_used &&
+            (has_used_factor(&t->found, r->decomposed) || leap_set_meets(r->parts, marked))) {
+            r->is_used = true;
+            marked = leap_set_with(t->arena, marked, r);
+        }
+    }
+}
+
 static void mark_structural(leap_set reduced, bool only_counts)
 {
     LEAP_EACH_IN (leap_reduced, r, reduced) {
@@ -317,4 +339,9 @@ void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, l
             note_unstorable(t, expr, expr->span, expr->name, result);
         note_scaling(t, expr, args, result);
     }
+    if (has_data &&
+        leap_calls_any(expr,
+                       "qr qr_thin qr_Q qr_thin_Q qr_R qr_thin_R svd svd_U svd_V singular_values "))
+        LEAP_EACH_IN (leap_reduced, r, result->reduced)
+            r->decomposed = r->node == expr ? args[0].key : r->decomposed;
 }

@@ -128,9 +128,11 @@ PROGRAM = "\n".join(
     [
         FUNCTIONS + DATA + "transformed data {",
         *(case[0] for case in CASES.values()),
+        "matrix[3, 3] R_inverse = inverse(qr_thin_R(X) / sqrt(N - 1));",
         "} parameters { real a, b; } model { a ~ normal(mean(y), 1); b ~ std_normal();",
         *(f"y ~ normal(a + b * ({case[1]}), 1e4);" for case in CASES.values()),
         "} generated quantities { real x_mean = mean(x), y_mean = mean(y), y_most = max(y);",
+        "vector[N] by_R = b * X * R_inverse[, 2];",
         *(f"vector[N] {name} = b * ({case[1]});" for name, case in CASES.items()),
         "}",
     ]
@@ -177,6 +179,9 @@ def test_new_rows_are_on_the_scale_of_the_fit(folder, ranks):
     for name, case in (KEPT | ROW_WISE).items():
         np.testing.assert_allclose(got[name], got["b"] * case[2], rtol=1e-10, err_msg=name)
     assert [got["x_mean"], got["y_mean"]] == pytest.approx([x.mean(), NEW["y"].mean()])
+    R = np.linalg.qr(OLD["X"]).R
+    R_inverse = np.linalg.inv(R * np.sign(np.diag(R))[:, None] / np.sqrt(29))
+    np.testing.assert_allclose(got["by_R"], got["b"] * NEW["X"] @ R_inverse[:, 1])
     assert got["y_most"] == NEW["y"].max()
 
 

@@ -184,13 +184,28 @@ static leap_node *fold_arithmetic(leap_builder *b, leap_op op, leap_node *x, lea
     }
 }
 
-static leap_node *fold_logic(leap_op op, leap_node *x, leap_node *y)
+/* Whether the two are a < b and c <= d, where d - c is at least a - b: as when the range 1:i - 1 is
+ * either empty or ends in bounds. */
+static bool one_holds(const leap_node *x, const leap_node *y)
+{
+    if (x->op != LEAP_OP_LESS || y->op != LEAP_OP_LESS_EQUAL || x->args[0]->type != LEAP_IR_INT ||
+        y->args[0]->type != LEAP_IR_INT)
+        return false;
+    const affine a = split(x->args[0]), b = split(x->args[1]);
+    const affine c = split(y->args[0]), d = split(y->args[1]);
+    return a.base == d.base && b.base == c.base &&
+           (double)a.offset - (double)b.offset <= (double)d.offset - (double)c.offset;
+}
+
+static leap_node *fold_logic(leap_ir *ir, leap_op op, leap_node *x, leap_node *y)
 {
     bool decisive = op == LEAP_OP_OR;
     if (is_constant(x))
         return x->integer == decisive ? x : y;
     if (is_constant(y))
         return y->integer == decisive ? y : x;
+    if (decisive && one_holds(x, y))
+        return leap_ir_bool(ir, true);
     return x == y ? x : NULL;
 }
 
@@ -258,7 +273,7 @@ leap_node *leap_ir_fold(leap_builder *b, leap_op op, leap_node *const *args)
         return fold_arithmetic(b, op, args[0], args[1]);
     case LEAP_OP_AND:
     case LEAP_OP_OR:
-        return fold_logic(op, args[0], args[1]);
+        return fold_logic(b->ir, op, args[0], args[1]);
     case LEAP_OP_NEGATE:
     case LEAP_OP_NOT:
         return fold_negation(b->ir, op, args[0]);

@@ -86,13 +86,13 @@ tuple(real, matrix, matrix, vector) hmm_smooth(matrix log_omega, matrix Gamma, v
     real shift = exponent_shift(log_omega[:, n]);
     vector[K] density = exp(log_omega[:, n] - shift);
     real total = dot_product(predicted, density);
-    real r = 1 / (total + 1e-150);
+    real r = 1 / total;
     marginal += shift + log(total);
     vector[K] carried;
     for (k in 1:K) {
       gain[k, n] = density[k] * r;
       states[k, n] = predicted[k] * gain[k, n];
-      carried[k] = without_partials(lost[k] * gain[k, n] + r);
+      carried[k] = lost[k] * gain[k, n] + r;
       all_lost += carried[k];
     }
     for (j in 1:K) {
@@ -100,7 +100,7 @@ tuple(real, matrix, matrix, vector) hmm_smooth(matrix log_omega, matrix Gamma, v
       real missed = 0;
       for (i in 1:K) {
         reached += Gamma[i, j] * states[i, n];
-        missed += without_partials(Gamma[i, j]) * carried[i];
+        missed += Gamma[i, j] * carried[i];
       }
       predicted[j] = reached;
       lost[j] = missed;

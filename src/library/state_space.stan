@@ -26,6 +26,9 @@ real gaussian_dlm_obs_lpdf(matrix y, matrix F, matrix G, matrix V, matrix W, vec
   check_semidefinite("the observations' covariance matrix", V, r);
   check_semidefinite("the system's covariance matrix", W, n);
   check_semidefinite("the initial covariance matrix", C0, n);
+  // With these sizes the branch below checks none, which would make the chains take turns.
+  matrix[n, r] design = F;
+  matrix[r, r] noise = V;
   vector[n] m = m0;
   matrix[n, n] C = C0;
   real total = 0;
@@ -42,10 +45,11 @@ real gaussian_dlm_obs_lpdf(matrix y, matrix F, matrix G, matrix V, matrix W, vec
     C = R - crossprod(gain);
     // That difference cancels where an observation removes nearly all of a variance, as from a
     // diffuse start. Joseph's form adds a term that is zero but for those rounding errors.
-    if (min(diagonal(C) - 1e-3 * diagonal(R)) < 0) {
-      matrix[n, r] K = mdivide_right_tri_low(gain', L);
-      matrix[n, r] excess = C * F - K * V;
-      C -= excess * K';
+    int cancels = 0;
+    for (k in 1:n) cancels += C[k, k] < 1e-3 * R[k, k];
+    if (cancels) {
+      matrix[n, r] excess = C * design - gain' * mdivide_left_tri_low(L, noise);
+      C -= mdivide_left_tri_low(L, excess')' * gain;
     }
   }
   return total - num_elements(y) * log_sqrt_two_pi();

@@ -321,6 +321,37 @@ static bool mark_excess(const leap_row_form *f, bool *is_marked)
     return false;
 }
 
+/* Marks what the value is made of, as far as that has a degree. Returns whether any has. */
+static bool mark_linear_parts(const leap_row_form *f, const leap_node *value, bool *is_seen,
+                              bool *is_marked)
+{
+    if (is_seen[value->id] || value == f->loop || !leap_ir_within(value, f->loop))
+        return false;
+    is_seen[value->id] = true;
+    if (degree_of(f, value) > 0)
+        return is_marked[value->id] = true;
+    bool is_any = false;
+    for (int i = 0; i < value->n_args && fact(f, value)->role == LEAP_INPUT_NONE; i++)
+        is_any |= mark_linear_parts(f, value->args[i], is_seen, is_marked);
+    return is_any;
+}
+
+/* A check on keys first fails at a group's first row. With weights, the linear values are those of
+ * its heaviest, so the message must show none. */
+static bool mark_shown(const leap_row_form *f, bool *is_marked)
+{
+    bool is_weighted = false, is_any = false;
+    for (int i = 0; i < f->n_inputs; i++)
+        is_weighted |= fact(f, f->inputs[i])->role == LEAP_INPUT_FACTOR;
+    for (int n = 0; n < f->n_nodes && is_weighted; n++) {
+        const leap_node *check = f->nodes[n];
+        if (check->op == LEAP_OP_CHECK &&
+            !mark_linear_parts(f, check->args[0], new_marks(f), new_marks(f)))
+            is_any |= mark_linear_parts(f, check, new_marks(f), is_marked);
+    }
+    return is_any;
+}
+
 static void choose_roles(leap_row_form *f)
 {
     for (int i = 0; i < f->n_inputs; i++) {
@@ -333,7 +364,8 @@ static void choose_roles(leap_row_form *f)
     for (;;) {
         find_degrees(f);
         bool *is_marked = new_marks(f);
-        if (!mark_other_uses(f, is_marked) && !mark_excess(f, is_marked))
+        if (!mark_other_uses(f, is_marked) && !mark_excess(f, is_marked) &&
+            !mark_shown(f, is_marked))
             return;
         mark_sources(f, is_marked);
         for (int i = 0; i < f->n_inputs; i++)

@@ -164,12 +164,18 @@ def test_each_chain_of_a_batch_has_its_own_first_rejection(tmp_path, lanes):
     assert "-10" in found[3]
 
 
-def test_a_collapsed_loop_names_its_first_row_and_not_its_heaviest(tmp_path):
-    program = """model { for (n in 1:N) {
-      if (g[n] > mu) reject("group ", g[n]); target += -y[n] * square(sin(y[n]) - mu);
-    } }"""
-    found = rejections(tmp_path, program, [1.5], env={"LEAPSHARD_COLLAPSE": "always"})
-    assert found == ["group 2 (n = 2)"]
+@pytest.mark.parametrize(("shown", "value"), [("n", 2), ("z", 3)])
+def test_a_collapsed_loop_names_its_first_row_and_not_its_heaviest(tmp_path, shown, value):
+    program = f"""model {{ for (n in 1:N) {{
+      real z = y[n] + 1;
+      if (g[n] > mu) reject("at ", {shown});
+      target += sqrt(y[n]) * normal_lpdf(z | mu, 1);
+    }} }}"""
+    env = {"LEAPSHARD_COLLAPSE": "always"}
+    assert rejections(tmp_path, program, [1.5], env=env) == [f"at {value} (n = 2)"]
+    assert (
+        "tally" in support.leapshard("explain", *files_in(tmp_path), "--emit", "ir", env=env).stdout
+    )
 
 
 @pytest.mark.parametrize("options", [(), SHARDS])

@@ -10,7 +10,7 @@
 #include "kernels/portable.h"
 #include "kernels/random.h"
 
-enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4 };
+enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MOST_MODES = 64 };
 
 /* In the order of --algorithm's words. Checkpoints hold these numbers. */
 typedef enum {
@@ -39,6 +39,7 @@ typedef struct {
     double trajectory_length; /* HMC's, or 0 if warm-up is to find it */
     double exhaustion;        /* XHMC's threshold */
     int64_t n_particles;      /* in each chain (particles.h), or 0 if this is not SMC */
+    int max_modes;            /* that SMC has room for (reference.h), up to LEAP_MOST_MODES */
 } leap_sampler_settings;
 
 typedef enum {
@@ -134,6 +135,7 @@ typedef struct {
     int depth_limit;            /* max_depth, or less in warm-up */
     double log_density, energy; /* at LEAP_VECTOR_SAMPLE */
     double initial_energy;
+    double solver_work; /* the usual, while that is limited (src/engine/patience.h) */
     leap_trajectory trajectory;
     leap_proposal proposal;
     leap_adaptation adaptation;
@@ -174,18 +176,40 @@ typedef struct {
     double *vectors; /* leap_chain_length values */
 } leap_chain;
 
-/* After the vectors come the metric's directions and their stretches, the history and the spans. */
+/* After the vectors come the metric's directions and their stretches, the history, SMC's modes
+ * and the spans. */
 LEAP_HD int64_t leap_chain_history_offset(const leap_sampler_settings *settings)
 {
     const int64_t n = settings->n_parameters;
     return LEAP_N_VECTORS * n + settings->max_rank * (n + 1);
 }
 
-/* All but the spans, which mean nothing between iterations. */
-LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
+LEAP_HD int64_t leap_chain_modes_offset(const leap_sampler_settings *settings)
 {
     return leap_chain_history_offset(settings) +
            settings->n_history * (2 * settings->n_parameters + 1);
+}
+
+/* reference.h lays these out. */
+enum { LEAP_MODE_LIST_WORDS = 5, LEAP_MODE_WORDS = 4 };
+
+LEAP_HD int64_t leap_mode_length(int64_t n_parameters)
+{
+    return LEAP_MODE_WORDS + n_parameters * (n_parameters + 1);
+}
+
+LEAP_HD int64_t leap_chain_modes_length(const leap_sampler_settings *settings)
+{
+    const int64_t n = settings->n_parameters;
+    return settings->max_modes == 0
+               ? 0
+               : LEAP_MODE_LIST_WORDS + 2 * n + settings->max_modes * leap_mode_length(n);
+}
+
+/* All but the spans, which mean nothing between iterations. */
+LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
+{
+    return leap_chain_modes_offset(settings) + leap_chain_modes_length(settings);
 }
 
 LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)
@@ -215,6 +239,11 @@ LEAP_HD double *leap_chain_stretches(const leap_chain *chain)
 LEAP_HD double *leap_chain_history(const leap_chain *chain)
 {
     return chain->vectors + leap_chain_history_offset(chain->settings);
+}
+
+LEAP_HD double *leap_chain_modes(const leap_chain *chain)
+{
+    return chain->vectors + leap_chain_modes_offset(chain->settings);
 }
 
 /* The chain's random bits for its present iteration. */

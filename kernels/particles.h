@@ -10,51 +10,20 @@
 #ifndef LEAP_KERNELS_PARTICLES_H
 #define LEAP_KERNELS_PARTICLES_H
 
-#include "kernels/history.h"
-#include "kernels/integrator.h"
-
-/* The history's records after the particles. */
-enum { LEAP_SPARE_TEMPERED, LEAP_SPARE_REFERENCE, LEAP_N_SPARE_RECORDS };
-
-LEAP_HD double *leap_particles_spare(const leap_chain *chain, int which)
-{
-    return leap_history_record(chain, chain->settings->n_particles + which);
-}
-
-/* A normal distribution of independent unconstrained parameters. */
-typedef struct {
-    double *log_peak, *centre, *scale;
-} leap_reference;
-
-LEAP_HD leap_reference leap_particles_reference(const leap_chain *chain)
-{
-    double *record = leap_particles_spare(chain, LEAP_SPARE_REFERENCE);
-    const leap_reference reference = {record, record + 1,
-                                      record + 1 + chain->settings->n_parameters};
-    return reference;
-}
-
-LEAP_HD double leap_particles_log_reference(const leap_chain *chain, const double *position)
-{
-    const leap_reference reference = leap_particles_reference(chain);
-    double squares = 0.0;
-    for (LEAP_TEAM_EACH(i, chain->settings->n_parameters)) {
-        const double z = (position[i] - reference.centre[i]) / reference.scale[i];
-        squares += z * z;
-    }
-    return *reference.log_peak - 0.5 * leap_team_sum(squares);
-}
+#include "kernels/reference.h"
 
 /* Gives the tempered log density and gradient at a position, from the program's. */
 LEAP_HD double leap_particles_temper(const leap_chain *chain, const double *position, double lp,
                                      const double *gradient, double *tempered)
 {
-    const leap_reference reference = leap_particles_reference(chain);
     const double temperature = chain->state->tempering.temperature, rest = 1.0 - temperature;
+    const double log_reference = leap_particles_log_reference(chain, position);
+    const bool is_mixed = leap_modes_count_mixed(chain) > 0;
     for (LEAP_TEAM_EACH(i, chain->settings->n_parameters))
-        tempered[i] = temperature * gradient[i] + rest * (reference.centre[i] - position[i]) /
-                                                      (reference.scale[i] * reference.scale[i]);
-    return temperature * lp + rest * leap_particles_log_reference(chain, position);
+        tempered[i] = temperature * gradient[i] +
+                      rest * (is_mixed ? leap_modes_scratch(chain)[i]
+                                       : leap_reference_first_slope(chain, position, i));
+    return temperature * lp + rest * log_reference;
 }
 
 /* The result that a trajectory should see. */
@@ -85,10 +54,9 @@ LEAP_HD leap_phase leap_particles_take(const leap_chain *chain)
     leap_team_barrier();
     if (state->tempering.temperature == 0.0) {
         leap_integrator_launch(chain, LEAP_RANDOM_MOMENTUM, 0);
-        const double *normals = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
-        const leap_reference reference = leap_particles_reference(chain);
-        for (LEAP_TEAM_EACH(i, n))
-            sample[i] = reference.centre[i] + reference.scale[i] * normals[i];
+        leap_reference_draw(
+            chain, leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM),
+            leap_random_to_unit(leap_chain_random(chain, LEAP_RANDOM_PROPOSAL, 0).v[0]), sample);
         state->iteration += chain->settings->thin;
         return LEAP_PHASE_WEIGHING;
     }

@@ -17,6 +17,8 @@ struct leap_watch {
     int previous, next;
     char previous_host[MPI_MAX_PROCESSOR_NAME];
     double timeout_s;
+    atomic_int *news;
+    int sent_news; /* the beat's content */
     MPI_Request beat;
     pthread_t thread;
     sem_t must_end;
@@ -40,8 +42,10 @@ static bool hear_beats(const leap_watch *watch, MPI_Comm ring)
         leap_comm_check(MPI_Iprobe(watch->previous, TAG_BEAT, ring, &has_come, MPI_STATUS_IGNORE));
         if (!has_come)
             return has_heard;
+        int news = 0, none = 0;
         leap_comm_check(
-            MPI_Recv(NULL, 0, MPI_BYTE, watch->previous, TAG_BEAT, ring, MPI_STATUS_IGNORE));
+            MPI_Recv(&news, 1, MPI_INT, watch->previous, TAG_BEAT, ring, MPI_STATUS_IGNORE));
+        atomic_compare_exchange_strong(watch->news, &none, news);
     }
 }
 
@@ -51,13 +55,15 @@ static void *keep_watch(void *context)
     leap_watch *watch = context;
     MPI_Comm ring = leap_comm_native(watch->ring);
     for (int64_t tick = 0, last_heard = 0; wait_a_tick(watch); tick++) {
-        int is_sent = 0;
-        leap_comm_check(MPI_Test(&watch->beat, &is_sent, MPI_STATUS_IGNORE));
-        if (is_sent && tick % TICKS_PER_BEAT == 0)
-            leap_comm_check(
-                MPI_Isend(NULL, 0, MPI_BYTE, watch->next, TAG_BEAT, ring, &watch->beat));
         if (hear_beats(watch, ring))
             last_heard = tick;
+        int is_sent = 0;
+        leap_comm_check(MPI_Test(&watch->beat, &is_sent, MPI_STATUS_IGNORE));
+        if (is_sent && (tick % TICKS_PER_BEAT == 0 || watch->sent_news != *watch->news)) {
+            watch->sent_news = *watch->news;
+            leap_comm_check(MPI_Isend(&watch->sent_news, 1, MPI_INT, watch->next, TAG_BEAT, ring,
+                                      &watch->beat));
+        }
         if ((double)(tick - last_heard) > watch->timeout_s * TICKS_PER_S) {
             leap_error err;
             leap_error_set(
@@ -71,7 +77,7 @@ static void *keep_watch(void *context)
     return NULL;
 }
 
-static leap_watch *start(leap_comm *world, double timeout_s)
+static leap_watch *start(leap_comm *world, double timeout_s, atomic_int *news)
 {
     leap_watch *watch = calloc(1, sizeof *watch);
     if (!watch)
@@ -81,6 +87,7 @@ static leap_watch *start(leap_comm *world, double timeout_s)
                           .previous = (rank + size - 1) % size,
                           .next = (rank + 1) % size,
                           .timeout_s = timeout_s,
+                          .news = news,
                           .beat = MPI_REQUEST_NULL};
     int length = 0;
     leap_comm_check(MPI_Get_processor_name(watch->previous_host, &length));
@@ -93,7 +100,7 @@ static leap_watch *start(leap_comm *world, double timeout_s)
     return watch;
 }
 
-leap_status leap_watch_create(leap_comm *world, leap_watch **out, leap_error *err)
+leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **out, leap_error *err)
 {
     *out = NULL;
     const double timeout_s = leap_watch_timeout_s();
@@ -110,7 +117,7 @@ leap_status leap_watch_create(leap_comm *world, leap_watch **out, leap_error *er
     int64_t all[] = {timeout_s > 0.0, level == MPI_THREAD_MULTIPLE};
     leap_comm_min_int64(world, all, LEAP_COUNT(all));
     if (all[0] && all[1])
-        *out = start(world, timeout_s);
+        *out = start(world, timeout_s, news);
     else if (all[0] && leap_comm_rank(world) == 0)
         fputs("warning: this MPI serves one thread, so a frozen rank would go unnoticed\n",
               leap_messages());
@@ -128,9 +135,10 @@ void leap_watch_destroy(leap_watch *watch)
     /* MPI must end with no message under way. */
     MPI_Comm ring = leap_comm_native(watch->ring);
     MPI_Request sends[] = {watch->beat, MPI_REQUEST_NULL};
-    leap_comm_check(MPI_Isend(NULL, 0, MPI_BYTE, watch->next, TAG_FAREWELL, ring, &sends[1]));
+    leap_comm_check(MPI_Isend(NULL, 0, MPI_INT, watch->next, TAG_FAREWELL, ring, &sends[1]));
+    int news = 0;
     for (MPI_Status last = {.MPI_TAG = TAG_BEAT}; last.MPI_TAG != TAG_FAREWELL;)
-        leap_comm_check(MPI_Recv(NULL, 0, MPI_BYTE, watch->previous, MPI_ANY_TAG, ring, &last));
+        leap_comm_check(MPI_Recv(&news, 1, MPI_INT, watch->previous, MPI_ANY_TAG, ring, &last));
     leap_comm_check(MPI_Waitall(LEAP_COUNT(sends), sends, MPI_STATUSES_IGNORE));
     leap_comm_destroy(watch->ring);
     free(watch);

@@ -3,6 +3,7 @@
 #ifndef LEAP_MPI_WATCH_H
 #define LEAP_MPI_WATCH_H
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/status.h"
@@ -23,8 +24,10 @@ static inline double leap_watch_timeout_s(void)
     return !*end && (timeout_s == 0.0 || timeout_s >= LEAP_WATCH_LEAST_S) ? timeout_s : -1.0;
 }
 
-/* Collective, and agreed. *out is NULL on failure, and if there is nothing to watch. */
-leap_status leap_watch_create(leap_comm *world, leap_watch **out, leap_error *err);
+/* Collective, and agreed. *out is NULL on failure, and if there is nothing to watch. The beats
+ * carry *news, which must outlive the watch, to each rank on which it is still 0. */
+leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **out,
+                              leap_error *err);
 /* Collective. */
 void leap_watch_destroy(leap_watch *watch);
 

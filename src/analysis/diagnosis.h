@@ -15,6 +15,9 @@
 #define LEAP_DIAGNOSIS_REJECTION "rejection"
 #define LEAP_DIAGNOSIS_LACKS_ESS "is_short_of_until_ess"
 #define LEAP_DIAGNOSIS_EVIDENCE_DOUBT "log_marginal_likelihood_failure"
+#define LEAP_DIAGNOSIS_MODES_LEFT_OUT "modes_left_out"
+#define LEAP_DIAGNOSIS_MODES_LOST "modes_lost"
+#define LEAP_DIAGNOSIS_RARE_MODES "rare_modes"
 
 typedef struct {
     int64_t n_divergent, n_at_max_depth;

@@ -224,6 +224,36 @@ static leap_gravity find_spread_evidence(const leap_diagnosis *d, leap_finding *
     return grade(sd > most_evidence_sd, false);
 }
 
+static leap_gravity find_lost_modes(const leap_diagnosis *d, leap_finding *f)
+{
+    const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_MODES_LOST);
+    STATE(f, "the particles seem to have lost %" PRId64 " of the modes that the run had found",
+          count);
+    ADVISE(f, "the draws and the marginal likelihood would lack that part. Raise `--draws`");
+    return grade(false, count > 0);
+}
+
+static leap_gravity find_many_modes(const leap_diagnosis *d, leap_finding *f)
+{
+    const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_MODES_LEFT_OUT);
+    STATE(f, "there are at least %" PRId64 " modes, too many to give each its own particles",
+          count);
+    ADVISE(f, "any that is much narrower than the rest may be lost. If they are copies, as when "
+              "labels can be swapped, keep one with an `ordered` vector or a bound");
+    return grade(count > 0, false);
+}
+
+static leap_gravity find_rare_modes(const leap_diagnosis *d, leap_finding *f)
+{
+    const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_RARE_MODES);
+    STATE(f,
+          "%" PRId64
+          " of the modes were reached from a single start, so others may have been missed",
+          count);
+    ADVISE(f, "compare the marginal likelihood with that of another `--seed`");
+    return grade(count > 0, false);
+}
+
 leap_finding leap_finding_of_rejections(int64_t n_rejected, int64_t n_draws, const char *reason)
 {
     leap_finding f = {.gravity = grade(n_rejected > 0, false)};
@@ -277,11 +307,12 @@ static leap_gravity find_unchecked(const leap_diagnosis *d, leap_finding *f)
 
 /* Only the first needs no draws. */
 static finder *const finders[] = {
-    find_unfinished,      find_approximation,   find_outside,     find_too_few,
-    find_stuck,           find_moved,           find_divergences, find_disagreement,
-    find_imprecise_means, find_imprecise_tails, find_missed_ess,  find_low_bfmi,
-    find_no_evidence,     find_spread_evidence, find_rejections,  find_not_finite,
-    find_deep_trees,      find_unchecked,
+    find_unfinished,      find_approximation, find_outside,      find_too_few,
+    find_lost_modes,      find_many_modes,    find_rare_modes,   find_stuck,
+    find_moved,           find_divergences,   find_disagreement, find_imprecise_means,
+    find_imprecise_tails, find_missed_ess,    find_low_bfmi,     find_no_evidence,
+    find_spread_evidence, find_rejections,    find_not_finite,   find_deep_trees,
+    find_unchecked,
 };
 static_assert(LEAP_COUNT(finders) <= LEAP_MOST_FINDINGS, "the list has room for each");
 

@@ -43,6 +43,22 @@ leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, d
     return leap_comm_agree(engine->group, st, err);
 }
 
+leap_status leap_engine_probe(leap_engine *engine, leap_probe *probes, const double *positions,
+                              double *results, leap_error *err)
+{
+    leap_status st = engine->ops->probe
+                         ? engine->ops->probe(engine, probes, positions, results, err)
+                         : engine->ops->evaluate(engine, positions, results, 1, err);
+    if (st == LEAP_OK && leap_interrupter_ask(&engine->interrupter))
+        st = LEAP_FAIL(err, LEAP_STOPPED, "between two passes");
+    return leap_comm_agree(engine->group, st, err);
+}
+
+void leap_engine_set_interrupter(leap_engine *engine, leap_interrupter interrupter)
+{
+    engine->interrupter = interrupter;
+}
+
 bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why)
 {
     leap_order order = {0};

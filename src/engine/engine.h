@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "engine/model.h"
+#include "engine/patience.h"
 #include "engine/stopwatch.h"
 #include "kernels/chain.h"
 #include "mpi/comm.h"
@@ -62,6 +63,21 @@ const char *leap_engine_name(const leap_engine *engine);
  */
 leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, double *results,
                                  int64_t n_passes, leap_error *err);
+
+/* One chain's part in a search, at points that may be extreme. */
+typedef struct {
+    bool is_asking;     /* if not, its position is the last at which it asked or had a result */
+    double solver_work; /* the usual (engine/patience.h), which each pass updates */
+} leap_probe;
+
+/* Collective. As one pass of leap_engine_evaluate, but with limits on the solvers' work. The result
+ * of a chain that is not asking may be left as it is. */
+leap_status leap_engine_probe(leap_engine *engine, leap_probe *probes, const double *positions,
+                              double *results, leap_error *err);
+
+/* Local. The interrupter is asked after each probe, and inside the solvers of any pass. If it wants
+ * to stop on any shard, the call returns LEAP_STOPPED, and no chain has advanced on that pass. */
+void leap_engine_set_interrupter(leap_engine *engine, leap_interrupter interrupter);
 
 /* Collective. True if the program rejected the chain in the last pass; why names the statement. */
 bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why);

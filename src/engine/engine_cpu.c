@@ -27,6 +27,7 @@ typedef struct {
     int64_t n_parameters;
     const double *positions;
     double *results;
+    leap_probe *probes; /* or NULL */
     int64_t n_steps;
     double time_limit_s;
 } task;
@@ -54,19 +55,33 @@ static leap_status run_seats(cpu_engine *cpu, leap_status (*work)(seat *, const 
 
 static leap_status evaluate_seat(seat *s, const task *t)
 {
-    return leap_worker_evaluate(s->worker, t->positions + s->chains.first * t->n_parameters,
+    return leap_worker_evaluate(s->worker, t->probes ? t->probes + s->chains.first : NULL,
+                                t->positions + s->chains.first * t->n_parameters,
                                 t->results + s->chains.first * (t->n_parameters + 1), t->n_steps,
                                 &s->err);
 }
 
-static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
-                            int64_t n_passes, leap_error *err)
+static leap_status run_passes(leap_engine *engine, leap_probe *probes, const double *positions,
+                              double *results, int64_t n_passes, leap_error *err)
 {
     cpu_engine *cpu = (cpu_engine *)engine;
     task arguments = {.n_parameters = cpu->n_parameters, .n_steps = n_passes};
     arguments.positions = positions;
     arguments.results = results;
+    arguments.probes = probes;
     return run_seats(cpu, evaluate_seat, &arguments, err);
+}
+
+static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
+                            int64_t n_passes, leap_error *err)
+{
+    return run_passes(engine, NULL, positions, results, n_passes, err);
+}
+
+static leap_status probe(leap_engine *engine, leap_probe *probes, const double *positions,
+                         double *results, leap_error *err)
+{
+    return run_passes(engine, probes, positions, results, 1, err);
 }
 
 static const seat *find_seat(const leap_engine *engine, int chain)
@@ -182,6 +197,7 @@ static void destroy(leap_engine *engine)
 static const leap_engine_ops cpu_ops = {
     .name = "cpu",
     .evaluate = evaluate,
+    .probe = probe,
     .rejection = rejection,
     .write = write_values,
     .begin = begin,
@@ -214,7 +230,7 @@ leap_status leap_engine_create_cpu(const leap_engine_options *options, leap_engi
         leap_engine_options part = *options;
         part.first_chain += s->chains.first;
         part.n_chains = (int)s->chains.count;
-        st = leap_worker_create(&part, &s->worker, err);
+        st = leap_worker_create(&part, &cpu->base.interrupter, &s->worker, err);
     }
     if (st == LEAP_OK)
         *out = &cpu->base;

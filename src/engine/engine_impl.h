@@ -10,6 +10,9 @@ typedef struct {
     const char *name;
     leap_status (*evaluate)(leap_engine *engine, const double *positions, double *results,
                             int64_t n_passes, leap_error *err);
+    /* NULL for an engine without solvers. */
+    leap_status (*probe)(leap_engine *engine, leap_probe *probes, const double *positions,
+                         double *results, leap_error *err);
     bool (*rejection)(leap_engine *engine, int chain, leap_order *order, leap_error *why);
     leap_status (*write)(leap_engine *engine, const double *position, int64_t chain,
                          int64_t iteration, double *values, bool *is_rejected, leap_error *err);
@@ -30,6 +33,7 @@ typedef struct {
 struct leap_engine {
     const leap_engine_ops *ops;
     leap_comm *group;
+    leap_interrupter interrupter;
     double advance_s;
 };
 

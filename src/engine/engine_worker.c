@@ -23,8 +23,13 @@ struct leap_worker {
 
     const double **positions; /* [n_chains]: NULL for a chain that asks for nothing */
     double **results;         /* [n_chains], into message */
-    double *message;          /* what the shards sum: every chain's result, then the slots */
+    double
+        *message; /* what the shards sum: every chain's result, the slots, the patience's works */
     double *slots;
+
+    leap_patience patience;
+    bool is_advancing;  /* the present pass is the sampler's */
+    leap_probe *probes; /* or else, unless NULL, theirs */
 
     leap_sampler_settings settings;
     leap_chain_state *states; /* [n_chains] */
@@ -50,20 +55,58 @@ static int64_t count_results(const leap_worker *worker)
     return worker->n_chains * (worker->n_parameters + 1);
 }
 
+static int64_t count_message(const leap_worker *worker)
+{
+    return count_results(worker) + LEAP_N_SLOTS + worker->n_chains;
+}
+
+/* Draws are of the program's own density, and so is SMC's second pass. A particle that is weighed
+ * after its moves has been there before. */
+static bool is_exploring(const leap_sampler_settings *settings, const leap_chain_state *state)
+{
+    if (settings->n_particles == 0)
+        return state->iteration < settings->n_warmup;
+    return state->tempering.is_scouting &&
+           (state->phase != LEAP_PHASE_WEIGHING || state->tempering.temperature == 0.0);
+}
+
+static double find_limit(const void *owner, int c)
+{
+    const leap_worker *worker = owner;
+    if (worker->is_advancing && is_exploring(&worker->settings, &worker->states[c]))
+        return leap_patience_limit(worker->states[c].solver_work);
+    return worker->probes ? leap_patience_limit(worker->probes[c].solver_work) : INFINITY;
+}
+
+/* Whether the works may be other than 0. Those of several shards are summed. */
+static bool has_works(const leap_worker *worker)
+{
+    return worker->patience.has_solved || worker->n_shards > 1;
+}
+
+static leap_status run_pass(leap_worker *worker, leap_error *err)
+{
+    if (has_works(worker))
+        memset(worker->patience.works, 0, (size_t)worker->n_chains * sizeof(double));
+    return leap_evaluator_gradient(worker->evaluator, worker->positions, worker->results, err);
+}
+
 static leap_status lay_out_message(leap_worker *worker, leap_error *err)
 {
     worker->positions = allocate(worker->n_chains, sizeof *worker->positions);
     worker->results = allocate(worker->n_chains, sizeof *worker->results);
-    worker->message = allocate(count_results(worker) + LEAP_N_SLOTS, sizeof *worker->message);
+    worker->message = allocate(count_message(worker), sizeof *worker->message);
     if (!worker->positions || !worker->results || !worker->message)
         return LEAP_OUT_OF_MEMORY(err);
     for (int c = 0; c < worker->n_chains; c++)
         worker->results[c] = worker->message + c * (worker->n_parameters + 1);
     worker->slots = worker->message + count_results(worker);
+    worker->patience.works = worker->slots + LEAP_N_SLOTS;
     return LEAP_OK;
 }
 
-leap_status leap_worker_create(const leap_engine_options *options, leap_worker **out,
+leap_status leap_worker_create(const leap_engine_options *options,
+                               const leap_interrupter *interrupter, leap_worker **out,
                                leap_error *err)
 {
     *out = NULL;
@@ -76,10 +119,13 @@ leap_status leap_worker_create(const leap_engine_options *options, leap_worker *
     worker->n_chains = options->n_chains;
     worker->n_parameters = leap_model_describe(options->model)->n_parameters;
     worker->options = *options;
+    worker->patience = (leap_patience){interrupter, find_limit, .owner = worker};
     leap_status st = lay_out_message(worker, err);
     if (st == LEAP_OK)
         st = leap_evaluator_create(options->model, options->n_chains, options->n_row_threads,
                                    &worker->evaluator, err);
+    if (st == LEAP_OK && !leap_evaluator_follow(worker->evaluator, &worker->patience))
+        st = LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK)
         *out = worker;
     else
@@ -123,7 +169,7 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
     for (int c = 0; worker->states && c < worker->n_chains; c++)
         checksum = leap_slots_add_chain(checksum, &worker->states[c]);
     leap_slots_fill(worker->slots, has_failed, wants_stop, checksum);
-    leap_comm_sum(worker->group, worker->message, (size_t)count_results(worker) + LEAP_N_SLOTS);
+    leap_comm_sum(worker->group, worker->message, (size_t)count_message(worker));
     if (worker->slots[LEAP_SLOT_FATAL] > 0.0) {
         *st = leap_evaluator_settle(worker->evaluator, *st, err);
         worker->slots[LEAP_SLOT_FATAL] = *st != LEAP_OK;
@@ -134,18 +180,31 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
     return verdict == LEAP_PASS_HOLDS;
 }
 
-leap_status leap_worker_evaluate(leap_worker *worker, const double *positions, double *results,
-                                 int64_t n_passes, leap_error *err)
+leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const double *positions,
+                                 double *results, int64_t n_passes, leap_error *err)
 {
-    for (int c = 0; c < worker->n_chains; c++)
-        worker->positions[c] = positions + c * worker->n_parameters;
+    const int64_t n = worker->n_parameters;
+    const size_t result_bytes = (size_t)(n + 1) * sizeof *results;
+    for (int c = 0; c < worker->n_chains; c++) {
+        worker->positions[c] = !probes || probes[c].is_asking ? positions + c * n : NULL;
+        memset(worker->results[c], 0, result_bytes);
+    }
+    worker->is_advancing = false;
+    worker->probes = probes;
     leap_status st = LEAP_OK;
     for (int64_t pass = 0; pass < n_passes; pass++) {
-        st = leap_evaluator_gradient(worker->evaluator, worker->positions, worker->results, err);
+        st = run_pass(worker, err);
         if (!reduce(worker, false, &st, err))
             break;
     }
-    memcpy(results, worker->message, (size_t)count_results(worker) * sizeof *results);
+    worker->probes = NULL;
+    for (int c = 0; c < worker->n_chains; c++) {
+        if (worker->positions[c])
+            memcpy(results + c * (n + 1), worker->results[c], result_bytes);
+        if (probes && st == LEAP_OK)
+            probes[c].solver_work = leap_patience_learn(
+                probes[c].solver_work, worker->patience.works[c], LEAP_SEARCH_PACE);
+    }
     return st;
 }
 
@@ -224,6 +283,9 @@ static leap_status retire(leap_worker *worker, int c, leap_error *err)
 /* Gives each running chain its result, and counts those that still run. */
 static leap_status advance_chains(leap_worker *worker, int *n_running, leap_error *err)
 {
+    for (int c = 0; has_works(worker) && c < worker->n_chains; c++)
+        worker->states[c].solver_work = leap_patience_learn(
+            worker->states[c].solver_work, worker->patience.works[c], LEAP_SAMPLER_PACE);
     *n_running = 0;
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = chain_at(worker, c);
@@ -250,11 +312,11 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
     leap_worker_count(worker, &status);
     leap_status st = LEAP_OK;
     int64_t next_look = 0;
+    worker->is_advancing = true;
     for (int64_t step = 0; step < n_steps; step++) {
         leap_stopwatch_start(&worker->stopwatch);
         if (st == LEAP_OK && status.n_running > 0 && worker->n_parameters > 0)
-            st =
-                leap_evaluator_gradient(worker->evaluator, worker->positions, worker->results, err);
+            st = run_pass(worker, err);
         /* This step and the next may each complete a draw in every chain. */
         bool wants_stop = worker->draws.capacity > 0 &&
                           leap_draws_room(&worker->draws) < 2 * (int64_t)worker->n_chains;

@@ -8,15 +8,18 @@
 
 typedef struct leap_worker leap_worker;
 
-/* Ignores options->n_chain_threads. There is at least one chain. */
-leap_status leap_worker_create(const leap_engine_options *options, leap_worker **out,
+/* Ignores options->n_chain_threads. There is at least one chain. The interrupter must outlive
+ * the worker. */
+leap_status leap_worker_create(const leap_engine_options *options,
+                               const leap_interrupter *interrupter, leap_worker **out,
                                leap_error *err);
 void leap_worker_destroy(leap_worker *worker);
 leap_evaluator *leap_worker_evaluator(const leap_worker *worker);
 const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker);
 
-leap_status leap_worker_evaluate(leap_worker *worker, const double *positions, double *results,
-                                 int64_t n_passes, leap_error *err);
+/* probes is NULL for passes of all the chains, without limits. */
+leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const double *positions,
+                                 double *results, int64_t n_passes, leap_error *err);
 leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *settings,
                               const double *positions, const double *results, leap_error *err);
 void leap_worker_save(const leap_worker *worker, int c, const leap_chain *to);

@@ -5,6 +5,7 @@
 
 #include "engine/callback.h"
 #include "engine/program_impl.h"
+#include "engine/routine.h"
 #include "engine/shards.h"
 
 /* Rows that one call of a kernel takes. Several batches take short tiles in turn, so that the later
@@ -90,6 +91,18 @@ leap_status leap_evaluator_create(const leap_model *model, int n_chains, int n_t
     }
     *out = e;
     return LEAP_OK;
+}
+
+/* A density that calls a solver has one chain in each batch. */
+bool leap_evaluator_follow(leap_evaluator *e, leap_patience *patience)
+{
+    bool is_made = true;
+    for (int i = 0; e->compiled->batch_width == 1 && i < e->n_batches; i++) {
+        is_made &= leap_routines_follow(&e->batches[i].frame.workspace, patience, i);
+        for (int t = 0; t < e->n_threads; t++)
+            is_made &= leap_routines_follow(&e->batches[i].partials[t].workspace, patience, i);
+    }
+    return is_made;
 }
 
 static void destroy_stage(stage *s)

@@ -11,6 +11,17 @@
 
 enum { MAX_DEPTH = 10000, UNWATCHED_DEPTH = 8, SPARE_STACK_BYTES = 1 << 18 };
 
+/* Evaluations of a solver's function between two questions to the interrupter. */
+enum { UNINTERRUPTED_TAKES = 512 };
+
+bool leap_routines_follow(leap_workspace *w, leap_patience *patience, int chain)
+{
+    w->routines = calloc(1, sizeof *w->routines);
+    if (w->routines)
+        *w->routines = (leap_routines){.patience = patience, .chain = chain};
+    return w->routines != NULL;
+}
+
 void leap_routines_destroy(leap_routines *routines)
 {
     if (!routines)
@@ -105,9 +116,28 @@ bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocat
     return true;
 }
 
+/* Counts one evaluation. False if the solver must end. */
+static bool may_go_on(const leap_sampling *s)
+{
+    leap_routines *r = s->w->routines;
+    if (!r->patience)
+        return true;
+    if (++r->n_takes % UNINTERRUPTED_TAKES == 0 && leap_interrupter_ask(r->patience->interrupter))
+        s->w->status = LEAP_FAIL(&s->w->err, LEAP_STOPPED, "inside %s", s->call->name);
+    if (++r->work > r->work_limit)
+        return leap_routine_fail(
+            s->w, s->call, LEAP_FAILURE_REJECT,
+            "the solver needs over %v evaluations, far more than at the points "
+            "before",
+            r->work_limit);
+    return s->w->status == LEAP_OK;
+}
+
 bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
                         const int64_t *words, double *slopes)
 {
+    if (!may_go_on(s))
+        return false;
     leap_context *context = &s->w->context;
     ptrdiff_t height = context->tape_top - s->w->tape;
     s->call->forward(context, s->frame, values);
@@ -181,6 +211,34 @@ static bool pass_mail(leap_workspace *w, const leap_invocation *call)
     return true;
 }
 
+static bool run_solver(leap_workspace *w, const leap_invocation *call)
+{
+    bool (*solve)(leap_workspace *, const leap_invocation *) =
+        call->routine == LEAP_ROUTINE_ode ? leap_routine_ode : leap_routine_integral;
+    leap_routines *r = w->routines;
+    leap_patience *patience = r->patience;
+    if (!patience || r->is_solving || call->sweep == LEAP_SWEEP_REVERSE)
+        return solve(w, call);
+    r->is_solving = true;
+    r->work = 0.0;
+    r->work_limit = patience->find_limit(patience->owner, r->chain);
+    const bool is_solved = solve(w, call);
+    r->is_solving = false;
+    double most = 0.0;
+#pragma omp atomic read
+    most = patience->works[r->chain];
+    if (r->work <= most)
+        return is_solved;
+#pragma omp critical(leap_patience)
+    {
+        most = fmax(patience->works[r->chain], r->work);
+#pragma omp atomic write
+        patience->works[r->chain] = most;
+        patience->has_solved = true;
+    }
+    return is_solved;
+}
+
 static bool run_lane(leap_workspace *w, const leap_invocation *call)
 {
     switch (call->routine) {
@@ -190,9 +248,8 @@ static bool run_lane(leap_workspace *w, const leap_invocation *call)
     case LEAP_ROUTINE_receive:
         return pass_mail(w, call);
     case LEAP_ROUTINE_ode:
-        return leap_routine_ode(w, call);
     case LEAP_ROUTINE_integral:
-        return leap_routine_integral(w, call);
+        return run_solver(w, call);
     default:
         return leap_routine_dense(w, call);
     }

@@ -4,6 +4,7 @@
 
 #include "base/library.h"
 #include "engine/host.h"
+#include "engine/patience.h"
 #include "kernels/model_routine.h"
 
 /* The service leap_host.call. */
@@ -11,6 +12,8 @@ bool leap_routine_call(leap_context *context, const leap_invocation *call);
 
 /* What a workspace's routines keep between calls. */
 typedef struct leap_routines leap_routines;
+/* For a new workspace, whose solvers then work for that chain. False if memory ran out. */
+bool leap_routines_follow(leap_workspace *w, leap_patience *patience, int chain);
 void leap_routines_destroy(leap_routines *routines);
 
 /* The rest is for the routine_*.c files. */
@@ -29,6 +32,11 @@ struct leap_routines {
     double *mail;
     int64_t mail_capacity;
     leap_ode_solver *idle_solvers;
+    leap_patience *patience; /* or NULL */
+    int chain;
+    bool is_solving;
+    double work, work_limit; /* of the outermost solver's call */
+    unsigned n_takes;        /* ever */
     /* The latest of this evaluation, since a program often asks for each factor by its own call. */
     leap_decomposition latest[LEAP_MAX_BATCH_WIDTH];
     int64_t n_decomposed;

@@ -16,6 +16,7 @@ enum {
     DIRECTIONS_BUDGET = 1 << 22,
     HISTORY_BUDGET = 1 << 22,
     /* Over all chains. */
+    MODES_BUDGET = 1 << 20, /* values, unless the particles take more */
     FEWEST_RECORDS = 64,
     MOST_RECORDS = 1024,
     FEWEST_CHAIN_RECORDS = 12,
@@ -48,6 +49,15 @@ static int choose_history(const leap_run_options *options, int64_t n)
     return (int)(n_each < FEWEST_CHAIN_RECORDS ? FEWEST_CHAIN_RECORDS : n_each);
 }
 
+static int choose_max_modes(const leap_run_options *options, int64_t n)
+{
+    if (n == 0 || n > MOST_DENSE_PARAMETERS)
+        return 0;
+    const int64_t n_values =
+        clamp(options->n_draws * (2 * n + 1), MODES_BUDGET / options->n_chains, INT64_MAX);
+    return (int)clamp(n_values / leap_mode_length(n), 0, LEAP_MOST_MODES);
+}
+
 leap_sampler_settings leap_settings_choose(const leap_run_options *options, int64_t n_parameters,
                                            uint64_t seed)
 {
@@ -75,6 +85,7 @@ leap_sampler_settings leap_settings_choose(const leap_run_options *options, int6
                          options->step_size > 0.0);
     if (settings.algorithm == LEAP_ALGORITHM_SMC) {
         settings.n_particles = options->n_draws;
+        settings.max_modes = choose_max_modes(options, n_parameters);
         settings.n_history = (int)settings.n_particles + LEAP_N_SPARE_RECORDS;
         settings.n_warmup =
             n_parameters > 0 ? LEAP_MOST_STAGES * settings.n_particles * settings.thin : 0;

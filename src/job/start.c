@@ -16,7 +16,8 @@ enum { MOST_TRIES = 100 };
 typedef struct {
     leap_job *job;
     int64_t n_parameters;
-    bool *is_found; /* [the group's chains] */
+    int round;          /* of which each has its own random numbers */
+    leap_probe *probes; /* [the group's chains], which ask until they have found a start */
 } search;
 
 /* Local. Applies the initial values afresh for each try: how one is unconstrained can depend on a
@@ -67,8 +68,9 @@ static leap_status propose_all(const search *s, int attempt, leap_error *err)
     const leap_grid *grid = &job->grid;
     leap_status st = LEAP_OK;
     for (int64_t c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
-        if (!s->is_found[c])
-            st = propose_within_bounds(job, grid->chains.first + c, attempt,
+        if (s->probes[c].is_asking)
+            st = propose_within_bounds(job, grid->chains.first + c,
+                                       s->round * MOST_TRIES * MOST_TRIES + attempt,
                                        job->positions + c * s->n_parameters, err);
     }
     leap_comm_broadcast(grid->group, job->positions,
@@ -122,16 +124,20 @@ static leap_status search_group(const search *s, int64_t *n_gradients, leap_erro
     const int n_tries = is_random ? MOST_TRIES : 1;
     int lost = -1;
     for (int attempt = 0; attempt < n_tries; attempt++) {
+        /* Another random point is cheaper than a long solve, but every point may need one. */
+        const bool has_choice = is_random && !(job->warm_start.values && attempt == 0);
+        for (int c = 0; c < job->grid.chains.count; c++)
+            s->probes[c].solver_work = has_choice ? ldexp(LEAP_LEAST_SOLVER_WORK, attempt) : 0.0;
         leap_status st = propose_all(s, attempt, err);
         if (st == LEAP_OK)
-            st = leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
+            st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);
         if (st != LEAP_OK)
             return st;
-        *n_gradients += job->grid.chains.count;
         lost = -1;
         for (int c = (int)job->grid.chains.count - 1; c >= 0; c--) {
-            s->is_found[c] = find_not_finite(s, c) < 0;
-            lost = s->is_found[c] ? lost : c;
+            *n_gradients += s->probes[c].is_asking;
+            s->probes[c].is_asking = find_not_finite(s, c) >= 0;
+            lost = s->probes[c].is_asking ? c : lost;
         }
         if (lost < 0)
             return LEAP_OK;
@@ -177,14 +183,28 @@ leap_status leap_start_find(leap_job *job, int64_t *n_gradients, leap_error *err
     const search s = {
         .job = job,
         .n_parameters = job->info->n_parameters,
-        .is_found = calloc((size_t)job->grid.chains.count + 1, sizeof(bool)),
+        .probes = calloc((size_t)job->grid.chains.count + 1, sizeof(leap_probe)),
     };
-    leap_status st = s.is_found ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    leap_status st = s.probes ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    for (int c = 0; s.probes && c < job->grid.chains.count; c++)
+        s.probes[c].is_asking = true;
     if (st == LEAP_OK && job->options->initial.path && leap_job_is_root(job))
         st = check_initial_file(job, err);
     st = leap_comm_agree(job->grid.world, st, err);
-    if (st == LEAP_OK && s.is_found)
+    if (st == LEAP_OK && s.probes)
         st = search_group(&s, n_gradients, err);
-    free(s.is_found);
+    free(s.probes);
     return leap_comm_agree(job->grid.world, st, err);
+}
+
+bool leap_start_is_random(const leap_job *job)
+{
+    const leap_initial *initial = &job->options->initial;
+    return initial->radius > 0.0 && !initial->path && !job->warm_start.values;
+}
+
+leap_status leap_start_find_others(leap_job *job, leap_probe *probes, int round,
+                                   int64_t *n_gradients, leap_error *err)
+{
+    return search_group(&(search){job, job->info->n_parameters, round, probes}, n_gradients, err);
 }

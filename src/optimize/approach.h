@@ -10,7 +10,7 @@
 #include "job/job.h"
 
 /* Collective, and agreed. Changes the job's positions and results, and adds this group's gradients
- * to *n_gradients. Returns LEAP_STOPPED if it is still climbing at deadline_s. */
-leap_status leap_approach(leap_job *job, double deadline_s, int64_t *n_gradients, leap_error *err);
+ * to *n_gradients. Returns LEAP_STOPPED if the engine is interrupted. */
+leap_status leap_approach(leap_job *job, int64_t *n_gradients, leap_error *err);
 
 #endif

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/fixed_math.h"
+
 /* In standard deviations: the step of a difference, and the reach of the check on its result. */
 static const double difference_step = 1e-3, probe_step = 0.03;
 /* A pivot is doubtful if it is so small a part of its diagonal element, or so small itself. */
 static const double least_part = 1e-5, least_pivot = 1e-8;
-enum { MOST_ROUNDS = 4 };
+enum { MOST_ROUNDS = 4, SPANNING_ROUNDS = 24 };
 
 typedef struct {
     leap_job *job;
@@ -132,6 +134,30 @@ static leap_status probe_rows(const measurement *m, int64_t first, int64_t count
     return st;
 }
 
+/* Collective over the group. A normal's offset times its change is 1 at a standard deviation. That
+ * product grows as the offset for a kink, and as its fourth power for a flat top, and the cube root
+ * converges for both. */
+static leap_status span_rows(const measurement *m, int64_t first, int64_t count, leap_error *err)
+{
+    const int64_t n = m->n;
+    memset(m->offsets, 0, (size_t)(m->job->grid.chains.count * n) * sizeof(double));
+    for (int64_t c = 0, k = first; c < count; c++, k++)
+        m->offsets[c * n + k] = choose_step(m->mode->position[k], 0.0);
+    leap_status st = LEAP_OK;
+    for (int round = 0; st == LEAP_OK && round < SPANNING_ROUNDS; round++) {
+        st = take_differences(m, err);
+        for (int64_t c = 0, k = first; c < count; c++, k++) {
+            double *offset = &m->offsets[c * n + k];
+            const double product = *offset * m->changes[c * n + k];
+            *offset *= !isfinite(product)
+                           ? 0.5
+                           : leap_fixed_exp(-leap_fixed_log(fmin(fmax(product, 0.125), 1e3)) / 3.0);
+            m->result->factor[k * n + k] = 1.0 / *offset;
+        }
+    }
+    return st;
+}
+
 typedef leap_status row_work(const measurement *m, int64_t first, int64_t count, leap_error *err);
 
 /* Collective, and agreed. */
@@ -218,20 +244,47 @@ static leap_status measure(const measurement *m, leap_error *err)
     return st;
 }
 
+/* Collective, and agreed. */
+static leap_status span_axes(const measurement *m, leap_error *err)
+{
+    const leap_grid *grid = &m->job->grid;
+    memset(m->result->factor, 0, (size_t)(m->n * m->n) * sizeof(double));
+    if (grid->group_index > 0)
+        m->result->n_gradients = 0;
+    const leap_status st = divide_rows(m, span_rows, err);
+    leap_comm_sum(grid->peers, m->result->factor, (size_t)(m->n * m->n));
+    leap_comm_sum_int64(grid->peers, &m->result->n_gradients, 1);
+    return st;
+}
+
+/* Collective, and agreed. */
+static leap_status run(leap_status (*work)(const measurement *, leap_error *), leap_job *job,
+                       const leap_mode *mode, leap_curvature *curvature, leap_error *err)
+{
+    const int64_t n = curvature->n, n_own = job->grid.chains.count * n;
+    double *room = calloc((size_t)(2 * n_own + 2 * n), sizeof(double));
+    leap_status st = curvature->factor && room ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    if (st == LEAP_OK && curvature->factor && room)
+        st = work(&(measurement){job, mode, curvature, n, room, room + n_own, room + 2 * n_own,
+                                 room + 2 * n_own + n},
+                  err);
+    free(room);
+    return st;
+}
+
 leap_status leap_curvature_measure(leap_job *job, const leap_mode *mode, leap_curvature *curvature,
                                    leap_error *err)
 {
-    const int64_t n = job->info->n_parameters, n_own = job->grid.chains.count * n;
+    const int64_t n = job->info->n_parameters;
     *curvature = (leap_curvature){.n = n, .factor = calloc((size_t)(n * n), sizeof(double))};
-    double *work = calloc((size_t)(2 * n_own + 2 * n), sizeof(double));
-    leap_status st = curvature->factor && work ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    st = leap_comm_agree(job->grid.world, st, err);
-    if (st == LEAP_OK && curvature->factor && work)
-        st = measure(&(measurement){job, mode, curvature, n, work, work + n_own, work + 2 * n_own,
-                                    work + 2 * n_own + n},
-                     err);
-    free(work);
-    return st;
+    return run(measure, job, mode, curvature, err);
+}
+
+leap_status leap_curvature_span_axes(leap_job *job, const leap_mode *mode,
+                                     leap_curvature *curvature, leap_error *err)
+{
+    return run(span_axes, job, mode, curvature, err);
 }
 
 void leap_curvature_free(leap_curvature *curvature)

@@ -26,6 +26,10 @@ typedef struct {
  * curvature, after a failure too. */
 leap_status leap_curvature_measure(leap_job *job, const leap_mode *mode, leap_curvature *curvature,
                                    leap_error *err);
+/* Collective, and agreed. For a mode that was measured, and is no peak: makes the factor diagonal,
+ * from how far the density reaches along each axis. */
+leap_status leap_curvature_span_axes(leap_job *job, const leap_mode *mode,
+                                     leap_curvature *curvature, leap_error *err);
 void leap_curvature_free(leap_curvature *curvature);
 
 /* Local. Solves L' x = vector in place, which turns standard normals into deviations from the peak.

@@ -14,7 +14,11 @@ enum { IDLE_STEPS = 3, MOST_TRIALS = 100 };
 /* A climb has found a spike, not a mode, if its gradient ends so much above the least that it had,
  * or if so small a relative change of the position loses so much. */
 static const double spike_steepening = 1e6, spike_width = 1e-12, spike_depth = 1.0;
+/* A step this short in every parameter contradicts its slopes if it gains so small a part of a
+ * promise this large. */
+static const double short_step = 1.0, least_kept_promise = 0.25, least_promise = 1.0;
 static const double farthest = 1e100;
+static const double least_reach = 2.0, reach_growth = 1.0 / 16.0;
 
 bool leap_lbfgs_init(leap_lbfgs *climb, int64_t n_parameters, int64_t max_iterations)
 {
@@ -96,6 +100,19 @@ static void learn_variances(leap_lbfgs *c, const double *s, const double *y, dou
     }
 }
 
+/* The furthest step to try beyond one that has risen. Near 0 a parameter may be a logarithm, and a
+ * long step would reach values that take a solver ages. Far from 0 it can be none, so the reach
+ * grows fast enough for any distance to take only a few more steps. */
+static double limit_step(const leap_lbfgs *c, double risen)
+{
+    double most = INFINITY;
+    for (int64_t i = 0; i < c->n; i++) {
+        const double from = c->position[i] + risen * c->direction[i];
+        most = fmin(most, (least_reach + reach_growth * from * from) / fabs(c->direction[i]));
+    }
+    return risen + most;
+}
+
 static void try_step(leap_lbfgs *c, double step)
 {
     c->step = step;
@@ -131,7 +148,7 @@ static void begin_line(leap_lbfgs *c)
     c->far = (leap_line_point){INFINITY, NAN};
     c->n_trials = 0;
     c->has_met_edge = false;
-    try_step(c, 1.0);
+    try_step(c, fmin(1.0, limit_step(c, 0.0)));
 }
 
 void leap_lbfgs_begin(leap_lbfgs *c, const double *position, const double *result)
@@ -139,6 +156,9 @@ void leap_lbfgs_begin(leap_lbfgs *c, const double *position, const double *resul
     memcpy(c->position, position, (size_t)c->n * sizeof(double));
     memcpy(c->trial, position, (size_t)c->n * sizeof(double));
     memcpy(c->gradient, result + 1, (size_t)c->n * sizeof(double));
+    c->outcome = LEAP_CLIMB_RUNNING;
+    c->n_iterations = c->n_gradients = c->n_pairs = c->n_idle = c->n_contradictions = 0;
+    c->is_probing = false;
     c->lp = result[0];
     c->least_steepness = greatest(c->gradient, c->n);
     for (int64_t i = 0; i < c->n; i++)
@@ -198,7 +218,7 @@ static void give_up_line(leap_lbfgs *c)
 static double choose_step(const leap_lbfgs *c)
 {
     if (isinf(c->far.step))
-        return c->near.step * 4.0 * c->n_trials;
+        return fmin(c->near.step * 4.0 * c->n_trials, limit_step(c, c->near.step));
     const double width = c->far.step - c->near.step;
     const double part = c->far.slope < 0.0 ? c->near.slope / (c->near.slope - c->far.slope) : 0.0;
     return c->near.step + width * (c->near.step > 0.0 ? 0.5 : fmin(fmax(part, 0.1), 0.5));
@@ -215,6 +235,10 @@ void leap_lbfgs_advance(leap_lbfgs *c, const double *result)
     c->n_trials++;
     const double rise = result[0] - c->lp, slope = dot(result + 1, c->direction, c->n);
     const bool is_finite = isfinite(rise) && isfinite(slope);
+    const double promise = c->step * fmin(c->first_slope, slope);
+    c->n_contradictions += is_finite && promise > least_promise &&
+                           rise < least_kept_promise * promise &&
+                           c->step * greatest(c->direction, c->n) < short_step;
     /* Within the noise, the rise is that of the parabola with these slopes (Hager and Zhang 2005).
      */
     const bool is_noise = fabs(rise) <= lp_noise + lp_relative_noise * fabs(c->lp);

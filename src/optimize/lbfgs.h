@@ -14,6 +14,8 @@
 #include <stdint.h>
 
 enum { LEAP_LBFGS_HISTORY = 20 };
+/* After so many, a climb's gradient is not to be trusted. */
+enum { LEAP_MOST_CONTRADICTIONS = 3 };
 
 typedef enum {
     LEAP_CLIMB_RUNNING,
@@ -44,6 +46,7 @@ typedef struct {
     double step, first_slope;
     leap_line_point near, far; /* a bracket: too short a step, and too long a one */
     int n_trials, n_idle;
+    int n_contradictions; /* short steps that rose far less than their slopes promised */
     bool has_met_edge, is_probing;
     double least_steepness;
 } leap_lbfgs;
@@ -52,7 +55,8 @@ typedef struct {
 bool leap_lbfgs_init(leap_lbfgs *climb, int64_t n_parameters, int64_t max_iterations);
 void leap_lbfgs_free(leap_lbfgs *climb);
 
-/* A result is the log density and then its gradient. The first is finite. */
+/* A result is the log density and then its gradient. The first is finite. A climb may be
+ * begun again. */
 void leap_lbfgs_begin(leap_lbfgs *climb, const double *position, const double *result);
 void leap_lbfgs_advance(leap_lbfgs *climb, const double *result);
 

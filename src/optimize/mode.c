@@ -10,7 +10,7 @@
 #include "job/blame.h"
 #include "job/coordinate.h"
 #include "job/start.h"
-#include "optimize/lbfgs.h"
+#include "optimize/ascent.h"
 
 /* Two ends whose log densities differ by more are not one mode. */
 static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-10;
@@ -20,54 +20,29 @@ static const double first_report_s = 5.0, longest_silence_s = 600.0;
 
 /* How a chain ended. All are doubles, so that one sum tells every group. */
 typedef struct {
-    double outcome, lp, n_iterations, n_gradients;
+    double outcome, lp, n_iterations;
 } ending;
 
 typedef struct {
     leap_job *job;
-    int64_t n_own;      /* the group's chains */
-    leap_lbfgs *climbs; /* [n_own] */
-    ending *endings;    /* [the run's] */
+    leap_ascent ascent;
+    ending *endings; /* [the run's] */
+    double begin_s, report_s;
 } search;
 
-static bool aim(const search *s)
+static bool report(void *context, int64_t chain)
 {
-    const int64_t n = s->job->info->n_parameters;
-    bool is_running = false;
-    for (int64_t c = 0; c < s->n_own; c++) {
-        memcpy(s->job->positions + c * n, s->climbs[c].trial, (size_t)n * sizeof(double));
-        is_running = is_running || s->climbs[c].outcome == LEAP_CLIMB_RUNNING;
+    search *s = context;
+    const leap_lbfgs *climb = &s->ascent.climbs[chain];
+    if (leap_job_is_root(s->job) && omp_get_wtime() - s->begin_s >= s->report_s) {
+        fprintf(leap_messages(), "iteration %" PRId64 ": lp %.10g\n", climb->n_iterations,
+                climb->lp);
+        s->report_s += fmin(s->report_s, longest_silence_s);
     }
-    return is_running;
+    return true;
 }
 
-/* Collective over the group, and agreed there. */
-static leap_status climb(const search *s, leap_error *err)
-{
-    leap_job *job = s->job;
-    const int64_t n = job->info->n_parameters;
-    for (int64_t c = 0; c < s->n_own; c++)
-        leap_lbfgs_begin(&s->climbs[c], job->positions + c * n, job->results + c * (n + 1));
-    const double begin_s = omp_get_wtime();
-    for (double report_s = first_report_s; aim(s);) {
-        const leap_status st =
-            leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
-        if (st != LEAP_OK)
-            return st;
-        for (int64_t c = 0; c < s->n_own; c++) {
-            if (s->climbs[c].outcome == LEAP_CLIMB_RUNNING)
-                leap_lbfgs_advance(&s->climbs[c], job->results + c * (n + 1));
-        }
-        if (leap_job_is_root(job) && omp_get_wtime() - begin_s >= report_s) {
-            fprintf(leap_messages(), "iteration %" PRId64 ": lp %.10g\n", s->climbs[0].n_iterations,
-                    s->climbs[0].lp);
-            report_s += fmin(report_s, longest_silence_s);
-        }
-    }
-    return LEAP_OK;
-}
-
-/* Collective over the group. The job's positions are the chains' last trials. */
+/* Collective over the group. The job's position for the chain is its last trial. */
 static leap_status explain_edge(leap_job *job, int chain, leap_error *err)
 {
     leap_error why;
@@ -85,7 +60,7 @@ static leap_status explain_edge(leap_job *job, int chain, leap_error *err)
 /* Collective over the group. Why one of its chains found no mode. */
 static leap_status explain(const search *s, int chain, leap_error *err)
 {
-    const leap_lbfgs *c = &s->climbs[chain];
+    const leap_lbfgs *c = &s->ascent.climbs[chain];
     /* The parameter that is far from 0 and freely moving away, such as a funnel's log scale. */
     int64_t suspect = 0;
     for (int64_t i = 1; i < c->n; i++) {
@@ -95,8 +70,10 @@ static leap_status explain(const search *s, int chain, leap_error *err)
     }
     const double end = c->position[suspect];
     const bool has_overflowed = fabs(end) > least_overflow && fabs(end) < most_overflow;
-    if (c->outcome == LEAP_CLIMB_BLOCKED && !has_overflowed)
+    if (c->outcome == LEAP_CLIMB_BLOCKED && !has_overflowed) {
+        memcpy(s->job->positions + chain * c->n, c->trial, (size_t)c->n * sizeof(double));
         return explain_edge(s->job, chain, err);
+    }
     const leap_coordinate_name name = leap_coordinate_find_name(s->job, suspect);
     if (c->outcome == LEAP_CLIMB_EXHAUSTED)
         return LEAP_FAIL(err, LEAP_FAILED,
@@ -154,26 +131,25 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
     const leap_grid *grid = &s->job->grid;
     const size_t n = (size_t)s->job->info->n_parameters;
     const int64_t n_chains = s->job->options->n_chains;
-    for (int64_t c = 0; c < s->n_own; c++) {
-        const leap_lbfgs *own = &s->climbs[c];
+    for (int64_t c = 0; c < grid->chains.count; c++) {
+        const leap_lbfgs *own = &s->ascent.climbs[c];
         s->endings[grid->chains.first + c] =
-            (ending){own->outcome, own->lp, (double)own->n_iterations, (double)own->n_gradients};
+            (ending){own->outcome, own->lp, (double)own->n_iterations};
     }
     leap_comm_sum(grid->peers, &s->endings->outcome,
                   (size_t)n_chains * sizeof(ending) / sizeof(double));
     const int64_t best = choose_best(s), own = best - grid->chains.first;
-    const bool is_own = own >= 0 && own < s->n_own;
-    assert(!is_own || s->climbs[own].position);
+    const bool is_own = own >= 0 && own < grid->chains.count;
+    assert(!is_own || s->ascent.climbs[own].position);
     if (s->endings[best].outcome != LEAP_CLIMB_CONVERGED)
         return leap_comm_agree(grid->world, is_own ? explain(s, (int)own, err) : LEAP_OK, err);
     if (is_own) {
-        memcpy(mode->position, s->climbs[own].position, n * sizeof(double));
-        memcpy(mode->variances, s->climbs[own].variances, n * sizeof(double));
+        memcpy(mode->position, s->ascent.climbs[own].position, n * sizeof(double));
+        memcpy(mode->variances, s->ascent.climbs[own].variances, n * sizeof(double));
     }
     leap_comm_sum(grid->peers, mode->position, 2 * n);
+    mode->n_gradients += s->ascent.n_gradients;
     leap_comm_sum_int64(grid->peers, &mode->n_gradients, 1);
-    for (int64_t c = 0; c < n_chains; c++)
-        mode->n_gradients += (int64_t)s->endings[c].n_gradients;
     mode->lp = s->endings[best].lp + 0.0; /* never -0 */
     mode->n_iterations = (int64_t)s->endings[best].n_iterations;
     if (leap_job_is_root(s->job))
@@ -187,30 +163,28 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
 
 leap_status leap_mode_find(leap_job *job, leap_mode *mode, leap_error *err)
 {
-    const int64_t n = job->info->n_parameters, n_own = job->grid.chains.count;
+    const int64_t n = job->info->n_parameters;
     *mode = (leap_mode){0};
     if (n == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no parameters, so it has no mode to find",
                          job->options->input);
     mode->position = calloc(2 * (size_t)n, sizeof(double));
-    const search s = {job, n_own, calloc((size_t)n_own + 1, sizeof *s.climbs),
-                      calloc((size_t)job->options->n_chains, sizeof *s.endings)};
-    bool has_memory = mode->position && s.climbs && s.endings;
-    for (int64_t c = 0; has_memory && c < n_own; c++)
-        has_memory = leap_lbfgs_init(&s.climbs[c], n, job->options->max_iterations);
+    search s = {job, .endings = calloc((size_t)job->options->n_chains, sizeof *s.endings),
+                .begin_s = omp_get_wtime(), .report_s = first_report_s};
+    const bool has_memory = mode->position && s.endings;
     leap_comm *world = job->grid.world;
     leap_status st = leap_comm_agree(world, has_memory ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    if (st == LEAP_OK)
+        st = leap_ascent_init(&s.ascent, job, job->options->max_iterations, err);
     if (st == LEAP_OK && has_memory) {
         mode->variances = mode->position + n;
         st = leap_start_find(job, &mode->n_gradients, err);
         if (st == LEAP_OK)
-            st = leap_comm_agree(world, climb(&s, err), err);
+            st = leap_comm_agree(world, leap_ascent_run(&s.ascent, report, &s, err), err);
         if (st == LEAP_OK)
             st = compare(&s, mode, err);
     }
-    for (int64_t c = 0; s.climbs && c < n_own; c++)
-        leap_lbfgs_free(&s.climbs[c]);
-    free(s.climbs);
+    leap_ascent_free(&s.ascent);
     free(s.endings);
     return st;
 }

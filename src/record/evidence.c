@@ -10,11 +10,13 @@
 #include "analysis/diagnosis.h"
 #include "job/meeting.h"
 #include "job/twin.h"
-#include "kernels/history.h"
+#include "kernels/reference.h"
 
 enum { N_CHECKED = 100 };
 /* A solver's steps, or another order of a sum, change a log density by less. */
 static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-11;
+/* Of a mode that matters. */
+static const double least_weight = 0.01;
 
 typedef struct {
     leap_evidence *evidence;
@@ -60,6 +62,22 @@ static void pool(leap_evidence *e, const leap_chain *chains)
     e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, least_variance) / count);
 }
 
+static void count_modes(leap_evidence *e, const leap_chain *chain)
+{
+    if (chain->settings->max_modes == 0)
+        return;
+    const leap_mode_list *list = leap_modes_list(chain);
+    e->n_modes = (int64_t)list->n_mixed;
+    e->n_modes_lost = (int64_t)list->n_lost;
+    if (list->n_found > chain->settings->max_modes)
+        e->n_modes_left_out = (int64_t)list->n_found;
+    for (int k = 0; k < e->n_modes; k++) {
+        const leap_mode_normal *mode = leap_modes_at(chain, k);
+        e->n_rare_modes +=
+            mode->n_starts == 1.0 && mode->log_mass - e->estimate > log(least_weight);
+    }
+}
+
 static leap_status collect(void *context, const leap_chain *chains, int64_t n_chains,
                            leap_error *err)
 {
@@ -68,6 +86,7 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
     const leap_sampler_settings *settings = chains[0].settings;
     const int64_t n = settings->n_parameters, n_each = settings->n_particles;
     pool(c->evidence, chains);
+    count_modes(c->evidence, chains);
     c->evidence->n_stages = chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
     for (int64_t k = 0; k < N_CHECKED; k++) {
         const int64_t i = k * n_chains * n_each / N_CHECKED;
@@ -142,6 +161,10 @@ void leap_evidence_describe(const leap_evidence *e, leap_trace_attribute *attrib
         {"dropped_constants", .reals = &e->constants},
         {"stages", .integer = e->n_stages},
         {LEAP_DIAGNOSIS_EVIDENCE_DOUBT, .text = e->doubt.message},
+        {"modes", .integer = e->n_modes},
+        {LEAP_DIAGNOSIS_MODES_LEFT_OUT, .integer = e->n_modes_left_out},
+        {LEAP_DIAGNOSIS_MODES_LOST, .integer = e->n_modes_lost},
+        {LEAP_DIAGNOSIS_RARE_MODES, .integer = e->n_rare_modes},
     };
     memcpy(attributes, all, sizeof all);
 }

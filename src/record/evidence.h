@@ -5,14 +5,15 @@
 #include "io/trace.h"
 #include "job/job.h"
 
-enum { LEAP_EVIDENCE_ATTRIBUTES = 6 };
+enum { LEAP_EVIDENCE_ATTRIBUTES = 10 };
 
 /* On rank 0. Starts zeroed. */
 typedef struct {
     int64_t n_populations, n_stages;
     double *by_population;
     double estimate, error;
-    double constants; /* which the estimates include */
+    double constants;                                              /* which the estimates include */
+    int64_t n_modes, n_modes_left_out, n_modes_lost, n_rare_modes; /* as the trace names them */
     leap_error doubt; /* why they are all NaN, or else empty */
 } leap_evidence;
 

@@ -11,6 +11,9 @@
 
 #define KEPT_NAME "committed_draws"
 #define START_GRADIENTS_NAME "start_gradients"
+/* These say which fields the chains have. Release 0.1.0 wrote neither. */
+#define MAX_MODES_NAME "max_modes"
+#define HAS_SOLVER_WORK_NAME "has_solver_work"
 #define REJECTED_NAME "rejected_draws"
 
 /* Another layout, device or solver's step changes a log density by far less than this. */
@@ -42,6 +45,8 @@ static leap_status write_parts(const leap_record *record, const leap_job *job,
         {KEPT_NAME, .integer = n_kept},
         {START_GRADIENTS_NAME, .integer = counts->n_start_gradients},
         {REJECTED_NAME, .integer = counts->n_rejected},
+        {MAX_MODES_NAME, .integer = record->settings.max_modes},
+        {HAS_SOLVER_WORK_NAME, .integer = true},
     };
     const leap_checkpoint_options options = {
         .claim = &record->claim,
@@ -100,7 +105,7 @@ leap_status leap_snapshot_write(leap_record *record, const leap_job *job,
     if (st != LEAP_OK)
         return st;
     chain_saver saver = {.engine = job->engine, .settings = &record->settings};
-    leap_state_describe_chains(&saver.form, saver.settings);
+    leap_state_describe_chains(&saver.form, saver.settings, true);
     leap_state_form draws;
     leap_state_describe_draws(&draws, job->info->n_parameters);
     const leap_checkpoint_part parts[] = {
@@ -228,11 +233,26 @@ static leap_status restore_group(const table_reader *reader, leap_record *record
     return st == LEAP_OK ? load_chains(reader, record, job, err) : st;
 }
 
+/* Local. A run that began without room for modes goes on without. Opening the table reports a file
+ * that cannot be read. */
+static void describe_saved_chains(leap_record *record, leap_state_form *form)
+{
+    leap_checkpoint *file = NULL;
+    leap_error ignored;
+    const bool is_open =
+        leap_checkpoint_open(record->claim.checkpoint_path, &file, &ignored) == LEAP_OK;
+    if (is_open && leap_checkpoint_integer(file, MAX_MODES_NAME) == 0)
+        record->settings.max_modes = 0;
+    leap_state_describe_chains(form, &record->settings,
+                               is_open && leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME));
+    leap_checkpoint_destroy(file);
+}
+
 leap_status leap_snapshot_restore_chains(leap_record *record, leap_job *job,
                                          leap_snapshot_counts *counts, leap_error *err)
 {
     table_reader reader = {0};
-    leap_state_describe_chains(&reader.form, &record->settings);
+    describe_saved_chains(record, &reader.form);
     leap_status st = open_table(&reader, record, job, err);
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);

@@ -84,8 +84,9 @@ static const leap_state_member chain_members[] = {
     STATE("tempering.memory", tempering.memory),
     STATE("tempering.squared_jumps", tempering.squared_jumps),
     TRANSITION(leap_chain_state, "last.", last),
+    STATE("solver_work", solver_work), /* last, since a checkpoint may lack it */
 };
-static_assert(sizeof(leap_chain_state) == 440, "a new field needs a name above");
+static_assert(sizeof(leap_chain_state) == 448, "a new field needs a name above");
 static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE_CONSTANT == 2 &&
                   LEAP_PHASE_FINISHED == 3 && LEAP_PHASE_WAITING == 4 && LEAP_PHASE_WEIGHING == 5,
               "checkpoints hold these numbers");
@@ -129,15 +130,19 @@ static void begin_form(leap_state_form *form, const char *name, const leap_state
         add_field(form, members[i].name, !members[i].is_real, LEAP_CHECKPOINT_SCALAR);
 }
 
-void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings)
+void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings,
+                                bool has_solver_work)
 {
     const int64_t n = settings->n_parameters;
-    begin_form(form, LEAP_STATE_CHAINS, chain_members, LEAP_COUNT(chain_members));
+    begin_form(form, LEAP_STATE_CHAINS, chain_members,
+               (int)LEAP_COUNT(chain_members) - !has_solver_work);
     for (int i = 0; i < LEAP_N_VECTORS; i++)
         add_field(form, vector_names[i], false, n);
     add_field(form, "metric.directions", false, settings->max_rank * n);
     add_field(form, "metric.stretches", false, settings->max_rank);
     add_field(form, "history", false, settings->n_history * (2 * n + 1));
+    if (settings->max_modes > 0)
+        add_field(form, "modes", false, leap_chain_modes_length(settings));
     add_field(form, "spans", false,
               leap_chain_length(settings) - leap_chain_resting_length(settings));
 }

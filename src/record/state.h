@@ -29,7 +29,8 @@ typedef struct {
 } leap_state_form;
 
 /* For leap_chain_state, and the chain's vectors. */
-void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings);
+void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings,
+                                bool has_solver_work);
 /* For leap_ahead_draw, and the draw's position. */
 void leap_state_describe_draws(leap_state_form *form, int64_t n_parameters);
 

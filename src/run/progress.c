@@ -102,8 +102,15 @@ void leap_progress_update(leap_progress *progress, int64_t n_done, int64_t n_div
     if (time_s < progress->next_s || n_done == progress->n_iterations)
         return;
     show(progress, time_s, n_done, n_divergent);
+    progress->has_shown = true;
     const double log_interval_s = fmin(fmax(time_s / 4.0, 5.0), 600.0);
     progress->next_s = time_s + (progress->n_columns > 0 ? 0.1 : log_interval_s);
+}
+
+void leap_progress_clear(const leap_progress *progress)
+{
+    if (progress->has_shown && progress->n_columns > 0)
+        fprintf(leap_messages(), "\r%*s\r", progress->n_columns - 1, "");
 }
 
 void leap_progress_end(leap_progress *progress, int64_t n_done, int64_t n_divergent)

@@ -20,6 +20,7 @@ typedef struct {
     int64_t n_warmed, n_skipped;
     const char *activity; /* NULL, or what a run without a sampler is doing */
     int n_columns;        /* of the terminal, or 0 */
+    bool has_shown;
     double begin_s, next_s;
     /* The pace is measured from the older mark, so it forgets the slow start of warm-up. */
     leap_progress_mark older, newer;
@@ -29,6 +30,8 @@ typedef struct {
 leap_progress leap_progress_begin(int64_t n_warmup, int64_t n_iterations, int64_t n_done);
 /* May be called often: it prints only when that is due. */
 void leap_progress_update(leap_progress *progress, int64_t n_done, int64_t n_divergent);
+/* On a terminal, wipes the line that is shown, for other messages. */
+void leap_progress_clear(const leap_progress *progress);
 /* Prints the last state, and leaves the cursor on a new line. */
 void leap_progress_end(leap_progress *progress, int64_t n_done, int64_t n_divergent);
 

@@ -24,6 +24,7 @@ static const double margin_fraction = 0.1, most_margin_s = 30.0;
 /* A handler can reach nothing else, and may run in any thread. */
 static struct {
     atomic_int signal, stage;
+    atomic_int shared_signal; /* this rank's or another's */
     const atomic_bool *is_asked;
     void (*give_up)(void);
 } process;
@@ -45,7 +46,7 @@ static void on_stop(int signal)
 {
     if (leap_stop_is_urgent())
         return;
-    process.signal = signal;
+    process.signal = process.shared_signal = signal;
     set_alarm();
 }
 
@@ -160,7 +161,7 @@ void leap_stop_prepare(const atomic_bool *is_asked, void (*give_up)(void))
 {
     process.is_asked = is_asked;
     process.give_up = give_up;
-    process.signal = 0;
+    process.signal = process.shared_signal = 0;
     process.stage = LEAP_STOP_STARTING;
 }
 
@@ -193,9 +194,14 @@ void leap_stop_enter(leap_stop_stage stage)
         set_alarm();
 }
 
+atomic_int *leap_stop_share_signal(void)
+{
+    return &process.shared_signal;
+}
+
 const char *leap_stop_signal(void)
 {
-    const int signal = process.signal;
+    const int signal = process.shared_signal;
     if (signal == 0)
         return *process.is_asked ? "leap_task_stop" : NULL;
     return signal == SIGUSR1 ? "SIGUSR1" : signal == SIGTERM ? "SIGTERM" : "SIGINT";

@@ -27,7 +27,10 @@ leap_status leap_stop_begin(leap_stop *stop, leap_comm *world, const char *time_
 /* The calls below are local. */
 
 void leap_stop_enter(leap_stop_stage stage);
-/* The name of a signal that has come, or NULL. */
+/* The number of a signal, or 0, for the ranks' watch to pass round: a rank in a slow solver takes
+ * part in no collective that could tell it. */
+atomic_int *leap_stop_share_signal(void);
+/* The name of a signal that has come, here or by that way, or NULL. */
 const char *leap_stop_signal(void);
 /* Whether that signal means that the user or the launcher will not wait. */
 bool leap_stop_is_urgent(void);

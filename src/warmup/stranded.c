@@ -20,7 +20,7 @@ static const double least_ess = 10.0;
 static const double most_z = 3.0;
 /* Gradients do not show an edge of the support, but trajectories diverge at it. */
 static const double most_divergent = 0.1;
-/* A party that does not mix is waited for until it has taken this many times the gradients of one
+/* A party that does not mix is waited for until it has taken this many times the work of one
  * that does. It is then allowed this many times the room that it has shown. */
 static const double most_cost = 16.0, room_factor = 10.0;
 
@@ -88,12 +88,18 @@ static bool is_on_slope(const leap_window *own, const leap_window *best)
     return mean * mean * (double)own->count > most_z * most_z * (squares - mean * mean);
 }
 
+/* A gradient takes as long as its solvers, if it has any. */
+static double measure_cost(const leap_window *window)
+{
+    const leap_chain_state *state = window->chain->state;
+    return (double)state->n_gradients * fmax(state->solver_work, 1.0);
+}
+
 /* The upper bound for a chain that does not mix: its greatest density, all over a region that in
  * every parameter reaches far beyond both its own draws and the best party's. */
 static double bound_unmixed(const leap_window *own, const leap_window *best)
 {
-    if ((double)own->chain->state->n_gradients <
-        most_cost * (double)best->chain->state->n_gradients)
+    if (measure_cost(own) < most_cost * measure_cost(best))
         return INFINITY;
     double log_mass = -INFINITY;
     for (int64_t k = 0; k < own->count; k++)

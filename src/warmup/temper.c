@@ -4,7 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/patience.h"
 #include "kernels/particles.h"
+#include "warmup/mixture.h"
 
 /* The effective size that a rise of the temperature leaves, as a part of a population. */
 static const double kept_share = 0.7;
@@ -14,6 +16,10 @@ static const double failed_share = 0.025;
 static const double most_memory = 0.3, most_correlation = 0.9;
 /* The second reference's standard deviations in the range of the first pass's particles. */
 static const double scales_in_span = 3.5;
+/* From a mixture, whose light parts could otherwise all be given up in one rise. */
+static const double most_mixed_rise = 0.125;
+/* Log ratios with less variance than this have nothing to forget. */
+static const double least_variance = 0.01;
 static const double least_rise = 1e-300, least_rest = 1e-13, least_step = 1e-10;
 enum { BISECTIONS = 24, FITTED_PARTICLES = 256 };
 
@@ -95,6 +101,8 @@ static bool is_bearable(const population *p, double rise)
 static double choose_temperature(const meeting *m, double temperature)
 {
     double rise = 1.0 - temperature;
+    if (leap_modes_count_mixed(m->chains) > 0)
+        rise = fmin(rise, most_mixed_rise);
     for (const population *p = m->populations; p < m->populations + m->options->n_populations;
          p++) {
         if (is_bearable(p, rise))
@@ -258,6 +266,19 @@ static verdict judge_moves(const meeting *m)
                      failure < 20.0 && n_accepted > 0.25 * (n_moves - n_allowed)};
 }
 
+/* The squared deviations of a population's log ratios, within each part of the reference. */
+static double measure_spread(const meeting *m, const population *p)
+{
+    double counts[LEAP_MOST_MODES + 1] = {0}, means[LEAP_MOST_MODES + 1] = {0}, squares = 0.0;
+    for (int64_t i = 0; i < p->count; i++) {
+        const int part = leap_mixture_classify(m->chains, p->records[i] + 1, true);
+        const double deviation = p->log_ratios[i] - means[part];
+        means[part] += deviation / ++counts[part];
+        squares += deviation * (p->log_ratios[i] - means[part]);
+    }
+    return squares;
+}
+
 /* Whether the particles have moved far enough from where they were resampled. In a funnel they
  * need several stages for that, and would otherwise fall behind the temperature. Modes that no
  * move can join keep some correlation for ever, so each stage counts for at least a little. */
@@ -271,16 +292,10 @@ static bool have_forgotten(const meeting *m)
     }
     if (temperature == 0.0)
         return true;
-    for (const population *p = m->populations; p < m->populations + m->options->n_populations;
-         p++) {
-        double mean = 0.0;
-        for (int64_t i = 0; i < p->count; i++)
-            mean += temperature * p->log_ratios[i] / (double)p->count;
-        for (int64_t i = 0; i < p->count; i++)
-            squares +=
-                (temperature * p->log_ratios[i] - mean) * (temperature * p->log_ratios[i] - mean);
-    }
-    const double correlation = squares > 0.0 ? 1.0 - squared_jumps / (2.0 * squares) : 0.0;
+    for (int64_t index = 0; index < m->options->n_populations; index++)
+        squares += temperature * temperature * measure_spread(m, &m->populations[index]);
+    const double least = least_variance * (double)(m->n_chains * m->settings->n_particles);
+    const double correlation = squares > least ? 1.0 - squared_jumps / (2.0 * squares) : 0.0;
     const double memory =
         m->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), most_correlation);
     for (int64_t c = 0; c < m->n_chains; c++)
@@ -351,19 +366,22 @@ static void begin_pass(const meeting *m, bool is_scouting)
 {
     const int64_t n = m->settings->n_parameters;
     const leap_reference reference = leap_particles_reference(&m->chains[0]);
+    double share = 1.0;
     if (is_scouting) {
         leap_team_fill(reference.centre, 0.0, n);
         leap_team_fill(reference.scale, m->options->spread, n);
     } else {
+        share = leap_mixture_choose(m->chains, m->n_chains, m->options->n_populations);
         span_particles(m, reference);
     }
-    *reference.log_peak = 0.0;
+    *reference.log_peak = leap_fixed_log(share);
     for (int64_t i = 0; i < n; i++)
         *reference.log_peak -= leap_fixed_log(reference.scale[i] * sqrt(2.0 * M_PI));
     for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
         memmove(leap_particles_reference(chain).log_peak, reference.log_peak, m->record_bytes);
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE), reference.scale, n);
         chain->state->rank = 0;
+        chain->state->solver_work = fmax(chain->state->solver_work, LEAP_LEAST_SOLVER_WORK);
         chain->state->step_size = 1.0 / sqrt(sqrt((double)n));
         chain->state->tempering = (leap_tempering){.is_scouting = is_scouting};
     }
@@ -383,6 +401,8 @@ static void end_stage(meeting *m)
             return;
         }
         raise_temperature(m);
+        if (tempering->temperature == 1.0)
+            leap_mixture_judge(m->chains, m->n_chains, m->options->n_populations);
     }
     fit_metric(m);
     set_step_size(m, moves.factor);

@@ -3,8 +3,8 @@
  *
  * The temperature goes from 0 to 1 twice. The first pass scouts, from a wide reference. Its path is
  * long and, wherever a scale is unknown, leads through a funnel in which the particles fall behind.
- * The second starts afresh from a reference that spans all that the first found, and it alone gives
- * the draws and the evidence. */
+ * The second starts afresh from a reference that spans all that the first found, mixed with the
+ * modes that a search has found (warmup/mixture.h). It alone gives the draws and the evidence. */
 #ifndef LEAP_WARMUP_TEMPER_H
 #define LEAP_WARMUP_TEMPER_H
 

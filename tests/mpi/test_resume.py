@@ -215,6 +215,21 @@ def test_a_run_of_version_1_opens_and_resumes(tmp_path, name):
     assert mu.std() == pytest.approx(data["N"] ** -0.5, abs=0.05)
 
 
+def test_a_run_of_smc_of_version_1_resumes(tmp_path):
+    """It was stopped in its first pass. The evidence is the integral of a normal's kernel."""
+    kept = SOURCE_DIR / "tests" / "io" / "version1"
+    program, data = (kept / "model.stan").read_text(), json.loads((kept / "data.json").read_text())
+    case = Resumable(tmp_path, {"--algorithm": "smc", "--warmup": None}, program=program, data=data)
+    shutil.copy(kept / "tempering.h5", case.trace)
+    shutil.copy(kept / "tempering.h5.checkpoint", case.checkpoint)
+    assert "resuming from the start" not in case.stop_after(1).stderr
+    case.resume()
+    y = np.array(data["y"])
+    exact = 0.5 * np.log(2 * np.pi / y.size) - 0.5 * y.size * y.var()
+    assert case.attribute("log_marginal_likelihood") == pytest.approx(exact, abs=0.2)
+    assert case.read("posterior/mu").mean() == pytest.approx(y.mean(), abs=0.15)
+
+
 def check_refused(case, message, changes=None):
     before = case.files()
     assert message in the_error(case.resume(changes, status=2))

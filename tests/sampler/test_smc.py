@@ -61,6 +61,58 @@ def test_the_errors_are_those_between_seeds(tmp_path):
     assert np.all(np.abs(np.log(np.mean(np.square(scores), 0))) < np.log(4)), scores
 
 
+MIXTURE = """
+data { int D, K; array[K] vector[D] centre; vector[K] sd, weight; real rho; int has_kinks; }
+parameters { vector[D] x; }
+transformed parameters {
+  vector[K] terms;
+  for (k in 1:K) {
+    vector[D] z = x - centre[k];
+    if (k == 1) z[2:] -= rho * (x - centre[k])[:D - 1];
+    terms[k] = log(weight[k])
+      + (has_kinks ? double_exponential_lpdf(z | 0, sd[k]) : normal_lpdf(z | 0, sd[k]));
+  }
+}
+model { target += log_sum_exp(terms); }
+generated quantities { vector[K] share = softmax(terms); }
+"""
+
+
+def mixture(centres, sd, weight, rho=0, has_kinks=0):
+    sizes = {"K": len(centres), "D": len(centres[0]), "rho": rho, "has_kinks": has_kinks}
+    return {**sizes, "centre": np.array(centres), "sd": sd, "weight": weight}
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "ranks"),
+    [
+        (mixture(np.outer([1, -1], np.ones(10)), [0.05, 0.1], [0.5, 0.5]), [], None),
+        (mixture(np.outer([2, 0], np.ones(20)), [0.05, 0.15], [0.3, 0.7]), [], None),
+        (mixture(np.random.default_rng(1).normal(size=(2, 8)), [0.05, 0.1], [0.6, 0.4]), [], None),
+        (mixture(np.outer([2, -2], np.ones(8)), [0.03, 0.1], [0.5, 0.5], has_kinks=1), [], None),
+        (mixture(np.zeros((2, 10)), [0.05, 0.5], [0.5, 0.5]), [], None),
+        (
+            mixture(np.outer([3, 0, -2], np.ones(8)), [0.05, 0.2, 0.1], [0.5, 0.2, 0.3], rho=0.9),
+            ["--shards", 1],
+            2,
+        ),
+    ],
+    ids=["half as wide", "twenty", "anywhere", "kinks", "nested", "three"],
+)
+def test_a_narrow_mode_keeps_its_weight(tmp_path, data, options, ranks):
+    done, trace = sample(tmp_path, MIXTURE, data, "--draws", 300, *options, ranks=ranks)
+    np.testing.assert_allclose(trace.posterior["share"].mean(axis=(0, 1)), data["weight"], atol=0.1)
+    assert trace.attrs["log_marginal_likelihood_error"] < 0.1
+    assert abs(score_evidence(trace, 0)) < MOST_Z
+    assert "lost" not in done.stderr
+
+
+def test_more_modes_than_there_is_room_for_are_a_finding(tmp_path):
+    program = "parameters { vector[7] x; } model { square(x) ~ normal(1, 0.2); }"
+    done, trace = sample(tmp_path, program, {}, "--draws", 200)
+    assert "there are at least 12" in done.stderr and trace.attrs["modes"] == 0
+
+
 # Constants are dropped in the rows, in a function, under truncation and in a term of data alone.
 # The regression's unknown scale gives the tempered densities a funnel.
 CONJUGATE = """
@@ -229,9 +281,27 @@ def test_a_run_in_parts_is_the_same_run(tmp_path):
     np.testing.assert_equal(result_of(case), whole)
 
 
+def test_a_search_for_modes_in_parts_is_the_same_search(tmp_path):
+    data = mixture([[1] * 3, [-1] * 3], [0.05, 0.1], [0.5, 0.5]) | {"centre": [[1] * 3, [-1] * 3]}
+    case = Resumable(tmp_path, {**IN_PARTS, "--draws": 20}, program=MIXTURE, data=data)
+    whole = case.run_whole()
+    counts = set()
+    for _ in range(3):
+        case.stop_after(2)
+        assert not case.saved("chains/iteration").any()
+        counts.add(case.saved("chains/n_gradients").sum())
+    assert len(counts) == 3
+    case.resume()
+    np.testing.assert_equal(case.result(), whole)
+    assert case.attribute("modes") == 2
+
+
 @pytest.mark.skipif(SANITIZED or not HAS_SIMULATOR, reason="no simulated GPU, or a slow build")
 def test_a_gpu_draws_what_the_cpu_does(tmp_path):
-    program = "parameters { vector[3] x; } model { x ~ normal(1, 2); }"
+    program = """
+    parameters { vector[3] x; }
+    model { target += log_mix(0.5, normal_lpdf(x | 3, 1), normal_lpdf(x | -3, 2)); }
+    """
     options = {"--chains": 2, "--populations": 1, "--draws": 8, "--moves": 1, "--spread": 3}
     case = Resumable(tmp_path, {**IN_PARTS, **options}, program=program, data={})
     case.resume()

@@ -1,0 +1,31 @@
+/* The climbs of a group's chains from their starts, which share each pass.
+ *
+ * Where an ODE is stiff, the solver's errors can drown the gradient, so that an optimiser and a
+ * sampler would both stay there. A chain whose gradient proves wrong takes another random start. */
+#ifndef LEAP_OPTIMIZE_ASCENT_H
+#define LEAP_OPTIMIZE_ASCENT_H
+
+#include "job/job.h"
+#include "optimize/lbfgs.h"
+
+typedef struct {
+    leap_job *job;
+    leap_lbfgs *climbs;       /* [the group's chains] */
+    leap_probe *probes;       /* the same */
+    double *trials, *results; /* as the job's positions and results, of the last pass */
+    int64_t n_gradients;
+} leap_ascent;
+
+/* Collective, and agreed. The caller frees the ascent, after a failure too. */
+leap_status leap_ascent_init(leap_ascent *ascent, leap_job *job, int64_t max_iterations,
+                             leap_error *err);
+void leap_ascent_free(leap_ascent *ascent);
+
+/* Follows each step of a chain's climb, and says whether it may take another. */
+typedef bool leap_ascent_observer(void *context, int64_t chain);
+
+/* Collective over the group, and agreed there. Climbs from the job's positions and results. */
+leap_status leap_ascent_run(leap_ascent *ascent, leap_ascent_observer *observe, void *context,
+                            leap_error *err);
+
+#endif

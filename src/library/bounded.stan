@@ -42,17 +42,22 @@ real log_beta_exceeds_series(real a, real first_b, real first_c, real d) {
   real c = first_c;
   real h = 1;
   real total = 0;
-  int steps = 0;
-  while (h > 1e-18 * total * fmin(b, c) || b * c < a * d) {
-    steps += 1;
-    if (steps > 1000000) reject("the arguments are too large for the series to converge");
-    int raise_b = b < c;
-    real raised = raise_b ? b : c;
-    total += h / raised;
-    h *= (a + raised) / (a + b + c + d) * (1 + d / raised);
-    b += raise_b;
-    c += !raise_b;
+  int converged = 0;
+  // Fixed counts let the chains share a pass. There are two, as a GPU does not leave a loop early.
+  for (batch in 1:1000) {
+    if (converged) break;
+    for (term in 1:1000) {
+      if (converged) break;
+      int raise_b = b < c;
+      real raised = raise_b ? b : c;
+      total += h / raised;
+      h *= (a + raised) / (a + b + c + d) * (1 + d / raised);
+      b += raise_b;
+      c += !raise_b;
+      converged = !(h > 1e-18 * total * fmin(b, c) || b * c < a * d);
+    }
   }
+  if (!converged) reject("the arguments are too large for the series to converge");
   return log(total) + unchecked_lbeta(a + first_c, first_b + d) - unchecked_lbeta(a, first_b)
          - unchecked_lbeta(first_c, d);
 }

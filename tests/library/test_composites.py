@@ -9,7 +9,6 @@ import json
 import random
 import sys
 from dataclasses import replace
-from functools import cache
 from math import inf
 
 import mpmath as mp
@@ -25,18 +24,18 @@ from support import leapshard
 SAMPLE = 60
 
 
-@cache
-def sampled(group):
+@pytest.mark.parametrize("group", GROUPS)
+def test_values_and_partials(group):
     cases = [
         replace(case, points=random.Random(0).sample(case.points, min(SAMPLE, len(case.points))))
         for case in GROUPS[group]
     ]
-    return list(zip(cases, evaluate(cases), strict=True))
+    assert find_faults(cases) == []
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_values_and_partials(group):
-    assert [fault for found in sampled(group) for fault in faults(*found)] == []
+def find_faults(cases):
+    found = zip(cases, evaluate(cases), strict=True)
+    return [fault for case, answers in found for fault in faults(case, answers)]
 
 
 EXPOSED = program(
@@ -131,12 +130,7 @@ def test_jacobians_far_from_zero():
 
 
 if __name__ == "__main__":
-    lines = [
-        fault
-        for cases in GROUPS.values()
-        for case, answers in zip(cases, evaluate(cases), strict=True)
-        for fault in faults(case, answers)
-    ]
+    lines = [fault for cases in GROUPS.values() for fault in find_faults(cases)]
     n_points = sum(len(case.points) for cases in GROUPS.values() for case in cases)
     print(f"{n_points} points, {len(lines)} faults", *lines, sep="\n  ")
     sys.exit(len(lines) > 0)

@@ -84,6 +84,13 @@ static void emit_reduction(leap_emitter *e, const leap_node *reduction)
                              memory->n_args ? leap_c_length(e, memory) : "1"));
 }
 
+void leap_emit_meeting(leap_emitter *e, const leap_node *print)
+{
+    if (!leap_ir_within(print, e->ir->write) || !leap_writes_rows_apart(e->ir))
+        leap_emit_stop(e, "context->n_divided_loops > 0 && "
+                          "!context->host->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
+}
+
 static void emit_tally(leap_emitter *e, const leap_node *step)
 {
     const leap_node *memory = step->args[0];

@@ -229,6 +229,8 @@ void leap_emit_node(leap_emitter *e, leap_node *node)
     const unsigned effects = leap_own_effects(e->ir, node);
     if (e->tests_barriers && effects & LEAP_EFFECTS_BARRIER && node->op != LEAP_OP_CHECK)
         leap_emit_stop(e, "context->has_failed");
+    if (e->counts_progress && effects & LEAP_EFFECT_PRINTS)
+        leap_emit_meeting(e, node);
     if (!e->dialect->intercept || !e->dialect->intercept(e, node))
         leap_emit_plain(e, node);
     if (e->counts_progress && node->is_divided)

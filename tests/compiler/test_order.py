@@ -234,6 +234,17 @@ def test_only_what_precedes_a_rejection_is_printed(tmp_path):
         assert re.findall(r"^(one|two)$", done.stderr, re.MULTILINE) == printed
 
 
+def test_nothing_is_printed_after_another_shard_has_failed(tmp_path):
+    program = """generated quantities {
+      vector[N] z;
+      for (n in 1:N) { if (y[n] > mu) reject("far"); z[n] = y[n]; }
+      print("passed ", mu);
+    }"""
+    done = logp(tmp_path, program, [20, 30], *SHARDS)
+    assert re.findall(r"^passed \d+", done.stderr, re.MULTILINE) == ["passed 30"]
+    assert messages(done) == ["far (n = 21)"]
+
+
 def test_a_sum_whose_length_a_parameter_decides(tmp_path):
     program = "model { real s = 0; for (n in 1:(mu > 0 ? 3 : N)) s += y[n] * mu; target += s^2; }"
     assert json.loads(logp(tmp_path, program, [2]).stdout)[0]["lp"] == 144

@@ -28,10 +28,16 @@ int midpoint(int low, int high) {
   return low + (high - low) / 2;
 }
 
+// Whether a parabola fits a function with these logs at the ends and the midpoint of an interval.
+int is_nearly_flat(real first, real middle, real last) {
+  return abs(first - middle) + abs(last - middle) <= 0.05 + 1e-13 * abs(middle);
+}
+
 // The log of an integral by Simpson's rule, from the logs of the integrand at the two ends and at
-// the midpoint.
+// the midpoint. It is NaN where the rule does not hold.
 real log_simpson(real low, real high, real first, real middle, real last) {
-  return log(high - low) + middle + log((exp(first - middle) + 4 + exp(last - middle)) / 6);
+  real f = log(high - low) + middle + log((exp(first - middle) + 4 + exp(last - middle)) / 6);
+  return is_nearly_flat(first, middle, last) ? f : not_a_number();
 }
 
 // The same for a sum: that of the parabola through three terms, over the integers from low to high.
@@ -40,8 +46,9 @@ real log_simpson(int low, int high, real first, real middle, real last) {
   real m = midpoint(low, high) - low;
   real first_weight = m == 0 ? 0.0 : (n + 1) * (3 * m - n + 1) / (6 * m);
   real last_weight = m == n ? 0.0 : (n + 1) * (2 * n - 3 * m + 1) / (6 * (n - m));
-  return middle + log(n + 1 + first_weight * expm1(first - middle)
-                      + last_weight * expm1(last - middle));
+  real f = middle + log(n + 1 + first_weight * expm1(first - middle)
+                        + last_weight * expm1(last - middle));
+  return n < 3 || is_nearly_flat(first, middle, last) ? f : not_a_number();
 }
 
 // Whether a log mass differs from that of the tails by no more than rounding, theirs and that of

@@ -211,6 +211,11 @@ def test_the_programs_own_distributions_a_corner_and_a_trough(k):
     assert list(faults(*quick(False)[k])) == []
 
 
+def test_no_mass_is_guessed_where_the_programs_own_tails_have_underflowed():
+    text = program(functions=[OWN], parameters=["real mu;"], model=["0.5 ~ plain(mu) T[0, 1];"])
+    assert not np.isfinite(logp(text, {}, [[-45]])[0]["lp"])
+
+
 def test_rows_and_chains_that_need_different_forms():
     """Side by side in the lanes of one vector, and for whole vectors at once."""
     bounds = [(0, 1), (0.25, 0.25 + 1e-9), (-inf, 1), (0, inf), (-inf, inf)] * 7

@@ -91,26 +91,37 @@ static leap_status find_tables(joiner *j)
         const leap_variable *variable = leap_numberer_find(j->c, use), *part = NULL;
         if (!variable || !is_along_rows(variable, use))
             continue;
-        for (int i = 0; status == LEAP_OK && (part = leap_stack_part(variable, i)); i++)
+        for (int i = 0; status == LEAP_OK && (part = leap_stack_part(variable, i)); i++) {
             status = add_table(j, part);
+            leap_group_table *table = use->is_all_counted ? find_table(j, part) : NULL;
+            if (table)
+                table->counted = use->variable;
+        }
     }
     return status;
 }
 
-/* A row that no index refers to is a group all the same if the size says so, or if it lies between
- * others in an order that has a meaning, as does a day without observations. */
+/* Whether the user has said which groups there are. */
+static bool are_groups_given(const joiner *j)
+{
+    return j->n->levels.count > 0 || leap_numbering_given_size(j->c, j->n) == j->n->labels.count;
+}
+
+/* A row that no index refers to is a group all the same if the size says so, if the program counts
+ * it, or if it lies between others in an order that has a meaning, as does an idle day. */
 static leap_status add_unused_groups(const joiner *j, const leap_group_table *table)
 {
     leap_labels *labels = &j->n->labels, keys = {0};
     if (labels->has_order || labels->count == 0 || labels->count >= table->sample->shape.dims[0])
         return LEAP_OK;
-    const bool takes_all = leap_numbering_given_size(j->c, j->n) == table->sample->shape.dims[0];
+    const bool takes_all = leap_numbering_given_size(j->c, j->n) == table->sample->shape.dims[0] ||
+                           (table->counted && !are_groups_given(j));
     const leap_labels_kind kind = leap_labels_classify(labels);
     if (!takes_all && (!j->n->facts.meaning || kind == LEAP_LABELS_TEXT))
         return LEAP_OK;
     const double least = leap_label_value(labels->items[0], kind),
                  most = leap_label_value(labels->items[labels->count - 1], kind);
-    const leap_status status = leap_key_list(j->c, table, &keys);
+    const leap_status status = leap_key_list(j->c, j->n, table, &keys);
     bool has_memory = true;
     for (int64_t i = 0; has_memory && i < keys.count; i++) {
         const double value = leap_label_value(keys.items[i], kind);
@@ -160,11 +171,18 @@ static leap_status order_rows(const joiner *j, leap_group_table *table)
     if (status != LEAP_OK)
         return status;
     const int64_t n_unused = table->sample->shape.dims[0] - count_groups(j, table);
+    if (n_unused > 0 && table->counted && !are_groups_given(j))
+        return LEAP_FAIL(c->err, LEAP_BAD_INPUT,
+                         "%s: every row counts, since the program observes or adds up %s, but in "
+                         "%" PRId64 " of them column %s has a label that %s lacks; remove those "
+                         "rows, or add their groups there",
+                         table->sample->path, table->counted, n_unused, table->key_name.text,
+                         j->n->known ? "the fit" : leap_numbering_name_index(c, j->n));
     leap_error unused = {""};
     if (n_unused > 0)
         leap_error_set(&unused, "; %" PRId64 " that no index refers to %s left out", n_unused,
                        n_unused == 1 ? "is" : "are");
-    leap_data_note(c->options, "the rows of %s are matched by the key %s%s", table->sample->path,
+    leap_data_note(c->options, "the rows of %s are matched by column %s%s", table->sample->path,
                    table->key_name.text, unused.message);
     return n_unused > 0 && table->sample->is_column ? drop_unused_rows(j, table) : LEAP_OK;
 }

@@ -81,6 +81,14 @@ const leap_variable *leap_numbering_next_numbers(const leap_numberer *c, const l
     return NULL;
 }
 
+const char *leap_numbering_name_index(const leap_numberer *c, const leap_numbering *n)
+{
+    int position = 0;
+    const leap_variable *index =
+        n->n_texts > 0 ? n->texts[0] : leap_numbering_next_numbers(c, n, &position);
+    return index ? index->name : n->levels_name ? n->levels_name : "the fit";
+}
+
 int64_t leap_numbering_given_size(const leap_numberer *c, const leap_numbering *n)
 {
     int64_t size = -1;

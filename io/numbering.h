@@ -51,6 +51,8 @@ leap_variable *leap_numberer_find(const leap_numberer *c, const leap_axis_use *u
 /* The next variable from *position that is read and gives numbers, not text, as n's labels. */
 const leap_variable *leap_numbering_next_numbers(const leap_numberer *c, const leap_numbering *n,
                                                  int *position);
+/* The first variable that indexes the axis, for a message; or else what its labels came from. */
+const char *leap_numbering_name_index(const leap_numberer *c, const leap_numbering *n);
 /* The first variable of text whose upper bound is that size; or NULL. */
 const leap_variable *leap_numbering_find_bounded(const leap_numberer *c, const leap_numbering *n,
                                                  const char *size);
@@ -93,7 +95,9 @@ leap_status leap_numberer_pick(const leap_numberer *c, leap_variable **variable,
 /* table_key.c. A table with a row for each element of an axis. */
 typedef struct {
     const leap_variable *sample; /* one of its columns */
+    const char *counted;         /* NULL, or a variable of it whose every element counts */
     int key;                     /* the column that names its rows, or -1 */
+    bool is_spelt_otherwise; /* than the labels, as 7.0 is than 007, so that values are matched */
     leap_excerpt key_name;
     int64_t *rows; /* the row, from 0, of each label */
     size_t reread; /* where its columns begin among the variables, if only those rows were read */
@@ -106,7 +110,9 @@ leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_
 leap_status leap_key_find_shared(const leap_numberer *c, const leap_numbering *n,
                                  const leap_variable *base, const leap_variable *other,
                                  leap_labels *keys);
-leap_status leap_key_list(const leap_numberer *c, const leap_group_table *table, leap_labels *keys);
+/* Gives keys the cells of the key that name none of n's labels. */
+leap_status leap_key_list(const leap_numberer *c, const leap_numbering *n,
+                          const leap_group_table *table, leap_labels *keys);
 /* Fills table->rows, which the caller frees. Refuses a key that is missing or repeated. */
 leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
                                leap_group_table *table);

@@ -30,6 +30,9 @@ typedef struct {
     const leap_group_table *table;
     int64_t n_groups;
     bool is_numeric; /* the labels are numbers, which any column may hold by chance */
+    bool are_codes;  /* and are not just those from 1 up, which counts and ranks would hold too */
+    leap_labels values; /* of the labels, in their order, if cells are matched by those */
+    int first_named;    /* the first column that has a name */
     int n_columns;
     candidate *columns;
     leap_labels *keys;
@@ -39,13 +42,17 @@ static search begin_search(const leap_numberer *c, const leap_numbering *n,
                            const leap_group_table *table)
 {
     const int64_t count = n->labels.count;
-    return (search){c, n, table, count > 0 ? count : table->sample->shape.dims[0],
-                    .is_numeric =
-                        count == 0 || leap_labels_classify(&n->labels) == LEAP_LABELS_NUMBERS};
+    search s = {c, n, table, count > 0 ? count : table->sample->shape.dims[0],
+                .is_numeric =
+                    count == 0 || leap_labels_classify(&n->labels) == LEAP_LABELS_NUMBERS};
+    for (int64_t i = 0; s.is_numeric && !s.are_codes && i < count; i++)
+        s.are_codes = leap_label_value(n->labels.items[i], LEAP_LABELS_NUMBERS) > (double)count;
+    return s;
 }
 
-static void end_search(const search *s)
+static void end_search(search *s)
 {
+    leap_labels_clear(&s->values);
     for (int i = 0; i < s->n_columns; i++) {
         free(s->columns[i].is_found);
         leap_labels_clear(&s->columns[i].cells);
@@ -53,22 +60,41 @@ static void end_search(const search *s)
     free(s->columns);
 }
 
+/* One spelling for all those of a number; or "" if the text is none, or has too many digits to be
+ * told from others by its value. */
+static leap_excerpt spell_value(const char *text)
+{
+    leap_excerpt spelt = {""};
+    const double value = leap_label_value(text, LEAP_LABELS_NUMBERS);
+    if (fabs(value) < 0x1p53)
+        leap_text_from_number(value, spelt.text);
+    return spelt;
+}
+
+/* From now on cells are matched by their values, unless those do not tell the labels apart. */
+static leap_status match_by_value(search *s)
+{
+    const leap_labels *labels = &s->n->labels;
+    for (int64_t i = 0; i < labels->count; i++) {
+        const leap_excerpt spelt = spell_value(labels->items[i]);
+        const int64_t number = *spelt.text ? leap_labels_add(&s->values, spelt.text) : -1;
+        if (number != i + 1) {
+            leap_labels_clear(&s->values);
+            return number == 0 ? LEAP_OUT_OF_MEMORY(s->c->err) : LEAP_OK;
+        }
+    }
+    return LEAP_OK;
+}
+
 /* The group, from 1, that a cell names; or 0. */
 static int64_t find_group(const search *s, const char *text)
 {
+    if (s->values.count > 0)
+        return leap_labels_find(&s->values, spell_value(text).text);
     if (s->n->labels.count > 0)
         return leap_labels_find(&s->n->labels, text);
     const double value = leap_label_value(text, LEAP_LABELS_NUMBERS);
     return value >= 1 && value <= (double)s->n_groups && value == floor(value) ? (int64_t)value : 0;
-}
-
-/* The first variable that indexes the axis, for a message; or else what its labels came from. */
-static const char *name_index(const search *s)
-{
-    int position = 0;
-    const leap_variable *index =
-        s->n->n_texts > 0 ? s->n->texts[0] : leap_numbering_next_numbers(s->c, s->n, &position);
-    return index ? index->name : s->n->levels_name ? s->n->levels_name : "the fit";
 }
 
 static bool is_index_name(const search *s, const char *name)
@@ -116,7 +142,7 @@ static claim find_claim(const search *s, int column, const char *name)
         if (leap_share_a_table(v, s->table->sample) && v->n_holders > 0)
             return CLAIM_USED;
     }
-    const bool is_first = column == 0 && *name && s->table->sample->is_column;
+    const bool is_first = column == s->first_named && s->table->sample->is_column;
     return s->is_numeric && (is_first || is_like_a_key(name)) ? CLAIM_LIKELY : CLAIM_NONE;
 }
 
@@ -127,8 +153,9 @@ static leap_status add_candidate(search *s, int column, const char *name, leap_e
         return LEAP_OUT_OF_MEMORY(err);
     s->columns = columns;
     s->n_columns = column + 1;
+    s->first_named += column == s->first_named && !*name;
     columns[column] =
-        (candidate){.name = *name ? leap_text_excerpt(name) : (leap_excerpt){"in its row names"},
+        (candidate){.name = *name ? leap_text_excerpt(name) : (leap_excerpt){"of row names"},
                     .claim = find_claim(s, column, name),
                     .is_like_a_key = is_like_a_key(name)};
     return LEAP_OK;
@@ -177,7 +204,7 @@ static bool is_plausible(const search *s, const candidate *k)
     case CLAIM_LIKELY:
         return has_labels ? k->n_found > 0 : is_nearly_whole;
     case CLAIM_NONE:
-        return s->is_numeric ? is_whole(s, k) : k->n_found > 0;
+        return !s->is_numeric ? k->n_found > 0 : s->are_codes ? is_nearly_whole : is_whole(s, k);
     default:
         return !s->is_numeric && is_nearly_whole;
     }
@@ -200,18 +227,26 @@ static leap_status check_keyless(const search *s)
             return LEAP_FAIL(s->c->err, LEAP_BAD_INPUT,
                              "%s has no key: no column holds the labels of %s, such as %s, and "
                              "column %s has %s; add a column of them, spelt the same",
-                             s->table->sample->path, name_index(s),
+                             s->table->sample->path, leap_numbering_name_index(s->c, s->n),
                              leap_text_excerpt(s->n->labels.items[0]).text, k->name.text,
                              k->example.text);
     }
     return LEAP_OK;
 }
 
+static const candidate *find_best(const search *s)
+{
+    const candidate *best = NULL;
+    for (int i = 0; i < s->n_columns; i++) {
+        const candidate *k = &s->columns[i];
+        best = is_plausible(s, k) && is_better(s, k, best) ? k : best;
+    }
+    return best;
+}
+
 static leap_status choose_key(const search *s, leap_group_table *table)
 {
-    const candidate *best = NULL, *end = s->columns + s->n_columns;
-    for (const candidate *k = s->columns; k < end; k++)
-        best = is_plausible(s, k) && is_better(s, k, best) ? k : best;
+    const candidate *best = find_best(s), *end = s->columns + s->n_columns;
     if (!best)
         return check_keyless(s);
     for (const candidate *k = s->columns; k < end && is_whole(s, best); k++) {
@@ -220,14 +255,16 @@ static leap_status choose_key(const search *s, leap_group_table *table)
                 s->c->err, LEAP_BAD_INPUT,
                 "%s: both column %s and column %s hold every label of %s, in different "
                 "orders; name the one that says whose row it is with --key COLUMN",
-                table->sample->path, best->name.text, k->name.text, name_index(s));
+                table->sample->path, best->name.text, k->name.text,
+                leap_numbering_name_index(s->c, s->n));
     }
     if (s->n->labels.count == 0 && best->claim == CLAIM_NONE && best->is_shuffled)
         return LEAP_FAIL(s->c->err, LEAP_BAD_INPUT,
                          "%s: column %s has each number that %s may hold, in another order than "
                          "the rows; if it is their key, pass --key COLUMN, and otherwise add a "
                          "column id that numbers them",
-                         table->sample->path, best->name.text, name_index(s));
+                         table->sample->path, best->name.text,
+                         leap_numbering_name_index(s->c, s->n));
     table->key = (int)(best - s->columns);
     table->key_name = best->name;
     return LEAP_OK;
@@ -235,8 +272,10 @@ static leap_status choose_key(const search *s, leap_group_table *table)
 
 static leap_status scan(search *s, leap_cell_visitor *visit)
 {
-    return leap_data_scan_table(s->c->data, s->table->sample, &s->c->for_files, visit, s,
-                                s->c->err);
+    const leap_status status = s->table->is_spelt_otherwise ? match_by_value(s) : LEAP_OK;
+    return status == LEAP_OK ? leap_data_scan_table(s->c->data, s->table->sample, &s->c->for_files,
+                                                    visit, s, s->c->err)
+                             : status;
 }
 
 leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_group_table *table)
@@ -244,6 +283,15 @@ leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_
     search s = begin_search(c, n, table);
     table->key = -1;
     leap_status status = scan(&s, rate_cell);
+    const candidate *best = find_best(&s);
+    /* One tool writes 007 as 7, and another as 7.0. */
+    if (status == LEAP_OK && s.is_numeric && n->labels.count > 0 &&
+        (!best || !is_whole(&s, best))) {
+        end_search(&s);
+        table->is_spelt_otherwise = true;
+        s = begin_search(c, n, table);
+        status = scan(&s, rate_cell);
+    }
     if (status == LEAP_OK)
         status = choose_key(&s, table);
     end_search(&s);
@@ -311,14 +359,20 @@ static leap_status list_cell(void *context, int64_t row, int column, const char 
                              leap_error *err)
 {
     const search *s = context;
-    return row < 0 || column != s->table->key || !*text || leap_labels_add(s->keys, text) > 0
+    return row < 0 || column != s->table->key || !*text || find_group(s, text) > 0 ||
+                   leap_labels_add(s->keys, text) > 0
                ? LEAP_OK
                : LEAP_OUT_OF_MEMORY(err);
 }
 
-leap_status leap_key_list(const leap_numberer *c, const leap_group_table *table, leap_labels *keys)
+leap_status leap_key_list(const leap_numberer *c, const leap_numbering *n,
+                          const leap_group_table *table, leap_labels *keys)
 {
-    return scan(&(search){.c = c, .table = table, .keys = keys}, list_cell);
+    search s = begin_search(c, n, table);
+    s.keys = keys;
+    const leap_status status = scan(&s, list_cell);
+    end_search(&s);
+    return status;
 }
 
 static leap_status place_cell(void *context, int64_t row, int column, const char *text,
@@ -339,6 +393,21 @@ static leap_status place_cell(void *context, int64_t row, int column, const char
     return LEAP_OK;
 }
 
+/* Says so if the key has a label in a spelling that a reader might take for the same. */
+static leap_error describe_twin(const search *s, const char *label)
+{
+    leap_error remark = {""};
+    leap_labels keys = {0};
+    const char *first = NULL, *second = NULL;
+    if (leap_labels_add(&keys, label) > 0 &&
+        leap_key_list(s->c, s->n, s->table, &keys) == LEAP_OK &&
+        leap_labels_find_twins(&keys, &first, &second) && first == keys.items[0])
+        leap_error_set(&remark, "; it has %s, with other capitals, spaces or code points",
+                       leap_text_excerpt(second).text);
+    leap_labels_clear(&keys);
+    return remark;
+}
+
 leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
                                leap_group_table *table)
 {
@@ -350,11 +419,14 @@ leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
     for (int64_t i = 0; i < s.n_groups; i++)
         table->rows[i] = -1;
     const leap_status status = scan(&s, place_cell);
-    leap_error list = {""};
+    end_search(&s);
+    leap_error list = {""}, twin = {""};
     int64_t n_missing = 0;
     for (int64_t i = 0; status == LEAP_OK && i < s.n_groups; i++) {
         if (table->rows[i] >= 0 || n_missing++ >= MOST_LISTED)
             continue;
+        if (n_missing == 1 && n->labels.count > 0)
+            twin = describe_twin(&s, n->labels.items[i]);
         const char *separator = n_missing > 1 ? ", " : "";
         if (n->labels.count > 0)
             leap_error_set(&list, "%s%s%s", list.message, separator,
@@ -365,10 +437,11 @@ leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
     if (n_missing == 0)
         return status;
     return LEAP_FAIL(c->err, LEAP_BAD_INPUT,
-                     "%s: the key, column %s, is missing %" PRId64 " label%s of %s: %s%s; add a "
+                     "%s: the key, column %s, is missing %" PRId64 " label%s of %s: %s%s%s; add a "
                      "row for each%s",
                      table->sample->path, table->key_name.text, n_missing, n_missing > 1 ? "s" : "",
-                     name_index(&s), list.message, n_missing > MOST_LISTED ? "..." : "",
+                     leap_numbering_name_index(c, n), list.message,
+                     n_missing > MOST_LISTED ? "..." : "", twin.message,
                      n->labels.count == 0 ? ", or pass --factor for an index of other numbers"
                      : n->known           ? " group of the fit"
                                           : ", or leave out the data that have it");

@@ -32,6 +32,9 @@ typedef struct {
     /* Values are used as labels, and not only bounded by the size. A size is that of a variable,
      * and not only the end of a loop. */
     bool is_firm;
+    /* Along this dimension the data are observations, or terms of a sum, so an element counts even
+     * if no index selects it. */
+    bool is_all_counted;
 } leap_axis_use;
 
 typedef struct {

@@ -48,6 +48,7 @@ static void add_variable(survey *s, variable v, leap_axis_value own, const leap_
 static void run_block(survey *s, leap_block_kind kind)
 {
     const leap_stmt *block = s->ast->blocks[kind];
+    s->f.is_in_transformed_data = kind == LEAP_BLOCK_TRANSFORMED_DATA;
     if (kind == LEAP_BLOCK_MODEL) {
         leap_axis_run(&s->f, block);
         return;
@@ -64,6 +65,10 @@ static void run_block(survey *s, leap_block_kind kind)
         if (role == LEAP_BY_DATA && binding->is_reassignable) {
             binding->is_reassignable = false;
             binding->value.counts = leap_axis_new(&s->f);
+        }
+        if (role == LEAP_BY_DATA && binding->value.rank > 0) {
+            binding->value.rows = LEAP_NEW(s->f.arena, leap_axis_rows, 1);
+            binding->value.rows->axis = binding->value.dims[0];
         }
         add_variable(s, (variable){stmt->name, role, .span = stmt->span}, binding->value,
                      stmt->declared);
@@ -144,7 +149,8 @@ static void add_use(survey *s, const variable *v, int dimension, leap_axis_node 
         LEAP_APPEND(arena, s->axes.items, s->axes.count, axis);
         node->number = s->axes.count;
     }
-    const leap_axis_use use = {v->name, v->role, dimension, node->number - 1, is_firm};
+    leap_axis_use use = {v->name, v->role, dimension, node->number - 1, .is_firm = is_firm};
+    use.is_all_counted = dimension == 0 && v->value.rows && v->value.rows->is_all_counted;
     LEAP_APPEND(arena, s->axes.uses, s->axes.n_uses, use);
 }
 

@@ -53,6 +53,7 @@ static const struct {
     {"determinant log_determinant log_determinant_spd trace", "ii>"},
     {"qr_thin_Q", "i!>i!"},
     {"qr_thin_R", "i!>!!"},
+    {"csr_matrix_times_vector", "#! #j w w@j ! j>!"},
     {"col", "ij @j>i"},
     {"row", "ij @i>j"},
     {"gp_dot_prod_cov", "iD .>ii"},
@@ -123,6 +124,7 @@ leap_axis_value leap_axis_broadcast(leap_axis_finder *f, const leap_expr *call,
         for (int d = 0; d < args[i].rank && d < widest.rank; d++)
             leap_axis_unify(args[i].dims[d], widest.dims[d]);
         widest = args[i].rank > widest.rank ? args[i] : widest;
+        result.rows = result.rows ? result.rows : args[i].rows;
     }
     return result;
 }
@@ -242,6 +244,7 @@ static bool move_elements(const matcher *m, const char *name, const leap_axis_va
         leap_axis_node flat = {.span = call->span, .n_factors = args->rank, .factors = args->dims};
         if (args->rank == 1) {
             result->dims[0] = args->dims[0];
+            result->rows = args->rows;
             return true;
         }
         *result->dims[0] = flat;
@@ -280,6 +283,17 @@ static void note_outcome(const leap_expr *call, const char *name, const leap_axi
                     is_ordinal ? "uses it as an ordinal outcome" : "uses it as a count");
 }
 
+/* Data count in full as the outcome of a density, and as the terms of a sum. */
+static void note_counted(const leap_expr *call, const char *name, const leap_axis_value *args)
+{
+    if (find_stem(name) > 0 && !strstr(name, "_rng") && args->rows)
+        args->rows->is_all_counted = true;
+    const bool is_sum =
+        is_among("sum dot_product multiply", name) && leap_type_rank(call->type) == 0;
+    for (int i = 0; is_sum && i < call->n_args; i++)
+        leap_axis_use_terms(args[i], args[i].rank > 0 ? args[i].dims[0] : NULL);
+}
+
 static const char *find_pattern(const leap_expr *call, const char *name,
                                 const leap_axis_value *args)
 {
@@ -311,9 +325,11 @@ static bool apply_known(matcher *m, const char *name, const leap_axis_value *arg
         return true;
     if (find_stem(name) > 0)
         note_outcome(call, name, args);
+    note_counted(call, name, args);
     const char *pattern = find_pattern(call, name, args);
     if (pattern) {
         *result = apply_pattern(m, pattern, args);
+        result->rows = strcmp(name, "transpose") == 0 ? args->rows : NULL;
         /* Appending gives a position to each row or column. */
         if (strchr(pattern, 'A')) {
             leap_axis_order(axis_of(m, 'a'), call->span, m->reason);
@@ -327,6 +343,7 @@ static bool apply_known(matcher *m, const char *name, const leap_axis_value *arg
     if (!is_elementwise && !is_among(ELEMENTWISE, name))
         return false;
     *result = leap_axis_broadcast(m->f, call, args);
+    result->rows = find_stem(name) > 0 ? NULL : result->rows;
     return true;
 }
 

@@ -83,6 +83,8 @@ static leap_axis_value evaluate_index(leap_axis_finder *f, const leap_expr *expr
         } else {
             const leap_axis_value subscript = leap_axis_evaluate(f, indices[i].first);
             leap_axis_use_subscript(subscript, whole.dims[i]);
+            if (i == 0 && !subscript.is_counter)
+                part.rows = subscript.rows;
             if (subscript.rank > 0)
                 part.dims[part.rank++] = subscript.dims[0];
         }

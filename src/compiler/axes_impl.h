@@ -20,6 +20,12 @@ typedef struct leap_axis_node {
     int number; /* from 1, once it is in the result */
 } leap_axis_node;
 
+/* The elements of a variable of the data block along its first dimension. */
+typedef struct {
+    leap_axis_node *axis;
+    bool is_all_counted;
+} leap_axis_rows;
+
 /* What is known of an expression. */
 typedef struct leap_axis_value {
     int rank;
@@ -27,6 +33,8 @@ typedef struct leap_axis_value {
     leap_axis_node *values; /* of ints */
     leap_axis_node *counts; /* NULL, or the axis whose size this int is */
     bool is_first;          /* a range from this int begins with an axis */
+    bool is_counter;        /* of a loop */
+    leap_axis_rows *rows;   /* NULL, or what it is computed from, each element from its own */
     int n_members;          /* of tuples, whose own dims follow those here */
     struct leap_axis_value *members;
 } leap_axis_value;
@@ -80,6 +88,7 @@ typedef struct {
     leap_axis_binding *scope;
     leap_axis_region *region;
     int n_calls;
+    bool is_in_transformed_data;
     const leap_expr *accumulator; /* NULL, or what a reduction that is being evaluated adds to */
     int n_guards, n_operands, n_flattened;
     leap_axis_pair *guards;   /* values, and the size that they are compared with */
@@ -110,6 +119,8 @@ void leap_axis_use_number(leap_axis_value value, leap_span span);
 void leap_axis_use_condition(leap_axis_value value, leap_span span);
 leap_axis_node *leap_axis_use_size(leap_axis_finder *f, leap_axis_value value, leap_span span);
 void leap_axis_use_subscript(leap_axis_value value, leap_axis_node *axis);
+/* Notes that the value's elements along that axis, which may be NULL, are added up. */
+void leap_axis_use_terms(leap_axis_value value, leap_axis_node *axis);
 
 /* axes_flow.c */
 typedef enum { LEAP_AXIS_READ, LEAP_AXIS_SET, LEAP_AXIS_ACCUMULATE } leap_axis_action;

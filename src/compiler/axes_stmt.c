@@ -47,6 +47,7 @@ static void run_declaration(leap_axis_finder *f, const leap_stmt *stmt)
         leap_axis_reassign(f, variable, given);
     else if (stmt->value)
         leap_axis_merge(variable->value, given, stmt->span);
+    variable->value.rows = f->is_in_transformed_data ? given.rows : NULL;
 }
 
 static bool is_same(const leap_expr *a, const leap_expr *b)
@@ -106,6 +107,24 @@ static void assign(leap_axis_finder *f, const leap_expr *place, leap_axis_value 
     }
 }
 
+/* Transformed data stand for the rows that they come from, and a scalar may be a sum of those. */
+static void follow_rows(const leap_axis_finder *f, const leap_expr *place, leap_axis_value value,
+                        bool is_accumulated)
+{
+    while (place->kind == LEAP_EXPR_INDEX)
+        place = place->args[0];
+    leap_axis_binding *variable =
+        place->kind == LEAP_EXPR_VARIABLE ? leap_axis_look_up(f, place->name) : NULL;
+    if (!variable || !value.rows)
+        return;
+    if (is_accumulated && variable->value.rank == 0) {
+        for (const leap_axis_region *r = f->region; r != variable->declared_in; r = r->outer)
+            leap_axis_use_terms(value, r->over);
+    } else if (f->is_in_transformed_data && !is_accumulated) {
+        variable->value.rows = value.rows;
+    }
+}
+
 static void run_assignment(leap_axis_finder *f, const leap_stmt *stmt)
 {
     leap_expr *operands[] = {stmt->place, stmt->value};
@@ -118,6 +137,7 @@ static void run_assignment(leap_axis_finder *f, const leap_stmt *stmt)
     const leap_axis_value result = leap_axis_evaluate(f, value);
     f->accumulator = outer;
     assign(f, stmt->place, result);
+    follow_rows(f, stmt->place, result, accumulator != NULL);
     leap_axis_access_place(f, stmt->place, accumulator ? LEAP_AXIS_ACCUMULATE : LEAP_AXIS_SET);
 }
 
@@ -134,6 +154,7 @@ static void run_loop(leap_axis_finder *f, const leap_stmt *stmt)
     leap_axis_node *over = NULL;
     if (stmt->kind == LEAP_STMT_FOR) {
         element.values = over = leap_axis_range(f, stmt->lower, stmt->upper, NULL, stmt->span);
+        element.is_counter = true;
     } else if (stmt->kind == LEAP_STMT_FOR_EACH) {
         element = leap_axis_evaluate(f, stmt->value);
         over = *element.dims++;

@@ -139,3 +139,9 @@ void leap_axis_use_subscript(leap_axis_value value, leap_axis_node *axis)
     leap_axis_unify(axis, value.values);
     leap_axis_root(axis)->facts.is_index = true;
 }
+
+void leap_axis_use_terms(leap_axis_value value, leap_axis_node *axis)
+{
+    if (value.rows && axis && leap_axis_root(value.rows->axis) == leap_axis_root(axis))
+        value.rows->is_all_counted = true;
+}

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -49,6 +50,7 @@ def test_the_key_is_found_by_its_values(convert, groups):
         ("name,u\nwest,30\neast,10\n", 'is missing 1 label of g: "north"'),
         ("name,u\nwest,3\neast,1\nnorth,2\neast,1\n", '"east" is repeated, in rows 2 and 4'),
         ("name,u\nWest,30\nEast,10\nNorth,20\n", "has no key: no column holds the labels of g"),
+        ("name,u\nwest,30\neast,10\nNorth,20\n", '"north"; it has "North", with other'),
         ("u\n30\n10\n20\n", "--levels g=east,north,west"),
         ("name,u\nsouth,1\nwest,NA\neast,1\nnorth,2\n", 'row 2 (line 3) of column "u" is NA'),
         ("name,next,u\nwest,east,3\neast,north,1\nnorth,west,2\n", "--key COLUMN"),
@@ -72,6 +74,44 @@ def test_groups_without_rows_stay_if_they_are_asked_for(convert):
     assert (got["g"], got["u"]) == ([4, 1, 2, 4], [1, 2, 3, 4])
     got = convert(groups, BLOCK, "--levels", "g=south,west,north,east")
     assert (got["g"], got["u"]) == ([2, 4, 3, 2], [3, 4, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("rest", "is_kept"),
+    [
+        ("model { u ~ normal(a, 1); }", True),
+        ("model { for (j in 1:J) target += normal_lpdf(log(u[j]) | a[j], 1); }", True),
+        ("transformed data { vector[J] z = u / sd(u); } model { z ~ normal(a, 1); }", True),
+        ("generated quantities { real t = dot_product(u, a); }", True),
+        ("generated quantities { real t = u' * a; }", True),
+        ("generated quantities { real t = sum(a .* u); }", True),
+        ("generated quantities { real t = 0; for (j in 1:J) t += u[j] * a[j]; }", True),
+        ("transformed data { vector[J] z = u - mean(u); } model { a ~ normal(z, 1); }", False),
+        ("model { real t = 0; for (j in 1:J) t += normal_lpdf(a[j] | u[j], 1); }", False),
+        ("model { for (j in 1:J) { real m = 1; m += u[j]; a[j] ~ normal(m, 1); } }", False),
+        ("model { vector[J] b = a + u; sum(b) ~ normal(0, 1); }", False),
+        ("model { (y - u[g]) ~ normal(sum(u[g]), 1); }", False),
+    ],
+)
+def test_rows_that_are_observed_or_added_up_all_stay(convert, rest, is_kept):
+    before, block, after = re.split("(model|generated)", rest, maxsplit=1)
+    text = f"data {{ {BLOCK} }} {before} parameters {{ vector[J] a; }} {block}{after}"
+    groups = files("name,u\nwest,4\nsouth,3\neast,1\nnorth,2\n")
+    assert convert(groups, text)["u"] == ([1, 2, 3, 4] if is_kept else [1, 2, 4])
+    assert convert(groups, text, "--set", "J=3")["u"] == [1, 2, 4]
+
+
+def test_an_area_without_neighbours_is_an_observation(convert):
+    text = """data { int N, E; array[N] int y; array[E] int<lower=1, upper=N> from, to; }
+        parameters { vector[N] p; } model { y ~ poisson_log(p); p[from] ~ normal(p[to], 1); }"""
+    got = convert(files("area,y\nc,3\nisle,4\na,1\nb,2\n", "from,to\na,b\nc,b\n"), text)
+    assert (got["y"], got["from"], got["to"]) == ([1, 2, 3, 4], [1, 3], [2, 2])
+
+
+def test_a_shorter_table_leaves_no_observation_out(convert):
+    text = "data { int J; vector[J] y, u; } parameters { real b; } model { y ~ normal(b * u, 1); }"
+    tables = files("name,u\nB,20\nA,10\n", "school,y\nC,3\nA,1\nB,2\n")
+    assert "rows.csv: every row counts" in convert.refusal(tables, text)
 
 
 def test_days_without_rows_stay_in_a_series(convert):
@@ -112,6 +152,8 @@ def test_a_square_table_is_matched_both_ways(convert):
         "u,county_id\n30,3\n10,1\n20,2\n",
         "county,rank,u\n3,1,30\n1,3,10\n2,2,20\n",
         '"","u","id"\n"1",30,3\n"2",10,1\n"3",20,2\n',
+        '"","county","u"\n"1",3,30\n"2",1,10\n"3",2,20\n',
+        ",county,u\n0,3,30\n1,1,10\n2,2,20\n",
         "u\n10\n20\n30\n",
         "id,u\n1001,10\n1003,20\n1002,30\n",
     ],
@@ -147,6 +189,23 @@ def test_codes_as_labels(convert):
     tables = files("u,fips\n3,30\n9,25\n1,4\n", "g,y\n30,1\n4,2\n")
     got = convert(tables, BLOCK, "--factor", "g")
     assert (got["g"], got["u"]) == ([2, 1], [1, 3])
+
+
+@pytest.mark.parametrize("spelling", ["{}", "{}.0", "{:05}"])
+def test_codes_that_two_tools_spelt_differently(convert, spelling):
+    rows = "g,y\n030,1\n004,2\n025,3\n"
+    groups = "u,county\n" + "".join(f"{k / 10},{spelling.format(k)}\n" for k in (30, 4, 25))
+    got = convert(files(groups, rows), BLOCK, "--factor", "g")
+    assert (got["g"], got["u"]) == ([3, 1, 2], [0.4, 2.5, 3])
+    got = convert(files(groups + "9,90\n", rows), BLOCK, "--factor", "g", "--set", "J=4")
+    assert got["u"] == [0.4, 2.5, 3, 9]
+    faulty = files(groups.replace("," + spelling.format(25), ",26"), rows)
+    assert 'missing 1 label of g: "025"' in convert.refusal(faulty, BLOCK, "--factor", "g")
+
+
+def test_codes_of_one_value_are_still_two(convert):
+    got = convert(files("u,code\n2,1.10\n1,1.1\n", "g,y\n1.1,0\n1.10,0\n"), BLOCK, "--factor", "g")
+    assert (got["g"], got["u"]) == ([1, 2], [1, 2])
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@
 #include "optimize/census.h"
 #include "optimize/lbfgs.h"
 
-/* A run has a start for each particle, up to so many, and so many gradients for each start. */
-enum { MOST_STARTS = 4096, START_GRADIENTS = 100 };
+/* A run has a climb for each particle, up to so many. For each it may spend so many gradients in
+ * climbing, and so many on starts that it passes over. */
+enum { MOST_STARTS = 4096, START_GRADIENTS = 100, PASSED_STARTS = 400 };
 /* A climb may take so many, and ten for each parameter. */
 enum { CLIMB_GRADIENTS = 400 };
 /* A start is compared with so many ends, to within this part of its depth below them. */
@@ -20,11 +21,15 @@ static const double most_unexplained = 0.01;
 /* The narrowest starts, as a part of --spread. */
 static const double least_spread = 0.01;
 
+/* Of starts. The other half are independent around 0. */
+enum { MIRRORED, AROUND, TOGETHER, N_KINDS = 6 };
+
 /* What one chain has done. */
 typedef struct {
     leap_lbfgs climb;
     bool is_climbing;            /* or else it asks for its next start */
     int64_t n_ends, n_gradients; /* of the climbs that have ended */
+    int64_t n_passed;            /* of those gradients */
     double solver_work;          /* as those left it */
     double *ends; /* [n_starts], each a log density and a position. The first is -inf for no mode */
 } climber;
@@ -51,6 +56,7 @@ static leap_status take_up(leap_search *s, int c, leap_error *err)
     own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_LEAST_SOLVER_WORK;
     s->probes[c].solver_work = own->solver_work;
     own->n_gradients = s->state.n_gradients;
+    own->n_passed = s->state.adaptation.n_updates;
     for (int64_t k = 0; st == LEAP_OK && k < own->n_ends; k++)
         leap_team_copy(own->ends + k * (s->n + 1), leap_history_record(&s->chain, k), s->n + 1);
     return st;
@@ -123,16 +129,17 @@ static void choose_start(const leap_search *s, int c, double *start)
     const double first = draw(s, c, s->n), second = draw(s, c, s->n + 1);
     const double scale = sqrt(3.0) * s->job->options->spread *
                          leap_fixed_exp(fabs(draw(s, c, s->n + 2)) * leap_fixed_log(least_spread));
-    const int64_t kind = own->n_ends == 0 ? 0 : (int64_t)(4.0 * fabs(draw(s, c, s->n + 4)));
+    const int64_t kind =
+        own->n_ends == 0 ? N_KINDS : (int64_t)(N_KINDS * fabs(draw(s, c, s->n + 4)));
     const double *end =
         own->ends + (int64_t)(fabs(draw(s, c, s->n + 3)) * (double)own->n_ends) * (s->n + 1);
     for (int64_t i = 0; i < s->n; i++) {
         const double uniform = draw(s, c, i);
-        if (kind == 3 && isfinite(end[0]))
+        if (kind == MIRRORED && isfinite(end[0]))
             start[i] = 2.0 * first * (fabs(uniform) < second ? -end[1 + i] : end[1 + i]);
-        else if (kind == 1 && isfinite(end[0]))
+        else if (kind == AROUND && isfinite(end[0]))
             start[i] = end[1 + i] + scale * uniform;
-        else if (kind == 2)
+        else if (kind == TOGETHER)
             start[i] = scale * (first + second * second * uniform);
         else
             start[i] = scale * uniform;
@@ -165,6 +172,7 @@ static void advance(const leap_search *s, int c)
         leap_lbfgs_advance(&own->climb, result);
     } else if (is_explained(s, own, s->job->positions + c * s->n, result)) {
         own->n_gradients++;
+        own->n_passed++;
         own->solver_work = s->probes[c].solver_work;
         return;
     } else {
@@ -196,8 +204,9 @@ static int aim(const leap_search *s)
     for (int c = 0; c < s->job->grid.chains.count; c++) {
         const climber *own = &s->climbers[c];
         double *position = s->job->positions + c * s->n;
-        s->probes[c].is_asking =
-            own->n_ends < s->n_starts && own->n_gradients < START_GRADIENTS * s->n_starts;
+        s->probes[c].is_asking = own->n_ends < s->n_starts &&
+                                 own->n_passed < PASSED_STARTS * s->n_starts &&
+                                 own->n_gradients - own->n_passed < START_GRADIENTS * s->n_starts;
         if (own->is_climbing)
             leap_team_copy(position, own->climb.trial, s->n);
         else if (s->probes[c].is_asking)
@@ -242,6 +251,7 @@ static leap_status store(leap_search *s, const double *modes, leap_error *err)
         st = leap_engine_save(s->job->engine, c, &s->chain, err);
         s->state.adaptation.n_records = own->n_ends;
         s->state.n_gradients = own->n_gradients;
+        s->state.adaptation.n_updates = own->n_passed;
         s->state.solver_work = own->solver_work;
         for (int64_t k = 0; k < own->n_ends; k++)
             leap_team_copy(leap_history_record(&s->chain, k), own->ends + k * (s->n + 1), s->n + 1);

@@ -225,7 +225,8 @@ generated quantities { if (x[1] < 0) reject("<negative>"); real root = sqrt(x[1]
 )
 def test_a_run_warns_of_what_its_report_finds(tmp_path, options, expected):
     case = Case(tmp_path, TROUBLED, {"spread": 1})
-    warnings = case.sample("--draws", 150, *options).stderr.split("\nwarning: ")[1:]
+    closing = case.sample("--draws", 150, *options).stderr.partition("\nwrote ")[2]
+    warnings = closing.split("\nwarning: ")[1:]
     assert all(any(text in warning for warning in warnings) for text in expected), warnings
     leapshard("report", case.trace)
     page = case.trace.with_suffix(".html").read_text()

@@ -107,6 +107,17 @@ def test_a_narrow_mode_keeps_its_weight(tmp_path, data, options, ranks):
     assert "lost" not in done.stderr
 
 
+def test_a_mode_with_far_fewer_particles_than_its_peak_suggests_is_a_finding(tmp_path):
+    """Only the tip of the second normal counts, which its Hessian cannot show."""
+    program = """
+    parameters { real x; }
+    model { target += normal_lpdf(x | abs(x - 2) < 0.035 ? 2 : -4, 1); }
+    """
+    done, trace = sample(tmp_path, program, {}, "--draws", 300)
+    assert "lost 1 of the modes" in done.stderr and trace.attrs["modes"] == 2
+    assert "Do not rely" in leapshard("report", tmp_path / "t.h5").stdout
+
+
 def test_more_modes_than_there_is_room_for_are_a_finding(tmp_path):
     program = "parameters { vector[7] x; } model { square(x) ~ normal(1, 0.2); }"
     done, trace = sample(tmp_path, program, {}, "--draws", 200)

@@ -62,13 +62,11 @@ static leap_status take_up(leap_search *s, int c, leap_error *err)
     return st;
 }
 
-leap_status leap_search_create(leap_job *job, const leap_sampler_settings *settings,
-                               leap_search **out, leap_error *err)
+/* Local. The caller destroys *out, after a failure too. */
+static leap_status allocate(leap_job *job, const leap_sampler_settings *settings, leap_search **out,
+                            leap_error *err)
 {
-    *out = NULL;
-    if (settings->max_modes == 0)
-        return LEAP_OK;
-    leap_search *s = calloc(1, sizeof *s);
+    leap_search *s = *out = calloc(1, sizeof *s);
     if (!s)
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n_chains = job->options->n_chains, n_own = job->grid.chains.count;
@@ -89,7 +87,21 @@ leap_status leap_search_create(leap_job *job, const leap_sampler_settings *setti
     for (int c = 0;
          st == LEAP_OK && s->climbers && s->probes && s->ends && s->chain.vectors && c < n_own; c++)
         st = take_up(s, c, err);
-    if (st == LEAP_OK && s->state.adaptation.next_meeting == 0)
+    return st;
+}
+
+leap_status leap_search_create(leap_job *job, const leap_sampler_settings *settings,
+                               leap_search **out, leap_error *err)
+{
+    *out = NULL;
+    if (settings->max_modes == 0)
+        return LEAP_OK;
+    leap_search *s = NULL;
+    const leap_status st = leap_comm_agree(job->grid.world, allocate(job, settings, &s, err), err);
+    /* A group without chains cannot tell. */
+    int64_t have_met = s && s->state.adaptation.next_meeting != 0;
+    leap_comm_max_int64(job->grid.world, &have_met, 1);
+    if (st == LEAP_OK && !have_met)
         *out = s;
     else
         leap_search_destroy(s);

@@ -10,8 +10,9 @@
 
 typedef struct leap_search leap_search;
 
-/* Local. Goes on from the climbs that the engine's chains hold. The job and the settings must
- * outlive *out. That is NULL on failure, and if the chains have met or have no room for modes. */
+/* Collective, and agreed. Goes on from the climbs that the engine's chains hold. The job and the
+ * settings must outlive *out. That is NULL on failure, and if the chains have met or have no room
+ * for modes. */
 leap_status leap_search_create(leap_job *job, const leap_sampler_settings *settings,
                                leap_search **out, leap_error *err);
 void leap_search_destroy(leap_search *search);

@@ -50,14 +50,13 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
     return st == LEAP_OK && meets ? leap_rounds_meet(s, err) : st;
 }
 
-/* Collective over the group, and agreed there. An interruption is left for the first round, which
+/* Collective, and agreed in the group. An interruption is left for the first round, which
  * saves the chains. */
 static leap_status take_first_steps(leap_sampling_run *s, leap_error *err)
 {
     leap_job *job = s->job;
     show_stage(s, "taking the first steps");
     leap_status st = leap_search_create(job, &s->record.settings, &s->search, err);
-    st = leap_comm_agree(job->grid.group, st, err);
     if (st == LEAP_OK && s->search)
         st = leap_search_advance(s->search, 0.0, &s->batch, err);
     else if (st == LEAP_OK)

@@ -307,6 +307,19 @@ def test_a_search_for_modes_in_parts_is_the_same_search(tmp_path):
     assert case.attribute("modes") == 2
 
 
+def test_a_group_without_chains_resumes_with_the_others(tmp_path):
+    settings = {**IN_PARTS, "--chains": 1, "--draws": 40, "--shards": 1}
+    case = Resumable(tmp_path, settings)
+    seconds = 0.01 * count_events(case.resume())[0]["clock"]
+    whole = case.read("posterior/beta")
+    case.forget()
+    case.stop_after(seconds * 0.8)
+    assert case.saved("chains/iteration").all()
+    case.ranks = 2
+    case.resume()
+    np.testing.assert_allclose(case.read("posterior/beta").mean(1), whole.mean(1), atol=0.1)
+
+
 @pytest.mark.skipif(SANITIZED or not HAS_SIMULATOR, reason="no simulated GPU, or a slow build")
 def test_a_gpu_draws_what_the_cpu_does(tmp_path):
     program = """

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "io/dataset_storage.h"
+#include "io/dataset_virtual.h"
 
 enum { CACHE_BYTES = 48 << 20, MAX_CACHED_CHUNKS = 20000 };
 
@@ -338,8 +339,9 @@ leap_status leap_dataset_attach(leap_variable *variable, hid_t group, const char
     variable->is_single = s->coding.is_single;
     variable->int_bytes = s->coding.int_bytes;
     leap_error why;
-    if (status == LEAP_OK && leap_shape_count(&variable->shape) == 0 &&
-        leap_storage_check_empty(dataset, &s->coding, &why) != LEAP_OK)
+    if (status == LEAP_OK && ((leap_shape_count(&variable->shape) == 0 &&
+                               leap_storage_check_empty(dataset, &s->coding, &why) != LEAP_OK) ||
+                              leap_mappings_check_end(dataset, &why) != LEAP_OK))
         return leap_variable_reject(variable, err, "%s %s", variable->name, why.message);
     if (status == LEAP_OK && s->coding.fault)
         return leap_variable_reject(variable, err,

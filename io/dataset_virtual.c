@@ -79,19 +79,35 @@ typedef struct {
     size_t count, capacity;
 } mapping_list;
 
+/* As the file has it, but that the pattern ends with the dataset. */
+typedef struct {
+    char file[PATH_MAX], name[PATH_MAX];
+    pattern whole;
+} stored_mapping;
+
+static bool read_mapping(hid_t dataset, hid_t creation, size_t index, stored_mapping *out)
+{
+    LEAP_H5_LOCAL space = H5Pget_virtual_vspace(creation, index);
+    *out = (stored_mapping){.whole = pattern_of(space)};
+    H5Pget_virtual_filename(creation, index, out->file, sizeof out->file);
+    H5Pget_virtual_dsetname(creation, index, out->name, sizeof out->name);
+    if (out->whole.endless_axis < 0)
+        return space >= 0;
+    leap_shape shape;
+    if (!leap_h5_shape(dataset, &shape))
+        return false;
+    end_pattern(&out->whole, (hsize_t)shape.dims[out->whole.endless_axis]);
+    return true;
+}
+
 static bool add_mapping(mapping_list *list, hid_t dataset, hid_t creation, size_t index)
 {
-    char file[PATH_MAX] = "", name[PATH_MAX] = "";
-    H5Pget_virtual_filename(creation, index, file, sizeof file);
-    H5Pget_virtual_dsetname(creation, index, name, sizeof name);
-    LEAP_H5_LOCAL stored = H5Pget_virtual_vspace(creation, index);
-    pattern whole = pattern_of(stored);
-    const int axis = whole.endless_axis;
-    leap_shape shape;
-    if (stored < 0 || !leap_h5_shape(dataset, &shape))
+    stored_mapping stored;
+    if (!read_mapping(dataset, creation, index, &stored))
         return false;
-    if (axis >= 0)
-        end_pattern(&whole, (hsize_t)shape.dims[axis]);
+    LEAP_H5_LOCAL space = H5Pget_virtual_vspace(creation, index);
+    const pattern whole = stored.whole;
+    const int axis = whole.endless_axis;
     bool has_blocks = false;
     for (hsize_t block = 0; block == 0 || (has_blocks && axis >= 0 && block < whole.count[axis]);
          block++) {
@@ -104,14 +120,14 @@ static bool add_mapping(mapping_list *list, hid_t dataset, hid_t creation, size_
         }
         leap_mapping *m = &list->items[list->count++];
         *m = (leap_mapping){.index = index,
-                            .file = expand(file, block, &has_blocks),
-                            .name = expand(name, block, &has_blocks)};
+                            .file = expand(stored.file, block, &has_blocks),
+                            .name = expand(stored.name, block, &has_blocks)};
         pattern own = whole;
         if (has_blocks && axis >= 0) {
             own.start[axis] += block * own.stride[axis];
             own.count[axis] = 1;
         }
-        m->place = fit_selection(dataset, stored, &own);
+        m->place = fit_selection(dataset, space, &own);
         if (!m->file || !m->name)
             return false;
         /* An empty one overlaps nothing. */
@@ -222,4 +238,49 @@ leap_status leap_mapping_open(hid_t dataset, hid_t creation, const leap_mapping 
                          "%s, so some of what is mapped is missing; write the rest, or map less",
                          leap_shape_describe(&shape).text);
     return LEAP_OK;
+}
+
+static leap_status check_pattern_end(hid_t dataset, hid_t creation, size_t index, leap_error *err)
+{
+    /* Only trying a name tells whether it has a source, so the search must end somewhere. */
+    enum { LONGEST_GAP = 400 };
+    stored_mapping stored;
+    if (!read_mapping(dataset, creation, index, &stored) || stored.whole.endless_axis < 0)
+        return LEAP_OK;
+    const hsize_t end = stored.whole.count[stored.whole.endless_axis];
+    LEAP_H5_LOCAL access = leap_h5_unlocked_access();
+    leap_status status = LEAP_OK;
+    bool has_blocks = true;
+    for (hsize_t block = end + 1; status == LEAP_OK && has_blocks && block <= end + LONGEST_GAP;
+         block++) {
+        has_blocks = false;
+        char *path = expand(stored.file, block, &has_blocks),
+             *name = expand(stored.name, block, &has_blocks);
+        LEAP_H5_LOCAL file =
+            path && name && has_blocks ? open_file(dataset, access, path) : H5I_INVALID_HID;
+        LEAP_H5_LOCAL source = file >= 0 ? H5Dopen2(file, name, H5P_DEFAULT) : H5I_INVALID_HID;
+        if (!path || !name)
+            status = LEAP_OUT_OF_MEMORY(err);
+        else if (source >= 0)
+            status =
+                LEAP_FAIL(err, LEAP_BAD_INPUT,
+                          "is a virtual dataset, whose source number %llu is missing, although "
+                          "there is the later %s in %s; restore it, or number them without gaps",
+                          (unsigned long long)end, name, path);
+        free(path);
+        free(name);
+    }
+    return status;
+}
+
+leap_status leap_mappings_check_end(hid_t dataset, leap_error *err)
+{
+    LEAP_H5_LOCAL creation = H5Dget_create_plist(dataset);
+    size_t count = 0;
+    if (H5Pget_layout(creation) == H5D_VIRTUAL)
+        H5Pget_virtual_count(creation, &count);
+    leap_status status = LEAP_OK;
+    for (size_t i = 0; i < count && status == LEAP_OK; i++)
+        status = check_pattern_end(dataset, creation, i, err);
+    return status;
 }

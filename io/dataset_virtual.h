@@ -21,4 +21,8 @@ void leap_mappings_destroy(leap_mapping *mappings, size_t count);
 leap_status leap_mapping_open(hid_t dataset, hid_t creation, const leap_mapping *mapping,
                               hid_t *source, hid_t *selection, leap_error *err);
 
+/* Refuses a pattern of names whose sources go on after a missing one, where HDF5 ends the dataset.
+ * The message is what follows the dataset's name. Any other dataset passes. */
+leap_status leap_mappings_check_end(hid_t dataset, leap_error *err);
+
 #endif

@@ -53,6 +53,9 @@ int main(int argc, char **argv)
 {
     /* OpenBLAS would start a thread for each core, in every rank, as it is opened. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    /* We open every file without HDF5's lock, but it opens a virtual dataset's sources with one,
+     * and then fails on any that is data too. */
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
     /* A write past the limit on a file's size then fails, with a message, instead of killing. */
     signal(SIGXFSZ, SIG_IGN);
     leap_task *task = leap_task_parse(argc - 1, argv + 1);

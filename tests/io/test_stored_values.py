@@ -264,6 +264,10 @@ def test_virtual_datasets_that_grow(convert):
     assert convert(FILE, Y)["y"] == [0, 0, 2, 2, 1, 1, 3, 3]
     (convert.folder / "a1").unlink()
     assert "source y in a1 is missing" in convert.refusal(FILE, Y)
+    write(b"a%b")
+    assert convert(FILE, Y)["y"] == [0, 0]
+    write_h5([3, 3], "f8", "a30")
+    assert "number 1 is missing, although there is the later y in a30" in convert.refusal(FILE, Y)
     write(b"c%b")
     assert "source y in c0 is missing" in convert.refusal(FILE, Y)
 
@@ -273,9 +277,21 @@ def test_a_source_that_is_being_written(convert, monkeypatch):
     write_virtual("d.nc", ["a.h5"], 2)
     monkeypatch.delenv("HDF5_USE_FILE_LOCKING", raising=False)
     with h5py.File("a.h5", "a", locking=True):
-        assert "set HDF5_USE_FILE_LOCKING=FALSE" in convert.refusal(FILE, Y)
-        monkeypatch.setenv("HDF5_USE_FILE_LOCKING", "FALSE")
         assert convert(FILE, Y)["y"] == [1, 2]
+        in_library = run([READ_DATA, "d.nc", "--", "real:y:2"], status=2)
+        assert "set HDF5_USE_FILE_LOCKING=FALSE" in in_library.stderr
+
+
+def test_a_source_that_is_data_too(convert, monkeypatch):
+    write_h5([1, 2], "f8", "a.h5")
+    with h5py.File("a.h5", "a") as file:
+        file["x"] = [3, 4]
+    write_virtual("d.nc", ["a.h5"], 2)
+    with h5py.File("d.nc", "a") as file:
+        file.move("y", "z")
+    monkeypatch.delenv("HDF5_USE_FILE_LOCKING", raising=False)
+    got = convert({**FILE, "a.h5": None}, "vector[2] z, x;")
+    assert (got["z"], got["x"]) == ([1, 2], [3, 4])
 
 
 def test_more_sources_than_may_be_open(convert):

@@ -9,7 +9,7 @@ typedef struct leap_numbering leap_numbering;
 
 typedef struct {
     char *path;
-    char *piped_text; /* NULL, or all that came from a pipe, which cannot be read again */
+    char *piped_text; /* NULL, or until tables are joined all that came from a pipe */
 } leap_data_file;
 
 struct leap_data {

@@ -14,6 +14,8 @@
 #include "io/numbering.h"
 #include "io/table_cell.h"
 
+enum { MOST_PIPED_BYTES = 64 << 20 };
+
 /* With or without .gz after it. */
 static bool has_suffix(const char *path, const char *suffix)
 {
@@ -55,11 +57,12 @@ static leap_status add_file(leap_data *data, const char *given, const leap_data_
         return leap_hdf5_read_members(path, options, &data->variables, err);
     leap_text text;
     leap_status status = leap_text_open(&text, path, options->progress, err);
-    if (status == LEAP_OK && text.is_last && leap_data_is_stream(path) &&
-        !(file->piped_text = strdup(text.bytes)))
-        status = LEAP_OUT_OF_MEMORY(err);
+    /* A table is read again if it is joined, as the only file seldom is. */
+    if (status == LEAP_OK && leap_data_is_stream(path))
+        leap_text_keep(&text, options->n_paths > 1 ? MOST_PIPED_BYTES : LEAP_TEXT_PIECE_BYTES);
     if (status == LEAP_OK)
         status = read_text(&text, options, &data->variables, err);
+    file->piped_text = text.kept;
     return leap_text_close(&text, status, err);
 }
 
@@ -140,6 +143,10 @@ leap_status leap_data_create(const leap_data_options *options, leap_data **out, 
     if (status == LEAP_OK)
         status = leap_numberer_run(&numberer);
     leap_numberer_end(&numberer);
+    for (int i = 0; i < data->n_files; i++) {
+        free(data->files[i].piped_text);
+        data->files[i].piped_text = NULL;
+    }
     if (status == LEAP_OK)
         status = leap_data_check_bound_columns(data, err);
     for (int i = 0; i < data->n_files && options->has_program && status == LEAP_OK; i++) {
@@ -168,10 +175,8 @@ void leap_data_destroy(leap_data *data)
     for (int i = 0; i < data->n_numberings; i++)
         leap_numbering_destroy(data->numberings[i]);
     free(data->numberings);
-    for (int i = 0; i < data->n_files; i++) {
+    for (int i = 0; i < data->n_files; i++)
         free(data->files[i].path);
-        free(data->files[i].piped_text);
-    }
     free(data);
 }
 

@@ -18,8 +18,8 @@ static leap_status read_again(const leap_data *data, const char *path, leap_data
     const char *copy = data->files[file].piped_text;
     if (!copy && leap_data_is_stream(path))
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "%s has a row for each group, and is too long to be joined from a pipe; "
-                         "save it as a file",
+                         "%s must be read again to match its rows with other data, and is too long "
+                         "to be kept from a pipe; save it as a file",
                          path);
     options.notes = NULL;
     leap_text text = leap_text_of(path, copy ? copy : "");

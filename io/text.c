@@ -20,6 +20,24 @@ static leap_status fail_read(leap_text *text, int code)
                      code == Z_BUF_ERROR ? "truncated" : "damaged");
 }
 
+static void keep_piece(leap_text *text)
+{
+    const size_t n_bytes = text->n_kept + text->n_bytes;
+    char *longer = n_bytes <= text->most_kept ? realloc(text->kept, n_bytes + 1) : NULL;
+    if (longer)
+        memcpy(longer + text->n_kept, text->bytes, text->n_bytes + 1);
+    else
+        free(text->kept);
+    text->kept = longer;
+    text->n_kept = n_bytes;
+}
+
+void leap_text_keep(leap_text *text, size_t most)
+{
+    text->most_kept = most;
+    keep_piece(text);
+}
+
 bool leap_text_advance(leap_text *text)
 {
     text->bytes = "";
@@ -40,6 +58,8 @@ bool leap_text_advance(leap_text *text)
     text->buffer[n_bytes] = '\0';
     text->bytes = text->buffer;
     text->n_bytes = (size_t)n_bytes;
+    if (text->kept)
+        keep_piece(text);
     return n_bytes > 0;
 }
 

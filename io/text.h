@@ -18,6 +18,8 @@ typedef struct {
     char *buffer;
     int64_t file_bytes;
     leap_data_progress progress;
+    char *kept; /* NULL, or all the pieces so far, which the caller of leap_text_keep frees */
+    size_t n_kept, most_kept;
 } leap_text;
 
 #ifndef LEAP_TEXT_PIECE_BYTES /* small when fuzzing, so that short inputs cross pieces */
@@ -30,6 +32,9 @@ leap_status leap_text_open(leap_text *text, const char *path, leap_data_progress
                            leap_error *err);
 /* A string as one piece, which needs no closing. */
 leap_text leap_text_of(const char *path, const char *string);
+/* Keeps the text from the current piece on, unless that comes to more than most bytes or than
+ * memory has room for. */
+void leap_text_keep(leap_text *text, size_t most);
 /* Moves to the next piece. False if there is none. */
 bool leap_text_advance(leap_text *text);
 /* Returns the failure of reading if there was one, and otherwise the reader's status. */

@@ -228,7 +228,9 @@ def test_tables_that_were_converted_without_a_program(convert, tmp_path, rows, g
 
 
 def test_a_table_of_groups_from_a_pipe(convert, tmp_path):
-    got = convert(files("name,u\nwest,30\nsouth,NA\neast,10\nnorth,20\n"), BLOCK)
+    several_pieces = "".join(f"{'far' * 30}{i},NA\n" for i in range(50000))
+    got = convert(files(f"name,u\nwest,30\n{several_pieces}east,10\nnorth,20\n"), BLOCK)
+    assert got["u"] == [10, 20, 30]
     line = '"$0" convert model.stan --data rows.csv <(cat groups.csv) --output piped.h5'
     run(["bash", "-c", line, LEAPSHARD], cwd=tmp_path)
     assert convert({"piped.h5": None}, BLOCK) == got

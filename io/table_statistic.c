@@ -94,10 +94,10 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
     if (range == n - 1 && m->last == m->max && x == m->max + 1 &&
         total == n * (m->min + m->max) / 2)
         return LEAP_FIT_NEXT;
-    /* A total may be stale, or have terms that are not shown. The standard deviation of all is
-     * above those of the groups, and has the many digits of what is computed. */
+    /* A total may be stale, or have terms that are not shown. The standard deviation of all, or
+     * their count of distinct values, lies between the groups' greatest and their total. */
     const bool is_total = statistic == LEAP_STATISTIC_TOTAL || statistic == LEAP_STATISTIC_GRAND;
-    const bool is_pooled = statistic == LEAP_STATISTIC_ALL && step < 1e-8 * x && x < total;
+    const bool is_pooled = statistic == LEAP_STATISTIC_ALL && x < total;
     const bool is_rough_sum = !leap_statistic_is_mean(statistic) && fabs(x - total) < 0.02 * total;
     return is_within || is_rough_sum || (x > m->max && (is_total || is_pooled)) ? LEAP_FIT_POSSIBLE
                                                                                 : LEAP_FIT_NONE;

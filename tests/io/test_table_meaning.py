@@ -223,6 +223,7 @@ def test_the_margin_of_a_long_table(convert):
         sales().pivot_table("y", "g", margins=True).to_csv(),
         sales().pivot_table("y", "g", aggfunc="std", margins=True).to_csv(),
         pd.crosstab(sales().g, sales().h, margins=True).stack().rename("y").to_csv(),
+        "g,y\na,16\nb,23\nc,22\nd,19\nAll,55\n",
         "g,y\nTotal,60\na,10\nb,20\nc,30\n",
         "g,y\na,10\nb,25\nTotal,50\n",
         "g,y\na,10\na,25\na Total,35\nb,1\nb,5\nb Total,6\nGrand Total,41\n",
@@ -234,7 +235,7 @@ def test_the_margin_of_a_long_table(convert):
         "g,y\na,1.5\nb,2.25\nc,6\nMean of all,3.25\n",
         "g,y\na,11\nb,13\nc,11\nEverything,35\n",
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_margins_within_or_in_doubt_are_refused(convert, table):
     assert "margin" in convert.refusal({"t.csv": table}, Y)

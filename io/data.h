@@ -53,6 +53,9 @@ const char *const *leap_data_axis_labels(const leap_data *data, int axis, int64_
 void leap_data_print_labels(const leap_data *data, FILE *stream);
 void leap_data_print_columns(const leap_data *data, FILE *stream);
 bool leap_data_print_axes(const leap_axes *axes, FILE *stream);
+/* Refuses two records in which a label or a column has different numbers. The message says which.
+ */
+leap_status leap_data_compare_records(leap_data_record old, leap_data_record now, leap_error *err);
 
 /* Checks that the variable is given once and has the declared shape, without reading its values.
  * One with no elements may be absent. A tuple's members are variables, such as pair.1, whose

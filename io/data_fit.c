@@ -79,6 +79,35 @@ void leap_data_print_columns(const leap_data *data, FILE *stream)
     fputc('}', stream);
 }
 
+static leap_status compare_lists(const char *what, const char *old_json, const char *json,
+                                 leap_error *err)
+{
+    leap_lists olds = {0}, lists = {0};
+    leap_status status = leap_lists_parse(&olds, what, old_json, err);
+    if (status == LEAP_OK)
+        status = leap_lists_parse(&lists, what, json, err);
+    for (int64_t k = 0; status == LEAP_OK && k < lists.names.count; k++) {
+        const leap_labels *list = &lists.items[k];
+        const leap_labels *old = leap_lists_find(&olds, lists.names.items[k]);
+        for (int64_t i = 0; status == LEAP_OK && old && i < list->count; i++) {
+            const int64_t was = leap_labels_find(old, list->items[i]);
+            if (was > 0 && was != i + 1)
+                status = LEAP_FAIL(err, LEAP_BAD_INPUT,
+                                   "the %s %s was number %" PRId64 ", and is now number %" PRId64,
+                                   what, leap_text_excerpt(list->items[i]).text, was, i + 1);
+        }
+    }
+    leap_lists_clear(&olds);
+    leap_lists_clear(&lists);
+    return status;
+}
+
+leap_status leap_data_compare_records(leap_data_record old, leap_data_record now, leap_error *err)
+{
+    const leap_status status = compare_lists("label", old.labels, now.labels, err);
+    return status == LEAP_OK ? compare_lists("column", old.columns, now.columns, err) : status;
+}
+
 /* The number, from 1, of the list of the fit's axis that has this use; or 0. */
 static int64_t find_axis_of(const leap_numberer *c, const char *use)
 {
@@ -209,6 +238,15 @@ static leap_status check_new_labels(const leap_numberer *c, const leap_numbering
     leap_error news;
     leap_error_set(&news, "%s has %" PRId64 " label%s that the fit did not have, such as %s", name,
                    n_new, n_new > 1 ? "s" : "", leap_text_excerpt(n->labels.items[n_known]).text);
+    const char *old = NULL, *twin = NULL;
+    if (leap_labels_find_twins(&n->labels, &old, &twin) && leap_labels_find(n->known, old) > 0 &&
+        leap_labels_find(n->known, twin) == 0)
+        return LEAP_FAIL(
+            c->err, LEAP_BAD_INPUT,
+            "%s: %s has the label %s, where the fit had %s; spell it the same or, if it "
+            "is a new one, list it after the fit's in --levels %s=...",
+            n->texts[0]->path, name, leap_text_excerpt(twin).text, leap_text_excerpt(old).text,
+            name);
     if (n->parameter && !facts->is_guarded &&
         (!facts->meaning || facts->extent == n_known || !n->was_ordered))
         return LEAP_FAIL(c->err, LEAP_BAD_INPUT,

@@ -10,7 +10,6 @@
 #include <xxhash.h>
 
 #include "io/dates.h"
-#include "io/text.h"
 
 static int64_t *find_slot(const leap_labels *labels, const char *text)
 {
@@ -82,6 +81,15 @@ double leap_label_value(const char *text, leap_labels_kind kind)
         return leap_date_seconds(text);
     return kind == LEAP_LABELS_NUMBERS && leap_text_number(text, strlen(text), &value) ? value
                                                                                        : NAN;
+}
+
+leap_excerpt leap_label_spell_value(const char *text)
+{
+    leap_excerpt spelt = {""};
+    const double value = leap_label_value(text, LEAP_LABELS_NUMBERS);
+    if (fabs(value) < 0x1p53)
+        leap_text_from_number(value, spelt.text);
+    return spelt;
 }
 
 leap_labels_kind leap_labels_classify(const leap_labels *labels)
@@ -183,7 +191,10 @@ bool leap_labels_find_twins(const leap_labels *labels, const char **first, const
     int64_t number = 0, count = 0;
     while (number == count && count < labels->count) {
         char key[256];
-        number = leap_labels_add(&keys, fold(to_ascii, labels->items[count++], key, sizeof key));
+        char *text = labels->items[count++];
+        const leap_excerpt value = leap_label_spell_value(text);
+        number = leap_labels_add(&keys,
+                                 *value.text ? value.text : fold(to_ascii, text, key, sizeof key));
     }
     const bool is_found = number > 0 && number < count;
     *first = is_found ? labels->items[number - 1] : NULL;

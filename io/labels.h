@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "io/text.h"
+
 /* Start with {0}. */
 typedef struct {
     char **items;
@@ -29,13 +31,17 @@ typedef enum { LEAP_LABELS_TEXT, LEAP_LABELS_NUMBERS, LEAP_LABELS_DATES } leap_l
 leap_labels_kind leap_labels_classify(const leap_labels *labels);
 /* The place of a number or a date in that order; or NaN if the text is not of the kind. */
 double leap_label_value(const char *text, leap_labels_kind kind);
+/* One spelling for all those of a number; or "" if the text is none, or has too many digits to be
+ * told from others by its value. */
+leap_excerpt leap_label_spell_value(const char *text);
 /* Numbers them again, by their own order or else by Unicode code point. False when memory is
  * exhausted. */
 bool leap_labels_sort(leap_labels *labels);
 bool leap_labels_begin_with(const leap_labels *labels, const leap_labels *start);
 bool leap_labels_equal(const leap_labels *a, const leap_labels *b);
 bool leap_labels_are_utf8(const leap_labels *labels);
-/* Finds two that differ only in letter case, accents, spaces or a final full stop. */
+/* Finds two that differ only in letter case, accents, spaces or a final full stop, or that spell
+ * one number. */
 bool leap_labels_find_twins(const leap_labels *labels, const char **first, const char **second);
 void leap_labels_clear(leap_labels *labels);
 

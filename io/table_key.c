@@ -60,23 +60,12 @@ static void end_search(search *s)
     free(s->columns);
 }
 
-/* One spelling for all those of a number; or "" if the text is none, or has too many digits to be
- * told from others by its value. */
-static leap_excerpt spell_value(const char *text)
-{
-    leap_excerpt spelt = {""};
-    const double value = leap_label_value(text, LEAP_LABELS_NUMBERS);
-    if (fabs(value) < 0x1p53)
-        leap_text_from_number(value, spelt.text);
-    return spelt;
-}
-
 /* From now on cells are matched by their values, unless those do not tell the labels apart. */
 static leap_status match_by_value(search *s)
 {
     const leap_labels *labels = &s->n->labels;
     for (int64_t i = 0; i < labels->count; i++) {
-        const leap_excerpt spelt = spell_value(labels->items[i]);
+        const leap_excerpt spelt = leap_label_spell_value(labels->items[i]);
         const int64_t number = *spelt.text ? leap_labels_add(&s->values, spelt.text) : -1;
         if (number != i + 1) {
             leap_labels_clear(&s->values);
@@ -90,7 +79,7 @@ static leap_status match_by_value(search *s)
 static int64_t find_group(const search *s, const char *text)
 {
     if (s->values.count > 0)
-        return leap_labels_find(&s->values, spell_value(text).text);
+        return leap_labels_find(&s->values, leap_label_spell_value(text).text);
     if (s->n->labels.count > 0)
         return leap_labels_find(&s->n->labels, text);
     const double value = leap_label_value(text, LEAP_LABELS_NUMBERS);

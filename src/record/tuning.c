@@ -2,13 +2,16 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/console.h"
 #include "io/shape.h"
+#include "io/trace_reader.h"
 #include "job/copies.h"
 #include "job/meeting.h"
 #include "kernels/history.h"
+#include "record/record.h"
 
 typedef struct {
     leap_tuned *tuned;
@@ -122,10 +125,35 @@ static leap_status read_tuned(const char *path, int64_t n_parameters, leap_tuned
     return LEAP_OK;
 }
 
+/* Without warm-up, the first draws of a parameter would be those of the label that had its place.
+ */
+static leap_status check_numbering(const leap_job *job, const char *path, leap_error *err)
+{
+    leap_trace_reader *reader = NULL;
+    leap_status st = leap_trace_reader_open(path, &reader, err);
+    if (st != LEAP_OK)
+        return st;
+    char *labels = leap_trace_reader_text(reader, LEAP_RECORD_LABELS),
+         *columns = leap_trace_reader_text(reader, LEAP_RECORD_COLUMNS);
+    st = leap_data_compare_records((leap_data_record){labels, .columns = columns},
+                                   leap_labels_record(job->labels), err);
+    free(labels);
+    free(columns);
+    leap_trace_reader_destroy(reader);
+    if (st == LEAP_BAD_INPUT)
+        leap_error_set(err,
+                       "--warm-start: in %s %s; give its order to --levels or --bind, or leave out "
+                       "--warmup 0",
+                       path, err->message);
+    return st;
+}
+
 leap_status leap_tuning_read(leap_job *job, leap_error *err)
 {
     const char *path = job->options->warm_start;
     leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
+    if (st == LEAP_OK && job->options->n_warmup == 0)
+        st = check_numbering(job, path, err);
     st = leap_comm_agree(job->grid.world, st, err);
     return st == LEAP_OK ? leap_copies_compare(job->grid.world, leap_tuned_digest(&job->warm_start),
                                                err, "copies of --warm-start %s", path)

@@ -120,6 +120,34 @@ def test_a_new_label_never_gets_another_groups_parameter(predict):
     assert 'the fit\'s label number 1 is "east"' in message
 
 
+def test_a_label_in_another_spelling_is_not_a_new_group(predict):
+    for name, new, old in ("a", "West", "west"), ("c", "30.0", "30"):
+        arguments = INDEX, f"h[m] <= 3 ? {name}[h[m]] : s", f"h\n{new}\n"
+        assert f'label "{new}", where the fit had "{old}"' in predict.refusal(*arguments)
+    got = predict(*arguments, "--levels", "h=1,2,30,30.0")
+    np.testing.assert_allclose(got[:, 0], predict.fit["s"])
+
+
+def test_a_sum_over_groups_loses_none_that_the_fit_lacks(predict):
+    (predict.folder / "more.csv").write_text("w,k\n5,alps\n30,west\n20,north\n10,east\n")
+    arguments = INDEX + "vector[3] w;", "a[h[m]] - dot_product(a, w)", "h\nwest\n"
+    assert "a label that the fit lacks" in predict.refusal(*arguments, "--data", "more.csv")
+
+
+def test_a_start_without_warm_up_needs_the_same_numbering(fitted):
+    def start(options, warmup, status):
+        words = ["--warm-start", "fit.h5", "--warmup", warmup, "--chains", 1, "--draws", 5]
+        words += ["--output", "next.h5", "--overwrite"]
+        return leapshard("sample", "m.stan", *options, *words, status=status, cwd=fitted).stderr
+
+    reordered = [*OPTIONS, "g=west,north,east"]
+    assert 'label "west" was number 3, and is now number 1' in start(reordered, 0, 2)
+    swapped = [word.replace("p,q", "q,p") for word in OPTIONS]
+    assert 'column "q" was number 2, and is now number 1' in start(swapped, 0, 2)
+    start(reordered, 10, 0)
+    start(OPTIONS, 0, 0)
+
+
 def test_numbers_for_labels_and_labels_for_numbers(predict):
     got = predict(INDEX, "a[h[m]]", None, "--set", "h=[3,1]")
     np.testing.assert_allclose(got, predict.fit["a"][:, [2, 0]])

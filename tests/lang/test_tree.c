@@ -124,9 +124,9 @@ static void test_tilde(leap_arena *arena)
     CHECK_TEXT(s[1]->value->name, "poisson_lpmf");
     CHECK(!s[1]->lower && !s[1]->upper);
     CHECK_TEXT(s[2]->value->name, "d_lpmf");
-    CHECK(s[2]->value->function == ast->functions[1] && s[2]->lcdf == ast->functions[4]);
+    CHECK(s[2]->value->function == ast->functions[1] && s[2]->lcdf.function == ast->functions[4]);
     CHECK(s[3]->value->function == ast->functions[0] && s[3]->lower && s[3]->upper);
-    CHECK(s[3]->lcdf == ast->functions[2] && s[3]->lccdf == ast->functions[3]);
+    CHECK(s[3]->lcdf.function == ast->functions[2] && s[3]->lccdf.function == ast->functions[3]);
     CHECK_TEXT(s[4]->value->name, "d_lupdf");
     CHECK(s[4]->value->function == ast->functions[0]);
 }

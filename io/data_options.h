@@ -47,7 +47,7 @@ typedef struct {
     const char *labels, *axes, *columns;
 } leap_data_record;
 
-/* The options that docs/data.md describes. */
+/* The options that docs/data.md and docs/tables.md describe. */
 typedef struct {
     leap_settings sets, binds, levels;
     leap_held_arrays held;

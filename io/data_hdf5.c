@@ -131,7 +131,10 @@ static leap_status inspect(lister *l, const char *stored_name, hid_t object,
     LEAP_H5_LOCAL type = H5Dget_type(object);
     H5T_class_t kind = H5Tget_class(type);
     if (kind == H5T_STRING || leap_attribute_begins(object, "MATLAB_class", "char"))
-        return leap_variable_reject(variable, l->err, "%s holds text, not numbers", name);
+        return leap_variable_reject(variable, l->err,
+                                    "%s holds text, not numbers; give labels in a CSV table, or as "
+                                    "numbers from 1 beside a dataset %s%s",
+                                    name, name, LABELS_SUFFIX);
     if (kind != H5T_INTEGER && kind != H5T_FLOAT && kind != H5T_ENUM)
         return leap_variable_reject(variable, l->err,
                                     "%s holds neither integers nor floating-point numbers", name);

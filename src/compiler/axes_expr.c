@@ -242,5 +242,8 @@ leap_axis_value leap_axis_evaluate(leap_axis_finder *f, const leap_expr *expr)
 {
     if (expr != f->accumulator)
         leap_axis_access_place(f, expr, LEAP_AXIS_READ);
-    return leap_axis_locate(f, expr);
+    f->depth++;
+    const leap_axis_value value = leap_axis_locate(f, expr);
+    f->depth--;
+    return value;
 }

@@ -87,7 +87,7 @@ typedef struct {
     leap_arena *arena;
     leap_axis_binding *scope;
     leap_axis_region *region;
-    int n_calls;
+    int n_calls, depth; /* followed so far; of the expressions and statements now being followed */
     bool is_in_transformed_data;
     const leap_expr *accumulator; /* NULL, or what a reduction that is being evaluated adds to */
     int n_guards, n_operands, n_flattened;

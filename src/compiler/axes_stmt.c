@@ -5,8 +5,9 @@
 #include "compiler/axes_impl.h"
 #include "lang/types.h"
 
-/* Calls that branch at each level are exponentially many. Later ones are not followed. */
-enum { MOST_CALLS = 20000, MOST_DEPTH = 200 };
+/* Calls that branch at each level are exponentially many, and nested ones could exhaust the stack.
+ * Those past these limits are not followed. */
+enum { MOST_CALLS = 20000, MOST_DEPTH = 2500 };
 
 static leap_axis_value evaluate_or_none(leap_axis_finder *f, const leap_expr *expr)
 {
@@ -203,6 +204,7 @@ static void run_block(leap_axis_finder *f, const leap_stmt *stmt)
 
 void leap_axis_run(leap_axis_finder *f, const leap_stmt *stmt)
 {
+    f->depth++;
     switch (stmt->kind) {
     case LEAP_STMT_DECLARE:
         run_declaration(f, stmt);
@@ -234,17 +236,17 @@ void leap_axis_run(leap_axis_finder *f, const leap_stmt *stmt)
             leap_axis_use_number(evaluate_or_none(f, numbers[i]), stmt->span);
     }
     }
+    f->depth--;
 }
 
 bool leap_axis_call(leap_axis_finder *f, const leap_function *function, const leap_axis_value *args,
                     leap_span span, leap_axis_value *result)
 {
-    int depth = 0;
-    for (const leap_axis_region *region = f->region; region; region = region->outer, depth++) {
+    for (const leap_axis_region *region = f->region; region; region = region->outer) {
         if (region->function == function)
             return false;
     }
-    if (!function || !function->body || depth > MOST_DEPTH || f->n_calls == MOST_CALLS)
+    if (!function || !function->body || f->depth > MOST_DEPTH || f->n_calls == MOST_CALLS)
         return false;
     f->n_calls++;
     leap_axis_binding *scope = f->scope;

@@ -322,6 +322,21 @@ static bool has_same_names(const leap_labels *columns, const leap_labels *others
     return is_same;
 }
 
+/* Whether the columns are named afresh, so that their order is all there is to go by. A name such
+ * as age_2030 still tells of the fit's age, and must be in its place. */
+static bool are_renamed(const leap_labels *columns, const leap_labels *wanted)
+{
+    bool is_renamed = columns->count == wanted->count;
+    for (int64_t i = 0; is_renamed && i < columns->count; i++) {
+        const char *name = columns->items[i];
+        const bool recalls_own = leap_name_has_words(name, wanted->items[i]);
+        is_renamed = leap_data_find_name(wanted, name) == 0;
+        for (int64_t j = 0; is_renamed && !recalls_own && j < wanted->count; j++)
+            is_renamed = !leap_name_has_words(name, wanted->items[j]);
+    }
+    return is_renamed;
+}
+
 /* How surely one of the fit's matrices stands where this one does, from 0 for not at all. Meeting
  * the same parameter counts most, then having the same columns, and then the same name. */
 static int rate_matrix(const leap_numberer *c, const leap_variable *matrix,
@@ -351,7 +366,7 @@ static leap_status match_columns(const leap_numberer *c, leap_variable *matrix,
         wanted = rate > best ? &c->fit_columns.items[i] : wanted;
         best = rate > best ? rate : best;
     }
-    if (!wanted || (wanted->count == 1 && matrix->columns.count == 1))
+    if (!wanted || are_renamed(&matrix->columns, wanted))
         return LEAP_OK;
     const char *absent = NULL;
     if (has_same_names(&matrix->columns, wanted))

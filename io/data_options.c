@@ -14,13 +14,30 @@ static char next_letter(const char **text)
     return (char)(is_gap ? ' ' : *at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
 }
 
-bool leap_names_match(const char *column, const char *name)
+/* What follows the name, if the column begins with it; or else NULL. */
+static const char *skip_name(const char *column, const char *name)
 {
     while (*column && *name) {
         if (next_letter(&column) != next_letter(&name))
-            return false;
+            return NULL;
     }
-    return !*column && !*name;
+    return *name ? NULL : column;
+}
+
+bool leap_names_match(const char *column, const char *name)
+{
+    const char *rest = skip_name(column, name);
+    return rest && !*rest;
+}
+
+bool leap_name_has_words(const char *column, const char *words)
+{
+    for (char before = ' '; *column; before = next_letter(&column)) {
+        const char *rest = before == ' ' ? skip_name(column, words) : NULL;
+        if (rest && (!*rest || next_letter(&rest) == ' '))
+            return true;
+    }
+    return false;
 }
 
 /* Whether a column or a variable of a file gives what is wanted, or the tuple that holds it. */

@@ -109,6 +109,8 @@ typedef struct {
 
 /* Whether a column's name is this one, but for letter case and what separates its words. */
 bool leap_names_match(const char *column, const char *name);
+/* Likewise for some of its words in a row, as "Mean age (years)" has age. */
+bool leap_name_has_words(const char *column, const char *words);
 const leap_declaration *leap_data_declaration(const leap_data_options *options, const char *name);
 /* The axis of a variable's dimension, or of a LEAP_AXIS_ use of it; or -1. */
 int leap_data_axis(const leap_data_options *options, const char *name, int dimension);

@@ -117,6 +117,16 @@ static bool is_like_a_key(const char *name)
     return false;
 }
 
+/* Ranks also hold each number once, and say nothing of whose row it is. */
+static bool is_like_a_rank(const char *name)
+{
+    static const char *const words[] = {"rank", "ranking", "order", "position", "pos", "seed"};
+    bool is_like = false;
+    for (size_t i = 0; i < LEAP_COUNT(words); i++)
+        is_like = is_like || leap_name_has_words(name, words[i]);
+    return is_like;
+}
+
 static claim find_claim(const search *s, int column, const char *name)
 {
     const leap_data_options *options = s->c->options;
@@ -131,7 +141,8 @@ static claim find_claim(const search *s, int column, const char *name)
         if (leap_share_a_table(v, s->table->sample) && v->n_holders > 0)
             return CLAIM_USED;
     }
-    const bool is_first = column == s->first_named && s->table->sample->is_column;
+    const bool is_first =
+        column == s->first_named && s->table->sample->is_column && !is_like_a_rank(name);
     return s->is_numeric && (is_first || is_like_a_key(name)) ? CLAIM_LIKELY : CLAIM_NONE;
 }
 

@@ -171,6 +171,14 @@ def test_other_groups_need_only_their_own_table(predict):
     np.testing.assert_allclose(got, np.outer(predict.fit["s"], [30, 5]))
 
 
+def test_renamed_columns_keep_their_order_unless_their_names_deny_it(predict):
+    arguments = "matrix[M, 2] W;", "W[m] * b", "quota,price,p_new,New q\n1,10,1,10\n2,20,2,20\n"
+    expected = predict.fit["b"] @ [[1, 2], [10, 20]]
+    for columns in "quota,price", "p_new,New q":
+        np.testing.assert_allclose(predict(*arguments, "--bind", f"W={columns}"), expected)
+    assert "not the fit's" in predict.refusal(*arguments, "--bind", "W=New q,p_new")
+
+
 def test_columns_take_the_fits_order(predict):
     arguments = "matrix[M, 2] W;", "W[m] * b", "P,q,r\n1,10,0\n2,20,0\n"
     expected = predict.fit["b"] @ [[1, 2], [10, 20]]

@@ -166,6 +166,7 @@ def test_numbered_groups(convert, groups):
     ("groups", "expected"),
     [
         ("u,rank\n10,3\n20,1\n30,2\n", "if it is their key, pass --key"),
+        ("Size rank,u\n3,10\n1,20\n2,30\n", "if it is their key, pass --key"),
         ("id,u\n3,30\n1,10\n1,20\n", 'the key "1" is repeated'),
         ("g,u\n3,30\n1,10\n4,20\n", "is missing 1 label of g: 2"),
     ],

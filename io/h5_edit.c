@@ -167,7 +167,9 @@ static bool open_with_driver(leap_h5_edit *edit, unsigned flags)
 
 static const char *find_cause(const leap_h5_edit *edit)
 {
-    return edit->error != 0 ? strerror(edit->error) : leap_h5_cause();
+    if (edit->error != 0)
+        return strerror(edit->error);
+    return edit->objection ? edit->objection : leap_h5_cause();
 }
 
 void leap_h5_edit_create(leap_h5_edit *edit, const char *path, hid_t creation)

@@ -12,6 +12,7 @@ typedef struct {
     /* For the caller to set. The index of a dataset's chunks has no checksum, so a reader that
      * found it half changed would see wrong values, where any other half of an edit is an error. */
     bool adds_chunks;
+    const char *objection; /* NULL, or why the caller gives up though no call has failed */
 
     const char *path, *log_path;
     int descriptor;

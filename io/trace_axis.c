@@ -99,6 +99,14 @@ static bool extend(hid_t file, const leap_axis_member *member, int64_t n_draws, 
            (member->column || leap_trace_layout_number(dataset, n_committed, n_draws));
 }
 
+static bool require_own_form(leap_h5_edit *edit, bool is_own)
+{
+    if (!is_own)
+        edit->objection = "another tool has saved it again, in a form that cannot take more draws; "
+                          "put the run's own file back, or start again";
+    return is_own;
+}
+
 /* HDF5 takes the chunks past an extent for missing, and would allocate them again. So the extents
  * first grow, behind its back, over the chunks that are there. */
 bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
@@ -109,13 +117,14 @@ bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
         leap_axis_member *member = &axis->members[i];
         member->n_allocated = n_committed;
         if (member->column && n_draws > n_committed)
-            ok = count_allocated(edit->file, layout, member);
+            ok = require_own_form(edit, count_allocated(edit->file, layout, member));
     }
     ok = ok && leap_h5_edit_pause(edit);
     for (int i = 0; ok && i < axis->n_members; i++) {
         const leap_axis_member *member = &axis->members[i];
-        ok = leap_h5_header_set(edit, member->header, draw_axis_of(member),
-                                leap_least(member->n_allocated, n_draws));
+        const int64_t extent = leap_least(member->n_allocated, n_draws);
+        ok = require_own_form(
+            edit, leap_h5_header_set(edit, member->header, draw_axis_of(member), extent));
     }
     ok = ok && leap_h5_edit_resume(edit);
     for (int i = 0; ok && i < axis->n_members; i++) {

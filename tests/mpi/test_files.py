@@ -303,3 +303,12 @@ def test_a_new_trace_leaves_no_older_checkpoint(case):
     assert set(case.files()) == {"trace.h5", "trace.h5.checkpoint", "trace.h5.checkpoint.previous"}
     leapshard("laplace", *case.inputs, "-o", case.trace, "--overwrite", "--draws", 5)
     assert set(case.files()) == {"trace.h5"}
+
+
+def test_a_trace_that_arviz_has_saved_again_is_not_extended(case, tmp_path):
+    case.resume({"--draws": 20})
+    arviz.from_netcdf(case.trace).to_netcdf(tmp_path / "saved.nc")
+    shutil.move(tmp_path / "saved.nc", case.trace)
+    before = case.files()
+    assert "another tool has saved it" in the_error(case.resume({"--draws": 30}, status=1))
+    assert case.files() == before

@@ -42,6 +42,7 @@ static leap_origin add_control(leap_tracer *t, leap_origin value, const leap_con
     for (const leap_control *c = t->control; c != end; c = c->outer) {
         const leap_origin before = value;
         value = leap_origin_choose(t, value, &c->origin);
+        leap_variate_condition(t, &value, &c->origin);
         /* As in `if (y[n] > 0) is_positive[n] = 1`. */
         if (!c->loop && before.variate.sources.count == 0 && before.observed.count == 0)
             value.variate = c->origin.variate;
@@ -74,6 +75,14 @@ static void note_folds(leap_tracer *t, leap_binding *variable, bool is_recurrenc
     }
 }
 
+/* A variable that is written again may only start from a row, as a recurrence does. */
+static bool is_written_once(const leap_tracer *t, const char *name)
+{
+    return leap_tree_count_writes(t->activation ? t->activation->function->body
+                                                : t->found.ast->blocks[t->block],
+                                  name) == 1;
+}
+
 static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap_origin value)
 {
     leap_binding *variable = leap_trace_look_up(t, leap_base_name(place));
@@ -94,7 +103,7 @@ static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap
     }
     value = add_control(t, value, variable->control);
     note_folds(t, variable, reads_itself(t, stmt, variable), &indices, counted, &value);
-    value.is_row = false;
+    value.is_row = value.is_row && is_written_once(t, variable->name);
     variable->origin = value;
     variable->n_writes++;
     variable->written_in = t->statement;
@@ -127,13 +136,18 @@ static void trace_assignment(leap_tracer *t, leap_stmt *stmt)
     t->assigned = variable;
     leap_origin value = leap_trace_expr(t, stmt->value);
     if (stmt->op != LEAP_OPERATOR_NONE) {
-        leap_expr *operation = leap_tree_binary(t->arena, stmt->place, stmt->op, stmt->value);
+        leap_expr *operation = leap_tree_binary(
+            t->arena, leap_tree_copy_node(t->arena, stmt->place), stmt->op, stmt->value);
         operation->type = stmt->place->type;
         value = leap_trace_operation(t, operation,
                                      (leap_origin[]){leap_trace_expr(t, stmt->place), value});
-        /* It is no part of the tree, so nothing can take its place. */
-        LEAP_EACH_IN (leap_reduced, r, value.reduced)
-            r->expr = r->expr == operation ? NULL : r->expr;
+        /* `m /= N` is written out, so that a value can take the place of `m / N`. */
+        LEAP_EACH_IN (leap_reduced, r, value.reduced) {
+            if (r->expr == operation) {
+                stmt->op = LEAP_OPERATOR_NONE;
+                stmt->value = operation;
+            }
+        }
     }
     t->assigned = outer;
     assign(t, stmt, stmt->place,
@@ -148,16 +162,6 @@ static void add_to_target(leap_tracer *t, leap_origin term)
     term = add_control(t, term, NULL);
     leap_reduced_mark_used(term.reduced, false);
     t->found.target = leap_origin_join(t, t->found.target, &term);
-}
-
-static bool is_assigned(const leap_stmt *stmt, const char *name)
-{
-    if (!stmt)
-        return false;
-    bool is_any = stmt->kind == LEAP_STMT_ASSIGN && leap_tree_mentions(stmt->place, name);
-    for (int i = 0; i < stmt->n_statements; i++)
-        is_any |= is_assigned(stmt->statements[i], name);
-    return is_any || is_assigned(stmt->body, name) || is_assigned(stmt->otherwise, name);
 }
 
 static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
@@ -187,9 +191,7 @@ static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
     if (stmt->value)
         variable->origin =
             convert(leap_trace_expr(t, stmt->value), stmt->value->type, declared->type);
-    variable->origin.is_row &= t->block == LEAP_BLOCK_TRANSFORMED_DATA &&
-                               !is_assigned(t->found.ast->blocks[t->block], stmt->name) &&
-                               !t->activation;
+    variable->origin.is_row = variable->origin.is_row && is_written_once(t, stmt->name);
     variable->written_in = t->statement;
     variable->last_write = t->n_random == n_random ? t->clock : INT_MAX;
 }
@@ -273,9 +275,15 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
     return range;
 }
 
-static void close_loop(leap_tracer *t, const leap_loop *loop)
+static void close_loop(leap_tracer *t, const leap_control *control)
 {
+    const leap_loop *loop = control->loop;
     for (leap_binding *b = t->bindings; b; b = b->outer) {
+        /* With one value in the place of its maximum, `while (max(z) > 1)` would never end. */
+        LEAP_EACH_IN (leap_reduced, r, control->origin.reduced)
+            if (leap_set_has(loop->reused, b) && leap_tree_mentions(control->condition, b->name) &&
+                leap_tree_mentions(r->expr, b->name))
+                r->expr = NULL;
         b->origin.loops = leap_set_without(t->arena, b->origin.loops, loop);
         if (leap_set_has(loop->reused, b) && b->last_write < t->clock)
             b->last_write = t->clock;
@@ -304,7 +312,7 @@ static void trace_loop(leap_tracer *t, leap_stmt *stmt)
     t->loop_depth--;
     t->control = control.outer;
     t->bindings = bindings;
-    close_loop(t, loop);
+    close_loop(t, &control);
 }
 
 static void trace_return(leap_tracer *t, const leap_stmt *stmt)
@@ -464,7 +472,7 @@ leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, con
     leap_trace_data(t, fit);
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         trace_block(t, kind);
-    leap_reduced_mark_factors(t);
+    leap_reduced_mark_implied(t);
     offer_variables(t);
     return t->found;
 }

@@ -10,7 +10,7 @@
 /* A variable of the data block. */
 typedef struct leap_datum {
     const char *name;
-    bool is_array;
+    bool is_array, has_constant_sizes;
     bool is_size, sizes_parameter;
     bool counts_rows;            /* it is the size of some array's axis of rows */
     bool is_free;                /* and new data may have another number of those */
@@ -33,21 +33,25 @@ typedef struct {
 /* A value that is computed from data alone, and from many of their rows. A *term* is an expression
  * in the data, the transformed data as they are before one statement, and loops' indices. */
 typedef struct leap_reduced {
-    uint64_t key;     /* of the computation, with the data's names and no others */
-    const char *name; /* of the function, or of the variable */
+    uint64_t key;      /* of the computation, with the data's names and no others */
+    uint64_t nameless; /* the same without those */
+    const char *name;  /* of the function, or of the variable */
     leap_span span;
     leap_set inputs;     /* leap_datum */
     leap_set parts;      /* the leap_reduced that it is computed from */
     uint64_t decomposed; /* 0, or the key of the matrix that it is a factor of */
     bool is_int;
-    bool is_basic;     /* it takes in rows or their count itself, not just through its parts */
-    bool is_extensive; /* it grows with the number of rows, as a sum does and a mean does not */
-    bool is_scaled;    /* it joins a part to a number of rows */
+    bool is_basic;      /* it takes in rows or their count itself, not just through its parts */
+    bool is_extensive;  /* it grows with the number of rows, as a sum does and a mean does not */
+    bool is_scaled;     /* it joins a part to a count of rows */
+    bool has_own_count; /* which is another part, such as the size of a group */
 
     bool is_used;          /* the log density depends on it */
     bool is_applied;       /* to rows or parameters, other than in a prior or beside a statistic */
     bool meets_draws;      /* in arithmetic */
     leap_set coefficients; /* the names of the parameters that it meets before other data do */
+    bool meets_rows;       /* before any parameter */
+    leap_set partners;     /* the leap_reduced that it meets then */
     bool is_structural;    /* a size, an index or a loop's bound */
     bool sizes_parameter;
     bool is_recurring; /* it is in a recursive function */
@@ -57,8 +61,11 @@ typedef struct leap_reduced {
     leap_stmt *declaration; /* in the transformed data */
     leap_expr *expr;        /* a scalar, the same in each iteration of any loop but this one */
     const leap_loop *loop;
-    leap_expr *term; /* NULL, or equal to expr before that statement of the transformed data */
-    int statement;   /* their number, if it comes after them all */
+    leap_stmt *after; /* NULL, or a loop that leaves the value in expr, a variable in no tree yet */
+    bool is_unsteady; /* it is computed from what an earlier iteration of some loop left */
+    bool runs_once;   /* in the transformed data, or else once in each iteration of its loop */
+    leap_expr *term;  /* NULL, or equal to expr before that statement of the transformed data */
+    int statement;    /* their number, if it comes after them all */
     const void *node, *variable; /* tell it from the others */
 } leap_reduced;
 
@@ -90,13 +97,14 @@ typedef struct {
     bool is_direct;      /* data reach it other than through a reduction */
     bool has_values;     /* data reach it other than as indices */
     bool is_statistic;   /* parameters reach it only through a reduction of rows */
-    bool is_row;         /* it is one fixed row of the data, such as their first */
+    bool is_row;         /* it comes from a few fixed rows of the data, such as their first */
     bool mixes_rows;     /* it is sorted or accumulated */
     bool has_first;      /* an int, which is `first` in the first iteration of its loops */
     int64_t first;
 
     leap_variate variate; /* what it would be as one; a predictor drops out at its coefficient */
     leap_set observed;    /* leap_variate, of the densities in it */
+    leap_set qualifiers; /* leap_datum: their numbers of trials, and what says which are censored */
     bool has_logarithm;
     leap_jacobian jacobian;
 } leap_origin;

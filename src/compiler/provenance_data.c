@@ -81,6 +81,9 @@ static leap_datum describe(const leap_stmt *stmt, const leap_ast *ast, const lea
     const leap_type type = stmt->declared->type;
     const char *name = stmt->name;
     leap_datum datum = {name, .is_array = leap_type_rank(type) > 0 || type.kind == LEAP_TYPE_TUPLE};
+    datum.has_constant_sizes = stmt->declared->n_sizes > 0;
+    for (int d = 0; d < stmt->declared->n_sizes; d++)
+        datum.has_constant_sizes &= stmt->declared->sizes[d]->kind == LEAP_EXPR_INT;
     if (!leap_type_is(type, LEAP_TYPE_INT))
         return datum;
     datum.sizes_parameter = is_size_in(ast, LEAP_BLOCK_PARAMETERS, name, true) ||
@@ -133,7 +136,7 @@ void leap_trace_data(leap_tracer *t, const leap_ast *fit)
         for (int d = 0; size && d < declared->n_sizes; d++)
             s.data[i].is_square |= d != axes[i] && find_size(&s, declared->sizes[d]) == size;
         if (size)
-            size->counts_rows = true;
+            size->counts_rows = t->has_rows = true;
     }
     find_free(&s);
     for (int i = 0; i < block->n_statements; i++)

@@ -41,6 +41,7 @@ leap_origin leap_origin_join(leap_tracer *t, leap_origin a, const leap_origin *b
     a.has_values |= b->has_values;
     a.variate = leap_variate_join(t, a.variate, &b->variate);
     a.observed = leap_set_union(t->arena, a.observed, b->observed);
+    a.qualifiers = leap_set_union(t->arena, a.qualifiers, b->qualifiers);
     a.has_logarithm |= b->has_logarithm;
     a.jacobian = b->jacobian > a.jacobian ? b->jacobian : a.jacobian;
     return a;
@@ -157,6 +158,7 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
     /* An int beside a container that a function makes is one of its sizes or positions. */
     const bool has_sizes = expr->kind == LEAP_EXPR_CALL && leap_type_rank(expr->type) > 0;
     uint32_t sized_rows = 0;
+    bool has_only_rows = true;
     for (int i = 0; i < expr->n_args; i++) {
         leap_origin arg = args[i];
         if (has_sizes && leap_type_is(expr->args[i]->type, LEAP_TYPE_INT)) {
@@ -166,6 +168,7 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
             arg.counts = (leap_set){0};
         }
         result = leap_origin_join(t, result, &arg);
+        has_only_rows &= arg.is_row || !arg.is_direct;
     }
     result.term = substitute(t, expr, args);
     if (expr->kind == LEAP_EXPR_CALL && leap_name_ends(expr->name, "_rng"))
@@ -183,6 +186,8 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
     leap_trace_variates(t, expr, args, &result);
     leap_trace_rows(t, expr, args, &result);
     result.row_axes |= sized_rows;
+    result.is_row = has_only_rows && result.is_direct && !result.row_axes &&
+                    result.parameters.count == 0 && result.loops.count == 0;
     result.mixes_rows |= leap_calls_any(
         expr, "sort_asc sort_desc sort_indices_asc sort_indices_desc cumulative_sum ");
     return result;
@@ -203,6 +208,28 @@ static bool trace_partial_sum(leap_tracer *t, leap_expr *expr, const leap_origin
     passed[1] = leap_trace_expr(t, given[1]);
     passed[2] = measure(t, given[2], passed);
     return leap_trace_function(t, expr->args[0], passed, given, result);
+}
+
+/* A solver calls its function with its own last arguments, at points of its choosing. So those are
+ * traced as if each had a parameter in it, and only their averages count as reductions. */
+static leap_set trace_callback(leap_tracer *t, leap_expr *expr, const leap_origin *args)
+{
+    const leap_function *function = expr->n_args > 0 && expr->args[0]->kind == LEAP_EXPR_VARIABLE
+                                        ? expr->args[0]->function
+                                        : NULL;
+    const int first = function ? expr->n_args - function->n_arguments : -1;
+    if (first < 0 || leap_calls_any(expr, "map_rect "))
+        return (leap_set){0};
+    leap_origin *passed = LEAP_NEW(t->arena, leap_origin, (size_t)function->n_arguments), result;
+    for (int i = 0; i < function->n_arguments; i++) {
+        const bool is_passed =
+            leap_type_equal(function->arguments[i].type, expr->args[first + i]->type);
+        passed[i] = is_passed ? args[first + i] : (leap_origin){0};
+        passed[i].parameters = leap_set_with(t->arena, passed[i].parameters, (void *)expr->name);
+    }
+    leap_expr use = *expr->args[0];
+    return leap_trace_function(t, &use, passed, expr->args + first, &result) ? result.reduced
+                                                                             : (leap_set){0};
 }
 
 leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
@@ -227,8 +254,11 @@ leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
         trace_partial_sum(t, expr, args, &result))
         return result;
     if (expr->kind != LEAP_EXPR_CALL || !expr->function ||
-        !leap_trace_function(t, expr, args, expr->args, &result))
-        return leap_trace_operation(t, expr, args);
+        !leap_trace_function(t, expr, args, expr->args, &result)) {
+        result = leap_trace_operation(t, expr, args);
+        result.reduced = leap_set_union(t->arena, result.reduced, trace_callback(t, expr, args));
+        return result;
+    }
     /* A user's density is that of its first argument, whatever it does with that. */
     if (leap_is_distribution(expr) && args[0].variate.sources.count > 0) {
         bool passes_on = false;

@@ -52,6 +52,7 @@ typedef struct {
     const leap_binding *assigned; /* NULL, or the variable whose new value is being traced */
     leap_control *control;
     leap_activation *activation;
+    bool has_rows;             /* some size of the data counts them */
     leap_datum computed_count; /* stands for any count that the program makes of rows */
 } leap_tracer;
 
@@ -92,17 +93,20 @@ leap_reduced *leap_reduced_note_basic(leap_tracer *t, const void *node, const vo
                                       leap_span span, leap_origin *origin);
 void leap_reduced_set_type(leap_tracer *t, leap_reduced *reduced, leap_type type,
                            leap_origin *origin);
-void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter);
-/* Once all else is marked. */
-void leap_reduced_mark_factors(leap_tracer *t);
-void leap_reduced_mark_structural(leap_origin *origin);
-/* Of an element or a row of an array, or of a variable that holds one, which stands for all rows.
- */
+/* Of an element or a row of an array, or a variable that holds one, that stands for all rows. */
 void leap_reduced_note_row(leap_tracer *t, leap_expr *expr, leap_origin *origin);
 /* What has taken in the rows of a loop that has just ended. */
 void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable);
 /* Completes an operation's result with its rows, and with what it reduces. */
 void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, leap_origin *result);
+
+/* provenance_uses.c */
+void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter);
+/* Once all else is marked. */
+void leap_reduced_mark_implied(leap_tracer *t);
+void leap_reduced_mark_structural(leap_origin *origin);
+/* Of those among an operation's operands. */
+void leap_reduced_mark_meetings(leap_tracer *t, const leap_expr *expr, const leap_origin *args);
 
 /* provenance_variate.c */
 leap_variate leap_variate_join(leap_tracer *t, leap_variate a, const leap_variate *b);
@@ -112,6 +116,8 @@ leap_variate leap_variate_pick(leap_tracer *t, leap_variate variate, const leap_
 void leap_variate_select(leap_tracer *t, leap_origin *value, const leap_origin *index);
 /* Follows a value into the elements that `place` picks of a variable. */
 void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_variate *place);
+/* Notes the data that decide whether a value's observations are censored. */
+void leap_variate_condition(leap_tracer *t, leap_origin *value, const leap_origin *condition);
 bool leap_is_distribution(const leap_expr *expr);
 /* Completes an operation's result with what it makes of observations. */
 void leap_trace_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,

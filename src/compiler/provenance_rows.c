@@ -1,4 +1,4 @@
-/* Which operations reduce rows, and what becomes of their results. */
+/* Which operations reduce rows. */
 #include "compiler/provenance_impl.h"
 
 bool leap_origin_is_reduced(const leap_origin *origin)
@@ -49,12 +49,14 @@ leap_reduced *leap_reduced_note(leap_tracer *t, const void *node, const void *va
             r = found->reduced[i];
     if (!r) {
         r = LEAP_NEW(t->arena, leap_reduced, 1);
-        *r = (leap_reduced){
-            .span = span, .node = node, .variable = variable, .statement = t->statement};
+        *r = (leap_reduced){origin->key, .span = span, .node = node, .variable = variable,
+                            .statement = t->statement};
         r->is_generated = t->block == LEAP_BLOCK_GENERATED_QUANTITIES;
         LEAP_APPEND(t->arena, found->reduced, found->n_reduced, r);
     }
+    r->is_unsteady |= r->key != origin->key;
     r->key = origin->key;
+    r->nameless = origin->nameless;
     r->inputs = leap_set_union(t->arena, r->inputs, origin->inputs);
     r->parts = leap_set_union(t->arena, r->parts, leap_set_without(t->arena, origin->reduced, r));
     r->is_extensive = has_extensive(r->parts);
@@ -80,91 +82,6 @@ void leap_reduced_set_type(leap_tracer *t, leap_reduced *reduced, leap_type type
     reduced->is_int = type.kind == LEAP_TYPE_INT;
     if (reduced->is_int && reduced->is_extensive)
         origin->counts = leap_set_with(t->arena, origin->counts, &t->computed_count);
-}
-
-/* In a loop, two values may each be a part of the other, so these stop at what is already marked.
- */
-void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter)
-{
-    LEAP_EACH_IN (leap_reduced, r, reduced) {
-        if (r->is_used && (r->sizes_parameter || !sizes_parameter))
-            continue;
-        r->is_used = true;
-        r->sizes_parameter |= sizes_parameter;
-        leap_reduced_mark_used(r->parts, sizes_parameter);
-    }
-}
-
-static bool has_used_factor(const leap_provenance *found, uint64_t matrix)
-{
-    for (int i = 0; matrix && i < found->n_reduced; i++)
-        if (found->reduced[i]->decomposed == matrix && found->reduced[i]->is_used)
-            return true;
-    return false;
-}
-
-/* The coefficients of Q mean something only with its R, and with what is computed from that. */
-void leap_reduced_mark_factors(leap_tracer *t)
-{
-    leap_set marked = {0};
-    for (int i = 0; i < t->found.n_reduced; i++) {
-        leap_reduced *r = t->found.reduced[i];
-        if (!r->is_used &&
-            (has_used_factor(&t->found, r->decomposed) || leap_set_meets(r->parts, marked))) {
-            r->is_used = true;
-            marked = leap_set_with(t->arena, marked, r);
-        }
-    }
-}
-
-static void mark_structural(leap_set reduced, bool only_counts)
-{
-    LEAP_EACH_IN (leap_reduced, r, reduced) {
-        if (r->is_structural || !r->is_int || (only_counts && !r->is_extensive))
-            continue;
-        r->is_structural = true;
-        mark_structural(r->parts, only_counts);
-    }
-}
-
-/* In `year[n] - min(year) + 1`, the minimum says what a row means, not where the rows are. */
-void leap_reduced_mark_structural(leap_origin *origin)
-{
-    mark_structural(origin->reduced, origin->is_direct);
-}
-
-static void mark_applied(leap_tracer *t, leap_set reduced, bool meets_draws, leap_set coefficients)
-{
-    LEAP_EACH_IN (leap_reduced, r, reduced) {
-        const leap_set all = leap_set_union(t->arena, r->coefficients, coefficients);
-        if (r->is_applied && (r->meets_draws || !meets_draws) && all.count == r->coefficients.count)
-            continue;
-        r->is_applied = true;
-        r->meets_draws |= meets_draws;
-        r->coefficients = all;
-        mark_applied(t, r->parts, meets_draws, coefficients);
-    }
-}
-
-static void note_meetings(leap_tracer *t, const leap_expr *expr, const leap_origin *args)
-{
-    const bool is_density = leap_is_distribution(expr);
-    const bool is_arithmetic =
-        is_density ? strstr(expr->name, "_glm_") != NULL
-                   : expr->kind != LEAP_EXPR_BINARY || expr->op >= LEAP_OPERATOR_ADD;
-    if (is_density && !args[0].has_values)
-        return;
-    for (int i = 0; i < expr->n_args; i++) {
-        for (int k = 0; args[i].reduced.count > 0 && k < expr->n_args; k++) {
-            const leap_origin *other = &args[k];
-            const bool has_draws = other->parameters.count > 0 && !other->is_statistic;
-            const bool has_rows = other->is_direct && (other->row_axes || other->loops.count > 0);
-            const bool is_first = is_arithmetic && has_draws && args[i].parameters.count == 0;
-            if (k != i && (has_draws || has_rows))
-                mark_applied(t, args[i].reduced, is_first,
-                             is_first && !other->has_values ? other->parameters : (leap_set){0});
-        }
-    }
 }
 
 static uint32_t axis_of(const leap_expr *expr, const leap_origin *args, int arg, bool is_column)
@@ -216,6 +133,18 @@ static uint32_t find_row_axes(const leap_expr *expr, const leap_origin *args)
     return alike ? alike : others;
 }
 
+/* Whether the place at hand is reached at most once, or just once for each index of the loop. */
+static bool runs_once(const leap_tracer *t, const leap_loop *loop)
+{
+    const leap_control *c = t->control;
+    if (loop && (!c || c->loop != loop))
+        return false;
+    for (c = loop ? c->outer : c; c; c = c->outer)
+        if (c->loop)
+            return false;
+    return t->block == LEAP_BLOCK_TRANSFORMED_DATA;
+}
+
 /* A term in more loops, or in one that is not counted, has no simple table. */
 static void offer_scalar(leap_tracer *t, leap_reduced *r, leap_expr *expr, leap_origin *result)
 {
@@ -226,7 +155,8 @@ static void offer_scalar(leap_tracer *t, leap_reduced *r, leap_expr *expr, leap_
         result->loops.count == 0 || (r->loop && r->loop->last && !r->loop->is_free);
     const bool is_known = t->loop_depth <= LEAP_MOST_REPEATED_LOOPS;
     r->expr = is_scalar && has_table && is_known && leap_origin_is_reduced(result) ? expr : NULL;
-    r->term = result->term;
+    r->term = r->is_unsteady ? NULL : result->term;
+    r->runs_once = runs_once(t, r->loop);
     leap_reduced_set_type(t, r, expr->type, result);
 }
 
@@ -235,18 +165,22 @@ static void note_scaling(leap_tracer *t, leap_expr *expr, const leap_origin *arg
                          leap_origin *result)
 {
     const bool is_reduced = leap_origin_is_reduced(result);
-    bool is_scaled = false;
-    for (int i = 0; i < expr->n_args; i++)
+    bool is_scaled = false, has_own_count = true;
+    for (int i = 0; i < expr->n_args; i++) {
         for (int k = 0; k < expr->n_args && args[i].counts.count > 0; k++)
             is_scaled |=
                 k != i && (is_reduced ? args[k].reduced.count > 0 : has_extensive(args[k].reduced));
+        LEAP_EACH_IN (leap_datum, count, args[i].counts)
+            has_own_count &= count == &t->computed_count && has_extensive(args[i].reduced);
+    }
     if (!is_scaled || leap_calls_any(expr, "rep_vector rep_row_vector rep_array rep_matrix "))
         return;
     leap_reduced *r = leap_reduced_note(t, expr, NULL, expr->span, result);
     r->name = ((leap_reduced *)r->parts.items[0])->name;
     r->is_scaled = true;
+    r->has_own_count = has_own_count;
     r->is_extensive = expr->type.kind == LEAP_TYPE_INT && r->is_extensive;
-    r->is_basic = is_reduced && expr->type.kind != LEAP_TYPE_INT;
+    r->is_basic = is_reduced && !has_own_count && expr->type.kind != LEAP_TYPE_INT;
     result->counts = (leap_set){0};
     offer_scalar(t, r, expr, result);
 }
@@ -296,8 +230,30 @@ void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding 
         leap_reduced *r =
             leap_reduced_note_basic(t, loop->stmt, variable->name, loop->stmt->span, origin);
         r->name = variable->name;
-        leap_reduced_set_type(t, r, variable->type, origin);
+        r->after = loop->stmt;
+        origin->term = NULL;
+        offer_scalar(t, r, leap_tree_variable(t->arena, r->span, variable->name, variable->type),
+                     origin);
     }
+}
+
+/* As where a curve is centred. Other sums with parameters are mostly of the density itself. */
+static bool averages_draws(const leap_expr *expr, const leap_origin *args, bool reduces)
+{
+    if (reduces)
+        return leap_calls_any(expr, "mean sd variance ");
+    return expr->op == LEAP_OPERATOR_DIVIDE && leap_type_rank(expr->type) == 0 &&
+           args[0].is_statistic && args[0].is_direct && args[0].parameters.count > 0 &&
+           args[0].observed.count == 0 && leap_counts_are_free(args[1].counts);
+}
+
+/* A state such as `array[3] real y0` has no rows, in a program whose other data do. */
+static bool sums_a_state(const leap_tracer *t, const leap_origin *result)
+{
+    LEAP_EACH_IN (leap_datum, input, result->inputs)
+        if (input->is_array && !input->has_constant_sizes)
+            return false;
+    return t->has_rows;
 }
 
 void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, leap_origin *result)
@@ -306,7 +262,7 @@ void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, l
     /* Each row of these results depends on all the rows. */
     static const char row_long[] =
         "qr qr_thin qr_Q qr_thin_Q svd svd_U softmax log_softmax rank generalized_inverse ";
-    note_meetings(t, expr, args);
+    leap_reduced_mark_meetings(t, expr, args);
     bool has_rows = false, has_data = false;
     for (int i = 0; i < expr->n_args; i++) {
         has_rows |= args[i].row_axes != 0;
@@ -327,16 +283,16 @@ void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, l
     if (has_data && is_fixed && leap_calls_any(expr, row_long) &&
         !leap_origin_varies_by_row(&args[0])) {
         note_unstorable(t, expr, expr->span, expr->name, result);
-    } else if (has_data && is_fixed && reduces) {
+    } else if (has_data && is_fixed && reduces &&
+               (leap_calls_any(expr, intensive) || !sums_a_state(t, result))) {
         leap_reduced *r = leap_reduced_note_basic(t, expr, NULL, expr->span, result);
         r->name = expr->kind == LEAP_EXPR_CALL ? expr->name : "product";
         r->is_extensive = !leap_calls_any(expr, intensive);
         offer_scalar(t, r, expr, result);
     } else {
         result->is_statistic |= reduces;
-        /* As where a curve is centred. Sums with parameters are mostly of the density itself. */
-        if (has_data && reduces && leap_calls_any(expr, "mean sd variance "))
-            note_unstorable(t, expr, expr->span, expr->name, result);
+        if ((has_data || !reduces) && averages_draws(expr, args, reduces))
+            note_unstorable(t, expr, expr->span, reduces ? expr->name : "average", result);
         note_scaling(t, expr, args, result);
     }
     if (has_data &&

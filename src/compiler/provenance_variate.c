@@ -80,6 +80,13 @@ void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_variate *
         value->observed = observe(t, value->observed, move(t, *variate, place));
 }
 
+void leap_variate_condition(leap_tracer *t, leap_origin *value, const leap_origin *condition)
+{
+    LEAP_EACH_IN (leap_variate, variate, value->observed)
+        if (variate->is_bound)
+            value->qualifiers = leap_set_union(t->arena, value->qualifiers, condition->inputs);
+}
+
 static void trace_density(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
                           leap_origin *result)
 {
@@ -87,6 +94,8 @@ static void trace_density(leap_tracer *t, const leap_expr *expr, const leap_orig
     variate.is_bound = leap_name_ends(expr->name, "cdf");
     if (variate.sources.count > 0)
         result->observed = observe(t, result->observed, variate);
+    if (leap_calls_any(expr, "binomial_lpmf binomial_logit_lpmf beta_binomial_lpmf "))
+        result->qualifiers = leap_set_union(t->arena, result->qualifiers, args[1].inputs);
     result->variate = (leap_variate){0};
 }
 
@@ -169,6 +178,8 @@ void leap_trace_variates(leap_tracer *t, const leap_expr *expr, const leap_origi
             result->variate.order = leap_digest_of(1, expr->op);
     }
     result->has_logarithm |= leap_calls_any(expr, "log log1m log1p log_inv_logit log1m_inv_logit ");
+    if (expr->kind == LEAP_EXPR_TERNARY)
+        leap_variate_condition(t, result, &args[0]);
     if (leap_is_distribution(expr))
         trace_density(t, expr, args, result);
     else if (result->parameters.count > 0)

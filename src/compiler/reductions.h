@@ -2,7 +2,9 @@
  * stores those values, and a program that takes its draws reads them instead of reducing new rows.
  * Both are changes to the tree. Call inside leap_arena_run.
  *
- * A stored value is a line: its key (provenance.h) in 16 hexadecimal digits, a space, and JSON. */
+ * A stored value is a line: its key (provenance.h) in 16 hexadecimal digits, a space, and JSON. One
+ * in a loop has an array, or else a line for each iteration. A key alone says that the fit stores
+ * the value whenever it computes it. */
 #ifndef LEAP_COMPILER_REDUCTIONS_H
 #define LEAP_COMPILER_REDUCTIONS_H
 
@@ -28,12 +30,14 @@ static inline bool leap_reduced_is_layout(const leap_reduced *r)
 /* A variable for its value, which has an element for each index of its loop if it is in one. */
 leap_stmt *leap_reduced_declare(leap_arena *arena, const leap_reduced *r, const char *name);
 
+/* Puts an expression that follows a loop into the tree, as the new value of its variable. */
+void leap_reduced_insert(leap_arena *arena, const leap_reduced *r);
+
 /* The tree with transformed data that also store what the log density takes from reductions. */
 const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast);
 
 typedef struct {
-    const char
-        *name; /* of the variable that reads it; it also tells which reduction that replaces */
+    const char *name; /* of the variable that reads it, which also tells what that replaces */
     const char *json;
     const leap_reduced *reduced;
 } leap_taken_value;
@@ -49,8 +53,7 @@ typedef struct {
     leap_set repeated, unmatched;
 } leap_reduction_plan;
 
-/* For the program that computes the kept variables from the draws of a fit, which stored these
- * lines.
+/* For a program that computes the kept variables from the draws of a fit that stored these lines.
  */
 leap_reduction_plan leap_reductions_take(leap_arena *arena, const leap_ast *ast,
                                          const char *const *kept, int n_kept, const leap_ast *fit,

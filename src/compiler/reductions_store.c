@@ -1,6 +1,8 @@
 /* A variable is stored at the end of the transformed data. An expression is computed once more,
  * from its term, outside the loops, branches and functions that it was in. That must not fail where
- * the program would not have, so only simple terms are taken, under conditions on their sizes. */
+ * the program would not have, so only simple terms are taken, under conditions on their sizes. Any
+ * other expression is stored where it stands, if the transformed data compute it there just once.
+ */
 #include <inttypes.h>
 
 #include "compiler/provenance_impl.h"
@@ -80,17 +82,21 @@ static bool is_safe(storer *s, leap_expr *term)
     return term->n_args == 1 &&
            leap_calls_any(term, "sum prod dot_self norm1 norm2 log_sum_exp rows cols size "
                                 "num_elements to_vector to_row_vector to_array_1d abs square sqrt "
-                                "inv exp log log2 log10 ");
+                                "inv exp expm1 log log2 log10 cbrt sin cos tanh asinh inv_logit ");
+}
+
+static bool has_safe_term(storer *s, const leap_reduced *r)
+{
+    s->condition = NULL;
+    if (!r->term || (r->loop && (!is_safe(s, r->loop->last) || s->condition)))
+        return false;
+    return is_safe(s, r->term);
 }
 
 static bool can_store(storer *s, const leap_reduced *r)
 {
-    s->condition = NULL;
-    if (leap_reduced_is_layout(r) || r->declaration)
-        return !leap_reduced_is_layout(r);
-    if (!r->expr || !r->term || (r->loop && (!is_safe(s, r->loop->last) || s->condition)))
-        return false;
-    return is_safe(s, r->term);
+    return !leap_reduced_is_layout(r) &&
+           (r->declaration || (r->expr && (r->runs_once || has_safe_term(s, r))));
 }
 
 /* The parts of a stored value are needed only if the density has them by another way. */
@@ -121,7 +127,8 @@ static leap_stmt *print(const storer *s, const leap_reduced *r, leap_expr *value
     const char *key = leap_arena_format(s->arena, LEAP_REDUCTION_KEY, r->key);
     leap_stmt *stmt =
         leap_tree_statement(s->arena, (leap_stmt){LEAP_STMT_PRINT, r->span, .name = key});
-    LEAP_APPEND(s->arena, stmt->args, stmt->n_args, value);
+    if (value)
+        LEAP_APPEND(s->arena, stmt->args, stmt->n_args, value);
     return stmt;
 }
 
@@ -136,10 +143,34 @@ static leap_stmt *store_variable(storer *s, const leap_reduced *r)
     return only_if(s, print(s, r, variable));
 }
 
-static leap_stmt *store_term(storer *s, const leap_reduced *r)
+/* Passes the expression through a function that stores its argument and returns it. */
+static void store_in_place(const storer *s, const leap_reduced *r)
 {
     leap_arena *arena = s->arena;
-    can_store(s, r);
+    leap_argument *argument = LEAP_NEW(arena, leap_argument, 1);
+    *argument = (leap_argument){"value", r->span, .type = r->expr->type};
+    leap_expr *value = leap_tree_variable(arena, r->span, argument->name, argument->type);
+    leap_stmt *body[] = {
+        print(s, r, value),
+        leap_tree_statement(arena, (leap_stmt){LEAP_STMT_RETURN, r->span, .value = value})};
+    leap_function *function = LEAP_NEW(arena, leap_function, 1);
+    *function = (leap_function){"store", r->span,  argument->type,
+                                1,       argument, leap_tree_block(arena, body, LEAP_COUNT(body))};
+    leap_expr *call =
+        leap_tree_call(arena, function->name, leap_tree_copy_node(arena, r->expr), NULL);
+    call->type = function->result;
+    call->function = function;
+    *r->expr = *call;
+    leap_reduced_insert(arena, r);
+}
+
+static leap_stmt *store_expression(storer *s, const leap_reduced *r)
+{
+    leap_arena *arena = s->arena;
+    if (!has_safe_term(s, r)) {
+        store_in_place(s, r);
+        return print(s, r, NULL);
+    }
     leap_stmt *table = leap_reduced_declare(arena, r, "stored.value");
     leap_expr *variable = leap_tree_variable(arena, r->span, table->name, table->declared->type);
     leap_expr *place = r->loop ? leap_tree_element(arena, variable, r->loop->index) : variable;
@@ -172,6 +203,17 @@ leap_stmt *leap_reduced_declare(leap_arena *arena, const leap_reduced *r, const 
                                (leap_stmt){LEAP_STMT_DECLARE, r->span, name, .declared = type});
 }
 
+void leap_reduced_insert(leap_arena *arena, const leap_reduced *r)
+{
+    if (!r->after)
+        return;
+    leap_expr *place = leap_tree_variable(arena, r->span, r->name, r->expr->type);
+    leap_stmt *both[] = {leap_tree_statement(arena, *r->after),
+                         leap_tree_statement(arena, (leap_stmt){LEAP_STMT_ASSIGN, r->span,
+                                                                .place = place, .value = r->expr})};
+    *r->after = *leap_tree_block(arena, both, LEAP_COUNT(both));
+}
+
 const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast)
 {
     const leap_provenance found = leap_provenance_find(arena, ast, ast);
@@ -181,13 +223,13 @@ const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast)
         if (found.reduced[i]->is_used && found.reduced[i]->declaration)
             choose(&s, (leap_set){1, (void **)&found.reduced[i]});
     choose(&s, found.target.reduced);
-    const leap_stmt *old = ast->blocks[LEAP_BLOCK_TRANSFORMED_DATA];
+    const leap_stmt *old = found.ast->blocks[LEAP_BLOCK_TRANSFORMED_DATA];
     leap_stmt *block = leap_tree_block(arena, NULL, 0);
     for (int i = 0; i <= old->n_statements; i++) {
         LEAP_EACH_IN (leap_reduced, r, s.chosen)
             if (i == (r->declaration ? old->n_statements : r->statement))
                 LEAP_APPEND(arena, block->statements, block->n_statements,
-                            r->declaration ? store_variable(&s, r) : store_term(&s, r));
+                            r->declaration ? store_variable(&s, r) : store_expression(&s, r));
         if (i < old->n_statements)
             LEAP_APPEND(arena, block->statements, block->n_statements, old->statements[i]);
     }

@@ -27,13 +27,42 @@ static const leap_reduced *find_match(const taker *t, const leap_reduced *r)
     return match;
 }
 
-/* In the generated quantities, mean(y) may well describe the new rows, though the fit had it too.
- */
+/* The first line with a value for the key, or NULL. */
+static const char *find_line(const taker *t, const char *key)
+{
+    const char *line = strstr(t->stored, key);
+    return line && line[strlen(key)] == '\n' ? strstr(line + 1, key) : line;
+}
+
+/* As in `if (is_scaled) z /= sd(z);`, where the fit's data turned that off. */
+static bool was_skipped(const taker *t, const leap_reduced *r)
+{
+    const char *key = leap_arena_format(t->arena, LEAP_REDUCTION_KEY, r->key);
+    return strstr(t->stored, key) && !find_line(t, key);
+}
+
+/* In the generated quantities, mean(y) may describe the new rows, though the fit had it too. */
 static bool is_of_fit(const taker *t, const leap_reduced *r)
 {
     const leap_reduced *match = find_match(t, r);
-    return match && match->is_used && !leap_reduced_is_layout(r) &&
+    return match && match->is_used && !leap_reduced_is_layout(r) && !was_skipped(t, r) &&
            (!r->is_generated || (r->is_applied && match->is_applied));
+}
+
+/* Makes an array of the lines that each iteration of a loop stored. */
+static const char *join_lines(const taker *t, const char *line, const char *key, int64_t first)
+{
+    char *array = LEAP_NEW(t->arena, char, strlen(line) + 2 * (size_t)first + 1), *end = array;
+    for (int64_t i = 1; i < first; i++)
+        end = stpcpy(end, ",0");
+    for (; line; line = strstr(line, key)) {
+        line += strlen(key);
+        *end++ = ',';
+        end = mempcpy(end, line, strcspn(line, "\n"));
+    }
+    *array = '[';
+    *end = ']';
+    return array;
 }
 
 /* The stored value that can take its place, or NULL. */
@@ -44,7 +73,9 @@ static const char *find_value(const taker *t, const leap_reduced *r)
         !is_of_fit(t, r))
         return NULL;
     const char *key = leap_arena_format(t->arena, LEAP_REDUCTION_KEY, r->key);
-    const char *line = strstr(t->stored, key), *json = line ? line + strlen(key) : NULL;
+    const char *line = find_line(t, key), *json = line ? line + strlen(key) : NULL;
+    if (json && !r->declaration && r->loop && *json != '[')
+        return join_lines(t, line, key, r->loop->first);
     return json ? leap_arena_format(t->arena, "%.*s", (int)strcspn(json, "\n"), json) : NULL;
 }
 
@@ -58,13 +89,22 @@ static void pin(taker *t, leap_set reduced)
     }
 }
 
+/* Whether its count is of the rows at hand, and not one that the fit's value will replace. */
+static bool has_new_count(const leap_reduced *r)
+{
+    bool is_new = !r->has_own_count;
+    LEAP_EACH_IN (leap_reduced, part, r->parts)
+        is_new |= part->is_structural;
+    return is_new;
+}
+
 static void find_pinned(taker *t, leap_set reduced)
 {
     LEAP_EACH_IN (leap_reduced, r, reduced) {
         if (leap_set_has(t->seen, r) || find_value(t, r))
             continue;
         t->seen = leap_set_with(t->arena, t->seen, r);
-        if (r->is_scaled)
+        if (r->is_scaled && has_new_count(r))
             pin(t, r->parts);
         find_pinned(t, r->parts);
     }
@@ -84,6 +124,11 @@ static bool share_a_name(leap_set a, leap_set b, bool are_data)
  * predictor of the same coefficient, or else the outcome. */
 static bool stands_in(const taker *t, const leap_reduced *r)
 {
+    /* As in `mean(x_new) - mean(x)`, it is a value of the predictor that is put on the fit's scale.
+     */
+    LEAP_EACH_IN (leap_reduced, partner, r->partners)
+        if (!r->meets_rows && is_of_fit(t, partner))
+            return false;
     for (int i = 0; r->meets_draws && i < t->fit.n_reduced; i++) {
         const leap_reduced *other = t->fit.reduced[i];
         if (!other->is_used || !other->is_applied || !other->is_basic ||
@@ -198,6 +243,9 @@ static void replace_all(taker *t)
             LEAP_APPEND(t->arena, block->statements, block->n_statements, next);
     }
     *old = block;
+    /* Last, since this moves loops. */
+    for (int k = 0; k < t->plan.n_taken; k++)
+        leap_reduced_insert(t->arena, t->plan.taken[k].reduced);
 }
 
 leap_reduction_plan leap_reductions_take(leap_arena *arena, const leap_ast *ast,

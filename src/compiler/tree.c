@@ -129,3 +129,15 @@ bool leap_tree_mentions(const leap_expr *expr, const char *name)
                   leap_tree_mentions(expr->indices[i].last, name);
     return is_any;
 }
+
+int leap_tree_count_writes(const leap_stmt *stmt, const char *name)
+{
+    if (!stmt)
+        return 0;
+    int count = stmt->kind == LEAP_STMT_DECLARE ? stmt->value && strcmp(stmt->name, name) == 0
+                                                : leap_tree_mentions(stmt->place, name);
+    for (int i = 0; i < stmt->n_statements; i++)
+        count += leap_tree_count_writes(stmt->statements[i], name);
+    return count + leap_tree_count_writes(stmt->body, name) +
+           leap_tree_count_writes(stmt->otherwise, name);
+}

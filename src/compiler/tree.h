@@ -22,5 +22,8 @@ leap_stmt *leap_tree_block(leap_arena *arena, leap_stmt *const *statements, int 
 
 /* Whether the expression, which may be NULL, reads a variable of that name. */
 bool leap_tree_mentions(const leap_expr *expr, const char *name);
+/* The statements within this one, which may be NULL, that give a value to a variable of that name.
+ */
+int leap_tree_count_writes(const leap_stmt *stmt, const char *name);
 
 #endif

@@ -22,6 +22,7 @@ def rows(n, centre):
         "x": x,
         "y": x + RANDOM.normal(size=n),
         "X": np.c_[np.ones(n), RANDOM.normal(centre, [1, 5], (n, 2))],
+        "y0": [centre, 1] * np.ones(2),
         "g": np.arange(n) % 3 + 1,
     }
 
@@ -30,13 +31,15 @@ OLD, NEW = rows(30, 10), rows(7, 20)
 FUNCTIONS = """functions {
 #include scale.stan
 #include middle.stan
+vector decay(real t, vector state, vector x) { return -state / mean(x); }
 }"""
 INCLUDED = {
     "scale.stan": "vector scale(vector v) { real m = mean(v); return (v - m) / sd(v); }",
     "middle.stan": """real middle(vector v) {
         real s = 0; for (item in v) s += item; return s / rows(v); }""",
 }
-DATA = "data { int N, J; vector[N] x, y; matrix[N, 3] X; array[N] int<lower=1, upper=J> g; }"
+DATA = """data { int N, J; vector[N] x, y; matrix[N, 3] X; array[N] int<lower=1, upper=J> g;
+    array[2] real y0; }"""
 
 
 def group_means(d):
@@ -82,10 +85,53 @@ KEPT = {
         x - group_means(OLD)[NEW["g"] - 1],
     ),
     "origin": ("real x_first = x[1];", "x - x_first", x - x0[0]),
+    "baseline": ("", "log(abs(x)) - log(abs(x[1]))", np.log(abs(x / x0[0]))),
+    "span": ("real width; width = x[N] - x[1];", "x / width", x / (x0[-1] - x0[0])),
+    "within": (
+        """vector[N] o; for (j in 1:J) { real total = 0; int members = 0;
+          for (n in 1:N) if (g[n] == j) { total += x[n]; members += 1; }
+          for (n in 1:N) if (g[n] == j) o[n] = x[n] - total / members; }""",
+        "o",
+        x - group_means(OLD)[NEW["g"] - 1],
+    ),
     "sorted": ("real median = sort_asc(x)[N %/% 2];", "x - median", x - np.sort(x0)[14]),
     "product": ("vector[3] c = X' * x / N;", "X * c", NEW["X"] @ (OLD["X"].T @ x0) / 30),
+    "in_place": (
+        """matrix[N, 2] V = X[, 2:3];
+        for (k in 1:2) { V[, k] -= mean(V[, k]); V[, k] /= sd(V[, k]); }""",
+        "V * [1, 2]'",
+        scaled(X, X0) @ [1, 2],
+    ),
+    "from_second": (
+        "matrix[N, 3] U = X; for (k in 2:3) U[, k] /= quantile(U[, k], 0.25);",
+        "U * [0, 1, 2]'",
+        X / np.quantile(X0, 0.25, axis=0) @ [1, 2],
+    ),
+    "local_loop": ("vector[N] centred = x - middle(x);", "centred", x - x0.mean()),
+    "welford": (
+        """vector[N] e; { real at_mean = 0, squares = 0;
+        for (n in 1:N) {
+          real step = x[n] - at_mean; at_mean += step / n; squares += step * (x[n] - at_mean); }
+        squares /= N - 1; e = (x - at_mean) / sqrt(squares); }""",
+        "e",
+        scaled(x, x0),
+    ),
+    "reused": (
+        """matrix[N, 2] W; real top;
+        for (k in 1:2) { top = 0; for (n in 1:N) top += X[n, k]; W[, k] = X[, k] / top; }""",
+        "W * [1, 2]'",
+        NEW["X"][:, :2] / OLD["X"][:, :2].sum(0) @ [1, 2],
+    ),
+    "group_sums": (
+        """vector[J] sums = rep_vector(0, J); array[J] int sizes_of = rep_array(0, J);
+        for (n in 1:N) { sums[g[n]] += 2 * x[n]; sizes_of[g[n]] += 1; }""",
+        "sums[g] ./ to_vector(sizes_of[g])",
+        2 * group_means(OLD)[NEW["g"] - 1],
+    ),
 }
 ROW_WISE = {
+    "state": ("real population = sum(y0);", "x / population", x / NEW["y0"].sum()),
+    "turned_off": ("vector[N] f = x; if (J > 5) f /= quantile(f, 0.7);", "f", x),
     "sizes": ("", "x / N + size(x)", x / 7 + 7),
     "row_sums": ("vector[N] t; for (n in 1:N) t[n] = sum(X[n, 2:]);", "t", X.sum(1)),
     "row_loop": (
@@ -116,12 +162,14 @@ REFUSED = {
         "R",
         "R",
     ),
-    "reused": (
-        """matrix[N, 2] W; real top;
-        for (k in 1:2) { top = 0; for (n in 1:N) top += X[n, k]; W[, k] = X[, k] / top; }""",
-        "W[, 2]",
-        "top",
+    "iterated": (
+        "vector[N] h = x; for (i in 1:3) { vector[N] less = h / max(h); h = 3 * less; }",
+        "h",
+        "max",
     ),
+    "halving": ("vector[N] halved = x; while (max(halved) > 1) halved /= 2;", "halved", "max"),
+    "with_draws": ("", "a * x - sum(a * x) / N", "average"),
+    "in_solver": ("", "x * ode_rk45(decay, [a]', 0, {1}, x)[1, 1]", "mean"),
 }
 CASES = KEPT | ROW_WISE | REFUSED
 PROGRAM = "\n".join(
@@ -226,6 +274,7 @@ OTHER = """data { int N, M; vector[N] x; vector[M] u; } parameters { real b; }
 generated quantities {
   vector[M] right = b * (u - mean(x)) / sd(x);
   vector[M] wrong = b * (u - sum(u) / M);
+  real at_mean = b * (mean(u) - mean(x)) / sd(x);
   real weighted = dot_product(u / sum(u), exp(right));
   real explained = 1 - sum(square(u - right)) / sum(square(u - mean(u)));
 }"""
@@ -236,6 +285,7 @@ def test_another_program_may_use_the_fit_s_reductions_but_not_stand_in_for_them(
     got = generate(folder, "both.json", "--drop", "wrong", program="other.stan")
     right = got["b"] * scaled(x, x0)
     np.testing.assert_allclose(got["right"], right)
+    assert got["at_mean"] == pytest.approx(right.mean())
     assert got["weighted"] == pytest.approx(x @ np.exp(right) / x.sum())
     assert got["explained"] == pytest.approx(1 - ((x - right) ** 2).sum() / 7 / x.var())
     message = generate(folder, "both.json", "--keep", "wrong", program="other.stan", status=2)
@@ -244,3 +294,29 @@ def test_another_program_may_use_the_fit_s_reductions_but_not_stand_in_for_them(
     write_data(folder / "renamed.json", {"M": 30, "u": x0})
     got = generate(folder, "renamed.json", "--keep", "wrong", program="other.stan")
     np.testing.assert_allclose(got["wrong"], got["b"] * (x0 - x0.mean()))
+
+
+COPIES = """data { int N; matrix[N, 3] X, X_copy; vector[N] y; }
+transformed data {
+  vector[3] means, means_copy;
+  for (k in 1:3) means[k] = mean(X[, k]);
+  for (k in 1:3) means_copy[k] = mean(X_copy[, k]);
+}
+parameters { real b; vector[3] first, second; }
+model {
+  first ~ std_normal(); second ~ std_normal(); b ~ std_normal();
+  y ~ normal((X - rep_matrix(means', N)) * (first + second), 1e4);
+}
+generated quantities { real shift = dot_product(means_copy, second); }"""
+
+
+def test_the_means_of_a_copy_that_only_the_intercepts_need_are_the_fit_s(tmp_path):
+    """As in brms's categorical models."""
+    (tmp_path / "m.stan").write_text(COPIES)
+    for name, data in (("old", OLD), ("new", NEW)):
+        write_data(tmp_path / f"{name}.json", data | {"X_copy": data["X"]})
+    options = ["--chains", 1, "--draws", 1, "--warmup", 0, "-o", "fit.h5"]
+    leapshard("sample", "m.stan", "--data", "old.json", *options, cwd=tmp_path)
+    with h5py.File(tmp_path / "fit.h5") as trace:
+        right = OLD["X"].mean(0) @ trace["posterior/second"][0, 0]
+    assert generate(tmp_path, "new.json", fit="fit.h5")["shift"] == pytest.approx(right)

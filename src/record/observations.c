@@ -48,6 +48,7 @@ static void find_in_program(const search *s)
     if (!log_lik)
         return;
     found->jacobian = log_lik->jacobian;
+    add_digests(s->fit, log_lik->qualifiers, &found->qualifiers);
     add_variates(s, log_lik->observed, false, NULL);
     if (found->sources.count == 0)
         add_variates(s, log_lik->observed, true, NULL);
@@ -103,6 +104,30 @@ static leap_likeness find_all(leap_digests a, leap_digests b, bool only_namesake
         }
     }
     return least;
+}
+
+leap_status leap_observations_check_fitted(const leap_fitted *fit, const leap_ast *program,
+                                           leap_digests given, const char *variable,
+                                           leap_error *err)
+{
+    leap_fitted other = *fit;
+    other.ast = program;
+    other.digests = given;
+    leap_observations found;
+    const leap_status st = leap_observations_find(&other, variable, &found, err);
+    int n_unseen = 0;
+    const char *name = NULL;
+    for (int i = 0; fit->digests.count > 0 && i < found.sources.count; i++) {
+        if (look_for(&found.sources.items[i], fit->digests) == LEAP_DIGESTS_DIFFER &&
+            n_unseen++ == 0)
+            name = found.sources.items[i].name;
+    }
+    if (st != LEAP_OK || !name || (found.is_uncertain && n_unseen < found.sources.count))
+        return st;
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "%s is of %s, but none of the data that %s was fitted to has those values in "
+                     "that order; write it in terms of the run's own data, and give those",
+                     variable, name, fit->path);
 }
 
 static leap_likeness least_of(leap_likeness a, leap_likeness b)
@@ -162,6 +187,8 @@ leap_likeness leap_observations_compare(const leap_observations *a, const leap_o
     if (find_all(a->selectors, b->selectors, is_uncertain, &selector) == LEAP_DIGESTS_DIFFER ||
         find_all(b->selectors, a->selectors, is_uncertain, &selector) == LEAP_DIGESTS_DIFFER)
         leap_error_set(why, "%s picks or scales the elements of %s differently", selector, name);
+    else if (find_all(a->qualifiers, b->qualifiers, true, &selector) == LEAP_DIGESTS_DIFFER)
+        leap_error_set(why, "%s, which censors %s or counts its trials, differs", selector, name);
     else if (!is_uncertain && a->order != b->order)
         leap_error_set(why, "they take different elements of %s, or in a different order", name);
     else if (!is_uncertain && (a->jacobian ? 0 : a->form) != (b->jacobian ? 0 : b->form))

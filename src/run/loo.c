@@ -118,6 +118,31 @@ static leap_status check_observations(comparison *c, int index, const char *mode
     return st;
 }
 
+static bool is_transposed(const leap_shape *a, const leap_shape *b)
+{
+    return a->rank == 2 && b->rank == 2 && a->dims[0] == b->dims[1] && a->dims[0] != b->dims[0] &&
+           a->dims[0] > 1 && b->dims[0] > 1;
+}
+
+static leap_status check_shape(const leap_loo_fit *fit, const leap_loo_fit *first, leap_error *err)
+{
+    const int64_t count = leap_shape_count(&fit->shape);
+    if (count == 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s: %s has no elements", fit->name, fit->variable);
+    if (count != leap_shape_count(&first->shape))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s has %" PRId64 " observations and %s has %" PRId64
+                         ", but only fits to the same observations can be compared",
+                         first->name, leap_shape_count(&first->shape), fit->name, count);
+    if (is_transposed(&fit->shape, &first->shape))
+        return LEAP_FAIL(
+            err, LEAP_BAD_INPUT,
+            "%s and %s do not have the same observations: one's %s is transposed. Give "
+            "--model programs that declare it alike",
+            first->name, fit->name, fit->variable);
+    return LEAP_OK;
+}
+
 /* Collective, and agreed. The trace stays open, since the fit's variable may be its. */
 static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error *err)
 {
@@ -131,16 +156,10 @@ static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error
             leap_comm_agree(c->world, leap_fitted_read(&c->fitted[index], trace->reader, err), err);
     if (st == LEAP_OK)
         st = estimate(c, trace, &job_options, fit, err);
+    if (st == LEAP_OK)
+        st = check_shape(fit, c->fits, err);
     if (st != LEAP_OK)
         return st;
-    const int64_t count = leap_shape_count(&fit->shape);
-    if (count == 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s: %s has no elements", fit->name, fit->variable);
-    if (count != leap_shape_count(&c->fits->shape))
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "%s has %" PRId64 " observations and %s has %" PRId64
-                         ", but only fits to the same observations can be compared",
-                         c->fits->name, leap_shape_count(&c->fits->shape), fit->name, count);
     if (c->is_root && c->options->traces.count > 1)
         st = check_observations(c, index, job_options.input, err);
     st = leap_comm_agree(c->world, st, err);

@@ -10,8 +10,10 @@
 #include <string.h>
 
 #include "engine/dropped.h"
+#include "engine/program_impl.h"
 #include "job/budget.h"
 #include "job/inputs.h"
+#include "record/observations.h"
 
 /* A block's working memory, and that of the threads' draws, are each at most this, and at most a
  * part of the rank's memory. */
@@ -80,7 +82,12 @@ static leap_status check_data(recomputation *r, leap_error *err)
                              "and the options for reading them that its run had",
                              now->name, r->fit->name);
     }
-    return leap_arena_run(r->fitted->arena, add_digests, r, err);
+    const leap_status st =
+        r->is_own_program
+            ? LEAP_OK
+            : leap_observations_check_fitted(r->fitted, r->job->program->whole,
+                                             r->job->info->digests, r->fit->variable, err);
+    return st == LEAP_OK ? leap_arena_run(r->fitted->arena, add_digests, r, err) : st;
 }
 
 static leap_status find_rows(recomputation *r, leap_error *err)

@@ -39,7 +39,11 @@ KINDS = [
     ["bernoulli_logit_lpmf(y[n] > 2 | a)"],
     ["normal_lpdf(log(other[n]) | a, 9) - log(other[n])"],
 ]
-TERMS = [term for kind in KINDS for term in kind]
+QUALIFIED = [
+    "at[n] > 6 ? normal_lccdf(y[n] | a, 9) : normal_lpdf(y[n] | a, 9)",
+    "binomial_logit_lpmf(same[n] | at[n] + 5, a)",
+]
+TERMS = [term for kind in KINDS for term in kind] + QUALIFIED
 PROGRAM = f"""
 functions {{ real own_lpdf(real v, real m) {{ return normal_lpdf(log(v) | m, 9) - log(v); }} }}
 data {{ int N; vector[N] y, x, u; array[N] int same, other, at; }}
@@ -117,6 +121,31 @@ def test_other_observations_are_refused(folder, kind, cause):
 )
 def test_one_program_on_other_data_is_refused(folder, term, trace):
     loo(as_log_lik(folder, term), as_log_lik(folder, term, trace), status=2)
+
+
+@pytest.mark.parametrize("term", QUALIFIED)
+def test_other_censoring_or_trials_are_other_observations(folder, term):
+    own, other = as_log_lik(folder, term), as_log_lik(folder, term, "predictors")
+    assert "at, which censors" in loo(own, other, status=2)
+    loo(own, as_log_lik(folder, TERMS[0], "predictors"))
+
+
+def test_a_transposed_log_likelihood_is_in_another_order(folder):
+    draws = np.random.default_rng(0).normal(size=(1, 100, 3, 4))
+    for name, values in (("wide", draws), ("tall", draws.swapaxes(2, 3))):
+        groups = {"log_likelihood": {"k": values}}
+        arviz.from_dict({"a": draws[:, :, 0, 0]}, **groups).to_netcdf(folder / f"{name}.nc")
+    assert "transposed" in loo(folder / "wide.nc", folder / "tall.nc", status=2)
+
+
+def test_an_outcome_under_another_name_must_be_the_fit_s(folder):
+    (folder / "renamed.stan").write_text("""data { int N; vector[N] z; } parameters { real a; }
+        generated quantities { vector[N] log_lik;
+          for (n in 1:N) log_lik[n] = normal_lpdf(z[n] | a, 9); }""")
+    words = ["loo", "fit.h5", "--model", "renamed.stan", "--set"]
+    leapshard(*words, f"z={Y.tolist()}", cwd=folder)
+    done = leapshard(*words, f"z={np.roll(Y, 1).tolist()}", cwd=folder, status=2)
+    assert "log_lik is of z, but none of the data" in done.stderr
 
 
 def test_a_program_that_is_given_decides(folder):

@@ -11,6 +11,8 @@ static const double bad_r_hat = 1.05, bad_ess = 100, bad_divergences = 0.01;
 static const double bad_log_ratio_sd = 1;
 /* Between the log marginal likelihoods of SMC's populations. */
 static const double most_evidence_sd = 1;
+/* Of a standard deviation, as a part of it. With an ESS of 400, a normal gives 0.035. */
+static const double most_sd_error = 0.1;
 /* A chain with fewer draws says little of itself. */
 enum { LEAST_BFMI_DRAWS = 100 };
 
@@ -71,6 +73,39 @@ static leap_gravity find_outside(const leap_diagnosis *d, leap_finding *f)
     return grade(false, d->n_outside > 0);
 }
 
+leap_finding leap_finding_of_lost_starts(int64_t n_lost, int64_t n_starts)
+{
+    leap_finding f = {.gravity = grade(n_lost > 0, false)};
+    STATE(&f, "%" PRId64 " of %" PRId64 " starts found no mode, so this one may be only local",
+          n_lost, n_starts);
+    ADVISE(&f, "run more `--chains`, to see whether any finds a higher one");
+    return f;
+}
+
+leap_finding leap_finding_of_lower_starts(int64_t n_lower, int64_t n_starts)
+{
+    leap_finding f = {.gravity = grade(n_lower > 0, false)};
+    STATE(&f, "%" PRId64 " of %" PRId64 " starts ended at a lower mode, so there are several",
+          n_lower, n_starts);
+    ADVISE(&f, "this is the highest that was found. To weigh them, use `leapshard sample "
+               "--algorithm smc`");
+    return f;
+}
+
+static leap_gravity find_lost_starts(const leap_diagnosis *d, leap_finding *f)
+{
+    *f = leap_finding_of_lost_starts(
+        leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_LOST_STARTS), d->n_chains);
+    return f->gravity;
+}
+
+static leap_gravity find_lower_starts(const leap_diagnosis *d, leap_finding *f)
+{
+    *f = leap_finding_of_lower_starts(
+        leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_LOWER_STARTS), d->n_chains);
+    return f->gravity;
+}
+
 /* Those of an approximation are independent, and agree whatever its error. */
 static bool are_chains(const leap_diagnosis *d)
 {
@@ -105,6 +140,17 @@ static leap_gravity find_moved(const leap_diagnosis *d, leap_finding *f)
     ADVISE(f, "the posterior may have several modes, which R-hat no longer shows. Run more "
               "`--chains`, to see whether any finds a better one");
     return grade(d->n_moved > 0, false);
+}
+
+static leap_gravity find_climbers(const leap_diagnosis *d, leap_finding *f)
+{
+    const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_CLIMBING);
+    STATE(f,
+          "the log density of %" PRId64 " of %" PRId64
+          " chains was still rising when warm-up ended",
+          count, d->n_chains);
+    ADVISE(f, "give a longer `--warmup`");
+    return grade(count > 0, false);
 }
 
 static leap_gravity find_divergences(const leap_diagnosis *d, leap_finding *f)
@@ -178,6 +224,30 @@ static leap_gravity find_imprecise_means(const leap_diagnosis *d, leap_finding *
 static leap_gravity find_imprecise_tails(const leap_diagnosis *d, leap_finding *f)
 {
     return find_imprecision(d, true, f);
+}
+
+/* ESS and R-hat are of ranks, and so pass however few draws decide the moments. */
+static leap_gravity find_heavy_tails(const leap_diagnosis *d, leap_finding *f)
+{
+    const leap_trace_entry *entries = leap_trace_reader_contents(d->reader)->entries;
+    double worst = most_sd_error;
+    for (int64_t i = 0; are_chains(d) && i < d->checked->n_rows; i++) {
+        const leap_summary_row *row = &d->checked->rows[i];
+        const leap_statistics *s = &row->statistics;
+        if (entries[row->variable].is_parameter && s->ess_bulk >= LEAP_LEAST_ESS &&
+            s->ess_tail >= LEAP_LEAST_ESS && s->mcse_sd > worst * s->sd) {
+            worst = s->mcse_sd / s->sd;
+            f->row = row;
+        }
+    }
+    STATE(f,
+          "the tail of @ is so heavy that a few draws decide its standard deviation, whose Monte "
+          "Carlo error is %.0f%% or more",
+          100.0 * worst);
+    ADVISE(f,
+           "report its quantiles in place of its mean and standard deviation, or give it a prior "
+           "with a lighter tail");
+    return f->row ? LEAP_GRAVITY_NOTE : LEAP_GRAVITY_NONE;
 }
 
 static leap_gravity find_missed_ess(const leap_diagnosis *d, leap_finding *f)
@@ -307,11 +377,12 @@ static leap_gravity find_unchecked(const leap_diagnosis *d, leap_finding *f)
 
 /* Only the first needs no draws. */
 static finder *const finders[] = {
-    find_unfinished,      find_approximation, find_outside,      find_too_few,
-    find_lost_modes,      find_many_modes,    find_rare_modes,   find_stuck,
-    find_moved,           find_divergences,   find_disagreement, find_imprecise_means,
-    find_imprecise_tails, find_missed_ess,    find_low_bfmi,     find_no_evidence,
-    find_spread_evidence, find_rejections,    find_not_finite,   find_deep_trees,
+    find_unfinished,      find_approximation, find_outside,         find_lost_starts,
+    find_lower_starts,    find_too_few,       find_lost_modes,      find_many_modes,
+    find_rare_modes,      find_stuck,         find_moved,           find_climbers,
+    find_divergences,     find_disagreement,  find_imprecise_means, find_imprecise_tails,
+    find_heavy_tails,     find_missed_ess,    find_low_bfmi,        find_no_evidence,
+    find_spread_evidence, find_rejections,    find_not_finite,      find_deep_trees,
     find_unchecked,
 };
 static_assert(LEAP_COUNT(finders) <= LEAP_MOST_FINDINGS, "the list has room for each");

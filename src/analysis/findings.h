@@ -12,7 +12,7 @@ typedef enum {
     LEAP_GRAVITY_BAD,
 } leap_gravity;
 
-enum { LEAP_FINDING_BYTES = 400, LEAP_MOST_FINDINGS = 24 };
+enum { LEAP_FINDING_BYTES = 400, LEAP_MOST_FINDINGS = 28 };
 
 /* The texts are our own, and begin in lower case. Backquotes enclose code, and @ stands for the
  * name of the row. */
@@ -32,7 +32,9 @@ typedef struct {
 /* The rows are those of the diagnosis's summary. */
 void leap_findings_list(const leap_diagnosis *diagnosis, leap_findings *findings);
 
-/* One of those, for a command that judges nothing else. reason may be NULL. */
+/* Some of those, for a command that judges nothing else. reason may be NULL. */
+leap_finding leap_finding_of_lost_starts(int64_t n_lost, int64_t n_starts);
+leap_finding leap_finding_of_lower_starts(int64_t n_lower, int64_t n_starts);
 leap_finding leap_finding_of_rejections(int64_t n_rejected, int64_t n_draws, const char *reason);
 
 /* As a line of plain text, unless its gravity is none. */

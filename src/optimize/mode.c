@@ -103,26 +103,14 @@ static int64_t choose_best(const search *s)
     return best;
 }
 
-static void warn_of_others(const search *s, double lp)
+static void count_others(const search *s, leap_mode *mode)
 {
-    const int64_t n_chains = s->job->options->n_chains;
-    int64_t n_lost = 0, n_lower = 0;
-    for (const ending *e = s->endings; e < s->endings + n_chains; e++) {
+    for (const ending *e = s->endings; e < s->endings + s->job->options->n_chains; e++) {
         if (e->outcome != LEAP_CLIMB_CONVERGED)
-            n_lost++;
-        else if (lp - e->lp > lp_tolerance + lp_relative_tolerance * fabs(lp))
-            n_lower++;
+            mode->n_lost_starts++;
+        else if (mode->lp - e->lp > lp_tolerance + lp_relative_tolerance * fabs(mode->lp))
+            mode->n_lower_starts++;
     }
-    if (n_lost > 0)
-        leap_job_warn(s->job,
-                      "%" PRId64 " of %" PRId64 " starts found no mode, so this one may "
-                      "be only local",
-                      n_lost, n_chains);
-    if (n_lower > 0)
-        leap_job_warn(s->job,
-                      "%" PRId64 " of %" PRId64 " starts ended at a lower mode, so there "
-                      "are several; this is the highest that was found",
-                      n_lower, n_chains);
 }
 
 /* Collective, and agreed. */
@@ -157,7 +145,7 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
                 "converged to lp %.10g in %" PRId64 " iteration%s, from %" PRId64 " gradient%s\n",
                 mode->lp, mode->n_iterations, leap_plural(mode->n_iterations), mode->n_gradients,
                 leap_plural(mode->n_gradients));
-    warn_of_others(s, mode->lp);
+    count_others(s, mode);
     return LEAP_OK;
 }
 

@@ -10,10 +10,11 @@ typedef struct {
     double *position;  /* [n_parameters] */
     double *variances; /* [n_parameters], the optimiser's rough estimates */
     int64_t n_iterations;
-    int64_t n_gradients; /* over all the chains */
+    int64_t n_gradients;                   /* over all the chains */
+    int64_t n_lost_starts, n_lower_starts; /* that found no mode, and that found a lower one */
 } leap_mode;
 
-/* Collective, and agreed. Gives the highest mode that a chain reached, and warns if they differ.
+/* Collective, and agreed. Gives the highest mode that a chain reached.
  * Fails, saying why, if none did. The caller frees the mode, after a failure too. */
 leap_status leap_mode_find(leap_job *job, leap_mode *mode, leap_error *err);
 void leap_mode_free(leap_mode *mode);

@@ -225,7 +225,7 @@ static void pool_rejections(leap_record *record, const leap_job *job)
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
                               bool is_finished, leap_error *err)
 {
-    enum { N_COUNTERS = 7 };
+    enum { N_COUNTERS = 10 };
     pool_rejections(record, job);
     const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
     leap_trace_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + LEAP_EVIDENCE_ATTRIBUTES] = {
@@ -236,6 +236,9 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
         {LEAP_DIAGNOSIS_AT_MAX_DEPTH, .integer = record->n_at_max_depth},
         {LEAP_DIAGNOSIS_REJECTED, .integer = record->n_rejected},
         {LEAP_DIAGNOSIS_LACKS_ESS, .integer = record->lacks_ess},
+        {LEAP_DIAGNOSIS_CLIMBING, .integer = record->n_climbing},
+        {LEAP_DIAGNOSIS_LOST_STARTS, .integer = record->n_lost_starts},
+        {LEAP_DIAGNOSIS_LOWER_STARTS, .integer = record->n_lower_starts},
     };
     int64_t *times = record->times.setup_s > 0
                          ? leap_times_gather(&record->times, job, attributes + N_COUNTERS)

@@ -45,10 +45,12 @@ typedef struct {
     leap_evidence evidence; /* of a run of SMC that has finished */
 
     /* For the findings. The first two are this group's, until closing makes them the run's. */
-    int64_t n_rejected;                  /* draws, in their generated quantities */
-    leap_error rejection;                /* why one of those was, or else empty */
-    int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
-    bool lacks_ess;                      /* on rank 0: for --until-ess, at the end of --draws */
+    int64_t n_rejected;                    /* draws, in their generated quantities */
+    leap_error rejection;                  /* why one of those was, or else empty */
+    int64_t n_divergent, n_at_max_depth;   /* iterations after warm-up */
+    int64_t n_climbing;                    /* chains, when warm-up ended */
+    int64_t n_lost_starts, n_lower_starts; /* of laplace, as in leap_mode */
+    bool lacks_ess;                        /* on rank 0: for --until-ess, at the end of --draws */
 
     /* Set by a run whose chains make their draws in step, outside the engine. */
     bool computes_draws;

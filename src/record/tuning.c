@@ -12,9 +12,10 @@
 #include "job/meeting.h"
 #include "kernels/history.h"
 #include "record/record.h"
+#include "warmup/warmup.h"
 
 typedef struct {
-    leap_tuned *tuned;
+    leap_record *record;
     const leap_tuned *warm_start;
 } collection;
 
@@ -38,13 +39,14 @@ static const double *find_position(const leap_tuned *warm_start, const leap_chai
 
 static void collect_chain(const collection *all, const leap_chain *chain, int64_t c)
 {
-    const leap_tuned *tuned = all->tuned;
+    const leap_tuned *tuned = &all->record->tuned;
     const int64_t n = tuned->n_parameters;
     const leap_chain_state *state = chain->state;
     *leap_tuned_at(tuned, LEAP_TUNED_ITERATIONS, c) = (double)state->adaptation.n_warmup;
     *leap_tuned_at(tuned, LEAP_TUNED_RESTARTS, c) = state->adaptation.n_restarts;
     *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, c) = state->step_size;
     *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
+    all->record->n_climbing += leap_warmup_left_climbing(chain);
     double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
     const double *found = find_position(all->warm_start, chain, c);
     if (found)
@@ -61,7 +63,7 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
                            leap_error *err)
 {
     const collection *all = context;
-    leap_tuned *tuned = all->tuned;
+    leap_tuned *tuned = &all->record->tuned;
     *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
     for (int64_t c = 0; c < n_chains; c++)
         tuned->rank = chains[c].state->rank > tuned->rank ? chains[c].state->rank : tuned->rank;
@@ -71,10 +73,10 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
     return st;
 }
 
-leap_status leap_tuning_collect(const leap_job *job, const leap_sampler_settings *settings,
-                                leap_tuned *tuned, leap_error *err)
+leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_error *err)
 {
-    return leap_meeting_hold(job, settings, collect, &(collection){tuned, &job->warm_start}, err);
+    return leap_meeting_hold(job, &record->settings, collect,
+                             &(collection){record, &job->warm_start}, err);
 }
 
 void leap_tuning_describe(const leap_tuned *tuned)

@@ -3,12 +3,12 @@
 #ifndef LEAP_RECORD_TUNING_H
 #define LEAP_RECORD_TUNING_H
 
-#include "job/job.h"
+#include "record/record.h"
 
-/* Collective, and agreed. For chains that have warmed up and settled. Fills *tuned on rank 0. */
-leap_status leap_tuning_collect(const leap_job *job, const leap_sampler_settings *settings,
-                                leap_tuned *tuned, leap_error *err);
-/* Says in one line what it holds. */
+/* Collective, and agreed. For chains that have warmed up and settled. Fills the record's tuned and
+ * n_climbing on rank 0. */
+leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_error *err);
+/* Says in one line what warm-up has learnt. */
 void leap_tuning_describe(const leap_tuned *tuned);
 
 /* Collective, and agreed. Reads and checks the trace of --warm-start, into the job. */

@@ -81,6 +81,8 @@ static leap_status write_trace(approximation *a, leap_error *err)
     st = leap_comm_agree(job->grid.world, st, err);
     const int64_t n_gradients = a->mode.n_gradients + a->curvature.n_gradients +
                                 !a->options.skips_lp * a->options.n_chains * a->options.n_draws;
+    a->record.n_lost_starts = a->mode.n_lost_starts;
+    a->record.n_lower_starts = a->mode.n_lower_starts;
     leap_error close_err;
     const leap_status closed = leap_record_close(&a->record, job, n_gradients, st == LEAP_OK,
                                                  st == LEAP_OK ? err : &close_err);

@@ -1,6 +1,7 @@
 /* The mode of the log density, as the values of a draw there. */
 #include <inttypes.h>
 
+#include "analysis/findings.h"
 #include "engine/values_json.h"
 #include "io/json_print.h"
 #include "job/whole_draw.h"
@@ -49,12 +50,24 @@ static leap_status print(const leap_job *job, const leap_mode *mode, leap_error 
     return st;
 }
 
+static void warn_of_other_starts(const leap_job *job, const leap_mode *mode)
+{
+    const leap_finding findings[] = {
+        leap_finding_of_lost_starts(mode->n_lost_starts, job->options->n_chains),
+        leap_finding_of_lower_starts(mode->n_lower_starts, job->options->n_chains),
+    };
+    for (size_t i = 0; leap_job_is_root(job) && i < LEAP_COUNT(findings); i++)
+        leap_finding_print(&findings[i], leap_messages());
+}
+
 static leap_status optimize(leap_job *job, leap_error *err)
 {
     leap_mode mode;
     leap_status st = leap_mode_find(job, &mode, err);
-    if (st == LEAP_OK)
+    if (st == LEAP_OK) {
+        warn_of_other_starts(job, &mode);
         st = check(job, &mode, err);
+    }
     if (st == LEAP_OK && job->grid.group_index == 0)
         st = print(job, &mode, err);
     leap_mode_free(&mode);

@@ -5,18 +5,20 @@
 #include <omp.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/console.h"
 #include "io/shape.h"
 #include "job/job.h"
 
-enum { BAR_WIDTH = 20, COLUMNS_FOR_BAR = 80 };
+enum { BAR_WIDTH = 20, COLUMNS_FOR_BAR = 80, TICK_S = 1 };
 
 leap_progress leap_progress_begin(int64_t n_warmup, int64_t n_iterations, int64_t n_done)
 {
     return (leap_progress){
         .n_warmup = n_warmup,
         .n_iterations = n_iterations,
+        .n_done = n_done,
         .n_columns = leap_console_count_columns(),
         .begin_s = omp_get_wtime(),
         .older = {.n_iterations = n_done},
@@ -90,8 +92,9 @@ static void follow_warmup(leap_progress *progress, int64_t n_done)
     }
 }
 
-void leap_progress_update(leap_progress *progress, int64_t n_done, int64_t n_divergent)
+static void show_if_due(leap_progress *progress)
 {
+    const int64_t n_done = progress->n_done;
     if (progress->is_open)
         follow_warmup(progress, n_done);
     const double time_s = omp_get_wtime() - progress->begin_s;
@@ -101,14 +104,62 @@ void leap_progress_update(leap_progress *progress, int64_t n_done, int64_t n_div
     }
     if (time_s < progress->next_s || n_done == progress->n_iterations)
         return;
-    show(progress, time_s, n_done, n_divergent);
+    show(progress, time_s, n_done, progress->n_divergent);
     progress->has_shown = true;
     const double log_interval_s = fmin(fmax(time_s / 4.0, 5.0), 600.0);
     progress->next_s = time_s + (progress->n_columns > 0 ? 0.1 : log_interval_s);
 }
 
-void leap_progress_clear(const leap_progress *progress)
+void leap_progress_update(leap_progress *progress, int64_t n_done, int64_t n_divergent)
 {
+#pragma omp critical(leap_progress)
+    {
+        progress->n_done = n_done;
+        progress->n_divergent = n_divergent;
+        progress->is_fresh = true;
+        show_if_due(progress);
+    }
+}
+
+void leap_progress_set_stage(leap_progress *progress, const char *stage)
+{
+#pragma omp critical(leap_progress)
+    snprintf(progress->stage, sizeof progress->stage, "%s", stage);
+}
+
+static void *tick(void *context)
+{
+    leap_progress *progress = context;
+    for (;;) {
+        struct timespec end;
+        clock_gettime(CLOCK_MONOTONIC, &end);
+        end.tv_sec += TICK_S;
+        if (sem_clockwait(&progress->ticker_must_end, CLOCK_MONOTONIC, &end) == 0)
+            return NULL;
+#pragma omp critical(leap_progress)
+        {
+            if (!progress->is_fresh)
+                show_if_due(progress);
+            progress->is_fresh = false;
+        }
+    }
+}
+
+/* If no thread can be had, the run goes on with fewer lines. */
+void leap_progress_keep_ticking(leap_progress *progress)
+{
+    sem_init(&progress->ticker_must_end, 0, 0);
+    progress->has_ticker = pthread_create(&progress->ticker, NULL, tick, progress) == 0;
+}
+
+void leap_progress_clear(leap_progress *progress)
+{
+    if (progress->has_ticker) {
+        sem_post(&progress->ticker_must_end);
+        pthread_join(progress->ticker, NULL);
+        sem_destroy(&progress->ticker_must_end);
+        progress->has_ticker = false;
+    }
     if (progress->has_shown && progress->n_columns > 0)
         fprintf(leap_messages(), "\r%*s\r", progress->n_columns - 1, "");
 }

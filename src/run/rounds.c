@@ -54,7 +54,6 @@ static void show_progress(leap_sampling_run *s)
 bool leap_rounds_interrupt(void *run)
 {
     leap_sampling_run *s = run;
-#pragma omp critical(leap_progress)
     show_progress(s);
     return leap_stop_signal() || (find_stop_reason(s) && omp_get_wtime() >= s->earliest_limit_s);
 }
@@ -189,9 +188,12 @@ leap_status leap_rounds_meet(leap_sampling_run *s, leap_error *err)
     leap_tempering now = {0};
     if (st == LEAP_OK)
         st = leap_agenda_meet(&s->record, s->job, &s->has_enough, &now, err);
-    if (leap_rounds_are_of_smc(s))
-        snprintf(s->progress.stage, sizeof s->progress.stage, "pass %d of 2, temperature %.3g of 1",
+    if (leap_rounds_are_of_smc(s)) {
+        char stage[sizeof s->progress.stage];
+        snprintf(stage, sizeof stage, "pass %d of 2, temperature %.3g of 1",
                  now.is_scouting ? 1 : 2, now.temperature);
+        leap_progress_set_stage(&s->progress, stage);
+    }
     if (s->record.times.setup_s > 0)
         s->record.times.meetings_s += omp_get_wtime() - begin_s;
     if (st != LEAP_OK || !have_drawn)

@@ -21,9 +21,11 @@ enum { TRIAL_STEPS = 32 };
 /* A start that is this short is not shown, and is finished whatever the time limit. */
 static const double short_start_s = 1.0;
 
-static void show_stage(leap_sampling_run *s, const char *stage)
+/* The library's caller may not expect messages from a thread that it did not ask for. */
+static void keep_ticking(leap_sampling_run *s)
 {
-    snprintf(s->progress.stage, sizeof s->progress.stage, "%s", stage);
+    if (leap_job_is_root(s->job) && s->options.owns_process)
+        leap_progress_keep_ticking(&s->progress);
 }
 
 /* Collective, and agreed. Gives the engine its chains, new or as they were. */
@@ -31,15 +33,15 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
 {
     leap_job *job = s->job;
     if (s->record.past.has_chains) {
-        show_stage(s, "restoring the chains");
+        leap_progress_set_stage(&s->progress, "restoring the chains");
         leap_status st = leap_snapshot_restore_chains(&s->record, job, &s->counts, err);
         if (job->grid.group_index > 0)
             s->counts = (leap_snapshot_counts){0};
         return st;
     }
-    show_stage(s, "finding starting points");
+    leap_progress_set_stage(&s->progress, "finding starting points");
     leap_status st = leap_start_find(job, &s->counts.n_start_gradients, err);
-    show_stage(s, "approaching the typical set");
+    leap_progress_set_stage(&s->progress, "approaching the typical set");
     if (st == LEAP_OK && s->record.settings.n_warmup > 0 && !leap_rounds_are_of_smc(s) &&
         s->options.algorithm != LEAP_ALGORITHM_METROPOLIS)
         st = leap_approach(job, &s->counts.n_start_gradients, err);
@@ -55,7 +57,7 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
 static leap_status take_first_steps(leap_sampling_run *s, leap_error *err)
 {
     leap_job *job = s->job;
-    show_stage(s, "taking the first steps");
+    leap_progress_set_stage(&s->progress, "taking the first steps");
     leap_status st = leap_search_create(job, &s->record.settings, &s->search, err);
     if (st == LEAP_OK && s->search)
         st = leap_search_advance(s->search, 0.0, &s->batch, err);
@@ -78,6 +80,7 @@ static leap_status begin(leap_sampling_run *s, leap_error *err)
     s->progress.next_s = short_start_s;
     s->earliest_limit_s = s->progress.begin_s + short_start_s;
     leap_engine_set_interrupter(job->engine, (leap_interrupter){leap_rounds_interrupt, s});
+    keep_ticking(s);
     st = begin_chains(s, err);
     s->record.times.setup_s = omp_get_wtime() - s->record.times.begin_s;
     if (st == LEAP_OK)
@@ -102,17 +105,19 @@ static leap_status sample_and_save(leap_sampling_run *s, leap_error *err)
                                       n_chains * leap_sampler_count_iterations(settings), n_done);
     s->progress.is_open = job->options->n_warmup == LEAP_AUTO;
     if (leap_rounds_are_of_smc(s))
-        show_stage(s, s->search ? "looking for modes" : "tempering");
+        leap_progress_set_stage(&s->progress, s->search ? "looking for modes" : "tempering");
+    keep_ticking(s);
     leap_status st = leap_rounds_run(s, err);
     leap_stop_enter(LEAP_STOP_ENDING);
     st = leap_rounds_checkpoint(s, leap_comm_agree(job->grid.world, st, err), err);
+    leap_progress_clear(&s->progress);
     if (s->has_enough)
         s->progress.n_iterations = s->totals[N_ITERATIONS];
     if (leap_job_is_root(job))
         leap_progress_end(&s->progress, s->totals[N_ITERATIONS], s->totals[N_DIVERGENT]);
     if (st == LEAP_OK && settings->n_parameters > 0 &&
         leap_trace_count_committed(s->record.trace) > 0)
-        st = leap_tuning_collect(job, settings, &s->record.tuned, err);
+        st = leap_tuning_collect(&s->record, job, err);
     return st;
 }
 

@@ -123,7 +123,7 @@ static void restart(const leap_chain *chain, const leap_party *best, double gap)
     const leap_chain_state own = *chain->state;
     const leap_chain *host = best->members[own.id % (uint64_t)best->n_members].chain;
     fprintf(leap_messages(),
-            "warning: chain %" PRIu64 " was stuck where the log probability is at least "
+            "chain %" PRIu64 " was stuck where the log probability is at least "
             "%.3g lower, so it goes on warming up from where chain %" PRIu64 " is\n",
             own.id + 1, gap, host->state->id + 1);
     memcpy(chain->vectors, host->vectors,

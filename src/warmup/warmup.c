@@ -1,9 +1,7 @@
 #include "warmup/warmup.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-#include "base/console.h"
 #include "io/shape.h"
 #include "warmup/steps.h"
 #include "warmup/stranded.h"
@@ -153,17 +151,12 @@ static void learn(const meeting *m, const leap_party *party)
     }
 }
 
-static void warn_of_climbers(const leap_parties *all)
+bool leap_warmup_left_climbing(const leap_chain *chain)
 {
-    int64_t n_climbing = 0;
-    for (int64_t p = 0; p < all->count; p++)
-        n_climbing += !leap_party_has_arrived(&all->parties[p]);
-    if (n_climbing > 0)
-        fprintf(leap_messages(),
-                "warning: the log density of %" PRId64
-                " of the chains was still rising when warm-up "
-                "ended; give a longer --warmup\n",
-                n_climbing);
+    const leap_sampler_settings *settings = chain->settings;
+    return settings->n_particles == 0 && settings->algorithm != LEAP_ALGORITHM_METROPOLIS &&
+           chain->state->adaptation.n_warmup >= EARLIEST_VERDICT &&
+           !leap_window_find(chain).has_arrived;
 }
 
 static void meet(const meeting *m)
@@ -178,8 +171,6 @@ static void meet(const meeting *m)
     for (int64_t p = 0; p < all.count; p++)
         leap_steps_pool(&all.parties[p]);
     if (m->chains[0].state->adaptation.is_ending) {
-        if (m->iteration >= EARLIEST_VERDICT)
-            warn_of_climbers(&all);
         end(m);
         return;
     }

@@ -19,4 +19,8 @@ typedef struct {
 void leap_warmup_meet(leap_arena *arena, const leap_warmup_options *options,
                       const leap_chain *chains, int64_t n_chains);
 
+/* For a chain whose warm-up has ended, by any algorithm: whether its log density was still rising
+ * then. False if that cannot be told. */
+bool leap_warmup_left_climbing(const leap_chain *chain);
+
 #endif

@@ -70,9 +70,8 @@ static void measure_moments(const leap_window *window, int64_t offset, double *m
     }
 }
 
-leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain)
+leap_window leap_window_find(const leap_chain *chain)
 {
-    const int64_t n = chain->settings->n_parameters;
     const int64_t n_records = chain->state->adaptation.n_records;
     leap_window window = {.chain = chain, .count = n_records};
     keep_last(&window, chain->settings->n_history);
@@ -91,6 +90,13 @@ leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain)
     } else {
         keep_last(&window, window.count / 2 > SHORTEST_CLIMB ? window.count / 2 : SHORTEST_CLIMB);
     }
+    return window;
+}
+
+leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain)
+{
+    const int64_t n = chain->settings->n_parameters;
+    leap_window window = leap_window_find(chain);
     window.mean = LEAP_NEW(arena, double, 4 * n);
     window.variance = window.mean + n;
     window.gradient_mean = window.mean + 2 * n;

@@ -15,7 +15,8 @@ typedef struct {
     double *mean, *variance, *gradient_mean, *gradient_variance;
 } leap_window;
 
-/* For a chain with at least two records. */
+/* Both are for a chain with at least two records. The first leaves out the means and variances. */
+leap_window leap_window_find(const leap_chain *chain);
 leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain);
 
 /* Of record k of the window. */

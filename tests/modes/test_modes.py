@@ -234,6 +234,15 @@ def test_the_highest_of_several_modes_is_kept(tmp_path):
     assert "starts ended at a lower mode" in result.stderr
 
 
+def test_the_report_of_an_approximation_knows_of_its_other_modes(tmp_path):
+    trace = tmp_path / "laplace.h5"
+    result = leapshard("laplace", *flawed(tmp_path, 8)[:-1], 16, "--output", trace)
+    finding = "of 16 starts ended at a lower mode"
+    assert result.stderr.count(finding) == 1
+    leapshard("report", trace)
+    assert finding in trace.with_suffix(".html").read_text()
+
+
 @pytest.mark.parametrize(
     ("flaw", "size", "status", "message"),
     [(3, 6, 1, "flat along a together with b"), (6, 6, 1, "kink"), (0, 1998, 2, "at most 2000")],

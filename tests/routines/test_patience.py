@@ -113,6 +113,16 @@ def test_a_signal_reaches_a_solver_on_any_rank(tmp_path, ranks, shards, threads)
     assert process.returncode == 75
 
 
+def test_progress_goes_on_while_the_first_rank_waits_for_another(tmp_path):
+    case = Case(tmp_path, SLOW, {**slow(), "below": [1, 1e9]})
+    words = case.sample_words("--init", 0, "--shards", 2, "--threads", 1)
+    command = launch(["timeout", 60, *launch([LEAPSHARD, *words], 2)])
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        has_shown = any("finding starting points, " in line for line in process.stderr)
+        process.terminate()
+    assert has_shown
+
+
 @pytest.mark.parametrize("ranks", [None, 2])
 def test_a_run_that_is_stopped_inside_solvers_is_the_same_run(tmp_path, ranks):
     """The limit of warm-up rejects some of its points, so it too must be resumed."""

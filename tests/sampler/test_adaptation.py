@@ -306,3 +306,25 @@ def test_until_ess_is_refused_where_it_could_never_end_a_run(tmp_path):
     assert "leave none" in model.sample("--until-ess", 100, "--keep", "log_lik", status=2)
     simulation = Model(tmp_path, "generated quantities { real z = std_normal_rng(); }")
     assert "without parameters" in simulation.sample("--until-ess", 100, status=2)
+
+
+def test_a_warm_up_that_ends_on_the_slope_is_a_finding(tmp_path):
+    """Single steps cannot follow so long and curved a ridge to its top in 50 iterations."""
+    program = """parameters { real x, y; }
+                 model { x ~ normal(30, 0.03); y ~ normal(square(x), 0.001); }"""
+    model = Model(tmp_path, program)
+    messages = model.sample("--warmup", 50, "--draws", 20, "--max-depth", 1)
+    assert model.read("posterior/x").min() < 29.8
+    finding = "of 4 chains was still rising"
+    assert finding in messages.partition("\nwrote ")[2]
+    leapshard("report", model.trace)
+    assert finding in model.trace.with_suffix(".html").read_text()
+
+
+@pytest.mark.parametrize(("sigma", "is_heavy"), [(0.3, False), (3, True)])
+def test_a_tail_whose_moments_rest_on_a_few_draws_is_a_finding(tmp_path, sigma, is_heavy):
+    """The kurtosis of these lognormals is 4.6 and 4e15."""
+    program = """data { real sigma; } parameters { real<lower=0> x; }
+                 model { x ~ lognormal(0, sigma); } generated quantities { real y = x^20; }"""
+    messages = Model(tmp_path, program, sigma=sigma).sample()
+    assert messages.count("warning") == messages.count("the tail of x is so heavy") == is_heavy

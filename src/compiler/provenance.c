@@ -87,18 +87,24 @@ static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap
 {
     leap_binding *variable = leap_trace_look_up(t, leap_base_name(place));
     leap_origin indices = {0};
+    bool is_rank = false;   /* as in `rank[order[n]] = n` */
     leap_set counted = {0}; /* the loops that give each iteration its own element */
     for (const leap_expr *part = place; part->kind != LEAP_EXPR_VARIABLE; part = part->args[0]) {
         for (int i = 0; i < part->n_indices; i++) {
             const leap_origin index = leap_trace_position(t, part->indices[i].first);
             indices = leap_origin_choose(t, indices, &index);
             indices.variate = leap_variate_pick(t, indices.variate, &index);
+            is_rank |=
+                index.is_order && !value.is_direct && leap_set_meets(value.loops, index.loops);
             counted = index.is_direct ? counted : leap_set_union(t->arena, counted, index.loops);
         }
     }
     leap_variate_place(t, &value, &indices.variate);
     if (place->kind != LEAP_EXPR_VARIABLE) {
-        value = leap_origin_join(t, leap_origin_choose(t, value, &indices), &variable->origin);
+        value = leap_origin_choose(t, value, &indices);
+        if (is_rank && value.parameters.count == 0)
+            leap_reduced_note_ranks(t, stmt, stmt->span, variable->type, &value);
+        value = leap_origin_join(t, value, &variable->origin);
         value.row_axes = variable->origin.row_axes;
     }
     value = add_control(t, value, variable->control);

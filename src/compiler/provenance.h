@@ -99,6 +99,7 @@ typedef struct {
     bool is_statistic;   /* parameters reach it only through a reduction of rows */
     bool is_row;         /* it comes from a few fixed rows of the data, such as their first */
     bool mixes_rows;     /* it is sorted or accumulated */
+    bool is_order;       /* it holds the places of the rows, as they are sorted */
     bool has_first;      /* an int, which is `first` in the first iteration of its loops */
     int64_t first;
 

@@ -188,6 +188,10 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
     result.row_axes |= sized_rows;
     result.is_row = has_only_rows && result.is_direct && !result.row_axes &&
                     result.parameters.count == 0 && result.loops.count == 0;
+    result.is_order = leap_calls_any(expr, "sort_indices_asc sort_indices_desc ") &&
+                      result.row_axes && result.parameters.count == 0;
+    if (result.is_order && args[0].is_order)
+        leap_reduced_note_ranks(t, expr, expr->span, expr->type, &result);
     result.mixes_rows |= leap_calls_any(
         expr, "sort_asc sort_desc sort_indices_asc sort_indices_desc cumulative_sum ");
     return result;

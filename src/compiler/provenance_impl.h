@@ -95,6 +95,9 @@ void leap_reduced_set_type(leap_tracer *t, leap_reduced *reduced, leap_type type
                            leap_origin *origin);
 /* Of an element or a row of an array, or a variable that holds one, that stands for all rows. */
 void leap_reduced_note_row(leap_tracer *t, leap_expr *expr, leap_origin *origin);
+/* Of the inverse of the order that sorts some rows. */
+void leap_reduced_note_ranks(leap_tracer *t, const void *node, leap_span span, leap_type type,
+                             leap_origin *origin);
 /* What has taken in the rows of a loop that has just ended. */
 void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable);
 /* Completes an operation's result with its rows, and with what it reduces. */

@@ -194,12 +194,22 @@ void leap_reduced_note_row(leap_tracer *t, leap_expr *expr, leap_origin *origin)
 }
 
 /* It keeps its rows or its parameters, so no trace can hold it. */
-static void note_unstorable(leap_tracer *t, const void *node, leap_span span, const char *name,
-                            leap_origin *origin)
+static leap_reduced *note_unstorable(leap_tracer *t, const void *node, leap_span span,
+                                     const char *name, leap_origin *origin)
 {
     leap_reduced *r = leap_reduced_note(t, node, name, span, origin);
     r->name = name;
     r->is_basic = true;
+    return r;
+}
+
+/* As indices, they only put sorted rows back, and so lay out the rows at hand. */
+void leap_reduced_note_ranks(leap_tracer *t, const void *node, leap_span span, leap_type type,
+                             leap_origin *origin)
+{
+    leap_reduced *r = note_unstorable(t, node, span, "ranking", origin);
+    r->is_int = type.kind == LEAP_TYPE_INT;
+    r->is_extensive = true;
 }
 
 /* Each row goes through all the rows, as for its rank or its group's mean, and not by weights that

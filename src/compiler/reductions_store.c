@@ -33,16 +33,15 @@ static bool is_safe(storer *s, leap_expr *term);
 
 static bool has_index(storer *s, leap_expr *container, int axis, leap_expr *index)
 {
-    const bool is_matrix = leap_type_is(container->type, LEAP_TYPE_MATRIX);
-    if (!leap_type_is(index->type, LEAP_TYPE_INT) || axis > is_matrix || !is_safe(s, index))
+    if (!leap_type_is(index->type, LEAP_TYPE_INT) || !is_safe(s, index))
         return false;
+    /* dims gives a row vector one row. */
+    axis += container->type.kind == LEAP_TYPE_ROW_VECTOR && axis == container->type.array_rank;
+    leap_expr *sizes = count(s, "dims", container);
+    sizes->type.array_rank = 1;
     require(s, index, LEAP_OPERATOR_GREATER, leap_tree_int(s->arena, index->span, 0));
     require(s, index, LEAP_OPERATOR_LESS_EQUAL,
-            count(s,
-                  !is_matrix ? "size"
-                  : axis     ? "cols"
-                             : "rows",
-                  container));
+            leap_tree_element(s->arena, sizes, leap_tree_int(s->arena, index->span, axis + 1)));
     return true;
 }
 

@@ -66,6 +66,18 @@ KEPT = {
     "function": ("real mid = middle(exp(x / 9));", "x - mid", x - np.exp(x0 / 9).mean()),
     "in_function": ("", "scale(square(x))", scaled(x**2, x0**2)),
     "in_rows": ("vector[N] r; for (n in 1:N) r[n] = x[n] / variance(x);", "r", x / x0.var(ddof=1)),
+    "of_array": (
+        """array[N, 3] real A = to_array_2d(X); vector[N] l;
+        for (n in 1:N) l[n] = A[n, 2] - mean(A[, 2]);""",
+        "l",
+        X[:, 0] - X0[:, 0].mean(),
+    ),
+    "of_row": ("row_vector[3] sums_X = ones_row_vector(N) * X;", "x / abs(sums_X[1])", x / 30),
+    "of_rows": (
+        "array[N] row_vector[3] B; for (n in 1:N) B[n] = X[n];",
+        "to_vector(B[, 2]) / sd(B[, 2])",
+        X[:, 0] / X0[:, 0].std(ddof=1),
+    ),
     "brms": (
         """matrix[N, 2] Xc; vector[2] means_X;
         for (i in 2:3) { means_X[i - 1] = mean(X[, i]); Xc[, i - 1] = X[, i] - means_X[i - 1]; }""",
@@ -132,6 +144,11 @@ KEPT = {
 ROW_WISE = {
     "state": ("real population = sum(y0);", "x / population", x / NEW["y0"].sum()),
     "turned_off": ("vector[N] f = x; if (J > 5) f /= quantile(f, 0.7);", "f", x),
+    "put_back": (
+        "array[N] int order = sort_indices_asc(y), back = sort_indices_asc(order);",
+        "x[order][back]",
+        x,
+    ),
     "sizes": ("", "x / N + size(x)", x / 7 + 7),
     "row_sums": ("vector[N] t; for (n in 1:N) t[n] = sum(X[n, 2:]);", "t", X.sum(1)),
     "row_loop": (
@@ -161,6 +178,12 @@ REFUSED = {
         "vector[N] R = zeros_vector(N); for (n in 1:N) for (i in 1:N) R[n] += x[i] < x[n];",
         "R",
         "R",
+    ),
+    "sorted_twice": ("", "to_vector(sort_indices_asc(sort_indices_asc(x)))", "ranking"),
+    "placed": (
+        "array[N] int by_x = sort_indices_desc(x); vector[N] p; for (n in 1:N) p[by_x[n]] = n;",
+        "p",
+        "ranking",
     ),
     "iterated": (
         "vector[N] h = x; for (i in 1:3) { vector[N] less = h / max(h); h = 3 * less; }",

@@ -7,7 +7,7 @@
 #include "compiler/provenance_impl.h"
 
 /* Past these, functions are left closed. */
-enum { MOST_CALL_DEPTH = 32, MOST_VISITS = 200000 };
+enum { MOST_CALL_DEPTH = 32, MOST_DEPTH = 1000, MOST_VISITS = 200000 };
 
 static void trace_statement(leap_tracer *t, leap_stmt *stmt);
 
@@ -338,10 +338,12 @@ static void trace_statement(leap_tracer *t, leap_stmt *stmt)
         return;
     leap_binding *bindings = t->bindings;
     t->clock++;
+    t->depth++;
     switch (stmt->kind) {
     case LEAP_STMT_DECLARE:
         trace_declaration(t, stmt);
-        return;
+        bindings = t->bindings;
+        break;
     case LEAP_STMT_ASSIGN:
         trace_assignment(t, stmt);
         break;
@@ -374,6 +376,7 @@ static void trace_statement(leap_tracer *t, leap_stmt *stmt)
         for (int i = 0; i < stmt->n_statements; i++)
             trace_statement(t, stmt->statements[i]);
     }
+    t->depth--;
     t->bindings = bindings;
 }
 
@@ -394,12 +397,12 @@ static const leap_function *own_function(leap_tracer *t, leap_expr *use)
 bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
                          leap_expr *const *given, leap_origin *result)
 {
-    if (!use->function || !use->function->body)
+    if (!use->function || !use->function->body || t->depth > MOST_DEPTH)
         return false;
-    int depth = 0;
+    int n_calls = 0;
     for (leap_activation *caller = t->activation; caller; caller = caller->outer) {
         caller->recurs |= caller->function->name == use->function->name;
-        if (caller->function->name == use->function->name || ++depth >= MOST_CALL_DEPTH ||
+        if (caller->function->name == use->function->name || ++n_calls >= MOST_CALL_DEPTH ||
             t->n_visits > MOST_VISITS)
             return false;
     }

@@ -236,9 +236,8 @@ static leap_set trace_callback(leap_tracer *t, leap_expr *expr, const leap_origi
                                                                              : (leap_set){0};
 }
 
-leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
+static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
 {
-    t->n_visits++;
     if (expr->kind == LEAP_EXPR_VARIABLE)
         return read_variable(t, expr);
     if (expr->kind == LEAP_EXPR_INDEX)
@@ -276,4 +275,13 @@ leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
         }
     }
     return result;
+}
+
+leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
+{
+    t->n_visits++;
+    t->depth++;
+    const leap_origin origin = trace_by_kind(t, expr);
+    t->depth--;
+    return origin;
 }

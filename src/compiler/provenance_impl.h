@@ -48,6 +48,7 @@ typedef struct {
     int statement; /* of the transformed data */
     int clock;     /* counts statements as they are written, however often they are visited */
     int n_visits, loop_depth, n_random;
+    int depth; /* of the expressions and statements that are being traced */
     leap_binding *bindings;
     const leap_binding *assigned; /* NULL, or the variable whose new value is being traced */
     leap_control *control;

@@ -264,12 +264,15 @@ def test_a_report_replaces_only_a_report(tmp_path):
         assert leapshard("report", trace).stdout.startswith(f"{tmp_path / 'fit.html'}: ")
     page = (tmp_path / "fit.html").read_text()
     (tmp_path / "mine.html").write_text("mine")
+    other = save(tmp_path / "other.h5", {"x": np.zeros((1, 1))})
     for flags, message in [
         (["-o", tmp_path / "mine.html"], "already exists"),
-        (["-o", trace, "--overwrite"], "is an HDF5 file"),
+        (["-o", trace, "--overwrite"], "is also an input"),
+        (["-o", other, "--overwrite"], "is an HDF5 file"),
         (["-o", tmp_path / "absent/a.html"], "folder does not exist"),
         (["--show", "y"], "--show names 'y'"),
     ]:
         assert message in leapshard("report", trace, *flags, status=2).stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["fit.h5", "fit.html", "mine.html"]
+    names = sorted(path.name for path in tmp_path.iterdir())
+    assert names == ["fit.h5", "fit.html", "mine.html", "other.h5"]
     assert [(tmp_path / name).read_text() for name in ["fit.html", "mine.html"]] == [page, "mine"]

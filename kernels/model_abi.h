@@ -37,12 +37,15 @@ typedef struct {
     int64_t steps[2 * LEAP_ORDER_DEPTH + 1];
 } leap_order;
 
+/* The loop has a fixed length, so that a GPU keeps an order in registers and not on a stack. */
 LEAP_HD bool leap_precedes(const leap_order *first, const leap_order *second)
 {
-    int i = 0;
-    while (i < 2 * LEAP_ORDER_DEPTH && first->steps[i] == second->steps[i])
-        i++;
-    return first->steps[i] < second->steps[i];
+    bool precedes = false;
+    for (int i = 2 * LEAP_ORDER_DEPTH; i >= 0; i--) {
+        if (first->steps[i] != second->steps[i])
+            precedes = first->steps[i] < second->steps[i];
+    }
+    return precedes;
 }
 
 /* A check in the program. In format, %v stands for the next value and %% for %. */

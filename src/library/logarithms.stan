@@ -27,7 +27,7 @@ real lmultiply1m(real a, real b) {
 // log is not finite. A test of the count would keep rows with unlike counts from being collapsed,
 // so an infinity gives way to a number whose double overflows.
 real count_times_log(real n, real x) {
-  return with_partials(2 * (n * (is_finite(x) ? 0.5 * x : -1.7e308)), x, n);
+  return with_partials((2 * n) * (is_finite(x) ? 0.5 * x : -1.7e308), x, n);
 }
 
 real logit(real p) {

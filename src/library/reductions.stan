@@ -73,9 +73,12 @@ real norm1(any x) {
 // sqrt(dot_self(x) / n), which is summed again on another scale if the squares are out of range.
 real root_of_squares(any x, real n) {
   real squares = dot_self(x);
-  real unit = squares > 1e300 ? 1e180 : squares < 1e-280 ? 1e-180 : 1.0;
-  if (unit != 1) squares = dot_self(x / unit);
-  return unit * sqrt(squares / n);
+  real root = sqrt(squares / n);
+  if (squares > 1e300 || squares < 1e-280) {
+    real unit = squares > 1 ? 1e180 : 1e-180;
+    root = unit * sqrt(dot_self(x / unit) / n);
+  }
+  return root;
 }
 
 real norm2(any x) {

@@ -27,7 +27,7 @@ parameters { real mu; }
 model {
   for (n in 1:N) {
     if (mu > wall[n]) reject("hit ", wall[n]);
-    if (mu > cliff[n]) fatal_error("passed ", cliff[n]);
+    // cliff
     real z = mu;
     int k = 0;
     while (k < reach[n] * mu) {
@@ -38,6 +38,8 @@ model {
   }
 }
 """
+# With this the rows run in order on every shard, so only the cases about it have it.
+CLIFF = 'if (mu > cliff[n]) fatal_error("passed ", cliff[n]);'
 
 STATISTICS = ["lp", "energy", "acceptance_rate", "step_size", "n_steps", "tree_depth", "diverging"]
 FIXED = ["--warmup", 0, "--step-size", 0.05, "--draws", 6, "--init", 0.5]
@@ -95,10 +97,11 @@ def regression(folder, n_rows=300):
     return GpuCase(folder, REGRESSION, regression_data(n_rows))
 
 
-def hazards(folder, wall=1e9, cliff=1e9, reach=0):
+def hazards(folder, wall=1e9, cliff=None, reach=0):
     """The hazard is in the last row, so that one shard alone meets it."""
-    data = {"wall": [1e9] * 299 + [wall], "cliff": [1e9] * 299 + [cliff]}
-    return GpuCase(folder, HAZARDS, {"N": 300, "reach": [0] * 299 + [reach], **data})
+    data = {"wall": [1e9] * 299 + [wall], "cliff": [1e9] * 299 + [cliff or 1e9]}
+    program = HAZARDS.replace("// cliff", CLIFF) if cliff else HAZARDS
+    return GpuCase(folder, program, {"N": 300, "reach": [0] * 299 + [reach], **data})
 
 
 def the_message(done):

@@ -9,7 +9,7 @@
 
 #include "io/file.h"
 
-enum { BLOCK_BYTES = 2048 };
+enum { BLOCK_BYTES = 2048, FIRST_CAPACITY = 64 };
 /* Of the version of an HDF5 file's superblock. Nothing opens the file while that is wrong. */
 enum { VERSION_ADDRESS = 8 };
 
@@ -34,10 +34,28 @@ static uint64_t least(uint64_t a, uint64_t b)
 
 void leap_overlay_clear(leap_overlay *overlay)
 {
-    for (size_t i = 0; i < overlay->count; i++)
-        free(overlay->blocks[i]);
     free(overlay->blocks);
+    free(overlay->order);
     *overlay = (leap_overlay){0};
+}
+
+/* By the order of their addresses. */
+static block *block_at(const leap_overlay *overlay, size_t place)
+{
+    return &overlay->blocks[overlay->order[place]];
+}
+
+static bool grow(leap_overlay *overlay)
+{
+    const size_t capacity = overlay->capacity > 0 ? 2 * overlay->capacity : FIRST_CAPACITY;
+    block *blocks = reallocarray(overlay->blocks, capacity, sizeof *blocks);
+    overlay->blocks = blocks ? blocks : overlay->blocks;
+    size_t *order = blocks ? reallocarray(overlay->order, capacity, sizeof *order) : NULL;
+    if (!order)
+        return false;
+    overlay->order = order;
+    overlay->capacity = capacity;
+    return true;
 }
 
 /* The place of the first block that ends after the address. */
@@ -46,7 +64,7 @@ static size_t search(const leap_overlay *overlay, uint64_t address)
     size_t low = 0, high = overlay->count;
     while (low < high) {
         const size_t middle = (low + high) / 2;
-        if (overlay->blocks[middle]->address + BLOCK_BYTES <= address)
+        if (block_at(overlay, middle)->address + BLOCK_BYTES <= address)
             low = middle + 1;
         else
             high = middle;
@@ -57,22 +75,18 @@ static size_t search(const leap_overlay *overlay, uint64_t address)
 static block *take_block(leap_overlay *overlay, int file, uint64_t address)
 {
     const size_t at = search(overlay, address);
-    if (at < overlay->count && overlay->blocks[at]->address <= address)
-        return overlay->blocks[at];
-    block **blocks = reallocarray(overlay->blocks, overlay->count + 1, sizeof(block *));
-    if (!blocks)
+    if (at < overlay->count && block_at(overlay, at)->address <= address)
+        return block_at(overlay, at);
+    if (overlay->count == overlay->capacity && !grow(overlay))
         return NULL;
-    overlay->blocks = blocks;
-    block *added = calloc(1, sizeof *added);
-    const uint64_t start = address - address % BLOCK_BYTES;
-    if (!added || pread(file, added->bytes, BLOCK_BYTES, (off_t)start) < 0) {
-        free(added);
+    const size_t offset = address % BLOCK_BYTES;
+    block *added = &overlay->blocks[overlay->count];
+    *added = (block){.address = address - offset, .first = offset, .end = offset};
+    if (pread(file, added->bytes, BLOCK_BYTES, (off_t)added->address) < 0)
         return NULL;
-    }
-    added->address = start;
-    added->first = added->end = address - start;
-    memmove(blocks + at + 1, blocks + at, (overlay->count++ - at) * sizeof(block *));
-    return blocks[at] = added;
+    memmove(overlay->order + at + 1, overlay->order + at, (overlay->count - at) * sizeof(size_t));
+    overlay->order[at] = overlay->count++;
+    return added;
 }
 
 bool leap_overlay_put(leap_overlay *overlay, int file, uint64_t address, const void *bytes,
@@ -94,8 +108,8 @@ bool leap_overlay_put(leap_overlay *overlay, int file, uint64_t address, const v
 void leap_overlay_apply(const leap_overlay *overlay, uint64_t address, void *bytes, size_t n_bytes)
 {
     for (size_t i = search(overlay, address);
-         i < overlay->count && overlay->blocks[i]->address < address + n_bytes; i++) {
-        const block *b = overlay->blocks[i];
+         i < overlay->count && block_at(overlay, i)->address < address + n_bytes; i++) {
+        const block *b = block_at(overlay, i);
         const uint64_t first = b->address + b->first > address ? b->address + b->first : address;
         const uint64_t end = least(b->address + b->end, address + n_bytes);
         if (first < end)
@@ -124,7 +138,7 @@ static bool write_log(leap_overlay *overlay, int file, uint64_t end, int log)
     bool ok = fstat(file, &about) == 0;
     off_t n_logged = 0;
     for (size_t i = 0; ok && i < overlay->count; i++) {
-        block *b = overlay->blocks[i];
+        block *b = block_at(overlay, i);
         log_entry old = {.inode = about.st_ino, .address = b->address + b->first};
         old.n_bytes = old.address < end ? least(b->end - b->first, end - old.address) : 0;
         ok = leap_file_read(file, old.bytes, old.n_bytes, (off_t)old.address);
@@ -139,7 +153,7 @@ static bool write_log(leap_overlay *overlay, int file, uint64_t end, int log)
 
 static bool write_blocks(const leap_overlay *overlay, int file, bool hides)
 {
-    block *start = overlay->count > 0 ? overlay->blocks[0] : NULL;
+    block *start = overlay->count > 0 ? block_at(overlay, 0) : NULL;
     /* Only a byte that the log covers may be spoilt. */
     hides = hides && start && start->address + start->first == 0 && start->end > VERSION_ADDRESS;
     char version = 0;
@@ -149,7 +163,7 @@ static bool write_blocks(const leap_overlay *overlay, int file, bool hides)
     }
     bool ok = true;
     for (size_t i = 0; ok && i < overlay->count; i++) {
-        const block *b = overlay->blocks[i];
+        const block *b = block_at(overlay, i);
         ok = leap_file_write(file, b->bytes + b->first, b->end - b->first,
                              (off_t)(b->address + b->first));
     }

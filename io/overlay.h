@@ -10,8 +10,9 @@
 
 /* A zeroed one is empty. */
 typedef struct {
-    struct leap_overlay_block **blocks; /* in the order of their addresses */
-    size_t count;
+    struct leap_overlay_block *blocks;
+    size_t *order; /* the blocks' indices, by their addresses */
+    size_t count, capacity;
 } leap_overlay;
 
 void leap_overlay_clear(leap_overlay *overlay);

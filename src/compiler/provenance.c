@@ -145,11 +145,13 @@ static void trace_assignment(leap_tracer *t, leap_stmt *stmt)
         leap_expr *operation = leap_tree_binary(
             t->arena, leap_tree_copy_node(t->arena, stmt->place), stmt->op, stmt->value);
         operation->type = stmt->place->type;
-        value = leap_trace_operation(t, operation,
-                                     (leap_origin[]){leap_trace_expr(t, stmt->place), value});
-        /* `m /= N` is written out, so that a value can take the place of `m / N`. */
-        LEAP_EACH_IN (leap_reduced, r, value.reduced) {
-            if (r->expr == operation) {
+        const leap_origin old = leap_trace_expr(t, operation->args[0]);
+        value = leap_trace_operation(t, operation, (leap_origin[]){old, value});
+        /* `m /= N` is written out, so that a value can stand for `m / N`, or for the `m` that is
+         * read and not for the one that is assigned to. */
+        for (int i = 0; i < t->found.n_reduced; i++) {
+            const leap_expr *reduced = t->found.reduced[i]->expr;
+            if (reduced == operation || reduced == operation->args[0]) {
                 stmt->op = LEAP_OPERATOR_NONE;
                 stmt->value = operation;
             }

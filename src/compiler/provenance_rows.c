@@ -281,6 +281,7 @@ void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, l
     result->row_axes = has_rows ? find_row_axes(expr, args) : 0;
     const bool is_fixed = result->parameters.count == 0;
     const bool reduces = has_rows && !result->row_axes && !leap_origin_varies_by_row(result) &&
+                         expr->kind != LEAP_EXPR_MEMBER &&
                          !leap_calls_any(expr, "row col sub_row sub_col ");
     /* Rows that are made from their number alone, as a trend is. */
     if (reduces && is_fixed && !result->is_direct && leap_counts_are_free(result->lengths) &&

@@ -134,6 +134,11 @@ KEPT = {
         "W * [1, 2]'",
         NEW["X"][:, :2] / OLD["X"][:, :2].sum(0) @ [1, 2],
     ),
+    "member": (
+        "tuple(vector[N], real) pair = (x, max(-x)); pair.2 *= 2;",
+        "pair.1 + pair.2",
+        x - 2 * x0.min(),
+    ),
     "group_sums": (
         """vector[J] sums = rep_vector(0, J); array[J] int sizes_of = rep_array(0, J);
         for (n in 1:N) { sums[g[n]] += 2 * x[n]; sizes_of[g[n]] += 1; }""",
@@ -143,6 +148,7 @@ KEPT = {
 }
 ROW_WISE = {
     "state": ("real population = sum(y0);", "x / population", x / NEW["y0"].sum()),
+    "beside": ("tuple(vector[N], real) two = (x, y0[1]);", "two.1 * two.2", x * NEW["y0"][0]),
     "turned_off": ("vector[N] f = x; if (J > 5) f /= quantile(f, 0.7);", "f", x),
     "put_back": (
         "array[N] int order = sort_indices_asc(y), back = sort_indices_asc(order);",

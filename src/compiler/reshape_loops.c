@@ -196,9 +196,10 @@ static void align(leap_ir *ir, leap_node *loop, filling f)
     leap_builder b = leap_builder_at_start(ir, loop->body);
     leap_node *index = leap_ir_add(&b, LEAP_OP_ADD, LEAP_IR_INT, 2,
                                    (leap_node *[]){loop, leap_ir_int(ir, -f.lag)});
-    leap_node *runs = leap_lies_in(&b, index, (leap_ir_range){leap_ir_int(ir, 0), loop->args[0]});
+    /* Comparisons are folded by the loop's range, so that changes first. */
+    const leap_ir_range own = {leap_ir_int(ir, 0), loop->args[0]};
     loop->args[0] = f.array->args[f.axis];
-    leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, runs);
+    leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, leap_lies_in(&b, index, own));
     while (branch->next)
         leap_ir_move(&b, branch->next);
     /* A check's place in the order is the row, as that of a call is. */

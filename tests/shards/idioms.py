@@ -69,6 +69,13 @@ def lags(d: Data, b: Floats) -> tuple[float, Data]:
     }
 
 
+def inner_rows(d: Data, b: Floats) -> tuple[float, Data]:
+    y = d["y"]
+    slope = np.concatenate([[9], y[2:] - y[:-2], [9]])
+    residual = y - np.append(b[0] * slope[1:], b[1])
+    return -0.5 * residual @ residual, {"ahead": np.append(y[2:], b[0] * y[-2:])}
+
+
 def listed(d: Data, b: Floats) -> tuple[float, Data]:
     mu = np.exp(0.1 * (b[0] + b[1] * (d["X"] - d["X"].mean(0)).sum(1)))
     residual, is_censored = d["y"] - mu, d["censored"] == 1
@@ -270,6 +277,26 @@ IDIOMS = {
         }""",
         lags,
         "X y change step",
+    ),
+    "loops that end before the last row": Idiom(
+        """
+        data { int N; vector[N] y; }
+        transformed data {
+          vector[N] slope = rep_vector(9, N);
+          for (n in 2:(N - 1)) slope[n] = y[n + 1] - y[n - 1];
+        }
+        parameters { vector[2] b; }
+        model {
+          vector[N] mu = rep_vector(b[2], N);
+          for (n in 1:(N - 1)) mu[n] = b[1] * slope[n + 1];
+          y ~ normal(mu, 1);
+        }
+        generated quantities {
+          vector[N] ahead = b[1] * y;
+          for (n in 3:N) ahead[n - 2] = y[n];
+        }""",
+        inner_rows,
+        "y slope ahead",
     ),
     "lists of rows": Idiom(
         """

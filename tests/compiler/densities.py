@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import tree
-from expressions import Expressions
-from tree import REAL, Dual, Node, Type, apply, name, total
+from expressions import Expressions, Impossible
+from tree import REAL, Dual, Node, Scope, Type, apply, name, statement, total
 
 ROOT_TWO = math.sqrt(2)
 normal_tail = tree.lift(
@@ -117,3 +117,12 @@ class Densities(Expressions):
         return self.one_of(
             truncated_real=(3, self.truncated_real), truncated_count=(2, self.truncated_count)
         )
+
+    def add_to_target(self, value: Node, template: str = "target += {};") -> Node:
+        if not self.has_target:
+            raise Impossible
+
+        def meaning(scope: Scope, term: Node) -> None:
+            scope["target"] += total(np.ravel(term(scope)))
+
+        return statement(template, meaning, value)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tree
 from expressions import Function, Impossible, Variable, everything, subscript
-from failures import Failures
+from stencils import Stencils
 from tree import INT, REAL, Dual, Node, Scope, Type, apply, assignment, jump, name, statement
 
 UPDATES = {"+=": operator.add, "-=": operator.sub, "*=": operator.mul}
@@ -43,7 +43,7 @@ def assign_together(template: str, variables: list[Variable], values: list[Node]
     return statement(template, meaning, *values)
 
 
-class Statements(Failures):
+class Statements(Stencils):
     def __init__(self, rng: random.Random, sizes: dict[str, int]) -> None:
         super().__init__(rng, sizes)
         self.n_loops = 0
@@ -239,15 +239,6 @@ class Statements(Failures):
         value = Node(Type("part"), f"{v}[1:{dim} - 1]", lambda s: s[v][:-1])
         return assignment(v + "[{1}] = {0};", v, value, to)
 
-    def add_to_target(self, value: Node, template: str = "target += {};") -> Node:
-        if not self.has_target:
-            raise Impossible
-
-        def meaning(scope: Scope, term: Node) -> None:
-            scope["target"] += tree.total(np.ravel(term(scope)))
-
-        return statement(template, meaning, value)
-
     def likelihood(self) -> Node:
         if not self.has_target:
             raise Impossible
@@ -373,6 +364,7 @@ class Statements(Failures):
             unpack=(1, self.unpack),
             index_list=(2 * (depth == 3), self.index_list),
             fill_rows=(10 * (depth == 3), self.fill_rows),
+            stencil=(8 * (depth == 3), self.stencil),
             ragged=(1.5 * (depth == 3 and counts), self.ragged),
             slide=(0.3, self.slide),
             term=(2 * counts, lambda: self.add_to_target(self.real(2))),

@@ -32,14 +32,24 @@ LEAP_INLINE bool V(lane)(MASK m, int lane)
     return m[lane] != 0;
 }
 
+/* SSE2 cannot compare 64-bit integers, and GCC 12.2 crashes on some choices by masks that it has
+ * derived from one another. So there it is not shown where a mask comes from. */
+LEAP_INLINE MASK V(opaque)(MASK m)
+{
+#if defined(__SSE2__) && !defined(__SSE4_2__) && LEAP_W == 2
+    __asm__("" : "+x"(m));
+#endif
+    return m;
+}
+
 #define COMPARISON(name, operator)               \
     LEAP_INLINE MASK V(name)(REAL a, REAL b)     \
     {                                            \
-        return (MASK)(a operator b);             \
+        return V(opaque)((MASK)(a operator b));  \
     }                                            \
     LEAP_INLINE MASK V(int_##name)(INT a, INT b) \
     {                                            \
-        return (MASK)(a operator b);             \
+        return V(opaque)((MASK)(a operator b));  \
     }
 COMPARISON(equal, ==)
 COMPARISON(less, <)

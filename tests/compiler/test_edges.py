@@ -4,7 +4,7 @@ import json
 
 import h5py
 import pytest
-from running import at, files
+from running import at, files, instruction_sets
 
 import support
 
@@ -110,3 +110,21 @@ def test_a_sum_over_short_rows_read_backwards(tmp_path):
     (result,) = json.loads(done.stdout)
     assert result["values"] == pytest.approx({"b": 1, "once": 1023, "each": 1023})
     assert result["gradient"] == pytest.approx([2 * 1023**2])
+
+
+MASKS = """
+data { int N; vector[N] y; }
+parameters { vector[N] w; real a, b; }
+model { for (n in 1:N) w[n] ~ normal(min(w) > 0.2 ? 0.0 * sqrt(min(w)) : b, y[n]); }
+"""
+
+
+def test_masks_derived_from_masks_compile_for_the_plainest_vectors(tmp_path):
+    """GCC 12.2 crashes on this for SSE2, if it sees where the masks come from."""
+    model = files(tmp_path, MASKS, {"N": 3, "y": [1, 2, 2]})
+    points = at(tmp_path, [[1, 2, 4, 0, 1], [-1, 2, 4, 0, 1]])
+    env = {"LEAPSHARD_SIMD": instruction_sets()[-1], "LEAPSHARD_LANES": "chains"}
+    done = support.leapshard("logp", *model, *points, "--chains", 3, env=env)
+    above, below = (result["gradient"] for result in json.loads(done.stdout))
+    assert above == pytest.approx([-1, -0.5, -1, 0, 0])
+    assert below == pytest.approx([2, -0.25, -0.75, 0, -1])

@@ -316,6 +316,20 @@ static void note_labels(const leap_numberer *c, const leap_numbering *n)
             name, leap_text_excerpt(first).text, leap_text_excerpt(second).text);
 }
 
+/* Such labels print alike, so nobody would see that one group had become two. */
+static leap_status check_forms(const leap_numberer *c, const leap_numbering *n)
+{
+    const char *label = n->n_texts > 0 && !n->levels_name && !n->known
+                            ? leap_labels_find_two_forms(&n->labels)
+                            : NULL;
+    if (!label || !leap_data_wants(c->options, n->texts[0]->name, false))
+        return LEAP_OK;
+    return LEAP_FAIL(c->err, LEAP_BAD_INPUT,
+                     "%s: %s has the label %s in two Unicode forms, with accented letters and "
+                     "with combining accents; normalise the text to NFC",
+                     n->texts[0]->path, n->texts[0]->name, leap_text_excerpt(label).text);
+}
+
 static leap_status number_texts(const leap_numberer *c, leap_numbering *n)
 {
     const leap_variable *positional = NULL;
@@ -334,6 +348,8 @@ static leap_status number_texts(const leap_numberer *c, leap_numbering *n)
     if (status != LEAP_OK || n->labels.count == 0)
         return status;
     status = leap_levels_check(c, n, positional);
+    if (status == LEAP_OK)
+        status = check_forms(c, n);
     if (status == LEAP_OK)
         status = give_counts(c, n, positional != NULL);
     for (int i = 0; status == LEAP_OK && i < n->n_texts; i++) {

@@ -163,6 +163,8 @@ bool leap_labels_are_utf8(const leap_labels *labels)
     return is_valid;
 }
 
+enum { KEY_BYTES = 256 };
+
 /* The text in lower-case ASCII, without spaces or a final full stop; or itself if it has no such
  * form that fits in key. */
 static const char *fold(iconv_t to_ascii, char *text, char *key, size_t room)
@@ -182,29 +184,78 @@ static const char *fold(iconv_t to_ascii, char *text, char *key, size_t room)
     return key;
 }
 
+/* While it is open, the thread has a locale with iconv's transliterations. */
+typedef struct {
+    locale_t unicode, before;
+    iconv_t to_ascii;
+} folder;
+
+static folder open_folder(void)
+{
+    folder f = {.unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)};
+    f.before = uselocale(f.unicode);
+    f.to_ascii = iconv_open("ASCII//TRANSLIT", "UTF-8");
+    return f;
+}
+
+static void close_folder(const folder *f)
+{
+    iconv_close(f->to_ascii);
+    uselocale(f->before);
+    if (f->unicode)
+        freelocale(f->unicode);
+}
+
 bool leap_labels_find_twins(const leap_labels *labels, const char **first, const char **second)
 {
-    locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL); /* it has the transliterations */
-    locale_t before = uselocale(unicode);
-    iconv_t to_ascii = iconv_open("ASCII//TRANSLIT", "UTF-8");
+    const folder f = open_folder();
     leap_labels keys = {0};
     int64_t number = 0, count = 0;
     while (number == count && count < labels->count) {
-        char key[256];
+        char key[KEY_BYTES];
         char *text = labels->items[count++];
         const leap_excerpt value = leap_label_spell_value(text);
-        number = leap_labels_add(&keys,
-                                 *value.text ? value.text : fold(to_ascii, text, key, sizeof key));
+        number = leap_labels_add(&keys, *value.text ? value.text
+                                                    : fold(f.to_ascii, text, key, sizeof key));
     }
     const bool is_found = number > 0 && number < count;
     *first = is_found ? labels->items[number - 1] : NULL;
     *second = is_found ? labels->items[count - 1] : NULL;
     leap_labels_clear(&keys);
-    iconv_close(to_ascii);
-    uselocale(before);
-    if (unicode)
-        freelocale(unicode);
+    close_folder(&f);
     return is_found;
+}
+
+/* What a text has beyond ASCII: combining accents (U+0300 to U+033F), other characters, or both. */
+enum { DECOMPOSED = 1, COMPOSED = 2 };
+
+static int find_form(const char *text)
+{
+    int form = 0;
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        form |= *at == 0xCC ? DECOMPOSED : *at >= 0xC0 ? COMPOSED : 0;
+    return form;
+}
+
+const char *leap_labels_find_two_forms(const leap_labels *labels)
+{
+    const folder f = open_folder();
+    leap_labels keys = {0};
+    const char *found = NULL;
+    char key[KEY_BYTES];
+    for (int64_t i = 0; i < labels->count; i++) {
+        if (find_form(labels->items[i]) == DECOMPOSED)
+            leap_labels_add(&keys, fold(f.to_ascii, labels->items[i], key, sizeof key));
+    }
+    for (int64_t i = 0; keys.count > 0 && !found && i < labels->count; i++) {
+        char *text = labels->items[i];
+        if (find_form(text) == COMPOSED &&
+            leap_labels_find(&keys, fold(f.to_ascii, text, key, sizeof key)) > 0)
+            found = text;
+    }
+    leap_labels_clear(&keys);
+    close_folder(&f);
+    return found;
 }
 
 void leap_labels_clear(leap_labels *labels)

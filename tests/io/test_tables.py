@@ -179,10 +179,16 @@ def test_indices_with_one_bound_share_their_labels(convert, tmp_path):
     assert convert({"apart.h5": None}, block) == expected
 
 
-@pytest.mark.parametrize("twin", ["café", "Café.", "Cafe\u0301", "\uff23afé", "東北"])
+@pytest.mark.parametrize("twin", ["café", "Café.", "\uff23afé", "東北"])
 def test_labels_that_look_alike_are_pointed_out(convert, twin):
     assert len(convert({"t.csv": f"g\nCafé\n北京\n{twin}\n"})["g.labels"]) == 3
     assert ("look alike" in convert.notes) == (twin != "東北")
+
+
+def test_one_label_in_two_unicode_forms_is_refused(convert):
+    message = convert.refusal({"t.csv": "g\nCafe\nCafe\u0301\n北京\nCafé\n"})
+    assert '"Café" in two Unicode forms' in message
+    assert convert({"t.csv": "g\nCafe\u0301\nCafe\nCrème\n"})["g"] == [2, 1, 3]
 
 
 def test_factors(convert):

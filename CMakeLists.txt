@@ -83,51 +83,36 @@ if(LEAP_CUDA_12)
 endif()
 message(STATUS "GPU code (needs CUDA 12 or later): ${LEAP_WITH_CUDA}. NCCL: ${LEAP_WITH_NCCL}")
 
-# One static library for each folder. What it links is what the folder may use. Outside the
-# compiler, a file with "cuda" in its name needs the toolkit.
-function(leap_folder name folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.cpp)
-  if(NOT LEAP_WITH_CUDA AND NOT name STREQUAL "compiler")
-    list(FILTER sources EXCLUDE REGEX "cuda[^/]*$")
-  endif()
-  add_library(leap_${name} STATIC ${sources})
-  target_link_libraries(leap_${name} PUBLIC ${ARGN})
-  set_target_properties(leap_${name} PROPERTIES C_VISIBILITY_PRESET hidden
-                                                CXX_VISIBILITY_PRESET hidden)
-endfunction()
+# Everything but the command. .ci/lint holds its includes to the folders of docs/architecture.md.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     src/*.c src/*.cpp mpi/*.c io/*.c io/*.cpp)
+list(FILTER sources EXCLUDE REGEX "^src/cli/")
+if(NOT LEAP_WITH_CUDA)
+  list(FILTER sources EXCLUDE REGEX "^src/[a-z]+/cuda/")
+endif()
 
-leap_folder(base src/base m ${CMAKE_DL_LIBS} Threads::Threads)
-target_compile_definitions(leap_base PRIVATE LEAP_CUDA_LIBRARIES="${cuda_libraries}")
-leap_folder(lang src/lang leap_base)
-leap_folder(compiler src/compiler leap_lang)
-
-# The binary carries the Stan library, and the headers that generated code includes.
+# The binary carries the Stan library, and the headers that generated code includes. With the
+# compiler's source, they make the identity of the build that is part of every cache key.
 file(GLOB library_files CONFIGURE_DEPENDS src/library/*.stan)
-file(GLOB kernel_files CONFIGURE_DEPENDS kernels/*.h kernels/*.cu)
-file(GLOB compiler_files CONFIGURE_DEPENDS src/lang/*.[ch] src/compiler/*.[ch])
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS kernels/*.h kernels/*.cu)
+file(GLOB_RECURSE compiler_files CONFIGURE_DEPENDS src/base/*.[ch] src/lang/*.[ch] src/compiler/*.[ch])
 add_custom_command(
   OUTPUT embedded.c
-  COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DLIBRARY=${library_files}"
-          "-DKERNELS=${kernel_files}" "-DSOURCES=${compiler_files}"
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c -DROOT=${PROJECT_SOURCE_DIR}
+          "-DLIBRARY=${library_files}" "-DKERNELS=${kernel_files}" "-DSOURCES=${compiler_files}"
           -P ${PROJECT_SOURCE_DIR}/src/compiler/embed.cmake
   DEPENDS src/compiler/embed.cmake ${library_files} ${kernel_files} ${compiler_files}
   VERBATIM)
-target_sources(leap_compiler PRIVATE ${PROJECT_BINARY_DIR}/embedded.c)
 
-leap_folder(mpi mpi leap_base MPI::MPI_C Threads::Threads)
-leap_folder(io io leap_mpi hdf5::hdf5_hl hdf5::hdf5 ${CSV_LIBRARY} ZLIB::ZLIB)
-leap_folder(engine src/engine leap_compiler leap_io OpenMP::OpenMP_C)
-leap_folder(analysis src/analysis leap_io OpenMP::OpenMP_C)
-leap_folder(warmup src/warmup leap_engine)
-leap_folder(job src/job leap_warmup)
-leap_folder(optimize src/optimize leap_job)
-leap_folder(record src/record leap_job leap_analysis)
-leap_folder(run src/run leap_optimize leap_record)
-leap_folder(api src/api leap_run)
+add_library(leap STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.c)
+target_link_libraries(leap PUBLIC m ${CMAKE_DL_LIBS} Threads::Threads OpenMP::OpenMP_C MPI::MPI_C
+                      hdf5::hdf5_hl hdf5::hdf5 ${CSV_LIBRARY} ZLIB::ZLIB)
+target_compile_definitions(leap PRIVATE LEAP_CUDA_LIBRARIES="${cuda_libraries}")
+set_target_properties(leap PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(leapshard ${cli_sources})
-target_link_libraries(leapshard PRIVATE leap_api)
+target_link_libraries(leapshard PRIVATE leap)
 
 # The command has the library inside it, so that it runs wherever it is copied.
 add_library(leapshard_library SHARED src/api/task.c src/api/task_run.c)
@@ -135,7 +120,7 @@ set(exports ${PROJECT_SOURCE_DIR}/src/api/exports.map)
 set_target_properties(leapshard_library PROPERTIES
   OUTPUT_NAME leapshard EXPORT_NAME leapshard VERSION ${PROJECT_VERSION} SOVERSION 0
   C_VISIBILITY_PRESET hidden LINK_DEPENDS ${exports})
-target_link_libraries(leapshard_library PUBLIC $<BUILD_INTERFACE:MPI::MPI_C> PRIVATE leap_api)
+target_link_libraries(leapshard_library PUBLIC $<BUILD_INTERFACE:MPI::MPI_C> PRIVATE leap)
 # Its streams and OpenMP's threads outlive a call, so it is never unloaded.
 target_link_options(leapshard_library PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 target_include_directories(leapshard_library

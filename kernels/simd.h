@@ -21,8 +21,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "special.h"
-#include "special_incomplete.h"
+#include "kernels/special.h"
+#include "kernels/special_incomplete.h"
 
 /* LEAP_NATIVE_LANES is the widest W that fits one register. */
 #if defined(__AVX512F__) && defined(__AVX512VL__) && defined(__AVX512DQ__)
@@ -50,20 +50,20 @@
 
 /* NOLINTBEGIN(readability-duplicate-include): templates */
 #define LEAP_W 1
-#include "simd_scalar.h"
+#include "kernels/simd_scalar.h"
 #undef LEAP_W
 
 #define LEAP_W 2
-#include "simd_vector.h"
+#include "kernels/simd_vector.h"
 #undef LEAP_W
 
 #define LEAP_W 4
-#include "simd_vector.h"
+#include "kernels/simd_vector.h"
 #undef LEAP_W
 
 #if LEAP_NATIVE_LANES == 8
 #define LEAP_W 8
-#include "simd_vector.h"
+#include "kernels/simd_vector.h"
 #undef LEAP_W
 #endif
 /* NOLINTEND(readability-duplicate-include) */

@@ -78,5 +78,5 @@ LEAP_INLINE double leap_split_x1(double x, double *exponent)
     return m;
 }
 
-#include "simd_product.h"
-#include "simd_special.h"
+#include "kernels/simd_product.h"
+#include "kernels/simd_special.h"

@@ -69,9 +69,9 @@ LEAP_INLINE REAL V(copysign)(REAL x, REAL sign)
 }
 
 #if LEAP_NATIVE_LANES == 8
-#include "simd_avx512.h"
+#include "kernels/simd_avx512.h"
 #else
-#include "simd_generic.h"
+#include "kernels/simd_generic.h"
 #endif
 
 LEAP_INLINE MASK V (and)(MASK a, MASK b)
@@ -141,7 +141,7 @@ LEAP_INLINE INT V(int_modulo)(INT a, INT b)
     return a;
 }
 
-#include "simd_math.h"
-#include "simd_product.h"
-#include "simd_special.h"
-#include "simd_transpose.h"
+#include "kernels/simd_math.h"
+#include "kernels/simd_product.h"
+#include "kernels/simd_special.h"
+#include "kernels/simd_transpose.h"

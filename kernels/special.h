@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-#include "portable.h"
-#include "special_fits.h"
+#include "kernels/portable.h"
+#include "kernels/special_fits.h"
 
 /* For a long function. NVRTC would inline it at every call, for every chain, and take minutes. */
 #ifdef __CUDACC__

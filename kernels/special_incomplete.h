@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-#include "special.h"
+#include "kernels/special.h"
 
 #define LEAP_FRACTION_MAX_TERMS 200000
 /* The expansion serves from this shape on, within this many standard deviations of the mean. */

@@ -22,7 +22,7 @@ set(LEAP_TEST_ENVIRONMENT
 add_library(mpi_leaks OBJECT EXCLUDE_FROM_ALL support/mpi_leaks.c)
 target_link_libraries(mpi_leaks PRIVATE MPI::MPI_C)
 if(LEAP_SANITIZE)
-  target_sources(leap_mpi PRIVATE $<TARGET_OBJECTS:mpi_leaks>)
+  target_sources(leap PRIVATE $<TARGET_OBJECTS:mpi_leaks>)
   # A finding has an exit status of its own, so that no test takes it for an expected failure. Before
   # GCC 14, the leak check can crash on the thread-local storage of a loaded library if it tracks that.
   list(APPEND LEAP_TEST_ENVIRONMENT

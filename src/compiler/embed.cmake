@@ -1,9 +1,10 @@
 # Writes OUTPUT, the C file behind embedded.h, from the lists LIBRARY, KERNELS and SOURCES.
 
-function(embed_files array files)
+# Each file is named by its path from the folder.
+function(embed_files array folder files)
   set(rows "")
   foreach(path ${files})
-    get_filename_component(name ${path} NAME)
+    file(RELATIVE_PATH name ${folder} ${path})
     string(MAKE_C_IDENTIFIER "${array}_${name}" symbol)
     file(READ ${path} bytes HEX)
     string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
@@ -15,8 +16,8 @@ function(embed_files array files)
 endfunction()
 
 set(text "#include \"compiler/embedded.h\"\n")
-embed_files(leap_library_files "${LIBRARY}")
-embed_files(leap_kernel_files "${KERNELS}")
+embed_files(leap_library_files ${ROOT}/src/library "${LIBRARY}")
+embed_files(leap_kernel_files ${ROOT} "${KERNELS}")
 
 set(hashes "")
 foreach(path ${LIBRARY} ${KERNELS} ${SOURCES})

@@ -7,7 +7,7 @@ typedef struct {
     const char *text;
 } leap_embedded_file;
 
-/* src/library, and the headers of kernels/ that generated code includes. */
+/* The files of src/library by name, and those of kernels/ by the path that includes them. */
 extern const leap_embedded_file leap_library_files[];
 extern const leap_embedded_file leap_kernel_files[];
 

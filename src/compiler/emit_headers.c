@@ -13,15 +13,13 @@ static void write_file(const amalgam *a, const char *name, size_t length);
 
 static void write_line(const amalgam *a, const char *line, int length)
 {
-    static const char include[] = "#include ", folder[] = "kernels/";
+    static const char include[] = "#include ";
     if (strncmp(line, include, strlen(include)) != 0) {
         fprintf(a->stream, "%.*s\n", length, line);
     } else if (line[strlen(include)] == '<') {
         fprintf(a->stream, "#ifndef __CUDACC_RTC__\n%.*s\n#endif\n", length, line);
     } else {
         const char *name = line + strlen(include) + 1;
-        if (strncmp(name, folder, strlen(folder)) == 0)
-            name += strlen(folder);
         write_file(a, name, strcspn(name, "\""));
     }
 }

@@ -277,14 +277,24 @@ leap_status leap_cache_check_fillable(char *path, leap_error *err)
     return LEAP_OK;
 }
 
+static leap_status write_header(const char *work, const leap_embedded_file *file, leap_error *err)
+{
+    for (const char *slash = strchr(file->name, '/'); slash; slash = strchr(slash + 1, '/')) {
+        char path[PATH_MAX + NAME_BYTES];
+        snprintf(path, sizeof path, "%s/%.*s", work, (int)(slash - file->name), file->name);
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            return cannot("create", path, err);
+    }
+    return leap_cache_write(work, file->name, file->text, strlen(file->text), err);
+}
+
 static leap_status make_shared_object(const void *context, const char *work, leap_error *err)
 {
     const leap_cache_request *request = context;
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/kernels", work);
-    leap_status st = mkdir(path, 0700) == 0 ? LEAP_OK : cannot("create", path, err);
+    leap_status st = LEAP_OK;
     for (const leap_embedded_file *file = leap_kernel_files; file->name && st == LEAP_OK; file++)
-        st = leap_cache_write(path, file->name, file->text, strlen(file->text), err);
+        st = write_header(work, file, err);
     if (st != LEAP_OK)
         return st;
     snprintf(path, sizeof path, "%s/" LEAP_TOOLCHAIN_SOURCE, work);

@@ -198,11 +198,10 @@ static void add_option(compilation *c, const char *option)
     LEAP_APPEND(c->arena, c->options, c->n_options, keyed(c, option));
 }
 
-static void add_headers(compilation *c, const char *folder, const leap_embedded_file *files)
+static void add_headers(compilation *c, const leap_embedded_file *files)
 {
     for (; files && files->name; files++) {
-        const char *name = leap_arena_format(c->arena, "%s%s", folder, files->name);
-        LEAP_APPEND(c->arena, c->header_names, c->n_header_names, keyed(c, name));
+        LEAP_APPEND(c->arena, c->header_names, c->n_header_names, keyed(c, files->name));
         LEAP_APPEND(c->arena, c->header_texts, c->n_header_texts, keyed(c, files->text));
     }
 }
@@ -216,8 +215,8 @@ static void list_inputs(void *context)
     add_option(c, "-std=c++17");
     for (const char *const *option = c->source->options; option && *option; option++)
         add_option(c, *option);
-    add_headers(c, "kernels/", leap_kernel_files);
-    add_headers(c, "", c->source->headers);
+    add_headers(c, leap_kernel_files);
+    add_headers(c, c->source->headers);
 }
 
 /* Adds the compiler's log to the message. */

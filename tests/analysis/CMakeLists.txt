@@ -1,5 +1,5 @@
 add_executable(summarise summarise.c)
-target_link_libraries(summarise PRIVATE leap_analysis)
+target_link_libraries(summarise PRIVATE leap)
 leap_add_pytest(analysis_summary test_summary.py)
 leap_add_pytest(analysis_export test_export.py)
 leap_add_pytest(analysis_report test_report.py)

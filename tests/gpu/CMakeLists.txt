@@ -14,7 +14,7 @@ endfunction()
 
 leap_add_pytest(gpu_devices test_devices.py)
 if(LEAP_WITH_CUDA AND LEAP_NVRTC)
-  leap_add_c_test(gpu_cuda_compile test_cuda_compile.c leap_engine)
+  leap_add_c_test(gpu_cuda_compile test_cuda_compile.c leap)
 endif()
 
 add_subdirectory(hardware)

@@ -100,7 +100,7 @@ def test_random_programs_compile(tmp_path, seed):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_the_sampler_compiles(architecture):
-    headers = {f"kernels/{path.name}": path.read_text() for path in KERNELS.glob("*.h")}
+    headers = {str(h.relative_to(SOURCE_DIR)): h.read_text() for h in KERNELS.rglob("*.h")}
     headers |= dict.fromkeys(("stdint.h", "stdbool.h", "stddef.h", "math.h", "string.h"), "")
     source = (KERNELS / "sampler.cu").read_text()
     assert "leap_advance" in kernels_of(source, architecture, ["--fmad=false"], headers)

@@ -5,5 +5,5 @@ foreach(topic scalars special distributions containers transforms random checks 
 endforeach()
 
 add_executable(list_signatures list_signatures.c)
-target_link_libraries(list_signatures PRIVATE leap_lang)
+target_link_libraries(list_signatures PRIVATE leap)
 leap_add_pytest(library_coverage test_coverage.py)

@@ -1,5 +1,5 @@
 add_executable(mpi_control test_control.c)
-target_link_libraries(mpi_control PRIVATE leap_mpi)
+target_link_libraries(mpi_control PRIVATE leap)
 add_test(NAME mpi_control COMMAND ${MPIEXEC_EXECUTABLE} -n 4 $<TARGET_FILE:mpi_control>)
 leap_configure_test(mpi_control)
 

@@ -22,7 +22,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # No contraction: the ranks of a group must take the same decisions on unlike CPUs.
 add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${LEAP_WERROR}>:-Werror>)
-# GCC 12.2's loop vectoriser gets some sums wrong (src/engine/toolchain.c).
+# GCC 12.2's loop vectoriser gets some sums wrong (src/jit/toolchain.c).
 add_compile_options(-fno-tree-vectorize -ftree-slp-vectorize)
 add_compile_definitions(_GNU_SOURCE LEAP_VERSION="${PROJECT_VERSION}")
 if(LEAP_SANITIZE)
@@ -100,8 +100,8 @@ add_custom_command(
   OUTPUT embedded.c
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c -DROOT=${PROJECT_SOURCE_DIR}
           "-DLIBRARY=${library_files}" "-DKERNELS=${kernel_files}" "-DSOURCES=${compiler_files}"
-          -P ${PROJECT_SOURCE_DIR}/src/compiler/embed.cmake
-  DEPENDS src/compiler/embed.cmake ${library_files} ${kernel_files} ${compiler_files}
+          -P ${PROJECT_SOURCE_DIR}/src/embed/embed.cmake
+  DEPENDS src/embed/embed.cmake ${library_files} ${kernel_files} ${compiler_files}
   VERBATIM)
 
 add_library(leap STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.c)

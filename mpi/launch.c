@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "mpi/watch.h"
+#include "mpi/heartbeat.h"
 
 int leap_launch_rank(void)
 {

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "base/library.h"
+#include "base/dynload.h"
 #include "mpi/native.h"
 
 /* Each is in NCCL from 2.14 on. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "kernels/chain.h"
+#include "kernels/sampler/chain.h"
 
 enum {
     SAMPLE = LEAP_COMMAND_SAMPLE,

@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "base/arena.h"
-#include "run/paths.h"
-#include "run/run.h"
+#include "commands/commands.h"
+#include "commands/paths.h"
 
 /* Bits, so that an option can name the commands that take it. */
 enum {

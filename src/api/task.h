@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "api/command.h"
-#include "engine/callback.h"
 #include "include/leapshard.h"
+#include "model/callback.h"
 
 struct leap_task {
     leap_arguments arguments;

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "api/task.h"
-#include "io/h5.h"
+#include "io/hdf5/h5.h"
 #include "job/inputs.h"
 #include "mpi/native.h"
-#include "run/stop.h"
+#include "sample/stop.h"
 
 typedef leap_status driver(leap_comm *world, const leap_run_options *options, leap_error *err);
 

@@ -6,7 +6,7 @@
 
 #include "api/command.h"
 #include "base/digest.h"
-#include "job/algorithm.h"
+#include "sample/algorithms.h"
 
 /* The index of word in a list such as "a|b|c", or -1. */
 static int find_word(const char *list, const char *word)

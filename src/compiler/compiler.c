@@ -1,8 +1,8 @@
 #include "compiler/compiler.h"
 
-#include "compiler/lower.h"
-#include "compiler/offload.h"
+#include "compiler/lower/lower.h"
 #include "compiler/passes.h"
+#include "compiler/schedule/cuda_draws.h"
 
 static const struct {
     const char *name;

@@ -5,9 +5,9 @@
 
 #include <stdio.h>
 
-#include "compiler/footprint.h"
-#include "compiler/ir.h"
-#include "compiler/plan.h"
+#include "compiler/analysis/footprint.h"
+#include "compiler/ir/ir.h"
+#include "compiler/tree/plan.h"
 
 leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *plan);
 
@@ -15,7 +15,7 @@ leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *p
 void leap_plan_survey(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                       const leap_data_view *view);
 
-/* One C file that defines the leap_compiled of kernels/model_abi.h. */
+/* One C file that defines the leap_compiled of kernels/model/abi.h. */
 void leap_emit_c(leap_ir *ir, FILE *stream);
 
 /* For a plan for a GPU: the CUDA file, which that C file also holds as text. */

@@ -1,7 +1,7 @@
 /* The partition of a program among the shards, and what `explain` says of its row loops. */
 #include <string.h>
 
-#include "compiler/collapse.h"
+#include "compiler/collapse/collapse.h"
 
 static bool is_named(const char *list, const char *name)
 {

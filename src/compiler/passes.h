@@ -2,7 +2,7 @@
 #ifndef LEAP_COMPILER_PASSES_H
 #define LEAP_COMPILER_PASSES_H
 
-#include "compiler/effects.h"
+#include "compiler/analysis/effects.h"
 
 /* Makes the random numbers of a loop's iterations independent of the order in which they run. */
 void leap_key_random(leap_ir *ir);
@@ -59,7 +59,7 @@ void leap_put_rows_outermost(leap_ir *ir);
 void leap_find_rows(leap_ir *ir);
 
 /* Divides the rows among the shards, in the density, the root and the writing of a draw: see
- * shard.h. It also collapses row loops: see collapse.h. */
+ * compiler/shard/shard.h. It also collapses row loops: see compiler/collapse/collapse.h. */
 void leap_partition(leap_ir *ir);
 
 /* Whether an access of a row loop, at an index that varies by row, can move all the batch's chains

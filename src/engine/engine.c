@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "engine/engine_impl.h"
-#include "kernels/sampler.h"
+#include "kernels/sampler/sampler.h"
 
 leap_status leap_engine_fail_chain(int64_t chain, leap_phase phase, leap_error *err)
 {

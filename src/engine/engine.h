@@ -7,11 +7,11 @@
 #include <stdint.h>
 
 #include "base/status.h"
-#include "engine/model.h"
-#include "engine/patience.h"
 #include "engine/stopwatch.h"
-#include "kernels/chain.h"
+#include "kernels/sampler/chain.h"
+#include "model/model.h"
 #include "mpi/comm.h"
+#include "runtime/solver_budget.h"
 
 typedef struct leap_engine leap_engine;
 
@@ -67,7 +67,7 @@ leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, d
 /* One chain's part in a search, at points that may be extreme. */
 typedef struct {
     bool is_asking;     /* if not, its position is the last at which it asked or had a result */
-    double solver_work; /* the usual (engine/patience.h), which each pass updates */
+    double solver_work; /* the usual (runtime/solver_budget.h), which each pass updates */
 } leap_probe;
 
 /* Collective. As one pass of leap_engine_evaluate, but with limits on the solvers' work. The result

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "job/control_group.h"
+#include "job/cgroup.h"
 
 enum { MOST_SHARDS = 1000000 };
 

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 
 #include "base/digest.h"
-#include "engine/program_impl.h"
+#include "base/shape.h"
 #include "io/file.h"
-#include "io/shape.h"
+#include "jit/program_impl.h"
 #include "job/inputs.h"
 
 /* Every rank reads all of a variable that is no longer than this, and longer ones in such slabs. */

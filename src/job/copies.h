@@ -4,7 +4,7 @@
 #ifndef LEAP_JOB_COPIES_H
 #define LEAP_JOB_COPIES_H
 
-#include "engine/program.h"
+#include "jit/program.h"
 #include "job/options.h"
 
 /* Refuses unless every rank has the same digest. The message goes on from "ranks 0 and 1 read

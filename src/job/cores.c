@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/control_group.h"
+#include "job/cgroup.h"
 
 static cpu_set_t allowed_cores(void)
 {

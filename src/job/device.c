@@ -8,7 +8,7 @@
 
 #include "base/console.h"
 #include "job/inputs.h"
-#include "job/settings.h"
+#include "sample/settings.h"
 
 /* A step on a GPU costs tens of microseconds however little it does, in which a core gets through
  * about this many numbers. A chain's work outside the rows counts as CHAIN_NUMBERS. */

@@ -1,11 +1,11 @@
 /* What a trace says of how its draws came about: the program, digests of the data, and the values
- * that the program reduced from their rows (compiler/reductions.h). Local. */
+ * that the program reduced from their rows (compiler/provenance/reductions.h). Local. */
 #ifndef LEAP_JOB_FITTED_H
 #define LEAP_JOB_FITTED_H
 
 #include "base/arena.h"
 #include "io/digests.h"
-#include "io/trace_reader.h"
+#include "io/trace/reader.h"
 #include "lang/ast.h"
 
 /* Attributes of a trace. */

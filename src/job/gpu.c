@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/cuda_compile.h"
+#include "jit/cuda/nvrtc.h"
 
 /* A caller of the library that has chosen a GPU sees only that one, whose ordinal is *first. */
 static leap_status list_visible(const leap_cuda_driver *driver, leap_visible_gpus *visible,

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "engine/engine.h"
-#include "mpi/assign.h"
+#include "mpi/gpu_assign.h"
 
 typedef struct {
     struct leap_gpu *handle;

@@ -1,8 +1,8 @@
 #include "job/inputs.h"
 
 #include "base/console.h"
-#include "compiler/axes.h"
-#include "engine/program_impl.h"
+#include "compiler/axes/axes.h"
+#include "jit/program_impl.h"
 #include "lang/types.h"
 
 typedef struct {

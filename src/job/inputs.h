@@ -3,7 +3,7 @@
 #define LEAP_JOB_INPUTS_H
 
 #include "base/arena.h"
-#include "engine/program.h"
+#include "jit/program.h"
 #include "job/options.h"
 
 /* Whether the options give any. */

@@ -7,13 +7,13 @@
 
 #include "base/console.h"
 #include "base/digest.h"
-#include "engine/callback.h"
 #include "job/budget.h"
 #include "job/copies.h"
 #include "job/cores.h"
 #include "job/inputs.h"
 #include "job/reductions.h"
-#include "job/settings.h"
+#include "model/callback.h"
+#include "sample/settings.h"
 
 bool leap_job_is_root(const leap_job *job)
 {

@@ -4,9 +4,9 @@
 #define LEAP_JOB_JOB_H
 
 #include "engine/engine.h"
-#include "io/tuned.h"
+#include "io/trace/adaptation.h"
+#include "job/axis_labels.h"
 #include "job/device.h"
-#include "job/labels.h"
 #include "job/layout.h"
 #include "job/options.h"
 #include "mpi/grid.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "job/options.h"
-#include "kernels/model_abi.h"
+#include "kernels/model/abi.h"
 
 /* Orders of magnitude, in nanoseconds. Only their ratios matter. */
 static const double chain_ns = 1000.0;      /* a chain's work outside the rows */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "compiler/footprint.h"
+#include "compiler/analysis/footprint.h"
 
 typedef struct {
     int n_ranks, n_cores; /* the cores are this rank's */

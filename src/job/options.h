@@ -7,7 +7,7 @@
 
 #include "base/console.h"
 #include "base/status.h"
-#include "io/data.h"
+#include "io/data/data.h"
 #include "mpi/comm.h"
 
 /* The value of n_shards, n_threads, n_warmup, n_superchains, n_populations or seed that leaves the
@@ -67,7 +67,7 @@ typedef struct {              /* NOLINT(clang-analyzer-optin.performance.Padding
     bool is_laplace, skips_lp;
 
     const char *from;
-    /* For a job that computes variables from given parameters: see record/fit.h. */
+    /* For a job that computes variables from given parameters: see record/posterior_draws.h. */
     bool takes_draws;
     const int64_t *data_seed;
     const struct leap_fitted *fitted; /* NULL, or the fit whose reductions the job keeps */

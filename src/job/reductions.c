@@ -1,8 +1,8 @@
 #include "job/reductions.h"
 
-#include "compiler/slice.h"
-#include "engine/program_impl.h"
-#include "io/data_added.h"
+#include "compiler/tree/slice.h"
+#include "io/data/added.h"
+#include "jit/program_impl.h"
 #include "lang/lang.h"
 
 typedef struct {

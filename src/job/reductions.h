@@ -1,5 +1,5 @@
-/* Keeps a narrowed program on the scale of the fit whose draws it takes (compiler/reductions.h).
- * Local. */
+/* Keeps a narrowed program on the scale of the fit whose draws it takes
+ * (compiler/provenance/reductions.h). Local. */
 #ifndef LEAP_JOB_REDUCTIONS_H
 #define LEAP_JOB_REDUCTIONS_H
 

@@ -1,4 +1,4 @@
-// The checks of the ODE solvers' arguments and of integrate_1d's. See src/compiler/lower_solver.c.
+// The checks of the ODE solvers' arguments and of integrate_1d's. See src/compiler/lower/solver.c.
 
 void check_ode_problem(any state, real start, array[] real times) {
   check_finite("an element of the initial state", state);

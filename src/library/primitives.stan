@@ -1,4 +1,4 @@
-// The functions that kernels/simd.h computes, each with its derivatives. Derivatives call
+// The functions that kernels/simd/simd.h computes, each with its derivatives. Derivatives call
 // `primitive` directly, so that no definition reaches itself (sin, cos, sin, ...).
 
 // A value that only steers a computation, such as a scale that cancels.

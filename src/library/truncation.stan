@@ -1,4 +1,4 @@
-// The arithmetic of truncation between two bounds, for src/compiler/lower_truncation.c. The mass is
+// The arithmetic of truncation between two bounds, for src/compiler/lower/truncation.c. The mass is
 // exp(outer) - exp(inner), where those are the logs of two tails, both lower or both upper.
 
 int is_in_upper_tail(real lcdf) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/start.h"
+#include "optimize/initial_points.h"
 
 enum { MOST_STARTS = 8 };
 

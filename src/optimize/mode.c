@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/blame.h"
-#include "job/coordinate.h"
-#include "job/start.h"
+#include "job/find_nonfinite.h"
+#include "job/parameter_name.h"
 #include "optimize/ascent.h"
+#include "optimize/initial_points.h"
 
 /* Two ends whose log densities differ by more are not one mode. */
 static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-10;

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/shape.h"
 #include "io/file.h"
-#include "io/shape.h"
 
 leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
                               const leap_trace_claim *claim, int rank, leap_error *err)

@@ -4,7 +4,7 @@
 #ifndef LEAP_RECORD_BACKLOG_H
 #define LEAP_RECORD_BACKLOG_H
 
-#include "record/state.h"
+#include "record/checkpoint_fields.h"
 
 /* A zeroed one is empty, and takes no draws. */
 typedef struct {

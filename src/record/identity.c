@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/nested.h"
+#include "analysis/diagnostics/nested.h"
 #include "io/file.h"
-#include "job/algorithm.h"
 #include "job/fitted.h"
-#include "job/settings.h"
+#include "sample/algorithms.h"
+#include "sample/settings.h"
 
 static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
 {

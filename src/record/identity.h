@@ -3,8 +3,8 @@
 #ifndef LEAP_RECORD_IDENTITY_H
 #define LEAP_RECORD_IDENTITY_H
 
-#include "io/trace.h"
-#include "io/trace_reader.h"
+#include "io/trace/reader.h"
+#include "io/trace/trace.h"
 #include "job/job.h"
 
 enum { LEAP_IDENTITY_SIZE = 32 };

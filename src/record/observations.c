@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "io/observed.h"
+#include "io/trace/observed.h"
 
 typedef struct {
     const leap_fitted *fit;

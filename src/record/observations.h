@@ -2,7 +2,7 @@
 #ifndef LEAP_RECORD_OBSERVATIONS_H
 #define LEAP_RECORD_OBSERVATIONS_H
 
-#include "compiler/provenance.h"
+#include "compiler/provenance/provenance.h"
 #include "job/fitted.h"
 
 /* In the arena of its fit. With no sources, nothing is known. */

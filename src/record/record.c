@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analysis/diagnosis.h"
+#include "analysis/diagnostics/diagnosis.h"
 #include "base/console.h"
-#include "record/enough.h"
+#include "sample/until_ess.h"
 
 void leap_record_release(leap_record *record)
 {

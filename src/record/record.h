@@ -2,12 +2,12 @@
 #ifndef LEAP_RECORD_RECORD_H
 #define LEAP_RECORD_RECORD_H
 
-#include "io/trace.h"
+#include "io/trace/trace.h"
 #include "job/job.h"
 #include "record/backlog.h"
-#include "record/evidence.h"
 #include "record/identity.h"
 #include "record/times.h"
+#include "sample/evidence.h"
 
 /* Attributes of the trace. */
 #define LEAP_RECORD_RUN_ID "run_id"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/console.h"
-#include "record/snapshot.h"
+#include "record/checkpoint.h"
 
 static leap_status claim(leap_record *record, const leap_run_options *options, leap_error *err)
 {

@@ -2,8 +2,8 @@
 #ifndef LEAP_RECORD_TIMES_H
 #define LEAP_RECORD_TIMES_H
 
-#include "io/trace.h"
-#include "io/trace_format.h"
+#include "io/trace/format.h"
+#include "io/trace/trace.h"
 #include "job/job.h"
 
 /* What a driver measures on its rank. The engine measures the steps, and the rest is waiting. */

@@ -3,7 +3,7 @@
  *     summarise TRACE brief MAX_ROWS SHOWN_ROWS    as a run's closing summary, then its findings */
 #include <stdbool.h>
 
-#include "analysis/summary_print.h"
+#include "analysis/diagnostics/summary_print.h"
 #include "tests/support/check.h"
 
 static const char *name_of(const leap_summary_row *row)

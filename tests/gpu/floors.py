@@ -19,7 +19,7 @@ BYTES_PER_S, OPERATIONS_PER_S = 3.35e12, 34e12
 # Of one multiprocessor of compute capability 9.0, as cuda_occupancy.h has them.
 MOST_WARPS, MOST_BLOCKS, PARTITIONS, PARTITION_REGISTERS = 64, 32, 4, 16384
 SHARED_BYTES, RESERVED_SHARED_BYTES = 228 * 1024, 1024
-WARPS_PER_BLOCK = 4  # LEAP_ROW_THREADS in kernels/model_pass.h
+WARPS_PER_BLOCK = 4  # LEAP_ROW_THREADS in kernels/model/pass.h
 
 ARITHMETIC = ("add", "subtract", "multiply", "divide")
 HEADINGS = (

@@ -102,7 +102,7 @@ def test_random_programs_compile(tmp_path, seed):
 def test_the_sampler_compiles(architecture):
     headers = {str(h.relative_to(SOURCE_DIR)): h.read_text() for h in KERNELS.rglob("*.h")}
     headers |= dict.fromkeys(("stdint.h", "stdbool.h", "stddef.h", "math.h", "string.h"), "")
-    source = (KERNELS / "sampler.cu").read_text()
+    source = (KERNELS / "sampler/sampler.cu").read_text()
     assert "leap_advance" in kernels_of(source, architecture, ["--fmad=false"], headers)
 
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/cuda_compile.h"
+#include "jit/cuda/nvrtc.h"
 #include "tests/support/check.h"
 
 static CUresult load_cubin(CUmodule *module, const void *image)

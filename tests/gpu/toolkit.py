@@ -57,7 +57,7 @@ def nvrtc(
     options: Sequence[str] = (),
     headers: Mapping[str, str] | None = None,
 ) -> Compiled:
-    """With the options of src/engine/cuda_compile.c."""
+    """With the options of src/jit/cuda/nvrtc.c."""
     library, program, headers = ctypes.CDLL(str(NVRTC)), ctypes.c_void_p(), headers or {}
 
     def strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/shape.h"
+#include "base/shape.h"
 
 typedef struct {
     const char *type, *name;

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "io/data.h"
-#include "io/points.h"
-#include "io/shape.h"
+#include "base/shape.h"
+#include "io/data/data.h"
+#include "io/data/points.h"
 
 static const leap_declared_size N_BY_K[] = {{"N", -1}, {"K", -1}};
 static const leap_declaration PROGRAM[] = {

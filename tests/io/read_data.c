@@ -2,9 +2,9 @@
  *     read_data FILE... -- DECLARATION...    each is TYPE:NAME[:SIZE...]
  *     read_data --points FILE SIZE
  * TYPE is real or int, with /AXIS/THICKNESS to read in slabs; or peek; or bytes. */
-#include "io/data.h"
-#include "io/json_print.h"
-#include "io/points.h"
+#include "io/data/data.h"
+#include "io/data/points.h"
+#include "io/text/json_print.h"
 #include "tests/io/declaration.h"
 #include "tests/support/check.h"
 

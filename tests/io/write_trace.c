@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "io/trace.h"
+#include "io/trace/trace.h"
 #include "tests/io/declaration.h"
 #include "tests/support/check.h"
 #include "tests/support/world.h"

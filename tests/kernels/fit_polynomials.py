@@ -1,6 +1,6 @@
-"""Derives the approximations of kernels/special_fits.h. It takes about a minute:
+"""Derives the approximations of kernels/math/special_fits.h. It takes about a minute:
 
-python tests/kernels/fit_polynomials.py | clang-format > kernels/special_fits.h
+python tests/kernels/fit_polynomials.py | clang-format > kernels/math/special_fits.h
 """
 
 from collections.abc import Callable, Iterator
@@ -165,7 +165,7 @@ def constants() -> dict[str, Real]:
 def lines() -> Iterator[str]:
     yield "/* Polynomial and rational approximations, for scalars and vectors alike."
     yield " * Written by tests/kernels/fit_polynomials.py. Errors are relative, before rounding. */"
-    yield "#ifndef LEAP_KERNELS_SPECIAL_FITS_H\n#define LEAP_KERNELS_SPECIAL_FITS_H\n"
+    yield "#ifndef LEAP_KERNELS_MATH_SPECIAL_FITS_H\n#define LEAP_KERNELS_MATH_SPECIAL_FITS_H\n"
     yield "/* a + b x + ..., by Horner's rule in x^2, which halves the chain of dependent steps. */"
     yield "#define LEAP_POLYNOMIAL_1(x, a) (a)"
     yield "#define LEAP_POLYNOMIAL_2(x, a, b) ((a) + (b) * (x))"

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "kernels/simd.h"
+#include "kernels/simd/simd.h"
 
 #define A(W) leap_load_x##W(v->a)
 #define B(W) leap_load_x##W(v->b)

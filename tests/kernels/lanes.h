@@ -1,5 +1,6 @@
-/* Every operation of kernels/simd.h behind one signature. lanes.c is built for each instruction
- * set, with the flags of generated code, so that the tests themselves run on any CPU. */
+/* Every operation of kernels/simd/simd.h behind one signature. lanes.c is built for each
+ * instruction set, with the flags of generated code, so that the tests themselves run on any CPU.
+ */
 #ifndef LEAP_TESTS_KERNELS_LANES_H
 #define LEAP_TESTS_KERNELS_LANES_H
 

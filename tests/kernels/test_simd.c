@@ -1,4 +1,4 @@
-/* kernels/simd.h at every width, against libm in long double and against plain C. */
+/* kernels/simd/simd.h at every width, against libm in long double and against plain C. */
 #include <float.h>
 #include <stdbool.h>
 

@@ -2,9 +2,9 @@
 #ifndef LEAP_TESTS_SAMPLER_DENSITIES_H
 #define LEAP_TESTS_SAMPLER_DENSITIES_H
 
-#include "kernels/sampler.h"
+#include "adapt/chees.h"
+#include "kernels/sampler/sampler.h"
 #include "tests/support/check.h"
-#include "warmup/algorithm.h"
 
 enum { MOST_PARAMETERS = 100 };
 

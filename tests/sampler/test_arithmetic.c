@@ -1,8 +1,8 @@
 /* Random numbers, the fixed exp and log, and the status slots. */
 #include <float.h>
 
-#include "kernels/philox.h"
-#include "kernels/slots.h"
+#include "kernels/math/philox.h"
+#include "kernels/sampler/step_status.h"
 #include "tests/support/check.h"
 
 static void test_philox(void)

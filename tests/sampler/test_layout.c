@@ -1,7 +1,7 @@
 /* The choice of shards and threads, and the limits of control groups. */
 #include <sys/stat.h>
 
-#include "job/control_group.h"
+#include "job/cgroup.h"
 #include "job/layout.h"
 #include "job/options.h"
 #include "tests/support/check.h"

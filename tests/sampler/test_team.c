@@ -1,4 +1,4 @@
-/* The sampler keeps to the rules of kernels/team.h: three threads draw what one does. */
+/* The sampler keeps to the rules of kernels/sampler/team.h: three threads draw what one does. */
 #include <omp.h>
 #include <pthread.h>
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/routine_dense.h"
+#include "runtime/routines/dense.h"
 
 #define ADDRESS(name) .name = (name),
 const leap_blas leap_functions_in_use = {LEAP_BLAS_FUNCTIONS(ADDRESS)};

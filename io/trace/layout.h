@@ -1,0 +1,76 @@
+/* The structure of a trace: its groups, dimensions, datasets and attributes. One rank builds it
+ * before the run and finishes it after, alone. Local, and private to io/. */
+#ifndef LEAP_IO_TRACE_LAYOUT_H
+#define LEAP_IO_TRACE_LAYOUT_H
+
+#include "io/hdf5/edit.h"
+#include "io/trace/format.h"
+#include "io/trace/trace.h"
+
+typedef enum { LEAP_COLUMN_REAL, LEAP_COLUMN_INT, LEAP_COLUMN_BOOL } leap_column_type;
+
+/* A dataset of draws. */
+typedef struct {
+    char *name;        /* as the program has it */
+    char *stored_path; /* in the file */
+    leap_trace_group group;
+    leap_column_type type;
+    bool is_parameter;
+    leap_shape shape; /* of one draw; never empty */
+    int64_t offset;   /* in the draw's values or, for sample_stats, in its statistics */
+    bool is_sharded;
+    /* The box of one draw that this rank's values fill, which may be empty. */
+    leap_shape own_shape;
+    int64_t own_start[LEAP_MAX_RANK];
+    const char *const *const *labels; /* the caller's, so only until the file has been created */
+} leap_column;
+
+typedef struct {
+    int64_t n_chains, n_draws;
+    int n_columns;
+    leap_column *columns;
+} leap_trace_layout;
+
+hid_t leap_column_memory_type(const leap_column *column);
+/* Of one value. */
+size_t leap_column_item_bytes(const leap_column *column);
+
+/* Appends a column, unless it has no elements. The layout starts with none. */
+leap_status leap_trace_layout_add(leap_trace_layout *layout, leap_trace_group group,
+                                  leap_column_type type, const leap_trace_variable *variable,
+                                  leap_error *err);
+/* Sets stored_path, once all the columns are there. */
+leap_status leap_trace_layout_name(leap_trace_layout *layout, leap_error *err);
+void leap_trace_layout_clear(leap_trace_layout *layout);
+bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_group which);
+/* About the size of the file. */
+double leap_trace_layout_bytes(const leap_trace_layout *layout);
+
+/* When a function below fails, leap_h5_cause says why. */
+
+/* Begins a file that does not exist. */
+void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
+/* Fills a new file, with room for every draw and none committed. */
+bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
+                              const leap_trace_attribute *attributes, int n_attributes);
+/* An array that is written whole. Axes of one name are one dimension. */
+typedef struct {
+    const char *name;
+    bool is_int;
+    int rank;
+    const char *axes[3];
+    int64_t dims[3];
+    const double *values;
+} leap_trace_array;
+bool leap_trace_layout_add_group(hid_t file, const char *name, const leap_trace_array *arrays,
+                                 int n_arrays);
+/* Gives an axis the coordinates from first up to end. */
+bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end);
+/* Records whether a run has the file open, which columns have a missing int, if
+ * has_missing[n_columns] or the file already says so, and the committed draws. */
+bool leap_trace_layout_mark(const leap_trace_layout *layout, hid_t file, bool is_open,
+                            const int64_t *has_missing, int64_t n_committed);
+/* Sets the dataset that counts the committed draws. */
+bool leap_trace_layout_commit(hid_t count, int64_t n_draws);
+
+#endif

@@ -1,0 +1,105 @@
+/* Writes a run's draws, as they come, into one netCDF-4 file in ArviZ's schema (docs/formats.md).
+ * Call it from one thread. Collective calls return the same status and message on every rank. */
+#ifndef LEAP_IO_TRACE_TRACE_H
+#define LEAP_IO_TRACE_TRACE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/status.h"
+#include "io/output/claim.h"
+#include "io/trace/adaptation.h"
+#include "mpi/comm.h"
+
+typedef struct leap_trace leap_trace;
+
+/* One variable of a draw, in row-major order from values[offset]. A scalar has rank 0. If it is
+ * sharded, the values are this rank's slab alone: n_own indices along one axis, from first. */
+typedef struct {
+    const char *name;
+    bool is_int;
+    bool is_parameter; /* declared in the parameters block */
+    int rank;
+    const int64_t *dims;
+    int64_t offset;
+    bool is_sharded;
+    int axis;
+    int64_t first, n_own;
+    /* Read on rank 0 alone. NULL, or for each axis NULL or its coordinates: dims[axis] texts. */
+    const char *const *const *labels;
+} leap_trace_variable;
+
+/* A root attribute: the first that is not NULL of text, list[n_list] and reals[n_list], or else
+ * integer. With an n_list of 0, reals is one number. */
+typedef struct {
+    const char *name;
+    const char *text;
+    const int64_t *list;
+    int64_t n_list;
+    int64_t integer;
+    const double *reals;
+} leap_trace_attribute;
+
+/* The same on every rank, but for this rank's chains and slabs. Only the claim need outlive the
+ * call. */
+typedef struct {
+    const char *path;
+    leap_trace_claim *claim; /* on the path, held by rank 0 */
+    int64_t n_chains;        /* of the whole run */
+    int64_t n_draws;         /* the most that a chain will append, until the trace is extended */
+    /* Whether the file is there, with these variables, and then how many of its draws stand. */
+    bool continues;
+    int64_t n_kept;
+    /* The chains that this rank writes, from 0; it may have none. One of a chain's writers writes
+     * its statistics and the variables that are not sharded, and the others only their slabs. */
+    int64_t first_chain, n_local_chains;
+    bool writes_only_slabs;
+    const leap_trace_variable *variables;
+    int n_variables;
+    bool without_statistics;     /* no sampler made the draws, so there is no sample_stats */
+    const char *extra_statistic; /* NULL, or the name of one more in sample_stats */
+    /* Read on rank 0 alone. The caller gives device, seed and program; the trace adds
+     * format_version, created_at and ArviZ's inference_library attributes. */
+    const leap_trace_attribute *attributes;
+    int n_attributes;
+} leap_trace_options;
+
+/* What the sampler says of one draw. */
+typedef struct {
+    double lp, acceptance_rate, step_size, energy;
+    int64_t tree_depth, n_steps;
+    bool diverging;
+    double extra;
+} leap_trace_stats;
+
+/* Local. About how large the finished trace will be. Refuses variables that it cannot hold. */
+leap_status leap_trace_measure(const leap_trace_options *options, double *n_bytes, leap_error *err);
+
+/* Collective. A file already at the path is replaced only once the new one is whole, and its
+ * checkpoints are then removed. comm must outlive the trace. *out is NULL on failure. */
+leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options, leap_trace **out,
+                              leap_error *err);
+
+/* Local, and allocates nothing itself. Adds the next draw of one of this rank's chains, numbered
+ * as in the whole run. A failure is remembered, and the next collective call reports it too. */
+leap_status leap_trace_append(leap_trace *trace, int64_t chain, const double *values,
+                              const leap_trace_stats *stats, leap_error *err);
+
+/* Collective. Makes the draws that every chain has reached durable, and visible to readers. It
+ * waits for the disk, so call it every few seconds at most. If is_relied_on, as by a checkpoint, it
+ * waits for the count of those draws too, and after a failure the trace can only be closed. */
+leap_status leap_trace_commit(leap_trace *trace, bool is_relied_on, leap_error *err);
+/* Local. */
+int64_t leap_trace_count_committed(const leap_trace *trace);
+
+/* Collective, just after a commit. Makes room for n_draws of each chain, if there is less. After a
+ * failure the trace can only be closed. */
+leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err);
+
+/* Collective; call it after a failure too. Commits and then, as one step, marks the file as
+ * closed, adds or replaces the attributes, and adds tuned, unless it is NULL or
+ * empty. Both are read on rank 0 alone. Frees the trace, whatever the result. Accepts NULL. */
+leap_status leap_trace_close(leap_trace *trace, const leap_trace_attribute *attributes,
+                             int n_attributes, const leap_tuned *tuned, leap_error *err);
+
+#endif

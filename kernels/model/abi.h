@@ -1,0 +1,220 @@
+/* What a compiled program and the engine that loads it know of each other. */
+#ifndef LEAP_KERNELS_MODEL_ABI_H
+#define LEAP_KERNELS_MODEL_ABI_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kernels/portable.h"
+
+enum {
+    LEAP_MAX_BATCH_WIDTH = 4,
+    LEAP_MAX_MESSAGE_VALUES = 24,
+    LEAP_ORDER_DEPTH = 4,
+    LEAP_ALIGNMENT = 64, /* bytes, of every array and structure that the engine supplies */
+};
+
+typedef enum {
+    LEAP_FAILURE_REJECT, /* rejects the point; the batch's other chains go on */
+    LEAP_FAILURE_FATAL,  /* ends the run */
+    LEAP_FAILURE_GUARD,  /* likewise, for a size or an index that later code relies on */
+    LEAP_FAILURE_DATA,   /* likewise, for any check on data alone: the data are wrong */
+} leap_failure_kind;
+
+typedef enum {
+    LEAP_ROLE_PARAMETER,
+    LEAP_ROLE_TRANSFORMED,
+    LEAP_ROLE_GENERATED,
+    LEAP_ROLE_POSITION, /* not an output: the vector of unconstrained parameters */
+    LEAP_ROLE_GIVEN, /* nor this: a parameter whose own values are the next part of that vector */
+} leap_role;
+
+/* When the density, run as it is written, would reach a check: the serial number of its outermost
+ * loop and that loop's index, the same for the loops within, and then its own serial number. The
+ * rest is 0, as is all of it outside the density. Orders compare as words do in a dictionary. */
+typedef struct {
+    int64_t steps[2 * LEAP_ORDER_DEPTH + 1];
+} leap_order;
+
+/* The loop has a fixed length, so that a GPU keeps an order in registers and not on a stack. */
+LEAP_HD bool leap_precedes(const leap_order *first, const leap_order *second)
+{
+    bool precedes = false;
+    for (int i = 2 * LEAP_ORDER_DEPTH; i >= 0; i--) {
+        if (first->steps[i] != second->steps[i])
+            precedes = first->steps[i] < second->steps[i];
+    }
+    return precedes;
+}
+
+/* A check in the program. In format, %v stands for the next value and %% for %. */
+typedef struct {
+    leap_failure_kind kind;
+    int file, line, column;
+    int n_values;
+    const char *format;
+    int depth; /* the loops that count in its order, whose indices follow its values */
+    int serials[LEAP_ORDER_DEPTH + 1];
+    /* A check of the density on data alone, which prepare makes, though at some points one that
+     * precedes it may fail. */
+    bool is_early;
+} leap_site;
+
+/* In place of a chain's number within its batch. */
+enum { LEAP_EVERY_CHAIN = -1, LEAP_CHAIN_OF_LANE = -2 };
+
+/* How an array is stored: as rows of columns, by column within tiles of `tile` rows. If it is
+ * sharded, its rows are a part of the declared axis `axis`, and dims has that axis first. */
+typedef struct {
+    bool is_int;
+    int bytes; /* of an element */
+    int tile;
+    bool is_sharded;
+    int axis;
+    int64_t total; /* rows, over all shards */
+    int rank;
+    const int64_t *dims;
+} leap_array;
+
+typedef enum { LEAP_REDUCTION_SUM, LEAP_REDUCTION_MIN, LEAP_REDUCTION_MAX } leap_reduction;
+
+/* Which groups of a summary keep the spread of their linear values: none, all in one, or each. */
+typedef enum { LEAP_SPREAD_NONE, LEAP_SPREAD_POOLED, LEAP_SPREAD_BY_GROUP } leap_spread;
+
+/* A tally takes rows of a weight, keys, linear values and values that messages show. It groups
+ * those with equal keys, and gives back *summary rows*: a row of the group, then an offset for each
+ * linear value, then a flag. If the flag is 1, the weight is the group's and the offset leads to
+ * its mean. If it is 0, the weight is 1, and the outer products of all such offsets add up to the
+ * weighted ones of the rows' offsets from their means. */
+typedef struct {
+    int64_t n_keys, n_linear, n_shown;
+    leap_spread spread;
+    int64_t n_rows; /* over all shards */
+    int64_t least_gain,
+        most_bytes; /* it gives up short of this many rows for each, or past these */
+    int line;
+} leap_tally_shape;
+
+typedef struct leap_context leap_context;
+typedef struct leap_invocation leap_invocation; /* kernels/model/routine.h */
+
+/* The engine's services. One that returns NULL or false has recorded why, and the code returns. */
+typedef struct {
+    void *(*read)(leap_context *context, const char *name, const leap_array *array);
+    /* Collective. The window's rows, from first on, of the array whose block this shard gives. */
+    void *(*fetch)(leap_context *context, const leap_array *window, int64_t first, void *block);
+    /* Collective. A minimum or a maximum has one value. */
+    bool (*reduce)(leap_context *context, leap_reduction how, bool is_int, void *values,
+                   int64_t count);
+    bool (*open_tally)(leap_context *context, const leap_tally_shape *shape);
+    /* False if the tally has given up, which is no failure. */
+    bool (*add_to_tally)(leap_context *context, const double *row);
+    /* Collective. Counts the summary rows, or gives -1 if any shard's tally has given up. */
+    bool (*close_tally)(leap_context *context, int64_t *n_rows);
+    /* This shard's block of the summary rows. It ends the tally. */
+    void *(*take_tally)(leap_context *context, const leap_array *array);
+    bool (*has)(leap_context *context, const char *name);
+    /* axis is the sharded one, or -1. */
+    bool (*declare)(leap_context *context, const char *name, leap_role role, bool is_int, int axis,
+                    int rank, const int64_t *dims);
+    /* Memory of count 8-byte words that lasts as long as the model, unless it is released. */
+    void *(*allocate)(leap_context *context, int64_t count);
+    void (*release)(leap_context *context, void *memory);
+    /* The slow paths of kernels/model/support.h. */
+    void *(*more_scratch)(leap_context *context, int64_t count);
+    char *(*more_tape)(leap_context *context, const char *top, size_t n_more);
+    /* table is [1 + n_values + depth][n_lanes]: whether each lane failed, then the site's values.
+     */
+    void (*fail)(leap_context *context, const leap_site *site, int chain, int n_lanes,
+                 const double *table);
+    void (*print)(leap_context *context, const char *format, const double *values);
+    double (*random)(leap_context *context, int64_t index);
+    bool (*call)(leap_context *context, const leap_invocation *call);
+} leap_host;
+
+/* The working memory of one thread for one batch of chains. */
+struct leap_context {
+    const leap_host *host;
+    int64_t shard, n_shards;
+    const int64_t *offsets; /* where each variable starts in a draw */
+    /* Scratch is a stack of 8-byte words, numbered across chunks that never move. The chunk in use
+     * holds words chunk_start up to chunk_end. */
+    int64_t scratch_used, chunk_start, chunk_end;
+    double *chunk;
+    char *tape_top, *tape_end;
+    int64_t rows_visited;
+    int64_t first_row, end_row; /* of this shard's, for a write whose rows are apart */
+    bool has_failed;            /* for some chain */
+    bool has_passed_barriers;   /* a prologue that has any has run to its end */
+    /* How far prepare or write has come: the divided loops that it has left, and the outputs that
+     * it has reached. */
+    int64_t n_divided_loops, n_outputs;
+};
+
+typedef void leap_row_code(leap_context *context, const void *data, const void *frame,
+                           void *partial, int64_t begin, int64_t end);
+
+typedef struct {
+    leap_row_code *run;
+    /* It can fail before a check only if that one's own serial number is above this. */
+    int least_serial;
+    /* If the rows are in the program's order, the serial number that starts the earliest order in
+     * it; or 0. After a failure with that number, no later row can have an earlier one. */
+    int leading_serial;
+} leap_row_loop;
+
+typedef struct leap_draw_code leap_draw_code; /* kernels/model/draws.h */
+
+/* A program's density as CUDA kernels: see kernels/model/pass.h. */
+typedef struct {
+    const char *source; /* one complete file, which under NVRTC includes no header */
+    size_t frame_bytes;
+    const leap_site *sites;
+    /* Names each array that the kernels read: where its pointer is in data, and its 8-byte words.
+     */
+    void (*visit_arrays)(const void *data,
+                         void (*visit)(void *context, size_t offset, int64_t count), void *context);
+    const leap_draw_code *draws; /* NULL if no loop of a draw has a kernel */
+} leap_device_code;
+
+/* data holds what prepare computes, frame what one batch's prologue computes, and partial what one
+ * thread's row loops add up for that batch. Arrays of a batch are [element][batch_width]. */
+typedef struct {
+    int batch_width;
+    int n_row_loops;
+    /* The density can return at a failure, and fail in other ways than by rejecting. */
+    bool has_barriers;
+    leap_site whole_loop; /* over the longest data, but not divided; format says why, or is NULL */
+    int row_alignment;    /* ranges of rows start at a multiple of this */
+    size_t data_bytes, frame_bytes, partial_bytes;
+    void (*prepare)(leap_context *context, void *data);
+    /* rows[2 * loop] is the loop's row count, and rows[2 * loop + 1] this shard's. */
+    void (*count_rows)(const void *data, int64_t *rows);
+
+    /* One gradient: prologue; then for each thread open, and row_loops over its ranges; close for
+     * each thread in turn; epilogue. result, zeroed, receives the log density, then the gradient.
+     */
+    void (*prologue)(leap_context *context, const void *data, void *frame, const double *position,
+                     double *result);
+    void (*open)(leap_context *context, const void *data, const void *frame, void *partial,
+                 bool is_first_thread);
+    const leap_row_loop *row_loops;
+    void (*close)(const void *data, void *frame, const void *partial, bool is_first_thread);
+    void (*epilogue)(leap_context *context, const void *data, const void *frame);
+
+    bool writes_together; /* write is collective, and gives each shard's part of a draw */
+    /* Even so it calls no collective, and computes only the context's rows of sharded arrays. */
+    bool writes_rows_apart;
+    /* For one chain. unconstrain, which may be NULL, reads and writes the same array. */
+    void (*write)(leap_context *context, const void *data, const double *position, double *result);
+    void (*unconstrain)(leap_context *context, const void *data, const double *position,
+                        double *result);
+
+    /* In code built for a GPU, this replaces the five functions of a gradient, which are NULL. */
+    const leap_device_code *device;
+} leap_compiled;
+
+#define LEAP_COMPILED_SYMBOL "leap_compiled_program"
+
+#endif

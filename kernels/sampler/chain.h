@@ -1,0 +1,257 @@
+/* The state of one Markov chain: a struct of scalars and one block of vectors. Neither holds a
+ * pointer, so a copy of their bytes is the same chain on a device. A checkpoint stores each field
+ * and vector by name (src/record/checkpoint_fields.c). */
+#ifndef LEAP_KERNELS_SAMPLER_CHAIN_H
+#define LEAP_KERNELS_SAMPLER_CHAIN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "kernels/math/random.h"
+#include "kernels/portable.h"
+
+enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MOST_MODES = 64 };
+
+/* In the order of --algorithm's words. Checkpoints hold these numbers. */
+typedef enum {
+    LEAP_ALGORITHM_NUTS,
+    LEAP_ALGORITHM_HMC,
+    LEAP_ALGORITHM_XHMC,
+    LEAP_ALGORITHM_METROPOLIS,
+    LEAP_ALGORITHM_SMC,
+} leap_algorithm;
+
+/* The same for every chain of a run. */
+typedef struct {
+    uint64_t seed;
+    int64_t n_parameters;
+    /* Iterations. A warm-up that ends sooner skips the rest, so a draw's number is always the same.
+     */
+    int64_t n_warmup;
+    int64_t n_draws; /* kept: each is the last of `thin` iterations */
+    int64_t thin;
+    int max_depth;            /* from 1 to LEAP_DEPTH_LIMIT */
+    int max_rank;             /* of the metric's correction: a multiple of LEAP_RANK_BLOCK */
+    int n_history;            /* records of history.h */
+    double step_size;         /* where the search for one begins, or the fixed one */
+    bool has_fixed_step_size; /* only without warm-up */
+    leap_algorithm algorithm;
+    double trajectory_length; /* HMC's, or 0 if warm-up is to find it */
+    double exhaustion;        /* XHMC's threshold */
+    int64_t n_particles;      /* in each chain (particles.h), or 0 if this is not SMC */
+    int max_modes;            /* that SMC has room for (reference.h), up to LEAP_MOST_MODES */
+} leap_sampler_settings;
+
+typedef enum {
+    LEAP_PHASE_SEARCH,     /* asks for gradients, to find a first step size */
+    LEAP_PHASE_TRAJECTORY, /* asks for gradients, along a trajectory */
+    LEAP_PHASE_CONSTANT,   /* has no parameters, so draws without asking */
+    LEAP_PHASE_FINISHED,
+    LEAP_PHASE_WAITING,  /* for a meeting of all the chains */
+    LEAP_PHASE_WEIGHING, /* asks for the gradient at a particle that has been moved */
+    LEAP_PHASE_IMPROPER, /* failed: the step size or the metric grew without limit */
+    LEAP_PHASE_STUCK,    /* failed: no step is small enough to be accepted */
+} leap_phase;
+
+/* What the trace records about a draw. */
+typedef struct {
+    double log_density, energy, acceptance_rate, step_size;
+    int64_t n_steps;
+    int tree_depth;
+    bool is_divergent;
+} leap_transition;
+
+/* A draw as the sampler leaves it, but for its position. */
+typedef struct {
+    leap_transition transition;
+    int64_t chain; /* among those that advance together */
+    int64_t iteration;
+} leap_raw_draw;
+
+typedef struct {
+    uint64_t directions; /* bit d says whether doubling d goes backward in time */
+    bool is_backward;
+    int depth;        /* completed doublings */
+    int n_spans;      /* on the stack of termination.h */
+    int64_t n_leaves; /* in the subtree being built */
+    int64_t n_steps;
+    double sum_acceptance;
+} leap_trajectory;
+
+/* Weights are exp(initial energy - energy - log_scale). */
+typedef struct {
+    double log_scale, tree_weight, subtree_weight;
+    double threshold; /* the subtree's weight at which its candidate is next replaced */
+    double candidate_log_density, candidate_energy;
+    uint64_t n_randoms;
+} leap_proposal;
+
+typedef struct {
+    /* The search for a first step size. */
+    int direction; /* +1 doubles, -1 halves, 0 is not yet known */
+    uint64_t n_trials;
+    /* Its tuning, as the last meeting left it. */
+    double target_accept;
+    int64_t n_updates; /* the more, the smaller the next */
+
+    int64_t next_meeting; /* the iteration after which the chain waits */
+    bool wants_search;    /* when it goes on */
+    bool is_ending;       /* the next meeting is the last of warm-up */
+    int64_t n_warmup;     /* the iterations that warm-up took, once it has ended */
+    int n_restarts;       /* at another chain's draw */
+
+    int64_t n_records, stride; /* in the history, and the iterations between them */
+
+    /* Since the last meeting. */
+    int64_t n_iterations, n_divergent, n_at_limit;
+    double sum_acceptance, sum_log_step;
+    double sum_chees, sum_chees_slope;
+} leap_adaptation;
+
+/* Of the chain's population, in SMC. */
+typedef struct {
+    bool is_scouting; /* in the first of the two passes */
+    double temperature;
+    double log_evidence; /* of the tempered density */
+    double variance;     /* that it would have if the particles were independent */
+    /* The correlation of the log ratios with those that were last resampled, roughly. */
+    double memory;
+    /* This chain's, in this stage: the moves that had no chance of acceptance, and the squared
+     * changes of its particles' tempered log ratios. */
+    int64_t n_failed;
+    double squared_jumps;
+} leap_tempering;
+
+typedef struct {
+    uint64_t id; /* among all the chains of the run, from 0 */
+    leap_phase phase;
+    leap_algorithm algorithm; /* the settings', or NUTS in the first part of warm-up */
+    int64_t iteration;        /* completed, warm-up included */
+    int64_t n_gradients;
+    int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
+    double step_size;
+    double trajectory_length;   /* HMC's longest, in time */
+    int rank;                   /* of the metric's correction */
+    int depth_limit;            /* max_depth, or less in warm-up */
+    double log_density, energy; /* at LEAP_VECTOR_SAMPLE */
+    double initial_energy;
+    double solver_work; /* the usual, while that is limited (src/runtime/solver_budget.h) */
+    leap_trajectory trajectory;
+    leap_proposal proposal;
+    leap_adaptation adaptation;
+    leap_tempering tempering;
+    leap_transition last;
+} leap_chain_state;
+
+/* Totals over some chains since they began. */
+typedef struct {
+    int n_running, n_waiting;
+    int64_t n_iterations, n_gradients;
+    int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
+} leap_batch_status;
+
+/* A position is followed by the gradient there, or by the force, which is that gradient whitened
+ * (metric.h). */
+typedef enum {
+    LEAP_VECTOR_POSITION, /* the moving end of the trajectory, where the gradient is asked for */
+    LEAP_VECTOR_FORCE,
+    LEAP_VECTOR_MOMENTUM,     /* whitened */
+    LEAP_VECTOR_FAR_POSITION, /* the other end */
+    LEAP_VECTOR_FAR_FORCE,
+    LEAP_VECTOR_SAMPLE, /* the chain's present draw */
+    LEAP_VECTOR_SAMPLE_GRADIENT,
+    LEAP_VECTOR_CANDIDATE, /* the draw from the subtree being built */
+    LEAP_VECTOR_CANDIDATE_GRADIENT,
+    LEAP_VECTOR_SCALE,  /* of the metric */
+    LEAP_VECTOR_CENTRE, /* of the posterior, roughly: for HMC and XHMC */
+    LEAP_N_VECTORS,
+} leap_vector;
+
+enum { LEAP_SPAN_VECTORS = 3 };
+
+/* Where a chain's parts are, in the memory of whoever advances it. */
+typedef struct {
+    const leap_sampler_settings *settings;
+    leap_chain_state *state;
+    double *vectors; /* leap_chain_length values */
+} leap_chain;
+
+/* After the vectors come the metric's directions and their stretches, the history, SMC's modes
+ * and the spans. */
+LEAP_HD int64_t leap_chain_history_offset(const leap_sampler_settings *settings)
+{
+    const int64_t n = settings->n_parameters;
+    return LEAP_N_VECTORS * n + settings->max_rank * (n + 1);
+}
+
+LEAP_HD int64_t leap_chain_modes_offset(const leap_sampler_settings *settings)
+{
+    return leap_chain_history_offset(settings) +
+           settings->n_history * (2 * settings->n_parameters + 1);
+}
+
+/* reference.h lays these out. */
+enum { LEAP_MODE_LIST_WORDS = 5, LEAP_MODE_WORDS = 4 };
+
+LEAP_HD int64_t leap_mode_length(int64_t n_parameters)
+{
+    return LEAP_MODE_WORDS + n_parameters * (n_parameters + 1);
+}
+
+LEAP_HD int64_t leap_chain_modes_length(const leap_sampler_settings *settings)
+{
+    const int64_t n = settings->n_parameters;
+    return settings->max_modes == 0
+               ? 0
+               : LEAP_MODE_LIST_WORDS + 2 * n + settings->max_modes * leap_mode_length(n);
+}
+
+/* All but the spans, which mean nothing between iterations. */
+LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
+{
+    return leap_chain_modes_offset(settings) + leap_chain_modes_length(settings);
+}
+
+LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)
+{
+    const int64_t n_spans = settings->max_depth + 1;
+    return leap_chain_resting_length(settings) +
+           LEAP_SPAN_VECTORS * n_spans * settings->n_parameters;
+}
+
+LEAP_HD double *leap_chain_vector(const leap_chain *chain, leap_vector which)
+{
+    return chain->vectors + which * chain->settings->n_parameters;
+}
+
+/* [max_rank][n_parameters] */
+LEAP_HD double *leap_chain_directions(const leap_chain *chain)
+{
+    return leap_chain_vector(chain, LEAP_N_VECTORS);
+}
+
+/* [max_rank] */
+LEAP_HD double *leap_chain_stretches(const leap_chain *chain)
+{
+    return leap_chain_directions(chain) + chain->settings->max_rank * chain->settings->n_parameters;
+}
+
+LEAP_HD double *leap_chain_history(const leap_chain *chain)
+{
+    return chain->vectors + leap_chain_history_offset(chain->settings);
+}
+
+LEAP_HD double *leap_chain_modes(const leap_chain *chain)
+{
+    return chain->vectors + leap_chain_modes_offset(chain->settings);
+}
+
+/* The chain's random bits for its present iteration. */
+LEAP_HD leap_random_block leap_chain_random(const leap_chain *chain, leap_random_purpose purpose,
+                                            uint64_t index)
+{
+    return leap_random_bits(chain->settings->seed, chain->state->id,
+                            (uint64_t)chain->state->iteration, purpose, index);
+}
+
+#endif

@@ -1,0 +1,36 @@
+/* The change in the estimator of the expected square (ChEES; Hoffman, Radul and Sountsov 2021): how
+ * far a trajectory changes the squared distance from the centre, here in whitened coordinates. The
+ * meetings choose the trajectory length that makes its mean square greatest. */
+#ifndef LEAP_KERNELS_SAMPLER_CHEES_H
+#define LEAP_KERNELS_SAMPLER_CHEES_H
+
+#include "kernels/sampler/chain.h"
+#include "kernels/sampler/metric.h"
+
+/* The squared distance of a position. Leaves its offset in LEAP_VECTOR_FAR_POSITION, for which a
+ * path has no other use. */
+LEAP_HD double leap_chees_measure(const leap_chain *chain, leap_vector position)
+{
+    const int64_t n = chain->settings->n_parameters;
+    double *offset = leap_chain_vector(chain, LEAP_VECTOR_FAR_POSITION);
+    leap_metric_locate(chain, leap_chain_vector(chain, position),
+                       leap_chain_vector(chain, LEAP_VECTOR_CENTRE), offset);
+    return leap_team_dot(offset, offset, n);
+}
+
+/* Adds the path from the chain's draw to the moving point: its squared change, and the derivative
+ * of that by the logarithm of its duration. */
+LEAP_HD void leap_chees_add(const leap_chain *chain, double acceptance)
+{
+    leap_chain_state *state = chain->state;
+    const double before = leap_chees_measure(chain, LEAP_VECTOR_SAMPLE);
+    const double change = leap_chees_measure(chain, LEAP_VECTOR_POSITION) - before;
+    const double rate = 2.0 * leap_team_dot(leap_chain_vector(chain, LEAP_VECTOR_FAR_POSITION),
+                                            leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM),
+                                            chain->settings->n_parameters);
+    const double duration = (double)state->trajectory.n_steps * state->step_size;
+    state->adaptation.sum_chees += acceptance * change * change;
+    state->adaptation.sum_chees_slope += acceptance * 2.0 * change * rate * duration;
+}
+
+#endif

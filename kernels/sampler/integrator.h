@@ -1,0 +1,92 @@
+/* Hamiltonian dynamics with whitened momenta. A leapfrog step is in two halves, on either side
+ * of the gradient that it needs. */
+#ifndef LEAP_KERNELS_SAMPLER_INTEGRATOR_H
+#define LEAP_KERNELS_SAMPLER_INTEGRATOR_H
+
+#include "kernels/math/fixed_math.h"
+#include "kernels/sampler/chain.h"
+#include "kernels/sampler/metric.h"
+#include "kernels/sampler/team.h"
+
+/* Copies a position and the gradient or force that follows it. */
+LEAP_HD void leap_integrator_copy_point(const leap_chain *chain, leap_vector to, leap_vector from)
+{
+    const int64_t n = chain->settings->n_parameters;
+    leap_team_copy(leap_chain_vector(chain, to), leap_chain_vector(chain, from), n);
+    leap_team_copy(leap_chain_vector(chain, to) + n, leap_chain_vector(chain, from) + n, n);
+}
+
+/* Two standard normals by Marsaglia's polar method, which needs no sine. index < 2^56. */
+LEAP_HD void leap_integrator_normals(const leap_chain *chain, leap_random_purpose purpose,
+                                     uint64_t index, double *pair)
+{
+    for (uint64_t attempt = 0;; attempt++) {
+        const leap_random_block bits = leap_chain_random(chain, purpose, index + (attempt << 56));
+        for (int k = 0; k < 4; k += 2) {
+            const double x = 2.0 * leap_random_to_unit(bits.v[k]) - 1.0;
+            const double y = 2.0 * leap_random_to_unit(bits.v[k + 1]) - 1.0;
+            const double radius2 = x * x + y * y;
+            if (radius2 < 1.0) {
+                const double scale = sqrt(-2.0 * leap_fixed_log(radius2) / radius2);
+                pair[0] = x * scale;
+                pair[1] = y * scale;
+                return;
+            }
+        }
+    }
+}
+
+/* Puts the moving point at the chain's draw with a fresh momentum, and sets the initial energy.
+ * trial tells apart the momenta of one purpose in one iteration. */
+LEAP_HD void leap_integrator_launch(const leap_chain *chain, leap_random_purpose purpose,
+                                    uint64_t trial)
+{
+    const int64_t n = chain->settings->n_parameters;
+    double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
+    double squares = 0.0;
+    leap_team_barrier();
+    for (LEAP_TEAM_EACH(k, (n + 1) / 2)) {
+        double pair[2];
+        leap_integrator_normals(chain, purpose, trial * (uint64_t)n + (uint64_t)k, pair);
+        for (int64_t i = 2 * k; i < 2 * k + 2 && i < n; i++) {
+            momentum[i] = pair[i % 2];
+            squares += pair[i % 2] * pair[i % 2];
+        }
+    }
+    leap_team_barrier();
+    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_POSITION),
+                   leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
+    leap_metric_whiten(chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT),
+                       leap_chain_vector(chain, LEAP_VECTOR_FORCE));
+    chain->state->initial_energy = 0.5 * leap_team_sum(squares) - chain->state->log_density;
+}
+
+/* Half a step of the momentum, then a whole step of the position. */
+LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double step)
+{
+    const int64_t n = chain->settings->n_parameters;
+    const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
+    double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
+    LEAP_TEAM_FOR(n, { LEAP_AT_I(momentum) += 0.5 * step * LEAP_AT_I(force); });
+    leap_metric_move(chain, step, momentum, leap_chain_vector(chain, LEAP_VECTOR_POSITION));
+}
+
+/* The momentum's other half step. result is the log density and then the gradient at the new
+ * position. Returns the energy there, which is infinite if anything is not finite. */
+LEAP_TEAM_WIDE double leap_integrator_end_step(const leap_chain *chain, double step,
+                                               const double *result)
+{
+    const int64_t n = chain->settings->n_parameters;
+    double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
+    double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
+    leap_metric_whiten(chain, result + 1, force);
+    leap_team_parts squares = {0};
+    LEAP_TEAM_FOR(n, {
+        LEAP_AT_I(momentum) += 0.5 * step * LEAP_AT_I(force);
+        LEAP_PART(squares) += LEAP_AT_I(momentum) * LEAP_AT_I(momentum);
+    });
+    const double energy = 0.5 * leap_team_total(&squares) - result[0];
+    return isfinite(energy) ? energy : (double)INFINITY;
+}
+
+#endif

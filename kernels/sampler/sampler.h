@@ -1,0 +1,192 @@
+/* A Markov chain as a state machine:
+ *
+ *     leap_sampler_begin(chain, id, position, result);
+ *     while (leap_sampler_is_running(chain)) {
+ *         if (leap_sampler_is_asking(chain))
+ *             result = the log density and gradient at leap_chain_vector(LEAP_VECTOR_POSITION);
+ *         if (leap_sampler_advance(chain, result))
+ *             keep leap_chain_vector(LEAP_VECTOR_SAMPLE) and chain->state->last;
+ *     }
+ *
+ * A result is n_parameters + 1 values, the log density first. At its start, and from time to time
+ * in warm-up, a chain stops to wait for a meeting of all the chains, which changes their state on
+ * the host (src/sample/sync.h). leap_sampler_resume then lets it go on. */
+#ifndef LEAP_KERNELS_SAMPLER_SAMPLER_H
+#define LEAP_KERNELS_SAMPLER_SAMPLER_H
+
+#include "kernels/sampler/chain.h"
+#include "kernels/sampler/history.h"
+#include "kernels/sampler/particles.h"
+#include "kernels/sampler/static_hmc.h"
+#include "kernels/sampler/step_size.h"
+#include "kernels/sampler/trajectory.h"
+
+LEAP_HD bool leap_sampler_is_asking(const leap_chain *chain)
+{
+    return chain->state->phase == LEAP_PHASE_SEARCH ||
+           chain->state->phase == LEAP_PHASE_TRAJECTORY ||
+           chain->state->phase == LEAP_PHASE_WEIGHING;
+}
+
+LEAP_HD bool leap_sampler_is_running(const leap_chain *chain)
+{
+    return leap_sampler_is_asking(chain) || chain->state->phase == LEAP_PHASE_CONSTANT;
+}
+
+LEAP_HD bool leap_sampler_has_failed(const leap_chain *chain)
+{
+    return chain->state->phase == LEAP_PHASE_IMPROPER || chain->state->phase == LEAP_PHASE_STUCK;
+}
+
+LEAP_HD void leap_sampler_add_to_totals(const leap_chain *chain, leap_batch_status *totals)
+{
+    totals->n_running += leap_sampler_is_running(chain);
+    totals->n_waiting += chain->state->phase == LEAP_PHASE_WAITING;
+    totals->n_iterations += chain->state->iteration;
+    totals->n_gradients += chain->state->n_gradients;
+    totals->n_divergent += chain->state->n_divergent;
+    totals->n_at_max_depth += chain->state->n_at_max_depth;
+}
+
+LEAP_HD int64_t leap_sampler_count_iterations(const leap_sampler_settings *settings)
+{
+    return settings->n_warmup + settings->n_draws * settings->thin;
+}
+
+/* The other algorithms grow a tree (trajectory.h). */
+LEAP_HD bool leap_sampler_follows_path(const leap_chain *chain)
+{
+    return chain->state->algorithm == LEAP_ALGORITHM_HMC ||
+           chain->state->algorithm == LEAP_ALGORITHM_METROPOLIS;
+}
+
+/* A GPU compiler inlines all of this at each call, so a kernel makes only one. */
+LEAP_HD void leap_sampler_enter(const leap_chain *chain, leap_phase phase)
+{
+    chain->state->phase = phase;
+    if (phase == LEAP_PHASE_SEARCH)
+        leap_step_size_begin_search(chain);
+    else if (phase == LEAP_PHASE_TRAJECTORY && leap_sampler_follows_path(chain))
+        leap_path_begin(chain);
+    else if (phase == LEAP_PHASE_TRAJECTORY)
+        leap_trajectory_begin(chain);
+    else if (phase == LEAP_PHASE_WEIGHING)
+        leap_particles_begin_weighing(chain);
+}
+
+/* Starts at position, whose result is finite, under the unit metric. The run opens with a meeting.
+ */
+LEAP_HD void leap_sampler_begin(const leap_chain *chain, uint64_t id, const double *position,
+                                const double *result)
+{
+    const leap_sampler_settings *settings = chain->settings;
+    const int64_t n = settings->n_parameters;
+    leap_chain_state *state = chain->state;
+    memset(state, 0, sizeof *state);
+    state->id = id;
+    state->log_density = result[0];
+    if (n == 0) {
+        state->phase = LEAP_PHASE_CONSTANT;
+        state->iteration = settings->n_warmup;
+        state->last.log_density = result[0];
+        state->last.energy = -result[0];
+        state->last.acceptance_rate = 1.0;
+        return;
+    }
+    state->step_size = settings->step_size;
+    state->depth_limit = settings->max_depth;
+    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), position, n);
+    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT), result + 1, n);
+    leap_team_fill(leap_chain_vector(chain, LEAP_VECTOR_SCALE), 1.0, n);
+    /* A pass may evaluate a chain that is not asking, beside one that is. */
+    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_POSITION), position, n);
+    state->phase = LEAP_PHASE_WAITING;
+    state->adaptation.wants_search = !settings->has_fixed_step_size;
+}
+
+/* Lets a chain go on if it has had its meeting, or had finished and is now asked for more draws. */
+LEAP_HD void leap_sampler_resume(const leap_chain *chain)
+{
+    const leap_chain_state *state = chain->state;
+    const bool has_met =
+        state->phase == LEAP_PHASE_WAITING && state->iteration < state->adaptation.next_meeting;
+    const bool is_extended = state->phase == LEAP_PHASE_FINISHED &&
+                             state->iteration < leap_sampler_count_iterations(chain->settings);
+    leap_phase next =
+        chain->settings->n_parameters > 0 ? LEAP_PHASE_TRAJECTORY : LEAP_PHASE_CONSTANT;
+    if (has_met && chain->settings->n_particles > 0)
+        next = leap_particles_take(chain);
+    else if (has_met && state->adaptation.wants_search)
+        next = LEAP_PHASE_SEARCH;
+    if (has_met || is_extended)
+        leap_sampler_enter(chain, next);
+}
+
+/* After an iteration of warm-up. Returns the phase that comes next. */
+LEAP_HD leap_phase leap_sampler_adapt(const leap_chain *chain)
+{
+    leap_chain_state *state = chain->state;
+    leap_adaptation *adaptation = &state->adaptation;
+    adaptation->n_iterations++;
+    adaptation->n_divergent += state->last.is_divergent;
+    adaptation->n_at_limit += state->last.tree_depth == state->depth_limit;
+    leap_history_add(chain);
+    if (leap_sampler_follows_path(chain))
+        leap_path_learn(chain);
+    else
+        leap_step_size_learn(chain);
+    if (state->step_size < LEAP_SMALLEST_STEP)
+        return LEAP_PHASE_STUCK;
+    return state->iteration == adaptation->next_meeting ? LEAP_PHASE_WAITING
+                                                        : LEAP_PHASE_TRAJECTORY;
+}
+
+/* Returns the phase that comes next. */
+LEAP_HD leap_phase leap_sampler_end_iteration(const leap_chain *chain, bool *is_kept)
+{
+    const leap_sampler_settings *settings = chain->settings;
+    leap_chain_state *state = chain->state;
+    const bool is_smc = settings->n_particles > 0 && settings->n_parameters > 0;
+    state->iteration++;
+    if (state->iteration <= settings->n_warmup && !is_smc)
+        return leap_sampler_adapt(chain);
+    const leap_phase next = is_smc ? leap_particles_end_move(chain) : state->phase;
+    if (state->iteration <= settings->n_warmup)
+        return next;
+    state->n_divergent += state->last.is_divergent;
+    state->n_at_max_depth += state->last.tree_depth == settings->max_depth;
+    const bool is_last = state->iteration == leap_sampler_count_iterations(settings);
+    const bool waits = state->iteration == state->adaptation.next_meeting;
+    *is_kept = (state->iteration - settings->n_warmup) % settings->thin == 0;
+    return is_last ? LEAP_PHASE_FINISHED : waits ? LEAP_PHASE_WAITING : next;
+}
+
+/* Takes the result that a running chain asked for. True if that completed a draw to keep. */
+LEAP_HD bool leap_sampler_advance(const leap_chain *chain, const double *result)
+{
+    leap_chain_state *state = chain->state;
+    const leap_phase phase = state->phase;
+    state->n_gradients += phase != LEAP_PHASE_CONSTANT;
+    if (chain->settings->n_particles > 0 &&
+        (phase == LEAP_PHASE_SEARCH || phase == LEAP_PHASE_TRAJECTORY))
+        result = leap_particles_temper_result(chain, result);
+    bool is_kept = false;
+    leap_phase next;
+    if (phase == LEAP_PHASE_WEIGHING) {
+        next = leap_particles_weigh(chain, result);
+    } else if (phase == LEAP_PHASE_SEARCH) {
+        next = leap_step_size_search(chain, result);
+        if (next == LEAP_PHASE_SEARCH)
+            return false;
+    } else {
+        if (phase == LEAP_PHASE_TRAJECTORY &&
+            (leap_sampler_follows_path(chain) ? leap_path_extend(chain, result)
+                                              : leap_trajectory_extend(chain, result)))
+            return false;
+        next = leap_sampler_end_iteration(chain, &is_kept);
+    }
+    leap_sampler_enter(chain, next);
+    return is_kept;
+}
+
+#endif

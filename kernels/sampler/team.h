@@ -1,0 +1,125 @@
+/* The threads that advance one chain together. On the CPU, that is one thread.
+ *
+ * Each member holds its own copy of the chain's scalars and computes the same values for them, so
+ * all take the same branches. Vectors are shared, but LEAP_TEAM_EACH gives index i to the same
+ * member in every loop: only code that touches another member's elements needs a barrier. */
+#ifndef LEAP_KERNELS_SAMPLER_TEAM_H
+#define LEAP_KERNELS_SAMPLER_TEAM_H
+
+#include <stdint.h>
+
+#include "kernels/portable.h"
+
+/* A larger team defines LEAP_TEAM_IS_SUPPLIED and these four functions before this header. */
+#ifndef LEAP_TEAM_IS_SUPPLIED
+
+LEAP_HD int leap_team_member(void)
+{
+    return 0;
+}
+
+LEAP_HD int leap_team_size(void)
+{
+    return 1;
+}
+
+/* The sum of the members' values, added in a fixed order, for every member. */
+LEAP_HD double leap_team_sum(double value)
+{
+    return value;
+}
+
+LEAP_HD void leap_team_barrier(void)
+{
+}
+
+#endif
+
+/* The head of a for loop over this member's indices below n. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): i is declared here */
+#define LEAP_TEAM_EACH(i, n)        \
+    int64_t i = leap_team_member(); \
+    i < (n);                        \
+    i += leap_team_size()
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* The same loop around a body, which a CPU runs four indices at a time. In the body,
+ * LEAP_AT_I(array) is a leap_some: the array's element or elements. LEAP_PART(sum) is where to add
+ * one to a leap_team_parts. The order of additions is the same on every processor, so a function
+ * that is LEAP_TEAM_WIDE may use whatever registers the CPU has. */
+#define LEAP_AT_I(array) (*(leap_some *)((array) + i))
+#define LEAP_TEAM_REST(done, n, ...)                                                \
+    for (int64_t i = (done) + leap_team_member(); i < (n); i += leap_team_size()) { \
+        typedef double leap_some;                                                   \
+        __VA_ARGS__                                                                 \
+    }
+
+#ifdef LEAP_TEAM_IS_SUPPLIED
+
+typedef struct {
+    double rest;
+} leap_team_parts;
+
+#define LEAP_TEAM_FOR(n, ...)             \
+    do {                                  \
+        LEAP_TEAM_REST(0, n, __VA_ARGS__) \
+    } while (0)
+#define LEAP_PART(sum) (sum).rest
+
+LEAP_HD double leap_team_total(const leap_team_parts *sum)
+{
+    return leap_team_sum(sum->rest);
+}
+
+#else
+
+typedef double leap_four __attribute__((vector_size(4 * sizeof(double)), aligned(sizeof(double))));
+
+typedef struct {
+    double rest;
+    leap_four fours;
+} leap_team_parts;
+
+#define LEAP_TEAM_FOR(n, ...)                       \
+    do {                                            \
+        for (int64_t i = 0; i + 4 <= (n); i += 4) { \
+            typedef leap_four leap_some;            \
+            __VA_ARGS__                             \
+        }                                           \
+        LEAP_TEAM_REST((n) & ~3, n, __VA_ARGS__)    \
+    } while (0)
+#define LEAP_PART(sum) \
+    __builtin_choose_expr(sizeof(leap_some) > sizeof(double), (sum).fours, (sum).rest)
+
+LEAP_HD double leap_team_total(const leap_team_parts *sum)
+{
+    return (sum->fours[0] + sum->fours[2]) + (sum->fours[1] + sum->fours[3]) + sum->rest;
+}
+
+#endif
+
+#if defined(__x86_64__) && !defined(__clang__) && !defined(LEAP_TEAM_IS_SUPPLIED)
+#define LEAP_TEAM_WIDE LEAP_HD __attribute__((flatten, target_clones("avx", "default")))
+#else
+#define LEAP_TEAM_WIDE LEAP_HD
+#endif
+
+LEAP_TEAM_WIDE void leap_team_copy(double *to, const double *from, int64_t n)
+{
+    LEAP_TEAM_FOR(n, { LEAP_AT_I(to) = LEAP_AT_I(from); });
+}
+
+LEAP_HD double leap_team_dot(const double *x, const double *y, int64_t n)
+{
+    leap_team_parts sum = {0};
+    LEAP_TEAM_FOR(n, { LEAP_PART(sum) += LEAP_AT_I(x) * LEAP_AT_I(y); });
+    return leap_team_total(&sum);
+}
+
+LEAP_HD void leap_team_fill(double *to, double value, int64_t n)
+{
+    for (LEAP_TEAM_EACH(i, n))
+        to[i] = value;
+}
+
+#endif

@@ -1,0 +1,145 @@
+#include "mpi/heartbeat.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/console.h"
+#include "mpi/native.h"
+
+enum { TICKS_PER_S = 10, TICKS_PER_BEAT = 5 };
+enum { TAG_HOST, TAG_BEAT, TAG_FAREWELL };
+
+struct leap_watch {
+    leap_comm *ring;
+    int previous, next;
+    char previous_host[MPI_MAX_PROCESSOR_NAME];
+    double timeout_s;
+    atomic_int *news;
+    int sent_news; /* the beat's content */
+    MPI_Request beat;
+    pthread_t thread;
+    sem_t must_end;
+};
+
+static bool wait_a_tick(leap_watch *watch)
+{
+    const long ns_per_s = 1000000000;
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    end.tv_nsec += ns_per_s / TICKS_PER_S;
+    end.tv_sec += end.tv_nsec / ns_per_s;
+    end.tv_nsec %= ns_per_s;
+    return sem_clockwait(&watch->must_end, CLOCK_MONOTONIC, &end) != 0;
+}
+
+static bool hear_beats(const leap_watch *watch, MPI_Comm ring)
+{
+    for (bool has_heard = false;; has_heard = true) {
+        int has_come = 0;
+        leap_comm_check(MPI_Iprobe(watch->previous, TAG_BEAT, ring, &has_come, MPI_STATUS_IGNORE));
+        if (!has_come)
+            return has_heard;
+        int news = 0, none = 0;
+        leap_comm_check(
+            MPI_Recv(&news, 1, MPI_INT, watch->previous, TAG_BEAT, ring, MPI_STATUS_IGNORE));
+        atomic_compare_exchange_strong(watch->news, &none, news);
+    }
+}
+
+/* Silence is counted in this thread's own ticks, so a job that is suspended as a whole goes on. */
+static void *keep_watch(void *context)
+{
+    leap_watch *watch = context;
+    MPI_Comm ring = leap_comm_native(watch->ring);
+    for (int64_t tick = 0, last_heard = 0; wait_a_tick(watch); tick++) {
+        if (hear_beats(watch, ring))
+            last_heard = tick;
+        int is_sent = 0;
+        leap_comm_check(MPI_Test(&watch->beat, &is_sent, MPI_STATUS_IGNORE));
+        if (is_sent && (tick % TICKS_PER_BEAT == 0 || watch->sent_news != *watch->news)) {
+            watch->sent_news = *watch->news;
+            leap_comm_check(MPI_Isend(&watch->sent_news, 1, MPI_INT, watch->next, TAG_BEAT, ring,
+                                      &watch->beat));
+        }
+        if ((double)(tick - last_heard) > watch->timeout_s * TICKS_PER_S) {
+            leap_error err;
+            leap_error_set(
+                &err,
+                "rank %d, on %s, has been silent for %g seconds (" LEAP_WATCH_SETTING "), so "
+                "it is frozen, dead or cut off; --resume goes on from the last checkpoint",
+                watch->previous, watch->previous_host, watch->timeout_s);
+            leap_comm_abort(err.message);
+        }
+    }
+    return NULL;
+}
+
+static leap_watch *start(leap_comm *world, double timeout_s, atomic_int *news)
+{
+    leap_watch *watch = calloc(1, sizeof *watch);
+    if (!watch)
+        leap_comm_abort("out of memory");
+    const int rank = leap_comm_rank(world), size = leap_comm_size(world);
+    *watch = (leap_watch){.ring = leap_comm_split(world, 0),
+                          .previous = (rank + size - 1) % size,
+                          .next = (rank + 1) % size,
+                          .timeout_s = timeout_s,
+                          .news = news,
+                          .beat = MPI_REQUEST_NULL};
+    int length = 0;
+    leap_comm_check(MPI_Get_processor_name(watch->previous_host, &length));
+    leap_comm_check(MPI_Sendrecv_replace(watch->previous_host, sizeof watch->previous_host,
+                                         MPI_CHAR, watch->next, TAG_HOST, watch->previous, TAG_HOST,
+                                         leap_comm_native(watch->ring), MPI_STATUS_IGNORE));
+    if (sem_init(&watch->must_end, 0, 0) != 0 ||
+        pthread_create(&watch->thread, NULL, keep_watch, watch) != 0)
+        leap_comm_abort("cannot start a thread");
+    return watch;
+}
+
+leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **out, leap_error *err)
+{
+    *out = NULL;
+    const double timeout_s = leap_watch_timeout_s();
+    leap_status st = LEAP_OK;
+    if (timeout_s < 0.0)
+        st = LEAP_FAIL(err, LEAP_BAD_INPUT,
+                       LEAP_WATCH_SETTING " is \"%s\", not 0 or a number of seconds from %d up",
+                       getenv(LEAP_WATCH_SETTING), LEAP_WATCH_LEAST_S);
+    st = leap_comm_agree(world, st, err);
+    if (st != LEAP_OK || leap_comm_size(world) == 1)
+        return st;
+    int level = 0;
+    leap_comm_check(MPI_Query_thread(&level));
+    int64_t all[] = {timeout_s > 0.0, level == MPI_THREAD_MULTIPLE};
+    leap_comm_min_int64(world, all, LEAP_COUNT(all));
+    if (all[0] && all[1])
+        *out = start(world, timeout_s, news);
+    else if (all[0] && leap_comm_rank(world) == 0)
+        fputs("warning: this MPI serves one thread, so a frozen rank would go unnoticed\n",
+              leap_messages());
+    return LEAP_OK;
+}
+
+void leap_watch_destroy(leap_watch *watch)
+{
+    if (!watch)
+        return;
+    leap_comm_barrier(watch->ring);
+    sem_post(&watch->must_end);
+    pthread_join(watch->thread, NULL);
+    sem_destroy(&watch->must_end);
+    /* MPI must end with no message under way. */
+    MPI_Comm ring = leap_comm_native(watch->ring);
+    MPI_Request sends[] = {watch->beat, MPI_REQUEST_NULL};
+    leap_comm_check(MPI_Isend(NULL, 0, MPI_INT, watch->next, TAG_FAREWELL, ring, &sends[1]));
+    int news = 0;
+    for (MPI_Status last = {.MPI_TAG = TAG_BEAT}; last.MPI_TAG != TAG_FAREWELL;)
+        leap_comm_check(MPI_Recv(&news, 1, MPI_INT, watch->previous, MPI_ANY_TAG, ring, &last));
+    leap_comm_check(MPI_Waitall(LEAP_COUNT(sends), sends, MPI_STATUSES_IGNORE));
+    leap_comm_destroy(watch->ring);
+    free(watch);
+}

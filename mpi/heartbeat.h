@@ -1,0 +1,34 @@
+/* Ends the job when a rank has frozen, died or been cut off. A thread of each rank sends beats to
+ * the next, whatever the rank is doing, so slow work is never taken for silence. */
+#ifndef LEAP_MPI_HEARTBEAT_H
+#define LEAP_MPI_HEARTBEAT_H
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/status.h"
+#include "mpi/comm.h"
+
+typedef struct leap_watch leap_watch;
+
+#define LEAP_WATCH_SETTING "LEAPSHARD_RANK_TIMEOUT"
+enum { LEAP_WATCH_USUAL_S = 60, LEAP_WATCH_LEAST_S = 2 };
+
+/* Local. Negative if the setting is not valid. With 0 there is no watch, and MPI need not serve two
+ * threads. */
+static inline double leap_watch_timeout_s(void)
+{
+    const char *text = getenv(LEAP_WATCH_SETTING);
+    char *end = "";
+    const double timeout_s = text && *text ? strtod(text, &end) : LEAP_WATCH_USUAL_S;
+    return !*end && (timeout_s == 0.0 || timeout_s >= LEAP_WATCH_LEAST_S) ? timeout_s : -1.0;
+}
+
+/* Collective, and agreed. *out is NULL on failure, and if there is nothing to watch. The beats
+ * carry *news, which must outlive the watch, to each rank on which it is still 0. */
+leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **out,
+                              leap_error *err);
+/* Collective. */
+void leap_watch_destroy(leap_watch *watch);
+
+#endif

@@ -1,0 +1,30 @@
+/* What a chain's recent history says of it: whether it has reached a typical set, and where. */
+#ifndef LEAP_ADAPT_CHAIN_STATS_H
+#define LEAP_ADAPT_CHAIN_STATS_H
+
+#include "base/arena.h"
+#include "kernels/sampler/chain.h"
+
+typedef struct {
+    const leap_chain *chain;
+    int64_t first, count; /* records of the history */
+    /* If not, the log density is still rising, and the window has only the last few records. */
+    bool has_arrived;
+    double lp_mean, lp_tolerance; /* within which another mean is the same */
+    /* Each has n_parameters values. */
+    double *mean, *variance, *gradient_mean, *gradient_variance;
+} leap_window;
+
+/* Both are for a chain with at least two records. The first leaves out the means and variances. */
+leap_window leap_window_find(const leap_chain *chain);
+leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain);
+
+/* Of record k of the window. */
+double leap_window_lp(const leap_window *window, int64_t k);
+const double *leap_window_position(const leap_window *window, int64_t k);
+const double *leap_window_gradient(const leap_window *window, int64_t k);
+
+/* The logarithm of the scale that suits parameter i. It is not finite if that has not moved. */
+double leap_window_log_scale(const leap_window *window, int64_t i);
+
+#endif

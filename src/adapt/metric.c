@@ -1,0 +1,88 @@
+#include "adapt/metric.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "adapt/pairs.h"
+#include "base/shape.h"
+
+/* A fit is cubic in the lesser of the parameters and twice its pairs. */
+enum { WIDEST_SPACE = 768, FEWEST_PAIRS = 3 };
+/* Of fewer pairs than parameters, one in HELD_SHARE is held back, if that makes enough. */
+enum { HELD_SHARE = 8, FEWEST_HELD = 6 };
+enum { LAPACK_LINE = 64, ALIGNMENT = 64 };
+
+static size_t correction_bytes(const leap_sampler_settings *settings)
+{
+    return (size_t)(settings->max_rank * (settings->n_parameters + 1)) * sizeof(double);
+}
+
+void leap_metric_copy(const leap_chain *to, const leap_chain *from)
+{
+    to->state->rank = from->state->rank;
+    memcpy(leap_chain_vector(to, LEAP_VECTOR_SCALE), leap_chain_vector(from, LEAP_VECTOR_SCALE),
+           (size_t)from->settings->n_parameters * sizeof(double));
+    memcpy(leap_chain_directions(to), leap_chain_directions(from),
+           correction_bytes(from->settings));
+}
+
+leap_status leap_metric_fail_unlimited(const leap_chain *chain, int64_t parameter, leap_error *err)
+{
+    leap_chain_vector(chain, LEAP_VECTOR_SCALE)[parameter] = INFINITY;
+    return LEAP_FAIL(err, LEAP_FAILED,
+                     "the posterior is probably improper; check that every parameter has a prior "
+                     "or is informed by the data");
+}
+
+int64_t leap_metric_find_unlimited(const leap_chain *chain)
+{
+    for (int64_t i = 0; i < chain->settings->n_parameters; i++) {
+        if (isinf(leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i]))
+            return i;
+    }
+    return -1;
+}
+
+static int64_t count_pairs(const leap_party *party, leap_metric_form form, int64_t n)
+{
+    const int64_t n_pairs = party->n_records - !leap_party_has_arrived(party);
+    if (party->members[0].chain->settings->max_rank == 0 && leap_party_has_arrived(party))
+        return 0;
+    return leap_least(n_pairs, form == LEAP_METRIC_DENSE || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE
+                                                                              : WIDEST_SPACE / 2);
+}
+
+leap_status leap_metric_fit(const leap_party *party, leap_metric_form form, leap_error *err)
+{
+    const leap_chain *chain = party->members[0].chain;
+    const int64_t n = chain->settings->n_parameters, n_pairs = count_pairs(party, form, n);
+    const bool holds_back =
+        leap_party_has_arrived(party) && n_pairs < n && n_pairs / HELD_SHARE >= FEWEST_HELD;
+    const int n_held = holds_back ? (int)n_pairs / HELD_SHARE : 0;
+    const int64_t width = leap_least(n, 2 * n_pairs);
+    const int64_t n_words =
+        2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 12 * width * width + LAPACK_LINE * (width + 8);
+    const bool has_directions = chain->settings->max_rank > 0;
+    leap_dense d = {.blas = has_directions ? leap_blas_open("any --metric but diag", err) : NULL};
+    if (has_directions && !d.blas)
+        return LEAP_FAILED;
+    /* BLAS may add in another order at another alignment. */
+    double *words =
+        aligned_alloc(ALIGNMENT, (size_t)(n_words / ALIGNMENT + 1) * ALIGNMENT * sizeof(double));
+    if (!words)
+        return LEAP_OUT_OF_MEMORY(err);
+    d.spare = words;
+    d.spare_end = words + n_words;
+    const leap_pairs p = leap_pairs_gather(&d, party, 0, (int)n_pairs - n_held);
+    const leap_pairs held = leap_pairs_gather(&d, party, p.x.cols, n_held);
+    const leap_status st = leap_pairs_fit_scale(d, party, &p, err);
+    chain->state->rank = 0;
+    memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
+    if (st == LEAP_OK && has_directions && n_pairs >= FEWEST_PAIRS)
+        leap_pairs_fit_directions(&d, party, &p, &held, form);
+    free(words);
+    for (int64_t m = 1; m < party->n_members; m++)
+        leap_metric_copy(party->members[m].chain, chain);
+    return st;
+}

@@ -1,0 +1,101 @@
+/* The metric's diagonal: each scale is the fourth root of var(draws) / var(gradients). */
+#include <math.h>
+
+#include "adapt/pairs.h"
+#include "base/shape.h"
+
+/* A gradient that hardly changes, as on a long slope, says nothing of the scale. */
+static const double most_growth = 10.0;
+static const double constant_share = 1e-24, widest_flat = 1e12;
+
+/* For chains that have arrived. Where the density is flat, or a plane between walls, the gradient
+ * is constant and only the draws can tell. */
+static double scale_by_variances(const leap_party *party, int i)
+{
+    double x = 0.0, g = 0.0, slope = 0.0;
+    for (const leap_window *w = party->members; w < party->members + party->n_members; w++) {
+        const double share = (double)w->count / (double)party->n_records;
+        x += share * w->variance[i];
+        g += share * w->gradient_variance[i];
+        slope += share * w->gradient_mean[i] * w->gradient_mean[i];
+    }
+    return g <= constant_share * slope ? sqrt(x) : sqrt(sqrt(x) / sqrt(g));
+}
+
+static double scale_by_pairs(const leap_pairs *p, int i)
+{
+    double x = 0.0, g = 0.0;
+    for (int k = 0; k < p->x.cols; k++) {
+        x += LEAP_AT(p->x, i, k) * LEAP_AT(p->x, i, k);
+        g += LEAP_AT(p->g, i, k) * LEAP_AT(p->g, i, k);
+    }
+    return sqrt(sqrt(x) / sqrt(g));
+}
+
+/* Adds the squares of one side of the pairs, whitened by the chain's metric, to sums. */
+static void add_whitened_squares(leap_dense d, const leap_chain *chain, leap_matrix side,
+                                 bool is_gradient, double *sums)
+{
+    const double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE),
+                 *stretches = leap_chain_stretches(chain);
+    const leap_matrix directions =
+        leap_matrix_over(leap_chain_directions(chain), side.rows, chain->state->rank);
+    for (int first = 0; first < side.cols; first += LEAP_PAIRS_BLOCK) {
+        leap_dense block = d;
+        const leap_matrix w = leap_dense_clone(
+            &block, leap_matrix_block(side, 0, first, side.rows,
+                                      (int)leap_least(LEAP_PAIRS_BLOCK, side.cols - first)));
+        for (int k = 0; k < w.cols; k++) {
+            for (int i = 0; i < w.rows; i++)
+                LEAP_AT(w, i, k) *= is_gradient ? scale[i] : 1.0 / scale[i];
+        }
+        const leap_matrix along = leap_dense_product(&block, leap_matrix_transpose(directions), w);
+        for (int k = 0; k < along.cols; k++) {
+            for (int j = 0; j < along.rows; j++)
+                LEAP_AT(along, j, k) *=
+                    is_gradient ? stretches[j] : -stretches[j] / (1.0 + stretches[j]);
+        }
+        leap_dense_multiply(&block, w, 1.0, 1.0, directions, along);
+        for (int k = 0; k < w.cols; k++) {
+            for (int i = 0; i < w.rows; i++)
+                sums[i] += LEAP_AT(w, i, k) * LEAP_AT(w, i, k);
+        }
+    }
+}
+
+/* One narrow direction, such as a sum that is held near 0, enters every gradient and would shrink
+ * every scale, which is more than a few directions could undo. So with many parameters the scales
+ * are fitted to what the last correction leaves. Returns NULL otherwise. */
+static const double *refine_scale(leap_dense *d, const leap_party *party, const leap_pairs *p)
+{
+    const leap_chain *chain = party->members[0].chain;
+    const int n = p->x.rows;
+    if (!leap_party_has_arrived(party) || chain->state->rank == 0 || n <= chain->settings->max_rank)
+        return NULL;
+    const leap_matrix sums = leap_dense_new(d, n, 2);
+    leap_matrix_fill(sums, 0.0);
+    add_whitened_squares(*d, chain, p->x, false, sums.words);
+    add_whitened_squares(*d, chain, p->g, true, sums.words + n);
+    for (int i = 0; i < n; i++)
+        sums.words[i] = leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i] *
+                        sqrt(sqrt(sums.words[i] / sums.words[n + i]));
+    return sums.words;
+}
+
+leap_status leap_pairs_fit_scale(leap_dense d, const leap_party *party, const leap_pairs *p,
+                                 leap_error *err)
+{
+    const leap_window *first = &party->members[0];
+    double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE);
+    const double *refined = refine_scale(&d, party, p);
+    for (int i = 0; i < p->x.rows; i++) {
+        double fitted = first->has_arrived ? scale_by_variances(party, i) : scale_by_pairs(p, i);
+        if (refined && first->gradient_variance[i] > 0.0)
+            fitted = refined[i];
+        if (fitted > 0.0)
+            scale[i] = fmin(fitted, most_growth * scale[i]);
+        if (scale[i] > widest_flat && first->gradient_variance[i] == 0.0)
+            return leap_metric_fail_unlimited(first->chain, i, err);
+    }
+    return LEAP_OK;
+}

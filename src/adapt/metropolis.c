@@ -1,0 +1,284 @@
+#include "adapt/metropolis.h"
+
+#include <math.h>
+
+#include "kernels/sampler/metric.h"
+#include "runtime/routines/dense.h"
+
+enum { SHORTEST_EPOCH = 16, LAST_EPOCH = 500, ALIGNMENT = 64 };
+/* A chain that is still climbing learns alone, so each wants this many records, however many chains
+ * there are; within this many values in all. */
+enum { CHAIN_RECORDS = 192, HISTORY_BUDGET = 1 << 24 };
+
+/* For a normal with n parameters, the best step is 2.38 / sqrt(n) standard deviations, and gives
+ * 0.3 / n effective draws an iteration (Gelman, Roberts and Gilks 1996). */
+static const double best_step = 2.38, efficiency = 0.3;
+static const double largest_scale = 1e30, most_surprise = 4.0;
+
+typedef struct {
+    leap_arena *arena;
+    const leap_warmup_options *options;
+    const leap_chain *chains;
+    int64_t n_chains;
+    const leap_sampler_settings *settings;
+    int64_t iteration;
+    double n; /* parameters */
+} meeting;
+
+void leap_walk_adjust(leap_sampler_settings *settings, int64_t n_chains, bool ends_when_converged,
+                      bool has_step_size)
+{
+    const double n = (double)settings->n_parameters;
+    settings->max_depth = 1;
+    if (settings->max_rank < settings->n_parameters)
+        settings->max_rank = 0;
+    if (settings->n_history > 0)
+        settings->n_history = (int)fmax(
+            settings->n_history, fmin(CHAIN_RECORDS, HISTORY_BUDGET / (2 * n * (double)n_chains)));
+    if (ends_when_converged)
+        settings->n_warmup = (int64_t)fmin(1e4 + 5e3 * n, 1e6);
+    if (!has_step_size)
+        settings->step_size = best_step / sqrt(n);
+}
+
+static double mean_step(const leap_chain *chain)
+{
+    const leap_adaptation *a = &chain->state->adaptation;
+    return exp(a->sum_log_step / (double)a->n_iterations);
+}
+
+/* What a party's draws say in the coordinates of its first chain's metric. */
+typedef struct {
+    const leap_chain *chain;
+    int n;
+    double *variance;       /* [n] */
+    leap_matrix covariance; /* its lower triangle; no words unless the metric is dense */
+    double n_effective;
+} survey;
+
+static void add_window(const survey *s, const leap_window *w, double weight, double *offset)
+{
+    for (int64_t k = 0; k < w->count; k++) {
+        leap_metric_locate(s->chain, leap_window_position(w, k), w->mean, offset);
+        for (int j = 0; j < s->n; j++) {
+            s->variance[j] += weight * offset[j] * offset[j];
+            for (int i = j; s->covariance.words && i < s->n; i++)
+                LEAP_AT(s->covariance, i, j) += weight * offset[i] * offset[j];
+        }
+    }
+}
+
+/* Shrinks toward the proposal in use: the variances a little, and the correlations much, since a
+ * short walk covers few directions and would lose the others. */
+static void shrink(const survey *s, double usual_variance)
+{
+    const double trust = s->n_effective / (s->n_effective + s->n);
+    for (int j = 0; j < s->n; j++) {
+        s->variance[j] =
+            (s->n_effective * s->variance[j] + 2.0 * usual_variance) / (s->n_effective + 2.0);
+    }
+    if (!s->covariance.words)
+        return;
+    for (int j = 0; j < s->n; j++) {
+        const double own = LEAP_AT(s->covariance, j, j);
+        const double factor = own > 0.0 ? sqrt(trust * s->variance[j] / own) : 0.0;
+        for (int i = 0; i < s->n; i++)
+            *(i < j ? &LEAP_AT(s->covariance, j, i) : &LEAP_AT(s->covariance, i, j)) *= factor;
+        LEAP_AT(s->covariance, j, j) = s->variance[j];
+    }
+}
+
+/* Makes the chain's metric A the root of A covariance A'. */
+static void fit_dense(leap_dense *d, const survey *s)
+{
+    const int n = s->n;
+    leap_matrix_mirror(s->covariance);
+    const leap_matrix a = leap_dense_new(d, n, n);
+    double *unit = leap_dense_new(d, n, 1).words;
+    for (int j = 0; j < n; j++) {
+        leap_team_fill(unit, 0.0, n);
+        leap_team_fill(&LEAP_AT(a, 0, j), 0.0, n);
+        unit[j] = 1.0;
+        leap_metric_move(s->chain, 1.0, unit, &LEAP_AT(a, 0, j));
+    }
+    const leap_matrix whole =
+        leap_dense_product(d, leap_dense_product(d, a, s->covariance), leap_matrix_transpose(a));
+    double *scale = leap_chain_vector(s->chain, LEAP_VECTOR_SCALE);
+    for (int j = 0; j < n; j++)
+        scale[j] = sqrt(LEAP_AT(whole, j, j));
+    for (int j = 0; j < n; j++) {
+        for (int i = 0; i < n; i++)
+            LEAP_AT(whole, i, j) /= scale[i] * scale[j];
+    }
+    d->a = whole;
+    d->results = leap_dense_new(d, n, n + 1).words;
+    leap_dense_routine_eigen.forward(d);
+    const leap_sampler_settings *settings = s->chain->settings;
+    leap_team_fill(leap_chain_directions(s->chain), 0.0,
+                   settings->max_rank * (settings->n_parameters + 1));
+    s->chain->state->rank = isnan(d->results[0]) ? 0 : n;
+    leap_team_copy(leap_chain_directions(s->chain), d->results + n,
+                   (int64_t)s->chain->state->rank * n);
+    for (int k = 0; k < s->chain->state->rank; k++)
+        leap_chain_stretches(s->chain)[k] = sqrt(fmax(d->results[k], 1e-14)) - 1.0;
+}
+
+static void fit(const meeting *m, const leap_party *party, leap_dense d)
+{
+    const leap_chain *chain = party->members[0].chain;
+    survey s = {chain, (int)m->n, .variance = leap_dense_new(&d, (int)m->n, 1).words};
+    leap_team_fill(s.variance, 0.0, s.n);
+    if (d.blas) {
+        s.covariance = leap_dense_new(&d, s.n, s.n);
+        leap_matrix_fill(s.covariance, 0.0);
+    }
+    double *offset = leap_dense_new(&d, s.n, 1).words;
+    for (int64_t k = 0; k < party->n_members; k++)
+        add_window(&s, &party->members[k], 1.0 / (double)party->n_records, offset);
+    s.n_effective = (double)party->n_records *
+                    fmin(1.0, (double)chain->state->adaptation.stride * efficiency / m->n);
+    shrink(&s, pow(chain->state->step_size / best_step, 2.0) * m->n);
+    double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
+    for (int i = 0; i < s.n; i++) {
+        if (!(scale[i] * sqrt(s.variance[i]) < largest_scale)) {
+            leap_error err;
+            const leap_status st = leap_metric_fail_unlimited(chain, i, &err);
+            leap_arena_abandon(m->arena, st, "%s", err.message);
+        }
+        if (!d.blas)
+            scale[i] *= sqrt(s.variance[i]);
+    }
+    if (d.blas)
+        fit_dense(&d, &s);
+    for (int64_t k = 0; k < party->n_members; k++) {
+        if (k > 0)
+            leap_metric_copy(party->members[k].chain, chain);
+        party->members[k].chain->state->step_size = best_step / sqrt(m->n);
+    }
+}
+
+/* BLAS may add in another order at another alignment. */
+static leap_dense make_room(const meeting *m)
+{
+    const int64_t n = m->settings->n_parameters;
+    const bool is_dense = m->settings->max_rank >= n;
+    const int64_t n_words = (is_dense ? 8 * n * n : 0) + 16 * n + 256;
+    double *words = LEAP_NEW(m->arena, double, n_words + ALIGNMENT);
+    words += -(uintptr_t)words % ALIGNMENT / sizeof *words;
+    leap_dense d = {.spare = words, .spare_end = words + n_words};
+    leap_error err;
+    if (is_dense && !(d.blas = leap_blas_open("any --metric but diag", &err)))
+        leap_arena_abandon(m->arena, LEAP_FAILED, "%s", err.message);
+    return d;
+}
+
+/* The ESS of a party's records that is enough for its proposal. A short history cannot show as
+ * much, and many chains must each have crossed the posterior several times. */
+static double count_needed(const meeting *m, const leap_party *party)
+{
+    const double n_members = (double)party->n_members;
+    return fmax(fmin(100.0 + 2.0 * m->n, 0.3 * n_members * m->settings->n_history),
+                10.0 * n_members);
+}
+
+/* A chain that learns alone can creep along a ridge for ever. One that is as far below a party as
+ * that party's normal expects is on its slope, not in another mode, and comes up with its proposal.
+ */
+static void help_up(const meeting *m, const leap_party *party, const leap_party *top,
+                    double *offset)
+{
+    const leap_window *leader = &top->members[0];
+    const double gap = leap_party_mean_lp(top) - leap_party_mean_lp(party);
+    for (int64_t k = 0; gap > 2.0 * leader->lp_tolerance && k < party->n_members; k++) {
+        const leap_chain *chain = party->members[k].chain;
+        leap_metric_locate(leader->chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
+                           leader->mean, offset);
+        const double expected = 0.5 * leap_team_dot(offset, offset, m->settings->n_parameters);
+        if (expected < most_surprise * gap && gap < most_surprise * expected)
+            leap_metric_copy(chain, leader->chain);
+    }
+}
+
+/* True if every party's draws were enough for its proposal. */
+static bool learn(const meeting *m)
+{
+    const leap_parties all = leap_parties_form(m->arena, m->chains, m->n_chains);
+    const leap_dense room = make_room(m);
+    const leap_party *top = NULL;
+    int64_t n_converged = 0;
+    for (const leap_party *p = all.parties; p < all.parties + all.count; p++) {
+        fit(m, p, room);
+        if (!leap_party_has_arrived(p) || leap_party_least_ess(m->arena, p) < count_needed(m, p))
+            continue;
+        n_converged++;
+        if (!top || leap_party_mean_lp(p) > leap_party_mean_lp(top))
+            top = p;
+    }
+    for (int64_t p = 0; top && p < all.count; p++)
+        help_up(m, &all.parties[p], top, room.spare);
+    return n_converged == all.count;
+}
+
+/* An epoch of 20 n iterations lets a scale that is too small grow severalfold. The history spans
+ * two of them. The last keeps the metric, and the step size is its mean there. */
+static void begin_epoch(const meeting *m, bool has_converged)
+{
+    const int64_t n_warmup = m->settings->n_warmup;
+    const int64_t n_last = (int64_t)fmin(LAST_EPOCH, ceil((double)n_warmup / 5));
+    const int64_t n_left = n_warmup - n_last - m->iteration;
+    const double usual = fmin(40.0 + 20 * m->n, (double)n_warmup / 16);
+    const int64_t length = (int64_t)fmax(fmax(usual, SHORTEST_EPOCH), (double)m->iteration / 8);
+    const bool is_ending = has_converged || n_left < SHORTEST_EPOCH;
+    for (int64_t c = 0; c < m->n_chains; c++) {
+        leap_adaptation *a = &m->chains[c].state->adaptation;
+        a->next_meeting = m->iteration + (n_left < 2 * length ? n_left : length);
+        if (is_ending)
+            a->next_meeting = has_converged ? m->iteration + n_last : n_warmup;
+        a->is_ending = is_ending;
+        a->stride = 1 + 2 * length / m->settings->n_history;
+        a->n_iterations = 0;
+        a->sum_acceptance = a->sum_log_step = 0.0;
+    }
+}
+
+static void begin(const meeting *m)
+{
+    for (int64_t c = 0; c < m->n_chains; c++) {
+        leap_chain_state *state = m->chains[c].state;
+        state->algorithm = LEAP_ALGORITHM_METROPOLIS;
+        state->adaptation.wants_search = false;
+        /* The optimum falls from 0.44 for one parameter to 0.234 for many. */
+        state->adaptation.target_accept =
+            m->options->target_accept > 0.0 ? m->options->target_accept : 0.234 + 0.206 / m->n;
+    }
+}
+
+static void end(const meeting *m)
+{
+    for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
+        if (m->iteration > 0)
+            chain->state->step_size = mean_step(chain);
+        chain->state->adaptation.n_warmup = m->iteration;
+        chain->state->adaptation.next_meeting = INT64_MAX;
+        chain->state->iteration = m->settings->n_warmup;
+    }
+}
+
+void leap_walk_meet(leap_arena *arena, const leap_warmup_options *options, const leap_chain *chains,
+                    int64_t n_chains)
+{
+    const leap_sampler_settings *settings = chains[0].settings;
+    const meeting m = {arena,
+                       options,
+                       chains,
+                       n_chains,
+                       settings,
+                       chains[0].state->iteration,
+                       (double)settings->n_parameters};
+    if (m.iteration == 0)
+        begin(&m);
+    if (settings->n_warmup == 0 || chains[0].state->adaptation.is_ending)
+        end(&m);
+    else
+        begin_epoch(&m, m.iteration > 0 && learn(&m) && options->ends_when_converged);
+}

@@ -1,0 +1,436 @@
+#include "adapt/smc.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "adapt/smc_mixture.h"
+#include "kernels/sampler/particles.h"
+#include "runtime/solver_budget.h"
+
+/* The effective size that a rise of the temperature leaves, as a part of a population. */
+static const double kept_share = 0.7;
+/* Of the rejections that are allowed, the part that may be moves that fail outright. */
+static const double failed_share = 0.025;
+/* The correlation with the last resampling that may remain, and the most that one stage keeps. */
+static const double most_memory = 0.3, most_correlation = 0.9;
+/* The second reference's standard deviations in the range of the first pass's particles. */
+static const double scales_in_span = 3.5;
+/* From a mixture, whose light parts could otherwise all be given up in one rise. */
+static const double most_mixed_rise = 0.125;
+/* Log ratios with less variance than this have nothing to forget. */
+static const double least_variance = 0.01;
+static const double least_rise = 1e-300, least_rest = 1e-13, least_step = 1e-10;
+enum { BISECTIONS = 24, FITTED_PARTICLES = 256 };
+
+typedef struct {
+    int64_t count;
+    double **records;
+    /* Of the posterior over the reference, less the greatest, which is `peak`. */
+    double *log_ratios, peak;
+    int64_t n_alive; /* with a finite density and gradient */
+} population;
+
+typedef struct {
+    const leap_temper_options *options;
+    const leap_chain *chains;
+    int64_t n_chains;
+    const leap_sampler_settings *settings;
+    size_t record_bytes;
+    leap_arena *arena;
+    population *populations;
+} meeting;
+
+static double find_log_ratio(const leap_chain *chain, const double *record)
+{
+    for (int64_t i = 0; i <= 2 * chain->settings->n_parameters; i++) {
+        if (!isfinite(record[i]))
+            return -INFINITY;
+    }
+    return record[0] - leap_particles_log_reference(chain, record + 1);
+}
+
+static population gather(const meeting *m, int64_t index)
+{
+    const int64_t stride = m->options->n_populations;
+    const int64_t n_most = ((m->n_chains - 1) / stride + 1) * m->settings->n_particles;
+    population p = {.records = LEAP_NEW(m->arena, double *, (size_t)n_most),
+                    .log_ratios = LEAP_NEW(m->arena, double, (size_t)n_most),
+                    .peak = -INFINITY};
+    for (int64_t c = index; c < m->n_chains; c += stride) {
+        for (int64_t i = 0; i < m->settings->n_particles; i++, p.count++) {
+            p.records[p.count] = leap_history_record(&m->chains[c], i);
+            p.log_ratios[p.count] = find_log_ratio(&m->chains[c], p.records[p.count]);
+            p.n_alive += isfinite(p.log_ratios[p.count]) != 0;
+            p.peak = fmax(p.peak, p.log_ratios[p.count]);
+        }
+    }
+    if (p.n_alive == 0)
+        leap_arena_abandon(m->arena, LEAP_FAILED,
+                           "the log density is finite at none of the %" PRId64 " particles that a "
+                           "population drew from the reference; declare the bounds that the "
+                           "parameters must keep, lower --spread from %g, or raise --draws",
+                           p.count, m->options->spread);
+    for (int64_t i = 0; i < p.count; i++)
+        p.log_ratios[i] -= p.peak;
+    return p;
+}
+
+/* The sum of the weights that a rise gives, and their effective number. */
+typedef struct {
+    double total, n_effective;
+} weights;
+
+static weights weigh(const population *p, double rise)
+{
+    double total = 0.0, squares = 0.0;
+    for (int64_t i = 0; i < p->count; i++) {
+        const double weight = leap_fixed_exp(rise * p->log_ratios[i]);
+        total += weight;
+        squares += weight * weight;
+    }
+    return (weights){total, total * total / squares};
+}
+
+static bool is_bearable(const population *p, double rise)
+{
+    return weigh(p, rise).n_effective >= kept_share * (double)p->n_alive;
+}
+
+/* The most that every population bears, by bisection of its logarithm. */
+static double choose_temperature(const meeting *m, double temperature)
+{
+    double rise = 1.0 - temperature;
+    if (leap_modes_count_mixed(m->chains) > 0)
+        rise = fmin(rise, most_mixed_rise);
+    for (const population *p = m->populations; p < m->populations + m->options->n_populations;
+         p++) {
+        if (is_bearable(p, rise))
+            continue;
+        double low = fmax(least_rise, 1e-6 * fmin(temperature, rise));
+        for (int i = 0; i < BISECTIONS; i++) {
+            const double middle = sqrt(low) * sqrt(rise);
+            *(is_bearable(p, middle) ? &low : &rise) = middle;
+        }
+        rise = low;
+    }
+    if (rise == 1.0 - temperature)
+        return 1.0;
+    if (1.0 - temperature < least_rest)
+        leap_arena_abandon(m->arena, LEAP_FAILED,
+                           "the particles spread without limit: the posterior is probably "
+                           "improper; check that every parameter has a prior or is informed by the "
+                           "data, or else raise --spread from %g",
+                           m->options->spread);
+    return temperature + rise;
+}
+
+/* Systematic resampling, which keeps the order. Relatives therefore stay neighbours, and the
+ * autocorrelation of the draws shows what they have in common. */
+static void resample(const meeting *m, const population *p, double rise, double total,
+                     double uniform)
+{
+    int64_t *parents = LEAP_NEW(m->arena, int64_t, (size_t)p->count);
+    int64_t n_chosen = 0, last_alive = 0;
+    double sum = 0.0;
+    for (int64_t i = 0; i < p->count; i++) {
+        const double weight = leap_fixed_exp(rise * p->log_ratios[i]);
+        last_alive = weight > 0.0 ? i : last_alive;
+        sum += weight;
+        while (n_chosen < p->count && ((double)n_chosen + uniform) * total < sum * (double)p->count)
+            parents[n_chosen++] = i;
+    }
+    while (n_chosen < p->count) /* by rounding */
+        parents[n_chosen++] = last_alive;
+    /* Parents never fall, so in these orders each is read before its place is written. */
+    for (int64_t i = 0; i < p->count; i++) {
+        if (parents[i] > i)
+            memcpy(p->records[i], p->records[parents[i]], m->record_bytes);
+    }
+    for (int64_t i = p->count - 1; i >= 0; i--) {
+        if (parents[i] < i)
+            memcpy(p->records[i], p->records[parents[i]], m->record_bytes);
+    }
+}
+
+static void raise_temperature(const meeting *m)
+{
+    const int64_t stride = m->options->n_populations;
+    const double before = m->chains[0].state->tempering.temperature;
+    const double temperature = choose_temperature(m, before), rise = temperature - before;
+    for (int64_t index = 0; index < stride; index++) {
+        const population *p = &m->populations[index];
+        const weights w = weigh(p, rise);
+        resample(m, p, rise, w.total,
+                 leap_random_to_unit(
+                     leap_chain_random(&m->chains[index], LEAP_RANDOM_RESAMPLING, 0).v[0]));
+        for (int64_t c = index; c < m->n_chains; c += stride) {
+            leap_tempering *tempering = &m->chains[c].state->tempering;
+            tempering->temperature = temperature;
+            tempering->memory = 1.0;
+            tempering->log_evidence += rise * p->peak + leap_fixed_log(w.total / (double)p->count);
+            tempering->variance += 1.0 / w.n_effective - 1.0 / (double)p->count;
+        }
+    }
+}
+
+static double find_variance(const leap_chain *tour, int64_t place)
+{
+    const int count = tour->settings->n_history;
+    double mean = 0.0, variance = 0.0;
+    for (int k = 0; k < count; k++)
+        mean += leap_history_record(tour, k)[place] / count;
+    for (int k = 0; k < count; k++) {
+        const double deviation = leap_history_record(tour, k)[place] - mean;
+        variance += deviation * deviation / count;
+    }
+    return variance;
+}
+
+/* For a smooth density, the variances of a parameter and of its gradient multiply to at least 1.
+ * Where they fall short, edges confine it, and a normal's pull takes their place. */
+static void replace_edges(const leap_chain *tour, double *gradient_variance)
+{
+    const int64_t n = tour->settings->n_parameters;
+    for (int64_t i = 0; i < n; i++) {
+        const double variance = find_variance(tour, 1 + i);
+        const bool is_confined = variance > 0.0 && variance * find_variance(tour, 1 + n + i) < 0.25;
+        for (int k = 0; is_confined && k < tour->settings->n_history; k++) {
+            double *record = leap_history_record(tour, k);
+            record[1 + n + i] -= record[1 + i] / variance;
+        }
+        gradient_variance[i] = find_variance(tour, 1 + n + i);
+    }
+}
+
+/* Fits to the differences between particles from all the chains, as if one had climbed through
+ * them. Unlike a covariance, those are hardly swayed by the distance between modes. */
+static void fit_metric(const meeting *m)
+{
+    const int64_t n = m->settings->n_parameters, n_each = m->settings->n_particles;
+    const int64_t n_all = m->n_chains * n_each;
+    const int64_t n_wanted = FITTED_PARTICLES + 3 * (int64_t)m->settings->max_rank;
+    leap_sampler_settings settings = *m->settings;
+    settings.n_history = (int)(n_all < n_wanted ? n_all : n_wanted);
+    leap_chain_state state = *m->chains[0].state;
+    const leap_chain tour = {
+        &settings, &state,
+        LEAP_NEW(m->arena, double, (size_t)leap_chain_resting_length(&settings))};
+    leap_metric_copy(&tour, &m->chains[0]);
+    for (int64_t k = 0; k < settings.n_history; k++) {
+        const int64_t i = k * n_all / settings.n_history;
+        const double *particle = leap_history_record(&m->chains[i / n_each], i % n_each);
+        double *record = memcpy(leap_history_record(&tour, k), particle, m->record_bytes);
+        leap_particles_temper(&m->chains[0], record + 1, record[0], particle + 1 + n,
+                              record + 1 + n);
+    }
+    leap_window window = {.chain = &tour,
+                          .count = settings.n_history,
+                          .gradient_variance = LEAP_NEW(m->arena, double, (size_t)n)};
+    replace_edges(&tour, window.gradient_variance);
+    const leap_party party = {.members = &window, .n_members = 1, .n_records = window.count};
+    leap_error err;
+    const leap_status st = leap_metric_fit(&party, m->options->form, &err);
+    if (st != LEAP_OK)
+        leap_arena_abandon(m->arena, st, "%s", err.message);
+    for (int64_t c = 0; c < m->n_chains; c++)
+        leap_metric_copy(&m->chains[c], &tour);
+}
+
+/* What the last stage's moves say of the step size. */
+typedef struct {
+    double factor;
+    bool have_moved; /* if not, the stage is repeated */
+} verdict;
+
+/* The mean rate of acceptance would overlook a small, narrow mode, whose particles would freeze and
+ * then die out. So moves that fail outright must be rare as well. */
+static verdict judge_moves(const meeting *m)
+{
+    double n_moves = 0.0, n_accepted = 0.0, n_failed = 0.0;
+    for (int64_t c = 0; c < m->n_chains; c++) {
+        leap_chain_state *state = m->chains[c].state;
+        n_moves += (double)state->adaptation.n_iterations;
+        n_accepted += state->adaptation.sum_acceptance;
+        n_failed += (double)state->tempering.n_failed;
+        state->adaptation.n_iterations = state->tempering.n_failed = 0;
+        state->adaptation.sum_acceptance = 0.0;
+    }
+    if (n_moves == 0.0)
+        return (verdict){1.0, true};
+    const double n_allowed = (1.0 - m->options->target_accept) * n_moves;
+    const double failure = n_failed / (failed_share * n_allowed + 1.0);
+    /* Rejections grow as the step's square, so the fourth root corrects half of the excess. */
+    const double excess = fmax((n_moves - n_accepted) / n_allowed, failure);
+    return (verdict){fmin(fmax(1.0 / sqrt(sqrt(excess)), 0.4), 1.15),
+                     failure < 20.0 && n_accepted > 0.25 * (n_moves - n_allowed)};
+}
+
+/* The squared deviations of a population's log ratios, within each part of the reference. */
+static double measure_spread(const meeting *m, const population *p)
+{
+    double counts[LEAP_MOST_MODES + 1] = {0}, means[LEAP_MOST_MODES + 1] = {0}, squares = 0.0;
+    for (int64_t i = 0; i < p->count; i++) {
+        const int part = leap_mixture_classify(m->chains, p->records[i] + 1, true);
+        const double deviation = p->log_ratios[i] - means[part];
+        means[part] += deviation / ++counts[part];
+        squares += deviation * (p->log_ratios[i] - means[part]);
+    }
+    return squares;
+}
+
+/* Whether the particles have moved far enough from where they were resampled. In a funnel they
+ * need several stages for that, and would otherwise fall behind the temperature. Modes that no
+ * move can join keep some correlation for ever, so each stage counts for at least a little. */
+static bool have_forgotten(const meeting *m)
+{
+    const double temperature = m->chains[0].state->tempering.temperature;
+    double squared_jumps = 0.0, squares = 0.0;
+    for (int64_t c = 0; c < m->n_chains; c++) {
+        squared_jumps += m->chains[c].state->tempering.squared_jumps;
+        m->chains[c].state->tempering.squared_jumps = 0.0;
+    }
+    if (temperature == 0.0)
+        return true;
+    for (int64_t index = 0; index < m->options->n_populations; index++)
+        squares += temperature * temperature * measure_spread(m, &m->populations[index]);
+    const double least = least_variance * (double)(m->n_chains * m->settings->n_particles);
+    const double correlation = squares > least ? 1.0 - squared_jumps / (2.0 * squares) : 0.0;
+    const double memory =
+        m->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), most_correlation);
+    for (int64_t c = 0; c < m->n_chains; c++)
+        m->chains[c].state->tempering.memory = memory;
+    return memory <= most_memory;
+}
+
+/* It is fixed within a stage. The last stage cannot be repeated, so it risks no longer step. */
+static void set_step_size(const meeting *m, double factor)
+{
+    const leap_chain_state *first = m->chains[0].state;
+    const double step_size =
+        first->step_size * (first->tempering.temperature == 1.0 ? fmin(factor, 0.9) : factor);
+    if (step_size < least_step)
+        leap_arena_abandon(m->arena, LEAP_FAILED,
+                           "the particles found no step small enough to be accepted, at a "
+                           "temperature of %.3g; lower --spread from %g",
+                           first->tempering.temperature, m->options->spread);
+    for (int64_t c = 0; c < m->n_chains; c++)
+        m->chains[c].state->step_size = step_size;
+}
+
+static void begin_stage(const meeting *m)
+{
+    const int64_t length = m->settings->n_particles * m->settings->thin;
+    for (int64_t c = 0; c < m->n_chains; c++) {
+        leap_chain_state *state = m->chains[c].state;
+        if (state->tempering.temperature == 1.0 && !state->tempering.is_scouting) {
+            state->adaptation.n_warmup = state->iteration;
+            state->iteration = m->settings->n_warmup;
+            state->adaptation.next_meeting = INT64_MAX;
+        } else if (state->iteration == m->settings->n_warmup) {
+            leap_arena_abandon(m->arena, LEAP_FAILED,
+                               "%d stages have raised the temperature only to %.3g; the model is "
+                               "too large for SMC, or --spread %g is far from its scale",
+                               LEAP_MOST_STAGES, state->tempering.temperature, m->options->spread);
+        } else {
+            state->adaptation.next_meeting = state->iteration + length;
+        }
+    }
+}
+
+/* From the particles' extremes, so that a light mode counts as much as a heavy one. For a normal
+ * posterior that gives about twice its standard deviations. */
+static void span_particles(const meeting *m, leap_reference reference)
+{
+    const int64_t n = m->settings->n_parameters;
+    double *low = reference.centre, *high = reference.scale;
+    leap_team_fill(low, INFINITY, n);
+    leap_team_fill(high, -INFINITY, n);
+    for (int64_t c = 0; c < m->n_chains; c++) {
+        for (int64_t k = 0; k < m->settings->n_particles; k++) {
+            const double *position = leap_history_record(&m->chains[c], k) + 1;
+            for (int64_t i = 0; i < n; i++) {
+                low[i] = fmin(low[i], position[i]);
+                high[i] = fmax(high[i], position[i]);
+            }
+        }
+    }
+    for (int64_t i = 0; i < n; i++) {
+        const double width = high[i] - low[i];
+        reference.centre[i] = low[i] + 0.5 * width;
+        reference.scale[i] = width > 0.0 ? width / scales_in_span : m->options->spread;
+    }
+}
+
+static void begin_pass(const meeting *m, bool is_scouting)
+{
+    const int64_t n = m->settings->n_parameters;
+    const leap_reference reference = leap_particles_reference(&m->chains[0]);
+    double share = 1.0;
+    if (is_scouting) {
+        leap_team_fill(reference.centre, 0.0, n);
+        leap_team_fill(reference.scale, m->options->spread, n);
+    } else {
+        share = leap_mixture_choose(m->chains, m->n_chains, m->options->n_populations);
+        span_particles(m, reference);
+    }
+    *reference.log_peak = leap_fixed_log(share);
+    for (int64_t i = 0; i < n; i++)
+        *reference.log_peak -= leap_fixed_log(reference.scale[i] * sqrt(2.0 * M_PI));
+    for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
+        memmove(leap_particles_reference(chain).log_peak, reference.log_peak, m->record_bytes);
+        leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE), reference.scale, n);
+        chain->state->rank = 0;
+        chain->state->solver_work = fmax(chain->state->solver_work, LEAP_LEAST_SOLVER_WORK);
+        chain->state->step_size = 1.0 / sqrt(sqrt((double)n));
+        chain->state->tempering = (leap_tempering){.is_scouting = is_scouting};
+    }
+}
+
+static void end_stage(meeting *m)
+{
+    const leap_tempering *tempering = &m->chains[0].state->tempering;
+    const verdict moves = judge_moves(m);
+    m->populations = LEAP_NEW(m->arena, population, (size_t)m->options->n_populations);
+    for (int64_t index = 0; index < m->options->n_populations; index++)
+        m->populations[index] = gather(m, index);
+    const bool may_lag = tempering->is_scouting && tempering->temperature < 1.0;
+    if ((have_forgotten(m) || may_lag) && moves.have_moved) {
+        if (tempering->temperature == 1.0) {
+            begin_pass(m, false);
+            return;
+        }
+        raise_temperature(m);
+        if (tempering->temperature == 1.0)
+            leap_mixture_judge(m->chains, m->n_chains, m->options->n_populations);
+    }
+    fit_metric(m);
+    set_step_size(m, moves.factor);
+}
+
+static void meet(void *context)
+{
+    meeting *m = context;
+    if (m->chains[0].state->iteration == 0)
+        begin_pass(m, true);
+    else
+        end_stage(m);
+    begin_stage(m);
+}
+
+leap_status leap_temper_meet(const leap_temper_options *options, const leap_chain *chains,
+                             int64_t n_chains, leap_error *err)
+{
+    meeting m = {
+        .options = options,
+        .chains = chains,
+        .n_chains = n_chains,
+        .settings = chains[0].settings,
+        .record_bytes = (size_t)(2 * chains[0].settings->n_parameters + 1) * sizeof(double),
+        .arena = leap_arena_create(),
+    };
+    const leap_status st =
+        m.arena ? leap_arena_run(m.arena, meet, &m, err) : LEAP_OUT_OF_MEMORY(err);
+    leap_arena_destroy(m.arena);
+    return st;
+}

@@ -1,0 +1,150 @@
+#include "adapt/smc_mixture.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+/* Of the reference: what is left for all that no mode's normal covers. */
+static const double first_share = 1.0 / 3.0;
+/* A lone mode needs no help if this part of the first pass's particles lies where it expects. */
+static const double reached_share = 0.05;
+/* A mode of some weight is lost if it has less than a part of the particles that it should. */
+static const double least_weight = 0.02, lost_part = 0.1;
+/* The first pass has found more than the second beyond this, in log evidence and in its errors. */
+static const double most_shortfall = 0.3, most_z = 4.0;
+
+static_assert(sizeof(leap_mode_list) == LEAP_MODE_LIST_WORDS * sizeof(double) &&
+                  sizeof(leap_mode_normal) == LEAP_MODE_WORDS * sizeof(double),
+              "kernels/sampler/chain.h makes room for these");
+
+double leap_mixture_least_log_mass(double log_mass, int64_t n_parameters)
+{
+    return log_mass - 10.0 - 0.25 * (double)n_parameters;
+}
+
+typedef struct {
+    double mean, variance; /* the latter is the mean's */
+} estimate;
+
+static estimate pool_evidence(const leap_chain *chains, int64_t n_populations)
+{
+    const double count = (double)n_populations;
+    double mean = 0.0, least = 0.0, squares = 0.0;
+    for (int64_t p = 0; p < n_populations; p++) {
+        mean += chains[p].state->tempering.log_evidence / count;
+        least += chains[p].state->tempering.variance / count;
+    }
+    for (int64_t p = 0; p < n_populations; p++)
+        squares += pow(chains[p].state->tempering.log_evidence - mean, 2.0);
+    return (estimate){mean, fmax(squares / fmax(count - 1.0, 1.0), least) / count};
+}
+
+static const double *particle_at(const leap_chain *chains, int64_t index)
+{
+    const int64_t n_each = chains[0].settings->n_particles;
+    return leap_history_record(&chains[index / n_each], index % n_each) + 1;
+}
+
+/* A normal's squared distances have the mean n and the variance 2 n. */
+static bool is_reached(const leap_chain *chains, int64_t n_chains, leap_mode_normal *mode)
+{
+    const int64_t n = chains[0].settings->n_parameters;
+    const int64_t n_particles = n_chains * chains[0].settings->n_particles;
+    int64_t count = 0;
+    for (int64_t i = 0; i < n_particles; i++)
+        count += leap_mode_locate(mode, n, particle_at(chains, i), leap_modes_scratch(chains)) <
+                 (double)n + 3.0 * sqrt(2.0 * (double)n);
+    return (double)count >= reached_share * (double)n_particles;
+}
+
+/* With more modes than there is room for, those in the mixture would crowd out the rest. */
+static int count_needed(const leap_chain *chains, int64_t n_chains)
+{
+    const leap_mode_list *list = leap_modes_list(chains);
+    if (list->n_found == 0.0 || list->n_found > chains[0].settings->max_modes)
+        return 0;
+    const double least =
+        leap_mixture_least_log_mass(list->scouted_evidence, chains[0].settings->n_parameters);
+    int count = 0;
+    while (count < list->n_found && leap_modes_at(chains, count)->log_mass >= least)
+        count++;
+    return count == 1 && is_reached(chains, n_chains, leap_modes_at(chains, 0)) ? 0 : count;
+}
+
+/* Half goes by the modes' approximate weights, and half evenly, in case those are far off. */
+static void share_out(const leap_chain *chain, int count)
+{
+    const int64_t n = chain->settings->n_parameters;
+    const double heaviest = leap_modes_at(chain, 0)->log_mass;
+    double total = 0.0;
+    for (int k = 0; k < count; k++)
+        total += leap_fixed_exp(leap_modes_at(chain, k)->log_mass - heaviest);
+    for (int k = 0; k < count; k++) {
+        leap_mode_normal *mode = leap_modes_at(chain, k);
+        const double weight = leap_fixed_exp(mode->log_mass - heaviest) / total;
+        mode->share = (1.0 - first_share) * 0.5 * (weight + 1.0 / count);
+        mode->log_peak = leap_fixed_log(mode->share);
+        for (int64_t i = 0; i < n; i++)
+            mode->log_peak +=
+                leap_fixed_log(leap_mode_centre(mode)[n + i * n + i] / sqrt(2.0 * M_PI));
+    }
+}
+
+double leap_mixture_choose(const leap_chain *chains, int64_t n_chains, int64_t n_populations)
+{
+    if (chains[0].settings->max_modes == 0)
+        return 1.0;
+    leap_mode_list *list = leap_modes_list(chains);
+    const estimate scouted = pool_evidence(chains, n_populations);
+    list->scouted_evidence = scouted.mean;
+    list->scouted_variance = scouted.variance;
+    const int count = count_needed(chains, n_chains);
+    list->n_mixed = count;
+    share_out(chains, count);
+    for (int64_t c = 1; c < n_chains; c++)
+        memcpy(leap_chain_modes(&chains[c]), list,
+               (size_t)leap_chain_modes_length(chains[0].settings) * sizeof(double));
+    return count > 0 ? first_share : 1.0;
+}
+
+int leap_mixture_classify(const leap_chain *chain, const double *position, bool may_be_first)
+{
+    const int count = leap_modes_count_mixed(chain);
+    int best = count;
+    double most =
+        may_be_first && count > 0 ? leap_reference_first_term(chain, position) : -INFINITY;
+    for (int k = 0; k < count; k++) {
+        leap_mode_normal *mode = leap_modes_at(chain, k);
+        const double term =
+            mode->log_peak - 0.5 * leap_mode_locate(mode, chain->settings->n_parameters, position,
+                                                    leap_modes_scratch(chain));
+        best = term > most ? k : best;
+        most = fmax(most, term);
+    }
+    return best;
+}
+
+void leap_mixture_judge(const leap_chain *chains, int64_t n_chains, int64_t n_populations)
+{
+    const int count = leap_modes_count_mixed(chains);
+    if (count == 0)
+        return;
+    const int64_t n_particles = n_chains * chains[0].settings->n_particles;
+    double shares[LEAP_MOST_MODES + 1] = {0};
+    for (int64_t i = 0; i < n_particles; i++)
+        shares[leap_mixture_classify(chains, particle_at(chains, i), false)] +=
+            1.0 / (double)n_particles;
+    leap_mode_list *list = leap_modes_list(chains);
+    const estimate evidence = pool_evidence(chains, n_populations);
+    double total = 0.0; /* of the approximations, where they claim more than the evidence */
+    for (int k = 0; k < count; k++)
+        total += exp(leap_modes_at(chains, k)->log_mass - evidence.mean);
+    for (int k = 0; k < count; k++) {
+        const double weight =
+            exp(leap_modes_at(chains, k)->log_mass - evidence.mean) / fmax(total, 1.0);
+        list->n_lost += weight > least_weight && shares[k] < lost_part * weight;
+    }
+    /* What the first pass alone had, such as a region without a peak. */
+    list->n_lost += list->scouted_evidence - evidence.mean >
+                    most_shortfall + most_z * sqrt(list->scouted_variance + evidence.variance);
+}

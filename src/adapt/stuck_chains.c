@@ -1,0 +1,159 @@
+/* The logarithm of a region's probability is the mean log density there plus the entropy of its
+ * draws. An estimate of the entropy errs in proportion to the number of parameters, but it has
+ * bounds that hold for every shape and correlation. It is at most that of independent normals with
+ * the draws' variances, and, by the logarithmic Sobolev inequality, at least that of independent
+ * normals with the gradients' mean squares. A party is stranded if even its upper bound is
+ * negligible beside another's lower one. */
+#include "adapt/stuck_chains.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/console.h"
+
+/* In the logarithm of the probability, beyond its noise. */
+static const double least_gap = 10.0;
+/* With a lower ESS, a party may only be on its way, and its variances bound nothing. */
+static const double least_ess = 10.0;
+/* The standard errors within which a mean counts as 0. */
+static const double most_z = 3.0;
+/* Gradients do not show an edge of the support, but trajectories diverge at it. */
+static const double most_divergent = 0.1;
+/* A party that does not mix is waited for until it has taken this many times the work of one
+ * that does. It is then allowed this many times the room that it has shown. */
+static const double most_cost = 16.0, room_factor = 10.0;
+
+typedef struct {
+    double low, high; /* infinite where nothing is known */
+} bounds;
+
+static bool has_edges(const leap_party *party)
+{
+    double excess = 0.0;
+    for (const leap_window *w = party->members; w < party->members + party->n_members; w++) {
+        const leap_adaptation *a = &w->chain->state->adaptation;
+        excess += (double)a->n_divergent - most_divergent * (double)a->n_iterations;
+    }
+    return excess > 0.0;
+}
+
+/* Both lack one constant, which is the same for every party. */
+static bounds bound_entropy(const leap_party *party)
+{
+    bounds entropy = {0.0, 0.0};
+    const leap_window *first = party->members, *end = first + party->n_members;
+    for (int64_t i = 0; i < first->chain->settings->n_parameters; i++) {
+        double within = 0.0, offset = 0.0, squared_offset = 0.0, information = 0.0;
+        for (const leap_window *w = first; w < end; w++) {
+            const double share = (double)w->count / (double)party->n_records;
+            within += share * w->variance[i];
+            offset += share * (w->mean[i] - first->mean[i]);
+            squared_offset += share * pow(w->mean[i] - first->mean[i], 2.0);
+            information += share * (w->gradient_variance[i] + pow(w->gradient_mean[i], 2.0));
+        }
+        entropy.low += 0.5 * log(fmin(within, 1.0 / information));
+        entropy.high += 0.5 * log(within + squared_offset - offset * offset);
+    }
+    return entropy;
+}
+
+static bounds bound_log_mass(leap_arena *arena, const leap_party *party)
+{
+    if (!leap_party_has_arrived(party))
+        return (bounds){-INFINITY, INFINITY};
+    const bounds entropy = bound_entropy(party);
+    const double lp = leap_party_mean_lp(party), ess = leap_party_least_ess(arena, party);
+    /* The logarithm of a sample's standard deviation is too low by about 1 / ESS, which adds up
+     * over the parameters. This allows for twice that, and for the random errors. */
+    const double ratio =
+        (double)party->members[0].chain->settings->n_parameters / fmax(ess, least_ess);
+    const double error = 2.0 * ratio + 3.0 * sqrt(ratio);
+    return (bounds){has_edges(party) ? -INFINITY : lp + entropy.low - error,
+                    ess < least_ess ? INFINITY : lp + entropy.high + error};
+}
+
+/* In a mode of its own, a chain's mean gradient is 0. On a narrow ridge that leads to the best
+ * party it can seem to have mixed, since each parameter then varies mostly across the ridge. */
+static bool is_on_slope(const leap_window *own, const leap_window *best)
+{
+    double mean = 0.0, squares = 0.0;
+    for (int64_t k = 0; k < own->count; k++) {
+        double slope = 0.0;
+        for (int64_t i = 0; i < own->chain->settings->n_parameters; i++)
+            slope += leap_window_gradient(own, k)[i] * (best->mean[i] - own->mean[i]);
+        mean += slope / (double)own->count;
+        squares += slope * slope / (double)own->count;
+    }
+    return mean * mean * (double)own->count > most_z * most_z * (squares - mean * mean);
+}
+
+/* A gradient takes as long as its solvers, if it has any. */
+static double measure_cost(const leap_window *window)
+{
+    const leap_chain_state *state = window->chain->state;
+    return (double)state->n_gradients * fmax(state->solver_work, 1.0);
+}
+
+/* The upper bound for a chain that does not mix: its greatest density, all over a region that in
+ * every parameter reaches far beyond both its own draws and the best party's. */
+static double bound_unmixed(const leap_window *own, const leap_window *best)
+{
+    if (measure_cost(own) < most_cost * measure_cost(best))
+        return INFINITY;
+    double log_mass = -INFINITY;
+    for (int64_t k = 0; k < own->count; k++)
+        log_mass = fmax(log_mass, leap_window_lp(own, k));
+    for (int64_t i = 0; i < own->chain->settings->n_parameters; i++)
+        log_mass += log(room_factor * (fabs(own->mean[i] - best->mean[i]) +
+                                       sqrt(own->variance[i] + best->variance[i])));
+    return log_mass;
+}
+
+static double bound_unmixed_party(const leap_party *party, const leap_party *best)
+{
+    double log_mass = -INFINITY;
+    for (int64_t k = 0; k < party->n_members; k++)
+        log_mass = fmax(log_mass, bound_unmixed(&party->members[k], &best->members[0]));
+    return log_mass;
+}
+
+static void restart(const leap_chain *chain, const leap_party *best, double gap)
+{
+    const leap_chain_state own = *chain->state;
+    const leap_chain *host = best->members[own.id % (uint64_t)best->n_members].chain;
+    fprintf(leap_messages(),
+            "chain %" PRIu64 " was stuck where the log probability is at least "
+            "%.3g lower, so it goes on warming up from where chain %" PRIu64 " is\n",
+            own.id + 1, gap, host->state->id + 1);
+    memcpy(chain->vectors, host->vectors,
+           (size_t)leap_chain_resting_length(chain->settings) * sizeof(double));
+    *chain->state = *host->state;
+    chain->state->id = own.id;
+    chain->state->n_gradients = own.n_gradients;
+    chain->state->adaptation.n_restarts = own.adaptation.n_restarts + 1;
+}
+
+bool leap_stranded_restart(leap_arena *arena, const leap_parties *all)
+{
+    if (all->count < 2)
+        return false;
+    bounds *log_masses = LEAP_NEW(arena, bounds, all->count);
+    int64_t best = 0;
+    for (int64_t p = 0; p < all->count; p++) {
+        log_masses[p] = bound_log_mass(arena, &all->parties[p]);
+        best = log_masses[p].low > log_masses[best].low ? p : best;
+    }
+    bool has_restarted = false;
+    for (int64_t p = 0; p < all->count; p++) {
+        const leap_party *party = &all->parties[p];
+        if (isinf(log_masses[p].high) || is_on_slope(party->members, all->parties[best].members))
+            log_masses[p].high = bound_unmixed_party(party, &all->parties[best]);
+        const double gap = log_masses[best].low - log_masses[p].high;
+        for (int64_t k = 0; gap > least_gap && k < party->n_members; k++) {
+            restart(party->members[k].chain, &all->parties[best], gap);
+            has_restarted = true;
+        }
+    }
+    return has_restarted;
+}

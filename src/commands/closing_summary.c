@@ -1,0 +1,67 @@
+#include "commands/closing_summary.h"
+
+#include <inttypes.h>
+
+#include "analysis/diagnostics/findings.h"
+#include "analysis/diagnostics/summary_print.h"
+#include "base/console.h"
+
+/* The diagnostics read at most this many numbers and scalars, whatever the model's size. */
+enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 };
+/* They hold all the draws of a scalar at once, so they thin a long run: to this many over all the
+ * chains, or to this many in each if that is more. */
+enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
+
+void leap_verdict_warn_of_rejections(const leap_job *job, int64_t n_rejected,
+                                     const leap_error *reason)
+{
+    const leap_finding finding = leap_finding_of_rejections(
+        n_rejected, job->options->n_chains * job->options->n_draws, reason->message);
+    if (leap_job_is_root(job))
+        leap_finding_print(&finding, leap_messages());
+}
+
+static leap_status judge(const leap_job *job, leap_diagnosis *diagnosis, leap_error *err)
+{
+    const leap_run_options *options = job->options;
+    const int64_t share = CHECKED_DRAWS / options->n_chains;
+    const int64_t n_most = share > CHECKED_CHAIN_DRAWS ? share : CHECKED_CHAIN_DRAWS;
+    const int64_t thin = (options->n_draws - 1) / n_most + 1;
+    const int64_t n_rows = CHECKED_NUMBERS * thin / (options->n_chains * options->n_draws);
+    const leap_summary_options summary_options = {
+        .max_rows = SHOWN_ROWS + (n_rows < CHECKED_ROWS ? n_rows : CHECKED_ROWS),
+        .thin = thin,
+    };
+    leap_summary *summary = NULL;
+    const leap_status st = leap_summary_create(options->output, &summary_options, &summary, err);
+    if (st != LEAP_OK)
+        return st;
+    leap_summary_print_brief(summary, SHOWN_ROWS, leap_results());
+    fflush(leap_results());
+    if (thin > 1)
+        fprintf(leap_messages(),
+                "this summary uses 1 draw in %" PRId64 "; leapshard summary uses them all\n", thin);
+    diagnosis->checked = summary;
+    leap_findings findings;
+    leap_findings_list(diagnosis, &findings);
+    for (int i = 0; i < findings.count; i++)
+        leap_finding_print(&findings.items[i], leap_messages());
+    leap_summary_destroy(summary);
+    return LEAP_OK;
+}
+
+leap_status leap_verdict_print(const leap_job *job, leap_error *err)
+{
+    leap_trace_reader *reader = NULL;
+    leap_diagnosis diagnosis = {0};
+    leap_status st = leap_trace_reader_open(job->options->output, &reader, err);
+    if (st == LEAP_OK)
+        st = leap_diagnosis_read(reader, &diagnosis, err);
+    if (st == LEAP_OK)
+        st = judge(job, &diagnosis, err);
+    leap_diagnosis_clear(&diagnosis);
+    leap_trace_reader_destroy(reader);
+    return st == LEAP_OK ? st
+                         : LEAP_FAIL(err, LEAP_FAILED,
+                                     "the trace was written, but not read back: %s", err->message);
+}

@@ -1,0 +1,14 @@
+/* The end of a run that has written draws: a short summary, and its findings as warnings. */
+#ifndef LEAP_COMMANDS_CLOSING_SUMMARY_H
+#define LEAP_COMMANDS_CLOSING_SUMMARY_H
+
+#include "job/job.h"
+
+/* Local, on rank 0. Reads the finished trace. */
+leap_status leap_verdict_print(const leap_job *job, leap_error *err);
+
+/* Local. Only the finding about draws whose generated quantities the program rejected. */
+void leap_verdict_warn_of_rejections(const leap_job *job, int64_t n_rejected,
+                                     const leap_error *reason);
+
+#endif

@@ -1,0 +1,186 @@
+/* Fills the cache with every build that a run of a program can ask for, on nodes that need not be
+ * like this one. */
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/console.h"
+#include "commands/commands.h"
+#include "jit/cache.h"
+#include "job/find_nonfinite.h"
+#include "job/fitted.h"
+#include "job/job.h"
+#include "kernels/model/abi.h"
+#include "sample/evidence.h"
+
+#ifdef LEAP_WITH_CUDA
+#include "jit/cuda/nvrtc.h"
+#endif
+
+typedef struct {
+    const leap_run_options *options;
+    leap_words gpus;
+    leap_fitted fitted;
+    leap_program *program;
+    leap_data *data;
+    int cuda_major; /* what the cubins ask of a driver */
+} filling;
+
+static bool is_wanted(const leap_run_options *options, const leap_target *target)
+{
+    bool is_named = options->simd.count == 0;
+    for (int i = 0; i < options->simd.count; i++)
+        is_named = is_named || strcmp(options->simd.words[i], target->name) == 0;
+    return is_named;
+}
+
+static leap_status check_simd(const char *name, leap_error *err)
+{
+    leap_error_set(err, "--simd takes");
+    for (size_t i = 0; leap_target_at(i); i++) {
+        if (strcmp(name, leap_target_at(i)->name) == 0)
+            return LEAP_OK;
+        leap_error_set(err, "%s %s,", err->message, leap_target_at(i)->name);
+    }
+    return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s not '%s'", err->message, name);
+}
+
+#ifdef LEAP_WITH_CUDA
+static leap_status make_cubins(filling *f, const leap_module *module, leap_error *err)
+{
+    const leap_cuda_source source =
+        module ? leap_cuda_source_of_module(module) : leap_cuda_source_of_sampler();
+    leap_status st = LEAP_OK;
+    for (int i = 0; i < f->gpus.count && st == LEAP_OK; i++)
+        st = leap_cuda_compile_ahead(f->gpus.words[i], &source, &f->cuda_major, err);
+    return st;
+}
+#else
+static leap_status make_cubins(filling *f, const leap_module *module, leap_error *err)
+{
+    (void)f;
+    (void)module;
+    return LEAP_FAIL(err, LEAP_BAD_INPUT, "this leapshard was built without the CUDA toolkit");
+}
+#endif
+
+static leap_status make(filling *f, leap_build_options build, const leap_target *target,
+                        leap_error *err)
+{
+    build.target = target;
+    leap_module *module = NULL;
+    leap_status st = leap_module_create(f->program, f->data, &build, &module, err);
+    if (st == LEAP_OK && build.for_gpu)
+        st = make_cubins(f, module, err);
+    leap_module_destroy(module);
+    return st;
+}
+
+/* The run may have more rows than these data or fewer. Builds that come out alike are made once. */
+static leap_status make_lengths(filling *f, leap_build_options build, const leap_target *target,
+                                leap_error *err)
+{
+    static const leap_collapsing ways[] = {LEAP_COLLAPSE_NEVER, LEAP_COLLAPSE_AUTO,
+                                           LEAP_COLLAPSE_AS_IF_LONG};
+    leap_status st = LEAP_OK;
+    for (size_t i = 0; i < (f->options->no_collapse ? 1 : LEAP_COUNT(ways)) && st == LEAP_OK; i++) {
+        build.collapsing = ways[i];
+        st = make(f, build, target, err);
+    }
+    return st;
+}
+
+/* A layout gives each evaluator any number of the chains, and the batch is a power of two. */
+static leap_status make_layouts(filling *f, bool for_gpu, const leap_target *target,
+                                leap_error *err)
+{
+    leap_status st = LEAP_OK;
+    for (int n = 1; n <= LEAP_MAX_BATCH_WIDTH && n / 2 < f->options->n_chains; n *= 2) {
+        leap_build_options build = leap_job_choose_build(f->options, n, for_gpu);
+        for (int with_initial = 0; with_initial < 2 && st == LEAP_OK; with_initial++) {
+            build.with_initial = with_initial;
+            st = make_lengths(f, build, target, err);
+        }
+    }
+    return st;
+}
+
+static leap_status make_all(filling *f, leap_error *err)
+{
+    const leap_run_options *options = f->options;
+    leap_status st = f->gpus.count > 0 ? make_cubins(f, NULL, err) : LEAP_OK;
+    for (size_t i = 0; leap_target_at(i) && st == LEAP_OK; i++) {
+        const leap_target *target = leap_target_at(i);
+        if (!is_wanted(options, target))
+            continue;
+        fprintf(leap_messages(), "compiling for %s\n", target->name);
+        if (f->gpus.count > 0)
+            st = make_layouts(f, true, target, err);
+        if (st == LEAP_OK && options->device != LEAP_DEVICE_CUDA)
+            st = make_layouts(f, false, target, err);
+        if (st == LEAP_OK)
+            st = make(f, leap_blame_choose_build(options), target, err);
+        if (st == LEAP_OK && options->algorithm == LEAP_ALGORITHM_SMC)
+            st = make(f, leap_evidence_choose_build(options), target, err);
+    }
+    return st;
+}
+
+static void print_result(const filling *f, const char *folder)
+{
+    fprintf(leap_results(), "cache: %s\nsimd:", folder);
+    for (size_t i = 0; leap_target_at(i); i++) {
+        if (is_wanted(f->options, leap_target_at(i)))
+            fprintf(leap_results(), " %s", leap_target_at(i)->name);
+    }
+    fprintf(leap_results(),
+            "%s\ngpu:", f->options->device == LEAP_DEVICE_CUDA ? ", for --device cuda alone" : "");
+    for (int i = 0; i < f->gpus.count; i++)
+        fprintf(leap_results(), " %s", f->gpus.words[i]);
+    if (f->gpus.count > 0)
+        fprintf(leap_results(), ", for drivers of CUDA %d or later\n", f->cuda_major);
+    else
+        fputs(" none; see --gpu\n", leap_results());
+}
+
+/* The code for generate reads the reductions that its fit has stored. */
+static leap_status open_inputs(filling *f, leap_error *err)
+{
+    leap_run_options options = *f->options;
+    leap_trace_reader *reader = NULL;
+    if (options.from && !options.takes_draws)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--from has a meaning only with --generate");
+    leap_status st = options.from ? leap_trace_reader_open(options.from, &reader, err) : LEAP_OK;
+    if (reader) {
+        st = leap_fitted_read(&f->fitted, reader, err);
+        options.fitted = &f->fitted;
+    }
+    leap_trace_reader_destroy(reader);
+    return st == LEAP_OK ? leap_job_open_inputs(&options, &f->program, &f->data, err) : st;
+}
+
+leap_status leap_run_compile(const leap_run_options *options, leap_error *err)
+{
+    if (options->device == LEAP_DEVICE_CPU && options->gpu.count > 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--gpu and --device cpu contradict each other");
+    const char *usual_gpus[] = {"sm_80", "sm_90"};
+    filling f = {.options = options, .gpus = options->gpu};
+    if (options->device == LEAP_DEVICE_CUDA && f.gpus.count == 0)
+        f.gpus = (leap_words){usual_gpus, LEAP_COUNT(usual_gpus)};
+    leap_status st = LEAP_OK;
+    for (int i = 0; i < options->simd.count && st == LEAP_OK; i++)
+        st = check_simd(options->simd.words[i], err);
+    char folder[PATH_MAX];
+    if (st == LEAP_OK)
+        st = leap_cache_check_fillable(folder, err);
+    if (st == LEAP_OK)
+        st = open_inputs(&f, err);
+    if (st == LEAP_OK)
+        st = make_all(&f, err);
+    if (st == LEAP_OK)
+        print_result(&f, folder);
+    leap_data_destroy(f.data);
+    leap_program_destroy(f.program);
+    leap_fitted_free(&f.fitted);
+    return st;
+}

@@ -1,0 +1,249 @@
+/* Generated quantities for the draws of a fit, or for none, into a trace of their own. */
+#include <inttypes.h>
+#include <omp.h>
+#include <stdlib.h>
+
+#include "base/shape.h"
+#include "commands/closing_summary.h"
+#include "commands/commands.h"
+#include "job/reductions.h"
+#include "record/posterior_draws.h"
+#include "record/resume.h"
+#include "sample/progress.h"
+
+enum { USUAL_CHAINS = 4, USUAL_DRAWS = 1000 };
+/* A round is as many draws as this holds, but at least one for each thread. */
+enum { ROUND_BYTES = 8 << 20, ROUND_DRAWS = 1024 };
+/* Fewer threads work, if their draws would take more. */
+enum { THREADS_BYTES = 1 << 30 };
+
+typedef struct {
+    leap_evaluator *evaluator; /* NULL in the first, which has the engine's */
+    leap_status status;
+    int64_t n_rejected;
+    leap_error err, rejection;
+} worker;
+
+typedef struct {
+    leap_run_options options; /* first, since the job's lead back here */
+    leap_job *job;
+    leap_fit fit; /* has no reader if there is none */
+    leap_fitted fitted;
+    leap_record record;
+    leap_progress progress;
+    int n_workers;
+    worker *workers;
+    int64_t round_draws;
+    double *positions, *values; /* of a round */
+} generation;
+
+/* The same on every shard, as a round must be. */
+static int64_t count_draw_bytes(const leap_job *job)
+{
+    int64_t n_values = job->info->n_values + job->info->n_parameters + 1;
+    leap_comm_max_int64(job->grid.group, &n_values, 1);
+    return n_values * (int64_t)sizeof(double);
+}
+
+/* Collective over the group, but the status is this rank's own. */
+static leap_status allocate(generation *g, leap_error *err)
+{
+    const leap_job *job = g->job;
+    const int64_t draw_bytes = count_draw_bytes(job);
+    g->n_workers = (int)leap_least(leap_job_count_threads(job), THREADS_BYTES / draw_bytes + 1);
+    g->round_draws =
+        g->n_workers * (leap_least(ROUND_BYTES / draw_bytes, ROUND_DRAWS) / g->n_workers + 1);
+    g->workers = calloc((size_t)g->n_workers, sizeof *g->workers);
+    g->positions = calloc((size_t)(g->round_draws * job->info->n_parameters) + 1, sizeof(double));
+    g->values = calloc((size_t)(g->round_draws * job->info->n_values) + 1, sizeof(double));
+    leap_status st = g->workers && g->positions && g->values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    for (int t = 1; st == LEAP_OK && t < g->n_workers; t++)
+        st = leap_evaluator_create(job->model, 0, 1, &g->workers[t].evaluator, err);
+    return st;
+}
+
+/* Worker t's share of a round. A draw's random numbers follow from its place in the fit. */
+static void compute(const generation *g, int t, int64_t chain, leap_share draws)
+{
+    const leap_job *job = g->job;
+    worker *w = &g->workers[t];
+    for (int64_t d = t; w->status == LEAP_OK && d < draws.count; d += g->n_workers) {
+        const double *position = g->positions + d * job->info->n_parameters;
+        double *values = g->values + d * job->info->n_values;
+        const int64_t iteration = (draws.first + d) * g->options.thin;
+        bool is_rejected = false;
+        w->status = w->evaluator ? leap_evaluator_write(w->evaluator, position, chain, iteration,
+                                                        values, &is_rejected, &w->err)
+                                 : leap_engine_write(job->engine, position, chain, iteration,
+                                                     values, &is_rejected, &w->err);
+        if (is_rejected && w->n_rejected++ == 0)
+            w->rejection = w->err;
+    }
+}
+
+/* Collective over the group, if its shards compute draws together. */
+static leap_status add_round(generation *g, int64_t c, leap_share draws, leap_error *err)
+{
+    const leap_job *job = g->job;
+    /* A rank has several workers only if it is a whole group, on the CPU. */
+#pragma omp parallel for num_threads(g->n_workers) schedule(static, 1)
+    for (int t = 0; t < g->n_workers; t++)
+        compute(g, t, job->grid.chains.first + c, draws);
+    for (const worker *w = g->workers; w < g->workers + g->n_workers; w++) {
+        if (w->status != LEAP_OK) {
+            *err = w->err;
+            return w->status;
+        }
+    }
+    for (int64_t d = 0; d < draws.count; d++)
+        leap_record_draw(
+            &g->record, job,
+            &(leap_draw){.chain = (int)c, .values = g->values + d * job->info->n_values});
+    return leap_record_status(&g->record, err);
+}
+
+/* Collective over the group, and agreed there. */
+static leap_status add_draws(generation *g, leap_error *err)
+{
+    const leap_job *job = g->job;
+    const leap_share chains = job->grid.chains;
+    const bool takes_part = leap_record_takes_draws(job);
+    leap_status st = LEAP_OK;
+    int64_t n_done = 0;
+    for (int64_t first = 0; first < g->options.n_draws; first += g->round_draws) {
+        const leap_share draws = {first, leap_least(g->round_draws, g->options.n_draws - first)};
+        for (int64_t c = 0; c < chains.count; c++) {
+            if (st == LEAP_OK && takes_part && g->fit.reader)
+                st = leap_fit_read(&g->fit, job, chains.first + c, draws, g->positions, err);
+            st = leap_comm_agree(job->grid.group, st, err);
+            if (st != LEAP_OK)
+                return st;
+            st = takes_part ? add_round(g, c, draws, err) : LEAP_OK;
+            n_done += draws.count;
+            if (leap_job_is_root(job))
+                leap_progress_update(&g->progress, n_done, 0);
+        }
+    }
+    return leap_comm_agree(job->grid.group, st, err);
+}
+
+/* Collective, and agreed. */
+static leap_status write_trace(generation *g, leap_error *err)
+{
+    leap_job *job = g->job;
+    leap_status st = leap_record_open(&g->record, job, err);
+    if (st != LEAP_OK)
+        return st;
+    g->progress = leap_progress_begin(0, job->grid.chains.count * g->options.n_draws, 0);
+    g->progress.activity = "generating";
+    st = leap_comm_agree(job->grid.world, add_draws(g, err), err);
+    if (leap_job_is_root(job) && st == LEAP_OK)
+        leap_progress_end(&g->progress, g->progress.n_iterations, 0);
+    for (const worker *w = g->workers; w < g->workers + g->n_workers; w++) {
+        if (w->n_rejected > 0)
+            g->record.rejection = w->rejection;
+        g->record.n_rejected += w->n_rejected;
+    }
+    leap_error close_err;
+    const leap_status closed =
+        leap_record_close(&g->record, job, 0, st == LEAP_OK, st == LEAP_OK ? err : &close_err);
+    return st == LEAP_OK ? closed : st;
+}
+
+static void conclude(generation *g)
+{
+    const leap_run_options *options = &g->options;
+    if (leap_job_is_root(g->job))
+        fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n",
+                options->n_chains, leap_plural(options->n_chains), options->n_draws,
+                leap_plural(options->n_draws), options->output);
+    leap_verdict_warn_of_rejections(g->job, g->record.n_rejected, &g->record.rejection);
+}
+
+static leap_status check_parameters(const generation *g, leap_error *err)
+{
+    const leap_model_info *info = g->job->info;
+    if (g->fit.reader) {
+        const leap_status st = leap_fit_check(&g->fit, g->job, err);
+        return st == LEAP_OK ? leap_reductions_check(g->job, &g->fitted, err) : st;
+    }
+    for (const leap_output *given = info->given; given && given < info->given + info->n_given;
+         given++)
+        if (given->count > 0)
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "generate needs --from TRACE, for the draws of the parameter %s",
+                             given->name);
+    return LEAP_OK;
+}
+
+static leap_status generate(leap_job *job, leap_error *err)
+{
+    generation *g = (generation *)job->options;
+    g->job = job;
+    leap_status st = leap_comm_agree(job->grid.world, check_parameters(g, err), err);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(job->grid.world, allocate(g, err), err);
+    if (st == LEAP_OK && job->device.is_gpu && !leap_module_describe(job->module).draws_on_gpu)
+        leap_job_warn(job, "none of these loops can run on a GPU, so the host computes the draws");
+    if (st == LEAP_OK)
+        st = leap_resume_check_job(&g->record, job, err);
+    if (st == LEAP_OK)
+        st = leap_record_plan(&g->record, job, err);
+    if (st == LEAP_OK)
+        st = write_trace(g, err);
+    if (st == LEAP_OK)
+        conclude(g);
+    for (int t = 0; g->workers && t < g->n_workers; t++)
+        leap_evaluator_destroy(g->workers[t].evaluator);
+    return st;
+}
+
+/* Collective, and agreed. Settles the chains, the draws and how far apart those are in the fit. */
+static leap_status choose_draws(generation *g, leap_comm *world, leap_error *err)
+{
+    leap_run_options *options = &g->options;
+    const int64_t n_chains = options->n_chains, n_draws = options->n_draws;
+    options->thin = 1;
+    if (!options->from) {
+        options->n_chains = n_chains == LEAP_AUTO ? USUAL_CHAINS : n_chains;
+        options->n_draws = n_draws == LEAP_AUTO ? USUAL_DRAWS : n_draws;
+        return LEAP_OK;
+    }
+    leap_status st = leap_fit_open(&g->fit, world, options->from, options, err);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(world, leap_fitted_read(&g->fitted, g->fit.reader, err), err);
+    if (st != LEAP_OK)
+        return st;
+    options->fitted = &g->fitted;
+    if (n_chains > g->fit.n_chains || n_draws > g->fit.n_draws)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s has only %" PRId64 " chain%s x %" PRId64 " draw%s, so lower %s",
+                         options->from, g->fit.n_chains, leap_plural(g->fit.n_chains),
+                         g->fit.n_draws, leap_plural(g->fit.n_draws),
+                         n_draws > g->fit.n_draws ? "--draws" : "--chains");
+    options->n_chains = n_chains == LEAP_AUTO ? g->fit.n_chains : n_chains;
+    options->n_draws = n_draws == LEAP_AUTO ? g->fit.n_draws : n_draws;
+    options->thin = g->fit.n_draws / options->n_draws;
+    leap_fit_thin(&g->fit, options->thin);
+    if (leap_comm_rank(world) == 0 && leap_trace_reader_state(g->fit.reader) != LEAP_TRACE_WHOLE)
+        fprintf(leap_messages(), "warning: the run of %s has not finished\n", options->from);
+    return LEAP_OK;
+}
+
+leap_status leap_run_generate(leap_comm *world, const leap_run_options *options, leap_error *err)
+{
+    generation g = {.options = *options, .record = {.settings.thin = 1, .computes_draws = true}};
+    g.options.takes_draws = true;
+    leap_status st = choose_draws(&g, world, err);
+    if (st == LEAP_OK)
+        st = leap_resume_begin(&g.record, world, &g.options, err);
+    if (st == LEAP_OK)
+        st = leap_job_run(world, &g.options, generate, err);
+    free(g.workers);
+    free(g.positions);
+    free(g.values);
+    leap_record_release(&g.record);
+    leap_fit_close(&g.fit);
+    leap_fitted_free(&g.fitted);
+    return st;
+}

@@ -1,0 +1,134 @@
+/* Draws from the normal distribution that has the log density's mode and curvature, on the
+ * unconstrained scale, into a trace. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "commands/closing_summary.h"
+#include "commands/commands.h"
+#include "kernels/sampler/integrator.h"
+#include "optimize/hessian.h"
+#include "record/resume.h"
+
+/* Every rank holds the Hessian, and factorises it. */
+enum { MOST_PARAMETERS = 2000 };
+
+typedef struct {
+    leap_run_options options; /* first, since the job's lead back here */
+    leap_job *job;
+    leap_record record;
+    leap_mode mode;
+    leap_curvature curvature;
+    double *log_q; /* [the group's chains] */
+} approximation;
+
+/* Puts a draw at the chain's position, and returns its log density less that of the mode. */
+static double propose(const approximation *a, int64_t c, int64_t draw)
+{
+    const int64_t n = a->curvature.n;
+    leap_chain_state state = {.id = (uint64_t)(a->job->grid.chains.first + c), .iteration = draw};
+    const leap_chain chain = {&a->record.settings, &state, NULL};
+    double *position = a->job->positions + c * n;
+    double pair[2] = {0}, log_q = 0.0;
+    for (int64_t i = 0; i < n; i++) {
+        if (i % 2 == 0)
+            leap_integrator_normals(&chain, LEAP_RANDOM_MOMENTUM, (uint64_t)i / 2, pair);
+        position[i] = pair[i % 2];
+        log_q -= 0.5 * position[i] * position[i];
+    }
+    leap_curvature_colour(&a->curvature, position);
+    for (int64_t i = 0; i < n; i++)
+        position[i] += a->mode.position[i];
+    return log_q;
+}
+
+/* Collective over the group, and agreed there. The next draw of each of its chains. */
+static leap_status add_draws(approximation *a, int64_t index, leap_error *err)
+{
+    leap_job *job = a->job;
+    const int64_t n = a->curvature.n;
+    for (int64_t c = 0; c < job->grid.chains.count; c++)
+        a->log_q[c] = propose(a, c, index);
+    leap_status st = a->options.skips_lp
+                         ? LEAP_OK
+                         : leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
+    for (int c = 0; st == LEAP_OK && c < job->grid.chains.count; c++) {
+        const double lp = a->options.skips_lp ? NAN : job->results[c * (n + 1)];
+        leap_draw draw = {
+            .chain = c,
+            .iteration = index + 1,
+            .transition = {.log_density = lp,
+                           .energy = NAN,
+                           .acceptance_rate = NAN,
+                           .step_size = NAN},
+            .position = job->positions + c * n,
+        };
+        st = leap_record_compute_draw(&a->record, job, &draw, a->log_q[c], err);
+    }
+    return leap_comm_agree(job->grid.group,
+                           st == LEAP_OK ? leap_record_status(&a->record, err) : st, err);
+}
+
+/* Collective, and agreed. */
+static leap_status write_trace(approximation *a, leap_error *err)
+{
+    leap_job *job = a->job;
+    leap_status st = leap_record_open(&a->record, job, err);
+    if (st != LEAP_OK)
+        return st;
+    for (int64_t i = 0; st == LEAP_OK && i < a->options.n_draws; i++)
+        st = add_draws(a, i, err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    const int64_t n_gradients = a->mode.n_gradients + a->curvature.n_gradients +
+                                !a->options.skips_lp * a->options.n_chains * a->options.n_draws;
+    a->record.n_lost_starts = a->mode.n_lost_starts;
+    a->record.n_lower_starts = a->mode.n_lower_starts;
+    leap_error close_err;
+    const leap_status closed = leap_record_close(&a->record, job, n_gradients, st == LEAP_OK,
+                                                 st == LEAP_OK ? err : &close_err);
+    return st == LEAP_OK ? closed : st;
+}
+
+static leap_status laplace(leap_job *job, leap_error *err)
+{
+    approximation *a = (approximation *)job->options;
+    a->job = job;
+    if (job->info->n_parameters > MOST_PARAMETERS)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "laplace takes at most %d unconstrained parameters, since it holds their "
+                         "Hessian, and %s has %" PRId64 "; use optimize or sample",
+                         MOST_PARAMETERS, a->options.input, job->info->n_parameters);
+    a->record.settings = (leap_sampler_settings){.seed = job->seed, .thin = 1};
+    a->log_q = calloc((size_t)job->grid.chains.count + 1, sizeof *a->log_q);
+    leap_status st =
+        leap_comm_agree(job->grid.world, a->log_q ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    if (st == LEAP_OK)
+        st = leap_resume_check_job(&a->record, job, err);
+    if (st == LEAP_OK)
+        st = leap_record_plan(&a->record, job, err);
+    if (st == LEAP_OK)
+        st = leap_mode_find(job, &a->mode, err);
+    if (st == LEAP_OK)
+        st = leap_curvature_measure(job, &a->mode, &a->curvature, err);
+    if (st == LEAP_OK && a->curvature.shape != LEAP_CURVATURE_PEAK)
+        st = LEAP_FAIL(err, LEAP_FAILED, "there is no normal approximation: %s",
+                       a->curvature.flaw.message);
+    if (st == LEAP_OK)
+        st = write_trace(a, err);
+    return st == LEAP_OK && leap_job_is_root(job) ? leap_verdict_print(job, err) : st;
+}
+
+leap_status leap_run_laplace(leap_comm *world, const leap_run_options *options, leap_error *err)
+{
+    approximation a = {.options = *options,
+                       .record = {.extra_statistic = "log_q", .computes_draws = true}};
+    a.options.is_laplace = true;
+    leap_status st = leap_resume_begin(&a.record, world, &a.options, err);
+    if (st == LEAP_OK)
+        st = leap_job_run(world, &a.options, laplace, err);
+    free(a.log_q);
+    leap_curvature_free(&a.curvature);
+    leap_mode_free(&a.mode);
+    leap_record_release(&a.record);
+    return st;
+}

@@ -1,0 +1,117 @@
+/* The log density, gradient and values at given points, which take the places of group 0's chains.
+ */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/console.h"
+#include "commands/commands.h"
+#include "io/data/points.h"
+#include "io/text/json_print.h"
+#include "job/gather_draw.h"
+#include "model/values_json.h"
+
+typedef struct {
+    leap_job *job;
+    double *points; /* [n_points][n_parameters] */
+    int64_t n_points;
+    leap_whole_draw draw;
+    /* On rank 0. The text is held back, so that a failure leaves no half of a list. */
+    FILE *stream;
+    char *text;
+    size_t n_bytes;
+} evaluation;
+
+/* Collective over the group. */
+static leap_status print_point(evaluation *e, int64_t point, const double *result,
+                               bool was_rejected, leap_error *err)
+{
+    const leap_model_info *info = e->job->info;
+    bool is_rejected = false;
+    leap_status st = leap_whole_draw_write(&e->draw, e->job, e->points + point * info->n_parameters,
+                                           point, &is_rejected, err);
+    /* The program ends at a rejection, so what would follow it can fail for no reason. */
+    if (st == LEAP_FAILED && was_rejected)
+        st = LEAP_OK;
+    if (st != LEAP_OK || !e->stream)
+        return st;
+    if (is_rejected && !was_rejected)
+        leap_job_warn(e->job, "the program rejected the values of point %" PRId64 ":\n%s",
+                      point + 1, err->message);
+    fprintf(e->stream, "%s\n{\"lp\": ", point > 0 ? "," : "");
+    leap_json_print_number(e->stream, result[0]);
+    fputs(", \"gradient\": ", e->stream);
+    leap_json_print_array(e->stream, result + 1, 1, &info->n_parameters);
+    fputs(", \"values\": ", e->stream);
+    leap_values_print_json(e->stream, e->job->program, &e->draw.info, e->draw.values);
+    fputc('}', e->stream);
+    return LEAP_OK;
+}
+
+/* Collective over the group, and agreed there. One pass, for the points from first on. */
+static leap_status evaluate_batch(evaluation *e, int64_t first, leap_error *err)
+{
+    leap_job *job = e->job;
+    const int64_t n = job->info->n_parameters;
+    for (int64_t c = 0; c < job->grid.chains.count; c++) {
+        const int64_t point = first + c < e->n_points ? first + c : first;
+        memcpy(job->positions + c * n, e->points + point * n, (size_t)n * sizeof(double));
+    }
+    leap_status st = leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
+    for (int c = 0; st == LEAP_OK && c < job->grid.chains.count && first + c < e->n_points; c++) {
+        double *result = job->results + c * (n + 1);
+        const bool is_rejected = leap_engine_rejection(job->engine, c, err);
+        if (is_rejected) {
+            leap_job_warn(job, "the program rejected point %" PRId64 ":\n%s", first + c + 1,
+                          err->message);
+            for (int64_t i = 0; i <= n; i++)
+                result[i] = i == 0 ? -INFINITY : NAN;
+        }
+        st = print_point(e, first + c, result, is_rejected, err);
+        st = leap_comm_agree(job->grid.group, st, err);
+    }
+    return st;
+}
+
+/* Local. */
+static leap_status prepare(evaluation *e, leap_error *err)
+{
+    const leap_job *job = e->job;
+    if (leap_job_is_root(job)) {
+        e->stream = open_memstream(&e->text, &e->n_bytes);
+        if (!e->stream)
+            return LEAP_OUT_OF_MEMORY(err);
+    }
+    if (leap_whole_draw_init(&e->draw, job, err) != LEAP_OK)
+        return LEAP_FAILED;
+    return leap_points_read(job->options->points, job->info->n_parameters, &e->points, &e->n_points,
+                            err);
+}
+
+static leap_status logp(leap_job *job, leap_error *err)
+{
+    if (job->grid.group_index > 0)
+        return LEAP_OK;
+    evaluation e = {.job = job};
+    leap_status st = leap_comm_agree(job->grid.group, prepare(&e, err), err);
+    leap_comm_min_int64(job->grid.group, &e.n_points, 1);
+    for (int64_t first = 0; st == LEAP_OK && first < e.n_points; first += job->grid.chains.count)
+        st = evaluate_batch(&e, first, err);
+    if (e.stream) {
+        const bool is_whole = !ferror(e.stream);
+        if ((fclose(e.stream) != 0 || !is_whole) && st == LEAP_OK)
+            st = LEAP_OUT_OF_MEMORY(err);
+        if (st == LEAP_OK)
+            fprintf(leap_results(), "[%s\n]\n", e.text);
+    }
+    free(e.text);
+    leap_whole_draw_free(&e.draw);
+    free(e.points);
+    return st;
+}
+
+leap_status leap_run_logp(leap_comm *world, const leap_run_options *options, leap_error *err)
+{
+    return leap_job_run(world, options, logp, err);
+}

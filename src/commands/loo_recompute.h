@@ -1,0 +1,15 @@
+/* Leave-one-out for a log likelihood that the trace does not hold, computed again from its draws.
+ */
+#ifndef LEAP_COMMANDS_LOO_RECOMPUTE_H
+#define LEAP_COMMANDS_LOO_RECOMPUTE_H
+
+#include "analysis/loo/loo.h"
+#include "job/fitted.h"
+#include "record/posterior_draws.h"
+
+/* Collective, and agreed. Sets the fit's relative efficiency, shape and rows. The options are as
+ * leap_fit_open left them, with a NULL input for the trace's own program. */
+leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fitted *fitted,
+                               const leap_run_options *options, leap_loo_fit *fit, leap_error *err);
+
+#endif

@@ -1,0 +1,82 @@
+/* The mode of the log density, as the values of a draw there. */
+#include <inttypes.h>
+
+#include "analysis/diagnostics/findings.h"
+#include "commands/commands.h"
+#include "io/text/json_print.h"
+#include "job/gather_draw.h"
+#include "model/values_json.h"
+#include "optimize/hessian.h"
+
+/* With more, checking the mode would cost several times as much as finding it. */
+enum { MOST_CHECKED_PARAMETERS = 200 };
+
+/* Collective, and agreed. A kink is a mode like any other. */
+static leap_status check(leap_job *job, const leap_mode *mode, leap_error *err)
+{
+    if (job->info->n_parameters > MOST_CHECKED_PARAMETERS)
+        return LEAP_OK;
+    leap_curvature curvature;
+    leap_status st = leap_curvature_measure(job, mode, &curvature, err);
+    if (st == LEAP_OK && curvature.shape == LEAP_CURVATURE_SADDLE)
+        st = LEAP_FAIL(err, LEAP_FAILED, "%s", curvature.flaw.message);
+    else if (st == LEAP_OK && curvature.shape == LEAP_CURVATURE_FLAT)
+        leap_job_warn(job, "%s", curvature.flaw.message);
+    leap_curvature_free(&curvature);
+    return leap_comm_agree(job->grid.world, st, err);
+}
+
+/* Collective over the first group. */
+static leap_status print(const leap_job *job, const leap_mode *mode, leap_error *err)
+{
+    leap_whole_draw draw;
+    bool is_rejected = false;
+    leap_status st = leap_comm_agree(job->grid.group, leap_whole_draw_init(&draw, job, err), err);
+    if (st == LEAP_OK)
+        st = leap_whole_draw_write(&draw, job, mode->position, 0, &is_rejected, err);
+    if (st == LEAP_OK && leap_job_is_root(job)) {
+        if (is_rejected)
+            leap_job_warn(job,
+                          "the program rejected the generated quantities, which are all "
+                          "NaN:\n%s",
+                          err->message);
+        FILE *stream = leap_results();
+        fputs("{\"lp__\": ", stream);
+        leap_json_print_number(stream, mode->lp);
+        leap_values_print_members(stream, job->program, &draw.info, draw.values, ",\n ", ",\n ");
+        fputs("}\n", stream);
+    }
+    leap_whole_draw_free(&draw);
+    return st;
+}
+
+static void warn_of_other_starts(const leap_job *job, const leap_mode *mode)
+{
+    const leap_finding findings[] = {
+        leap_finding_of_lost_starts(mode->n_lost_starts, job->options->n_chains),
+        leap_finding_of_lower_starts(mode->n_lower_starts, job->options->n_chains),
+    };
+    for (size_t i = 0; leap_job_is_root(job) && i < LEAP_COUNT(findings); i++)
+        leap_finding_print(&findings[i], leap_messages());
+}
+
+static leap_status optimize(leap_job *job, leap_error *err)
+{
+    leap_mode mode;
+    leap_status st = leap_mode_find(job, &mode, err);
+    if (st == LEAP_OK) {
+        warn_of_other_starts(job, &mode);
+        st = check(job, &mode, err);
+    }
+    if (st == LEAP_OK && job->grid.group_index == 0)
+        st = print(job, &mode, err);
+    leap_mode_free(&mode);
+    return st;
+}
+
+leap_status leap_run_optimize(leap_comm *world, const leap_run_options *options, leap_error *err)
+{
+    leap_run_options own = *options;
+    own.without_jacobian = !options->with_jacobian;
+    return leap_job_run(world, &own, optimize, err);
+}

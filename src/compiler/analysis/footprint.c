@@ -1,0 +1,208 @@
+#include "compiler/analysis/footprint.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "compiler/compiler.h"
+#include "compiler/passes.h"
+
+static double evaluate_operation(leap_op op, double x, double y, double z)
+{
+    switch (op) {
+    case LEAP_OP_N_SHARDS:
+        return 1;
+    case LEAP_OP_SHARD:
+        return 0;
+    case LEAP_OP_ADD:
+        return x + y;
+    case LEAP_OP_SUBTRACT:
+        return x - y;
+    case LEAP_OP_MULTIPLY:
+        return x * y;
+    case LEAP_OP_DIVIDE:
+        return trunc(x / y);
+    case LEAP_OP_MODULO:
+        return fmod(x, y);
+    case LEAP_OP_NEGATE:
+        return -x;
+    case LEAP_OP_LESS:
+        return x < y;
+    case LEAP_OP_LESS_EQUAL:
+        return x <= y;
+    case LEAP_OP_SELECT:
+        return x != 0 ? y : z;
+    default:
+        return NAN;
+    }
+}
+
+/* A size that the program computes, such as sum(sizes), is also the length of the data it sizes. */
+static void take_lengths(const leap_ir *ir, const leap_data_view *view, double *values)
+{
+    for (const leap_node *top = ir->root.first; top; top = top->next) {
+        const bool is_read = top->op == LEAP_OP_READ;
+        if (!is_read && !(leap_ir_is_array(top) && top->storage == LEAP_STORAGE_FILE))
+            continue;
+        const leap_node *array = is_read ? top->args[0] : top;
+        const leap_node *size = leap_bare_count(top->args[is_read]);
+        const int64_t length = view->size(view->context, array->name, is_read ? array->axis : 0);
+        if (size->op == LEAP_OP_LOAD && length >= 0)
+            values[size->id] = (double)length;
+    }
+}
+
+const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view)
+{
+    double *values = LEAP_NEW(ir->arena, double, (size_t)ir->n_nodes);
+    for (int id = 0; id < ir->n_nodes; id++)
+        values[id] = NAN;
+    for (size_t i = 0; i < LEAP_COUNT(ir->constants); i++)
+        for (const leap_node *constant = ir->constants[i]; constant; constant = constant->next)
+            values[constant->id] = constant->real;
+    take_lengths(ir, view, values);
+    for (const leap_node *node = ir->root.first; node; node = node->next) {
+        double args[3] = {0};
+        int64_t given = 0;
+        for (int i = 0; i < node->n_args && i < 3; i++)
+            args[i] = values[node->args[i]->id];
+        if (node->op == LEAP_OP_LOAD && node->args[0]->storage == LEAP_STORAGE_FILE &&
+            node->n_args == 1 && view->peek_int(view->context, node->args[0]->name, &given))
+            values[node->id] = (double)given;
+        else if (node->type != LEAP_IR_REAL && node->op != LEAP_OP_LOAD &&
+                 !isnan(args[0] + args[1] + args[2]))
+            values[node->id] = evaluate_operation(node->op, args[0], args[1], args[2]);
+    }
+    return values;
+}
+
+/* Over all shards; NaN if it is not known. */
+static double bytes_of(const leap_node *array, const double *values)
+{
+    double bytes = leap_element_bytes(array);
+    for (int d = 0; d < array->n_args; d++)
+        bytes *= values[array->args[d]->id] < 0 ? 0 : values[array->args[d]->id];
+    return bytes;
+}
+
+static void add(leap_bytes *sum, const leap_node *array, const double *values)
+{
+    *(array->is_sharded ? &sum->sharded : &sum->whole) += fmax(bytes_of(array, values), 0);
+}
+
+static leap_bytes measure_part(const leap_node *part, const double *values)
+{
+    leap_bytes sum = {0};
+    for (const leap_node *top = part->body->first; top; top = top->next)
+        if (leap_ir_is_array(top))
+            add(&sum, top, values);
+    return sum;
+}
+
+double leap_bytes_of_shard(leap_bytes bytes, int n_shards)
+{
+    return bytes.whole + bytes.sharded / n_shards;
+}
+
+/* The array of which this is a shard's window, or NULL. */
+static const leap_node *find_viewed(const leap_node *array)
+{
+    const leap_node *next = array->next;
+    return next && next->op == LEAP_OP_FETCH && next->args[0] == array ? next->args[1] : NULL;
+}
+
+/* What the root's arrays take during one of its statements. One shard's window is its array's own
+ * memory. With several, it is a copy that is taken to be about a block long. */
+static leap_bytes measure_root(const leap_node *now, const double *values,
+                               leap_node *const *last_users, int *n_views, double *windows)
+{
+    leap_bytes sum = {0};
+    for (const leap_node *array = now; array; array = array->previous) {
+        if (!leap_ir_is_array(array))
+            continue;
+        const int is_live = last_users[array->id]->order >= now->order;
+        const int n_holders = is_live + n_views[array->id];
+        n_views[array->id] = 0;
+        if (find_viewed(array)) {
+            n_views[find_viewed(array)->id] += is_live;
+        } else if (n_holders > 0) {
+            add(&sum, array, values);
+            *windows += (n_holders - 1) * fmax(bytes_of(array, values), 0);
+        }
+    }
+    return sum;
+}
+
+leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
+{
+    const double *values = leap_evaluate_root(ir, view);
+    leap_node *const *last_users = leap_find_last_users(ir);
+    int *n_views = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
+    leap_footprint found = {.draw = measure_part(ir->write, values),
+                            .chain = measure_part(ir->density, values).whole,
+                            .n_parameters = fmax(values[ir->position->args[0]->id], 0)};
+    leap_ir_number(ir);
+    for (leap_node *top = ir->root.first; top != ir->density->next; top = top->next) {
+        if (!leap_ir_is_array(top) && top != ir->density)
+            continue;
+        found.kept_windows = 0;
+        found.kept = measure_root(top, values, last_users, n_views, &found.kept_windows);
+        found.windows = fmax(found.windows, found.kept.sharded + found.kept_windows);
+        found.loading.sharded = fmax(found.loading.sharded, found.kept.sharded);
+        found.loading.whole = fmax(found.loading.whole, found.kept.whole);
+    }
+    found.windows -= found.loading.sharded;
+    return found;
+}
+
+static void describe_array(const leap_node *array, double bytes, const char *fate, FILE *stream)
+{
+    fprintf(stream, "    %-20s %-10s ", array->name, array->is_sharded ? "sharded" : "replicated");
+    if (isnan(bytes))
+        fprintf(stream, "%15s", "?");
+    else
+        fprintf(stream, "%15.0f", ceil(bytes));
+    fputs(fate, stream);
+    if (array->becomes)
+        fprintf(stream, "; overwritten by %s", array->becomes);
+    if (!array->is_sharded && array->whole_at.line)
+        fprintf(stream, "; line %d needs all of it", array->whole_at.line);
+    fputc('\n', stream);
+}
+
+static bool is_kept(const leap_ir *ir, const leap_node *array, leap_node *const *last_users,
+                    int n_shards)
+{
+    for (const leap_node *top = array; top != ir->density; top = top->next)
+        if ((top == array || (n_shards == 1 && find_viewed(top) == array)) &&
+            leap_ir_top(last_users[top->id])->op == LEAP_OP_PART)
+            return true;
+    return false;
+}
+
+void leap_explain_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
+{
+    const double *values = leap_evaluate_root(ir, view);
+    leap_node *const *last_users = leap_find_last_users(ir);
+    fprintf(stream, "arrays, with their bytes on each of %d shard%s:\n", n_shards,
+            n_shards == 1 ? "" : "s");
+    LEAP_EACH_NODE (array, ir) {
+        bool is_output = array->storage == LEAP_STORAGE_OUTPUT && array->integer > 0;
+        if (!leap_ir_is_array(array) || !(array->parent == &ir->root || is_output) ||
+            (is_output && leap_ir_is_constant(array->args[0], 1) && array->n_args == 1))
+            continue;
+        /* A window that is no copy, or that is a few rows which all shards share. */
+        if (find_viewed(array) ? n_shards == 1 : array->total && !array->is_sharded)
+            continue;
+        const char *fate = "  in each draw";
+        if (!is_output)
+            fate = is_kept(ir, array, last_users, n_shards) ? "  kept" : "  freed after loading";
+        const leap_node *viewed = find_viewed(array);
+        if (viewed)
+            fate = leap_arena_format(ir->arena,
+                                     "%s; a copy of the rows that line %d reaches, estimated", fate,
+                                     array->span.line);
+        describe_array(
+            array, bytes_of(viewed ? viewed : array, values) / (array->is_sharded ? n_shards : 1),
+            fate, stream);
+    }
+}

@@ -1,0 +1,22 @@
+/* The memory that a compiled program will need, from the sizes in its data and before any array is
+ * read. A size that only the arrays' values decide, and that no data have, counts as 0. */
+#ifndef LEAP_COMPILER_ANALYSIS_FOOTPRINT_H
+#define LEAP_COMPILER_ANALYSIS_FOOTPRINT_H
+
+/* Each of n shards has whole + sharded / n. */
+typedef struct {
+    double sharded, whole;
+} leap_bytes;
+
+typedef struct {
+    leap_bytes loading;           /* at most, while the data are read and transformed */
+    leap_bytes kept;              /* afterwards */
+    double windows, kept_windows; /* more of each that is sharded, where there are several shards */
+    leap_bytes draw;              /* to compute one draw */
+    double chain;                 /* for one chain's gradient */
+    double n_parameters;
+} leap_footprint;
+
+double leap_bytes_of_shard(leap_bytes bytes, int n_shards);
+
+#endif

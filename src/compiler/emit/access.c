@@ -1,0 +1,390 @@
+/* Loads, stores and additions in C. */
+#include "compiler/emit/emit.h"
+#include "compiler/passes.h"
+#include "kernels/model/abi.h"
+
+/* How one copy of an access reaches its memory. */
+typedef struct {
+    const leap_node *access, *memory;
+    int copy;
+    const char *name;
+    int chains, rows;      /* the array's copies and lanes; 1 where it has none */
+    const leap_node *mask; /* the lanes that it may change, or NULL for all */
+    bool is_in_step;       /* it is to a column of the tile that the row loop has reached */
+} route;
+
+bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop)
+{
+    return addition->op == LEAP_OP_ADD_TO && row_loop->lanes > 1 &&
+           !leap_ir_within(addition->args[0], row_loop) && !leap_steers_by(addition, LEAP_BY_ROW);
+}
+
+static const char *conjoin(const leap_emitter *e, const char *first, const char *second)
+{
+    return first ? LEAP_TEXT(e, "%s && %s", first, second) : second;
+}
+
+/* An access that the chains share is made in a lane if any of them is running there. */
+static const char *is_running(const leap_emitter *e, const route *r, int lane)
+{
+    const unsigned shared = r->access->varies & e->mask->varies;
+    const char *test = NULL;
+    LEAP_EACH_COPY (copy, e, e->mask->varies) {
+        if (leap_c_place_of(e, shared, copy) != leap_c_place_of(e, shared, r->copy))
+            continue;
+        const char *one = leap_c_lane(e, e->mask, copy, lane);
+        test = test ? LEAP_TEXT(e, "(%s || %s)", test, one) : one;
+    }
+    return test;
+}
+
+static bool is_in_step(const leap_emitter *e, const leap_node *access)
+{
+    if (!access->args[0]->tile || access->args[1] != e->row_loop)
+        return false;
+    for (int d = 1; d < access->args[0]->n_args; d++)
+        if (access->args[1 + d]->varies & LEAP_BY_ROW)
+            return false;
+    return true;
+}
+
+const char *leap_c_row(const leap_emitter *e, int copy, int lane)
+{
+    const int vector = copy % e->n_vectors, offset = vector * e->n_rows + lane;
+    if (vector > 0 && e->row_loop->has_streams)
+        return LEAP_TEXT(e, "(row + %d * stream + %d)", vector, lane);
+    return offset ? LEAP_TEXT(e, "(row + %d)", offset) : "row";
+}
+
+/* One lane of an index. Loading it again from its column is cheaper than taking a vector apart. */
+static const char *index_in_lane(const leap_emitter *e, const leap_node *index, int copy, int lane)
+{
+    if (e->n_rows <= 1 || !(index->varies & LEAP_BY_ROW))
+        return leap_c_lane(e, index, copy, lane);
+    if (index == e->row_loop)
+        return leap_c_row(e, copy, lane);
+    if (index->op == LEAP_OP_ADD && index->args[1]->op == LEAP_OP_CONSTANT)
+        return LEAP_TEXT(e, "(%s + %s)", index_in_lane(e, index->args[0], copy, lane),
+                         leap_c_operand(e, index->args[1], 0, 1));
+    if (index->op == LEAP_OP_LOAD && index->n_args == 2 && is_in_step(e, index))
+        return LEAP_TEXT(e, "(int64_t)%s[%s]", leap_c_name(e, index->args[0]),
+                         leap_c_row(e, copy, lane));
+    return leap_c_lane(e, index, copy, lane);
+}
+
+/* Whether one lane's indices are valid, or NULL if they always are. */
+static const char *validity(const leap_emitter *e, const route *r, int lane, bool by_lane)
+{
+    const char *test = by_lane && e->mask ? is_running(e, r, lane) : NULL;
+    for (int d = r->is_in_step; r->access->is_speculative && d < r->memory->n_args; d++)
+        test = conjoin(e, test,
+                       LEAP_TEXT(e, "leap_in_range(%s, %s)",
+                                 index_in_lane(e, r->access->args[1 + d], r->copy, lane),
+                                 leap_c_operand(e, r->memory->args[d], 0, 1)));
+    return test;
+}
+
+static bool is_tiled(const leap_node *memory)
+{
+    return memory->tile > 1 && memory->n_args > 1;
+}
+
+/* The element's number, from the given axis on. */
+static const char *row_major(const leap_emitter *e, const route *r, int axis, int lane)
+{
+    const char *offset = index_in_lane(e, r->access->args[1 + axis], r->copy, lane);
+    for (int d = axis + 1; d < r->memory->n_args; d++)
+        offset = LEAP_TEXT(e, "(%s * %s + %s)", offset, leap_c_operand(e, r->memory->args[d], 0, 1),
+                           index_in_lane(e, r->access->args[1 + d], r->copy, lane));
+    return offset;
+}
+
+static const char *count_columns(const leap_emitter *e, const leap_node *memory)
+{
+    const char *n_columns = "1";
+    for (int d = 1; d < memory->n_args; d++)
+        n_columns = LEAP_TEXT(e, "%s * %s", n_columns, leap_c_operand(e, memory->args[d], 0, 1));
+    return n_columns;
+}
+
+static const char *if_valid(const leap_emitter *e, const char *is_valid, const char *offset)
+{
+    return is_valid ? LEAP_TEXT(e, "(%s ? %s : 0)", is_valid, offset) : offset;
+}
+
+static const char *element(const leap_emitter *e, const route *r, int lane, bool by_lane)
+{
+    const char *offset = row_major(e, r, is_tiled(r->memory), lane);
+    if (is_tiled(r->memory))
+        offset = LEAP_TEXT(e, "leap_tiled(%s, %s, %s, %d)",
+                           index_in_lane(e, r->access->args[1], r->copy, lane), offset,
+                           count_columns(e, r->memory), r->memory->tile);
+    return if_valid(e, validity(e, r, lane, by_lane), offset);
+}
+
+static const char *tiled_word(const leap_emitter *e, const route *r)
+{
+    const char *row =
+        e->n_rows > 1 ? leap_c_row(e, r->copy, 0) : leap_c_operand(e, r->access->args[1], 0, 1);
+    if (r->memory->n_args == 1)
+        return row;
+    const char *column = if_valid(e, validity(e, r, 0, false), row_major(e, r, 1, 0));
+    const char *n_columns = count_columns(e, r->memory);
+    if (e->n_rows > 1)
+        return LEAP_TEXT(e, "%s * %s + %s * %d", row, n_columns, column, r->memory->tile);
+    return LEAP_TEXT(e, "leap_tiled(%s, %s, %s, %d)", row, column, n_columns, r->memory->tile);
+}
+
+/* The word that a lane uses or, unless by_lane, the first of the adjacent words that all use. */
+static const char *word(const leap_emitter *e, const route *r, int lane, bool by_lane)
+{
+    if (r->is_in_step)
+        return tiled_word(e, r);
+    const char *offset = element(e, r, lane, by_lane);
+    if (r->chains * r->rows == 1)
+        return offset;
+    int chain = r->chains > 1 ? leap_c_place_of(e, r->memory->varies, r->copy) : 0;
+    return LEAP_TEXT(e, "%s * %d + %d", offset, r->chains * r->rows,
+                     chain * r->rows + (r->rows > 1 ? lane : 0));
+}
+
+/* Whether consecutive rows give consecutive values. */
+static bool counts_rows(const leap_emitter *e, const leap_node *index)
+{
+    if (index->op != LEAP_OP_ADD && index->op != LEAP_OP_SUBTRACT)
+        return index == e->row_loop;
+    if (index->args[1]->varies & LEAP_BY_ROW)
+        return index->op == LEAP_OP_ADD && !(index->args[0]->varies & LEAP_BY_ROW) &&
+               counts_rows(e, index->args[1]);
+    return counts_rows(e, index->args[0]);
+}
+
+/* Whether the lanes' words are anywhere but side by side. */
+static bool is_scattered(const leap_emitter *e, const route *r)
+{
+    if (e->n_rows <= 1 || r->is_in_step || !leap_steers_by(r->access, LEAP_BY_ROW))
+        return false;
+    int last = r->memory->n_args;
+    for (int i = 1; i < last; i++)
+        if (r->access->args[i]->varies & LEAP_BY_ROW)
+            return true;
+    return r->chains * r->rows > 1 || is_tiled(r->memory) || e->mask || r->access->is_speculative ||
+           !counts_rows(e, r->access->args[last]);
+}
+
+static const char *widened(const leap_emitter *e, const route *r, int lanes)
+{
+    const char *list =
+        LEAP_TEXT(e, "{LEAP_WIDEN_x%d(%s + %s)}", lanes, r->name, word(e, r, 0, false));
+    if (r->memory->type == LEAP_IR_INT || r->memory->bytes == sizeof(float))
+        return list;
+    return LEAP_TEXT(e, "leap_small_to_real_x%d((leap_int_x%d)%s)", lanes, lanes, list);
+}
+
+static const char *contents(const leap_emitter *e, const route *r, int lanes)
+{
+    if (r->memory->n_args == 0)
+        return r->name;
+    if (lanes == 1)
+        return LEAP_TEXT(e, "%s[%s]", r->name, word(e, r, 0, false));
+    if (!is_scattered(e, r) && r->memory->bytes)
+        return widened(e, r, lanes);
+    if (!is_scattered(e, r))
+        return LEAP_TEXT(e, "%s(%s + %s)", leap_c_function(e, r->memory->type, "load", lanes),
+                         r->name, word(e, r, 0, false));
+    const char *list = "";
+    for (int lane = 0; lane < lanes; lane++)
+        list = LEAP_TEXT(e, "%s%s%s[%s]", list, lane ? ", " : "", r->name, word(e, r, lane, true));
+    return LEAP_TEXT(e, "{%s}", list);
+}
+
+/* Lane by lane, in order, since rows may share an index. */
+static void scatter(leap_emitter *e, const route *r)
+{
+    for (int lane = 0; lane < e->n_rows; lane++) {
+        const char *is_valid = validity(e, r, lane, true);
+        leap_writer_line(&e->w, "%s%s[%s] %s %s;",
+                         is_valid ? LEAP_TEXT(e, "if (%s) ", is_valid) : "", r->name,
+                         word(e, r, lane, true), r->access->op == LEAP_OP_ADD_TO ? "+=" : "=",
+                         leap_c_lane(e, leap_ir_last_arg(r->access), r->copy, lane));
+    }
+}
+
+static void write(leap_emitter *e, const route *r, int lanes)
+{
+    leap_ir_type type = r->memory->type;
+    const char *old = contents(e, r, lanes);
+    const char *value = leap_c_operand(e, leap_ir_last_arg(r->access), r->copy, lanes);
+    if (r->access->op == LEAP_OP_ADD_TO)
+        value = LEAP_TEXT(e, "%s + %s", old, value);
+    if (r->mask)
+        value = LEAP_TEXT(e, "%s(%s, %s, %s)", leap_c_function(e, type, "select", lanes),
+                          leap_c_operand(e, r->mask, r->copy, lanes), value, old);
+    const char *is_valid = validity(e, r, 0, false);
+    const char *guard = is_valid ? LEAP_TEXT(e, "if (%s) ", is_valid) : "";
+    if (r->memory->n_args == 0 || lanes == 1)
+        leap_writer_line(&e->w, "%s%s = %s;", guard, old, value);
+    else
+        leap_writer_line(&e->w, "%s%s(%s + %s, %s);", guard,
+                         leap_c_function(e, type, "store", lanes), r->name, word(e, r, 0, false),
+                         value);
+}
+
+static route find_route(const leap_emitter *e, const leap_node *access, int copy)
+{
+    const leap_node *memory = access->args[0];
+    bool is_wide = e->n_rows > 1 && leap_adds_wide(access, e->row_loop);
+    route r = {.access = access, .memory = memory, .copy = copy, .name = leap_c_name(e, memory)};
+    bool has_copies = memory->n_args == 0 ||
+                      (e->dialect->has_frame_per_chain && !leap_ir_within(memory, e->row_loop));
+    r.chains = memory->varies & LEAP_BY_CHAIN && !has_copies ? e->n_chains : 1;
+    r.chains *= r.memory->varies & LEAP_BY_ROW ? e->n_vectors : 1;
+    r.rows = e->n_rows && (is_wide || memory->varies & LEAP_BY_ROW) ? e->n_rows : 1;
+    r.mask = e->mask && !leap_ir_within(memory, e->masked_by) ? e->mask : NULL;
+    r.is_in_step = is_in_step(e, access);
+    if (is_wide)
+        r.name = memory->n_args ? LEAP_TEXT(e, "wide_%s", r.name)
+                                : LEAP_TEXT(e, "wide%d_%s", copy / e->n_vectors, r.name);
+    else if (has_copies)
+        r.name = leap_c_variable(e, memory, copy);
+    return r;
+}
+
+const char *leap_c_element(const leap_emitter *e, const leap_node *access, int copy)
+{
+    route r = find_route(e, access, copy);
+    return element(e, &r, 0, false);
+}
+
+const char *leap_c_sum(const leap_emitter *e, const leap_node *addition, int copy)
+{
+    return find_route(e, addition, copy).name;
+}
+
+static bool sweeps_matrix(const leap_emitter *e, const leap_node *node, const leap_node *matrix)
+{
+    return node->op == LEAP_OP_LOAD && node->args[0] == matrix && matrix->n_args == 2 &&
+           is_in_step(e, node) && node->args[2] == node->parent->owner;
+}
+
+/* The loops over a matrix's columns share the prefetching of later rows, so that it is spread over
+ * the whole iteration. A burst would stall on memory in one loop, and leave it idle in the next.
+ * Streams look only one vector ahead, since they share the cache. */
+static void prefetch(leap_emitter *e, const leap_node *load)
+{
+    const leap_node *matrix = load->args[0];
+    int n_sweeps = 0, turn = -1;
+    LEAP_EACH_WITHIN (node, e->row_loop) {
+        turn = node == load && sweeps_matrix(e, node, matrix) ? n_sweeps : turn;
+        n_sweeps += sweeps_matrix(e, node, matrix);
+    }
+    for (int vector = 0; turn < 0 && n_sweeps == 0 && vector < e->n_vectors; vector++) {
+        const route r = find_route(e, load, vector);
+        leap_writer_line(&e->w, "LEAP_PREFETCH(%s + %s);", r.name, tiled_word(e, &r));
+    }
+    if (turn < 0)
+        return;
+    const char *n_columns = leap_c_operand(e, matrix->args[1], 0, 1);
+    const char *column = leap_c_name(e, load->args[2]);
+    if (load->args[2]->is_reversed)
+        column = LEAP_TEXT(e, "(%s - 1 - %s)", n_columns, column);
+    if (e->row_loop->has_streams) {
+        for (int vector = turn; vector < e->n_vectors; vector += n_sweeps)
+            leap_writer_line(&e->w, "__builtin_prefetch(%s + %s * %s + %s * %d);",
+                             leap_c_name(e, matrix), leap_c_row(e, vector, e->n_rows), n_columns,
+                             column, e->n_rows);
+        return;
+    }
+    const int n_words = (e->n_rows * e->n_vectors + n_sweeps - 1) / n_sweeps;
+    for (int word = 0; word < n_words; word += LEAP_ALIGNMENT / leap_element_bytes(matrix))
+        leap_writer_line(&e->w, "LEAP_PREFETCH(%s + (row + %d) * %s + %s * %d + %d);",
+                         leap_c_name(e, matrix), turn * n_words, n_columns, column, n_words, word);
+}
+
+/* A row's words for the batch's chains lie side by side, so they move as one short vector. */
+static void emit_transposed(leap_emitter *e, const leap_node *access)
+{
+    for (int vector = 0; vector < e->n_vectors; vector++) {
+        const route r = find_route(e, access, vector);
+        const char *elements = "", *values = "";
+        for (int lane = 0; lane < e->n_rows; lane++)
+            elements =
+                LEAP_TEXT(e, "%s%s%s", elements, lane ? ", " : "", element(e, &r, lane, true));
+        const char *place =
+            LEAP_TEXT(e, "%s, %d, (const int64_t[]){%s}", r.name, e->n_chains, elements);
+        if (access->op == LEAP_OP_ADD_TO) {
+            for (int chain = 0; chain < e->n_chains; chain++)
+                values = LEAP_TEXT(e, "%s%s%s", values, chain ? ", " : "",
+                                   leap_c_operand(e, leap_ir_last_arg(access),
+                                                  chain * e->n_vectors + vector, e->n_rows));
+            leap_writer_line(&e->w, "leap_scatter_x%d(%s, (leap_real_x%d[]){%s});", e->n_rows,
+                             place, e->n_rows, values);
+            continue;
+        }
+        const char *all = LEAP_TEXT(e, "%s_all%d", leap_c_name(e, access), vector);
+        leap_writer_line(&e->w, "leap_real_x%d %s[%d];", e->n_rows, all, e->n_chains);
+        leap_writer_line(&e->w, "leap_gather_x%d(%s, %s);", e->n_rows, place, all);
+        for (int chain = 0; chain < e->n_chains; chain++)
+            leap_c_define(e, access, chain * e->n_vectors + vector,
+                          LEAP_TEXT(e, "%s[%d]", all, chain));
+    }
+}
+
+static void emit_copies(leap_emitter *e, const leap_node *access, unsigned variance)
+{
+    const int lanes = leap_c_lanes(e, variance);
+    LEAP_EACH_COPY (copy, e, variance) {
+        const route r = find_route(e, access, copy);
+        if (access->op == LEAP_OP_LOAD)
+            leap_c_define(e, access, copy, contents(e, &r, lanes));
+        else if (is_scattered(e, &r))
+            scatter(e, &r);
+        else
+            write(e, &r, r.rows > 1 ? r.rows : lanes);
+    }
+}
+
+/* An addition that all rows make to one element of an array without a wide copy. */
+static void add_sums(leap_emitter *e, const leap_node *addition)
+{
+    const char *list = "";
+    LEAP_EACH_COPY (copy, e, LEAP_BY_CHAIN | LEAP_BY_ROW) {
+        const char *term = leap_c_operand(e, leap_ir_last_arg(addition), copy, e->n_rows);
+        if (e->mask)
+            term = LEAP_TEXT(e, "leap_select_x%d(%s, %s, leap_splat_x%d(0.0))", e->n_rows,
+                             leap_c_operand(e, e->mask, copy, e->n_rows), term, e->n_rows);
+        list = LEAP_TEXT(e, "%s%s%s", list, copy % e->n_vectors ? " + " : copy ? ", " : "", term);
+    }
+    const route r = find_route(e, addition, 0);
+    const char *is_valid = validity(e, &r, 0, false);
+    leap_writer_line(&e->w, "if (%s) leap_add_sums_x%d(%s + %s * %d, %d, (leap_real_x%d[]){%s});",
+                     is_valid ? is_valid : "true", e->n_rows, leap_c_name(e, r.memory),
+                     element(e, &r, 0, false), e->n_chains, e->n_chains, e->n_rows, list);
+}
+
+static void emit_wide_addition(leap_emitter *e, const leap_node *addition)
+{
+    const bool is_array = leap_ir_is_array(addition->args[0]);
+    if (is_array) {
+        leap_writer_open(&e->w, "if (!has_wide_%s)", leap_c_name(e, addition->args[0]));
+        add_sums(e, addition);
+        e->w.depth--;
+        leap_writer_open(&e->w, "} else");
+    }
+    emit_copies(e, addition, LEAP_BY_CHAIN | LEAP_BY_ROW);
+    if (is_array)
+        leap_writer_close(&e->w, "");
+}
+
+void leap_emit_access(leap_emitter *e, const leap_node *access)
+{
+    if (e->n_rows > 1 && access->args[0]->n_args > 1 && is_in_step(e, access))
+        prefetch(e, access);
+    const bool has_kernel = e->n_rows > 2 && (e->n_chains > 1 || access->op == LEAP_OP_ADD_TO);
+    if (has_kernel && leap_can_transpose(access, e->row_loop))
+        emit_transposed(e, access);
+    else if (e->n_rows > 1 && leap_adds_wide(access, e->row_loop))
+        emit_wide_addition(e, access);
+    else
+        emit_copies(e, access, access->varies);
+}

@@ -1,0 +1,231 @@
+/* The density outside its row loops, in CUDA. Every thread of a chain's block holds the scalars and
+ * computes the same values for them. The arrays are shared, and loops run as
+ * compiler/schedule/cuda_block.c decided. */
+#include <string.h>
+
+#include "compiler/emit/cuda/emit_cuda.h"
+#include "compiler/passes.h"
+
+static void emit_barrier(leap_cuda *c)
+{
+    if (c->has_read || c->has_written)
+        leap_writer_line(&c->e.w, "__syncthreads();");
+    c->has_read = c->has_written = false;
+}
+
+void leap_cuda_open_task(leap_emitter *e, const char *runner)
+{
+    leap_writer_open(&e->w, "if (!%s(stacks, [&](LEAP_TASK)", runner);
+}
+
+void leap_cuda_close_task(leap_emitter *e)
+{
+    leap_writer_line(&e->w, "is_done = true;");
+    leap_writer_close(&e->w, ")) return;");
+}
+
+void leap_cuda_open_exact(leap_emitter *e, const leap_node *array)
+{
+    const char *name = LEAP_TEXT(e, "exact_%s", leap_c_name(e, array));
+    const char *words = LEAP_TEXT(e, "leap_size(%s, LEAP_EXACT_WORDS)", leap_c_length(e, array));
+    leap_writer_line(&e->w, "int64_t *%s;", name);
+    leap_emit_scratch(e, name, "int64_t", words);
+    leap_emit_fill(e, name, words, "0");
+}
+
+void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition)
+{
+    for (int copy = 0; copy < e->n_chains; copy++) {
+        const char *guard =
+            e->mask ? LEAP_TEXT(e, "if (%s) ", leap_c_operand(e, e->mask, copy, 1)) : "";
+        leap_writer_line(&e->w, "%sleap_exact_add(exact_%s, %s, %s);", guard,
+                         leap_c_variable(e, addition->args[0], copy),
+                         leap_c_element(e, addition, copy),
+                         leap_c_operand(e, leap_ir_last_arg(addition), copy, 1));
+    }
+}
+
+/* The cells outside the region that it writes, or the arrays that it adds to but does not own. */
+static leap_node_list written_outside(leap_ir *ir, leap_node *region, bool arrays)
+{
+    leap_node_list list = {0};
+    LEAP_EACH_WITHIN (node, region) {
+        leap_node *memory = leap_ir_is_access(node) ? leap_ir_written_memory(node) : NULL;
+        bool is_wanted =
+            memory && leap_ir_is_array(memory) == arrays && !leap_ir_within(memory, region);
+        if (is_wanted && leap_list_find(&list, memory) < 0 && !leap_is_owned(memory, region))
+            leap_list_append(ir, &list, memory);
+    }
+    return list;
+}
+
+static void emit_alone(leap_cuda *c, leap_node *loop)
+{
+    leap_emitter *e = &c->e;
+    leap_cuda_open_task(e, "leap_run_alone");
+    e->shares_arrays = false;
+    leap_emit_plain(e, loop);
+    e->shares_arrays = true;
+    leap_cuda_close_task(e);
+    leap_node_list cells = written_outside(e->ir, loop, false);
+    for (int i = 0; i < cells.count; i++)
+        leap_writer_line(&e->w, "leap_share(%s);", leap_c_name(e, cells.nodes[i]));
+}
+
+/* Runs the loop's body on each thread, under the given head of a statement. */
+static void emit_iterations(leap_cuda *c, leap_node *loop, const char *head)
+{
+    leap_emitter *e = &c->e;
+    leap_cuda_open_task(e, "leap_run_spread");
+    leap_writer_open(&e->w, "%s", head);
+    c->spread = loop;
+    e->shares_arrays = false;
+    leap_emit_block(e, loop->body);
+    e->shares_arrays = true;
+    c->spread = NULL;
+    leap_writer_close(&e->w, "");
+    leap_cuda_close_task(e);
+}
+
+/* Computes, of the loop's body, only what the value needs. */
+static void emit_slice(leap_emitter *e, const leap_node *loop, leap_node *value, bool *is_done)
+{
+    if (value->parent != loop->body || is_done[value->id])
+        return;
+    is_done[value->id] = true;
+    for (int i = 0; i < value->n_args; i++)
+        emit_slice(e, loop, value->args[i], is_done);
+    leap_emit_plain(e, value);
+}
+
+/* A tile of iterations at a time: the threads first find their terms, and from those the running
+ * sum that each starts with. */
+static void emit_scan(leap_cuda *c, leap_node *loop, const char *i, const char *count)
+{
+    leap_emitter *e = &c->e;
+    const char *sum = leap_c_name(e, loop->scan->args[0]),
+               *head = LEAP_TEXT(e, "if (%s < %s)", i, count);
+    leap_writer_open(&e->w, "for (LEAP_TILES%s(%s, %s))", loop->is_reversed ? "_BACK" : "", i,
+                     count);
+    leap_writer_line(&e->w, "double term = 0.0;");
+    leap_writer_open(&e->w, "%s", head);
+    emit_slice(e, loop, loop->scan->args[1], LEAP_NEW(e->ir->arena, bool, (size_t)e->ir->n_nodes));
+    leap_writer_line(&e->w, "term = %s;", leap_c_operand(e, loop->scan->args[1], 0, 1));
+    leap_writer_close(&e->w, "");
+    leap_writer_line(&e->w, "const double after = leap_block_scan(%s, term, %s);", sum,
+                     loop->is_reversed ? "true" : "false");
+    emit_iterations(c, loop, head);
+    leap_writer_line(&e->w, "%s = after;", sum);
+    leap_writer_close(&e->w, "");
+}
+
+/* The function that combines the threads' values of a cell after the loop, or NULL. */
+static const char *combiner(leap_node *loop, const leap_node *cell)
+{
+    if (loop->scan && loop->scan->args[0] == cell)
+        return NULL;
+    const char *extreme = leap_find_extreme(cell, loop);
+    return extreme ? extreme : "sum";
+}
+
+static void emit_with_cells(leap_cuda *c, leap_node *loop)
+{
+    leap_emitter *e = &c->e;
+    const leap_node_list cells = written_outside(e->ir, loop, false);
+    /* Only the first thread keeps what a sum held before. */
+    for (int k = 0; k < cells.count; k++) {
+        const char *function = combiner(loop, cells.nodes[k]);
+        if (function && strcmp(function, "sum") == 0)
+            leap_writer_line(&e->w, "if (threadIdx.x > 0) %s = 0.0;",
+                             leap_c_name(e, cells.nodes[k]));
+    }
+    const char *i = leap_c_name(e, loop), *count = leap_c_operand(e, loop->args[0], 0, 1);
+    if (loop->scan)
+        emit_scan(c, loop, i, count);
+    else
+        emit_iterations(c, loop,
+                        LEAP_TEXT(e, "for (LEAP_SPREAD%s(%s, %s))",
+                                  loop->is_reversed ? "_BACK" : "", i, count));
+    for (int k = 0; k < cells.count; k++) {
+        const char *name = leap_c_name(e, cells.nodes[k]),
+                   *function = combiner(loop, cells.nodes[k]);
+        if (function)
+            leap_writer_line(&e->w, "%s = leap_block_%s(%s);", name, function, name);
+    }
+}
+
+static void emit_spread(leap_cuda *c, leap_node *loop)
+{
+    leap_emitter *e = &c->e;
+    leap_node_list arrays = written_outside(e->ir, loop, true);
+    if (arrays.count > 0)
+        leap_writer_line(&e->w, "const int64_t mark = context->scratch_used;");
+    for (int i = 0; i < arrays.count; i++)
+        leap_cuda_open_exact(e, arrays.nodes[i]);
+    c->has_written = arrays.count > 0;
+    emit_barrier(c);
+    emit_with_cells(c, loop);
+    for (int i = 0; i < arrays.count; i++) {
+        const char *name = leap_c_name(e, arrays.nodes[i]);
+        leap_writer_line(&e->w, "leap_exact_close(%s, exact_%s, %s);", name, name,
+                         leap_c_length(e, arrays.nodes[i]));
+    }
+    if (arrays.count > 0)
+        leap_writer_line(&e->w, "context->scratch_used = mark;");
+}
+
+static void emit_loop(leap_cuda *c, leap_node *loop)
+{
+    leap_emitter *e = &c->e;
+    if (!loop->spreads && !loop->is_shared) {
+        emit_alone(c, loop);
+        return;
+    }
+    if (loop->spreads) {
+        const char *count = leap_c_operand(e, loop->args[0], 0, 1);
+        leap_writer_open(&e->w, "if (%s)",
+                         loop->is_shared ? LEAP_TEXT(e, "%s >= LEAP_WARP", count) : "true");
+        emit_spread(c, loop);
+        leap_writer_close(&e->w, loop->is_shared ? " else" : "");
+    }
+    if (loop->is_shared)
+        leap_emit_plain(e, loop);
+}
+
+static void emit_shared(leap_cuda *c, leap_node *node)
+{
+    leap_emitter *e = &c->e;
+    bool is_on_array = leap_ir_is_access(node) && leap_ir_is_array(node->args[0]);
+    bool reads = is_on_array && node->op == LEAP_OP_LOAD;
+    if (node->body || (reads ? c->has_written : is_on_array && c->has_read))
+        emit_barrier(c);
+    if (leap_ir_is_loop(node)) {
+        emit_loop(c, node);
+    } else if (is_on_array && !reads) {
+        leap_writer_open(&e->w, "if (threadIdx.x == 0)");
+        leap_emit_plain(e, node);
+        leap_writer_close(&e->w, "");
+        c->has_written = true;
+    } else {
+        leap_emit_plain(e, node);
+        /* A fill counts as both, since every thread writes: any access must wait for it. */
+        c->has_read |= reads || (leap_ir_is_array(node) && node->fill);
+        c->has_written |= leap_ir_is_array(node) && node->fill;
+    }
+    if (!node->next)
+        emit_barrier(c);
+}
+
+bool leap_cuda_intercept_team(leap_cuda *c, leap_node *node)
+{
+    if (c->e.shares_arrays) {
+        emit_shared(c, node);
+        return true;
+    }
+    const leap_node *memory = node->op == LEAP_OP_ADD_TO ? node->args[0] : NULL;
+    if (!c->spread || !memory || !leap_ir_is_array(memory) || leap_ir_within(memory, c->spread) ||
+        leap_is_owned(memory, c->spread))
+        return false;
+    leap_cuda_add_exactly(&c->e, node);
+    return true;
+}

@@ -1,0 +1,182 @@
+/* What the C and CUDA emitters share: values, memory and control flow are written the same way.
+ *
+ * Code is written in one of two layouts. With chains in the lanes, a value that varies by chain is
+ * a vector over the batch. With rows in the lanes, a value that varies by row is a vector over
+ * consecutive rows, and one that varies by chain has a copy for each chain, so that the batch
+ * shares every load of data. If an iteration takes several vectors of rows, those are copies too,
+ * which share every load of a parameter. A branch on a vector, or on copies, becomes a mask. A
+ * GPU's threads are its lanes: a row kernel has vectors of one row, and the other kernels batches
+ * of one chain.
+ */
+#ifndef LEAP_COMPILER_EMIT_EMIT_H
+#define LEAP_COMPILER_EMIT_EMIT_H
+
+#include "base/writer.h"
+#include "compiler/analysis/effects.h"
+
+typedef struct leap_emitter leap_emitter;
+
+typedef struct {
+    /* Writes the node and returns true, or leaves it to leap_emit_plain. May be NULL. */
+    bool (*intercept)(leap_emitter *e, leap_node *node);
+    /* Records a failed check for the chains where `fails` holds. */
+    void (*report)(leap_emitter *e, leap_node *check, const leap_node *fails);
+    /* Whether each chain has its own frame and arrays, rather than its lane of a batch's. */
+    bool has_frame_per_chain;
+} leap_dialect;
+
+struct leap_emitter {
+    leap_ir *ir;
+    const leap_dialect *dialect;
+    leap_writer w;
+    int n_chains;          /* in the batch of the function being written */
+    leap_node *row_loop;   /* whose function is being written, or NULL */
+    int n_rows;            /* in one vector, while rows are in the lanes; otherwise 0 */
+    int n_vectors;         /* of rows, in one iteration */
+    bool stops_at_failure; /* or else it runs on after a rejection */
+    bool tests_barriers;   /* ... as far as the next barrier */
+    bool counts_progress;  /* see leap_context */
+    bool is_lockstep;      /* the threads of a warp must leave together */
+    bool shares_arrays;    /* among the threads of a block */
+    leap_node *mask;       /* the lanes that are running, or NULL for all */
+    leap_node *masked_by;  /* the region that set the mask */
+    leap_block masks;      /* holds the nodes that are made for masks */
+    int line;              /* the line of the program that was cited last */
+};
+
+#define LEAP_TEXT(e, ...) leap_arena_format((e)->ir->arena, __VA_ARGS__)
+
+/* value.c */
+int leap_c_lanes(const leap_emitter *e, unsigned variance);
+int leap_c_copies(const leap_emitter *e, unsigned variance);
+/* A copy is numbered chain * n_vectors + vector, so that its number also finds the copies of its
+ * operands. These convert between that and its place among the copies of one value. */
+int leap_c_copy_at(const leap_emitter *e, unsigned variance, int place);
+int leap_c_place_of(const leap_emitter *e, unsigned variance, int copy);
+/* NOLINTBEGIN(bugprone-macro-parentheses): copy is declared here */
+#define LEAP_EACH_COPY(copy, e, variance)                             \
+    for (int place = 0, copy = 0; place < leap_c_copies(e, variance); \
+         (copy) = leap_c_copy_at(e, variance, ++place))
+/* NOLINTEND(bugprone-macro-parentheses) */
+const char *leap_c_type(const leap_emitter *e, leap_ir_type type, int lanes);
+/* The name of a function of kernels/simd/simd.h for this type, such as leap_int_load_x4. */
+const char *leap_c_function(const leap_emitter *e, leap_ir_type type, const char *name, int lanes);
+const char *leap_c_name(const leap_emitter *e, const leap_node *node);
+/* The variable that holds one copy of a value or a memory. */
+const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int copy);
+/* One copy of a value, widened to this many lanes. */
+const char *leap_c_operand(const leap_emitter *e, const leap_node *node, int copy, int lanes);
+const char *leap_c_lane(const leap_emitter *e, const leap_node *node, int copy, int lane);
+const char *leap_c_string(const leap_emitter *e, const char *text);
+void leap_c_define(leap_emitter *e, const leap_node *node, int copy, const char *value);
+void leap_emit_value(leap_emitter *e, const leap_node *node);
+
+/* memory.c */
+const char *leap_c_element_type(const leap_emitter *e, const leap_node *memory);
+/* Sets target to the result of a call that gives NULL on failure, and then returns. */
+void leap_emit_allocation(leap_emitter *e, const char *target, const char *type, const char *call);
+/* The number of an array's elements, counting an empty one as 1. */
+const char *leap_c_length(const leap_emitter *e, const leap_node *array);
+const char *leap_c_dims(const leap_emitter *e, const leap_node *node);
+void leap_emit_fill(leap_emitter *e, const char *array, const char *count, const char *value);
+/* Sets target to count words of scratch, or returns if there are none. */
+void leap_emit_scratch(leap_emitter *e, const char *target, const char *type, const char *count);
+bool leap_uses_scratch(const leap_emitter *e, const leap_node *memory);
+void leap_emit_memory(leap_emitter *e, const leap_node *memory);
+
+/* shards.c */
+/* The memory's leap_array. total is the length of its first or sharded axis in all, or NULL. */
+const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const leap_node *total);
+/* Whether the divided loops of a draw are to run only over the rows that the context names. */
+bool leap_writes_rows_apart(const leap_ir *ir);
+/* Whether it is such a loop, or a sharded array of such a draw. */
+bool leap_keeps_to_given_rows(const leap_ir *ir, const leap_node *node);
+/* The head of a loop over those rows. */
+const char *leap_c_given_rows(const leap_emitter *e, const char *index, const leap_node *count);
+void leap_emit_fill_of_given_rows(leap_emitter *e, const leap_node *array);
+/* Before a print, which must not follow a failure in another shard's rows. */
+void leap_emit_meeting(leap_emitter *e, const leap_node *print);
+void leap_emit_shard_service(leap_emitter *e, const leap_node *node);
+
+/* access.c */
+/* Whether a row loop's addition goes to a copy of the memory that has a lane for each row. */
+bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop);
+/* With rows in the lanes, the row that a lane of a copy has. */
+const char *leap_c_row(const leap_emitter *e, int copy, int lane);
+/* The number of the element that a scalar access is to. */
+const char *leap_c_element(const leap_emitter *e, const leap_node *access, int copy);
+/* The variable that one copy of an addition to a cell changes. */
+const char *leap_c_sum(const leap_emitter *e, const leap_node *addition, int copy);
+void leap_emit_access(leap_emitter *e, const leap_node *access);
+
+/* logs.c: before the row loop, at an addition with a log_sign, and after the loop */
+void leap_emit_products(leap_emitter *e);
+void leap_emit_factor(leap_emitter *e, const leap_node *addition);
+void leap_emit_logarithms(leap_emitter *e);
+
+/* statement.c */
+leap_emitter leap_emitter_start(leap_ir *ir, const leap_dialect *dialect, FILE *stream);
+/* A mask that is no part of the program, which the caller then defines. */
+leap_node *leap_new_mask(leap_emitter *e, unsigned variance);
+/* Returns from the function if the condition holds. */
+void leap_emit_stop(leap_emitter *e, const char *condition);
+/* A check's leap_site, and the arguments of a check or a print from first on, each as ", real". */
+const char *leap_c_site(const leap_emitter *e, const leap_node *check);
+const char *leap_c_shown(const leap_emitter *e, const leap_node *node, int first, int copy,
+                         int lanes);
+void leap_emit_node(leap_emitter *e, leap_node *node);
+void leap_emit_plain(leap_emitter *e, leap_node *node);
+void leap_emit_block(leap_emitter *e, leap_block *block);
+
+/* call.c */
+void leap_emit_call(leap_emitter *e, const leap_node *call);
+void leap_emit_callees(const leap_emitter *program);
+
+/* outline.c: the program as functions. struct data holds what the root leaves for the parts,
+ * and struct frame what the density's prologue leaves for the rest. */
+typedef struct {
+    int count;
+    leap_node **nodes;
+} leap_node_list;
+
+typedef struct {
+    leap_node_list own;     /* its top-level nodes */
+    leap_node_list imports; /* those of earlier functions that it uses */
+} leap_code_function;
+
+typedef struct {
+    leap_ir *ir;
+    leap_node_list loops;
+    leap_node_list sums; /* the memories outside the row loops that these add to */
+    leap_code_function prepare, prologue, *rows, epilogue, write, unconstrain;
+    /* These own nothing: they use the sums, and the loops' counts. */
+    leap_code_function summing, counting;
+    const leap_code_function **home;     /* by id, for top-level nodes */
+    const leap_code_function **importer; /* by id: the latest function to import the node */
+} leap_code;
+
+leap_code *leap_divide_code(leap_ir *ir);
+void leap_list_append(leap_ir *ir, leap_node_list *list, leap_node *node);
+/* The node's place in the list, or -1. */
+int leap_list_find(const leap_node_list *list, const leap_node *node);
+/* The fields for what later functions use of this one. */
+void leap_emit_fields(leap_emitter *e, const leap_code *code, const leap_code_function *fn);
+void leap_emit_imports(leap_emitter *e, const leap_code *code, const leap_code_function *fn);
+void leap_emit_exports(leap_emitter *e, const leap_code *code, const leap_code_function *fn);
+
+/* compiler/emit/c/rows.c: the bodies of the C functions that run row loops, and their struct
+ * partial */
+void leap_emit_partial(leap_emitter *e, const leap_code *code);
+void leap_emit_open(leap_emitter *e, const leap_code *code);
+void leap_emit_row_loop(leap_emitter *e, const leap_code *code, leap_node *loop);
+void leap_emit_close(leap_emitter *e, const leap_code *code);
+
+/* compiler/emit/cuda/emit_cuda.c: the leap_device_code named `device`, for the C file of a program
+ * for a GPU */
+void leap_emit_device_code(leap_emitter *e, const leap_code *code);
+
+/* compiler/emit/cuda/headers.c: an embedded header of kernels/, with those that it includes written
+ * out */
+void leap_emit_header(leap_arena *arena, const char *name, FILE *stream);
+
+#endif

@@ -1,0 +1,133 @@
+/* Calls of the engine's services for reading data and for meeting the other shards. */
+#include <string.h>
+
+#include "compiler/emit/emit.h"
+
+static const char *is_int(const leap_node *node)
+{
+    return node->type == LEAP_IR_INT ? "true" : "false";
+}
+
+const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const leap_node *total)
+{
+    const char *rows = total ? leap_c_operand(e, total, 0, 1) : "1";
+    return LEAP_TEXT(e, "&(leap_array){%s, %d, %d, %s, %d, %s, %s}", is_int(memory),
+                     leap_element_bytes(memory), memory->tile > 1 ? memory->tile : 1,
+                     memory->is_sharded ? "true" : "false", memory->is_sharded ? memory->axis : 0,
+                     rows, leap_c_dims(e, memory));
+}
+
+static bool is_long(const leap_ir *ir, const leap_node *memory)
+{
+    for (int d = 0; d < memory->n_args; d++)
+        if (leap_is_longest(ir, memory->args[d]))
+            return true;
+    return false;
+}
+
+/* A divided loop reads another iteration's row only through a collective. A long array that is
+ * not sharded would be computed whole for every few rows. */
+bool leap_writes_rows_apart(const leap_ir *ir)
+{
+    if (!ir->plan->takes_draws || ir->plan->for_gpu)
+        return false;
+    bool has_output = false;
+    LEAP_EACH_WITHIN (node, ir->write) {
+        const bool is_output = node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_OUTPUT;
+        const bool is_whole = node->op == LEAP_OP_MEMORY && !node->is_sharded;
+        if (leap_ir_is_shard_service(node) || (is_whole && (is_output || is_long(ir, node))))
+            return false;
+        has_output |= is_output;
+    }
+    return has_output;
+}
+
+bool leap_keeps_to_given_rows(const leap_ir *ir, const leap_node *node)
+{
+    return (node->is_divided || node->is_sharded) && ir->write && leap_ir_within(node, ir->write) &&
+           leap_writes_rows_apart(ir);
+}
+
+const char *leap_c_given_rows(const leap_emitter *e, const char *index, const leap_node *count)
+{
+    return LEAP_TEXT(
+        e, "for (int64_t %s = context->first_row; %s < %s && %s < context->end_row; %s++)", index,
+        index, leap_c_operand(e, count, 0, 1), index, index);
+}
+
+void leap_emit_fill_of_given_rows(leap_emitter *e, const leap_node *array)
+{
+    const char *place = "0";
+    for (int d = 0; d < array->n_args; d++) {
+        const char *i = LEAP_TEXT(e, "i%d", d), *size = leap_c_operand(e, array->args[d], 0, 1);
+        if (d == array->axis)
+            leap_writer_open(&e->w, "%s", leap_c_given_rows(e, i, array->args[d]));
+        else
+            leap_writer_open(&e->w, "for (int64_t %s = 0; %s < %s; %s++)", i, i, size, i);
+        place = d == 0 ? i : LEAP_TEXT(e, "(%s) * %s + %s", place, size, i);
+    }
+    leap_writer_line(&e->w, "%s[%s] = %s;", leap_c_name(e, array), place,
+                     leap_c_operand(e, array->fill, 0, 1));
+    for (int d = 0; d < array->n_args; d++)
+        leap_writer_close(&e->w, "");
+}
+
+static void emit_reduction(leap_emitter *e, const leap_node *reduction)
+{
+    const leap_node *memory = reduction->args[0];
+    const char *how = strcmp(reduction->name, "sum") == 0   ? "SUM"
+                      : strcmp(reduction->name, "min") == 0 ? "MIN"
+                                                            : "MAX";
+    leap_emit_stop(e,
+                   LEAP_TEXT(e, "!context->host->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)",
+                             how, is_int(memory), memory->n_args ? "" : "&", leap_c_name(e, memory),
+                             memory->n_args ? leap_c_length(e, memory) : "1"));
+}
+
+void leap_emit_meeting(leap_emitter *e, const leap_node *print)
+{
+    if (!leap_ir_within(print, e->ir->write) || !leap_writes_rows_apart(e->ir))
+        leap_emit_stop(e, "context->n_divided_loops > 0 && "
+                          "!context->host->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
+}
+
+static void emit_tally(leap_emitter *e, const leap_node *step)
+{
+    const leap_node *memory = step->args[0];
+    const char *name = leap_c_name(e, memory);
+    if (strcmp(step->name, "open") == 0) {
+        const char *shape = "";
+        for (int i = 1; i < step->n_args; i++)
+            shape = LEAP_TEXT(e, "%s%s, ", shape, leap_c_operand(e, step->args[i], 0, 1));
+        leap_emit_stop(
+            e,
+            LEAP_TEXT(e, "!context->host->open_tally(context, (&(leap_tally_shape){%s}))", shape));
+    } else if (strcmp(step->name, "add") == 0) {
+        leap_writer_line(&e->w, "%s = context->host->add_to_tally(context, %s);", name,
+                         leap_c_name(e, step->args[1]));
+    } else if (strcmp(step->name, "close") == 0) {
+        leap_emit_stop(e, LEAP_TEXT(e, "!context->host->close_tally(context, &%s)", name));
+    } else {
+        leap_emit_allocation(e, name, "double",
+                             LEAP_TEXT(e, "context->host->take_tally(context, %s)",
+                                       leap_c_array(e, memory, step->args[1])));
+    }
+}
+
+void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
+{
+    const leap_node *memory = node->args[0];
+    const char *call = NULL;
+    if (node->op == LEAP_OP_REDUCE || node->op == LEAP_OP_TALLY) {
+        (node->op == LEAP_OP_REDUCE ? emit_reduction : emit_tally)(e, node);
+        return;
+    }
+    if (node->op == LEAP_OP_READ)
+        call = LEAP_TEXT(e, "context->host->read(context, %s, %s)", leap_c_string(e, memory->name),
+                         leap_c_array(e, memory, node->args[1]));
+    else
+        call = LEAP_TEXT(e, "context->host->fetch(context, %s, %s, %s)",
+                         leap_c_array(e, memory, node->args[2]),
+                         leap_c_operand(e, node->args[3], 0, 1), leap_c_name(e, node->args[1]));
+    leap_emit_allocation(e, leap_c_name(e, memory), leap_c_element_type(e, memory), call);
+}

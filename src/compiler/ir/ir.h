@@ -1,0 +1,338 @@
+/* The loop IR: structured control flow around scalar values that are defined once, and memories
+ * (arrays, or cells when they have no dimensions) that are read and written explicitly.
+ *
+ * A node may use what precedes it in its own block or an enclosing one. The root block prepares the
+ * data and ends with the program's other parts, which therefore see all of it. */
+#ifndef LEAP_COMPILER_IR_IR_H
+#define LEAP_COMPILER_IR_IR_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "compiler/tree/plan.h"
+#include "kernels/model/routine.h"
+#include "lang/ast.h"
+
+enum { LEAP_MAX_RANK = 12 };
+
+typedef enum { LEAP_IR_VOID, LEAP_IR_BOOL, LEAP_IR_INT, LEAP_IR_REAL } leap_ir_type;
+
+typedef enum {
+    /* Pure values. */
+    LEAP_OP_CONSTANT, /* integer or real; belongs to no block, and equal ones are one node */
+    LEAP_OP_SHARD,
+    LEAP_OP_N_SHARDS,
+    LEAP_OP_ADD,
+    LEAP_OP_SUBTRACT,
+    LEAP_OP_MULTIPLY,
+    LEAP_OP_DIVIDE, /* on ints it truncates, and gives 0 for a zero divisor */
+    LEAP_OP_MODULO,
+    LEAP_OP_NEGATE,
+    LEAP_OP_LESS,
+    LEAP_OP_LESS_EQUAL,
+    LEAP_OP_EQUAL,
+    LEAP_OP_AND,
+    LEAP_OP_OR,
+    LEAP_OP_NOT,
+    LEAP_OP_SELECT,
+    LEAP_OP_TO_REAL,
+    LEAP_OP_TO_INT,
+    LEAP_OP_MATH,     /* name(args) of kernels/simd/simd.h, with no derivative */
+    LEAP_OP_DETACH,   /* (f): f, with no derivative */
+    LEAP_OP_TANGENT,  /* (f, x, slope): f, whose derivative gains slope times that of x */
+    LEAP_OP_VARIABLE, /* (x): x, which Stan's types count as a parameter, so `~` keeps its terms */
+    LEAP_OP_RANDOM,   /* (index, part): that number of the part's stream, uniform on (0, 1) */
+    LEAP_OP_HAS_INITIAL, /* whether the initial values give name */
+    /* Memory. Indices count from 0, and arrays are row-major. */
+    LEAP_OP_MEMORY, /* (dims...); its type is that of its elements */
+    LEAP_OP_LOAD,   /* (memory, indices...) */
+    LEAP_OP_STORE,  /* (memory, indices..., value) */
+    LEAP_OP_ADD_TO, /* (memory, indices..., value) */
+    LEAP_OP_PUSH,   /* (tape, value) */
+    LEAP_OP_POP,    /* (tape) */
+    /* (results, arguments, perhaps wanted): runs the routine `integer` of kernels/model/routine.h
+     * for the function name. It reads all of one frame and writes all of the other. */
+    LEAP_OP_CALL,
+    /* Effects. In a format, %v stands for the next value and %% for %. */
+    /* (condition, values..., depth loop indices): fails with the format name unless it holds */
+    LEAP_OP_CHECK,
+    LEAP_OP_PRINT,   /* (values...), with the format name */
+    LEAP_OP_DECLARE, /* (dims...): the next variable of a draw; integer is its leap_role */
+    /* Shards: see compiler/shard/shard.h. The last two are collective. */
+    LEAP_OP_READ,   /* (array, total): this shard's block of the data's variable of that name */
+    LEAP_OP_FETCH,  /* (window, array, total, first): fills the window, with the rows from first */
+    LEAP_OP_REDUCE, /* (memory): becomes the shards' "sum", "min" or "max", by name */
+    /* A step of the root's tally, by name: "open" (goes_on, its leap_tally_shape...), "add"
+     * (goes_on, row), "close" (count, goes_on), which is collective, or "take" (table, total). */
+    LEAP_OP_TALLY,
+    /* Control. */
+    LEAP_OP_IF,    /* (condition), body, otherwise */
+    LEAP_OP_FOR,   /* (count), body; its value is the index, from 0 */
+    LEAP_OP_WHILE, /* (cell), body: repeats while the cell is true */
+    LEAP_OP_PART,  /* body: a function that the engine calls after the root has run */
+    LEAP_N_OPS,
+} leap_op;
+
+typedef struct {
+    const char *name;
+    bool is_pure;  /* a function of its arguments that cannot trap */
+    bool is_cheap; /* about one instruction */
+} leap_op_info;
+
+const leap_op_info *leap_op_describe(leap_op op);
+
+typedef enum {
+    LEAP_STORAGE_LOCAL,
+    LEAP_STORAGE_FILE,   /* the variable name of the data, or of the initial values */
+    LEAP_STORAGE_INPUT,  /* the part's input: the unconstrained parameters */
+    LEAP_STORAGE_OUTPUT, /* the part's output or, if integer is n > 0, a draw's nth variable */
+    LEAP_STORAGE_TARGET, /* the log density: only added to, until it is differentiated */
+    LEAP_STORAGE_HOSTED, /* has no memory until a READ or a FETCH gives it some */
+    LEAP_STORAGE_TAPE,   /* names one value's place on the stack that all tapes share */
+    LEAP_STORAGE_FRAME,  /* a local vector that a CALL takes whole */
+    LEAP_STORAGE_GIVEN,  /* a callee's input again, where it is read as data */
+} leap_storage;
+
+/* What a value can differ by. One that does not vary by chain is data. */
+enum { LEAP_BY_CHAIN = 1, LEAP_BY_ROW = 2 };
+
+typedef struct leap_node leap_node;
+typedef struct leap_callee leap_callee;
+
+typedef struct leap_block {
+    leap_node *owner; /* NULL for the root */
+    leap_node *first, *last;
+} leap_block;
+
+struct leap_node {
+    leap_op op;
+    leap_ir_type type;
+    int id;
+    leap_span span;
+    int n_args;
+    leap_node **args;
+    int64_t integer;
+    double real;
+    const char *name;
+
+    leap_block *parent, *body, *otherwise;
+    leap_node *previous, *next;
+
+    /* Runs where the program would not have run it. As a load or an addition it tests its indices;
+     * as arithmetic it turns a zero adjoint into zero, whatever its slope. */
+    bool is_speculative;
+    bool is_per_chain;         /* varies by chain, whatever it is made from */
+    leap_storage storage;      /* MEMORY */
+    leap_node *fill;           /* MEMORY: the constant that it starts with, or NULL */
+    int tile;                  /* MEMORY: if not 0, a shard's rows, by column in tiles this high */
+    leap_failure_kind kind;    /* CHECK */
+    const char *place;         /* CHECK: a format for its last value, a loop index, or NULL */
+    bool is_reversed;          /* FOR */
+    bool is_counted;           /* FOR: its reverse runs as many iterations as it did */
+    bool is_row_loop;          /* FOR: over this shard's rows; args[1] counts those of all shards */
+    int lanes;                 /* row loop: rows in one vector; 1 leaves the lanes to the chains */
+    int vectors;               /* row loop: those in one iteration */
+    bool has_streams;          /* row loop: each vector walks its own stretch of the rows */
+    int log_sign;              /* ADD_TO: if not 0, it adds this times the log of its value */
+    leap_sweep sweep;          /* CALL */
+    const leap_callee *callee; /* CALL, or NULL */
+
+    /* The program's order, in the density: see compiler/analysis/effects.h. */
+    const int *serials; /* CHECK, CALL, FOR: those of its loops as written, then its own; or NULL */
+    int depth;          /* the number of those loops */
+    bool is_early;      /* CHECK: see leap_site */
+    bool is_shuffled;   /* row loop: its rows are not in the program's order */
+    bool needs_rows;    /* FOR: its effects keep their order only if it becomes a row loop */
+
+    /* The partition: see compiler/shard/shard.h. */
+    bool is_sharded;     /* MEMORY, DECLARE */
+    int axis;            /* that is sharded, as it was declared; with tiles, it has moved first */
+    int bytes;           /* MEMORY: of an element, if fewer than 8 */
+    leap_span whole_at;  /* MEMORY: where a use kept it from being sharded */
+    const char *becomes; /* MEMORY: the variable that is built in its place, or NULL */
+    bool is_divided;     /* FOR */
+    bool is_remote;      /* LOAD */
+    leap_node *total, *first_row; /* of what is sharded or divided; valid only within that pass */
+
+    bool spreads, is_shared; /* loop, on a GPU: see compiler/schedule/cuda_block.c */
+    leap_node *scan;         /* such a loop: the addition to its running sum, or NULL */
+
+    /* The passes' working state. */
+    unsigned varies;        /* see leap_find_dependence */
+    int order, last_write;  /* see leap_ir_number */
+    int n_uses;             /* see leap_ir_number */
+    leap_node *replacement; /* see leap_ir_replace */
+};
+
+enum { LEAP_CONSTANT_BUCKETS = 1024 };
+
+/* What `explain` says of a loop over data. */
+typedef struct {
+    leap_span span;
+    const char *text;
+} leap_note;
+
+typedef struct leap_ir {
+    leap_arena *arena;
+    const leap_ast *ast;
+    const leap_plan *plan;
+    int n_nodes;    /* one more than the greatest id */
+    int last_order; /* see leap_ir_number */
+    leap_block root;
+    leap_node *density, *write, *unconstrain; /* the parts; unconstrain may be NULL */
+    leap_node *position, *target, *result;    /* the density's; the result replaces the target */
+    leap_node *row_terms;                     /* then the cell for the row loops' terms */
+    int batch_width;
+    bool has_barriers;   /* the density cannot always run on after a failure, so its batch is 1 */
+    bool keeps_barriers; /* no loop may come to need rows */
+    int n_notes;
+    leap_note *notes;
+    leap_note whole_loop; /* the first over the longest data that is no row loop, and why not */
+    leap_node *constants[LEAP_CONSTANT_BUCKETS];
+    leap_callee **callees; /* the head of the program's list, which their own IRs share */
+    bool is_callee;
+    leap_survey *survey;        /* if not NULL, the passes run only to fill it in */
+    const leap_data_view *view; /* for the survey */
+} leap_ir;
+
+/* A function of the program that is compiled on its own, for one chain at a time. */
+struct leap_callee {
+    int number;
+    const leap_function *function;
+    const char *variant; /* of a recursive function: which arguments are data, and so on */
+    leap_ir ir;          /* its density is the forward sweep */
+    leap_node *reverse;  /* a part of that IR, or NULL */
+    leap_callee *next;
+};
+
+/* New nodes go into block, ahead of before, or at the end if that is NULL. */
+typedef struct {
+    leap_ir *ir;
+    leap_block *block;
+    leap_node *before;
+    leap_span span;
+} leap_builder;
+
+leap_builder leap_builder_before(leap_ir *ir, leap_node *node);
+leap_builder leap_builder_after(leap_ir *ir, leap_node *node);
+/* At the start, and at the end, of a block that belongs to a node. */
+leap_builder leap_builder_at_start(leap_ir *ir, leap_block *block);
+leap_builder leap_builder_inside(leap_ir *ir, leap_block *block);
+
+leap_node *leap_ir_bool(leap_ir *ir, bool value);
+leap_node *leap_ir_int(leap_ir *ir, int64_t value);
+leap_node *leap_ir_real(leap_ir *ir, double value);
+leap_node *leap_ir_zero(leap_ir *ir, leap_ir_type type);
+
+/* Adds a node as it is. Control nodes get empty blocks. */
+leap_node *leap_ir_add(leap_builder *b, leap_op op, leap_ir_type type, int n_args,
+                       leap_node *const *args);
+/* Adds a node like the given one, with these arguments and empty blocks. */
+leap_node *leap_ir_add_like(leap_builder *b, const leap_node *node, leap_node *const *args);
+
+/* Pure operations, which fold where they can. */
+leap_node *leap_ir_unary(leap_builder *b, leap_op op, leap_node *x);
+leap_node *leap_ir_binary(leap_builder *b, leap_op op, leap_node *x, leap_node *y);
+leap_node *leap_ir_select(leap_builder *b, leap_node *condition, leap_node *x, leap_node *y);
+leap_node *leap_ir_offset(leap_builder *b, leap_node *x, int64_t by);
+leap_node *leap_ir_not_negative(leap_builder *b, leap_node *x); /* max(x, 0) */
+/* A simpler value equal to op(args), or NULL. It may add nodes. */
+leap_node *leap_ir_fold(leap_builder *b, leap_op op, leap_node *const *args);
+
+leap_node *leap_ir_memory(leap_builder *b, leap_ir_type type, const char *name, int rank,
+                          leap_node *const *dims);
+leap_node *leap_ir_cell(leap_builder *b, const char *name, leap_node *fill);
+leap_node *leap_ir_load(leap_builder *b, leap_node *memory, leap_node *const *index);
+/* op is LEAP_OP_STORE or LEAP_OP_ADD_TO. */
+leap_node *leap_ir_write(leap_builder *b, leap_op op, leap_node *memory, leap_node *const *index,
+                         leap_node *value);
+
+leap_node *leap_ir_frame(leap_builder *b, const char *name, leap_node *length);
+/* Stores an int or a real in a frame, and loads an int from one. */
+leap_node *leap_ir_put(leap_builder *b, leap_node *frame, leap_node *word, leap_node *value);
+leap_node *leap_ir_get_int(leap_builder *b, leap_node *frame, leap_node *word);
+leap_node *leap_ir_call(leap_builder *b, leap_routine_kind routine, const char *name,
+                        leap_node *results, leap_node *arguments);
+
+/* Adds an IF, FOR or WHILE and moves the builder into its body; leap_ir_close moves it past. */
+leap_node *leap_ir_open(leap_builder *b, leap_op op, leap_node *argument);
+void leap_ir_close(leap_builder *b, leap_node *region);
+
+/* A removed node keeps its links, so a walk that stands on it can go on. */
+void leap_ir_remove(leap_node *node);
+void leap_ir_move(leap_builder *b, leap_node *node);
+/* Moves all of a block's nodes. */
+void leap_ir_splice(leap_builder *b, leap_block *block);
+/* Removes node. Its users turn to value at their next leap_ir_resolve. */
+void leap_ir_replace(leap_node *node, leap_node *value);
+/* Makes everything in the region that uses `from` use `to`. */
+void leap_ir_redirect(leap_node *region, const leap_node *from, leap_node *to);
+void leap_ir_drop_arg(leap_node *node, int position);
+/* Copy one node, with empty blocks, or all of a block. copies[id] receives each node's copy, and
+ * stands for that node as an argument. */
+leap_node *leap_ir_copy(leap_builder *b, const leap_node *node, leap_node **copies);
+void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node **copies);
+void leap_ir_resolve(leap_node *user);
+void leap_ir_resolve_all(leap_ir *ir);
+
+/* Walks in program order: each node, then what it contains. */
+leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);
+/* NOLINTBEGIN(bugprone-macro-parentheses): n is declared here */
+#define LEAP_EACH_NODE(n, ir) for (leap_node *n = (ir)->root.first; n; (n) = leap_ir_walk(n, NULL))
+#define LEAP_EACH_WITHIN(n, top) for (leap_node *n = (top); n; (n) = leap_ir_walk(n, (top)))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Sets every node's order and n_uses, and each memory's last_write, the order of its last write. */
+void leap_ir_number(leap_ir *ir);
+
+bool leap_ir_is_constant(const leap_node *node, double value);
+bool leap_ir_is_cheap(const leap_node *node);
+bool leap_ir_is_array(const leap_node *node);
+bool leap_ir_is_loop(const leap_node *node);
+/* The condition of a loop that is all one branch, on nothing that changes unless it is taken; or
+ * NULL. Once that fails, the later iterations have nothing to do. */
+leap_node *leap_ir_lasting_condition(const leap_node *loop);
+/* Whether it is a CALL that must run for one chain at a time, even if nothing reads its results. */
+bool leap_ir_runs_program(const leap_node *node);
+bool leap_ir_is_shard_service(const leap_node *node);
+/* The memory that the node reads or writes, or NULL. */
+leap_node *leap_ir_read_memory(const leap_node *node);
+leap_node *leap_ir_written_memory(const leap_node *node);
+/* Whether it is a LOAD, STORE or ADD_TO, whose indices start at args[1]. */
+bool leap_ir_is_access(const leap_node *node);
+leap_node *leap_ir_last_arg(const leap_node *node);
+/* Whether node is region or lies somewhere inside it. */
+bool leap_ir_within(const leap_node *node, const leap_node *region);
+/* The statement of the root, or the part, that is or holds the node. */
+leap_node *leap_ir_top(leap_node *node);
+/* x, if the count is max(x, 0); otherwise the count. */
+leap_node *leap_bare_count(leap_node *count);
+bool leap_same_count(leap_node *first, leap_node *second);
+/* Whether the count is the plan's longest size. */
+bool leap_is_longest(const leap_ir *ir, leap_node *count);
+bool leap_is_data_load(const leap_ir *ir, const leap_node *node);
+/* Whether the statement reads data inside a loop. */
+bool leap_loops_over_data(const leap_ir *ir, leap_node *statement);
+int leap_element_bytes(const leap_node *memory);
+bool leap_ir_uses(leap_node *region, const leap_node *argument);
+bool leap_ir_writes(leap_node *region, const leap_node *memory);
+/* Whether nothing writes memory once the program has reached node. Needs leap_ir_number. */
+bool leap_ir_is_final_at(const leap_node *memory, const leap_node *node);
+
+/* The first of the program's callees, or NULL. */
+leap_callee *leap_ir_callees(const leap_ir *ir);
+
+void leap_add_note(leap_ir *ir, leap_span span, const char *text);
+
+/* Refuses the program, pointing at span. */
+_Noreturn void leap_ir_refuse(const leap_ir *ir, leap_span span, const char *format, ...)
+    LEAP_PRINTF(3, 4);
+
+const char *leap_routine_name(const leap_node *call);
+void leap_ir_print(leap_ir *ir, FILE *stream);
+/* Fails, naming the pass, if a node uses one that it cannot see or of the wrong type. */
+void leap_ir_verify(leap_ir *ir, const char *pass);
+
+#endif

@@ -1,0 +1,104 @@
+/* Prints the IR. */
+#include <inttypes.h>
+
+#include "compiler/ir/ir.h"
+
+static const char *const type_names[] = {"void", "bool", "int", "real"};
+static const char *const storage_names[] = {"local",  "file", "input", "output", "target",
+                                            "hosted", "tape", "frame", "given"};
+static const char *const variance_names[] = {"", " by chain", " by row", " by chain and row"};
+
+static const char *const sweep_names[] = {"", " forward", " reverse"};
+
+const char *leap_routine_name(const leap_node *call)
+{
+#define QUOTE(name) #name,
+    static const char *const names[] = {LEAP_EACH_ROUTINE(QUOTE)};
+#undef QUOTE
+    return names[call->integer];
+}
+
+static void print_operand(const leap_node *node, FILE *stream)
+{
+    if (node->op == LEAP_OP_MEMORY)
+        fprintf(stream, "%s.%d", node->name, node->order);
+    else if (node->op != LEAP_OP_CONSTANT)
+        fprintf(stream, "%%%d", node->order);
+    else if (node->type == LEAP_IR_REAL)
+        fprintf(stream, "%.17g", node->real);
+    else
+        fprintf(stream, "%" PRId64, node->integer);
+}
+
+static void print_details(const leap_node *node, FILE *stream)
+{
+    if (node->op == LEAP_OP_MEMORY) {
+        fprintf(stream, " %s", storage_names[node->storage]);
+    } else if (node->name) {
+        fputs(" \"", stream);
+        for (const char *c = node->name; *c; c++)
+            fputc(*c == '\n' ? ' ' : *c, stream);
+        fputc('"', stream);
+    }
+    if (node->op == LEAP_OP_CALL)
+        fprintf(stream, " %s%s", leap_routine_name(node), sweep_names[node->sweep]);
+    if (node->callee)
+        fprintf(stream, " of callee %d", node->callee->number);
+    if (node->fill) {
+        fputs(" filled with ", stream);
+        print_operand(node->fill, stream);
+    }
+    if (node->is_sharded)
+        fprintf(stream, " sharded along axis %d", node->axis);
+    if (node->bytes)
+        fprintf(stream, " in %d bits", 8 * node->bytes);
+    if (node->tile)
+        fprintf(stream, " in tiles of %d", node->tile);
+    if (node->is_row_loop)
+        fprintf(stream, " rows, %d to a vector", node->lanes);
+    if (node->vectors > 1)
+        fprintf(stream, ", %d vectors at a time%s", node->vectors,
+                node->has_streams ? " from their own stretches" : "");
+    if (node->log_sign)
+        fprintf(stream, " as %slog", node->log_sign < 0 ? "-" : "");
+    fprintf(stream, "%s%s", node->is_reversed ? " reversed" : "",
+            node->is_speculative ? " speculative" : "");
+}
+
+static void print_block(const leap_block *block, int depth, FILE *stream)
+{
+    for (const leap_node *node = block->first; node; node = node->next) {
+        fprintf(stream, "%*s", 2 * depth, "");
+        if (node->type != LEAP_IR_VOID && node->op != LEAP_OP_DECLARE) {
+            print_operand(node, stream);
+            fprintf(stream, ": %s%s = ", type_names[node->type], variance_names[node->varies]);
+        }
+        fprintf(stream, "%s(", leap_op_describe(node->op)->name);
+        for (int i = 0; i < node->n_args; i++) {
+            fputs(i ? ", " : "", stream);
+            print_operand(node->args[i], stream);
+        }
+        fputc(')', stream);
+        print_details(node, stream);
+        if (node->body)
+            fprintf(stream, "  # line %d", node->span.line);
+        fputc('\n', stream);
+        if (node->body)
+            print_block(node->body, depth + 1, stream);
+        if (node->otherwise && node->otherwise->first) {
+            fprintf(stream, "%*selse\n", 2 * depth, "");
+            print_block(node->otherwise, depth + 1, stream);
+        }
+    }
+}
+
+void leap_ir_print(leap_ir *ir, FILE *stream)
+{
+    leap_ir_number(ir);
+    print_block(&ir->root, 0, stream);
+    for (leap_callee *c = leap_ir_callees(ir); c; c = c->next) {
+        fprintf(stream, "callee %d: %s\n", c->number, c->function->name);
+        leap_ir_number(&c->ir);
+        print_block(&c->ir.root, 1, stream);
+    }
+}

@@ -1,0 +1,201 @@
+/* Questions about the IR that several passes ask. */
+#include <string.h>
+
+#include "compiler/ir/ir.h"
+
+leap_node *leap_ir_walk(const leap_node *node, const leap_node *top)
+{
+    if (node->body && node->body->first)
+        return node->body->first;
+    if (node->otherwise && node->otherwise->first)
+        return node->otherwise->first;
+    while (node && node != top) {
+        if (node->next)
+            return node->next;
+        const leap_node *owner = node->parent->owner;
+        if (owner && node->parent == owner->body && owner->otherwise && owner->otherwise->first)
+            return owner->otherwise->first;
+        node = owner;
+    }
+    return NULL;
+}
+
+void leap_ir_number(leap_ir *ir)
+{
+    int order = 0;
+    LEAP_EACH_NODE (node, ir) {
+        node->order = node->last_write = ++order;
+        node->n_uses = 0;
+        for (int i = 0; i < node->n_args; i++)
+            node->args[i]->n_uses++;
+        leap_node *memory = leap_ir_written_memory(node);
+        if (memory)
+            memory->last_write = order;
+    }
+    ir->last_order = order;
+}
+
+bool leap_ir_is_constant(const leap_node *node, double value)
+{
+    return node->op == LEAP_OP_CONSTANT && node->real == value;
+}
+
+bool leap_ir_is_cheap(const leap_node *node)
+{
+    if (node->op == LEAP_OP_MATH)
+        return strcmp(node->name, "abs") == 0 || strcmp(node->name, "fmin") == 0 ||
+               strcmp(node->name, "fmax") == 0;
+    return leap_op_describe(node->op)->is_cheap;
+}
+
+bool leap_ir_is_array(const leap_node *node)
+{
+    return node->op == LEAP_OP_MEMORY && node->n_args > 0;
+}
+
+bool leap_ir_is_loop(const leap_node *node)
+{
+    return node->op == LEAP_OP_FOR || node->op == LEAP_OP_WHILE;
+}
+
+leap_node *leap_ir_lasting_condition(const leap_node *loop)
+{
+    const leap_node *branch = loop->body->last;
+    while (loop->is_counted && branch && branch->op == LEAP_OP_PUSH)
+        branch = branch->previous;
+    if (loop->op != LEAP_OP_FOR || !branch || branch->op != LEAP_OP_IF || branch->otherwise->first)
+        return NULL;
+    for (const leap_node *node = loop->body->first; node != branch; node = node->next)
+        if (node->op != LEAP_OP_NOT && !(node->op == LEAP_OP_LOAD && node->n_args == 1) &&
+            !(loop->is_counted && node->op == LEAP_OP_ADD_TO))
+            return NULL;
+    return branch->args[0];
+}
+
+bool leap_ir_runs_program(const leap_node *node)
+{
+    return node->op == LEAP_OP_CALL && (node->callee || node->integer == LEAP_ROUTINE_receive);
+}
+
+leap_node *leap_ir_read_memory(const leap_node *node)
+{
+    if (node->op == LEAP_OP_CALL || node->op == LEAP_OP_FETCH ||
+        (node->op == LEAP_OP_TALLY && node->args[1]->op == LEAP_OP_MEMORY))
+        return node->args[1];
+    bool reads = node->op == LEAP_OP_LOAD || node->op == LEAP_OP_POP || node->op == LEAP_OP_WHILE;
+    return reads ? node->args[0] : NULL;
+}
+
+leap_node *leap_ir_written_memory(const leap_node *node)
+{
+    bool writes = node->op == LEAP_OP_STORE || node->op == LEAP_OP_ADD_TO ||
+                  node->op == LEAP_OP_PUSH || node->op == LEAP_OP_CALL ||
+                  leap_ir_is_shard_service(node);
+    return writes ? node->args[0] : NULL;
+}
+
+bool leap_ir_is_shard_service(const leap_node *node)
+{
+    return node->op == LEAP_OP_READ || node->op == LEAP_OP_FETCH || node->op == LEAP_OP_REDUCE ||
+           node->op == LEAP_OP_TALLY;
+}
+
+bool leap_ir_is_access(const leap_node *node)
+{
+    return node->op == LEAP_OP_LOAD || node->op == LEAP_OP_STORE || node->op == LEAP_OP_ADD_TO;
+}
+
+leap_node *leap_ir_last_arg(const leap_node *node)
+{
+    return node->args[node->n_args - 1];
+}
+
+bool leap_ir_within(const leap_node *node, const leap_node *region)
+{
+    while (node && node != region)
+        node = node->parent ? node->parent->owner : NULL;
+    return node != NULL;
+}
+
+leap_node *leap_ir_top(leap_node *node)
+{
+    while (node->parent->owner)
+        node = node->parent->owner;
+    return node;
+}
+
+leap_node *leap_bare_count(leap_node *count)
+{
+    if (count->op != LEAP_OP_SELECT || !leap_ir_is_constant(count->args[2], 0))
+        return count;
+    const leap_node *test = count->args[0];
+    bool is_clamp = test->op == LEAP_OP_LESS_EQUAL && leap_ir_is_constant(test->args[0], 0) &&
+                    test->args[1] == count->args[1];
+    return is_clamp ? leap_bare_count(count->args[1]) : count;
+}
+
+bool leap_same_count(leap_node *first, leap_node *second)
+{
+    return leap_bare_count(first) == leap_bare_count(second);
+}
+
+bool leap_is_longest(const leap_ir *ir, leap_node *count)
+{
+    const leap_node *memory = leap_ir_read_memory(leap_bare_count(count));
+    return memory && memory->storage == LEAP_STORAGE_FILE && ir->plan->longest &&
+           strcmp(memory->name, ir->plan->longest) == 0;
+}
+
+bool leap_is_data_load(const leap_ir *ir, const leap_node *node)
+{
+    return node->op == LEAP_OP_LOAD && node->args[0]->parent == &ir->root;
+}
+
+bool leap_loops_over_data(const leap_ir *ir, leap_node *statement)
+{
+    LEAP_EACH_WITHIN (node, statement) {
+        if (!leap_is_data_load(ir, node))
+            continue;
+        for (const leap_node *at = node; at != statement; at = at->parent->owner)
+            if (leap_ir_is_loop(at->parent->owner))
+                return true;
+    }
+    return false;
+}
+
+int leap_element_bytes(const leap_node *memory)
+{
+    return memory->bytes ? memory->bytes : (int)sizeof(double);
+}
+
+bool leap_ir_uses(leap_node *region, const leap_node *argument)
+{
+    LEAP_EACH_WITHIN (node, region)
+        for (int i = 0; i < node->n_args; i++)
+            if (node->args[i] == argument)
+                return true;
+    return false;
+}
+
+bool leap_ir_writes(leap_node *region, const leap_node *memory)
+{
+    LEAP_EACH_WITHIN (node, region)
+        if (leap_ir_written_memory(node) == memory)
+            return true;
+    return false;
+}
+
+bool leap_ir_is_final_at(const leap_node *memory, const leap_node *node)
+{
+    /* A loop around the node brings back the writes that precede it there. */
+    int start = node->order;
+    for (; node->parent != memory->parent; node = node->parent->owner)
+        if (leap_ir_is_loop(node->parent->owner))
+            start = node->parent->owner->order;
+    return memory->last_write < start;
+}
+
+leap_callee *leap_ir_callees(const leap_ir *ir)
+{
+    return ir->callees ? *ir->callees : NULL;
+}

@@ -1,0 +1,309 @@
+/* Lays the program's blocks out as the IR's root and parts. */
+#include <string.h>
+
+#include "compiler/lower/lower.h"
+#include "compiler/provenance/reductions.h"
+#include "compiler/tree/slice.h"
+
+/* A parameter, transformed parameter or generated quantity. Its sizes are data, so the root has
+ * them, and its place among the unconstrained parameters. */
+typedef struct {
+    leap_measured measured;
+    leap_node *free_start, *n_free;
+} variable;
+
+typedef struct {
+    leap_lowering l;
+    variable *variables[LEAP_N_BLOCKS]; /* one for each of a block's statements */
+    leap_node *n_free;
+    int n_written; /* variables of a draw */
+} program;
+
+static const leap_value *read_variable(leap_lowering *l, const leap_stmt *declaration,
+                                       leap_node *const *dims)
+{
+    const leap_value *value =
+        leap_value_allocate(l, declaration->declared->type, dims, declaration->name, true);
+    value->memory->storage = LEAP_STORAGE_FILE;
+    return leap_value_settle(l, value);
+}
+
+static const leap_value *specialise(program *p, const char *name, const leap_value *value)
+{
+    leap_lowering *l = &p->l;
+    for (int i = 0; i < l->ir->plan->n_known; i++) {
+        const leap_known_int *known = &l->ir->plan->known[i];
+        if (strcmp(known->name, name) != 0)
+            continue;
+        const leap_value *planned = known->same_as
+                                        ? leap_look_up(l, known->same_as)
+                                        : leap_value_of(l, leap_ir_int(l->ir, known->value));
+        leap_require_equal(l, value->scalar, planned->scalar,
+                           LEAP_FORMAT(l, "%s is %%v, but the code was built for %%v", name));
+        return planned;
+    }
+    return value;
+}
+
+static void lower_data(program *p)
+{
+    leap_lowering *l = &p->l;
+    const leap_stmt *block = l->ir->ast->blocks[LEAP_BLOCK_DATA];
+    for (int i = 0; i < block->n_statements; i++) {
+        const leap_stmt *declaration = block->statements[i];
+        if (declaration->kind != LEAP_STMT_DECLARE)
+            continue;
+        leap_measured measured = leap_lower_sizes(l, declaration);
+        const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
+        for (int k = 0; k < measured.n_leaves; k++) {
+            const leap_leaf *leaf = &measured.leaves[k];
+            leaves[k] = specialise(p, leaf->declaration->name,
+                                   read_variable(l, leaf->declaration, leaf->dims));
+            leap_check_constraint(l, leaf->declaration, leaves[k]);
+        }
+        leap_bind(l, declaration->name,
+                  leap_value_of_leaves(l, declaration->declared->type, leaves));
+    }
+}
+
+static void declare(leap_lowering *l, const char *name, leap_role role, leap_type type,
+                    leap_node *const *dims)
+{
+    leap_node *node =
+        leap_ir_add(&l->b, LEAP_OP_DECLARE, leap_element_type(type), leap_type_rank(type), dims);
+    node->name = name;
+    node->integer = role;
+}
+
+static void measure(program *p, leap_block_kind kind, leap_role role)
+{
+    leap_lowering *l = &p->l;
+    const leap_stmt *block = l->ir->ast->blocks[kind];
+    p->variables[kind] = LEAP_NEW(l->ir->arena, variable, (size_t)block->n_statements);
+    for (int i = 0; i < block->n_statements; i++) {
+        if (block->statements[i]->kind != LEAP_STMT_DECLARE)
+            continue;
+        variable *v = &p->variables[kind][i];
+        v->measured = leap_lower_sizes(l, block->statements[i]);
+        v->free_start = p->n_free;
+        v->n_free = leap_ir_int(l->ir, 0);
+        for (int k = 0; k < v->measured.n_leaves; k++) {
+            const leap_leaf *leaf = &v->measured.leaves[k];
+            const leap_stmt *declaration = leaf->declaration;
+            if (!leap_plan_drops(l->ir->plan, block->statements[i]->name))
+                declare(l, declaration->name, role, declaration->declared->type, leaf->dims);
+            if (role == LEAP_ROLE_PARAMETER)
+                v->n_free = leap_ir_binary(&l->b, LEAP_OP_ADD, v->n_free,
+                                           leap_count_free(l, declaration, leaf->dims));
+        }
+        p->n_free = leap_ir_binary(&l->b, LEAP_OP_ADD, p->n_free, v->n_free);
+    }
+}
+
+/* Runs a block's statements, then checks its variables' constraints. */
+static void lower_block(program *p, const leap_ast *ast, leap_block_kind kind)
+{
+    leap_lowering *l = &p->l;
+    const leap_stmt *block = ast->blocks[kind];
+    leap_measured *declared = NULL;
+    int n_declared = 0;
+    for (int i = 0; i < block->n_statements; i++) {
+        const leap_stmt *stmt = block->statements[i];
+        if (stmt->kind != LEAP_STMT_DECLARE) {
+            leap_lower_statement(l, stmt);
+            continue;
+        }
+        leap_measured measured =
+            p->variables[kind] ? p->variables[kind][i].measured : leap_lower_sizes(l, stmt);
+        if (leap_is_added_name(stmt->name))
+            leap_bind(l, stmt->name, read_variable(l, stmt, measured.leaves->dims));
+        else
+            leap_lower_declaration(l, &measured);
+        LEAP_APPEND(l->ir->arena, declared, n_declared, measured);
+    }
+    for (int i = 0; i < n_declared; i++) {
+        const leap_value *value = leap_look_up(l, declared[i].declaration->name);
+        for (int k = 0; k < declared[i].n_leaves; k++)
+            leap_check_constraint(l, declared[i].leaves[k].declaration, leap_value_leaf(value, k));
+    }
+}
+
+static void take_initial(leap_lowering *l, const leap_leaf *leaf, const leap_value *free)
+{
+    leap_node *is_given = leap_ir_add(&l->b, LEAP_OP_HAS_INITIAL, LEAP_IR_BOOL, 0, NULL);
+    is_given->name = leaf->declaration->name;
+    leap_node *branch = leap_ir_open(&l->b, LEAP_OP_IF, is_given);
+    leap_unconstrain(l, leaf->declaration, read_variable(l, leaf->declaration, leaf->dims), free);
+    leap_ir_close(&l->b, branch);
+}
+
+/* With initial values, they first replace their parameters' part of position. */
+static void lower_parameters(program *p, const leap_value *position, bool with_initial)
+{
+    leap_lowering *l = &p->l;
+    for (int i = 0; i < l->ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
+        const variable *v = &p->variables[LEAP_BLOCK_PARAMETERS][i];
+        const leap_stmt *declaration = v->measured.declaration;
+        if (!declaration)
+            continue;
+        leap_set_span(l, declaration->span);
+        const leap_value **free = leap_split_free(
+            l, &v->measured, leap_value_slice(l, position, 0, v->free_start, v->n_free));
+        const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
+        for (int k = 0; k < v->measured.n_leaves; k++) {
+            const leap_leaf *leaf = &v->measured.leaves[k];
+            if (with_initial)
+                take_initial(l, leaf, free[k]);
+            leaves[k] = leap_constrain(l, leaf->declaration, leaf->dims, free[k]);
+        }
+        leap_bind(l, declaration->name,
+                  leap_value_of_leaves(l, declaration->declared->type, leaves));
+    }
+}
+
+/* The position holds the parameters' own values, one leaf after another, each in row-major order.
+ */
+static void take_parameters(program *p, const leap_value *position)
+{
+    leap_lowering *l = &p->l;
+    leap_node *start = leap_ir_int(l->ir, 0);
+    for (int i = 0; i < l->ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
+        const leap_measured *measured = &p->variables[LEAP_BLOCK_PARAMETERS][i].measured;
+        if (!measured->declaration)
+            continue;
+        leap_set_span(l, measured->declaration->span);
+        const leap_type whole = measured->declaration->declared->type;
+        const leap_value **leaves = leap_new_leaves(l, whole);
+        for (int k = 0; k < measured->n_leaves; k++) {
+            const leap_leaf *leaf = &measured->leaves[k];
+            const char *name = leaf->declaration->name;
+            const leap_type type = leaf->declaration->declared->type;
+            const leap_type row_major = {LEAP_TYPE_REAL, .array_rank = leap_type_rank(type)};
+            leap_node *count = leap_product(l, row_major.array_rank, leaf->dims);
+            const leap_value *given = leap_value_slice(l, position, 0, start, count);
+            leaves[k] = leap_value_allocate(l, type, leaf->dims, name, true);
+            leap_value_assign(l, leaves[k], leap_value_reshape(l, given, row_major, leaf->dims),
+                              name);
+            start = leap_ir_binary(&l->b, LEAP_OP_ADD, start, count);
+        }
+        leap_bind(l, measured->declaration->name, leap_value_of_leaves(l, whole, leaves));
+    }
+}
+
+static void declare_given(program *p)
+{
+    for (int i = 0; i < p->l.ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
+        const leap_measured *measured = &p->variables[LEAP_BLOCK_PARAMETERS][i].measured;
+        for (const leap_leaf *leaf = measured->leaves;
+             leaf && leaf < measured->leaves + measured->n_leaves; leaf++)
+            declare(&p->l, leaf->declaration->name, LEAP_ROLE_GIVEN,
+                    leaf->declaration->declared->type, leaf->dims);
+    }
+}
+
+/* A scalar is written as an array of one. */
+static void write_leaf(program *p, const leap_leaf *leaf, const leap_value *value)
+{
+    leap_lowering *l = &p->l;
+    leap_node *const one[] = {leap_ir_int(l->ir, 1)};
+    leap_type row_major = {.kind = LEAP_TYPE_REAL, .array_rank = value->rank ? value->rank : 1};
+    const leap_value *output = leap_value_allocate(l, row_major, value->rank ? leaf->dims : one,
+                                                   leaf->declaration->name, true);
+    output->memory->storage = LEAP_STORAGE_OUTPUT;
+    output->memory->integer = ++p->n_written;
+    if (value->rank == 0)
+        output = leap_value_at(l, output, 1, (leap_node *[]){leap_ir_int(l->ir, 0)});
+    leap_value_assign(l, output, value, leaf->declaration->name);
+}
+
+static void write_block(program *p, leap_block_kind kind)
+{
+    leap_lowering *l = &p->l;
+    for (int i = 0; i < l->ir->ast->blocks[kind]->n_statements; i++) {
+        const leap_measured *measured = &p->variables[kind][i].measured;
+        if (!measured->declaration || leap_plan_drops(l->ir->plan, measured->declaration->name))
+            continue;
+        for (int k = 0; k < measured->n_leaves; k++)
+            write_leaf(p, &measured->leaves[k],
+                       leap_value_leaf(leap_look_up(l, measured->declaration->name), k));
+    }
+}
+
+static const leap_value *external(leap_lowering *l, const char *name, leap_storage storage,
+                                  leap_node *length)
+{
+    const leap_value *value =
+        leap_value_allocate(l, leap_plain_type(LEAP_TYPE_VECTOR), &length, name, true);
+    value->memory->storage = storage;
+    return value;
+}
+
+/* Starts a part at the end of the root, with only the data in scope. */
+static leap_node *open_part(leap_lowering *l, const char *name, leap_symbol *data)
+{
+    l->b = (leap_builder){.ir = l->ir, .block = &l->ir->root, .span = {0, 1, 1}};
+    leap_node *part = leap_ir_add(&l->b, LEAP_OP_PART, LEAP_IR_VOID, 0, NULL);
+    part->name = name;
+    l->b = leap_builder_inside(l->ir, part->body);
+    l->symbols = data;
+    l->target = NULL;
+    l->n_random = leap_ir_cell(&l->b, "n_random", leap_ir_int(l->ir, 0));
+    l->running_total = leap_ir_cell(&l->b, "running_total", leap_ir_real(l->ir, 0));
+    return part;
+}
+
+static void lower_parts(program *p)
+{
+    leap_lowering *l = &p->l;
+    leap_ir *ir = l->ir;
+    leap_symbol *data = l->symbols;
+
+    ir->density = open_part(l, "density", data);
+    const leap_value *position = external(l, "position", LEAP_STORAGE_INPUT, p->n_free);
+    ir->position = position->memory;
+    ir->target = l->target = leap_ir_cell(&l->b, "target", leap_ir_real(ir, 0));
+    ir->target->storage = LEAP_STORAGE_TARGET;
+    if (!ir->plan->takes_draws) {
+        lower_parameters(p, position, false);
+        lower_block(p, ir->ast, LEAP_BLOCK_TRANSFORMED_PARAMETERS);
+        lower_block(p, ir->ast, LEAP_BLOCK_MODEL);
+        leap_feed_running_total(l);
+    }
+
+    const leap_ast *kept = leap_slice_draw(ir->arena, ir->ast, ir->plan);
+    ir->write = open_part(l, "write", data);
+    position = external(l, "position", LEAP_STORAGE_INPUT, p->n_free);
+    if (ir->plan->takes_draws)
+        take_parameters(p, position);
+    else
+        lower_parameters(p, position, false);
+    write_block(p, LEAP_BLOCK_PARAMETERS);
+    lower_block(p, kept, LEAP_BLOCK_TRANSFORMED_PARAMETERS);
+    write_block(p, LEAP_BLOCK_TRANSFORMED_PARAMETERS);
+    lower_block(p, kept, LEAP_BLOCK_GENERATED_QUANTITIES);
+    write_block(p, LEAP_BLOCK_GENERATED_QUANTITIES);
+
+    if (l->ir->plan->with_initial) {
+        ir->unconstrain = open_part(l, "unconstrain", data);
+        lower_parameters(p, external(l, "position", LEAP_STORAGE_OUTPUT, p->n_free), true);
+    }
+}
+
+void leap_lower(leap_ir *ir)
+{
+    program p = {.l = {.ir = ir, .b = {.ir = ir, .block = &ir->root, .span = {0, 1, 1}}},
+                 .n_free = leap_ir_int(ir, 0)};
+    p.l.n_random = leap_ir_cell(&p.l.b, "n_random", leap_ir_int(ir, 0));
+    leap_library_load(&p.l);
+    lower_data(&p);
+    const bool is_fit = !ir->plan->takes_draws && !ir->survey;
+    lower_block(&p, is_fit ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
+                LEAP_BLOCK_TRANSFORMED_DATA);
+    measure(&p, LEAP_BLOCK_PARAMETERS, LEAP_ROLE_PARAMETER);
+    measure(&p, LEAP_BLOCK_TRANSFORMED_PARAMETERS, LEAP_ROLE_TRANSFORMED);
+    measure(&p, LEAP_BLOCK_GENERATED_QUANTITIES, LEAP_ROLE_GENERATED);
+    if (ir->plan->takes_draws)
+        declare_given(&p);
+    declare(&p.l, "position", LEAP_ROLE_POSITION, leap_plain_type(LEAP_TYPE_VECTOR), &p.n_free);
+    lower_parts(&p);
+}

@@ -1,0 +1,373 @@
+/* Values during lowering: their types, elements, storage and checks. */
+#include <math.h>
+
+#include "compiler/lower/lower.h"
+#include "lang/lang.h"
+
+static void limit_depth(leap_lowering *l, int depth)
+{
+    if (depth > LEAP_MAX_LOWERED_DEPTH)
+        LEAP_REFUSE(l, "the program is too deep: over %d levels once inlined",
+                    LEAP_MAX_LOWERED_DEPTH);
+}
+
+void leap_lower_enter(leap_lowering *l)
+{
+    limit_depth(l, ++l->depth);
+    if (++l->n_lowered > LEAP_MAX_LOWERED)
+        LEAP_REFUSE(l, "the program is too large: over %d operations once inlined",
+                    LEAP_MAX_LOWERED);
+}
+
+void leap_lower_leave(leap_lowering *l)
+{
+    l->depth--;
+}
+
+leap_type leap_plain_type(leap_type_kind kind)
+{
+    return (leap_type){.kind = kind};
+}
+
+leap_ir_type leap_element_type(leap_type type)
+{
+    return type.kind == LEAP_TYPE_INT ? LEAP_IR_INT : LEAP_IR_REAL;
+}
+
+void leap_require_supported(leap_lowering *l, leap_type type)
+{
+    for (int i = 0; i < type.n_members; i++) {
+        leap_type member = type.members[i];
+        member.array_rank += type.array_rank;
+        leap_require_supported(l, member);
+    }
+    if (type.kind >= LEAP_TYPE_COMPLEX && type.kind <= LEAP_TYPE_COMPLEX_MATRIX)
+        LEAP_REFUSE(l, "complex numbers are not supported");
+    if (leap_type_rank(type) > LEAP_MAX_RANK)
+        LEAP_REFUSE(l, "a variable can have at most %d dimensions", LEAP_MAX_RANK);
+}
+
+leap_value *leap_value_new(leap_lowering *l, leap_type type, leap_node *const *dims, int n_sources,
+                           const leap_value *const *sources)
+{
+    leap_require_supported(l, type);
+    leap_value *value = LEAP_NEW(l->ir->arena, leap_value, 1);
+    *value = (leap_value){.type = type,
+                          .rank = leap_type_rank(type),
+                          .n_sources = n_sources,
+                          .sources = LEAP_NEW(l->ir->arena, const leap_value *, (size_t)n_sources),
+                          .span = l->b.span,
+                          .library_call = l->library_call};
+    for (int d = 0; dims && d < value->rank; d++)
+        value->dims[d] = dims[d];
+    for (int i = 0; i < n_sources; i++) {
+        value->sources[i] = sources[i];
+        if (sources[i] && sources[i]->height >= value->height)
+            value->height = sources[i]->height + 1;
+    }
+    limit_depth(l, value->height);
+    return value;
+}
+
+const leap_value *leap_value_of(leap_lowering *l, leap_node *scalar)
+{
+    if (scalar->type == LEAP_IR_BOOL)
+        scalar = leap_ir_select(&l->b, scalar, leap_ir_int(l->ir, 1), leap_ir_int(l->ir, 0));
+    leap_type_kind kind = scalar->type == LEAP_IR_INT ? LEAP_TYPE_INT : LEAP_TYPE_REAL;
+    leap_value *value = leap_value_new(l, leap_plain_type(kind), NULL, 0, NULL);
+    value->scalar = scalar;
+    return value;
+}
+
+const leap_value *leap_value_of_text(leap_lowering *l, leap_text text)
+{
+    leap_value *value = leap_value_new(l, leap_plain_type(LEAP_TYPE_STRING), NULL, 0, NULL);
+    value->text = text;
+    return value;
+}
+
+const leap_value *leap_value_allocate(leap_lowering *l, leap_type type, leap_node *const *dims,
+                                      const char *name, bool is_assigned)
+{
+    leap_value *value = leap_value_new(l, type, dims, 0, NULL);
+    value->memory = leap_ir_memory(&l->b, leap_element_type(type), name, value->rank, dims);
+    if (!is_assigned)
+        value->memory->fill =
+            type.kind == LEAP_TYPE_INT ? leap_ir_int(l->ir, INT32_MIN) : leap_ir_real(l->ir, NAN);
+    return value;
+}
+
+leap_node *leap_value_element(leap_lowering *l, const leap_value *value, leap_node *const *index)
+{
+    if (value->scalar)
+        return value->scalar;
+    if (value->memory)
+        return leap_ir_load(&l->b, value->memory, index);
+    leap_span span = l->b.span;
+    const char *library_call = l->library_call;
+    l->b.span = value->span;
+    l->library_call = value->library_call;
+    leap_node *element = NULL;
+    if (value->remap) {
+        leap_node *source_index[LEAP_MAX_RANK];
+        value->remap(l, value, index, source_index);
+        element = leap_value_element(l, value->sources[0], source_index);
+    } else if (value->element) {
+        element = value->element(l, value, index);
+    } else {
+        LEAP_REFUSE(l, "a number is needed here, not %s",
+                    leap_type_name(l->ir->arena, value->type));
+    }
+    l->b.span = span;
+    l->library_call = library_call;
+    return value->type.kind == LEAP_TYPE_INT ? element
+                                             : leap_ir_unary(&l->b, LEAP_OP_TO_REAL, element);
+}
+
+const leap_value *leap_value_settle(leap_lowering *l, const leap_value *value)
+{
+    if (value->rank > 0 || !(value->memory || value->remap || value->element))
+        return value;
+    return leap_value_of(l, leap_value_element(l, value, NULL));
+}
+
+static bool is_cheap(const leap_value *value)
+{
+    if (value->element && !value->is_cheap)
+        return false;
+    for (int i = 0; i < value->n_sources; i++)
+        if (!is_cheap(value->sources[i]))
+            return false;
+    return true;
+}
+
+static void copy(leap_lowering *l, const leap_value *place, const leap_value *value)
+{
+    leap_nest nest = leap_nest_open(l, place->rank, place->dims);
+    leap_value_store(l, place, nest.index, leap_value_element(l, value, nest.index));
+    leap_nest_close(l, &nest);
+}
+
+static const leap_value *stored(leap_lowering *l, const leap_value *value)
+{
+    const leap_value *temporary =
+        leap_value_allocate(l, value->type, value->dims, "temporary", true);
+    copy(l, temporary, value);
+    return temporary;
+}
+
+const leap_value *leap_value_reusable(leap_lowering *l, const leap_value *value)
+{
+    if (is_cheap(value))
+        return value;
+    if (!leap_is_tuple(value))
+        return stored(l, value);
+    const leap_value **leaves = leap_new_leaves(l, value->type);
+    for (int i = 0; i < value->n_sources; i++)
+        leaves[i] = leap_value_reusable(l, value->sources[i]);
+    return leap_value_of_leaves(l, value->type, leaves);
+}
+
+const leap_value *leap_value_copy(leap_lowering *l, const leap_value *value)
+{
+    const leap_value **leaves = leap_new_leaves(l, value->type);
+    for (int i = 0; i < leap_count_leaves(value->type); i++)
+        leaves[i] = leap_value_settle(l, stored(l, leap_value_leaf(value, i)));
+    return leap_value_of_leaves(l, value->type, leaves);
+}
+
+const leap_value *leap_value_promote(leap_lowering *l, const leap_value *value, leap_type type)
+{
+    if (type.kind == LEAP_TYPE_ANY || leap_type_promotion_cost(value->type, type) == 0)
+        return value;
+    leap_require_supported(l, type);
+    if (leap_type_promotion_cost(value->type, type) < 0)
+        LEAP_REFUSE(l, "%s is needed here, not %s", leap_type_name(l->ir->arena, type),
+                    leap_type_name(l->ir->arena, value->type));
+    if (!leap_is_tuple(value))
+        return leap_value_settle(l, leap_value_retype(l, value, type));
+    const leap_value **leaves = leap_new_leaves(l, type);
+    for (int i = 0; i < value->n_sources; i++)
+        leaves[i] = leap_value_promote(l, value->sources[i], leap_leaf_type(type, i));
+    return leap_value_of_leaves(l, type, leaves);
+}
+
+void leap_value_store(leap_lowering *l, const leap_value *place, leap_node *const *index,
+                      leap_node *element)
+{
+    if (place->remap) {
+        leap_node *source_index[LEAP_MAX_RANK];
+        place->remap(l, place, index, source_index);
+        leap_value_store(l, place->sources[0], source_index, element);
+        return;
+    }
+    if (place->memory->type == LEAP_IR_REAL)
+        element = leap_ir_unary(&l->b, LEAP_OP_TO_REAL, element);
+    if (element->type != place->memory->type)
+        LEAP_REFUSE(l, "an int is needed here, not real");
+    leap_ir_write(&l->b, LEAP_OP_STORE, place->memory, index, element);
+}
+
+/* Whether an element of the value reads the memory, other than at that element's own index. */
+static bool reads_elsewhere(const leap_value *value, const leap_node *memory, bool is_in_step)
+{
+    if (value->memory == memory)
+        return !is_in_step;
+    for (int i = 0; i < value->n_sources; i++)
+        if (reads_elsewhere(value->sources[i], memory, is_in_step && value->is_elementwise))
+            return true;
+    return false;
+}
+
+static const leap_value *variable_of(const leap_value *place)
+{
+    while (!place->memory)
+        place = place->sources[0];
+    return place;
+}
+
+/* The leaves are copied in turn, so one that reads an earlier one's place is stored first. */
+static void assign_leaves(leap_lowering *l, const leap_value *place, const leap_value *value)
+{
+    const leap_value **leaves = leap_new_leaves(l, place->type);
+    for (int i = 0; i < place->n_sources; i++) {
+        leaves[i] = value->sources[i];
+        for (int k = 0; k < i && leaves[i] == value->sources[i]; k++)
+            if (reads_elsewhere(leaves[i], variable_of(place->sources[k])->memory, false))
+                leaves[i] = stored(l, leaves[i]);
+    }
+    for (int i = 0; i < place->n_sources; i++)
+        leap_value_assign(l, place->sources[i], leaves[i],
+                          variable_of(place->sources[i])->memory->name);
+}
+
+/* An empty array has no elements, so the sizes that they would have had do not count. */
+static void require_same_sizes(leap_lowering *l, const leap_value *place, const leap_value *value,
+                               const char *name)
+{
+    leap_builder *b = &l->b;
+    for (int d = 0; d < place->rank; d++) {
+        leap_node *holds = leap_ir_binary(b, LEAP_OP_EQUAL, value->dims[d], place->dims[d]);
+        for (int k = 0; k < d && !leap_ir_is_constant(holds, 1); k++)
+            holds = leap_ir_binary(
+                b, LEAP_OP_OR, holds,
+                leap_ir_binary(b, LEAP_OP_EQUAL, place->dims[k], leap_ir_int(l->ir, 0)));
+        const char *axis = place->rank > 1 ? LEAP_FORMAT(l, " along dimension %d", d + 1) : "";
+        leap_guard(
+            l, holds,
+            LEAP_FORMAT(l, "a value of size %%v%s cannot be assigned to %s, where the size is %%v",
+                        axis, name),
+            value->dims[d], place->dims[d]);
+    }
+}
+
+void leap_value_assign(leap_lowering *l, const leap_value *place, const leap_value *value,
+                       const char *name)
+{
+    bool has_tuple = leap_is_tuple(place) || leap_is_tuple(value);
+    if (has_tuple ? leap_type_promotion_cost(value->type, place->type) < 0
+                  : place->rank != value->rank)
+        LEAP_REFUSE(l, "%s cannot be assigned to %s", leap_type_name(l->ir->arena, value->type),
+                    leap_type_name(l->ir->arena, place->type));
+    if (has_tuple) {
+        assign_leaves(l, place, value);
+        return;
+    }
+    require_same_sizes(l, place, value, name);
+    const leap_value *variable = variable_of(place);
+    if (reads_elsewhere(value, variable->memory, place == variable))
+        value = stored(l, value);
+    copy(l, place, value);
+}
+
+leap_node *leap_value_scalar(leap_lowering *l, const leap_value *value)
+{
+    if (!value->scalar)
+        LEAP_REFUSE(l, "a scalar is needed here, not %s",
+                    leap_type_name(l->ir->arena, value->type));
+    return value->scalar;
+}
+
+leap_node *leap_value_real(leap_lowering *l, const leap_value *value)
+{
+    return leap_ir_unary(&l->b, LEAP_OP_TO_REAL, leap_value_scalar(l, value));
+}
+
+leap_node *leap_value_truth(leap_lowering *l, const leap_value *value)
+{
+    leap_node *x = leap_value_scalar(l, value);
+    return leap_ir_unary(&l->b, LEAP_OP_NOT,
+                         leap_ir_binary(&l->b, LEAP_OP_EQUAL, x, leap_ir_zero(l->ir, x->type)));
+}
+
+leap_node *leap_product(leap_lowering *l, int n, leap_node *const *factors)
+{
+    leap_node *product = leap_ir_int(l->ir, 1);
+    for (int i = 0; i < n; i++)
+        product = leap_ir_binary(&l->b, LEAP_OP_MULTIPLY, product, factors[i]);
+    return product;
+}
+
+leap_nest leap_nest_open(leap_lowering *l, int rank, leap_node *const *dims)
+{
+    leap_nest nest = {.rank = rank};
+    for (int d = 0; d < rank; d++)
+        nest.index[d] = leap_ir_open(&l->b, LEAP_OP_FOR, dims[d]);
+    return nest;
+}
+
+void leap_nest_close(leap_lowering *l, const leap_nest *nest)
+{
+    if (nest->rank > 0)
+        leap_ir_close(&l->b, nest->index[0]);
+}
+
+void leap_text_append(leap_lowering *l, leap_text *text, const char *format, leap_node *value)
+{
+    text->format = LEAP_FORMAT(l, "%s%s", text->format ? text->format : "", format);
+    if (!value)
+        return;
+    if (text->n_values + 1 >= LEAP_MAX_MESSAGE_VALUES)
+        LEAP_REFUSE(l, "a message can show at most %d values", LEAP_MAX_MESSAGE_VALUES - 1);
+    LEAP_APPEND(l->ir->arena, text->values, text->n_values, value);
+}
+
+void leap_add_check(leap_lowering *l, leap_node *condition, leap_failure_kind kind,
+                    leap_text message)
+{
+    if (leap_ir_is_constant(condition, 1))
+        return;
+    leap_node *args[LEAP_MAX_MESSAGE_VALUES + 1] = {condition};
+    int n_args = 1;
+    for (int i = 0; i < message.n_values; i++)
+        args[n_args++] = message.values[i];
+    if (l->place.format)
+        args[n_args++] = l->place.values[0];
+    leap_node *check = leap_ir_add(&l->b, LEAP_OP_CHECK, LEAP_IR_VOID, n_args, args);
+    check->kind = kind;
+    check->place = l->place.format;
+    check->name = l->library_call && *l->library_call
+                      ? LEAP_FORMAT(l, "%s: %s", l->library_call, message.format)
+                      : message.format;
+}
+
+void leap_guard(leap_lowering *l, leap_node *condition, const char *format, leap_node *first,
+                leap_node *second)
+{
+    leap_node *values[] = {first, second};
+    leap_add_check(l, condition, LEAP_FAILURE_GUARD, (leap_text){format, second ? 2 : 1, values});
+}
+
+void leap_require_equal(leap_lowering *l, leap_node *first, leap_node *second, const char *format)
+{
+    leap_guard(l, leap_ir_binary(&l->b, LEAP_OP_EQUAL, first, second), format, first, second);
+}
+
+leap_node *leap_checked_size(leap_lowering *l, const leap_value *size, const char *name)
+{
+    leap_node *n =
+        leap_value_scalar(l, leap_value_promote(l, size, leap_plain_type(LEAP_TYPE_INT)));
+    leap_guard(l, leap_ir_binary(&l->b, LEAP_OP_LESS_EQUAL, leap_ir_int(l->ir, 0), n),
+               LEAP_FORMAT(l, "a size of %s is %%v, but must be at least 0", name), n, NULL);
+    return n;
+}

@@ -1,0 +1,257 @@
+/* Rewrites of loops that let the partition divide them. */
+#include "compiler/shard/shard.h"
+
+/* A real that is computed in the outer loop or branch may be costly, so it passes through memory.
+ */
+static bool is_kept(const leap_node *outer, const leap_node *value)
+{
+    return value->type == LEAP_IR_REAL && value->op != LEAP_OP_MEMORY &&
+           (value->op != LEAP_OP_LOAD || leap_ir_within(value->args[0], outer));
+}
+
+static bool is_from(const leap_node *outer, const leap_node *value)
+{
+    return value->parent && value->parent->owner == outer;
+}
+
+/* Whether the value, from the outer region, can be had in a copy of that region. */
+static bool can_carry(leap_node *outer, const leap_node *value)
+{
+    if (!is_from(outer, value) || is_kept(outer, value))
+        return true;
+    if (value->op == LEAP_OP_LOAD && leap_ir_writes(outer, value->args[0]))
+        return false;
+    bool can = leap_op_describe(value->op)->is_pure || value->op == LEAP_OP_LOAD;
+    for (int i = 0; i < value->n_args && can; i++)
+        can = can_carry(outer, value->args[i]);
+    return can;
+}
+
+/* Whether the memory is the same after the outer region as the inner loop finds it. A branch's own
+ * must be such that it can be declared before the branch. */
+static bool outlasts(leap_node *outer, const leap_node *inner, const leap_node *memory)
+{
+    if (outer->op == LEAP_OP_FOR)
+        return !leap_ir_within(memory, outer) && !leap_ir_writes(outer, memory);
+    for (int d = 0; d < memory->n_args; d++)
+        if (leap_ir_within(memory->args[d], outer))
+            return false;
+    for (leap_node *later = inner->next; later; later = later->next)
+        if (leap_ir_writes(later, memory))
+            return false;
+    return true;
+}
+
+static bool has_rows(const leap_ir *ir, const leap_node *outer, leap_node *inner)
+{
+    if (inner->op != LEAP_OP_FOR || !leap_loops_over_data(ir, inner))
+        return false;
+    return outer->op == LEAP_OP_IF
+               ? inner->args[0]->parent == &ir->root
+               : leap_is_longest(ir, inner->args[0]) && !leap_ir_within(inner->args[0], outer);
+}
+
+/* The inner loop comes to run after the rest of a branch. In a nest, all change places. */
+static leap_swap find_swap(const leap_ir *ir, leap_node *outer, leap_node *inner)
+{
+    const unsigned own = leap_effects(ir, inner);
+    if (outer->op == LEAP_OP_IF)
+        return leap_can_swap(ir, inner->parent, own, leap_effects_between(ir, inner->next, NULL));
+    return leap_can_swap(ir, inner->parent, own, leap_effects(ir, outer));
+}
+
+static bool can_turn(const leap_ir *ir, leap_node *outer, leap_node *inner)
+{
+    if (find_swap(ir, outer, inner) == LEAP_SWAP_NEVER)
+        return false;
+    LEAP_EACH_WITHIN (node, inner) {
+        const leap_node *written = leap_ir_written_memory(node);
+        if (written && written != ir->target && !leap_ir_within(written, inner))
+            return false;
+        for (int i = 0; i < node->n_args; i++) {
+            const leap_node *arg = node->args[i];
+            if (arg == ir->target || leap_ir_within(arg, inner))
+                continue;
+            if (arg->op == LEAP_OP_MEMORY ? !outlasts(outer, inner, arg) : !can_carry(outer, arg))
+                return false;
+        }
+    }
+    return true;
+}
+
+static leap_node *carry(leap_builder *b, leap_node *outer, leap_node *value, leap_node **copies)
+{
+    if (copies[value->id] || !is_from(outer, value))
+        return copies[value->id] ? copies[value->id] : value;
+    leap_builder before = leap_builder_before(b->ir, outer);
+    if (value->op == LEAP_OP_MEMORY) {
+        leap_ir_move(&before, value);
+        return value;
+    }
+    if (is_kept(outer, value)) {
+        leap_builder after = leap_builder_after(b->ir, value);
+        leap_node *length =
+            outer->op == LEAP_OP_FOR ? leap_ir_not_negative(&before, outer->args[0]) : NULL;
+        leap_node *kept = length ? leap_ir_memory(&before, value->type, "outer", 1, &length)
+                                 : leap_ir_cell(&before, "outer", leap_ir_real(b->ir, 0));
+        leap_ir_write(&after, LEAP_OP_STORE, kept, &outer, value);
+        return copies[value->id] = leap_ir_load(b, kept, &copies[outer->id]);
+    }
+    leap_node **args = LEAP_NEW(b->ir->arena, leap_node *, (size_t)value->n_args);
+    for (int i = 0; i < value->n_args; i++)
+        args[i] = carry(b, outer, value->args[i], copies);
+    return copies[value->id] = leap_ir_add_like(b, value, args);
+}
+
+static void take_order(leap_node *copy, const leap_node *loop)
+{
+    copy->depth = loop->depth;
+    copy->serials = loop->serials;
+    copy->needs_rows = loop->needs_rows;
+}
+
+static void turn(leap_ir *ir, leap_node *outer, leap_node *inner)
+{
+    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_builder b = leap_builder_after(ir, outer);
+    b.span = inner->span;
+    leap_node *control = inner->parent == outer->body
+                             ? outer->args[0]
+                             : leap_ir_unary(&b, LEAP_OP_NOT, outer->args[0]);
+    copies[inner->id] = leap_ir_open(&b, LEAP_OP_FOR, inner->args[0]);
+    copies[outer->id] = leap_ir_open(&b, outer->op, control);
+    take_order(copies[inner->id], inner);
+    take_order(copies[outer->id], outer);
+    copies[inner->id]->is_shuffled = inner->is_shuffled || outer->op == LEAP_OP_FOR;
+    copies[inner->id]->needs_rows |= find_swap(ir, outer, inner) == LEAP_SWAP_FOR_ROWS;
+    LEAP_EACH_WITHIN (node, inner)
+        for (int i = 0; i < node->n_args && node != inner; i++)
+            if (node->args[i] != inner)
+                carry(&b, outer, node->args[i], copies);
+    leap_ir_copy_block(&b, inner->body, copies);
+    leap_ir_remove(inner);
+}
+
+/* Works from the inside out, so that a loop can leave several branches. */
+static bool turn_block(leap_ir *ir, leap_block *block)
+{
+    bool has_turned = false;
+    leap_node *outer = block->owner;
+    for (leap_node *inner = block->first; inner; inner = inner->next) {
+        if (outer->op != LEAP_OP_FOR &&
+            (inner->op == LEAP_OP_IF ||
+             (inner->op == LEAP_OP_FOR && !leap_is_longest(ir, inner->args[0])))) {
+            has_turned |= turn_block(ir, inner->body);
+            has_turned |= inner->otherwise && turn_block(ir, inner->otherwise);
+        }
+        if (outer != ir->density && has_rows(ir, outer, inner) && can_turn(ir, outer, inner)) {
+            turn(ir, outer, inner);
+            has_turned = true;
+        }
+    }
+    return has_turned;
+}
+
+void leap_put_rows_outermost(leap_ir *ir)
+{
+    leap_find_dependence(ir);
+    if (turn_block(ir, ir->density->body))
+        leap_hoist(ir);
+}
+
+/* x + c as x and c. */
+static leap_node *split_offset(leap_node *sum, int64_t *offset)
+{
+    bool has_offset = sum->op == LEAP_OP_ADD && sum->args[1]->op == LEAP_OP_CONSTANT;
+    *offset = has_offset ? sum->args[1]->integer : 0;
+    return has_offset ? sum->args[0] : sum;
+}
+
+/* A loop fills all but a few rows of an array, at an offset from its index. */
+typedef struct {
+    leap_node *array; /* or NULL if it does not */
+    int axis;
+    int64_t lag;
+} filling;
+
+static filling find_filling(const leap_ir *ir, leap_node *loop)
+{
+    int64_t shortfall = 0, lag = 0;
+    leap_node *whole = split_offset(leap_bare_count(loop->args[0]), &shortfall);
+    if (shortfall >= 0 || !leap_is_longest(ir, whole))
+        return (filling){0};
+    LEAP_EACH_WITHIN (node, loop) {
+        if (node->op != LEAP_OP_STORE || leap_ir_within(node->args[0], loop))
+            continue;
+        for (int d = 0; d < node->args[0]->n_args; d++)
+            if (split_offset(node->args[1 + d], &lag) == loop && lag >= 0 && lag <= -shortfall &&
+                leap_same_count(node->args[0]->args[d], whole))
+                return (filling){node->args[0], d, lag};
+    }
+    return (filling){0};
+}
+
+static void align(leap_ir *ir, leap_node *loop, filling f)
+{
+    leap_builder b = leap_builder_at_start(ir, loop->body);
+    leap_node *index = leap_ir_add(&b, LEAP_OP_ADD, LEAP_IR_INT, 2,
+                                   (leap_node *[]){loop, leap_ir_int(ir, -f.lag)});
+    /* Comparisons are folded by the loop's range, so that changes first. */
+    const leap_ir_range own = {leap_ir_int(ir, 0), loop->args[0]};
+    loop->args[0] = f.array->args[f.axis];
+    leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, leap_lies_in(&b, index, own));
+    while (branch->next)
+        leap_ir_move(&b, branch->next);
+    /* A check's place in the order is the row, as that of a call is. */
+    LEAP_EACH_WITHIN (node, branch)
+        for (int i = 0; i < (node->op == LEAP_OP_CHECK ? leap_count_shown(node) : node->n_args);
+             i++)
+            if (node->args[i] == loop)
+                node->args[i] = index;
+}
+
+static bool is_recurrence(leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop) {
+        const leap_node *read = leap_ir_read_memory(node);
+        if (read && !leap_ir_within(read, loop) && leap_ir_writes(loop, read))
+            return true;
+    }
+    return false;
+}
+
+/* A statement that fills one of the other rows becomes a loop over all too, so that they fuse. */
+static void spread_stores(leap_ir *ir, filling f)
+{
+    for (leap_node *top = f.array->next; top; top = top->next) {
+        if (!leap_ir_is_access(top) || leap_ir_written_memory(top) != f.array)
+            continue;
+        leap_builder b = leap_builder_before(ir, top);
+        leap_node *loop = leap_ir_open(&b, LEAP_OP_FOR, f.array->args[f.axis]);
+        leap_ir_open(&b, LEAP_OP_IF,
+                     leap_ir_binary(&b, LEAP_OP_EQUAL, loop, top->args[1 + f.axis]));
+        leap_ir_move(&b, top);
+        top->args[1 + f.axis] = loop;
+        top = loop;
+    }
+}
+
+void leap_align_loops(leap_ir *ir)
+{
+    bool may_fuse = false;
+    LEAP_EACH_NODE (loop, ir) {
+        const filling f = loop->op == LEAP_OP_FOR ? find_filling(ir, loop) : (filling){0};
+        const bool is_density = leap_ir_within(loop, ir->density);
+        if (!f.array || (is_density && (loop->parent != f.array->parent || is_recurrence(loop))))
+            continue;
+        align(ir, loop, f);
+        if (is_density)
+            spread_stores(ir, f);
+        may_fuse |= is_density;
+    }
+    leap_simplify(ir);
+    if (may_fuse) {
+        leap_fuse(ir);
+        leap_recompute(ir);
+    }
+}

@@ -1,0 +1,145 @@
+/* Which sizes of the data count rows. New data may have other numbers of rows, but not of what the
+ * parameters are sized by, such as columns and groups. */
+#include "compiler/provenance/provenance_impl.h"
+
+typedef struct {
+    const leap_stmt *block;
+    leap_datum *data; /* one for each of its statements */
+} survey;
+
+static leap_datum *find_size(const survey *s, const leap_expr *size)
+{
+    for (int i = 0; i < s->block->n_statements; i++)
+        if (s->data[i].name && !s->data[i].is_array && leap_tree_mentions(size, s->data[i].name))
+            return &s->data[i];
+    return NULL;
+}
+
+/* Directly, or through transformed data such as `int Kc = K - 1`. */
+static bool is_size_in(const leap_ast *ast, leap_block_kind kind, const char *name,
+                       bool has_aliases)
+{
+    const leap_stmt *block = ast->blocks[kind], *aliases = ast->blocks[LEAP_BLOCK_TRANSFORMED_DATA];
+    for (int i = 0; i < block->n_statements; i++) {
+        const leap_sized_type *declared = block->statements[i]->declared;
+        for (int d = 0; declared && d < declared->n_sizes; d++)
+            if (leap_tree_mentions(declared->sizes[d], name))
+                return true;
+    }
+    for (int i = 0; has_aliases && i < aliases->n_statements; i++) {
+        const leap_stmt *alias = aliases->statements[i];
+        if (alias->declared && leap_type_is(alias->declared->type, LEAP_TYPE_INT) &&
+            leap_tree_mentions(alias->value, name) && is_size_in(ast, kind, alias->name, false))
+            return true;
+    }
+    return false;
+}
+
+static bool is_length_of_column(const survey *s, const leap_datum *size)
+{
+    for (int i = 0; size && i < s->block->n_statements; i++) {
+        const leap_sized_type *declared = s->block->statements[i]->declared;
+        if (declared && declared->n_sizes == 1 && find_size(s, declared->sizes[0]) == size)
+            return true;
+    }
+    return false;
+}
+
+/* The first of the axes that look most like rows. */
+static int choose_row_axis(const survey *s, const leap_sized_type *declared)
+{
+    int axis = 0, best = 0;
+    for (int d = 0; d < declared->n_sizes; d++) {
+        const leap_datum *size = find_size(s, declared->sizes[d]);
+        const int score = size ? 1 + !size->sizes_parameter + is_length_of_column(s, size) : 0;
+        axis = score > best ? d : axis;
+        best = score > best ? score : best;
+    }
+    return axis;
+}
+
+static void bind(leap_tracer *t, const leap_stmt *stmt, leap_datum *datum, int row_axis)
+{
+    leap_origin origin = {
+        .key = leap_digest_add_text(0, datum->name),
+        .term = leap_tree_variable(t->arena, stmt->span, datum->name, stmt->declared->type),
+        .row_axes = datum->is_array && row_axis < 32 ? 1U << row_axis : 0,
+        .is_direct = !datum->is_size,
+        .has_values = datum->is_array};
+    const leap_set itself = leap_set_with(t->arena, (leap_set){0}, datum);
+    if (datum->counts_rows)
+        origin.counts = itself;
+    if (!datum->is_size)
+        origin.inputs = itself;
+    if (datum->is_array)
+        origin.variate.sources = itself;
+    leap_trace_bind(t, datum->name, stmt->declared->type, origin);
+}
+
+static leap_datum describe(const leap_stmt *stmt, const leap_ast *ast, const leap_ast *fit)
+{
+    const leap_type type = stmt->declared->type;
+    const char *name = stmt->name;
+    leap_datum datum = {name, .is_array = leap_type_rank(type) > 0 || type.kind == LEAP_TYPE_TUPLE};
+    datum.has_constant_sizes = stmt->declared->n_sizes > 0;
+    for (int d = 0; d < stmt->declared->n_sizes; d++)
+        datum.has_constant_sizes &= stmt->declared->sizes[d]->kind == LEAP_EXPR_INT;
+    if (!leap_type_is(type, LEAP_TYPE_INT))
+        return datum;
+    datum.sizes_parameter = is_size_in(ast, LEAP_BLOCK_PARAMETERS, name, true) ||
+                            is_size_in(fit, LEAP_BLOCK_PARAMETERS, name, true);
+    datum.is_size = datum.sizes_parameter || is_size_in(ast, LEAP_BLOCK_DATA, name, true) ||
+                    is_size_in(ast, LEAP_BLOCK_TRANSFORMED_DATA, name, true);
+    return datum;
+}
+
+/* Whether it counts the columns of some array, and the rows of none that has columns. */
+static bool counts_columns(const survey *s, const leap_datum *size)
+{
+    bool is_any = false;
+    for (int i = 0; i < s->block->n_statements; i++) {
+        const leap_sized_type *declared = s->block->statements[i]->declared;
+        if (declared && declared->n_sizes > 1 && s->data[i].row_size == size)
+            return false;
+        for (int d = 0; declared && declared->n_sizes > 1 && d < declared->n_sizes; d++)
+            is_any |= find_size(s, declared->sizes[d]) == size;
+    }
+    return is_any;
+}
+
+/* Where each row has a parameter, the rows are rows all the same. */
+static void find_free(const survey *s)
+{
+    bool has_free = false;
+    for (leap_datum *d = s->data; d < s->data + s->block->n_statements; d++) {
+        d->is_free = d->counts_rows && !counts_columns(s, d);
+        has_free |= d->is_free && !d->sizes_parameter;
+    }
+    for (leap_datum *d = s->data; d < s->data + s->block->n_statements; d++)
+        d->is_free &= !(has_free && d->sizes_parameter);
+}
+
+void leap_trace_data(leap_tracer *t, const leap_ast *fit)
+{
+    const leap_stmt *block = t->found.ast->blocks[LEAP_BLOCK_DATA];
+    const survey s = {block, LEAP_NEW(t->arena, leap_datum, (size_t)block->n_statements)};
+    for (int i = 0; i < block->n_statements; i++)
+        if (block->statements[i]->declared)
+            s.data[i] = describe(block->statements[i], t->found.ast, fit);
+    int *axes = LEAP_NEW(t->arena, int, (size_t)block->n_statements);
+    for (int i = 0; i < block->n_statements; i++) {
+        const leap_sized_type *declared = block->statements[i]->declared;
+        if (!declared || declared->n_sizes == 0)
+            continue;
+        axes[i] = choose_row_axis(&s, declared);
+        leap_datum *size = s.data[i].row_size = find_size(&s, declared->sizes[axes[i]]);
+        for (int d = 0; size && d < declared->n_sizes; d++)
+            s.data[i].is_square |= d != axes[i] && find_size(&s, declared->sizes[d]) == size;
+        if (size)
+            size->counts_rows = t->has_rows = true;
+    }
+    find_free(&s);
+    for (int i = 0; i < block->n_statements; i++)
+        if (block->statements[i]->declared)
+            bind(t, block->statements[i], &s.data[i], axes[i]);
+}

@@ -1,0 +1,497 @@
+/* The provenance of variables, through statements and calls. A loop's body is visited twice, so
+ * that its start sees what its end assigns. A fixed point would make a value's key depend on the
+ * other statements of its loop, which another program may lack. */
+#include <limits.h>
+
+#include "compiler/lower/lower.h"
+#include "compiler/provenance/provenance_impl.h"
+
+/* Past these, functions are left closed. */
+enum { MOST_CALL_DEPTH = 32, MOST_DEPTH = 1000, MOST_VISITS = 200000 };
+
+static void trace_statement(leap_tracer *t, leap_stmt *stmt);
+
+leap_binding *leap_trace_bind(leap_tracer *t, const char *name, leap_type type, leap_origin origin)
+{
+    leap_binding *binding = LEAP_NEW(t->arena, leap_binding, 1);
+    *binding = (leap_binding){t->bindings, name, type, origin, .control = t->control};
+    return t->bindings = binding;
+}
+
+leap_binding *leap_trace_look_up(const leap_tracer *t, const char *name)
+{
+    leap_binding *binding = t->bindings;
+    while (binding && strcmp(binding->name, name) != 0)
+        binding = binding->outer;
+    return binding;
+}
+
+/* A promoted value has no term, since an int in its place would divide otherwise. */
+static leap_origin convert(leap_origin origin, leap_type from, leap_type to)
+{
+    if (!leap_type_equal(from, to)) {
+        origin.key = leap_digest_add(origin.key, to.kind);
+        origin.term = NULL;
+    }
+    return origin;
+}
+
+/* Adds the branches around the statement, up to that one. */
+static leap_origin add_control(leap_tracer *t, leap_origin value, const leap_control *end)
+{
+    for (const leap_control *c = t->control; c != end; c = c->outer) {
+        const leap_origin before = value;
+        value = leap_origin_choose(t, value, &c->origin);
+        leap_variate_condition(t, &value, &c->origin);
+        /* As in `if (y[n] > 0) is_positive[n] = 1`. */
+        if (!c->loop && before.variate.sources.count == 0 && before.observed.count == 0)
+            value.variate = c->origin.variate;
+    }
+    return value;
+}
+
+static bool reads_itself(const leap_tracer *t, const leap_stmt *stmt, const leap_binding *variable)
+{
+    bool is_any = stmt->op != LEAP_OPERATOR_NONE || leap_tree_mentions(stmt->value, variable->name);
+    for (const leap_control *c = t->control; c != variable->control; c = c->outer)
+        is_any |= leap_tree_mentions(c->condition, variable->name);
+    return is_any;
+}
+
+/* Tells the loops around an assignment whether their iterations meet in one element. */
+static void note_folds(leap_tracer *t, leap_binding *variable, bool is_recurrence,
+                       const leap_origin *place, leap_set counted, leap_origin *value)
+{
+    for (const leap_control *c = t->control; c != variable->control; c = c->outer) {
+        leap_loop *loop = c->loop;
+        if (!loop || leap_set_has(counted, loop))
+            continue;
+        loop->reused = leap_set_with(t->arena, loop->reused, variable);
+        if (is_recurrence)
+            value->loops = leap_set_with(t->arena, value->loops, loop);
+        if (loop->is_over_rows && leap_set_has(value->loops, loop) &&
+            (is_recurrence || !leap_set_has(place->loops, loop)))
+            loop->folded = leap_set_with(t->arena, loop->folded, variable);
+    }
+}
+
+/* A variable that is written again may only start from a row, as a recurrence does. */
+static bool is_written_once(const leap_tracer *t, const char *name)
+{
+    return leap_tree_count_writes(t->activation ? t->activation->function->body
+                                                : t->found.ast->blocks[t->block],
+                                  name) == 1;
+}
+
+static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap_origin value)
+{
+    leap_binding *variable = leap_trace_look_up(t, leap_base_name(place));
+    leap_origin indices = {0};
+    bool is_rank = false;   /* as in `rank[order[n]] = n` */
+    leap_set counted = {0}; /* the loops that give each iteration its own element */
+    for (const leap_expr *part = place; part->kind != LEAP_EXPR_VARIABLE; part = part->args[0]) {
+        for (int i = 0; i < part->n_indices; i++) {
+            const leap_origin index = leap_trace_position(t, part->indices[i].first);
+            indices = leap_origin_choose(t, indices, &index);
+            indices.variate = leap_variate_pick(t, indices.variate, &index);
+            is_rank |=
+                index.is_order && !value.is_direct && leap_set_meets(value.loops, index.loops);
+            counted = index.is_direct ? counted : leap_set_union(t->arena, counted, index.loops);
+        }
+    }
+    leap_variate_place(t, &value, &indices.variate);
+    if (place->kind != LEAP_EXPR_VARIABLE) {
+        value = leap_origin_choose(t, value, &indices);
+        if (is_rank && value.parameters.count == 0)
+            leap_reduced_note_ranks(t, stmt, stmt->span, variable->type, &value);
+        value = leap_origin_join(t, value, &variable->origin);
+        value.row_axes = variable->origin.row_axes;
+    }
+    value = add_control(t, value, variable->control);
+    note_folds(t, variable, reads_itself(t, stmt, variable), &indices, counted, &value);
+    value.is_row = value.is_row && is_written_once(t, variable->name);
+    variable->origin = value;
+    variable->n_writes++;
+    variable->written_in = t->statement;
+    variable->last_write = t->clock > variable->last_write ? t->clock : variable->last_write;
+}
+
+static void assign_members(leap_tracer *t, const leap_stmt *stmt, leap_expr *place,
+                           leap_origin value)
+{
+    value.term = NULL;
+    for (int i = 0; place->kind == LEAP_EXPR_TUPLE && i < place->n_args; i++) {
+        value.key = leap_digest_add(value.key, (uint64_t)i);
+        assign_members(t, stmt, place->args[i], value);
+    }
+    if (place->kind != LEAP_EXPR_TUPLE) {
+        assign(t, stmt, place, value);
+        leap_trace_look_up(t, leap_base_name(place))->last_write = INT_MAX;
+    }
+}
+
+static void trace_assignment(leap_tracer *t, leap_stmt *stmt)
+{
+    if (stmt->place->kind == LEAP_EXPR_TUPLE) {
+        assign_members(t, stmt, stmt->place, leap_trace_expr(t, stmt->value));
+        return;
+    }
+    leap_binding *variable = leap_trace_look_up(t, leap_base_name(stmt->place));
+    const leap_binding *outer = t->assigned;
+    const int n_random = t->n_random;
+    t->assigned = variable;
+    leap_origin value = leap_trace_expr(t, stmt->value);
+    if (stmt->op != LEAP_OPERATOR_NONE) {
+        leap_expr *operation = leap_tree_binary(
+            t->arena, leap_tree_copy_node(t->arena, stmt->place), stmt->op, stmt->value);
+        operation->type = stmt->place->type;
+        const leap_origin old = leap_trace_expr(t, operation->args[0]);
+        value = leap_trace_operation(t, operation, (leap_origin[]){old, value});
+        /* `m /= N` is written out, so that a value can stand for `m / N`, or for the `m` that is
+         * read and not for the one that is assigned to. */
+        for (int i = 0; i < t->found.n_reduced; i++) {
+            const leap_expr *reduced = t->found.reduced[i]->expr;
+            if (reduced == operation || reduced == operation->args[0]) {
+                stmt->op = LEAP_OPERATOR_NONE;
+                stmt->value = operation;
+            }
+        }
+    }
+    t->assigned = outer;
+    assign(t, stmt, stmt->place,
+           stmt->op ? value : convert(value, stmt->value->type, stmt->place->type));
+    /* Leaving out a random number would change those after it. */
+    if (t->n_random != n_random)
+        variable->last_write = INT_MAX;
+}
+
+static void add_to_target(leap_tracer *t, leap_origin term)
+{
+    term = add_control(t, term, NULL);
+    leap_reduced_mark_used(term.reduced, false);
+    t->found.target = leap_origin_join(t, t->found.target, &term);
+}
+
+static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
+{
+    const leap_sized_type *declared = stmt->declared;
+    const bool is_parameter = t->block == LEAP_BLOCK_PARAMETERS && !t->activation;
+    leap_binding *variable = leap_trace_bind(t, stmt->name, declared->type, (leap_origin){0});
+    for (int d = 0; d < declared->n_sizes && d < 32; d++) {
+        const leap_origin size = leap_trace_position(t, declared->sizes[d]);
+        variable->row_axes |= (uint32_t)(size.counts.count > 0) << d;
+        variable->counts = leap_set_union(t->arena, variable->counts, size.counts);
+        if (is_parameter) {
+            leap_reduced_mark_used(size.reduced, true);
+            add_to_target(t, (leap_origin){.reduced = size.reduced});
+        }
+    }
+    leap_expr *bounds[] = {declared->lower, declared->upper, declared->offset,
+                           declared->multiplier};
+    for (size_t i = 0; is_parameter && i < LEAP_COUNT(bounds); i++)
+        if (bounds[i])
+            add_to_target(t, (leap_origin){.reduced = leap_trace_expr(t, bounds[i]).reduced});
+    if (is_parameter) {
+        variable->origin.parameters = leap_set_with(t->arena, (leap_set){0}, (void *)stmt->name);
+        variable->origin.key = leap_digest_add_text(1, stmt->name);
+    }
+    const int n_random = t->n_random;
+    if (stmt->value)
+        variable->origin =
+            convert(leap_trace_expr(t, stmt->value), stmt->value->type, declared->type);
+    variable->origin.is_row = variable->origin.is_row && is_written_once(t, stmt->name);
+    variable->written_in = t->statement;
+    variable->last_write = t->n_random == n_random ? t->clock : INT_MAX;
+}
+
+/* In `if (x[n] > most) most = x[n];`, the condition is a part of the assignment. */
+static leap_origin trace_condition(leap_tracer *t, const leap_stmt *branch)
+{
+    const leap_stmt *body =
+        branch->body->n_statements == 1 ? branch->body->statements[0] : branch->body;
+    const leap_binding *outer = t->assigned;
+    if (body->kind == LEAP_STMT_ASSIGN && !branch->otherwise)
+        t->assigned = leap_trace_look_up(t, leap_base_name(body->place));
+    const leap_origin origin = leap_trace_expr(t, branch->value);
+    t->assigned = outer;
+    return origin;
+}
+
+static void trace_branch(leap_tracer *t, leap_stmt *stmt)
+{
+    leap_control control = {t->control, trace_condition(t, stmt), .condition = stmt->value};
+    size_t count = 0, i = 0;
+    for (const leap_binding *b = t->bindings; b; b = b->outer)
+        count++;
+    struct side {
+        leap_origin origin;
+        int n_writes;
+    } *other = LEAP_NEW(t->arena, struct side, count);
+    for (const leap_binding *b = t->bindings; b; b = b->outer)
+        other[i++] = (struct side){b->origin, b->n_writes};
+    t->control = &control;
+    trace_statement(t, stmt->body);
+    i = 0;
+    for (leap_binding *b = t->bindings; b; b = b->outer, i++) {
+        const leap_origin before = other[i].origin;
+        other[i].origin = b->origin;
+        b->origin = before;
+    }
+    control.origin.key++;
+    trace_statement(t, stmt->otherwise);
+    t->control = control.outer;
+    i = 0;
+    for (leap_binding *b = t->bindings; b; b = b->outer, i++)
+        if (b->n_writes != other[i].n_writes)
+            b->origin = leap_origin_join(t, b->origin, &other[i].origin);
+}
+
+/* Binds the variable of a for loop, and gives what its range comes from. */
+static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
+{
+    leap_origin range, item;
+    leap_type type = {.kind = LEAP_TYPE_INT};
+    if (stmt->kind == LEAP_STMT_FOR) {
+        const leap_origin first = leap_trace_position(t, stmt->lower),
+                          last = leap_trace_position(t, stmt->upper);
+        item = range = leap_origin_choose(t, first, &last);
+        item.counts = (leap_set){0};
+        item.variate = (leap_variate){
+            .order = first.counts.count > 0 ? leap_digest_of(1, LEAP_OPERATOR_ADD) : 0};
+        item.has_first = first.has_first;
+        item.term = loop->index;
+        loop->counts = last.counts;
+        loop->first = first.first;
+        loop->is_whole = range.loops.count == 0 && !range.is_direct;
+        loop->is_over_rows = last.counts.count > 0 || last.has_values;
+        loop->last =
+            first.has_first && first.first > 0 && range.loops.count == 0 ? last.term : NULL;
+    } else {
+        item = leap_trace_expr(t, stmt->value);
+        range = (leap_origin){.key = item.key, .loops = item.loops};
+        loop->is_over_rows =
+            stmt->kind == LEAP_STMT_WHILE ? item.counts.count > 0 : item.row_axes & 1;
+        loop->counts = loop->is_over_rows ? leap_origin_row_counts(t, &item) : (leap_set){0};
+        item.row_axes = stmt->value->type.array_rank > 0 ? item.row_axes >> 1 : 0;
+        item.term = NULL;
+    }
+    loop->is_free = leap_counts_are_free(loop->counts);
+    item.loops = leap_set_with(t->arena, item.loops, loop);
+    if (stmt->kind == LEAP_STMT_WHILE)
+        return (leap_origin){.key = item.key, .reduced = item.reduced};
+    leap_trace_bind(t, stmt->name, type, item);
+    return range;
+}
+
+static void close_loop(leap_tracer *t, const leap_control *control)
+{
+    const leap_loop *loop = control->loop;
+    for (leap_binding *b = t->bindings; b; b = b->outer) {
+        /* With one value in the place of its maximum, `while (max(z) > 1)` would never end. */
+        LEAP_EACH_IN (leap_reduced, r, control->origin.reduced)
+            if (leap_set_has(loop->reused, b) && leap_tree_mentions(control->condition, b->name) &&
+                leap_tree_mentions(r->expr, b->name))
+                r->expr = NULL;
+        b->origin.loops = leap_set_without(t->arena, b->origin.loops, loop);
+        if (leap_set_has(loop->reused, b) && b->last_write < t->clock)
+            b->last_write = t->clock;
+        if (leap_set_has(loop->folded, b))
+            leap_reduced_note_fold(t, loop, b);
+    }
+}
+
+static void trace_loop(leap_tracer *t, leap_stmt *stmt)
+{
+    leap_binding *bindings = t->bindings;
+    leap_loop *loop = LEAP_NEW(t->arena, leap_loop, 1);
+    loop->stmt = stmt;
+    loop->index =
+        leap_tree_variable(t->arena, stmt->span, leap_arena_format(t->arena, "loop.%d", t->clock),
+                           (leap_type){.kind = LEAP_TYPE_INT});
+    leap_control control = {t->control, open_loop(t, stmt, loop),
+                            stmt->kind == LEAP_STMT_WHILE ? stmt->value : NULL, loop};
+    t->control = &control;
+    const int clock = t->clock;
+    const bool is_repeated = ++t->loop_depth <= LEAP_MOST_REPEATED_LOOPS;
+    for (int pass = 0; pass <= is_repeated; pass++) {
+        t->clock = clock;
+        trace_statement(t, stmt->body);
+    }
+    t->loop_depth--;
+    t->control = control.outer;
+    t->bindings = bindings;
+    close_loop(t, &control);
+}
+
+static void trace_return(leap_tracer *t, const leap_stmt *stmt)
+{
+    leap_activation *call = t->activation;
+    const leap_origin given =
+        convert(leap_trace_expr(t, stmt->value), stmt->value->type, call->function->result);
+    leap_origin value = add_control(t, given, call->control);
+    for (const leap_control *c = t->control; c != call->control; c = c->outer)
+        value.loops = leap_set_without(t->arena, value.loops, c->loop);
+    call->result = call->n_returns++ == 0 ? value : leap_origin_join(t, call->result, &value);
+}
+
+static void trace_statement(leap_tracer *t, leap_stmt *stmt)
+{
+    if (!stmt)
+        return;
+    leap_binding *bindings = t->bindings;
+    t->clock++;
+    t->depth++;
+    switch (stmt->kind) {
+    case LEAP_STMT_DECLARE:
+        trace_declaration(t, stmt);
+        bindings = t->bindings;
+        break;
+    case LEAP_STMT_ASSIGN:
+        trace_assignment(t, stmt);
+        break;
+    case LEAP_STMT_TILDE:
+    case LEAP_STMT_TARGET:
+    case LEAP_STMT_JACOBIAN:
+        add_to_target(t, leap_trace_expr(t, stmt->value));
+        for (int i = 0; i < 2; i++)
+            if (i ? stmt->upper : stmt->lower)
+                add_to_target(
+                    t, (leap_origin){
+                           .reduced = leap_trace_expr(t, i ? stmt->upper : stmt->lower).reduced});
+        break;
+    case LEAP_STMT_IF:
+        trace_branch(t, stmt);
+        break;
+    case LEAP_STMT_WHILE:
+    case LEAP_STMT_FOR:
+    case LEAP_STMT_FOR_EACH:
+        trace_loop(t, stmt);
+        break;
+    case LEAP_STMT_RETURN:
+        if (stmt->value)
+            trace_return(t, stmt);
+        break;
+    case LEAP_STMT_CALL:
+        leap_trace_expr(t, stmt->value);
+        break;
+    default:
+        for (int i = 0; i < stmt->n_statements; i++)
+            trace_statement(t, stmt->statements[i]);
+    }
+    t->depth--;
+    t->bindings = bindings;
+}
+
+/* The use's own copy of its function, whose expressions can then be replaced for it alone. */
+static const leap_function *own_function(leap_tracer *t, leap_expr *use)
+{
+    for (int i = 0; i < t->found.ast->n_functions; i++) {
+        if (t->found.ast->functions[i] != use->function)
+            continue;
+        leap_function *copy = LEAP_NEW(t->arena, leap_function, 1);
+        *copy = *use->function;
+        copy->body = leap_tree_copy(t->arena, copy->body);
+        use->function = copy;
+    }
+    return use->function;
+}
+
+bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
+                         leap_expr *const *given, leap_origin *result)
+{
+    if (!use->function || !use->function->body || t->depth > MOST_DEPTH)
+        return false;
+    int n_calls = 0;
+    for (leap_activation *caller = t->activation; caller; caller = caller->outer) {
+        caller->recurs |= caller->function->name == use->function->name;
+        if (caller->function->name == use->function->name || ++n_calls >= MOST_CALL_DEPTH ||
+            t->n_visits > MOST_VISITS)
+            return false;
+    }
+    const int n_before = t->found.n_reduced;
+    leap_activation call = {t->activation, own_function(t, use), .control = t->control};
+    leap_binding *bindings = t->bindings;
+    t->bindings = NULL;
+    for (int i = 0; i < call.function->n_arguments; i++) {
+        const leap_argument *argument = &call.function->arguments[i];
+        leap_trace_bind(t, argument->name, argument->type,
+                        convert(args[i], given[i]->type, argument->type));
+    }
+    t->activation = &call;
+    trace_statement(t, call.function->body);
+    t->activation = call.outer;
+    t->bindings = bindings;
+    /* The inner calls would not see a value that replaced an expression of this one. */
+    for (int i = n_before; call.recurs && i < t->found.n_reduced; i++)
+        t->found.reduced[i]->is_recurring = true;
+    *result = call.result;
+    return true;
+}
+
+/* A variable can be given its final value at once if nothing else reads an earlier one. */
+static void offer_variables(leap_tracer *t)
+{
+    for (int i = 0; i < t->found.n_reduced; i++) {
+        leap_reduced *r = t->found.reduced[i];
+        r->expr = r->is_recurring ? NULL : r->expr;
+        for (leap_binding *b = t->bindings; b; b = b->outer) {
+            if (r->node != b)
+                continue;
+            r->key = b->origin.key;
+            const bool is_plain = b->type.kind <= LEAP_TYPE_MATRIX;
+            const bool has_rows = leap_counts_are_free(b->counts) ||
+                                  leap_set_meets(b->counts, leap_origin_row_counts(t, &b->origin));
+            if (is_plain && !has_rows && leap_origin_is_reduced(&b->origin) &&
+                b->last_write < b->first_read)
+                r->declaration = b->declaration;
+        }
+    }
+}
+
+static void trace_block(leap_tracer *t, leap_block_kind kind)
+{
+    const leap_stmt *block = t->found.ast->blocks[kind];
+    leap_binding *bindings = t->bindings;
+    t->block = kind;
+    for (int i = 0; i < block->n_statements; i++) {
+        leap_stmt *stmt = block->statements[i];
+        trace_statement(t, stmt);
+        if (kind == LEAP_BLOCK_TRANSFORMED_DATA && stmt->declared)
+            t->bindings->declaration = stmt;
+        t->statement += kind == LEAP_BLOCK_TRANSFORMED_DATA;
+    }
+    if (kind == LEAP_BLOCK_MODEL)
+        t->bindings = bindings;
+    for (int i = 0;
+         kind >= LEAP_BLOCK_PARAMETERS && kind != LEAP_BLOCK_MODEL && i < block->n_statements;
+         i++) {
+        const leap_stmt *stmt = block->statements[i];
+        if (stmt->declared)
+            LEAP_APPEND(t->arena, t->found.results, t->found.n_results,
+                        ((leap_result){stmt, leap_trace_look_up(t, stmt->name)->origin}));
+    }
+}
+
+leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, const leap_ast *fit)
+{
+    leap_tracer *t = LEAP_NEW(arena, leap_tracer, 1);
+    *t = (leap_tracer){
+        arena, {.ast = LEAP_NEW(arena, leap_ast, 1)}, .computed_count = {.is_free = true}};
+    *t->found.ast = *ast;
+    for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
+        t->found.ast->blocks[kind] = leap_tree_copy(arena, ast->blocks[kind]);
+    leap_trace_data(t, fit);
+    for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
+        trace_block(t, kind);
+    leap_reduced_mark_implied(t);
+    offer_variables(t);
+    return t->found;
+}
+
+const leap_origin *leap_provenance_of(const leap_provenance *provenance, const char *name)
+{
+    for (int i = 0; i < provenance->n_results; i++)
+        if (strcmp(provenance->results[i].declaration->name, name) == 0)
+            return &provenance->results[i].origin;
+    return NULL;
+}

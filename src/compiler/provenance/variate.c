@@ -1,0 +1,189 @@
+/* What happens to data on their way to being the variate of a density. */
+#include "compiler/provenance/provenance_impl.h"
+
+bool leap_is_distribution(const leap_expr *expr)
+{
+    return expr->kind == LEAP_EXPR_CALL && expr->n_args > 0 && leap_name_is_conditional(expr->name);
+}
+
+static uint64_t greater(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+leap_variate leap_variate_join(leap_tracer *t, leap_variate a, const leap_variate *b)
+{
+    a.sources = leap_set_union(t->arena, a.sources, b->sources);
+    a.selectors = leap_set_union(t->arena, a.selectors, b->selectors);
+    a.order = greater(a.order, b->order);
+    a.form = greater(a.form, b->form);
+    a.is_uncertain |= b->is_uncertain;
+    return a;
+}
+
+/* An index of which nothing is known, such as a running position, is taken to go in order. */
+leap_variate leap_variate_pick(leap_tracer *t, leap_variate variate, const leap_origin *index)
+{
+    variate.selectors = leap_set_union(t->arena, variate.selectors, index->inputs);
+    if (index->has_first && index->first != 1)
+        variate.order += leap_digest_of(0, index->first);
+    variate.order += index->variate.order;
+    return variate;
+}
+
+/* Elements that go where they came from keep their order, whatever the order of the visits. */
+static leap_variate move(leap_tracer *t, leap_variate variate, const leap_variate *place)
+{
+    if (variate.order == place->order && leap_set_equal(variate.selectors, place->selectors)) {
+        variate.order = 0;
+        variate.selectors = (leap_set){0};
+    } else if (place->selectors.count > 0) {
+        variate.selectors = leap_set_union(t->arena, variate.selectors, place->selectors);
+        variate.order = leap_digest_add_text(variate.order, "scattered");
+    } else if (place->order == leap_digest_of(1, LEAP_OPERATOR_SUBTRACT)) {
+        variate.order += place->order;
+    }
+    return variate;
+}
+
+static leap_set observe(leap_tracer *t, leap_set observed, leap_variate variate)
+{
+    LEAP_EACH_IN (leap_variate, known, observed)
+        if (leap_set_equal(known->sources, variate.sources) &&
+            leap_set_equal(known->selectors, variate.selectors) && known->order == variate.order &&
+            known->form == variate.form && known->is_bound == variate.is_bound)
+            return observed;
+    leap_variate *copy = LEAP_NEW(t->arena, leap_variate, 1);
+    *copy = variate;
+    return leap_set_with(t->arena, observed, copy);
+}
+
+void leap_variate_select(leap_tracer *t, leap_origin *value, const leap_origin *index)
+{
+    if (value->variate.sources.count > 0)
+        value->variate = leap_variate_pick(t, value->variate, index);
+    const leap_set observed = value->observed;
+    value->observed = (leap_set){0};
+    LEAP_EACH_IN (leap_variate, variate, observed)
+        value->observed = observe(t, value->observed, leap_variate_pick(t, *variate, index));
+}
+
+void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_variate *place)
+{
+    if (place->order == 0 && place->selectors.count == 0)
+        return;
+    if (value->variate.sources.count > 0)
+        value->variate = move(t, value->variate, place);
+    const leap_set observed = value->observed;
+    value->observed = (leap_set){0};
+    LEAP_EACH_IN (leap_variate, variate, observed)
+        value->observed = observe(t, value->observed, move(t, *variate, place));
+}
+
+void leap_variate_condition(leap_tracer *t, leap_origin *value, const leap_origin *condition)
+{
+    LEAP_EACH_IN (leap_variate, variate, value->observed)
+        if (variate->is_bound)
+            value->qualifiers = leap_set_union(t->arena, value->qualifiers, condition->inputs);
+}
+
+static void trace_density(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
+                          leap_origin *result)
+{
+    leap_variate variate = args[0].variate;
+    variate.is_bound = leap_name_ends(expr->name, "cdf");
+    if (variate.sources.count > 0)
+        result->observed = observe(t, result->observed, variate);
+    if (leap_calls_any(expr, "binomial_lpmf binomial_logit_lpmf beta_binomial_lpmf "))
+        result->qualifiers = leap_set_union(t->arena, result->qualifiers, args[1].inputs);
+    result->variate = (leap_variate){0};
+}
+
+static bool is_sum(const leap_expr *expr)
+{
+    return expr->op == LEAP_OPERATOR_ADD || expr->op == LEAP_OPERATOR_SUBTRACT;
+}
+
+/* Without a density, what a bare parameter multiplies is a predictor, and the rest may be observed.
+ */
+static void trace_with_parameters(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
+                                  leap_origin *result)
+{
+    const bool is_product = expr->op == LEAP_OPERATOR_MULTIPLY ||
+                            expr->op == LEAP_OPERATOR_ELEMENT_MULTIPLY ||
+                            leap_calls_any(expr, "dot_product rows_dot_product ");
+    result->variate = (leap_variate){0};
+    for (int i = 0; i < expr->n_args; i++) {
+        const bool is_predictor = is_product && args[i].parameters.count == 0 &&
+                                  !args[1 - i].has_values && !args[1 - i].has_logarithm;
+        if (!is_predictor)
+            result->variate = leap_variate_join(t, result->variate, &args[i].variate);
+    }
+    result->variate.is_uncertain = true;
+}
+
+static void trace_data(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
+                       leap_origin *result)
+{
+    leap_variate *variate = &result->variate;
+    const leap_expr *length = leap_calls_any(expr, "tail ") ? expr->args[1] : NULL;
+    if (length && length->op == LEAP_OPERATOR_SUBTRACT && length->args[1]->kind == LEAP_EXPR_INT) {
+        /* As for y[2:N], where it is tail(y, N - 1). */
+        variate->order += leap_digest_of(0, length->args[1]->integer + 1);
+    } else if (length || leap_calls_any(expr, "reverse sort_asc sort_desc ")) {
+        variate->order = leap_digest_add_text(variate->order, expr->name);
+    } else if (leap_calls_any(expr, "segment col row sub_col sub_row block ")) {
+        *variate = leap_variate_pick(t, args[0].variate, &args[1]);
+    } else if (expr->kind == LEAP_EXPR_BINARY && is_sum(expr)) {
+        /* A shift changes no density. */
+        variate->is_uncertain |= variate->sources.count > 1;
+    } else if (expr->kind == LEAP_EXPR_BINARY ||
+               (expr->kind == LEAP_EXPR_CALL &&
+                !leap_calls_any(expr,
+                                "to_vector to_row_vector to_matrix to_array_1d to_array_2d "
+                                "to_int head append_row append_col append_array transpose "))) {
+        variate->form = leap_digest_add_text(variate->form + expr->op, expr->name);
+        for (int i = 0; i < expr->n_args; i++) {
+            if (args[i].variate.sources.count > 0)
+                continue;
+            variate->form = leap_digest_add(variate->form, args[i].nameless);
+            if (args[i].is_direct)
+                variate->selectors = leap_set_union(t->arena, variate->selectors, args[i].inputs);
+        }
+        variate->is_uncertain |= variate->sources.count > 1;
+    }
+}
+
+/* Of a term of data that is added to those densities. */
+static leap_jacobian judge_term(leap_set observed, const leap_origin *term)
+{
+    LEAP_EACH_IN (leap_variate, variate, observed)
+        if (leap_set_meets(term->inputs, variate->sources) ||
+            leap_set_meets(term->inputs, variate->selectors))
+            return LEAP_JACOBIAN_OF_DATA;
+    const bool is_constant = observed.count > 0 && term->inputs.count == 0 && term->has_logarithm;
+    return is_constant ? LEAP_JACOBIAN_CONSTANT : LEAP_JACOBIAN_NONE;
+}
+
+void leap_trace_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
+                         leap_origin *result)
+{
+    for (int i = 0; is_sum(expr) && i < 2; i++) {
+        const leap_origin *a = &args[i], *b = &args[1 - i];
+        if (b->observed.count == 0 && b->parameters.count == 0)
+            result->jacobian = greater(result->jacobian, judge_term(a->observed, b));
+        /* As in y[N - n + 1] and y[N + n]. */
+        if (a->counts.count > 0 && a->loops.count == 0 && b->has_first && b->loops.count > 0 &&
+            expr->type.kind == LEAP_TYPE_INT)
+            result->variate.order = leap_digest_of(1, expr->op);
+    }
+    result->has_logarithm |= leap_calls_any(expr, "log log1m log1p log_inv_logit log1m_inv_logit ");
+    if (expr->kind == LEAP_EXPR_TERNARY)
+        leap_variate_condition(t, result, &args[0]);
+    if (leap_is_distribution(expr))
+        trace_density(t, expr, args, result);
+    else if (result->parameters.count > 0)
+        trace_with_parameters(t, expr, args, result);
+    else if (result->variate.sources.count > 0)
+        trace_data(t, expr, args, result);
+}

@@ -1,0 +1,248 @@
+#include "compiler/schedule/cuda_draws.h"
+
+#include <string.h>
+
+#include "compiler/shard/shard.h"
+#include "kernels/model/draws.h"
+
+static void include(leap_ir *ir, leap_node_list *list, leap_node *node)
+{
+    if (leap_list_find(list, node) < 0)
+        leap_list_append(ir, list, node);
+}
+
+bool leap_is_shared_sum(const leap_node *array, leap_node *loop)
+{
+    return !array->is_sharded && !leap_ir_within(array, loop) && leap_ir_writes(loop, array);
+}
+
+const char *leap_total_kind_of(const leap_node *cell, leap_node *loop)
+{
+    const char *name = leap_find_reduction(cell, loop);
+    const bool is_int = cell->type == LEAP_IR_INT;
+    if (strcmp(name, "sum") == 0)
+        return is_int ? "LEAP_INT_SUM" : "LEAP_REAL_SUM";
+    if (strcmp(name, "min") == 0)
+        return is_int ? "LEAP_INT_MIN" : "LEAP_REAL_MIN";
+    return is_int ? "LEAP_INT_MAX" : "LEAP_REAL_MAX";
+}
+
+const char *leap_word_member(const leap_node *scalar)
+{
+    return scalar->type == LEAP_IR_REAL ? "real" : "integer";
+}
+
+static void take(leap_ir *ir, leap_kernel *kernel, leap_node *node)
+{
+    if (node->op == LEAP_OP_CONSTANT || leap_ir_within(node, kernel->loop))
+        return;
+    include(ir, leap_ir_is_array(node) ? &kernel->arrays : &kernel->scalars, node);
+    for (int d = 0; leap_ir_is_array(node) && d < node->n_args; d++)
+        take(ir, kernel, node->args[d]);
+}
+
+static leap_kernel describe(leap_ir *ir, leap_node *loop)
+{
+    leap_kernel kernel = {.loop = loop};
+    LEAP_EACH_WITHIN (node, loop) {
+        leap_node *memory = leap_ir_written_memory(node);
+        if (memory && memory->n_args == 0)
+            take(ir, &kernel, memory);
+    }
+    kernel.n_totals = kernel.scalars.count;
+    LEAP_EACH_WITHIN (node, loop)
+        for (int i = 0; i < node->n_args; i++)
+            take(ir, &kernel, node->args[i]);
+    return kernel;
+}
+
+/* By id: whether the node is the root's, or can be computed from the root's scalars alone. */
+static const bool *find_fixed(const leap_ir *ir)
+{
+    bool *is_fixed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    for (const leap_node *top = ir->root.first; top; top = top->next)
+        is_fixed[top->id] = true;
+    LEAP_EACH_WITHIN (node, ir->write) {
+        bool is_so = node->op == LEAP_OP_LOAD
+                         ? node->n_args == 1
+                         : leap_op_describe(node->op)->is_pure && node->op != LEAP_OP_RANDOM;
+        for (int i = 0; i < node->n_args; i++)
+            is_so &= node->args[i]->op == LEAP_OP_CONSTANT || is_fixed[node->args[i]->id];
+        is_fixed[node->id] = is_so;
+    }
+    return is_fixed;
+}
+
+typedef struct {
+    leap_ir *ir;
+    const bool *is_fixed;
+    bool *is_on_device; /* by id: the arrays that a kernel has written so far */
+} chooser;
+
+#define TEXT(c, ...) leap_arena_format((c)->ir->arena, __VA_ARGS__)
+
+/* The device's memory is taken before the first draw. */
+static bool has_fixed_size(const chooser *c, const leap_node *node)
+{
+    for (int d = 0; d < node->n_args; d++)
+        if (node->args[d]->op != LEAP_OP_CONSTANT && !c->is_fixed[node->args[d]->id])
+            return false;
+    return true;
+}
+
+static const char *find_fault(const chooser *c, leap_node *loop, const leap_node *node)
+{
+    if (leap_own_effects(c->ir, node) & LEAP_EFFECT_PRINTS)
+        return "it prints";
+    if (node->op == LEAP_OP_CALL)
+        return TEXT(c, "%s%s cannot run on a GPU", node->name,
+                    node->integer == LEAP_ROUTINE_function ? " is recursive, so it" : "");
+    const leap_node *array = leap_ir_is_access(node) ? node->args[0] : node;
+    if (leap_ir_is_array(array) && !has_fixed_size(c, array))
+        return TEXT(c, "the size of %s is not known before the draw", array->name);
+    const leap_node *memory = leap_ir_written_memory(node);
+    if (!memory || !loop->is_divided || leap_ir_within(memory, loop))
+        return NULL;
+    if (memory->is_sharded ? !leap_is_owned(memory, loop) : !leap_find_reduction(memory, loop))
+        return TEXT(c, "its iterations share %s", memory->name);
+    if (!memory->is_sharded && memory->n_args > 0 && memory->axis >= 0)
+        return TEXT(c, "every shard adds to all the rows of %s", memory->name);
+    return NULL;
+}
+
+/* What in the loop itself keeps it on the host, or NULL. */
+static const char *find_obstacle(const chooser *c, leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop) {
+        const char *fault = find_fault(c, loop, node);
+        if (fault)
+            return fault;
+    }
+    if (!loop->is_divided)
+        return "the shards do not divide it";
+    if (!has_fixed_size(c, loop))
+        return "its length is not known before the draw";
+    const leap_kernel kernel = describe(c->ir, loop);
+    return kernel.arrays.count + kernel.scalars.count > LEAP_MOST_WORDS
+               ? "it uses more values than a kernel can be given"
+               : NULL;
+}
+
+leap_node *leap_outermost_loop_around(const leap_node *node)
+{
+    leap_node *outer = NULL;
+    for (leap_node *at = node->parent->owner; at; at = at->parent->owner)
+        outer = leap_ir_is_loop(at) ? at : outer;
+    return outer;
+}
+
+/* A sharded array that would cross the bus in each iteration of a loop around this one, or NULL. */
+static const leap_node *find_shuttled(const chooser *c, leap_node *loop)
+{
+    leap_node *outer = leap_outermost_loop_around(loop);
+    const leap_node *offloaded = NULL;
+    LEAP_EACH_WITHIN (node, outer) {
+        if (node->is_divided && !find_obstacle(c, node))
+            offloaded = node;
+        if (!leap_ir_is_access(node) || (offloaded && leap_ir_within(node, offloaded)))
+            continue;
+        const leap_node *array = node->args[0];
+        if (array->is_sharded && !leap_ir_within(array, outer) && leap_ir_writes(outer, array) &&
+            leap_ir_uses(loop, array))
+            return array;
+    }
+    return NULL;
+}
+
+static bool only_copies(leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop) {
+        const bool is_move = node->op == LEAP_OP_LOAD || node->op == LEAP_OP_STORE ||
+                             node->op == LEAP_OP_TO_REAL || node->op == LEAP_OP_FOR;
+        if (!is_move && !(node->type != LEAP_IR_REAL && leap_ir_is_cheap(node)))
+            return false;
+    }
+    return true;
+}
+
+/* Whether the loop only copies from the position or to an output, what the host has already. */
+static bool is_host_copy(const chooser *c, leap_node *loop)
+{
+    bool is_at_edge = false;
+    LEAP_EACH_WITHIN (node, loop) {
+        if (!leap_ir_is_access(node))
+            continue;
+        const leap_node *memory = node->args[0];
+        if (c->is_on_device[memory->id])
+            return false;
+        is_at_edge |=
+            memory->storage == LEAP_STORAGE_INPUT || memory->storage == LEAP_STORAGE_OUTPUT;
+    }
+    return is_at_edge && only_copies(loop);
+}
+
+/* Why the loop stays on the host, or NULL. Call it for the loops in their order. */
+static const char *place(const chooser *c, leap_node *loop)
+{
+    const char *why = is_host_copy(c, loop) ? "it only copies" : find_obstacle(c, loop);
+    const leap_node *shuttled = why ? NULL : find_shuttled(c, loop);
+    if (shuttled)
+        return TEXT(c, "a loop around it also uses %s on the host", shuttled->name);
+    LEAP_EACH_WITHIN (node, loop)
+        if (!why && leap_ir_written_memory(node))
+            c->is_on_device[node->args[0]->id] = node->args[0]->is_sharded;
+    return why;
+}
+
+static chooser start(leap_ir *ir)
+{
+    leap_ir_number(ir);
+    return (chooser){ir, find_fixed(ir), LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes)};
+}
+
+leap_offloading leap_choose_kernels(leap_ir *ir)
+{
+    const chooser c = start(ir);
+    leap_offloading chosen = {0};
+    LEAP_EACH_WITHIN (loop, ir->write) {
+        if (!loop->is_divided || place(&c, loop))
+            continue;
+        const leap_kernel kernel = describe(ir, loop);
+        LEAP_APPEND(ir->arena, chosen.kernels, chosen.n_kernels, kernel);
+        for (int i = 0; i < kernel.arrays.count; i++)
+            include(ir, &chosen.arrays, kernel.arrays.nodes[i]);
+    }
+    return chosen;
+}
+
+static bool holds_divided(leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop)
+        if (node->is_divided)
+            return true;
+    return false;
+}
+
+void leap_explain_kernels(leap_ir *ir, FILE *stream)
+{
+    const chooser c = start(ir);
+    const char *said = "";
+    const leap_node *last = NULL;
+    LEAP_EACH_WITHIN (loop, ir->write) {
+        if (loop->op != LEAP_OP_FOR || (last && leap_ir_within(loop, last)) ||
+            !(loop->is_divided || (leap_is_longest(ir, loop->args[0]) && !holds_divided(loop))))
+            continue;
+        last = loop;
+        const char *why = place(&c, loop);
+        const char *line =
+            TEXT(&c, "    %s:%d: on the %s%s\n", ir->ast->files[loop->span.file].path,
+                 loop->span.line, why ? "host, because " : "GPU", why ? why : "");
+        if (!only_copies(loop) && !strstr(said, line))
+            said = TEXT(&c, "%s%s", said, line);
+    }
+    if (*said)
+        fprintf(stream,
+                "a draw's loops over rows, with a GPU and at least %d rows on its shard (with "
+                "fewer, on the host):\n%s",
+                LEAP_LEAST_DRAW_ROWS, said);
+}

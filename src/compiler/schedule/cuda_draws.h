@@ -1,0 +1,41 @@
+/* Which divided loops of a draw become kernels on a GPU, and what each takes from the host. See
+ * kernels/model/draws.h. */
+#ifndef LEAP_COMPILER_SCHEDULE_CUDA_DRAWS_H
+#define LEAP_COMPILER_SCHEDULE_CUDA_DRAWS_H
+
+#include "compiler/emit/emit.h"
+
+typedef struct {
+    leap_node *loop;
+    leap_node_list arrays;  /* from outside the loop */
+    leap_node_list scalars; /* values and cells from outside; first the cells that it writes */
+    int n_totals;           /* those cells */
+} leap_kernel;
+
+typedef struct {
+    int n_kernels;
+    leap_kernel *kernels;
+    leap_node_list arrays; /* of all the kernels */
+} leap_offloading;
+
+leap_offloading leap_choose_kernels(leap_ir *ir);
+/* Says, for a user, where a GPU run computes each loop over the rows of a draw, and why. */
+void leap_explain_kernels(leap_ir *ir, FILE *stream);
+
+/* NULL if there is none. */
+leap_node *leap_outermost_loop_around(const leap_node *node);
+/* Whether the loop's rows add to the same elements of the array. */
+bool leap_is_shared_sum(const leap_node *array, leap_node *loop);
+/* The name of the leap_total_kind of a cell that the loop writes. */
+const char *leap_total_kind_of(const leap_node *cell, leap_node *loop);
+/* The member of a leap_word that holds the scalar. */
+const char *leap_word_member(const leap_node *scalar);
+
+/* compiler/emit/c/draws.c: the leap_draw_code named `draws` */
+void leap_emit_draw_code(const leap_emitter *program, const leap_code *code,
+                         const leap_offloading *offloading);
+/* compiler/emit/cuda/draws.c: appends the kernels' checks to sites */
+void leap_emit_draw_kernels(const leap_emitter *program, const leap_offloading *offloading,
+                            leap_node_list *sites);
+
+#endif

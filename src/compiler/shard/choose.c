@@ -1,0 +1,299 @@
+/* Decides what is sharded. Every array with an axis of rows starts as sharded, and loses that at
+ * the first use that needs all of it. That can keep a loop from being divided, and so cost other
+ * arrays their sharding, until nothing changes. */
+#include <string.h>
+
+#include "compiler/shard/shard.h"
+
+/* Each takes code of its own, to find its window. */
+enum { MAX_REMOTE_LOADS = 32 };
+/* A size that the program spells out counts columns, unless it is this great. */
+enum { MIN_CONSTANT_ROWS = 1000 };
+
+static bool is_short(const leap_node *size)
+{
+    return size->op == LEAP_OP_CONSTANT && size->integer < MIN_CONSTANT_ROWS;
+}
+
+/* As N - 1, N + M and N * K do. */
+static bool grows_with_longest(const leap_ir *ir, leap_node *size, int depth)
+{
+    size = leap_bare_count(size);
+    if (depth == 0 || (size->op != LEAP_OP_ADD && size->op != LEAP_OP_MULTIPLY))
+        return leap_is_longest(ir, size);
+    return grows_with_longest(ir, size->args[0], depth - 1) ||
+           grows_with_longest(ir, size->args[1], depth - 1);
+}
+
+/* As sum(sizes) is. */
+static bool is_counted(leap_node *size)
+{
+    const leap_node *cell = leap_ir_read_memory(leap_bare_count(size));
+    return cell && cell->n_args == 0 && cell->storage != LEAP_STORAGE_FILE;
+}
+
+static bool is_computed(leap_node *size)
+{
+    return is_counted(size) || leap_bare_count(size)->op == LEAP_OP_MULTIPLY;
+}
+
+/* The plan cannot know how long such data are, so they may be the longest. */
+static bool has_data_of_computed_length(const leap_ir *ir)
+{
+    for (const leap_node *top = ir->root.first; top; top = top->next)
+        if (leap_ir_is_array(top) && top->storage == LEAP_STORAGE_FILE && is_computed(top->args[0]))
+            return true;
+    return false;
+}
+
+static bool is_row_count(const leap_ir *ir, leap_node *size)
+{
+    for (const leap_node *top = ir->density->body->first; top; top = top->next)
+        if (top->is_row_loop && leap_same_count(top->args[0], size))
+            return !is_short(size);
+    return grows_with_longest(ir, size, 3) ||
+           (is_computed(size) && has_data_of_computed_length(ir));
+}
+
+static int choose_axis(const leap_ir *ir, const leap_node *array)
+{
+    int axis = -1;
+    for (int d = array->n_args - 1; d >= 0; d--)
+        axis = is_row_count(ir, array->args[d]) ? d : axis;
+    for (int d = array->n_args - 1; d >= 0; d--)
+        axis = leap_is_longest(ir, array->args[d]) ? d : axis;
+    return axis;
+}
+
+/* Whether the shards run the node together, so that they can divide loops around it. */
+static bool is_collective(const leap_ir *ir, leap_node *node)
+{
+    const leap_node *top = leap_ir_top(node);
+    return top->op != LEAP_OP_PART || top == ir->write;
+}
+
+static void find_candidates(leap_ir *ir)
+{
+    LEAP_EACH_NODE (node, ir) {
+        bool can_be_split = node->storage == LEAP_STORAGE_LOCAL ||
+                            node->storage == LEAP_STORAGE_FILE ||
+                            node->storage == LEAP_STORAGE_OUTPUT;
+        if (!leap_ir_is_array(node) || !can_be_split || !is_collective(ir, node))
+            continue;
+        node->axis = choose_axis(ir, node);
+        /* Such as the rows that transformed data select. */
+        if (node->axis < 0 && node->parent == &ir->root && is_counted(node->args[0]))
+            node->axis = 0;
+        node->is_sharded = node->axis >= 0;
+    }
+}
+
+static bool is_at_index(const leap_node *access, const leap_node *loop)
+{
+    const leap_node *array = access->args[0];
+    return array->is_sharded && access->args[1 + array->axis] == loop &&
+           leap_same_count(loop->args[0], array->args[array->axis]);
+}
+
+leap_node *leap_find_owner(const leap_node *access)
+{
+    if (!access->args[0]->is_sharded)
+        return NULL;
+    leap_node *loop = access->args[1 + access->args[0]->axis];
+    return loop->op == LEAP_OP_FOR && loop->is_divided && is_at_index(access, loop) ? loop : NULL;
+}
+
+static const leap_node *divided_around(const leap_node *node)
+{
+    for (node = node->parent->owner; node; node = node->parent->owner)
+        if (node->is_divided)
+            return node;
+    return NULL;
+}
+
+/* For a store of min(old, x) or max(old, x), with nothing else using the old value. */
+static const char *find_extreme(const leap_node *store)
+{
+    const leap_node *value = store->args[1], *cell = store->args[0];
+    const char *name = NULL;
+    const leap_node *pair = value;
+    if (value->op == LEAP_OP_MATH &&
+        (!strcmp(value->name, "fmin") || !strcmp(value->name, "fmax"))) {
+        name = value->name + 1;
+    } else if (value->op == LEAP_OP_SELECT && value->type == LEAP_IR_INT) {
+        pair = value->args[0];
+        if ((pair->op != LEAP_OP_LESS && pair->op != LEAP_OP_LESS_EQUAL) || pair->n_uses != 1)
+            return NULL;
+        if (pair->args[0] == value->args[1] && pair->args[1] == value->args[2])
+            name = "min";
+        if (pair->args[0] == value->args[2] && pair->args[1] == value->args[1])
+            name = "max";
+    }
+    for (int i = 0; name && i < 2 && value->n_uses == 1; i++) {
+        const leap_node *old = pair->args[i];
+        if (leap_ir_read_memory(old) == cell && old->parent == store->parent &&
+            old->n_uses == (pair == value ? 1 : 2))
+            return name;
+    }
+    return NULL;
+}
+
+const char *leap_find_reduction(const leap_node *memory, leap_node *loop)
+{
+    int n_uses = 0, n_additions = 0;
+    const leap_node *store = NULL;
+    LEAP_EACH_WITHIN (node, loop) {
+        for (int i = 0; i < node->n_args; i++)
+            n_uses += node->args[i] == memory;
+        n_additions += node->op == LEAP_OP_ADD_TO && node->args[0] == memory;
+        store = node->op == LEAP_OP_STORE && node->args[0] == memory ? node : store;
+    }
+    if (memory->storage != LEAP_STORAGE_LOCAL || memory->type == LEAP_IR_BOOL)
+        return NULL;
+    if (n_uses == n_additions)
+        return "sum";
+    return store && memory->n_args == 0 && n_uses == 2 ? find_extreme(store) : NULL;
+}
+
+static bool only_touches_own(const leap_node *array, leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop)
+        if (leap_ir_is_access(node) && node->args[0] == array && !is_at_index(node, loop))
+            return false;
+    return true;
+}
+
+int leap_find_filled_axis(const leap_node *memory, leap_node *loop)
+{
+    if (memory->storage != LEAP_STORAGE_LOCAL || memory->type == LEAP_IR_BOOL)
+        return -1;
+    for (int d = 0; d < memory->n_args; d++) {
+        bool is_filled = leap_same_count(memory->args[d], loop->args[0]);
+        LEAP_EACH_WITHIN (node, loop)
+            if (leap_ir_is_access(node) && node->args[0] == memory)
+                is_filled &= node->args[1 + d] == loop;
+        if (is_filled)
+            return d;
+    }
+    return -1;
+}
+
+/* The shards exchange the rows of a whole array only where that happens once. */
+static bool can_join(const leap_node *memory, leap_node *loop)
+{
+    return leap_find_reduction(memory, loop) ||
+           (!loop->parent->owner && leap_find_filled_axis(memory, loop) >= 0);
+}
+
+static bool can_divide(const leap_ir *ir, leap_node *loop)
+{
+    if (leap_effects(ir, loop) & LEAP_EFFECT_PRINTS)
+        return false;
+    LEAP_EACH_WITHIN (node, loop) {
+        const leap_node *memory = leap_ir_written_memory(node);
+        if (node->is_divided)
+            return false;
+        if (memory && !leap_ir_within(memory, loop) &&
+            !(memory->is_sharded ? only_touches_own(memory, loop) : can_join(memory, loop)))
+            return false;
+    }
+    return true;
+}
+
+/* What a remote load's index follows, of the loops whose length the data decide. */
+typedef enum { FOLLOWS_NONE, FOLLOWS_WHOLE, FOLLOWS_DIVIDED, IS_UNKNOWN } course;
+
+static course follow(const leap_ir *ir, leap_node *load, const leap_node *supposed)
+{
+    bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    if (!leap_mark_index(ir, load, load->args[0]->axis, is_marked))
+        return IS_UNKNOWN;
+    course found = FOLLOWS_NONE;
+    for (const leap_node *loop = load->parent->owner; loop; loop = loop->parent->owner) {
+        if (!is_marked[loop->id] || is_short(loop->args[0]))
+            continue;
+        if (loop->is_divided || loop == supposed)
+            return FOLLOWS_DIVIDED;
+        found = FOLLOWS_WHOLE;
+    }
+    return found;
+}
+
+/* Loops are taken in this order, so that the best of a nest is the one divided. */
+typedef enum { OWNS_LONGEST, OWNS_ROWS, READS_REMOTE, N_CLAIMS } claim;
+
+static bool has_claim(const leap_ir *ir, leap_node *loop, claim kind)
+{
+    if (is_short(loop->args[0]) || (kind == OWNS_LONGEST && !leap_is_longest(ir, loop->args[0])))
+        return false;
+    LEAP_EACH_WITHIN (node, loop) {
+        if (!leap_ir_is_access(node) || !node->args[0]->is_sharded ||
+            leap_ir_within(node->args[0], loop))
+            continue;
+        if (kind == READS_REMOTE
+                ? node->op == LEAP_OP_LOAD && follow(ir, node, loop) == FOLLOWS_DIVIDED
+                : is_at_index(node, loop))
+            return true;
+    }
+    return false;
+}
+
+static void choose_loops(leap_ir *ir)
+{
+    LEAP_EACH_NODE (node, ir)
+        node->is_divided = node->is_row_loop;
+    for (claim kind = 0; kind < N_CLAIMS; kind++)
+        LEAP_EACH_NODE (node, ir)
+            if (node->op == LEAP_OP_FOR && !node->is_divided && is_collective(ir, node) &&
+                !divided_around(node) && has_claim(ir, node, kind) && can_divide(ir, node))
+                node->is_divided = true;
+}
+
+static bool can_stay_sharded(const leap_ir *ir, leap_node *user, const leap_node *array,
+                             int *n_remote)
+{
+    if (!leap_ir_is_access(user))
+        return false;
+    if (leap_find_owner(user))
+        return true;
+    /* Every shard runs such a store, and the one that has the element keeps it. */
+    if (user->op != LEAP_OP_LOAD)
+        return user->op == LEAP_OP_STORE && !divided_around(user);
+    if (array->parent != &ir->root || ++n_remote[array->id] > MAX_REMOTE_LOADS)
+        return false;
+    course found = follow(ir, user, NULL);
+    return found == FOLLOWS_NONE || found == FOLLOWS_DIVIDED ||
+           leap_can_stream(ir, user, array->axis);
+}
+
+/* An array that is written is given up first, since that may let its loop be divided after all. */
+static bool give_up_arrays(leap_ir *ir, bool only_written)
+{
+    int *n_remote = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
+    leap_node **lost = NULL;
+    int n_lost = 0;
+    LEAP_EACH_NODE (node, ir) {
+        leap_node *array = node->op == LEAP_OP_MEMORY ? node : NULL;
+        for (int i = 0; i < node->n_args; i++)
+            array = node->args[i]->op == LEAP_OP_MEMORY && node->args[i]->is_sharded ? node->args[i]
+                                                                                     : array;
+        if (!array || !array->is_sharded || (only_written && node->op != LEAP_OP_ADD_TO))
+            continue;
+        if (array == node ? !divided_around(node) : can_stay_sharded(ir, node, array, n_remote))
+            continue;
+        array->whole_at = array->whole_at.line ? array->whole_at : node->span;
+        LEAP_APPEND(ir->arena, lost, n_lost, array);
+    }
+    for (int i = 0; i < n_lost; i++)
+        lost[i]->is_sharded = false;
+    return n_lost > 0;
+}
+
+void leap_choose_shards(leap_ir *ir)
+{
+    leap_ir_number(ir);
+    find_candidates(ir);
+    do
+        choose_loops(ir);
+    while (give_up_arrays(ir, true) || give_up_arrays(ir, false));
+}

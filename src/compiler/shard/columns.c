@@ -1,0 +1,160 @@
+/* Gives each row loop its own copy of what it reads from elsewhere than its block of a sharded
+ * array, and keeps what is costly to compute from a row's data as a column. */
+#include <string.h>
+
+#include "compiler/shard/shard.h"
+
+typedef struct {
+    leap_node *array;
+    int axis;
+    leap_node *rows; /* this shard's part, with the axis first */
+} shard_array;
+
+typedef struct {
+    leap_ir *ir;
+    leap_node *loop;
+    leap_builder root;
+    leap_node *first, *count; /* this shard's range */
+    int n_arrays;
+    shard_array *arrays;
+} partitioner;
+
+static leap_node *new_shard_memory(partitioner *p, leap_builder *b, const leap_node *like,
+                                   const char *name, int rank, leap_node **dims)
+{
+    dims[0] = p->count;
+    leap_node *memory = leap_ir_memory(b, like->type, name, rank, dims);
+    memory->tile = p->loop->lanes;
+    memory->is_sharded = true;
+    return memory;
+}
+
+static bool is_own_load(const leap_node *node)
+{
+    return node->op == LEAP_OP_LOAD && node->args[0]->is_sharded && !node->is_remote;
+}
+
+/* One number a row is worth keeping if it is gathered from memory or costs more than a load. */
+static bool is_column(const partitioner *p, const leap_node *node)
+{
+    if (is_own_load(node) || (node->op == LEAP_OP_TO_REAL && is_own_load(node->args[0]) &&
+                              node->args[0]->args[0]->bytes > 0))
+        return false;
+    bool is_costly = node->op == LEAP_OP_LOAD || node->op == LEAP_OP_TO_REAL ||
+                     (leap_op_describe(node->op)->is_pure && !leap_ir_is_cheap(node));
+    if (node->varies != LEAP_BY_ROW || !is_costly || node->type == LEAP_IR_BOOL)
+        return false;
+    while (node->parent->owner->op == LEAP_OP_IF)
+        node = node->parent->owner;
+    return node->parent->owner == p->loop;
+}
+
+void leap_hide_density_data(leap_ir *ir, bool is_hidden)
+{
+    for (leap_node *top = ir->density->body->first; top; top = top->next)
+        top->is_per_chain = is_hidden && !top->body;
+    leap_find_dependence(ir);
+}
+
+/* Columns that only feed other columns are pruned afterwards. */
+static void make_columns(partitioner *p)
+{
+    leap_node **copies = LEAP_NEW(p->ir->arena, leap_node *, (size_t)p->ir->n_nodes);
+    leap_node *filler = copies[p->loop->id] = leap_ir_open(&p->root, LEAP_OP_FOR, p->count);
+    leap_copy_data_work(&p->root, p->loop->body, false, copies);
+    leap_ir_close(&p->root, filler);
+    filler->is_divided = true;
+    LEAP_EACH_WITHIN (node, p->loop) {
+        if (node == p->loop || !is_column(p, node) || !copies[node->id])
+            continue;
+        leap_builder b = leap_builder_before(p->ir, filler);
+        const char *name = node->op == LEAP_OP_LOAD ? node->args[0]->name : "column";
+        leap_node *column = new_shard_memory(p, &b, node, name, 1, (leap_node *[1]){NULL});
+        if (node->parent != p->loop->body)
+            column->fill = leap_ir_zero(p->ir, node->type);
+        b = leap_builder_after(p->ir, copies[node->id]);
+        leap_ir_write(&b, LEAP_OP_STORE, column, &filler, copies[node->id]);
+        b = leap_builder_before(p->ir, node);
+        leap_ir_replace(node, leap_ir_load(&b, column, &p->loop));
+    }
+    leap_prune(p->ir);
+}
+
+static leap_node *copy_rows(partitioner *p, leap_node *array, int axis)
+{
+    for (int i = 0; i < p->n_arrays; i++)
+        if (p->arrays[i].array == array && p->arrays[i].axis == axis)
+            return p->arrays[i].rows;
+    leap_builder *b = &p->root;
+    int rank = array->n_args;
+    leap_node *dims[LEAP_MAX_RANK], *to[LEAP_MAX_RANK] = {0}, *from[LEAP_MAX_RANK];
+    for (int d = 0; d < rank; d++)
+        dims[d == axis ? 0 : d + (d < axis)] = array->args[d];
+    leap_node *rows = new_shard_memory(p, b, array, array->name, rank, dims);
+    for (int d = 0; d < rank; d++)
+        to[d] = leap_ir_open(b, LEAP_OP_FOR, dims[d]);
+    to[0]->is_divided = true;
+    for (int d = 0; d < rank; d++)
+        from[d] = d == axis ? leap_ir_binary(b, LEAP_OP_ADD, to[0], p->first) : to[d + (d < axis)];
+    /* The loop may be longer than the array, and read it under a branch. */
+    leap_node *value = leap_ir_load(b, array, from);
+    value->is_speculative = true;
+    value->is_remote = array->is_sharded;
+    leap_ir_write(b, LEAP_OP_STORE, rows, to, value);
+    leap_ir_close(b, to[0]);
+    LEAP_APPEND(p->ir->arena, p->arrays, p->n_arrays, ((shard_array){array, axis, rows}));
+    return rows;
+}
+
+/* The one axis along which the load is at the row, while its other indices are the same for all
+ * rows; otherwise -1. */
+static int row_axis(const leap_node *load, const leap_node *row)
+{
+    int axis = -1;
+    for (int d = 0; d < load->args[0]->n_args; d++) {
+        if (load->args[1 + d] == row && axis < 0)
+            axis = d;
+        else if (load->args[1 + d]->varies & LEAP_BY_ROW)
+            return -1;
+    }
+    return axis;
+}
+
+static void shard_arrays(partitioner *p, const leap_node *row)
+{
+    LEAP_EACH_WITHIN (load, p->loop) {
+        int axis = leap_is_data_load(p->ir, load) ? row_axis(load, row) : -1;
+        if (axis < 0 || (load->args[0]->is_sharded && axis > 0))
+            continue;
+        load->is_remote = false;
+        load->args[0] = copy_rows(p, load->args[0], axis);
+        memmove(&load->args[2], &load->args[1], (size_t)axis * sizeof(leap_node *));
+        load->args[1] = p->loop;
+    }
+}
+
+/* The loop's index among all the shards' rows, if anything uses it. */
+static const leap_node *find_whole_index(const leap_node *loop)
+{
+    const leap_node *first = loop->body->first;
+    return first && first->op == LEAP_OP_ADD && first->args[0] == loop &&
+                   first->args[1] == loop->first_row
+               ? first
+               : NULL;
+}
+
+void leap_make_columns(leap_ir *ir)
+{
+    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
+        if (!loop->is_row_loop)
+            continue;
+        partitioner p = {.ir = ir, .loop = loop, .root = leap_builder_before(ir, ir->density)};
+        p.root.span = loop->span;
+        p.count = loop->args[0];
+        p.first = loop->first_row;
+        leap_hide_density_data(ir, true);
+        make_columns(&p);
+        leap_hide_density_data(ir, false);
+        shard_arrays(&p, find_whole_index(loop));
+    }
+}

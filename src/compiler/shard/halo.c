@@ -1,0 +1,260 @@
+/* Windows serve lags, ragged groups and lists of rows. Before a statement with remote loads, a copy
+ * of just its loops and indices finds the range of rows that they reach. That copy ignores
+ * branches, which can only widen the range. A loop of the root that every shard runs whole gets a
+ * window for each stretch of its iterations. */
+#include "compiler/shard/shard.h"
+
+/* A stretch has at most this many iterations, and this part of a shard's share of them. */
+enum { MAX_STRETCH = 1 << 14, STRETCHES_PER_SHARD = 16 };
+
+static bool mark(const leap_ir *ir, leap_node *top, const leap_node *node, bool *is_marked)
+{
+    if (!node->parent || !leap_ir_within(node, top) || is_marked[node->id])
+        return true;
+    bool is_known = node->op == LEAP_OP_FOR ||
+                    (leap_op_describe(node->op)->is_pure && node->op != LEAP_OP_RANDOM);
+    if (node->op == LEAP_OP_LOAD)
+        is_known = node->args[0]->parent == &ir->root && !leap_ir_writes(top, node->args[0]);
+    is_marked[node->id] = true;
+    for (int i = 0; i < node->n_args && is_known; i++)
+        is_known = mark(ir, top, node->args[i], is_marked);
+    return is_known;
+}
+
+bool leap_mark_index(const leap_ir *ir, leap_node *load, int axis, bool *is_marked)
+{
+    leap_node *top = leap_ir_top(load);
+    return !leap_ir_writes(top, load->args[0]) && mark(ir, top, load->args[1 + axis], is_marked);
+}
+
+bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis)
+{
+    leap_node *top = leap_ir_top(load);
+    bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    if (top->op != LEAP_OP_FOR || !leap_mark_index(ir, load, axis, is_marked))
+        return false;
+    LEAP_EACH_WITHIN (node, top) {
+        /* Through such an index, each stretch could reach all the rows. */
+        bool roams =
+            node->op == LEAP_OP_LOAD || node->op == LEAP_OP_MODULO ||
+            (node->op == LEAP_OP_FOR && node != top && node->args[0]->op != LEAP_OP_CONSTANT);
+        if (node->is_divided || (is_marked[node->id] && roams))
+            return false;
+    }
+    return is_marked[top->id];
+}
+
+typedef struct {
+    leap_ir *ir;
+    leap_builder b;
+    leap_node *array;
+    bool *is_marked, *is_served; /* by id */
+    leap_node **copies;
+    leap_node *low, *high; /* cells: the range found so far */
+} finder;
+
+static leap_node *copy_of(const finder *f, leap_node *node)
+{
+    return f->copies[node->id] ? f->copies[node->id] : node;
+}
+
+static void widen(finder *f, leap_node *row)
+{
+    leap_builder *b = &f->b;
+    leap_node *exists = leap_ir_binary(
+        b, LEAP_OP_AND, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, leap_ir_int(f->ir, 0), row),
+        leap_ir_binary(b, LEAP_OP_LESS, row, f->array->total));
+    leap_node *low = leap_ir_load(b, f->low, NULL), *high = leap_ir_load(b, f->high, NULL);
+    leap_node *is_below =
+        leap_ir_binary(b, LEAP_OP_AND, exists, leap_ir_binary(b, LEAP_OP_LESS, row, low));
+    leap_node *is_above =
+        leap_ir_binary(b, LEAP_OP_AND, exists, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, high, row));
+    leap_ir_write(b, LEAP_OP_STORE, f->low, NULL, leap_ir_select(b, is_below, row, low));
+    leap_ir_write(b, LEAP_OP_STORE, f->high, NULL,
+                  leap_ir_select(b, is_above, leap_ir_offset(b, row, 1), high));
+}
+
+static void trace(finder *f, leap_node *node)
+{
+    if (f->is_served[node->id])
+        widen(f, copy_of(f, node->args[1]));
+    leap_node *loop = NULL;
+    if (f->is_marked[node->id] && node->op == LEAP_OP_FOR) {
+        loop = f->copies[node->id] = leap_ir_open(&f->b, LEAP_OP_FOR, copy_of(f, node->args[0]));
+    } else if (f->is_marked[node->id]) {
+        leap_ir_copy(&f->b, node, f->copies)->is_speculative = true;
+    }
+    for (leap_node *inner = node->body ? node->body->first : NULL; inner; inner = inner->next)
+        trace(f, inner);
+    for (leap_node *inner = node->otherwise ? node->otherwise->first : NULL; inner;
+         inner = inner->next)
+        trace(f, inner);
+    if (loop)
+        leap_ir_close(&f->b, loop);
+}
+
+/* What a load's index comes from. */
+typedef struct {
+    const leap_node *divided; /* that loop, or NULL if the index is the same on all shards */
+    bool is_remote;           /* another remote load, whose window must come first */
+} origin;
+
+static origin find_origin(const leap_ir *ir, leap_node *load)
+{
+    bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    if (!leap_mark_index(ir, load, 0, is_marked))
+        leap_ir_refuse(ir, load->span, "a bug in the compiler: no window for %s",
+                       load->args[0]->name);
+    origin found = {0};
+    leap_node *top = leap_ir_top(load);
+    LEAP_EACH_WITHIN (node, top) {
+        found.divided = is_marked[node->id] && node->is_divided ? node : found.divided;
+        found.is_remote |= is_marked[node->id] && node->is_remote;
+    }
+    return found;
+}
+
+/* A range within the shard's own block becomes that block, which needs no copy. */
+static leap_node *fetch(finder *f, leap_node **first)
+{
+    leap_builder *b = &f->b;
+    leap_node *low = leap_ir_load(b, f->low, NULL), *high = leap_ir_load(b, f->high, NULL);
+    leap_ir_range own = leap_own_block(b, f->array->total);
+    leap_node *end = leap_ir_binary(b, LEAP_OP_ADD, own.first, own.count);
+    leap_node *is_own =
+        leap_ir_binary(b, LEAP_OP_AND, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, own.first, low),
+                       leap_ir_binary(b, LEAP_OP_LESS_EQUAL, high, end));
+    *first = leap_ir_select(b, is_own, own.first, low);
+    leap_node *count =
+        leap_ir_select(b, is_own, own.count, leap_ir_binary(b, LEAP_OP_SUBTRACT, high, low));
+    leap_node *window = leap_ir_add_like(b, f->array, f->array->args);
+    window->args[0] = count;
+    window->storage = LEAP_STORAGE_HOSTED;
+    window->fill = NULL;
+    leap_ir_add(b, LEAP_OP_FETCH, LEAP_IR_VOID, 4,
+                (leap_node *[]){window, f->array, f->array->total, *first});
+    return window;
+}
+
+/* All shards want the same rows, so each adds its own to an array of zeros. */
+static leap_node *pool(finder *f, leap_node **first)
+{
+    leap_builder *b = &f->b;
+    leap_node *array = f->array, *dims[LEAP_MAX_RANK], *index[LEAP_MAX_RANK];
+    *first = leap_ir_load(b, f->low, NULL);
+    leap_node *count = leap_ir_binary(b, LEAP_OP_SUBTRACT, leap_ir_load(b, f->high, NULL), *first);
+    for (int d = 0; d < array->n_args; d++)
+        dims[d] = d == 0 ? leap_ir_not_negative(b, count) : array->args[d];
+    leap_node *window = leap_ir_memory(b, array->type, array->name, array->n_args, dims);
+    window->fill = leap_ir_zero(f->ir, array->type);
+    window->total = array->total;
+    const leap_ir_range own = leap_own_block(b, array->total);
+    leap_node *loop = leap_ir_open(b, LEAP_OP_FOR, window->args[0]);
+    leap_node *row = leap_ir_binary(b, LEAP_OP_ADD, loop, *first);
+    leap_ir_open(b, LEAP_OP_IF, leap_lies_in(b, row, own));
+    index[0] = leap_ir_binary(b, LEAP_OP_SUBTRACT, row, own.first);
+    for (int d = 1; d < array->n_args; d++)
+        index[d] = leap_ir_open(b, LEAP_OP_FOR, array->args[d]);
+    leap_node *value = leap_ir_load(b, array, index);
+    index[0] = loop;
+    leap_ir_write(b, LEAP_OP_STORE, window, index, value);
+    leap_ir_close(b, loop);
+    leap_ir_add(b, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &window)->name = "sum";
+    return window;
+}
+
+/* Serves loads of one array, which lie in the region, from a window made at the builder. */
+static void open_window(leap_builder at, leap_node *region, leap_node **loads, int n_loads,
+                        bool is_common)
+{
+    leap_ir *ir = at.ir;
+    const size_t n_nodes = (size_t)ir->n_nodes;
+    finder f = {.ir = ir,
+                .b = at,
+                .array = loads[0]->args[0],
+                .is_marked = LEAP_NEW(ir->arena, bool, n_nodes),
+                .is_served = LEAP_NEW(ir->arena, bool, n_nodes),
+                .copies = LEAP_NEW(ir->arena, leap_node *, n_nodes)};
+    for (int i = 0; i < n_loads; i++)
+        f.is_served[loads[i]->id] = mark(ir, region, loads[i]->args[1], f.is_marked);
+    f.b.span = loads[n_loads - 1]->span;
+    f.low = leap_ir_cell(&f.b, "low", leap_ir_int(ir, INT64_MAX));
+    f.high = leap_ir_cell(&f.b, "high", leap_ir_int(ir, 0));
+    trace(&f, region);
+    leap_node *first = NULL, *window = is_common ? pool(&f, &first) : fetch(&f, &first);
+    window->span = f.b.span;
+    for (int i = 0; i < n_loads; i++) {
+        leap_builder b = leap_builder_before(ir, loads[i]);
+        loads[i]->args[0] = window;
+        loads[i]->args[1] = leap_ir_binary(&b, LEAP_OP_SUBTRACT, loads[i]->args[1], first);
+        loads[i]->is_remote = false;
+    }
+}
+
+static leap_node *lesser(leap_builder *b, leap_node *x, leap_node *y)
+{
+    return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS, x, y), x, y);
+}
+
+/* The loop becomes one stretch of itself, inside a loop over the stretches. */
+static void cut_into_stretches(leap_ir *ir, leap_node *loop)
+{
+    leap_builder b = leap_builder_before(ir, loop);
+    leap_node *total = leap_ir_not_negative(&b, loop->args[0]);
+    leap_node *n_shards = leap_ir_add(&b, LEAP_OP_N_SHARDS, LEAP_IR_INT, 0, NULL);
+    leap_node *n_parts =
+        leap_ir_binary(&b, LEAP_OP_MULTIPLY, leap_ir_int(ir, STRETCHES_PER_SHARD), n_shards);
+    leap_node *part = leap_ir_offset(&b, leap_ir_binary(&b, LEAP_OP_DIVIDE, total, n_parts), 1);
+    leap_node *length = lesser(&b, part, leap_ir_int(ir, MAX_STRETCH));
+    leap_node *stretch = leap_ir_open(
+        &b, LEAP_OP_FOR, leap_ir_offset(&b, leap_ir_binary(&b, LEAP_OP_DIVIDE, total, length), 1));
+    leap_node *start = leap_ir_binary(&b, LEAP_OP_MULTIPLY, stretch, length);
+    loop->args[0] = lesser(&b, length, leap_ir_binary(&b, LEAP_OP_SUBTRACT, total, start));
+    leap_ir_move(&b, loop);
+    b = leap_builder_at_start(ir, loop->body);
+    leap_node *row = leap_ir_add(&b, LEAP_OP_ADD, LEAP_IR_INT, 2, (leap_node *[]){loop, start});
+    leap_ir_redirect(loop, loop, row);
+    row->args[0] = loop;
+}
+
+/* Each load gets its own window, since two may be far apart. Returns the loop's statement. */
+static leap_node *stream(leap_ir *ir, leap_node *loop)
+{
+    leap_node **loads = NULL;
+    int n_loads = 0;
+    LEAP_EACH_WITHIN (load, loop)
+        if (load->is_remote && leap_can_stream(ir, load, 0))
+            LEAP_APPEND(ir->arena, loads, n_loads, load);
+    if (n_loads > 0)
+        cut_into_stretches(ir, loop);
+    for (int i = 0; i < n_loads; i++)
+        open_window(leap_builder_before(ir, loop), loop, &loads[i], 1, true);
+    return leap_ir_top(loop);
+}
+
+/* Only the loads of one divided loop share a window: y[N] may be far from a shard's y[n - 1]. */
+static void serve(leap_ir *ir, leap_node *first)
+{
+    leap_node *top = leap_ir_top(first), **loads = NULL;
+    const leap_node *divided = find_origin(ir, first).divided;
+    int n_loads = 0;
+    LEAP_APPEND(ir->arena, loads, n_loads, first);
+    LEAP_EACH_WITHIN (load, top) {
+        if (load == first || !load->is_remote || load->args[0] != first->args[0])
+            continue;
+        const origin found = find_origin(ir, load);
+        if (divided && found.divided == divided && !found.is_remote)
+            LEAP_APPEND(ir->arena, loads, n_loads, load);
+    }
+    open_window(leap_builder_before(ir, top->op == LEAP_OP_PART ? ir->density : top), top, loads,
+                n_loads, !divided);
+}
+
+void leap_open_windows(leap_ir *ir)
+{
+    for (leap_node *top = ir->root.first; top; top = top->next)
+        top = stream(ir, top);
+    LEAP_EACH_NODE (node, ir)
+        if (node->is_remote)
+            serve(ir, node);
+}

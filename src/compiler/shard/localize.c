@@ -1,0 +1,167 @@
+/* Confines the sharded arrays and the divided loops to this shard's block. An array at the top of
+ * the root gets its sharded axis first, in the tiles that the row loops read. */
+#include <string.h>
+
+#include "compiler/shard/shard.h"
+
+/* The first total % n_shards shards get one more than the others. */
+leap_ir_range leap_own_block(leap_builder *b, leap_node *total)
+{
+    leap_node *shard = leap_ir_add(b, LEAP_OP_SHARD, LEAP_IR_INT, 0, NULL);
+    leap_node *n_shards = leap_ir_add(b, LEAP_OP_N_SHARDS, LEAP_IR_INT, 0, NULL);
+    leap_node *least = leap_ir_binary(b, LEAP_OP_DIVIDE, total, n_shards);
+    leap_node *spare = leap_ir_binary(b, LEAP_OP_MODULO, total, n_shards);
+    leap_node *has_spare = leap_ir_binary(b, LEAP_OP_LESS, shard, spare);
+    leap_node *first =
+        leap_ir_binary(b, LEAP_OP_ADD, leap_ir_binary(b, LEAP_OP_MULTIPLY, shard, least),
+                       leap_ir_select(b, has_spare, shard, spare));
+    return (leap_ir_range){first, leap_ir_select(b, has_spare, leap_ir_offset(b, least, 1), least)};
+}
+
+static void put_first(leap_node **items, int position)
+{
+    leap_node *item = items[position];
+    memmove(items + 1, items, (size_t)position * sizeof(leap_node *));
+    items[0] = item;
+}
+
+leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range)
+{
+    leap_node *end = leap_ir_binary(b, LEAP_OP_ADD, range.first, range.count);
+    leap_node *has_begun = leap_ir_binary(b, LEAP_OP_LESS_EQUAL, range.first, index);
+    return leap_ir_binary(b, LEAP_OP_AND, has_begun, leap_ir_binary(b, LEAP_OP_LESS, index, end));
+}
+
+/* One shard keeps what an element started with: that of its row along the axis, or else the first.
+ */
+static void restart_sum(leap_builder b, leap_node *sum, int axis)
+{
+    leap_node *index[LEAP_MAX_RANK], *is_other = NULL;
+    if (axis < 0) {
+        leap_node *shard = leap_ir_add(&b, LEAP_OP_SHARD, LEAP_IR_INT, 0, NULL);
+        is_other = leap_ir_binary(&b, LEAP_OP_LESS, leap_ir_int(b.ir, 0), shard);
+    } else {
+        leap_ir_range own = leap_own_block(&b, leap_ir_not_negative(&b, sum->args[axis]));
+        index[axis] = leap_ir_open(&b, LEAP_OP_FOR, sum->args[axis]);
+        is_other = leap_ir_unary(&b, LEAP_OP_NOT, leap_lies_in(&b, index[axis], own));
+    }
+    leap_ir_open(&b, LEAP_OP_IF, is_other);
+    for (int d = 0; d < sum->n_args; d++)
+        if (d != axis)
+            index[d] = leap_ir_open(&b, LEAP_OP_FOR, sum->args[d]);
+    leap_ir_write(&b, LEAP_OP_STORE, sum, index, leap_ir_zero(b.ir, sum->type));
+}
+
+static void reduce_after(leap_ir *ir, leap_node *loop)
+{
+    bool *is_done = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    leap_builder before = leap_builder_before(ir, loop), after = leap_builder_after(ir, loop);
+    LEAP_EACH_WITHIN (node, loop) {
+        leap_node *memory = leap_ir_written_memory(node);
+        if (!memory || memory->is_sharded || leap_ir_within(memory, loop) || is_done[memory->id])
+            continue;
+        is_done[memory->id] = true;
+        const char *name = leap_find_reduction(memory, loop);
+        const int axis = name ? -1 : leap_find_filled_axis(memory, loop);
+        name = name ? name : "sum";
+        if (strcmp(name, "sum") == 0)
+            restart_sum(before, memory, axis);
+        leap_ir_add(&after, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &memory)->name = name;
+    }
+}
+
+/* From here on the loop counts this shard's rows. Only its own accesses use that count as it is. */
+static void divide(leap_ir *ir, leap_node *loop)
+{
+    leap_builder b = leap_builder_before(ir, loop->is_row_loop ? ir->density : loop);
+    leap_node *total = leap_ir_not_negative(&b, leap_bare_count(loop->args[0]));
+    leap_ir_range own = leap_own_block(&b, total);
+    b = leap_builder_at_start(ir, loop->body);
+    leap_node *row = leap_ir_binary(&b, LEAP_OP_ADD, loop, own.first);
+    LEAP_EACH_WITHIN (node, loop) {
+        bool is_own = leap_ir_is_access(node) && leap_find_owner(node) == loop;
+        for (int i = 0; i < node->n_args && node != row; i++)
+            if (node->args[i] == loop && !(is_own && i == 1 + node->args[0]->axis))
+                node->args[i] = row;
+        if (is_own && loop->is_row_loop && node->args[0]->tile < loop->lanes)
+            node->args[0]->tile = loop->lanes;
+    }
+    loop->first_row = own.first;
+    loop->args = LEAP_NEW(ir->arena, leap_node *, 2);
+    loop->args[0] = own.count;
+    loop->args[1] = total;
+    loop->n_args = loop->is_row_loop ? 2 : 1;
+}
+
+static void mark_foreign_accesses(leap_ir *ir)
+{
+    LEAP_EACH_NODE (node, ir) {
+        if (!leap_ir_is_access(node) || !node->args[0]->is_sharded || leap_find_owner(node))
+            continue;
+        node->is_remote = true;
+    }
+}
+
+static void declare_sharded(leap_ir *ir, const leap_node *output)
+{
+    int n_seen = 0;
+    for (leap_node *top = ir->root.first; top; top = top->next) {
+        if (top->op == LEAP_OP_DECLARE && ++n_seen == output->integer) {
+            top->is_sharded = true;
+            top->axis = output->axis;
+        }
+    }
+}
+
+static void confine_array(leap_ir *ir, leap_node *array)
+{
+    leap_builder b = leap_builder_before(ir, array);
+    array->total = leap_ir_not_negative(&b, leap_bare_count(array->args[array->axis]));
+    leap_ir_range own = leap_own_block(&b, array->total);
+    array->args[array->axis] = own.count;
+    array->first_row = own.first;
+    if (array->storage == LEAP_STORAGE_OUTPUT)
+        declare_sharded(ir, array);
+    if (array->parent != &ir->root)
+        return;
+    array->tile += array->tile == 0;
+    put_first(array->args, array->axis);
+    if (array->storage == LEAP_STORAGE_FILE) {
+        array->storage = LEAP_STORAGE_HOSTED;
+        b = leap_builder_after(ir, array);
+        leap_ir_add(&b, LEAP_OP_READ, LEAP_IR_VOID, 2, (leap_node *[]){array, array->total});
+    }
+}
+
+static void confine_access(leap_ir *ir, leap_node *access)
+{
+    const leap_node *array = access->args[0];
+    if (access->is_remote && access->op == LEAP_OP_STORE) {
+        leap_builder b = leap_builder_before(ir, access);
+        leap_node **index = &access->args[1 + array->axis];
+        *index = leap_ir_binary(&b, LEAP_OP_SUBTRACT, *index, array->first_row);
+        access->is_speculative = true;
+        access->is_remote = false;
+    }
+    if (array->tile)
+        put_first(access->args + 1, array->axis);
+}
+
+void leap_confine_to_blocks(leap_ir *ir)
+{
+    mark_foreign_accesses(ir);
+    LEAP_EACH_NODE (node, ir) {
+        if (node->is_divided && !node->is_row_loop)
+            reduce_after(ir, node);
+    }
+    LEAP_EACH_NODE (node, ir) {
+        if (node->is_divided)
+            divide(ir, node);
+    }
+    LEAP_EACH_NODE (node, ir) {
+        if (node->op == LEAP_OP_MEMORY && node->is_sharded)
+            confine_array(ir, node);
+        else if (leap_ir_is_access(node) && node->args[0]->is_sharded)
+            confine_access(ir, node);
+    }
+}

@@ -1,0 +1,159 @@
+/* A vector of rows runs both sides of a branch if its rows disagree, and so does a warp. Where data
+ * alone decide a costly branch, the rows that take it are moved together, once, in the root.
+ *
+ * They move within blocks, so that every thread still gets its share of each side. */
+#include "compiler/shard/shard.h"
+
+/* A row's distance from its first place must fit in two bytes. */
+enum { BLOCK_ROWS = 2048, SHIFT_BYTES = 2, LEAST_BRANCH_COST = 32 };
+
+typedef struct {
+    leap_ir *ir;
+    leap_node *loop;
+    int n_arrays;
+    leap_node **arrays; /* those that the loop reads at its own row */
+} regrouper;
+
+static leap_node *find_branch(const leap_node *loop)
+{
+    leap_node *best = NULL;
+    double most = LEAST_BRANCH_COST;
+    for (leap_node *node = loop->body->first; node; node = node->next) {
+        if (node->op == LEAP_OP_IF && node->args[0]->varies == LEAP_BY_ROW &&
+            leap_count_instructions(node) >= most) {
+            best = node;
+            most = leap_count_instructions(node);
+        }
+    }
+    return best;
+}
+
+static bool reads_own_row(const regrouper *r, const leap_node *node)
+{
+    return node->op == LEAP_OP_LOAD && node->args[0]->tile && node->args[1] == r->loop;
+}
+
+/* Whether anything but the loop's reading of its own rows will meet the array once they have moved.
+ * A window may be its array's very memory. */
+static bool has_other_readers(const regrouper *r, const leap_node *array)
+{
+    LEAP_EACH_NODE (node, r->ir)
+        for (int i = 0; i < node->n_args; i++)
+            if (node->args[i] == array &&
+                (node->op == LEAP_OP_FETCH ||
+                 (leap_ir_top(node)->op == LEAP_OP_PART &&
+                  !(leap_ir_within(node, r->loop) && reads_own_row(r, node)))))
+                return true;
+    return false;
+}
+
+/* Returns false if a matrix would have to be held twice. */
+static bool list_arrays(regrouper *r)
+{
+    bool *is_listed = LEAP_NEW(r->ir->arena, bool, (size_t)r->ir->n_nodes);
+    LEAP_EACH_WITHIN (node, r->loop) {
+        if (!reads_own_row(r, node) || is_listed[node->args[0]->id])
+            continue;
+        is_listed[node->args[0]->id] = true;
+        LEAP_APPEND(r->ir->arena, r->arrays, r->n_arrays, node->args[0]);
+        if (node->args[0]->n_args > 1 && has_other_readers(r, node->args[0]))
+            return false;
+    }
+    return true;
+}
+
+static leap_node *new_column(const regrouper *r, leap_builder *b, leap_ir_type type,
+                             const char *name, int bytes)
+{
+    leap_node *column = leap_ir_memory(b, type, name, 1, r->loop->args);
+    column->tile = r->loop->lanes;
+    column->is_sharded = true;
+    column->bytes = bytes;
+    return column;
+}
+
+static leap_node *copy_for_loop(const regrouper *r, leap_builder *b, leap_node *array)
+{
+    leap_node *copy = new_column(r, b, array->type, array->name, array->bytes);
+    leap_node *row = leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]);
+    leap_ir_write(b, LEAP_OP_STORE, copy, &row, leap_ir_load(b, array, &row));
+    leap_ir_close(b, row);
+    LEAP_EACH_WITHIN (node, r->loop)
+        if (reads_own_row(r, node) && node->args[0] == array)
+            node->args[0] = copy;
+    return copy;
+}
+
+static void swap_rows(leap_builder b, leap_node *array, leap_node *row, leap_node *other)
+{
+    leap_node *here[LEAP_MAX_RANK] = {row}, *there[LEAP_MAX_RANK] = {other};
+    for (int d = 1; d < array->n_args; d++)
+        here[d] = there[d] = leap_ir_open(&b, LEAP_OP_FOR, array->args[d]);
+    leap_node *mine = leap_ir_load(&b, array, here), *theirs = leap_ir_load(&b, array, there);
+    leap_ir_write(&b, LEAP_OP_STORE, array, here, theirs);
+    leap_ir_write(&b, LEAP_OP_STORE, array, there, mine);
+}
+
+/* Swaps each row that meets the condition with its block's first that does not. shift receives
+ * the way from each row's new place back to its old one. */
+static void move_rows(const regrouper *r, leap_builder *b, const leap_node *condition,
+                      leap_node *shift)
+{
+    leap_ir *ir = r->ir;
+    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node *front_cell = leap_ir_cell(b, "front", leap_ir_int(ir, 0));
+    leap_node *row = copies[r->loop->id] = leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]);
+    leap_node *place = leap_ir_binary(b, LEAP_OP_MODULO, row, leap_ir_int(ir, BLOCK_ROWS));
+    leap_node *is_first = leap_ir_binary(b, LEAP_OP_EQUAL, place, leap_ir_int(ir, 0));
+    leap_node *front = leap_ir_select(b, is_first, row, leap_ir_load(b, front_cell, NULL));
+    leap_ir_write(b, LEAP_OP_STORE, front_cell, NULL, front);
+    leap_ir_write(b, LEAP_OP_STORE, shift, &row, leap_ir_int(ir, 0));
+    leap_copy_data_work(b, r->loop->body, false, copies);
+    leap_ir_open(b, LEAP_OP_IF, copies[condition->id]);
+    for (int i = 0; i < r->n_arrays; i++)
+        swap_rows(*b, r->arrays[i], row, front);
+    leap_node *distance = leap_ir_binary(b, LEAP_OP_SUBTRACT, row, front);
+    leap_ir_write(b, LEAP_OP_STORE, shift, &row,
+                  leap_ir_binary(b, LEAP_OP_SUBTRACT, leap_ir_load(b, shift, &front), distance));
+    leap_ir_write(b, LEAP_OP_STORE, shift, &front, distance);
+    leap_ir_write(b, LEAP_OP_STORE, front_cell, NULL, leap_ir_offset(b, front, 1));
+}
+
+/* Whatever else uses the loop's index, such as a message, gets the row's old one. */
+static void restore_index(const regrouper *r, leap_node *shift)
+{
+    leap_node *loop = r->loop;
+    leap_builder b = leap_builder_at_start(r->ir, loop->body);
+    leap_node *old = leap_ir_binary(&b, LEAP_OP_ADD, loop, leap_ir_load(&b, shift, &loop));
+    LEAP_EACH_WITHIN (node, loop)
+        for (int i = reads_own_row(r, node) ? 2 : 0; i < node->n_args && node != old; i++)
+            if (node->args[i] == loop)
+                node->args[i] = old;
+}
+
+void leap_regroup_rows(leap_ir *ir)
+{
+    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
+        /* A barrier must not meet a row before the rows that precede it have passed. */
+        if (!loop->is_row_loop ||
+            leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
+            continue;
+        regrouper r = {.ir = ir, .loop = loop};
+        leap_hide_density_data(ir, true);
+        const leap_node *branch = find_branch(loop);
+        if (branch && list_arrays(&r)) {
+            leap_builder root = leap_builder_before(ir, ir->density);
+            root.span = branch->span;
+            for (int i = 0; i < r.n_arrays; i++)
+                if (has_other_readers(&r, r.arrays[i]))
+                    r.arrays[i] = copy_for_loop(&r, &root, r.arrays[i]);
+            leap_node *shift = new_column(&r, &root, LEAP_IR_INT, "column", SHIFT_BYTES);
+            move_rows(&r, &root, branch->args[0], shift);
+            restore_index(&r, shift);
+            loop->is_shuffled = true;
+            leap_add_note(ir, branch->span, "rows are regrouped by this branch");
+        }
+        leap_hide_density_data(ir, false);
+    }
+    leap_prune(ir);
+}

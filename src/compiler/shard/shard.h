@@ -1,0 +1,64 @@
+/* What the steps of the partition share.
+ *
+ * A *sharded* array gives each shard one block of indices along one axis. A *divided* loop gives it
+ * the same block of its iterations, so an access at that loop's index is to the shard's *own* rows.
+ * Row loops are the density's divided loops. Every other value is the same on all shards. */
+#ifndef LEAP_COMPILER_SHARD_SHARD_H
+#define LEAP_COMPILER_SHARD_SHARD_H
+
+#include "compiler/passes.h"
+
+/* compiler/schedule/simd.c: decides what a row loop has in the lanes, and how many rows an
+ * iteration takes. */
+void leap_choose_lanes(const leap_ir *ir, leap_node *loop);
+/* Roughly, for one chain. */
+double leap_count_instructions(leap_node *region);
+
+/* choose.c: marks the arrays that can be sharded, and the loops to divide for that. */
+void leap_choose_shards(leap_ir *ir);
+/* The divided loop at whose index the access is along its array's sharded axis, or NULL. */
+leap_node *leap_find_owner(const leap_node *access);
+/* "sum", "min" or "max", if that is all that the loop does with the memory; otherwise NULL. */
+const char *leap_find_reduction(const leap_node *memory, leap_node *loop);
+/* The axis along which each iteration keeps to its own row of the memory, and all have one; or -1.
+ */
+int leap_find_filled_axis(const leap_node *memory, leap_node *loop);
+
+/* localize.c: confines what is marked to this shard's block. Loads of rows that may be another
+ * shard's become remote, and keep their index into the whole array. */
+void leap_confine_to_blocks(leap_ir *ir);
+
+typedef struct {
+    leap_node *first, *count;
+} leap_ir_range;
+
+/* This shard's block of total indices, as leap_range_of_part gives it. */
+leap_ir_range leap_own_block(leap_builder *b, leap_node *total);
+leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range);
+
+/* columns.c: lays out, in the order that each row loop reads them, the data that it reads from
+ * elsewhere than its own block, and the costly functions of its data. */
+void leap_make_columns(leap_ir *ir);
+/* The root cannot see data that the density computes for itself. While they are hidden, they count
+ * as varying by chain. */
+void leap_hide_density_data(leap_ir *ir, bool is_hidden);
+
+/* regroup.c: moves together the rows that take one side of a costly branch on data. */
+void leap_regroup_rows(leap_ir *ir);
+
+/* halo.c: turns remote loads into loads from a *window*: a copy of the least range of rows that
+ * holds all that this shard's loads of one loop ask for. */
+void leap_open_windows(leap_ir *ir);
+/* Marks, by id, what the root must compute to know the load's index along an axis before the load's
+ * statement runs. Returns false if it cannot. */
+bool leap_mark_index(const leap_ir *ir, leap_node *load, int axis, bool *is_marked);
+/* Whether the load goes through its array in step with a loop of the root that every shard runs
+ * whole. That loop can run in *stretches*, with a short window for each. */
+bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis);
+
+/* storage.c: keeps the data's ints, and its sharded reals, as narrow as the plan allows; builds an
+ * array in the place of the one that it comes from, where nothing needs that afterwards. */
+void leap_narrow_data(leap_ir *ir);
+void leap_reuse_arrays(leap_ir *ir);
+
+#endif

@@ -1,0 +1,352 @@
+#include "engine/cpu/worker.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/draw_ring.h"
+#include "engine/engine_impl.h"
+#include "kernels/sampler/sampler.h"
+#include "kernels/sampler/step_status.h"
+
+/* Two cache lines, which are fetched together. */
+enum { ALIGNMENT = 128 };
+
+struct leap_worker {
+    leap_engine_options options;
+    leap_evaluator *evaluator;
+    leap_comm *group;
+    int n_shards;
+    int64_t first_chain;
+    int n_chains;
+    int64_t n_parameters;
+
+    const double **positions; /* [n_chains]: NULL for a chain that asks for nothing */
+    double **results;         /* [n_chains], into message */
+    double
+        *message; /* what the shards sum: every chain's result, the slots, the patience's works */
+    double *slots;
+
+    leap_patience patience;
+    bool is_advancing;  /* the present pass is the sampler's */
+    leap_probe *probes; /* or else, unless NULL, theirs */
+
+    leap_sampler_settings settings;
+    leap_chain_state *states; /* [n_chains] */
+    double *vectors;          /* [n_chains][leap_chain_length] */
+
+    leap_draws draws; /* without room on a shard that keeps none */
+    leap_stopwatch stopwatch;
+};
+
+/* Zeroed memory that shares no cache line with another thread's. */
+static void *allocate(int64_t count, int64_t size)
+{
+    size_t n_bytes = 0;
+    if (__builtin_mul_overflow(count, size, &n_bytes) || n_bytes > SIZE_MAX / 2)
+        return NULL;
+    n_bytes = (n_bytes / ALIGNMENT + 1) * ALIGNMENT;
+    void *memory = aligned_alloc(ALIGNMENT, n_bytes);
+    return memory ? memset(memory, 0, n_bytes) : NULL;
+}
+
+static int64_t count_results(const leap_worker *worker)
+{
+    return worker->n_chains * (worker->n_parameters + 1);
+}
+
+static int64_t count_message(const leap_worker *worker)
+{
+    return count_results(worker) + LEAP_N_SLOTS + worker->n_chains;
+}
+
+/* Draws are of the program's own density, and so is SMC's second pass. A particle that is weighed
+ * after its moves has been there before. */
+static bool is_exploring(const leap_sampler_settings *settings, const leap_chain_state *state)
+{
+    if (settings->n_particles == 0)
+        return state->iteration < settings->n_warmup;
+    return state->tempering.is_scouting &&
+           (state->phase != LEAP_PHASE_WEIGHING || state->tempering.temperature == 0.0);
+}
+
+static double find_limit(const void *owner, int c)
+{
+    const leap_worker *worker = owner;
+    if (worker->is_advancing && is_exploring(&worker->settings, &worker->states[c]))
+        return leap_patience_limit(worker->states[c].solver_work);
+    return worker->probes ? leap_patience_limit(worker->probes[c].solver_work) : INFINITY;
+}
+
+/* Whether the works may be other than 0. Those of several shards are summed. */
+static bool has_works(const leap_worker *worker)
+{
+    return worker->patience.has_solved || worker->n_shards > 1;
+}
+
+static leap_status run_pass(leap_worker *worker, leap_error *err)
+{
+    if (has_works(worker))
+        memset(worker->patience.works, 0, (size_t)worker->n_chains * sizeof(double));
+    return leap_evaluator_gradient(worker->evaluator, worker->positions, worker->results, err);
+}
+
+static leap_status lay_out_message(leap_worker *worker, leap_error *err)
+{
+    worker->positions = allocate(worker->n_chains, sizeof *worker->positions);
+    worker->results = allocate(worker->n_chains, sizeof *worker->results);
+    worker->message = allocate(count_message(worker), sizeof *worker->message);
+    if (!worker->positions || !worker->results || !worker->message)
+        return LEAP_OUT_OF_MEMORY(err);
+    for (int c = 0; c < worker->n_chains; c++)
+        worker->results[c] = worker->message + c * (worker->n_parameters + 1);
+    worker->slots = worker->message + count_results(worker);
+    worker->patience.works = worker->slots + LEAP_N_SLOTS;
+    return LEAP_OK;
+}
+
+leap_status leap_worker_create(const leap_engine_options *options,
+                               const leap_interrupter *interrupter, leap_worker **out,
+                               leap_error *err)
+{
+    *out = NULL;
+    leap_worker *worker = allocate(1, sizeof *worker);
+    if (!worker)
+        return LEAP_OUT_OF_MEMORY(err);
+    worker->group = options->group;
+    worker->n_shards = leap_comm_size(options->group);
+    worker->first_chain = options->first_chain;
+    worker->n_chains = options->n_chains;
+    worker->n_parameters = leap_model_describe(options->model)->n_parameters;
+    worker->options = *options;
+    worker->patience = (leap_patience){interrupter, find_limit, .owner = worker};
+    leap_status st = lay_out_message(worker, err);
+    if (st == LEAP_OK)
+        st = leap_evaluator_create(options->model, options->n_chains, options->n_row_threads,
+                                   &worker->evaluator, err);
+    if (st == LEAP_OK && !leap_evaluator_follow(worker->evaluator, &worker->patience))
+        st = LEAP_OUT_OF_MEMORY(err);
+    if (st == LEAP_OK)
+        *out = worker;
+    else
+        leap_worker_destroy(worker);
+    return st;
+}
+
+void leap_worker_destroy(leap_worker *worker)
+{
+    if (!worker)
+        return;
+    leap_evaluator_destroy(worker->evaluator);
+    free(worker->positions);
+    free(worker->results);
+    free(worker->message);
+    free(worker->states);
+    free(worker->vectors);
+    leap_draws_free(&worker->draws);
+    free(worker);
+}
+
+leap_evaluator *leap_worker_evaluator(const leap_worker *worker)
+{
+    return worker->evaluator;
+}
+
+const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker)
+{
+    return &worker->stopwatch;
+}
+
+/* The step's one all-reduce. False if any shard has failed, as *st then says. */
+static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_error *err)
+{
+    const bool has_failed = *st != LEAP_OK;
+    if (worker->n_shards == 1) {
+        worker->slots[LEAP_SLOT_STOP] = wants_stop;
+        return !has_failed;
+    }
+    uint64_t checksum = 0;
+    for (int c = 0; worker->states && c < worker->n_chains; c++)
+        checksum = leap_slots_add_chain(checksum, &worker->states[c]);
+    leap_slots_fill(worker->slots, has_failed, wants_stop, checksum);
+    leap_comm_sum(worker->group, worker->message, (size_t)count_message(worker));
+    if (worker->slots[LEAP_SLOT_FATAL] > 0.0) {
+        *st = leap_evaluator_settle(worker->evaluator, *st, err);
+        worker->slots[LEAP_SLOT_FATAL] = *st != LEAP_OK;
+    }
+    const leap_pass_verdict verdict = leap_slots_verdict(worker->slots, worker->n_shards);
+    if (verdict == LEAP_PASS_DISAGREES)
+        *st = leap_engine_fail_shards(worker->first_chain, err);
+    return verdict == LEAP_PASS_HOLDS;
+}
+
+leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const double *positions,
+                                 double *results, int64_t n_passes, leap_error *err)
+{
+    const int64_t n = worker->n_parameters;
+    const size_t result_bytes = (size_t)(n + 1) * sizeof *results;
+    for (int c = 0; c < worker->n_chains; c++) {
+        worker->positions[c] = !probes || probes[c].is_asking ? positions + c * n : NULL;
+        memset(worker->results[c], 0, result_bytes);
+    }
+    worker->is_advancing = false;
+    worker->probes = probes;
+    leap_status st = LEAP_OK;
+    for (int64_t pass = 0; pass < n_passes; pass++) {
+        st = run_pass(worker, err);
+        if (!reduce(worker, false, &st, err))
+            break;
+    }
+    worker->probes = NULL;
+    for (int c = 0; c < worker->n_chains; c++) {
+        if (worker->positions[c])
+            memcpy(results + c * (n + 1), worker->results[c], result_bytes);
+        if (probes && st == LEAP_OK)
+            probes[c].solver_work = leap_patience_learn(
+                probes[c].solver_work, worker->patience.works[c], LEAP_SEARCH_PACE);
+    }
+    return st;
+}
+
+static leap_chain chain_at(const leap_worker *worker, int c)
+{
+    return (leap_chain){
+        .settings = &worker->settings,
+        .state = &worker->states[c],
+        .vectors = worker->vectors + c * leap_chain_length(&worker->settings),
+    };
+}
+
+/* Points the pass at the chain's position, or leaves the chain out of it. */
+static void aim(leap_worker *worker, int c)
+{
+    const leap_chain chain = chain_at(worker, c);
+    worker->positions[c] =
+        leap_sampler_is_asking(&chain) ? leap_chain_vector(&chain, LEAP_VECTOR_POSITION) : NULL;
+    memset(worker->results[c], 0, (size_t)(worker->n_parameters + 1) * sizeof(double));
+}
+
+leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *settings,
+                              const double *positions, const double *results, leap_error *err)
+{
+    worker->settings = *settings;
+    worker->states = allocate(worker->n_chains, sizeof *worker->states);
+    worker->vectors =
+        allocate(worker->n_chains, leap_chain_length(settings) * (int64_t)sizeof *worker->vectors);
+    if (!worker->states || !worker->vectors ||
+        (leap_draws_are_kept(worker->options.model, worker->group) &&
+         !leap_draws_allocate(&worker->draws, &worker->options, worker->evaluator,
+                              2 * (int64_t)worker->n_chains)))
+        return LEAP_OUT_OF_MEMORY(err);
+    const int64_t n = worker->n_parameters;
+    for (int c = 0; c < worker->n_chains; c++) {
+        const leap_chain chain = chain_at(worker, c);
+        leap_sampler_begin(&chain, (uint64_t)(worker->first_chain + c), positions + c * n,
+                           results + c * (n + 1));
+        aim(worker, c);
+    }
+    return LEAP_OK;
+}
+
+void leap_worker_save(const leap_worker *worker, int c, const leap_chain *to)
+{
+    const leap_chain chain = chain_at(worker, c);
+    leap_engine_copy_chain(to, &chain);
+}
+
+void leap_worker_load(leap_worker *worker, int c, const leap_chain *from)
+{
+    const leap_chain chain = chain_at(worker, c);
+    leap_engine_copy_chain(&chain, from);
+    leap_sampler_resume(&chain);
+    aim(worker, c);
+}
+
+static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
+{
+    const leap_chain chain = chain_at(worker, c);
+    const leap_raw_draw draw = {chain.state->last, c, chain.state->iteration};
+    return leap_draws_keep(&worker->draws, &draw, leap_chain_vector(&chain, LEAP_VECTOR_SAMPLE),
+                           err);
+}
+
+/* For a chain that has just stopped running. */
+static leap_status retire(leap_worker *worker, int c, leap_error *err)
+{
+    aim(worker, c);
+    const leap_chain chain = chain_at(worker, c);
+    return leap_sampler_has_failed(&chain)
+               ? leap_engine_fail_chain(worker->first_chain + c, chain.state->phase, err)
+               : LEAP_OK;
+}
+
+/* Gives each running chain its result, and counts those that still run. */
+static leap_status advance_chains(leap_worker *worker, int *n_running, leap_error *err)
+{
+    for (int c = 0; has_works(worker) && c < worker->n_chains; c++)
+        worker->states[c].solver_work = leap_patience_learn(
+            worker->states[c].solver_work, worker->patience.works[c], LEAP_SAMPLER_PACE);
+    *n_running = 0;
+    for (int c = 0; c < worker->n_chains; c++) {
+        const leap_chain chain = chain_at(worker, c);
+        if (!leap_sampler_is_running(&chain))
+            continue;
+        leap_status st = LEAP_OK;
+        if (leap_sampler_advance(&chain, worker->results[c]) && worker->draws.capacity > 0)
+            st = keep_draw(worker, c, err);
+        if (leap_sampler_is_running(&chain))
+            ++*n_running;
+        else if (st == LEAP_OK)
+            st = retire(worker, c, err);
+        if (st != LEAP_OK)
+            return st;
+    }
+    return LEAP_OK;
+}
+
+leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double time_limit_s,
+                                leap_error *err)
+{
+    const double deadline_s = omp_get_wtime() + time_limit_s;
+    leap_batch_status status = {0};
+    leap_worker_count(worker, &status);
+    leap_status st = LEAP_OK;
+    int64_t next_look = 0;
+    worker->is_advancing = true;
+    for (int64_t step = 0; step < n_steps; step++) {
+        leap_stopwatch_start(&worker->stopwatch);
+        if (st == LEAP_OK && status.n_running > 0 && worker->n_parameters > 0)
+            st = run_pass(worker, err);
+        /* This step and the next may each complete a draw in every chain. */
+        bool wants_stop = worker->draws.capacity > 0 &&
+                          leap_draws_room(&worker->draws) < 2 * (int64_t)worker->n_chains;
+        if (step == next_look) { /* the clock costs as much as a small model's step */
+            wants_stop = wants_stop || omp_get_wtime() >= deadline_s;
+            next_look += 1 + step / 8;
+        }
+        leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_KERNEL);
+        /* Even the end of the last chain counts only once the checksums have confirmed it. */
+        if (!reduce(worker, wants_stop, &st, err) || status.n_running == 0)
+            break;
+        if (worker->n_shards > 1)
+            leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_REDUCE);
+        st = advance_chains(worker, &status.n_running, err);
+        leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_SAMPLER);
+        if (worker->slots[LEAP_SLOT_STOP] > 0.0)
+            break;
+    }
+    return st;
+}
+
+void leap_worker_count(const leap_worker *worker, leap_batch_status *status)
+{
+    for (int c = 0; c < worker->n_chains; c++) {
+        const leap_chain chain = chain_at(worker, c);
+        leap_sampler_add_to_totals(&chain, status);
+    }
+}
+
+leap_status leap_worker_take_draw(leap_worker *worker, leap_draw **draw, leap_error *err)
+{
+    return leap_draws_take(&worker->draws, draw, err);
+}

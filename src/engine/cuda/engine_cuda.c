@@ -1,0 +1,304 @@
+/* The CUDA engine. It gives the GPU its steps in flights: graphs launched back to back, which fill
+ * one segment of the ring. Two flights are enqueued at a time, also between batches, so the GPU
+ * works on one while the host empties the other's segment. Whether flight k + 2 is launched, and
+ * its length, follow from what the shards have reduced of flight k. */
+#include <assert.h>
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+
+#include "engine/cuda/sampler.h"
+#include "engine/draw_ring.h"
+#include "engine/engine_impl.h"
+
+/* The longest that a flight of several steps should last. The host waits twice for each, for its
+ * end and for its draws, so this is over 64 steps to a wait where a step takes under 1 ms. */
+static const double flight_ns = 150e6;
+
+/* What a flight leaves in pinned memory. */
+typedef struct {
+    leap_board board;
+    double slots[LEAP_N_SLOTS];
+    leap_pass_counts counts;
+} landing;
+
+typedef struct {
+    int n_steps;
+    CUevent begun, ended;
+    landing *landing;
+} flight;
+
+typedef struct {
+    leap_engine base;
+    int n_chains; /* with none, nothing below is used */
+    leap_cuda_sampler sampler;
+    leap_evaluator *writer;
+
+    flight flights[LEAP_N_SEGMENTS]; /* flight k is at k % LEAP_N_SEGMENTS */
+    int64_t n_launched, n_landed;
+    /* As of the last flight to land. */
+    leap_batch_status totals;
+    leap_pass_verdict verdict;
+    int64_t rows_visited;
+    int64_t step_ns; /* on this shard; 0 while unknown */
+
+    /* On the shards that keep draws. */
+    CUstream copy_stream;
+    char *raw_draws; /* pinned: the segment of the last flight to land */
+    size_t n_raw, n_written;
+    leap_draws draws;
+} cuda_engine;
+
+/* From here on the other shards rely on this one, having agreed that all have their engines. */
+static leap_cuda_sampler *join_peers(cuda_engine *e)
+{
+    e->sampler.queue.has_peers = leap_comm_size(e->base.group) > 1;
+    return &e->sampler;
+}
+
+static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
+                            int64_t n_passes, leap_error *err)
+{
+    cuda_engine *e = (cuda_engine *)engine;
+    assert(e->n_landed == e->n_launched);
+    if (e->n_chains == 0)
+        return LEAP_OK;
+    leap_status st = leap_cuda_sampler_evaluate(join_peers(e), positions, results, n_passes, err);
+    e->rows_visited = (int64_t)e->sampler.pass.counts->rows_visited;
+    return st;
+}
+
+static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_error *why)
+{
+    const leap_cuda_pass *pass = &((cuda_engine *)engine)->sampler.pass;
+    *order = pass->reports[chain].order;
+    return leap_cuda_pass_failure(pass, chain, why);
+}
+
+static leap_status write_values(leap_engine *engine, const double *position, int64_t chain,
+                                int64_t iteration, double *values, bool *is_rejected,
+                                leap_error *err)
+{
+    return leap_evaluator_write(((cuda_engine *)engine)->writer, position, chain, iteration, values,
+                                is_rejected, err);
+}
+
+static leap_status begin(leap_engine *engine, const leap_sampler_settings *settings,
+                         const double *positions, const double *results, leap_error *err)
+{
+    cuda_engine *e = (cuda_engine *)engine;
+    e->totals.n_running = e->n_chains;
+    return e->n_chains == 0
+               ? LEAP_OK
+               : leap_cuda_sampler_begin(join_peers(e), settings, positions, results, err);
+}
+
+static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
+{
+    cuda_engine *e = (cuda_engine *)engine;
+    assert(e->n_landed == e->n_launched && e->n_written == e->n_raw);
+    return leap_cuda_sampler_save(&e->sampler, chain, to, err);
+}
+
+static leap_status load(leap_engine *engine, int chain, const leap_chain *from, leap_error *err)
+{
+    cuda_engine *e = (cuda_engine *)engine;
+    assert(e->n_landed == e->n_launched);
+    e->totals.n_running = e->n_chains; /* until a flight says otherwise */
+    return leap_cuda_sampler_load(&e->sampler, chain, from, err);
+}
+
+static void launch(cuda_engine *e, int n_steps)
+{
+    leap_queue *s = &e->sampler.queue;
+    const leap_sampler *a = &e->sampler.arguments;
+    const int segment = (int)(e->n_launched++ % LEAP_N_SEGMENTS);
+    flight *f = &e->flights[segment];
+    f->n_steps = n_steps;
+    LEAP_QUEUE_CALL(s, cuEventRecord, f->begun, s->stream);
+    leap_cuda_sampler_step(&e->sampler, segment, n_steps);
+    leap_queue_download(s, s->stream, &f->landing->board, a->board, sizeof(leap_board));
+    leap_queue_download(s, s->stream, f->landing->slots, a->slots, sizeof f->landing->slots);
+    leap_queue_download(s, s->stream, &f->landing->counts, e->sampler.pass.arguments.counts,
+                        sizeof(leap_pass_counts));
+    LEAP_QUEUE_CALL(s, cuEventRecord, f->ended, s->stream);
+}
+
+/* Keeps both segments in use while the chains can go on. Takes the steps from *n_left. */
+static void launch_flights(cuda_engine *e, int64_t step_ns, int64_t *n_left)
+{
+    const double n_fitting = step_ns > 0 ? flight_ns / (double)step_ns : 1.0;
+    const int length = (int)fmin(fmax(n_fitting, 1.0), LEAP_MOST_STEPS);
+    while (e->verdict == LEAP_PASS_HOLDS && e->totals.n_running > 0 && *n_left > 0 &&
+           e->n_launched - e->n_landed < LEAP_N_SEGMENTS) {
+        const int n_steps = *n_left < length ? (int)*n_left : length;
+        launch(e, n_steps);
+        *n_left -= n_steps;
+    }
+}
+
+static int compare_draws(const void *left, const void *right)
+{
+    const leap_raw_draw *a = left, *b = right;
+    if (a->iteration != b->iteration)
+        return a->iteration < b->iteration ? -1 : 1;
+    return (a->chain > b->chain) - (a->chain < b->chain);
+}
+
+/* Waits for the oldest flight, and brings its draws to the host. */
+static void land(cuda_engine *e)
+{
+    leap_queue *s = &e->sampler.queue;
+    const leap_sampler *a = &e->sampler.arguments;
+    const flight *f = &e->flights[e->n_landed++ % LEAP_N_SEGMENTS];
+    if (!leap_queue_wait(s, f->ended))
+        return;
+    const leap_board *board = &f->landing->board;
+    e->totals = board->totals;
+    e->rows_visited = (int64_t)f->landing->counts.rows_visited;
+    e->verdict = leap_slots_verdict(f->landing->slots, a->n_shards);
+    float elapsed_ms = 0.0f;
+    LEAP_QUEUE_CALL(s, cuEventElapsedTime, &elapsed_ms, f->begun, f->ended);
+    if (e->verdict == LEAP_PASS_HOLDS) /* other passes may be cut short */
+        e->step_ns = 1 + (int64_t)(1e6 * elapsed_ms / f->n_steps);
+    if (board->n_draws == 0)
+        return;
+    leap_queue_download(s, e->copy_stream, e->raw_draws, board->segment,
+                        board->n_draws * leap_sampler_draw_bytes(a->settings.n_parameters));
+    e->n_written = 0;
+    e->n_raw = leap_queue_finish(s, e->copy_stream) ? board->n_draws : 0;
+    if (e->draws.is_shared) /* the blocks of each GPU ran in an order of their own */
+        qsort(e->raw_draws, e->n_raw, leap_sampler_draw_bytes(a->settings.n_parameters),
+              compare_draws);
+}
+
+/* Turns the raw draws into values, as far as there is room for them. */
+static leap_status write_draws(cuda_engine *e, leap_error *err)
+{
+    const leap_sampler *a = &e->sampler.arguments;
+    const size_t draw_bytes = leap_sampler_draw_bytes(a->settings.n_parameters);
+    leap_status st = LEAP_OK;
+    while (st == LEAP_OK && e->n_written < e->n_raw && leap_draws_room(&e->draws) > 0) {
+        const leap_raw_draw *draw = (const void *)(e->raw_draws + e->n_written++ * draw_bytes);
+        st = leap_draws_keep(&e->draws, draw, (const double *)(draw + 1), err);
+    }
+    return st == LEAP_OK ? leap_queue_status(&e->sampler.queue, err) : st;
+}
+
+/* What one host alone knows after a flight. The shards take the largest of each. */
+enum { HAS_FAILED, WANTS_STOP, STEP_NS, N_VOTES };
+
+static leap_status advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
+                           leap_batch_status *status, leap_error *err)
+{
+    cuda_engine *e = (cuda_engine *)engine;
+    const double deadline_s = omp_get_wtime() + time_limit_s;
+    const int64_t n_landed_before = e->n_landed;
+    for (int64_t k = e->n_landed; k < e->n_launched; k++)
+        n_steps -= e->flights[k % LEAP_N_SEGMENTS].n_steps;
+    leap_status st = LEAP_OK;
+    bool is_idle = e->n_chains == 0;
+    while (st == LEAP_OK && !is_idle) {
+        st = write_draws(e, err);
+        const bool is_late = e->n_landed > n_landed_before && omp_get_wtime() >= deadline_s;
+        int64_t votes[N_VOTES] = {st != LEAP_OK, is_late || e->n_written < e->n_raw, e->step_ns};
+        leap_comm_max_int64(engine->group, votes, N_VOTES);
+        if (votes[HAS_FAILED])
+            break;
+        launch_flights(e, votes[STEP_NS], &n_steps);
+        if (votes[WANTS_STOP])
+            break;
+        if (e->n_landed < e->n_launched) {
+            land(e);
+        } else if (e->verdict == LEAP_PASS_HOLDS) {
+            is_idle = true;
+        } else {
+            st = leap_cuda_sampler_settle(&e->sampler, e->verdict, err);
+            if (e->verdict != LEAP_PASS_RAN_OUT)
+                break;
+            e->verdict = LEAP_PASS_HOLDS;
+        }
+    }
+    *status = e->totals;
+    if (!is_idle && status->n_running == 0) /* draws or a failure are still to come */
+        status->n_running = 1;
+    return st;
+}
+
+static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *err)
+{
+    return leap_draws_take(&((cuda_engine *)engine)->draws, draw, err);
+}
+
+static int64_t rows_visited(const leap_engine *engine)
+{
+    return ((const cuda_engine *)engine)->rows_visited;
+}
+
+static void destroy(leap_engine *engine)
+{
+    cuda_engine *e = (cuda_engine *)engine;
+    leap_cuda_sampler_free(&e->sampler);
+    leap_evaluator_destroy(e->writer);
+    leap_draws_free(&e->draws);
+    free(e);
+}
+
+static const leap_engine_ops cuda_ops = {
+    .name = "cuda",
+    .evaluate = evaluate,
+    .rejection = rejection,
+    .write = write_values,
+    .begin = begin,
+    .save = save,
+    .load = load,
+    .advance = advance,
+    .take_draw = take_draw,
+    .rows_visited = rows_visited,
+    .destroy = destroy,
+};
+
+static leap_status prepare_flights(cuda_engine *e, const leap_engine_options *options,
+                                   leap_error *err)
+{
+    leap_queue *s = &e->sampler.queue;
+    for (int i = 0; i < LEAP_N_SEGMENTS; i++) {
+        e->flights[i].begun = leap_queue_create_event(s);
+        e->flights[i].ended = leap_queue_create_event(s);
+        e->flights[i].landing = leap_queue_allocate_pinned(s, sizeof(landing));
+    }
+    if (e->sampler.segment_bytes > 0) {
+        e->copy_stream = leap_queue_create_stream(s);
+        e->raw_draws = leap_queue_allocate_pinned(s, e->sampler.segment_bytes);
+        if (!leap_draws_allocate(&e->draws, options, e->writer, 1))
+            return LEAP_OUT_OF_MEMORY(err);
+    }
+    return leap_queue_status(s, err);
+}
+
+leap_status leap_engine_create_cuda(const leap_engine_options *options,
+                                    const leap_cuda_options *cuda, leap_engine **out,
+                                    leap_error *err)
+{
+    *out = NULL;
+    cuda_engine *e = calloc(1, sizeof *e);
+    if (!e)
+        return LEAP_OUT_OF_MEMORY(err);
+    e->base = (leap_engine){.ops = &cuda_ops, .group = options->group};
+    e->n_chains = options->n_chains;
+    leap_status st = LEAP_OK;
+    if (e->n_chains > 0) {
+        st = leap_cuda_sampler_init(&e->sampler, options, cuda, err);
+        if (st == LEAP_OK)
+            st = leap_evaluator_create(options->model, 0, 1, &e->writer, err);
+        if (st == LEAP_OK) {
+            leap_cuda_draws_serve(e->sampler.pass.draws, e->writer);
+            st = prepare_flights(e, options, err);
+        }
+    }
+    if (st == LEAP_OK)
+        *out = &e->base;
+    else
+        destroy(&e->base);
+    return st;
+}

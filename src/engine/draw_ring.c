@@ -1,0 +1,110 @@
+#include "engine/draw_ring.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/shape.h"
+#include "runtime/workspace.h"
+
+enum { RING_BYTES = 1 << 20, RING_DRAWS = 512, VALUE_BYTES = 16 << 20 };
+
+bool leap_draws_are_kept(const leap_model *model, const leap_comm *group)
+{
+    return leap_comm_rank(group) == 0 || leap_engine_shards_draws(model);
+}
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most)
+{
+    value = value < most ? value : most;
+    return value > least ? value : least;
+}
+
+/* The same on every shard. */
+static int64_t count_whole_bytes(const leap_model_info *info)
+{
+    int64_t n_values = info->n_parameters;
+    for (const leap_output *output = info->outputs; output < info->outputs + info->n_outputs;
+         output++) {
+        const leap_shape shape = leap_shape_of(output->rank, output->dims);
+        n_values += clamp(leap_shape_count(&shape), 0, RING_BYTES);
+    }
+    return n_values * (int64_t)sizeof(double);
+}
+
+bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
+                         leap_evaluator *writer, int64_t n_least)
+{
+    const leap_model_info *info = leap_model_describe(options->model);
+    *ring = (leap_draws){
+        .writer = writer,
+        .first_chain = options->first_chain,
+        .is_shared = leap_comm_size(options->group) > 1 && leap_engine_shards_draws(options->model),
+        .n_parameters = info->n_parameters,
+        .n_values = info->n_values,
+    };
+    const int64_t value_bytes = ring->n_values * (int64_t)sizeof(double);
+    const int64_t position_bytes = ring->n_parameters * (int64_t)sizeof(double);
+    ring->capacity = clamp(RING_BYTES / (count_whole_bytes(info) + 1), n_least, RING_DRAWS);
+    ring->n_places =
+        ring->is_shared ? 1 : clamp(VALUE_BYTES / (value_bytes + 1), 1, ring->capacity);
+    ring->draws = leap_aligned_zeros((size_t)ring->capacity, sizeof *ring->draws);
+    ring->positions = leap_aligned_zeros((size_t)ring->capacity, (size_t)position_bytes);
+    ring->values = leap_aligned_zeros((size_t)ring->n_places, (size_t)value_bytes);
+    return ring->draws && ring->positions && ring->values;
+}
+
+void leap_draws_free(leap_draws *ring)
+{
+    free(ring->draws);
+    free(ring->positions);
+    free(ring->values);
+}
+
+int64_t leap_draws_room(const leap_draws *ring)
+{
+    return ring->capacity - ring->n_kept;
+}
+
+static leap_status write_values(leap_draws *ring, leap_draw *draw, int64_t place, leap_error *err)
+{
+    double *values = ring->values + place * ring->n_values;
+    bool is_rejected = false;
+    leap_status st =
+        leap_evaluator_write(ring->writer, draw->position, ring->first_chain + draw->chain,
+                             draw->iteration, values, &is_rejected, err);
+    if (is_rejected && ring->first_rejection.message[0] == '\0')
+        ring->first_rejection = *err;
+    draw->values = values;
+    draw->rejection = is_rejected ? &ring->first_rejection : NULL;
+    return st;
+}
+
+leap_status leap_draws_keep(leap_draws *ring, const leap_raw_draw *draw, const double *position,
+                            leap_error *err)
+{
+    double *copy = ring->positions + ring->n_kept * ring->n_parameters;
+    memcpy(copy, position, (size_t)ring->n_parameters * sizeof *copy);
+    leap_draw *kept = &ring->draws[ring->n_kept];
+    *kept = (leap_draw){.chain = (int)draw->chain,
+                        .iteration = draw->iteration,
+                        .transition = draw->transition,
+                        .position = copy};
+    const bool is_now = !ring->is_shared && ring->n_kept < ring->n_places;
+    leap_status st = is_now ? write_values(ring, kept, ring->n_kept, err) : LEAP_OK;
+    ring->n_kept += st == LEAP_OK;
+    return st;
+}
+
+leap_status leap_draws_take(leap_draws *ring, leap_draw **draw, leap_error *err)
+{
+    *draw = NULL;
+    if (ring->n_taken == ring->n_kept) {
+        ring->n_taken = ring->n_kept = 0;
+        return LEAP_OK;
+    }
+    leap_draw *next = &ring->draws[ring->n_taken++];
+    leap_status st = next->values ? LEAP_OK : write_values(ring, next, 0, err);
+    if (st == LEAP_OK)
+        *draw = next;
+    return st;
+}

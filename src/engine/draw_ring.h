@@ -1,0 +1,41 @@
+/* Draws that wait on the host to be taken. The ring starts again from 0 whenever it has been
+ * emptied. A draw is turned into the program's values as it comes or, once those have filled their
+ * room, as it is taken, so a row-long variable is held once whatever the number of chains. Local.
+ */
+#ifndef LEAP_ENGINE_DRAW_RING_H
+#define LEAP_ENGINE_DRAW_RING_H
+
+#include "engine/engine.h"
+
+/* A zeroed one is empty, and has no room. */
+typedef struct {
+    leap_evaluator *writer;
+    int64_t first_chain; /* the number in the run of the draws' chain 0 */
+    /* The shards compute each draw together, as they take it, so all must keep them in one order.
+     */
+    bool is_shared;
+    leap_draw *draws;
+    double *positions; /* [capacity][n_parameters] */
+    double *values;    /* [n_places][n_values] */
+    int64_t n_parameters, n_values, capacity, n_places, n_kept, n_taken;
+    leap_error first_rejection;
+} leap_draws;
+
+/* Whether this shard has a part of each draw to write. */
+bool leap_draws_are_kept(const leap_model *model, const leap_comm *group);
+
+/* Makes room for at least n_least draws, and more if they are small. False if memory ran out. */
+bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
+                         leap_evaluator *writer, int64_t n_least);
+void leap_draws_free(leap_draws *ring);
+
+int64_t leap_draws_room(const leap_draws *ring);
+
+/* Needs room. */
+leap_status leap_draws_keep(leap_draws *ring, const leap_raw_draw *draw, const double *position,
+                            leap_error *err);
+
+/* As leap_engine_take_draw. */
+leap_status leap_draws_take(leap_draws *ring, leap_draw **draw, leap_error *err);
+
+#endif

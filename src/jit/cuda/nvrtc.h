@@ -1,0 +1,41 @@
+/* CUDA source to a loaded module, through NVRTC, which is opened at run time. Cubins are kept in
+ * the cache of compiled programs. Local. */
+#ifndef LEAP_JIT_CUDA_NVRTC_H
+#define LEAP_JIT_CUDA_NVRTC_H
+
+#include <stdbool.h>
+
+#include "base/cuda/driver.h"
+#include "base/status.h"
+#include "embed/embedded.h"
+#include "jit/program.h"
+
+typedef struct {
+    const char *name; /* of the file, for the compiler's messages */
+    const char *text;
+    /* The text may always include "kernels/NAME.h". These are further headers, under the names by
+     * which they are included. NULL, or a list that ends with a NULL name. */
+    const leap_embedded_file *headers;
+    /* Besides the GPU's architecture and -std=c++17. NULL, or a list that ends with NULL. */
+    const char *const *options;
+} leap_cuda_source;
+
+/* All that a run compiles: the sampler's kernels, and those of a module that is for a GPU. */
+leap_cuda_source leap_cuda_source_of_sampler(void);
+leap_cuda_source leap_cuda_source_of_module(const leap_module *module);
+
+/* Fails with LEAP_BAD_INPUT unless there is an NVRTC that suits the GPU and its driver, or cubins
+ * were made ahead for them. */
+leap_status leap_cuda_find_compiler(const leap_gpu *gpu, leap_error *err);
+
+/* The GPU is open. The caller unloads *module, which is NULL on failure. was_cached may be NULL. */
+leap_status leap_cuda_compile(const leap_gpu *gpu, const leap_cuda_source *source, CUmodule *module,
+                              bool *was_cached, leap_error *err);
+
+/* Puts the cubin for an architecture, such as "sm_90", in the cache, for nodes that may have no
+ * NVRTC. It needs no GPU or driver. Gives the major version of CUDA that those nodes' drivers must
+ * support. */
+leap_status leap_cuda_compile_ahead(const char *architecture, const leap_cuda_source *source,
+                                    int *major, leap_error *err);
+
+#endif

@@ -1,0 +1,96 @@
+/* A Stan program, from its text to machine code loaded in this process. Everything is local. */
+#ifndef LEAP_JIT_PROGRAM_H
+#define LEAP_JIT_PROGRAM_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/status.h"
+#include "compiler/analysis/footprint.h"
+#include "compiler/tree/collapsing.h"
+#include "io/data/data.h"
+#include "jit/isa.h"
+
+typedef struct leap_program leap_program;
+typedef struct leap_module leap_module;
+
+typedef struct {
+    int n_chains;      /* how many chains each evaluator will hold: it decides the batch width */
+    bool checks_terms; /* a statement that adds a term that is not finite rejects the point */
+    /* The density's checks on data alone wait for their turn, at a cost in speed. */
+    bool keeps_data_checks;
+    bool with_initial;     /* also build what leap_model_unconstrain needs */
+    bool without_gradient; /* the density alone is computed, and its gradient is left as zeros */
+    bool without_jacobian; /* `jacobian +=` adds nothing, in the transforms or in the program */
+    bool with_constants;   /* `~`, _lupdf and _lupmf drop nothing */
+    leap_collapsing collapsing;
+    /* The density becomes CUDA. An evaluator of such a model can only write draws. */
+    bool for_gpu;
+    leap_words keep, drop; /* the only variables that draws hold, and those that they leave out */
+    const leap_target *target; /* NULL for this CPU's. Code for another must not be run */
+} leap_build_options;
+
+typedef enum {
+    LEAP_EXPLAIN_SUMMARY,
+    LEAP_EXPLAIN_IR,
+    LEAP_EXPLAIN_C,
+    LEAP_EXPLAIN_CUDA
+} leap_explain_form;
+
+/* Parses and type-checks. */
+leap_status leap_program_create(const char *path, leap_program **out, leap_error *err);
+/* As leap_program_create, which it is if text is NULL. */
+leap_status leap_program_create_from_text(const char *name, const char *text, leap_program **out,
+                                          leap_error *err);
+void leap_program_destroy(leap_program *program);
+/* Leaves only what it takes to compute some variables from given values of the parameters: those of
+ * keep, which must outlive the program, or else the generated quantities that drop leaves. The
+ * program then has no density, and reads only the data that it needs. A position holds the values
+ * of leap_model_info.given as a trace does, with no transform. */
+leap_status leap_program_narrow(leap_program *program, leap_words keep, leap_words drop,
+                                leap_error *err);
+const char *leap_program_text(const leap_program *program);
+/* The text of each file that it includes, from 0, and then NULL. */
+const char *leap_program_included(const leap_program *program, int index);
+
+typedef struct {
+    /* Those that the files hold for the variables of the program's data block, less the share that
+     * collapsing is expected to spare. */
+    int64_t n_numbers;
+    bool collapses; /* if not, a build gets the same code sooner with LEAP_COLLAPSE_NEVER */
+} leap_work;
+
+/* What a gradient goes through. */
+leap_work leap_program_count_work(leap_program *program, const leap_data *data,
+                                  const leap_build_options *options);
+
+/* Lowers the program for this, unless no size is large enough to matter: then *out is all 0. */
+leap_status leap_program_measure(leap_program *program, const leap_data *data,
+                                 const leap_build_options *options, leap_footprint *out,
+                                 leap_error *err);
+
+/* Says how the program would run, or prints its IR, C or CUDA. data may be NULL. */
+leap_status leap_program_explain(leap_program *program, const leap_data *data,
+                                 const leap_build_options *options, leap_explain_form form,
+                                 int n_shards, FILE *stream, leap_error *err);
+
+/* Finds the program's code in the cache, or generates and compiles it, and loads it. Processes
+ * that ask at the same time wait for one of them. The program must outlive the module. */
+leap_status leap_module_create(leap_program *program, const leap_data *data,
+                               const leap_build_options *options, leap_module **out,
+                               leap_error *err);
+void leap_module_destroy(leap_module *module);
+
+typedef struct {
+    bool was_cached;
+    int n_row_loops;   /* with none, shards and row threads have nothing to divide */
+    bool draws_on_gpu; /* some loop of a draw has a kernel */
+    int batch_width;   /* chains that one call of a kernel evaluates */
+    const char *simd;  /* "avx512", "avx2", "sse2" or "neon": of the code that runs on the host */
+} leap_module_info;
+
+leap_module_info leap_module_describe(const leap_module *module);
+/* True if a loop over the longest data is not divided among shards; why then names it. */
+bool leap_module_repeats_work(const leap_module *module, leap_error *why);
+
+#endif

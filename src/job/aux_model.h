@@ -1,0 +1,27 @@
+/* A second build of a job's program, on the CPU and with its own copy of the data, to answer a
+ * question that the job's build cannot. */
+#ifndef LEAP_JOB_AUX_MODEL_H
+#define LEAP_JOB_AUX_MODEL_H
+
+#include "job/job.h"
+
+typedef struct {
+    leap_module *module;
+    leap_model *model;
+    leap_evaluator *evaluator;
+    double *result; /* this shard's part of the last log density, and then of its gradient */
+} leap_twin;
+
+/* Local. Says why the job can have no twin, if so. */
+leap_status leap_twin_check(const leap_job *job, leap_error *err);
+
+/* Collective over the group, and agreed there. The build is for one chain. If the module exists
+ * after a failure, the program refused its data. The caller frees the twin, after a failure too. */
+leap_status leap_twin_init(leap_twin *twin, const leap_job *job, const leap_build_options *build,
+                           leap_error *err);
+void leap_twin_free(leap_twin *twin);
+
+/* Local. */
+leap_status leap_twin_evaluate(leap_twin *twin, const double *position, leap_error *err);
+
+#endif

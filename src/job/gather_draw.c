@@ -1,0 +1,70 @@
+#include "job/gather_draw.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int64_t count_between(const leap_output *output, int first_axis, int end_axis)
+{
+    int64_t count = 1;
+    for (int d = first_axis; d < end_axis; d++)
+        count *= output->dims[d];
+    return count;
+}
+
+leap_status leap_whole_draw_init(leap_whole_draw *draw, const leap_job *job, leap_error *err)
+{
+    *draw = (leap_whole_draw){.info = *job->info};
+    draw->outputs = calloc((size_t)job->info->n_outputs + 1, sizeof *draw->outputs);
+    draw->info.outputs = draw->outputs;
+    draw->info.n_values = 0;
+    for (int i = 0; draw->outputs && i < job->info->n_outputs; i++) {
+        leap_output *output = &draw->outputs[i];
+        *output = job->info->outputs[i];
+        output->is_sharded = false;
+        output->offset = draw->info.n_values;
+        output->count = count_between(output, 0, output->rank);
+        draw->info.n_values += output->count;
+    }
+    draw->values = calloc((size_t)draw->info.n_values + 1, sizeof(double));
+    draw->own_values = calloc((size_t)job->info->n_values + 1, sizeof(double));
+    return draw->outputs && draw->values && draw->own_values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+}
+
+void leap_whole_draw_free(leap_whole_draw *draw)
+{
+    free(draw->outputs);
+    free(draw->values);
+    free(draw->own_values);
+}
+
+static void place_slab(const leap_output *own, const double *slab, double *whole)
+{
+    const int64_t n_inner = count_between(own, own->axis + 1, own->rank);
+    for (int64_t outer = 0; outer < count_between(own, 0, own->axis); outer++)
+        memcpy(whole + (outer * own->dims[own->axis] + own->first) * n_inner,
+               slab + outer * own->n_own * n_inner,
+               (size_t)(own->n_own * n_inner) * sizeof(double));
+}
+
+leap_status leap_whole_draw_write(leap_whole_draw *draw, const leap_job *job,
+                                  const double *position, int64_t iteration, bool *is_rejected,
+                                  leap_error *err)
+{
+    const bool is_first = job->grid.shard == 0;
+    if (!is_first && !job->info->writes_together)
+        return LEAP_OK;
+    leap_status st =
+        leap_engine_write(job->engine, position, 0, iteration, draw->own_values, is_rejected, err);
+    memset(draw->values, 0, (size_t)draw->info.n_values * sizeof(double));
+    for (int i = 0; i < job->info->n_outputs; i++) {
+        const leap_output *own = &job->info->outputs[i];
+        double *whole = draw->values + draw->outputs[i].offset;
+        if (own->is_sharded) {
+            place_slab(own, draw->own_values + own->offset, whole);
+            leap_comm_sum(job->grid.group, whole, (size_t)draw->outputs[i].count);
+        } else {
+            memcpy(whole, draw->own_values + own->offset, (size_t)own->count * sizeof(double));
+        }
+    }
+    return st;
+}

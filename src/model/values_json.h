@@ -1,0 +1,16 @@
+/* A draw's values as Stan's JSON data would give them. Local. */
+#ifndef LEAP_MODEL_VALUES_JSON_H
+#define LEAP_MODEL_VALUES_JSON_H
+
+#include "jit/program.h"
+#include "model/model.h"
+
+/* Prints {"name": value, ...}, with a tuple as {"1": ..., "2": ...}. No output may be sharded. */
+void leap_values_print_json(FILE *stream, const leap_program *program, const leap_model_info *info,
+                            const double *values);
+/* The members of that object: the first after `opening`, and the others after `separator`. */
+void leap_values_print_members(FILE *stream, const leap_program *program,
+                               const leap_model_info *info, const double *values,
+                               const char *opening, const char *separator);
+
+#endif

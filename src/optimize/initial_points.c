@@ -1,0 +1,210 @@
+#include "optimize/initial_points.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/spelling.h"
+#include "jit/dropped.h"
+#include "job/find_nonfinite.h"
+#include "job/parameter_name.h"
+#include "kernels/math/random.h"
+
+enum { MOST_TRIES = 100 };
+
+typedef struct {
+    leap_job *job;
+    int64_t n_parameters;
+    int round;          /* of which each has its own random numbers */
+    leap_probe *probes; /* [the group's chains], which ask until they have found a start */
+} search;
+
+/* Local. Applies the initial values afresh for each try: how one is unconstrained can depend on a
+ * parameter that was drawn at random. */
+static leap_status propose(const leap_job *job, int64_t chain, int attempt, double *position,
+                           leap_error *err)
+{
+    const leap_initial *initial = &job->options->initial;
+    if (job->options->n_superchains > 0)
+        chain /= job->options->n_chains / job->options->n_superchains;
+    for (int64_t i = 0; i < job->info->n_parameters; i++) {
+        const double uniform = leap_random_uniform(job->seed, (uint64_t)chain, (uint64_t)attempt,
+                                                   LEAP_RANDOM_INITIAL, (uint64_t)i);
+        position[i] = initial->radius * (2.0 * uniform - 1.0);
+    }
+    if (job->warm_start.values && attempt == 0) {
+        const double *old =
+            leap_tuned_at(&job->warm_start, LEAP_TUNED_POSITION, chain % job->warm_start.n_chains);
+        for (int64_t i = 0; i < job->info->n_parameters; i++)
+            position[i] = isnan(old[i]) ? position[i] : old[i];
+    }
+    if (!initial->path)
+        return LEAP_OK;
+    leap_data *values = NULL;
+    leap_status st = leap_data_open(&initial->path, 1, &values, err);
+    if (st == LEAP_OK)
+        st = leap_model_unconstrain(job->model, values, position, err);
+    leap_data_destroy(values);
+    return st;
+}
+
+/* Local. A value that is out of its bounds may be within them for other random values. */
+static leap_status propose_within_bounds(const leap_job *job, int64_t chain, int attempt,
+                                         double *position, leap_error *err)
+{
+    leap_status st = propose(job, chain, attempt, position, err);
+    for (int retry = 1; st == LEAP_BAD_INPUT && retry < MOST_TRIES; retry++)
+        st = propose(job, chain, attempt + retry * MOST_TRIES, position, err);
+    if (st == LEAP_BAD_INPUT)
+        leap_error_set(err, "--init: %s", err->message);
+    return st;
+}
+
+/* Collective over the group. Shard 0 proposes for all, since libm may differ between nodes. */
+static leap_status propose_all(const search *s, int attempt, leap_error *err)
+{
+    leap_job *job = s->job;
+    const leap_grid *grid = &job->grid;
+    leap_status st = LEAP_OK;
+    for (int64_t c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
+        if (s->probes[c].is_asking)
+            st = propose_within_bounds(job, grid->chains.first + c,
+                                       s->round * MOST_TRIES * MOST_TRIES + attempt,
+                                       job->positions + c * s->n_parameters, err);
+    }
+    leap_comm_broadcast(grid->group, job->positions,
+                        (size_t)(grid->chains.count * s->n_parameters) * sizeof(double), 0);
+    return leap_comm_agree(grid->group, st, err);
+}
+
+/* The index of the first value of the chain's result that is not finite, or -1. */
+static int64_t find_not_finite(const search *s, int64_t chain)
+{
+    for (int64_t i = 0; i <= s->n_parameters; i++) {
+        if (!isfinite(s->job->results[chain * (s->n_parameters + 1) + i]))
+            return i;
+    }
+    return -1;
+}
+
+/* Collective over the group. */
+static leap_status explain_failure(const search *s, int chain, int n_tries, leap_error *err)
+{
+    const leap_job *job = s->job;
+    const int64_t index = find_not_finite(s, chain);
+    const double value = job->results[chain * (s->n_parameters + 1) + index];
+    const char *kind = isnan(value) ? "not a number" : value < 0.0 ? "-infinity" : "+infinity";
+    leap_error why;
+    bool is_explained = leap_engine_rejection(job->engine, chain, &why);
+    if (!is_explained && index == 0)
+        is_explained = leap_blame_statement(job, job->positions + chain * s->n_parameters, &why);
+    if (!is_explained) {
+        if (index == 0)
+            leap_error_set(&why, "the log density is %s", kind);
+        else
+            leap_error_set(&why, "the gradient is %s for %s", kind,
+                           leap_coordinate_find_name(job, index - 1).text);
+    }
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "chain %" PRId64 " found no finite starting point in %d %s; "
+                     "check the program or %s. At the last point:\n%s",
+                     job->grid.chains.first + chain + 1, n_tries, n_tries == 1 ? "try" : "tries",
+                     job->options->algorithm == LEAP_ALGORITHM_SMC
+                         ? "change --spread"
+                         : "pass other values with --init",
+                     why.message);
+}
+
+/* Collective over the group. */
+static leap_status search_group(const search *s, int64_t *n_gradients, leap_error *err)
+{
+    leap_job *job = s->job;
+    const bool is_random = job->options->initial.radius > 0.0 && s->n_parameters > 0;
+    const int n_tries = is_random ? MOST_TRIES : 1;
+    int lost = -1;
+    for (int attempt = 0; attempt < n_tries; attempt++) {
+        /* Another random point is cheaper than a long solve, but every point may need one. */
+        const bool has_choice = is_random && !(job->warm_start.values && attempt == 0);
+        for (int c = 0; c < job->grid.chains.count; c++)
+            s->probes[c].solver_work = has_choice ? ldexp(LEAP_LEAST_SOLVER_WORK, attempt) : 0.0;
+        leap_status st = propose_all(s, attempt, err);
+        if (st == LEAP_OK)
+            st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);
+        if (st != LEAP_OK)
+            return st;
+        lost = -1;
+        for (int c = (int)job->grid.chains.count - 1; c >= 0; c--) {
+            *n_gradients += s->probes[c].is_asking;
+            s->probes[c].is_asking = find_not_finite(s, c) >= 0;
+            lost = s->probes[c].is_asking ? c : lost;
+        }
+        if (lost < 0)
+            return LEAP_OK;
+    }
+    return explain_failure(s, lost, n_tries, err);
+}
+
+/* A file may hold a whole earlier draw or mode, so only names that the program lacks are suspect.
+ */
+static void warn_if_unknown(const leap_job *job, const char *name)
+{
+    if (leap_program_has_variable(job->program, name) || strcmp(name, "lp__") == 0)
+        return;
+    leap_spelling spelling = {.typed = name};
+    for (int i = 0; i < job->info->n_outputs; i++) {
+        const leap_output *output = &job->info->outputs[i];
+        if (output->role == LEAP_OUTPUT_PARAMETER)
+            leap_spelling_offer(&spelling, output->name);
+    }
+    if (spelling.nearest)
+        leap_job_warn(job, "--init gives '%s', which is not a parameter; did you mean '%s'?", name,
+                      spelling.nearest);
+    else
+        leap_job_warn(job, "--init gives '%s', which is not a parameter", name);
+}
+
+/* Local. */
+static leap_status check_initial_file(const leap_job *job, leap_error *err)
+{
+    leap_data *values = NULL;
+    leap_status st = leap_data_open(&job->options->initial.path, 1, &values, err);
+    if (st != LEAP_OK)
+        return LEAP_FAIL(err, st, "--init: %s", err->message);
+    for (size_t i = 0; leap_data_name(values, i); i++)
+        warn_if_unknown(job, leap_data_name(values, i));
+    leap_data_destroy(values);
+    return LEAP_OK;
+}
+
+leap_status leap_start_find(leap_job *job, int64_t *n_gradients, leap_error *err)
+{
+    *n_gradients = 0;
+    const search s = {
+        .job = job,
+        .n_parameters = job->info->n_parameters,
+        .probes = calloc((size_t)job->grid.chains.count + 1, sizeof(leap_probe)),
+    };
+    leap_status st = s.probes ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    for (int c = 0; s.probes && c < job->grid.chains.count; c++)
+        s.probes[c].is_asking = true;
+    if (st == LEAP_OK && job->options->initial.path && leap_job_is_root(job))
+        st = check_initial_file(job, err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    if (st == LEAP_OK && s.probes)
+        st = search_group(&s, n_gradients, err);
+    free(s.probes);
+    return leap_comm_agree(job->grid.world, st, err);
+}
+
+bool leap_start_is_random(const leap_job *job)
+{
+    const leap_initial *initial = &job->options->initial;
+    return initial->radius > 0.0 && !initial->path && !job->warm_start.values;
+}
+
+leap_status leap_start_find_others(leap_job *job, leap_probe *probes, int round,
+                                   int64_t *n_gradients, leap_error *err)
+{
+    return search_group(&(search){job, job->info->n_parameters, round, probes}, n_gradients, err);
+}

@@ -1,0 +1,306 @@
+#include "optimize/mode_search.h"
+
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/shape.h"
+#include "kernels/sampler/reference.h"
+#include "optimize/distinct_modes.h"
+#include "optimize/lbfgs.h"
+
+/* A run has a climb for each particle, up to so many. For each it may spend so many gradients in
+ * climbing, and so many on starts that it passes over. */
+enum { MOST_STARTS = 4096, START_GRADIENTS = 100, PASSED_STARTS = 400 };
+/* A climb may take so many, and ten for each parameter. */
+enum { CLIMB_GRADIENTS = 400 };
+/* A start is compared with so many ends, to within this part of its depth below them. */
+enum { RECENT_ENDS = 16 };
+static const double most_unexplained = 0.01;
+/* The narrowest starts, as a part of --spread. */
+static const double least_spread = 0.01;
+
+/* Of starts. The other half are independent around 0. */
+enum { MIRRORED, AROUND, TOGETHER, N_KINDS = 6 };
+
+/* What one chain has done. */
+typedef struct {
+    leap_lbfgs climb;
+    bool is_climbing;            /* or else it asks for its next start */
+    int64_t n_ends, n_gradients; /* of the climbs that have ended */
+    int64_t n_passed;            /* of those gradients */
+    double solver_work;          /* as those left it */
+    double *ends; /* [n_starts], each a log density and a position. The first is -inf for no mode */
+} climber;
+
+struct leap_search {
+    leap_job *job;
+    const leap_sampler_settings *settings;
+    int64_t n, n_starts; /* the latter is each chain's */
+    climber *climbers;   /* [the group's chains] */
+    leap_probe *probes;  /* the same */
+    double *ends;        /* [the run's chains][n_starts][n + 1], 0 for other groups' */
+    leap_chain_state state;
+    leap_chain chain; /* room for one of the engine's */
+};
+
+static leap_status take_up(leap_search *s, int c, leap_error *err)
+{
+    climber *own = &s->climbers[c];
+    own->ends = s->ends + (s->job->grid.chains.first + c) * s->n_starts * (s->n + 1);
+    if (!leap_lbfgs_init(&own->climb, s->n, INT64_MAX))
+        return LEAP_OUT_OF_MEMORY(err);
+    const leap_status st = leap_engine_save(s->job->engine, c, &s->chain, err);
+    own->n_ends = s->state.adaptation.n_records;
+    own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_LEAST_SOLVER_WORK;
+    s->probes[c].solver_work = own->solver_work;
+    own->n_gradients = s->state.n_gradients;
+    own->n_passed = s->state.adaptation.n_updates;
+    for (int64_t k = 0; st == LEAP_OK && k < own->n_ends; k++)
+        leap_team_copy(own->ends + k * (s->n + 1), leap_history_record(&s->chain, k), s->n + 1);
+    return st;
+}
+
+/* Local. The caller destroys *out, after a failure too. */
+static leap_status allocate(leap_job *job, const leap_sampler_settings *settings, leap_search **out,
+                            leap_error *err)
+{
+    leap_search *s = *out = calloc(1, sizeof *s);
+    if (!s)
+        return LEAP_OUT_OF_MEMORY(err);
+    const int64_t n_chains = job->options->n_chains, n_own = job->grid.chains.count;
+    const int64_t n_starts = leap_least(settings->n_particles, (MOST_STARTS - 1) / n_chains + 1);
+    *s = (leap_search){
+        .job = job,
+        .settings = settings,
+        .n = settings->n_parameters,
+        .n_starts = n_starts,
+        .climbers = calloc((size_t)n_own + 1, sizeof(climber)),
+        .probes = calloc((size_t)n_own + 1, sizeof(leap_probe)),
+        .ends =
+            calloc((size_t)(n_chains * n_starts * (settings->n_parameters + 1)), sizeof(double)),
+        .chain = {settings, &s->state, calloc((size_t)leap_chain_length(settings), sizeof(double))},
+    };
+    leap_status st =
+        s->climbers && s->probes && s->ends && s->chain.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    for (int c = 0;
+         st == LEAP_OK && s->climbers && s->probes && s->ends && s->chain.vectors && c < n_own; c++)
+        st = take_up(s, c, err);
+    return st;
+}
+
+leap_status leap_search_create(leap_job *job, const leap_sampler_settings *settings,
+                               leap_search **out, leap_error *err)
+{
+    *out = NULL;
+    if (settings->max_modes == 0)
+        return LEAP_OK;
+    leap_search *s = NULL;
+    const leap_status st = leap_comm_agree(job->grid.world, allocate(job, settings, &s, err), err);
+    /* A group without chains cannot tell. */
+    int64_t have_met = s && s->state.adaptation.next_meeting != 0;
+    leap_comm_max_int64(job->grid.world, &have_met, 1);
+    if (st == LEAP_OK && !have_met)
+        *out = s;
+    else
+        leap_search_destroy(s);
+    return st;
+}
+
+void leap_search_destroy(leap_search *s)
+{
+    if (!s)
+        return;
+    for (int64_t c = 0; s->climbers && c < s->job->grid.chains.count; c++)
+        leap_lbfgs_free(&s->climbers[c].climb);
+    free(s->climbers);
+    free(s->probes);
+    free(s->ends);
+    free(s->chain.vectors);
+    free(s);
+}
+
+/* Between -1 and 1, for the chain's next start. */
+static double draw(const leap_search *s, int c, int64_t index)
+{
+    return 2.0 * leap_random_uniform(s->settings->seed, (uint64_t)(s->job->grid.chains.first + c),
+                                     (uint64_t)s->climbers[c].n_gradients, LEAP_RANDOM_MODE_SEARCH,
+                                     (uint64_t)index) -
+           1.0;
+}
+
+/* Among many parameters, independent starts all lie at about one distance from 0, and in no
+ * direction that a mode would favour. So the starts have many scales. In some the parameters lie
+ * together, as the elements of a vector do. Others lie around an earlier end, or are that end with
+ * its size and some or all of its signs changed, since an ambiguous sign is a common cause of
+ * modes. */
+static void choose_start(const leap_search *s, int c, double *start)
+{
+    const climber *own = &s->climbers[c];
+    const double first = draw(s, c, s->n), second = draw(s, c, s->n + 1);
+    const double scale = sqrt(3.0) * s->job->options->spread *
+                         leap_fixed_exp(fabs(draw(s, c, s->n + 2)) * leap_fixed_log(least_spread));
+    const int64_t kind =
+        own->n_ends == 0 ? N_KINDS : (int64_t)(N_KINDS * fabs(draw(s, c, s->n + 4)));
+    const double *end =
+        own->ends + (int64_t)(fabs(draw(s, c, s->n + 3)) * (double)own->n_ends) * (s->n + 1);
+    for (int64_t i = 0; i < s->n; i++) {
+        const double uniform = draw(s, c, i);
+        if (kind == MIRRORED && isfinite(end[0]))
+            start[i] = 2.0 * first * (fabs(uniform) < second ? -end[1 + i] : end[1 + i]);
+        else if (kind == AROUND && isfinite(end[0]))
+            start[i] = end[1 + i] + scale * uniform;
+        else if (kind == TOGETHER)
+            start[i] = scale * (first + second * second * uniform);
+        else
+            start[i] = scale * uniform;
+    }
+}
+
+/* Whether a start lies on the slope of a normal around a mode that has been reached twice of late.
+ * The trapezoid rule then gives its log density, whatever the covariance. Such a start costs one
+ * gradient in place of a climb, which leaves many more to look for a small basin. */
+static bool is_explained(const leap_search *s, const climber *own, const double *start,
+                         const double *result)
+{
+    int count = 0;
+    for (int64_t k = own->n_ends - 1; k >= 0 && k >= own->n_ends - RECENT_ENDS && count < 2; k--) {
+        const double *end = own->ends + k * (s->n + 1);
+        double rise = 0.0;
+        for (int64_t i = 0; i < s->n; i++)
+            rise += 0.5 * result[1 + i] * (end[1 + i] - start[i]);
+        count += fabs(end[0] - result[0] - rise) <= most_unexplained * rise;
+    }
+    return count == 2;
+}
+
+/* Gives a chain the result that it asked for. A funnel has no mode, so a climb is cut short. */
+static void advance(const leap_search *s, int c)
+{
+    climber *own = &s->climbers[c];
+    const double *result = s->job->results + c * (s->n + 1);
+    if (own->is_climbing) {
+        leap_lbfgs_advance(&own->climb, result);
+    } else if (is_explained(s, own, s->job->positions + c * s->n, result)) {
+        own->n_gradients++;
+        own->n_passed++;
+        own->solver_work = s->probes[c].solver_work;
+        return;
+    } else {
+        own->is_climbing = true;
+        for (int64_t i = 0; i <= s->n; i++)
+            own->is_climbing &= isfinite(result[i]) != 0;
+        if (own->is_climbing)
+            leap_lbfgs_begin(&own->climb, s->job->positions + c * s->n, result);
+    }
+    const leap_lbfgs *climb = &own->climb;
+    if (own->is_climbing && climb->outcome == LEAP_CLIMB_RUNNING &&
+        climb->n_contradictions < LEAP_MOST_CONTRADICTIONS &&
+        climb->n_gradients < CLIMB_GRADIENTS + 10 * s->n)
+        return;
+    double *end = own->ends + own->n_ends++ * (s->n + 1);
+    const bool is_mode = own->is_climbing && climb->outcome == LEAP_CLIMB_CONVERGED;
+    end[0] = is_mode ? climb->lp : -INFINITY;
+    if (is_mode)
+        leap_team_copy(end + 1, climb->position, s->n);
+    own->n_gradients += 1 + (own->is_climbing ? climb->n_gradients : 0);
+    own->solver_work = s->probes[c].solver_work;
+    own->is_climbing = false;
+}
+
+/* Sets the job's positions, and counts the chains that ask for one. */
+static int aim(const leap_search *s)
+{
+    int n_asking = 0;
+    for (int c = 0; c < s->job->grid.chains.count; c++) {
+        const climber *own = &s->climbers[c];
+        double *position = s->job->positions + c * s->n;
+        s->probes[c].is_asking = own->n_ends < s->n_starts &&
+                                 own->n_passed < PASSED_STARTS * s->n_starts &&
+                                 own->n_gradients - own->n_passed < START_GRADIENTS * s->n_starts;
+        if (own->is_climbing)
+            leap_team_copy(position, own->climb.trial, s->n);
+        else if (s->probes[c].is_asking)
+            choose_start(s, c, position);
+        n_asking += s->probes[c].is_asking;
+    }
+    return n_asking;
+}
+
+leap_status leap_search_advance(leap_search *s, double time_limit_s, leap_batch_status *status,
+                                leap_error *err)
+{
+    leap_job *job = s->job;
+    const double deadline_s = omp_get_wtime() + time_limit_s;
+    leap_status st = LEAP_OK;
+    int64_t is_late = false;
+    *status = (leap_batch_status){0};
+    for (int64_t pass = 0, next_look = 0; (status->n_running = aim(s)) > 0 && !is_late; pass++) {
+        st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);
+        if (st != LEAP_OK)
+            break;
+        for (int c = 0; c < job->grid.chains.count; c++) {
+            if (s->probes[c].is_asking)
+                advance(s, c);
+        }
+        if (pass == next_look) {
+            is_late = omp_get_wtime() >= deadline_s;
+            leap_comm_max_int64(job->grid.group, &is_late, 1);
+            next_look += 1 + pass / 8;
+        }
+    }
+    status->n_waiting = (int)job->grid.chains.count - status->n_running;
+    return st;
+}
+
+/* modes may be NULL. */
+static leap_status store(leap_search *s, const double *modes, leap_error *err)
+{
+    leap_status st = LEAP_OK;
+    for (int c = 0; st == LEAP_OK && c < s->job->grid.chains.count; c++) {
+        const climber *own = &s->climbers[c];
+        st = leap_engine_save(s->job->engine, c, &s->chain, err);
+        s->state.adaptation.n_records = own->n_ends;
+        s->state.n_gradients = own->n_gradients;
+        s->state.adaptation.n_updates = own->n_passed;
+        s->state.solver_work = own->solver_work;
+        for (int64_t k = 0; k < own->n_ends; k++)
+            leap_team_copy(leap_history_record(&s->chain, k), own->ends + k * (s->n + 1), s->n + 1);
+        if (modes)
+            leap_team_copy(leap_chain_modes(&s->chain), modes,
+                           leap_chain_modes_length(s->settings));
+        if (st == LEAP_OK)
+            st = leap_engine_load(s->job->engine, c, &s->chain, err);
+    }
+    return st;
+}
+
+leap_status leap_search_save(leap_search *search, leap_error *err)
+{
+    return store(search, NULL, err);
+}
+
+leap_status leap_search_finish(leap_search *s, leap_error *err)
+{
+    const leap_grid *grid = &s->job->grid;
+    const int64_t n_ends = s->job->options->n_chains * s->n_starts;
+    for (climber *own = s->climbers; own < s->climbers + grid->chains.count; own++) {
+        for (int64_t k = own->n_ends; k < s->n_starts; k++)
+            own->ends[k * (s->n + 1)] = -INFINITY;
+    }
+    leap_comm_sum(grid->peers, s->ends, (size_t)(n_ends * (s->n + 1)));
+    const leap_chain found = {
+        s->settings, NULL, calloc((size_t)leap_chain_resting_length(s->settings), sizeof(double))};
+    leap_status st =
+        leap_comm_agree(grid->world, found.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    int64_t n_gradients = 0;
+    if (st == LEAP_OK)
+        st = leap_census_take(s->job, s->ends, n_ends, &found, &n_gradients, err);
+    if (st == LEAP_OK && grid->group_index == 0)
+        s->climbers[0].n_gradients += n_gradients;
+    if (st == LEAP_OK)
+        st = leap_comm_agree(grid->world, store(s, leap_chain_modes(&found), err), err);
+    free(found.vectors);
+    return st;
+}

@@ -1,0 +1,185 @@
+#include "record/adaptation.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "adapt/windowed.h"
+#include "base/console.h"
+#include "base/shape.h"
+#include "io/trace/reader.h"
+#include "job/copies.h"
+#include "kernels/sampler/history.h"
+#include "record/record.h"
+#include "sample/sync.h"
+
+typedef struct {
+    leap_record *record;
+    const leap_tuned *warm_start;
+} collection;
+
+static void copy(double *to, const double *from, int64_t count)
+{
+    memcpy(to, from, (size_t)count * sizeof *to);
+}
+
+/* A point of the typical set that does not depend on when the run stopped, or NULL. */
+static const double *find_position(const leap_tuned *warm_start, const leap_chain *chain, int64_t c)
+{
+    const int64_t n_records = chain->state->adaptation.n_records;
+    if (chain->settings->n_particles > 0)
+        return leap_history_record(chain, 0) + 1;
+    if (n_records > 0)
+        return leap_history_record(chain, n_records - 1) + 1;
+    return warm_start->values
+               ? leap_tuned_at(warm_start, LEAP_TUNED_POSITION, c % warm_start->n_chains)
+               : NULL;
+}
+
+static void collect_chain(const collection *all, const leap_chain *chain, int64_t c)
+{
+    const leap_tuned *tuned = &all->record->tuned;
+    const int64_t n = tuned->n_parameters;
+    const leap_chain_state *state = chain->state;
+    *leap_tuned_at(tuned, LEAP_TUNED_ITERATIONS, c) = (double)state->adaptation.n_warmup;
+    *leap_tuned_at(tuned, LEAP_TUNED_RESTARTS, c) = state->adaptation.n_restarts;
+    *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, c) = state->step_size;
+    *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
+    all->record->n_climbing += leap_warmup_left_climbing(chain);
+    double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
+    const double *found = find_position(all->warm_start, chain, c);
+    if (found)
+        copy(position, found, n);
+    else
+        leap_team_fill(position, NAN, n);
+    copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c), leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
+    copy(leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, c), leap_chain_stretches(chain), state->rank);
+    copy(leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, c), leap_chain_directions(chain),
+         state->rank * n);
+}
+
+static leap_status collect(void *context, const leap_chain *chains, int64_t n_chains,
+                           leap_error *err)
+{
+    const collection *all = context;
+    leap_tuned *tuned = &all->record->tuned;
+    *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
+    for (int64_t c = 0; c < n_chains; c++)
+        tuned->rank = chains[c].state->rank > tuned->rank ? chains[c].state->rank : tuned->rank;
+    const leap_status st = leap_tuned_allocate(tuned, err);
+    for (int64_t c = 0; st == LEAP_OK && c < n_chains; c++)
+        collect_chain(all, &chains[c], c);
+    return st;
+}
+
+leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_error *err)
+{
+    return leap_meeting_hold(job, &record->settings, collect,
+                             &(collection){record, &job->warm_start}, err);
+}
+
+void leap_tuning_describe(const leap_tuned *tuned)
+{
+    const int64_t n_iterations = (int64_t)*leap_tuned_at(tuned, LEAP_TUNED_ITERATIONS, 0);
+    if (n_iterations == 0)
+        return;
+    fprintf(leap_messages(),
+            "warm-up took %" PRId64
+            " iteration%s; the first chain's step size is %.3g, and the metric ",
+            n_iterations, leap_plural(n_iterations),
+            *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, 0));
+    if (tuned->rank == 0)
+        fputs("is diagonal\n", leap_messages());
+    else
+        fprintf(leap_messages(), "corrects its diagonal in %" PRId64 " direction%s\n", tuned->rank,
+                leap_plural(tuned->rank));
+}
+
+static bool are_above(const leap_tuned *tuned, leap_tuned_part part, double floor)
+{
+    const double *end = leap_tuned_at(tuned, part, tuned->n_chains);
+    for (const double *value = leap_tuned_at(tuned, part, 0); value < end; value++) {
+        if (!(*value > floor && isfinite(*value)))
+            return false;
+    }
+    return true;
+}
+
+static leap_status read_tuned(const char *path, int64_t n_parameters, leap_tuned *tuned,
+                              leap_error *err)
+{
+    const leap_status st = leap_tuned_read(path, tuned, err);
+    if (st != LEAP_OK)
+        return LEAP_FAIL(err, st, "--warm-start: %s", err->message);
+    if (tuned->n_parameters != n_parameters)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--warm-start: %s is for %" PRId64
+                         " unconstrained parameter%s, and this run "
+                         "has %" PRId64,
+                         path, tuned->n_parameters, leap_plural(tuned->n_parameters), n_parameters);
+    if (!are_above(tuned, LEAP_TUNED_STEP_SIZE, 0.0) || !are_above(tuned, LEAP_TUNED_SCALE, 0.0) ||
+        !are_above(tuned, LEAP_TUNED_STRETCHES, -1.0) ||
+        !are_above(tuned, LEAP_TUNED_DIRECTIONS, -2.0))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--warm-start: the step size or metric in %s is not positive and finite",
+                         path);
+    return LEAP_OK;
+}
+
+/* Without warm-up, the first draws of a parameter would be those of the label that had its place.
+ */
+static leap_status check_numbering(const leap_job *job, const char *path, leap_error *err)
+{
+    leap_trace_reader *reader = NULL;
+    leap_status st = leap_trace_reader_open(path, &reader, err);
+    if (st != LEAP_OK)
+        return st;
+    char *labels = leap_trace_reader_text(reader, LEAP_RECORD_LABELS),
+         *columns = leap_trace_reader_text(reader, LEAP_RECORD_COLUMNS);
+    st = leap_data_compare_records((leap_data_record){labels, .columns = columns},
+                                   leap_labels_record(job->labels), err);
+    free(labels);
+    free(columns);
+    leap_trace_reader_destroy(reader);
+    if (st == LEAP_BAD_INPUT)
+        leap_error_set(err,
+                       "--warm-start: in %s %s; give its order to --levels or --bind, or leave out "
+                       "--warmup 0",
+                       path, err->message);
+    return st;
+}
+
+leap_status leap_tuning_read(leap_job *job, leap_error *err)
+{
+    const char *path = job->options->warm_start;
+    leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
+    if (st == LEAP_OK && job->options->n_warmup == 0)
+        st = check_numbering(job, path, err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    return st == LEAP_OK ? leap_copies_compare(job->grid.world, leap_tuned_digest(&job->warm_start),
+                                               err, "copies of --warm-start %s", path)
+                         : st;
+}
+
+void leap_tuning_seed(const leap_tuned *tuned, bool keeps_step_size, const leap_chain *chains,
+                      int64_t n_chains)
+{
+    const int64_t n = tuned->n_parameters;
+    const int64_t rank = leap_least(tuned->rank, chains[0].settings->max_rank);
+    for (int64_t c = 0; c < n_chains; c++) {
+        const leap_chain *chain = &chains[c];
+        const int64_t old = c % tuned->n_chains;
+        copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE),
+             leap_tuned_at(tuned, LEAP_TUNED_SCALE, old), n);
+        copy(leap_chain_stretches(chain), leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, old), rank);
+        copy(leap_chain_directions(chain), leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, old),
+             rank * n);
+        chain->state->rank = (int)rank;
+        chain->state->trajectory_length = *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, old);
+        if (keeps_step_size)
+            continue;
+        chain->state->step_size = *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, old);
+        chain->state->adaptation.wants_search = rank < tuned->rank;
+    }
+}

@@ -1,0 +1,333 @@
+#include "record/checkpoint.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/console.h"
+#include "kernels/sampler/sampler.h"
+#include "sample/algorithms.h"
+#include "sample/until_ess.h"
+
+#define KEPT_NAME "committed_draws"
+#define START_GRADIENTS_NAME "start_gradients"
+/* These say which fields the chains have. Release 0.1.0 wrote neither. */
+#define MAX_MODES_NAME "max_modes"
+#define HAS_SOLVER_WORK_NAME "has_solver_work"
+#define REJECTED_NAME "rejected_draws"
+
+/* Another layout, device or solver's step changes a log density by far less than this. */
+static const double lp_tolerance = 0.1, lp_relative_tolerance = 1e-9;
+
+leap_status leap_snapshot_inspect(const leap_trace_claim *claim, leap_past *past, leap_error *err)
+{
+    leap_checkpoint *file = NULL;
+    leap_status st = leap_checkpoint_verify(claim, err);
+    if (st == LEAP_OK)
+        st = leap_checkpoint_open(claim->checkpoint_path, &file, err);
+    if (st == LEAP_OK) {
+        past->run_id = leap_checkpoint_integer(file, LEAP_RECORD_RUN_ID);
+        past->n_kept = leap_checkpoint_integer(file, KEPT_NAME);
+        past->has_chains = leap_checkpoint_count_rows(file, LEAP_STATE_CHAINS) > 0;
+    }
+    leap_checkpoint_destroy(file);
+    return st;
+}
+
+static leap_status write_parts(const leap_record *record, const leap_job *job,
+                               const leap_snapshot_counts *counts,
+                               const leap_checkpoint_part *parts, int n_parts, leap_error *err)
+{
+    const int64_t n_kept = leap_trace_count_committed(record->trace);
+    const leap_trace_attribute attributes[] = {
+        {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
+        {"algorithm", .text = leap_algorithm_name(job->options)},
+        {KEPT_NAME, .integer = n_kept},
+        {START_GRADIENTS_NAME, .integer = counts->n_start_gradients},
+        {REJECTED_NAME, .integer = counts->n_rejected},
+        {MAX_MODES_NAME, .integer = record->settings.max_modes},
+        {HAS_SOLVER_WORK_NAME, .integer = true},
+    };
+    const leap_checkpoint_options options = {
+        .claim = &record->claim,
+        .keeps_previous = n_parts > 0 && n_kept < job->options->n_draws,
+        .attributes = attributes,
+        .n_attributes = (int)LEAP_COUNT(attributes),
+        .parts = parts,
+        .n_parts = n_parts,
+    };
+    return leap_checkpoint_write(job->grid.world, &options, err);
+}
+
+leap_status leap_snapshot_write_empty(leap_record *record, const leap_job *job, leap_error *err)
+{
+    return write_parts(record, job, &(leap_snapshot_counts){0}, NULL, 0, err);
+}
+
+typedef struct {
+    leap_engine *engine;
+    const leap_sampler_settings *settings;
+    leap_state_form form;
+    leap_batch_status totals;
+} chain_saver;
+
+static leap_status fill_chains(void *context, int64_t first, int64_t count, void *rows,
+                               leap_error *err)
+{
+    chain_saver *saver = context;
+    leap_status st = LEAP_OK;
+    for (int64_t i = 0; st == LEAP_OK && i < count; i++) {
+        char *row = (char *)rows + (size_t)i * saver->form.row_bytes;
+        leap_chain_state state = {0};
+        const leap_chain chain = {saver->settings, &state, leap_state_vectors(&saver->form, row)};
+        st = leap_engine_save(saver->engine, (int)(first + i), &chain, err);
+        leap_state_pack(&saver->form, &state, row);
+        leap_sampler_add_to_totals(&chain, &saver->totals);
+    }
+    return st;
+}
+
+static leap_status fill_draws(void *backlog, int64_t first, int64_t count, void *rows,
+                              leap_error *err)
+{
+    return leap_backlog_read(backlog, first, count, rows, err);
+}
+
+leap_status leap_snapshot_write(leap_record *record, const leap_job *job,
+                                const leap_snapshot_counts *counts, leap_batch_status *chains,
+                                leap_error *err)
+{
+    const leap_grid *grid = &job->grid;
+    leap_status st = leap_trace_commit(record->trace, true, err);
+    if (st == LEAP_OK)
+        st = leap_backlog_prune(&record->backlog, leap_trace_count_committed(record->trace), err);
+    st = leap_comm_agree(grid->world, st, err);
+    if (st != LEAP_OK)
+        return st;
+    chain_saver saver = {.engine = job->engine, .settings = &record->settings};
+    leap_state_describe_chains(&saver.form, saver.settings, true);
+    leap_state_form draws;
+    leap_state_describe_draws(&draws, job->info->n_parameters);
+    const leap_checkpoint_part parts[] = {
+        {saver.form.table, grid->shard == 0 ? grid->chains.count : 0, fill_chains, &saver},
+        {draws.table, leap_backlog_count(&record->backlog), fill_draws, &record->backlog},
+    };
+    st = write_parts(record, job, counts, parts, (int)LEAP_COUNT(parts), err);
+    const leap_batch_status *own = &saver.totals;
+    int64_t sums[] = {own->n_running,   own->n_waiting,   own->n_iterations,
+                      own->n_gradients, own->n_divergent, own->n_at_max_depth};
+    leap_comm_sum_int64(grid->world, sums, LEAP_COUNT(sums));
+    *chains = (leap_batch_status){(int)sums[0], (int)sums[1], sums[2], sums[3], sums[4], sums[5]};
+    return st;
+}
+
+/* One table of the checkpoint, a block at a time. */
+typedef struct {
+    leap_checkpoint *file;
+    leap_state_form form;
+    int64_t n_most;
+    char *rows;
+} table_reader;
+
+/* Collective, and agreed. The form is set. The caller closes the reader, after a failure too. */
+static leap_status open_table(table_reader *reader, const leap_record *record, const leap_job *job,
+                              leap_error *err)
+{
+    reader->n_most = leap_checkpoint_block_rows(&reader->form.table);
+    reader->rows = calloc((size_t)reader->n_most, reader->form.row_bytes);
+    leap_status st = reader->rows
+                         ? leap_checkpoint_open(record->claim.checkpoint_path, &reader->file, err)
+                         : LEAP_OUT_OF_MEMORY(err);
+    if (st != LEAP_OK)
+        leap_error_set(err, "rank %d: %s", leap_comm_rank(job->grid.world), err->message);
+    return leap_comm_agree(job->grid.world, st, err);
+}
+
+static void close_table(table_reader *reader)
+{
+    leap_checkpoint_destroy(reader->file);
+    free(reader->rows);
+}
+
+static int64_t count_block(const table_reader *reader, int64_t first, int64_t n_rows)
+{
+    return n_rows - first < reader->n_most ? n_rows - first : reader->n_most;
+}
+
+/* Releases may drop different constants from a log density. Within one, it must be as it was. */
+static leap_status match_density(const table_reader *reader, const char *path,
+                                 const leap_chain *chain, double *result, leap_error *err)
+{
+    leap_chain_state *state = chain->state;
+    const bool is_smc = chain->settings->n_particles > 0;
+    if (is_smc && state->tempering.temperature == 0.0)
+        return LEAP_OK;
+    const double lp =
+        is_smc ? leap_particles_temper(chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
+                                       result[0], result + 1, result + 1)
+               : result[0];
+    const double shift = lp - state->log_density;
+    if (fabs(shift) <= lp_tolerance + lp_relative_tolerance * fabs(state->log_density))
+        return LEAP_OK;
+    if (!isfinite(shift) || is_smc || leap_checkpoint_is_of_this_release(reader->file))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "cannot resume %s: the log density at the last draw of chain %" PRIu64
+                         " was %.10g and is now %.10g, so the model is not the same",
+                         path, state->id + 1, state->log_density, lp);
+    if (state->id == 0)
+        fprintf(leap_messages(),
+                "warning: lp is %g higher than in the release that began this run\n", shift);
+    state->log_density += shift;
+    state->last.log_density += shift;
+    state->proposal.candidate_log_density += shift;
+    state->energy -= shift;
+    state->initial_energy -= shift;
+    state->last.energy -= shift;
+    state->proposal.candidate_energy -= shift;
+    return LEAP_OK;
+}
+
+/* Local. The job's results are those at the chains' draws. */
+static leap_status load_chains(const table_reader *reader, leap_record *record, const leap_job *job,
+                               leap_error *err)
+{
+    const leap_share chains = job->grid.chains;
+    leap_status st = LEAP_OK;
+    for (int64_t c = 0; st == LEAP_OK && c < chains.count; c++) {
+        if (c % reader->n_most == 0)
+            st = leap_checkpoint_read(reader->file, &reader->form.table, chains.first + c,
+                                      count_block(reader, c, chains.count), reader->rows, err);
+        char *row = reader->rows + (size_t)(c % reader->n_most) * reader->form.row_bytes;
+        leap_chain_state state = {0};
+        leap_state_unpack(&reader->form, row, &state);
+        const leap_chain chain = {&record->settings, &state,
+                                  leap_state_vectors(&reader->form, row)};
+        if (st == LEAP_OK)
+            st = match_density(reader, job->options->output, &chain,
+                               job->results + c * (job->info->n_parameters + 1), err);
+        if (state.iteration > record->past.iteration)
+            record->past.iteration = state.iteration;
+        if (state.iteration >= record->settings.n_warmup && state.phase != LEAP_PHASE_WAITING &&
+            job->info->n_parameters > 0)
+            state.adaptation.next_meeting =
+                leap_enough_next_meeting(job->options, &record->settings, state.iteration);
+        if (st == LEAP_OK)
+            st = leap_engine_load(job->engine, (int)c, &chain, err);
+    }
+    return st;
+}
+
+/* Collective over the group. The engine begins at the chains' draws, and then takes the rest. */
+static leap_status restore_group(const table_reader *reader, leap_record *record, leap_job *job,
+                                 leap_error *err)
+{
+    const leap_checkpoint_field sample = {LEAP_STATE_SAMPLE, .length = job->info->n_parameters};
+    const leap_checkpoint_table samples = {LEAP_STATE_CHAINS, &sample, 1};
+    leap_status st = leap_checkpoint_read(reader->file, &samples, job->grid.chains.first,
+                                          job->grid.chains.count, job->positions, err);
+    st = leap_comm_agree(job->grid.group, st, err);
+    if (st == LEAP_OK)
+        st = leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
+    if (st == LEAP_OK)
+        st = leap_engine_begin(job->engine, &record->settings, job->positions, job->results, err);
+    return st == LEAP_OK ? load_chains(reader, record, job, err) : st;
+}
+
+/* Local. A run that began without room for modes goes on without. Opening the table reports a file
+ * that cannot be read. */
+static void describe_saved_chains(leap_record *record, leap_state_form *form)
+{
+    leap_checkpoint *file = NULL;
+    leap_error ignored;
+    const bool is_open =
+        leap_checkpoint_open(record->claim.checkpoint_path, &file, &ignored) == LEAP_OK;
+    if (is_open && leap_checkpoint_integer(file, MAX_MODES_NAME) == 0)
+        record->settings.max_modes = 0;
+    leap_state_describe_chains(form, &record->settings,
+                               is_open && leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME));
+    leap_checkpoint_destroy(file);
+}
+
+leap_status leap_snapshot_restore_chains(leap_record *record, leap_job *job,
+                                         leap_snapshot_counts *counts, leap_error *err)
+{
+    table_reader reader = {0};
+    describe_saved_chains(record, &reader.form);
+    leap_status st = open_table(&reader, record, job, err);
+    if (st == LEAP_OK) {
+        counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);
+        counts->n_rejected = leap_checkpoint_integer(reader.file, REJECTED_NAME);
+        st = leap_comm_agree(job->grid.world, restore_group(&reader, record, job, err), err);
+        leap_comm_max_int64(job->grid.world, &record->past.iteration, 1);
+    }
+    close_table(&reader);
+    return st;
+}
+
+static bool is_own(const leap_job *job, int64_t chain)
+{
+    return chain >= job->grid.chains.first &&
+           chain < job->grid.chains.first + job->grid.chains.count;
+}
+
+/* Local. Reads a block of draws, or sets *count to 0 if none of them is this group's. */
+static leap_status read_draws(const table_reader *reader, const leap_job *job, int64_t first,
+                              int64_t *count, leap_error *err)
+{
+    leap_checkpoint_table chains = reader->form.table;
+    chains.n_fields = 1;
+    leap_status st = leap_checkpoint_read(reader->file, &chains, first, *count, reader->rows, err);
+    for (int64_t i = 0; st == LEAP_OK && i < *count; i++) {
+        if (is_own(job, ((const int64_t *)reader->rows)[i]))
+            return leap_checkpoint_read(reader->file, &reader->form.table, first, *count,
+                                        reader->rows, err);
+    }
+    *count = 0;
+    return st;
+}
+
+/* Collective over the group, and agreed there. */
+static leap_status replay_block(const table_reader *reader, leap_record *record,
+                                const leap_job *job, int64_t count, double *values, leap_error *err)
+{
+    leap_status st = LEAP_OK;
+    for (int64_t i = 0; st == LEAP_OK && leap_record_takes_draws(job) && i < count; i++) {
+        char *row = reader->rows + (size_t)i * reader->form.row_bytes;
+        leap_ahead_draw ahead = {0};
+        leap_state_unpack(&reader->form, row, &ahead);
+        if (!is_own(job, ahead.chain))
+            continue;
+        const leap_draw draw = {.chain = (int)(ahead.chain - job->grid.chains.first),
+                                .iteration = ahead.iteration,
+                                .transition = ahead.transition,
+                                .position = leap_state_vectors(&reader->form, row),
+                                .values = values};
+        bool is_rejected = false;
+        st = leap_engine_write(job->engine, draw.position, ahead.chain, draw.iteration, values,
+                               &is_rejected, err);
+        if (st == LEAP_OK)
+            leap_record_draw(record, job, &draw);
+    }
+    return leap_comm_agree(job->grid.group, st == LEAP_OK ? leap_record_status(record, err) : st,
+                           err);
+}
+
+leap_status leap_snapshot_restore_draws(leap_record *record, const leap_job *job, leap_error *err)
+{
+    table_reader reader = {0};
+    leap_state_describe_draws(&reader.form, job->info->n_parameters);
+    double *values = calloc((size_t)job->info->n_values + 1, sizeof *values);
+    leap_status st = open_table(&reader, record, job, err);
+    const int64_t n_rows =
+        st == LEAP_OK ? leap_checkpoint_count_rows(reader.file, reader.form.table.name) : 0;
+    for (int64_t first = 0; st == LEAP_OK && first < n_rows; first += reader.n_most) {
+        int64_t count = count_block(&reader, first, n_rows);
+        st = values ? read_draws(&reader, job, first, &count, err) : LEAP_OUT_OF_MEMORY(err);
+        st = leap_comm_agree(job->grid.group, st, err);
+        if (st == LEAP_OK)
+            st = replay_block(&reader, record, job, count, values, err);
+    }
+    free(values);
+    close_table(&reader);
+    return leap_comm_agree(job->grid.world, st, err);
+}

@@ -1,0 +1,41 @@
+/* The sampler's state as the rows of a checkpoint's tables. A row is a struct's scalars, each under
+ * a name of docs/formats.md, and then some vectors. Local. */
+#ifndef LEAP_RECORD_CHECKPOINT_FIELDS_H
+#define LEAP_RECORD_CHECKPOINT_FIELDS_H
+
+#include "io/trace/checkpoint.h"
+#include "kernels/sampler/chain.h"
+
+#define LEAP_STATE_CHAINS "chains"
+/* The field of that table with the chain's present draw. */
+#define LEAP_STATE_SAMPLE "sample"
+
+/* A draw that not every chain may have reached. The chain is the table's first field. */
+typedef struct {
+    int64_t chain; /* among those of the run */
+    int64_t draw, iteration;
+    leap_transition transition;
+} leap_ahead_draw;
+
+typedef struct leap_state_member leap_state_member;
+
+/* It points into itself, so it must not be copied. */
+typedef struct {
+    leap_checkpoint_table table;
+    leap_checkpoint_field fields[96];
+    const leap_state_member *members;
+    int n_members;
+    size_t row_bytes;
+} leap_state_form;
+
+/* For leap_chain_state, and the chain's vectors. */
+void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings,
+                                bool has_solver_work);
+/* For leap_ahead_draw, and the draw's position. */
+void leap_state_describe_draws(leap_state_form *form, int64_t n_parameters);
+
+void leap_state_pack(const leap_state_form *form, const void *scalars, void *row);
+void leap_state_unpack(const leap_state_form *form, const void *row, void *scalars);
+double *leap_state_vectors(const leap_state_form *form, void *row);
+
+#endif

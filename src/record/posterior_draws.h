@@ -1,0 +1,36 @@
+/* The draws of a trace, as the positions of a job that computes variables from them. The job's
+ * program is narrowed (jit/program.h), so a position is the parameters' own values: nothing is
+ * lost on a boundary, and a bound that depends on the data plays no part. */
+#ifndef LEAP_RECORD_POSTERIOR_DRAWS_H
+#define LEAP_RECORD_POSTERIOR_DRAWS_H
+
+#include "io/trace/reader.h"
+#include "job/job.h"
+
+/* Starts zeroed. */
+typedef struct {
+    leap_trace_reader *reader;
+    int64_t n_chains, n_draws; /* the same on every rank, even while the trace grows */
+    int64_t seed;
+    leap_data_record record; /* which it owns */
+} leap_fit;
+
+/* Collective, and agreed. Changes the options to those of a job for this fit: it takes draws, and
+ * has the fit's chains, its numbering of labels, and its random numbers in transformed data. The
+ * caller closes the fit after the job, and after a failure too. */
+leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
+                          leap_run_options *options, leap_error *err);
+void leap_fit_close(leap_fit *fit);
+
+/* The calls below are local. */
+
+/* Keeps only every thin-th draw, from the first. Call it once. */
+void leap_fit_thin(leap_fit *fit, int64_t thin);
+/* Refuses a job that needs a parameter which the trace lacks, or has in another shape. */
+leap_status leap_fit_check(const leap_fit *fit, const leap_job *job, leap_error *err);
+/* After the check. Fills positions[draws.count][n_parameters] from one chain, for
+ * leap_engine_write. Many draws at a time are far faster than one. */
+leap_status leap_fit_read(const leap_fit *fit, const leap_job *job, int64_t chain, leap_share draws,
+                          double *positions, leap_error *err);
+
+#endif

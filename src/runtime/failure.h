@@ -1,0 +1,22 @@
+/* The checks of a program that fail. */
+#ifndef LEAP_RUNTIME_FAILURE_H
+#define LEAP_RUNTIME_FAILURE_H
+
+#include "base/status.h"
+#include "kernels/model/abi.h"
+#include "lang/ast.h"
+
+/* The first check that one chain failed. */
+typedef struct {
+    const leap_site *site; /* NULL if none did */
+    leap_order order;
+    int serial; /* the last one of its order */
+    double values[LEAP_MAX_MESSAGE_VALUES];
+} leap_failure;
+
+/* Local. The failure's message, with its place in the program. */
+void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, leap_error *err);
+/* Local. LEAP_OK unless it ends the run, as err then says. failure may be NULL. */
+leap_status leap_failure_verdict(const leap_failure *failure, const leap_ast *ast, leap_error *err);
+
+#endif

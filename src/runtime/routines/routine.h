@@ -1,0 +1,87 @@
+/* The routines of kernels/model/routine.h. Local; they work in the caller's workspace. */
+#ifndef LEAP_RUNTIME_ROUTINES_ROUTINE_H
+#define LEAP_RUNTIME_ROUTINES_ROUTINE_H
+
+#include "base/dynload.h"
+#include "kernels/model/routine.h"
+#include "runtime/solver_budget.h"
+#include "runtime/workspace.h"
+
+/* The service leap_host.call. */
+bool leap_routine_call(leap_context *context, const leap_invocation *call);
+
+/* What a workspace's routines keep between calls. */
+typedef struct leap_routines leap_routines;
+/* For a new workspace, whose solvers then work for that chain. False if memory ran out. */
+bool leap_routines_follow(leap_workspace *w, leap_patience *patience, int chain);
+void leap_routines_destroy(leap_routines *routines);
+
+/* The rest is for the routine_*.c files. */
+
+typedef struct leap_ode_solver leap_ode_solver;
+
+/* A decomposition's argument, and then its results. */
+typedef struct {
+    leap_routine_kind routine;
+    int64_t n_from, n_to;
+    double *words;
+} leap_decomposition;
+
+struct leap_routines {
+    int depth;
+    double *mail;
+    int64_t mail_capacity;
+    leap_ode_solver *idle_solvers;
+    leap_patience *patience; /* or NULL */
+    int chain;
+    bool is_solving;
+    double work, work_limit; /* of the outermost solver's call */
+    unsigned n_takes;        /* ever */
+    /* The latest of this evaluation, since a program often asks for each factor by its own call. */
+    leap_decomposition latest[LEAP_MAX_BATCH_WIDTH];
+    int64_t n_decomposed;
+    /* Of a routine's own failure. The code stops at that, so there is only one. */
+    leap_site site;
+    char format[256];
+};
+
+/* Each of these does one sweep for one lane, and returns false once it has recorded a failure. */
+bool leap_routine_dense(leap_workspace *w, const leap_invocation *call);
+bool leap_routine_ode(leap_workspace *w, const leap_invocation *call);
+bool leap_routine_integral(leap_workspace *w, const leap_invocation *call);
+
+/* Opens a library and fills its table. On failure, err names the library, its package and why. */
+bool leap_routine_open(const char *file, const char *package, const leap_library_entry *entries,
+                       size_t n_entries, void *table, leap_error *err);
+
+/* count words that last until the routine returns, or NULL. */
+double *leap_routine_scratch(leap_workspace *w, int64_t count);
+/* The next count words of the tape, or NULL. They move at the next push. */
+double *leap_routine_push(leap_workspace *w, int64_t count);
+double *leap_routine_pop(leap_workspace *w, int64_t count);
+
+/* Fails the point, with a format that shows value once at most. Returns false. */
+bool leap_routine_fail(leap_workspace *w, const leap_invocation *call, leap_failure_kind kind,
+                       const char *format, double value);
+bool leap_routine_has_failed(const leap_workspace *w);
+
+/* Lists the words of call->from, from first up to end, that have a derivative, and counts them. */
+int64_t leap_routine_list_wanted(const leap_invocation *call, int64_t first, int64_t end,
+                                 int64_t *words);
+
+/* A callee's values and their derivatives, at the arguments in frame. */
+typedef struct {
+    leap_workspace *w;
+    const leap_invocation *call;
+    int64_t n_values;
+    double *frame; /* a copy of call->from */
+    double *seeds, *adjoints;
+} leap_sampling;
+
+bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocation *call,
+                         int64_t n_values);
+/* slopes is [n_values][n_words], for the listed words of the frame. n_words may be 0. */
+bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
+                        const int64_t *words, double *slopes);
+
+#endif

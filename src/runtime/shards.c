@@ -1,0 +1,280 @@
+#include "runtime/shards.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/shape.h"
+#include "kernels/model/common.h"
+#include "mpi/exchange.h"
+#include "mpi/grid.h"
+
+/* Rows pass through buffers of about this many values. */
+enum { SLAB_VALUES = 1 << 17 };
+
+/* An array as rows of columns. */
+typedef struct {
+    const leap_array *array;
+    char *memory;
+    int64_t n_rows, n_columns;
+    int64_t slab_rows;
+} table;
+
+static table table_of(const leap_array *array, void *memory)
+{
+    table t = {array, memory, array->rank ? array->dims[0] : 1, 1, 1};
+    for (int d = 1; d < array->rank; d++)
+        t.n_columns = leap_size(t.n_columns, array->dims[d]);
+    t.slab_rows = leap_at_least_one(SLAB_VALUES / leap_at_least_one(t.n_columns));
+    return t;
+}
+
+static bool allocate_table(leap_workspace *w, table *t)
+{
+    const int64_t padding = t->array->tile > 1 ? t->array->tile : 0;
+    const int64_t length = leap_at_least_one(leap_size(t->n_rows + padding, t->n_columns));
+    t->memory = w->context.host->allocate(&w->context, leap_words_of(length, t->array->bytes));
+    /* Compiled code may read the first element of an empty array, and ignore it. */
+    if (t->memory)
+        memset(t->memory, 0, sizeof(double));
+    return t->memory != NULL;
+}
+
+static char *element(const table *t, int64_t row, int64_t column)
+{
+    return t->memory + leap_tiled(row, column, t->n_columns, t->array->tile) * t->array->bytes;
+}
+
+static void put(char *place, int bytes, int64_t bits)
+{
+    if (bytes == 1)
+        *(int8_t *)place = (int8_t)bits;
+    else if (bytes == 2)
+        *(int16_t *)place = (int16_t)bits;
+    else if (bytes == 4)
+        *(int32_t *)place = (int32_t)bits;
+    else
+        memcpy(place, &bits, sizeof bits);
+}
+
+/* The plan has made sure that a narrow type holds the value exactly. */
+static void put_narrow_real(char *place, int bytes, int64_t bits)
+{
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    if (bytes == sizeof(float))
+        *(float *)place = (float)value;
+    else
+        put(place, bytes, (int64_t)value);
+}
+
+/* In the file, a slab is [outer][row][inner]. Adds to the digest. */
+static void place_slab(const table *t, const int64_t *slab, int64_t first, leap_share rows,
+                       leap_data_digest *digest)
+{
+    int64_t n_outer = 1;
+    for (int d = 1; d <= t->array->axis; d++)
+        n_outer *= t->array->dims[d];
+    const int64_t n_inner = t->n_columns / n_outer;
+    const int bytes = t->array->bytes;
+    const int64_t stride = (int64_t)t->array->tile * bytes;
+    const bool is_narrow_real = !t->array->is_int && bytes < (int)sizeof(double);
+    const bool is_int = t->array->is_int;
+    uint64_t as_stored = 0, as_reals = 0;
+    for (int64_t outer = 0; outer < n_outer; outer++) {
+        int64_t position = (outer * t->array->total + first + rows.first) * n_inner;
+        for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
+            char *place = element(t, row, outer * n_inner);
+            for (int64_t inner = 0; inner < n_inner; inner++, slab++) {
+                if (is_narrow_real)
+                    put_narrow_real(place + inner * stride, bytes, *slab);
+                else
+                    put(place + inner * stride, bytes, *slab);
+                if (is_int)
+                    as_reals += leap_digest_of_real(position, (double)*slab);
+                as_stored += leap_digest_of(position++, *slab);
+            }
+        }
+    }
+    digest->as_ints += is_int ? as_stored : 0;
+    digest->as_reals += is_int ? as_reals : as_stored;
+}
+
+static leap_status read_rows(leap_workspace *w, const leap_data_request *request, const table *t,
+                             leap_data_digest *digest)
+{
+    const leap_array *array = t->array;
+    const int64_t first =
+        array->is_sharded ? leap_share_of(array->total, w->context.n_shards, w->context.shard).first
+                          : 0;
+    const int64_t n_most = t->n_rows < t->slab_rows ? t->n_rows : t->slab_rows;
+    int64_t *slab = malloc((size_t)leap_at_least_one(n_most * t->n_columns) * sizeof *slab);
+    leap_status st = slab ? LEAP_OK : LEAP_OUT_OF_MEMORY(&w->err);
+    for (int64_t row = 0; st == LEAP_OK && t->n_columns > 0 && row < t->n_rows; row += n_most) {
+        const leap_share rows = {row, t->n_rows - row < n_most ? t->n_rows - row : n_most};
+        st = leap_data_read(w->data, request, array->axis, first + row, rows.count, slab, &w->err);
+        if (st == LEAP_OK)
+            place_slab(t, slab, first, rows, digest);
+    }
+    free(slab);
+    return st;
+}
+
+static leap_status add_digest(leap_workspace *w, leap_data_digest digest)
+{
+    leap_data_digest *items =
+        reallocarray(w->digests.items, (size_t)w->digests.count + 1, sizeof *items);
+    if (!items)
+        return LEAP_OUT_OF_MEMORY(&w->err);
+    w->digests.items = items;
+    items[w->digests.count++] = digest;
+    return LEAP_OK;
+}
+
+void *leap_shards_read(leap_context *context, const char *name, const leap_array *array)
+{
+    leap_workspace *w = (leap_workspace *)context;
+    int64_t dims[LEAP_MAX_RANK];
+    for (int d = 0; d < array->rank; d++)
+        dims[d] = d == array->axis ? array->total : array->dims[d + (d < array->axis)];
+    const leap_data_request request = {name, array->is_int, array->rank, dims};
+    table t = table_of(array, NULL);
+    leap_data_digest digest = {name, .has_ints = array->is_int, .has_reals = true};
+    w->status = leap_data_check(w->data, &request, &w->err);
+    if (w->status == LEAP_OK && allocate_table(w, &t))
+        w->status = read_rows(w, &request, &t, &digest);
+    if (w->status == LEAP_OK && array->rank > 0)
+        leap_data_release(w->data, name);
+    if (!array->is_sharded && context->shard > 0)
+        digest.as_ints = digest.as_reals = 0;
+    if (w->status == LEAP_OK)
+        w->status = add_digest(w, digest);
+    return w->status == LEAP_OK ? t.memory : NULL;
+}
+
+/* The shards run the same statements, and the lower ones take the earlier rows of a divided loop.
+ */
+static leap_status agree(const leap_workspace *w, leap_status st, leap_error *err)
+{
+    return leap_comm_agree_on_first(w->group, st, &w->context.n_divided_loops, 1, err);
+}
+
+bool leap_shards_meet(leap_workspace *w)
+{
+    if (w->context.n_shards > 1) {
+        w->status = agree(w, w->status, &w->err);
+        w->has_agreed_on_failure = w->status != LEAP_OK;
+    }
+    return w->status == LEAP_OK;
+}
+
+leap_status leap_shards_finish(leap_workspace *w, leap_status st, leap_error *err)
+{
+    if (w->context.n_shards == 1 || w->has_agreed_on_failure)
+        return st;
+    return agree(w, st, err);
+}
+
+static leap_share overlap(leap_share a, leap_share b)
+{
+    const int64_t first = a.first > b.first ? a.first : b.first;
+    const int64_t end =
+        a.first + a.count < b.first + b.count ? a.first + a.count : b.first + b.count;
+    return (leap_share){first, end > first ? end - first : 0};
+}
+
+/* Copies the next rows, from those that are left, to or from a buffer. Returns their bytes. */
+static size_t move_slab(const table *t, leap_share *left, char *buffer, bool is_outward)
+{
+    const size_t bytes = (size_t)t->array->bytes;
+    char *next = buffer;
+    for (int64_t n = 0; n < t->slab_rows && left->count > 0; n++, left->first++, left->count--) {
+        for (int64_t column = 0; column < t->n_columns; column++, next += bytes) {
+            char *place = element(t, left->first, column);
+            memcpy(is_outward ? next : place, is_outward ? place : next, bytes);
+        }
+    }
+    return (size_t)(next - buffer);
+}
+
+/* In round d, each shard serves the one d places on, and is served by the one d places back. */
+static void exchange_rows(leap_workspace *w, const table *block, const table *window,
+                          const leap_share *wanted, char *buffers, size_t slab_bytes)
+{
+    const int64_t n_shards = w->context.n_shards, shard = w->context.shard;
+    const int64_t total = block->array->total;
+    const leap_share own = leap_share_of(total, n_shards, shard);
+    for (int64_t d = 0; d < n_shards; d++) {
+        const int to = (int)((shard + d) % n_shards),
+                  from = (int)((shard + n_shards - d) % n_shards);
+        leap_share outward = overlap(own, wanted[to]);
+        leap_share inward = overlap(leap_share_of(total, n_shards, from), wanted[shard]);
+        outward.first -= own.first;
+        inward.first -= wanted[shard].first;
+        while (outward.count > 0 || inward.count > 0) {
+            const size_t n_sent = move_slab(block, &outward, buffers, true);
+            const int64_t n_due = inward.count < block->slab_rows ? inward.count : block->slab_rows;
+            leap_comm_exchange(w->group, to, buffers, n_sent, from, buffers + slab_bytes,
+                               (size_t)(n_due * block->n_columns * block->array->bytes));
+            move_slab(window, &inward, buffers + slab_bytes, false);
+        }
+    }
+}
+
+void *leap_shards_fetch(leap_context *context, const leap_array *window, int64_t first, void *block)
+{
+    leap_workspace *w = (leap_workspace *)context;
+    table from = table_of(window, block), to = from;
+    const leap_share own = leap_share_of(window->total, context->n_shards, context->shard);
+    const bool is_block = first == own.first && to.n_rows == own.count;
+    if (context->n_shards == 1)
+        return leap_workspace_keep(w, block);
+    const size_t slab_bytes = (size_t)(to.slab_rows * to.n_columns * window->bytes);
+    char *buffers = malloc(2 * slab_bytes + 1);
+    leap_share *wanted = calloc((size_t)context->n_shards, sizeof *wanted);
+    if (!buffers || !wanted)
+        w->status = LEAP_OUT_OF_MEMORY(&w->err);
+    else if (is_block)
+        leap_workspace_keep(w, block);
+    else
+        allocate_table(w, &to);
+    if (leap_shards_meet(w) && wanted) {
+        const leap_share mine = {first, is_block ? 0 : to.n_rows};
+        leap_comm_gather_all(w->group, &mine, sizeof mine, wanted);
+        exchange_rows(w, &from, &to, wanted, buffers, slab_bytes);
+    }
+    free(buffers);
+    free(wanted);
+    return w->status == LEAP_OK ? to.memory : NULL;
+}
+
+/* Reals compare as these ints do. NaN loses to every number, as in fmin and fmax. */
+static void reduce_real_extreme(leap_comm *group, leap_reduction how, double *value)
+{
+    const int64_t loser = how == LEAP_REDUCTION_MIN ? INT64_MAX : INT64_MIN;
+    int64_t key = 0;
+    memcpy(&key, value, sizeof key);
+    key = isnan(*value) ? loser : key < 0 ? key ^ INT64_MAX : key;
+    (how == LEAP_REDUCTION_MIN ? leap_comm_min_int64 : leap_comm_max_int64)(group, &key, 1);
+    key = key == loser ? INT64_MAX : key < 0 ? key ^ INT64_MAX : key;
+    memcpy(value, &key, sizeof key);
+}
+
+bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
+                        int64_t count)
+{
+    leap_workspace *w = (leap_workspace *)context;
+    if (!leap_shards_meet(w) || context->n_shards == 1)
+        return w->status == LEAP_OK;
+    if (how == LEAP_REDUCTION_SUM && is_int)
+        leap_comm_sum_int64(w->group, values, (size_t)count);
+    else if (how == LEAP_REDUCTION_SUM)
+        leap_comm_sum(w->group, values, (size_t)count);
+    else if (!is_int)
+        reduce_real_extreme(w->group, how, values);
+    else
+        (how == LEAP_REDUCTION_MIN ? leap_comm_min_int64 : leap_comm_max_int64)(w->group, values,
+                                                                                1);
+    return true;
+}

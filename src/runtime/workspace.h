@@ -1,0 +1,73 @@
+/* The engine's side of kernels/model/abi.h: the memory that compiled code works in, the services
+ * that it calls, and the record of what failed. Local; one thread uses a workspace at a time. */
+#ifndef LEAP_RUNTIME_WORKSPACE_H
+#define LEAP_RUNTIME_WORKSPACE_H
+
+#include <stdalign.h>
+
+#include "base/status.h"
+#include "io/data/data.h"
+#include "kernels/math/random.h"
+#include "kernels/model/abi.h"
+#include "lang/ast.h"
+#include "model/model.h"
+#include "runtime/failure.h"
+
+typedef struct leap_scratch_chunk leap_scratch_chunk;
+
+typedef struct {
+    alignas(LEAP_ALIGNMENT) leap_context context;
+    leap_failure failures[LEAP_MAX_BATCH_WIDTH];
+    /* Of the density's latest call, for failures within it. */
+    leap_order call_order;
+    int64_t row; /* in that order: the one row that is running, or INT64_MAX */
+    int call_serial;
+    bool has_agreed_on_failure; /* see runtime/shards.h */
+    leap_status status;         /* of the services; err has the cause */
+    leap_error err;
+    leap_comm *group;
+
+    /* The caller sets these. */
+    leap_data *data;
+    uint64_t seed, chain, iteration;
+    leap_random_purpose purpose;
+    bool prints;
+    int n_row_threads; /* that will read the arrays, if there are several */
+
+    /* What the program declared. */
+    leap_output *outputs, *given;
+    leap_digests digests; /* this shard's parts */
+    int n_outputs, n_given;
+    FILE *reductions; /* while the data are prepared; it leaves its text in the next */
+    char *reductions_text;
+    size_t reductions_bytes;
+    int64_t n_values, n_parameters;
+
+    leap_collapse_report collapse;
+    struct leap_tally *tally;
+
+    leap_scratch_chunk *chunks;
+    char *tape;
+    struct leap_routines *routines;
+    void **arrays;
+    size_t n_arrays;
+} leap_workspace;
+
+void leap_workspace_init(leap_workspace *w, const leap_model_options *options);
+/* Forgets the failures, and empties the scratch and the tape while keeping their memory. */
+void leap_workspace_reset(leap_workspace *w);
+/* Whether a failure of chain 0 in the present call would be its first. */
+bool leap_workspace_call_leads(const leap_workspace *w);
+void leap_workspace_free_scratch(leap_workspace *w);
+void leap_workspace_free(leap_workspace *w);
+
+/* Adds an owner to an array, which is freed when the last one releases it. NULL on failure. */
+void *leap_workspace_keep(leap_workspace *w, void *array);
+
+/* Zeroed memory at LEAP_ALIGNMENT, for free; NULL if there is none. */
+void *leap_aligned_zeros(size_t count, size_t size);
+
+/* The services' error, or that of chain 0 if its failure ends the run; or else LEAP_OK. */
+leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast, leap_error *err);
+
+#endif

@@ -1,0 +1,182 @@
+/* The particles move under the density that every other algorithm samples. A twin of the program
+ * that keeps its constants then says, at some of them, what that density lacks. */
+#include "sample/evidence.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/diagnostics/diagnosis.h"
+#include "job/aux_model.h"
+#include "kernels/sampler/reference.h"
+#include "sample/sync.h"
+
+enum { N_CHECKED = 100 };
+/* A solver's steps, or another order of a sum, change a log density by less. */
+static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-11;
+/* Of a mode that matters. */
+static const double least_weight = 0.01;
+
+typedef struct {
+    leap_evidence *evidence;
+    double *checked; /* [N_CHECKED], each a log density and a position */
+} collection;
+
+leap_build_options leap_evidence_choose_build(const leap_run_options *options)
+{
+    leap_build_options build = leap_job_choose_build(options, 1, false);
+    build.with_initial = false;
+    /* The gradient stays, since a solver would take other steps without it. */
+    build.with_constants = true;
+    return build;
+}
+
+leap_status leap_evidence_check(const leap_job *job, leap_error *err)
+{
+    const leap_status st = leap_twin_check(job, err);
+    if (st != LEAP_OK)
+        leap_error_set(err, "SMC reads the data again, for the constants that ~ drops, so %s",
+                       err->message);
+    return leap_comm_agree(job->grid.world, st, err);
+}
+
+/* Each population's estimate of the likelihood itself is unbiased, so those are averaged. A few
+ * populations may agree by luck, so the error is at least that of independent particles. */
+static void pool(leap_evidence *e, const leap_chain *chains)
+{
+    const double count = (double)e->n_populations;
+    double peak = -INFINITY, mean = 0.0, least_variance = 0.0;
+    for (int64_t i = 0; i < e->n_populations; i++) {
+        e->by_population[i] = chains[i].state->tempering.log_evidence;
+        peak = fmax(peak, e->by_population[i]);
+        mean += e->by_population[i] / count;
+        least_variance += chains[i].state->tempering.variance / count;
+    }
+    double total = 0.0, squares = 0.0;
+    for (int64_t i = 0; i < e->n_populations; i++) {
+        total += exp(e->by_population[i] - peak);
+        squares += (e->by_population[i] - mean) * (e->by_population[i] - mean);
+    }
+    e->estimate = peak + log(total / count);
+    e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, least_variance) / count);
+}
+
+static void count_modes(leap_evidence *e, const leap_chain *chain)
+{
+    if (chain->settings->max_modes == 0)
+        return;
+    const leap_mode_list *list = leap_modes_list(chain);
+    e->n_modes = (int64_t)list->n_mixed;
+    e->n_modes_lost = (int64_t)list->n_lost;
+    if (list->n_found > chain->settings->max_modes)
+        e->n_modes_left_out = (int64_t)list->n_found;
+    for (int k = 0; k < e->n_modes; k++) {
+        const leap_mode_normal *mode = leap_modes_at(chain, k);
+        e->n_rare_modes +=
+            mode->n_starts == 1.0 && mode->log_mass - e->estimate > log(least_weight);
+    }
+}
+
+static leap_status collect(void *context, const leap_chain *chains, int64_t n_chains,
+                           leap_error *err)
+{
+    (void)err;
+    const collection *c = context;
+    const leap_sampler_settings *settings = chains[0].settings;
+    const int64_t n = settings->n_parameters, n_each = settings->n_particles;
+    pool(c->evidence, chains);
+    count_modes(c->evidence, chains);
+    c->evidence->n_stages = chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
+    for (int64_t k = 0; k < N_CHECKED; k++) {
+        const int64_t i = k * n_chains * n_each / N_CHECKED;
+        memcpy(c->checked + k * (n + 1), leap_history_record(&chains[i / n_each], i % n_each),
+               (size_t)(n + 1) * sizeof(double));
+    }
+    return LEAP_OK;
+}
+
+/* Collective over the first group, and agreed there. */
+static leap_status find_constants(const leap_job *job, const double *checked, double *constants,
+                                  leap_error *err)
+{
+    const leap_build_options build = leap_evidence_choose_build(job->options);
+    leap_twin twin;
+    leap_status st = leap_twin_init(&twin, job, &build, err);
+    for (int64_t k = 0; st == LEAP_OK && k < N_CHECKED; k++) {
+        const double *particle = checked + k * (job->info->n_parameters + 1);
+        st = leap_comm_agree(job->grid.group, leap_twin_evaluate(&twin, particle + 1, err), err);
+        leap_comm_sum(job->grid.group, twin.result, 1);
+        const double lp = twin.result[0], dropped = lp - particle[0];
+        *constants = k == 0 ? dropped : *constants;
+        const double tolerance = lp_tolerance + lp_relative_tolerance * fabs(lp);
+        if (st == LEAP_OK && !(isfinite(lp) && fabs(dropped - *constants) <= tolerance))
+            st = LEAP_FAIL(err, LEAP_FAILED,
+                           "what ~ and _lupdf drop is %.6g at one draw and %.6g at another, as in "
+                           "a mixture or under a condition on a parameter. That changes the "
+                           "posterior too: use target += with _lpdf or _lpmf there",
+                           *constants, dropped);
+    }
+    leap_twin_free(&twin);
+    return st;
+}
+
+leap_status leap_evidence_find(leap_evidence *e, const leap_job *job,
+                               const leap_sampler_settings *settings, leap_error *err)
+{
+    const size_t n_values = N_CHECKED * (size_t)(settings->n_parameters + 1);
+    e->n_populations = job->options->n_populations;
+    e->by_population = calloc((size_t)e->n_populations, sizeof(double));
+    collection c = {e, calloc(n_values, sizeof(double))};
+    leap_status st = e->by_population && c.checked ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    if (st == LEAP_OK)
+        st = leap_meeting_hold(job, settings, collect, &c, err);
+    if (st == LEAP_OK && c.checked && e->by_population && job->grid.group_index == 0) {
+        leap_comm_broadcast(job->grid.group, c.checked, n_values * sizeof(double), 0);
+        leap_error why;
+        if (find_constants(job, c.checked, &e->constants, &why) != LEAP_OK) {
+            e->constants = e->error = NAN;
+            e->doubt = why;
+        }
+        e->estimate += e->constants;
+        for (int64_t i = 0; i < e->n_populations; i++)
+            e->by_population[i] += e->constants;
+    }
+    free(c.checked);
+    return st;
+}
+
+void leap_evidence_free(leap_evidence *evidence)
+{
+    free(evidence->by_population);
+}
+
+void leap_evidence_describe(const leap_evidence *e, leap_trace_attribute *attributes)
+{
+    const leap_trace_attribute all[LEAP_EVIDENCE_ATTRIBUTES] = {
+        {"log_marginal_likelihood", .reals = &e->estimate},
+        {"log_marginal_likelihood_error", .reals = &e->error},
+        {"log_marginal_likelihoods", .reals = e->by_population, .n_list = e->n_populations},
+        {"dropped_constants", .reals = &e->constants},
+        {"stages", .integer = e->n_stages},
+        {LEAP_DIAGNOSIS_EVIDENCE_DOUBT, .text = e->doubt.message},
+        {"modes", .integer = e->n_modes},
+        {LEAP_DIAGNOSIS_MODES_LEFT_OUT, .integer = e->n_modes_left_out},
+        {LEAP_DIAGNOSIS_MODES_LOST, .integer = e->n_modes_lost},
+        {LEAP_DIAGNOSIS_RARE_MODES, .integer = e->n_rare_modes},
+    };
+    memcpy(attributes, all, sizeof all);
+}
+
+void leap_evidence_print(const leap_evidence *e)
+{
+    if (e->doubt.message[0])
+        return;
+    fprintf(leap_results(),
+            "log marginal likelihood: %.3f, with a standard error of %.3f, from %" PRId64
+            " population%s and %" PRId64 " stage%s\n",
+            e->estimate, e->error, e->n_populations, leap_plural(e->n_populations), e->n_stages,
+            leap_plural(e->n_stages));
+    fflush(leap_results());
+}

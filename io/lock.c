@@ -24,7 +24,7 @@
 enum { BEAT_MS = 500, LOOK_MS = 100 };
 /* A holder on another node is dead once it has been silent for this long. The file's age counts,
  * but the nodes' clocks may differ, so the file is also watched for a few beats. */
-enum { SILENCE_S = 15, LEAST_WATCH_S = 2 };
+enum { SILENCE_S = 15, MIN_WATCH_S = 2 };
 
 typedef struct {
     char host[72], boot_id[40];
@@ -137,9 +137,9 @@ static bool is_holder_alive(const leap_lock *lock)
         return is_running(&first);
     /* A holder names itself as soon as it has made the file. */
     const double rest_s = first.pid == 0 ? 0 : SILENCE_S - (age_s > 0 ? age_s : 0);
-    const int watch_ms = 1000 * (rest_s > LEAST_WATCH_S ? (int)rest_s : LEAST_WATCH_S);
+    const int watch_ms = 1000 * (rest_s > MIN_WATCH_S ? (int)rest_s : MIN_WATCH_S);
     for (int waited_ms = 0; waited_ms < watch_ms; waited_ms += LOOK_MS) {
-        if (waited_ms == 1000 * LEAST_WATCH_S)
+        if (waited_ms == 1000 * MIN_WATCH_S)
             fprintf(leap_messages(), "waiting %d s more to see whether the run on %s is alive\n",
                     (watch_ms - waited_ms) / 1000, first.node.host);
         poll(NULL, 0, LOOK_MS);

@@ -12,7 +12,7 @@
 enum { TICKS_PER_S = 10, TICKS_PER_BEAT = 5 };
 enum { TAG_HOST, TAG_BEAT, TAG_FAREWELL };
 
-struct leap_watch {
+struct leap_heartbeat {
     leap_comm *ring;
     int previous, next;
     char previous_host[MPI_MAX_PROCESSOR_NAME];
@@ -24,7 +24,7 @@ struct leap_watch {
     sem_t must_end;
 };
 
-static bool wait_a_tick(leap_watch *watch)
+static bool wait_a_tick(leap_heartbeat *watch)
 {
     const long ns_per_s = 1000000000;
     struct timespec end;
@@ -35,7 +35,7 @@ static bool wait_a_tick(leap_watch *watch)
     return sem_clockwait(&watch->must_end, CLOCK_MONOTONIC, &end) != 0;
 }
 
-static bool hear_beats(const leap_watch *watch, MPI_Comm ring)
+static bool hear_beats(const leap_heartbeat *watch, MPI_Comm ring)
 {
     for (bool has_heard = false;; has_heard = true) {
         int has_come = 0;
@@ -52,7 +52,7 @@ static bool hear_beats(const leap_watch *watch, MPI_Comm ring)
 /* Silence is counted in this thread's own ticks, so a job that is suspended as a whole goes on. */
 static void *keep_watch(void *context)
 {
-    leap_watch *watch = context;
+    leap_heartbeat *watch = context;
     MPI_Comm ring = leap_comm_native(watch->ring);
     for (int64_t tick = 0, last_heard = 0; wait_a_tick(watch); tick++) {
         if (hear_beats(watch, ring))
@@ -68,7 +68,7 @@ static void *keep_watch(void *context)
             leap_error err;
             leap_error_set(
                 &err,
-                "rank %d, on %s, has been silent for %g seconds (" LEAP_WATCH_SETTING "), so "
+                "rank %d, on %s, has been silent for %g seconds (" LEAP_HEARTBEAT_SETTING "), so "
                 "it is frozen, dead or cut off; --resume goes on from the last checkpoint",
                 watch->previous, watch->previous_host, watch->timeout_s);
             leap_comm_abort(err.message);
@@ -77,18 +77,18 @@ static void *keep_watch(void *context)
     return NULL;
 }
 
-static leap_watch *start(leap_comm *world, double timeout_s, atomic_int *news)
+static leap_heartbeat *start(leap_comm *world, double timeout_s, atomic_int *news)
 {
-    leap_watch *watch = calloc(1, sizeof *watch);
+    leap_heartbeat *watch = calloc(1, sizeof *watch);
     if (!watch)
         leap_comm_abort("out of memory");
     const int rank = leap_comm_rank(world), size = leap_comm_size(world);
-    *watch = (leap_watch){.ring = leap_comm_split(world, 0),
-                          .previous = (rank + size - 1) % size,
-                          .next = (rank + 1) % size,
-                          .timeout_s = timeout_s,
-                          .news = news,
-                          .beat = MPI_REQUEST_NULL};
+    *watch = (leap_heartbeat){.ring = leap_comm_split(world, 0),
+                              .previous = (rank + size - 1) % size,
+                              .next = (rank + 1) % size,
+                              .timeout_s = timeout_s,
+                              .news = news,
+                              .beat = MPI_REQUEST_NULL};
     int length = 0;
     leap_comm_check(MPI_Get_processor_name(watch->previous_host, &length));
     leap_comm_check(MPI_Sendrecv_replace(watch->previous_host, sizeof watch->previous_host,
@@ -100,15 +100,16 @@ static leap_watch *start(leap_comm *world, double timeout_s, atomic_int *news)
     return watch;
 }
 
-leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **out, leap_error *err)
+leap_status leap_heartbeat_create(leap_comm *world, atomic_int *news, leap_heartbeat **out,
+                                  leap_error *err)
 {
     *out = NULL;
-    const double timeout_s = leap_watch_timeout_s();
+    const double timeout_s = leap_heartbeat_timeout_s();
     leap_status st = LEAP_OK;
     if (timeout_s < 0.0)
         st = LEAP_FAIL(err, LEAP_BAD_INPUT,
-                       LEAP_WATCH_SETTING " is \"%s\", not 0 or a number of seconds from %d up",
-                       getenv(LEAP_WATCH_SETTING), LEAP_WATCH_LEAST_S);
+                       LEAP_HEARTBEAT_SETTING " is \"%s\", not 0 or a number of seconds from %d up",
+                       getenv(LEAP_HEARTBEAT_SETTING), LEAP_HEARTBEAT_MIN_S);
     st = leap_comm_agree(world, st, err);
     if (st != LEAP_OK || leap_comm_size(world) == 1)
         return st;
@@ -124,7 +125,7 @@ leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **o
     return LEAP_OK;
 }
 
-void leap_watch_destroy(leap_watch *watch)
+void leap_heartbeat_destroy(leap_heartbeat *watch)
 {
     if (!watch)
         return;

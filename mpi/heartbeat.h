@@ -9,26 +9,26 @@
 #include "base/status.h"
 #include "mpi/comm.h"
 
-typedef struct leap_watch leap_watch;
+typedef struct leap_heartbeat leap_heartbeat;
 
-#define LEAP_WATCH_SETTING "LEAPSHARD_RANK_TIMEOUT"
-enum { LEAP_WATCH_USUAL_S = 60, LEAP_WATCH_LEAST_S = 2 };
+#define LEAP_HEARTBEAT_SETTING "LEAPSHARD_RANK_TIMEOUT"
+enum { LEAP_HEARTBEAT_USUAL_S = 60, LEAP_HEARTBEAT_MIN_S = 2 };
 
 /* Local. Negative if the setting is not valid. With 0 there is no watch, and MPI need not serve two
  * threads. */
-static inline double leap_watch_timeout_s(void)
+static inline double leap_heartbeat_timeout_s(void)
 {
-    const char *text = getenv(LEAP_WATCH_SETTING);
+    const char *text = getenv(LEAP_HEARTBEAT_SETTING);
     char *end = "";
-    const double timeout_s = text && *text ? strtod(text, &end) : LEAP_WATCH_USUAL_S;
-    return !*end && (timeout_s == 0.0 || timeout_s >= LEAP_WATCH_LEAST_S) ? timeout_s : -1.0;
+    const double timeout_s = text && *text ? strtod(text, &end) : LEAP_HEARTBEAT_USUAL_S;
+    return !*end && (timeout_s == 0.0 || timeout_s >= LEAP_HEARTBEAT_MIN_S) ? timeout_s : -1.0;
 }
 
 /* Collective, and agreed. *out is NULL on failure, and if there is nothing to watch. The beats
  * carry *news, which must outlive the watch, to each rank on which it is still 0. */
-leap_status leap_watch_create(leap_comm *world, atomic_int *news, leap_watch **out,
-                              leap_error *err);
+leap_status leap_heartbeat_create(leap_comm *world, atomic_int *news, leap_heartbeat **out,
+                                  leap_error *err);
 /* Collective. */
-void leap_watch_destroy(leap_watch *watch);
+void leap_heartbeat_destroy(leap_heartbeat *watch);
 
 #endif

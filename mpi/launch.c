@@ -42,7 +42,7 @@ MPI_Comm leap_launch_begin(int *rank)
     sigemptyset(&held);
     sigaddset(&held, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &held, NULL);
-    const bool is_watched = is_launched() && leap_watch_timeout_s() != 0.0;
+    const bool is_watched = is_launched() && leap_heartbeat_timeout_s() != 0.0;
     int provided = 0;
     MPI_Init_thread(NULL, NULL, is_watched ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, rank);

@@ -300,7 +300,7 @@ leap_status leap_fit_check_labels(const leap_numberer *c, const leap_numbering *
     if (!n->known)
         return LEAP_OK;
     int64_t n_same = 0;
-    while (n_same < leap_least(n->known->count, n->labels.count) &&
+    while (n_same < leap_min(n->known->count, n->labels.count) &&
            strcmp(n->known->items[n_same], n->labels.items[n_same]) == 0)
         n_same++;
     if (n_same < n->known->count)

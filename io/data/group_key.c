@@ -411,7 +411,7 @@ static leap_error describe_twin(const search *s, const char *label)
 leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
                                leap_group_table *table)
 {
-    enum { MOST_LISTED = 8 };
+    enum { MAX_LISTED = 8 };
     search s = begin_search(c, n, table);
     table->rows = calloc((size_t)s.n_groups, sizeof *table->rows);
     if (!table->rows)
@@ -423,7 +423,7 @@ leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
     leap_error list = {""}, twin = {""};
     int64_t n_missing = 0;
     for (int64_t i = 0; status == LEAP_OK && i < s.n_groups; i++) {
-        if (table->rows[i] >= 0 || n_missing++ >= MOST_LISTED)
+        if (table->rows[i] >= 0 || n_missing++ >= MAX_LISTED)
             continue;
         if (n_missing == 1 && n->labels.count > 0)
             twin = describe_twin(&s, n->labels.items[i]);
@@ -441,7 +441,7 @@ leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
                      "row for each%s",
                      table->sample->path, table->key_name.text, n_missing, n_missing > 1 ? "s" : "",
                      leap_numbering_name_index(c, n), list.message,
-                     n_missing > MOST_LISTED ? "..." : "", twin.message,
+                     n_missing > MAX_LISTED ? "..." : "", twin.message,
                      n->labels.count == 0 ? ", or pass --factor for an index of other numbers"
                      : n->known           ? " group of the fit"
                                           : ", or leave out the data that have it");

@@ -8,7 +8,7 @@
 #include "io/variable/column_stack.h"
 #include "io/variable/dates.h"
 
-enum { MOST_SHOWN = 24, MOST_SHOWN_BYTES = 600 };
+enum { MAX_SHOWN = 24, MAX_SHOWN_BYTES = 600 };
 
 static leap_status add_levels(void *context, const leap_row *row, leap_error *err)
 {
@@ -144,12 +144,12 @@ static leap_status fail_with_option(const leap_numberer *c, const leap_numbering
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,";
-    char list[MOST_SHOWN_BYTES + 1] = "";
-    FILE *stream = fmemopen(list, MOST_SHOWN_BYTES, "w");
+    char list[MAX_SHOWN_BYTES + 1] = "";
+    FILE *stream = fmemopen(list, MAX_SHOWN_BYTES, "w");
     if (!stream)
         return LEAP_OUT_OF_MEMORY(c->err);
     int64_t count = 0;
-    for (; count < leap_least(n->labels.count, MOST_SHOWN) && ftell(stream) < MOST_SHOWN_BYTES / 2;
+    for (; count < leap_min(n->labels.count, MAX_SHOWN) && ftell(stream) < MAX_SHOWN_BYTES / 2;
          count++) {
         fputs(count > 0 ? "," : "", stream);
         print_cell(stream, n->labels.items[count]);

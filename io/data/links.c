@@ -7,7 +7,7 @@
 #include "io/formats/hdf5/hdf5.h"
 
 /* Virtual datasets that are nested deeper than this lead back to themselves. */
-enum { MOST_DEPTH = 64 };
+enum { MAX_DEPTH = 64 };
 
 typedef struct {
     leap_file_visit *visit;
@@ -46,7 +46,7 @@ static void visit_object(walk *w, hid_t object, int depth)
     if (H5Fget_name(object, path, sizeof path) < 0)
         return;
     w->visit(w->context, path);
-    w->is_circular |= depth > MOST_DEPTH;
+    w->is_circular |= depth > MAX_DEPTH;
     if (H5Iget_type(object) != H5I_DATASET)
         return;
     LEAP_H5_LOCAL creation = H5Dget_create_plist(object);

@@ -14,7 +14,7 @@
 #include "io/formats/table/cell.h"
 #include "io/formats/table/table.h"
 
-enum { MOST_PIPED_BYTES = 64 << 20 };
+enum { MAX_PIPED_BYTES = 64 << 20 };
 
 /* With or without .gz after it. */
 static bool has_suffix(const char *path, const char *suffix)
@@ -59,7 +59,7 @@ static leap_status add_file(leap_data *data, const char *given, const leap_data_
     leap_status status = leap_text_open(&text, path, options->progress, err);
     /* A table is read again if it is joined, as the only file seldom is. */
     if (status == LEAP_OK && leap_data_is_stream(path))
-        leap_text_keep(&text, options->n_paths > 1 ? MOST_PIPED_BYTES : LEAP_TEXT_PIECE_BYTES);
+        leap_text_keep(&text, options->n_paths > 1 ? MAX_PIPED_BYTES : LEAP_TEXT_PIECE_BYTES);
     if (status == LEAP_OK)
         status = read_text(&text, options, &data->variables, err);
     file->piped_text = text.kept;

@@ -47,7 +47,7 @@ static leap_status scan_dataset(leap_variable *dataset, int column, const leap_t
     leap_status status = values ? pass->visit(pass->context, -1, column, dataset->name, err)
                                 : LEAP_OUT_OF_MEMORY(err);
     for (int64_t first = 0; status == LEAP_OK && first < pass->n_rows; first += SLAB_ROWS) {
-        const leap_slab slab = {0, first, leap_least(SLAB_ROWS, pass->n_rows - first)};
+        const leap_slab slab = {0, first, leap_min(SLAB_ROWS, pass->n_rows - first)};
         status = leap_variable_read(dataset, slab, true, values, err);
         for (int64_t i = 0; status == LEAP_OK && i < slab.count; i++) {
             char number[24];

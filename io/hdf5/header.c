@@ -11,7 +11,7 @@ enum { PLAIN_PREFIX_BYTES = 4, ORDERED_PREFIX_BYTES = 6, IS_SHARED = 2 };
 /* The flags of a header. */
 enum { SIZE_OF_SIZE = 3, HAS_ORDER = 4, HAS_LIMITS = 16, HAS_TIMES = 32 };
 /* Far more than a dataset of a trace has. */
-enum { MOST_BLOCKS = 64, MOST_BLOCK_BYTES = 1 << 20 };
+enum { MAX_BLOCKS = 64, MAX_BLOCK_BYTES = 1 << 20 };
 
 /* It ends with a checksum. */
 typedef struct {
@@ -27,8 +27,8 @@ typedef struct {
 
 typedef struct {
     int n_blocks;
-    block blocks[MOST_BLOCKS];
-    message leads[MOST_BLOCKS]; /* the continuation that leads to each block but the first */
+    block blocks[MAX_BLOCKS];
+    message leads[MAX_BLOCKS]; /* the continuation that leads to each block but the first */
     message by_type[LAYOUT + 1];
 } object_header;
 
@@ -107,7 +107,7 @@ static void clear(object_header *h)
 
 static bool add_block(object_header *h, haddr_t address, size_t n_bytes, message lead)
 {
-    if (h->n_blocks == MOST_BLOCKS || n_bytes > MOST_BLOCK_BYTES ||
+    if (h->n_blocks == MAX_BLOCKS || n_bytes > MAX_BLOCK_BYTES ||
         n_bytes < SIGNATURE_BYTES + CHECKSUM_BYTES)
         return false;
     h->leads[h->n_blocks] = lead;

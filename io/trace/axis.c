@@ -122,7 +122,7 @@ bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
     ok = ok && leap_h5_edit_pause(edit);
     for (int i = 0; ok && i < axis->n_members; i++) {
         const leap_axis_member *member = &axis->members[i];
-        const int64_t extent = leap_least(member->n_allocated, n_draws);
+        const int64_t extent = leap_min(member->n_allocated, n_draws);
         ok = require_own_form(
             edit, leap_h5_header_set(edit, member->header, draw_axis_of(member), extent));
     }

@@ -188,7 +188,7 @@ bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole)
 {
     for (int64_t c = 0; c < buffer->n_chains; c++) {
         write_waiting(buffer, c);
-        *n_whole = leap_least(*n_whole, buffer->chains[c].n_written);
+        *n_whole = leap_min(*n_whole, buffer->chains[c].n_written);
     }
     return !buffer->has_failed;
 }

@@ -160,7 +160,7 @@ bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end)
     bool ok = true;
     int64_t coordinates[16 * CHUNK_DRAWS];
     for (hsize_t start = (hsize_t)first, count = 0; ok && start < (hsize_t)end; start += count) {
-        count = (hsize_t)leap_least(end - (int64_t)start, LEAP_COUNT(coordinates));
+        count = (hsize_t)leap_min(end - (int64_t)start, LEAP_COUNT(coordinates));
         for (hsize_t i = 0; i < count; i++)
             coordinates[i] = (int64_t)(start + i);
         ok = leap_h5_write_box(dataset, H5T_NATIVE_INT64, 1, &start, &count, coordinates);
@@ -217,7 +217,7 @@ static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const le
     hsize_t dims[LEAP_MAX_RANK] = {(hsize_t)layout->n_chains, (hsize_t)layout->n_draws};
     hsize_t limits[LEAP_MAX_RANK] = {dims[0], H5S_UNLIMITED};
     hsize_t chunk[LEAP_MAX_RANK] = {
-        1, even_extent(layout->n_draws, leap_least(CHUNK_DRAWS, LEAP_TRACE_CHUNK_VALUES / width))};
+        1, even_extent(layout->n_draws, leap_min(CHUNK_DRAWS, LEAP_TRACE_CHUNK_VALUES / width))};
     int rank = LEAP_TRACE_LEADING_AXES;
     for (int axis = 0; axis < column->shape.rank; axis++, rank++) {
         dims[rank] = limits[rank] = (hsize_t)column->shape.dims[axis];

@@ -309,7 +309,7 @@ bool leap_trace_reader_numbers(const leap_trace_reader *reader, const char *name
 
 void leap_trace_reader_cut(leap_trace_reader *reader, int64_t n_draws)
 {
-    reader->contents.n_draws = leap_least(reader->contents.n_draws, n_draws);
+    reader->contents.n_draws = leap_min(reader->contents.n_draws, n_draws);
 }
 
 void leap_trace_reader_thin(leap_trace_reader *reader, int64_t thin)
@@ -344,8 +344,7 @@ static leap_status read_block(const leap_trace_reader *reader, const leap_trace_
         const int64_t next = draws.first + n_done, draw = next % n_draws;
         start[0] = (hsize_t)(next / n_draws);
         start[1] = (hsize_t)draw * strides[1];
-        extents[1] =
-            (hsize_t)leap_least(leap_least(n_draws - draw, draws.count - n_done), n_at_once);
+        extents[1] = (hsize_t)leap_min(leap_min(n_draws - draw, draws.count - n_done), n_at_once);
         if (!leap_h5_read_box(dataset, H5T_NATIVE_DOUBLE, rank, start, strides, extents,
                               values + n_done * *count))
             return fail_read(reader, entry->name, err);

@@ -20,7 +20,7 @@ static int64_t *find_slot(const leap_labels *labels, const char *text)
     }
 }
 
-static void fill_slots(leap_labels *labels)
+static void fill_status_words(leap_labels *labels)
 {
     memset(labels->slots, 0, (size_t)labels->n_slots * sizeof *labels->slots);
     for (int64_t i = 0; i < labels->count; i++)
@@ -37,7 +37,7 @@ static bool grow(leap_labels *labels)
         return false;
     labels->slots = slots;
     labels->n_slots = (int64_t)n_slots;
-    fill_slots(labels);
+    fill_status_words(labels);
     return true;
 }
 
@@ -129,7 +129,7 @@ bool leap_labels_sort(leap_labels *labels)
     for (int64_t i = 0; i < labels->count; i++)
         labels->items[i] = all[i].text;
     free(all);
-    fill_slots(labels);
+    fill_status_words(labels);
     return true;
 }
 

@@ -94,7 +94,7 @@ typedef struct {
     int64_t least_gain,
         most_bytes; /* it gives up short of this many rows for each, or past these */
     int line;
-} leap_tally_shape;
+} leap_stats_shape;
 
 typedef struct leap_context leap_context;
 typedef struct leap_invocation leap_invocation; /* kernels/model/routine.h */
@@ -103,17 +103,17 @@ typedef struct leap_invocation leap_invocation; /* kernels/model/routine.h */
 typedef struct {
     void *(*read)(leap_context *context, const char *name, const leap_array *array);
     /* Collective. The window's rows, from first on, of the array whose block this shard gives. */
-    void *(*fetch)(leap_context *context, const leap_array *window, int64_t first, void *block);
+    void *(*fetch)(leap_context *context, const leap_array *halo, int64_t first, void *block);
     /* Collective. A minimum or a maximum has one value. */
     bool (*reduce)(leap_context *context, leap_reduction how, bool is_int, void *values,
                    int64_t count);
-    bool (*open_tally)(leap_context *context, const leap_tally_shape *shape);
+    bool (*open_stats)(leap_context *context, const leap_stats_shape *shape);
     /* False if the tally has given up, which is no failure. */
-    bool (*add_to_tally)(leap_context *context, const double *row);
+    bool (*add_to_stats)(leap_context *context, const double *row);
     /* Collective. Counts the summary rows, or gives -1 if any shard's tally has given up. */
-    bool (*close_tally)(leap_context *context, int64_t *n_rows);
+    bool (*close_stats)(leap_context *context, int64_t *n_rows);
     /* This shard's block of the summary rows. It ends the tally. */
-    void *(*take_tally)(leap_context *context, const leap_array *array);
+    void *(*take_stats)(leap_context *context, const leap_array *array);
     bool (*has)(leap_context *context, const char *name);
     /* axis is the sharded one, or -1. */
     bool (*declare)(leap_context *context, const char *name, leap_role role, bool is_int, int axis,

@@ -15,10 +15,10 @@
 #include "kernels/model/pass.h"
 
 enum {
-    LEAP_MOST_WORDS = 480, /* keeps a kernel's argument within CUDA's 4,096 bytes */
-    LEAP_WIDE_WORDS = 82,  /* of an exact sum over the whole range of a double */
+    LEAP_MAX_WORDS = 480, /* keeps a kernel's argument within CUDA's 4,096 bytes */
+    LEAP_WIDE_WORDS = 82, /* of an exact sum over the whole range of a double */
     /* With fewer rows on a shard, launches and waits are taken to cost more than they save. */
-    LEAP_LEAST_DRAW_ROWS = 10000,
+    LEAP_MIN_DRAW_ROWS = 10000,
 };
 
 typedef union {
@@ -53,7 +53,7 @@ typedef struct {
     int64_t n_scratch;
     leap_word *records;
     int n_totals;
-    leap_word words[LEAP_MOST_WORDS]; /* for a loop: its arrays, then its scalars */
+    leap_word words[LEAP_MAX_WORDS]; /* for a loop: its arrays, then its scalars */
 } leap_draw_launch;
 
 typedef struct {

@@ -46,7 +46,7 @@ typedef struct {
     /* The kernels' own: see leap_fail. */
     unsigned long long lead;
     int is_locked;
-} leap_report;
+} leap_device_failure;
 
 /* How full a chain's pools were when its prologue ended: part of its frame. */
 typedef struct {
@@ -74,7 +74,7 @@ typedef struct {
     /* [n_chains][n_parameters + 1], as leap_evaluator_gradient gives them: this shard's part, and
      * minus infinity and zeros for a chain that failed, ran out or is not asking. */
     double *results;
-    leap_report *reports; /* [n_chains] */
+    leap_device_failure *reports; /* [n_chains] */
     leap_pass_counts *counts;
     leap_pool pools[LEAP_N_POOLS];
 } leap_pass;

@@ -10,7 +10,7 @@
 #include "kernels/math/random.h"
 #include "kernels/portable.h"
 
-enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MOST_MODES = 64 };
+enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MAX_MODES = 64 };
 
 /* In the order of --algorithm's words. Checkpoints hold these numbers. */
 typedef enum {
@@ -39,7 +39,7 @@ typedef struct {
     double trajectory_length; /* HMC's, or 0 if warm-up is to find it */
     double exhaustion;        /* XHMC's threshold */
     int64_t n_particles;      /* in each chain (particles.h), or 0 if this is not SMC */
-    int max_modes;            /* that SMC has room for (reference.h), up to LEAP_MOST_MODES */
+    int max_modes;            /* that SMC has room for (reference.h), up to LEAP_MAX_MODES */
 } leap_sampler_settings;
 
 typedef enum {
@@ -94,11 +94,11 @@ typedef struct {
     double target_accept;
     int64_t n_updates; /* the more, the smaller the next */
 
-    int64_t next_meeting; /* the iteration after which the chain waits */
-    bool wants_search;    /* when it goes on */
-    bool is_ending;       /* the next meeting is the last of warm-up */
-    int64_t n_warmup;     /* the iterations that warm-up took, once it has ended */
-    int n_restarts;       /* at another chain's draw */
+    int64_t next_sync; /* the iteration after which the chain waits */
+    bool wants_search; /* when it goes on */
+    bool is_ending;    /* the next meeting is the last of warm-up */
+    int64_t n_warmup;  /* the iterations that warm-up took, once it has ended */
+    int n_restarts;    /* at another chain's draw */
 
     int64_t n_records, stride; /* in the history, and the iterations between them */
 

@@ -22,7 +22,7 @@ LEAP_HD void leap_exhaustion_push(const leap_chain *chain, const double *gradien
     const double *centre = leap_chain_vector(chain, LEAP_VECTOR_CENTRE);
     const double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
-    const leap_span span = leap_termination_span(chain, chain->state->trajectory.n_spans++);
+    const leap_subtree span = leap_termination_span(chain, chain->state->trajectory.n_spans++);
     for (LEAP_TEAM_EACH(i, chain->settings->n_parameters)) {
         const double kick = 0.5 * chain->state->step_size * force[i];
         span.sum[i] =

@@ -6,7 +6,7 @@
  *   leap_begin     a block for each chain, padding included: starts the chains
  *   leap_resume    one block: lets the first chain, which has been uploaded, go on
  *   leap_open      one block: gives the chains an empty segment of the ring
- *   leap_vote      one block: after a pass, fills the status slots that the shards then sum
+ *   leap_pack_status      one block: after a pass, fills the status slots that the shards then sum
  *   leap_advance   a block for each chain: takes the summed results, if the slots allow
  */
 #ifndef LEAP_KERNELS_SAMPLER_LAUNCH_H
@@ -22,7 +22,7 @@ typedef struct {
     leap_batch_status totals; /* before the last step, whose checksum therefore covers them */
     char *segment;            /* NULL on a shard that keeps no draws */
     unsigned long long n_draws;
-} leap_board;
+} leap_device_status;
 
 typedef struct {
     leap_sampler_settings settings;
@@ -33,7 +33,7 @@ typedef struct {
     /* The pass's, with the padding. */
     const double *starts; /* [chains][n_parameters] */
     const double *results;
-    const leap_report *reports;
+    const leap_device_failure *reports;
     double *slots;
 
     /* With the padding too. states is NULL in a vote on a pass that no chain asked for. */
@@ -46,7 +46,7 @@ typedef struct {
     int *room; /* [n_chains] */
     int quota;
     char *segment; /* read by leap_open alone, so that one graph serves every segment */
-    leap_board *board;
+    leap_device_status *device_status;
 } leap_sampler;
 
 /* In a segment, each leap_raw_draw is followed by its position. A chain's draws are in order. */
@@ -55,7 +55,7 @@ LEAP_HD size_t leap_sampler_draw_bytes(int64_t n_parameters)
     return sizeof(leap_raw_draw) + (size_t)n_parameters * sizeof(double);
 }
 
-LEAP_HD bool leap_report_is_fatal(const leap_report *report)
+LEAP_HD bool leap_report_is_fatal(const leap_device_failure *report)
 {
     return report->must_stop && report->site > 0 && !report->ran_out;
 }

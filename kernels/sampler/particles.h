@@ -106,8 +106,8 @@ LEAP_HD leap_phase leap_particles_weigh(const leap_chain *chain, const double *r
         record[0] = result[0];
     leap_team_copy(record + 1, sample, n);
     leap_team_copy(record + 1 + n, result + 1, n);
-    return state->iteration == state->adaptation.next_meeting ? LEAP_PHASE_WAITING
-                                                              : leap_particles_take(chain);
+    return state->iteration == state->adaptation.next_sync ? LEAP_PHASE_WAITING
+                                                           : leap_particles_take(chain);
 }
 
 #endif

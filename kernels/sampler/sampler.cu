@@ -54,14 +54,14 @@ LEAP_SAMPLER_KERNEL leap_open(const leap_sampler s)
         s.is_asking[c] = leap_sampler_is_asking(&chain);
     }
     if (leap_team_member() == 0) {
-        s.board->segment = s.segment;
-        s.board->n_draws = 0;
+        s.device_status->segment = s.segment;
+        s.device_status->n_draws = 0;
     }
 }
 
 /* The report of a chain that is not asking counts too, since its failure may have stopped its whole
  * batch. It is at a point that has passed before, or at the one that it will ask for next. */
-LEAP_SAMPLER_KERNEL leap_vote(const leap_sampler s)
+LEAP_SAMPLER_KERNEL leap_pack_status(const leap_sampler s)
 {
     leap_batch_status totals = {};
     int64_t n_fatal = 0, n_ran_out = 0, digests = 0;
@@ -72,7 +72,7 @@ LEAP_SAMPLER_KERNEL leap_vote(const leap_sampler s)
             continue;
         const leap_chain chain = chain_at(&s, c, &s.states[c]);
         n_fatal += leap_sampler_has_failed(&chain);
-        digests += (int64_t)(leap_slots_add_chain((uint64_t)c, chain.state) >> 32);
+        digests += (int64_t)(leap_step_status_add_chain((uint64_t)c, chain.state) >> 32);
         leap_sampler_add_to_totals(&chain, &totals);
     }
     n_fatal = add_up(n_fatal);
@@ -85,9 +85,10 @@ LEAP_SAMPLER_KERNEL leap_vote(const leap_sampler s)
     totals.n_divergent = add_up(totals.n_divergent);
     totals.n_at_max_depth = add_up(totals.n_at_max_depth);
     if (leap_team_member() == 0) {
-        leap_slots_fill(s.slots, n_fatal > 0, false, leap_slots_mix(0, (uint64_t)digests));
-        s.slots[LEAP_SLOT_RAN_OUT] = (double)n_ran_out;
-        s.board->totals = totals;
+        leap_step_status_fill(s.slots, n_fatal > 0, false,
+                              leap_step_status_mix(0, (uint64_t)digests));
+        s.slots[LEAP_STEP_STATUS_RAN_OUT] = (double)n_ran_out;
+        s.device_status->totals = totals;
     }
 }
 
@@ -95,8 +96,10 @@ LEAP_HD void keep_draw(const leap_sampler *s, int64_t c, const leap_chain *chain
 {
     const int64_t n = s->settings.n_parameters;
     const bool is_first = leap_team_member() == 0;
-    const int64_t index = add_up(is_first ? (int64_t)atomicAdd(&s->board->n_draws, 1ULL) : 0);
-    leap_raw_draw *draw = (leap_raw_draw *)(s->board->segment + index * leap_sampler_draw_bytes(n));
+    const int64_t index =
+        add_up(is_first ? (int64_t)atomicAdd(&s->device_status->n_draws, 1ULL) : 0);
+    leap_raw_draw *draw =
+        (leap_raw_draw *)(s->device_status->segment + index * leap_sampler_draw_bytes(n));
     if (is_first)
         *draw = leap_raw_draw{chain->state->last, c, chain->state->iteration};
     leap_team_copy((double *)(draw + 1), leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
@@ -110,12 +113,12 @@ LEAP_SAMPLER_KERNEL leap_advance(const leap_sampler s)
     const leap_chain chain = chain_at(&s, c, &state);
     int room = s.room[c];
     if (room == 0 || !leap_sampler_is_running(&chain) ||
-        leap_slots_verdict(s.slots, s.n_shards) != LEAP_PASS_HOLDS)
+        leap_step_status_outcome(s.slots, s.n_shards) != LEAP_PASS_HOLDS)
         return;
     leap_team_barrier(); /* every member has its copies before they are replaced */
     if (leap_sampler_advance(&chain, s.results + c * (s.settings.n_parameters + 1))) {
         room--;
-        if (s.board->segment)
+        if (s.device_status->segment)
             keep_draw(&s, c, &chain);
     }
     if (leap_team_member() == 0) {

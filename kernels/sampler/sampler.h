@@ -109,7 +109,7 @@ LEAP_HD void leap_sampler_resume(const leap_chain *chain)
 {
     const leap_chain_state *state = chain->state;
     const bool has_met =
-        state->phase == LEAP_PHASE_WAITING && state->iteration < state->adaptation.next_meeting;
+        state->phase == LEAP_PHASE_WAITING && state->iteration < state->adaptation.next_sync;
     const bool is_extended = state->phase == LEAP_PHASE_FINISHED &&
                              state->iteration < leap_sampler_count_iterations(chain->settings);
     leap_phase next =
@@ -137,8 +137,7 @@ LEAP_HD leap_phase leap_sampler_adapt(const leap_chain *chain)
         leap_step_size_learn(chain);
     if (state->step_size < LEAP_SMALLEST_STEP)
         return LEAP_PHASE_STUCK;
-    return state->iteration == adaptation->next_meeting ? LEAP_PHASE_WAITING
-                                                        : LEAP_PHASE_TRAJECTORY;
+    return state->iteration == adaptation->next_sync ? LEAP_PHASE_WAITING : LEAP_PHASE_TRAJECTORY;
 }
 
 /* Returns the phase that comes next. */
@@ -156,7 +155,7 @@ LEAP_HD leap_phase leap_sampler_end_iteration(const leap_chain *chain, bool *is_
     state->n_divergent += state->last.is_divergent;
     state->n_at_max_depth += state->last.tree_depth == settings->max_depth;
     const bool is_last = state->iteration == leap_sampler_count_iterations(settings);
-    const bool waits = state->iteration == state->adaptation.next_meeting;
+    const bool waits = state->iteration == state->adaptation.next_sync;
     *is_kept = (state->iteration - settings->n_warmup) % settings->thin == 0;
     return is_last ? LEAP_PHASE_FINISHED : waits ? LEAP_PHASE_WAITING : next;
 }

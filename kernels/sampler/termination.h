@@ -12,14 +12,14 @@
 
 typedef struct {
     double *sum, *first, *last;
-} leap_span;
+} leap_subtree;
 
-LEAP_HD leap_span leap_termination_span(const leap_chain *chain, int index)
+LEAP_HD leap_subtree leap_termination_span(const leap_chain *chain, int index)
 {
     const int64_t n = chain->settings->n_parameters;
     double *sum =
         chain->vectors + leap_chain_resting_length(chain->settings) + n * index * LEAP_SPAN_VECTORS;
-    const leap_span span = {sum, sum + n, sum + 2 * n};
+    const leap_subtree span = {sum, sum + n, sum + 2 * n};
     return span;
 }
 
@@ -28,7 +28,7 @@ LEAP_TEAM_WIDE void leap_termination_push(const leap_chain *chain)
 {
     const int64_t n = chain->settings->n_parameters;
     const double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
-    const leap_span span = leap_termination_span(chain, chain->state->trajectory.n_spans++);
+    const leap_subtree span = leap_termination_span(chain, chain->state->trajectory.n_spans++);
     LEAP_TEAM_FOR(n, {
         LEAP_AT_I(span.sum) = LEAP_AT_I(span.first) = LEAP_AT_I(span.last) = LEAP_AT_I(momentum);
     });
@@ -41,8 +41,8 @@ LEAP_TEAM_WIDE bool leap_termination_join(const leap_chain *chain)
 {
     const int64_t n = chain->settings->n_parameters;
     const int top = --chain->state->trajectory.n_spans;
-    const leap_span left = leap_termination_span(chain, top - 1);
-    const leap_span right = leap_termination_span(chain, top);
+    const leap_subtree left = leap_termination_span(chain, top - 1);
+    const leap_subtree right = leap_termination_span(chain, top);
     leap_team_parts along[6] = {{0}};
     LEAP_TEAM_FOR(n, {
         const leap_some whole = LEAP_AT_I(left.sum) + LEAP_AT_I(right.sum);

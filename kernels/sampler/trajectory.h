@@ -36,7 +36,7 @@ LEAP_HD bool leap_trajectory_join(const leap_chain *chain, int64_t n_points)
 LEAP_TEAM_WIDE void leap_trajectory_reverse(const leap_chain *chain)
 {
     const int64_t n = chain->settings->n_parameters;
-    const leap_span whole = leap_termination_span(chain, 0);
+    const leap_subtree whole = leap_termination_span(chain, 0);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     double *position = leap_chain_vector(chain, LEAP_VECTOR_POSITION);
     double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);

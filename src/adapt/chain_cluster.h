@@ -6,26 +6,26 @@
 #include "adapt/chain_stats.h"
 
 typedef struct {
-    leap_window *members; /* in the order of the chains */
+    leap_chain_stats *members; /* in the order of the chains */
     int64_t n_members;
     int64_t n_records; /* in all their windows */
-} leap_party;
+} leap_cluster;
 
 typedef struct {
-    leap_party *parties;
+    leap_cluster *clusters;
     int64_t count;
-} leap_parties;
+} leap_clusters;
 
-leap_parties leap_parties_form(leap_arena *arena, const leap_chain *chains, int64_t n_chains);
+leap_clusters leap_clusters_form(leap_arena *arena, const leap_chain *chains, int64_t n_chains);
 
-bool leap_party_has_arrived(const leap_party *party);
-double leap_party_mean_lp(const leap_party *party);
+bool leap_cluster_is_stationary(const leap_cluster *cluster);
+double leap_cluster_mean_lp(const leap_cluster *cluster);
 
 /* The share of the log density's variance that no normal explains. */
-double leap_party_abnormality(const leap_party *party);
+double leap_cluster_abnormality(const leap_cluster *cluster);
 
 /* The effective size of the party's records for its slowest parameter, from the jumps between them.
  * It is small too if the chains have not met. */
-double leap_party_least_ess(leap_arena *arena, const leap_party *party);
+double leap_cluster_least_ess(leap_arena *arena, const leap_cluster *cluster);
 
 #endif

@@ -6,32 +6,32 @@
 
 enum { SHORTEST = 8, SHORTEST_CLIMB = 6 };
 
-static const double *record_at(const leap_window *window, int64_t k)
+static const double *record_at(const leap_chain_stats *window, int64_t k)
 {
     return leap_history_record(window->chain, window->first + k);
 }
 
-double leap_window_lp(const leap_window *window, int64_t k)
+double leap_chain_stats_lp(const leap_chain_stats *window, int64_t k)
 {
     return record_at(window, k)[0];
 }
 
-const double *leap_window_position(const leap_window *window, int64_t k)
+const double *leap_chain_stats_position(const leap_chain_stats *window, int64_t k)
 {
     return record_at(window, k) + 1;
 }
 
-const double *leap_window_gradient(const leap_window *window, int64_t k)
+const double *leap_chain_stats_gradient(const leap_chain_stats *window, int64_t k)
 {
     return record_at(window, k) + 1 + window->chain->settings->n_parameters;
 }
 
-double leap_window_log_scale(const leap_window *window, int64_t i)
+double leap_chain_stats_log_scale(const leap_chain_stats *window, int64_t i)
 {
     return 0.25 * (log(window->variance[i]) - log(window->gradient_variance[i]));
 }
 
-static void keep_last(leap_window *window, int64_t count)
+static void keep_last(leap_chain_stats *window, int64_t count)
 {
     if (count < window->count) {
         window->first += window->count - count;
@@ -41,21 +41,21 @@ static void keep_last(leap_window *window, int64_t count)
 
 /* In the typical set of a normal with n parameters, two log densities differ by about sqrt(n).
  * Other shapes give more, but a spread far beyond that is a climb. */
-static void measure_lp(leap_window *window, int64_t from)
+static void measure_lp(leap_chain_stats *window, int64_t from)
 {
     const double count = (double)(window->count - from);
     double mean = 0.0, variance = 0.0;
     for (int64_t k = from; k < window->count; k++)
-        mean += leap_window_lp(window, k) / count;
+        mean += leap_chain_stats_lp(window, k) / count;
     for (int64_t k = from; k < window->count; k++)
-        variance += pow(leap_window_lp(window, k) - mean, 2.0) / count;
+        variance += pow(leap_chain_stats_lp(window, k) - mean, 2.0) / count;
     const double usual = 2.0 + sqrt((double)window->chain->settings->n_parameters);
     window->lp_mean = mean;
     window->lp_tolerance = usual + fmin(2.0 * sqrt(variance), 4.0 * usual);
 }
 
 /* Of the n values at this offset in the records. */
-static void measure_moments(const leap_window *window, int64_t offset, double *mean,
+static void measure_moments(const leap_chain_stats *window, int64_t offset, double *mean,
                             double *variance)
 {
     const int64_t n = window->chain->settings->n_parameters;
@@ -70,10 +70,10 @@ static void measure_moments(const leap_window *window, int64_t offset, double *m
     }
 }
 
-leap_window leap_window_find(const leap_chain *chain)
+leap_chain_stats leap_chain_stats_find(const leap_chain *chain)
 {
     const int64_t n_records = chain->state->adaptation.n_records;
-    leap_window window = {.chain = chain, .count = n_records};
+    leap_chain_stats window = {.chain = chain, .count = n_records};
     keep_last(&window, chain->settings->n_history);
     keep_last(&window, n_records * 2 / 3 > SHORTEST ? n_records * 2 / 3 : SHORTEST);
 
@@ -81,10 +81,10 @@ leap_window leap_window_find(const leap_chain *chain)
     measure_lp(&window, window.count - (window.count + 2) / 3);
     int64_t n_low = 0;
     while (n_low < window.count &&
-           leap_window_lp(&window, n_low) < window.lp_mean - window.lp_tolerance)
+           leap_chain_stats_lp(&window, n_low) < window.lp_mean - window.lp_tolerance)
         n_low++;
-    window.has_arrived = window.count >= SHORTEST && 2 * n_low < window.count;
-    if (window.has_arrived) {
+    window.is_stationary = window.count >= SHORTEST && 2 * n_low < window.count;
+    if (window.is_stationary) {
         keep_last(&window, window.count - n_low);
         measure_lp(&window, 0);
     } else {
@@ -93,10 +93,10 @@ leap_window leap_window_find(const leap_chain *chain)
     return window;
 }
 
-leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain)
+leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *chain)
 {
     const int64_t n = chain->settings->n_parameters;
-    leap_window window = leap_window_find(chain);
+    leap_chain_stats window = leap_chain_stats_find(chain);
     window.mean = LEAP_NEW(arena, double, 4 * n);
     window.variance = window.mean + n;
     window.gradient_mean = window.mean + 2 * n;

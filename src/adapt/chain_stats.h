@@ -9,22 +9,22 @@ typedef struct {
     const leap_chain *chain;
     int64_t first, count; /* records of the history */
     /* If not, the log density is still rising, and the window has only the last few records. */
-    bool has_arrived;
+    bool is_stationary;
     double lp_mean, lp_tolerance; /* within which another mean is the same */
     /* Each has n_parameters values. */
     double *mean, *variance, *gradient_mean, *gradient_variance;
-} leap_window;
+} leap_chain_stats;
 
 /* Both are for a chain with at least two records. The first leaves out the means and variances. */
-leap_window leap_window_find(const leap_chain *chain);
-leap_window leap_window_survey(leap_arena *arena, const leap_chain *chain);
+leap_chain_stats leap_chain_stats_find(const leap_chain *chain);
+leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *chain);
 
 /* Of record k of the window. */
-double leap_window_lp(const leap_window *window, int64_t k);
-const double *leap_window_position(const leap_window *window, int64_t k);
-const double *leap_window_gradient(const leap_window *window, int64_t k);
+double leap_chain_stats_lp(const leap_chain_stats *window, int64_t k);
+const double *leap_chain_stats_position(const leap_chain_stats *window, int64_t k);
+const double *leap_chain_stats_gradient(const leap_chain_stats *window, int64_t k);
 
 /* The logarithm of the scale that suits parameter i. It is not finite if that has not moved. */
-double leap_window_log_scale(const leap_window *window, int64_t i);
+double leap_chain_stats_log_scale(const leap_chain_stats *window, int64_t i);
 
 #endif

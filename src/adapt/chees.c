@@ -20,9 +20,9 @@ typedef struct {
     const leap_sampler_settings *settings;
     int64_t n_stage; /* the iterations at the end of warm-up that are HMC's */
     leap_arena *arena;
-} meeting;
+} sync_point;
 
-static int64_t count_stage(const meeting *m)
+static int64_t count_stage(const sync_point *m)
 {
     if (m->settings->algorithm != LEAP_ALGORITHM_HMC)
         return 0;
@@ -33,12 +33,12 @@ static int64_t count_stage(const meeting *m)
 }
 
 /* The iteration that ends this many rounds. */
-static int64_t end_of_round(const meeting *m, int n_rounds)
+static int64_t end_of_round(const sync_point *m, int n_rounds)
 {
     return m->settings->n_warmup - m->n_stage + m->n_stage * n_rounds / N_ROUNDS;
 }
 
-static int count_rounds(const meeting *m)
+static int count_rounds(const sync_point *m)
 {
     int n_rounds = 0;
     while (n_rounds < N_ROUNDS && end_of_round(m, n_rounds + 1) <= m->chains[0].state->iteration)
@@ -46,12 +46,12 @@ static int count_rounds(const meeting *m)
     return n_rounds;
 }
 
-static void begin_round(const meeting *m)
+static void begin_round(const sync_point *m)
 {
     const int n_rounds = count_rounds(m);
     for (int64_t c = 0; c < m->n_chains; c++) {
         leap_adaptation *a = &m->chains[c].state->adaptation;
-        a->next_meeting = n_rounds < N_ROUNDS ? end_of_round(m, n_rounds + 1) : INT64_MAX;
+        a->next_sync = n_rounds < N_ROUNDS ? end_of_round(m, n_rounds + 1) : INT64_MAX;
         a->n_iterations = 0;
         a->sum_acceptance = a->sum_chees = a->sum_chees_slope = 0.0;
     }
@@ -65,7 +65,7 @@ static double limit(double x, double most)
 /* Newton's steps, of which the later ones are averaged. Near its optimum the criterion's elasticity
  * falls by about 3 for each e-fold of the length, and rejections grow as the step's square. The
  * limits keep the length from leaping the trough that follows the first optimum. */
-static void tune(const meeting *m)
+static void tune(const sync_point *m)
 {
     double chees = 0.0, slope = 0.0, acceptance = 0.0, target = 0.0, step = 0.0;
     for (int64_t c = 0; c < m->n_chains; c++) {
@@ -95,7 +95,7 @@ static void tune(const meeting *m)
 }
 
 /* Short of the optimum, from where the criterion rises all the way: NUTS's trees are longer. */
-static double guess_length(const meeting *m)
+static double guess_length(const sync_point *m)
 {
     if (m->settings->trajectory_length > 0.0)
         return m->settings->trajectory_length;
@@ -113,13 +113,13 @@ static double guess_length(const meeting *m)
 }
 
 /* Each chain has its own centre, so that one in another mode neither suffers nor misleads. */
-static void take_over(const meeting *m)
+static void take_over(const sync_point *m)
 {
     const double length = m->settings->algorithm == LEAP_ALGORITHM_HMC ? guess_length(m) : 0.0;
     for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
         leap_chain_state *state = chain->state;
         const double *centre = state->adaptation.n_records > 1
-                                   ? leap_window_survey(m->arena, chain).mean
+                                   ? leap_chain_stats_measure(m->arena, chain).mean
                                    : leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
         memcpy(leap_chain_vector(chain, LEAP_VECTOR_CENTRE), centre,
                (size_t)m->settings->n_parameters * sizeof *centre);
@@ -130,36 +130,36 @@ static void take_over(const meeting *m)
 }
 
 /* To NUTS's meetings, warm-up ends where HMC's stage begins. True once it has. */
-static bool meet_as_nuts(const meeting *m)
+static bool adapt_as_nuts(const sync_point *m)
 {
     leap_sampler_settings settings = *m->settings;
     settings.n_warmup -= m->n_stage;
     leap_chain *chains = LEAP_NEW(m->arena, leap_chain, m->n_chains);
     for (int64_t c = 0; c < m->n_chains; c++)
         chains[c] = (leap_chain){&settings, m->chains[c].state, m->chains[c].vectors};
-    leap_warmup_meet(m->arena, m->options, chains, m->n_chains);
-    return chains[0].state->adaptation.next_meeting == INT64_MAX;
+    leap_warmup_on_sync(m->arena, m->options, chains, m->n_chains);
+    return chains[0].state->adaptation.next_sync == INT64_MAX;
 }
 
 static void meet(void *context)
 {
-    meeting *m = context;
+    sync_point *m = context;
     m->n_stage = count_stage(m);
     if (m->settings->algorithm == LEAP_ALGORITHM_METROPOLIS) {
-        leap_walk_meet(m->arena, m->options, m->chains, m->n_chains);
+        leap_metropolis_on_sync(m->arena, m->options, m->chains, m->n_chains);
     } else if (m->chains[0].state->algorithm == LEAP_ALGORITHM_HMC) {
         tune(m);
         begin_round(m);
-    } else if (meet_as_nuts(m) && m->settings->algorithm != LEAP_ALGORITHM_NUTS) {
+    } else if (adapt_as_nuts(m) && m->settings->algorithm != LEAP_ALGORITHM_NUTS) {
         take_over(m);
         begin_round(m);
     }
 }
 
-leap_status leap_algorithm_meet(const leap_warmup_options *options, const leap_chain *chains,
-                                int64_t n_chains, leap_error *err)
+leap_status leap_algorithm_on_sync(const leap_warmup_options *options, const leap_chain *chains,
+                                   int64_t n_chains, leap_error *err)
 {
-    meeting m = {options, chains, n_chains, chains[0].settings, .arena = leap_arena_create()};
+    sync_point m = {options, chains, n_chains, chains[0].settings, .arena = leap_arena_create()};
     const leap_status st =
         m.arena ? leap_arena_run(m.arena, meet, &m, err) : LEAP_OUT_OF_MEMORY(err);
     leap_arena_destroy(m.arena);

@@ -4,8 +4,8 @@
 
 #include "adapt/windowed.h"
 
-/* As leap_warmup_meet, for the algorithm of the chains' settings, in an arena of its own. */
-leap_status leap_algorithm_meet(const leap_warmup_options *options, const leap_chain *chains,
-                                int64_t n_chains, leap_error *err);
+/* As leap_warmup_on_sync, for the algorithm of the chains' settings, in an arena of its own. */
+leap_status leap_algorithm_on_sync(const leap_warmup_options *options, const leap_chain *chains,
+                                   int64_t n_chains, leap_error *err);
 
 #endif

@@ -8,9 +8,9 @@
 #include "base/shape.h"
 
 /* A fit is cubic in the lesser of the parameters and twice its pairs. */
-enum { WIDEST_SPACE = 768, FEWEST_PAIRS = 3 };
+enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
 /* Of fewer pairs than parameters, one in HELD_SHARE is held back, if that makes enough. */
-enum { HELD_SHARE = 8, FEWEST_HELD = 6 };
+enum { HELD_SHARE = 8, MIN_HELD = 6 };
 enum { LAPACK_LINE = 64, ALIGNMENT = 64 };
 
 static size_t correction_bytes(const leap_sampler_settings *settings)
@@ -44,23 +44,23 @@ int64_t leap_metric_find_unlimited(const leap_chain *chain)
     return -1;
 }
 
-static int64_t count_pairs(const leap_party *party, leap_metric_form form, int64_t n)
+static int64_t count_pairs(const leap_cluster *cluster, leap_metric_form form, int64_t n)
 {
-    const int64_t n_pairs = party->n_records - !leap_party_has_arrived(party);
-    if (party->members[0].chain->settings->max_rank == 0 && leap_party_has_arrived(party))
+    const int64_t n_pairs = cluster->n_records - !leap_cluster_is_stationary(cluster);
+    if (cluster->members[0].chain->settings->max_rank == 0 && leap_cluster_is_stationary(cluster))
         return 0;
-    return leap_least(n_pairs, form == LEAP_METRIC_DENSE || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE
-                                                                              : WIDEST_SPACE / 2);
+    return leap_min(n_pairs, form == LEAP_METRIC_DENSE || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE
+                                                                            : WIDEST_SPACE / 2);
 }
 
-leap_status leap_metric_fit(const leap_party *party, leap_metric_form form, leap_error *err)
+leap_status leap_metric_fit(const leap_cluster *cluster, leap_metric_form form, leap_error *err)
 {
-    const leap_chain *chain = party->members[0].chain;
-    const int64_t n = chain->settings->n_parameters, n_pairs = count_pairs(party, form, n);
+    const leap_chain *chain = cluster->members[0].chain;
+    const int64_t n = chain->settings->n_parameters, n_pairs = count_pairs(cluster, form, n);
     const bool holds_back =
-        leap_party_has_arrived(party) && n_pairs < n && n_pairs / HELD_SHARE >= FEWEST_HELD;
+        leap_cluster_is_stationary(cluster) && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD;
     const int n_held = holds_back ? (int)n_pairs / HELD_SHARE : 0;
-    const int64_t width = leap_least(n, 2 * n_pairs);
+    const int64_t width = leap_min(n, 2 * n_pairs);
     const int64_t n_words =
         2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 12 * width * width + LAPACK_LINE * (width + 8);
     const bool has_directions = chain->settings->max_rank > 0;
@@ -74,15 +74,15 @@ leap_status leap_metric_fit(const leap_party *party, leap_metric_form form, leap
         return LEAP_OUT_OF_MEMORY(err);
     d.spare = words;
     d.spare_end = words + n_words;
-    const leap_pairs p = leap_pairs_gather(&d, party, 0, (int)n_pairs - n_held);
-    const leap_pairs held = leap_pairs_gather(&d, party, p.x.cols, n_held);
-    const leap_status st = leap_pairs_fit_scale(d, party, &p, err);
+    const leap_pairs p = leap_pairs_gather(&d, cluster, 0, (int)n_pairs - n_held);
+    const leap_pairs held = leap_pairs_gather(&d, cluster, p.x.cols, n_held);
+    const leap_status st = leap_pairs_fit_scale(d, cluster, &p, err);
     chain->state->rank = 0;
     memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
-    if (st == LEAP_OK && has_directions && n_pairs >= FEWEST_PAIRS)
-        leap_pairs_fit_directions(&d, party, &p, &held, form);
+    if (st == LEAP_OK && has_directions && n_pairs >= MIN_PAIRS)
+        leap_pairs_fit_directions(&d, cluster, &p, &held, form);
     free(words);
-    for (int64_t m = 1; m < party->n_members; m++)
-        leap_metric_copy(party->members[m].chain, chain);
+    for (int64_t m = 1; m < cluster->n_members; m++)
+        leap_metric_copy(cluster->members[m].chain, chain);
     return st;
 }

@@ -15,7 +15,7 @@ typedef enum {
 
 /* Gives the metric to every chain of the party. Takes time linear in the parameters, unless it is
  * dense. */
-leap_status leap_metric_fit(const leap_party *party, leap_metric_form form, leap_error *err);
+leap_status leap_metric_fit(const leap_cluster *cluster, leap_metric_form form, leap_error *err);
 
 /* Fails a meeting because a parameter has spread without limit. Only the meeting's caller can name
  * it, so the chain is marked for leap_metric_find_unlimited, which gives -1 for any other. */

@@ -10,11 +10,12 @@ static const double constant_share = 1e-24, widest_flat = 1e12;
 
 /* For chains that have arrived. Where the density is flat, or a plane between walls, the gradient
  * is constant and only the draws can tell. */
-static double scale_by_variances(const leap_party *party, int i)
+static double scale_by_variances(const leap_cluster *cluster, int i)
 {
     double x = 0.0, g = 0.0, slope = 0.0;
-    for (const leap_window *w = party->members; w < party->members + party->n_members; w++) {
-        const double share = (double)w->count / (double)party->n_records;
+    for (const leap_chain_stats *w = cluster->members; w < cluster->members + cluster->n_members;
+         w++) {
+        const double share = (double)w->count / (double)cluster->n_records;
         x += share * w->variance[i];
         g += share * w->gradient_variance[i];
         slope += share * w->gradient_mean[i] * w->gradient_mean[i];
@@ -44,7 +45,7 @@ static void add_whitened_squares(leap_dense d, const leap_chain *chain, leap_mat
         leap_dense block = d;
         const leap_matrix w = leap_dense_clone(
             &block, leap_matrix_block(side, 0, first, side.rows,
-                                      (int)leap_least(LEAP_PAIRS_BLOCK, side.cols - first)));
+                                      (int)leap_min(LEAP_PAIRS_BLOCK, side.cols - first)));
         for (int k = 0; k < w.cols; k++) {
             for (int i = 0; i < w.rows; i++)
                 LEAP_AT(w, i, k) *= is_gradient ? scale[i] : 1.0 / scale[i];
@@ -66,11 +67,12 @@ static void add_whitened_squares(leap_dense d, const leap_chain *chain, leap_mat
 /* One narrow direction, such as a sum that is held near 0, enters every gradient and would shrink
  * every scale, which is more than a few directions could undo. So with many parameters the scales
  * are fitted to what the last correction leaves. Returns NULL otherwise. */
-static const double *refine_scale(leap_dense *d, const leap_party *party, const leap_pairs *p)
+static const double *refine_scale(leap_dense *d, const leap_cluster *cluster, const leap_pairs *p)
 {
-    const leap_chain *chain = party->members[0].chain;
+    const leap_chain *chain = cluster->members[0].chain;
     const int n = p->x.rows;
-    if (!leap_party_has_arrived(party) || chain->state->rank == 0 || n <= chain->settings->max_rank)
+    if (!leap_cluster_is_stationary(cluster) || chain->state->rank == 0 ||
+        n <= chain->settings->max_rank)
         return NULL;
     const leap_matrix sums = leap_dense_new(d, n, 2);
     leap_matrix_fill(sums, 0.0);
@@ -82,14 +84,15 @@ static const double *refine_scale(leap_dense *d, const leap_party *party, const 
     return sums.words;
 }
 
-leap_status leap_pairs_fit_scale(leap_dense d, const leap_party *party, const leap_pairs *p,
+leap_status leap_pairs_fit_scale(leap_dense d, const leap_cluster *cluster, const leap_pairs *p,
                                  leap_error *err)
 {
-    const leap_window *first = &party->members[0];
+    const leap_chain_stats *first = &cluster->members[0];
     double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE);
-    const double *refined = refine_scale(&d, party, p);
+    const double *refined = refine_scale(&d, cluster, p);
     for (int i = 0; i < p->x.rows; i++) {
-        double fitted = first->has_arrived ? scale_by_variances(party, i) : scale_by_pairs(p, i);
+        double fitted =
+            first->is_stationary ? scale_by_variances(cluster, i) : scale_by_pairs(p, i);
         if (refined && first->gradient_variance[i] > 0.0)
             fitted = refined[i];
         if (fitted > 0.0)

@@ -161,10 +161,10 @@ static void judge_directions(const leap_pairs *held, const leap_chain *chain)
     chain->state->rank = (int)rank;
 }
 
-void leap_pairs_fit_directions(leap_dense *d, const leap_party *party, const leap_pairs *p,
+void leap_pairs_fit_directions(leap_dense *d, const leap_cluster *cluster, const leap_pairs *p,
                                const leap_pairs *held, leap_metric_form form)
 {
-    const leap_chain *chain = party->members[0].chain;
+    const leap_chain *chain = cluster->members[0].chain;
     const int n = p->x.rows;
     apply_scale(p, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
     apply_scale(held, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
@@ -173,7 +173,7 @@ void leap_pairs_fit_directions(leap_dense *d, const leap_party *party, const lea
     const bool is_wide = n > p->both.cols;
     const leap_pairs own = is_wide ? enter_span(d, p) : *p;
     const leap_matrix covariance =
-        solve_covariance(d, &own, leap_party_has_arrived(party) ? noise : INFINITY);
+        solve_covariance(d, &own, leap_cluster_is_stationary(cluster) ? noise : INFINITY);
     if (!covariance.words)
         return;
     const leap_matrix kept = select_directions(d, covariance, choose_cutoff(form, p), chain);

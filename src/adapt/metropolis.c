@@ -23,10 +23,10 @@ typedef struct {
     const leap_sampler_settings *settings;
     int64_t iteration;
     double n; /* parameters */
-} meeting;
+} sync_point;
 
-void leap_walk_adjust(leap_sampler_settings *settings, int64_t n_chains, bool ends_when_converged,
-                      bool has_step_size)
+void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
+                            bool ends_when_converged, bool has_step_size)
 {
     const double n = (double)settings->n_parameters;
     settings->max_depth = 1;
@@ -56,10 +56,10 @@ typedef struct {
     double n_effective;
 } survey;
 
-static void add_window(const survey *s, const leap_window *w, double weight, double *offset)
+static void add_window(const survey *s, const leap_chain_stats *w, double weight, double *offset)
 {
     for (int64_t k = 0; k < w->count; k++) {
-        leap_metric_locate(s->chain, leap_window_position(w, k), w->mean, offset);
+        leap_metric_locate(s->chain, leap_chain_stats_position(w, k), w->mean, offset);
         for (int j = 0; j < s->n; j++) {
             s->variance[j] += weight * offset[j] * offset[j];
             for (int i = j; s->covariance.words && i < s->n; i++)
@@ -123,9 +123,9 @@ static void fit_dense(leap_dense *d, const survey *s)
         leap_chain_stretches(s->chain)[k] = sqrt(fmax(d->results[k], 1e-14)) - 1.0;
 }
 
-static void fit(const meeting *m, const leap_party *party, leap_dense d)
+static void fit(const sync_point *m, const leap_cluster *cluster, leap_dense d)
 {
-    const leap_chain *chain = party->members[0].chain;
+    const leap_chain *chain = cluster->members[0].chain;
     survey s = {chain, (int)m->n, .variance = leap_dense_new(&d, (int)m->n, 1).words};
     leap_team_fill(s.variance, 0.0, s.n);
     if (d.blas) {
@@ -133,9 +133,9 @@ static void fit(const meeting *m, const leap_party *party, leap_dense d)
         leap_matrix_fill(s.covariance, 0.0);
     }
     double *offset = leap_dense_new(&d, s.n, 1).words;
-    for (int64_t k = 0; k < party->n_members; k++)
-        add_window(&s, &party->members[k], 1.0 / (double)party->n_records, offset);
-    s.n_effective = (double)party->n_records *
+    for (int64_t k = 0; k < cluster->n_members; k++)
+        add_window(&s, &cluster->members[k], 1.0 / (double)cluster->n_records, offset);
+    s.n_effective = (double)cluster->n_records *
                     fmin(1.0, (double)chain->state->adaptation.stride * efficiency / m->n);
     shrink(&s, pow(chain->state->step_size / best_step, 2.0) * m->n);
     double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
@@ -150,15 +150,15 @@ static void fit(const meeting *m, const leap_party *party, leap_dense d)
     }
     if (d.blas)
         fit_dense(&d, &s);
-    for (int64_t k = 0; k < party->n_members; k++) {
+    for (int64_t k = 0; k < cluster->n_members; k++) {
         if (k > 0)
-            leap_metric_copy(party->members[k].chain, chain);
-        party->members[k].chain->state->step_size = best_step / sqrt(m->n);
+            leap_metric_copy(cluster->members[k].chain, chain);
+        cluster->members[k].chain->state->step_size = best_step / sqrt(m->n);
     }
 }
 
 /* BLAS may add in another order at another alignment. */
-static leap_dense make_room(const meeting *m)
+static leap_dense make_room(const sync_point *m)
 {
     const int64_t n = m->settings->n_parameters;
     const bool is_dense = m->settings->max_rank >= n;
@@ -174,9 +174,9 @@ static leap_dense make_room(const meeting *m)
 
 /* The ESS of a party's records that is enough for its proposal. A short history cannot show as
  * much, and many chains must each have crossed the posterior several times. */
-static double count_needed(const meeting *m, const leap_party *party)
+static double count_needed(const sync_point *m, const leap_cluster *cluster)
 {
-    const double n_members = (double)party->n_members;
+    const double n_members = (double)cluster->n_members;
     return fmax(fmin(100.0 + 2.0 * m->n, 0.3 * n_members * m->settings->n_history),
                 10.0 * n_members);
 }
@@ -184,13 +184,13 @@ static double count_needed(const meeting *m, const leap_party *party)
 /* A chain that learns alone can creep along a ridge for ever. One that is as far below a party as
  * that party's normal expects is on its slope, not in another mode, and comes up with its proposal.
  */
-static void help_up(const meeting *m, const leap_party *party, const leap_party *top,
+static void help_up(const sync_point *m, const leap_cluster *cluster, const leap_cluster *top,
                     double *offset)
 {
-    const leap_window *leader = &top->members[0];
-    const double gap = leap_party_mean_lp(top) - leap_party_mean_lp(party);
-    for (int64_t k = 0; gap > 2.0 * leader->lp_tolerance && k < party->n_members; k++) {
-        const leap_chain *chain = party->members[k].chain;
+    const leap_chain_stats *leader = &top->members[0];
+    const double gap = leap_cluster_mean_lp(top) - leap_cluster_mean_lp(cluster);
+    for (int64_t k = 0; gap > 2.0 * leader->lp_tolerance && k < cluster->n_members; k++) {
+        const leap_chain *chain = cluster->members[k].chain;
         leap_metric_locate(leader->chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
                            leader->mean, offset);
         const double expected = 0.5 * leap_team_dot(offset, offset, m->settings->n_parameters);
@@ -200,28 +200,29 @@ static void help_up(const meeting *m, const leap_party *party, const leap_party 
 }
 
 /* True if every party's draws were enough for its proposal. */
-static bool learn(const meeting *m)
+static bool learn(const sync_point *m)
 {
-    const leap_parties all = leap_parties_form(m->arena, m->chains, m->n_chains);
+    const leap_clusters all = leap_clusters_form(m->arena, m->chains, m->n_chains);
     const leap_dense room = make_room(m);
-    const leap_party *top = NULL;
+    const leap_cluster *top = NULL;
     int64_t n_converged = 0;
-    for (const leap_party *p = all.parties; p < all.parties + all.count; p++) {
+    for (const leap_cluster *p = all.clusters; p < all.clusters + all.count; p++) {
         fit(m, p, room);
-        if (!leap_party_has_arrived(p) || leap_party_least_ess(m->arena, p) < count_needed(m, p))
+        if (!leap_cluster_is_stationary(p) ||
+            leap_cluster_least_ess(m->arena, p) < count_needed(m, p))
             continue;
         n_converged++;
-        if (!top || leap_party_mean_lp(p) > leap_party_mean_lp(top))
+        if (!top || leap_cluster_mean_lp(p) > leap_cluster_mean_lp(top))
             top = p;
     }
     for (int64_t p = 0; top && p < all.count; p++)
-        help_up(m, &all.parties[p], top, room.spare);
+        help_up(m, &all.clusters[p], top, room.spare);
     return n_converged == all.count;
 }
 
 /* An epoch of 20 n iterations lets a scale that is too small grow severalfold. The history spans
  * two of them. The last keeps the metric, and the step size is its mean there. */
-static void begin_epoch(const meeting *m, bool has_converged)
+static void begin_epoch(const sync_point *m, bool has_converged)
 {
     const int64_t n_warmup = m->settings->n_warmup;
     const int64_t n_last = (int64_t)fmin(LAST_EPOCH, ceil((double)n_warmup / 5));
@@ -231,9 +232,9 @@ static void begin_epoch(const meeting *m, bool has_converged)
     const bool is_ending = has_converged || n_left < SHORTEST_EPOCH;
     for (int64_t c = 0; c < m->n_chains; c++) {
         leap_adaptation *a = &m->chains[c].state->adaptation;
-        a->next_meeting = m->iteration + (n_left < 2 * length ? n_left : length);
+        a->next_sync = m->iteration + (n_left < 2 * length ? n_left : length);
         if (is_ending)
-            a->next_meeting = has_converged ? m->iteration + n_last : n_warmup;
+            a->next_sync = has_converged ? m->iteration + n_last : n_warmup;
         a->is_ending = is_ending;
         a->stride = 1 + 2 * length / m->settings->n_history;
         a->n_iterations = 0;
@@ -241,7 +242,7 @@ static void begin_epoch(const meeting *m, bool has_converged)
     }
 }
 
-static void begin(const meeting *m)
+static void begin(const sync_point *m)
 {
     for (int64_t c = 0; c < m->n_chains; c++) {
         leap_chain_state *state = m->chains[c].state;
@@ -253,28 +254,28 @@ static void begin(const meeting *m)
     }
 }
 
-static void end(const meeting *m)
+static void end(const sync_point *m)
 {
     for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
         if (m->iteration > 0)
             chain->state->step_size = mean_step(chain);
         chain->state->adaptation.n_warmup = m->iteration;
-        chain->state->adaptation.next_meeting = INT64_MAX;
+        chain->state->adaptation.next_sync = INT64_MAX;
         chain->state->iteration = m->settings->n_warmup;
     }
 }
 
-void leap_walk_meet(leap_arena *arena, const leap_warmup_options *options, const leap_chain *chains,
-                    int64_t n_chains)
+void leap_metropolis_on_sync(leap_arena *arena, const leap_warmup_options *options,
+                             const leap_chain *chains, int64_t n_chains)
 {
     const leap_sampler_settings *settings = chains[0].settings;
-    const meeting m = {arena,
-                       options,
-                       chains,
-                       n_chains,
-                       settings,
-                       chains[0].state->iteration,
-                       (double)settings->n_parameters};
+    const sync_point m = {arena,
+                          options,
+                          chains,
+                          n_chains,
+                          settings,
+                          chains[0].state->iteration,
+                          (double)settings->n_parameters};
     if (m.iteration == 0)
         begin(&m);
     if (settings->n_warmup == 0 || chains[0].state->adaptation.is_ending)

@@ -6,12 +6,12 @@
 #include "adapt/windowed.h"
 
 /* Turns NUTS's settings into a walk's. */
-void leap_walk_adjust(leap_sampler_settings *settings, int64_t n_chains, bool ends_when_converged,
-                      bool has_step_size);
+void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
+                            bool ends_when_converged, bool has_step_size);
 
-/* As leap_warmup_meet. A target_accept of 0 asks for the best one for a normal of that many
+/* As leap_warmup_on_sync. A target_accept of 0 asks for the best one for a normal of that many
  * parameters. */
-void leap_walk_meet(leap_arena *arena, const leap_warmup_options *options, const leap_chain *chains,
-                    int64_t n_chains);
+void leap_metropolis_on_sync(leap_arena *arena, const leap_warmup_options *options,
+                             const leap_chain *chains, int64_t n_chains);
 
 #endif

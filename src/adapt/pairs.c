@@ -27,23 +27,24 @@ static void normalise_last_pair(leap_pairs *p)
     }
 }
 
-leap_pairs leap_pairs_gather(leap_dense *d, const leap_party *party, int n_skipped, int n_most)
+leap_pairs leap_pairs_gather(leap_dense *d, const leap_cluster *cluster, int n_skipped, int n_most)
 {
-    const int n = (int)party->members[0].chain->settings->n_parameters;
+    const int n = (int)cluster->members[0].chain->settings->n_parameters;
     leap_pairs p = {.both = leap_dense_new(d, n, 2 * n_most)};
     p.x = leap_matrix_block(p.both, 0, 0, n, 0);
     p.g = leap_matrix_block(p.both, 0, n_most, n, 0);
     for (int64_t age = 1; p.x.cols < n_most; age++) {
-        for (int64_t m = 0; m < party->n_members && p.x.cols < n_most; m++) {
-            const leap_window *w = &party->members[m];
+        for (int64_t m = 0; m < cluster->n_members && p.x.cols < n_most; m++) {
+            const leap_chain_stats *w = &cluster->members[m];
             const int64_t k = w->count - age;
             if (k < 0 || n_skipped-- > 0)
                 continue;
-            const double *x = leap_window_position(w, k), *g = leap_window_gradient(w, k);
-            if (w->has_arrived) {
+            const double *x = leap_chain_stats_position(w, k), *g = leap_chain_stats_gradient(w, k);
+            if (w->is_stationary) {
                 add_pair(&p, x, w->mean, g, w->gradient_mean);
             } else {
-                add_pair(&p, x, leap_window_position(w, k - 1), g, leap_window_gradient(w, k - 1));
+                add_pair(&p, x, leap_chain_stats_position(w, k - 1), g,
+                         leap_chain_stats_gradient(w, k - 1));
                 normalise_last_pair(&p);
             }
         }

@@ -15,13 +15,13 @@ enum { LEAP_PAIRS_BLOCK = 16 };
 
 /* The latest n_most, after the latest n_skipped. Each chain is centred on its own mean, so that
  * separate modes do not look like one wide one. A climbing chain gives its steps instead. */
-leap_pairs leap_pairs_gather(leap_dense *d, const leap_party *party, int n_skipped, int n_most);
+leap_pairs leap_pairs_gather(leap_dense *d, const leap_cluster *cluster, int n_skipped, int n_most);
 
 /* These fit the metric of the party's first chain, and in this order. */
-leap_status leap_pairs_fit_scale(leap_dense d, const leap_party *party, const leap_pairs *p,
+leap_status leap_pairs_fit_scale(leap_dense d, const leap_cluster *cluster, const leap_pairs *p,
                                  leap_error *err);
 /* Overwrites the pairs. The held ones, if there are any, judge what the others suggest. */
-void leap_pairs_fit_directions(leap_dense *d, const leap_party *party, const leap_pairs *p,
+void leap_pairs_fit_directions(leap_dense *d, const leap_cluster *cluster, const leap_pairs *p,
                                const leap_pairs *held, leap_metric_form form);
 
 #endif

@@ -32,14 +32,14 @@ typedef struct {
 } population;
 
 typedef struct {
-    const leap_temper_options *options;
+    const leap_smc_options *options;
     const leap_chain *chains;
     int64_t n_chains;
     const leap_sampler_settings *settings;
     size_t record_bytes;
     leap_arena *arena;
     population *populations;
-} meeting;
+} sync_point;
 
 static double find_log_ratio(const leap_chain *chain, const double *record)
 {
@@ -50,7 +50,7 @@ static double find_log_ratio(const leap_chain *chain, const double *record)
     return record[0] - leap_particles_log_reference(chain, record + 1);
 }
 
-static population gather(const meeting *m, int64_t index)
+static population gather(const sync_point *m, int64_t index)
 {
     const int64_t stride = m->options->n_populations;
     const int64_t n_most = ((m->n_chains - 1) / stride + 1) * m->settings->n_particles;
@@ -98,7 +98,7 @@ static bool is_bearable(const population *p, double rise)
 }
 
 /* The most that every population bears, by bisection of its logarithm. */
-static double choose_temperature(const meeting *m, double temperature)
+static double choose_temperature(const sync_point *m, double temperature)
 {
     double rise = 1.0 - temperature;
     if (leap_modes_count_mixed(m->chains) > 0)
@@ -127,7 +127,7 @@ static double choose_temperature(const meeting *m, double temperature)
 
 /* Systematic resampling, which keeps the order. Relatives therefore stay neighbours, and the
  * autocorrelation of the draws shows what they have in common. */
-static void resample(const meeting *m, const population *p, double rise, double total,
+static void resample(const sync_point *m, const population *p, double rise, double total,
                      double uniform)
 {
     int64_t *parents = LEAP_NEW(m->arena, int64_t, (size_t)p->count);
@@ -153,7 +153,7 @@ static void resample(const meeting *m, const population *p, double rise, double 
     }
 }
 
-static void raise_temperature(const meeting *m)
+static void raise_temperature(const sync_point *m)
 {
     const int64_t stride = m->options->n_populations;
     const double before = m->chains[0].state->tempering.temperature;
@@ -205,7 +205,7 @@ static void replace_edges(const leap_chain *tour, double *gradient_variance)
 
 /* Fits to the differences between particles from all the chains, as if one had climbed through
  * them. Unlike a covariance, those are hardly swayed by the distance between modes. */
-static void fit_metric(const meeting *m)
+static void fit_metric(const sync_point *m)
 {
     const int64_t n = m->settings->n_parameters, n_each = m->settings->n_particles;
     const int64_t n_all = m->n_chains * n_each;
@@ -224,13 +224,13 @@ static void fit_metric(const meeting *m)
         leap_particles_temper(&m->chains[0], record + 1, record[0], particle + 1 + n,
                               record + 1 + n);
     }
-    leap_window window = {.chain = &tour,
-                          .count = settings.n_history,
-                          .gradient_variance = LEAP_NEW(m->arena, double, (size_t)n)};
+    leap_chain_stats window = {.chain = &tour,
+                               .count = settings.n_history,
+                               .gradient_variance = LEAP_NEW(m->arena, double, (size_t)n)};
     replace_edges(&tour, window.gradient_variance);
-    const leap_party party = {.members = &window, .n_members = 1, .n_records = window.count};
+    const leap_cluster cluster = {.members = &window, .n_members = 1, .n_records = window.count};
     leap_error err;
-    const leap_status st = leap_metric_fit(&party, m->options->form, &err);
+    const leap_status st = leap_metric_fit(&cluster, m->options->form, &err);
     if (st != LEAP_OK)
         leap_arena_abandon(m->arena, st, "%s", err.message);
     for (int64_t c = 0; c < m->n_chains; c++)
@@ -245,7 +245,7 @@ typedef struct {
 
 /* The mean rate of acceptance would overlook a small, narrow mode, whose particles would freeze and
  * then die out. So moves that fail outright must be rare as well. */
-static verdict judge_moves(const meeting *m)
+static verdict judge_moves(const sync_point *m)
 {
     double n_moves = 0.0, n_accepted = 0.0, n_failed = 0.0;
     for (int64_t c = 0; c < m->n_chains; c++) {
@@ -267,9 +267,9 @@ static verdict judge_moves(const meeting *m)
 }
 
 /* The squared deviations of a population's log ratios, within each part of the reference. */
-static double measure_spread(const meeting *m, const population *p)
+static double measure_spread(const sync_point *m, const population *p)
 {
-    double counts[LEAP_MOST_MODES + 1] = {0}, means[LEAP_MOST_MODES + 1] = {0}, squares = 0.0;
+    double counts[LEAP_MAX_MODES + 1] = {0}, means[LEAP_MAX_MODES + 1] = {0}, squares = 0.0;
     for (int64_t i = 0; i < p->count; i++) {
         const int part = leap_mixture_classify(m->chains, p->records[i] + 1, true);
         const double deviation = p->log_ratios[i] - means[part];
@@ -282,7 +282,7 @@ static double measure_spread(const meeting *m, const population *p)
 /* Whether the particles have moved far enough from where they were resampled. In a funnel they
  * need several stages for that, and would otherwise fall behind the temperature. Modes that no
  * move can join keep some correlation for ever, so each stage counts for at least a little. */
-static bool have_forgotten(const meeting *m)
+static bool have_forgotten(const sync_point *m)
 {
     const double temperature = m->chains[0].state->tempering.temperature;
     double squared_jumps = 0.0, squares = 0.0;
@@ -304,7 +304,7 @@ static bool have_forgotten(const meeting *m)
 }
 
 /* It is fixed within a stage. The last stage cannot be repeated, so it risks no longer step. */
-static void set_step_size(const meeting *m, double factor)
+static void set_step_size(const sync_point *m, double factor)
 {
     const leap_chain_state *first = m->chains[0].state;
     const double step_size =
@@ -318,7 +318,7 @@ static void set_step_size(const meeting *m, double factor)
         m->chains[c].state->step_size = step_size;
 }
 
-static void begin_stage(const meeting *m)
+static void begin_stage(const sync_point *m)
 {
     const int64_t length = m->settings->n_particles * m->settings->thin;
     for (int64_t c = 0; c < m->n_chains; c++) {
@@ -326,21 +326,21 @@ static void begin_stage(const meeting *m)
         if (state->tempering.temperature == 1.0 && !state->tempering.is_scouting) {
             state->adaptation.n_warmup = state->iteration;
             state->iteration = m->settings->n_warmup;
-            state->adaptation.next_meeting = INT64_MAX;
+            state->adaptation.next_sync = INT64_MAX;
         } else if (state->iteration == m->settings->n_warmup) {
             leap_arena_abandon(m->arena, LEAP_FAILED,
                                "%d stages have raised the temperature only to %.3g; the model is "
                                "too large for SMC, or --spread %g is far from its scale",
-                               LEAP_MOST_STAGES, state->tempering.temperature, m->options->spread);
+                               LEAP_MAX_STAGES, state->tempering.temperature, m->options->spread);
         } else {
-            state->adaptation.next_meeting = state->iteration + length;
+            state->adaptation.next_sync = state->iteration + length;
         }
     }
 }
 
 /* From the particles' extremes, so that a light mode counts as much as a heavy one. For a normal
  * posterior that gives about twice its standard deviations. */
-static void span_particles(const meeting *m, leap_reference reference)
+static void span_particles(const sync_point *m, leap_reference reference)
 {
     const int64_t n = m->settings->n_parameters;
     double *low = reference.centre, *high = reference.scale;
@@ -362,7 +362,7 @@ static void span_particles(const meeting *m, leap_reference reference)
     }
 }
 
-static void begin_pass(const meeting *m, bool is_scouting)
+static void begin_pass(const sync_point *m, bool is_scouting)
 {
     const int64_t n = m->settings->n_parameters;
     const leap_reference reference = leap_particles_reference(&m->chains[0]);
@@ -381,13 +381,13 @@ static void begin_pass(const meeting *m, bool is_scouting)
         memmove(leap_particles_reference(chain).log_peak, reference.log_peak, m->record_bytes);
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE), reference.scale, n);
         chain->state->rank = 0;
-        chain->state->solver_work = fmax(chain->state->solver_work, LEAP_LEAST_SOLVER_WORK);
+        chain->state->solver_work = fmax(chain->state->solver_work, LEAP_MIN_SOLVER_WORK);
         chain->state->step_size = 1.0 / sqrt(sqrt((double)n));
         chain->state->tempering = (leap_tempering){.is_scouting = is_scouting};
     }
 }
 
-static void end_stage(meeting *m)
+static void end_stage(sync_point *m)
 {
     const leap_tempering *tempering = &m->chains[0].state->tempering;
     const verdict moves = judge_moves(m);
@@ -410,7 +410,7 @@ static void end_stage(meeting *m)
 
 static void meet(void *context)
 {
-    meeting *m = context;
+    sync_point *m = context;
     if (m->chains[0].state->iteration == 0)
         begin_pass(m, true);
     else
@@ -418,10 +418,10 @@ static void meet(void *context)
     begin_stage(m);
 }
 
-leap_status leap_temper_meet(const leap_temper_options *options, const leap_chain *chains,
+leap_status leap_smc_on_sync(const leap_smc_options *options, const leap_chain *chains,
                              int64_t n_chains, leap_error *err)
 {
-    meeting m = {
+    sync_point m = {
         .options = options,
         .chains = chains,
         .n_chains = n_chains,

@@ -12,17 +12,17 @@
 #include "adapt/metric.h"
 
 /* The settings' n_warmup has room for so many. */
-enum { LEAP_MOST_STAGES = 10000 };
+enum { LEAP_MAX_STAGES = 10000 };
 
 typedef struct {
     leap_metric_form form;
     double target_accept;
     double spread;         /* the standard deviation of the first reference */
     int64_t n_populations; /* chain c belongs to number c % n_populations */
-} leap_temper_options;
+} leap_smc_options;
 
 /* Local. Raises the temperature, resamples each population and begins the next stage. */
-leap_status leap_temper_meet(const leap_temper_options *options, const leap_chain *chains,
+leap_status leap_smc_on_sync(const leap_smc_options *options, const leap_chain *chains,
                              int64_t n_chains, leap_error *err);
 
 #endif

@@ -130,7 +130,7 @@ void leap_mixture_judge(const leap_chain *chains, int64_t n_chains, int64_t n_po
     if (count == 0)
         return;
     const int64_t n_particles = n_chains * chains[0].settings->n_particles;
-    double shares[LEAP_MOST_MODES + 1] = {0};
+    double shares[LEAP_MAX_MODES + 1] = {0};
     for (int64_t i = 0; i < n_particles; i++)
         shares[leap_mixture_classify(chains, particle_at(chains, i), false)] +=
             1.0 / (double)n_particles;

@@ -6,53 +6,53 @@ static const double most_ratio = 3.0;
 static const double mild_abnormality = 0.1, strong_abnormality = 0.5, most_divergent = 0.005;
 static const double careful_target = 0.9, most_careful_target = 0.95;
 /* With fewer, the metric is still to blame. */
-enum { FEWEST_RECORDS = 80 };
+enum { MIN_RECORDS = 80 };
 
-static leap_chain_state *state_of(const leap_party *party, int64_t k)
+static leap_chain_state *state_of(const leap_cluster *cluster, int64_t k)
 {
-    return party->members[k].chain->state;
+    return cluster->members[k].chain->state;
 }
 
 /* The geometric mean of the steps above the floor. */
-static double average(const leap_party *party, double floor)
+static double average(const leap_cluster *cluster, double floor)
 {
     double sum = 0.0, count = 0.0;
-    for (int64_t k = 0; k < party->n_members; k++) {
-        if (state_of(party, k)->step_size > floor) {
-            sum += log(state_of(party, k)->step_size);
+    for (int64_t k = 0; k < cluster->n_members; k++) {
+        if (state_of(cluster, k)->step_size > floor) {
+            sum += log(state_of(cluster, k)->step_size);
             count++;
         }
     }
     return exp(sum / count);
 }
 
-void leap_steps_pool(const leap_party *party)
+void leap_steps_pool(const leap_cluster *cluster)
 {
-    const double floor = average(party, 0.0) / most_ratio, mean = average(party, floor);
-    for (int64_t k = 0; k < party->n_members; k++) {
-        if (state_of(party, k)->step_size > floor)
-            state_of(party, k)->step_size = mean;
+    const double floor = average(cluster, 0.0) / most_ratio, mean = average(cluster, floor);
+    for (int64_t k = 0; k < cluster->n_members; k++) {
+        if (state_of(cluster, k)->step_size > floor)
+            state_of(cluster, k)->step_size = mean;
     }
 }
 
-void leap_steps_take_care(const leap_party *party)
+void leap_raise_target_accept(const leap_cluster *cluster)
 {
-    if (!leap_party_has_arrived(party) || party->n_records < FEWEST_RECORDS)
+    if (!leap_cluster_is_stationary(cluster) || cluster->n_records < MIN_RECORDS)
         return;
     double n_divergent = 0.0, n_iterations = 0.0, target = 0.0;
-    for (int64_t k = 0; k < party->n_members; k++) {
-        const leap_adaptation *adaptation = &state_of(party, k)->adaptation;
+    for (int64_t k = 0; k < cluster->n_members; k++) {
+        const leap_adaptation *adaptation = &state_of(cluster, k)->adaptation;
         n_divergent += (double)adaptation->n_divergent;
         n_iterations += (double)adaptation->n_iterations;
         target = fmax(target, adaptation->target_accept);
     }
-    const double abnormality = leap_party_abnormality(party);
+    const double abnormality = leap_cluster_abnormality(cluster);
     if (abnormality > strong_abnormality)
         target = most_careful_target;
     else if (n_divergent > most_divergent * n_iterations)
         target = target < careful_target ? careful_target : most_careful_target;
     else if (abnormality > mild_abnormality)
         target = fmax(target, careful_target);
-    for (int64_t k = 0; k < party->n_members; k++)
-        state_of(party, k)->adaptation.target_accept = target;
+    for (int64_t k = 0; k < cluster->n_members; k++)
+        state_of(cluster, k)->adaptation.target_accept = target;
 }

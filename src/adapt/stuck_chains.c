@@ -28,10 +28,11 @@ typedef struct {
     double low, high; /* infinite where nothing is known */
 } bounds;
 
-static bool has_edges(const leap_party *party)
+static bool has_edges(const leap_cluster *cluster)
 {
     double excess = 0.0;
-    for (const leap_window *w = party->members; w < party->members + party->n_members; w++) {
+    for (const leap_chain_stats *w = cluster->members; w < cluster->members + cluster->n_members;
+         w++) {
         const leap_adaptation *a = &w->chain->state->adaptation;
         excess += (double)a->n_divergent - most_divergent * (double)a->n_iterations;
     }
@@ -39,14 +40,14 @@ static bool has_edges(const leap_party *party)
 }
 
 /* Both lack one constant, which is the same for every party. */
-static bounds bound_entropy(const leap_party *party)
+static bounds bound_entropy(const leap_cluster *cluster)
 {
     bounds entropy = {0.0, 0.0};
-    const leap_window *first = party->members, *end = first + party->n_members;
+    const leap_chain_stats *first = cluster->members, *end = first + cluster->n_members;
     for (int64_t i = 0; i < first->chain->settings->n_parameters; i++) {
         double within = 0.0, offset = 0.0, squared_offset = 0.0, information = 0.0;
-        for (const leap_window *w = first; w < end; w++) {
-            const double share = (double)w->count / (double)party->n_records;
+        for (const leap_chain_stats *w = first; w < end; w++) {
+            const double share = (double)w->count / (double)cluster->n_records;
             within += share * w->variance[i];
             offset += share * (w->mean[i] - first->mean[i]);
             squared_offset += share * pow(w->mean[i] - first->mean[i], 2.0);
@@ -58,30 +59,30 @@ static bounds bound_entropy(const leap_party *party)
     return entropy;
 }
 
-static bounds bound_log_mass(leap_arena *arena, const leap_party *party)
+static bounds bound_log_mass(leap_arena *arena, const leap_cluster *cluster)
 {
-    if (!leap_party_has_arrived(party))
+    if (!leap_cluster_is_stationary(cluster))
         return (bounds){-INFINITY, INFINITY};
-    const bounds entropy = bound_entropy(party);
-    const double lp = leap_party_mean_lp(party), ess = leap_party_least_ess(arena, party);
+    const bounds entropy = bound_entropy(cluster);
+    const double lp = leap_cluster_mean_lp(cluster), ess = leap_cluster_least_ess(arena, cluster);
     /* The logarithm of a sample's standard deviation is too low by about 1 / ESS, which adds up
      * over the parameters. This allows for twice that, and for the random errors. */
     const double ratio =
-        (double)party->members[0].chain->settings->n_parameters / fmax(ess, least_ess);
+        (double)cluster->members[0].chain->settings->n_parameters / fmax(ess, least_ess);
     const double error = 2.0 * ratio + 3.0 * sqrt(ratio);
-    return (bounds){has_edges(party) ? -INFINITY : lp + entropy.low - error,
+    return (bounds){has_edges(cluster) ? -INFINITY : lp + entropy.low - error,
                     ess < least_ess ? INFINITY : lp + entropy.high + error};
 }
 
 /* In a mode of its own, a chain's mean gradient is 0. On a narrow ridge that leads to the best
  * party it can seem to have mixed, since each parameter then varies mostly across the ridge. */
-static bool is_on_slope(const leap_window *own, const leap_window *best)
+static bool is_on_slope(const leap_chain_stats *own, const leap_chain_stats *best)
 {
     double mean = 0.0, squares = 0.0;
     for (int64_t k = 0; k < own->count; k++) {
         double slope = 0.0;
         for (int64_t i = 0; i < own->chain->settings->n_parameters; i++)
-            slope += leap_window_gradient(own, k)[i] * (best->mean[i] - own->mean[i]);
+            slope += leap_chain_stats_gradient(own, k)[i] * (best->mean[i] - own->mean[i]);
         mean += slope / (double)own->count;
         squares += slope * slope / (double)own->count;
     }
@@ -89,7 +90,7 @@ static bool is_on_slope(const leap_window *own, const leap_window *best)
 }
 
 /* A gradient takes as long as its solvers, if it has any. */
-static double measure_cost(const leap_window *window)
+static double measure_cost(const leap_chain_stats *window)
 {
     const leap_chain_state *state = window->chain->state;
     return (double)state->n_gradients * fmax(state->solver_work, 1.0);
@@ -97,28 +98,28 @@ static double measure_cost(const leap_window *window)
 
 /* The upper bound for a chain that does not mix: its greatest density, all over a region that in
  * every parameter reaches far beyond both its own draws and the best party's. */
-static double bound_unmixed(const leap_window *own, const leap_window *best)
+static double bound_unmixed(const leap_chain_stats *own, const leap_chain_stats *best)
 {
     if (measure_cost(own) < most_cost * measure_cost(best))
         return INFINITY;
     double log_mass = -INFINITY;
     for (int64_t k = 0; k < own->count; k++)
-        log_mass = fmax(log_mass, leap_window_lp(own, k));
+        log_mass = fmax(log_mass, leap_chain_stats_lp(own, k));
     for (int64_t i = 0; i < own->chain->settings->n_parameters; i++)
         log_mass += log(room_factor * (fabs(own->mean[i] - best->mean[i]) +
                                        sqrt(own->variance[i] + best->variance[i])));
     return log_mass;
 }
 
-static double bound_unmixed_party(const leap_party *party, const leap_party *best)
+static double bound_unmixed_cluster(const leap_cluster *cluster, const leap_cluster *best)
 {
     double log_mass = -INFINITY;
-    for (int64_t k = 0; k < party->n_members; k++)
-        log_mass = fmax(log_mass, bound_unmixed(&party->members[k], &best->members[0]));
+    for (int64_t k = 0; k < cluster->n_members; k++)
+        log_mass = fmax(log_mass, bound_unmixed(&cluster->members[k], &best->members[0]));
     return log_mass;
 }
 
-static void restart(const leap_chain *chain, const leap_party *best, double gap)
+static void restart(const leap_chain *chain, const leap_cluster *best, double gap)
 {
     const leap_chain_state own = *chain->state;
     const leap_chain *host = best->members[own.id % (uint64_t)best->n_members].chain;
@@ -134,24 +135,24 @@ static void restart(const leap_chain *chain, const leap_party *best, double gap)
     chain->state->adaptation.n_restarts = own.adaptation.n_restarts + 1;
 }
 
-bool leap_stranded_restart(leap_arena *arena, const leap_parties *all)
+bool leap_restart_stuck_chains(leap_arena *arena, const leap_clusters *all)
 {
     if (all->count < 2)
         return false;
     bounds *log_masses = LEAP_NEW(arena, bounds, all->count);
     int64_t best = 0;
     for (int64_t p = 0; p < all->count; p++) {
-        log_masses[p] = bound_log_mass(arena, &all->parties[p]);
+        log_masses[p] = bound_log_mass(arena, &all->clusters[p]);
         best = log_masses[p].low > log_masses[best].low ? p : best;
     }
     bool has_restarted = false;
     for (int64_t p = 0; p < all->count; p++) {
-        const leap_party *party = &all->parties[p];
-        if (isinf(log_masses[p].high) || is_on_slope(party->members, all->parties[best].members))
-            log_masses[p].high = bound_unmixed_party(party, &all->parties[best]);
+        const leap_cluster *cluster = &all->clusters[p];
+        if (isinf(log_masses[p].high) || is_on_slope(cluster->members, all->clusters[best].members))
+            log_masses[p].high = bound_unmixed_cluster(cluster, &all->clusters[best]);
         const double gap = log_masses[best].low - log_masses[p].high;
-        for (int64_t k = 0; gap > least_gap && k < party->n_members; k++) {
-            restart(party->members[k].chain, &all->parties[best], gap);
+        for (int64_t k = 0; gap > least_gap && k < cluster->n_members; k++) {
+            restart(cluster->members[k].chain, &all->clusters[best], gap);
             has_restarted = true;
         }
     }

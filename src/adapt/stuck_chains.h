@@ -6,6 +6,6 @@
 #include "adapt/chain_cluster.h"
 
 /* Moves each such chain to one of the heaviest party's, with a warning. True if there was one. */
-bool leap_stranded_restart(leap_arena *arena, const leap_parties *all);
+bool leap_restart_stuck_chains(leap_arena *arena, const leap_clusters *all);
 
 #endif

@@ -16,8 +16,8 @@ typedef struct {
 
 /* For all the chains of a run, in order, which wait at one iteration. The first meeting is at
  * iteration 0, even without a warm-up. Call inside leap_arena_run. */
-void leap_warmup_meet(leap_arena *arena, const leap_warmup_options *options,
-                      const leap_chain *chains, int64_t n_chains);
+void leap_warmup_on_sync(leap_arena *arena, const leap_warmup_options *options,
+                         const leap_chain *chains, int64_t n_chains);
 
 /* For a chain whose warm-up has ended, by any algorithm: whether its log density was still rising
  * then. False if that cannot be told. */

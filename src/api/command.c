@@ -130,7 +130,7 @@ const leap_option leap_options[] = {
      "the fit's first C chains; auto is all, or 4 without a fit", .least = 1, .most = 65536},
     {"--draws", "auto|N", GENERATE, LEAP_VALUE_INTEGER, FIELD(run.n_draws), "auto",
      "evenly spaced draws of each chain; auto is all, or 1000", .least = 1, .most = 1e9},
-    {"--generate", NULL, EXPLAIN | COMPILE, LEAP_VALUE_NONE, FIELD(run.takes_draws),
+    {"--generate", NULL, EXPLAIN | COMPILE, LEAP_VALUE_NONE, FIELD(run.is_generate_only),
      .purpose = "for the code that generate runs"},
     {"--from", "TRACE", COMPILE, LEAP_VALUE_PATH, FIELD(run.from),
      .purpose = "with --generate, the fit that it will be given"},

@@ -128,12 +128,12 @@ static bool is_name(const char *text)
 
 static leap_data_request copy_declaration(const call *c, int64_t least_size)
 {
-    enum { MOST_AXES = LEAP_MAX_RANK - 2 };
+    enum { MAX_AXES = LEAP_MAX_RANK - 2 };
     leap_arena *arena = c->task->arguments.arena;
     const char *name = copy(c, c->name);
-    if (c->count < 0 || c->count > MOST_AXES || (c->count > 0 && !c->sizes))
+    if (c->count < 0 || c->count > MAX_AXES || (c->count > 0 && !c->sizes))
         leap_arena_abandon(arena, LEAP_BAD_INPUT, "%s needs a rank from 0 to %d, and as many sizes",
-                           name, MOST_AXES);
+                           name, MAX_AXES);
     int64_t *sizes = LEAP_NEW(arena, int64_t, (size_t)c->count);
     double n_values = 1.0;
     for (int d = 0; d < c->count; d++) {

@@ -18,7 +18,7 @@ static int count_shared(leap_set a, leap_set b)
     return count;
 }
 
-bool leap_set_meets(leap_set a, leap_set b)
+bool leap_set_intersects(leap_set a, leap_set b)
 {
     return count_shared(a, b) > 0;
 }

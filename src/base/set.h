@@ -13,7 +13,7 @@ typedef struct {
 } leap_set;
 
 bool leap_set_has(leap_set set, const void *item);
-bool leap_set_meets(leap_set a, leap_set b);
+bool leap_set_intersects(leap_set a, leap_set b);
 bool leap_set_equal(leap_set a, leap_set b);
 leap_set leap_set_with(leap_arena *arena, leap_set set, void *item);
 leap_set leap_set_without(leap_arena *arena, leap_set set, const void *item);

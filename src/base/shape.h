@@ -17,7 +17,7 @@ typedef struct {
     char text[LEAP_MAX_RANK * 24];
 } leap_shape_text;
 
-static inline int64_t leap_least(int64_t a, int64_t b)
+static inline int64_t leap_min(int64_t a, int64_t b)
 {
     return a < b ? a : b;
 }

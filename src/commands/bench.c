@@ -9,7 +9,7 @@
 #include "optimize/initial_points.h"
 
 /* Passes are timed in runs that are long enough for the clock, over about half a second. */
-enum { LEAST_RUN_NS = 2000000, TOTAL_NS = 500000000, FEWEST_RUNS = 5, MOST_RUNS = 251 };
+enum { MIN_RUN_NS = 2000000, TOTAL_NS = 500000000, MIN_RUNS = 5, MAX_RUNS = 251 };
 
 /* Collective, and agreed. The time of the slowest rank. */
 static leap_status time_run(leap_job *job, int64_t n_passes, int64_t *time_ns, leap_error *err)
@@ -35,8 +35,8 @@ static leap_status choose_passes(leap_job *job, int64_t *n_passes, leap_error *e
     int64_t shorter_ns = INT64_MAX, time_ns = 0;
     for (*n_passes = 1;; *n_passes *= 3) {
         leap_status st = time_run(job, *n_passes, &time_ns, err);
-        if (st != LEAP_OK || time_ns >= TOTAL_NS / FEWEST_RUNS ||
-            (time_ns >= LEAST_RUN_NS && time_ns / 2 >= shorter_ns))
+        if (st != LEAP_OK || time_ns >= TOTAL_NS / MIN_RUNS ||
+            (time_ns >= MIN_RUN_NS && time_ns / 2 >= shorter_ns))
             return st;
         shorter_ns = time_ns;
     }
@@ -45,9 +45,9 @@ static leap_status choose_passes(leap_job *job, int64_t *n_passes, leap_error *e
 /* Collective, and agreed. */
 static leap_status time_pass(leap_job *job, int64_t n_passes, double *median_s, leap_error *err)
 {
-    int64_t times_ns[MOST_RUNS], total_ns = 0;
+    int64_t times_ns[MAX_RUNS], total_ns = 0;
     int n_runs = 0;
-    while (n_runs < MOST_RUNS && (n_runs < FEWEST_RUNS || total_ns < TOTAL_NS || n_runs % 2 == 0)) {
+    while (n_runs < MAX_RUNS && (n_runs < MIN_RUNS || total_ns < TOTAL_NS || n_runs % 2 == 0)) {
         leap_status st = time_run(job, n_passes, &times_ns[n_runs], err);
         if (st != LEAP_OK)
             return st;

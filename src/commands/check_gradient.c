@@ -12,7 +12,7 @@
 #include "kernels/math/random.h"
 #include "optimize/initial_points.h"
 
-enum { MOST_RANGES = 256 };
+enum { MAX_RANGES = 256 };
 /* Relative to a parameter's size, or to 1. A slope is right if it agrees at any of them, since a
  * long step can cross a kink or leave the support, and a short one is lost in rounding. */
 static const double steps[] = {1e-4, 1e-6, 1e-8, 1e-2};
@@ -146,7 +146,7 @@ static leap_status check(leap_job *job, leap_error *err)
     if (st == LEAP_OK && has_room) {
         memcpy(k.starts, job->positions, n_chains * n * sizeof(double));
         memcpy(k.at_start, job->results, n_chains * (n + 1) * sizeof(double));
-        const int64_t n_ranges = k.n < MOST_RANGES ? k.n : MOST_RANGES;
+        const int64_t n_ranges = k.n < MAX_RANGES ? k.n : MAX_RANGES;
         for (int64_t r = 0; st == LEAP_OK && r < n_ranges; r++)
             st = check_range(&k, leap_share_of(k.n, n_ranges, r), err);
     }

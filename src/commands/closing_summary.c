@@ -12,8 +12,7 @@ enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 
  * chains, or to this many in each if that is more. */
 enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
 
-void leap_verdict_warn_of_rejections(const leap_job *job, int64_t n_rejected,
-                                     const leap_error *reason)
+void leap_warn_of_rejections(const leap_job *job, int64_t n_rejected, const leap_error *reason)
 {
     const leap_finding finding = leap_finding_of_rejections(
         n_rejected, job->options->n_chains * job->options->n_draws, reason->message);
@@ -50,7 +49,7 @@ static leap_status judge(const leap_job *job, leap_diagnosis *diagnosis, leap_er
     return LEAP_OK;
 }
 
-leap_status leap_verdict_print(const leap_job *job, leap_error *err)
+leap_status leap_print_closing_summary(const leap_job *job, leap_error *err)
 {
     leap_trace_reader *reader = NULL;
     leap_diagnosis diagnosis = {0};

@@ -26,7 +26,7 @@ typedef struct {
     int cuda_major; /* what the cubins ask of a driver */
 } filling;
 
-static bool is_wanted(const leap_run_options *options, const leap_target *target)
+static bool is_wanted(const leap_run_options *options, const leap_isa *target)
 {
     bool is_named = options->simd.count == 0;
     for (int i = 0; i < options->simd.count; i++)
@@ -37,10 +37,10 @@ static bool is_wanted(const leap_run_options *options, const leap_target *target
 static leap_status check_simd(const char *name, leap_error *err)
 {
     leap_error_set(err, "--simd takes");
-    for (size_t i = 0; leap_target_at(i); i++) {
-        if (strcmp(name, leap_target_at(i)->name) == 0)
+    for (size_t i = 0; leap_isa_at(i); i++) {
+        if (strcmp(name, leap_isa_at(i)->name) == 0)
             return LEAP_OK;
-        leap_error_set(err, "%s %s,", err->message, leap_target_at(i)->name);
+        leap_error_set(err, "%s %s,", err->message, leap_isa_at(i)->name);
     }
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s not '%s'", err->message, name);
 }
@@ -64,7 +64,7 @@ static leap_status make_cubins(filling *f, const leap_module *module, leap_error
 }
 #endif
 
-static leap_status make(filling *f, leap_build_options build, const leap_target *target,
+static leap_status make(filling *f, leap_build_options build, const leap_isa *target,
                         leap_error *err)
 {
     build.target = target;
@@ -77,7 +77,7 @@ static leap_status make(filling *f, leap_build_options build, const leap_target 
 }
 
 /* The run may have more rows than these data or fewer. Builds that come out alike are made once. */
-static leap_status make_lengths(filling *f, leap_build_options build, const leap_target *target,
+static leap_status make_lengths(filling *f, leap_build_options build, const leap_isa *target,
                                 leap_error *err)
 {
     static const leap_collapsing ways[] = {LEAP_COLLAPSE_NEVER, LEAP_COLLAPSE_AUTO,
@@ -91,8 +91,7 @@ static leap_status make_lengths(filling *f, leap_build_options build, const leap
 }
 
 /* A layout gives each evaluator any number of the chains, and the batch is a power of two. */
-static leap_status make_layouts(filling *f, bool for_gpu, const leap_target *target,
-                                leap_error *err)
+static leap_status make_layouts(filling *f, bool for_gpu, const leap_isa *target, leap_error *err)
 {
     leap_status st = LEAP_OK;
     for (int n = 1; n <= LEAP_MAX_BATCH_WIDTH && n / 2 < f->options->n_chains; n *= 2) {
@@ -109,8 +108,8 @@ static leap_status make_all(filling *f, leap_error *err)
 {
     const leap_run_options *options = f->options;
     leap_status st = f->gpus.count > 0 ? make_cubins(f, NULL, err) : LEAP_OK;
-    for (size_t i = 0; leap_target_at(i) && st == LEAP_OK; i++) {
-        const leap_target *target = leap_target_at(i);
+    for (size_t i = 0; leap_isa_at(i) && st == LEAP_OK; i++) {
+        const leap_isa *target = leap_isa_at(i);
         if (!is_wanted(options, target))
             continue;
         fprintf(leap_messages(), "compiling for %s\n", target->name);
@@ -119,7 +118,7 @@ static leap_status make_all(filling *f, leap_error *err)
         if (st == LEAP_OK && options->device != LEAP_DEVICE_CUDA)
             st = make_layouts(f, false, target, err);
         if (st == LEAP_OK)
-            st = make(f, leap_blame_choose_build(options), target, err);
+            st = make(f, leap_nonfinite_choose_build(options), target, err);
         if (st == LEAP_OK && options->algorithm == LEAP_ALGORITHM_SMC)
             st = make(f, leap_evidence_choose_build(options), target, err);
     }
@@ -129,9 +128,9 @@ static leap_status make_all(filling *f, leap_error *err)
 static void print_result(const filling *f, const char *folder)
 {
     fprintf(leap_results(), "cache: %s\nsimd:", folder);
-    for (size_t i = 0; leap_target_at(i); i++) {
-        if (is_wanted(f->options, leap_target_at(i)))
-            fprintf(leap_results(), " %s", leap_target_at(i)->name);
+    for (size_t i = 0; leap_isa_at(i); i++) {
+        if (is_wanted(f->options, leap_isa_at(i)))
+            fprintf(leap_results(), " %s", leap_isa_at(i)->name);
     }
     fprintf(leap_results(),
             "%s\ngpu:", f->options->device == LEAP_DEVICE_CUDA ? ", for --device cuda alone" : "");
@@ -148,7 +147,7 @@ static leap_status open_inputs(filling *f, leap_error *err)
 {
     leap_run_options options = *f->options;
     leap_trace_reader *reader = NULL;
-    if (options.from && !options.takes_draws)
+    if (options.from && !options.is_generate_only)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--from has a meaning only with --generate");
     leap_status st = options.from ? leap_trace_reader_open(options.from, &reader, err) : LEAP_OK;
     if (reader) {

@@ -10,8 +10,8 @@ leap_status leap_run_explain(const leap_run_options *options, leap_error *err)
     leap_program *program = NULL;
     leap_data *data = NULL;
     leap_status st = leap_program_create(options->input, &program, err);
-    if (st == LEAP_OK && options->takes_draws)
-        st = leap_program_narrow(program, options->keep, options->drop, err);
+    if (st == LEAP_OK && options->is_generate_only)
+        st = leap_program_slice(program, options->keep, options->drop, err);
     if (st == LEAP_OK && leap_inputs_are_given(options))
         st = leap_inputs_open(options, program, &data, err);
     const leap_build_options build = leap_job_choose_build(

@@ -50,9 +50,9 @@ static leap_status allocate(generation *g, leap_error *err)
 {
     const leap_job *job = g->job;
     const int64_t draw_bytes = count_draw_bytes(job);
-    g->n_workers = (int)leap_least(leap_job_count_threads(job), THREADS_BYTES / draw_bytes + 1);
+    g->n_workers = (int)leap_min(leap_job_count_threads(job), THREADS_BYTES / draw_bytes + 1);
     g->round_draws =
-        g->n_workers * (leap_least(ROUND_BYTES / draw_bytes, ROUND_DRAWS) / g->n_workers + 1);
+        g->n_workers * (leap_min(ROUND_BYTES / draw_bytes, ROUND_DRAWS) / g->n_workers + 1);
     g->workers = calloc((size_t)g->n_workers, sizeof *g->workers);
     g->positions = calloc((size_t)(g->round_draws * job->info->n_parameters) + 1, sizeof(double));
     g->values = calloc((size_t)(g->round_draws * job->info->n_values) + 1, sizeof(double));
@@ -111,7 +111,7 @@ static leap_status add_draws(generation *g, leap_error *err)
     leap_status st = LEAP_OK;
     int64_t n_done = 0;
     for (int64_t first = 0; first < g->options.n_draws; first += g->round_draws) {
-        const leap_share draws = {first, leap_least(g->round_draws, g->options.n_draws - first)};
+        const leap_share draws = {first, leap_min(g->round_draws, g->options.n_draws - first)};
         for (int64_t c = 0; c < chains.count; c++) {
             if (st == LEAP_OK && takes_part && g->fit.reader)
                 st = leap_fit_read(&g->fit, job, chains.first + c, draws, g->positions, err);
@@ -157,7 +157,7 @@ static void conclude(generation *g)
         fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n",
                 options->n_chains, leap_plural(options->n_chains), options->n_draws,
                 leap_plural(options->n_draws), options->output);
-    leap_verdict_warn_of_rejections(g->job, g->record.n_rejected, &g->record.rejection);
+    leap_warn_of_rejections(g->job, g->record.n_rejected, &g->record.rejection);
 }
 
 static leap_status check_parameters(const generation *g, leap_error *err)
@@ -233,7 +233,7 @@ static leap_status choose_draws(generation *g, leap_comm *world, leap_error *err
 leap_status leap_run_generate(leap_comm *world, const leap_run_options *options, leap_error *err)
 {
     generation g = {.options = *options, .record = {.settings.thin = 1, .computes_draws = true}};
-    g.options.takes_draws = true;
+    g.options.is_generate_only = true;
     leap_status st = choose_draws(&g, world, err);
     if (st == LEAP_OK)
         st = leap_resume_begin(&g.record, world, &g.options, err);

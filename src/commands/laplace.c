@@ -11,14 +11,14 @@
 #include "record/resume.h"
 
 /* Every rank holds the Hessian, and factorises it. */
-enum { MOST_PARAMETERS = 2000 };
+enum { MAX_PARAMETERS = 2000 };
 
 typedef struct {
     leap_run_options options; /* first, since the job's lead back here */
     leap_job *job;
     leap_record record;
     leap_mode mode;
-    leap_curvature curvature;
+    leap_hessian curvature;
     double *log_q; /* [the group's chains] */
 } approximation;
 
@@ -36,7 +36,7 @@ static double propose(const approximation *a, int64_t c, int64_t draw)
         position[i] = pair[i % 2];
         log_q -= 0.5 * position[i] * position[i];
     }
-    leap_curvature_colour(&a->curvature, position);
+    leap_hessian_colour(&a->curvature, position);
     for (int64_t i = 0; i < n; i++)
         position[i] += a->mode.position[i];
     return log_q;
@@ -93,11 +93,11 @@ static leap_status laplace(leap_job *job, leap_error *err)
 {
     approximation *a = (approximation *)job->options;
     a->job = job;
-    if (job->info->n_parameters > MOST_PARAMETERS)
+    if (job->info->n_parameters > MAX_PARAMETERS)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "laplace takes at most %d unconstrained parameters, since it holds their "
                          "Hessian, and %s has %" PRId64 "; use optimize or sample",
-                         MOST_PARAMETERS, a->options.input, job->info->n_parameters);
+                         MAX_PARAMETERS, a->options.input, job->info->n_parameters);
     a->record.settings = (leap_sampler_settings){.seed = job->seed, .thin = 1};
     a->log_q = calloc((size_t)job->grid.chains.count + 1, sizeof *a->log_q);
     leap_status st =
@@ -109,13 +109,13 @@ static leap_status laplace(leap_job *job, leap_error *err)
     if (st == LEAP_OK)
         st = leap_mode_find(job, &a->mode, err);
     if (st == LEAP_OK)
-        st = leap_curvature_measure(job, &a->mode, &a->curvature, err);
-    if (st == LEAP_OK && a->curvature.shape != LEAP_CURVATURE_PEAK)
+        st = leap_hessian_measure(job, &a->mode, &a->curvature, err);
+    if (st == LEAP_OK && a->curvature.shape != LEAP_HESSIAN_PEAK)
         st = LEAP_FAIL(err, LEAP_FAILED, "there is no normal approximation: %s",
                        a->curvature.flaw.message);
     if (st == LEAP_OK)
         st = write_trace(a, err);
-    return st == LEAP_OK && leap_job_is_root(job) ? leap_verdict_print(job, err) : st;
+    return st == LEAP_OK && leap_job_is_root(job) ? leap_print_closing_summary(job, err) : st;
 }
 
 leap_status leap_run_laplace(leap_comm *world, const leap_run_options *options, leap_error *err)
@@ -127,7 +127,7 @@ leap_status leap_run_laplace(leap_comm *world, const leap_run_options *options, 
     if (st == LEAP_OK)
         st = leap_job_run(world, &a.options, laplace, err);
     free(a.log_q);
-    leap_curvature_free(&a.curvature);
+    leap_hessian_free(&a.curvature);
     leap_mode_free(&a.mode);
     leap_record_release(&a.record);
     return st;

@@ -20,9 +20,9 @@ typedef struct {
     bool is_root;
     int n_threads;
     leap_text_file pointwise;
-    leap_loo_fit fits[LEAP_LOO_MOST_FITS];
-    leap_fitted fitted[LEAP_LOO_MOST_FITS];
-    leap_observations observations[LEAP_LOO_MOST_FITS];
+    leap_loo_fit fits[LEAP_LOO_MAX_FITS];
+    leap_fitted fitted[LEAP_LOO_MAX_FITS];
+    leap_observations observations[LEAP_LOO_MAX_FITS];
 } comparison;
 
 /* Another tool names a log likelihood after its data, so the only one there is will do. */
@@ -169,9 +169,9 @@ static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error
 static leap_status check_options(const leap_run_options *options, leap_error *err)
 {
     const leap_paths traces = options->traces;
-    if (traces.count > LEAP_LOO_MOST_FITS)
+    if (traces.count > LEAP_LOO_MAX_FITS)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "loo compares at most %d fits, not %d",
-                         LEAP_LOO_MOST_FITS, traces.count);
+                         LEAP_LOO_MAX_FITS, traces.count);
     if (options->models.count > 0 && options->models.count != traces.count)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--model must name one program for each of the %d traces", traces.count);
@@ -189,7 +189,7 @@ leap_status leap_run_loo(leap_comm *world, const leap_run_options *options, leap
     const int n_own_cores = leap_cores_count(world).n_own, n_fits = options->traces.count;
     comparison c = {world, options, leap_comm_rank(world) == 0,
                     .n_threads = options->n_threads > 0 ? (int)options->n_threads : n_own_cores};
-    leap_fit traces[LEAP_LOO_MOST_FITS] = {0};
+    leap_fit traces[LEAP_LOO_MAX_FITS] = {0};
     leap_status st = check_options(options, err);
     if (st == LEAP_OK && c.is_root && options->output)
         st = leap_text_file_open(&c.pointwise, options->output, options->overwrite,
@@ -206,7 +206,7 @@ leap_status leap_run_loo(leap_comm *world, const leap_run_options *options, leap
     if (st == LEAP_OK && c.is_root)
         leap_loo_print(c.fits, n_fits, (leap_summary_format)options->summary_format, leap_results(),
                        leap_messages());
-    for (int i = 0; i < LEAP_LOO_MOST_FITS; i++) {
+    for (int i = 0; i < LEAP_LOO_MAX_FITS; i++) {
         leap_loo_clear(&c.fits[i]);
         leap_fit_close(&traces[i]);
         leap_fitted_free(&c.fitted[i]);

@@ -17,9 +17,9 @@
 
 /* A block's working memory, and that of the threads' draws, are each at most this, and at most a
  * part of the rank's memory. */
-enum { MOST_BYTES = 1 << 30, BUDGET_PARTS = 4 };
+enum { MAX_BYTES = 1 << 30, BUDGET_PARTS = 4 };
 /* Short blocks stay in cache, but each repeats the work that is not on rows. */
-enum { LEAST_BLOCK_ROWS = 4096, ROWS_PER_PARAMETER = 16 };
+enum { MIN_BLOCK_ROWS = 4096, ROWS_PER_PARAMETER = 16 };
 
 typedef struct {
     leap_evaluator *evaluator;
@@ -118,13 +118,13 @@ static void plan_blocks(recomputation *r)
     const leap_model_info *info = r->job->info;
     const char *source = NULL;
     const double n_bytes =
-        fmin(leap_budget_find(r->job->grid.world, &source) / BUDGET_PARTS, MOST_BYTES);
+        fmin(leap_budget_find(r->job->grid.world, &source) / BUDGET_PARTS, MAX_BYTES);
     const double row_bytes = (double)count_points(r, 1) * (double)leap_loo_point_bytes(r->fit);
     const int64_t n_most = (r->n_rows + r->job->grid.n_shards - 1) / r->job->grid.n_shards;
-    double n_rows = fmin(n_bytes / row_bytes, (double)leap_least(n_most, r->fit->max_block));
+    double n_rows = fmin(n_bytes / row_bytes, (double)leap_min(n_most, r->fit->max_block));
     if (info->writes_rows_apart)
         n_rows =
-            fmin(n_rows, fmax(LEAST_BLOCK_ROWS, ROWS_PER_PARAMETER * (double)info->n_parameters));
+            fmin(n_rows, fmax(MIN_BLOCK_ROWS, ROWS_PER_PARAMETER * (double)info->n_parameters));
     r->block_rows = (int64_t)fmax(n_rows, 1);
     r->n_blocks = (n_most + r->block_rows - 1) / r->block_rows;
     const bool is_collective =
@@ -232,14 +232,14 @@ static bool keep_block(const recomputation *r, leap_share rows)
 /* Collective, and agreed. */
 static leap_status add_block(const recomputation *r, int64_t block, leap_error *err)
 {
-    const int64_t n_before = leap_least(block * r->block_rows, r->own.count);
+    const int64_t n_before = leap_min(block * r->block_rows, r->own.count);
     const leap_share rows = {r->own.first + n_before,
-                             leap_least(r->block_rows, r->own.count - n_before)};
+                             leap_min(r->block_rows, r->own.count - n_before)};
     const int64_t n_chains = r->trace->n_chains, n_draws = r->trace->n_draws;
     leap_psis_begin(r->psis, count_points(r, rows.count));
     for (int64_t chain = 0; chain < n_chains; chain++) {
         for (int64_t first = 0; first < n_draws; first += LEAP_LOO_BATCH_DRAWS) {
-            const leap_share draws = {first, leap_least(LEAP_LOO_BATCH_DRAWS, n_draws - first)};
+            const leap_share draws = {first, leap_min(LEAP_LOO_BATCH_DRAWS, n_draws - first)};
             const leap_status st = add_batch(r, chain, draws, rows, err);
             if (st != LEAP_OK)
                 return st;

@@ -9,20 +9,20 @@
 #include "optimize/hessian.h"
 
 /* With more, checking the mode would cost several times as much as finding it. */
-enum { MOST_CHECKED_PARAMETERS = 200 };
+enum { MAX_CHECKED_PARAMETERS = 200 };
 
 /* Collective, and agreed. A kink is a mode like any other. */
 static leap_status check(leap_job *job, const leap_mode *mode, leap_error *err)
 {
-    if (job->info->n_parameters > MOST_CHECKED_PARAMETERS)
+    if (job->info->n_parameters > MAX_CHECKED_PARAMETERS)
         return LEAP_OK;
-    leap_curvature curvature;
-    leap_status st = leap_curvature_measure(job, mode, &curvature, err);
-    if (st == LEAP_OK && curvature.shape == LEAP_CURVATURE_SADDLE)
+    leap_hessian curvature;
+    leap_status st = leap_hessian_measure(job, mode, &curvature, err);
+    if (st == LEAP_OK && curvature.shape == LEAP_HESSIAN_SADDLE)
         st = LEAP_FAIL(err, LEAP_FAILED, "%s", curvature.flaw.message);
-    else if (st == LEAP_OK && curvature.shape == LEAP_CURVATURE_FLAT)
+    else if (st == LEAP_OK && curvature.shape == LEAP_HESSIAN_FLAT)
         leap_job_warn(job, "%s", curvature.flaw.message);
-    leap_curvature_free(&curvature);
+    leap_hessian_free(&curvature);
     return leap_comm_agree(job->grid.world, st, err);
 }
 

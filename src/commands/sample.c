@@ -34,9 +34,9 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
     leap_job *job = s->job;
     if (s->record.past.has_chains) {
         leap_progress_set_stage(&s->progress, "restoring the chains");
-        leap_status st = leap_snapshot_restore_chains(&s->record, job, &s->counts, err);
+        leap_status st = leap_record_checkpoint_restore_chains(&s->record, job, &s->counts, err);
         if (job->grid.group_index > 0)
-            s->counts = (leap_snapshot_counts){0};
+            s->counts = (leap_record_checkpoint_counts){0};
         return st;
     }
     leap_progress_set_stage(&s->progress, "finding starting points");
@@ -44,12 +44,12 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
     leap_progress_set_stage(&s->progress, "approaching the typical set");
     if (st == LEAP_OK && s->record.settings.n_warmup > 0 && !leap_rounds_are_of_smc(s) &&
         s->options.algorithm != LEAP_ALGORITHM_METROPOLIS)
-        st = leap_approach(job, &s->counts.n_start_gradients, err);
+        st = leap_initial_ascent(job, &s->counts.n_start_gradients, err);
     if (st == LEAP_OK)
         st = leap_engine_begin(job->engine, &s->record.settings, job->positions, job->results, err);
     st = leap_comm_agree(job->grid.world, st, err);
-    const bool meets = job->info->n_parameters > 0 && s->record.settings.max_modes == 0;
-    return st == LEAP_OK && meets ? leap_rounds_meet(s, err) : st;
+    const bool syncs = job->info->n_parameters > 0 && s->record.settings.max_modes == 0;
+    return st == LEAP_OK && syncs ? leap_rounds_sync(s, err) : st;
 }
 
 /* Collective, and agreed in the group. An interruption is left for the first round, which
@@ -143,10 +143,10 @@ static void count_for_findings(leap_sampling_run *s, bool is_finished)
     s->record.n_at_max_depth = s->totals[N_AT_MAX_DEPTH];
     bool has_enough = !is_finished || s->options.until_ess == 0 || s->has_enough;
     leap_error ignored; /* the verdict reads the same trace, and reports a failure to */
-    s->record.lacks_ess =
-        !has_enough &&
-        leap_enough_judge(&s->options, job->info->n_parameters, &has_enough, &ignored) == LEAP_OK &&
-        !has_enough;
+    s->record.lacks_ess = !has_enough &&
+                          leap_until_ess_judge(&s->options, job->info->n_parameters, &has_enough,
+                                               &ignored) == LEAP_OK &&
+                          !has_enough;
 }
 
 /* Collective, and agreed. */
@@ -160,8 +160,8 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
     if (st != LEAP_OK)
         return st;
     leap_stop_enter(LEAP_STOP_SAMPLING);
-    st = record->past.has_chains ? leap_snapshot_restore_draws(record, job, err)
-                                 : leap_snapshot_write_empty(record, job, err);
+    st = record->past.has_chains ? leap_record_checkpoint_restore_draws(record, job, err)
+                                 : leap_record_checkpoint_write_empty(record, job, err);
     leap_rounds_end_output(s, begin_s);
     if (st == LEAP_OK)
         st = sample_and_save(s, err);
@@ -199,7 +199,7 @@ static leap_status conclude(const leap_sampling_run *s, leap_error *err)
             options->algorithm == LEAP_ALGORITHM_METROPOLIS ? "evaluation" : "gradient",
             leap_plural(s->totals[N_GRADIENTS]), s->record.times.output_s,
             omp_get_wtime() - s->record.times.begin_s);
-    const leap_status st = leap_verdict_print(job, err);
+    const leap_status st = leap_print_closing_summary(job, err);
     if (leap_rounds_are_of_smc(s))
         leap_evidence_print(&s->record.evidence);
     return st;
@@ -212,7 +212,7 @@ static leap_status sample(leap_job *job, leap_error *err)
     s->record.settings = leap_settings_choose(job->options, job->info->n_parameters, job->seed);
     leap_status st = leap_settings_check(job->options, job->info->n_parameters, err);
     if (st == LEAP_OK)
-        st = leap_enough_check(job, err);
+        st = leap_until_ess_check(job, err);
     if (st == LEAP_OK && job->options->warm_start)
         st = leap_tuning_read(job, err);
     if (st == LEAP_OK)
@@ -253,12 +253,12 @@ static leap_status blame_stop(const leap_sampling_run *s, leap_comm *world, leap
 leap_status leap_run_sample(leap_comm *world, const leap_run_options *options, leap_error *err)
 {
     leap_sampling_run s = {.options = *options, .record.times.begin_s = omp_get_wtime()};
-    leap_watch *watch = NULL;
+    leap_heartbeat *watch = NULL;
     if (leap_algorithm_settle(&s.options, err) != LEAP_OK)
         return LEAP_BAD_INPUT;
     leap_status st = leap_stop_begin(&s.stop, world, options->time_limit, err);
     if (st == LEAP_OK && options->owns_process)
-        st = leap_watch_create(world, leap_stop_share_signal(), &watch, err);
+        st = leap_heartbeat_create(world, leap_stop_share_signal(), &watch, err);
     if (st == LEAP_OK)
         st = leap_resume_begin(&s.record, world, &s.options, err);
     if (st == LEAP_OK) {
@@ -268,6 +268,6 @@ leap_status leap_run_sample(leap_comm *world, const leap_run_options *options, l
     }
     leap_stop_enter(LEAP_STOP_ENDING);
     leap_record_release(&s.record);
-    leap_watch_destroy(watch);
+    leap_heartbeat_destroy(watch);
     return st;
 }

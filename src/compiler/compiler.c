@@ -30,7 +30,7 @@ static const struct {
     {"differentiate", leap_differentiate, false},
     {"hoist", leap_hoist, true},
     {"multiply logs", leap_multiply_logs, true},
-    {"find dependence", leap_find_dependence, false},
+    {"find dependence", leap_find_uniformity, false},
     {"schedule", leap_schedule, false},
 };
 
@@ -49,7 +49,7 @@ static leap_ir *run_passes(leap_ir start)
     leap_ir *ir = LEAP_NEW(start.arena, leap_ir, 1);
     *ir = start;
     for (size_t i = 0; i < LEAP_COUNT(passes); i++) {
-        if (ir->plan->is_plain && passes[i].only_optimises)
+        if (ir->plan->is_unoptimised && passes[i].only_optimises)
             continue;
         passes[i].run(ir);
         leap_ir_verify(ir, passes[i].name);
@@ -57,7 +57,7 @@ static leap_ir *run_passes(leap_ir start)
             start.keeps_barriers = true;
             return run_passes(start);
         }
-        if (ir->survey && passes[i].run == leap_partition)
+        if (ir->collapse_choices && passes[i].run == leap_partition)
             break;
     }
     return ir;
@@ -68,11 +68,14 @@ leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *p
     return run_passes((leap_ir){.arena = arena, .ast = ast, .plan = plan});
 }
 
-void leap_plan_survey(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
-                      const leap_data_view *view)
+void leap_plan_choose_collapses(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
+                                const leap_data_view *view)
 {
-    run_passes(
-        (leap_ir){.arena = arena, .ast = ast, .plan = plan, .survey = &plan->survey, .view = view});
+    run_passes((leap_ir){.arena = arena,
+                         .ast = ast,
+                         .plan = plan,
+                         .collapse_choices = &plan->collapse_choices,
+                         .view = view});
 }
 
 void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
@@ -86,7 +89,7 @@ void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *s
     }
     leap_explain_kernels(ir, stream);
     leap_explain_arrays(ir, view, n_shards, stream);
-    if (ir->plan->takes_draws)
+    if (ir->plan->is_generate_only)
         return;
     const double n_parameters = leap_find_footprint(ir, view).n_parameters;
     if (n_parameters > 0)

@@ -12,8 +12,8 @@
 leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *plan);
 
 /* Completes a plan with its survey, for which it lowers the program and may sample the data. */
-void leap_plan_survey(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
-                      const leap_data_view *view);
+void leap_plan_choose_collapses(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
+                                const leap_data_view *view);
 
 /* One C file that defines the leap_compiled of kernels/model/abi.h. */
 void leap_emit_c(leap_ir *ir, FILE *stream);

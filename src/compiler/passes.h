@@ -14,10 +14,10 @@ void leap_simplify(leap_ir *ir);
 bool leap_prune(leap_ir *ir);
 
 /* Sets every node's varies: what its value, or the memory, can differ by. */
-void leap_find_dependence(leap_ir *ir);
+void leap_find_uniformity(leap_ir *ir);
 /* Whether a loop's course, an access's index or a memory's size varies by any of these. A frame
  * counts as varying by row, and a call of the program's own code by anything. */
-bool leap_steers_by(const leap_node *node, unsigned variance);
+bool leap_control_depends_on(const leap_node *node, unsigned variance);
 
 /* Makes each term of a sum that ends in the target an addition of its own, where it arises. */
 void leap_split_target(leap_ir *ir);
@@ -87,6 +87,6 @@ void leap_schedule(leap_ir *ir);
 /* Whether each element of the array that the loop touches belongs to one iteration. */
 bool leap_is_owned(const leap_node *memory, leap_node *loop);
 /* "fmax" or "fmin", if all that the loop does with the cell is keep that extreme; or NULL. */
-const char *leap_find_extreme(const leap_node *cell, leap_node *loop);
+const char *leap_find_extreme(const leap_node *slot, leap_node *loop);
 
 #endif

@@ -49,7 +49,7 @@ void leap_cache_advise(const char *option, const char *value, leap_error *err);
 typedef struct {
     const char *key; /* all that decides the C text */
     size_t key_bytes;
-    const leap_target *target;
+    const leap_isa *target;
     /* Writes the C file. Called only if the cache has no entry. */
     leap_status (*generate)(void *context, FILE *stream, leap_error *err);
     void *context;

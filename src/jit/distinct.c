@@ -8,7 +8,7 @@
 #include "io/data/data.h"
 
 /* The sample is a run of rows from each part of the data, since files are read in chunks. */
-enum { N_PARTS = 16, RUN_ROWS = 256, MOST_RUN_VALUES = 1 << 20 };
+enum { N_PARTS = 16, RUN_ROWS = 256, MAX_RUN_VALUES = 1 << 20 };
 
 typedef struct {
     int64_t n_rows, n_runs, run_rows;
@@ -24,17 +24,17 @@ static int64_t find_start(const sample *s, int64_t run)
 
 static bool add_variable(sample *s, const leap_data *data, const char *name, int64_t *n_seen)
 {
-    int64_t dims[LEAP_MAX_RANK], n_outer = 1, n_inner = 1;
+    int64_t dims[LEAP_IR_MAX_RANK], n_outer = 1, n_inner = 1;
     const leap_data_request request = {name, false, leap_data_rank(data, name), dims};
     int axis = -1;
-    for (int d = 0; d < request.rank && request.rank <= LEAP_MAX_RANK; d++) {
+    for (int d = 0; d < request.rank && request.rank <= LEAP_IR_MAX_RANK; d++) {
         dims[d] = leap_data_size(data, name, d);
         if (axis < 0 && dims[d] >= s->n_rows)
             axis = d;
         else
             *(axis < 0 ? &n_outer : &n_inner) *= dims[d];
     }
-    if (axis < 0 || n_outer * n_inner > MOST_RUN_VALUES / s->run_rows)
+    if (axis < 0 || n_outer * n_inner > MAX_RUN_VALUES / s->run_rows)
         return false;
     int64_t *bits = malloc((size_t)(n_outer * s->run_rows * n_inner + 1) * sizeof *bits);
     bool is_read = bits != NULL;

@@ -109,8 +109,8 @@ static void narrow(void *context)
     program->ast = leap_slice_program(program->arena, program->whole, kept.words, kept.count);
 }
 
-leap_status leap_program_narrow(leap_program *program, leap_words keep, leap_words drop,
-                                leap_error *err)
+leap_status leap_program_slice(leap_program *program, leap_words keep, leap_words drop,
+                               leap_error *err)
 {
     return leap_arena_run(program->arena, narrow,
                           &(narrowing){program, {.keep = keep, .drop = drop}}, err);

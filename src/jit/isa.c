@@ -6,7 +6,7 @@
 
 #if defined(__x86_64__)
 /* Widest first; a CPU that has one has those after it. */
-static const leap_target targets[] = {
+static const leap_isa targets[] = {
     {"avx512", 8, "-march=x86-64-v4"},
     {"avx2", 4, "-march=x86-64-v3"},
     {"sse2", 2, "-march=x86-64"},
@@ -22,7 +22,7 @@ static size_t widest_supported(void)
     return has_avx512 ? 0 : 1;
 }
 #elif defined(__aarch64__)
-static const leap_target targets[] = {{"neon", 2, "-march=armv8-a"}};
+static const leap_isa targets[] = {{"neon", 2, "-march=armv8-a"}};
 
 static size_t widest_supported(void)
 {
@@ -32,12 +32,12 @@ static size_t widest_supported(void)
 #error "leapshard runs on x86-64 and AArch64"
 #endif
 
-const leap_target *leap_target_at(size_t index)
+const leap_isa *leap_isa_at(size_t index)
 {
     return index < LEAP_COUNT(targets) ? &targets[index] : NULL;
 }
 
-leap_status leap_target_choose(const leap_target **out, leap_error *err)
+leap_status leap_isa_choose(const leap_isa **out, leap_error *err)
 {
     const char *wanted = getenv("LEAPSHARD_SIMD");
     for (size_t i = widest_supported(); i < LEAP_COUNT(targets); i++) {

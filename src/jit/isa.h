@@ -10,12 +10,12 @@ typedef struct {
     const char *name;
     int vector_width; /* doubles */
     const char *flag; /* for the C compiler */
-} leap_target;
+} leap_isa;
 
 /* Those of this CPU's family, whether or not it has them, from the widest; NULL past the last. */
-const leap_target *leap_target_at(size_t index);
+const leap_isa *leap_isa_at(size_t index);
 
 /* The widest that this CPU has, or the one that LEAPSHARD_SIMD names. */
-leap_status leap_target_choose(const leap_target **out, leap_error *err);
+leap_status leap_isa_choose(const leap_isa **out, leap_error *err);
 
 #endif

@@ -13,13 +13,13 @@
 #include "lang/lang.h"
 #include "model/callback.h"
 
-enum { LEAST_MEASURED_SIZE = 50000 };
+enum { MIN_MEASURED_SIZE = 50000 };
 
 /* One compilation, whose arena holds the plan and the IR. */
 typedef struct {
     const leap_program *program;
     const leap_data *data;
-    const leap_target *target;
+    const leap_isa *target;
     leap_arena *arena;
     leap_build_options options;
     leap_data_view view;
@@ -115,10 +115,10 @@ static void complete_plan(void *context)
     leap_plan_read_data(&b->plan, b->arena, b->program->ast, &b->view);
     leap_plan_choose_dropped(&b->plan, b->arena, b->program->ast, &b->options);
     const bool may_pay =
-        !b->data || find_largest_size(b->program, b->data) >= LEAP_LEAST_COLLAPSED_ROWS;
+        !b->data || find_largest_size(b->program, b->data) >= LEAP_MIN_COLLAPSED_ROWS;
     if (b->plan.collapsing == LEAP_COLLAPSE_AS_IF_LONG ||
         (b->plan.collapsing == LEAP_COLLAPSE_AUTO && may_pay))
-        leap_plan_survey(&b->plan, b->arena, b->program->ast, &b->view);
+        leap_plan_choose_collapses(&b->plan, b->arena, b->program->ast, &b->view);
 }
 
 static leap_status choose_lanes(leap_lanes *lanes, leap_error *err)
@@ -136,11 +136,11 @@ static leap_status choose_lanes(leap_lanes *lanes, leap_error *err)
     return LEAP_OK;
 }
 
-static leap_status choose_optimisation(bool *is_plain, leap_error *err)
+static leap_status choose_optimisation(bool *is_unoptimised, leap_error *err)
 {
     const char *wanted = getenv("LEAPSHARD_OPTIMISE");
-    *is_plain = wanted && strcmp(wanted, "off") == 0;
-    if (wanted && *wanted && !*is_plain && strcmp(wanted, "on") != 0)
+    *is_unoptimised = wanted && strcmp(wanted, "off") == 0;
+    if (wanted && *wanted && !*is_unoptimised && strcmp(wanted, "on") != 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "LEAPSHARD_OPTIMISE is \"%s\", not on or off",
                          wanted);
     return LEAP_OK;
@@ -155,7 +155,7 @@ static leap_status choose_collapsing(const leap_build_options *options, leap_pla
     if (wanted && *wanted && !is_forced && strcmp(wanted, "auto") != 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "LEAPSHARD_COLLAPSE is \"%s\", not auto or always",
                          wanted);
-    if (options->collapsing == LEAP_COLLAPSE_NEVER || options->checks_terms || plan->is_plain)
+    if (options->collapsing == LEAP_COLLAPSE_NEVER || options->checks_terms || plan->is_unoptimised)
         plan->collapsing = LEAP_COLLAPSE_NEVER;
     else
         plan->collapsing = is_forced ? LEAP_COLLAPSE_ALWAYS : options->collapsing;
@@ -166,9 +166,9 @@ static leap_status choose_collapsing(const leap_build_options *options, leap_pla
 static leap_status make_plan(build *b, const leap_build_options *options, leap_error *err)
 {
     b->arena = leap_arena_create();
-    b->plan.takes_draws = b->program->whole != NULL;
+    b->plan.is_generate_only = b->program->whole != NULL;
     b->options = *options;
-    if (b->plan.takes_draws)
+    if (b->plan.is_generate_only)
         b->options = (leap_build_options){.n_chains = 1,
                                           .without_gradient = true,
                                           .collapsing = LEAP_COLLAPSE_NEVER,
@@ -179,11 +179,11 @@ static leap_status make_plan(build *b, const leap_build_options *options, leap_e
     b->target = options->target;
     leap_status st = b->arena ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK && !b->target)
-        st = leap_target_choose(&b->target, err);
+        st = leap_isa_choose(&b->target, err);
     if (st == LEAP_OK)
         st = choose_lanes(&b->plan.lanes, err);
     if (st == LEAP_OK)
-        st = choose_optimisation(&b->plan.is_plain, err);
+        st = choose_optimisation(&b->plan.is_unoptimised, err);
     if (st == LEAP_OK)
         st = choose_collapsing(options, &b->plan, err);
     if (st != LEAP_OK)
@@ -243,10 +243,10 @@ leap_work leap_program_count_work(leap_program *program, const leap_data *data,
     leap_work work = {count_data(program, data), false};
     leap_error err; /* it comes again when the program is built */
     if (make_plan(&b, options, &err) == LEAP_OK) {
-        work.n_numbers = (int64_t)((1 - b.plan.survey.spared) * (double)work.n_numbers);
+        work.n_numbers = (int64_t)((1 - b.plan.collapse_choices.spared) * (double)work.n_numbers);
         work.collapses = b.plan.collapsing == LEAP_COLLAPSE_ALWAYS;
-        for (int i = 0; i < b.plan.survey.n_verdicts; i++)
-            work.collapses |= b.plan.survey.verdicts[i].collapses;
+        for (int i = 0; i < b.plan.collapse_choices.n_loops; i++)
+            work.collapses |= b.plan.collapse_choices.loops[i].collapses;
     }
     leap_arena_destroy(b.arena);
     return work;
@@ -266,7 +266,7 @@ leap_status leap_program_measure(leap_program *program, const leap_data *data,
     leap_build_options plain = *options;
     plain.collapsing = LEAP_COLLAPSE_NEVER; /* a summary adds little, and frees nothing */
     leap_status st = make_plan(&b, &plain, err);
-    if (st == LEAP_OK && find_largest_size(program, data) >= LEAST_MEASURED_SIZE)
+    if (st == LEAP_OK && find_largest_size(program, data) >= MIN_MEASURED_SIZE)
         st = leap_arena_run(b.arena, compile_and_measure, &b, err);
     leap_arena_destroy(b.arena);
     *out = b.footprint;
@@ -298,8 +298,8 @@ static leap_status load(build *b, leap_module *module, leap_error *err)
     module->compiled = dlsym(module->handle, LEAP_COMPILED_SYMBOL);
     if (!module->compiled)
         return LEAP_FAIL(err, LEAP_FAILED, "the cache holds no compiled program: %s", dlerror());
-    module->info.n_row_loops =
-        b->plan.takes_draws ? module->compiled->writes_together : module->compiled->n_row_loops;
+    module->info.n_row_loops = b->plan.is_generate_only ? module->compiled->writes_together
+                                                        : module->compiled->n_row_loops;
     module->info.draws_on_gpu = module->compiled->device && module->compiled->device->draws;
     module->info.batch_width = module->compiled->batch_width;
     module->info.simd = b->target->name;

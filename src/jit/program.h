@@ -26,8 +26,8 @@ typedef struct {
     leap_collapsing collapsing;
     /* The density becomes CUDA. An evaluator of such a model can only write draws. */
     bool for_gpu;
-    leap_words keep, drop; /* the only variables that draws hold, and those that they leave out */
-    const leap_target *target; /* NULL for this CPU's. Code for another must not be run */
+    leap_words keep, drop;  /* the only variables that draws hold, and those that they leave out */
+    const leap_isa *target; /* NULL for this CPU's. Code for another must not be run */
 } leap_build_options;
 
 typedef enum {
@@ -47,8 +47,8 @@ void leap_program_destroy(leap_program *program);
  * keep, which must outlive the program, or else the generated quantities that drop leaves. The
  * program then has no density, and reads only the data that it needs. A position holds the values
  * of leap_model_info.given as a trace does, with no transform. */
-leap_status leap_program_narrow(leap_program *program, leap_words keep, leap_words drop,
-                                leap_error *err);
+leap_status leap_program_slice(leap_program *program, leap_words keep, leap_words drop,
+                               leap_error *err);
 const char *leap_program_text(const leap_program *program);
 /* The text of each file that it includes, from 0, and then NULL. */
 const char *leap_program_included(const leap_program *program, int index);

@@ -112,7 +112,7 @@ static void name_compiler(char *name, size_t n_bytes)
         snprintf(name, n_bytes, "%s", given && *given ? given : "cc");
 }
 
-leap_status leap_toolchain_compile(const char *folder, const leap_target *target, leap_error *err)
+leap_status leap_toolchain_compile(const char *folder, const leap_isa *target, leap_error *err)
 {
     char compiler[2 * PATH_MAX];
     name_compiler(compiler, sizeof compiler);

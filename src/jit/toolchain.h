@@ -9,7 +9,7 @@
 #define LEAP_TOOLCHAIN_OUTPUT "program.so"
 
 /* Builds the folder's source file into its output file. */
-leap_status leap_toolchain_compile(const char *folder, const leap_target *target, leap_error *err);
+leap_status leap_toolchain_compile(const char *folder, const leap_isa *target, leap_error *err);
 
 /* Text that differs whenever the options do. */
 const char *leap_toolchain_identity(void);

@@ -4,7 +4,7 @@
 
 #include "job/inputs.h"
 
-leap_status leap_twin_check(const leap_job *job, leap_error *err)
+leap_status leap_aux_model_check(const leap_job *job, leap_error *err)
 {
     if (!job->has_room_for_copy)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
@@ -17,42 +17,42 @@ leap_status leap_twin_check(const leap_job *job, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_twin_init(leap_twin *twin, const leap_job *job, const leap_build_options *build,
-                           leap_error *err)
+leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
+                                const leap_build_options *build, leap_error *err)
 {
-    *twin = (leap_twin){.result = calloc((size_t)job->info->n_parameters + 1, sizeof(double))};
+    *aux = (leap_aux_model){.result = calloc((size_t)job->info->n_parameters + 1, sizeof(double))};
     leap_comm *group = job->grid.group;
     leap_data *data = NULL;
-    leap_status st = twin->result ? leap_twin_check(job, err) : LEAP_OUT_OF_MEMORY(err);
+    leap_status st = aux->result ? leap_aux_model_check(job, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK)
         st = leap_inputs_open(job->options, job->program, &data, err);
     if (st == LEAP_OK)
-        st = leap_module_create(job->program, data, build, &twin->module, err);
+        st = leap_module_create(job->program, data, build, &aux->module, err);
     st = leap_comm_agree(group, st, err);
     if (st == LEAP_OK) {
         const leap_model_options shard = {group, job->grid.shard, job->grid.n_shards,
                                           .seed = job->seed};
-        st = leap_model_create(twin->module, data, &shard, &twin->model, err);
+        st = leap_model_create(aux->module, data, &shard, &aux->model, err);
     } else {
-        leap_module_destroy(twin->module);
-        twin->module = NULL;
+        leap_module_destroy(aux->module);
+        aux->module = NULL;
     }
     leap_data_destroy(data);
     if (st == LEAP_OK)
-        st = leap_comm_agree(group, leap_evaluator_create(twin->model, 1, 1, &twin->evaluator, err),
+        st = leap_comm_agree(group, leap_evaluator_create(aux->model, 1, 1, &aux->evaluator, err),
                              err);
     return st;
 }
 
-void leap_twin_free(leap_twin *twin)
+void leap_aux_model_free(leap_aux_model *aux)
 {
-    leap_evaluator_destroy(twin->evaluator);
-    leap_model_destroy(twin->model);
-    leap_module_destroy(twin->module);
-    free(twin->result);
+    leap_evaluator_destroy(aux->evaluator);
+    leap_model_destroy(aux->model);
+    leap_module_destroy(aux->module);
+    free(aux->result);
 }
 
-leap_status leap_twin_evaluate(leap_twin *twin, const double *position, leap_error *err)
+leap_status leap_aux_model_evaluate(leap_aux_model *aux, const double *position, leap_error *err)
 {
-    return leap_evaluator_gradient(twin->evaluator, &position, &twin->result, err);
+    return leap_evaluator_gradient(aux->evaluator, &position, &aux->result, err);
 }

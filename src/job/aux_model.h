@@ -10,18 +10,18 @@ typedef struct {
     leap_model *model;
     leap_evaluator *evaluator;
     double *result; /* this shard's part of the last log density, and then of its gradient */
-} leap_twin;
+} leap_aux_model;
 
 /* Local. Says why the job can have no twin, if so. */
-leap_status leap_twin_check(const leap_job *job, leap_error *err);
+leap_status leap_aux_model_check(const leap_job *job, leap_error *err);
 
 /* Collective over the group, and agreed there. The build is for one chain. If the module exists
  * after a failure, the program refused its data. The caller frees the twin, after a failure too. */
-leap_status leap_twin_init(leap_twin *twin, const leap_job *job, const leap_build_options *build,
-                           leap_error *err);
-void leap_twin_free(leap_twin *twin);
+leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
+                                const leap_build_options *build, leap_error *err);
+void leap_aux_model_free(leap_aux_model *aux);
 
 /* Local. */
-leap_status leap_twin_evaluate(leap_twin *twin, const double *position, leap_error *err);
+leap_status leap_aux_model_evaluate(leap_aux_model *aux, const double *position, leap_error *err);
 
 #endif

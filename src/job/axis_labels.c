@@ -4,14 +4,14 @@
 
 #include "job/inputs.h"
 
-struct leap_labels {
+struct leap_axis_labels {
     leap_arena *arena;
     const char *const ***by_output, *const ***by_given;
     char *texts[3]; /* of the record */
 };
 
 typedef struct {
-    leap_labels *labels;
+    leap_axis_labels *labels;
     const leap_program *program;
     const leap_model_info *info;
     const leap_data *data;
@@ -70,10 +70,10 @@ static bool print_part(const copying *c, int part)
     return fclose(stream) == 0 && ok;
 }
 
-leap_status leap_labels_create(const leap_program *program, const leap_model_info *info,
-                               const leap_data *data, leap_labels **out, leap_error *err)
+leap_status leap_axis_labels_create(const leap_program *program, const leap_model_info *info,
+                                    const leap_data *data, leap_axis_labels **out, leap_error *err)
 {
-    leap_labels *labels = calloc(1, sizeof *labels);
+    leap_axis_labels *labels = calloc(1, sizeof *labels);
     if (labels)
         labels->arena = leap_arena_create();
     copying c = {labels, program, info, .data = data};
@@ -82,14 +82,14 @@ leap_status leap_labels_create(const leap_program *program, const leap_model_inf
     for (int part = LABELS; st == LEAP_OK && part <= COLUMNS; part++)
         st = print_part(&c, part) ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     if (st != LEAP_OK) {
-        leap_labels_destroy(labels);
+        leap_axis_labels_destroy(labels);
         labels = NULL;
     }
     *out = labels;
     return st;
 }
 
-void leap_labels_destroy(leap_labels *labels)
+void leap_axis_labels_destroy(leap_axis_labels *labels)
 {
     if (!labels)
         return;
@@ -99,17 +99,17 @@ void leap_labels_destroy(leap_labels *labels)
     free(labels);
 }
 
-const char *const *const *leap_labels_of(const leap_labels *labels, int output)
+const char *const *const *leap_axis_labels_of(const leap_axis_labels *labels, int output)
 {
     return labels->by_output[output];
 }
 
-const char *const *const *leap_labels_of_given(const leap_labels *labels, int given)
+const char *const *const *leap_axis_labels_of_given(const leap_axis_labels *labels, int given)
 {
     return labels->by_given[given];
 }
 
-leap_data_record leap_labels_record(const leap_labels *labels)
+leap_data_record leap_axis_labels_record(const leap_axis_labels *labels)
 {
     return (leap_data_record){labels->texts[LABELS], labels->texts[AXES], labels->texts[COLUMNS]};
 }
@@ -122,11 +122,11 @@ static void find_axes_from_one(void *context)
         c->axes.items[i].is_count = false;
 }
 
-char *leap_labels_find_axes(const char *name, const char *text)
+char *leap_axis_labels_find_axes(const char *name, const char *text)
 {
     leap_error ignored;
     leap_program *program = NULL;
-    leap_labels labels = {.arena = leap_arena_create()};
+    leap_axis_labels labels = {.arena = leap_arena_create()};
     leap_program_create_from_text(name, text, &program, &ignored);
     copying c = {.labels = &labels, .program = program};
     if (labels.arena && program &&

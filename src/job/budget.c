@@ -5,7 +5,7 @@
 
 #include "job/cgroup.h"
 
-enum { MOST_SHARDS = 1000000 };
+enum { MAX_SHARDS = 1000000 };
 
 double leap_budget_find(leap_comm *world, const char **source)
 {
@@ -35,7 +35,7 @@ leap_status leap_budget_check(const leap_layout_request *request, int n_shards, 
                    is_host ? source : "its GPU's memory",
                    is_host ? request->host_bytes : (double)request->gpu_bytes);
     leap_layout_request larger = *request;
-    for (larger.n_ranks = n_shards + 1; larger.n_ranks <= MOST_SHARDS; larger.n_ranks++)
+    for (larger.n_ranks = n_shards + 1; larger.n_ranks <= MAX_SHARDS; larger.n_ranks++)
         if (leap_layout_fits(&larger, larger.n_ranks))
             return LEAP_FAIL(err, LEAP_BAD_INPUT,
                              "%s. %d ranks with that much each would do, with --shards %d",

@@ -135,10 +135,10 @@ static leap_status digest_part(const leap_data *data, const char *name, const le
     const int64_t slab_rows = SLAB_VALUES / n_columns + 1;
     const leap_share slabs = leap_share_of((n_rows + slab_rows - 1) / slab_rows, n_parts, part);
     const leap_data_request request = {name, false, shape->rank, shape->dims};
-    double *values = malloc((size_t)(leap_least(slab_rows, n_rows) * n_columns) * sizeof *values);
+    double *values = malloc((size_t)(leap_min(slab_rows, n_rows) * n_columns) * sizeof *values);
     leap_status st = values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (int64_t slab = slabs.first; st == LEAP_OK && slab < slabs.first + slabs.count; slab++) {
-        const int64_t first = slab * slab_rows, count = leap_least(slab_rows, n_rows - first);
+        const int64_t first = slab * slab_rows, count = leap_min(slab_rows, n_rows - first);
         st = leap_data_read(data, &request, axis, first, count, values, err);
         if (st == LEAP_OK)
             *digest += leap_digest_of_reals(first * n_columns, values, count * n_columns);

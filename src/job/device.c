@@ -12,9 +12,9 @@
 
 /* A step on a GPU costs tens of microseconds however little it does, in which a core gets through
  * about this many numbers. A chain's work outside the rows counts as CHAIN_NUMBERS. */
-enum { LEAST_GPU_NUMBERS = 250000, CHAIN_NUMBERS = 1000 };
+enum { MIN_GPU_NUMBERS = 250000, CHAIN_NUMBERS = 1000 };
 /* Without rows, only the chains can fill a GPU. */
-enum { LEAST_GPU_CHAINS = 256 };
+enum { MIN_GPU_CHAINS = 256 };
 
 static bool is_gpu_required(const leap_run_options *options)
 {
@@ -79,7 +79,7 @@ leap_status leap_device_choose(leap_device *device, leap_comm *world,
         if (options->callback)
             leap_error_set(&device->reason, "the density is on a GPU");
         return open_gpus(device, err);
-    } else if (chains_per_rank(device) * (double)(n_data + CHAIN_NUMBERS) < LEAST_GPU_NUMBERS) {
+    } else if (chains_per_rank(device) * (double)(n_data + CHAIN_NUMBERS) < MIN_GPU_NUMBERS) {
         leap_error_set(&device->reason, "the model is too small to gain from a GPU");
     } else {
         leap_error_set(&device->reason, "the model is large enough to gain from a GPU");
@@ -123,8 +123,7 @@ leap_status leap_device_read_again(const leap_device *device, const leap_program
 
 leap_status leap_device_check_gain(const leap_device *device, bool has_rows, leap_error *err)
 {
-    if (leap_device_may_fall_back(device) && !has_rows &&
-        chains_per_rank(device) < LEAST_GPU_CHAINS)
+    if (leap_device_may_fall_back(device) && !has_rows && chains_per_rank(device) < MIN_GPU_CHAINS)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "the program has no rows for a GPU to divide; see leapshard explain");
     return LEAP_OK;

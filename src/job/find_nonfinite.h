@@ -7,9 +7,9 @@
 /* Collective over the group. True if a statement adds a term that is not finite at position; why
  * then names the first. The job's own code cannot tell, so this builds and runs a slower version,
  * on a second copy of the data. */
-bool leap_blame_statement(const leap_job *job, const double *position, leap_error *why);
+bool leap_find_nonfinite(const leap_job *job, const double *position, leap_error *why);
 
 /* The code that it asks for. */
-leap_build_options leap_blame_choose_build(const leap_run_options *options);
+leap_build_options leap_nonfinite_choose_build(const leap_run_options *options);
 
 #endif

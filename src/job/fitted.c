@@ -96,9 +96,9 @@ static void read_all(void *context)
     const leap_digests twins = read_digests(r, LEAP_FITTED_REAL_DIGESTS);
     for (int i = 0; i < fitted->digests.count; i++) {
         leap_data_digest *digest = &fitted->digests.items[i];
-        const leap_data_digest *twin = leap_digests_find(twins, digest->name);
-        if (twin) {
-            digest->as_reals = twin->as_reals;
+        const leap_data_digest *aux = leap_digests_find(twins, digest->name);
+        if (aux) {
+            digest->as_reals = aux->as_reals;
         } else if (fitted->ast) {
             digest->has_ints = is_int(fitted->ast, digest->name);
             digest->has_reals = !digest->has_ints;

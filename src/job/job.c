@@ -73,8 +73,8 @@ leap_status leap_job_open_inputs(const leap_run_options *options, leap_program *
         options->callback
             ? leap_program_create_callback(options->callback, program, err)
             : leap_program_create_from_text(options->input, options->program_text, program, err);
-    if (st == LEAP_OK && options->takes_draws)
-        st = leap_program_narrow(*program, options->keep, options->drop, err);
+    if (st == LEAP_OK && options->is_generate_only)
+        st = leap_program_slice(*program, options->keep, options->drop, err);
     if (st == LEAP_OK && options->fitted)
         st = leap_reductions_follow(*program, options->fitted, err);
     return st == LEAP_OK ? leap_inputs_open(options, *program, data, err) : st;
@@ -136,7 +136,7 @@ static void measure_sampler(const leap_run_options *options, leap_layout_request
     if (settings.max_depth == 0)
         return;
     request->state_bytes = (double)leap_chain_length(&settings) * sizeof(double);
-    request->meeting_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
+    request->sync_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
 }
 
 /* The code depends on the layout, and whether there are rows to lay out on the code. Most programs
@@ -151,7 +151,7 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
         .n_shards = (int)job->options->n_shards,
         .n_threads = (int)job->options->n_threads,
         .n_data = job->work.n_numbers,
-        .takes_draws = job->options->takes_draws,
+        .is_generate_only = job->options->is_generate_only,
         .has_rows = true,
         .gpu_bytes = job->device.gpu_bytes,
     };
@@ -208,7 +208,7 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
     job->by_rank = calloc((size_t)leap_comm_size(grid->world), sizeof *job->by_rank);
     if (!job->positions || !job->results || !job->by_rank)
         return LEAP_OUT_OF_MEMORY(err);
-    return leap_labels_create(job->program, job->info, data, &job->labels, err);
+    return leap_axis_labels_create(job->program, job->info, data, &job->labels, err);
 }
 
 static leap_status create_engine(leap_job *job, leap_error *err)
@@ -219,7 +219,8 @@ static leap_status create_engine(leap_job *job, leap_error *err)
         .group = grid->group,
         .first_chain = grid->chains.first,
         /* An engine that only writes draws needs no room for each chain's gradient. */
-        .n_chains = job->options->takes_draws ? grid->chains.count > 0 : (int)grid->chains.count,
+        .n_chains =
+            job->options->is_generate_only ? grid->chains.count > 0 : (int)grid->chains.count,
         .n_chain_threads = job->layout.n_chain_threads,
         .n_row_threads = job->layout.n_row_threads,
     };
@@ -256,7 +257,7 @@ static void announce(const leap_job *job, leap_cores cores)
     const leap_module_info module = leap_module_describe(job->module);
     const int n_threads = leap_job_count_threads(job);
     const char *divided = job->layout.n_row_threads > 1 ? " (dividing rows)"
-                          : options->takes_draws        ? " (dividing draws)"
+                          : options->is_generate_only   ? " (dividing draws)"
                                                         : " (dividing chains)";
     fprintf(leap_messages(),
             "layout: %" PRId64 " chain%s in %d group%s x %d shard%s%s, %d thread%s per rank%s, "
@@ -293,7 +294,7 @@ static void clear(leap_job *job)
     free(job->results);
     free(job->by_rank);
     free(job->warm_start.values);
-    leap_labels_destroy(job->labels);
+    leap_axis_labels_destroy(job->labels);
     leap_engine_destroy(job->engine);
     leap_model_destroy(job->model);
     leap_module_destroy(job->module);

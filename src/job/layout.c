@@ -36,11 +36,11 @@ static double meet_ns(int n_parts, double level_ns)
 }
 
 /* One step of n_chains chains, when n_parts divide the data and then meet. */
-static double step_ns(int n_chains, double n_data, int n_parts, double meeting_ns)
+static double step_ns(int n_chains, double n_data, int n_parts, double sync_ns)
 {
     const double n_own = n_data / n_parts;
     return n_chains * (chain_ns + n_own * number_ns) +
-           (n_data > CACHED_NUMBERS ? n_own * memory_ns : 0.0) + meet_ns(n_parts, meeting_ns);
+           (n_data > CACHED_NUMBERS ? n_own * memory_ns : 0.0) + meet_ns(n_parts, sync_ns);
 }
 
 static int count_chains(const leap_layout_request *request, int n_shards)
@@ -80,26 +80,26 @@ static double chain_bytes(const leap_layout_request *request, int n_shards)
             fmax(request->state_bytes, CHAIN_VECTORS * f->n_parameters * sizeof(double)));
 }
 
-static double shard_bytes(leap_bytes bytes, double windows, int n_shards)
+static double shard_bytes(leap_bytes bytes, double halos, int n_shards)
 {
-    return leap_bytes_of_shard(bytes, n_shards) + (n_shards > 1 ? windows / n_shards : 0.0);
+    return leap_bytes_of_shard(bytes, n_shards) + (n_shards > 1 ? halos / n_shards : 0.0);
 }
 
 double leap_layout_host_bytes(const leap_layout_request *request, int n_shards)
 {
     const leap_footprint *f = &request->footprint;
-    const double sampling = shard_bytes(f->kept, f->kept_windows, n_shards) +
+    const double sampling = shard_bytes(f->kept, f->kept_halos, n_shards) +
                             leap_bytes_of_shard(f->draw, n_shards) +
-                            count_chains(request, n_shards) * request->meeting_bytes +
+                            count_chains(request, n_shards) * request->sync_bytes +
                             (request->gpu_bytes > 0 ? 0.0 : chain_bytes(request, n_shards));
-    return PROCESS_BYTES + fmax(shard_bytes(f->loading, f->windows, n_shards), sampling);
+    return PROCESS_BYTES + fmax(shard_bytes(f->loading, f->halos, n_shards), sampling);
 }
 
 double leap_layout_gpu_bytes(const leap_layout_request *request, int n_shards)
 {
     const leap_footprint *f = &request->footprint;
-    return shard_bytes(f->kept, f->kept_windows, n_shards) +
-           leap_bytes_of_shard(f->draw, n_shards) + chain_bytes(request, n_shards);
+    return shard_bytes(f->kept, f->kept_halos, n_shards) + leap_bytes_of_shard(f->draw, n_shards) +
+           chain_bytes(request, n_shards);
 }
 
 bool leap_layout_fits(const leap_layout_request *request, int n_shards)
@@ -147,7 +147,7 @@ leap_layout leap_layout_choose(const leap_layout_request *request)
         return (leap_layout){n_shards, 1, 1, n_chains};
     const double n_data = (double)request->n_data / n_shards;
     const int n_threads = request->n_threads == LEAP_AUTO ? request->n_cores : request->n_threads;
-    if (request->takes_draws)
+    if (request->is_generate_only)
         return (leap_layout){n_shards, n_shards == 1 ? n_threads : 1, 1, 1};
 
     /* Sharded chains move in step, through one all-reduce, so threads cannot divide them. */

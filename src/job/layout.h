@@ -12,13 +12,13 @@ typedef struct {
     int n_chains;
     int n_shards, n_threads;  /* as the user asked, or LEAP_AUTO */
     int64_t n_data;           /* numbers of the data that a gradient goes through */
-    bool takes_draws;         /* so that threads divide the draws */
+    bool is_generate_only;    /* so that threads divide the draws */
     bool has_rows;            /* whether the program has row loops to divide */
     int64_t gpu_bytes;        /* of each rank's GPU memory, or 0 on the CPU */
     double host_bytes;        /* of each rank's own memory, or 0 for no limit */
     leap_footprint footprint; /* all 0 for a model that is too small to measure */
     /* Of one chain, if the job samples: its state, and the copy that a meeting takes. */
-    double state_bytes, meeting_bytes;
+    double state_bytes, sync_bytes;
 } leap_layout_request;
 
 typedef struct {

@@ -68,7 +68,7 @@ typedef struct {              /* NOLINT(clang-analyzer-optin.performance.Padding
 
     const char *from;
     /* For a job that computes variables from given parameters: see record/posterior_draws.h. */
-    bool takes_draws;
+    bool is_generate_only;
     const int64_t *data_seed;
     const struct leap_fitted *fitted; /* NULL, or the fit whose reductions the job keeps */
     bool is_quiet;                    /* the job does not say how it is laid out */

@@ -69,7 +69,7 @@ void leap_check_declaration(leap_checker *c, leap_stmt *s, leap_variable_role ro
                              "make '%s' local by declaring it inside '{ }'",
                              s->name);
     }
-    leap_check_declare(c, s->name, (leap_variable){.span = s->span, .type = type, .role = role});
+    leap_check_declare(c, s->name, (leap_declared){.span = s->span, .type = type, .role = role});
     if (s->value) {
         leap_check_expression(c, s->value);
         check_assignable(c, type, s->value);
@@ -94,7 +94,7 @@ static void check_writable(leap_checker *c, const leap_expr *root)
     if (root->kind != LEAP_EXPR_VARIABLE)
         leap_source_fail(c->source, leap_expr_start(root),
                          "only a variable, or a part of one, can be assigned to");
-    const leap_variable *variable = leap_symbols_get(&c->symbols, root->name)->variable;
+    const leap_declared *variable = leap_symbols_get(&c->symbols, root->name)->variable;
     if (variable->role == LEAP_VARIABLE_ARGUMENT)
         leap_source_fail(c->source, root->span,
                          "cannot assign to the argument '%s'; copy it to a local variable",

@@ -47,7 +47,7 @@ static leap_type variable_type(leap_checker *c, leap_expr *e)
     const leap_symbol *symbol = leap_symbols_get(&c->symbols, e->name);
     if (!symbol->is_in_scope)
         leap_check_unknown_variable(c, e);
-    const leap_variable *variable = symbol->variable;
+    const leap_declared *variable = symbol->variable;
     if (c->is_in_global_size && variable->block > LEAP_BLOCK_TRANSFORMED_DATA)
         leap_source_fail(c->source, e->span, "a size here must be data, but '%s' is declared in %s",
                          e->name, leap_block_name(variable->block));

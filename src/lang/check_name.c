@@ -22,7 +22,7 @@ leap_symbol *leap_check_function_symbol(leap_checker *c, const char *name)
     return leap_symbols_get(&c->symbols, name);
 }
 
-void leap_check_declare(leap_checker *c, const char *name, leap_variable variable)
+void leap_check_declare(leap_checker *c, const char *name, leap_declared variable)
 {
     leap_symbol *symbol = leap_symbols_get(&c->symbols, name);
     if (symbol->is_in_scope)
@@ -34,7 +34,7 @@ void leap_check_declare(leap_checker *c, const char *name, leap_variable variabl
     /* Stan takes every real that a gradient could pass through to depend on parameters. */
     variable.is_data |= c->block <= LEAP_BLOCK_TRANSFORMED_DATA;
     variable.block = c->block;
-    leap_variable *stored = LEAP_NEW(c->arena, leap_variable, 1);
+    leap_declared *stored = LEAP_NEW(c->arena, leap_declared, 1);
     *stored = variable;
     symbol->variable = stored;
     symbol->is_in_scope = true;

@@ -63,7 +63,7 @@ static leap_type element_type(leap_checker *c, leap_expr *container)
 
 static flow check_loop(leap_checker *c, leap_stmt *s)
 {
-    leap_variable variable = {
+    leap_declared variable = {
         .span = s->span, .type = {.kind = LEAP_TYPE_INT}, .role = LEAP_VARIABLE_LOOP};
     if (s->kind == LEAP_STMT_WHILE) {
         leap_check_condition(c, s->value);

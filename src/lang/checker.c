@@ -100,7 +100,7 @@ static void check_function(leap_checker *c, const leap_function *f)
     for (int i = 0; i < f->n_arguments; i++) {
         const leap_argument *argument = &f->arguments[i];
         leap_check_declare(c, argument->name,
-                           (leap_variable){.span = argument->span,
+                           (leap_declared){.span = argument->span,
                                            .type = argument->type,
                                            .role = LEAP_VARIABLE_ARGUMENT,
                                            .is_data = argument->is_data});

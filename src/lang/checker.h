@@ -29,7 +29,7 @@ void leap_check(leap_source *source);
 /* check_name.c */
 /* For f_lupdf and f_lupmf, this is the symbol of f_lpdf or f_lpmf. */
 leap_symbol *leap_check_function_symbol(leap_checker *c, const char *name);
-void leap_check_declare(leap_checker *c, const char *name, leap_variable variable);
+void leap_check_declare(leap_checker *c, const char *name, leap_declared variable);
 /* Ends the scope of all but the first n_kept variables. */
 void leap_check_close_scope(leap_checker *c, int n_kept);
 _Noreturn void leap_check_unknown_variable(leap_checker *c, const leap_expr *variable);

@@ -6,7 +6,7 @@
 #include "lang/lang.h"
 #include "lang/types.h"
 
-enum { MOST_TYPES_NAMED = 6 };
+enum { MAX_TYPES_NAMED = 6 };
 
 /* How near a list of arguments comes to a signature. */
 typedef struct {
@@ -89,7 +89,7 @@ leap_resolution leap_overload_resolve(leap_checker *c, leap_symbol *symbol, int 
 /* "a", "a or b", "a, b or c": each item is added once. */
 typedef struct {
     int n_items;
-    const char *items[MOST_TYPES_NAMED + 1];
+    const char *items[MAX_TYPES_NAMED + 1];
 } choices;
 
 static void add_choice(choices *list, const char *item)
@@ -97,9 +97,9 @@ static void add_choice(choices *list, const char *item)
     for (int i = 0; i < list->n_items; i++)
         if (strcmp(list->items[i], item) == 0)
             return;
-    if (list->n_items < MOST_TYPES_NAMED)
+    if (list->n_items < MAX_TYPES_NAMED)
         list->items[list->n_items++] = item;
-    else if (list->n_items == MOST_TYPES_NAMED)
+    else if (list->n_items == MAX_TYPES_NAMED)
         list->items[list->n_items++] = "the like";
 }
 

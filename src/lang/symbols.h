@@ -17,12 +17,12 @@ typedef struct {
     leap_variable_role role;
     leap_block_kind block; /* of a global */
     bool is_data;
-} leap_variable;
+} leap_declared;
 
 /* Stan lets no variable hide another, so a name has one at a time. It may name functions too. */
 typedef struct leap_symbol {
     const char *name;
-    const leap_variable *variable; /* the latest with this name, or NULL */
+    const leap_declared *variable; /* the latest with this name, or NULL */
     bool is_in_scope;
     bool is_function;
     int n_definitions; /* by the program */

@@ -94,13 +94,13 @@ leap_status leap_evaluator_create(const leap_model *model, int n_chains, int n_t
 }
 
 /* A density that calls a solver has one chain in each batch. */
-bool leap_evaluator_follow(leap_evaluator *e, leap_patience *patience)
+bool leap_evaluator_follow(leap_evaluator *e, leap_solver_budget *budget)
 {
     bool is_made = true;
     for (int i = 0; e->compiled->batch_width == 1 && i < e->n_batches; i++) {
-        is_made &= leap_routines_follow(&e->batches[i].frame.workspace, patience, i);
+        is_made &= leap_routines_follow(&e->batches[i].frame.workspace, budget, i);
         for (int t = 0; t < e->n_threads; t++)
-            is_made &= leap_routines_follow(&e->batches[i].partials[t].workspace, patience, i);
+            is_made &= leap_routines_follow(&e->batches[i].partials[t].workspace, budget, i);
     }
     return is_made;
 }

@@ -5,7 +5,7 @@
 
 #include "optimize/initial_points.h"
 
-enum { MOST_STARTS = 8 };
+enum { MAX_STARTS = 8 };
 
 leap_status leap_ascent_init(leap_ascent *a, leap_job *job, int64_t max_iterations, leap_error *err)
 {
@@ -37,14 +37,14 @@ void leap_ascent_free(leap_ascent *a)
 static bool is_misled(const leap_ascent *a, int64_t c)
 {
     return a->probes[c].solver_work > 0.0 &&
-           a->climbs[c].n_contradictions >= LEAP_MOST_CONTRADICTIONS;
+           a->climbs[c].n_contradictions >= LEAP_MAX_CONTRADICTIONS;
 }
 
 static void begin(leap_ascent *a, int64_t c)
 {
     const int64_t n = a->job->info->n_parameters;
     leap_lbfgs_begin(&a->climbs[c], a->job->positions + c * n, a->job->results + c * (n + 1));
-    a->probes[c] = (leap_probe){.is_asking = a->climbs[c].outcome == LEAP_CLIMB_RUNNING};
+    a->probes[c] = (leap_probe){.is_asking = a->climbs[c].outcome == LEAP_ASCENT_RUNNING};
 }
 
 /* Collective over the group, and agreed there. */
@@ -72,7 +72,7 @@ static leap_status climb(leap_ascent *a, bool may_restart, leap_ascent_observer 
                 continue;
             leap_lbfgs_advance(&a->climbs[c], a->results + c * (n + 1));
             a->probes[c].is_asking = observe(context, c) &&
-                                     a->climbs[c].outcome == LEAP_CLIMB_RUNNING &&
+                                     a->climbs[c].outcome == LEAP_ASCENT_RUNNING &&
                                      !(may_restart && is_misled(a, c));
         }
     }
@@ -85,7 +85,7 @@ leap_status leap_ascent_run(leap_ascent *a, leap_ascent_observer *observe, void 
     for (int64_t c = 0; c < n_chains; c++)
         begin(a, c);
     for (int round = 1;; round++) {
-        const bool may_restart = round < MOST_STARTS && leap_start_is_random(a->job);
+        const bool may_restart = round < MAX_STARTS && leap_start_is_random(a->job);
         leap_status st = climb(a, may_restart, observe, context, err);
         bool is_any_misled = false;
         for (int64_t c = 0; c < n_chains; c++)

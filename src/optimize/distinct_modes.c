@@ -8,7 +8,7 @@
 #include "optimize/hessian.h"
 
 /* Each takes a Hessian. */
-enum { MOST_MEASURED = 4 * LEAP_MOST_MODES };
+enum { MAX_MEASURED = 4 * LEAP_MAX_MODES };
 /* Ends further apart in log density are not at one mode. */
 static const double same_lp = 1.0;
 
@@ -19,7 +19,7 @@ typedef struct {
     const double **ends; /* the highest first; NULL once it has been counted */
     int64_t n_ends;
     leap_mode_normal *newest;
-    double log_masses[MOST_MEASURED];
+    double log_masses[MAX_MEASURED];
     int n_measured, n_kept;
     int64_t n_gradients;
 } census;
@@ -38,19 +38,19 @@ static leap_status measure(census *c, const double *end, leap_error *err)
     leap_team_copy(centre, end + 1, n);
     leap_team_fill(factor, 0.0, n * n);
     const leap_mode mode = {.lp = end[0], .position = centre, .variances = factor};
-    leap_curvature curvature;
-    leap_status st = leap_curvature_measure(c->job, &mode, &curvature, err);
-    if (st == LEAP_OK && curvature.shape != LEAP_CURVATURE_PEAK)
-        st = leap_curvature_span_axes(c->job, &mode, &curvature, err);
-    *c->newest = (leap_mode_normal){.log_mass = curvature.shape == LEAP_CURVATURE_SADDLE ? -INFINITY
-                                                                                         : end[0]};
+    leap_hessian curvature;
+    leap_status st = leap_hessian_measure(c->job, &mode, &curvature, err);
+    if (st == LEAP_OK && curvature.shape != LEAP_HESSIAN_PEAK)
+        st = leap_hessian_span_axes(c->job, &mode, &curvature, err);
+    *c->newest =
+        (leap_mode_normal){.log_mass = curvature.shape == LEAP_HESSIAN_SADDLE ? -INFINITY : end[0]};
     for (int64_t i = 0; st == LEAP_OK && i < n; i++) {
         for (int64_t j = i; j < n; j++)
             factor[i * n + j] = curvature.factor[j * n + i];
         c->newest->log_mass -= leap_fixed_log(factor[i * n + i] / sqrt(2.0 * M_PI));
     }
     c->n_gradients += curvature.n_gradients;
-    leap_curvature_free(&curvature);
+    leap_hessian_free(&curvature);
     return st;
 }
 
@@ -88,7 +88,7 @@ static void keep_newest(census *c)
 /* Collective, and agreed. */
 static leap_status take(census *c, leap_error *err)
 {
-    for (int64_t e = 0; e < c->n_ends && c->n_measured < MOST_MEASURED; e++) {
+    for (int64_t e = 0; e < c->n_ends && c->n_measured < MAX_MEASURED; e++) {
         if (!c->ends[e])
             continue;
         const leap_status st = measure(c, c->ends[e], err);
@@ -106,8 +106,8 @@ static leap_status take(census *c, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_census_take(leap_job *job, const double *ends, int64_t n_ends,
-                             const leap_chain *into, int64_t *n_gradients, leap_error *err)
+leap_status leap_find_distinct_modes(leap_job *job, const double *ends, int64_t n_ends,
+                                     const leap_chain *into, int64_t *n_gradients, leap_error *err)
 {
     const int64_t n = job->info->n_parameters;
     double *room = calloc((size_t)leap_mode_length(n), sizeof(double));

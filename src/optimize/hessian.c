@@ -10,12 +10,12 @@
 static const double difference_step = 1e-3, probe_step = 0.03;
 /* A pivot is doubtful if it is so small a part of its diagonal element, or so small itself. */
 static const double least_part = 1e-5, least_pivot = 1e-8;
-enum { MOST_ROUNDS = 4, SPANNING_ROUNDS = 24 };
+enum { MAX_ROUNDS = 4, SPANNING_ROUNDS = 24 };
 
 typedef struct {
     leap_job *job;
     const leap_mode *mode;
-    leap_curvature *result;
+    leap_hessian *result;
     int64_t n;
     double *offsets, *changes; /* [the group's chains][n] */
     double *diagonal;          /* [n], of minus the Hessian */
@@ -64,7 +64,7 @@ static leap_status measure_rows(const measurement *m, int64_t first, int64_t cou
         m->offsets[c * n + k] = choose_step(position[k], m->mode->variances[k]);
     leap_status st = LEAP_OK;
     bool is_settled = false;
-    for (int round = 0; st == LEAP_OK && !is_settled && round < MOST_ROUNDS; round++) {
+    for (int round = 0; st == LEAP_OK && !is_settled && round < MAX_ROUNDS; round++) {
         st = take_differences(m, err);
         is_settled = true;
         for (int64_t c = 0, k = first; c < count; c++, k++) {
@@ -103,7 +103,7 @@ static int64_t factorise(const measurement *m)
 }
 
 /* With the first n_rows of the factor. */
-static void solve(const leap_curvature *curvature, int64_t n_rows, double *vector)
+static void solve(const leap_hessian *curvature, int64_t n_rows, double *vector)
 {
     for (int64_t i = n_rows - 1; i >= 0; i--) {
         const double *row = curvature->factor + i * curvature->n;
@@ -113,7 +113,7 @@ static void solve(const leap_curvature *curvature, int64_t n_rows, double *vecto
     }
 }
 
-void leap_curvature_colour(const leap_curvature *curvature, double *vector)
+void leap_hessian_colour(const leap_hessian *curvature, double *vector)
 {
     solve(curvature, curvature->n, vector);
 }
@@ -192,12 +192,12 @@ static void describe_flaw(const measurement *m, int64_t k)
     if (partner >= 0)
         leap_error_set(flaw, "%s together with %s", leap_coordinate_find_name(m->job, partner).text,
                        flaw->message);
-    if (m->result->shape == LEAP_CURVATURE_FLAT)
+    if (m->result->shape == LEAP_HESSIAN_FLAT)
         leap_error_set(flaw,
                        "the log density is flat along %s, so there is no single mode: the "
                        "data do not determine it, or its best value is at a bound or at infinity",
                        flaw->message);
-    else if (m->result->shape == LEAP_CURVATURE_SADDLE)
+    else if (m->result->shape == LEAP_HESSIAN_SADDLE)
         leap_error_set(flaw,
                        "the Hessian is not negative definite: the log density curves upward "
                        "along %s, so the point is no mode; try another --init",
@@ -209,12 +209,12 @@ static void describe_flaw(const measurement *m, int64_t k)
                        flaw->message);
 }
 
-static leap_curvature_shape classify(const measurement *m, int64_t k, double pivot)
+static leap_hessian_shape classify(const measurement *m, int64_t k, double pivot)
 {
     const double doubt = fmax(least_part * fabs(m->diagonal[k]), least_pivot);
     if (fabs(pivot) <= doubt)
-        return LEAP_CURVATURE_FLAT;
-    return pivot < 0.0 ? LEAP_CURVATURE_SADDLE : LEAP_CURVATURE_KINK;
+        return LEAP_HESSIAN_FLAT;
+    return pivot < 0.0 ? LEAP_HESSIAN_SADDLE : LEAP_HESSIAN_KINK;
 }
 
 /* Collective, and agreed. */
@@ -222,7 +222,7 @@ static leap_status measure(const measurement *m, leap_error *err)
 {
     const leap_grid *grid = &m->job->grid;
     const int64_t n = m->n;
-    leap_curvature *result = m->result;
+    leap_hessian *result = m->result;
     leap_status st = divide_rows(m, measure_rows, err);
     if (st != LEAP_OK)
         return st;
@@ -259,7 +259,7 @@ static leap_status span_axes(const measurement *m, leap_error *err)
 
 /* Collective, and agreed. */
 static leap_status run(leap_status (*work)(const measurement *, leap_error *), leap_job *job,
-                       const leap_mode *mode, leap_curvature *curvature, leap_error *err)
+                       const leap_mode *mode, leap_hessian *curvature, leap_error *err)
 {
     const int64_t n = curvature->n, n_own = job->grid.chains.count * n;
     double *room = calloc((size_t)(2 * n_own + 2 * n), sizeof(double));
@@ -273,21 +273,21 @@ static leap_status run(leap_status (*work)(const measurement *, leap_error *), l
     return st;
 }
 
-leap_status leap_curvature_measure(leap_job *job, const leap_mode *mode, leap_curvature *curvature,
-                                   leap_error *err)
+leap_status leap_hessian_measure(leap_job *job, const leap_mode *mode, leap_hessian *curvature,
+                                 leap_error *err)
 {
     const int64_t n = job->info->n_parameters;
-    *curvature = (leap_curvature){.n = n, .factor = calloc((size_t)(n * n), sizeof(double))};
+    *curvature = (leap_hessian){.n = n, .factor = calloc((size_t)(n * n), sizeof(double))};
     return run(measure, job, mode, curvature, err);
 }
 
-leap_status leap_curvature_span_axes(leap_job *job, const leap_mode *mode,
-                                     leap_curvature *curvature, leap_error *err)
+leap_status leap_hessian_span_axes(leap_job *job, const leap_mode *mode, leap_hessian *curvature,
+                                   leap_error *err)
 {
     return run(span_axes, job, mode, curvature, err);
 }
 
-void leap_curvature_free(leap_curvature *curvature)
+void leap_hessian_free(leap_hessian *curvature)
 {
     free(curvature->factor);
 }

@@ -6,7 +6,7 @@
 #include "optimize/ascent.h"
 
 /* A climb goes on while it gains a stride within PATIENCE iterations. */
-enum { PATIENCE = 8, MOST_GRADIENTS = 500 };
+enum { PATIENCE = 8, MAX_GRADIENTS = 500 };
 /* In log density, for each parameter and ten more. */
 static const double stride = 4.0;
 
@@ -41,16 +41,16 @@ static bool observe(void *context, int64_t chain)
         result[0] = climb->lp;
         memcpy(result + 1, climb->gradient, n_bytes);
     }
-    return climb->n_gradients < MOST_GRADIENTS && climb->n_iterations - c->last_stride < PATIENCE;
+    return climb->n_gradients < MAX_GRADIENTS && climb->n_iterations - c->last_stride < PATIENCE;
 }
 
-leap_status leap_approach(leap_job *job, int64_t *n_gradients, leap_error *err)
+leap_status leap_initial_ascent(leap_job *job, int64_t *n_gradients, leap_error *err)
 {
     leap_comm *world = job->grid.world;
     approach a = {.climbers = calloc((size_t)job->grid.chains.count + 1, sizeof(climber))};
     leap_status st = leap_comm_agree(world, a.climbers ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     if (st == LEAP_OK)
-        st = leap_ascent_init(&a.ascent, job, MOST_GRADIENTS, err);
+        st = leap_ascent_init(&a.ascent, job, MAX_GRADIENTS, err);
     if (st == LEAP_OK)
         st = leap_comm_agree(world, leap_ascent_run(&a.ascent, observe, &a, err), err);
     *n_gradients += a.ascent.n_gradients;

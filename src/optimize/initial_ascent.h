@@ -11,6 +11,6 @@
 
 /* Collective, and agreed. Changes the job's positions and results, and adds this group's gradients
  * to *n_gradients. Returns LEAP_STOPPED if the engine is interrupted. */
-leap_status leap_approach(leap_job *job, int64_t *n_gradients, leap_error *err);
+leap_status leap_initial_ascent(leap_job *job, int64_t *n_gradients, leap_error *err);
 
 #endif

@@ -11,7 +11,7 @@
 #include "job/parameter_name.h"
 #include "kernels/math/random.h"
 
-enum { MOST_TRIES = 100 };
+enum { MAX_TRIES = 100 };
 
 typedef struct {
     leap_job *job;
@@ -54,8 +54,8 @@ static leap_status propose_within_bounds(const leap_job *job, int64_t chain, int
                                          double *position, leap_error *err)
 {
     leap_status st = propose(job, chain, attempt, position, err);
-    for (int retry = 1; st == LEAP_BAD_INPUT && retry < MOST_TRIES; retry++)
-        st = propose(job, chain, attempt + retry * MOST_TRIES, position, err);
+    for (int retry = 1; st == LEAP_BAD_INPUT && retry < MAX_TRIES; retry++)
+        st = propose(job, chain, attempt + retry * MAX_TRIES, position, err);
     if (st == LEAP_BAD_INPUT)
         leap_error_set(err, "--init: %s", err->message);
     return st;
@@ -70,7 +70,7 @@ static leap_status propose_all(const search *s, int attempt, leap_error *err)
     for (int64_t c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
         if (s->probes[c].is_asking)
             st = propose_within_bounds(job, grid->chains.first + c,
-                                       s->round * MOST_TRIES * MOST_TRIES + attempt,
+                                       s->round * MAX_TRIES * MAX_TRIES + attempt,
                                        job->positions + c * s->n_parameters, err);
     }
     leap_comm_broadcast(grid->group, job->positions,
@@ -98,7 +98,7 @@ static leap_status explain_failure(const search *s, int chain, int n_tries, leap
     leap_error why;
     bool is_explained = leap_engine_rejection(job->engine, chain, &why);
     if (!is_explained && index == 0)
-        is_explained = leap_blame_statement(job, job->positions + chain * s->n_parameters, &why);
+        is_explained = leap_find_nonfinite(job, job->positions + chain * s->n_parameters, &why);
     if (!is_explained) {
         if (index == 0)
             leap_error_set(&why, "the log density is %s", kind);
@@ -121,13 +121,13 @@ static leap_status search_group(const search *s, int64_t *n_gradients, leap_erro
 {
     leap_job *job = s->job;
     const bool is_random = job->options->initial.radius > 0.0 && s->n_parameters > 0;
-    const int n_tries = is_random ? MOST_TRIES : 1;
+    const int n_tries = is_random ? MAX_TRIES : 1;
     int lost = -1;
     for (int attempt = 0; attempt < n_tries; attempt++) {
         /* Another random point is cheaper than a long solve, but every point may need one. */
         const bool has_choice = is_random && !(job->warm_start.values && attempt == 0);
         for (int c = 0; c < job->grid.chains.count; c++)
-            s->probes[c].solver_work = has_choice ? ldexp(LEAP_LEAST_SOLVER_WORK, attempt) : 0.0;
+            s->probes[c].solver_work = has_choice ? ldexp(LEAP_MIN_SOLVER_WORK, attempt) : 0.0;
         leap_status st = propose_all(s, attempt, err);
         if (st == LEAP_OK)
             st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);

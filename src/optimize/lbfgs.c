@@ -10,7 +10,7 @@ static const double least_rise = 1e-4, most_slope = 0.9;
 static const double lp_noise = 1e-6, lp_relative_noise = 1e-11;
 /* A step that gains less is idle. At a quadratic peak it is 1e-7 standard deviations long. */
 static const double least_gain = 1e-14;
-enum { IDLE_STEPS = 3, MOST_TRIALS = 100 };
+enum { IDLE_STEPS = 3, MAX_TRIALS = 100 };
 /* A climb has found a spike, not a mode, if its gradient ends so much above the least that it had,
  * or if so small a relative change of the position loses so much. */
 static const double spike_steepening = 1e6, spike_width = 1e-12, spike_depth = 1.0;
@@ -125,7 +125,7 @@ static void try_step(leap_lbfgs *c, double step)
 static void conclude(leap_lbfgs *c)
 {
     if (greatest(c->gradient, c->n) > spike_steepening * fmax(c->least_steepness, 1.0))
-        c->outcome = LEAP_CLIMB_UNBOUNDED;
+        c->outcome = LEAP_ASCENT_UNBOUNDED;
     c->is_probing = true;
     for (int64_t i = 0; i < c->n; i++)
         c->trial[i] = c->position[i] * (1.0 + spike_width * (double)(1 + i % 7));
@@ -156,7 +156,7 @@ void leap_lbfgs_begin(leap_lbfgs *c, const double *position, const double *resul
     memcpy(c->position, position, (size_t)c->n * sizeof(double));
     memcpy(c->trial, position, (size_t)c->n * sizeof(double));
     memcpy(c->gradient, result + 1, (size_t)c->n * sizeof(double));
-    c->outcome = LEAP_CLIMB_RUNNING;
+    c->outcome = LEAP_ASCENT_RUNNING;
     c->n_iterations = c->n_gradients = c->n_pairs = c->n_idle = c->n_contradictions = 0;
     c->is_probing = false;
     c->lp = result[0];
@@ -190,11 +190,11 @@ static void accept(leap_lbfgs *c, const double *result, double slope)
     c->n_idle = c->step * c->first_slope < least_gain ? c->n_idle + 1 : 0;
     c->n_iterations++;
     if (greatest(c->position, c->n) > farthest)
-        c->outcome = LEAP_CLIMB_UNBOUNDED;
+        c->outcome = LEAP_ASCENT_UNBOUNDED;
     else if (c->n_idle == IDLE_STEPS)
         conclude(c);
     else if (c->n_iterations == c->max_iterations)
-        c->outcome = LEAP_CLIMB_EXHAUSTED;
+        c->outcome = LEAP_ASCENT_EXHAUSTED;
     else
         begin_line(c);
 }
@@ -208,8 +208,8 @@ static void give_up_line(leap_lbfgs *c)
         return;
     }
     conclude(c);
-    if (c->outcome == LEAP_CLIMB_RUNNING && c->has_met_edge) {
-        c->outcome = LEAP_CLIMB_BLOCKED;
+    if (c->outcome == LEAP_ASCENT_RUNNING && c->has_met_edge) {
+        c->outcome = LEAP_ASCENT_BLOCKED;
         try_step(c, c->far.step);
     }
 }
@@ -229,7 +229,7 @@ void leap_lbfgs_advance(leap_lbfgs *c, const double *result)
     c->n_gradients++;
     if (c->is_probing) {
         const bool is_spike = isfinite(result[0]) && c->lp - result[0] > spike_depth;
-        c->outcome = is_spike ? LEAP_CLIMB_UNBOUNDED : LEAP_CLIMB_CONVERGED;
+        c->outcome = is_spike ? LEAP_ASCENT_UNBOUNDED : LEAP_ASCENT_CONVERGED;
         return;
     }
     c->n_trials++;
@@ -257,7 +257,7 @@ void leap_lbfgs_advance(leap_lbfgs *c, const double *result)
         c->has_met_edge = !is_finite;
     }
     const double width = c->far.step - c->near.step;
-    if (c->n_trials == MOST_TRIALS || width < 1e-6 * c->near.step ||
+    if (c->n_trials == MAX_TRIALS || width < 1e-6 * c->near.step ||
         c->far.step * c->first_slope < 1e-3 * least_gain)
         give_up_line(c);
     else

@@ -1,7 +1,7 @@
 /* Climbs a log density by limited-memory BFGS, as a state machine:
  *
  *     leap_lbfgs_begin(climb, position, result);
- *     while (climb->outcome == LEAP_CLIMB_RUNNING)
+ *     while (climb->outcome == LEAP_ASCENT_RUNNING)
  *         leap_lbfgs_advance(climb, the log density and gradient at climb->trial);
  *
  * Many rows make the log density so large that its differences near a mode are rounding. The slopes
@@ -15,15 +15,15 @@
 
 enum { LEAP_LBFGS_HISTORY = 20 };
 /* After so many, a climb's gradient is not to be trusted. */
-enum { LEAP_MOST_CONTRADICTIONS = 3 };
+enum { LEAP_MAX_CONTRADICTIONS = 3 };
 
 typedef enum {
-    LEAP_CLIMB_RUNNING,
-    LEAP_CLIMB_CONVERGED,
-    LEAP_CLIMB_EXHAUSTED, /* its iterations */
-    LEAP_CLIMB_BLOCKED,   /* the density rises up to points where it is not finite */
-    LEAP_CLIMB_UNBOUNDED, /* it rises as far as numbers reach, or into a spike */
-} leap_climb_outcome;
+    LEAP_ASCENT_RUNNING,
+    LEAP_ASCENT_CONVERGED,
+    LEAP_ASCENT_EXHAUSTED, /* its iterations */
+    LEAP_ASCENT_BLOCKED,   /* the density rises up to points where it is not finite */
+    LEAP_ASCENT_UNBOUNDED, /* it rises as far as numbers reach, or into a spike */
+} leap_ascent_outcome;
 
 /* A point on the line that is being searched. */
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
 
 typedef struct {
     int64_t n, max_iterations;
-    leap_climb_outcome outcome;
+    leap_ascent_outcome outcome;
     int64_t n_iterations, n_gradients;
     double lp;
     double *position, *gradient; /* [n], of the last point that was accepted */

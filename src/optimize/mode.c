@@ -48,7 +48,7 @@ static leap_status explain_edge(leap_job *job, int chain, leap_error *err)
     leap_error why;
     if (leap_engine_evaluate(job->engine, job->positions, job->results, 1, &why) != LEAP_OK ||
         (!leap_engine_rejection(job->engine, chain, &why) &&
-         !leap_blame_statement(job, job->positions + chain * job->info->n_parameters, &why)))
+         !leap_find_nonfinite(job, job->positions + chain * job->info->n_parameters, &why)))
         leap_error_set(&why, "the log density or its gradient is not finite");
     return LEAP_FAIL(
         err, LEAP_FAILED,
@@ -70,12 +70,12 @@ static leap_status explain(const search *s, int chain, leap_error *err)
     }
     const double end = c->position[suspect];
     const bool has_overflowed = fabs(end) > least_overflow && fabs(end) < most_overflow;
-    if (c->outcome == LEAP_CLIMB_BLOCKED && !has_overflowed) {
+    if (c->outcome == LEAP_ASCENT_BLOCKED && !has_overflowed) {
         memcpy(s->job->positions + chain * c->n, c->trial, (size_t)c->n * sizeof(double));
         return explain_edge(s->job, chain, err);
     }
     const leap_coordinate_name name = leap_coordinate_find_name(s->job, suspect);
-    if (c->outcome == LEAP_CLIMB_EXHAUSTED)
+    if (c->outcome == LEAP_ASCENT_EXHAUSTED)
         return LEAP_FAIL(err, LEAP_FAILED,
                          "found no mode in %" PRId64
                          " iterations: the log density is still rising, "
@@ -95,8 +95,8 @@ static int64_t choose_best(const search *s)
 {
     int64_t best = 0;
     for (int64_t c = 1; c < s->job->options->n_chains; c++) {
-        if (s->endings[c].outcome == LEAP_CLIMB_CONVERGED &&
-            (s->endings[best].outcome != LEAP_CLIMB_CONVERGED ||
+        if (s->endings[c].outcome == LEAP_ASCENT_CONVERGED &&
+            (s->endings[best].outcome != LEAP_ASCENT_CONVERGED ||
              s->endings[c].lp > s->endings[best].lp))
             best = c;
     }
@@ -106,7 +106,7 @@ static int64_t choose_best(const search *s)
 static void count_others(const search *s, leap_mode *mode)
 {
     for (const ending *e = s->endings; e < s->endings + s->job->options->n_chains; e++) {
-        if (e->outcome != LEAP_CLIMB_CONVERGED)
+        if (e->outcome != LEAP_ASCENT_CONVERGED)
             mode->n_lost_starts++;
         else if (mode->lp - e->lp > lp_tolerance + lp_relative_tolerance * fabs(mode->lp))
             mode->n_lower_starts++;
@@ -129,7 +129,7 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
     const int64_t best = choose_best(s), own = best - grid->chains.first;
     const bool is_own = own >= 0 && own < grid->chains.count;
     assert(!is_own || s->ascent.climbs[own].position);
-    if (s->endings[best].outcome != LEAP_CLIMB_CONVERGED)
+    if (s->endings[best].outcome != LEAP_ASCENT_CONVERGED)
         return leap_comm_agree(grid->world, is_own ? explain(s, (int)own, err) : LEAP_OK, err);
     if (is_own) {
         memcpy(mode->position, s->ascent.climbs[own].position, n * sizeof(double));

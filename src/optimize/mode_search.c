@@ -12,7 +12,7 @@
 
 /* A run has a climb for each particle, up to so many. For each it may spend so many gradients in
  * climbing, and so many on starts that it passes over. */
-enum { MOST_STARTS = 4096, START_GRADIENTS = 100, PASSED_STARTS = 400 };
+enum { MAX_STARTS = 4096, START_GRADIENTS = 100, PASSED_STARTS = 400 };
 /* A climb may take so many, and ten for each parameter. */
 enum { CLIMB_GRADIENTS = 400 };
 /* A start is compared with so many ends, to within this part of its depth below them. */
@@ -53,7 +53,7 @@ static leap_status take_up(leap_search *s, int c, leap_error *err)
         return LEAP_OUT_OF_MEMORY(err);
     const leap_status st = leap_engine_save(s->job->engine, c, &s->chain, err);
     own->n_ends = s->state.adaptation.n_records;
-    own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_LEAST_SOLVER_WORK;
+    own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_MIN_SOLVER_WORK;
     s->probes[c].solver_work = own->solver_work;
     own->n_gradients = s->state.n_gradients;
     own->n_passed = s->state.adaptation.n_updates;
@@ -70,7 +70,7 @@ static leap_status allocate(leap_job *job, const leap_sampler_settings *settings
     if (!s)
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n_chains = job->options->n_chains, n_own = job->grid.chains.count;
-    const int64_t n_starts = leap_least(settings->n_particles, (MOST_STARTS - 1) / n_chains + 1);
+    const int64_t n_starts = leap_min(settings->n_particles, (MAX_STARTS - 1) / n_chains + 1);
     *s = (leap_search){
         .job = job,
         .settings = settings,
@@ -99,7 +99,7 @@ leap_status leap_search_create(leap_job *job, const leap_sampler_settings *setti
     leap_search *s = NULL;
     const leap_status st = leap_comm_agree(job->grid.world, allocate(job, settings, &s, err), err);
     /* A group without chains cannot tell. */
-    int64_t have_met = s && s->state.adaptation.next_meeting != 0;
+    int64_t have_met = s && s->state.adaptation.next_sync != 0;
     leap_comm_max_int64(job->grid.world, &have_met, 1);
     if (st == LEAP_OK && !have_met)
         *out = s;
@@ -195,12 +195,12 @@ static void advance(const leap_search *s, int c)
             leap_lbfgs_begin(&own->climb, s->job->positions + c * s->n, result);
     }
     const leap_lbfgs *climb = &own->climb;
-    if (own->is_climbing && climb->outcome == LEAP_CLIMB_RUNNING &&
-        climb->n_contradictions < LEAP_MOST_CONTRADICTIONS &&
+    if (own->is_climbing && climb->outcome == LEAP_ASCENT_RUNNING &&
+        climb->n_contradictions < LEAP_MAX_CONTRADICTIONS &&
         climb->n_gradients < CLIMB_GRADIENTS + 10 * s->n)
         return;
     double *end = own->ends + own->n_ends++ * (s->n + 1);
-    const bool is_mode = own->is_climbing && climb->outcome == LEAP_CLIMB_CONVERGED;
+    const bool is_mode = own->is_climbing && climb->outcome == LEAP_ASCENT_CONVERGED;
     end[0] = is_mode ? climb->lp : -INFINITY;
     if (is_mode)
         leap_team_copy(end + 1, climb->position, s->n);
@@ -296,7 +296,7 @@ leap_status leap_search_finish(leap_search *s, leap_error *err)
         leap_comm_agree(grid->world, found.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     int64_t n_gradients = 0;
     if (st == LEAP_OK)
-        st = leap_census_take(s->job, s->ends, n_ends, &found, &n_gradients, err);
+        st = leap_find_distinct_modes(s->job, s->ends, n_ends, &found, &n_gradients, err);
     if (st == LEAP_OK && grid->group_index == 0)
         s->climbers[0].n_gradients += n_gradients;
     if (st == LEAP_OK)

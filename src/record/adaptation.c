@@ -75,8 +75,8 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
 
 leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_error *err)
 {
-    return leap_meeting_hold(job, &record->settings, collect,
-                             &(collection){record, &job->warm_start}, err);
+    return leap_sync_chains(job, &record->settings, collect,
+                            &(collection){record, &job->warm_start}, err);
 }
 
 void leap_tuning_describe(const leap_tuned *tuned)
@@ -138,7 +138,7 @@ static leap_status check_numbering(const leap_job *job, const char *path, leap_e
     char *labels = leap_trace_reader_text(reader, LEAP_RECORD_LABELS),
          *columns = leap_trace_reader_text(reader, LEAP_RECORD_COLUMNS);
     st = leap_data_compare_records((leap_data_record){labels, .columns = columns},
-                                   leap_labels_record(job->labels), err);
+                                   leap_axis_labels_record(job->labels), err);
     free(labels);
     free(columns);
     leap_trace_reader_destroy(reader);
@@ -166,7 +166,7 @@ void leap_tuning_seed(const leap_tuned *tuned, bool keeps_step_size, const leap_
                       int64_t n_chains)
 {
     const int64_t n = tuned->n_parameters;
-    const int64_t rank = leap_least(tuned->rank, chains[0].settings->max_rank);
+    const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);
     for (int64_t c = 0; c < n_chains; c++) {
         const leap_chain *chain = &chains[c];
         const int64_t old = c % tuned->n_chains;

@@ -97,7 +97,7 @@ leap_status leap_backlog_prune(leap_backlog *backlog, int64_t n_draws, leap_erro
     const int64_t n_before = backlog->n_filed;
     backlog->n_filed = 0;
     for (int64_t first = 0; first < n_before; first += backlog->capacity) {
-        const int64_t count = leap_least(backlog->capacity, n_before - first);
+        const int64_t count = leap_min(backlog->capacity, n_before - first);
         if (!leap_file_read(backlog->file, backlog->spare, bytes_of(backlog, count),
                             (off_t)bytes_of(backlog, first)) ||
             !file_rows(backlog, backlog->spare,
@@ -116,7 +116,7 @@ leap_status leap_backlog_read(const leap_backlog *backlog, int64_t first, int64_
                               leap_error *err)
 {
     const int64_t n_filed =
-        first < backlog->n_filed ? leap_least(count, backlog->n_filed - first) : 0;
+        first < backlog->n_filed ? leap_min(count, backlog->n_filed - first) : 0;
     if (!leap_file_read(backlog->file, rows, bytes_of(backlog, n_filed),
                         (off_t)bytes_of(backlog, first)))
         return fail(backlog, err);

@@ -19,7 +19,8 @@
 /* Another layout, device or solver's step changes a log density by far less than this. */
 static const double lp_tolerance = 0.1, lp_relative_tolerance = 1e-9;
 
-leap_status leap_snapshot_inspect(const leap_trace_claim *claim, leap_past *past, leap_error *err)
+leap_status leap_record_checkpoint_inspect(const leap_trace_claim *claim, leap_past *past,
+                                           leap_error *err)
 {
     leap_checkpoint *file = NULL;
     leap_status st = leap_checkpoint_verify(claim, err);
@@ -35,7 +36,7 @@ leap_status leap_snapshot_inspect(const leap_trace_claim *claim, leap_past *past
 }
 
 static leap_status write_parts(const leap_record *record, const leap_job *job,
-                               const leap_snapshot_counts *counts,
+                               const leap_record_checkpoint_counts *counts,
                                const leap_checkpoint_part *parts, int n_parts, leap_error *err)
 {
     const int64_t n_kept = leap_trace_count_committed(record->trace);
@@ -59,9 +60,10 @@ static leap_status write_parts(const leap_record *record, const leap_job *job,
     return leap_checkpoint_write(job->grid.world, &options, err);
 }
 
-leap_status leap_snapshot_write_empty(leap_record *record, const leap_job *job, leap_error *err)
+leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_job *job,
+                                               leap_error *err)
 {
-    return write_parts(record, job, &(leap_snapshot_counts){0}, NULL, 0, err);
+    return write_parts(record, job, &(leap_record_checkpoint_counts){0}, NULL, 0, err);
 }
 
 typedef struct {
@@ -93,9 +95,9 @@ static leap_status fill_draws(void *backlog, int64_t first, int64_t count, void 
     return leap_backlog_read(backlog, first, count, rows, err);
 }
 
-leap_status leap_snapshot_write(leap_record *record, const leap_job *job,
-                                const leap_snapshot_counts *counts, leap_batch_status *chains,
-                                leap_error *err)
+leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *job,
+                                         const leap_record_checkpoint_counts *counts,
+                                         leap_batch_status *chains, leap_error *err)
 {
     const leap_grid *grid = &job->grid;
     leap_status st = leap_trace_commit(record->trace, true, err);
@@ -209,8 +211,8 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
             record->past.iteration = state.iteration;
         if (state.iteration >= record->settings.n_warmup && state.phase != LEAP_PHASE_WAITING &&
             job->info->n_parameters > 0)
-            state.adaptation.next_meeting =
-                leap_enough_next_meeting(job->options, &record->settings, state.iteration);
+            state.adaptation.next_sync =
+                leap_until_ess_next_sync(job->options, &record->settings, state.iteration);
         if (st == LEAP_OK)
             st = leap_engine_load(job->engine, (int)c, &chain, err);
     }
@@ -248,8 +250,9 @@ static void describe_saved_chains(leap_record *record, leap_state_form *form)
     leap_checkpoint_destroy(file);
 }
 
-leap_status leap_snapshot_restore_chains(leap_record *record, leap_job *job,
-                                         leap_snapshot_counts *counts, leap_error *err)
+leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job *job,
+                                                  leap_record_checkpoint_counts *counts,
+                                                  leap_error *err)
 {
     table_reader reader = {0};
     describe_saved_chains(record, &reader.form);
@@ -312,7 +315,8 @@ static leap_status replay_block(const table_reader *reader, leap_record *record,
                            err);
 }
 
-leap_status leap_snapshot_restore_draws(leap_record *record, const leap_job *job, leap_error *err)
+leap_status leap_record_checkpoint_restore_draws(leap_record *record, const leap_job *job,
+                                                 leap_error *err)
 {
     table_reader reader = {0};
     leap_state_describe_draws(&reader.form, job->info->n_parameters);

@@ -8,25 +8,29 @@
 /* What a run has counted outside its chains, over all the groups. */
 typedef struct {
     int64_t n_start_gradients, n_rejected;
-} leap_snapshot_counts;
+} leap_record_checkpoint_counts;
 
 /* Local. Verifies the checkpoint, and gives its run_id, n_kept and has_chains. */
-leap_status leap_snapshot_inspect(const leap_trace_claim *claim, leap_past *past, leap_error *err);
+leap_status leap_record_checkpoint_inspect(const leap_trace_claim *claim, leap_past *past,
+                                           leap_error *err);
 
 /* Collective. A checkpoint from which the run would start again. */
-leap_status leap_snapshot_write_empty(leap_record *record, const leap_job *job, leap_error *err);
+leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_job *job,
+                                               leap_error *err);
 
 /* Collective, once the engine has settled and all its draws are in the record. Commits the trace
  * and writes a checkpoint. chains receives the totals of all the chains, as they were saved. */
-leap_status leap_snapshot_write(leap_record *record, const leap_job *job,
-                                const leap_snapshot_counts *counts, leap_batch_status *chains,
-                                leap_error *err);
+leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *job,
+                                         const leap_record_checkpoint_counts *counts,
+                                         leap_batch_status *chains, leap_error *err);
 
 /* Collective. Begins the engine with the checkpoint's chains. Touches no file. */
-leap_status leap_snapshot_restore_chains(leap_record *record, leap_job *job,
-                                         leap_snapshot_counts *counts, leap_error *err);
+leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job *job,
+                                                  leap_record_checkpoint_counts *counts,
+                                                  leap_error *err);
 
 /* Collective, once the trace is open. Adds the draws of the chains that were ahead. */
-leap_status leap_snapshot_restore_draws(leap_record *record, const leap_job *job, leap_error *err);
+leap_status leap_record_checkpoint_restore_draws(leap_record *record, const leap_job *job,
+                                                 leap_error *err);
 
 #endif

@@ -62,7 +62,7 @@ static const leap_state_member chain_members[] = {
     STATE("search.n_trials", adaptation.n_trials),
     STATE("tuning.target_accept", adaptation.target_accept),
     STATE("tuning.n_updates", adaptation.n_updates),
-    STATE("meeting.next", adaptation.next_meeting),
+    STATE("meeting.next", adaptation.next_sync),
     STATE("meeting.wants_search", adaptation.wants_search),
     STATE("meeting.is_last", adaptation.is_ending),
     STATE("warmup.n_iterations", adaptation.n_warmup),

@@ -98,7 +98,7 @@ leap_status leap_identity_add_options(leap_identity *identity, const leap_run_op
         append(identity, add(identity, "algorithm", "--algorithm", 0), "laplace");
         add(identity, "chains", "--chains", options->n_chains);
         add(identity, "jacobian", "--no-jacobian", !options->without_jacobian);
-    } else if (options->takes_draws) {
+    } else if (options->is_generate_only) {
         append(identity, add(identity, "algorithm", "--algorithm", 0), "generate");
         append(identity, add(identity, "from", "--from", 0), "%s",
                options->from ? options->from : "");

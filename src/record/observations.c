@@ -24,12 +24,13 @@ static void add_variates(const search *s, leap_set observed, bool are_bounds, co
 {
     leap_observations *found = s->found;
     LEAP_EACH_IN (leap_variate, variate, observed) {
-        if (variate->is_bound != are_bounds || (among && !leap_set_meets(*among, variate->sources)))
+        if (variate->is_bound != are_bounds ||
+            (among && !leap_set_intersects(*among, variate->sources)))
             continue;
         uint64_t form = variate->form;
         LEAP_EACH_IN (leap_variate, other, observed)
             if (!other->is_bound && other->form == 0 &&
-                leap_set_meets(other->sources, variate->sources))
+                leap_set_intersects(other->sources, variate->sources))
                 form = 0;
         add_digests(s->fit, variate->sources, &found->sources);
         add_digests(s->fit, variate->selectors, &found->selectors);

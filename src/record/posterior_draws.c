@@ -13,7 +13,7 @@ static leap_status digest_trace(const leap_fit *fit, uint64_t *digest, leap_erro
 {
     enum { N_DRAWS = 1024, N_ELEMENTS = 8 };
     const leap_trace_contents *contents = leap_trace_reader_contents(fit->reader);
-    const leap_share draws = {0, leap_least(fit->n_draws, N_DRAWS)};
+    const leap_share draws = {0, leap_min(fit->n_draws, N_DRAWS)};
     double *values = malloc(sizeof(double[N_DRAWS][N_ELEMENTS]));
     leap_status st = values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     *digest = leap_digest_of(contents->n_chains,
@@ -53,7 +53,7 @@ static void read_record(leap_fit *fit, const char *name)
     record->columns = leap_trace_reader_text(fit->reader, LEAP_RECORD_COLUMNS);
     char *program = record->axes ? NULL : leap_trace_reader_text(fit->reader, "program");
     if (program)
-        record->axes = leap_labels_find_axes(name, program);
+        record->axes = leap_axis_labels_find_axes(name, program);
     free(program);
 }
 
@@ -73,7 +73,7 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
     fit->n_draws = counts[1];
     fit->seed = leap_trace_reader_integer(fit->reader, "seed");
     read_record(fit, options->input ? options->input : path);
-    options->takes_draws = true;
+    options->is_generate_only = true;
     options->data_seed = &fit->seed;
     options->reading.fit = &fit->record;
     return check_copies(fit, world, err);
@@ -106,7 +106,7 @@ static leap_status check_labels(const leap_fit *fit, const leap_job *job, int in
 {
     enum { N_COMPARED = 16 };
     const leap_output *given = &job->info->given[index];
-    const char *const *const *labels = leap_labels_of_given(job->labels, index);
+    const char *const *const *labels = leap_axis_labels_of_given(job->labels, index);
     leap_status st = LEAP_OK;
     for (int axis = 0; axis < given->rank; axis++) {
         const int64_t size = labels[axis] ? given->dims[axis] : 0;

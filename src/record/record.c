@@ -35,7 +35,7 @@ static leap_trace_variable describe_variable(const leap_job *job, int index)
         .axis = output->axis,
         .first = output->first,
         .n_own = output->n_own,
-        .labels = leap_labels_of(job->labels, index),
+        .labels = leap_axis_labels_of(job->labels, index),
     };
 }
 
@@ -59,7 +59,7 @@ static leap_trace_options describe_trace(leap_record *record, const leap_job *jo
         .writes_only_slabs = grid->shard > 0,
         .variables = record->variables,
         .n_variables = job->info->n_outputs,
-        .without_statistics = job->options->takes_draws,
+        .without_statistics = job->options->is_generate_only,
         .extra_statistic = record->extra_statistic,
     };
 }
@@ -134,9 +134,9 @@ leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err
         {LEAP_RECORD_UNTIL_ESS, .integer = job->options->until_ess},
         {LEAP_RECORD_DRAWS, .integer = job->options->n_draws},
         {LEAP_RECORD_FINISHED, .integer = false},
-        {LEAP_RECORD_LABELS, .text = leap_labels_record(job->labels).labels},
-        {LEAP_RECORD_AXES, .text = leap_labels_record(job->labels).axes},
-        {LEAP_RECORD_COLUMNS, .text = leap_labels_record(job->labels).columns},
+        {LEAP_RECORD_LABELS, .text = leap_axis_labels_record(job->labels).labels},
+        {LEAP_RECORD_AXES, .text = leap_axis_labels_record(job->labels).axes},
+        {LEAP_RECORD_COLUMNS, .text = leap_axis_labels_record(job->labels).columns},
         {"device", .text = leap_engine_name(job->engine)},
         {"device_reason", .text = job->device.reason.message},
         {"gpu", .text = job->device.is_gpu ? job->device.gpu.name : "none"},
@@ -152,7 +152,7 @@ leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err
     memcpy(attributes + n_fixed, of_job, sizeof of_job);
     leap_trace_options options = describe_trace(record, job);
     options.n_draws =
-        leap_enough_count_room(job->options, &record->settings, record->past.iteration);
+        leap_until_ess_count_room(job->options, &record->settings, record->past.iteration);
     options.attributes = attributes;
     options.n_attributes = n_fixed + (int)LEAP_COUNT(of_job);
     return leap_trace_create(grid->world, &options, &record->trace, err);

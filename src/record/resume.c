@@ -12,10 +12,11 @@ static leap_status claim(leap_record *record, const leap_run_options *options, l
     leap_status st = leap_trace_claim_acquire(&record->claim, options->output, true, err);
     if (st == LEAP_OK && !options->overwrite && !options->resume &&
         access(options->output, F_OK) == 0)
-        return LEAP_FAIL(
-            err, LEAP_BAD_INPUT, "%s already exists; give --overwrite to replace it%s",
-            options->output,
-            options->is_laplace || options->takes_draws ? "" : ", or --resume to continue its run");
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s already exists; give --overwrite to replace it%s",
+                         options->output,
+                         options->is_laplace || options->is_generate_only
+                             ? ""
+                             : ", or --resume to continue its run");
     return st;
 }
 
@@ -32,7 +33,7 @@ static leap_status find_checkpoint(leap_record *record, const char *path, int64_
                          "%s into its place",
                          path, checkpoint_path, record->claim.previous_path);
     leap_past found = {0};
-    leap_status st = exists ? leap_snapshot_inspect(&record->claim, &found, err) : LEAP_OK;
+    leap_status st = exists ? leap_record_checkpoint_inspect(&record->claim, &found, err) : LEAP_OK;
     if (st != LEAP_OK)
         return st;
     if (found.run_id != past->run_id) {

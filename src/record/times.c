@@ -11,7 +11,7 @@ int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_trace_at
     double seconds[LEAP_N_TIMES] = {
         [LEAP_TIME_SETUP] = times->setup_s,
         [LEAP_TIME_KERNEL] = steps[LEAP_STEP_KERNEL],
-        [LEAP_TIME_SAMPLER] = steps[LEAP_STEP_SAMPLER] + times->meetings_s,
+        [LEAP_TIME_SAMPLER] = steps[LEAP_STEP_SAMPLER] + times->sync_s,
         [LEAP_TIME_REDUCE] = steps[LEAP_STEP_REDUCE],
         [LEAP_TIME_VALUES] = times->values_s,
         [LEAP_TIME_OUTPUT] = times->output_s,

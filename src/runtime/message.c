@@ -9,7 +9,7 @@
 #include "io/text/json_print.h"
 
 /* A container of empty ones can be as long as any other. */
-enum { MOST_ITEMS_SHOWN = 32 };
+enum { MAX_ITEMS_SHOWN = 32 };
 
 static void print_number(FILE *stream, double value)
 {
@@ -31,7 +31,7 @@ static bool print_container(FILE *stream, long rank, const double *sizes, const 
     fputc('[', stream);
     for (int64_t i = 0; i < (int64_t)sizes[0] && is_whole; i++) {
         fputs(i > 0 ? "," : "", stream);
-        is_whole = *next < end && i < MOST_ITEMS_SHOWN;
+        is_whole = *next < end && i < MAX_ITEMS_SHOWN;
         if (is_whole)
             is_whole = print_container(stream, rank - 1, sizes + 1, next, end);
         else

@@ -160,7 +160,7 @@ static leap_status agree(const leap_workspace *w, leap_status st, leap_error *er
     return leap_comm_agree_on_first(w->group, st, &w->context.n_divided_loops, 1, err);
 }
 
-bool leap_shards_meet(leap_workspace *w)
+bool leap_shards_agree(leap_workspace *w)
 {
     if (w->context.n_shards > 1) {
         w->status = agree(w, w->status, &w->err);
@@ -199,7 +199,7 @@ static size_t move_slab(const table *t, leap_share *left, char *buffer, bool is_
 }
 
 /* In round d, each shard serves the one d places on, and is served by the one d places back. */
-static void exchange_rows(leap_workspace *w, const table *block, const table *window,
+static void exchange_rows(leap_workspace *w, const table *block, const table *halo,
                           const leap_share *wanted, char *buffers, size_t slab_bytes)
 {
     const int64_t n_shards = w->context.n_shards, shard = w->context.shard;
@@ -217,20 +217,20 @@ static void exchange_rows(leap_workspace *w, const table *block, const table *wi
             const int64_t n_due = inward.count < block->slab_rows ? inward.count : block->slab_rows;
             leap_comm_exchange(w->group, to, buffers, n_sent, from, buffers + slab_bytes,
                                (size_t)(n_due * block->n_columns * block->array->bytes));
-            move_slab(window, &inward, buffers + slab_bytes, false);
+            move_slab(halo, &inward, buffers + slab_bytes, false);
         }
     }
 }
 
-void *leap_shards_fetch(leap_context *context, const leap_array *window, int64_t first, void *block)
+void *leap_shards_fetch(leap_context *context, const leap_array *halo, int64_t first, void *block)
 {
     leap_workspace *w = (leap_workspace *)context;
-    table from = table_of(window, block), to = from;
-    const leap_share own = leap_share_of(window->total, context->n_shards, context->shard);
+    table from = table_of(halo, block), to = from;
+    const leap_share own = leap_share_of(halo->total, context->n_shards, context->shard);
     const bool is_block = first == own.first && to.n_rows == own.count;
     if (context->n_shards == 1)
         return leap_workspace_keep(w, block);
-    const size_t slab_bytes = (size_t)(to.slab_rows * to.n_columns * window->bytes);
+    const size_t slab_bytes = (size_t)(to.slab_rows * to.n_columns * halo->bytes);
     char *buffers = malloc(2 * slab_bytes + 1);
     leap_share *wanted = calloc((size_t)context->n_shards, sizeof *wanted);
     if (!buffers || !wanted)
@@ -239,7 +239,7 @@ void *leap_shards_fetch(leap_context *context, const leap_array *window, int64_t
         leap_workspace_keep(w, block);
     else
         allocate_table(w, &to);
-    if (leap_shards_meet(w) && wanted) {
+    if (leap_shards_agree(w) && wanted) {
         const leap_share mine = {first, is_block ? 0 : to.n_rows};
         leap_comm_gather_all(w->group, &mine, sizeof mine, wanted);
         exchange_rows(w, &from, &to, wanted, buffers, slab_bytes);
@@ -265,7 +265,7 @@ bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, 
                         int64_t count)
 {
     leap_workspace *w = (leap_workspace *)context;
-    if (!leap_shards_meet(w) || context->n_shards == 1)
+    if (!leap_shards_agree(w) || context->n_shards == 1)
         return w->status == LEAP_OK;
     if (how == LEAP_REDUCTION_SUM && is_int)
         leap_comm_sum_int64(w->group, values, (size_t)count);

@@ -13,9 +13,8 @@
 void *leap_shards_read(leap_context *context, const char *name, const leap_array *array);
 
 /* Collective over the workspace's group. */
-bool leap_shards_meet(leap_workspace *w); /* the agreement: false if any shard has failed */
-void *leap_shards_fetch(leap_context *context, const leap_array *window, int64_t first,
-                        void *block);
+bool leap_shards_agree(leap_workspace *w); /* the agreement: false if any shard has failed */
+void *leap_shards_fetch(leap_context *context, const leap_array *halo, int64_t first, void *block);
 bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
                         int64_t count);
 /* Takes this shard's own status and message, and gives those of the group. */

@@ -11,12 +11,12 @@
 #include <stdbool.h>
 
 /* The usual work of a chain that may be anywhere: about that of a small, smooth problem. */
-#define LEAP_LEAST_SOLVER_WORK 250.0
+#define LEAP_MIN_SOLVER_WORK 250.0
 
 /* usual is 0 while nothing is known, and then there is no limit. */
-static inline double leap_patience_limit(double usual)
+static inline double leap_solver_budget_limit(double usual)
 {
-    return usual > 0.0 ? 16.0 * fmax(usual, LEAP_LEAST_SOLVER_WORK) : INFINITY;
+    return usual > 0.0 ? 16.0 * fmax(usual, LEAP_MIN_SOLVER_WORK) : INFINITY;
 }
 
 /* The part by which one pass may raise the usual work. A search has few passes, and long steps. */
@@ -25,12 +25,12 @@ static inline double leap_patience_limit(double usual)
 
 /* The usual work after a pass that took this much. It falls faster than it rises, and so stays
  * low even if most points are extreme. */
-static inline double leap_patience_learn(double usual, double work, double pace)
+static inline double leap_solver_budget_learn(double usual, double work, double pace)
 {
     if (usual == 0.0 || work == 0.0)
         return usual + work;
     return fmin(fmax(work, (1.0 - 2.0 * pace) * usual),
-                (1.0 + pace) * fmax(usual, LEAP_LEAST_SOLVER_WORK));
+                (1.0 + pace) * fmax(usual, LEAP_MIN_SOLVER_WORK));
 }
 
 /* Is asked from time to time, by any thread, whether to give up the pass. */
@@ -51,12 +51,12 @@ typedef struct {
     const void *owner;
     double *works;   /* [the evaluator's chains]: each is raised to the most that a call takes */
     bool has_solved; /* is set with them */
-} leap_patience;
+} leap_solver_budget;
 
 struct leap_evaluator;
 
 /* Has the evaluator's gradients follow it, which must outlive them. An interrupted one fails with
  * LEAP_STOPPED. False if memory ran out. */
-bool leap_evaluator_follow(struct leap_evaluator *evaluator, leap_patience *patience);
+bool leap_evaluator_follow(struct leap_evaluator *evaluator, leap_solver_budget *budget);
 
 #endif

@@ -23,8 +23,8 @@ static const char *const reasons[] = {
 
 /* A group's record is its centre, with the group's weight in place of the row's; the centre's own
  * weight; the mean offset; and, if the spread is by group, its triangle. */
-typedef struct leap_tally {
-    leap_tally_shape shape;
+typedef struct leap_stats {
+    leap_stats_shape shape;
     int64_t width, n_words, message_groups; /* of a row; of a record; records in one message */
     int64_t most_rows, n_groups, room;
     outcome outcome;
@@ -33,35 +33,35 @@ typedef struct leap_tally {
     double *pooled, *work, *message;
     double *pending; /* [PENDING_ROWS][n_linear], on their way to one triangle */
     int64_t n_pending, pending_group;
-} leap_tally;
+} leap_stats;
 
-static leap_tally *tally_of(leap_context *context)
+static leap_stats *stats_of(leap_context *context)
 {
-    return ((leap_workspace *)context)->tally;
+    return ((leap_workspace *)context)->stats;
 }
 
-static double *record(const leap_tally *t, int64_t group)
+static double *record(const leap_stats *t, int64_t group)
 {
     return t->records + group * t->n_words;
 }
 
-static double *mean_of(const leap_tally *t, int64_t group)
+static double *mean_of(const leap_stats *t, int64_t group)
 {
     return record(t, group) + t->width + 1;
 }
 
-static double *triangle_of(const leap_tally *t, int64_t group)
+static double *triangle_of(const leap_stats *t, int64_t group)
 {
     return t->shape.spread == LEAP_SPREAD_POOLED ? t->pooled
                                                  : mean_of(t, group) + t->shape.n_linear;
 }
 
-static int64_t count_pooled(const leap_tally *t)
+static int64_t count_pooled(const leap_stats *t)
 {
     return t->shape.spread == LEAP_SPREAD_POOLED ? t->shape.n_linear * t->shape.n_linear : 0;
 }
 
-void leap_tally_destroy(leap_tally *t)
+void leap_stats_destroy(leap_stats *t)
 {
     if (!t)
         return;
@@ -77,7 +77,7 @@ static bool is_ordinary(double value)
     return fabs(value) < 1e100;
 }
 
-static uint64_t key_bits(const leap_tally *t, const double *row, int64_t column)
+static uint64_t key_bits(const leap_stats *t, const double *row, int64_t column)
 {
     uint64_t bits = 0;
     if (column <= t->shape.n_keys || !is_ordinary(row[column]))
@@ -85,7 +85,7 @@ static uint64_t key_bits(const leap_tally *t, const double *row, int64_t column)
     return bits;
 }
 
-static bool is_in_group(const leap_tally *t, const double *row, int64_t group)
+static bool is_in_group(const leap_stats *t, const double *row, int64_t group)
 {
     const double *centre = record(t, group);
     for (int64_t column = 1; column <= t->shape.n_keys + t->shape.n_linear; column++)
@@ -95,7 +95,7 @@ static bool is_in_group(const leap_tally *t, const double *row, int64_t group)
 }
 
 /* That of the row's group, or else the empty one where it belongs. */
-static int32_t *find_slot(const leap_tally *t, const double *row)
+static int32_t *find_slot(const leap_stats *t, const double *row)
 {
     uint64_t hash = 0;
     for (int64_t column = 1; column <= t->shape.n_keys + t->shape.n_linear; column++) {
@@ -109,14 +109,14 @@ static int32_t *find_slot(const leap_tally *t, const double *row)
     }
 }
 
-static bool make_room(leap_tally *t, int64_t n_groups)
+static bool make_room(leap_stats *t, int64_t n_groups)
 {
     double *records = realloc(t->records, (size_t)(n_groups * t->n_words + 1) * sizeof *records);
     t->records = records ? records : t->records;
     return records != NULL;
 }
 
-static bool grow(leap_tally *t)
+static bool grow(leap_stats *t)
 {
     t->room = t->room ? 2 * t->room : 1;
     free(t->slots);
@@ -128,7 +128,7 @@ static bool grow(leap_tally *t)
     return true;
 }
 
-static outcome add_group(leap_tally *t, const double *row)
+static outcome add_group(leap_stats *t, const double *row)
 {
     if (t->n_groups >= t->most_rows ||
         (t->n_groups + 1) * t->n_words * (int64_t)sizeof(double) > t->shape.most_bytes)
@@ -146,7 +146,7 @@ static outcome add_group(leap_tally *t, const double *row)
     return GOES_ON;
 }
 
-static void flush(leap_tally *t)
+static void flush(leap_stats *t)
 {
     if (t->n_pending > 0)
         leap_triangle_absorb(triangle_of(t, t->pending_group), t->shape.n_linear, t->pending,
@@ -155,7 +155,7 @@ static void flush(leap_tally *t)
 }
 
 /* The place of a row that the group's triangle is to absorb. */
-static double *add_pending(leap_tally *t, int64_t group)
+static double *add_pending(leap_stats *t, int64_t group)
 {
     if (t->shape.spread == LEAP_SPREAD_NONE)
         return t->pending;
@@ -173,7 +173,7 @@ static double gap(double value, double from)
 
 /* Joins two sets of rows as Chan, Golub and LeVeque join two variances. The second has the centre
  * `row`, which weighs `heft` on its own, and that mean offset, which may be NULL for none. */
-static void join(leap_tally *t, int64_t group, const double *row, double heft, const double *offset)
+static void join(leap_stats *t, int64_t group, const double *row, double heft, const double *offset)
 {
     const int64_t n = t->shape.n_linear, first = 1 + t->shape.n_keys;
     double *centre = record(t, group), *mean = mean_of(t, group);
@@ -199,7 +199,7 @@ static void join(leap_tally *t, int64_t group, const double *row, double heft, c
 }
 
 /* Returns the group, or -1 if the tally gives up. */
-static int64_t enter(leap_tally *t, const double *row, double heft, const double *offset)
+static int64_t enter(leap_stats *t, const double *row, double heft, const double *offset)
 {
     if (t->outcome == GOES_ON && (!is_ordinary(row[0]) || (row[0] < 0 && t->shape.n_linear > 0)))
         t->outcome = BAD_WEIGHT;
@@ -216,11 +216,11 @@ static int64_t enter(leap_tally *t, const double *row, double heft, const double
     return group;
 }
 
-bool leap_tally_open(leap_context *context, const leap_tally_shape *shape)
+bool leap_stats_open(leap_context *context, const leap_stats_shape *shape)
 {
     leap_workspace *w = (leap_workspace *)context;
-    leap_tally_destroy(w->tally);
-    leap_tally *t = w->tally = calloc(1, sizeof *t);
+    leap_stats_destroy(w->stats);
+    leap_stats *t = w->stats = calloc(1, sizeof *t);
     if (!t) {
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
         return false;
@@ -250,18 +250,18 @@ bool leap_tally_open(leap_context *context, const leap_tally_shape *shape)
     return true;
 }
 
-bool leap_tally_add(leap_context *context, const double *row)
+bool leap_stats_add(leap_context *context, const double *row)
 {
-    return enter(tally_of(context), row, row[0], NULL) >= 0;
+    return enter(stats_of(context), row, row[0], NULL) >= 0;
 }
 
-static size_t count_message_bytes(const leap_tally *t, int64_t n_left)
+static size_t count_message_bytes(const leap_stats *t, int64_t n_left)
 {
     return (size_t)((n_left < t->message_groups ? n_left : t->message_groups) * t->n_words) *
            sizeof(double);
 }
 
-static void send_groups(const leap_tally *t, leap_comm *comm, int to)
+static void send_groups(const leap_stats *t, leap_comm *comm, int to)
 {
     const int64_t head[] = {t->outcome, t->n_groups};
     leap_comm_send(comm, head, sizeof head, to);
@@ -273,7 +273,7 @@ static void send_groups(const leap_tally *t, leap_comm *comm, int to)
 }
 
 /* A tally that gives up meanwhile still takes every message. */
-static void receive_groups(leap_tally *t, leap_comm *comm, int from)
+static void receive_groups(leap_stats *t, leap_comm *comm, int from)
 {
     const int64_t n = t->shape.n_linear;
     int64_t head[2];
@@ -296,7 +296,7 @@ static void receive_groups(leap_tally *t, leap_comm *comm, int from)
 }
 
 /* Up a binary tree to the first shard, which keeps the groups in the order of their first rows. */
-static void gather_groups(leap_tally *t, leap_comm *comm, int shard, int n_shards)
+static void gather_groups(leap_stats *t, leap_comm *comm, int shard, int n_shards)
 {
     flush(t);
     for (int step = 1; step < n_shards; step *= 2) {
@@ -312,7 +312,7 @@ static void gather_groups(leap_tally *t, leap_comm *comm, int shard, int n_shard
 
 /* Where summary rows go: those of the share, to the table, if there is one. */
 typedef struct {
-    const leap_tally *tally;
+    const leap_stats *stats;
     int64_t n_rows, tile;
     leap_share own;
     double *table;
@@ -320,7 +320,7 @@ typedef struct {
 
 static void list_row(lister *l, int64_t group, const double *offset, bool is_mean)
 {
-    const leap_tally *t = l->tally;
+    const leap_stats *t = l->stats;
     const int64_t n = t->shape.n_linear, n_columns = t->width + n + 1;
     bool is_needed = is_mean;
     for (int64_t j = 0; j < n; j++)
@@ -339,7 +339,7 @@ static void list_row(lister *l, int64_t group, const double *offset, bool is_mea
 
 static int64_t list_rows(lister l)
 {
-    const leap_tally *t = l.tally;
+    const leap_stats *t = l.stats;
     const int64_t n = t->shape.n_linear;
     for (int64_t group = 0; group < t->n_groups; group++) {
         list_row(&l, group, mean_of(t, group), true);
@@ -352,7 +352,7 @@ static int64_t list_rows(lister l)
 }
 
 /* Collective. Gives every shard the first one's groups, unless that has given up. */
-static bool spread_groups(leap_workspace *w, leap_tally *t)
+static bool spread_groups(leap_workspace *w, leap_stats *t)
 {
     int64_t head[] = {t->outcome, t->n_groups};
     leap_comm_broadcast(w->group, head, sizeof head, 0);
@@ -362,7 +362,7 @@ static bool spread_groups(leap_workspace *w, leap_tally *t)
         return true;
     if (!make_room(t, t->n_groups))
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
-    if (!leap_shards_meet(w))
+    if (!leap_shards_agree(w))
         return false;
     leap_comm_broadcast(w->group, t->records, (size_t)(t->n_groups * t->n_words) * sizeof(double),
                         0);
@@ -370,16 +370,16 @@ static bool spread_groups(leap_workspace *w, leap_tally *t)
     return true;
 }
 
-bool leap_tally_close(leap_context *context, int64_t *n_rows)
+bool leap_stats_close(leap_context *context, int64_t *n_rows)
 {
     leap_workspace *w = (leap_workspace *)context;
-    leap_tally *t = w->tally;
-    if (!leap_shards_meet(w))
+    leap_stats *t = w->stats;
+    if (!leap_shards_agree(w))
         return false;
     gather_groups(t, w->group, (int)context->shard, (int)context->n_shards);
     if (context->n_shards > 1 && !spread_groups(w, t))
         return false;
-    *n_rows = t->outcome == GOES_ON ? list_rows((lister){.tally = t}) : 0;
+    *n_rows = t->outcome == GOES_ON ? list_rows((lister){.stats = t}) : 0;
     if (*n_rows > t->most_rows)
         t->outcome = TOO_MANY;
     if (t->outcome == GOES_ON) {
@@ -394,17 +394,17 @@ bool leap_tally_close(leap_context *context, int64_t *n_rows)
     return true;
 }
 
-void *leap_tally_take(leap_context *context, const leap_array *array)
+void *leap_stats_take(leap_context *context, const leap_array *array)
 {
     leap_workspace *w = (leap_workspace *)context;
     const int64_t n_words = (array->dims[0] + array->tile) * array->dims[1];
     double *table = context->host->allocate(context, n_words);
     if (table)
-        list_rows((lister){.tally = w->tally,
+        list_rows((lister){.stats = w->stats,
                            .tile = array->tile,
                            .own = leap_share_of(array->total, context->n_shards, context->shard),
                            .table = memset(table, 0, (size_t)n_words * sizeof(double))});
-    leap_tally_destroy(w->tally);
-    w->tally = NULL;
+    leap_stats_destroy(w->stats);
+    w->stats = NULL;
     return table;
 }

@@ -10,12 +10,12 @@
 #include "runtime/workspace.h"
 
 /* Local. */
-bool leap_tally_open(leap_context *context, const leap_tally_shape *shape);
-bool leap_tally_add(leap_context *context, const double *row);
+bool leap_stats_open(leap_context *context, const leap_stats_shape *shape);
+bool leap_stats_add(leap_context *context, const double *row);
 /* Collective over the workspace's group, whose shards all get the same summary. */
-bool leap_tally_close(leap_context *context, int64_t *n_rows);
+bool leap_stats_close(leap_context *context, int64_t *n_rows);
 /* Local. */
-void *leap_tally_take(leap_context *context, const leap_array *array);
-void leap_tally_destroy(struct leap_tally *tally);
+void *leap_stats_take(leap_context *context, const leap_array *array);
+void leap_stats_destroy(struct leap_stats *stats);
 
 #endif

@@ -254,10 +254,10 @@ static const leap_host host = {
     .read = leap_shards_read,
     .fetch = leap_shards_fetch,
     .reduce = leap_shards_reduce,
-    .open_tally = leap_tally_open,
-    .add_to_tally = leap_tally_add,
-    .close_tally = leap_tally_close,
-    .take_tally = leap_tally_take,
+    .open_stats = leap_stats_open,
+    .add_to_stats = leap_stats_add,
+    .close_stats = leap_stats_close,
+    .take_stats = leap_stats_take,
     .has = has,
     .declare = declare,
     .allocate = allocate,
@@ -308,7 +308,7 @@ void leap_workspace_free(leap_workspace *w)
     leap_workspace_free_scratch(w);
     while (w->n_arrays > 0)
         release(&w->context, w->arrays[w->n_arrays - 1]);
-    leap_tally_destroy(w->tally);
+    leap_stats_destroy(w->stats);
     free(w->digests.items);
     if (w->reductions)
         fclose(w->reductions);

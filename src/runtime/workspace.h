@@ -44,7 +44,7 @@ typedef struct {
     int64_t n_values, n_parameters;
 
     leap_collapse_report collapse;
-    struct leap_tally *tally;
+    struct leap_stats *stats;
 
     leap_scratch_chunk *chunks;
     char *tape;

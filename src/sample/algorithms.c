@@ -6,9 +6,9 @@
 #include "kernels/sampler/chain.h"
 
 /* Fewer starts would too easily miss a mode. */
-enum { FEWEST_AUTO_SUPERCHAINS = 8 };
+enum { MIN_AUTO_SUPERCHAINS = 8 };
 /* The most particles are a chain's, and the fewest a population's. */
-enum { AUTO_POPULATIONS = 4, MOST_PARTICLES = 1000000, FEWEST_PARTICLES = 10 };
+enum { AUTO_POPULATIONS = 4, MAX_PARTICLES = 1000000, MIN_PARTICLES = 10 };
 
 const char *leap_algorithm_name(const leap_run_options *options)
 {
@@ -19,7 +19,7 @@ const char *leap_algorithm_name(const leap_run_options *options)
 /* About as many superchains as each has chains. */
 static int64_t choose_superchains(int64_t n_chains)
 {
-    for (int64_t count = FEWEST_AUTO_SUPERCHAINS; count < n_chains; count++) {
+    for (int64_t count = MIN_AUTO_SUPERCHAINS; count < n_chains; count++) {
         if (n_chains % count == 0 && count * count >= n_chains)
             return count;
     }
@@ -37,12 +37,12 @@ static leap_status settle_smc(leap_run_options *options, leap_error *err)
     if (options->n_populations > options->n_chains)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--populations %" PRId64 " needs as many --chains",
                          options->n_populations);
-    if (options->n_draws > MOST_PARTICLES ||
-        options->n_chains / options->n_populations * options->n_draws < FEWEST_PARTICLES)
+    if (options->n_draws > MAX_PARTICLES ||
+        options->n_chains / options->n_populations * options->n_draws < MIN_PARTICLES)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "with --algorithm smc, --draws counts a chain's particles: it may be at "
                          "most %d, and must give each population at least %d",
-                         MOST_PARTICLES, FEWEST_PARTICLES);
+                         MAX_PARTICLES, MIN_PARTICLES);
     return LEAP_OK;
 }
 

@@ -34,7 +34,7 @@ leap_build_options leap_evidence_choose_build(const leap_run_options *options)
 
 leap_status leap_evidence_check(const leap_job *job, leap_error *err)
 {
-    const leap_status st = leap_twin_check(job, err);
+    const leap_status st = leap_aux_model_check(job, err);
     if (st != LEAP_OK)
         leap_error_set(err, "SMC reads the data again, for the constants that ~ drops, so %s",
                        err->message);
@@ -101,13 +101,14 @@ static leap_status find_constants(const leap_job *job, const double *checked, do
                                   leap_error *err)
 {
     const leap_build_options build = leap_evidence_choose_build(job->options);
-    leap_twin twin;
-    leap_status st = leap_twin_init(&twin, job, &build, err);
+    leap_aux_model aux;
+    leap_status st = leap_aux_model_init(&aux, job, &build, err);
     for (int64_t k = 0; st == LEAP_OK && k < N_CHECKED; k++) {
         const double *particle = checked + k * (job->info->n_parameters + 1);
-        st = leap_comm_agree(job->grid.group, leap_twin_evaluate(&twin, particle + 1, err), err);
-        leap_comm_sum(job->grid.group, twin.result, 1);
-        const double lp = twin.result[0], dropped = lp - particle[0];
+        st =
+            leap_comm_agree(job->grid.group, leap_aux_model_evaluate(&aux, particle + 1, err), err);
+        leap_comm_sum(job->grid.group, aux.result, 1);
+        const double lp = aux.result[0], dropped = lp - particle[0];
         *constants = k == 0 ? dropped : *constants;
         const double tolerance = lp_tolerance + lp_relative_tolerance * fabs(lp);
         if (st == LEAP_OK && !(isfinite(lp) && fabs(dropped - *constants) <= tolerance))
@@ -117,7 +118,7 @@ static leap_status find_constants(const leap_job *job, const double *checked, do
                            "posterior too: use target += with _lpdf or _lpmf there",
                            *constants, dropped);
     }
-    leap_twin_free(&twin);
+    leap_aux_model_free(&aux);
     return st;
 }
 
@@ -131,7 +132,7 @@ leap_status leap_evidence_find(leap_evidence *e, const leap_job *job,
     leap_status st = e->by_population && c.checked ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     st = leap_comm_agree(job->grid.world, st, err);
     if (st == LEAP_OK)
-        st = leap_meeting_hold(job, settings, collect, &c, err);
+        st = leap_sync_chains(job, settings, collect, &c, err);
     if (st == LEAP_OK && c.checked && e->by_population && job->grid.group_index == 0) {
         leap_comm_broadcast(job->grid.group, c.checked, n_values * sizeof(double), 0);
         leap_error why;

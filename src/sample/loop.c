@@ -142,9 +142,9 @@ leap_status leap_rounds_checkpoint(leap_sampling_run *s, leap_status st, leap_er
     int64_t counts[] = {s->counts.n_start_gradients, s->counts.n_rejected};
     leap_comm_max_int64(grid->group, counts, LEAP_COUNT(counts));
     leap_comm_sum_int64(grid->peers, counts, LEAP_COUNT(counts));
-    s->all_counts = (leap_snapshot_counts){counts[0], counts[1]};
+    s->all_counts = (leap_record_checkpoint_counts){counts[0], counts[1]};
     leap_batch_status chains = {0};
-    st = leap_snapshot_write(&s->record, s->job, &s->all_counts, &chains, err);
+    st = leap_record_checkpoint_write(&s->record, s->job, &s->all_counts, &chains, err);
     end_commit(s, begin_s);
     s->next_checkpoint_s = omp_get_wtime() + s->options.checkpoint_every_s;
     if (st != LEAP_OK)
@@ -163,14 +163,14 @@ static leap_status extend_trace(leap_sampling_run *s, int64_t n_draws, leap_erro
 {
     const leap_sampler_settings *settings = &s->record.settings;
     const double begin_s = omp_get_wtime();
-    const int64_t n_room = leap_enough_count_room(&s->options, settings,
-                                                  settings->n_warmup + n_draws * settings->thin);
+    const int64_t n_room = leap_until_ess_count_room(&s->options, settings,
+                                                     settings->n_warmup + n_draws * settings->thin);
     const leap_status st = leap_trace_extend(s->record.trace, n_room, err);
     leap_rounds_end_output(s, begin_s);
     return st;
 }
 
-leap_status leap_rounds_meet(leap_sampling_run *s, leap_error *err)
+leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err)
 {
     if (s->search) {
         const leap_status st = leap_search_finish(s->search, err);
@@ -187,7 +187,7 @@ leap_status leap_rounds_meet(leap_sampling_run *s, leap_error *err)
     const double begin_s = omp_get_wtime();
     leap_tempering now = {0};
     if (st == LEAP_OK)
-        st = leap_agenda_meet(&s->record, s->job, &s->has_enough, &now, err);
+        st = leap_sample_on_sync(&s->record, s->job, &s->has_enough, &now, err);
     if (leap_rounds_are_of_smc(s)) {
         char stage[sizeof s->progress.stage];
         snprintf(stage, sizeof stage, "pass %d of 2, temperature %.3g of 1",
@@ -195,7 +195,7 @@ leap_status leap_rounds_meet(leap_sampling_run *s, leap_error *err)
         leap_progress_set_stage(&s->progress, stage);
     }
     if (s->record.times.setup_s > 0)
-        s->record.times.meetings_s += omp_get_wtime() - begin_s;
+        s->record.times.sync_s += omp_get_wtime() - begin_s;
     if (st != LEAP_OK || !have_drawn)
         return st;
     const int64_t n_draws = leap_trace_count_committed(s->record.trace);
@@ -223,7 +223,7 @@ leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err)
             if (totals[N_FAILED] > 0 || totals[N_STOPPING] > 0 || leap_rounds_have_ended(s))
                 return st;
             if (totals[N_RUNNING] == 0 &&
-                ((st = leap_rounds_meet(s, err)) != LEAP_OK || s->has_enough))
+                ((st = leap_rounds_sync(s, err)) != LEAP_OK || s->has_enough))
                 return st;
             time_round(s, omp_get_wtime() - round_begin_s);
             show_progress(s);

@@ -38,7 +38,7 @@ typedef struct {
 
     /* This group's. */
     leap_batch_status batch;
-    leap_snapshot_counts counts;
+    leap_record_checkpoint_counts counts;
     int64_t n_draws;
     bool is_stopping;
 
@@ -50,7 +50,7 @@ typedef struct {
 
     /* All the groups', as of the last round or checkpoint. */
     int64_t totals[N_TOTALS];
-    leap_snapshot_counts all_counts;
+    leap_record_checkpoint_counts all_counts;
     int64_t n_draws_at_commit;
     bool has_enough; /* draws for --until-ess, and the options' n_draws is now their number */
 } leap_sampling_run;
@@ -62,7 +62,7 @@ double leap_rounds_end_output(leap_sampling_run *s, double begin_s);
 bool leap_rounds_interrupt(void *run);
 
 /* Collective, and agreed. For when every chain waits. */
-leap_status leap_rounds_meet(leap_sampling_run *s, leap_error *err);
+leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err);
 
 /* Collective. Returns this group's own status once every group has finished, or one has failed or
  * wants to stop. */

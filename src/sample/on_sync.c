@@ -12,7 +12,7 @@ typedef struct {
     bool has_enough;
     int64_t unlimited; /* the parameter that a meeting failed on, or -1 */
     leap_tempering *tempering;
-} agenda;
+} sync_context;
 
 static leap_status warm_up(const leap_job *job, const leap_chain *chains, int64_t n_chains,
                            leap_error *err)
@@ -27,30 +27,30 @@ static leap_status warm_up(const leap_job *job, const leap_chain *chains, int64_
     };
     if (warmup.is_seeded && chains[0].state->iteration == 0)
         leap_tuning_seed(&job->warm_start, options->step_size > 0.0, chains, n_chains);
-    return leap_algorithm_meet(&warmup, chains, n_chains, err);
+    return leap_algorithm_on_sync(&warmup, chains, n_chains, err);
 }
 
 static leap_status decide(void *context, const leap_chain *chains, int64_t n_chains,
                           leap_error *err)
 {
-    agenda *a = context;
+    sync_context *a = context;
     const leap_run_options *options = a->job->options;
     const leap_sampler_settings *settings = chains[0].settings;
     /* Chains that began without --until-ess may have passed a meeting that others have not. */
     int64_t iteration = INT64_MAX;
     for (int64_t c = 0; c < n_chains; c++)
-        iteration = leap_least(iteration, chains[c].state->iteration);
+        iteration = leap_min(iteration, chains[c].state->iteration);
     leap_status st = LEAP_OK;
     if (iteration <= settings->n_warmup) {
         st = warm_up(a->job, chains, n_chains, err);
-        if (chains[0].state->adaptation.next_meeting != INT64_MAX)
+        if (chains[0].state->adaptation.next_sync != INT64_MAX)
             return st;
     } else if (options->until_ess > 0) {
-        st = leap_enough_judge(options, settings->n_parameters, &a->has_enough, err);
+        st = leap_until_ess_judge(options, settings->n_parameters, &a->has_enough, err);
     }
     for (int64_t c = 0; !a->has_enough && c < n_chains; c++) {
         leap_adaptation *adaptation = &chains[c].state->adaptation;
-        adaptation->next_meeting = leap_enough_next_meeting(options, settings, iteration);
+        adaptation->next_sync = leap_until_ess_next_sync(options, settings, iteration);
         adaptation->wants_search &= iteration <= settings->n_warmup;
     }
     return st;
@@ -59,21 +59,21 @@ static leap_status decide(void *context, const leap_chain *chains, int64_t n_cha
 static leap_status temper(void *context, const leap_chain *chains, int64_t n_chains,
                           leap_error *err)
 {
-    const agenda *a = context;
-    const leap_temper_options options = {
+    const sync_context *a = context;
+    const leap_smc_options options = {
         .form = (leap_metric_form)a->job->options->metric,
         .target_accept = a->job->options->target_accept,
         .spread = a->job->options->spread,
         .n_populations = a->job->options->n_populations,
     };
-    const leap_status st = leap_temper_meet(&options, chains, n_chains, err);
+    const leap_status st = leap_smc_on_sync(&options, chains, n_chains, err);
     *a->tempering = chains[0].state->tempering;
     return st;
 }
 
 static leap_status work(void *context, const leap_chain *chains, int64_t n_chains, leap_error *err)
 {
-    agenda *a = context;
+    sync_context *a = context;
     const leap_status st =
         (chains[0].settings->n_particles > 0 ? temper : decide)(a, chains, n_chains, err);
     for (int64_t c = 0; st != LEAP_OK && a->unlimited < 0 && c < n_chains; c++)
@@ -82,7 +82,7 @@ static leap_status work(void *context, const leap_chain *chains, int64_t n_chain
 }
 
 /* Collective, and agreed. */
-static leap_status name_unlimited(agenda *a, leap_status st, leap_error *err)
+static leap_status name_unlimited(sync_context *a, leap_status st, leap_error *err)
 {
     const leap_grid *grid = &a->job->grid;
     leap_comm_broadcast(grid->world, &a->unlimited, sizeof a->unlimited, 0);
@@ -92,11 +92,11 @@ static leap_status name_unlimited(agenda *a, leap_status st, leap_error *err)
     return leap_comm_agree(grid->world, st, err);
 }
 
-leap_status leap_agenda_meet(const leap_record *record, const leap_job *job, bool *has_enough,
-                             leap_tempering *tempering, leap_error *err)
+leap_status leap_sample_on_sync(const leap_record *record, const leap_job *job, bool *has_enough,
+                                leap_tempering *tempering, leap_error *err)
 {
-    agenda a = {.job = job, .unlimited = -1, .tempering = tempering};
-    leap_status st = leap_meeting_hold(job, &record->settings, work, &a, err);
+    sync_context a = {.job = job, .unlimited = -1, .tempering = tempering};
+    leap_status st = leap_sync_chains(job, &record->settings, work, &a, err);
     if (st != LEAP_OK)
         st = name_unlimited(&a, st, err);
     leap_comm_broadcast(job->grid.world, &a.has_enough, sizeof a.has_enough, 0);

@@ -6,7 +6,7 @@
 
 /* Collective, and agreed. For when every chain waits, and their draws have been committed. If it
  * sets *has_enough, the chains still wait. On rank 0, SMC says how far it has come. */
-leap_status leap_agenda_meet(const leap_record *record, const leap_job *job, bool *has_enough,
-                             leap_tempering *tempering, leap_error *err);
+leap_status leap_sample_on_sync(const leap_record *record, const leap_job *job, bool *has_enough,
+                                leap_tempering *tempering, leap_error *err);
 
 #endif

@@ -81,7 +81,7 @@ static void follow_warmup(leap_progress *progress, int64_t n_done)
     const int64_t n_most = progress->n_warmup;
     if (n_done < n_most) {
         progress->n_warmed = n_done;
-        progress->n_skipped = n_most - leap_least(n_most / 10 + n_done, n_most);
+        progress->n_skipped = n_most - leap_min(n_most / 10 + n_done, n_most);
         return;
     }
     progress->is_open = false;

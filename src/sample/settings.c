@@ -9,17 +9,17 @@
 
 enum {
     LONGEST_AUTO_WARMUP = 1000,
-    MOST_DENSE_PARAMETERS = 2000,
-    MOST_RANK = 128,
+    MAX_DENSE_PARAMETERS = 2000,
+    MAX_RANK = 128,
     /* Over all chains, the values that --metric auto may spend on directions, and any on history.
      */
     DIRECTIONS_BUDGET = 1 << 22,
     HISTORY_BUDGET = 1 << 22,
     /* Over all chains. */
     MODES_BUDGET = 1 << 20, /* values, unless the particles take more */
-    FEWEST_RECORDS = 64,
-    MOST_RECORDS = 1024,
-    FEWEST_CHAIN_RECORDS = 12,
+    MIN_RECORDS = 64,
+    MAX_RECORDS = 1024,
+    MIN_CHAIN_RECORDS = 12,
 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -29,9 +29,9 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
 
 static int choose_max_rank(const leap_run_options *options, int64_t n)
 {
-    int64_t rank = n < MOST_RANK ? n : MOST_RANK;
+    int64_t rank = n < MAX_RANK ? n : MAX_RANK;
     const int64_t n_affordable = DIRECTIONS_BUDGET / (n * options->n_chains);
-    if (options->metric == LEAP_METRIC_DENSE && n <= MOST_DENSE_PARAMETERS)
+    if (options->metric == LEAP_METRIC_DENSE && n <= MAX_DENSE_PARAMETERS)
         rank = n;
     else if (options->metric == LEAP_METRIC_DIAGONAL || n == 1)
         rank = 0;
@@ -42,20 +42,20 @@ static int choose_max_rank(const leap_run_options *options, int64_t n)
 
 static int choose_history(const leap_run_options *options, int64_t n)
 {
-    int64_t n_records = clamp(HISTORY_BUDGET / (2 * n), FEWEST_RECORDS, MOST_RECORDS);
+    int64_t n_records = clamp(HISTORY_BUDGET / (2 * n), MIN_RECORDS, MAX_RECORDS);
     if (options->metric == LEAP_METRIC_DENSE && n_records < 2 * n)
         n_records = 2 * n;
     const int64_t n_each = (n_records - 1) / options->n_chains + 1;
-    return (int)(n_each < FEWEST_CHAIN_RECORDS ? FEWEST_CHAIN_RECORDS : n_each);
+    return (int)(n_each < MIN_CHAIN_RECORDS ? MIN_CHAIN_RECORDS : n_each);
 }
 
 static int choose_max_modes(const leap_run_options *options, int64_t n)
 {
-    if (n == 0 || n > MOST_DENSE_PARAMETERS)
+    if (n == 0 || n > MAX_DENSE_PARAMETERS)
         return 0;
     const int64_t n_values =
         clamp(options->n_draws * (2 * n + 1), MODES_BUDGET / options->n_chains, INT64_MAX);
-    return (int)clamp(n_values / leap_mode_length(n), 0, LEAP_MOST_MODES);
+    return (int)clamp(n_values / leap_mode_length(n), 0, LEAP_MAX_MODES);
 }
 
 leap_sampler_settings leap_settings_choose(const leap_run_options *options, int64_t n_parameters,
@@ -81,14 +81,14 @@ leap_sampler_settings leap_settings_choose(const leap_run_options *options, int6
     if (settings.n_warmup > 0 || (n_parameters > 0 && options->warm_start))
         settings.max_rank = choose_max_rank(options, n_parameters);
     if (settings.algorithm == LEAP_ALGORITHM_METROPOLIS && n_parameters > 0)
-        leap_walk_adjust(&settings, options->n_chains, options->n_warmup == LEAP_AUTO,
-                         options->step_size > 0.0);
+        leap_metropolis_adjust(&settings, options->n_chains, options->n_warmup == LEAP_AUTO,
+                               options->step_size > 0.0);
     if (settings.algorithm == LEAP_ALGORITHM_SMC) {
         settings.n_particles = options->n_draws;
         settings.max_modes = choose_max_modes(options, n_parameters);
         settings.n_history = (int)settings.n_particles + LEAP_N_SPARE_RECORDS;
         settings.n_warmup =
-            n_parameters > 0 ? LEAP_MOST_STAGES * settings.n_particles * settings.thin : 0;
+            n_parameters > 0 ? LEAP_MAX_STAGES * settings.n_particles * settings.thin : 0;
     }
     return settings;
 }
@@ -96,13 +96,13 @@ leap_sampler_settings leap_settings_choose(const leap_run_options *options, int6
 leap_status leap_settings_check(const leap_run_options *options, int64_t n_parameters,
                                 leap_error *err)
 {
-    if (options->metric != LEAP_METRIC_DENSE || n_parameters <= MOST_DENSE_PARAMETERS)
+    if (options->metric != LEAP_METRIC_DENSE || n_parameters <= MAX_DENSE_PARAMETERS)
         return LEAP_OK;
     return LEAP_FAIL(
         err, LEAP_BAD_INPUT,
         "--metric dense takes at most %d unconstrained parameters, and the program has "
         "%" PRId64 "; use --metric low-rank",
-        MOST_DENSE_PARAMETERS, n_parameters);
+        MAX_DENSE_PARAMETERS, n_parameters);
 }
 
 const char *leap_settings_name_metric(int metric)

@@ -12,15 +12,15 @@ typedef struct {
     char *rows;
     double *whole;      /* one chain's vectors, as the engine takes them */
     leap_chain *chains; /* on rank 0 */
-} meeting;
+} sync_point;
 
-static leap_chain chain_at(const meeting *m, int64_t c)
+static leap_chain chain_at(const sync_point *m, int64_t c)
 {
     leap_chain_state *state = (leap_chain_state *)(m->rows + (size_t)c * m->row_bytes);
     return (leap_chain){m->settings, state, (double *)(state + 1)};
 }
 
-static leap_status allocate(meeting *m, leap_error *err)
+static leap_status allocate(sync_point *m, leap_error *err)
 {
     const bool is_root = leap_job_is_root(m->job);
     const int64_t n_rows = is_root ? m->job->options->n_chains : m->job->grid.chains.count;
@@ -34,7 +34,7 @@ static leap_status allocate(meeting *m, leap_error *err)
     return LEAP_OK;
 }
 
-static leap_status save(const meeting *m, leap_error *err)
+static leap_status save(const sync_point *m, leap_error *err)
 {
     const leap_grid *grid = &m->job->grid;
     leap_status st = LEAP_OK;
@@ -46,7 +46,7 @@ static leap_status save(const meeting *m, leap_error *err)
     return st;
 }
 
-static leap_status load(const meeting *m, leap_error *err)
+static leap_status load(const sync_point *m, leap_error *err)
 {
     leap_status st = LEAP_OK;
     for (int c = 0; st == LEAP_OK && c < m->job->grid.chains.count; c++) {
@@ -58,7 +58,7 @@ static leap_status load(const meeting *m, leap_error *err)
 }
 
 /* Moves the other groups' rows to rank 0, or back to their first shards. */
-static void move(const meeting *m, bool is_to_root)
+static void move(const sync_point *m, bool is_to_root)
 {
     const leap_grid *grid = &m->job->grid;
     const bool is_root = leap_job_is_root(m->job);
@@ -75,11 +75,11 @@ static void move(const meeting *m, bool is_to_root)
     }
 }
 
-leap_status leap_meeting_hold(const leap_job *job, const leap_sampler_settings *settings,
-                              leap_meeting_work *work, void *context, leap_error *err)
+leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *settings,
+                             leap_sync_handler *work, void *context, leap_error *err)
 {
     const leap_grid *grid = &job->grid;
-    meeting m = {.job = job, .settings = settings};
+    sync_point m = {.job = job, .settings = settings};
     m.vector_bytes = (size_t)leap_chain_resting_length(settings) * sizeof(double);
     m.row_bytes = sizeof(leap_chain_state) + m.vector_bytes;
     leap_status st = allocate(&m, err);

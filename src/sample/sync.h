@@ -7,11 +7,11 @@
 
 /* Runs on rank 0. The chains are in order, and have no spans. One goes on once its
  * adaptation.next_meeting lies ahead of its iteration. */
-typedef leap_status leap_meeting_work(void *context, const leap_chain *chains, int64_t n_chains,
+typedef leap_status leap_sync_handler(void *context, const leap_chain *chains, int64_t n_chains,
                                       leap_error *err);
 
 /* Collective, and agreed. Every engine has settled. */
-leap_status leap_meeting_hold(const leap_job *job, const leap_sampler_settings *settings,
-                              leap_meeting_work *work, void *context, leap_error *err);
+leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *settings,
+                             leap_sync_handler *work, void *context, leap_error *err);
 
 #endif

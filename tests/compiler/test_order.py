@@ -174,7 +174,7 @@ def test_a_collapsed_loop_names_its_first_row_and_not_its_heaviest(tmp_path, sho
     env = {"LEAPSHARD_COLLAPSE": "always"}
     assert rejections(tmp_path, program, [1.5], env=env) == [f"at {value} (n = 2)"]
     assert (
-        "tally" in support.leapshard("explain", *files_in(tmp_path), "--emit", "ir", env=env).stdout
+        "stats" in support.leapshard("explain", *files_in(tmp_path), "--emit", "ir", env=env).stdout
     )
 
 

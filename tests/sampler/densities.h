@@ -6,7 +6,7 @@
 #include "kernels/sampler/sampler.h"
 #include "tests/support/check.h"
 
-enum { MOST_PARAMETERS = 100 };
+enum { MAX_PARAMETERS = 100 };
 
 /* Fills result[n + 1]. */
 typedef void density(int64_t n, const double *x, double *result);
@@ -61,7 +61,7 @@ static inline void meet_if_waiting(test_chain *c)
     leap_error err;
     if (c->state.phase != LEAP_PHASE_WAITING)
         return;
-    CHECK(leap_algorithm_meet(&c->warmup, &chain, 1, &err) == LEAP_OK);
+    CHECK(leap_algorithm_on_sync(&c->warmup, &chain, 1, &err) == LEAP_OK);
     leap_sampler_resume(&chain);
 }
 
@@ -81,8 +81,8 @@ static inline test_chain begin_aiming(leap_sampler_settings settings, density *t
     c.vectors = malloc((size_t)(leap_chain_length(&settings) + 1) * sizeof *c.vectors);
     CHECK(c.vectors);
     leap_team_fill(c.vectors, NAN, leap_chain_length(&settings));
-    double position[MOST_PARAMETERS], result[MOST_PARAMETERS + 1];
-    leap_team_fill(position, start, MOST_PARAMETERS);
+    double position[MAX_PARAMETERS], result[MAX_PARAMETERS + 1];
+    leap_team_fill(position, start, MAX_PARAMETERS);
     evaluate(&c, position, result);
     const leap_chain chain = view(&c);
     leap_sampler_begin(&chain, 0, position, result);
@@ -99,7 +99,7 @@ static inline test_chain begin_chain(leap_sampler_settings settings, density *ta
 static inline bool step_chain(test_chain *c)
 {
     const leap_chain chain = view(c);
-    double result[MOST_PARAMETERS + 1];
+    double result[MAX_PARAMETERS + 1];
     evaluate(c, leap_chain_vector(&chain, LEAP_VECTOR_POSITION), result);
     const bool has_drawn = leap_sampler_advance(&chain, result);
     meet_if_waiting(c);

@@ -3,7 +3,7 @@
 
 static void far_normal(int64_t n, const double *x, double *result)
 {
-    double offset[MOST_PARAMETERS];
+    double offset[MAX_PARAMETERS];
     for (int64_t i = 0; i < n; i++)
         offset[i] = x[i] - 1e4;
     standard_normal(n, offset, result);
@@ -76,11 +76,11 @@ static void test_a_walk_learns_the_covariance(void)
     CHECK(next_draw(&c));
     const leap_chain chain = view(&c);
     /* Whitened, the posterior's two axes both have length 1. */
-    const double origin[MOST_PARAMETERS] = {0},
-                 axes[2][MOST_PARAMETERS] = {{sqrt(0.975), sqrt(0.975)},
-                                             {sqrt(0.025), -sqrt(0.025)}};
+    const double origin[MAX_PARAMETERS] = {0},
+                 axes[2][MAX_PARAMETERS] = {{sqrt(0.975), sqrt(0.975)},
+                                            {sqrt(0.025), -sqrt(0.025)}};
     for (int k = 0; k < 2; k++) {
-        double white[MOST_PARAMETERS] = {0};
+        double white[MAX_PARAMETERS] = {0};
         leap_metric_locate(&chain, axes[k], origin, white);
         CHECK_CLOSE(hypot(white[0], white[1]), 1.0, 0.15);
     }

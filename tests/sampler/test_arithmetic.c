@@ -45,13 +45,13 @@ static void test_exp_and_log(void)
 static bool digests_agree(uint64_t a, uint64_t b, uint64_t c)
 {
     const uint64_t digests[] = {a, b, c};
-    double sums[LEAP_N_SLOTS] = {0.0}, slots[LEAP_N_SLOTS];
+    double sums[LEAP_N_STATUS_WORDS] = {0.0}, slots[LEAP_N_STATUS_WORDS];
     for (int shard = 0; shard < 3; shard++) {
-        leap_slots_fill(slots, false, false, digests[shard] << 48);
-        for (int i = 0; i < LEAP_N_SLOTS; i++)
+        leap_step_status_fill(slots, false, false, digests[shard] << 48);
+        for (int i = 0; i < LEAP_N_STATUS_WORDS; i++)
             sums[i] += slots[i];
     }
-    return leap_slots_agree(sums, 3);
+    return leap_step_status_agree(sums, 3);
 }
 
 static void test_checksums(void)
@@ -60,9 +60,9 @@ static void test_checksums(void)
     CHECK(!digests_agree(7, 7, 8));
     CHECK(!digests_agree(6, 7, 8)); /* one of them equals the mean */
     leap_chain_state state = {.initial_energy = 1.0};
-    const uint64_t before = leap_slots_add_chain(0, &state);
+    const uint64_t before = leap_step_status_add_chain(0, &state);
     state.initial_energy += DBL_EPSILON;
-    CHECK(!digests_agree(before >> 48, before >> 48, leap_slots_add_chain(0, &state) >> 48));
+    CHECK(!digests_agree(before >> 48, before >> 48, leap_step_status_add_chain(0, &state) >> 48));
 }
 
 int main(void)

@@ -2,10 +2,10 @@
 #include <omp.h>
 #include <pthread.h>
 
-enum { MOST_MEMBERS = 3, N = 7, N_DRAWS = 3 };
+enum { MAX_MEMBERS = 3, N = 7, N_DRAWS = 3 };
 
-static pthread_barrier_t meeting;
-static double parts[MOST_MEMBERS];
+static pthread_barrier_t sync_point;
+static double parts[MAX_MEMBERS];
 
 #define LEAP_TEAM_IS_SUPPLIED
 
@@ -23,7 +23,7 @@ static int leap_team_size(void)
 static void leap_team_barrier(void)
 {
     if (leap_team_size() > 1)
-        pthread_barrier_wait(&meeting);
+        pthread_barrier_wait(&sync_point);
 }
 
 static double leap_team_sum(double value)
@@ -59,7 +59,7 @@ static void run_team(leap_algorithm algorithm, int n_members, double *last_draw)
         narrowing_normal(N, start, result);
         leap_sampler_begin(&chain, 0, start, result);
         /* As if from a meeting. */
-        state.adaptation.next_meeting = INT64_MAX;
+        state.adaptation.next_sync = INT64_MAX;
         state.adaptation.target_accept = 0.8;
         state.adaptation.stride = 1;
         state.rank = 1;
@@ -81,11 +81,11 @@ static void run_team(leap_algorithm algorithm, int n_members, double *last_draw)
 
 int main(void)
 {
-    CHECK(pthread_barrier_init(&meeting, NULL, MOST_MEMBERS) == 0);
+    CHECK(pthread_barrier_init(&sync_point, NULL, MAX_MEMBERS) == 0);
     for (leap_algorithm a = LEAP_ALGORITHM_NUTS; a <= LEAP_ALGORITHM_XHMC; a++) {
         double alone[N + 1], together[N + 1];
         run_team(a, 1, alone);
-        run_team(a, MOST_MEMBERS, together);
+        run_team(a, MAX_MEMBERS, together);
         for (int i = 0; i <= N; i++) {
             CHECK(alone[i] != 0.0);
             CHECK_CLOSE(together[i], alone[i], 1e-6);

@@ -33,7 +33,7 @@
 struct leap_stack {
     double *words;
     int64_t stride, scratch_used, capacity;
-    leap_report *report;
+    leap_device_failure *report;
     unsigned long long *needed;
 };
 
@@ -43,7 +43,8 @@ struct leap_stacks {
 };
 
 LEAP_INLINE leap_stack leap_stack_of(const leap_pass &pass, leap_pool_kind kind,
-                                     bool is_interleaved, int64_t owner, leap_report *report)
+                                     bool is_interleaved, int64_t owner,
+                                     leap_device_failure *report)
 {
     const leap_pool pool = pass.pools[kind];
     const int64_t lane = is_interleaved ? owner % LEAP_WARP : 0;
@@ -99,8 +100,8 @@ LEAP_INLINE double leap_to_word(bool is_true)
 /* Keeps the failure that comes first in the program. Threads take turns at the report, but most
  * see beforehand, from their outermost loop and its index, that they come too late. */
 template <typename... Values>
-LEAP_INLINE void leap_fail(leap_report *report, int site, bool must_stop, const leap_order &order,
-                           Values... values)
+LEAP_INLINE void leap_fail(leap_device_failure *report, int site, bool must_stop,
+                           const leap_order &order, Values... values)
 {
     const int64_t most_rows = ((int64_t)1 << 40) - 1;
     const int64_t row = order.steps[1] < most_rows ? order.steps[1] : most_rows;
@@ -187,7 +188,7 @@ template <typename Task> LEAP_INLINE bool leap_run_rows(leap_stacks &stacks, Tas
  * kernel may set that at any time, so the block's threads agree on it. */
 LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int width)
 {
-    leap_report *report = &pass.reports[chain - chain % width];
+    leap_device_failure *report = &pass.reports[chain - chain % width];
     return __syncthreads_or((int)threadIdx.x < width &&
                             atomicOr(&report[threadIdx.x].has_ended, 0));
 }
@@ -198,7 +199,7 @@ LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int widt
         return;                                                                              \
     const struct data *const data = (const struct data *)pass.data;                          \
     const struct frame *const frame = (const struct frame *)pass.frames + first_chain;       \
-    leap_report *const report = pass.reports + first_chain;                                  \
+    leap_device_failure *const report = pass.reports + first_chain;                          \
     const int64_t thread =                                                                   \
         ((int64_t)blockIdx.y * gridDim.x + blockIdx.x) * LEAP_ROW_THREADS + threadIdx.x;     \
     leap_stacks stacks = {leap_stack_of(pass, LEAP_POOL_ROW_SCRATCH, false, thread, report), \
@@ -209,7 +210,7 @@ LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int widt
 #define LEAP_ENTER_CHAIN()                                                                         \
     const struct data *const data = (const struct data *)pass.data;                                \
     struct frame *const frame = (struct frame *)pass.frames + blockIdx.x;                          \
-    leap_report *const report = pass.reports + blockIdx.x;                                         \
+    leap_device_failure *const report = pass.reports + blockIdx.x;                                 \
     const double *const position = pass.positions + blockIdx.x * pass.position_stride;             \
     const int64_t thread = (int64_t)blockIdx.x * LEAP_TEAM_THREADS + threadIdx.x;                  \
     leap_stacks stacks = {leap_stack_of(pass, LEAP_POOL_TEAM_SCRATCH, false, thread, report),      \
@@ -223,7 +224,7 @@ LEAP_INLINE bool leap_start_chain(const leap_pass &pass, int width, double *resu
                                   int64_t n_results)
 {
     if (threadIdx.x == 0) {
-        leap_report *report = &pass.reports[blockIdx.x];
+        leap_device_failure *report = &pass.reports[blockIdx.x];
         report->site = report->must_stop = report->ran_out = report->is_locked = 0;
         report->lead = 0;
         report->has_ended = 1;
@@ -263,7 +264,7 @@ LEAP_INLINE bool leap_resume_chain(const leap_pass &pass, int width, leap_stacks
 LEAP_INLINE void leap_finish_chain(const leap_pass &pass, double *result, int64_t n_results)
 {
     __syncthreads();
-    const leap_report *report = &pass.reports[blockIdx.x];
+    const leap_device_failure *report = &pass.reports[blockIdx.x];
     if (pass.is_asking[blockIdx.x] && !report->site && !report->ran_out)
         return;
     for (LEAP_SPREAD(i, n_results))

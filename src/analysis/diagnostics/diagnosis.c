@@ -8,7 +8,7 @@
 
 enum { BLOCK_DRAWS = 16384 };
 /* A chain with fewer may have stood still by chance. */
-enum { LEAST_STUCK_DRAWS = 20 };
+enum { MIN_STUCK_DRAWS = 20 };
 
 enum { LP, LOG_Q, ACCEPTANCE, STEP_SIZE, DEPTH, N_STEPS, DIVERGING, ENERGY, N_STATISTICS };
 
@@ -51,7 +51,7 @@ static void add_draw(survey *s, int64_t number, const double *values)
     leap_chain_facts *facts = &d->chains[number / d->n_draws];
     const int64_t draw = number % d->n_draws;
     if (draw == 0) {
-        facts->is_stuck = d->n_draws >= LEAST_STUCK_DRAWS;
+        facts->is_stuck = d->n_draws >= MIN_STUCK_DRAWS;
         s->energy = (moments){0};
         s->squared_changes = 0;
     } else {
@@ -112,7 +112,7 @@ static leap_status survey_draws(leap_diagnosis *d, leap_error *err)
     leap_status st = d->chains && block ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (int64_t first = 0; st == LEAP_OK && d->chains && block && first < d->n_iterations;
          first += BLOCK_DRAWS)
-        st = add_block(&s, (leap_share){first, leap_least(BLOCK_DRAWS, d->n_iterations - first)},
+        st = add_block(&s, (leap_share){first, leap_min(BLOCK_DRAWS, d->n_iterations - first)},
                        block, err);
     free(block);
     d->n_divergent = d->n_divergent_draws;

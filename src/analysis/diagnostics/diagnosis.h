@@ -6,7 +6,7 @@
 #include "analysis/diagnostics/summary.h"
 
 /* Betancourt (2016), arXiv:1604.00695. */
-#define LEAP_LEAST_BFMI 0.3
+#define LEAP_MIN_BFMI 0.3
 
 /* Attributes of the trace, for what its draws do not show. */
 #define LEAP_DIAGNOSIS_DIVERGENT "divergent_iterations"

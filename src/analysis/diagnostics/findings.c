@@ -14,7 +14,7 @@ static const double most_evidence_sd = 1;
 /* Of a standard deviation, as a part of it. With an ESS of 400, a normal gives 0.035. */
 static const double most_sd_error = 0.1;
 /* A chain with fewer draws says little of itself. */
-enum { LEAST_BFMI_DRAWS = 100 };
+enum { MIN_BFMI_DRAWS = 100 };
 
 #define STATE(finding, ...) snprintf((finding)->statement, LEAP_FINDING_BYTES, __VA_ARGS__)
 #define ADVISE(finding, ...) snprintf((finding)->advice, LEAP_FINDING_BYTES, __VA_ARGS__)
@@ -170,14 +170,13 @@ static leap_gravity find_disagreement(const leap_diagnosis *d, leap_finding *f)
     int64_t count = 0;
     for (int64_t i = 0; i < d->checked->n_rows; i++) {
         const leap_statistics *s = &d->checked->rows[i].statistics;
-        count += (worst.is_nested ? s->r_hat_nested : s->r_hat) > LEAP_MOST_R_HAT;
+        count += (worst.is_nested ? s->r_hat_nested : s->r_hat) > LEAP_MAX_R_HAT;
     }
     f->row = worst.row;
     STATE(f,
           "%sR-hat is %.3f for @, and above %g for %" PRId64 " of %" PRId64
           " scalars: the chains disagree",
-          worst.is_nested ? "nested " : "", worst.r_hat, LEAP_MOST_R_HAT, count,
-          d->checked->n_rows);
+          worst.is_nested ? "nested " : "", worst.r_hat, LEAP_MAX_R_HAT, count, d->checked->n_rows);
     const bool is_bad = worst.r_hat > bad_r_hat;
     if (!is_bad)
         ADVISE(f, "that is slight, and more `--draws` usually mend it");
@@ -192,21 +191,21 @@ static leap_gravity find_disagreement(const leap_diagnosis *d, leap_finding *f)
 
 static leap_gravity find_imprecision(const leap_diagnosis *d, bool is_tail, leap_finding *f)
 {
-    double least = LEAP_LEAST_ESS;
+    double least = LEAP_MIN_ESS;
     int64_t count = 0;
     for (int64_t i = 0; are_chains(d) && i < d->checked->n_rows; i++) {
         const leap_statistics *s = &d->checked->rows[i].statistics;
         const double ess = s->sd == 0 ? NAN : is_tail ? s->ess_tail : s->ess_bulk;
-        count += ess < LEAP_LEAST_ESS;
+        count += ess < LEAP_MIN_ESS;
         f->row = ess < least ? &d->checked->rows[i] : f->row;
         least = fmin(least, ess);
     }
     STATE(f,
           "%s ESS is %.0f for @, and under %g for %" PRId64 " of %" PRId64
           " scalars: %s are imprecise",
-          is_tail ? "tail" : "bulk", least, LEAP_LEAST_ESS, count, d->checked->n_rows,
+          is_tail ? "tail" : "bulk", least, LEAP_MIN_ESS, count, d->checked->n_rows,
           is_tail ? "quantiles" : "means");
-    const double n_draws = 1.25 * LEAP_LEAST_ESS / least * (double)d->n_draws;
+    const double n_draws = 1.25 * LEAP_MIN_ESS / least * (double)d->n_draws;
     const double unit = pow(10, floor(log10(n_draws)));
     ADVISE(f, "if nothing else is wrong, about `--draws %.0f` should do%s",
            ceil(n_draws / unit) * unit,
@@ -234,8 +233,8 @@ static leap_gravity find_heavy_tails(const leap_diagnosis *d, leap_finding *f)
     for (int64_t i = 0; are_chains(d) && i < d->checked->n_rows; i++) {
         const leap_summary_row *row = &d->checked->rows[i];
         const leap_statistics *s = &row->statistics;
-        if (entries[row->variable].is_parameter && s->ess_bulk >= LEAP_LEAST_ESS &&
-            s->ess_tail >= LEAP_LEAST_ESS && s->mcse_sd > worst * s->sd) {
+        if (entries[row->variable].is_parameter && s->ess_bulk >= LEAP_MIN_ESS &&
+            s->ess_tail >= LEAP_MIN_ESS && s->mcse_sd > worst * s->sd) {
             worst = s->mcse_sd / s->sd;
             f->row = row;
         }
@@ -262,13 +261,13 @@ static leap_gravity find_low_bfmi(const leap_diagnosis *d, leap_finding *f)
 {
     int64_t count = 0;
     for (int64_t chain = 0; chain < d->n_chains; chain++)
-        count += d->chains[chain].bfmi < LEAP_LEAST_BFMI;
+        count += d->chains[chain].bfmi < LEAP_MIN_BFMI;
     STATE(f,
           "E-BFMI is under %g in %" PRId64 " of %" PRId64 " chains: they cross the levels of "
           "energy slowly, and may miss the tails",
-          LEAP_LEAST_BFMI, count, d->n_chains);
+          LEAP_MIN_BFMI, count, d->n_chains);
     ADVISE(f, "reparameterise hierarchical scales, or give priors lighter tails");
-    return grade(count > 0 && d->n_draws >= LEAST_BFMI_DRAWS, false);
+    return grade(count > 0 && d->n_draws >= MIN_BFMI_DRAWS, false);
 }
 
 static leap_gravity find_no_evidence(const leap_diagnosis *d, leap_finding *f)
@@ -385,7 +384,7 @@ static finder *const finders[] = {
     find_spread_evidence, find_rejections,    find_not_finite,      find_deep_trees,
     find_unchecked,
 };
-static_assert(LEAP_COUNT(finders) <= LEAP_MOST_FINDINGS, "the list has room for each");
+static_assert(LEAP_COUNT(finders) <= LEAP_MAX_FINDINGS, "the list has room for each");
 
 void leap_findings_list(const leap_diagnosis *diagnosis, leap_findings *findings)
 {

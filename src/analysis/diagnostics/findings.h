@@ -12,7 +12,7 @@ typedef enum {
     LEAP_GRAVITY_BAD,
 } leap_gravity;
 
-enum { LEAP_FINDING_BYTES = 400, LEAP_MOST_FINDINGS = 28 };
+enum { LEAP_FINDING_BYTES = 400, LEAP_MAX_FINDINGS = 28 };
 
 /* The texts are our own, and begin in lower case. Backquotes enclose code, and @ stands for the
  * name of the row. */
@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     int count;
-    leap_finding items[LEAP_MOST_FINDINGS];
+    leap_finding items[LEAP_MAX_FINDINGS];
 } leap_findings;
 
 /* The rows are those of the diagnosis's summary. */

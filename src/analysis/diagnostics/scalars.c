@@ -24,11 +24,11 @@ leap_scalars *leap_scalars_create(leap_trace_reader *reader, int64_t n_bytes, in
     if (__builtin_mul_overflow(contents->n_chains, contents->n_draws, &n_all))
         return NULL;
     const int64_t capacity =
-        leap_least(n_bytes / (int64_t)sizeof(double) / n_all + 1, LEAP_SCALARS_MOST);
+        leap_min(n_bytes / (int64_t)sizeof(double) / n_all + 1, LEAP_SCALARS_MOST);
     leap_scalars *s = calloc(1, sizeof *s + (size_t)n_threads * sizeof(desk));
     if (!s)
         return NULL;
-    *s = (leap_scalars){reader, n_all, capacity, .n_threads = (int)leap_least(n_threads, capacity)};
+    *s = (leap_scalars){reader, n_all, capacity, .n_threads = (int)leap_min(n_threads, capacity)};
     s->block = calloc((size_t)n_all, (size_t)capacity * sizeof *s->block);
     bool is_made = s->block != NULL;
     for (desk *d = s->desks; is_made && d < s->desks + s->n_threads; d++) {
@@ -62,9 +62,9 @@ int64_t leap_scalars_capacity(const leap_scalars *scalars)
 leap_status leap_scalars_read(leap_scalars *scalars, const leap_trace_entry *entry, int64_t first,
                               int64_t max_count, int64_t *count, leap_error *err)
 {
-    const leap_status st = leap_trace_reader_read(scalars->reader, entry, first,
-                                                  leap_least(max_count, scalars->capacity),
-                                                  scalars->block, count, err);
+    const leap_status st =
+        leap_trace_reader_read(scalars->reader, entry, first,
+                               leap_min(max_count, scalars->capacity), scalars->block, count, err);
     scalars->width = *count;
     return st;
 }

@@ -7,7 +7,7 @@
 
 #include "analysis/diagnostics/ess.h"
 
-enum { LEAST_DRAWS = 4 };
+enum { MIN_DRAWS = 4 };
 
 /* The place of the middle draw of an odd chain, which neither half has. */
 static const size_t UNUSED = SIZE_MAX;
@@ -75,7 +75,7 @@ leap_estimator *leap_estimator_create(int64_t n_chains, int64_t n_draws)
     e->spare = calloc(e->n_all, sizeof *e->spare);
     e->split = calloc(e->n_all, sizeof *e->split);
     e->scores = calloc(e->n_all, 2 * sizeof *e->scores);
-    bool has_enough = n_draws >= LEAST_DRAWS;
+    bool has_enough = n_draws >= MIN_DRAWS;
     e->ess = has_enough ? leap_ess_create(2 * e->n_chains, e->n_draws / 2) : NULL;
     if (!e->places || !e->sorted || !e->spare || !e->split || !e->scores ||
         (has_enough && !e->ess)) {

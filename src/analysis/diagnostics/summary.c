@@ -43,7 +43,7 @@ static int64_t deal_rows(summariser *s, bool to_parameters, int64_t n_left)
         for (int i = 0; i < s->contents->n_entries; i++) {
             if (s->contents->entries[i].is_parameter != to_parameters)
                 continue;
-            int64_t dealt = leap_least(leap_least(share, n_left), s->counts[i] - s->quotas[i]);
+            int64_t dealt = leap_min(leap_min(share, n_left), s->counts[i] - s->quotas[i]);
             s->quotas[i] += dealt;
             n_left -= dealt;
         }
@@ -71,13 +71,13 @@ static leap_status allocate(summariser *s, leap_error *err)
     }
     int64_t n_rows = summary->n_scalars;
     if (options->max_rows > 0)
-        n_rows = leap_least(n_rows, options->max_rows);
+        n_rows = leap_min(n_rows, options->max_rows);
     deal_rows(s, false, deal_rows(s, true, n_rows));
 
     const int n_threads = options->n_threads > 1 ? options->n_threads : 1;
     const bool is_light = options->max_rows > 0 && options->n_threads == 0;
     if (s->printer)
-        n_rows = leap_least(n_rows, PAGE_ROWS + LEAP_SCALARS_MOST);
+        n_rows = leap_min(n_rows, PAGE_ROWS + LEAP_SCALARS_MOST);
     summary->rows = calloc((size_t)n_rows + 1, sizeof *summary->rows);
     s->scalars =
         leap_scalars_create(s->reader, is_light ? BOUNDED_BLOCK_BYTES : BLOCK_BYTES, n_threads);
@@ -104,7 +104,7 @@ leap_disagreement leap_summary_judge(const leap_summary *summary)
 {
     const leap_summary_row *plain = summary->worst_r_hat, *nested = summary->worst_r_hat_nested;
     if (nested && summary->n_superchains < summary->n_chains &&
-        (summary->n_draws < SHORT_CHAIN_DRAWS || nested->statistics.r_hat_nested > LEAP_MOST_R_HAT))
+        (summary->n_draws < SHORT_CHAIN_DRAWS || nested->statistics.r_hat_nested > LEAP_MAX_R_HAT))
         return (leap_disagreement){nested, nested->statistics.r_hat_nested, true};
     return (leap_disagreement){plain, plain ? plain->statistics.r_hat : NAN, false};
 }
@@ -132,7 +132,7 @@ static leap_status add_block(summariser *s, int variable, int64_t *next, leap_er
     const leap_trace_entry *entry = &s->contents->entries[variable];
     const int64_t first = leap_selection_next(&s->selection, entry, *next);
     const int64_t end =
-        leap_least(first + leap_scalars_capacity(s->scalars), leap_shape_count(&entry->shape));
+        leap_min(first + leap_scalars_capacity(s->scalars), leap_shape_count(&entry->shape));
     int64_t elements[LEAP_SCALARS_MOST] = {0}, count = 1, width = 0;
     while (count < s->quotas[variable]) {
         const int64_t at =

@@ -11,8 +11,8 @@
 #include "io/trace/reader.h"
 
 /* The thresholds of Vehtari, Gelman, Simpson, Carpenter and Buerkner (2021). */
-#define LEAP_MOST_R_HAT 1.01
-#define LEAP_LEAST_ESS 400.0
+#define LEAP_MAX_R_HAT 1.01
+#define LEAP_MIN_ESS 400.0
 
 typedef struct {
     /* 0 for every scalar. Otherwise it bounds the work: parameters are served first, variables

@@ -30,7 +30,7 @@ static const struct {
 };
 
 enum { N_COLUMNS = LEAP_COUNT(COLUMNS) };
-_Static_assert((int)N_COLUMNS <= (int)LEAP_SUMMARY_MOST_COLUMNS, "a printer has a width for each");
+_Static_assert((int)N_COLUMNS <= (int)LEAP_SUMMARY_MAX_COLUMNS, "a printer has a width for each");
 
 size_t leap_summary_count_columns(const leap_summary *summary)
 {

@@ -4,14 +4,14 @@
 
 #include "analysis/diagnostics/summary.h"
 
-enum { LEAP_SUMMARY_MOST_COLUMNS = 16 };
+enum { LEAP_SUMMARY_MAX_COLUMNS = 16 };
 
 /* Starts with its format and stream. A table's columns widen if a later page needs that. */
 typedef struct {
     leap_summary_format format;
     FILE *stream;
     bool has_begun;
-    int name_width, widths[LEAP_SUMMARY_MOST_COLUMNS];
+    int name_width, widths[LEAP_SUMMARY_MAX_COLUMNS];
 } leap_summary_printer;
 
 /* Only the last page may be empty. */

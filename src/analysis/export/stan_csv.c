@@ -128,7 +128,7 @@ static leap_status plan(exporter *e, const leap_selection *selection, leap_error
     double n_columns = 0;
     for (int i = 0; i < e->n_fields; i++)
         n_columns += (double)e->fields[i].count;
-    e->batch_draws = leap_least((int64_t)(BATCH_VALUES / n_columns) + 1, e->contents->n_draws);
+    e->batch_draws = leap_min((int64_t)(BATCH_VALUES / n_columns) + 1, e->contents->n_draws);
     for (field *f = e->fields; f < e->fields + e->n_fields; f++) {
         f->values = calloc((size_t)f->count + 1, (size_t)e->batch_draws * sizeof *f->values);
         if (!f->values)
@@ -204,7 +204,7 @@ static void print_head(const exporter *e, int64_t chain, FILE *stream)
 /* All ranks take the same time. The trace does not tell warm-up's apart. */
 static void print_time(const exporter *e, FILE *stream)
 {
-    const int64_t n_ranks = leap_least(integer_or(e, "ranks", 1), INT32_MAX);
+    const int64_t n_ranks = leap_min(integer_or(e, "ranks", 1), INT32_MAX);
     double *by_rank = calloc((size_t)n_ranks, sizeof *by_rank), seconds = 0;
     for (leap_time_part part = LEAP_TIME_KERNEL; by_rank && part < LEAP_N_TIMES; part++) {
         if (leap_trace_reader_numbers(e->reader, leap_time_name(part), by_rank, n_ranks))
@@ -238,7 +238,7 @@ static leap_status print_chain(const exporter *e, int64_t chain, FILE *stream, l
     for (int64_t first = 0; st == LEAP_OK && first < n_draws && !ferror(stream);
          first += e->batch_draws) {
         const leap_share draws = {chain * n_draws + first,
-                                  leap_least(e->batch_draws, n_draws - first)};
+                                  leap_min(e->batch_draws, n_draws - first)};
         for (const field *f = e->fields; st == LEAP_OK && f < e->fields + e->n_fields; f++) {
             int64_t count = 0;
             if (f->entry)

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST = LEAP_LOO_MOST_FITS, MOST_ITERATIONS = 200 };
+enum { MOST = LEAP_LOO_MAX_FITS, MAX_ITERATIONS = 200 };
 
 static void sort_fits(leap_loo_fit *fits, int n_fits)
 {
@@ -106,7 +106,7 @@ static void stack(leap_comm *comm, leap_loo_fit *fits, int n)
         fits[k].weight = 1.0 / n;
         slacks[k] = 0.1;
     }
-    for (int i = 0; i < MOST_ITERATIONS && barrier > 1e-14; i++) {
+    for (int i = 0; i < MAX_ITERATIONS && barrier > 1e-14; i++) {
         double change = take_step(comm, fits, n, slacks, barrier);
         leap_comm_broadcast(comm, &change, sizeof change, 0); /* unlike CPUs must loop alike */
         barrier /= change < 0.3 ? 5 : 1;

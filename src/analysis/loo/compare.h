@@ -5,7 +5,7 @@
 #include "analysis/diagnostics/summary.h"
 #include "analysis/loo/loo.h"
 
-enum { LEAP_LOO_MOST_FITS = 64 };
+enum { LEAP_LOO_MAX_FITS = 64 };
 
 /* Collective, after leap_loo_total. Puts the best fit first, and gives each its distance behind
  * that and its stacking weight: Yao, Vehtari, Simpson and Gelman (2018), arXiv:1704.02030. */

@@ -118,7 +118,7 @@ static leap_status read_block(const stored_source *source, leap_share *block, le
 {
     const int64_t n_draws = fit->options.n_draws, max_count = block->count;
     for (int64_t first = 0; first < n_draws; first += LEAP_LOO_BATCH_DRAWS) {
-        const leap_share draws = {first, leap_least(LEAP_LOO_BATCH_DRAWS, n_draws - first)};
+        const leap_share draws = {first, leap_min(LEAP_LOO_BATCH_DRAWS, n_draws - first)};
         const leap_status st =
             leap_trace_reader_read_draws(source->reader, source->entry, draws, block->first,
                                          max_count, source->batch, &block->count, err);
@@ -141,13 +141,13 @@ leap_status leap_loo_read(leap_comm *comm, leap_trace_reader *reader, const leap
 {
     fit->shape = entry->shape;
     const leap_share own = own_elements(comm, entry);
-    const int64_t capacity = leap_least(
-        leap_least(BLOCK_BYTES / leap_loo_point_bytes(fit), own.count) + 1, fit->max_block);
+    const int64_t capacity =
+        leap_min(leap_min(BLOCK_BYTES / leap_loo_point_bytes(fit), own.count) + 1, fit->max_block);
     stored_source source = {reader, entry, leap_psis_create(&fit->options, capacity),
                             calloc((size_t)capacity, LEAP_LOO_BATCH_DRAWS * sizeof(double))};
     leap_status st = source.psis && source.batch ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (int64_t next = own.first, end = own.first + own.count; st == LEAP_OK && next < end;) {
-        leap_share block = {next, leap_least(capacity, end - next)};
+        leap_share block = {next, leap_min(capacity, end - next)};
         st = read_block(&source, &block, fit, err);
         next += block.count;
         leap_loo_report(fit, next - own.first, own.count);
@@ -204,7 +204,7 @@ static leap_status count_rounds(leap_comm *comm, leap_loo_fit *fit, leap_psis_po
     const int64_t n_points = leap_shape_count(&fit->shape);
     double squares = 0;
     for (int64_t first = 0, next = 0; first < n_points; first += ROUND_POINTS) {
-        const int64_t count = leap_least(ROUND_POINTS, n_points - first);
+        const int64_t count = leap_min(ROUND_POINTS, n_points - first);
         memset(points, 0, (size_t)count * sizeof *points);
         for (; next < fit->n_rows && fit->rows[next].position < first + count; next++)
             points[fit->rows[next].position - first] = fit->rows[next].point;

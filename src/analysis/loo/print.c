@@ -116,7 +116,7 @@ static void warn_of_k(const leap_loo_fit *fit, FILE *stream)
             "warning: %s: Pareto k is above %.2f for %" PRId64 " of %" PRId64
             " observations, so elpd_loo may be too high. The worst:",
             fit->name, fit->k_limit, fit->n_high_k, leap_shape_count(&fit->shape));
-    for (int i = 0; i < leap_least(LEAP_LOO_N_WORST, fit->n_high_k); i++)
+    for (int i = 0; i < leap_min(LEAP_LOO_N_WORST, fit->n_high_k); i++)
         fprintf(stream, "%s %s%s %.2f", i > 0 ? "," : "", fit->variable,
                 leap_shape_element(&fit->shape, fit->worst[i].position).text,
                 fit->worst[i].point.k);

@@ -9,7 +9,7 @@
 #include "analysis/diagnostics/order.h"
 #include "base/shape.h"
 
-enum { LEAST_TAIL = 5 };
+enum { MIN_TAIL = 5 };
 /* The observations that take a batch of draws together, so that their state stays in cache. */
 enum { TILE = 64 };
 
@@ -113,7 +113,7 @@ void leap_psis_add(leap_psis *psis, const double *log_liks, int64_t n_draws)
     const int64_t n_points = psis->n_points, n_needed = psis->n_needed;
 #pragma omp parallel for num_threads(psis->options.n_threads) schedule(static) if (n_points > TILE)
     for (int64_t first = 0; first < n_points; first += TILE) {
-        const int64_t end = leap_least(first + TILE, n_points);
+        const int64_t end = leap_min(first + TILE, n_points);
         for (int64_t draw = 0; draw < n_draws; draw++) {
             for (int64_t i = first; i < end; i++)
                 add_draw(&psis->tallies[i], psis->kept + 2 * n_needed * i, n_needed,
@@ -194,7 +194,7 @@ static leap_psis_point finish_point(const leap_psis *psis, tally *t, double *kep
         else
             weights += kept[i];
     }
-    const pareto fit = n_tail >= LEAST_TAIL ? fit_pareto(excesses, n_tail) : (pareto){INFINITY, 0};
+    const pareto fit = n_tail >= MIN_TAIL ? fit_pareto(excesses, n_tail) : (pareto){INFINITY, 0};
     double products = 1 - (double)n_tail / n_draws;
     for (int64_t i = 0; i < n_tail; i++) {
         double weight = kept[i];

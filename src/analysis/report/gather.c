@@ -18,8 +18,8 @@ double leap_report_doubt(const leap_report *report, const leap_summary_row *row)
     const leap_statistics *s = &row->statistics;
     if (s->sd == 0)
         return 0;
-    const double by_ess = LEAP_LEAST_ESS / fmin(s->ess_bulk, s->ess_tail);
-    return fmax(fmax((leap_report_r_hat(report, row) - 1) / (LEAP_MOST_R_HAT - 1), by_ess), 0);
+    const double by_ess = LEAP_MIN_ESS / fmin(s->ess_bulk, s->ess_tail);
+    return fmax(fmax((leap_report_r_hat(report, row) - 1) / (LEAP_MAX_R_HAT - 1), by_ess), 0);
 }
 
 static leap_status read_scalar(const leap_report *r, const leap_trace_entry *entry,
@@ -124,7 +124,7 @@ static double rate_plot(const leap_report *r, const leap_shown *shown)
 static leap_status choose_plots(leap_report *r, leap_error *err)
 {
     const int64_t n_most =
-        leap_least(LEAP_REPORT_PLOTS + (r->chosen ? r->chosen->n_rows : 0), LEAP_REPORT_MOST_PLOTS);
+        leap_min(LEAP_REPORT_PLOTS + (r->chosen ? r->chosen->n_rows : 0), LEAP_REPORT_MAX_PLOTS);
     leap_status st = LEAP_OK;
     for (int64_t count = 0; st == LEAP_OK && count < n_most; count++) {
         leap_shown *best = NULL;

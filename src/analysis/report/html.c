@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* In pixels. */
-enum { TOP = 6, RIGHT = 14, LETTER = 6, MOST_TICKS = 12 };
+enum { TOP = 6, RIGHT = 14, LETTER = 6, MAX_TICKS = 12 };
 
 void leap_html_text(FILE *stream, const char *text, size_t max_bytes)
 {
@@ -56,8 +56,8 @@ double leap_plot_y(const leap_plot *plot, double y)
 
 typedef struct {
     int count, longest;
-    double values[MOST_TICKS];
-    char labels[MOST_TICKS][32];
+    double values[MAX_TICKS];
+    char labels[MAX_TICKS][32];
 } ticks;
 
 /* At most about n_most, at multiples of 1, 2 or 5 times a power of ten. */
@@ -69,7 +69,7 @@ static ticks choose_ticks(const leap_axis *axis, int n_most)
     const double step = unit * (ratio <= 1 ? 1 : ratio <= 2 ? 2 : ratio <= 5 ? 5 : 10);
     const double size = floor(log10(fmax(fabs(axis->low), fabs(axis->high))));
     const double digits = fmax(size - floor(log10(step)) + 1, size < 6 ? size + 1 : 1);
-    for (const double first = ceil(axis->low / step); axis->has_ticks && t.count < MOST_TICKS;) {
+    for (const double first = ceil(axis->low / step); axis->has_ticks && t.count < MAX_TICKS;) {
         const double value = (first + t.count) * step;
         if (!(value <= axis->high))
             break;

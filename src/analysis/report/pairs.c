@@ -3,7 +3,7 @@
 
 #include "analysis/report/report_impl.h"
 
-enum { WIDTH = 230, HEIGHT = 190, MOST_DOTS = 1000, MOST_CROSSES = 300, LAYERS = 4 };
+enum { WIDTH = 230, HEIGHT = 190, MAX_DOTS = 1000, MAX_CROSSES = 300, LAYERS = 4 };
 
 typedef struct {
     const leap_shown *shown;
@@ -82,7 +82,7 @@ static void plot_pair(const leap_report *r, const side *x, const side *y)
 {
     leap_plot plot = {r->stream, "pair", WIDTH, HEIGHT, .x = x->axis, .y = y->axis};
     leap_plot_open(&plot);
-    const int64_t stride = (r->n_all - 1) / MOST_DOTS + 1;
+    const int64_t stride = (r->n_all - 1) / MAX_DOTS + 1;
     for (int64_t layer = 0; layer < LAYERS; layer++) {
         fputs("<path class=\"dots c0\" d=\"", r->stream);
         for (int64_t i = layer * stride; i < r->n_all; i += LAYERS * stride)
@@ -91,7 +91,7 @@ static void plot_pair(const leap_report *r, const side *x, const side *y)
         fputs("\"/>", r->stream);
     }
     fputs("<path class=\"divergent\" d=\"", r->stream);
-    const int64_t divergent_stride = (r->diagnosis.n_divergent_draws - 1) / MOST_CROSSES + 1;
+    const int64_t divergent_stride = (r->diagnosis.n_divergent_draws - 1) / MAX_CROSSES + 1;
     for (int64_t i = 0, n_seen = 0; n_seen < r->diagnosis.n_divergent_draws; i++) {
         if (r->diverging[i] > 0 && n_seen++ % divergent_stride == 0)
             fprintf(r->stream, "M%.0f %.0fm-2-2 4 4m0-4-4 4", leap_plot_x(&plot, value_at(x, i)),
@@ -109,7 +109,7 @@ static void print_heading(const leap_report *r, const side *s)
 
 void leap_report_pairs(const leap_report *r)
 {
-    side sides[LEAP_REPORT_MOST_PLOTS];
+    side sides[LEAP_REPORT_MAX_PLOTS];
     const int count = choose_sides(r, sides);
     if (count < 2)
         return;
@@ -117,7 +117,7 @@ void leap_report_pairs(const leap_report *r)
             "<section id=\"pairs\"><h2>Pairs</h2>\n<p class=\"note\">Up to %s draws, and as red "
             "crosses up to %d that diverged. <code>--show</code> chooses the scalars.</p>\n"
             "<div class=\"wide\"><table><tbody>\n",
-            leap_html_count(MOST_DOTS).text, MOST_CROSSES);
+            leap_html_count(MAX_DOTS).text, MAX_CROSSES);
     for (int y = 1; y < count; y++) {
         fputs("<tr>", r->stream);
         print_heading(r, &sides[y]);

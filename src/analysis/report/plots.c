@@ -6,9 +6,9 @@
 #include "analysis/diagnostics/order.h"
 #include "analysis/report/report_impl.h"
 
-enum { HEIGHT = 130, MOST_CHAINS = 6, TRACE_BINS = 180, RANK_BINS = 20, DENSITY_BINS = 100 };
+enum { HEIGHT = 130, MAX_CHAINS = 6, TRACE_BINS = 180, RANK_BINS = 20, DENSITY_BINS = 100 };
 /* A chain with fewer draws gets no density of its own. */
-enum { LEAST_DENSITY_DRAWS = 50 };
+enum { MIN_DENSITY_DRAWS = 50 };
 
 /* One scalar. Its draws that are not finite are left out of every plot. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     bool is_int;
     double *sorted;
     int64_t n_sorted;
-    int64_t chains[MOST_CHAINS]; /* those that are drawn */
+    int64_t chains[MAX_CHAINS]; /* those that are drawn */
     int n_chains;
 } subject;
 
@@ -45,13 +45,13 @@ static const double *draws_of(const subject *s, int64_t chain)
 static void choose_chains(subject *s)
 {
     const leap_trace_contents *contents = s->report->contents;
-    s->n_chains = (int)leap_least(contents->n_chains, MOST_CHAINS);
+    s->n_chains = (int)leap_min(contents->n_chains, MAX_CHAINS);
     for (int i = 0; i < s->n_chains; i++)
         s->chains[i] = i;
     double lowest = INFINITY, highest = -INFINITY;
-    int64_t *last = &s->chains[MOST_CHAINS - 2];
-    for (int64_t chain = MOST_CHAINS - 2;
-         contents->n_chains > MOST_CHAINS && chain < contents->n_chains; chain++) {
+    int64_t *last = &s->chains[MAX_CHAINS - 2];
+    for (int64_t chain = MAX_CHAINS - 2;
+         contents->n_chains > MAX_CHAINS && chain < contents->n_chains; chain++) {
         double sum = 0;
         for (int64_t i = 0; i < contents->n_draws; i++)
             sum += draws_of(s, chain)[i];
@@ -65,7 +65,7 @@ static void choose_chains(subject *s)
 /* Each bin of draws gives its least and its greatest, so that no excursion is lost. */
 static void draw_line(const leap_plot *plot, const double *draws, int64_t count)
 {
-    const int64_t n_bins = leap_least(count, TRACE_BINS);
+    const int64_t n_bins = leap_min(count, TRACE_BINS);
     const char *command = "M";
     for (int64_t bin = 0; bin < n_bins; bin++) {
         const leap_share part = leap_share_of(count, n_bins, bin);
@@ -74,7 +74,7 @@ static void draw_line(const leap_plot *plot, const double *draws, int64_t count)
             low = isfinite(draws[i]) && (low < 0 || draws[i] < draws[low]) ? i : low;
             high = isfinite(draws[i]) && (high < 0 || draws[i] > draws[high]) ? i : high;
         }
-        const int64_t ends[] = {leap_least(low, high), low + high - leap_least(low, high)};
+        const int64_t ends[] = {leap_min(low, high), low + high - leap_min(low, high)};
         for (int i = 0; low >= 0 && i <= (low != high); i++, command = " ")
             fprintf(plot->stream, "%s%.0f %.0f", command, leap_plot_x(plot, (double)ends[i] + 1),
                     leap_plot_y(plot, draws[ends[i]]));
@@ -135,7 +135,7 @@ static void plot_ranks(const subject *s)
 {
     FILE *stream = s->report->stream;
     const double even = (double)s->n_sorted / (double)s->report->contents->n_chains / RANK_BINS;
-    double counts[MOST_CHAINS][RANK_BINS] = {{0}}, most = 1.5 * even;
+    double counts[MAX_CHAINS][RANK_BINS] = {{0}}, most = 1.5 * even;
     for (int i = 0; i < s->n_chains; i++) {
         count_ranks(s, draws_of(s, s->chains[i]), counts[i]);
         for (int bin = 0; bin < RANK_BINS; bin++)
@@ -241,15 +241,15 @@ static void plot_density(const subject *s)
 {
     const leap_report *r = s->report;
     const binning b = choose_bins(s);
-    const int n_lines = r->contents->n_draws >= LEAST_DENSITY_DRAWS ? s->n_chains : 0;
-    double all[DENSITY_BINS], own[MOST_CHAINS][DENSITY_BINS];
+    const int n_lines = r->contents->n_draws >= MIN_DENSITY_DRAWS ? s->n_chains : 0;
+    double all[DENSITY_BINS], own[MAX_CHAINS][DENSITY_BINS];
     double most = estimate_density(&b, s->draws, r->n_all, all);
     for (int i = 0; i < n_lines; i++)
         most = fmax(most,
                     estimate_density(&b, draws_of(s, s->chains[i]), r->contents->n_draws, own[i]));
     leap_plot plot = {r->stream, "density", 300, HEIGHT, .x = b.axis, .y = {.high = most}};
     leap_plot_open(&plot);
-    draw_density(&plot, &b, all, true, MOST_CHAINS);
+    draw_density(&plot, &b, all, true, MAX_CHAINS);
     for (int i = 0; i < n_lines; i++)
         draw_density(&plot, &b, own[i], false, i);
     leap_plot_close(&plot);
@@ -282,7 +282,7 @@ static void plot_scalar(subject *s, const leap_summary_row *row)
     if (s->n_sorted < s->report->n_all)
         fprintf(stream, "%s draws are not finite. ",
                 leap_html_count(s->report->n_all - s->n_sorted).text);
-    if (s->report->contents->n_chains > MOST_CHAINS)
+    if (s->report->contents->n_chains > MAX_CHAINS)
         print_key(s);
     fputs("</small></h3>\n<div class=\"plots\">", stream);
     if (s->n_sorted > 0) {
@@ -303,7 +303,7 @@ bool leap_report_scalar_plots(const leap_report *r)
         "have mixed overlap in the trace, have ranks that are level with the dashed line, and "
         "have the same density. Red ticks mark divergences.</p>\n<p class=\"note\">",
         r->stream);
-    if (r->contents->n_chains > MOST_CHAINS) {
+    if (r->contents->n_chains > MAX_CHAINS) {
         fputs("Each has the first four chains, and the lowest and highest of the rest. The shaded "
               "density is that of all.",
               r->stream);

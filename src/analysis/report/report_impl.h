@@ -13,7 +13,7 @@ enum {
     LEAP_REPORT_WORST = 15,
     LEAP_REPORT_ROWS = 60, /* a trace with no more scalars has them all in its table */
     LEAP_REPORT_PLOTS = 12,
-    LEAP_REPORT_MOST_PLOTS = 24, /* with those of --show */
+    LEAP_REPORT_MAX_PLOTS = 24, /* with those of --show */
     LEAP_REPORT_PAIRED = 5,
     LEAP_REPORT_LINES = 16,       /* of the tables of chains and of ranks */
     LEAP_REPORT_NAME_BYTES = 100, /* of a name or a label */

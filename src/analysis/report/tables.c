@@ -5,16 +5,16 @@
 #include "analysis/diagnostics/summary_print.h"
 #include "analysis/report/report_impl.h"
 
-enum { MOST_VARIABLES = 60 };
+enum { MAX_VARIABLES = 60 };
 
 static bool is_doubtful(const leap_report *r, const leap_summary_row *row, const char *column)
 {
     const leap_statistics *s = &row->statistics;
     const char *r_hat = r->is_nested ? "r_hat_nested" : "r_hat";
     return s->sd != 0 &&
-           ((strcmp(column, r_hat) == 0 && leap_report_r_hat(r, row) > LEAP_MOST_R_HAT) ||
-            (strcmp(column, "ess_bulk") == 0 && s->ess_bulk < LEAP_LEAST_ESS) ||
-            (strcmp(column, "ess_tail") == 0 && s->ess_tail < LEAP_LEAST_ESS));
+           ((strcmp(column, r_hat) == 0 && leap_report_r_hat(r, row) > LEAP_MAX_R_HAT) ||
+            (strcmp(column, "ess_bulk") == 0 && s->ess_bulk < LEAP_MIN_ESS) ||
+            (strcmp(column, "ess_tail") == 0 && s->ess_tail < LEAP_MIN_ESS));
 }
 
 static const char *open_cell(bool is_marked)
@@ -50,9 +50,9 @@ static const leap_summary_row *print_variable(const leap_report *r, const leap_s
             leap_html_count(leap_shape_count(&entry->shape)).text,
             leap_html_count(row - first).text, open_cell(n_doubtful > 0),
             leap_html_count(n_doubtful).text);
-    print_number(r->stream, "%.0f", bulk, bulk < LEAP_LEAST_ESS);
-    print_number(r->stream, "%.0f", tail, tail < LEAP_LEAST_ESS);
-    print_number(r->stream, "%.3f", r_hat, r_hat > LEAP_MOST_R_HAT);
+    print_number(r->stream, "%.0f", bulk, bulk < LEAP_MIN_ESS);
+    print_number(r->stream, "%.0f", tail, tail < LEAP_MIN_ESS);
+    print_number(r->stream, "%.3f", r_hat, r_hat > LEAP_MAX_R_HAT);
     fputc('\n', r->stream);
     return row;
 }
@@ -65,7 +65,7 @@ static void print_variables(const leap_report *r)
             "<th>greatest r_hat%s<tbody>\n",
             r->is_nested ? "_nested" : "");
     const leap_summary_row *row = r->checked->rows, *end = row + r->checked->n_rows;
-    for (int i = 0; i < MOST_VARIABLES && row < end; i++)
+    for (int i = 0; i < MAX_VARIABLES && row < end; i++)
         row = print_variable(r, row);
     fprintf(
         r->stream,
@@ -105,7 +105,7 @@ void leap_report_summary_table(const leap_report *r)
 
 static bool is_troubled(const leap_chain_facts *facts)
 {
-    return facts->is_stuck || facts->n_divergent > 0 || facts->bfmi < LEAP_LEAST_BFMI;
+    return facts->is_stuck || facts->n_divergent > 0 || facts->bfmi < LEAP_MIN_BFMI;
 }
 
 static void print_chain(FILE *stream, int64_t chain, const leap_chain_facts *facts)
@@ -116,7 +116,7 @@ static void print_chain(FILE *stream, int64_t chain, const leap_chain_facts *fac
     print_number(stream, "%.1f", facts->n_steps, false);
     print_number(stream, "%.0f", (double)facts->n_divergent, facts->n_divergent > 0);
     print_number(stream, "%.0f", (double)facts->n_at_max_depth, false);
-    print_number(stream, "%.2f", facts->bfmi, facts->bfmi < LEAP_LEAST_BFMI);
+    print_number(stream, "%.2f", facts->bfmi, facts->bfmi < LEAP_MIN_BFMI);
     fputc('\n', stream);
 }
 

@@ -5,7 +5,7 @@
 
 #include "analysis/report/report_impl.h"
 
-enum { MOST_RANKS = 1 << 24 };
+enum { MAX_RANKS = 1 << 24 };
 
 /* A part gets its advice if it takes more than this share, of a run that is long enough to care. */
 static const double large_share = 0.25, long_run_s = 5;
@@ -143,7 +143,7 @@ static void print_accounts(const leap_report *r, account *accounts, int64_t n_ra
 bool leap_report_time(const leap_report *r)
 {
     const int64_t n_ranks = leap_trace_reader_integer(r->reader, "ranks");
-    if (n_ranks < 1 || n_ranks > MOST_RANKS)
+    if (n_ranks < 1 || n_ranks > MAX_RANKS)
         return true;
     account *accounts = calloc((size_t)n_ranks, sizeof *accounts);
     double *by_rank = calloc((size_t)n_ranks, sizeof *by_rank);

@@ -16,7 +16,7 @@ unsigned leap_own_effects(const leap_ir *ir, const leap_node *node)
     if (node->op == LEAP_OP_WHILE && (ir->is_callee || !leap_ir_within(node, ir->density)))
         return LEAP_EFFECT_UNBOUNDED;
     const bool has_extent = leap_ir_is_loop(node) || node->op == LEAP_OP_MEMORY;
-    return has_extent && leap_steers_by(node, LEAP_BY_CHAIN) ? LEAP_EFFECT_UNBOUNDED : 0;
+    return has_extent && leap_control_depends_on(node, LEAP_BY_CHAIN) ? LEAP_EFFECT_UNBOUNDED : 0;
 }
 
 unsigned leap_effects(const leap_ir *ir, leap_node *region)

@@ -27,7 +27,7 @@ enum {
     LEAP_EFFECTS_BARRIER = ~LEAP_EFFECT_REJECTS,
 };
 
-/* Those of the node alone, and of all that it contains too. They need leap_find_dependence. */
+/* Those of the node alone, and of all that it contains too. They need leap_find_uniformity. */
 unsigned leap_own_effects(const leap_ir *ir, const leap_node *node);
 unsigned leap_effects(const leap_ir *ir, leap_node *region);
 /* Of the statements from first up to end, which may be NULL. */

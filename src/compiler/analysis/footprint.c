@@ -113,7 +113,7 @@ static const leap_node *find_viewed(const leap_node *array)
 /* What the root's arrays take during one of its statements. One shard's window is its array's own
  * memory. With several, it is a copy that is taken to be about a block long. */
 static leap_bytes measure_root(const leap_node *now, const double *values,
-                               leap_node *const *last_users, int *n_views, double *windows)
+                               leap_node *const *last_users, int *n_views, double *halos)
 {
     leap_bytes sum = {0};
     for (const leap_node *array = now; array; array = array->previous) {
@@ -126,7 +126,7 @@ static leap_bytes measure_root(const leap_node *now, const double *values,
             n_views[find_viewed(array)->id] += is_live;
         } else if (n_holders > 0) {
             add(&sum, array, values);
-            *windows += (n_holders - 1) * fmax(bytes_of(array, values), 0);
+            *halos += (n_holders - 1) * fmax(bytes_of(array, values), 0);
         }
     }
     return sum;
@@ -144,13 +144,13 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
     for (leap_node *top = ir->root.first; top != ir->density->next; top = top->next) {
         if (!leap_ir_is_array(top) && top != ir->density)
             continue;
-        found.kept_windows = 0;
-        found.kept = measure_root(top, values, last_users, n_views, &found.kept_windows);
-        found.windows = fmax(found.windows, found.kept.sharded + found.kept_windows);
+        found.kept_halos = 0;
+        found.kept = measure_root(top, values, last_users, n_views, &found.kept_halos);
+        found.halos = fmax(found.halos, found.kept.sharded + found.kept_halos);
         found.loading.sharded = fmax(found.loading.sharded, found.kept.sharded);
         found.loading.whole = fmax(found.loading.whole, found.kept.whole);
     }
-    found.windows -= found.loading.sharded;
+    found.halos -= found.loading.sharded;
     return found;
 }
 

@@ -9,11 +9,11 @@ typedef struct {
 } leap_bytes;
 
 typedef struct {
-    leap_bytes loading;           /* at most, while the data are read and transformed */
-    leap_bytes kept;              /* afterwards */
-    double windows, kept_windows; /* more of each that is sharded, where there are several shards */
-    leap_bytes draw;              /* to compute one draw */
-    double chain;                 /* for one chain's gradient */
+    leap_bytes loading;       /* at most, while the data are read and transformed */
+    leap_bytes kept;          /* afterwards */
+    double halos, kept_halos; /* more of each that is sharded, where there are several shards */
+    leap_bytes draw;          /* to compute one draw */
+    double chain;             /* for one chain's gradient */
     double n_parameters;
 } leap_footprint;
 

@@ -62,7 +62,7 @@ static bool visit(leap_block *block, const setting *at)
     return changed;
 }
 
-void leap_find_dependence(leap_ir *ir)
+void leap_find_uniformity(leap_ir *ir)
 {
     LEAP_EACH_NODE (node, ir)
         node->varies = 0;
@@ -70,7 +70,7 @@ void leap_find_dependence(leap_ir *ir)
         continue;
 }
 
-bool leap_steers_by(const leap_node *node, unsigned variance)
+bool leap_control_depends_on(const leap_node *node, unsigned variance)
 {
     if (leap_ir_runs_program(node) ||
         (node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_FRAME &&

@@ -93,7 +93,7 @@ static leap_node *recall(differentiator *d, leap_node *value);
 
 static leap_node *recompute(differentiator *d, reversal *r, const leap_node *value)
 {
-    leap_node *args[LEAP_MAX_RANK + 1];
+    leap_node *args[LEAP_IR_MAX_RANK + 1];
     for (int i = 0; i < value->n_args; i++)
         args[i] = value->args[i]->op == LEAP_OP_MEMORY ? value->args[i] : recall(d, value->args[i]);
     return leap_ir_add_like(&r->recalls, value, args);
@@ -136,7 +136,7 @@ static leap_node *adjoint_of(differentiator *d, leap_node *node)
     if (state->adjoint)
         return state->adjoint;
     int rank = node->op == LEAP_OP_MEMORY ? node->n_args : 0;
-    leap_node *dims[LEAP_MAX_RANK];
+    leap_node *dims[LEAP_IR_MAX_RANK];
     for (int i = 0; i < rank; i++)
         dims[i] = recall(d, node->args[i]);
     reversal *r = reversal_of(d, node->parent);
@@ -210,7 +210,7 @@ static void reverse_value(differentiator *d, leap_builder *b, leap_node *node)
                 contribute(d, b, node->args[i], pull_back(d, b, node, i, adjoint));
         return;
     }
-    leap_node *index[LEAP_MAX_RANK] = {0};
+    leap_node *index[LEAP_IR_MAX_RANK] = {0};
     recall_indices(d, node, index);
     if (node->args[0] == d->ir->position)
         index[0] = leap_ir_offset(b, index[0], 1);
@@ -226,7 +226,7 @@ static void reverse_write(differentiator *d, leap_builder *b, leap_node *write)
         write->args[0] = d->sum;
         return;
     }
-    leap_node *index[LEAP_MAX_RANK], *shadow = adjoint_of(d, memory);
+    leap_node *index[LEAP_IR_MAX_RANK], *shadow = adjoint_of(d, memory);
     recall_indices(d, write, index);
     contribute(d, b, value, leap_ir_load(b, shadow, index));
     if (write->op == LEAP_OP_STORE)
@@ -269,7 +269,7 @@ static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
         mark_wanted(d, call);
 }
 
-static bool is_joint(const differentiator *d, leap_node *region)
+static bool is_fused(const differentiator *d, leap_node *region)
 {
     LEAP_EACH_WITHIN (node, region) {
         const leap_node *memory =
@@ -294,7 +294,7 @@ static void reverse_side(differentiator *d, leap_block *forward, leap_block *bac
     reversal *r = LEAP_NEW(d->ir->arena, reversal, 1);
     r->pushes = leap_builder_inside(d->ir, forward);
     /* An unused cell marks where the recalled values end. */
-    r->recalls = leap_builder_before(d->ir, leap_ir_cell(&b, "mark", leap_ir_real(d->ir, 0)));
+    r->recalls = leap_builder_before(d->ir, leap_ir_slot(&b, "mark", leap_ir_real(d->ir, 0)));
     d->states[forward->owner->id].reversals[forward == forward->owner->otherwise] = r;
     reverse_nodes(d, &b, last);
 }
@@ -303,7 +303,7 @@ static void reverse_side(differentiator *d, leap_block *forward, leap_block *bac
 static leap_node *count_iterations(differentiator *d, leap_node *loop)
 {
     leap_builder b = leap_builder_before(d->ir, loop);
-    leap_node *counter = leap_ir_cell(&b, "iterations", leap_ir_int(d->ir, 0));
+    leap_node *counter = leap_ir_slot(&b, "iterations", leap_ir_int(d->ir, 0));
     b = leap_builder_at_start(d->ir, loop->body);
     leap_ir_write(&b, LEAP_OP_ADD_TO, counter, NULL, leap_ir_int(d->ir, 1));
     b = leap_builder_after(d->ir, loop);
@@ -355,7 +355,7 @@ static void split(differentiator *d, leap_node *region)
             d->states[node->id].is_active = true;
 }
 
-static void differentiate_joint(differentiator *d, leap_block *block);
+static void differentiate_fused(differentiator *d, leap_block *block);
 
 static void differentiate_in_place(differentiator *d, leap_node *region)
 {
@@ -365,17 +365,17 @@ static void differentiate_in_place(differentiator *d, leap_node *region)
         inner.sum = d->row_sum;
         inner.tape_home = region->body;
     }
-    differentiate_joint(&inner, region->body);
+    differentiate_fused(&inner, region->body);
     if (region->otherwise)
-        differentiate_joint(&inner, region->otherwise);
+        differentiate_fused(&inner, region->otherwise);
 }
 
-static void differentiate_joint(differentiator *d, leap_block *block)
+static void differentiate_fused(differentiator *d, leap_block *block)
 {
     for (leap_node *top = block->first; top; top = top->next) {
         if (!top->body)
             continue;
-        if (is_joint(d, top)) {
+        if (is_fused(d, top)) {
             differentiate_in_place(d, top);
             continue;
         }
@@ -383,7 +383,7 @@ static void differentiate_joint(differentiator *d, leap_block *block)
     }
     /* Adjoints are added after their values, so the reverse code needs a start of its own. */
     leap_builder b = leap_builder_inside(d->ir, block);
-    reverse_nodes(d, &b, leap_ir_cell(&b, "mark", leap_ir_real(d->ir, 0)));
+    reverse_nodes(d, &b, leap_ir_slot(&b, "mark", leap_ir_real(d->ir, 0)));
 }
 
 /* Terms outside the row loops are the same on every shard, so only the first counts them. */
@@ -400,8 +400,8 @@ static leap_node *open_result(differentiator *d)
     ir->result = leap_ir_memory(&b, LEAP_IR_REAL, "result", 1, &length);
     ir->result->storage = LEAP_STORAGE_OUTPUT;
     d->states[ir->position->id].adjoint = ir->result;
-    d->sum = leap_ir_cell(&b, "shared_terms", leap_ir_real(ir, 0));
-    d->row_sum = ir->row_terms = leap_ir_cell(&b, "row_terms", leap_ir_real(ir, 0));
+    d->sum = leap_ir_slot(&b, "shared_terms", leap_ir_real(ir, 0));
+    d->row_sum = ir->row_terms = leap_ir_slot(&b, "row_terms", leap_ir_real(ir, 0));
     d->sum->is_per_chain = d->row_sum->is_per_chain = true;
     return is_first;
 }
@@ -420,7 +420,7 @@ static void close_result(differentiator *d, leap_node *is_first)
 
 static differentiator start(leap_ir *ir, const leap_node *output, leap_block *tape_home)
 {
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     leap_ir_number(ir);
     differentiator d = {.ir = ir, .n_forward = ir->n_nodes, .tape_home = tape_home};
     d.states = LEAP_NEW(ir->arena, node_state, (size_t)ir->n_nodes);
@@ -443,7 +443,7 @@ void leap_differentiate(leap_ir *ir)
 {
     differentiator d = start(ir, ir->target, ir->density->body);
     leap_node *is_first = open_result(&d);
-    differentiate_joint(&d, ir->density->body);
+    differentiate_fused(&d, ir->density->body);
     close_result(&d, is_first);
     finish(ir);
 }

@@ -17,10 +17,11 @@ typedef struct {
     int n_variables;
     variable *variables;
     leap_axes axes;
-} survey;
+} collapse_choices;
 
 /* v has the dimensions of the arrays around the tuples that it is a member of. */
-static void add_variable(survey *s, variable v, leap_axis_value own, const leap_sized_type *type)
+static void add_variable(collapse_choices *s, variable v, leap_axis_value own,
+                         const leap_sized_type *type)
 {
     leap_arena *arena = s->f.arena;
     const leap_axis_value outer = v.value;
@@ -45,7 +46,7 @@ static void add_variable(survey *s, variable v, leap_axis_value own, const leap_
         LEAP_APPEND(arena, s->variables, s->n_variables, v);
 }
 
-static void run_block(survey *s, leap_block_kind kind)
+static void run_block(collapse_choices *s, leap_block_kind kind)
 {
     const leap_stmt *block = s->ast->blocks[kind];
     s->f.is_in_transformed_data = kind == LEAP_BLOCK_TRANSFORMED_DATA;
@@ -76,7 +77,7 @@ static void run_block(survey *s, leap_block_kind kind)
 }
 
 /* Indices with one bound share its axis. A count, or a single number, is merely at most that. */
-static void apply_bounds(const survey *s)
+static void apply_bounds(const collapse_choices *s)
 {
     variable *end = s->variables + s->n_variables;
     for (variable *v = s->variables; v < end; v++) {
@@ -129,12 +130,12 @@ static void order_factors(const leap_axis_finder *f)
     }
 }
 
-static const char *name_line(const survey *s, leap_span span)
+static const char *name_line(const collapse_choices *s, leap_span span)
 {
     return leap_arena_format(s->f.arena, "line %d of %s", span.line, s->ast->files[span.file].path);
 }
 
-static void add_use(survey *s, const variable *v, int dimension, leap_axis_node *node)
+static void add_use(collapse_choices *s, const variable *v, int dimension, leap_axis_node *node)
 {
     leap_arena *arena = s->f.arena;
     const bool is_firm = dimension == LEAP_AXIS_SIZE ? node->is_declared : v->selects;
@@ -156,7 +157,7 @@ static void add_use(survey *s, const variable *v, int dimension, leap_axis_node 
 
 leap_axes leap_axes_find(leap_arena *arena, const leap_ast *ast)
 {
-    survey s = {.f = {.arena = arena}, .ast = ast};
+    collapse_choices s = {.f = {.arena = arena}, .ast = ast};
     leap_axis_enter(&s.f);
     for (leap_block_kind kind = 0; kind < LEAP_N_BLOCKS; kind++)
         run_block(&s, kind);

@@ -7,7 +7,7 @@
 
 /* Calls that branch at each level are exponentially many, and nested ones could exhaust the stack.
  * Those past these limits are not followed. */
-enum { MOST_CALLS = 20000, MOST_DEPTH = 2500 };
+enum { MAX_CALLS = 20000, MAX_DEPTH = 2500 };
 
 static leap_axis_value evaluate_or_none(leap_axis_finder *f, const leap_expr *expr)
 {
@@ -246,7 +246,7 @@ bool leap_axis_call(leap_axis_finder *f, const leap_function *function, const le
         if (region->function == function)
             return false;
     }
-    if (!function || !function->body || f->depth > MOST_DEPTH || f->n_calls == MOST_CALLS)
+    if (!function || !function->body || f->depth > MAX_DEPTH || f->n_calls == MAX_CALLS)
         return false;
     f->n_calls++;
     leap_axis_binding *scope = f->scope;

@@ -181,12 +181,12 @@ static const char *describe(const estimator *e, double n_linear)
 }
 
 /* *work becomes what the loop is sure enough to cost, in plain rows. */
-static leap_verdict judge(estimator *e, double *work)
+static leap_collapse_choice judge(estimator *e, double *work)
 {
     leap_arena *arena = e->ir->arena;
     if (e->form->obstacle)
-        return (leap_verdict){false,
-                              leap_arena_format(arena, "every row is kept: %s", e->form->obstacle)};
+        return (leap_collapse_choice){
+            false, leap_arena_format(arena, "every row is kept: %s", e->form->obstacle)};
     const double n_linear = count_role(e, LEAP_INPUT_LINEAR);
     const double n_each = 1 + (e->form->spread == LEAP_SPREAD_BY_GROUP ? n_linear : 0);
     const double n_pooled = e->form->spread == LEAP_SPREAD_POOLED ? n_linear : 0;
@@ -196,28 +196,29 @@ static leap_verdict judge(estimator *e, double *work)
         fmin(e->n_rows / leap_least_gain(e->form), LEAP_SUMMARY_BYTES / (width * sizeof(double)));
     const double most_groups = (most_rows - n_pooled) / n_each;
     if (most_groups < 1)
-        return (leap_verdict){false, "every row is kept: each has too many values for a summary"};
+        return (leap_collapse_choice){false,
+                                      "every row is kept: each has too many values for a summary"};
     const leap_estimate groups = estimate_groups(e, most_groups);
     if (groups.likely > most_groups)
-        return (leap_verdict){false, "every row is kept: too few of them are alike"};
+        return (leap_collapse_choice){false, "every row is kept: too few of them are alike"};
     const double n_summary_rows = ceil(groups.likely) * n_each + n_pooled;
     const bool is_sure = groups.most <= most_groups;
     *work = is_sure ? n_summary_rows * (n_linear > 0 ? 2 : 1) : *work;
     const char *extent = is_sure ? leap_arena_format(arena, "about %.0f rows stand for %.0f",
                                                      n_summary_rows, e->n_rows)
                                  : "if the data turn out to have few enough groups";
-    return (leap_verdict){true,
-                          leap_arena_format(arena, "collapsed to sufficient statistics: %s\n    %s",
-                                            describe(e, n_linear), extent)};
+    return (leap_collapse_choice){
+        true, leap_arena_format(arena, "collapsed to sufficient statistics: %s\n    %s",
+                                describe(e, n_linear), extent)};
 }
 
 /* For more rows than there are to look at, only the keys' bounds can tell. */
-static leap_verdict foresee(const estimator *e)
+static leap_collapse_choice foresee(const estimator *e)
 {
     if (e->form->obstacle || !(bound_groups(e) < fmax(e->n_rows, 2)))
-        return (leap_verdict){0};
-    return (leap_verdict){e->ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG,
-                          "collapsed to sufficient statistics, if it has many rows"};
+        return (leap_collapse_choice){0};
+    return (leap_collapse_choice){e->ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG,
+                                  "collapsed to sufficient statistics, if it has many rows"};
 }
 
 static bool has_row_long_output(const leap_ir *ir)
@@ -228,9 +229,9 @@ static bool has_row_long_output(const leap_ir *ir)
     return false;
 }
 
-void leap_survey_loops(leap_ir *ir)
+void leap_choose_collapses(leap_ir *ir)
 {
-    leap_survey *survey = ir->survey;
+    leap_collapse_choices *collapse_choices = ir->collapse_choices;
     int64_t longest = 0;
     const bool has_data =
         ir->plan->longest && ir->view->peek_int(ir->view->context, ir->plan->longest, &longest);
@@ -246,16 +247,16 @@ void leap_survey_loops(leap_ir *ir)
         e.is_vague = isnan(e.values[top->args[1]->id]);
         e.n_rows = e.is_vague ? (double)longest : e.values[top->args[1]->id];
         double work = e.n_rows;
-        leap_verdict verdict = {0};
-        if (e.n_rows >= LEAP_LEAST_COLLAPSED_ROWS)
+        leap_collapse_choice verdict = {0};
+        if (e.n_rows >= LEAP_MIN_COLLAPSED_ROWS)
             verdict = judge(&e, &work);
         const bool may_grow = ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG || !has_data;
         if (!verdict.collapses && may_grow && e.n_rows == (double)longest)
             verdict = foresee(&e);
-        LEAP_APPEND(ir->arena, survey->verdicts, survey->n_verdicts, verdict);
+        LEAP_APPEND(ir->arena, collapse_choices->loops, collapse_choices->n_loops, verdict);
         before += e.n_rows;
         after += work;
     }
     after += has_row_long_output(ir) ? (double)longest / STEPS_PER_DRAW : 0;
-    survey->spared = after < before ? 1 - after / before : 0;
+    collapse_choices->spared = after < before ? 1 - after / before : 0;
 }

@@ -78,7 +78,7 @@ static leap_node *find_column(const collapser *c, leap_builder *b, const leap_no
 
 static leap_node *add_step(leap_builder *b, const char *name, int n_args, leap_node *const *args)
 {
-    leap_node *step = leap_ir_add(b, LEAP_OP_TALLY, LEAP_IR_VOID, n_args, args);
+    leap_node *step = leap_ir_add(b, LEAP_OP_STATS, LEAP_IR_VOID, n_args, args);
     step->name = name;
     return step;
 }
@@ -113,7 +113,7 @@ static bool has_input_under_branch(const leap_row_form *form)
 }
 
 /* The loop ends as soon as the tally gives up. */
-static void feed_tally(const collapser *c, leap_builder *b, leap_node *goes_on)
+static void feed_stats(const collapser *c, leap_builder *b, leap_node *goes_on)
 {
     leap_node *loop = c->form->loop, *width = c->starts[LEAP_INPUT_SHOWN + 1];
     leap_node *row = leap_ir_memory(b, LEAP_IR_REAL, "inputs", 1, &width);
@@ -135,13 +135,13 @@ static void feed_tally(const collapser *c, leap_builder *b, leap_node *goes_on)
 }
 
 /* Returns the cell that counts the summary rows. */
-static leap_node *run_tally(collapser *c, leap_builder *b, int n_summaries)
+static leap_node *run_stats(collapser *c, leap_builder *b, int n_summaries)
 {
     leap_ir *ir = c->ir;
     lay_out_row(c, b);
     c->n_linear = count_columns(c, b, LEAP_INPUT_LINEAR);
     const int gain = ir->plan->collapsing == LEAP_COLLAPSE_ALWAYS ? 0 : leap_least_gain(c->form);
-    leap_node *goes_on = leap_ir_cell(b, "goes_on", leap_ir_bool(ir, true));
+    leap_node *goes_on = leap_ir_slot(b, "goes_on", leap_ir_bool(ir, true));
     leap_node *n_keys = count_columns(c, b, LEAP_INPUT_KEY);
     leap_node *n_shown = count_columns(c, b, LEAP_INPUT_SHOWN);
     leap_node *const shape[] = {goes_on,
@@ -154,8 +154,8 @@ static leap_node *run_tally(collapser *c, leap_builder *b, int n_summaries)
                                 leap_ir_int(ir, LEAP_SUMMARY_BYTES / n_summaries),
                                 leap_ir_int(ir, b->span.line)};
     add_step(b, "open", LEAP_COUNT(shape), shape);
-    feed_tally(c, b, goes_on);
-    leap_node *n_rows = leap_ir_cell(b, "n_summary_rows", leap_ir_int(ir, 0));
+    feed_stats(c, b, goes_on);
+    leap_node *n_rows = leap_ir_slot(b, "n_summary_rows", leap_ir_int(ir, 0));
     add_step(b, "close", 2, (leap_node *[]){n_rows, goes_on});
     return n_rows;
 }
@@ -214,7 +214,7 @@ static leap_node *take_factor(const collapser *c, leap_builder *b, leap_node *co
 static leap_node *compute_part(const collapser *c, leap_builder *b, const leap_node *node,
                                int degree)
 {
-    leap_node *args[LEAP_MAX_RANK + 2];
+    leap_node *args[LEAP_IR_MAX_RANK + 2];
     const int first = leap_find_product(node);
     for (int i = 0; i < node->n_args; i++) {
         leap_node *arg = node->args[i];
@@ -321,22 +321,23 @@ static leap_collapsed collapse_loop(const leap_row_form *form, int n_summaries)
     c.parts = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     leap_builder root = leap_builder_before(ir, ir->density);
     root.span = form->loop->span;
-    leap_node *n_rows = run_tally(&c, &root, n_summaries);
+    leap_node *n_rows = run_stats(&c, &root, n_summaries);
     add_summary_loop(&c, &root, n_rows);
     return (leap_collapsed){form->loop, c.summary, n_rows};
 }
 
 const leap_collapsed *leap_collapse(leap_ir *ir)
 {
-    const leap_survey *survey = &ir->plan->survey;
+    const leap_collapse_choices *collapse_choices = &ir->plan->collapse_choices;
     leap_row_form *forms = NULL;
     int n_forms = 0, n_loops = 0;
     leap_hide_density_data(ir, true);
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!top->is_row_loop)
             continue;
-        const leap_verdict verdict =
-            n_loops < survey->n_verdicts ? survey->verdicts[n_loops++] : (leap_verdict){0};
+        const leap_collapse_choice verdict = n_loops < collapse_choices->n_loops
+                                                 ? collapse_choices->loops[n_loops++]
+                                                 : (leap_collapse_choice){0};
         if (verdict.text)
             leap_add_note(ir, top->span, verdict.text);
         if (!verdict.collapses && ir->plan->collapsing != LEAP_COLLAPSE_ALWAYS)

@@ -57,7 +57,7 @@ int leap_find_product(const leap_node *node);
 int leap_least_gain(const leap_row_form *form);
 
 /* choose.c: fills in ir->survey, and changes the IR so that it is of no further use. */
-void leap_survey_loops(leap_ir *ir);
+void leap_choose_collapses(leap_ir *ir);
 
 /* collapse.c: a row loop stays beside its summary's, for data on which the root gives up. */
 typedef struct {

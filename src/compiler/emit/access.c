@@ -16,7 +16,8 @@ typedef struct {
 bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop)
 {
     return addition->op == LEAP_OP_ADD_TO && row_loop->lanes > 1 &&
-           !leap_ir_within(addition->args[0], row_loop) && !leap_steers_by(addition, LEAP_BY_ROW);
+           !leap_ir_within(addition->args[0], row_loop) &&
+           !leap_control_depends_on(addition, LEAP_BY_ROW);
 }
 
 static const char *conjoin(const leap_emitter *e, const char *first, const char *second)
@@ -162,7 +163,7 @@ static bool counts_rows(const leap_emitter *e, const leap_node *index)
 /* Whether the lanes' words are anywhere but side by side. */
 static bool is_scattered(const leap_emitter *e, const route *r)
 {
-    if (e->n_rows <= 1 || r->is_in_step || !leap_steers_by(r->access, LEAP_BY_ROW))
+    if (e->n_rows <= 1 || r->is_in_step || !leap_control_depends_on(r->access, LEAP_BY_ROW))
         return false;
     int last = r->memory->n_args;
     for (int i = 1; i < last; i++)

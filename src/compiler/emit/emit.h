@@ -95,7 +95,7 @@ bool leap_keeps_to_given_rows(const leap_ir *ir, const leap_node *node);
 const char *leap_c_given_rows(const leap_emitter *e, const char *index, const leap_node *count);
 void leap_emit_fill_of_given_rows(leap_emitter *e, const leap_node *array);
 /* Before a print, which must not follow a failure in another shard's rows. */
-void leap_emit_meeting(leap_emitter *e, const leap_node *print);
+void leap_emit_agreement(leap_emitter *e, const leap_node *print);
 void leap_emit_shard_service(leap_emitter *e, const leap_node *node);
 
 /* access.c */

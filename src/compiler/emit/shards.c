@@ -29,7 +29,7 @@ static bool is_long(const leap_ir *ir, const leap_node *memory)
  * not sharded would be computed whole for every few rows. */
 bool leap_writes_rows_apart(const leap_ir *ir)
 {
-    if (!ir->plan->takes_draws || ir->plan->for_gpu)
+    if (!ir->plan->is_generate_only || ir->plan->for_gpu)
         return false;
     bool has_output = false;
     LEAP_EACH_WITHIN (node, ir->write) {
@@ -84,14 +84,14 @@ static void emit_reduction(leap_emitter *e, const leap_node *reduction)
                              memory->n_args ? leap_c_length(e, memory) : "1"));
 }
 
-void leap_emit_meeting(leap_emitter *e, const leap_node *print)
+void leap_emit_agreement(leap_emitter *e, const leap_node *print)
 {
     if (!leap_ir_within(print, e->ir->write) || !leap_writes_rows_apart(e->ir))
         leap_emit_stop(e, "context->n_divided_loops > 0 && "
                           "!context->host->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
 }
 
-static void emit_tally(leap_emitter *e, const leap_node *step)
+static void emit_stats(leap_emitter *e, const leap_node *step)
 {
     const leap_node *memory = step->args[0];
     const char *name = leap_c_name(e, memory);
@@ -101,15 +101,15 @@ static void emit_tally(leap_emitter *e, const leap_node *step)
             shape = LEAP_TEXT(e, "%s%s, ", shape, leap_c_operand(e, step->args[i], 0, 1));
         leap_emit_stop(
             e,
-            LEAP_TEXT(e, "!context->host->open_tally(context, (&(leap_tally_shape){%s}))", shape));
+            LEAP_TEXT(e, "!context->host->open_stats(context, (&(leap_stats_shape){%s}))", shape));
     } else if (strcmp(step->name, "add") == 0) {
-        leap_writer_line(&e->w, "%s = context->host->add_to_tally(context, %s);", name,
+        leap_writer_line(&e->w, "%s = context->host->add_to_stats(context, %s);", name,
                          leap_c_name(e, step->args[1]));
     } else if (strcmp(step->name, "close") == 0) {
-        leap_emit_stop(e, LEAP_TEXT(e, "!context->host->close_tally(context, &%s)", name));
+        leap_emit_stop(e, LEAP_TEXT(e, "!context->host->close_stats(context, &%s)", name));
     } else {
         leap_emit_allocation(e, name, "double",
-                             LEAP_TEXT(e, "context->host->take_tally(context, %s)",
+                             LEAP_TEXT(e, "context->host->take_stats(context, %s)",
                                        leap_c_array(e, memory, step->args[1])));
     }
 }
@@ -118,8 +118,8 @@ void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
 {
     const leap_node *memory = node->args[0];
     const char *call = NULL;
-    if (node->op == LEAP_OP_REDUCE || node->op == LEAP_OP_TALLY) {
-        (node->op == LEAP_OP_REDUCE ? emit_reduction : emit_tally)(e, node);
+    if (node->op == LEAP_OP_REDUCE || node->op == LEAP_OP_STATS) {
+        (node->op == LEAP_OP_REDUCE ? emit_reduction : emit_stats)(e, node);
         return;
     }
     if (node->op == LEAP_OP_READ)

@@ -230,7 +230,7 @@ void leap_emit_node(leap_emitter *e, leap_node *node)
     if (e->tests_barriers && effects & LEAP_EFFECTS_BARRIER && node->op != LEAP_OP_CHECK)
         leap_emit_stop(e, "context->has_failed");
     if (e->counts_progress && effects & LEAP_EFFECT_PRINTS)
-        leap_emit_meeting(e, node);
+        leap_emit_agreement(e, node);
     if (!e->dialect->intercept || !e->dialect->intercept(e, node))
         leap_emit_plain(e, node);
     if (e->counts_progress && node->is_divided)

@@ -46,7 +46,7 @@ static const leap_op_info op_table[LEAP_N_OPS] = {
     [LEAP_OP_READ] = {"read", false, false},
     [LEAP_OP_FETCH] = {"fetch", false, false},
     [LEAP_OP_REDUCE] = {"reduce", false, false},
-    [LEAP_OP_TALLY] = {"tally", false, false},
+    [LEAP_OP_STATS] = {"stats", false, false},
     [LEAP_OP_IF] = {"if", false, false},
     [LEAP_OP_FOR] = {"for", false, false},
     [LEAP_OP_WHILE] = {"while", false, false},
@@ -224,17 +224,17 @@ leap_node *leap_ir_memory(leap_builder *b, leap_ir_type type, const char *name, 
     return memory;
 }
 
-leap_node *leap_ir_cell(leap_builder *b, const char *name, leap_node *fill)
+leap_node *leap_ir_slot(leap_builder *b, const char *name, leap_node *fill)
 {
-    leap_node *cell = leap_ir_memory(b, fill->type, name, 0, NULL);
-    cell->fill = fill;
-    return cell;
+    leap_node *slot = leap_ir_memory(b, fill->type, name, 0, NULL);
+    slot->fill = fill;
+    return slot;
 }
 
 static leap_node *access(leap_builder *b, leap_op op, leap_node *memory, leap_node *const *index,
                          leap_node *value)
 {
-    leap_node *args[LEAP_MAX_RANK + 2] = {memory};
+    leap_node *args[LEAP_IR_MAX_RANK + 2] = {memory};
     int n_args = 1;
     for (int d = 0; index && d < memory->n_args; d++)
         args[n_args++] = index[d];

@@ -15,7 +15,7 @@
 #include "kernels/model/routine.h"
 #include "lang/ast.h"
 
-enum { LEAP_MAX_RANK = 12 };
+enum { LEAP_IR_MAX_RANK = 12 };
 
 typedef enum { LEAP_IR_VOID, LEAP_IR_BOOL, LEAP_IR_INT, LEAP_IR_REAL } leap_ir_type;
 
@@ -64,9 +64,9 @@ typedef enum {
     LEAP_OP_READ,   /* (array, total): this shard's block of the data's variable of that name */
     LEAP_OP_FETCH,  /* (window, array, total, first): fills the window, with the rows from first */
     LEAP_OP_REDUCE, /* (memory): becomes the shards' "sum", "min" or "max", by name */
-    /* A step of the root's tally, by name: "open" (goes_on, its leap_tally_shape...), "add"
+    /* A step of the root's tally, by name: "open" (goes_on, its leap_stats_shape...), "add"
      * (goes_on, row), "close" (count, goes_on), which is collective, or "take" (table, total). */
-    LEAP_OP_TALLY,
+    LEAP_OP_STATS,
     /* Control. */
     LEAP_OP_IF,    /* (condition), body, otherwise */
     LEAP_OP_FOR,   /* (count), body; its value is the index, from 0 */
@@ -156,11 +156,12 @@ struct leap_node {
     bool is_remote;      /* LOAD */
     leap_node *total, *first_row; /* of what is sharded or divided; valid only within that pass */
 
-    bool spreads, is_shared; /* loop, on a GPU: see compiler/schedule/cuda_block.c */
-    leap_node *scan;         /* such a loop: the addition to its running sum, or NULL */
+    bool is_thread_parallel,
+        is_cooperative; /* loop, on a GPU: see compiler/schedule/cuda_block.c */
+    leap_node *scan;    /* such a loop: the addition to its running sum, or NULL */
 
     /* The passes' working state. */
-    unsigned varies;        /* see leap_find_dependence */
+    unsigned varies;        /* see leap_find_uniformity */
     int order, last_write;  /* see leap_ir_number */
     int n_uses;             /* see leap_ir_number */
     leap_node *replacement; /* see leap_ir_replace */
@@ -193,8 +194,8 @@ typedef struct leap_ir {
     leap_node *constants[LEAP_CONSTANT_BUCKETS];
     leap_callee **callees; /* the head of the program's list, which their own IRs share */
     bool is_callee;
-    leap_survey *survey;        /* if not NULL, the passes run only to fill it in */
-    const leap_data_view *view; /* for the survey */
+    leap_collapse_choices *collapse_choices; /* if not NULL, the passes run only to fill it in */
+    const leap_data_view *view;              /* for the survey */
 } leap_ir;
 
 /* A function of the program that is compiled on its own, for one chain at a time. */
@@ -243,7 +244,7 @@ leap_node *leap_ir_fold(leap_builder *b, leap_op op, leap_node *const *args);
 
 leap_node *leap_ir_memory(leap_builder *b, leap_ir_type type, const char *name, int rank,
                           leap_node *const *dims);
-leap_node *leap_ir_cell(leap_builder *b, const char *name, leap_node *fill);
+leap_node *leap_ir_slot(leap_builder *b, const char *name, leap_node *fill);
 leap_node *leap_ir_load(leap_builder *b, leap_node *memory, leap_node *const *index);
 /* op is LEAP_OP_STORE or LEAP_OP_ADD_TO. */
 leap_node *leap_ir_write(leap_builder *b, leap_op op, leap_node *memory, leap_node *const *index,

@@ -80,7 +80,7 @@ bool leap_ir_runs_program(const leap_node *node)
 leap_node *leap_ir_read_memory(const leap_node *node)
 {
     if (node->op == LEAP_OP_CALL || node->op == LEAP_OP_FETCH ||
-        (node->op == LEAP_OP_TALLY && node->args[1]->op == LEAP_OP_MEMORY))
+        (node->op == LEAP_OP_STATS && node->args[1]->op == LEAP_OP_MEMORY))
         return node->args[1];
     bool reads = node->op == LEAP_OP_LOAD || node->op == LEAP_OP_POP || node->op == LEAP_OP_WHILE;
     return reads ? node->args[0] : NULL;
@@ -97,7 +97,7 @@ leap_node *leap_ir_written_memory(const leap_node *node)
 bool leap_ir_is_shard_service(const leap_node *node)
 {
     return node->op == LEAP_OP_READ || node->op == LEAP_OP_FETCH || node->op == LEAP_OP_REDUCE ||
-           node->op == LEAP_OP_TALLY;
+           node->op == LEAP_OP_STATS;
 }
 
 bool leap_ir_is_access(const leap_node *node)

@@ -146,7 +146,7 @@ static const leap_value *collect(leap_lowering *l, const leap_function *function
     leap_type type = function->result;
     type.array_rank += rank;
     leap_require_supported(l, type);
-    leap_node *zero = leap_ir_int(l->ir, 0), *first[LEAP_MAX_RANK], *dims[LEAP_MAX_RANK];
+    leap_node *zero = leap_ir_int(l->ir, 0), *first[LEAP_IR_MAX_RANK], *dims[LEAP_IR_MAX_RANK];
     for (int d = 0; d < rank; d++)
         first[d] = zero;
     leap_outcome outcome;
@@ -172,11 +172,11 @@ static const leap_value *reduce(leap_lowering *l, const leap_function *function,
                                 const leap_call *call, const leap_value *shape, int rank)
 {
     bool multiplies = leap_name_ends(function->name, "_cdf");
-    leap_node *total = leap_ir_cell(&l->b, "total", leap_ir_real(l->ir, multiplies));
-    leap_text place = l->place;
+    leap_node *total = leap_ir_slot(&l->b, "total", leap_ir_real(l->ir, multiplies));
+    leap_format place = l->place;
     leap_nest nest = leap_nest_open(l, rank, shape->dims);
     leap_node *number = leap_ir_offset(&l->b, nest.index[0], 1);
-    l->place = (leap_text){" (element %v)", 1, &number};
+    l->place = (leap_format){" (element %v)", 1, &number};
     const leap_value *term = call_at(l, function, call->args, nest.index);
     if (multiplies)
         leap_ir_write(&l->b, LEAP_OP_STORE, total, NULL,

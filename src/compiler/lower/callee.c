@@ -49,9 +49,9 @@ void leap_callee_open(leap_callee_lowering *c, leap_lowering *caller, const leap
     leap_node *given = external(l, "given", LEAP_STORAGE_GIVEN, length);
     c->arguments = (leap_unpacker){
         caller->target ? external(l, "arguments", LEAP_STORAGE_INPUT, length) : given, given, one};
-    l->n_random = leap_ir_cell(&l->b, "n_random", leap_ir_int(ir, 0));
-    l->running_total = leap_ir_cell(&l->b, "running_total", leap_ir_real(ir, 0));
-    ir->target = leap_ir_cell(&l->b, "target", leap_ir_real(ir, 0));
+    l->n_random = leap_ir_slot(&l->b, "n_random", leap_ir_int(ir, 0));
+    l->running_total = leap_ir_slot(&l->b, "running_total", leap_ir_real(ir, 0));
+    ir->target = leap_ir_slot(&l->b, "target", leap_ir_real(ir, 0));
     ir->target->storage = LEAP_STORAGE_TARGET;
     l->target = caller->target ? ir->target : NULL;
 }
@@ -76,14 +76,14 @@ void leap_callee_close(leap_callee_lowering *c, int target_word)
     ir->target = NULL;
     leap_ir_verify(ir, "lower a callee");
     leap_simplify(ir);
-    if (!ir->plan->is_plain) {
+    if (!ir->plan->is_unoptimised) {
         leap_fuse(ir);
         leap_hoist(ir);
         leap_find_products(ir);
     }
     if (l->target)
         c->callee->reverse = leap_differentiate_callee(ir, c->arguments.frame, c->results);
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     leap_ir_verify(ir, "compile a callee");
 }
 

@@ -72,19 +72,19 @@ static bool is_in_loop(const leap_node *node, const leap_block *block)
 
 /* Whether the cell's constant terms add up to the same whatever the parameters are. A branch may
  * still choose between one value and minus infinity. */
-static bool has_fixed_constants(const density *d, const leap_node *cell)
+static bool has_fixed_constants(const density *d, const leap_node *slot)
 {
     int n_writes = 0, n_steered = 0;
     for (leap_node *node = d->first; node; node = following(d, node)) {
         for (int i = 0; i < node->n_args && !leap_ir_is_access(node); i++)
-            if (node->args[i] == cell)
+            if (node->args[i] == slot)
                 return false;
-        if (leap_ir_written_memory(node) != cell || leap_ir_is_constant(node->args[1], -INFINITY))
+        if (leap_ir_written_memory(node) != slot || leap_ir_is_constant(node->args[1], -INFINITY))
             continue;
         n_writes++;
-        if (!is_steered(d, node, cell))
+        if (!is_steered(d, node, slot))
             continue;
-        if (node->op != LEAP_OP_STORE || is_in_loop(node, cell->parent))
+        if (node->op != LEAP_OP_STORE || is_in_loop(node, slot->parent))
             return false;
         n_steered++;
     }
@@ -95,18 +95,18 @@ static leap_node *keep_varying(const density *d, leap_node *value);
 
 /* A twin of the cell that receives only the terms that are kept. The cell may have other readers.
  */
-static leap_node *keep_in_cell(const density *d, leap_node *cell)
+static leap_node *keep_in_slot(const density *d, leap_node *slot)
 {
-    leap_node **twin = &d->kept[cell->id - d->first->id];
+    leap_node **twin = &d->kept[slot->id - d->first->id];
     if (*twin)
         return *twin;
-    if (cell->n_args > 0 || !has_fixed_constants(d, cell))
-        return *twin = cell;
+    if (slot->n_args > 0 || !has_fixed_constants(d, slot))
+        return *twin = slot;
     leap_ir *ir = d->l->ir;
-    leap_builder b = leap_builder_after(ir, cell);
-    *twin = leap_ir_cell(&b, cell->name, leap_ir_real(ir, 0));
+    leap_builder b = leap_builder_after(ir, slot);
+    *twin = leap_ir_slot(&b, slot->name, leap_ir_real(ir, 0));
     for (leap_node *node = d->first; node; node = following(d, node)) {
-        if (leap_ir_written_memory(node) != cell)
+        if (leap_ir_written_memory(node) != slot)
             continue;
         leap_node *kept = keep_varying(d, node->args[1]);
         b = leap_builder_before(ir, node);
@@ -129,7 +129,7 @@ static leap_node *rebuild(const density *d, leap_node *value)
         return leap_ir_binary(&b, value->op, args[0], keep_varying(d, args[1]));
     if (value->op != LEAP_OP_LOAD || !varies(d, args[0]))
         return value;
-    leap_node *twin = keep_in_cell(d, args[0]);
+    leap_node *twin = keep_in_slot(d, args[0]);
     b = leap_builder_before(d->l->ir, value);
     return twin == args[0] ? value : leap_ir_load(&b, twin, NULL);
 }
@@ -168,7 +168,7 @@ static const leap_value *mark_argument(leap_lowering *l, const leap_value *given
 
 static const leap_value *call_without_constants(leap_lowering *l, const leap_call *given)
 {
-    density d = {.l = l, .first = leap_ir_cell(&l->b, "mark", leap_ir_bool(l->ir, false))};
+    density d = {.l = l, .first = leap_ir_slot(&l->b, "mark", leap_ir_bool(l->ir, false))};
     leap_call call = *given;
     call.args = LEAP_NEW(l->ir->arena, const leap_value *, (size_t)call.n_args);
     for (int i = 0; i < call.n_args; i++)

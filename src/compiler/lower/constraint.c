@@ -84,7 +84,7 @@ static const leap_value *arrange_free(leap_lowering *l, const leap_stmt *declara
                                       leap_node *const *dims, const leap_value *free)
 {
     leap_type type = declaration->declared->type;
-    leap_node *sizes[LEAP_MAX_RANK];
+    leap_node *sizes[LEAP_IR_MAX_RANK];
     for (int d = 0; d < declaration->declared->n_sizes; d++)
         sizes[d] = dims[d];
     if (declaration->declared->constraint) {
@@ -140,7 +140,7 @@ void leap_check_constraint(leap_lowering *l, const leap_stmt *declaration, const
     if (!c.name)
         return;
     leap_nest nest = leap_nest_open(l, c.rank, value->dims);
-    leap_text what = {.format = declaration->name};
+    leap_format what = {.format = declaration->name};
     for (int d = 0; d < c.rank; d++)
         leap_text_append(l, &what, d == 0 ? "[%v" : ",%v", leap_ir_offset(&l->b, nest.index[d], 1));
     leap_text_append(l, &what, c.rank > 0 ? "]" : "", NULL);

@@ -6,8 +6,8 @@
 
 void leap_bind(leap_lowering *l, const char *name, const leap_value *value)
 {
-    leap_symbol *symbol = LEAP_NEW(l->ir->arena, leap_symbol, 1);
-    *symbol = (leap_symbol){name, value, l->symbols};
+    leap_local *symbol = LEAP_NEW(l->ir->arena, leap_local, 1);
+    *symbol = (leap_local){name, value, l->symbols};
     l->symbols = symbol;
 }
 
@@ -20,7 +20,7 @@ void leap_set_span(leap_lowering *l, leap_span span)
 
 static const leap_value *find_symbol(const leap_lowering *l, const char *name)
 {
-    for (const leap_symbol *symbol = l->symbols; symbol; symbol = symbol->outer)
+    for (const leap_local *symbol = l->symbols; symbol; symbol = symbol->outer)
         if (strcmp(symbol->name, name) == 0)
             return symbol->value;
     return NULL;
@@ -62,7 +62,7 @@ static const leap_value *string(leap_lowering *l, const char *given)
         if (*given == '%')
             *end++ = '%';
     }
-    return leap_value_of_text(l, (leap_text){.format = format});
+    return leap_value_of_text(l, (leap_format){.format = format});
 }
 
 static const leap_value *short_circuit(leap_lowering *l, const leap_expr *expr)
@@ -73,7 +73,7 @@ static const leap_value *short_circuit(leap_lowering *l, const leap_expr *expr)
         return leap_value_of(l, first);
     if (first->op == LEAP_OP_CONSTANT)
         return leap_value_of(l, leap_value_truth(l, leap_lower_expr(l, expr->args[1])));
-    leap_node *result = leap_ir_cell(&l->b, "holds", leap_ir_bool(l->ir, decisive));
+    leap_node *result = leap_ir_slot(&l->b, "holds", leap_ir_bool(l->ir, decisive));
     leap_node *branch = leap_ir_open(&l->b, LEAP_OP_IF,
                                      decisive ? leap_ir_unary(&l->b, LEAP_OP_NOT, first) : first);
     leap_node *second = leap_value_truth(l, leap_lower_expr(l, expr->args[1]));
@@ -105,7 +105,7 @@ static const leap_value *conditional(leap_lowering *l, const leap_expr *expr)
             values[i] = leap_lower_expr(l, expr->args[1 + i]);
         }
         l->b = leap_builder_before(l->ir, branch);
-        if (!outcome.cells)
+        if (!outcome.slots)
             leap_outcome_open(l, &outcome, common_type(l, values[0]->type, values[1]->type));
         for (int i = 0; i < 2; i++) {
             l->b = leap_builder_inside(l->ir, sides[i]);
@@ -131,7 +131,7 @@ static const leap_value *literal(leap_lowering *l, const leap_expr *expr)
     const leap_value **leaves = leap_new_leaves(l, type);
     for (int i = 0; i < leap_count_leaves(type); i++) {
         leap_type leaf = leap_leaf_type(type, i);
-        leap_node *dims[LEAP_MAX_RANK] = {leap_ir_int(l->ir, items.n_args)};
+        leap_node *dims[LEAP_IR_MAX_RANK] = {leap_ir_int(l->ir, items.n_args)};
         for (int d = 1; d < leap_type_rank(leaf); d++)
             dims[d] = leap_value_leaf(items.args[0], i)->dims[d - 1];
         leaves[i] = leap_value_allocate(l, leaf, dims, "literal", true);

@@ -81,7 +81,7 @@ const leap_value *leap_unpack(leap_lowering *l, leap_unpacker *from, const leap_
     const leap_value **leaves = leap_new_leaves(l, like->type);
     for (int i = 0; i < leap_count_leaves(like->type); i++) {
         const leap_value *leaf = leap_value_leaf(like, i);
-        leap_node *dims[LEAP_MAX_RANK];
+        leap_node *dims[LEAP_IR_MAX_RANK];
         for (int d = 0; d < leaf->rank; d++)
             dims[d] =
                 leaf->dims[d] && leaf->dims[d]->op == LEAP_OP_CONSTANT

@@ -12,7 +12,7 @@ typedef struct {
 } axis_choice;
 
 typedef struct {
-    axis_choice axes[LEAP_MAX_RANK];
+    axis_choice axes[LEAP_IR_MAX_RANK];
 } selection;
 
 const char *leap_base_name(const leap_expr *expr)
@@ -103,8 +103,8 @@ static const leap_value *view_of(leap_lowering *l, const leap_value *value, cons
         }
         return leap_value_of_leaves(l, selected_type(value->type, chosen), leaves);
     }
-    leap_node *dims[LEAP_MAX_RANK];
-    const leap_value *sources[LEAP_MAX_RANK + 1] = {value};
+    leap_node *dims[LEAP_IR_MAX_RANK];
+    const leap_value *sources[LEAP_IR_MAX_RANK + 1] = {value};
     int rank = 0, n_sources = 1;
     for (int d = 0; d < value->rank; d++) {
         if (!chosen->axes[d].fixed)

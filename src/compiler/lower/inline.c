@@ -11,13 +11,13 @@ void leap_outcome_open(leap_lowering *l, leap_outcome *outcome, leap_type type)
     leap_require_supported(l, type);
     *outcome = (leap_outcome){.type = type, .n_random = leap_ir_load(b, l->n_random, NULL)};
     int n_leaves = leap_count_leaves(type);
-    outcome->cells = leap_arena_alloc(l->ir->arena, (size_t)n_leaves, sizeof *outcome->cells);
+    outcome->slots = leap_arena_alloc(l->ir->arena, (size_t)n_leaves, sizeof *outcome->slots);
     for (int i = 0; i < n_leaves; i++) {
         leap_type leaf = leap_leaf_type(type, i);
         int rank = leap_type_rank(leaf);
         leap_node *zero = leap_ir_zero(b->ir, rank ? LEAP_IR_INT : leap_element_type(leaf));
         for (int d = 0; d == 0 || d < rank; d++)
-            outcome->cells[i][d] = leap_ir_cell(b, "result", zero);
+            outcome->slots[i][d] = leap_ir_slot(b, "result", zero);
     }
 }
 
@@ -34,11 +34,11 @@ void leap_outcome_deliver(leap_lowering *l, const leap_outcome *outcome, const l
     }
     for (int i = 0; i < leap_count_leaves(value->type); i++) {
         const leap_value *leaf = leap_value_settle(l, leap_value_leaf(value, i));
-        leap_node *const *cells = outcome->cells[i];
+        leap_node *const *slots = outcome->slots[i];
         if (leaf->rank == 0)
-            leap_ir_write(&l->b, LEAP_OP_STORE, cells[0], NULL, leap_value_scalar(l, leaf));
+            leap_ir_write(&l->b, LEAP_OP_STORE, slots[0], NULL, leap_value_scalar(l, leaf));
         for (int d = 0; d < leaf->rank; d++)
-            leap_ir_write(&l->b, LEAP_OP_STORE, cells[d], NULL, leaf->dims[d]);
+            leap_ir_write(&l->b, LEAP_OP_STORE, slots[d], NULL, leaf->dims[d]);
     }
 }
 
@@ -75,7 +75,7 @@ void leap_remove_effects(leap_lowering *l, leap_node *code)
 /* What a pass that only measured computed besides the sizes is pruned later. */
 static void undo_effects(leap_lowering *l, const leap_outcome *outcome)
 {
-    for (leap_node *top = outcome->cells[0][0]; top != l->b.before; top = top->next)
+    for (leap_node *top = outcome->slots[0][0]; top != l->b.before; top = top->next)
         leap_remove_terms(l, top);
     leap_ir_write(&l->b, LEAP_OP_STORE, l->n_random, NULL, outcome->n_random);
 }
@@ -95,18 +95,18 @@ const leap_value *leap_outcome_close(leap_lowering *l, leap_outcome *outcome)
     const leap_value **leaves = leap_new_leaves(l, type);
     if (!has_container(type)) {
         for (int i = 0; i < leap_count_leaves(type); i++)
-            leaves[i] = leap_value_of(l, leap_ir_load(&l->b, outcome->cells[i][0], NULL));
+            leaves[i] = leap_value_of(l, leap_ir_load(&l->b, outcome->slots[i][0], NULL));
         return leap_value_of_leaves(l, type, leaves);
     }
-    outcome->channel = leap_replace_by_channel(l, outcome->cells[0][0]);
+    outcome->channel = leap_replace_by_channel(l, outcome->slots[0][0]);
     if (outcome->channel)
         return NULL;
     undo_effects(l, outcome);
     for (int i = 0; i < leap_count_leaves(type); i++) {
         leap_type leaf = leap_leaf_type(type, i);
-        leap_node *dims[LEAP_MAX_RANK];
+        leap_node *dims[LEAP_IR_MAX_RANK];
         for (int d = 0; d < leap_type_rank(leaf); d++)
-            dims[d] = leap_ir_load(&l->b, outcome->cells[i][d], NULL);
+            dims[d] = leap_ir_load(&l->b, outcome->slots[i][d], NULL);
         leaves[i] = leap_value_allocate(l, leaf, dims, "result", false);
     }
     outcome->destination = leap_value_of_leaves(l, type, leaves);
@@ -141,15 +141,15 @@ static const leap_value *lower_body(leap_lowering *l, const leap_function *funct
     const leap_value *result = NULL;
     while (!result) {
         leap_exit exit = {.outcome = &outcome};
-        exit.skips = leap_ir_cell(&l->b, "returned", leap_ir_bool(l->ir, false));
+        exit.skips = leap_ir_slot(&l->b, "returned", leap_ir_bool(l->ir, false));
         l->exit = &exit;
         leap_lower_statement(l, body);
         l->exit = NULL;
         if (function->result.kind != LEAP_TYPE_VOID && !leap_always_leaves(body))
             leap_add_check(
                 l, leap_ir_load(&l->b, exit.skips, NULL), LEAP_FAILURE_FATAL,
-                (leap_text){.format = LEAP_FORMAT(l, "%s ended without returning a value",
-                                                  function->name)});
+                (leap_format){.format = LEAP_FORMAT(l, "%s ended without returning a value",
+                                                    function->name)});
         result = leap_outcome_close(l, &outcome);
     }
     return result;
@@ -166,11 +166,11 @@ const leap_value *leap_inline(leap_lowering *l, const leap_function *function,
     if (inlining.depth > MAX_INLINING_DEPTH)
         LEAP_REFUSE(l, "calls can be nested at most %d deep", MAX_INLINING_DEPTH);
 
-    leap_symbol *symbols = l->symbols;
+    leap_local *symbols = l->symbols;
     leap_exit *exit = l->exit;
     leap_span span = l->b.span;
     l->symbols = NULL;
-    for (const leap_symbol *s = l->library_call ? NULL : symbols; s; s = s->outer)
+    for (const leap_local *s = l->library_call ? NULL : symbols; s; s = s->outer)
         if (leap_is_added_name(s->name))
             leap_bind(l, s->name, s->value);
     for (int i = 0; i < function->n_arguments; i++) {

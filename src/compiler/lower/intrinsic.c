@@ -9,7 +9,7 @@ leap_node *leap_value_sum(leap_lowering *l, const leap_value *value)
     if (value->rank == 0)
         return leap_value_scalar(l, value);
     leap_node *sum =
-        leap_ir_cell(&l->b, "sum", leap_ir_zero(l->ir, leap_element_type(value->type)));
+        leap_ir_slot(&l->b, "sum", leap_ir_zero(l->ir, leap_element_type(value->type)));
     leap_nest nest = leap_nest_open(l, value->rank, value->dims);
     leap_ir_write(&l->b, LEAP_OP_ADD_TO, sum, NULL, leap_value_element(l, value, nest.index));
     leap_nest_close(l, &nest);
@@ -51,13 +51,13 @@ static leap_node *add_partial(leap_lowering *l, leap_node *value, const leap_val
 static leap_node *add_partials(leap_lowering *l, leap_node *value, const leap_value *const *pair,
                                bool may_be_infinite)
 {
-    leap_node *cell = leap_ir_cell(&l->b, "value", leap_ir_real(l->ir, 0));
-    leap_ir_write(&l->b, LEAP_OP_STORE, cell, NULL, value);
+    leap_node *slot = leap_ir_slot(&l->b, "value", leap_ir_real(l->ir, 0));
+    leap_ir_write(&l->b, LEAP_OP_STORE, slot, NULL, value);
     leap_nest nest = leap_nest_open(l, pair[0]->rank, pair[0]->dims);
-    value = add_partial(l, leap_ir_load(&l->b, cell, NULL), pair, nest.index, may_be_infinite);
-    leap_ir_write(&l->b, LEAP_OP_STORE, cell, NULL, value);
+    value = add_partial(l, leap_ir_load(&l->b, slot, NULL), pair, nest.index, may_be_infinite);
+    leap_ir_write(&l->b, LEAP_OP_STORE, slot, NULL, value);
     leap_nest_close(l, &nest);
-    return leap_ir_load(&l->b, cell, NULL);
+    return leap_ir_load(&l->b, slot, NULL);
 }
 
 static leap_node *with_partials(leap_lowering *l, const leap_call *call)
@@ -99,7 +99,7 @@ static leap_node *checked_int(leap_lowering *l, leap_node *x)
         b, LEAP_OP_AND, leap_ir_binary(b, LEAP_OP_LESS, leap_ir_real(l->ir, -0x1p63), x),
         leap_ir_binary(b, LEAP_OP_LESS, x, leap_ir_real(l->ir, 0x1p63)));
     leap_add_check(l, fits, LEAP_FAILURE_REJECT,
-                   (leap_text){"%v is outside the range of an int", 1, &x});
+                   (leap_format){"%v is outside the range of an int", 1, &x});
     return leap_ir_unary(b, LEAP_OP_TO_INT, x);
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     const char *format;
     int n_values;
     leap_node **values;
-} leap_text;
+} leap_format;
 
 /* A scalar, a string, a function, a container or a tuple. A container is stored in memory, or is a
  * view whose remap gives indices into sources[0], or computes its elements from its sources. The
@@ -27,9 +27,9 @@ typedef struct {
 struct leap_value {
     leap_type type;
     int rank;
-    leap_node *dims[LEAP_MAX_RANK];
+    leap_node *dims[LEAP_IR_MAX_RANK];
     leap_node *scalar;
-    leap_text text;
+    leap_format text;
     const leap_expr *callee; /* a function's name, where the program passes it */
     leap_node *memory;
     void (*remap)(leap_lowering *l, const leap_value *view, leap_node *const *index,
@@ -47,16 +47,16 @@ struct leap_value {
     const char *library_call;
 };
 
-typedef struct leap_symbol {
+typedef struct leap_local {
     const char *name;
     const leap_value *value;
-    struct leap_symbol *outer;
-} leap_symbol;
+    struct leap_local *outer;
+} leap_local;
 
 /* A declared variable, or one of its leaves as if that were declared alone, as `name.2.1`. */
 typedef struct {
     const leap_stmt *declaration;
-    leap_node *dims[LEAP_MAX_RANK];
+    leap_node *dims[LEAP_IR_MAX_RANK];
 } leap_leaf;
 
 /* A declaration whose sizes are computed. Any variable but a tuple is its own one leaf. */
@@ -70,7 +70,7 @@ typedef struct {
  * passes: one that finds its sizes, and one that copies it. */
 typedef struct {
     leap_type type;
-    leap_node *(*cells)[LEAP_MAX_RANK]; /* for each leaf: the scalar, or the sizes */
+    leap_node *(*slots)[LEAP_IR_MAX_RANK]; /* for each leaf: the scalar, or the sizes */
     leap_node *n_random; /* before the first pass: the second must draw the same numbers */
     const leap_value *destination;
     leap_node *measured; /* the last node before the second pass */
@@ -98,11 +98,11 @@ struct leap_lowering {
     leap_builder b;
     int n_library;
     const leap_function **library;
-    leap_symbol *symbols;
+    leap_local *symbols;
     leap_exit *exit;
     leap_inlining *inlining;
     const char *library_call; /* inside the library: the function that the user called, or "" */
-    leap_text place;          /* the innermost of the user's loops, for messages */
+    leap_format place;        /* the innermost of the user's loops, for messages */
     leap_node *n_random;      /* cell: the random numbers that this part has used */
     leap_node *target;        /* NULL outside the density */
     leap_node *running_total; /* cell: what target() reads */
@@ -130,7 +130,7 @@ leap_value *leap_value_new(leap_lowering *l, leap_type type, leap_node *const *d
                            const leap_value *const *sources);
 /* A bool becomes the int 0 or 1. */
 const leap_value *leap_value_of(leap_lowering *l, leap_node *scalar);
-const leap_value *leap_value_of_text(leap_lowering *l, leap_text text);
+const leap_value *leap_value_of_text(leap_lowering *l, leap_format text);
 /* A new variable that is no tuple; unless is_assigned, it starts as NaN or the least int. */
 const leap_value *leap_value_allocate(leap_lowering *l, leap_type type, leap_node *const *dims,
                                       const char *name, bool is_assigned);
@@ -156,15 +156,15 @@ leap_node *leap_product(leap_lowering *l, int n, leap_node *const *factors);
 /* Nested loops over every index of an array, the last innermost. */
 typedef struct {
     int rank;
-    leap_node *index[LEAP_MAX_RANK];
+    leap_node *index[LEAP_IR_MAX_RANK];
 } leap_nest;
 
 leap_nest leap_nest_open(leap_lowering *l, int rank, leap_node *const *dims);
 void leap_nest_close(leap_lowering *l, const leap_nest *nest);
 
-void leap_text_append(leap_lowering *l, leap_text *text, const char *format, leap_node *value);
+void leap_text_append(leap_lowering *l, leap_format *text, const char *format, leap_node *value);
 void leap_add_check(leap_lowering *l, leap_node *condition, leap_failure_kind kind,
-                    leap_text message);
+                    leap_format message);
 /* A guard whose message shows two values. */
 void leap_guard(leap_lowering *l, leap_node *condition, const char *format, leap_node *first,
                 leap_node *second);

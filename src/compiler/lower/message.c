@@ -17,7 +17,7 @@ static void measure(const leap_value *value, message_size *size)
 }
 
 /* A failure carries a fixed number of values, so it shows at most room elements. */
-static void append_container(leap_lowering *l, leap_text *text, const leap_value *value, int room)
+static void append_container(leap_lowering *l, leap_format *text, const leap_value *value, int room)
 {
     leap_builder *b = &l->b;
     leap_node *count = leap_product(l, value->rank, value->dims);
@@ -42,7 +42,7 @@ static void append_container(leap_lowering *l, leap_text *text, const leap_value
 }
 
 /* An array of tuples is shown as a tuple of arrays. */
-static void append_value(leap_lowering *l, leap_text *text, const leap_value *value, int room)
+static void append_value(leap_lowering *l, leap_format *text, const leap_value *value, int room)
 {
     if (value->type.kind == LEAP_TYPE_STRING) {
         leap_text_append(l, text, value->text.format, NULL);
@@ -62,7 +62,7 @@ static void append_value(leap_lowering *l, leap_text *text, const leap_value *va
 }
 
 /* Each format starts with the prefix, which says where the text goes. */
-static void print_text(leap_lowering *l, const char *prefix, leap_text text)
+static void print_text(leap_lowering *l, const char *prefix, leap_format text)
 {
     text.format = LEAP_FORMAT(l, "%s%s", prefix, text.format);
     leap_ir_add(&l->b, LEAP_OP_PRINT, LEAP_IR_VOID, text.n_values, text.values)->name = text.format;
@@ -72,27 +72,27 @@ static void print_value(leap_lowering *l, const char *prefix, const leap_value *
 {
     if (value->rank == 0 && leap_is_tuple(value)) {
         for (int i = 0; i < value->type.n_members; i++) {
-            print_text(l, prefix, (leap_text){.format = i == 0 ? "(" : ","});
+            print_text(l, prefix, (leap_format){.format = i == 0 ? "(" : ","});
             print_value(l, prefix, leap_value_settle(l, leap_value_member(l, value, i)));
         }
-        print_text(l, prefix, (leap_text){.format = ")"});
+        print_text(l, prefix, (leap_format){.format = ")"});
         return;
     }
     if (value->rank == 0) {
-        leap_text text = {0};
+        leap_format text = {0};
         append_value(l, &text, value, 0);
         print_text(l, prefix, text);
         return;
     }
-    print_text(l, prefix, (leap_text){.format = "["});
+    print_text(l, prefix, (leap_format){.format = "["});
     leap_node *loop = leap_ir_open(&l->b, LEAP_OP_FOR, value->dims[0]);
     leap_node *branch = leap_ir_open(
         &l->b, LEAP_OP_IF, leap_ir_binary(&l->b, LEAP_OP_LESS, leap_ir_int(l->ir, 0), loop));
-    print_text(l, prefix, (leap_text){.format = ","});
+    print_text(l, prefix, (leap_format){.format = ","});
     leap_ir_close(&l->b, branch);
     print_value(l, prefix, leap_value_settle(l, leap_value_at(l, value, 1, &loop)));
     leap_ir_close(&l->b, loop);
-    print_text(l, prefix, (leap_text){.format = "]"});
+    print_text(l, prefix, (leap_format){.format = "]"});
 }
 
 /* One with a name stores a line that starts with it: see compiler/provenance/reductions.h. */
@@ -100,10 +100,10 @@ void leap_lower_print(leap_lowering *l, const leap_stmt *stmt)
 {
     const char *prefix = stmt->name ? "%=" : "";
     if (stmt->name)
-        print_text(l, prefix, (leap_text){.format = stmt->name});
+        print_text(l, prefix, (leap_format){.format = stmt->name});
     for (int i = 0; i < stmt->n_args; i++)
         print_value(l, prefix, leap_lower_expr(l, stmt->args[i]));
-    print_text(l, prefix, (leap_text){.format = "\n"});
+    print_text(l, prefix, (leap_format){.format = "\n"});
 }
 
 void leap_lower_failure(leap_lowering *l, const leap_stmt *stmt)
@@ -116,7 +116,7 @@ void leap_lower_failure(leap_lowering *l, const leap_stmt *stmt)
     }
     int spare = LEAP_MAX_MESSAGE_VALUES - 1 - size.n_values;
     int room = spare > 0 && size.n_containers > 0 ? spare / size.n_containers : 0;
-    leap_text message = {.format = ""};
+    leap_format message = {.format = ""};
     for (int i = 0; i < stmt->n_args; i++)
         append_value(l, &message, values[i], room);
     /* The library ends a run only over sizes, which the code after it relies on. */

@@ -6,7 +6,7 @@ static leap_node *divide_ints(leap_lowering *l, leap_op op, leap_node *x, leap_n
 {
     leap_node *is_zero = leap_ir_binary(&l->b, LEAP_OP_EQUAL, y, leap_ir_int(l->ir, 0));
     leap_add_check(l, leap_ir_unary(&l->b, LEAP_OP_NOT, is_zero), LEAP_FAILURE_REJECT,
-                   (leap_text){"the int %v is divided by 0", 1, &x});
+                   (leap_format){"the int %v is divided by 0", 1, &x});
     return leap_ir_binary(&l->b, op, x, y);
 }
 
@@ -91,7 +91,7 @@ static leap_node *product_element(leap_lowering *l, const leap_value *value,
     leap_node *row = value->rank ? index[0] : NULL;
     leap_node *column = value->rank ? index[value->rank - 1] : NULL;
     bool is_outer = x->type.kind == LEAP_TYPE_VECTOR;
-    leap_node *sum = leap_ir_cell(&l->b, "product", leap_ir_real(l->ir, 0));
+    leap_node *sum = leap_ir_slot(&l->b, "product", leap_ir_real(l->ir, 0));
     leap_node *k =
         leap_ir_open(&l->b, LEAP_OP_FOR, is_outer ? leap_ir_int(l->ir, 1) : x->dims[x->rank - 1]);
     leap_node *left = factor_element(l, x, row, k), *right = factor_element(l, y, k, column);

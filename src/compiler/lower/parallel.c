@@ -20,7 +20,7 @@ static const leap_value *reduce_sum(leap_lowering *l, const leap_call *given)
     leap_node *zero = leap_ir_int(l->ir, 0);
     leap_add_check(
         l, leap_ir_binary(b, LEAP_OP_LESS, zero, grain), LEAP_FAILURE_REJECT,
-        (leap_text){"reduce_sum: the grain size is %v, but must be positive", 1, &grain});
+        (leap_format){"reduce_sum: the grain size is %v, but must be positive", 1, &grain});
     const leap_value **args = LEAP_NEW(l->ir->arena, const leap_value *, (size_t)given->n_args);
     args[0] = given->args[1];
     args[1] = leap_value_of(l, leap_ir_int(l->ir, 1));
@@ -31,7 +31,7 @@ static const leap_value *reduce_sum(leap_lowering *l, const leap_call *given)
      * call may hold row loops, it is called all the same: a partial sum of nothing is 0. */
     if (count != zero && may_start_rows(l))
         return leap_lower_callback(l, given->args[0], given->n_args, args);
-    leap_node *total = leap_ir_cell(b, "total", leap_ir_real(l->ir, 0));
+    leap_node *total = leap_ir_slot(b, "total", leap_ir_real(l->ir, 0));
     leap_node *branch = leap_ir_open(b, LEAP_OP_IF, leap_ir_binary(b, LEAP_OP_LESS, zero, count));
     leap_node *sum =
         leap_value_real(l, leap_lower_callback(l, given->args[0], given->n_args, args));
@@ -67,7 +67,7 @@ static const leap_value *map_rect(leap_lowering *l, const leap_expr *expr)
 {
     leap_builder *b = &l->b;
     leap_call jobs = lower_jobs(l, expr);
-    leap_node *loop = NULL, *length = leap_ir_cell(b, "length", leap_ir_int(l->ir, 0));
+    leap_node *loop = NULL, *length = leap_ir_slot(b, "length", leap_ir_int(l->ir, 0));
     leap_node *size = open_job(l, &jobs, &loop)->dims[0];
     leap_ir_write(b, LEAP_OP_ADD_TO, length, NULL, size);
     leap_ir_close(b, loop);
@@ -75,7 +75,7 @@ static const leap_value *map_rect(leap_lowering *l, const leap_expr *expr)
 
     const leap_value *results = leap_value_allocate(
         l, expr->type, (leap_node *[]){leap_ir_load(b, length, NULL)}, "results", false);
-    leap_node *filled = leap_ir_cell(b, "filled", leap_ir_int(l->ir, 0));
+    leap_node *filled = leap_ir_slot(b, "filled", leap_ir_int(l->ir, 0));
     const leap_value *result = open_job(l, &jobs, &loop);
     leap_node *start = leap_ir_load(b, filled, NULL);
     leap_value_assign(l, leap_value_slice(l, results, 0, start, result->dims[0]), result,
@@ -98,7 +98,7 @@ const leap_value *leap_lower_sum(leap_lowering *l, const leap_expr *expr)
     /* No job needs to know where its results would go, so the jobs can be a row loop's rows. */
     leap_set_span(l, expr->span);
     leap_call jobs = lower_jobs(l, expr);
-    leap_node *loop = NULL, *total = leap_ir_cell(&l->b, "total", leap_ir_real(l->ir, 0));
+    leap_node *loop = NULL, *total = leap_ir_slot(&l->b, "total", leap_ir_real(l->ir, 0));
     leap_node *sum = leap_value_sum(l, open_job(l, &jobs, &loop));
     leap_ir_write(&l->b, LEAP_OP_ADD_TO, total, NULL, sum);
     leap_ir_close(&l->b, loop);

@@ -239,7 +239,7 @@ static const leap_value *external(leap_lowering *l, const char *name, leap_stora
 }
 
 /* Starts a part at the end of the root, with only the data in scope. */
-static leap_node *open_part(leap_lowering *l, const char *name, leap_symbol *data)
+static leap_node *open_part(leap_lowering *l, const char *name, leap_local *data)
 {
     l->b = (leap_builder){.ir = l->ir, .block = &l->ir->root, .span = {0, 1, 1}};
     leap_node *part = leap_ir_add(&l->b, LEAP_OP_PART, LEAP_IR_VOID, 0, NULL);
@@ -247,8 +247,8 @@ static leap_node *open_part(leap_lowering *l, const char *name, leap_symbol *dat
     l->b = leap_builder_inside(l->ir, part->body);
     l->symbols = data;
     l->target = NULL;
-    l->n_random = leap_ir_cell(&l->b, "n_random", leap_ir_int(l->ir, 0));
-    l->running_total = leap_ir_cell(&l->b, "running_total", leap_ir_real(l->ir, 0));
+    l->n_random = leap_ir_slot(&l->b, "n_random", leap_ir_int(l->ir, 0));
+    l->running_total = leap_ir_slot(&l->b, "running_total", leap_ir_real(l->ir, 0));
     return part;
 }
 
@@ -256,14 +256,14 @@ static void lower_parts(program *p)
 {
     leap_lowering *l = &p->l;
     leap_ir *ir = l->ir;
-    leap_symbol *data = l->symbols;
+    leap_local *data = l->symbols;
 
     ir->density = open_part(l, "density", data);
     const leap_value *position = external(l, "position", LEAP_STORAGE_INPUT, p->n_free);
     ir->position = position->memory;
-    ir->target = l->target = leap_ir_cell(&l->b, "target", leap_ir_real(ir, 0));
+    ir->target = l->target = leap_ir_slot(&l->b, "target", leap_ir_real(ir, 0));
     ir->target->storage = LEAP_STORAGE_TARGET;
-    if (!ir->plan->takes_draws) {
+    if (!ir->plan->is_generate_only) {
         lower_parameters(p, position, false);
         lower_block(p, ir->ast, LEAP_BLOCK_TRANSFORMED_PARAMETERS);
         lower_block(p, ir->ast, LEAP_BLOCK_MODEL);
@@ -273,7 +273,7 @@ static void lower_parts(program *p)
     const leap_ast *kept = leap_slice_draw(ir->arena, ir->ast, ir->plan);
     ir->write = open_part(l, "write", data);
     position = external(l, "position", LEAP_STORAGE_INPUT, p->n_free);
-    if (ir->plan->takes_draws)
+    if (ir->plan->is_generate_only)
         take_parameters(p, position);
     else
         lower_parameters(p, position, false);
@@ -293,16 +293,16 @@ void leap_lower(leap_ir *ir)
 {
     program p = {.l = {.ir = ir, .b = {.ir = ir, .block = &ir->root, .span = {0, 1, 1}}},
                  .n_free = leap_ir_int(ir, 0)};
-    p.l.n_random = leap_ir_cell(&p.l.b, "n_random", leap_ir_int(ir, 0));
+    p.l.n_random = leap_ir_slot(&p.l.b, "n_random", leap_ir_int(ir, 0));
     leap_library_load(&p.l);
     lower_data(&p);
-    const bool is_fit = !ir->plan->takes_draws && !ir->survey;
+    const bool is_fit = !ir->plan->is_generate_only && !ir->collapse_choices;
     lower_block(&p, is_fit ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
                 LEAP_BLOCK_TRANSFORMED_DATA);
     measure(&p, LEAP_BLOCK_PARAMETERS, LEAP_ROLE_PARAMETER);
     measure(&p, LEAP_BLOCK_TRANSFORMED_PARAMETERS, LEAP_ROLE_TRANSFORMED);
     measure(&p, LEAP_BLOCK_GENERATED_QUANTITIES, LEAP_ROLE_GENERATED);
-    if (ir->plan->takes_draws)
+    if (ir->plan->is_generate_only)
         declare_given(&p);
     declare(&p.l, "position", LEAP_ROLE_POSITION, leap_plain_type(LEAP_TYPE_VECTOR), &p.n_free);
     lower_parts(&p);

@@ -126,7 +126,7 @@ static const leap_value *dims(leap_lowering *l, const leap_call *call, int unuse
 {
     (void)unused;
     const leap_value *x = call->args[0];
-    leap_node *sizes[LEAP_MAX_RANK + 1];
+    leap_node *sizes[LEAP_IR_MAX_RANK + 1];
     int n = 0;
     for (int d = 0; d < x->rank; d++) {
         if (x->type.kind == LEAP_TYPE_ROW_VECTOR && d == x->rank - 1)
@@ -158,7 +158,7 @@ static const leap_value *repeat(leap_lowering *l, const leap_call *call, int kin
     if (kind == LEAP_TYPE_VOID)
         type = (leap_type){.kind = x->type.kind, .array_rank = x->type.array_rank + n_new};
     leap_require_supported(l, type);
-    leap_node *sizes[LEAP_MAX_RANK];
+    leap_node *sizes[LEAP_IR_MAX_RANK];
     for (int d = 0; d < n_new + x->rank; d++)
         sizes[d] =
             d < n_new ? leap_checked_size(l, call->args[1 + d], call->name) : x->dims[d - n_new];
@@ -214,7 +214,7 @@ static const leap_value *to_matrix(leap_lowering *l, const leap_call *call, int 
 static const leap_value *join(leap_lowering *l, const char *name, const leap_value *x,
                               const leap_value *y, int axis)
 {
-    leap_node *sizes[LEAP_MAX_RANK];
+    leap_node *sizes[LEAP_IR_MAX_RANK];
     for (int d = 0; d < x->rank; d++)
         sizes[d] =
             d == axis ? leap_ir_binary(&l->b, LEAP_OP_ADD, x->dims[d], y->dims[d]) : x->dims[d];

@@ -108,20 +108,20 @@ void leap_lower_statements(leap_lowering *l, int n_statements, leap_stmt *const 
 
 static leap_node *new_flag(leap_lowering *l, const char *name)
 {
-    return leap_ir_cell(&l->b, name, leap_ir_bool(l->ir, false));
+    return leap_ir_slot(&l->b, name, leap_ir_bool(l->ir, false));
 }
 
 /* item is the value of the loop's variable, if it has one. */
 static void lower_loop_body(leap_lowering *l, const leap_stmt *loop, const leap_value *item,
                             leap_node *stops)
 {
-    leap_symbol *symbols = l->symbols;
-    leap_text place = l->place;
+    leap_local *symbols = l->symbols;
+    leap_format place = l->place;
     leap_node *number = loop->kind == LEAP_STMT_FOR ? item->scalar : NULL;
     if (item)
         leap_bind(l, loop->name, item);
     if (number && !l->library_call)
-        l->place = (leap_text){LEAP_FORMAT(l, " (%s = %%v)", loop->name), 1, &number};
+        l->place = (leap_format){LEAP_FORMAT(l, " (%s = %%v)", loop->name), 1, &number};
     leap_exit exit = {.skips = new_flag(l, "skips"), .stops = stops, .outer = l->exit};
     l->exit = &exit;
     leap_lower_statement(l, loop->body);
@@ -193,7 +193,7 @@ static void lower_for(leap_lowering *l, const leap_stmt *stmt)
     while (stops->next != b->before)
         leap_ir_remove(stops->next);
     leap_set_span(l, stmt->span);
-    leap_node *counter = leap_ir_cell(b, stmt->name, leap_ir_int(l->ir, 0));
+    leap_node *counter = leap_ir_slot(b, stmt->name, leap_ir_int(l->ir, 0));
     leap_ir_write(b, LEAP_OP_STORE, counter, NULL, first);
     lower_while(l, stmt, counter);
 }
@@ -271,7 +271,7 @@ static void lower_assignment(leap_lowering *l, const leap_stmt *stmt)
 
 void leap_lower_statement(leap_lowering *l, const leap_stmt *stmt)
 {
-    leap_symbol *symbols = l->symbols;
+    leap_local *symbols = l->symbols;
     leap_set_span(l, stmt->span);
     leap_lower_enter(l);
     switch (stmt->kind) {

@@ -14,7 +14,7 @@ void leap_add_to_target(leap_lowering *l, const leap_value *term)
     leap_node *is_finite = leap_ir_binary(&l->b, LEAP_OP_EQUAL, leap_ir_real(l->ir, 0),
                                           leap_ir_binary(&l->b, LEAP_OP_SUBTRACT, total, total));
     leap_add_check(l, is_finite, LEAP_FAILURE_REJECT,
-                   (leap_text){"this adds %v to the log density", 1, &total});
+                   (leap_format){"this adds %v to the log density", 1, &total});
 }
 
 void leap_lower_tilde(leap_lowering *l, const leap_stmt *stmt)

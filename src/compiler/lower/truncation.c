@@ -25,12 +25,12 @@ typedef struct {
                     &(leap_call){name, LEAP_COUNT(((const leap_value *[]){__VA_ARGS__})), \
                                  (const leap_value *[]){__VA_ARGS__}})
 
-static const leap_value *new_cell(leap_lowering *l, const leap_value *value)
+static const leap_value *new_slot(leap_lowering *l, const leap_value *value)
 {
-    const leap_value *cell =
+    const leap_value *slot =
         leap_value_allocate(l, leap_plain_type(LEAP_TYPE_REAL), NULL, "log_mass", true);
-    leap_value_store(l, cell, NULL, leap_value_real(l, value));
-    return cell;
+    leap_value_store(l, slot, NULL, leap_value_real(l, value));
+    return slot;
 }
 
 static bool is_in_while(const leap_node *node, const leap_node *region)
@@ -69,7 +69,7 @@ static const leap_value *call_at(const truncation *t, leap_overload overload, co
     leap_call call = *t->density;
     call.name = name_with(t, suffix);
     call.args[0] = x;
-    leap_node *mark = leap_ir_cell(&l->b, "mark", leap_ir_bool(l->ir, false));
+    leap_node *mark = leap_ir_slot(&l->b, "mark", leap_ir_bool(l->ir, false));
     const leap_value *result = leap_lower_named_call(l, overload.function, &call);
     if (!overload.function && leap_ir_is_constant(is_waived, 0))
         return result;
@@ -114,34 +114,34 @@ static void close_silently(leap_lowering *l, leap_node *branch)
     waive_checks(l->ir, branch, leap_ir_bool(l->ir, true));
 }
 
-static void store_if(leap_lowering *l, const leap_value *condition, const leap_value *cell,
+static void store_if(leap_lowering *l, const leap_value *condition, const leap_value *slot,
                      const leap_value *value)
 {
-    leap_value_store(l, cell, NULL,
+    leap_value_store(l, slot, NULL,
                      leap_ir_select(&l->b, leap_value_truth(l, condition),
-                                    leap_value_real(l, value), leap_value_element(l, cell, NULL)));
+                                    leap_value_real(l, value), leap_value_element(l, slot, NULL)));
 }
 
 static tails try_upper_tails(const truncation *t, tails below)
 {
     leap_lowering *l = t->l;
-    const tails cells = {new_cell(l, below.outer), new_cell(l, below.inner)};
+    const tails slots = {new_slot(l, below.outer), new_slot(l, below.inner)};
     leap_node *branch = open_branch(l, CALL(l, "is_in_upper_tail", below.inner));
     const leap_value *outer = tail(t, true, true);
     const leap_value *inner = tail(t, true, false);
     const leap_value *is_better =
         CALL(l, "has_precise_complements", below.inner, below.outer, outer, inner);
-    store_if(l, is_better, cells.outer, outer);
-    store_if(l, is_better, cells.inner, inner);
+    store_if(l, is_better, slots.outer, outer);
+    store_if(l, is_better, slots.inner, inner);
     close_silently(l, branch);
-    const leap_value *chosen = leap_value_settle(l, cells.outer);
-    return (tails){chosen, leap_value_settle(l, cells.inner)};
+    const leap_value *chosen = leap_value_settle(l, slots.outer);
+    return (tails){chosen, leap_value_settle(l, slots.inner)};
 }
 
 static const leap_value *try_quadrature(const truncation *t, tails ends, const leap_value *mass)
 {
     leap_lowering *l = t->l;
-    const leap_value *cell = new_cell(l, mass);
+    const leap_value *slot = new_slot(l, mass);
     leap_node *branch = open_branch(l, CALL(l, "is_narrow_interval", ends.outer, ends.inner));
     const leap_type type = leap_plain_type(t->is_discrete ? LEAP_TYPE_INT : LEAP_TYPE_REAL);
     const leap_value *low = leap_value_promote(l, t->lower, type);
@@ -151,9 +151,9 @@ static const leap_value *try_quadrature(const truncation *t, tails ends, const l
         at[i] = call_at(t, t->stmt->density, t->is_discrete ? "lpmf" : "lpdf", at[i],
                         leap_ir_bool(l->ir, false));
     const leap_value *sum = CALL(l, "log_simpson", low, high, at[0], at[1], at[2]);
-    store_if(l, CALL(l, "agrees_with_tails", sum, low, high, ends.outer, ends.inner), cell, sum);
+    store_if(l, CALL(l, "agrees_with_tails", sum, low, high, ends.outer, ends.inner), slot, sum);
     close_silently(l, branch);
-    return leap_value_settle(l, cell);
+    return leap_value_settle(l, slot);
 }
 
 /* The library's own function of both bounds and then the distribution's parameters. */
@@ -191,7 +191,7 @@ static void require_inside(leap_lowering *l, leap_operator op, const leap_value 
     leap_add_check(
         l, leap_value_truth(l, leap_lower_binary(l, op, leap_value_of(l, values[0]), bound)),
         LEAP_FAILURE_REJECT,
-        (leap_text){"the variate is %v, which is beyond the truncation at %v", 2, values});
+        (leap_format){"the variate is %v, which is beyond the truncation at %v", 2, values});
     leap_nest_close(l, &nest);
 }
 

@@ -105,7 +105,7 @@ leap_measured leap_lower_sizes(leap_lowering *l, const leap_stmt *declaration)
  * arrays of tuples around it, which are its first `rank` axes, it has a run of `length`. */
 typedef struct {
     int rank;
-    leap_node *start, *length, *strides[LEAP_MAX_RANK];
+    leap_node *start, *length, *strides[LEAP_IR_MAX_RANK];
 } scattering;
 
 /* Returns the length of one value of the type. As in CmdStan, whole tuples follow each other, and

@@ -43,8 +43,8 @@ void leap_require_supported(leap_lowering *l, leap_type type)
     }
     if (type.kind >= LEAP_TYPE_COMPLEX && type.kind <= LEAP_TYPE_COMPLEX_MATRIX)
         LEAP_REFUSE(l, "complex numbers are not supported");
-    if (leap_type_rank(type) > LEAP_MAX_RANK)
-        LEAP_REFUSE(l, "a variable can have at most %d dimensions", LEAP_MAX_RANK);
+    if (leap_type_rank(type) > LEAP_IR_MAX_RANK)
+        LEAP_REFUSE(l, "a variable can have at most %d dimensions", LEAP_IR_MAX_RANK);
 }
 
 leap_value *leap_value_new(leap_lowering *l, leap_type type, leap_node *const *dims, int n_sources,
@@ -79,7 +79,7 @@ const leap_value *leap_value_of(leap_lowering *l, leap_node *scalar)
     return value;
 }
 
-const leap_value *leap_value_of_text(leap_lowering *l, leap_text text)
+const leap_value *leap_value_of_text(leap_lowering *l, leap_format text)
 {
     leap_value *value = leap_value_new(l, leap_plain_type(LEAP_TYPE_STRING), NULL, 0, NULL);
     value->text = text;
@@ -109,7 +109,7 @@ leap_node *leap_value_element(leap_lowering *l, const leap_value *value, leap_no
     l->library_call = value->library_call;
     leap_node *element = NULL;
     if (value->remap) {
-        leap_node *source_index[LEAP_MAX_RANK];
+        leap_node *source_index[LEAP_IR_MAX_RANK];
         value->remap(l, value, index, source_index);
         element = leap_value_element(l, value->sources[0], source_index);
     } else if (value->element) {
@@ -196,7 +196,7 @@ void leap_value_store(leap_lowering *l, const leap_value *place, leap_node *cons
                       leap_node *element)
 {
     if (place->remap) {
-        leap_node *source_index[LEAP_MAX_RANK];
+        leap_node *source_index[LEAP_IR_MAX_RANK];
         place->remap(l, place, index, source_index);
         leap_value_store(l, place->sources[0], source_index, element);
         return;
@@ -322,7 +322,7 @@ void leap_nest_close(leap_lowering *l, const leap_nest *nest)
         leap_ir_close(&l->b, nest->index[0]);
 }
 
-void leap_text_append(leap_lowering *l, leap_text *text, const char *format, leap_node *value)
+void leap_text_append(leap_lowering *l, leap_format *text, const char *format, leap_node *value)
 {
     text->format = LEAP_FORMAT(l, "%s%s", text->format ? text->format : "", format);
     if (!value)
@@ -333,7 +333,7 @@ void leap_text_append(leap_lowering *l, leap_text *text, const char *format, lea
 }
 
 void leap_add_check(leap_lowering *l, leap_node *condition, leap_failure_kind kind,
-                    leap_text message)
+                    leap_format message)
 {
     if (leap_ir_is_constant(condition, 1))
         return;
@@ -355,7 +355,7 @@ void leap_guard(leap_lowering *l, leap_node *condition, const char *format, leap
                 leap_node *second)
 {
     leap_node *values[] = {first, second};
-    leap_add_check(l, condition, LEAP_FAILURE_GUARD, (leap_text){format, second ? 2 : 1, values});
+    leap_add_check(l, condition, LEAP_FAILURE_GUARD, (leap_format){format, second ? 2 : 1, values});
 }
 
 void leap_require_equal(leap_lowering *l, leap_node *first, leap_node *second, const char *format)

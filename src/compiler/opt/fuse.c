@@ -7,7 +7,7 @@
 typedef struct {
     unsigned axes;              /* array: a bit for each axis that is always at its loop's index */
     leap_node *user;            /* array: a loop that uses it */
-    bool is_shared;             /* array: several loops use it */
+    bool is_cooperative;        /* array: several loops use it */
     bool cannot_fuse;           /* a loop, or an array that such a loop uses */
     int touched_by, written_by; /* memory: the stamp of the latest loop found to do so */
 } fact;
@@ -31,14 +31,14 @@ static void record_access(fact *array, const leap_node *access, leap_node *top)
         if (access->args[1 + d] != top)
             array->axes &= ~(1U << d);
     if (array->user && array->user != top) {
-        array->is_shared = true;
+        array->is_cooperative = true;
         if (array->axes && array->user->args[0] != top->args[0])
             array->axes = 0;
     }
     array->user = top;
 }
 
-static void survey(fuser *f, leap_block *block)
+static void collapse_choices(fuser *f, leap_block *block)
 {
     for (leap_node *top = block->first; top; top = top->next) {
         f->facts[top->id] = (fact){.cannot_fuse = top->op != LEAP_OP_FOR};
@@ -182,16 +182,16 @@ static void contract(fuser *f, leap_node *array, leap_node *loop, int axis)
 
 static void fuse_block(fuser *f, leap_block *block)
 {
-    survey(f, block);
+    collapse_choices(f, block);
     find_obstacles(f, block);
     for (leap_node *node = block->first; node; node = node->next)
         if (node->op == LEAP_OP_FOR && !f->facts[node->id].cannot_fuse)
             sink(f, node);
-    survey(f, block);
+    collapse_choices(f, block);
     for (leap_node *node = block->first, *next = NULL; node; node = next) {
         next = node->next;
         const fact *about = &f->facts[node->id];
-        if (!is_own_array(node, block) || !about->user || about->is_shared)
+        if (!is_own_array(node, block) || !about->user || about->is_cooperative)
             continue;
         if (about->axes)
             contract(f, node, about->user, __builtin_ctz(about->axes));
@@ -210,7 +210,7 @@ void leap_fuse(leap_ir *ir)
 {
     for (fuser f = {.ir = ir, .changed = true}; f.changed;) {
         f.changed = false;
-        leap_find_dependence(ir);
+        leap_find_uniformity(ir);
         f.facts = LEAP_NEW(ir->arena, fact, (size_t)ir->n_nodes);
         fuse_block(&f, &ir->root);
         if (f.changed) {

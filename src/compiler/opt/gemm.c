@@ -4,9 +4,9 @@
 #include "compiler/passes.h"
 
 /* Below this in any size, packing costs more than BLAS saves. */
-enum { LEAST_SIZE = 24 };
+enum { MIN_SIZE = 24 };
 /* Factors are copied for each chain, so those much larger than their product must be modest. */
-enum { MODEST_WORDS = 1 << 22, MOST_WORDS_PER_SUM = 4 };
+enum { MODEST_WORDS = 1 << 22, MAX_WORDS_PER_SUM = 4 };
 
 /* for rows: for columns: for terms: sum += left[rows, terms] * right[terms, columns] */
 typedef struct {
@@ -31,7 +31,7 @@ static bool has_usable_count(const product *p, const leap_node *loop)
 {
     const leap_node *count = loop->args[0];
     return !leap_ir_within(count, p->rows) &&
-           (count->op != LEAP_OP_CONSTANT || count->integer >= LEAST_SIZE);
+           (count->op != LEAP_OP_CONSTANT || count->integer >= MIN_SIZE);
 }
 
 static bool is_loop_body(const leap_block *block)
@@ -78,14 +78,14 @@ static leap_node *suits_blas(leap_builder *b, leap_node *m, leap_node *n, leap_n
     leap_ir *ir = b->ir;
     leap_node *room =
         multiply_add(b, leap_ir_binary(b, LEAP_OP_MULTIPLY, m, n),
-                     leap_ir_int(ir, MOST_WORDS_PER_SUM), leap_ir_int(ir, MODEST_WORDS));
+                     leap_ir_int(ir, MAX_WORDS_PER_SUM), leap_ir_int(ir, MODEST_WORDS));
     leap_node *words = leap_ir_binary(b, LEAP_OP_MULTIPLY, leap_ir_binary(b, LEAP_OP_ADD, m, n), k);
     leap_node *suits = leap_ir_binary(b, LEAP_OP_LESS_EQUAL, words, room);
     leap_node *const sizes[] = {m, n, k};
     for (size_t i = 0; i < LEAP_COUNT(sizes); i++)
         suits = leap_ir_binary(
             b, LEAP_OP_AND, suits,
-            leap_ir_binary(b, LEAP_OP_LESS_EQUAL, leap_ir_int(ir, LEAST_SIZE), sizes[i]));
+            leap_ir_binary(b, LEAP_OP_LESS_EQUAL, leap_ir_int(ir, MIN_SIZE), sizes[i]));
     return suits;
 }
 
@@ -97,7 +97,7 @@ static void pack(leap_builder *b, leap_node *frame, leap_node *start, const leap
     leap_ir_put(b, frame, leap_ir_offset(b, start, 1), slow->args[0]);
     leap_node *column = leap_ir_open(b, LEAP_OP_FOR, slow->args[0]);
     leap_node *first = multiply_add(b, column, fast->args[0], leap_ir_offset(b, start, 2));
-    leap_node *row = leap_ir_open(b, LEAP_OP_FOR, fast->args[0]), *index[LEAP_MAX_RANK];
+    leap_node *row = leap_ir_open(b, LEAP_OP_FOR, fast->args[0]), *index[LEAP_IR_MAX_RANK];
     for (int i = 1; i < load->n_args; i++)
         index[i - 1] = load->args[i] == slow ? column : load->args[i] == fast ? row : load->args[i];
     leap_node *element = leap_ir_load(b, load->args[0], index);

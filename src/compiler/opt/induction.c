@@ -12,13 +12,13 @@ static bool is_outer_int(const leap_node *memory, const leap_node *loop)
 /* What the write adds to its cell, if that is the same in all iterations and it is the only one. */
 static leap_node *find_step(leap_node *loop, const leap_node *write)
 {
-    const leap_node *cell = write->args[0];
+    const leap_node *slot = write->args[0];
     leap_node *step = write->args[1];
     LEAP_EACH_WITHIN (node, loop)
-        if (node != write && leap_ir_written_memory(node) == cell)
+        if (node != write && leap_ir_written_memory(node) == slot)
             return NULL;
     if (write->op == LEAP_OP_STORE) {
-        if (step->op != LEAP_OP_ADD || leap_ir_read_memory(step->args[0]) != cell ||
+        if (step->op != LEAP_OP_ADD || leap_ir_read_memory(step->args[0]) != slot ||
             step->args[0]->parent != loop->body)
             return NULL;
         step = step->args[1];
@@ -28,18 +28,18 @@ static leap_node *find_step(leap_node *loop, const leap_node *write)
 
 static void solve_counter(leap_ir *ir, leap_node *loop, leap_node *write, leap_node *step)
 {
-    leap_node *cell = write->args[0];
+    leap_node *slot = write->args[0];
     leap_builder b = leap_builder_before(ir, loop);
-    leap_node *start = leap_ir_load(&b, cell, NULL),
+    leap_node *start = leap_ir_load(&b, slot, NULL),
               *count = leap_ir_not_negative(&b, loop->args[0]);
-    leap_ir_write(&b, LEAP_OP_ADD_TO, cell, NULL,
+    leap_ir_write(&b, LEAP_OP_ADD_TO, slot, NULL,
                   leap_ir_binary(&b, LEAP_OP_MULTIPLY, step, count));
     b = leap_builder_at_start(ir, loop->body);
-    leap_node *own = leap_ir_memory(&b, cell->type, cell->name, 0, NULL);
+    leap_node *own = leap_ir_memory(&b, slot->type, slot->name, 0, NULL);
     leap_ir_write(
         &b, LEAP_OP_STORE, own, NULL,
         leap_ir_binary(&b, LEAP_OP_ADD, start, leap_ir_binary(&b, LEAP_OP_MULTIPLY, step, loop)));
-    leap_ir_redirect(loop, cell, own);
+    leap_ir_redirect(loop, slot, own);
 }
 
 static bool solve_counters(leap_ir *ir)
@@ -75,20 +75,20 @@ static bool only_carries_data(const leap_ir *ir, leap_node *loop)
     return carries && has_parameters && !loop->varies;
 }
 
-static void record_cell(leap_ir *ir, leap_node *loop, leap_node *recorder, leap_node *cell,
+static void record_slot(leap_ir *ir, leap_node *loop, leap_node *recorder, leap_node *slot,
                         leap_node *recorded)
 {
     leap_builder b = leap_builder_before(ir, recorder);
     leap_node *length = leap_ir_not_negative(&b, loop->args[0]);
-    leap_node *history = leap_ir_memory(&b, cell->type, cell->name, 1, &length);
+    leap_node *history = leap_ir_memory(&b, slot->type, slot->name, 1, &length);
     b = leap_builder_at_start(ir, recorder->body);
     b.span = loop->span;
     leap_ir_write(&b, LEAP_OP_STORE, history, &recorder, leap_ir_load(&b, recorded, NULL));
 
     b = leap_builder_at_start(ir, loop->body);
-    leap_node *own = leap_ir_memory(&b, cell->type, cell->name, 0, NULL);
+    leap_node *own = leap_ir_memory(&b, slot->type, slot->name, 0, NULL);
     leap_ir_write(&b, LEAP_OP_STORE, own, NULL, leap_ir_load(&b, history, &loop));
-    leap_ir_redirect(loop, cell, own);
+    leap_ir_redirect(loop, slot, own);
 }
 
 /* Copies the loop's work that does not vary by chain to the builder. copies[id] may hold a cell
@@ -101,17 +101,17 @@ static void record(leap_builder b, leap_node *loop, leap_node **copies)
     LEAP_EACH_WITHIN (node, recorder)
         node->is_speculative |= leap_ir_is_access(node) && node->args[0]->n_args > 0;
     LEAP_EACH_WITHIN (node, loop) {
-        leap_node *cell = leap_ir_written_memory(node);
-        if (cell && cell != b.ir->target && !leap_ir_within(cell, loop) && copies[node->id])
-            record_cell(b.ir, loop, recorder, cell, copies[cell->id] ? copies[cell->id] : cell);
+        leap_node *slot = leap_ir_written_memory(node);
+        if (slot && slot != b.ir->target && !leap_ir_within(slot, loop) && copies[node->id])
+            record_slot(b.ir, loop, recorder, slot, copies[slot->id] ? copies[slot->id] : slot);
     }
 }
 
 /* Outside the density: marks as data the node and all in the loop that it depends on. Returns
  * whether the root could compute it, given the cell's first value. */
-static bool mark_data(const leap_ir *ir, leap_node *loop, const leap_node *cell, leap_node *node)
+static bool mark_data(const leap_ir *ir, leap_node *loop, const leap_node *slot, leap_node *node)
 {
-    if (node == loop || node == cell || !node->parent)
+    if (node == loop || node == slot || !node->parent)
         return true;
     if (!leap_ir_within(node, loop))
         return node->parent == &ir->root && !leap_ir_writes(loop, node);
@@ -119,29 +119,29 @@ static bool mark_data(const leap_ir *ir, leap_node *loop, const leap_node *cell,
         return true;
     node->varies = 0;
     bool can = node->op != LEAP_OP_RANDOM && node->op != LEAP_OP_CALL &&
-               node->op != LEAP_OP_WHILE && mark_data(ir, loop, cell, node->parent->owner);
+               node->op != LEAP_OP_WHILE && mark_data(ir, loop, slot, node->parent->owner);
     for (int i = 0; i < node->n_args && can; i++)
-        can = mark_data(ir, loop, cell, node->args[i]);
+        can = mark_data(ir, loop, slot, node->args[i]);
     for (leap_node *write = loop; write && can && node->op == LEAP_OP_MEMORY;
          write = leap_ir_walk(write, loop))
-        can = leap_ir_written_memory(write) != node || mark_data(ir, loop, cell, write);
+        can = leap_ir_written_memory(write) != node || mark_data(ir, loop, slot, write);
     return can;
 }
 
 /* The int cell that is all that keeps the loop from being divided, or NULL. */
 static leap_node *find_position(leap_node *loop)
 {
-    leap_node *cell = NULL;
+    leap_node *slot = NULL;
     LEAP_EACH_WITHIN (node, loop) {
         leap_node *memory = leap_ir_written_memory(node);
-        if (!memory || memory == cell || leap_ir_within(memory, loop) ||
+        if (!memory || memory == slot || leap_ir_within(memory, loop) ||
             leap_find_reduction(memory, loop) || leap_find_filled_axis(memory, loop) >= 0)
             continue;
-        if (cell || !is_outer_int(memory, loop))
+        if (slot || !is_outer_int(memory, loop))
             return NULL;
-        cell = memory;
+        slot = memory;
     }
-    return cell;
+    return slot;
 }
 
 static bool is_known(const leap_ir *ir, const leap_node *value)
@@ -150,36 +150,36 @@ static bool is_known(const leap_ir *ir, const leap_node *value)
 }
 
 /* What the cell holds as the loop starts, if the root knows that; otherwise NULL. */
-static leap_node *find_start(const leap_ir *ir, const leap_node *loop, const leap_node *cell)
+static leap_node *find_start(const leap_ir *ir, const leap_node *loop, const leap_node *slot)
 {
     leap_node *last = loop->previous;
-    while (last && !leap_ir_writes(last, cell))
+    while (last && !leap_ir_writes(last, slot))
         last = last->previous;
     leap_node *start = last && last->op == LEAP_OP_STORE ? last->args[1] : NULL;
-    if (!last && cell->parent == loop->parent)
-        start = cell->fill;
+    if (!last && slot->parent == loop->parent)
+        start = slot->fill;
     return start && is_known(ir, start) ? start : NULL;
 }
 
 /* For a loop outside the density. The root keeps the record, so that windows can follow it. */
-static void record_in_root(leap_ir *ir, leap_node *loop, leap_node *cell)
+static void record_in_root(leap_ir *ir, leap_node *loop, leap_node *slot)
 {
-    leap_node *start = find_start(ir, loop, cell);
+    leap_node *start = find_start(ir, loop, slot);
     bool can = start && is_known(ir, loop->args[0]);
     LEAP_EACH_WITHIN (node, loop)
         node->varies = LEAP_BY_CHAIN;
     LEAP_EACH_WITHIN (node, loop)
-        can = can && (leap_ir_written_memory(node) != cell || mark_data(ir, loop, cell, node));
+        can = can && (leap_ir_written_memory(node) != slot || mark_data(ir, loop, slot, node));
     if (!can)
         return;
     leap_builder b = leap_builder_before(ir, loop->parent == &ir->root ? loop : ir->density);
     b.span = loop->span;
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_node *recorded = copies[cell->id] = leap_ir_memory(&b, cell->type, cell->name, 0, NULL);
+    leap_node *recorded = copies[slot->id] = leap_ir_memory(&b, slot->type, slot->name, 0, NULL);
     leap_ir_write(&b, LEAP_OP_STORE, recorded, NULL, start);
     record(b, loop, copies);
     leap_builder here = leap_builder_before(ir, loop);
-    leap_ir_write(&here, LEAP_OP_STORE, cell, NULL, leap_ir_load(&b, recorded, NULL));
+    leap_ir_write(&here, LEAP_OP_STORE, slot, NULL, leap_ir_load(&b, recorded, NULL));
 }
 
 static void record_positions(leap_ir *ir, leap_block *block)
@@ -188,9 +188,9 @@ static void record_positions(leap_ir *ir, leap_block *block)
         if (loop->op != LEAP_OP_FOR || leap_is_longest(ir, loop->args[0]) ||
             !leap_loops_over_data(ir, loop))
             continue;
-        leap_node *cell = find_position(loop);
-        if (cell)
-            record_in_root(ir, loop, cell);
+        leap_node *slot = find_position(loop);
+        if (slot)
+            record_in_root(ir, loop, slot);
     }
 }
 
@@ -200,9 +200,9 @@ static void record_bounds(leap_ir *ir)
     LEAP_EACH_WITHIN (loop, ir->unconstrain) {
         if (loop->op != LEAP_OP_FOR || !leap_loops_over_data(ir, loop))
             continue;
-        leap_node *cell = loop->body->last ? leap_ir_written_memory(loop->body->last) : NULL;
-        if (cell && cell->n_args == 0 && !leap_ir_within(cell, loop))
-            record_in_root(ir, loop, cell);
+        leap_node *slot = loop->body->last ? leap_ir_written_memory(loop->body->last) : NULL;
+        if (slot && slot->n_args == 0 && !leap_ir_within(slot, loop))
+            record_in_root(ir, loop, slot);
     }
 }
 
@@ -210,7 +210,7 @@ void leap_record_carried_data(leap_ir *ir)
 {
     while (solve_counters(ir))
         leap_simplify(ir);
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
         if (loop->op == LEAP_OP_FOR && only_carries_data(ir, loop))
             record(leap_builder_before(ir, loop), loop,

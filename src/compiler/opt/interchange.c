@@ -93,7 +93,7 @@ static leap_node *carry(leap_builder *b, leap_node *outer, leap_node *value, lea
         leap_node *length =
             outer->op == LEAP_OP_FOR ? leap_ir_not_negative(&before, outer->args[0]) : NULL;
         leap_node *kept = length ? leap_ir_memory(&before, value->type, "outer", 1, &length)
-                                 : leap_ir_cell(&before, "outer", leap_ir_real(b->ir, 0));
+                                 : leap_ir_slot(&before, "outer", leap_ir_real(b->ir, 0));
         leap_ir_write(&after, LEAP_OP_STORE, kept, &outer, value);
         return copies[value->id] = leap_ir_load(b, kept, &copies[outer->id]);
     }
@@ -154,7 +154,7 @@ static bool turn_block(leap_ir *ir, leap_block *block)
 
 void leap_put_rows_outermost(leap_ir *ir)
 {
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     if (turn_block(ir, ir->density->body))
         leap_hoist(ir);
 }

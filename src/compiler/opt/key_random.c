@@ -27,7 +27,7 @@ static void key_loop(leap_ir *ir, leap_node *loop, leap_node *counter)
     leap_node *base = leap_ir_binary(&b, LEAP_OP_MULTIPLY, used, leap_ir_int(ir, loop_stride));
 
     b = leap_builder_at_start(ir, loop->body);
-    leap_node *own = leap_ir_cell(&b, counter->name, counter->fill);
+    leap_node *own = leap_ir_slot(&b, counter->name, counter->fill);
     leap_ir_write(&b, LEAP_OP_STORE, own, NULL,
                   leap_ir_binary(&b, LEAP_OP_MULTIPLY, leap_ir_binary(&b, LEAP_OP_ADD, base, loop),
                                  leap_ir_int(ir, iteration_stride)));

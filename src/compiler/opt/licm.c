@@ -149,7 +149,7 @@ static void hoist_block(leap_ir *ir, leap_block *block)
 
 void leap_hoist(leap_ir *ir)
 {
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     hoist_block(ir, &ir->root);
     leap_simplify(ir);
 }

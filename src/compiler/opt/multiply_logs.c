@@ -87,7 +87,7 @@ void leap_multiply_logs(leap_ir *ir)
         changed = false;
         leap_prune(ir);
         leap_ir_number(ir);
-        leap_find_dependence(ir);
+        leap_find_uniformity(ir);
         for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
             LEAP_EACH_WITHIN (node, loop)
                 if (loop->is_row_loop && node->op == LEAP_OP_ADD_TO && !node->log_sign &&

@@ -54,7 +54,7 @@ static bool is_read_once(const recomputation *r, const leap_node *read)
     return n_long == 0 || n_loops == 1;
 }
 
-static bool survey(recomputation *r)
+static bool collapse_choices(recomputation *r)
 {
     bool reads_data = false;
     for (leap_node *top = r->array->next; top; top = top->next) {
@@ -104,7 +104,7 @@ static bool recompute_array(leap_ir *ir, leap_node *array)
     recomputation r = {.ir = ir, .array = array};
     while (r.axis < array->n_args && !leap_is_longest(ir, array->args[r.axis]))
         r.axis++;
-    if (array->storage != LEAP_STORAGE_LOCAL || r.axis == array->n_args || !survey(&r))
+    if (array->storage != LEAP_STORAGE_LOCAL || r.axis == array->n_args || !collapse_choices(&r))
         return false;
     for (int i = 0; i < r.n_reads; i++)
         if (r.reads[i]->is_speculative)

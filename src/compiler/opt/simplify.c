@@ -220,7 +220,7 @@ static void simplify_check(simplifier *s, leap_node *check)
         remember(s, condition, leap_ir_bool(s->ir, true));
 }
 
-static bool is_cell_access(const leap_node *node, leap_op op)
+static bool is_slot_access(const leap_node *node, leap_op op)
 {
     return node->op == op && node->args[0]->n_args == 0 &&
            node->args[0]->storage == LEAP_STORAGE_LOCAL;
@@ -230,9 +230,9 @@ static bool can_flatten(leap_node *branch)
 {
     int cost = 0;
     for (leap_node *node = leap_ir_walk(branch, branch); node; node = leap_ir_walk(node, branch)) {
-        if (is_cell_access(node, LEAP_OP_LOAD) || node->op == LEAP_OP_DETACH)
+        if (is_slot_access(node, LEAP_OP_LOAD) || node->op == LEAP_OP_DETACH)
             continue;
-        bool is_simple = leap_ir_is_cheap(node) || is_cell_access(node, LEAP_OP_STORE) ||
+        bool is_simple = leap_ir_is_cheap(node) || is_slot_access(node, LEAP_OP_STORE) ||
                          node->op == LEAP_OP_CHECK;
         if (!is_simple || ++cost > MAX_SELECT_COST)
             return false;
@@ -358,7 +358,7 @@ void leap_simplify(leap_ir *ir)
 {
     simplifier s = {.ir = ir, .buckets = LEAP_NEW(ir->arena, entry *, N_BUCKETS), .changed = true};
     leap_ir_resolve_all(ir);
-    if (ir->plan->is_plain) {
+    if (ir->plan->is_unoptimised) {
         leap_prune(ir);
         return;
     }

@@ -55,37 +55,37 @@ static void split_sums(leap_ir *ir)
  */
 static bool is_running_sum(leap_node *load)
 {
-    leap_node *cell = load->args[0];
-    if (cell->n_args > 0 || cell->storage != LEAP_STORAGE_LOCAL || cell->parent != load->parent ||
-        load->n_uses != 1 || cell->last_write > load->order)
+    leap_node *slot = load->args[0];
+    if (slot->n_args > 0 || slot->storage != LEAP_STORAGE_LOCAL || slot->parent != load->parent ||
+        load->n_uses != 1 || slot->last_write > load->order)
         return false;
-    bool has_started = cell->fill && leap_ir_is_constant(cell->fill, 0);
+    bool has_started = slot->fill && leap_ir_is_constant(slot->fill, 0);
     int n_writes = 0;
-    for (leap_node *node = cell; node != load; node = leap_ir_walk(node, NULL)) {
-        if (leap_ir_written_memory(node) != cell)
+    for (leap_node *node = slot; node != load; node = leap_ir_walk(node, NULL)) {
+        if (leap_ir_written_memory(node) != slot)
             continue;
-        if (node->op == LEAP_OP_STORE ? n_writes > 0 || node->parent != cell->parent : !has_started)
+        if (node->op == LEAP_OP_STORE ? n_writes > 0 || node->parent != slot->parent : !has_started)
             return false;
         has_started = true;
         n_writes++;
     }
-    return has_started && cell->n_uses == n_writes + 1;
+    return has_started && slot->n_uses == n_writes + 1;
 }
 
 /* Whether the value can be had before the cell starts. With is_moving, it is put there. */
-static bool can_precede(leap_ir *ir, leap_node *value, leap_node *cell, bool is_moving, int depth)
+static bool can_precede(leap_ir *ir, leap_node *value, leap_node *slot, bool is_moving, int depth)
 {
-    if (!value->parent || value->order <= cell->order)
+    if (!value->parent || value->order <= slot->order)
         return true;
     bool can =
-        depth < MAX_DEPTH && (value->op == LEAP_OP_LOAD ? value->args[0]->last_write < cell->order
+        depth < MAX_DEPTH && (value->op == LEAP_OP_LOAD ? value->args[0]->last_write < slot->order
                                                         : leap_op_describe(value->op)->is_pure);
     for (int i = 0; i < value->n_args && can; i++)
-        can = can_precede(ir, value->args[i], cell, is_moving, depth + 1);
+        can = can_precede(ir, value->args[i], slot, is_moving, depth + 1);
     if (is_moving) {
-        leap_builder b = leap_builder_before(ir, cell);
+        leap_builder b = leap_builder_before(ir, slot);
         leap_ir_move(&b, value);
-        value->order = cell->order;
+        value->order = slot->order;
         value->is_speculative |= value->op == LEAP_OP_LOAD;
     }
     return can;
@@ -152,9 +152,9 @@ static bool redirect_sum(leap_ir *ir, leap_node *addition)
     leap_node *load = find_multiplied(ir, addition->args[1], 0);
     if (!load || load->parent != addition->parent)
         return false;
-    leap_node *cell = load->args[0];
-    for (leap_node *node = cell; node != load; node = leap_ir_walk(node, NULL)) {
-        if (leap_ir_written_memory(node) != cell)
+    leap_node *slot = load->args[0];
+    for (leap_node *node = slot; node != load; node = leap_ir_walk(node, NULL)) {
+        if (leap_ir_written_memory(node) != slot)
             continue;
         leap_builder b = leap_builder_before(ir, node);
         add_term(&b, 1, multiply_term(&b, addition->args[1], load, node->args[1]));

@@ -80,8 +80,8 @@ static void blame_data(leap_block *block)
 
 void leap_stage_checks(leap_ir *ir)
 {
-    leap_find_dependence(ir);
-    if (ir->plan->is_plain || ir->plan->keeps_data_checks) {
+    leap_find_uniformity(ir);
+    if (ir->plan->is_unoptimised || ir->plan->keeps_data_checks) {
         blame_data(ir->density->body);
         LEAP_EACH_WITHIN (node, ir->density)
             node->is_per_chain |= node->op == LEAP_OP_CHECK;
@@ -104,7 +104,7 @@ void leap_stage_checks(leap_ir *ir)
 
 void leap_drop_derivatives_of_data(leap_ir *ir)
 {
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     LEAP_EACH_WITHIN (node, ir->density) {
         bool marks_derivative = node->op == LEAP_OP_DETACH || node->op == LEAP_OP_TANGENT;
         if (marks_derivative && is_data(node->args[node->op == LEAP_OP_TANGENT]))
@@ -164,11 +164,11 @@ static void remove_staged(leap_ir *ir, leap_node *const *copies, const bool *is_
 
 void leap_stage(leap_ir *ir)
 {
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     leap_ir_number(ir);
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     leap_builder root = leap_builder_before(ir, ir->density);
-    leap_node *constant = leap_ir_cell(&root, "constant", leap_ir_real(ir, 0));
+    leap_node *constant = leap_ir_slot(&root, "constant", leap_ir_real(ir, 0));
     copies[ir->target->id] = constant;
     leap_copy_data_work(&root, ir->density->body, true, copies);
     remove_staged(ir, copies, find_pinned(ir, copies));

@@ -2,7 +2,7 @@
 #include "compiler/provenance/provenance_impl.h"
 
 /* Terms share their parts, so one that is higher may be huge when it is written out. */
-enum { MOST_TERM_HEIGHT = 10 };
+enum { MAX_TERM_HEIGHT = 10 };
 
 bool leap_calls_any(const leap_expr *expr, const char *names)
 {
@@ -50,7 +50,7 @@ leap_origin leap_origin_join(leap_tracer *t, leap_origin a, const leap_origin *b
 /* Gives a part of a term, which becomes NULL if that has none. */
 static leap_expr *take_part(leap_expr **term, const leap_origin *part)
 {
-    if (!*term || !part->term || part->term->height >= MOST_TERM_HEIGHT)
+    if (!*term || !part->term || part->term->height >= MAX_TERM_HEIGHT)
         return *term = NULL;
     if ((*term)->height <= part->term->height)
         (*term)->height = part->term->height + 1;
@@ -67,7 +67,7 @@ static leap_expr *substitute(leap_tracer *t, const leap_expr *expr, const leap_o
 
 static leap_origin read_variable(leap_tracer *t, leap_expr *expr)
 {
-    leap_binding *binding = leap_trace_look_up(t, expr->name);
+    leap_binding *binding = leap_provenance_look_up(t, expr->name);
     if (!binding || expr->type.kind == LEAP_TYPE_FUNCTION)
         return (leap_origin){.key = leap_digest_add_text(0, expr->name)};
     leap_origin origin = binding->origin;
@@ -88,11 +88,11 @@ static leap_origin read_variable(leap_tracer *t, leap_expr *expr)
     return origin;
 }
 
-leap_origin leap_trace_position(leap_tracer *t, leap_expr *expr)
+leap_origin leap_provenance_position(leap_tracer *t, leap_expr *expr)
 {
     if (!expr)
         return (leap_origin){0};
-    leap_origin origin = leap_trace_expr(t, expr);
+    leap_origin origin = leap_provenance_expr(t, expr);
     leap_reduced_mark_structural(&origin);
     if (!origin.is_direct && t->block != LEAP_BLOCK_PARAMETERS)
         origin.reduced = (leap_set){0};
@@ -101,15 +101,15 @@ leap_origin leap_trace_position(leap_tracer *t, leap_expr *expr)
 
 static leap_origin trace_indexed(leap_tracer *t, leap_expr *expr)
 {
-    const leap_origin base = leap_trace_expr(t, expr->args[0]);
+    const leap_origin base = leap_provenance_expr(t, expr->args[0]);
     leap_origin result = base;
     leap_expr *term = substitute(t, expr, &base);
     uint32_t row_axes = 0, rest = base.row_axes;
     int n_kept = 0;
     for (int i = 0; i < expr->n_indices; i++, rest >>= 1) {
         const leap_index index = expr->indices[i];
-        const leap_origin first = leap_trace_position(t, index.first),
-                          last = leap_trace_position(t, index.last);
+        const leap_origin first = leap_provenance_position(t, index.first),
+                          last = leap_provenance_position(t, index.last);
         result = leap_origin_choose(t, leap_origin_choose(t, result, &first), &last);
         result.key = leap_digest_add(result.key, index.is_range);
         leap_variate_select(t, &result, &first);
@@ -146,7 +146,7 @@ static leap_origin measure(leap_tracer *t, const leap_expr *expr, const leap_ori
                          .loops = of->loops};
 }
 
-leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_origin *args)
+leap_origin leap_provenance_operation(leap_tracer *t, leap_expr *expr, const leap_origin *args)
 {
     if (leap_calls_any(expr, "rows cols size num_elements dims "))
         return measure(t, expr, args);
@@ -183,8 +183,8 @@ leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_ori
                   ? __builtin_add_overflow(args[0].first, args[1].first, &result.first)
                   : __builtin_sub_overflow(args[0].first, args[1].first, &result.first));
     }
-    leap_trace_variates(t, expr, args, &result);
-    leap_trace_rows(t, expr, args, &result);
+    leap_provenance_variates(t, expr, args, &result);
+    leap_provenance_rows(t, expr, args, &result);
     result.row_axes |= sized_rows;
     result.is_row = has_only_rows && result.is_direct && !result.row_axes &&
                     result.parameters.count == 0 && result.loops.count == 0;
@@ -209,9 +209,9 @@ static bool trace_partial_sum(leap_tracer *t, leap_expr *expr, const leap_origin
     }
     given[1] = leap_tree_int(t->arena, expr->span, 1);
     given[2] = leap_tree_call(t->arena, "size", given[0], NULL);
-    passed[1] = leap_trace_expr(t, given[1]);
+    passed[1] = leap_provenance_expr(t, given[1]);
     passed[2] = measure(t, given[2], passed);
-    return leap_trace_function(t, expr->args[0], passed, given, result);
+    return leap_provenance_function(t, expr->args[0], passed, given, result);
 }
 
 /* A solver calls its function with its own last arguments, at points of its choosing. So those are
@@ -232,8 +232,8 @@ static leap_set trace_callback(leap_tracer *t, leap_expr *expr, const leap_origi
         passed[i].parameters = leap_set_with(t->arena, passed[i].parameters, (void *)expr->name);
     }
     leap_expr use = *expr->args[0];
-    return leap_trace_function(t, &use, passed, expr->args + first, &result) ? result.reduced
-                                                                             : (leap_set){0};
+    return leap_provenance_function(t, &use, passed, expr->args + first, &result) ? result.reduced
+                                                                                  : (leap_set){0};
 }
 
 static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
@@ -244,7 +244,7 @@ static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
         return trace_indexed(t, expr);
     leap_origin *args = LEAP_NEW(t->arena, leap_origin, (size_t)expr->n_args), result;
     for (int i = 0; i < expr->n_args; i++)
-        args[i] = leap_trace_expr(t, expr->args[i]);
+        args[i] = leap_provenance_expr(t, expr->args[i]);
     /* As in `t - t[1]`, but not in `t[2] - t[1]`, nor where y[1] starts a recurrence. */
     for (int i = 0; expr->kind == LEAP_EXPR_BINARY && i < 2; i++) {
         const leap_origin *other = &args[1 - i];
@@ -257,8 +257,8 @@ static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
         trace_partial_sum(t, expr, args, &result))
         return result;
     if (expr->kind != LEAP_EXPR_CALL || !expr->function ||
-        !leap_trace_function(t, expr, args, expr->args, &result)) {
-        result = leap_trace_operation(t, expr, args);
+        !leap_provenance_function(t, expr, args, expr->args, &result)) {
+        result = leap_provenance_operation(t, expr, args);
         result.reduced = leap_set_union(t->arena, result.reduced, trace_callback(t, expr, args));
         return result;
     }
@@ -267,17 +267,17 @@ static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
         bool passes_on = false;
         LEAP_EACH_IN (leap_variate, inner, result.observed)
             passes_on |=
-                !inner->is_bound && !leap_set_meets(inner->sources, args[0].variate.sources);
+                !inner->is_bound && !leap_set_intersects(inner->sources, args[0].variate.sources);
         if (!passes_on) {
             result.observed = (leap_set){0};
             result.jacobian = LEAP_JACOBIAN_NONE;
-            leap_trace_variates(t, expr, args, &result);
+            leap_provenance_variates(t, expr, args, &result);
         }
     }
     return result;
 }
 
-leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr)
+leap_origin leap_provenance_expr(leap_tracer *t, leap_expr *expr)
 {
     t->n_visits++;
     t->depth++;

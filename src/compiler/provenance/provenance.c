@@ -7,18 +7,19 @@
 #include "compiler/provenance/provenance_impl.h"
 
 /* Past these, functions are left closed. */
-enum { MOST_CALL_DEPTH = 32, MOST_DEPTH = 1000, MOST_VISITS = 200000 };
+enum { MAX_CALL_DEPTH = 32, MAX_DEPTH = 1000, MAX_VISITS = 200000 };
 
 static void trace_statement(leap_tracer *t, leap_stmt *stmt);
 
-leap_binding *leap_trace_bind(leap_tracer *t, const char *name, leap_type type, leap_origin origin)
+leap_binding *leap_provenance_bind(leap_tracer *t, const char *name, leap_type type,
+                                   leap_origin origin)
 {
     leap_binding *binding = LEAP_NEW(t->arena, leap_binding, 1);
     *binding = (leap_binding){t->bindings, name, type, origin, .control = t->control};
     return t->bindings = binding;
 }
 
-leap_binding *leap_trace_look_up(const leap_tracer *t, const char *name)
+leap_binding *leap_provenance_look_up(const leap_tracer *t, const char *name)
 {
     leap_binding *binding = t->bindings;
     while (binding && strcmp(binding->name, name) != 0)
@@ -85,17 +86,17 @@ static bool is_written_once(const leap_tracer *t, const char *name)
 
 static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap_origin value)
 {
-    leap_binding *variable = leap_trace_look_up(t, leap_base_name(place));
+    leap_binding *variable = leap_provenance_look_up(t, leap_base_name(place));
     leap_origin indices = {0};
     bool is_rank = false;   /* as in `rank[order[n]] = n` */
     leap_set counted = {0}; /* the loops that give each iteration its own element */
     for (const leap_expr *part = place; part->kind != LEAP_EXPR_VARIABLE; part = part->args[0]) {
         for (int i = 0; i < part->n_indices; i++) {
-            const leap_origin index = leap_trace_position(t, part->indices[i].first);
+            const leap_origin index = leap_provenance_position(t, part->indices[i].first);
             indices = leap_origin_choose(t, indices, &index);
             indices.variate = leap_variate_pick(t, indices.variate, &index);
             is_rank |=
-                index.is_order && !value.is_direct && leap_set_meets(value.loops, index.loops);
+                index.is_order && !value.is_direct && leap_set_intersects(value.loops, index.loops);
             counted = index.is_direct ? counted : leap_set_union(t->arena, counted, index.loops);
         }
     }
@@ -126,27 +127,27 @@ static void assign_members(leap_tracer *t, const leap_stmt *stmt, leap_expr *pla
     }
     if (place->kind != LEAP_EXPR_TUPLE) {
         assign(t, stmt, place, value);
-        leap_trace_look_up(t, leap_base_name(place))->last_write = INT_MAX;
+        leap_provenance_look_up(t, leap_base_name(place))->last_write = INT_MAX;
     }
 }
 
 static void trace_assignment(leap_tracer *t, leap_stmt *stmt)
 {
     if (stmt->place->kind == LEAP_EXPR_TUPLE) {
-        assign_members(t, stmt, stmt->place, leap_trace_expr(t, stmt->value));
+        assign_members(t, stmt, stmt->place, leap_provenance_expr(t, stmt->value));
         return;
     }
-    leap_binding *variable = leap_trace_look_up(t, leap_base_name(stmt->place));
+    leap_binding *variable = leap_provenance_look_up(t, leap_base_name(stmt->place));
     const leap_binding *outer = t->assigned;
     const int n_random = t->n_random;
     t->assigned = variable;
-    leap_origin value = leap_trace_expr(t, stmt->value);
+    leap_origin value = leap_provenance_expr(t, stmt->value);
     if (stmt->op != LEAP_OPERATOR_NONE) {
         leap_expr *operation = leap_tree_binary(
             t->arena, leap_tree_copy_node(t->arena, stmt->place), stmt->op, stmt->value);
         operation->type = stmt->place->type;
-        const leap_origin old = leap_trace_expr(t, operation->args[0]);
-        value = leap_trace_operation(t, operation, (leap_origin[]){old, value});
+        const leap_origin old = leap_provenance_expr(t, operation->args[0]);
+        value = leap_provenance_operation(t, operation, (leap_origin[]){old, value});
         /* `m /= N` is written out, so that a value can stand for `m / N`, or for the `m` that is
          * read and not for the one that is assigned to. */
         for (int i = 0; i < t->found.n_reduced; i++) {
@@ -176,9 +177,9 @@ static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
 {
     const leap_sized_type *declared = stmt->declared;
     const bool is_parameter = t->block == LEAP_BLOCK_PARAMETERS && !t->activation;
-    leap_binding *variable = leap_trace_bind(t, stmt->name, declared->type, (leap_origin){0});
+    leap_binding *variable = leap_provenance_bind(t, stmt->name, declared->type, (leap_origin){0});
     for (int d = 0; d < declared->n_sizes && d < 32; d++) {
-        const leap_origin size = leap_trace_position(t, declared->sizes[d]);
+        const leap_origin size = leap_provenance_position(t, declared->sizes[d]);
         variable->row_axes |= (uint32_t)(size.counts.count > 0) << d;
         variable->counts = leap_set_union(t->arena, variable->counts, size.counts);
         if (is_parameter) {
@@ -190,7 +191,7 @@ static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
                            declared->multiplier};
     for (size_t i = 0; is_parameter && i < LEAP_COUNT(bounds); i++)
         if (bounds[i])
-            add_to_target(t, (leap_origin){.reduced = leap_trace_expr(t, bounds[i]).reduced});
+            add_to_target(t, (leap_origin){.reduced = leap_provenance_expr(t, bounds[i]).reduced});
     if (is_parameter) {
         variable->origin.parameters = leap_set_with(t->arena, (leap_set){0}, (void *)stmt->name);
         variable->origin.key = leap_digest_add_text(1, stmt->name);
@@ -198,7 +199,7 @@ static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
     const int n_random = t->n_random;
     if (stmt->value)
         variable->origin =
-            convert(leap_trace_expr(t, stmt->value), stmt->value->type, declared->type);
+            convert(leap_provenance_expr(t, stmt->value), stmt->value->type, declared->type);
     variable->origin.is_row = variable->origin.is_row && is_written_once(t, stmt->name);
     variable->written_in = t->statement;
     variable->last_write = t->n_random == n_random ? t->clock : INT_MAX;
@@ -211,8 +212,8 @@ static leap_origin trace_condition(leap_tracer *t, const leap_stmt *branch)
         branch->body->n_statements == 1 ? branch->body->statements[0] : branch->body;
     const leap_binding *outer = t->assigned;
     if (body->kind == LEAP_STMT_ASSIGN && !branch->otherwise)
-        t->assigned = leap_trace_look_up(t, leap_base_name(body->place));
-    const leap_origin origin = leap_trace_expr(t, branch->value);
+        t->assigned = leap_provenance_look_up(t, leap_base_name(body->place));
+    const leap_origin origin = leap_provenance_expr(t, branch->value);
     t->assigned = outer;
     return origin;
 }
@@ -252,8 +253,8 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
     leap_origin range, item;
     leap_type type = {.kind = LEAP_TYPE_INT};
     if (stmt->kind == LEAP_STMT_FOR) {
-        const leap_origin first = leap_trace_position(t, stmt->lower),
-                          last = leap_trace_position(t, stmt->upper);
+        const leap_origin first = leap_provenance_position(t, stmt->lower),
+                          last = leap_provenance_position(t, stmt->upper);
         item = range = leap_origin_choose(t, first, &last);
         item.counts = (leap_set){0};
         item.variate = (leap_variate){
@@ -267,7 +268,7 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
         loop->last =
             first.has_first && first.first > 0 && range.loops.count == 0 ? last.term : NULL;
     } else {
-        item = leap_trace_expr(t, stmt->value);
+        item = leap_provenance_expr(t, stmt->value);
         range = (leap_origin){.key = item.key, .loops = item.loops};
         loop->is_over_rows =
             stmt->kind == LEAP_STMT_WHILE ? item.counts.count > 0 : item.row_axes & 1;
@@ -279,7 +280,7 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
     item.loops = leap_set_with(t->arena, item.loops, loop);
     if (stmt->kind == LEAP_STMT_WHILE)
         return (leap_origin){.key = item.key, .reduced = item.reduced};
-    leap_trace_bind(t, stmt->name, type, item);
+    leap_provenance_bind(t, stmt->name, type, item);
     return range;
 }
 
@@ -312,7 +313,7 @@ static void trace_loop(leap_tracer *t, leap_stmt *stmt)
                             stmt->kind == LEAP_STMT_WHILE ? stmt->value : NULL, loop};
     t->control = &control;
     const int clock = t->clock;
-    const bool is_repeated = ++t->loop_depth <= LEAP_MOST_REPEATED_LOOPS;
+    const bool is_repeated = ++t->loop_depth <= LEAP_MAX_REPEATED_LOOPS;
     for (int pass = 0; pass <= is_repeated; pass++) {
         t->clock = clock;
         trace_statement(t, stmt->body);
@@ -327,7 +328,7 @@ static void trace_return(leap_tracer *t, const leap_stmt *stmt)
 {
     leap_activation *call = t->activation;
     const leap_origin given =
-        convert(leap_trace_expr(t, stmt->value), stmt->value->type, call->function->result);
+        convert(leap_provenance_expr(t, stmt->value), stmt->value->type, call->function->result);
     leap_origin value = add_control(t, given, call->control);
     for (const leap_control *c = t->control; c != call->control; c = c->outer)
         value.loops = leap_set_without(t->arena, value.loops, c->loop);
@@ -352,12 +353,13 @@ static void trace_statement(leap_tracer *t, leap_stmt *stmt)
     case LEAP_STMT_TILDE:
     case LEAP_STMT_TARGET:
     case LEAP_STMT_JACOBIAN:
-        add_to_target(t, leap_trace_expr(t, stmt->value));
+        add_to_target(t, leap_provenance_expr(t, stmt->value));
         for (int i = 0; i < 2; i++)
             if (i ? stmt->upper : stmt->lower)
                 add_to_target(
-                    t, (leap_origin){
-                           .reduced = leap_trace_expr(t, i ? stmt->upper : stmt->lower).reduced});
+                    t,
+                    (leap_origin){
+                        .reduced = leap_provenance_expr(t, i ? stmt->upper : stmt->lower).reduced});
         break;
     case LEAP_STMT_IF:
         trace_branch(t, stmt);
@@ -372,7 +374,7 @@ static void trace_statement(leap_tracer *t, leap_stmt *stmt)
             trace_return(t, stmt);
         break;
     case LEAP_STMT_CALL:
-        leap_trace_expr(t, stmt->value);
+        leap_provenance_expr(t, stmt->value);
         break;
     default:
         for (int i = 0; i < stmt->n_statements; i++)
@@ -396,16 +398,16 @@ static const leap_function *own_function(leap_tracer *t, leap_expr *use)
     return use->function;
 }
 
-bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
-                         leap_expr *const *given, leap_origin *result)
+bool leap_provenance_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
+                              leap_expr *const *given, leap_origin *result)
 {
-    if (!use->function || !use->function->body || t->depth > MOST_DEPTH)
+    if (!use->function || !use->function->body || t->depth > MAX_DEPTH)
         return false;
     int n_calls = 0;
     for (leap_activation *caller = t->activation; caller; caller = caller->outer) {
         caller->recurs |= caller->function->name == use->function->name;
-        if (caller->function->name == use->function->name || ++n_calls >= MOST_CALL_DEPTH ||
-            t->n_visits > MOST_VISITS)
+        if (caller->function->name == use->function->name || ++n_calls >= MAX_CALL_DEPTH ||
+            t->n_visits > MAX_VISITS)
             return false;
     }
     const int n_before = t->found.n_reduced;
@@ -414,8 +416,8 @@ bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args
     t->bindings = NULL;
     for (int i = 0; i < call.function->n_arguments; i++) {
         const leap_argument *argument = &call.function->arguments[i];
-        leap_trace_bind(t, argument->name, argument->type,
-                        convert(args[i], given[i]->type, argument->type));
+        leap_provenance_bind(t, argument->name, argument->type,
+                             convert(args[i], given[i]->type, argument->type));
     }
     t->activation = &call;
     trace_statement(t, call.function->body);
@@ -439,8 +441,9 @@ static void offer_variables(leap_tracer *t)
                 continue;
             r->key = b->origin.key;
             const bool is_plain = b->type.kind <= LEAP_TYPE_MATRIX;
-            const bool has_rows = leap_counts_are_free(b->counts) ||
-                                  leap_set_meets(b->counts, leap_origin_row_counts(t, &b->origin));
+            const bool has_rows =
+                leap_counts_are_free(b->counts) ||
+                leap_set_intersects(b->counts, leap_origin_row_counts(t, &b->origin));
             if (is_plain && !has_rows && leap_origin_is_reduced(&b->origin) &&
                 b->last_write < b->first_read)
                 r->declaration = b->declaration;
@@ -468,7 +471,7 @@ static void trace_block(leap_tracer *t, leap_block_kind kind)
         const leap_stmt *stmt = block->statements[i];
         if (stmt->declared)
             LEAP_APPEND(t->arena, t->found.results, t->found.n_results,
-                        ((leap_result){stmt, leap_trace_look_up(t, stmt->name)->origin}));
+                        ((leap_result){stmt, leap_provenance_look_up(t, stmt->name)->origin}));
     }
 }
 
@@ -480,7 +483,7 @@ leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, con
     *t->found.ast = *ast;
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         t->found.ast->blocks[kind] = leap_tree_copy(arena, ast->blocks[kind]);
-    leap_trace_data(t, fit);
+    leap_provenance_data(t, fit);
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         trace_block(t, kind);
     leap_reduced_mark_implied(t);

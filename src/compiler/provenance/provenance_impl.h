@@ -58,24 +58,25 @@ typedef struct {
 } leap_tracer;
 
 /* Deeper loops are visited once, not twice, since that takes time exponential in the depth. */
-enum { LEAP_MOST_REPEATED_LOOPS = 5 };
+enum { LEAP_MAX_REPEATED_LOOPS = 5 };
 
 /* data.c */
-void leap_trace_data(leap_tracer *t, const leap_ast *fit);
+void leap_provenance_data(leap_tracer *t, const leap_ast *fit);
 
 /* provenance.c */
-leap_binding *leap_trace_bind(leap_tracer *t, const char *name, leap_type type, leap_origin origin);
-leap_binding *leap_trace_look_up(const leap_tracer *t, const char *name);
+leap_binding *leap_provenance_bind(leap_tracer *t, const char *name, leap_type type,
+                                   leap_origin origin);
+leap_binding *leap_provenance_look_up(const leap_tracer *t, const char *name);
 /* False if the function is left closed, as a recursive one is. */
-bool leap_trace_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
-                         leap_expr *const *given, leap_origin *result);
+bool leap_provenance_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
+                              leap_expr *const *given, leap_origin *result);
 
 /* expr.c */
-leap_origin leap_trace_expr(leap_tracer *t, leap_expr *expr);
+leap_origin leap_provenance_expr(leap_tracer *t, leap_expr *expr);
 /* Of an operator or a built-in function, from its operands. */
-leap_origin leap_trace_operation(leap_tracer *t, leap_expr *expr, const leap_origin *args);
+leap_origin leap_provenance_operation(leap_tracer *t, leap_expr *expr, const leap_origin *args);
 /* Of an int that is a size, an index or a bound. expr may be NULL. */
-leap_origin leap_trace_position(leap_tracer *t, leap_expr *expr);
+leap_origin leap_provenance_position(leap_tracer *t, leap_expr *expr);
 /* Of a value that may be either, or has elements of both. */
 leap_origin leap_origin_join(leap_tracer *t, leap_origin a, const leap_origin *b);
 /* Of a value that a condition or an index has chosen. */
@@ -102,7 +103,8 @@ void leap_reduced_note_ranks(leap_tracer *t, const void *node, leap_span span, l
 /* What has taken in the rows of a loop that has just ended. */
 void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable);
 /* Completes an operation's result with its rows, and with what it reduces. */
-void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, leap_origin *result);
+void leap_provenance_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args,
+                          leap_origin *result);
 
 /* uses.c */
 void leap_reduced_mark_used(leap_set reduced, bool sizes_parameter);
@@ -124,8 +126,8 @@ void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_variate *
 void leap_variate_condition(leap_tracer *t, leap_origin *value, const leap_origin *condition);
 bool leap_is_distribution(const leap_expr *expr);
 /* Completes an operation's result with what it makes of observations. */
-void leap_trace_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
-                         leap_origin *result);
+void leap_provenance_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
+                              leap_origin *result);
 
 /* Whether the expression calls one of the built-in functions, whose names a space follows. */
 bool leap_calls_any(const leap_expr *expr, const char *names);

@@ -9,7 +9,7 @@
 #include "compiler/provenance/reductions.h"
 
 /* A trace's attribute is read whole. */
-enum { MOST_STORED_VALUES = 1 << 20 };
+enum { MAX_STORED_VALUES = 1 << 20 };
 
 typedef struct {
     leap_arena *arena;
@@ -138,7 +138,7 @@ static leap_stmt *store_variable(storer *s, const leap_reduced *r)
     s->condition = NULL;
     if (leap_type_rank(type) > 0)
         require(s, count(s, "num_elements", variable), LEAP_OPERATOR_LESS_EQUAL,
-                leap_tree_int(s->arena, r->span, MOST_STORED_VALUES));
+                leap_tree_int(s->arena, r->span, MAX_STORED_VALUES));
     return only_if(s, print(s, r, variable));
 }
 

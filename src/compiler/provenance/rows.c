@@ -153,7 +153,7 @@ static void offer_scalar(leap_tracer *t, leap_reduced *r, leap_expr *expr, leap_
         leap_type_is(expr->type, LEAP_TYPE_REAL) || leap_type_is(expr->type, LEAP_TYPE_INT);
     const bool has_table =
         result->loops.count == 0 || (r->loop && r->loop->last && !r->loop->is_free);
-    const bool is_known = t->loop_depth <= LEAP_MOST_REPEATED_LOOPS;
+    const bool is_known = t->loop_depth <= LEAP_MAX_REPEATED_LOOPS;
     r->expr = is_scalar && has_table && is_known && leap_origin_is_reduced(result) ? expr : NULL;
     r->term = r->is_unsteady ? NULL : result->term;
     r->runs_once = runs_once(t, r->loop);
@@ -232,8 +232,8 @@ void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding 
     const bool is_data = origin->is_direct && origin->parameters.count == 0;
     if (is_data && loop->is_free && compares_rows(loop, origin))
         note_unstorable(t, loop->stmt, loop->stmt->span, variable->name, origin);
-    if (leap_counts_are_free(variable->counts) || leap_set_meets(variable->counts, loop->counts) ||
-        leap_origin_varies_by_row(origin))
+    if (leap_counts_are_free(variable->counts) ||
+        leap_set_intersects(variable->counts, loop->counts) || leap_origin_varies_by_row(origin))
         return;
     origin->is_statistic = true;
     if (is_data) {
@@ -266,7 +266,8 @@ static bool sums_a_state(const leap_tracer *t, const leap_origin *result)
     return t->has_rows;
 }
 
-void leap_trace_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args, leap_origin *result)
+void leap_provenance_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args,
+                          leap_origin *result)
 {
     static const char intensive[] = "mean sd variance min max quantile ";
     /* Each row of these results depends on all the rows. */

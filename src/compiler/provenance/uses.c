@@ -26,7 +26,7 @@ static bool has_used_factor(const leap_provenance *found, uint64_t matrix)
 static bool repeats_used(leap_tracer *t, const leap_reduced *r)
 {
     if (r->is_generated || r->coefficients.count == 0 ||
-        leap_set_meets(r->inputs, t->found.target.inputs))
+        leap_set_intersects(r->inputs, t->found.target.inputs))
         return false;
     const leap_set counts = leap_origin_row_counts(t, &(leap_origin){.inputs = r->inputs});
     for (int i = 0; i < t->found.n_reduced; i++) {
@@ -46,7 +46,7 @@ void leap_reduced_mark_implied(leap_tracer *t)
     for (int i = 0; i < t->found.n_reduced; i++) {
         leap_reduced *r = t->found.reduced[i];
         if (!r->is_used && (has_used_factor(&t->found, r->decomposed) || repeats_used(t, r) ||
-                            leap_set_meets(r->parts, marked))) {
+                            leap_set_intersects(r->parts, marked))) {
             r->is_used = true;
             marked = leap_set_with(t->arena, marked, r);
         }

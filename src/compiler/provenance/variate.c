@@ -158,15 +158,15 @@ static void trace_data(leap_tracer *t, const leap_expr *expr, const leap_origin 
 static leap_jacobian judge_term(leap_set observed, const leap_origin *term)
 {
     LEAP_EACH_IN (leap_variate, variate, observed)
-        if (leap_set_meets(term->inputs, variate->sources) ||
-            leap_set_meets(term->inputs, variate->selectors))
+        if (leap_set_intersects(term->inputs, variate->sources) ||
+            leap_set_intersects(term->inputs, variate->selectors))
             return LEAP_JACOBIAN_OF_DATA;
     const bool is_constant = observed.count > 0 && term->inputs.count == 0 && term->has_logarithm;
     return is_constant ? LEAP_JACOBIAN_CONSTANT : LEAP_JACOBIAN_NONE;
 }
 
-void leap_trace_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
-                         leap_origin *result)
+void leap_provenance_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
+                              leap_origin *result)
 {
     for (int i = 0; is_sum(expr) && i < 2; i++) {
         const leap_origin *a = &args[i], *b = &args[1 - i];

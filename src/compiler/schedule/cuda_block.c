@@ -62,31 +62,31 @@ static bool is_only_added_to(const leap_node *memory, leap_node *loop)
 }
 
 /* The loop's only write to a real cell, if that is directly in its body; or NULL. */
-static leap_node *only_write(const leap_node *cell, leap_node *loop)
+static leap_node *only_write(const leap_node *slot, leap_node *loop)
 {
     leap_node *write = NULL;
     LEAP_EACH_WITHIN (node, loop) {
-        if (leap_ir_written_memory(node) != cell)
+        if (leap_ir_written_memory(node) != slot)
             continue;
         if (write || node->parent != loop->body)
             return NULL;
         write = node;
     }
-    return cell->n_args == 0 && cell->type == LEAP_IR_REAL ? write : NULL;
+    return slot->n_args == 0 && slot->type == LEAP_IR_REAL ? write : NULL;
 }
 
-const char *leap_find_extreme(const leap_node *cell, leap_node *loop)
+const char *leap_find_extreme(const leap_node *slot, leap_node *loop)
 {
-    const leap_node *store = only_write(cell, loop);
+    const leap_node *store = only_write(slot, loop);
     const leap_node *call = store && store->op == LEAP_OP_STORE ? store->args[1] : NULL;
     if (!call || call->op != LEAP_OP_MATH || call->n_uses != 1 ||
         (strcmp(call->name, "fmax") != 0 && strcmp(call->name, "fmin") != 0))
         return NULL;
     int n_loads = 0;
     LEAP_EACH_WITHIN (node, loop)
-        n_loads += leap_ir_read_memory(node) == cell;
+        n_loads += leap_ir_read_memory(node) == slot;
     const leap_node *old = call->args[0];
-    bool is_fed_back = leap_ir_read_memory(old) == cell && old->parent == loop->body;
+    bool is_fed_back = leap_ir_read_memory(old) == slot && old->parent == loop->body;
     return n_loads == 1 && is_fed_back && old->n_uses == 1 ? call->name : NULL;
 }
 
@@ -110,9 +110,9 @@ static bool can_lead(const leap_ir *ir, const leap_node *addition, const leap_no
 }
 
 /* Takes the cell as the loop's one running sum, if it is one. */
-static bool take_scan(const leap_ir *ir, const leap_node *cell, leap_node *loop)
+static bool take_scan(const leap_ir *ir, const leap_node *slot, leap_node *loop)
 {
-    leap_node *addition = only_write(cell, loop);
+    leap_node *addition = only_write(slot, loop);
     if (loop->scan || !addition || addition->op != LEAP_OP_ADD_TO || !can_lead(ir, addition, loop))
         return false;
     loop->scan = addition;
@@ -141,7 +141,7 @@ static bool can_spread(const leap_ir *ir, leap_node *loop)
 static bool contains_spread(leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop)
-        if (node != loop && node->spreads)
+        if (node != loop && node->is_thread_parallel)
             return true;
     return false;
 }
@@ -159,8 +159,10 @@ static void match_reverses(leap_ir *ir)
                   *backward = node->parent->owner;
         for (; forward != backward;
              forward = forward->parent->owner, backward = backward->parent->owner) {
-            forward->spreads = backward->spreads = forward->spreads && backward->spreads;
-            forward->is_shared = backward->is_shared = forward->is_shared || backward->is_shared;
+            forward->is_thread_parallel = backward->is_thread_parallel =
+                forward->is_thread_parallel && backward->is_thread_parallel;
+            forward->is_cooperative = backward->is_cooperative =
+                forward->is_cooperative || backward->is_cooperative;
         }
     }
 }
@@ -178,10 +180,10 @@ void leap_schedule(leap_ir *ir)
         if (node->op == LEAP_OP_CALL)
             leap_ir_refuse(ir, node->span, "%s%s cannot run on a GPU", node->name,
                            node->integer == LEAP_ROUTINE_function ? " is recursive, so it" : "");
-        node->spreads = can_spread(ir, node);
+        node->is_thread_parallel = can_spread(ir, node);
     }
     match_reverses(ir);
     LEAP_EACH_WITHIN (node, ir->density)
-        node->is_shared = leap_ir_is_loop(node) && contains_spread(node);
+        node->is_cooperative = leap_ir_is_loop(node) && contains_spread(node);
     match_reverses(ir);
 }

@@ -16,10 +16,10 @@ bool leap_is_shared_sum(const leap_node *array, leap_node *loop)
     return !array->is_sharded && !leap_ir_within(array, loop) && leap_ir_writes(loop, array);
 }
 
-const char *leap_total_kind_of(const leap_node *cell, leap_node *loop)
+const char *leap_total_kind_of(const leap_node *slot, leap_node *loop)
 {
-    const char *name = leap_find_reduction(cell, loop);
-    const bool is_int = cell->type == LEAP_IR_INT;
+    const char *name = leap_find_reduction(slot, loop);
+    const bool is_int = slot->type == LEAP_IR_INT;
     if (strcmp(name, "sum") == 0)
         return is_int ? "LEAP_INT_SUM" : "LEAP_REAL_SUM";
     if (strcmp(name, "min") == 0)
@@ -123,7 +123,7 @@ static const char *find_obstacle(const chooser *c, leap_node *loop)
     if (!has_fixed_size(c, loop))
         return "its length is not known before the draw";
     const leap_kernel kernel = describe(c->ir, loop);
-    return kernel.arrays.count + kernel.scalars.count > LEAP_MOST_WORDS
+    return kernel.arrays.count + kernel.scalars.count > LEAP_MAX_WORDS
                ? "it uses more values than a kernel can be given"
                : NULL;
 }
@@ -244,5 +244,5 @@ void leap_explain_kernels(leap_ir *ir, FILE *stream)
         fprintf(stream,
                 "a draw's loops over rows, with a GPU and at least %d rows on its shard (with "
                 "fewer, on the host):\n%s",
-                LEAP_LEAST_DRAW_ROWS, said);
+                LEAP_MIN_DRAW_ROWS, said);
 }

@@ -27,7 +27,7 @@ leap_node *leap_outermost_loop_around(const leap_node *node);
 /* Whether the loop's rows add to the same elements of the array. */
 bool leap_is_shared_sum(const leap_node *array, leap_node *loop);
 /* The name of the leap_total_kind of a cell that the loop writes. */
-const char *leap_total_kind_of(const leap_node *cell, leap_node *loop);
+const char *leap_total_kind_of(const leap_node *slot, leap_node *loop);
 /* The member of a leap_word that holds the scalar. */
 const char *leap_word_member(const leap_node *scalar);
 

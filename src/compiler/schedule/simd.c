@@ -7,15 +7,15 @@
  * gather that it transposes, or takes lane by lane. */
 enum { FUNCTION_COST = 16, TRANSPOSING_COST = 4, BY_LANE_COST = 24, UNKNOWN_COUNT = 16 };
 /* A product with fewer columns is over before its latency matters. */
-enum { LEAST_LONG_PRODUCT = 8, MOST_CODE_TO_REPEAT = 100, LEAST_LONG_ROW = 200 };
+enum { MIN_LONG_PRODUCT = 8, MAX_CODE_TO_REPEAT = 100, MIN_LONG_ROW = 200 };
 /* The last two are where timings of regressions and multilevel models on AVX2 break even. */
-enum { N_STREAMS = 4, LEAST_STREAMED_COLUMNS = 10, MOST_OVERLAPPED = 36 };
+enum { N_STREAMS = 4, MIN_STREAMED_COLUMNS = 10, MAX_OVERLAPPED = 36 };
 
 bool leap_can_transpose(const leap_node *access, const leap_node *loop)
 {
     const leap_node *array = access->args[0];
     if (!(array->varies & LEAP_BY_CHAIN) || array->type != LEAP_IR_REAL ||
-        leap_ir_within(array, loop) || !leap_steers_by(access, LEAP_BY_ROW))
+        leap_ir_within(array, loop) || !leap_control_depends_on(access, LEAP_BY_ROW))
         return false;
     for (const leap_node *at = access->parent->owner; at != loop; at = at->parent->owner)
         if (at->args[0]->varies)
@@ -56,7 +56,7 @@ double leap_count_instructions(leap_node *region)
 static bool is_long_product(leap_node *loop)
 {
     if (loop->op != LEAP_OP_FOR || loop->is_row_loop ||
-        (loop->args[0]->op == LEAP_OP_CONSTANT && loop->args[0]->integer < LEAST_LONG_PRODUCT))
+        (loop->args[0]->op == LEAP_OP_CONSTANT && loop->args[0]->integer < MIN_LONG_PRODUCT))
         return false;
     bool adds = false;
     for (const leap_node *node = loop->body->first; node; node = node->next) {
@@ -74,11 +74,11 @@ static bool prefers_chains(const leap_ir *ir, leap_node *loop)
 {
     const double idle_share = 1 - (double)ir->batch_width / ir->plan->vector_width;
     const double count = leap_count_instructions(loop);
-    double gain = idle_share > 0 ? idle_share * count : fmax(0, count - MOST_OVERLAPPED), loss = 0;
+    double gain = idle_share > 0 ? idle_share * count : fmax(0, count - MAX_OVERLAPPED), loss = 0;
     LEAP_EACH_WITHIN (node, loop) {
         if (is_long_product(node))
             gain += count_runs(node->body->first, loop);
-        if (!leap_ir_is_access(node) || !leap_steers_by(node, LEAP_BY_ROW) ||
+        if (!leap_ir_is_access(node) || !leap_control_depends_on(node, LEAP_BY_ROW) ||
             !(node->args[0]->varies & LEAP_BY_CHAIN))
             continue;
         const bool transposes = ir->plan->vector_width > 2 && leap_can_transpose(node, loop);
@@ -90,7 +90,7 @@ static bool prefers_chains(const leap_ir *ir, leap_node *loop)
 static bool has_rows_in_lanes(const leap_ir *ir, leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop)
-        if (leap_steers_by(node, LEAP_BY_ROW) && !leap_ir_is_access(node))
+        if (leap_control_depends_on(node, LEAP_BY_ROW) && !leap_ir_is_access(node))
             return false;
     if (ir->plan->lanes != LEAP_LANES_AUTO)
         return ir->plan->lanes == LEAP_LANES_ROWS;
@@ -119,10 +119,10 @@ static int measure_code(leap_node *loop)
 static bool gains_from_streams(const leap_ir *ir, leap_node *loop)
 {
     if (ir->batch_width > 2 || ir->plan->vector_width >= 8 ||
-        measure_code(loop) > MOST_CODE_TO_REPEAT)
+        measure_code(loop) > MAX_CODE_TO_REPEAT)
         return false;
     LEAP_EACH_WITHIN (node, loop)
-        if (is_long_product(node) && count_columns(ir, node) >= LEAST_STREAMED_COLUMNS)
+        if (is_long_product(node) && count_columns(ir, node) >= MIN_STREAMED_COLUMNS)
             return true;
     return false;
 }
@@ -132,11 +132,11 @@ static bool gains_from_streams(const leap_ir *ir, leap_node *loop)
 static int count_vectors(const leap_ir *ir, leap_node *loop)
 {
     const int size = measure_code(loop);
-    if (ir->batch_width <= 2 && size >= LEAST_LONG_ROW && size <= 2 * LEAST_LONG_ROW)
+    if (ir->batch_width <= 2 && size >= MIN_LONG_ROW && size <= 2 * MIN_LONG_ROW)
         return 2;
     LEAP_EACH_WITHIN (node, loop)
         if (is_long_product(node) &&
-            (size <= MOST_CODE_TO_REPEAT || count_columns(ir, node) == INT64_MAX))
+            (size <= MAX_CODE_TO_REPEAT || count_columns(ir, node) == INT64_MAX))
             return 2;
     return 1;
 }

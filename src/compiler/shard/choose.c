@@ -28,8 +28,8 @@ static bool grows_with_longest(const leap_ir *ir, leap_node *size, int depth)
 /* As sum(sizes) is. */
 static bool is_counted(leap_node *size)
 {
-    const leap_node *cell = leap_ir_read_memory(leap_bare_count(size));
-    return cell && cell->n_args == 0 && cell->storage != LEAP_STORAGE_FILE;
+    const leap_node *slot = leap_ir_read_memory(leap_bare_count(size));
+    return slot && slot->n_args == 0 && slot->storage != LEAP_STORAGE_FILE;
 }
 
 static bool is_computed(leap_node *size)
@@ -114,7 +114,7 @@ static const leap_node *divided_around(const leap_node *node)
 /* For a store of min(old, x) or max(old, x), with nothing else using the old value. */
 static const char *find_extreme(const leap_node *store)
 {
-    const leap_node *value = store->args[1], *cell = store->args[0];
+    const leap_node *value = store->args[1], *slot = store->args[0];
     const char *name = NULL;
     const leap_node *pair = value;
     if (value->op == LEAP_OP_MATH &&
@@ -131,7 +131,7 @@ static const char *find_extreme(const leap_node *store)
     }
     for (int i = 0; name && i < 2 && value->n_uses == 1; i++) {
         const leap_node *old = pair->args[i];
-        if (leap_ir_read_memory(old) == cell && old->parent == store->parent &&
+        if (leap_ir_read_memory(old) == slot && old->parent == store->parent &&
             old->n_uses == (pair == value ? 1 : 2))
             return name;
     }

@@ -53,7 +53,7 @@ void leap_hide_density_data(leap_ir *ir, bool is_hidden)
 {
     for (leap_node *top = ir->density->body->first; top; top = top->next)
         top->is_per_chain = is_hidden && !top->body;
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
 }
 
 /* Columns that only feed other columns are pruned afterwards. */
@@ -87,7 +87,7 @@ static leap_node *copy_rows(partitioner *p, leap_node *array, int axis)
             return p->arrays[i].rows;
     leap_builder *b = &p->root;
     int rank = array->n_args;
-    leap_node *dims[LEAP_MAX_RANK], *to[LEAP_MAX_RANK] = {0}, *from[LEAP_MAX_RANK];
+    leap_node *dims[LEAP_IR_MAX_RANK], *to[LEAP_IR_MAX_RANK] = {0}, *from[LEAP_IR_MAX_RANK];
     for (int d = 0; d < rank; d++)
         dims[d == axis ? 0 : d + (d < axis)] = array->args[d];
     leap_node *rows = new_shard_memory(p, b, array, array->name, rank, dims);

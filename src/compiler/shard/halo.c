@@ -127,29 +127,29 @@ static leap_node *fetch(finder *f, leap_node **first)
     *first = leap_ir_select(b, is_own, own.first, low);
     leap_node *count =
         leap_ir_select(b, is_own, own.count, leap_ir_binary(b, LEAP_OP_SUBTRACT, high, low));
-    leap_node *window = leap_ir_add_like(b, f->array, f->array->args);
-    window->args[0] = count;
-    window->storage = LEAP_STORAGE_HOSTED;
-    window->fill = NULL;
+    leap_node *halo = leap_ir_add_like(b, f->array, f->array->args);
+    halo->args[0] = count;
+    halo->storage = LEAP_STORAGE_HOSTED;
+    halo->fill = NULL;
     leap_ir_add(b, LEAP_OP_FETCH, LEAP_IR_VOID, 4,
-                (leap_node *[]){window, f->array, f->array->total, *first});
-    return window;
+                (leap_node *[]){halo, f->array, f->array->total, *first});
+    return halo;
 }
 
 /* All shards want the same rows, so each adds its own to an array of zeros. */
 static leap_node *pool(finder *f, leap_node **first)
 {
     leap_builder *b = &f->b;
-    leap_node *array = f->array, *dims[LEAP_MAX_RANK], *index[LEAP_MAX_RANK];
+    leap_node *array = f->array, *dims[LEAP_IR_MAX_RANK], *index[LEAP_IR_MAX_RANK];
     *first = leap_ir_load(b, f->low, NULL);
     leap_node *count = leap_ir_binary(b, LEAP_OP_SUBTRACT, leap_ir_load(b, f->high, NULL), *first);
     for (int d = 0; d < array->n_args; d++)
         dims[d] = d == 0 ? leap_ir_not_negative(b, count) : array->args[d];
-    leap_node *window = leap_ir_memory(b, array->type, array->name, array->n_args, dims);
-    window->fill = leap_ir_zero(f->ir, array->type);
-    window->total = array->total;
+    leap_node *halo = leap_ir_memory(b, array->type, array->name, array->n_args, dims);
+    halo->fill = leap_ir_zero(f->ir, array->type);
+    halo->total = array->total;
     const leap_ir_range own = leap_own_block(b, array->total);
-    leap_node *loop = leap_ir_open(b, LEAP_OP_FOR, window->args[0]);
+    leap_node *loop = leap_ir_open(b, LEAP_OP_FOR, halo->args[0]);
     leap_node *row = leap_ir_binary(b, LEAP_OP_ADD, loop, *first);
     leap_ir_open(b, LEAP_OP_IF, leap_lies_in(b, row, own));
     index[0] = leap_ir_binary(b, LEAP_OP_SUBTRACT, row, own.first);
@@ -157,15 +157,15 @@ static leap_node *pool(finder *f, leap_node **first)
         index[d] = leap_ir_open(b, LEAP_OP_FOR, array->args[d]);
     leap_node *value = leap_ir_load(b, array, index);
     index[0] = loop;
-    leap_ir_write(b, LEAP_OP_STORE, window, index, value);
+    leap_ir_write(b, LEAP_OP_STORE, halo, index, value);
     leap_ir_close(b, loop);
-    leap_ir_add(b, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &window)->name = "sum";
-    return window;
+    leap_ir_add(b, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &halo)->name = "sum";
+    return halo;
 }
 
 /* Serves loads of one array, which lie in the region, from a window made at the builder. */
-static void open_window(leap_builder at, leap_node *region, leap_node **loads, int n_loads,
-                        bool is_common)
+static void open_halo(leap_builder at, leap_node *region, leap_node **loads, int n_loads,
+                      bool is_common)
 {
     leap_ir *ir = at.ir;
     const size_t n_nodes = (size_t)ir->n_nodes;
@@ -178,14 +178,14 @@ static void open_window(leap_builder at, leap_node *region, leap_node **loads, i
     for (int i = 0; i < n_loads; i++)
         f.is_served[loads[i]->id] = mark(ir, region, loads[i]->args[1], f.is_marked);
     f.b.span = loads[n_loads - 1]->span;
-    f.low = leap_ir_cell(&f.b, "low", leap_ir_int(ir, INT64_MAX));
-    f.high = leap_ir_cell(&f.b, "high", leap_ir_int(ir, 0));
+    f.low = leap_ir_slot(&f.b, "low", leap_ir_int(ir, INT64_MAX));
+    f.high = leap_ir_slot(&f.b, "high", leap_ir_int(ir, 0));
     trace(&f, region);
-    leap_node *first = NULL, *window = is_common ? pool(&f, &first) : fetch(&f, &first);
-    window->span = f.b.span;
+    leap_node *first = NULL, *halo = is_common ? pool(&f, &first) : fetch(&f, &first);
+    halo->span = f.b.span;
     for (int i = 0; i < n_loads; i++) {
         leap_builder b = leap_builder_before(ir, loads[i]);
-        loads[i]->args[0] = window;
+        loads[i]->args[0] = halo;
         loads[i]->args[1] = leap_ir_binary(&b, LEAP_OP_SUBTRACT, loads[i]->args[1], first);
         loads[i]->is_remote = false;
     }
@@ -228,7 +228,7 @@ static leap_node *stream(leap_ir *ir, leap_node *loop)
     if (n_loads > 0)
         cut_into_stretches(ir, loop);
     for (int i = 0; i < n_loads; i++)
-        open_window(leap_builder_before(ir, loop), loop, &loads[i], 1, true);
+        open_halo(leap_builder_before(ir, loop), loop, &loads[i], 1, true);
     return leap_ir_top(loop);
 }
 
@@ -246,11 +246,11 @@ static void serve(leap_ir *ir, leap_node *first)
         if (divided && found.divided == divided && !found.is_remote)
             LEAP_APPEND(ir->arena, loads, n_loads, load);
     }
-    open_window(leap_builder_before(ir, top->op == LEAP_OP_PART ? ir->density : top), top, loads,
-                n_loads, !divided);
+    open_halo(leap_builder_before(ir, top->op == LEAP_OP_PART ? ir->density : top), top, loads,
+              n_loads, !divided);
 }
 
-void leap_open_windows(leap_ir *ir)
+void leap_make_halos(leap_ir *ir)
 {
     for (leap_node *top = ir->root.first; top; top = top->next)
         top = stream(ir, top);

@@ -36,7 +36,7 @@ leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range)
  */
 static void restart_sum(leap_builder b, leap_node *sum, int axis)
 {
-    leap_node *index[LEAP_MAX_RANK], *is_other = NULL;
+    leap_node *index[LEAP_IR_MAX_RANK], *is_other = NULL;
     if (axis < 0) {
         leap_node *shard = leap_ir_add(&b, LEAP_OP_SHARD, LEAP_IR_INT, 0, NULL);
         is_other = leap_ir_binary(&b, LEAP_OP_LESS, leap_ir_int(b.ir, 0), shard);

@@ -5,7 +5,7 @@
 #include "compiler/shard/shard.h"
 
 /* A row's distance from its first place must fit in two bytes. */
-enum { BLOCK_ROWS = 2048, SHIFT_BYTES = 2, LEAST_BRANCH_COST = 32 };
+enum { BLOCK_ROWS = 2048, SHIFT_BYTES = 2, MIN_BRANCH_COST = 32 };
 
 typedef struct {
     leap_ir *ir;
@@ -17,7 +17,7 @@ typedef struct {
 static leap_node *find_branch(const leap_node *loop)
 {
     leap_node *best = NULL;
-    double most = LEAST_BRANCH_COST;
+    double most = MIN_BRANCH_COST;
     for (leap_node *node = loop->body->first; node; node = node->next) {
         if (node->op == LEAP_OP_IF && node->args[0]->varies == LEAP_BY_ROW &&
             leap_count_instructions(node) >= most) {
@@ -86,7 +86,7 @@ static leap_node *copy_for_loop(const regrouper *r, leap_builder *b, leap_node *
 
 static void swap_rows(leap_builder b, leap_node *array, leap_node *row, leap_node *other)
 {
-    leap_node *here[LEAP_MAX_RANK] = {row}, *there[LEAP_MAX_RANK] = {other};
+    leap_node *here[LEAP_IR_MAX_RANK] = {row}, *there[LEAP_IR_MAX_RANK] = {other};
     for (int d = 1; d < array->n_args; d++)
         here[d] = there[d] = leap_ir_open(&b, LEAP_OP_FOR, array->args[d]);
     leap_node *mine = leap_ir_load(&b, array, here), *theirs = leap_ir_load(&b, array, there);
@@ -101,12 +101,12 @@ static void move_rows(const regrouper *r, leap_builder *b, const leap_node *cond
 {
     leap_ir *ir = r->ir;
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_node *front_cell = leap_ir_cell(b, "front", leap_ir_int(ir, 0));
+    leap_node *front_slot = leap_ir_slot(b, "front", leap_ir_int(ir, 0));
     leap_node *row = copies[r->loop->id] = leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]);
     leap_node *place = leap_ir_binary(b, LEAP_OP_MODULO, row, leap_ir_int(ir, BLOCK_ROWS));
     leap_node *is_first = leap_ir_binary(b, LEAP_OP_EQUAL, place, leap_ir_int(ir, 0));
-    leap_node *front = leap_ir_select(b, is_first, row, leap_ir_load(b, front_cell, NULL));
-    leap_ir_write(b, LEAP_OP_STORE, front_cell, NULL, front);
+    leap_node *front = leap_ir_select(b, is_first, row, leap_ir_load(b, front_slot, NULL));
+    leap_ir_write(b, LEAP_OP_STORE, front_slot, NULL, front);
     leap_ir_write(b, LEAP_OP_STORE, shift, &row, leap_ir_int(ir, 0));
     leap_copy_data_work(b, r->loop->body, false, copies);
     leap_ir_open(b, LEAP_OP_IF, copies[condition->id]);
@@ -116,7 +116,7 @@ static void move_rows(const regrouper *r, leap_builder *b, const leap_node *cond
     leap_ir_write(b, LEAP_OP_STORE, shift, &row,
                   leap_ir_binary(b, LEAP_OP_SUBTRACT, leap_ir_load(b, shift, &front), distance));
     leap_ir_write(b, LEAP_OP_STORE, shift, &front, distance);
-    leap_ir_write(b, LEAP_OP_STORE, front_cell, NULL, leap_ir_offset(b, front, 1));
+    leap_ir_write(b, LEAP_OP_STORE, front_slot, NULL, leap_ir_offset(b, front, 1));
 }
 
 /* Whatever else uses the loop's index, such as a message, gets the row's old one. */

@@ -11,7 +11,7 @@ static const leap_node *find_obstacle_to_batches(const leap_ir *ir)
 {
     LEAP_EACH_WITHIN (node, ir->density)
         if (leap_own_effects(ir, node) & LEAP_EFFECTS_BARRIER ||
-            leap_steers_by(node, LEAP_BY_CHAIN))
+            leap_control_depends_on(node, LEAP_BY_CHAIN))
             return node;
     return NULL;
 }
@@ -29,7 +29,7 @@ static const leap_node *find_protected(const leap_ir *ir, leap_node *loop)
 /* Why the statement cannot be a row loop, or NULL. */
 static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement)
 {
-    if (ir->plan->is_plain)
+    if (ir->plan->is_unoptimised)
         return "optimisation is off";
     if (statement->op != LEAP_OP_FOR)
         return statement->op == LEAP_OP_IF ? "it is under a branch" : "it is a while loop";
@@ -113,7 +113,7 @@ static bool reads_longest(const leap_ir *ir, leap_node *statement)
 
 void leap_find_rows(leap_ir *ir)
 {
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     leap_ir_number(ir);
     leap_node **loops = NULL;
     int n_loops = 0;
@@ -131,7 +131,7 @@ void leap_find_rows(leap_ir *ir)
         else
             LEAP_APPEND(ir->arena, loops, n_loops, top);
     }
-    leap_find_dependence(ir);
+    leap_find_uniformity(ir);
     choose_batch_width(ir);
     for (int i = 0; i < n_loops; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);

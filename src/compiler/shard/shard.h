@@ -48,7 +48,7 @@ void leap_regroup_rows(leap_ir *ir);
 
 /* halo.c: turns remote loads into loads from a *window*: a copy of the least range of rows that
  * holds all that this shard's loads of one loop ask for. */
-void leap_open_windows(leap_ir *ir);
+void leap_make_halos(leap_ir *ir);
 /* Marks, by id, what the root must compute to know the load's index along an axis before the load's
  * statement runs. Returns false if it cannot. */
 bool leap_mark_index(const leap_ir *ir, leap_node *load, int axis, bool *is_marked);

@@ -107,7 +107,7 @@ static void find_longest(leap_plan *plan, const leap_ast *ast, const leap_data_v
             continue;
         bool is_given = view->peek_int(view->context, name, &value);
         const bool counts_generated =
-            plan->takes_draws &&
+            plan->is_generate_only &&
             is_size_in(ast->blocks[LEAP_BLOCK_GENERATED_QUANTITIES], name, true);
         if (value > most && (is_size(ast, name, true) || counts_generated ||
                              (is_given && is_size(ast, name, false)))) {
@@ -149,7 +149,8 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
     fprintf(stream, "%s of %d, batches of up to %d%s%s%s%s", plan->for_gpu ? "warps" : "vectors",
             plan->vector_width, plan->batch_width, lanes[plan->lanes],
             plan->with_initial ? ", initial values" : "",
-            plan->checks_terms ? ", checked terms" : "", plan->is_plain ? ", not optimised" : "");
+            plan->checks_terms ? ", checked terms" : "",
+            plan->is_unoptimised ? ", not optimised" : "");
     if (plan->keeps_data_checks)
         fputs(", data checked in the density", stream);
     if (plan->without_gradient)
@@ -158,7 +159,7 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
         fputs(", no Jacobian", stream);
     if (plan->with_constants)
         fputs(", all constants", stream);
-    if (plan->takes_draws)
+    if (plan->is_generate_only)
         fputs(", given draws and no density", stream);
     for (int i = 0; i < plan->n_known; i++) {
         const leap_known_int *known = &plan->known[i];
@@ -175,8 +176,8 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
         fprintf(stream, ", %s dropped", plan->dropped[i]);
     if (plan->collapsing == LEAP_COLLAPSE_ALWAYS)
         fputs(", every row loop collapsed", stream);
-    for (int i = 0; i < plan->survey.n_verdicts; i++)
-        if (plan->survey.verdicts[i].collapses)
+    for (int i = 0; i < plan->collapse_choices.n_loops; i++)
+        if (plan->collapse_choices.loops[i].collapses)
             fprintf(stream, ", row loop %d collapsed", i + 1);
     fputc('\n', stream);
 }

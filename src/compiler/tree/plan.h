@@ -28,19 +28,19 @@ typedef struct {
 typedef enum { LEAP_LANES_AUTO, LEAP_LANES_ROWS, LEAP_LANES_CHAINS } leap_lanes;
 
 /* With fewer rows, compiling a summary's loop takes longer than a usual run would save. */
-enum { LEAP_LEAST_COLLAPSED_ROWS = 500 };
+enum { LEAP_MIN_COLLAPSED_ROWS = 500 };
 
 typedef struct {
     bool collapses;
     const char *text; /* for `explain`, or NULL */
-} leap_verdict;
+} leap_collapse_choice;
 
 /* Which row loops are worth collapsing. It alone takes a trial lowering to find. */
 typedef struct {
-    int n_verdicts;
-    leap_verdict *verdicts; /* for each row loop */
-    double spared;          /* the share of the work on the data that this saves */
-} leap_survey;
+    int n_loops;
+    leap_collapse_choice *loops; /* for each row loop */
+    double spared;               /* the share of the work on the data that this saves */
+} leap_collapse_choices;
 
 typedef struct {
     int vector_width; /* rows in one of the CPU's vectors, or in a GPU's warp */
@@ -48,8 +48,8 @@ typedef struct {
     leap_lanes lanes;
     bool with_initial, without_gradient, checks_terms, for_gpu; /* as in leap_build_options */
     bool without_jacobian, with_constants, keeps_data_checks;   /* likewise */
-    bool is_plain;    /* the program runs as written, with no optimisation */
-    bool takes_draws; /* see leap_program_narrow */
+    bool is_unoptimised;   /* the program runs as written, with no optimisation */
+    bool is_generate_only; /* see leap_program_slice */
     int n_known;
     leap_known_int *known;
     const char *longest; /* the int that is the greatest size of any data, or NULL */
@@ -58,7 +58,7 @@ typedef struct {
     int n_dropped;
     const char **dropped; /* the variables that draws leave out */
     leap_collapsing collapsing;
-    leap_survey survey;
+    leap_collapse_choices collapse_choices;
 } leap_plan;
 
 typedef struct {

@@ -13,13 +13,13 @@ typedef struct {
     leap_share chains; /* among the engine's */
     leap_status status;
     leap_error err;
-} seat;
+} worker_slot;
 
 typedef struct {
     leap_engine base;
     int64_t n_parameters;
-    int n_seats;
-    seat seats[];
+    int n_slots;
+    worker_slot worker_slots[];
 } cpu_engine;
 
 /* The arguments of a call that every seat makes. */
@@ -33,27 +33,27 @@ typedef struct {
 } task;
 
 /* Runs work in every seat, and returns the first seat's failure. */
-static leap_status run_seats(cpu_engine *cpu, leap_status (*work)(seat *, const task *),
+static leap_status run_slots(cpu_engine *cpu, leap_status (*work)(worker_slot *, const task *),
                              const task *arguments, leap_error *err)
 {
     /* One seat stays out of a parallel region, inside which its evaluator would get no threads. */
-    if (cpu->n_seats == 1) {
-        cpu->seats[0].status = work(&cpu->seats[0], arguments);
-    } else if (cpu->n_seats > 1) {
-#pragma omp parallel for num_threads(cpu->n_seats) schedule(static, 1)
-        for (int i = 0; i < cpu->n_seats; i++)
-            cpu->seats[i].status = work(&cpu->seats[i], arguments);
+    if (cpu->n_slots == 1) {
+        cpu->worker_slots[0].status = work(&cpu->worker_slots[0], arguments);
+    } else if (cpu->n_slots > 1) {
+#pragma omp parallel for num_threads(cpu->n_slots) schedule(static, 1)
+        for (int i = 0; i < cpu->n_slots; i++)
+            cpu->worker_slots[i].status = work(&cpu->worker_slots[i], arguments);
     }
-    for (int i = 0; i < cpu->n_seats; i++) {
-        if (cpu->seats[i].status != LEAP_OK) {
-            *err = cpu->seats[i].err;
-            return cpu->seats[i].status;
+    for (int i = 0; i < cpu->n_slots; i++) {
+        if (cpu->worker_slots[i].status != LEAP_OK) {
+            *err = cpu->worker_slots[i].err;
+            return cpu->worker_slots[i].status;
         }
     }
     return LEAP_OK;
 }
 
-static leap_status evaluate_seat(seat *s, const task *t)
+static leap_status evaluate_slot(worker_slot *s, const task *t)
 {
     return leap_worker_evaluate(s->worker, t->probes ? t->probes + s->chains.first : NULL,
                                 t->positions + s->chains.first * t->n_parameters,
@@ -69,7 +69,7 @@ static leap_status run_passes(leap_engine *engine, leap_probe *probes, const dou
     arguments.positions = positions;
     arguments.results = results;
     arguments.probes = probes;
-    return run_seats(cpu, evaluate_seat, &arguments, err);
+    return run_slots(cpu, evaluate_slot, &arguments, err);
 }
 
 static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
@@ -84,9 +84,9 @@ static leap_status probe(leap_engine *engine, leap_probe *probes, const double *
     return run_passes(engine, probes, positions, results, 1, err);
 }
 
-static const seat *find_seat(const leap_engine *engine, int chain)
+static const worker_slot *find_slot(const leap_engine *engine, int chain)
 {
-    const seat *s = ((const cpu_engine *)engine)->seats;
+    const worker_slot *s = ((const cpu_engine *)engine)->worker_slots;
     while (chain >= s->chains.first + s->chains.count)
         s++;
     return s;
@@ -94,7 +94,7 @@ static const seat *find_seat(const leap_engine *engine, int chain)
 
 static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_error *why)
 {
-    const seat *s = find_seat(engine, chain);
+    const worker_slot *s = find_slot(engine, chain);
     return leap_evaluator_rejection(leap_worker_evaluator(s->worker), chain - (int)s->chains.first,
                                     order, why);
 }
@@ -104,8 +104,8 @@ static leap_status write_values(leap_engine *engine, const double *position, int
                                 leap_error *err)
 {
     const cpu_engine *cpu = (cpu_engine *)engine;
-    assert(cpu->n_seats > 0);
-    return leap_evaluator_write(leap_worker_evaluator(cpu->seats[0].worker), position, chain,
+    assert(cpu->n_slots > 0);
+    return leap_evaluator_write(leap_worker_evaluator(cpu->worker_slots[0].worker), position, chain,
                                 iteration, values, is_rejected, err);
 }
 
@@ -114,11 +114,11 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
 {
     const cpu_engine *cpu = (cpu_engine *)engine;
     leap_status st = LEAP_OK;
-    for (int i = 0; st == LEAP_OK && i < cpu->n_seats; i++) {
-        const int64_t first = cpu->seats[i].chains.first;
-        st =
-            leap_worker_begin(cpu->seats[i].worker, settings, positions + first * cpu->n_parameters,
-                              results + first * (cpu->n_parameters + 1), err);
+    for (int i = 0; st == LEAP_OK && i < cpu->n_slots; i++) {
+        const int64_t first = cpu->worker_slots[i].chains.first;
+        st = leap_worker_begin(cpu->worker_slots[i].worker, settings,
+                               positions + first * cpu->n_parameters,
+                               results + first * (cpu->n_parameters + 1), err);
     }
     return st;
 }
@@ -126,7 +126,7 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
 static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
 {
     (void)err;
-    const seat *s = find_seat(engine, chain);
+    const worker_slot *s = find_slot(engine, chain);
     leap_worker_save(s->worker, chain - (int)s->chains.first, to);
     return LEAP_OK;
 }
@@ -134,12 +134,12 @@ static leap_status save(leap_engine *engine, int chain, const leap_chain *to, le
 static leap_status load(leap_engine *engine, int chain, const leap_chain *from, leap_error *err)
 {
     (void)err;
-    const seat *s = find_seat(engine, chain);
+    const worker_slot *s = find_slot(engine, chain);
     leap_worker_load(s->worker, chain - (int)s->chains.first, from);
     return LEAP_OK;
 }
 
-static leap_status advance_seat(seat *s, const task *t)
+static leap_status advance_slot(worker_slot *s, const task *t)
 {
     return leap_worker_advance(s->worker, t->n_steps, t->time_limit_s, &s->err);
 }
@@ -149,10 +149,10 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
 {
     cpu_engine *cpu = (cpu_engine *)engine;
     const task arguments = {.n_steps = n_steps, .time_limit_s = time_limit_s};
-    leap_status st = run_seats(cpu, advance_seat, &arguments, err);
+    leap_status st = run_slots(cpu, advance_slot, &arguments, err);
     *status = (leap_batch_status){0};
-    for (int i = 0; i < cpu->n_seats; i++)
-        leap_worker_count(cpu->seats[i].worker, status);
+    for (int i = 0; i < cpu->n_slots; i++)
+        leap_worker_count(cpu->worker_slots[i].worker, status);
     return st;
 }
 
@@ -161,10 +161,10 @@ static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *
     const cpu_engine *cpu = (cpu_engine *)engine;
     leap_status st = LEAP_OK;
     *draw = NULL;
-    for (int i = 0; st == LEAP_OK && !*draw && i < cpu->n_seats; i++) {
-        st = leap_worker_take_draw(cpu->seats[i].worker, draw, err);
+    for (int i = 0; st == LEAP_OK && !*draw && i < cpu->n_slots; i++) {
+        st = leap_worker_take_draw(cpu->worker_slots[i].worker, draw, err);
         if (*draw)
-            (*draw)->chain += (int)cpu->seats[i].chains.first;
+            (*draw)->chain += (int)cpu->worker_slots[i].chains.first;
     }
     return st;
 }
@@ -173,24 +173,24 @@ static int64_t rows_visited(const leap_engine *engine)
 {
     const cpu_engine *cpu = (const cpu_engine *)engine;
     int64_t n_rows = 0;
-    for (int i = 0; i < cpu->n_seats; i++)
-        n_rows += leap_evaluator_rows_visited(leap_worker_evaluator(cpu->seats[i].worker));
+    for (int i = 0; i < cpu->n_slots; i++)
+        n_rows += leap_evaluator_rows_visited(leap_worker_evaluator(cpu->worker_slots[i].worker));
     return n_rows;
 }
 
 static void weigh_parts(const leap_engine *engine, double weights[LEAP_N_STEP_PARTS])
 {
     const cpu_engine *cpu = (const cpu_engine *)engine;
-    for (int i = 0; i < cpu->n_seats; i++)
+    for (int i = 0; i < cpu->n_slots; i++)
         for (int part = 0; part < LEAP_N_STEP_PARTS; part++)
-            weights[part] += leap_worker_stopwatch(cpu->seats[i].worker)->seconds[part];
+            weights[part] += leap_worker_stopwatch(cpu->worker_slots[i].worker)->seconds[part];
 }
 
 static void destroy(leap_engine *engine)
 {
     cpu_engine *cpu = (cpu_engine *)engine;
-    for (int i = 0; i < cpu->n_seats; i++)
-        leap_worker_destroy(cpu->seats[i].worker);
+    for (int i = 0; i < cpu->n_slots; i++)
+        leap_worker_destroy(cpu->worker_slots[i].worker);
     free(cpu);
 }
 
@@ -215,18 +215,18 @@ leap_status leap_engine_create_cpu(const leap_engine_options *options, leap_engi
 {
     assert(options->n_chain_threads == 1 || leap_comm_size(options->group) == 1);
     *out = NULL;
-    const int n_seats =
+    const int n_slots =
         options->n_chain_threads < options->n_chains ? options->n_chain_threads : options->n_chains;
-    cpu_engine *cpu = calloc(1, sizeof *cpu + (size_t)n_seats * sizeof(seat));
+    cpu_engine *cpu = calloc(1, sizeof *cpu + (size_t)n_slots * sizeof(worker_slot));
     if (!cpu)
         return LEAP_OUT_OF_MEMORY(err);
     cpu->base = (leap_engine){.ops = &cpu_ops, .group = options->group};
     cpu->n_parameters = leap_model_describe(options->model)->n_parameters;
-    cpu->n_seats = n_seats;
+    cpu->n_slots = n_slots;
     leap_status st = LEAP_OK;
-    for (int i = 0; st == LEAP_OK && i < n_seats; i++) {
-        seat *s = &cpu->seats[i];
-        s->chains = leap_share_of(options->n_chains, n_seats, i);
+    for (int i = 0; st == LEAP_OK && i < n_slots; i++) {
+        worker_slot *s = &cpu->worker_slots[i];
+        s->chains = leap_share_of(options->n_chains, n_slots, i);
         leap_engine_options part = *options;
         part.first_chain += s->chains.first;
         part.n_chains = (int)s->chains.count;

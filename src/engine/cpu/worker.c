@@ -27,7 +27,7 @@ struct leap_worker {
         *message; /* what the shards sum: every chain's result, the slots, the patience's works */
     double *slots;
 
-    leap_patience patience;
+    leap_solver_budget budget;
     bool is_advancing;  /* the present pass is the sampler's */
     leap_probe *probes; /* or else, unless NULL, theirs */
 
@@ -57,7 +57,7 @@ static int64_t count_results(const leap_worker *worker)
 
 static int64_t count_message(const leap_worker *worker)
 {
-    return count_results(worker) + LEAP_N_SLOTS + worker->n_chains;
+    return count_results(worker) + LEAP_N_STATUS_WORDS + worker->n_chains;
 }
 
 /* Draws are of the program's own density, and so is SMC's second pass. A particle that is weighed
@@ -74,20 +74,20 @@ static double find_limit(const void *owner, int c)
 {
     const leap_worker *worker = owner;
     if (worker->is_advancing && is_exploring(&worker->settings, &worker->states[c]))
-        return leap_patience_limit(worker->states[c].solver_work);
-    return worker->probes ? leap_patience_limit(worker->probes[c].solver_work) : INFINITY;
+        return leap_solver_budget_limit(worker->states[c].solver_work);
+    return worker->probes ? leap_solver_budget_limit(worker->probes[c].solver_work) : INFINITY;
 }
 
 /* Whether the works may be other than 0. Those of several shards are summed. */
 static bool has_works(const leap_worker *worker)
 {
-    return worker->patience.has_solved || worker->n_shards > 1;
+    return worker->budget.has_solved || worker->n_shards > 1;
 }
 
 static leap_status run_pass(leap_worker *worker, leap_error *err)
 {
     if (has_works(worker))
-        memset(worker->patience.works, 0, (size_t)worker->n_chains * sizeof(double));
+        memset(worker->budget.works, 0, (size_t)worker->n_chains * sizeof(double));
     return leap_evaluator_gradient(worker->evaluator, worker->positions, worker->results, err);
 }
 
@@ -101,7 +101,7 @@ static leap_status lay_out_message(leap_worker *worker, leap_error *err)
     for (int c = 0; c < worker->n_chains; c++)
         worker->results[c] = worker->message + c * (worker->n_parameters + 1);
     worker->slots = worker->message + count_results(worker);
-    worker->patience.works = worker->slots + LEAP_N_SLOTS;
+    worker->budget.works = worker->slots + LEAP_N_STATUS_WORDS;
     return LEAP_OK;
 }
 
@@ -119,12 +119,12 @@ leap_status leap_worker_create(const leap_engine_options *options,
     worker->n_chains = options->n_chains;
     worker->n_parameters = leap_model_describe(options->model)->n_parameters;
     worker->options = *options;
-    worker->patience = (leap_patience){interrupter, find_limit, .owner = worker};
+    worker->budget = (leap_solver_budget){interrupter, find_limit, .owner = worker};
     leap_status st = lay_out_message(worker, err);
     if (st == LEAP_OK)
         st = leap_evaluator_create(options->model, options->n_chains, options->n_row_threads,
                                    &worker->evaluator, err);
-    if (st == LEAP_OK && !leap_evaluator_follow(worker->evaluator, &worker->patience))
+    if (st == LEAP_OK && !leap_evaluator_follow(worker->evaluator, &worker->budget))
         st = LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK)
         *out = worker;
@@ -162,19 +162,19 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
 {
     const bool has_failed = *st != LEAP_OK;
     if (worker->n_shards == 1) {
-        worker->slots[LEAP_SLOT_STOP] = wants_stop;
+        worker->slots[LEAP_STEP_STATUS_STOP] = wants_stop;
         return !has_failed;
     }
     uint64_t checksum = 0;
     for (int c = 0; worker->states && c < worker->n_chains; c++)
-        checksum = leap_slots_add_chain(checksum, &worker->states[c]);
-    leap_slots_fill(worker->slots, has_failed, wants_stop, checksum);
+        checksum = leap_step_status_add_chain(checksum, &worker->states[c]);
+    leap_step_status_fill(worker->slots, has_failed, wants_stop, checksum);
     leap_comm_sum(worker->group, worker->message, (size_t)count_message(worker));
-    if (worker->slots[LEAP_SLOT_FATAL] > 0.0) {
+    if (worker->slots[LEAP_STEP_STATUS_FATAL] > 0.0) {
         *st = leap_evaluator_settle(worker->evaluator, *st, err);
-        worker->slots[LEAP_SLOT_FATAL] = *st != LEAP_OK;
+        worker->slots[LEAP_STEP_STATUS_FATAL] = *st != LEAP_OK;
     }
-    const leap_pass_verdict verdict = leap_slots_verdict(worker->slots, worker->n_shards);
+    const leap_pass_verdict verdict = leap_step_status_outcome(worker->slots, worker->n_shards);
     if (verdict == LEAP_PASS_DISAGREES)
         *st = leap_engine_fail_shards(worker->first_chain, err);
     return verdict == LEAP_PASS_HOLDS;
@@ -202,8 +202,8 @@ leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const 
         if (worker->positions[c])
             memcpy(results + c * (n + 1), worker->results[c], result_bytes);
         if (probes && st == LEAP_OK)
-            probes[c].solver_work = leap_patience_learn(
-                probes[c].solver_work, worker->patience.works[c], LEAP_SEARCH_PACE);
+            probes[c].solver_work = leap_solver_budget_learn(
+                probes[c].solver_work, worker->budget.works[c], LEAP_SEARCH_PACE);
     }
     return st;
 }
@@ -284,8 +284,8 @@ static leap_status retire(leap_worker *worker, int c, leap_error *err)
 static leap_status advance_chains(leap_worker *worker, int *n_running, leap_error *err)
 {
     for (int c = 0; has_works(worker) && c < worker->n_chains; c++)
-        worker->states[c].solver_work = leap_patience_learn(
-            worker->states[c].solver_work, worker->patience.works[c], LEAP_SAMPLER_PACE);
+        worker->states[c].solver_work = leap_solver_budget_learn(
+            worker->states[c].solver_work, worker->budget.works[c], LEAP_SAMPLER_PACE);
     *n_running = 0;
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = chain_at(worker, c);
@@ -332,7 +332,7 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
             leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_REDUCE);
         st = advance_chains(worker, &status.n_running, err);
         leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_SAMPLER);
-        if (worker->slots[LEAP_SLOT_STOP] > 0.0)
+        if (worker->slots[LEAP_STEP_STATUS_STOP] > 0.0)
             break;
     }
     return st;

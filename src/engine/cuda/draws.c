@@ -160,7 +160,7 @@ static void claim_for_device(leap_cuda_draws *d, const leap_array_use *use)
 static bool collect(leap_cuda_draws *d, int number, leap_word *totals)
 {
     const leap_draw_loop *loop = &d->code->loops[number];
-    leap_word record[LEAP_RECORD_TOTALS + LEAP_MOST_WORDS] = {{0}};
+    leap_word record[LEAP_RECORD_TOTALS + LEAP_MAX_WORDS] = {{0}};
     for (int i = 0; i < loop->n_totals; i++)
         d->launch.words[i].integer = loop->totals[i];
     launch(d, d->gather, 1, d->kernels[number].n_blocks);
@@ -227,7 +227,7 @@ void leap_cuda_draws_serve(leap_cuda_draws *d, leap_evaluator *writer)
 static leap_status choose_least_rows(int64_t *n_rows, leap_error *err)
 {
     const char *wanted = getenv("LEAPSHARD_GPU_ROWS");
-    *n_rows = LEAP_LEAST_DRAW_ROWS;
+    *n_rows = LEAP_MIN_DRAW_ROWS;
     if (!wanted || !*wanted)
         return LEAP_OK;
     char *end = NULL;

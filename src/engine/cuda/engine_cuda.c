@@ -13,20 +13,20 @@
 
 /* The longest that a flight of several steps should last. The host waits twice for each, for its
  * end and for its draws, so this is over 64 steps to a wait where a step takes under 1 ms. */
-static const double flight_ns = 150e6;
+static const double graph_batch_ns = 150e6;
 
 /* What a flight leaves in pinned memory. */
 typedef struct {
-    leap_board board;
-    double slots[LEAP_N_SLOTS];
+    leap_device_status device_status;
+    double slots[LEAP_N_STATUS_WORDS];
     leap_pass_counts counts;
-} landing;
+} batch_result;
 
 typedef struct {
     int n_steps;
     CUevent begun, ended;
-    landing *landing;
-} flight;
+    batch_result *batch_result;
+} graph_batch;
 
 typedef struct {
     leap_engine base;
@@ -34,8 +34,8 @@ typedef struct {
     leap_cuda_sampler sampler;
     leap_evaluator *writer;
 
-    flight flights[LEAP_N_SEGMENTS]; /* flight k is at k % LEAP_N_SEGMENTS */
-    int64_t n_launched, n_landed;
+    graph_batch graph_batches[LEAP_N_SEGMENTS]; /* flight k is at k % LEAP_N_SEGMENTS */
+    int64_t n_launched, n_completed;
     /* As of the last flight to land. */
     leap_batch_status totals;
     leap_pass_verdict verdict;
@@ -60,7 +60,7 @@ static leap_status evaluate(leap_engine *engine, const double *positions, double
                             int64_t n_passes, leap_error *err)
 {
     cuda_engine *e = (cuda_engine *)engine;
-    assert(e->n_landed == e->n_launched);
+    assert(e->n_completed == e->n_launched);
     if (e->n_chains == 0)
         return LEAP_OK;
     leap_status st = leap_cuda_sampler_evaluate(join_peers(e), positions, results, n_passes, err);
@@ -96,14 +96,14 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
 static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
 {
     cuda_engine *e = (cuda_engine *)engine;
-    assert(e->n_landed == e->n_launched && e->n_written == e->n_raw);
+    assert(e->n_completed == e->n_launched && e->n_written == e->n_raw);
     return leap_cuda_sampler_save(&e->sampler, chain, to, err);
 }
 
 static leap_status load(leap_engine *engine, int chain, const leap_chain *from, leap_error *err)
 {
     cuda_engine *e = (cuda_engine *)engine;
-    assert(e->n_landed == e->n_launched);
+    assert(e->n_completed == e->n_launched);
     e->totals.n_running = e->n_chains; /* until a flight says otherwise */
     return leap_cuda_sampler_load(&e->sampler, chain, from, err);
 }
@@ -113,24 +113,26 @@ static void launch(cuda_engine *e, int n_steps)
     leap_queue *s = &e->sampler.queue;
     const leap_sampler *a = &e->sampler.arguments;
     const int segment = (int)(e->n_launched++ % LEAP_N_SEGMENTS);
-    flight *f = &e->flights[segment];
+    graph_batch *f = &e->graph_batches[segment];
     f->n_steps = n_steps;
     LEAP_QUEUE_CALL(s, cuEventRecord, f->begun, s->stream);
     leap_cuda_sampler_step(&e->sampler, segment, n_steps);
-    leap_queue_download(s, s->stream, &f->landing->board, a->board, sizeof(leap_board));
-    leap_queue_download(s, s->stream, f->landing->slots, a->slots, sizeof f->landing->slots);
-    leap_queue_download(s, s->stream, &f->landing->counts, e->sampler.pass.arguments.counts,
+    leap_queue_download(s, s->stream, &f->batch_result->device_status, a->device_status,
+                        sizeof(leap_device_status));
+    leap_queue_download(s, s->stream, f->batch_result->slots, a->slots,
+                        sizeof f->batch_result->slots);
+    leap_queue_download(s, s->stream, &f->batch_result->counts, e->sampler.pass.arguments.counts,
                         sizeof(leap_pass_counts));
     LEAP_QUEUE_CALL(s, cuEventRecord, f->ended, s->stream);
 }
 
 /* Keeps both segments in use while the chains can go on. Takes the steps from *n_left. */
-static void launch_flights(cuda_engine *e, int64_t step_ns, int64_t *n_left)
+static void launch_graph_batches(cuda_engine *e, int64_t step_ns, int64_t *n_left)
 {
-    const double n_fitting = step_ns > 0 ? flight_ns / (double)step_ns : 1.0;
-    const int length = (int)fmin(fmax(n_fitting, 1.0), LEAP_MOST_STEPS);
+    const double n_fitting = step_ns > 0 ? graph_batch_ns / (double)step_ns : 1.0;
+    const int length = (int)fmin(fmax(n_fitting, 1.0), LEAP_MAX_STEPS);
     while (e->verdict == LEAP_PASS_HOLDS && e->totals.n_running > 0 && *n_left > 0 &&
-           e->n_launched - e->n_landed < LEAP_N_SEGMENTS) {
+           e->n_launched - e->n_completed < LEAP_N_SEGMENTS) {
         const int n_steps = *n_left < length ? (int)*n_left : length;
         launch(e, n_steps);
         *n_left -= n_steps;
@@ -146,27 +148,27 @@ static int compare_draws(const void *left, const void *right)
 }
 
 /* Waits for the oldest flight, and brings its draws to the host. */
-static void land(cuda_engine *e)
+static void wait_for_batch(cuda_engine *e)
 {
     leap_queue *s = &e->sampler.queue;
     const leap_sampler *a = &e->sampler.arguments;
-    const flight *f = &e->flights[e->n_landed++ % LEAP_N_SEGMENTS];
+    const graph_batch *f = &e->graph_batches[e->n_completed++ % LEAP_N_SEGMENTS];
     if (!leap_queue_wait(s, f->ended))
         return;
-    const leap_board *board = &f->landing->board;
-    e->totals = board->totals;
-    e->rows_visited = (int64_t)f->landing->counts.rows_visited;
-    e->verdict = leap_slots_verdict(f->landing->slots, a->n_shards);
+    const leap_device_status *device_status = &f->batch_result->device_status;
+    e->totals = device_status->totals;
+    e->rows_visited = (int64_t)f->batch_result->counts.rows_visited;
+    e->verdict = leap_step_status_outcome(f->batch_result->slots, a->n_shards);
     float elapsed_ms = 0.0f;
     LEAP_QUEUE_CALL(s, cuEventElapsedTime, &elapsed_ms, f->begun, f->ended);
     if (e->verdict == LEAP_PASS_HOLDS) /* other passes may be cut short */
         e->step_ns = 1 + (int64_t)(1e6 * elapsed_ms / f->n_steps);
-    if (board->n_draws == 0)
+    if (device_status->n_draws == 0)
         return;
-    leap_queue_download(s, e->copy_stream, e->raw_draws, board->segment,
-                        board->n_draws * leap_sampler_draw_bytes(a->settings.n_parameters));
+    leap_queue_download(s, e->copy_stream, e->raw_draws, device_status->segment,
+                        device_status->n_draws * leap_sampler_draw_bytes(a->settings.n_parameters));
     e->n_written = 0;
-    e->n_raw = leap_queue_finish(s, e->copy_stream) ? board->n_draws : 0;
+    e->n_raw = leap_queue_finish(s, e->copy_stream) ? device_status->n_draws : 0;
     if (e->draws.is_shared) /* the blocks of each GPU ran in an order of their own */
         qsort(e->raw_draws, e->n_raw, leap_sampler_draw_bytes(a->settings.n_parameters),
               compare_draws);
@@ -193,23 +195,23 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
 {
     cuda_engine *e = (cuda_engine *)engine;
     const double deadline_s = omp_get_wtime() + time_limit_s;
-    const int64_t n_landed_before = e->n_landed;
-    for (int64_t k = e->n_landed; k < e->n_launched; k++)
-        n_steps -= e->flights[k % LEAP_N_SEGMENTS].n_steps;
+    const int64_t n_completed_before = e->n_completed;
+    for (int64_t k = e->n_completed; k < e->n_launched; k++)
+        n_steps -= e->graph_batches[k % LEAP_N_SEGMENTS].n_steps;
     leap_status st = LEAP_OK;
     bool is_idle = e->n_chains == 0;
     while (st == LEAP_OK && !is_idle) {
         st = write_draws(e, err);
-        const bool is_late = e->n_landed > n_landed_before && omp_get_wtime() >= deadline_s;
+        const bool is_late = e->n_completed > n_completed_before && omp_get_wtime() >= deadline_s;
         int64_t votes[N_VOTES] = {st != LEAP_OK, is_late || e->n_written < e->n_raw, e->step_ns};
         leap_comm_max_int64(engine->group, votes, N_VOTES);
         if (votes[HAS_FAILED])
             break;
-        launch_flights(e, votes[STEP_NS], &n_steps);
+        launch_graph_batches(e, votes[STEP_NS], &n_steps);
         if (votes[WANTS_STOP])
             break;
-        if (e->n_landed < e->n_launched) {
-            land(e);
+        if (e->n_completed < e->n_launched) {
+            wait_for_batch(e);
         } else if (e->verdict == LEAP_PASS_HOLDS) {
             is_idle = true;
         } else {
@@ -258,14 +260,14 @@ static const leap_engine_ops cuda_ops = {
     .destroy = destroy,
 };
 
-static leap_status prepare_flights(cuda_engine *e, const leap_engine_options *options,
-                                   leap_error *err)
+static leap_status prepare_graph_batches(cuda_engine *e, const leap_engine_options *options,
+                                         leap_error *err)
 {
     leap_queue *s = &e->sampler.queue;
     for (int i = 0; i < LEAP_N_SEGMENTS; i++) {
-        e->flights[i].begun = leap_queue_create_event(s);
-        e->flights[i].ended = leap_queue_create_event(s);
-        e->flights[i].landing = leap_queue_allocate_pinned(s, sizeof(landing));
+        e->graph_batches[i].begun = leap_queue_create_event(s);
+        e->graph_batches[i].ended = leap_queue_create_event(s);
+        e->graph_batches[i].batch_result = leap_queue_allocate_pinned(s, sizeof(batch_result));
     }
     if (e->sampler.segment_bytes > 0) {
         e->copy_stream = leap_queue_create_stream(s);
@@ -293,7 +295,7 @@ leap_status leap_engine_create_cuda(const leap_engine_options *options,
             st = leap_evaluator_create(options->model, 0, 1, &e->writer, err);
         if (st == LEAP_OK) {
             leap_cuda_draws_serve(e->sampler.pass.draws, e->writer);
-            st = prepare_flights(e, options, err);
+            st = prepare_graph_batches(e, options, err);
         }
     }
     if (st == LEAP_OK)

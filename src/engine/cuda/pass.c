@@ -9,7 +9,7 @@
 #include "model/callback.h"
 
 /* CUDA's limit on the second dimension of a grid. */
-enum { MOST_BATCHES = 65535 };
+enum { MAX_BATCHES = 65535 };
 
 static const leap_compiled *compiled_of(const leap_cuda_pass *pass)
 {
@@ -56,10 +56,10 @@ leap_status leap_cuda_pass_init(leap_cuda_pass *pass, leap_queue *queue, const l
     };
     if (!pass->rows)
         return LEAP_OUT_OF_MEMORY(err);
-    if (compiled->n_row_loops > 0 && count_batches(pass) > MOST_BATCHES)
+    if (compiled->n_row_loops > 0 && count_batches(pass) > MAX_BATCHES)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "a GPU runs at most %d chains of this program, not %d",
-                         MOST_BATCHES * width, n_chains);
+                         MAX_BATCHES * width, n_chains);
     if (leap_callback_of(model))
         return leap_queue_status(queue, err);
     const leap_cuda_source source = leap_cuda_source_of_module(model->module);
@@ -90,7 +90,7 @@ size_t leap_cuda_pass_count_results(const leap_cuda_pass *pass)
 
 size_t leap_cuda_pass_count_message(const leap_cuda_pass *pass)
 {
-    return leap_cuda_pass_count_results(pass) + LEAP_N_SLOTS;
+    return leap_cuda_pass_count_results(pass) + LEAP_N_STATUS_WORDS;
 }
 
 static double pool_bytes(const leap_cuda_pass *pass, leap_pool_kind kind)
@@ -115,8 +115,9 @@ leap_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass)
     const leap_compiled *compiled = compiled_of(pass);
     const size_t n_chains = (size_t)pass->arguments.n_chains;
     leap_memory_need need = {
-        .chain_bytes = (double)(n_chains * (compiled->device->frame_bytes + sizeof(leap_report)) +
-                                leap_cuda_pass_count_message(pass) * sizeof(double)),
+        .chain_bytes =
+            (double)(n_chains * (compiled->device->frame_bytes + sizeof(leap_device_failure)) +
+                     leap_cuda_pass_count_message(pass) * sizeof(double)),
         .fixed_bytes = (double)(compiled->data_bytes + sizeof(leap_pass_counts)),
     };
     compiled->device->visit_arrays(pass->model->data, add_array, &need.data_bytes);
@@ -156,9 +157,9 @@ leap_status leap_cuda_pass_upload(leap_cuda_pass *pass, leap_error *err)
     const size_t n_chains = (size_t)a->n_chains;
     a->frames = leap_queue_allocate(s, n_chains * compiled->device->frame_bytes);
     a->results = leap_queue_allocate(s, leap_cuda_pass_count_message(pass) * sizeof(double));
-    a->reports = leap_queue_allocate_zeros(s, n_chains * sizeof(leap_report));
+    a->reports = leap_queue_allocate_zeros(s, n_chains * sizeof(leap_device_failure));
     a->counts = leap_queue_allocate_zeros(s, sizeof(leap_pass_counts));
-    pass->reports = leap_queue_allocate_pinned(s, n_chains * sizeof(leap_report));
+    pass->reports = leap_queue_allocate_pinned(s, n_chains * sizeof(leap_device_failure));
     pass->counts = leap_queue_allocate_pinned(s, sizeof(leap_pass_counts));
     void *data = leap_queue_allocate(s, compiled->data_bytes);
     a->data = data;
@@ -191,8 +192,9 @@ static void call_back(const leap_cuda_pass *pass)
     if (returned == 0)
         return;
     const CUdeviceptr report = (CUdeviceptr)a->reports;
-    LEAP_QUEUE_CALL(s, cuMemsetD32Async, report + offsetof(leap_report, site), 1, 1, s->stream);
-    LEAP_QUEUE_CALL(s, cuMemsetD32Async, report + offsetof(leap_report, must_stop),
+    LEAP_QUEUE_CALL(s, cuMemsetD32Async, report + offsetof(leap_device_failure, site), 1, 1,
+                    s->stream);
+    LEAP_QUEUE_CALL(s, cuMemsetD32Async, report + offsetof(leap_device_failure, must_stop),
                     (unsigned)returned, 1, s->stream);
 }
 
@@ -221,14 +223,14 @@ void leap_cuda_pass_fetch(leap_cuda_pass *pass)
 {
     leap_queue *s = pass->queue;
     leap_queue_download(s, s->stream, pass->reports, pass->arguments.reports,
-                        (size_t)pass->n_chains * sizeof(leap_report));
+                        (size_t)pass->n_chains * sizeof(leap_device_failure));
     leap_queue_download(s, s->stream, pass->counts, pass->arguments.counts,
                         sizeof(leap_pass_counts));
 }
 
 bool leap_cuda_pass_failure(const leap_cuda_pass *pass, int chain, leap_error *why)
 {
-    const leap_report *report = &pass->reports[chain];
+    const leap_device_failure *report = &pass->reports[chain];
     if (report->site == 0)
         return false;
     if (leap_callback_of(pass->model)) {

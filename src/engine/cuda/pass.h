@@ -20,7 +20,7 @@ typedef struct {
     leap_cuda_draws *draws; /* which shares the module and the data; or NULL */
 
     /* Pinned copies, as leap_cuda_pass_fetch left them. */
-    leap_report *reports;
+    leap_device_failure *reports;
     leap_pass_counts *counts;
 } leap_cuda_pass;
 

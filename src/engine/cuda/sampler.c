@@ -21,7 +21,7 @@ static void compile(leap_cuda_sampler *sampler)
     sampler->begin = leap_queue_find_kernel(s, module, "leap_begin");
     sampler->resume = leap_queue_find_kernel(s, module, "leap_resume");
     sampler->open = leap_queue_find_kernel(s, module, "leap_open");
-    sampler->vote = leap_queue_find_kernel(s, module, "leap_vote");
+    sampler->pack_status = leap_queue_find_kernel(s, module, "leap_pack_status");
     sampler->advance = leap_queue_find_kernel(s, module, "leap_advance");
 }
 
@@ -60,7 +60,7 @@ static void size_ring(leap_cuda_sampler *sampler, const leap_model *model)
     const size_t round_bytes =
         (size_t)a->n_chains * leap_sampler_draw_bytes(a->settings.n_parameters);
     const size_t n_fitting = round_bytes < SEGMENT_BYTES ? SEGMENT_BYTES / round_bytes : 1;
-    a->quota = n_fitting < LEAP_MOST_STEPS ? (int)n_fitting : LEAP_MOST_STEPS;
+    a->quota = n_fitting < LEAP_MAX_STEPS ? (int)n_fitting : LEAP_MAX_STEPS;
     if (will_sample(sampler) && leap_draws_are_kept(model, sampler->group))
         sampler->segment_bytes = (size_t)a->quota * round_bytes;
 }
@@ -73,7 +73,7 @@ static leap_status check_memory(leap_cuda_sampler *sampler, leap_error *err)
     leap_memory_need need = leap_cuda_pass_need(&sampler->pass);
     need.chain_bytes += (double)count_padded(sampler) * (double)each_bytes +
                         LEAP_N_SEGMENTS * (double)sampler->segment_bytes;
-    need.fixed_bytes += sizeof(leap_board);
+    need.fixed_bytes += sizeof(leap_device_status);
     return leap_memory_check(&sampler->queue, &need, &sampler->layout, err);
 }
 
@@ -90,7 +90,7 @@ static void allocate(leap_cuda_sampler *sampler)
     a->results = pass->arguments.results;
     a->reports = pass->arguments.reports;
     a->slots = pass->arguments.results + leap_cuda_pass_count_results(pass);
-    a->board = leap_queue_allocate_zeros(s, sizeof(leap_board));
+    a->device_status = leap_queue_allocate_zeros(s, sizeof(leap_device_status));
     sampler->is_given = leap_queue_allocate_zeros(s, n_padded * sizeof(int));
     LEAP_QUEUE_CALL(s, cuMemsetD32Async, (CUdeviceptr)sampler->is_given, 1, (size_t)a->n_chains,
                     s->stream);
@@ -158,7 +158,7 @@ static void enqueue_pass(leap_cuda_sampler *sampler, leap_sampler *voters)
     double *results = sampler->pass.arguments.results;
     const size_t count = leap_cuda_pass_count_message(&sampler->pass);
     leap_cuda_pass_launch(&sampler->pass);
-    leap_queue_launch(s, sampler->vote, 1, 1, team_for(voters->n_chains), voters);
+    leap_queue_launch(s, sampler->pack_status, 1, 1, team_for(voters->n_chains), voters);
     if (s->nccl) {
         leap_nccl_sum(s->nccl, (CUdeviceptr)results, count, s->stream);
     } else if (reduces_on_host(sampler) && fetch_message(sampler)) {
@@ -204,7 +204,7 @@ leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double 
         leap_cuda_pass_fetch(&sampler->pass);
         if (!fetch_message(sampler))
             return leap_queue_status(&sampler->queue, err);
-        const leap_pass_verdict verdict = leap_slots_verdict(
+        const leap_pass_verdict verdict = leap_step_status_outcome(
             sampler->message + leap_cuda_pass_count_results(&sampler->pass), voters.n_shards);
         if (verdict == LEAP_PASS_HOLDS) {
             memcpy(results, sampler->message, result_bytes(sampler));

@@ -9,8 +9,8 @@
 #include "kernels/sampler/step_status.h"
 
 enum {
-    LEAP_N_SEGMENTS = 2,   /* of the ring: one fills while the host empties the other */
-    LEAP_MOST_STEPS = 256, /* into one segment */
+    LEAP_N_SEGMENTS = 2,  /* of the ring: one fills while the host empties the other */
+    LEAP_MAX_STEPS = 256, /* into one segment */
     LEAP_N_GRAPHS = 3,
 };
 
@@ -21,7 +21,7 @@ typedef struct {
     leap_memory_layout layout;
 
     leap_sampler arguments;
-    CUfunction begin, resume, open, vote, advance;
+    CUfunction begin, resume, open, pack_status, advance;
     CUgraphExec graphs[LEAP_N_GRAPHS]; /* NULL until they are next needed */
     double *starts;
     int *is_given; /* is_asking, for a pass at the starts */
@@ -50,7 +50,7 @@ leap_status leap_cuda_sampler_save(leap_cuda_sampler *sampler, int chain, const 
 leap_status leap_cuda_sampler_load(leap_cuda_sampler *sampler, int chain, const leap_chain *from,
                                    leap_error *err);
 
-/* Enqueues up to LEAP_MOST_STEPS steps, whose draws replace those in the segment. With the MPI
+/* Enqueues up to LEAP_MAX_STEPS steps, whose draws replace those in the segment. With the MPI
  * reduction, it also takes all but the last. */
 void leap_cuda_sampler_step(leap_cuda_sampler *sampler, int segment, int n_steps);
 

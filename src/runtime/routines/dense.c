@@ -12,7 +12,7 @@
 
 /* Spare words for each row and column, which LAPACK's blocks need. */
 enum { SPARE_PER_LINE = 128 };
-enum { MOST_REMEMBERED_WORDS = 1 << 18 };
+enum { MAX_REMEMBERED_WORDS = 1 << 18 };
 
 static struct {
     pthread_once_t once;
@@ -233,7 +233,7 @@ static void remember(leap_routines *r, const leap_invocation *call)
     leap_decomposition *old = &r->latest[r->n_decomposed % LEAP_MAX_BATCH_WIDTH];
     const int64_t n_words = call->n_from + call->n_to;
     double *words = old->words;
-    if (n_words > MOST_REMEMBERED_WORDS)
+    if (n_words > MAX_REMEMBERED_WORDS)
         return;
     if (n_words != old->n_from + old->n_to)
         words = reallocarray(words, (size_t)n_words, sizeof(double));

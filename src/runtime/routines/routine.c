@@ -14,11 +14,11 @@ enum { MAX_DEPTH = 10000, UNWATCHED_DEPTH = 8, SPARE_STACK_BYTES = 1 << 18 };
 /* Evaluations of a solver's function between two questions to the interrupter. */
 enum { UNINTERRUPTED_TAKES = 512 };
 
-bool leap_routines_follow(leap_workspace *w, leap_patience *patience, int chain)
+bool leap_routines_follow(leap_workspace *w, leap_solver_budget *budget, int chain)
 {
     w->routines = calloc(1, sizeof *w->routines);
     if (w->routines)
-        *w->routines = (leap_routines){.patience = patience, .chain = chain};
+        *w->routines = (leap_routines){.budget = budget, .chain = chain};
     return w->routines != NULL;
 }
 
@@ -120,9 +120,9 @@ bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocat
 static bool may_go_on(const leap_sampling *s)
 {
     leap_routines *r = s->w->routines;
-    if (!r->patience)
+    if (!r->budget)
         return true;
-    if (++r->n_takes % UNINTERRUPTED_TAKES == 0 && leap_interrupter_ask(r->patience->interrupter))
+    if (++r->n_takes % UNINTERRUPTED_TAKES == 0 && leap_interrupter_ask(r->budget->interrupter))
         s->w->status = LEAP_FAIL(&s->w->err, LEAP_STOPPED, "inside %s", s->call->name);
     if (++r->work > r->work_limit)
         return leap_routine_fail(
@@ -216,25 +216,25 @@ static bool run_solver(leap_workspace *w, const leap_invocation *call)
     bool (*solve)(leap_workspace *, const leap_invocation *) =
         call->routine == LEAP_ROUTINE_ode ? leap_routine_ode : leap_routine_integral;
     leap_routines *r = w->routines;
-    leap_patience *patience = r->patience;
-    if (!patience || r->is_solving || call->sweep == LEAP_SWEEP_REVERSE)
+    leap_solver_budget *budget = r->budget;
+    if (!budget || r->is_solving || call->sweep == LEAP_SWEEP_REVERSE)
         return solve(w, call);
     r->is_solving = true;
     r->work = 0.0;
-    r->work_limit = patience->find_limit(patience->owner, r->chain);
+    r->work_limit = budget->find_limit(budget->owner, r->chain);
     const bool is_solved = solve(w, call);
     r->is_solving = false;
     double most = 0.0;
 #pragma omp atomic read
-    most = patience->works[r->chain];
+    most = budget->works[r->chain];
     if (r->work <= most)
         return is_solved;
-#pragma omp critical(leap_patience)
+#pragma omp critical(leap_solver_budget)
     {
-        most = fmax(patience->works[r->chain], r->work);
+        most = fmax(budget->works[r->chain], r->work);
 #pragma omp atomic write
-        patience->works[r->chain] = most;
-        patience->has_solved = true;
+        budget->works[r->chain] = most;
+        budget->has_solved = true;
     }
     return is_solved;
 }

@@ -13,7 +13,7 @@ bool leap_routine_call(leap_context *context, const leap_invocation *call);
 /* What a workspace's routines keep between calls. */
 typedef struct leap_routines leap_routines;
 /* For a new workspace, whose solvers then work for that chain. False if memory ran out. */
-bool leap_routines_follow(leap_workspace *w, leap_patience *patience, int chain);
+bool leap_routines_follow(leap_workspace *w, leap_solver_budget *budget, int chain);
 void leap_routines_destroy(leap_routines *routines);
 
 /* The rest is for the routine_*.c files. */
@@ -32,7 +32,7 @@ struct leap_routines {
     double *mail;
     int64_t mail_capacity;
     leap_ode_solver *idle_solvers;
-    leap_patience *patience; /* or NULL */
+    leap_solver_budget *budget; /* or NULL */
     int chain;
     bool is_solving;
     double work, work_limit; /* of the outermost solver's call */

@@ -21,7 +21,7 @@ static const char *has_wide(const leap_emitter *e, const leap_node *array, int l
     return LEAP_TEXT(e, "LEAP_IS_SHORT(%s, %d)", leap_c_length(e, array), e->n_chains * lanes);
 }
 
-static const char *cell_type(const leap_emitter *e)
+static const char *slot_type(const leap_emitter *e)
 {
     return leap_c_type(e, LEAP_IR_REAL, e->n_chains);
 }
@@ -35,7 +35,7 @@ void leap_emit_partial(leap_emitter *e, const leap_code *code)
         if (leap_ir_is_array(code->sums.nodes[i]))
             leap_writer_line(&e->w, "double *%s, *wide_%s;", name, name);
         else
-            leap_writer_line(&e->w, "%s %s;", cell_type(e), name);
+            leap_writer_line(&e->w, "%s %s;", slot_type(e), name);
     }
     leap_writer_close(&e->w, ";");
 }
@@ -105,19 +105,19 @@ static void declare_sum(leap_emitter *e, const leap_node *sum, int lanes)
         leap_writer_line(&e->w, "const bool has_wide_%s = %s;", name, has_wide(e, sum, lanes));
         return;
     }
-    leap_writer_line(&e->w, "%s %s = leap_splat_x%d(0.0);", cell_type(e), name, e->n_chains);
+    leap_writer_line(&e->w, "%s %s = leap_splat_x%d(0.0);", slot_type(e), name, e->n_chains);
     for (int chain = 0; lanes > 1 && chain < e->n_chains; chain++)
         leap_writer_line(&e->w, "leap_real_x%d wide%d_%s = leap_splat_x%d(0.0);", lanes, chain,
                          name, lanes);
 }
 
-static void narrow_cell(leap_emitter *e, const leap_node *cell, int lanes)
+static void narrow_slot(leap_emitter *e, const leap_node *slot, int lanes)
 {
-    const char *name = leap_c_name(e, cell), *list = "";
+    const char *name = leap_c_name(e, slot), *list = "";
     for (int chain = 0; chain < e->n_chains; chain++)
         list = LEAP_TEXT(e, "%s%sleap_sum_x%d(wide%d_%s)", list, chain ? ", " : "", lanes, chain,
                          name);
-    leap_writer_line(&e->w, "%s = (%s){%s};", name, cell_type(e), list);
+    leap_writer_line(&e->w, "%s = (%s){%s};", name, slot_type(e), list);
 }
 
 static void emit_rows(leap_emitter *e, leap_node *loop, int lanes)
@@ -151,26 +151,26 @@ static void emit_rows(leap_emitter *e, leap_node *loop, int lanes)
 void leap_emit_row_loop(leap_emitter *e, const leap_code *code, leap_node *loop)
 {
     e->row_loop = loop;
-    leap_node_list cells = {0};
+    leap_node_list slots = {0};
     for (int i = 0; i < code->sums.count; i++) {
         leap_node *sum = code->sums.nodes[i];
         if (!leap_ir_writes(loop, sum))
             continue;
         declare_sum(e, sum, loop->lanes);
         if (!leap_ir_is_array(sum))
-            leap_list_append(e->ir, &cells, sum);
+            leap_list_append(e->ir, &slots, sum);
     }
     leap_writer_line(&e->w, "int64_t row = begin;");
     if (loop->lanes > 1) {
         emit_rows(e, loop, loop->lanes);
-        for (int i = 0; i < cells.count; i++)
-            narrow_cell(e, cells.nodes[i], loop->lanes);
+        for (int i = 0; i < slots.count; i++)
+            narrow_slot(e, slots.nodes[i], loop->lanes);
     }
     /* Rows that fill no vector run with chains in the lanes, so no row is ever padding. */
     emit_rows(e, loop, 1);
     leap_writer_line(&e->w, "context->rows_visited += row - begin;");
-    for (int i = 0; i < cells.count; i++) {
-        const char *name = leap_c_name(e, cells.nodes[i]);
+    for (int i = 0; i < slots.count; i++) {
+        const char *name = leap_c_name(e, slots.nodes[i]);
         leap_writer_line(&e->w, "partial->%s += %s;", name, name);
     }
     e->row_loop = NULL;

@@ -99,9 +99,9 @@ static void emit_kernel(leap_emitter *e, const leap_kernel *kernel, int number)
     leap_writer_close(&e->w, "();");
     leap_writer_line(&e->w, "leap_record_failure(record, failure);");
     for (int i = 0; i < kernel->n_totals; i++) {
-        const leap_node *cell = kernel->scalars.nodes[i];
+        const leap_node *slot = kernel->scalars.nodes[i];
         leap_writer_line(&e->w, "leap_record_total(record, %d, %s, leap_to_word(%s));", i,
-                         leap_total_kind_of(cell, kernel->loop), leap_c_name(e, cell));
+                         leap_total_kind_of(slot, kernel->loop), leap_c_name(e, slot));
     }
     leap_writer_close(&e->w, "");
 }

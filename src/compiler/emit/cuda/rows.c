@@ -21,7 +21,7 @@ static bool adds_by_warp(const leap_ir *ir, const leap_node *addition, const lea
     for (const leap_node *at = addition->parent->owner; at != loop; at = at->parent->owner)
         if (diverges(ir, at))
             return false;
-    return !leap_steers_by(addition, LEAP_BY_ROW);
+    return !leap_control_depends_on(addition, LEAP_BY_ROW);
 }
 
 static bool adds_to(const leap_ir *ir, leap_node *loop, const leap_node *sum, bool by_warp)

@@ -67,9 +67,9 @@ static void emit_alone(leap_cuda *c, leap_node *loop)
     leap_emit_plain(e, loop);
     e->shares_arrays = true;
     leap_cuda_close_task(e);
-    leap_node_list cells = written_outside(e->ir, loop, false);
-    for (int i = 0; i < cells.count; i++)
-        leap_writer_line(&e->w, "leap_share(%s);", leap_c_name(e, cells.nodes[i]));
+    leap_node_list slots = written_outside(e->ir, loop, false);
+    for (int i = 0; i < slots.count; i++)
+        leap_writer_line(&e->w, "leap_share(%s);", leap_c_name(e, slots.nodes[i]));
 }
 
 /* Runs the loop's body on each thread, under the given head of a statement. */
@@ -120,24 +120,24 @@ static void emit_scan(leap_cuda *c, leap_node *loop, const char *i, const char *
 }
 
 /* The function that combines the threads' values of a cell after the loop, or NULL. */
-static const char *combiner(leap_node *loop, const leap_node *cell)
+static const char *combiner(leap_node *loop, const leap_node *slot)
 {
-    if (loop->scan && loop->scan->args[0] == cell)
+    if (loop->scan && loop->scan->args[0] == slot)
         return NULL;
-    const char *extreme = leap_find_extreme(cell, loop);
+    const char *extreme = leap_find_extreme(slot, loop);
     return extreme ? extreme : "sum";
 }
 
-static void emit_with_cells(leap_cuda *c, leap_node *loop)
+static void emit_with_slots(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
-    const leap_node_list cells = written_outside(e->ir, loop, false);
+    const leap_node_list slots = written_outside(e->ir, loop, false);
     /* Only the first thread keeps what a sum held before. */
-    for (int k = 0; k < cells.count; k++) {
-        const char *function = combiner(loop, cells.nodes[k]);
+    for (int k = 0; k < slots.count; k++) {
+        const char *function = combiner(loop, slots.nodes[k]);
         if (function && strcmp(function, "sum") == 0)
             leap_writer_line(&e->w, "if (threadIdx.x > 0) %s = 0.0;",
-                             leap_c_name(e, cells.nodes[k]));
+                             leap_c_name(e, slots.nodes[k]));
     }
     const char *i = leap_c_name(e, loop), *count = leap_c_operand(e, loop->args[0], 0, 1);
     if (loop->scan)
@@ -146,9 +146,9 @@ static void emit_with_cells(leap_cuda *c, leap_node *loop)
         emit_iterations(c, loop,
                         LEAP_TEXT(e, "for (LEAP_SPREAD%s(%s, %s))",
                                   loop->is_reversed ? "_BACK" : "", i, count));
-    for (int k = 0; k < cells.count; k++) {
-        const char *name = leap_c_name(e, cells.nodes[k]),
-                   *function = combiner(loop, cells.nodes[k]);
+    for (int k = 0; k < slots.count; k++) {
+        const char *name = leap_c_name(e, slots.nodes[k]),
+                   *function = combiner(loop, slots.nodes[k]);
         if (function)
             leap_writer_line(&e->w, "%s = leap_block_%s(%s);", name, function, name);
     }
@@ -164,7 +164,7 @@ static void emit_spread(leap_cuda *c, leap_node *loop)
         leap_cuda_open_exact(e, arrays.nodes[i]);
     c->has_written = arrays.count > 0;
     emit_barrier(c);
-    emit_with_cells(c, loop);
+    emit_with_slots(c, loop);
     for (int i = 0; i < arrays.count; i++) {
         const char *name = leap_c_name(e, arrays.nodes[i]);
         leap_writer_line(&e->w, "leap_exact_close(%s, exact_%s, %s);", name, name,
@@ -177,18 +177,18 @@ static void emit_spread(leap_cuda *c, leap_node *loop)
 static void emit_loop(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
-    if (!loop->spreads && !loop->is_shared) {
+    if (!loop->is_thread_parallel && !loop->is_cooperative) {
         emit_alone(c, loop);
         return;
     }
-    if (loop->spreads) {
+    if (loop->is_thread_parallel) {
         const char *count = leap_c_operand(e, loop->args[0], 0, 1);
         leap_writer_open(&e->w, "if (%s)",
-                         loop->is_shared ? LEAP_TEXT(e, "%s >= LEAP_WARP", count) : "true");
+                         loop->is_cooperative ? LEAP_TEXT(e, "%s >= LEAP_WARP", count) : "true");
         emit_spread(c, loop);
-        leap_writer_close(&e->w, loop->is_shared ? " else" : "");
+        leap_writer_close(&e->w, loop->is_cooperative ? " else" : "");
     }
-    if (loop->is_shared)
+    if (loop->is_cooperative)
         leap_emit_plain(e, loop);
 }
 

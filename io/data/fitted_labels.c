@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "io/data/numbering.h"
 #include "io/variable/column_stack.h"
 #include "io/variable/dates.h"

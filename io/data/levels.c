@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "io/data/numbering.h"
 #include "io/formats/table/rows.h"
 #include "io/variable/column_stack.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "io/data/data_impl.h"
 #include "io/formats/hdf5/hdf5.h"
 #include "io/formats/table/table.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "io/file.h"
 #include "io/hdf5/header.h"
 

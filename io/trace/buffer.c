@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
+
 /* A chain's draws wait until this many have come, or as many as fit in the rank's share. */
 enum { BUFFER_DRAWS = 512, BUFFER_BYTES = 32 << 20 };
 

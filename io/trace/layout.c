@@ -7,6 +7,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/minmax.h"
 #include "io/hdf5/attribute.h"
 
 /* A chunk is part of one chain. It is narrow enough for a reader to hold all the draws of its

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/minmax.h"
 #include "io/hdf5/attribute.h"
 #include "io/hdf5/edit.h"
 #include "io/lock.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "adapt/pairs.h"
-#include "base/shape.h"
+#include "base/minmax.h"
 
 /* A fit is cubic in the lesser of the parameters and twice its pairs. */
 enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "adapt/pairs.h"
-#include "base/shape.h"
+#include "base/minmax.h"
 
 /* A gradient that hardly changes, as on a long slope, says nothing of the scale. */
 static const double most_growth = 10.0;

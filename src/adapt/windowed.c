@@ -4,7 +4,7 @@
 
 #include "adapt/step_size.h"
 #include "adapt/stuck_chains.h"
-#include "base/shape.h"
+#include "base/minmax.h"
 
 /* In iterations. An epoch is the time between two meetings. */
 enum {

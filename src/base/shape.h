@@ -17,11 +17,6 @@ typedef struct {
     char text[LEAP_MAX_RANK * 24];
 } leap_shape_text;
 
-static inline int64_t leap_min(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* rank is at most LEAP_MAX_RANK. */
 leap_shape leap_shape_of(int rank, const int64_t *dims);
 leap_shape leap_shape_reverse(const leap_shape *shape);

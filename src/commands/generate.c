@@ -3,7 +3,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-#include "base/shape.h"
+#include "base/minmax.h"
 #include "commands/closing_summary.h"
 #include "commands/commands.h"
 #include "job/reductions.h"

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "jit/dropped.h"
 #include "jit/program_impl.h"
 #include "job/budget.h"

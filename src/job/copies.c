@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/digest.h"
+#include "base/minmax.h"
 #include "base/shape.h"
 #include "io/file.h"
 #include "jit/program_impl.h"

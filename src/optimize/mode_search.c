@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/shape.h"
+#include "base/minmax.h"
 #include "kernels/sampler/reference.h"
 #include "optimize/distinct_modes.h"
 #include "optimize/lbfgs.h"

@@ -7,7 +7,7 @@
 
 #include "adapt/windowed.h"
 #include "base/console.h"
-#include "base/shape.h"
+#include "base/minmax.h"
 #include "io/trace/reader.h"
 #include "job/copies.h"
 #include "kernels/sampler/history.h"

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/shape.h"
+#include "base/minmax.h"
 #include "io/file.h"
 
 leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,

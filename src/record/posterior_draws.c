@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/minmax.h"
 #include "job/copies.h"
 #include "record/record.h"
 

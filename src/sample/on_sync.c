@@ -2,6 +2,7 @@
 
 #include "adapt/chees.h"
 #include "adapt/smc.h"
+#include "base/minmax.h"
 #include "job/parameter_name.h"
 #include "record/adaptation.h"
 #include "sample/sync.h"

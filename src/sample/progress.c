@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "base/console.h"
-#include "base/shape.h"
+#include "base/minmax.h"
 #include "job/job.h"
 
 enum { BAR_WIDTH = 20, COLUMNS_FOR_BAR = 80, TICK_S = 1 };

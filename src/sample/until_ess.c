@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/diagnostics/summary.h"
+#include "base/minmax.h"
 
 /* Fewer draws of a chain cannot be trusted to show their own autocorrelation. */
 enum { MIN_DRAWS = 100 };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "io/trace/adaptation.h"
 
 enum { BLOCK_DRAWS = 16384 };

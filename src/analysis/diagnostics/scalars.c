@@ -3,6 +3,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "base/minmax.h"
+
 typedef struct {
     double *draws; /* [n_all] */
     leap_estimator *estimator;

@@ -8,6 +8,7 @@
 #include "analysis/diagnostics/scalars.h"
 #include "analysis/diagnostics/selection.h"
 #include "analysis/diagnostics/summary_print.h"
+#include "base/minmax.h"
 
 /* The draws held at once, unless those of one scalar are more. */
 enum { BLOCK_BYTES = 64 << 20, BOUNDED_BLOCK_BYTES = 4 << 20 };

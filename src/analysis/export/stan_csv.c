@@ -8,6 +8,7 @@
 
 #include "analysis/diagnostics/selection.h"
 #include "analysis/export/stan_csv_files.h"
+#include "base/minmax.h"
 #include "io/text/csv_print.h"
 #include "io/text/json_print.h"
 #include "io/trace/adaptation.h"

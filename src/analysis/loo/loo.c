@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "analysis/diagnostics/scalars.h"
+#include "base/minmax.h"
 #include "io/text/csv_print.h"
 
 /* The working memory for a block of a stored log likelihood, or of other variables. */

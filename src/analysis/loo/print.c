@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/loo/compare.h"
+#include "base/minmax.h"
 #include "io/text/csv_print.h"
 #include "io/text/json_print.h"
 

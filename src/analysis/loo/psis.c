@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "analysis/diagnostics/order.h"
-#include "base/shape.h"
+#include "base/minmax.h"
 
 enum { MIN_TAIL = 5 };
 /* The observations that take a batch of draws together, so that their state stays in cache. */

@@ -4,6 +4,7 @@
 
 #include "analysis/diagnostics/summary_print.h"
 #include "analysis/report/report_impl.h"
+#include "base/minmax.h"
 
 /* Every parameter is checked, and this many other scalars. */
 enum { CHECKED_OTHERS = 20000 };

@@ -5,6 +5,7 @@
 
 #include "analysis/diagnostics/order.h"
 #include "analysis/report/report_impl.h"
+#include "base/minmax.h"
 
 enum { HEIGHT = 130, MAX_CHAINS = 6, TRACE_BINS = 180, RANK_BINS = 20, DENSITY_BINS = 100 };
 /* A chain with fewer draws gets no density of its own. */

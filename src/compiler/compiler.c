@@ -1,7 +1,12 @@
 #include "compiler/compiler.h"
+#include "compiler/analysis/footprint.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/autodiff/differentiate.h"
+#include "compiler/opt/opt.h"
+#include "compiler/schedule/schedule.h"
+#include "compiler/shard/shard.h"
 
 #include "compiler/lower/lower.h"
-#include "compiler/passes.h"
 #include "compiler/schedule/cuda_draws.h"
 
 static const struct {

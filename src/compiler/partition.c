@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "compiler/collapse/collapse.h"
+#include "compiler/compiler.h"
+#include "compiler/opt/opt.h"
 
 static bool is_named(const char *list, const char *name)
 {

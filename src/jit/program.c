@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/analysis/footprint.h"
 #include "compiler/compiler.h"
+#include "compiler/emit/c/emit_c.h"
+#include "compiler/emit/cuda/emit_cuda.h"
 #include "jit/cache.h"
 #include "jit/distinct.h"
 #include "jit/dropped.h"

@@ -1,6 +1,6 @@
 #include "compiler/analysis/effects.h"
 
-#include "compiler/passes.h"
+#include "compiler/analysis/uniformity.h"
 
 unsigned leap_own_effects(const leap_ir *ir, const leap_node *node)
 {

@@ -3,6 +3,10 @@
 #ifndef LEAP_COMPILER_ANALYSIS_FOOTPRINT_H
 #define LEAP_COMPILER_ANALYSIS_FOOTPRINT_H
 
+#include <stdio.h>
+
+#include "compiler/ir/ir.h"
+
 /* Each of n shards has whole + sharded / n. */
 typedef struct {
     double sharded, whole;
@@ -18,5 +22,14 @@ typedef struct {
 } leap_footprint;
 
 double leap_bytes_of_shard(leap_bytes bytes, int n_shards);
+
+/* By id, each int of the root as one shard alone would have it; NaN if the sizes do not decide it.
+ */
+const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view);
+
+leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view);
+
+/* For each array of the data and of a draw: whether it is sharded, and its bytes on a rank. */
+void leap_explain_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream);
 
 #endif

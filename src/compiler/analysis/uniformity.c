@@ -1,6 +1,6 @@
 /* The one uniform/varying analysis. What does not vary by chain is data, and can be staged; what
  * varies by the axis in the lanes is a vector. Only the density has chains and rows. */
-#include "compiler/passes.h"
+#include "compiler/analysis/uniformity.h"
 
 typedef struct {
     const leap_node *row_loop;

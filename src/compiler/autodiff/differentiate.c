@@ -5,7 +5,9 @@
  * reverse follows its forward code within each iteration: the block is *joint*, and needs no tape.
  * Any other region is *split*: it is run backwards later, recomputing what is cheap and taking the
  * rest from the tape. */
-#include "compiler/passes.h"
+#include "compiler/autodiff/differentiate.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 
 /* A split block's reverse, which starts with the values that it recalls. */
 typedef struct {

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "compiler/analysis/footprint.h"
 #include "compiler/collapse/collapse.h"
-#include "compiler/compiler.h"
 
 /* Over which a draw's own loops over the rows are spread, warm-up included. */
 enum { STEPS_PER_DRAW = 16 };

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "compiler/collapse/collapse.h"
+#include "compiler/opt/opt.h"
 
 typedef struct {
     const leap_row_form *form;

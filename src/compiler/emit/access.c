@@ -1,6 +1,7 @@
 /* Loads, stores and additions in C. */
+#include "compiler/analysis/uniformity.h"
 #include "compiler/emit/emit.h"
-#include "compiler/passes.h"
+#include "compiler/schedule/schedule.h"
 #include "kernels/model/abi.h"
 
 /* How one copy of an access reaches its memory. */

@@ -2,8 +2,10 @@
  * its arguments, so each is an IR of its own, which reads one frame and writes another. */
 #include <string.h>
 
+#include "compiler/analysis/uniformity.h"
+#include "compiler/autodiff/differentiate.h"
 #include "compiler/lower/routine.h"
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 static leap_node *external(leap_lowering *l, const char *name, leap_storage storage,
                            leap_node *length)

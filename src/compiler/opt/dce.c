@@ -1,5 +1,5 @@
 /* Removes what cannot reach an output, a check or a print. */
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 static bool has_effect(const leap_ir *ir, const leap_node *node, const bool *is_live)
 {

@@ -2,7 +2,8 @@
  * of the block's loops, at that loop's index along one axis. Loops that write nothing else can be
  * joined, and once a single loop uses the array, one iteration's part of it is enough. An array
  * that each iteration overwrites before reading becomes that iteration's own, too. */
-#include "compiler/passes.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 
 typedef struct {
     unsigned axes;              /* array: a bit for each axis that is always at its loop's index */

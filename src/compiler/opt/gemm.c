@@ -1,7 +1,7 @@
 /* Finds the loops that multiply two matrices, however the program wrote them, and computes their
  * sums beforehand with BLAS when the sizes are large. Coming after the partition, this never costs
  * a product its place in a row loop. */
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 /* Below this in any size, packing costs more than BLAS saves. */
 enum { MIN_SIZE = 24 };

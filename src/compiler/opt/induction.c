@@ -1,6 +1,8 @@
 /* Frees a loop's iterations from what they pass on to each other in cells, such as the start of a
  * ragged group. A counter becomes a function of the loop's index. Other data are recorded for each
  * iteration beforehand, by a copy of the loop that does nothing else. */
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 #include "compiler/shard/shard.h"
 
 static bool is_outer_int(const leap_node *memory, const leap_node *loop)

@@ -1,4 +1,6 @@
 /* Rewrites of loops that let the partition divide them. */
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 #include "compiler/shard/shard.h"
 
 /* A real that is computed in the outer loop or branch may be costly, so it passes through memory.

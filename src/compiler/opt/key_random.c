@@ -1,6 +1,6 @@
 /* Gives each iteration of a loop its own stretch of the random numbers, so that iterations do not
  * depend on each other through the count of those used, and any shard can run any of them. */
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 /* Multiples of 2^64 / golden ratio spread evenly: the stretches of 10^10 iterations are all over
  * 10^8 long. Any other odd number sets one loop's multiples apart from the next one's. */

@@ -2,7 +2,8 @@
  * or a term of the target leaves only a loop that it is directly in, and only if the loop runs. A
  * check takes the place of its first iteration, so it must be free to pass what precedes it there.
  */
-#include "compiler/passes.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 
 /* Whether the region defines one of the node's first n_args arguments. */
 static bool depends_on(const leap_node *node, int n_args, const leap_node *region)

@@ -3,7 +3,8 @@
  * in any sum that is not tiny. */
 #include <string.h>
 
-#include "compiler/passes.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 
 /* A term as rest + sign * log(factor). factor is NULL if there is no such logarithm. */
 typedef struct {

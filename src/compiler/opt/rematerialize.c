@@ -1,7 +1,7 @@
 /* A row-long array that is read at other indices than it was written at, as through a list of rows
  * or by ragged groups, would keep its loops from being row loops. Each read computes its element
  * again instead, so that the array is no longer needed. */
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 /* Each read gets a copy of the code. */
 enum { MAX_READS = 8 };

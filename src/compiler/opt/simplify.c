@@ -3,7 +3,7 @@
  * block that is still open, has the same value. */
 #include <string.h>
 
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 enum { N_BUCKETS = 1 << 14, MAX_ROUNDS = 40, MAX_SELECT_COST = 10 };
 

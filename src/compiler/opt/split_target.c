@@ -2,7 +2,7 @@
  * hoisted, staged or dropped alone, and a loop that only feeds the target is seen to be one. */
 #include <math.h>
 
-#include "compiler/passes.h"
+#include "compiler/opt/opt.h"
 
 /* A sum whose parts are shared could otherwise unfold into exponentially many terms. */
 enum { MAX_TERMS = 64, MAX_DEPTH = 8 };

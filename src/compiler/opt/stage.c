@@ -1,6 +1,7 @@
 /* Staging. The density's work on data alone is copied to the root, which runs once: its checks, its
  * terms of the target, and the values and arrays that the rest reads. */
-#include "compiler/passes.h"
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 
 static bool is_data(const leap_node *node)
 {

@@ -6,7 +6,7 @@
  * both chooses by its count at run time, and one that is neither runs on one thread. */
 #include <string.h>
 
-#include "compiler/passes.h"
+#include "compiler/schedule/schedule.h"
 #include "kernels/model/pass.h"
 
 /* Whether the index is x * size + an index below size, which gives back both parts. */

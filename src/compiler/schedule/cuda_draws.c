@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 #include "kernels/model/draws.h"
 

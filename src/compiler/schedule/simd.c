@@ -1,6 +1,8 @@
 /* How a row loop fills the vector registers. */
 #include <math.h>
 
+#include "compiler/analysis/uniformity.h"
+#include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 
 /* In instructions for each chain: a function such as exp, and what a vector of rows spends on a

@@ -2,6 +2,8 @@
  * array, and keeps what is costly to compute from a row's data as a column. */
 #include <string.h>
 
+#include "compiler/analysis/uniformity.h"
+#include "compiler/opt/opt.h"
 #include "compiler/shard/shard.h"
 
 typedef struct {

@@ -1,5 +1,7 @@
 /* Finds the row loops. A row loop is a loop at the top of the density that runs over data and only
  * adds to the target. */
+#include "compiler/analysis/uniformity.h"
+#include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 
 /* Each takes four of a thread's 255 registers, with its adjoint. */

@@ -6,13 +6,10 @@
 #ifndef LEAP_COMPILER_SHARD_SHARD_H
 #define LEAP_COMPILER_SHARD_SHARD_H
 
-#include "compiler/passes.h"
+#include "compiler/analysis/effects.h"
 
-/* compiler/schedule/simd.c: decides what a row loop has in the lanes, and how many rows an
- * iteration takes. */
-void leap_choose_lanes(const leap_ir *ir, leap_node *loop);
-/* Roughly, for one chain. */
-double leap_count_instructions(leap_node *region);
+/* Finds the row loops, puts them last, and chooses their lanes and the batch width. */
+void leap_find_rows(leap_ir *ir);
 
 /* choose.c: marks the arrays that can be sharded, and the loops to divide for that. */
 void leap_choose_shards(leap_ir *ir);
@@ -60,5 +57,8 @@ bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis);
  * array in the place of the one that it comes from, where nothing needs that afterwards. */
 void leap_narrow_data(leap_ir *ir);
 void leap_reuse_arrays(leap_ir *ir);
+
+/* By id, for each array at the top of the root: the last node that names it, or else itself. */
+leap_node **leap_find_last_users(leap_ir *ir);
 
 #endif

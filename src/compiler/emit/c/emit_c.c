@@ -1,9 +1,9 @@
 /* The functions of a generated C file, and the table through which the engine finds them. */
 #include <limits.h>
 
-#include "compiler/compiler.h"
+#include "compiler/emit/c/emit_c.h"
 #include "compiler/emit/emit.h"
-#include "compiler/passes.h"
+#include "compiler/shard/shard.h"
 
 static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
 {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/compiler.h"
 #include "compiler/schedule/cuda_draws.h"
 
 static bool intercept(leap_emitter *e, leap_node *node)

@@ -32,4 +32,7 @@ void leap_cuda_declare_sums(leap_emitter *e, const leap_code *code);
 void leap_cuda_open_sums(leap_cuda *c);
 void leap_cuda_close_sums(leap_cuda *c);
 
+/* For a plan for a GPU: the CUDA file, which that C file also holds as text. */
+void leap_emit_cuda(leap_ir *ir, FILE *stream);
+
 #endif

@@ -4,8 +4,8 @@
  * threads run. Where a warp's threads all add to the same element, they add up their values and
  * keep the sum for their warp; the block then adds its warps, and the epilogue the blocks. Any
  * other addition is made exactly, in integers. */
+#include "compiler/analysis/uniformity.h"
 #include "compiler/emit/cuda/emit_cuda.h"
-#include "compiler/passes.h"
 
 /* Whether the threads of a warp can take different ways through the region. */
 static bool diverges(const leap_ir *ir, const leap_node *region)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compiler/emit/cuda/emit_cuda.h"
-#include "compiler/passes.h"
+#include "compiler/schedule/schedule.h"
 
 static void emit_barrier(leap_cuda *c)
 {

@@ -1,0 +1,26 @@
+/* How loops are mapped to vector lanes and to GPU threads. */
+#ifndef LEAP_COMPILER_SCHEDULE_SCHEDULE_H
+#define LEAP_COMPILER_SCHEDULE_SCHEDULE_H
+
+#include "compiler/analysis/effects.h"
+
+/* Decides what a row loop has in the lanes, and how many rows an iteration takes. */
+void leap_choose_lanes(const leap_ir *ir, leap_node *loop);
+
+/* Roughly, for one chain. */
+double leap_count_instructions(leap_node *region);
+
+/* Whether an access of a row loop, at an index that varies by row, can move all the batch's chains
+ * at once while the rows are in the lanes. */
+bool leap_can_transpose(const leap_node *access, const leap_node *loop);
+
+/* For a GPU, decides how a block's threads share each loop outside the rows. */
+void leap_schedule(leap_ir *ir);
+
+/* Whether each element of the array that the loop touches belongs to one iteration. */
+bool leap_is_owned(const leap_node *memory, leap_node *loop);
+
+/* "fmax" or "fmin", if all that the loop does with the cell is keep that extreme; or NULL. */
+const char *leap_find_extreme(const leap_node *slot, leap_node *loop);
+
+#endif

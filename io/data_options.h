@@ -14,6 +14,8 @@ typedef struct {
     int count;
 } leap_words;
 
+typedef void leap_file_visit(void *context, const char *path);
+
 /* NAME=VALUE, as it was typed. */
 typedef struct {
     const char *name, *value;

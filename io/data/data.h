@@ -25,6 +25,9 @@ leap_status leap_data_create(const leap_data_options *options, leap_data **out, 
 leap_status leap_data_open(const char *const *paths, int n_paths, leap_data **out, leap_error *err);
 void leap_data_destroy(leap_data *data);
 
+/* Visits the file that a path of data names, and any that it links to for its values. A file may
+ * come more than once. A pipe is left unread. */
+void leap_data_list_files(const char *path, leap_file_visit *visit, void *context);
 /* Whether path, which may be NULL, names a pipe or a terminal, which can be read only once. */
 bool leap_data_is_stream(const char *path);
 

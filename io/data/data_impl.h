@@ -3,13 +3,14 @@
 #define LEAP_IO_DATA_DATA_IMPL_H
 
 #include "io/data/data.h"
-#include "io/variable/variable.h"
+#include "io/formats/formats.h"
 
 typedef struct leap_numbering leap_numbering;
 
 typedef struct {
     char *path;
-    char *piped_text; /* NULL, or until tables are joined all that came from a pipe */
+    const leap_binary_format *format; /* NULL for text */
+    char *piped_text; /* NULL, or all that came from a pipe, kept until the tables are joined */
 } leap_data_file;
 
 struct leap_data {

@@ -1,45 +1,18 @@
-/* Tells the formats apart, and reads each file and each --set. */
+/* Gathers the variables of every file and every --set, and runs the steps of data_impl.h on them.
+ */
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "base/spelling.h"
 #include "io/data/data_impl.h"
 #include "io/data/numbering.h"
-#include "io/formats/hdf5/hdf5.h"
+#include "io/formats/formats.h"
 #include "io/formats/json.h"
 #include "io/formats/memory.h"
-#include "io/formats/rdump.h"
 #include "io/formats/table/cell.h"
-#include "io/formats/table/table.h"
 
 enum { MAX_PIPED_BYTES = 64 << 20 };
-
-/* With or without .gz after it. */
-static bool has_suffix(const char *path, const char *suffix)
-{
-    size_t length = strlen(path);
-    if (length > 3 && strcasecmp(path + length - 3, ".gz") == 0)
-        length -= 3;
-    const size_t n = strlen(suffix);
-    return length >= n && strncasecmp(path + length - n, suffix, n) == 0;
-}
-
-/* The content decides. Where it is of no format, the name says whose error to give. */
-static leap_status read_text(leap_text *text, const leap_data_options *options,
-                             leap_variables *variables, leap_error *err)
-{
-    const char *path = text->path, *start = text->bytes + strspn(text->bytes, " \t\r\n");
-    const bool is_named_table = has_suffix(path, ".csv") || has_suffix(path, ".tsv");
-    if (leap_dump_recognise(text))
-        return leap_dump_read(text, options, variables, err);
-    if (*start == '{' || has_suffix(path, ".json") || (*start == '[' && !is_named_table))
-        return leap_json_read_members(text, options, variables, err);
-    if (*start && (has_suffix(path, ".R") || has_suffix(path, ".rdump")))
-        return leap_dump_read(text, options, variables, err);
-    return leap_table_read(text, options, variables, err);
-}
 
 static leap_status add_file(leap_data *data, const char *given, const leap_data_options *options,
                             leap_error *err)
@@ -53,15 +26,16 @@ static leap_status add_file(leap_data *data, const char *given, const leap_data_
         return LEAP_OUT_OF_MEMORY(err);
     leap_data_file *file = &data->files[data->n_files++];
     file->path = path;
-    if (leap_hdf5_recognise(path))
-        return leap_hdf5_read_members(path, options, &data->variables, err);
+    file->format = leap_find_binary_format(path);
+    if (file->format)
+        return file->format->read(path, options, &data->variables, err);
     leap_text text;
     leap_status status = leap_text_open(&text, path, options->progress, err);
-    /* A table is read again if it is joined, as the only file seldom is. */
+    /* Joining a table reads it twice, so keep what a pipe gives. A lone file is seldom joined. */
     if (status == LEAP_OK && leap_data_is_stream(path))
         leap_text_keep(&text, options->n_paths > 1 ? MAX_PIPED_BYTES : LEAP_TEXT_PIECE_BYTES);
     if (status == LEAP_OK)
-        status = read_text(&text, options, &data->variables, err);
+        status = leap_read_text_format(&text, options, &data->variables, err);
     file->piped_text = text.kept;
     return leap_text_close(&text, status, err);
 }
@@ -135,7 +109,7 @@ leap_status leap_data_create(const leap_data_options *options, leap_data **out, 
     for (int i = 0; i < options->reading.sets.count && status == LEAP_OK; i++)
         status = add_set(data, &options->reading.sets.items[i], err);
     for (int i = 0; i < options->reading.held.count && status == LEAP_OK; i++)
-        status = leap_held_add(&options->reading.held.items[i], &data->variables, err);
+        status = leap_memory_add(&options->reading.held.items[i], &data->variables, err);
     for (int i = 0; i < options->n_paths && status == LEAP_OK; i++)
         status = add_file(data, options->paths[i], &numberer.for_files, err);
     if (status == LEAP_OK)
@@ -150,8 +124,9 @@ leap_status leap_data_create(const leap_data_options *options, leap_data **out, 
     if (status == LEAP_OK)
         status = leap_data_check_bound_columns(data, err);
     for (int i = 0; i < data->n_files && options->has_program && status == LEAP_OK; i++) {
-        if (leap_hdf5_recognise(data->files[i].path))
-            status = leap_hdf5_read_dimensions(data->files[i].path, options, &data->variables, err);
+        const leap_data_file *file = &data->files[i];
+        if (file->format && file->format->read_sizes)
+            status = file->format->read_sizes(file->path, options, &data->variables, err);
     }
     if (status == LEAP_OK)
         status = leap_data_infer_sizes(data, options, err);
@@ -178,6 +153,15 @@ void leap_data_destroy(leap_data *data)
     for (int i = 0; i < data->n_files; i++)
         free(data->files[i].path);
     free(data);
+}
+
+void leap_data_list_files(const char *path, leap_file_visit *visit, void *context)
+{
+    const leap_binary_format *format = leap_find_binary_format(path);
+    if (format)
+        format->list_files(path, visit, context);
+    else
+        visit(context, path);
 }
 
 bool leap_data_is_stream(const char *path)

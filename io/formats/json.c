@@ -237,6 +237,11 @@ static leap_status visit_object(void *context, const leap_json_token *token, lea
                                 &r->top.variable, err);
 }
 
+bool leap_json_recognise(const leap_text *text)
+{
+    return leap_text_first(text) == '{';
+}
+
 leap_status leap_json_read_members(leap_text *text, const leap_data_options *options,
                                    leap_variables *variables, leap_error *err)
 {

@@ -5,6 +5,9 @@
 #include "io/text/text.h"
 #include "io/variable/variable.h"
 
+/* Whether the text begins as an object does. It is not advanced. */
+bool leap_json_recognise(const leap_text *text);
+
 /* Adds each member of the object that the file holds. */
 leap_status leap_json_read_members(leap_text *text, const leap_data_options *options,
                                    leap_variables *variables, leap_error *err);

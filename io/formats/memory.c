@@ -34,7 +34,8 @@ static void release(leap_variable *variable, bool is_final)
     (void)is_final;
 }
 
-leap_status leap_held_add(const leap_held_array *array, leap_variables *variables, leap_error *err)
+leap_status leap_memory_add(const leap_held_array *array, leap_variables *variables,
+                            leap_error *err)
 {
     static const leap_source_ops ops = {read_slab, release};
     leap_variable *variable = leap_variables_add(variables, array->name, "the caller's memory");

@@ -314,7 +314,7 @@ static leap_status fail_statement(const parser *p)
                      leap_text_excerpt(p->token == ARROW ? "<-" : p->word).text);
 }
 
-bool leap_dump_recognise(const leap_text *text)
+bool leap_rdump_recognise(const leap_text *text)
 {
     leap_text start = leap_text_of(text->path, text->bytes);
     parser p = {.text = &start};
@@ -322,8 +322,8 @@ bool leap_dump_recognise(const leap_text *text)
     return (accept(&p, WORD) || accept(&p, QUOTED)) && p.token == ARROW;
 }
 
-leap_status leap_dump_read(leap_text *text, const leap_data_options *options,
-                           leap_variables *variables, leap_error *err)
+leap_status leap_rdump_read(leap_text *text, const leap_data_options *options,
+                            leap_variables *variables, leap_error *err)
 {
     parser p = {.text = text, .line = 1, .err = err};
     for (next(&p); p.token != END && p.status == LEAP_OK; accept(&p, ';')) {

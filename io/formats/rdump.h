@@ -6,8 +6,8 @@
 #include "io/variable/variable.h"
 
 /* Whether the text begins with an assignment by <-. It is not advanced. */
-bool leap_dump_recognise(const leap_text *text);
-leap_status leap_dump_read(leap_text *text, const leap_data_options *options,
-                           leap_variables *variables, leap_error *err);
+bool leap_rdump_recognise(const leap_text *text);
+leap_status leap_rdump_read(leap_text *text, const leap_data_options *options,
+                            leap_variables *variables, leap_error *err);
 
 #endif

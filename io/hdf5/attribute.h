@@ -1,9 +1,9 @@
-/* The attributes of a trace or a checkpoint. Local, and private to io/. */
+/* Writes and reads the HDF5 attributes of our own files. Local, and private to io/. */
 #ifndef LEAP_IO_HDF5_ATTRIBUTE_H
 #define LEAP_IO_HDF5_ATTRIBUTE_H
 
+#include "io/attribute.h"
 #include "io/hdf5/h5.h"
-#include "io/trace/trace.h"
 
 /* Adds or replaces them. */
 bool leap_trace_attributes_write(hid_t object, const leap_trace_attribute *attributes, int count);

@@ -38,6 +38,11 @@ void leap_text_keep(leap_text *text, size_t most)
     keep_piece(text);
 }
 
+char leap_text_first(const leap_text *text)
+{
+    return text->bytes[strspn(text->bytes, " \t\r\n")];
+}
+
 bool leap_text_advance(leap_text *text)
 {
     text->bytes = "";

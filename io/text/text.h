@@ -35,6 +35,8 @@ leap_text leap_text_of(const char *path, const char *string);
 /* Keeps the text from the current piece on, unless that comes to more than most bytes or than
  * memory has room for. */
 void leap_text_keep(leap_text *text, size_t most);
+/* The current piece's first character that is not white space, or 0. */
+char leap_text_first(const leap_text *text);
 /* Moves to the next piece. False if there is none. */
 bool leap_text_advance(leap_text *text);
 /* Returns the failure of reading if there was one, and otherwise the reader's status. */

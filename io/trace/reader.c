@@ -13,6 +13,7 @@
 #include "io/hdf5/attribute.h"
 #include "io/hdf5/edit.h"
 #include "io/lock.h"
+#include "io/output/claim.h"
 
 /* One read spans about this many stored draws: HDF5 takes memory for each chunk that it touches. */
 enum { READ_DRAWS = 1 << 16 };

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
+#include "io/attribute.h"
 #include "io/output/claim.h"
 #include "io/trace/adaptation.h"
 #include "mpi/comm.h"
@@ -28,17 +29,6 @@ typedef struct {
     /* Read on rank 0 alone. NULL, or for each axis NULL or its coordinates: dims[axis] texts. */
     const char *const *const *labels;
 } leap_trace_variable;
-
-/* A root attribute: the first that is not NULL of text, list[n_list] and reals[n_list], or else
- * integer. With an n_list of 0, reals is one number. */
-typedef struct {
-    const char *name;
-    const char *text;
-    const int64_t *list;
-    int64_t n_list;
-    int64_t integer;
-    const double *reals;
-} leap_trace_attribute;
 
 /* The same on every rank, but for this rank's chains and slabs. Only the claim need outlive the
  * call. */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "analysis/export/stan_csv_files.h"
-#include "io/data/links.h"
+#include "io/data/data.h"
 #include "io/trace/reader.h"
 #include "lang/lang.h"
 

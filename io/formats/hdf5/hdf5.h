@@ -29,6 +29,9 @@ leap_status leap_hdf5_read_members(const char *path, const leap_data_options *op
 leap_status leap_hdf5_read_dimensions(const char *path, const leap_data_options *options,
                                       leap_variables *variables, leap_error *err);
 
+/* Visits the file, and those that hold its datasets' values or lie on the way to them. */
+void leap_hdf5_list_files(const char *path, leap_file_visit *visit, void *context);
+
 /* The labels of the index NAME are the text dataset NAME.labels. False on failure. */
 bool leap_hdf5_write_labels(hid_t group, const char *name, const leap_labels *labels);
 

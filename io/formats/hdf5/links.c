@@ -1,5 +1,5 @@
-#include "io/data/links.h"
-
+/* Finds the files that an HDF5 file refers to: by external links, by external storage, and as the
+ * sources of virtual datasets. */
 #include <limits.h>
 #include <stdio.h>
 
@@ -86,7 +86,7 @@ static void visit_group(walk *w, const leap_hdf5_location *where)
     H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit_member, w);
 }
 
-void leap_data_list_files(const char *path, leap_file_visit *visit, void *context)
+void leap_hdf5_list_files(const char *path, leap_file_visit *visit, void *context)
 {
     leap_hdf5_location where;
     if (!leap_hdf5_locate(path, &where))

@@ -1,4 +1,5 @@
 set(LEAP_PYTHON python3 CACHE STRING "Python with the packages of tests/requirements.txt")
+option(LEAP_REQUIRE_SUITES "Fail if a suite of the simulated GPU or of SLURM is skipped" OFF)
 
 # Open MPI on one machine: as root too, with more ranks than cores, over shared memory alone.
 set(LEAP_TEST_ENVIRONMENT
@@ -37,7 +38,11 @@ function(leap_configure_test name)
   # Two mpiruns that share a temporary folder can remove it under each other.
   set(own_folder OMPI_MCA_orte_tmpdir_base=/tmp/leapshard-$ENV{USER}-${name})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "${LEAP_TEST_ENVIRONMENT};${own_folder}" TIMEOUT 600 SKIP_RETURN_CODE 77)
+    ENVIRONMENT "${LEAP_TEST_ENVIRONMENT};${own_folder}" TIMEOUT 600)
+  # A test that cannot run here exits with 77, which is a failure unless CTest is told otherwise.
+  if(NOT (LEAP_REQUIRE_SUITES AND name MATCHES "^gpu_|_cuda$|^cluster_slurm$"))
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+  endif()
 endfunction()
 
 # A C program, whose target is NAME too. It runs in its suite's build folder.
@@ -51,7 +56,8 @@ endfunction()
 # A pytest file, which can import tests/support as `support`.
 function(leap_add_pytest name file)
   get_filename_component(path ${file} ABSOLUTE)
-  add_test(NAME ${name} COMMAND ${LEAP_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${path})
+  add_test(NAME ${name} COMMAND ${LEAP_PYTHON} -B -m pytest -q -ra -p no:cacheprovider
+           --confcutdir=${PROJECT_SOURCE_DIR}/tests ${path})
   leap_configure_test(${name})
   # The longest kinds start first and the C programs last, so that no core idles at the end.
   if(name MATCHES "^(cluster|compiler|gpu|library)_")

@@ -1,0 +1,1 @@
+leap_add_pytest(project_checks test_checks.py)

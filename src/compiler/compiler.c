@@ -7,7 +7,6 @@
 #include "compiler/shard/shard.h"
 
 #include "compiler/lower/lower.h"
-#include "compiler/schedule/cuda_draws.h"
 
 static const struct {
     const char *name;
@@ -81,28 +80,4 @@ void leap_plan_choose_collapses(leap_plan *plan, leap_arena *arena, const leap_a
                          .plan = plan,
                          .collapse_choices = &plan->collapse_choices,
                          .view = view});
-}
-
-void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
-{
-    fputs("plan: ", stream);
-    leap_plan_print(ir->plan, stream);
-    for (int i = 0; i < ir->n_notes; i++) {
-        const leap_note *note = &ir->notes[i];
-        fprintf(stream, "%s:%d: %s\n", ir->ast->files[note->span.file].path, note->span.line,
-                note->text);
-    }
-    leap_explain_kernels(ir, stream);
-    leap_explain_arrays(ir, view, n_shards, stream);
-    if (ir->plan->is_generate_only)
-        return;
-    const double n_parameters = leap_find_footprint(ir, view).n_parameters;
-    if (n_parameters > 0)
-        fprintf(stream, "message: %.0f bytes for each chain at each step, if there are shards\n",
-                (n_parameters + 1) * sizeof(double));
-    for (const leap_node *top = ir->density->body->first; top; top = top->next)
-        if (top->is_row_loop)
-            return;
-    fputs("There is no row loop, so more ranks or threads help only by running more chains.\n",
-          stream);
 }

@@ -74,8 +74,7 @@ const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view)
     return values;
 }
 
-/* Over all shards; NaN if it is not known. */
-static double bytes_of(const leap_node *array, const double *values)
+double leap_array_bytes(const leap_node *array, const double *values)
 {
     double bytes = leap_element_bytes(array);
     for (int d = 0; d < array->n_args; d++)
@@ -85,7 +84,7 @@ static double bytes_of(const leap_node *array, const double *values)
 
 static void add(leap_bytes *sum, const leap_node *array, const double *values)
 {
-    *(array->is_sharded ? &sum->sharded : &sum->whole) += fmax(bytes_of(array, values), 0);
+    *(array->is_sharded ? &sum->sharded : &sum->whole) += fmax(leap_array_bytes(array, values), 0);
 }
 
 static leap_bytes measure_part(const leap_node *part, const double *values)
@@ -102,8 +101,7 @@ double leap_bytes_of_shard(leap_bytes bytes, int n_shards)
     return bytes.whole + bytes.sharded / n_shards;
 }
 
-/* The array of which this is a shard's window, or NULL. */
-static const leap_node *find_viewed(const leap_node *array)
+const leap_node *leap_find_viewed(const leap_node *array)
 {
     const leap_node *next = array->next;
     return next && next->op == LEAP_OP_FETCH && next->args[0] == array ? next->args[1] : NULL;
@@ -121,11 +119,11 @@ static leap_bytes measure_root(const leap_node *now, const double *values,
         const int is_live = last_users[array->id]->order >= now->order;
         const int n_holders = is_live + n_views[array->id];
         n_views[array->id] = 0;
-        if (find_viewed(array)) {
-            n_views[find_viewed(array)->id] += is_live;
+        if (leap_find_viewed(array)) {
+            n_views[leap_find_viewed(array)->id] += is_live;
         } else if (n_holders > 0) {
             add(&sum, array, values);
-            *halos += (n_holders - 1) * fmax(bytes_of(array, values), 0);
+            *halos += (n_holders - 1) * fmax(leap_array_bytes(array, values), 0);
         }
     }
     return sum;
@@ -151,57 +149,4 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
     }
     found.halos -= found.loading.sharded;
     return found;
-}
-
-static void describe_array(const leap_node *array, double bytes, const char *fate, FILE *stream)
-{
-    fprintf(stream, "    %-20s %-10s ", array->name, array->is_sharded ? "sharded" : "replicated");
-    if (isnan(bytes))
-        fprintf(stream, "%15s", "?");
-    else
-        fprintf(stream, "%15.0f", ceil(bytes));
-    fputs(fate, stream);
-    if (array->becomes)
-        fprintf(stream, "; overwritten by %s", array->becomes);
-    if (!array->is_sharded && array->whole_at.line)
-        fprintf(stream, "; line %d needs all of it", array->whole_at.line);
-    fputc('\n', stream);
-}
-
-static bool is_kept(const leap_ir *ir, const leap_node *array, leap_node *const *last_users,
-                    int n_shards)
-{
-    for (const leap_node *top = array; top != ir->density; top = top->next)
-        if ((top == array || (n_shards == 1 && find_viewed(top) == array)) &&
-            leap_ir_top(last_users[top->id])->op == LEAP_OP_PART)
-            return true;
-    return false;
-}
-
-void leap_explain_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
-{
-    const double *values = leap_evaluate_root(ir, view);
-    leap_node *const *last_users = leap_find_last_users(ir);
-    fprintf(stream, "arrays, with their bytes on each of %d shard%s:\n", n_shards,
-            n_shards == 1 ? "" : "s");
-    LEAP_EACH_NODE (array, ir) {
-        bool is_output = array->storage == LEAP_STORAGE_OUTPUT && array->integer > 0;
-        if (!leap_ir_is_array(array) || !(array->parent == &ir->root || is_output) ||
-            (is_output && leap_ir_is_constant(array->args[0], 1) && array->n_args == 1))
-            continue;
-        /* A window that is no copy, or that is a few rows which all shards share. */
-        if (find_viewed(array) ? n_shards == 1 : array->total && !array->is_sharded)
-            continue;
-        const char *fate = "  in each draw";
-        if (!is_output)
-            fate = is_kept(ir, array, last_users, n_shards) ? "  kept" : "  freed after loading";
-        const leap_node *viewed = find_viewed(array);
-        if (viewed)
-            fate = leap_arena_format(ir->arena,
-                                     "%s; a copy of the rows that line %d reaches, estimated", fate,
-                                     array->span.line);
-        describe_array(
-            array, bytes_of(viewed ? viewed : array, values) / (array->is_sharded ? n_shards : 1),
-            fate, stream);
-    }
 }

@@ -3,8 +3,6 @@
 #ifndef LEAP_COMPILER_ANALYSIS_FOOTPRINT_H
 #define LEAP_COMPILER_ANALYSIS_FOOTPRINT_H
 
-#include <stdio.h>
-
 #include "compiler/ir/ir.h"
 
 /* Each of n shards has whole + sharded / n. */
@@ -29,7 +27,9 @@ const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view);
 
 leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view);
 
-/* For each array of the data and of a draw: whether it is sharded, and its bytes on a rank. */
-void leap_explain_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream);
+/* The array of which this is a shard's halo, or NULL. */
+const leap_node *leap_find_viewed(const leap_node *array);
+/* Over all shards, by the values of leap_evaluate_root; NaN if it is not known. */
+double leap_array_bytes(const leap_node *array, const double *values);
 
 #endif

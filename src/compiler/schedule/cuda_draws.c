@@ -224,26 +224,19 @@ static bool holds_divided(leap_node *loop)
     return false;
 }
 
-void leap_explain_kernels(leap_ir *ir, FILE *stream)
+int leap_place_draw_loops(leap_ir *ir, leap_placement **placements)
 {
     const chooser c = start(ir);
-    const char *said = "";
     const leap_node *last = NULL;
+    int count = 0;
     LEAP_EACH_WITHIN (loop, ir->write) {
         if (loop->op != LEAP_OP_FOR || (last && leap_ir_within(loop, last)) ||
             !(loop->is_divided || (leap_is_longest(ir, loop->args[0]) && !holds_divided(loop))))
             continue;
         last = loop;
-        const char *why = place(&c, loop);
-        const char *line =
-            TEXT(&c, "    %s:%d: on the %s%s\n", ir->ast->files[loop->span.file].path,
-                 loop->span.line, why ? "host, because " : "GPU", why ? why : "");
-        if (!only_copies(loop) && !strstr(said, line))
-            said = TEXT(&c, "%s%s", said, line);
+        const leap_placement placement = {loop, place(&c, loop)};
+        if (!only_copies(loop))
+            LEAP_APPEND(ir->arena, *placements, count, placement);
     }
-    if (*said)
-        fprintf(stream,
-                "a draw's loops over rows, with a GPU and at least %d rows on its shard (with "
-                "fewer, on the host):\n%s",
-                LEAP_MIN_DRAW_ROWS, said);
+    return count;
 }

@@ -19,8 +19,15 @@ typedef struct {
 } leap_offloading;
 
 leap_offloading leap_choose_kernels(leap_ir *ir);
-/* Says, for a user, where a GPU run computes each loop over the rows of a draw, and why. */
-void leap_explain_kernels(leap_ir *ir, FILE *stream);
+
+typedef struct {
+    const leap_node *loop;
+    const char *why; /* it stays on the host; NULL if it runs on the GPU */
+} leap_placement;
+
+/* Where a GPU run computes each of a draw's loops over rows, except those that only copy. Appends
+ * them to *placements, which starts as NULL, and returns their number. */
+int leap_place_draw_loops(leap_ir *ir, leap_placement **placements);
 
 /* NULL if there is none. */
 leap_node *leap_outermost_loop_around(const leap_node *node);

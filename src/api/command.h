@@ -33,9 +33,8 @@ typedef struct {
     leap_writes writes;
     const char *operand; /* NULL if it takes none, and in brackets if it may be left out */
     const char *purpose;
-    /* One of these is set. */
-    leap_status (*run_on_ranks)(leap_comm *world, const leap_run_options *options, leap_error *err);
-    leap_status (*run_alone)(const leap_run_options *options, leap_error *err);
+    leap_driver *run;
+    bool is_collective; /* or else rank 0 runs it alone */
 } leap_command;
 
 /* Each with the type of the field that it sets. */
@@ -48,7 +47,7 @@ typedef enum {
     LEAP_VALUE_BINDS,   /* the same, with their columns */
     LEAP_VALUE_INTEGER, /* int64_t, from least to most; or LEAP_AUTO if the default is "auto" */
     LEAP_VALUE_REAL,    /* double, strictly between least and most; or 0 if the default is "auto" */
-    LEAP_VALUE_CHOICE,  /* int, the index of the word */
+    LEAP_VALUE_CHOICE,  /* an enum, the index of the word */
     LEAP_VALUE_INITIAL, /* leap_initial */
 } leap_value_kind;
 
@@ -57,7 +56,7 @@ typedef struct {
     const char *value; /* its name in the help; for a choice, the words, separated by | */
     int commands;
     leap_value_kind kind;
-    size_t offset;     /* of the field, in leap_arguments */
+    size_t offset;     /* of the field, in leap_run_options */
     const char *usual; /* the default, as it would be typed, or NULL */
     const char *purpose;
     bool is_required;
@@ -100,9 +99,10 @@ leap_status leap_arguments_set(leap_arguments *arguments, const char *name, cons
 leap_status leap_option_set(const leap_option *option, const char *text, leap_arguments *arguments,
                             leap_error *err);
 
-/* Refuses arguments that lack the command's file or, if it needs them, its required options. */
-leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_options,
-                                 leap_error *err);
+/* Refuses arguments that lack the command's file or its required options, where those are needed.
+ */
+leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_file,
+                                 bool needs_options, leap_error *err);
 bool leap_command_takes(const leap_command *command, const char *option);
 /* Of the option's value. Of a path it says only whether there is one, and of data nothing: ranks
  * compare what they read (job/copies.h). */

@@ -178,6 +178,11 @@ static leap_status parse_option(parser *p, const char *word, leap_error *err)
     return st;
 }
 
+static const char *first_file(const leap_run_options *options)
+{
+    return options->traces.count > 0 ? options->traces.paths[0] : options->input.program;
+}
+
 leap_status leap_arguments_add_file(leap_arguments *arguments, const char *path, leap_error *err)
 {
     const leap_command *command = arguments->command;
@@ -186,32 +191,35 @@ leap_status leap_arguments_add_file(leap_arguments *arguments, const char *path,
                          path);
     /* Where the program may be left out, any other file is data. */
     if (command->operand[0] == '[' && !is_program(path)) {
-        leap_paths *data = &arguments->run.data;
+        leap_paths *data = &arguments->run.input.data.files;
         LEAP_APPEND(arguments->arena, data->paths, data->count, path);
         return LEAP_OK;
     }
-    if (strstr(command->operand, "...")) {
-        leap_paths *traces = &arguments->run.traces;
+    const char *earlier = first_file(&arguments->run);
+    if (earlier && !strstr(command->operand, "..."))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s takes one %s, but got '%s' and '%s'; see leapshard %s --help",
+                         command->name, command->operand, earlier, path, command->name);
+    leap_paths *traces = &arguments->run.traces;
+    if (strstr(command->operand, "TRACE"))
         LEAP_APPEND(arguments->arena, traces->paths, traces->count, path);
-    } else if (arguments->run.input) {
-        return LEAP_FAIL(
-            err, LEAP_BAD_INPUT, "%s takes one %s, but got '%s' and '%s'; see leapshard %s --help",
-            command->name, command->operand, arguments->run.input, path, command->name);
-    }
-    arguments->run.input = path;
+    else
+        arguments->run.input.program = path;
     return LEAP_OK;
 }
 
-leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_options,
-                                 leap_error *err)
+leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_file,
+                                 bool needs_options, leap_error *err)
 {
     const leap_command *command = arguments->command;
-    if (command->operand && command->operand[0] != '[' && !arguments->run.input)
-        return LEAP_FAIL(
-            err, LEAP_BAD_INPUT, "%s needs a %.*s%s; see leapshard %s --help", command->name,
-            (int)strcspn(command->operand, "."), command->operand,
-            strchr(command->operand, '.') && arguments->run.data.count ? " before --data" : "",
-            command->name);
+    if (needs_file && command->operand && command->operand[0] != '[' &&
+        !first_file(&arguments->run))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a %.*s%s; see leapshard %s --help",
+                         command->name, (int)strcspn(command->operand, "."), command->operand,
+                         strchr(command->operand, '.') && arguments->run.input.data.files.count
+                             ? " before --data"
+                             : "",
+                         command->name);
     for (const leap_option *option = leap_options; needs_options && option->name; option++) {
         if (option->commands & command->bit && option->is_required &&
             !arguments->is_given[option - leap_options])

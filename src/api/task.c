@@ -156,7 +156,7 @@ static void set_array(void *context)
         leap_arena_abandon(arena, LEAP_BAD_INPUT, "the values of %s are NULL", declared.name);
     const leap_held_array array = {declared.name, c->is_int, declared.rank, declared.dims,
                                    c->values};
-    leap_held_arrays *arrays = &c->task->arguments.run.reading.held;
+    leap_held_arrays *arrays = &c->task->arguments.run.input.data.reading.held;
     for (int i = 0; i < arrays->count; i++) {
         if (strcmp(arrays->items[i].name, array.name) == 0) {
             arrays->items[i] = array;
@@ -237,7 +237,7 @@ void leap_task_stop(leap_task *task)
 int leap_task_needs_mpi(const leap_task *task)
 {
     return task && task->set_up == LEAP_OK && task->arguments.action == LEAP_ACTION_RUN &&
-           task->arguments.command->run_on_ranks;
+           task->arguments.command->is_collective;
 }
 
 const char *leap_task_message(const leap_task *task)

@@ -9,8 +9,6 @@
 #include "mpi/native.h"
 #include "sample/stop.h"
 
-typedef leap_status driver(leap_comm *world, const leap_run_options *options, leap_error *err);
-
 /* The console, the signals and HDF5 belong to the process. */
 static atomic_flag is_running = ATOMIC_FLAG_INIT;
 
@@ -20,10 +18,9 @@ static const leap_command *command_to_run(const leap_arguments *arguments)
     return arguments->action == LEAP_ACTION_RUN ? arguments->command : NULL;
 }
 
-/* The caller has divided its data and placed them, so nothing is left to choose. */
-static leap_status take_callback(const leap_task *task, int n_ranks, leap_run_options *options,
-                                 leap_error *err)
+static leap_status check_callback(const leap_task *task, leap_error *err)
 {
+    const leap_run_options *options = &task->arguments.run;
     const leap_callback *callback = &task->callback;
     const leap_command *command = task->arguments.command;
     if (!callback->density || callback->n_parameters == 0)
@@ -31,46 +28,54 @@ static leap_status take_callback(const leap_task *task, int n_ranks, leap_run_op
                          "a density needs both leap_task_set_density and leap_task_add_parameter");
     if (!leap_command_takes(command, "--init") && !leap_command_takes(command, "--at"))
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s cannot work from a density", command->name);
-    if (options->input || leap_inputs_are_given(options))
+    if (options->input.program || leap_inputs_are_given(&options->input.data))
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "a task with a density takes no program and no data");
-    const int device = callback->where == LEAP_DENSITY_ON_HOST ? LEAP_DEVICE_CPU : LEAP_DEVICE_CUDA;
-    if (options->device != LEAP_DEVICE_AUTO && options->device != device)
+    const leap_device_option device =
+        callback->where == LEAP_DENSITY_ON_HOST ? LEAP_DEVICE_CPU : LEAP_DEVICE_CUDA;
+    if (options->layout.device != LEAP_DEVICE_AUTO && options->layout.device != device)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--device names another device than the density's");
-    if (options->n_threads > 1)
+    if (options->layout.n_threads > 1)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--threads must be 1 for a density, which may start threads of its own");
-    options->input = LEAP_CALLBACK_NAME;
-    options->callback = callback;
-    options->device = device;
-    options->n_threads = 1;
-    options->n_shards = options->n_shards == LEAP_AUTO ? n_ranks : options->n_shards;
+
     return LEAP_OK;
 }
 
 /* Local. instead is NULL, or replaces the command's driver. */
-static leap_status complete(const leap_task *task, driver *instead, int n_ranks,
-                            leap_arguments *arguments, leap_error *err)
+static leap_status check_task(const leap_task *task, leap_driver *instead, leap_error *err)
 {
     *err = task->err;
-    *arguments = task->arguments;
-    arguments->run.owns_process = task->give_up != NULL;
     if (task->set_up != LEAP_OK)
         return task->set_up;
-    const bool is_command = command_to_run(arguments) != NULL;
-    if (instead && !(is_command && leap_command_takes(arguments->command, "--init")))
+    const leap_command *command = command_to_run(&task->arguments);
+    if (instead && !(command && leap_command_takes(command, "--init")))
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "only a command that has --init can check its gradient");
-    leap_status st = LEAP_OK;
-    if (is_command && (task->callback.density || task->callback.n_parameters > 0))
-        st = take_callback(task, n_ranks, &arguments->run, err);
-    return st == LEAP_OK && is_command ? leap_arguments_check(arguments, !instead, err) : st;
+    if (!command)
+        return LEAP_OK;
+    const bool has_callback = task->callback.density || task->callback.n_parameters > 0;
+    const leap_status st = has_callback ? check_callback(task, err) : LEAP_OK;
+    return st == LEAP_OK ? leap_arguments_check(&task->arguments, !has_callback, !instead, err)
+                         : st;
 }
 
-static leap_status run_alone(const leap_arguments *arguments, leap_error *err)
+static leap_command_call invoke(const leap_task *task, leap_comm *world)
 {
+    return (leap_command_call){
+        .options = &task->arguments.run,
+        .world = world,
+        .callback = task->callback.density ? &task->callback : NULL,
+        .owns_process = task->give_up != NULL,
+    };
+}
+
+static leap_status run_alone(const leap_task *task, leap_error *err)
+{
+    const leap_arguments *arguments = &task->arguments;
+    const leap_command_call call = invoke(task, NULL);
     const leap_command *command = command_to_run(arguments);
     if (command)
-        return command->run_alone(&arguments->run, err);
+        return command->run(&call, err);
     if (arguments->action == LEAP_ACTION_HELP)
         leap_help_print(arguments->command, leap_results());
     else if (arguments->action == LEAP_ACTION_MANUAL)
@@ -102,31 +107,33 @@ static leap_status check_alike(leap_comm *world, const leap_arguments *arguments
 }
 
 /* Collective, and agreed. */
-static leap_status run_together(leap_comm *world, const leap_arguments *arguments, driver *instead,
+static leap_status run_together(leap_comm *world, const leap_task *task, leap_driver *instead,
                                 leap_error *err)
 {
+    const leap_arguments *arguments = &task->arguments;
     const leap_status st = check_alike(world, arguments, err);
     if (st != LEAP_OK)
         return st;
     const leap_command *command = command_to_run(arguments);
-    if (command && command->run_on_ranks)
-        return (instead ? instead : command->run_on_ranks)(world, &arguments->run, err);
-    return leap_comm_agree(world, leap_comm_rank(world) == 0 ? run_alone(arguments, err) : LEAP_OK,
-                           err);
+    const leap_command_call call = invoke(task, world);
+    if (command && command->is_collective)
+        return (instead ? instead : command->run)(&call, err);
+    return leap_comm_agree(world, leap_comm_rank(world) == 0 ? run_alone(task, err) : LEAP_OK, err);
 }
 
 /* world is NULL without MPI. Rank 0 alone replaces files. */
-static leap_status check_and_run(leap_comm *world, const leap_arguments *arguments, driver *instead,
+static leap_status check_and_run(leap_comm *world, const leap_task *task, leap_driver *instead,
                                  leap_error *err)
 {
+    const leap_arguments *arguments = &task->arguments;
     const leap_command *command = command_to_run(arguments);
     leap_status st = LEAP_OK;
     if (command && !instead && leap_console_is_first())
         st = leap_paths_check(&arguments->run, command->writes, err);
     if (!world)
-        return st == LEAP_OK ? run_alone(arguments, err) : st;
+        return st == LEAP_OK ? run_alone(task, err) : st;
     st = leap_comm_agree(world, st, err);
-    return st == LEAP_OK ? run_together(world, arguments, instead, err) : st;
+    return st == LEAP_OK ? run_together(world, task, instead, err) : st;
 }
 
 static void print(void *context, bool is_result, const char *text, size_t n_bytes)
@@ -137,23 +144,24 @@ static void print(void *context, bool is_result, const char *text, size_t n_byte
 }
 
 /* world is NULL without MPI. */
-static leap_status run_on(leap_task *task, leap_comm *world, driver *instead, leap_error *err)
+static leap_status run_on(leap_task *task, leap_comm *world, leap_driver *instead, leap_error *err)
 {
     const leap_console console = {print, task, world ? leap_comm_rank(world) : 0,
                                   task ? task->n_columns : 0};
-    leap_arguments arguments = {0};
+
     leap_status st = LEAP_OUT_OF_MEMORY(err);
     if (leap_console_open(&console) && task)
-        st = complete(task, instead, world ? leap_comm_size(world) : 1, &arguments, err);
+        st = check_task(task, instead, err);
     if (st == LEAP_OK && !world && leap_task_needs_mpi(task))
-        st = LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a communicator", arguments.command->name);
+        st = LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a communicator",
+                       task->arguments.command->name);
     st = world ? leap_comm_agree(world, st, err) : st;
     if (st == LEAP_OK && task) {
         /* The command keeps HDF5 silent to its end: see leap_h5_end. */
         const leap_h5_handler callers =
             task->give_up ? (leap_h5_handler){0} : leap_h5_take_handler();
         leap_stop_prepare(&task->must_stop, task->give_up);
-        st = check_and_run(world, &arguments, instead, err);
+        st = check_and_run(world, task, instead, err);
         task->must_stop = false;
         leap_h5_restore_handler(callers);
     }
@@ -162,7 +170,8 @@ static leap_status run_on(leap_task *task, leap_comm *world, driver *instead, le
 }
 
 /* Numbers are read and written with a point, and NaN and infinity must not trap. */
-static leap_status run_plainly(leap_task *task, MPI_Comm comm, driver *instead, leap_error *err)
+static leap_status run_plainly(leap_task *task, MPI_Comm comm, leap_driver *instead,
+                               leap_error *err)
 {
     leap_comm *world = NULL;
     leap_status st = comm == MPI_COMM_NULL ? LEAP_OK : leap_comm_join(comm, &world, err);
@@ -180,7 +189,7 @@ static leap_status run_plainly(leap_task *task, MPI_Comm comm, driver *instead, 
     return st;
 }
 
-static int run(leap_task *task, MPI_Comm comm, driver *instead)
+static int run(leap_task *task, MPI_Comm comm, leap_driver *instead)
 {
     leap_error err = {"a process runs one task at a time"};
     leap_status st = LEAP_BAD_INPUT;

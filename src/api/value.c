@@ -141,7 +141,7 @@ static leap_status add_assignment(const leap_option *option, const char *text, l
 leap_status leap_option_set(const leap_option *option, const char *text, leap_arguments *arguments,
                             leap_error *err)
 {
-    void *field = (char *)arguments + option->offset;
+    void *field = (char *)&arguments->run + option->offset;
     switch (option->kind) {
     case LEAP_VALUE_NONE:
         *(bool *)field = true;
@@ -181,7 +181,7 @@ static uint64_t digest_words(leap_words list)
 
 uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arguments)
 {
-    const void *field = (const char *)arguments + option->offset;
+    const void *field = (const char *)&arguments->run + option->offset;
     const leap_run_options *run = &arguments->run;
     switch (option->kind) {
     case LEAP_VALUE_INTEGER:
@@ -193,13 +193,13 @@ uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arg
     case LEAP_VALUE_REAL:
         return leap_digest_of_real(0, *(const double *)field);
     case LEAP_VALUE_INITIAL:
-        return run->initial.path ? 0 : leap_digest_of_real(0, run->initial.radius);
+        return run->input.initial.path ? 0 : leap_digest_of_real(0, run->input.initial.radius);
     case LEAP_VALUE_NAMES:
-        return field == &run->models ? (uint64_t)run->models.count
-                                     : digest_words(*(const leap_words *)field);
+        return field == &run->loo.models ? (uint64_t)run->loo.models.count
+                                         : digest_words(*(const leap_words *)field);
     case LEAP_VALUE_PATH:
-        return field == &run->variable ? leap_digest_add_text(0, run->variable)
-                                       : *(const char *const *)field != NULL;
+        return field == &run->loo.variable ? leap_digest_add_text(0, run->loo.variable)
+                                           : *(const char *const *)field != NULL;
     default:
         return 0;
     }
@@ -208,7 +208,7 @@ uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arg
 leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,
                                         leap_error *err)
 {
-    const char *algorithm = leap_algorithm_name(&arguments->run);
+    const char *algorithm = leap_algorithm_name(&arguments->run.sampler);
     if (!option->algorithms || find_word(option->algorithms, algorithm) >= 0)
         return LEAP_OK;
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no meaning for --algorithm %s; it is for %s",

@@ -77,12 +77,12 @@ static void print_result(const leap_job *job, double pass_s, const int64_t *n_ro
     const leap_module_info module = leap_module_describe(job->module);
     const int n_ranks = leap_comm_size(job->grid.world);
     fprintf(leap_results(), "{\"seconds_per_gradient\": ");
-    leap_json_print_number(leap_results(), pass_s / (double)job->options->n_chains);
+    leap_json_print_number(leap_results(), pass_s / (double)job->n_chains);
     fprintf(leap_results(),
             ", \"chains\": %" PRId64 ", \"ranks\": %d, \"shards\": %d, \"threads\": %d, "
             "\"device\": \"%s\", \"simd\": \"%s\", \"batch_width\": %d, \"cached\": %s, "
             "\"parameters\": %" PRId64 ", \"rows\": %" PRId64 ", \"rows_visited\": [",
-            job->options->n_chains, n_ranks, job->grid.n_shards, leap_job_count_threads(job),
+            job->n_chains, n_ranks, job->grid.n_shards, leap_job_count_threads(job),
             leap_engine_name(job->engine), module.simd, module.batch_width,
             module.was_cached ? "true" : "false", job->info->n_parameters, job->info->n_rows);
     for (int rank = 0; rank < n_ranks; rank++)
@@ -95,8 +95,9 @@ static void print_result(const leap_job *job, double pass_s, const int64_t *n_ro
     fprintf(leap_results(), "}\n");
 }
 
-static leap_status bench(leap_job *job, leap_error *err)
+static leap_status bench(leap_job *job, void *context, leap_error *err)
 {
+    (void)context;
     int64_t n_gradients = 0, n_passes = 0, time_ns = 0;
     leap_status st = leap_start_find(job, &n_gradients, err);
     const int64_t n_rows_before = leap_engine_rows_visited(job->engine);
@@ -115,7 +116,8 @@ static leap_status bench(leap_job *job, leap_error *err)
     return st;
 }
 
-leap_status leap_run_bench(leap_comm *world, const leap_run_options *options, leap_error *err)
+leap_status leap_run_bench(const leap_command_call *call, leap_error *err)
 {
-    return leap_job_run(world, options, bench, err);
+    const leap_job_request request = leap_command_request_job(call);
+    return leap_job_run(call->world, &request, bench, NULL, err);
 }

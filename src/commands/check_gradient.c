@@ -127,8 +127,9 @@ static leap_status check_range(const checker *k, leap_share range, leap_error *e
     return st;
 }
 
-static leap_status check(leap_job *job, leap_error *err)
+static leap_status check(leap_job *job, void *context, leap_error *err)
 {
+    (void)context;
     const size_t n_chains = (size_t)job->grid.chains.count, n = (size_t)job->info->n_parameters;
     const checker k = {
         .job = job,
@@ -154,17 +155,16 @@ static leap_status check(leap_job *job, leap_error *err)
     if (st == LEAP_OK && leap_job_is_root(job))
         fprintf(leap_messages(),
                 "the gradient agrees with finite differences at %" PRId64 " point%s\n",
-                job->options->n_chains, leap_plural(job->options->n_chains));
+                job->n_chains, leap_plural(job->n_chains));
     free(k.starts);
     free(k.at_start);
     free(k.chains);
     return st;
 }
 
-leap_status leap_run_check_gradient(leap_comm *world, const leap_run_options *options,
-                                    leap_error *err)
+leap_status leap_run_check_gradient(const leap_command_call *call, leap_error *err)
 {
-    leap_run_options with_gradient = *options;
-    with_gradient.algorithm = LEAP_ALGORITHM_NUTS;
-    return leap_job_run(world, &with_gradient, check, err);
+    leap_job_request request = leap_command_request_job(call);
+    request.build.without_gradient = false;
+    return leap_job_run(call->world, &request, check, NULL, err);
 }

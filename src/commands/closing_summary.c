@@ -12,27 +12,29 @@ enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 
  * chains, or to this many in each if that is more. */
 enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
 
-void leap_warn_of_rejections(const leap_job *job, int64_t n_rejected, const leap_error *reason)
+void leap_warn_of_rejections(const leap_job *job, const leap_record *record)
 {
     const leap_finding finding = leap_finding_of_rejections(
-        n_rejected, job->options->n_chains * job->options->n_draws, reason->message);
+        record->n_rejected, job->n_chains * record->n_draws, record->rejection.message);
     if (leap_job_is_root(job))
         leap_finding_print(&finding, leap_messages());
 }
 
-static leap_status judge(const leap_job *job, leap_diagnosis *diagnosis, leap_error *err)
+static leap_status judge(const leap_job *job, const leap_record *record, leap_diagnosis *diagnosis,
+                         leap_error *err)
 {
-    const leap_run_options *options = job->options;
-    const int64_t share = CHECKED_DRAWS / options->n_chains;
+
+    const int64_t share = CHECKED_DRAWS / job->n_chains;
     const int64_t n_most = share > CHECKED_CHAIN_DRAWS ? share : CHECKED_CHAIN_DRAWS;
-    const int64_t thin = (options->n_draws - 1) / n_most + 1;
-    const int64_t n_rows = CHECKED_NUMBERS * thin / (options->n_chains * options->n_draws);
+    const int64_t thin = (record->n_draws - 1) / n_most + 1;
+    const int64_t n_rows = CHECKED_NUMBERS * thin / (job->n_chains * record->n_draws);
     const leap_summary_options summary_options = {
         .max_rows = SHOWN_ROWS + (n_rows < CHECKED_ROWS ? n_rows : CHECKED_ROWS),
         .thin = thin,
     };
     leap_summary *summary = NULL;
-    const leap_status st = leap_summary_create(options->output, &summary_options, &summary, err);
+    const leap_status st =
+        leap_summary_create(record->output->path, &summary_options, &summary, err);
     if (st != LEAP_OK)
         return st;
     leap_summary_print_brief(summary, SHOWN_ROWS, leap_results());
@@ -49,15 +51,16 @@ static leap_status judge(const leap_job *job, leap_diagnosis *diagnosis, leap_er
     return LEAP_OK;
 }
 
-leap_status leap_print_closing_summary(const leap_job *job, leap_error *err)
+leap_status leap_print_closing_summary(const leap_job *job, const leap_record *record,
+                                       leap_error *err)
 {
     leap_trace_reader *reader = NULL;
     leap_diagnosis diagnosis = {0};
-    leap_status st = leap_trace_reader_open(job->options->output, &reader, err);
+    leap_status st = leap_trace_reader_open(record->output->path, &reader, err);
     if (st == LEAP_OK)
         st = leap_diagnosis_read(reader, &diagnosis, err);
     if (st == LEAP_OK)
-        st = judge(job, &diagnosis, err);
+        st = judge(job, record, &diagnosis, err);
     leap_diagnosis_clear(&diagnosis);
     leap_trace_reader_destroy(reader);
     return st == LEAP_OK ? st

@@ -18,15 +18,17 @@
 #endif
 
 typedef struct {
-    const leap_run_options *options;
+    const leap_compile_options *options;
+    leap_job_request request;
     leap_words gpus;
     leap_fitted fitted;
     leap_program *program;
     leap_data *data;
+    leap_algorithm algorithm;
     int cuda_major; /* what the cubins ask of a driver */
 } filling;
 
-static bool is_wanted(const leap_run_options *options, const leap_isa *target)
+static bool is_wanted(const leap_compile_options *options, const leap_isa *target)
 {
     bool is_named = options->simd.count == 0;
     for (int i = 0; i < options->simd.count; i++)
@@ -82,8 +84,9 @@ static leap_status make_lengths(filling *f, leap_build_options build, const leap
 {
     static const leap_collapsing ways[] = {LEAP_COLLAPSE_NEVER, LEAP_COLLAPSE_AUTO,
                                            LEAP_COLLAPSE_AS_IF_LONG};
+    const size_t n_ways = build.collapsing == LEAP_COLLAPSE_NEVER ? 1 : LEAP_COUNT(ways);
     leap_status st = LEAP_OK;
-    for (size_t i = 0; i < (f->options->no_collapse ? 1 : LEAP_COUNT(ways)) && st == LEAP_OK; i++) {
+    for (size_t i = 0; i < n_ways && st == LEAP_OK; i++) {
         build.collapsing = ways[i];
         st = make(f, build, target, err);
     }
@@ -94,8 +97,8 @@ static leap_status make_lengths(filling *f, leap_build_options build, const leap
 static leap_status make_layouts(filling *f, bool for_gpu, const leap_isa *target, leap_error *err)
 {
     leap_status st = LEAP_OK;
-    for (int n = 1; n <= LEAP_MAX_BATCH_WIDTH && n / 2 < f->options->n_chains; n *= 2) {
-        leap_build_options build = leap_job_choose_build(f->options, n, for_gpu);
+    for (int n = 1; n <= LEAP_MAX_BATCH_WIDTH && n / 2 < f->request.layout.n_chains; n *= 2) {
+        leap_build_options build = leap_job_choose_build(&f->request, n, for_gpu);
         for (int with_initial = 0; with_initial < 2 && st == LEAP_OK; with_initial++) {
             build.with_initial = with_initial;
             st = make_lengths(f, build, target, err);
@@ -106,21 +109,21 @@ static leap_status make_layouts(filling *f, bool for_gpu, const leap_isa *target
 
 static leap_status make_all(filling *f, leap_error *err)
 {
-    const leap_run_options *options = f->options;
+
     leap_status st = f->gpus.count > 0 ? make_cubins(f, NULL, err) : LEAP_OK;
     for (size_t i = 0; leap_isa_at(i) && st == LEAP_OK; i++) {
         const leap_isa *target = leap_isa_at(i);
-        if (!is_wanted(options, target))
+        if (!is_wanted(f->options, target))
             continue;
         fprintf(leap_messages(), "compiling for %s\n", target->name);
         if (f->gpus.count > 0)
             st = make_layouts(f, true, target, err);
-        if (st == LEAP_OK && options->device != LEAP_DEVICE_CUDA)
+        if (st == LEAP_OK && f->request.layout.device != LEAP_DEVICE_CUDA)
             st = make_layouts(f, false, target, err);
         if (st == LEAP_OK)
-            st = make(f, leap_nonfinite_choose_build(options), target, err);
-        if (st == LEAP_OK && options->algorithm == LEAP_ALGORITHM_SMC)
-            st = make(f, leap_evidence_choose_build(options), target, err);
+            st = make(f, leap_nonfinite_choose_build(&f->request), target, err);
+        if (st == LEAP_OK && f->algorithm == LEAP_ALGORITHM_SMC)
+            st = make(f, leap_evidence_choose_build(&f->request), target, err);
     }
     return st;
 }
@@ -132,8 +135,8 @@ static void print_result(const filling *f, const char *folder)
         if (is_wanted(f->options, leap_isa_at(i)))
             fprintf(leap_results(), " %s", leap_isa_at(i)->name);
     }
-    fprintf(leap_results(),
-            "%s\ngpu:", f->options->device == LEAP_DEVICE_CUDA ? ", for --device cuda alone" : "");
+    fprintf(leap_results(), "%s\ngpu:",
+            f->request.layout.device == LEAP_DEVICE_CUDA ? ", for --device cuda alone" : "");
     for (int i = 0; i < f->gpus.count; i++)
         fprintf(leap_results(), " %s", f->gpus.words[i]);
     if (f->gpus.count > 0)
@@ -143,28 +146,33 @@ static void print_result(const filling *f, const char *folder)
 }
 
 /* The code for generate reads the reductions that its fit has stored. */
-static leap_status open_inputs(filling *f, leap_error *err)
+static leap_status open_inputs(filling *f, const char *from, leap_error *err)
 {
-    leap_run_options options = *f->options;
+
     leap_trace_reader *reader = NULL;
-    if (options.from && !options.is_generate_only)
+    if (from && !f->request.is_generate_only)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--from has a meaning only with --generate");
-    leap_status st = options.from ? leap_trace_reader_open(options.from, &reader, err) : LEAP_OK;
+    leap_status st = from ? leap_trace_reader_open(from, &reader, err) : LEAP_OK;
     if (reader) {
         st = leap_fitted_read(&f->fitted, reader, err);
-        options.fitted = &f->fitted;
+        f->request.fit_reductions = &f->fitted;
     }
     leap_trace_reader_destroy(reader);
-    return st == LEAP_OK ? leap_job_open_inputs(&options, &f->program, &f->data, err) : st;
+    return st == LEAP_OK ? leap_job_open_inputs(&f->request, &f->program, &f->data, err) : st;
 }
 
-leap_status leap_run_compile(const leap_run_options *options, leap_error *err)
+leap_status leap_run_compile(const leap_command_call *call, leap_error *err)
 {
-    if (options->device == LEAP_DEVICE_CPU && options->gpu.count > 0)
+    const leap_compile_options *options = &call->options->compile;
+    const leap_device_option device = call->options->layout.device;
+    if (device == LEAP_DEVICE_CPU && options->gpu.count > 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--gpu and --device cpu contradict each other");
     const char *usual_gpus[] = {"sm_80", "sm_90"};
-    filling f = {.options = options, .gpus = options->gpu};
-    if (options->device == LEAP_DEVICE_CUDA && f.gpus.count == 0)
+    filling f = {.options = options,
+                 .request = leap_command_request_job(call),
+                 .algorithm = call->options->sampler.algorithm,
+                 .gpus = options->gpu};
+    if (device == LEAP_DEVICE_CUDA && f.gpus.count == 0)
         f.gpus = (leap_words){usual_gpus, LEAP_COUNT(usual_gpus)};
     leap_status st = LEAP_OK;
     for (int i = 0; i < options->simd.count && st == LEAP_OK; i++)
@@ -173,7 +181,7 @@ leap_status leap_run_compile(const leap_run_options *options, leap_error *err)
     if (st == LEAP_OK)
         st = leap_cache_check_fillable(folder, err);
     if (st == LEAP_OK)
-        st = open_inputs(&f, err);
+        st = open_inputs(&f, call->options->generate.from, err);
     if (st == LEAP_OK)
         st = make_all(&f, err);
     if (st == LEAP_OK)

@@ -52,19 +52,19 @@ static leap_status show_progress(void *context, const char *path, int64_t done, 
     return LEAP_OK;
 }
 
-static leap_status check_output(const leap_run_options *options, leap_error *err)
+static leap_status check_output(const leap_output_options *output, leap_error *err)
 {
     leap_trace_claim claim = {0};
-    const leap_status st =
-        leap_trace_claim_acquire(&claim, options->output, options->overwrite, err);
+    const leap_status st = leap_trace_claim_acquire(&claim, output->path, output->overwrite, err);
     leap_trace_claim_release(&claim);
     return st;
 }
 
-static leap_status write_output(const leap_run_options *options, leap_data *data,
+static leap_status write_output(const leap_command_call *call, leap_data *data,
                                 const leap_data_options *described, meter *m, leap_error *err)
 {
-    for (size_t i = 0; options->owns_process && i < LEAP_COUNT(STOP_SIGNALS); i++) {
+    const leap_output_options *output = &call->options->output;
+    for (size_t i = 0; call->owns_process && i < LEAP_COUNT(STOP_SIGNALS); i++) {
         struct sigaction action;
         if (sigaction(STOP_SIGNALS[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
             sigaddset(&m->held, STOP_SIGNALS[i]);
@@ -73,10 +73,9 @@ static leap_status write_output(const leap_run_options *options, leap_data *data
     pthread_sigmask(SIG_BLOCK, &m->held, &before);
     m->verb = "writing";
     leap_trace_claim claim = {0};
-    leap_status st = leap_trace_claim_acquire(&claim, options->output, options->overwrite, err);
+    leap_status st = leap_trace_claim_acquire(&claim, output->path, output->overwrite, err);
     if (st == LEAP_OK)
-        st = leap_data_write(data, described, claim.draft_path, options->output, leap_results(),
-                             err);
+        st = leap_data_write(data, described, claim.draft_path, output->path, leap_results(), err);
     if (st == LEAP_OK)
         st = leap_trace_claim_publish(&claim, err);
     leap_trace_claim_release(&claim);
@@ -84,43 +83,45 @@ static leap_status write_output(const leap_run_options *options, leap_data *data
     return st;
 }
 
-static leap_status convert(const leap_run_options *options, leap_data_options described,
+static leap_status convert(const leap_command_call *call, leap_data_options described,
                            leap_error *err)
 {
     meter m = {.verb = "reading",
                .is_terminal = leap_console_count_columns() > 0,
                .next_s = now_s() + 1.0};
     sigemptyset(&m.held);
-    char output[PATH_MAX];
-    snprintf(output, sizeof output, "%s", options->output);
-    described.folder = dirname(output); /* it must have room for the data anyway */
-    described.keep = options->keep;
-    described.drop = options->drop;
+    const leap_output_options *output = &call->options->output;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", output->path);
+    described.folder = dirname(path); /* it must have room for the data anyway */
+    described.keep = output->keep;
+    described.drop = output->drop;
     described.progress = (leap_data_progress){show_progress, &m};
     leap_data *data = NULL;
     leap_status st = leap_data_create(&described, &data, err);
     if (st == LEAP_OK)
-        st = write_output(options, data, &described, &m, err);
+        st = write_output(call, data, &described, &m, err);
     if (m.is_line_open)
         fputc('\n', leap_messages());
     leap_data_destroy(data);
     return st;
 }
 
-leap_status leap_run_convert(const leap_run_options *options, leap_error *err)
+leap_status leap_run_convert(const leap_command_call *call, leap_error *err)
 {
-    if (!leap_inputs_are_given(options))
+    const leap_job_request request = leap_command_request_job(call);
+    if (!leap_inputs_are_given(request.data))
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "convert needs --data FILE...");
     leap_program *program = NULL;
     leap_data_options described;
     leap_arena *arena = leap_arena_create();
-    leap_status st = arena ? check_output(options, err) : LEAP_OUT_OF_MEMORY(err);
-    if (st == LEAP_OK && options->input)
-        st = leap_program_create(options->input, &program, err);
+    leap_status st = arena ? check_output(&call->options->output, err) : LEAP_OUT_OF_MEMORY(err);
+    if (st == LEAP_OK && request.program_name)
+        st = leap_program_create(request.program_name, &program, err);
     if (st == LEAP_OK)
-        st = leap_inputs_describe(options, program, arena, &described, err);
+        st = leap_inputs_describe(&request, program, arena, &described, err);
     if (st == LEAP_OK)
-        st = convert(options, described, err);
+        st = convert(call, described, err);
     leap_program_destroy(program);
     leap_arena_destroy(arena);
     return st;

@@ -54,9 +54,9 @@ static void print_rows(const row *rows, int n_ranks)
     }
 }
 
-leap_status leap_run_devices(leap_comm *world, const leap_run_options *options, leap_error *err)
+leap_status leap_run_devices(const leap_command_call *call, leap_error *err)
 {
-    (void)options;
+    leap_comm *world = call->world;
     row mine = {0};
     gethostname(mine.host, sizeof mine.host - 1);
     if (leap_rank_gpu_open(world, &mine.gpu, err) != LEAP_OK)

@@ -25,7 +25,8 @@ typedef struct {
 } worker;
 
 typedef struct {
-    leap_run_options options; /* first, since the job's lead back here */
+    leap_job_request request;
+    int64_t thin; /* how far apart the chosen draws are in the fit */
     leap_job *job;
     leap_fit fit; /* has no reader if there is none */
     leap_fitted fitted;
@@ -70,7 +71,7 @@ static void compute(const generation *g, int t, int64_t chain, leap_share draws)
     for (int64_t d = t; w->status == LEAP_OK && d < draws.count; d += g->n_workers) {
         const double *position = g->positions + d * job->info->n_parameters;
         double *values = g->values + d * job->info->n_values;
-        const int64_t iteration = (draws.first + d) * g->options.thin;
+        const int64_t iteration = (draws.first + d) * g->thin;
         bool is_rejected = false;
         w->status = w->evaluator ? leap_evaluator_write(w->evaluator, position, chain, iteration,
                                                         values, &is_rejected, &w->err)
@@ -110,8 +111,8 @@ static leap_status add_draws(generation *g, leap_error *err)
     const bool takes_part = leap_record_takes_draws(job);
     leap_status st = LEAP_OK;
     int64_t n_done = 0;
-    for (int64_t first = 0; first < g->options.n_draws; first += g->round_draws) {
-        const leap_share draws = {first, leap_min(g->round_draws, g->options.n_draws - first)};
+    for (int64_t first = 0; first < g->record.n_draws; first += g->round_draws) {
+        const leap_share draws = {first, leap_min(g->round_draws, g->record.n_draws - first)};
         for (int64_t c = 0; c < chains.count; c++) {
             if (st == LEAP_OK && takes_part && g->fit.reader)
                 st = leap_fit_read(&g->fit, job, chains.first + c, draws, g->positions, err);
@@ -134,7 +135,7 @@ static leap_status write_trace(generation *g, leap_error *err)
     leap_status st = leap_record_open(&g->record, job, err);
     if (st != LEAP_OK)
         return st;
-    g->progress = leap_progress_begin(0, job->grid.chains.count * g->options.n_draws, 0);
+    g->progress = leap_progress_begin(0, job->grid.chains.count * g->record.n_draws, 0);
     g->progress.activity = "generating";
     st = leap_comm_agree(job->grid.world, add_draws(g, err), err);
     if (leap_job_is_root(job) && st == LEAP_OK)
@@ -152,12 +153,11 @@ static leap_status write_trace(generation *g, leap_error *err)
 
 static void conclude(generation *g)
 {
-    const leap_run_options *options = &g->options;
+    const int64_t n_chains = g->job->n_chains, n_draws = g->record.n_draws;
     if (leap_job_is_root(g->job))
-        fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n",
-                options->n_chains, leap_plural(options->n_chains), options->n_draws,
-                leap_plural(options->n_draws), options->output);
-    leap_warn_of_rejections(g->job, g->record.n_rejected, &g->record.rejection);
+        fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n", n_chains,
+                leap_plural(n_chains), n_draws, leap_plural(n_draws), g->record.output->path);
+    leap_warn_of_rejections(g->job, &g->record);
 }
 
 static leap_status check_parameters(const generation *g, leap_error *err)
@@ -176,9 +176,9 @@ static leap_status check_parameters(const generation *g, leap_error *err)
     return LEAP_OK;
 }
 
-static leap_status generate(leap_job *job, leap_error *err)
+static leap_status generate(leap_job *job, void *context, leap_error *err)
 {
-    generation *g = (generation *)job->options;
+    generation *g = context;
     g->job = job;
     leap_status st = leap_comm_agree(job->grid.world, check_parameters(g, err), err);
     if (st == LEAP_OK)
@@ -199,46 +199,61 @@ static leap_status generate(leap_job *job, leap_error *err)
 }
 
 /* Collective, and agreed. Settles the chains, the draws and how far apart those are in the fit. */
-static leap_status choose_draws(generation *g, leap_comm *world, leap_error *err)
+static leap_status choose_draws(generation *g, const leap_command_call *call, leap_error *err)
 {
-    leap_run_options *options = &g->options;
-    const int64_t n_chains = options->n_chains, n_draws = options->n_draws;
-    options->thin = 1;
+    leap_comm *world = call->world;
+    const leap_generate_options *options = &call->options->generate;
+    const int64_t n_chains = call->options->layout.n_chains, n_draws = options->n_draws;
     if (!options->from) {
-        options->n_chains = n_chains == LEAP_AUTO ? USUAL_CHAINS : n_chains;
-        options->n_draws = n_draws == LEAP_AUTO ? USUAL_DRAWS : n_draws;
+        g->request.layout.n_chains = n_chains == LEAP_AUTO ? USUAL_CHAINS : n_chains;
+        g->record.n_draws = n_draws == LEAP_AUTO ? USUAL_DRAWS : n_draws;
         return LEAP_OK;
     }
-    leap_status st = leap_fit_open(&g->fit, world, options->from, options, err);
+    leap_status st = leap_fit_open(&g->fit, world, options->from, &g->request, err);
     if (st == LEAP_OK)
         st = leap_comm_agree(world, leap_fitted_read(&g->fitted, g->fit.reader, err), err);
     if (st != LEAP_OK)
         return st;
-    options->fitted = &g->fitted;
+    g->request.fit_reductions = &g->fitted;
     if (n_chains > g->fit.n_chains || n_draws > g->fit.n_draws)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s has only %" PRId64 " chain%s x %" PRId64 " draw%s, so lower %s",
                          options->from, g->fit.n_chains, leap_plural(g->fit.n_chains),
                          g->fit.n_draws, leap_plural(g->fit.n_draws),
                          n_draws > g->fit.n_draws ? "--draws" : "--chains");
-    options->n_chains = n_chains == LEAP_AUTO ? g->fit.n_chains : n_chains;
-    options->n_draws = n_draws == LEAP_AUTO ? g->fit.n_draws : n_draws;
-    options->thin = g->fit.n_draws / options->n_draws;
-    leap_fit_thin(&g->fit, options->thin);
+    g->request.layout.n_chains = n_chains == LEAP_AUTO ? g->fit.n_chains : n_chains;
+    g->record.n_draws = n_draws == LEAP_AUTO ? g->fit.n_draws : n_draws;
+    g->thin = g->fit.n_draws / g->record.n_draws;
+    leap_fit_thin(&g->fit, g->thin);
     if (leap_comm_rank(world) == 0 && leap_trace_reader_state(g->fit.reader) != LEAP_TRACE_WHOLE)
         fprintf(leap_messages(), "warning: the run of %s has not finished\n", options->from);
     return LEAP_OK;
 }
 
-leap_status leap_run_generate(leap_comm *world, const leap_run_options *options, leap_error *err)
+static void identify(generation *g, const char *from)
 {
-    generation g = {.options = *options, .record = {.settings.thin = 1, .computes_draws = true}};
-    g.options.is_generate_only = true;
-    leap_status st = choose_draws(&g, world, err);
+    leap_identity *identity = &g->record.identity;
+    leap_identity_add_text(identity, "algorithm", "--algorithm", "generate");
+    leap_identity_add_text(identity, "from", "--from", "%s", from ? from : "");
+    leap_identity_add_integer(identity, "chains", "--chains", g->request.layout.n_chains);
+    leap_identity_add_integer(identity, "thin", "--draws", g->thin);
+}
+
+leap_status leap_run_generate(const leap_command_call *call, leap_error *err)
+{
+    generation g = {
+        .request = leap_command_request_job(call),
+        .thin = 1,
+        .record = {.output = &call->options->output, .settings.thin = 1, .computes_draws = true},
+    };
+    g.request.is_generate_only = true;
+    leap_status st = choose_draws(&g, call, err);
+    if (st == LEAP_OK) {
+        identify(&g, call->options->generate.from);
+        st = leap_resume_begin(&g.record, call->world, &g.request.seed, err);
+    }
     if (st == LEAP_OK)
-        st = leap_resume_begin(&g.record, world, &g.options, err);
-    if (st == LEAP_OK)
-        st = leap_job_run(world, &g.options, generate, err);
+        st = leap_job_run(call->world, &g.request, generate, &g, err);
     free(g.workers);
     free(g.positions);
     free(g.values);

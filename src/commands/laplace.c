@@ -14,7 +14,8 @@
 enum { MAX_PARAMETERS = 2000 };
 
 typedef struct {
-    leap_run_options options; /* first, since the job's lead back here */
+    const leap_laplace_options *options;
+    const leap_optimize_options *optimizer;
     leap_job *job;
     leap_record record;
     leap_mode mode;
@@ -49,11 +50,11 @@ static leap_status add_draws(approximation *a, int64_t index, leap_error *err)
     const int64_t n = a->curvature.n;
     for (int64_t c = 0; c < job->grid.chains.count; c++)
         a->log_q[c] = propose(a, c, index);
-    leap_status st = a->options.skips_lp
+    leap_status st = a->options->skips_lp
                          ? LEAP_OK
                          : leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
     for (int c = 0; st == LEAP_OK && c < job->grid.chains.count; c++) {
-        const double lp = a->options.skips_lp ? NAN : job->results[c * (n + 1)];
+        const double lp = a->options->skips_lp ? NAN : job->results[c * (n + 1)];
         leap_draw draw = {
             .chain = c,
             .iteration = index + 1,
@@ -76,11 +77,11 @@ static leap_status write_trace(approximation *a, leap_error *err)
     leap_status st = leap_record_open(&a->record, job, err);
     if (st != LEAP_OK)
         return st;
-    for (int64_t i = 0; st == LEAP_OK && i < a->options.n_draws; i++)
+    for (int64_t i = 0; st == LEAP_OK && i < a->options->n_draws; i++)
         st = add_draws(a, i, err);
     st = leap_comm_agree(job->grid.world, st, err);
     const int64_t n_gradients = a->mode.n_gradients + a->curvature.n_gradients +
-                                !a->options.skips_lp * a->options.n_chains * a->options.n_draws;
+                                !a->options->skips_lp * job->n_chains * a->options->n_draws;
     a->record.n_lost_starts = a->mode.n_lost_starts;
     a->record.n_lower_starts = a->mode.n_lower_starts;
     leap_error close_err;
@@ -89,15 +90,15 @@ static leap_status write_trace(approximation *a, leap_error *err)
     return st == LEAP_OK ? closed : st;
 }
 
-static leap_status laplace(leap_job *job, leap_error *err)
+static leap_status laplace(leap_job *job, void *context, leap_error *err)
 {
-    approximation *a = (approximation *)job->options;
+    approximation *a = context;
     a->job = job;
     if (job->info->n_parameters > MAX_PARAMETERS)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "laplace takes at most %d unconstrained parameters, since it holds their "
                          "Hessian, and %s has %" PRId64 "; use optimize or sample",
-                         MAX_PARAMETERS, a->options.input, job->info->n_parameters);
+                         MAX_PARAMETERS, job->request->program_name, job->info->n_parameters);
     a->record.settings = (leap_sampler_settings){.seed = job->seed, .thin = 1};
     a->log_q = calloc((size_t)job->grid.chains.count + 1, sizeof *a->log_q);
     leap_status st =
@@ -107,7 +108,7 @@ static leap_status laplace(leap_job *job, leap_error *err)
     if (st == LEAP_OK)
         st = leap_record_plan(&a->record, job, err);
     if (st == LEAP_OK)
-        st = leap_mode_find(job, &a->mode, err);
+        st = leap_mode_find(job, a->optimizer->max_iterations, &a->mode, err);
     if (st == LEAP_OK)
         st = leap_hessian_measure(job, &a->mode, &a->curvature, err);
     if (st == LEAP_OK && a->curvature.shape != LEAP_HESSIAN_PEAK)
@@ -115,17 +116,29 @@ static leap_status laplace(leap_job *job, leap_error *err)
                        a->curvature.flaw.message);
     if (st == LEAP_OK)
         st = write_trace(a, err);
-    return st == LEAP_OK && leap_job_is_root(job) ? leap_print_closing_summary(job, err) : st;
+    return st == LEAP_OK && leap_job_is_root(job) ? leap_print_closing_summary(job, &a->record, err)
+                                                  : st;
 }
 
-leap_status leap_run_laplace(leap_comm *world, const leap_run_options *options, leap_error *err)
+leap_status leap_run_laplace(const leap_command_call *call, leap_error *err)
 {
-    approximation a = {.options = *options,
-                       .record = {.extra_statistic = "log_q", .computes_draws = true}};
-    a.options.is_laplace = true;
-    leap_status st = leap_resume_begin(&a.record, world, &a.options, err);
+    const leap_run_options *options = call->options;
+    leap_job_request request = leap_command_request_job(call);
+    approximation a = {
+        .options = &options->laplace,
+        .optimizer = &options->optimize,
+        .record = {.output = &options->output,
+                   .n_draws = options->laplace.n_draws,
+                   .extra_statistic = "log_q",
+                   .computes_draws = true},
+    };
+    leap_identity *identity = &a.record.identity;
+    leap_identity_add_text(identity, "algorithm", "--algorithm", "laplace");
+    leap_identity_add_integer(identity, "chains", "--chains", options->layout.n_chains);
+    leap_identity_add_integer(identity, "jacobian", "--no-jacobian", !options->code.no_jacobian);
+    leap_status st = leap_resume_begin(&a.record, call->world, &request.seed, err);
     if (st == LEAP_OK)
-        st = leap_job_run(world, &a.options, laplace, err);
+        st = leap_job_run(call->world, &request, laplace, &a, err);
     free(a.log_q);
     leap_hessian_free(&a.curvature);
     leap_mode_free(&a.mode);

@@ -85,12 +85,13 @@ static leap_status prepare(evaluation *e, leap_error *err)
     }
     if (leap_whole_draw_init(&e->draw, job, err) != LEAP_OK)
         return LEAP_FAILED;
-    return leap_points_read(job->options->points, job->info->n_parameters, &e->points, &e->n_points,
-                            err);
+    return leap_points_read(job->request->other_input.path, job->info->n_parameters, &e->points,
+                            &e->n_points, err);
 }
 
-static leap_status logp(leap_job *job, leap_error *err)
+static leap_status logp(leap_job *job, void *context, leap_error *err)
 {
+    (void)context;
     if (job->grid.group_index > 0)
         return LEAP_OK;
     evaluation e = {.job = job};
@@ -111,7 +112,12 @@ static leap_status logp(leap_job *job, leap_error *err)
     return st;
 }
 
-leap_status leap_run_logp(leap_comm *world, const leap_run_options *options, leap_error *err)
+leap_status leap_run_logp(const leap_command_call *call, leap_error *err)
 {
-    return leap_job_run(world, options, logp, err);
+    leap_job_request request = leap_command_request_job(call);
+    request.other_input.option = "--at";
+    request.other_input.path = call->options->logp.points;
+    /* Each point's first failure is wanted, and may come before a check on the data alone. */
+    request.accepts_failing_data = true;
+    return leap_job_run(call->world, &request, logp, NULL, err);
 }

@@ -15,8 +15,9 @@
 static const char usual_variable[] = "log_lik";
 
 typedef struct {
+    const leap_command_call *call;
+    const leap_loo_options *options;
     leap_comm *world;
-    const leap_run_options *options;
     bool is_root;
     int n_threads;
     leap_text_file pointwise;
@@ -62,15 +63,15 @@ static void warn_of_trace(const leap_trace_reader *reader)
                 "warning: %s holds an approximation, which loo takes for the posterior\n", path);
 }
 
-/* Collective, and agreed. job_options are for this fit. */
-static leap_status estimate(comparison *c, const leap_fit *trace, leap_run_options *job_options,
+/* Collective, and agreed. request is for this fit. */
+static leap_status estimate(comparison *c, const leap_fit *trace, const leap_job_request *request,
                             leap_loo_fit *fit, leap_error *err)
 {
     if (c->is_root)
         warn_of_trace(trace->reader);
     leap_trace_reader_cut(trace->reader, trace->n_draws);
     const leap_trace_entry *stored =
-        job_options->input ? NULL : find_stored(trace->reader, c->options->variable);
+        request->program_name ? NULL : find_stored(trace->reader, c->options->variable);
     fit->variable = c->options->variable ? c->options->variable : usual_variable;
     fit->options =
         (leap_psis_options){trace->n_chains * trace->n_draws, c->options->r_eff, c->n_threads};
@@ -81,8 +82,7 @@ static leap_status estimate(comparison *c, const leap_fit *trace, leap_run_optio
     fit->report = c->is_root ? show_progress : NULL;
     fit->report_context = &progress;
     if (!stored)
-        return leap_loo_recompute(c->world, trace, &c->fitted[fit - c->fits], job_options, fit,
-                                  err);
+        return leap_loo_recompute(c->world, trace, &c->fitted[fit - c->fits], request, fit, err);
     fit->variable = stored->name;
     const leap_status st = leap_loo_measure_efficiency(c->world, trace->reader, fit, err);
     return st == LEAP_OK ? leap_loo_read(c->world, trace->reader, stored, fit, err) : st;
@@ -147,21 +147,21 @@ static leap_status check_shape(const leap_loo_fit *fit, const leap_loo_fit *firs
 static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error *err)
 {
     leap_loo_fit *fit = &c->fits[index];
-    leap_run_options job_options = *c->options;
-    fit->name = c->options->traces.paths[index];
-    job_options.input = c->options->models.count > 0 ? c->options->models.words[index] : NULL;
-    leap_status st = leap_fit_open(trace, c->world, fit->name, &job_options, err);
+    leap_job_request request = leap_command_request_job(c->call);
+    fit->name = c->call->options->traces.paths[index];
+    request.program_name = c->options->models.count > 0 ? c->options->models.words[index] : NULL;
+    leap_status st = leap_fit_open(trace, c->world, fit->name, &request, err);
     if (st == LEAP_OK)
         st =
             leap_comm_agree(c->world, leap_fitted_read(&c->fitted[index], trace->reader, err), err);
     if (st == LEAP_OK)
-        st = estimate(c, trace, &job_options, fit, err);
+        st = estimate(c, trace, &request, fit, err);
     if (st == LEAP_OK)
         st = check_shape(fit, c->fits, err);
     if (st != LEAP_OK)
         return st;
-    if (c->is_root && c->options->traces.count > 1)
-        st = check_observations(c, index, job_options.input, err);
+    if (c->is_root && c->call->options->traces.count > 1)
+        st = check_observations(c, index, request.program_name, err);
     st = leap_comm_agree(c->world, st, err);
     return st == LEAP_OK ? leap_loo_total(c->world, fit, c->pointwise.stream, err) : st;
 }
@@ -172,7 +172,7 @@ static leap_status check_options(const leap_run_options *options, leap_error *er
     if (traces.count > LEAP_LOO_MAX_FITS)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "loo compares at most %d fits, not %d",
                          LEAP_LOO_MAX_FITS, traces.count);
-    if (options->models.count > 0 && options->models.count != traces.count)
+    if (options->loo.models.count > 0 && options->loo.models.count != traces.count)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--model must name one program for each of the %d traces", traces.count);
     for (int i = 0; i < traces.count; i++) {
@@ -184,15 +184,18 @@ static leap_status check_options(const leap_run_options *options, leap_error *er
     return LEAP_OK;
 }
 
-leap_status leap_run_loo(leap_comm *world, const leap_run_options *options, leap_error *err)
+leap_status leap_run_loo(const leap_command_call *call, leap_error *err)
 {
+    const leap_run_options *options = call->options;
+    leap_comm *world = call->world;
+    const int64_t n_threads = options->layout.n_threads;
     const int n_own_cores = leap_cores_count(world).n_own, n_fits = options->traces.count;
-    comparison c = {world, options, leap_comm_rank(world) == 0,
-                    .n_threads = options->n_threads > 0 ? (int)options->n_threads : n_own_cores};
+    comparison c = {call, &options->loo, world, leap_comm_rank(world) == 0,
+                    .n_threads = n_threads > 0 ? (int)n_threads : n_own_cores};
     leap_fit traces[LEAP_LOO_MAX_FITS] = {0};
     leap_status st = check_options(options, err);
-    if (st == LEAP_OK && c.is_root && options->output)
-        st = leap_text_file_open(&c.pointwise, options->output, options->overwrite,
+    if (st == LEAP_OK && c.is_root && options->output.path)
+        st = leap_text_file_open(&c.pointwise, options->output.path, options->output.overwrite,
                                  LEAP_LOO_POINTWISE_HEADER, err);
     if (c.pointwise.stream)
         fputs(LEAP_LOO_POINTWISE_HEADER, c.pointwise.stream);
@@ -204,8 +207,7 @@ leap_status leap_run_loo(leap_comm *world, const leap_run_options *options, leap
     if (st == LEAP_OK)
         leap_loo_compare(world, c.fits, n_fits);
     if (st == LEAP_OK && c.is_root)
-        leap_loo_print(c.fits, n_fits, (leap_summary_format)options->summary_format, leap_results(),
-                       leap_messages());
+        leap_loo_print(c.fits, n_fits, options->summary.format, leap_results(), leap_messages());
     for (int i = 0; i < LEAP_LOO_MAX_FITS; i++) {
         leap_loo_clear(&c.fits[i]);
         leap_fit_close(&traces[i]);

@@ -30,7 +30,7 @@ typedef struct {
 } worker;
 
 typedef struct {
-    leap_run_options options; /* first, since the job's lead back here */
+    leap_job_request request;
     const leap_fit *trace;
     leap_fitted *fitted;
     leap_loo_fit *fit;
@@ -252,9 +252,9 @@ static leap_status add_block(const recomputation *r, int64_t block, leap_error *
                            keep_block(r, rows) ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
 }
 
-static leap_status recompute(leap_job *job, leap_error *err)
+static leap_status recompute(leap_job *job, void *context, leap_error *err)
 {
-    recomputation *r = (recomputation *)job->options;
+    recomputation *r = context;
     r->job = job;
     leap_status st = check_data(r, err);
     if (st == LEAP_OK)
@@ -291,16 +291,16 @@ static bool has_same_includes(const recomputation *r, const leap_program *progra
 /* Says what is missing in loo's own terms, before the job would in others. */
 static leap_status check_inputs(const recomputation *r, leap_error *err)
 {
-    const leap_run_options *options = &r->options;
+    const leap_job_request *request = &r->request;
     const char *trace = r->fit->name, *variable = r->fit->variable;
-    if (r->is_own_program && (!options->program_text || !*options->program_text))
+    if (r->is_own_program && (!request->program_text || !*request->program_text))
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s has no %s, and no program to compute it; name the log likelihood with "
                          "--variable, or a program with --model",
                          trace, variable);
     leap_program *program = NULL;
     leap_status st =
-        leap_program_create_from_text(options->input, options->program_text, &program, err);
+        leap_program_create_from_text(request->program_name, request->program_text, &program, err);
     if (r->is_own_program && (st != LEAP_OK || !has_same_includes(r, program)))
         st = LEAP_FAIL(err, LEAP_BAD_INPUT,
                        "%s has no %s, and the files that its program included are not beside it as "
@@ -310,8 +310,8 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
         st = LEAP_FAIL(err, LEAP_BAD_INPUT,
                        "%s%s has no %s. Add that generated quantity, with each observation's log "
                        "density, and give the program to --model; there is no need to sample again",
-                       r->is_own_program ? "the program of " : "", options->input, variable);
-    else if (st == LEAP_OK && r->is_own_program && !leap_inputs_are_given(options))
+                       r->is_own_program ? "the program of " : "", request->program_name, variable);
+    else if (st == LEAP_OK && r->is_own_program && !leap_inputs_are_given(request->data))
         st = LEAP_FAIL(err, LEAP_BAD_INPUT,
                        "%s does not hold %s; to compute it again, give the run's data with --data",
                        trace, variable);
@@ -320,21 +320,22 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
 }
 
 leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fitted *fitted,
-                               const leap_run_options *options, leap_loo_fit *fit, leap_error *err)
+                               const leap_job_request *request, leap_loo_fit *fit, leap_error *err)
 {
-    recomputation r = {*options, trace, fitted, fit, .is_own_program = !options->input};
+    recomputation r = {*request, trace, fitted, fit, .is_own_program = !request->program_name};
     char *text = r.is_own_program ? leap_trace_reader_text(trace->reader, "program") : NULL;
-    r.options.input = r.is_own_program ? fit->name : options->input;
-    r.options.program_text = text;
-    r.options.keep = (leap_words){&fit->variable, 1};
-    r.options.seed = trace->seed;
-    r.options.n_chains = r.options.n_threads = 1;
-    r.options.n_shards = leap_comm_size(world);
-    r.options.device = LEAP_DEVICE_CPU;
-    r.options.is_quiet = true;
+    r.request.program_name = r.is_own_program ? fit->name : request->program_name;
+    r.request.program_text = text;
+    r.request.build.keep = (leap_words){&fit->variable, 1};
+    r.request.seed = trace->seed;
+    r.request.layout = (leap_layout_options){.n_chains = 1,
+                                             .n_shards = leap_comm_size(world),
+                                             .n_threads = 1,
+                                             .device = LEAP_DEVICE_CPU};
+    r.request.is_quiet = true;
     leap_status st = leap_comm_agree(world, check_inputs(&r, err), err);
     if (st == LEAP_OK)
-        st = leap_job_run(world, &r.options, recompute, err);
+        st = leap_job_run(world, &r.request, recompute, &r, err);
     free(text);
     return st;
 }

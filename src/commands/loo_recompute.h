@@ -7,9 +7,9 @@
 #include "job/fitted.h"
 #include "record/posterior_draws.h"
 
-/* Collective, and agreed. Sets the fit's relative efficiency, shape and rows. The options are as
- * leap_fit_open left them, with a NULL input for the trace's own program. */
+/* Collective, and agreed. Sets the fit's relative efficiency, shape and rows. The request is as
+ * leap_fit_open left it, with no program name for the trace's own program. */
 leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fitted *fitted,
-                               const leap_run_options *options, leap_loo_fit *fit, leap_error *err);
+                               const leap_job_request *request, leap_loo_fit *fit, leap_error *err);
 
 #endif

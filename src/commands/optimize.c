@@ -53,17 +53,18 @@ static leap_status print(const leap_job *job, const leap_mode *mode, leap_error 
 static void warn_of_other_starts(const leap_job *job, const leap_mode *mode)
 {
     const leap_finding findings[] = {
-        leap_finding_of_lost_starts(mode->n_lost_starts, job->options->n_chains),
-        leap_finding_of_lower_starts(mode->n_lower_starts, job->options->n_chains),
+        leap_finding_of_lost_starts(mode->n_lost_starts, job->n_chains),
+        leap_finding_of_lower_starts(mode->n_lower_starts, job->n_chains),
     };
     for (size_t i = 0; leap_job_is_root(job) && i < LEAP_COUNT(findings); i++)
         leap_finding_print(&findings[i], leap_messages());
 }
 
-static leap_status optimize(leap_job *job, leap_error *err)
+static leap_status optimize(leap_job *job, void *context, leap_error *err)
 {
+    const int64_t *max_iterations = context;
     leap_mode mode;
-    leap_status st = leap_mode_find(job, &mode, err);
+    leap_status st = leap_mode_find(job, *max_iterations, &mode, err);
     if (st == LEAP_OK) {
         warn_of_other_starts(job, &mode);
         st = check(job, &mode, err);
@@ -74,9 +75,10 @@ static leap_status optimize(leap_job *job, leap_error *err)
     return st;
 }
 
-leap_status leap_run_optimize(leap_comm *world, const leap_run_options *options, leap_error *err)
+leap_status leap_run_optimize(const leap_command_call *call, leap_error *err)
 {
-    leap_run_options own = *options;
-    own.without_jacobian = !options->with_jacobian;
-    return leap_job_run(world, &own, optimize, err);
+    leap_job_request request = leap_command_request_job(call);
+    request.build.without_jacobian = !call->options->optimize.with_jacobian;
+    int64_t max_iterations = call->options->optimize.max_iterations;
+    return leap_job_run(call->world, &request, optimize, &max_iterations, err);
 }

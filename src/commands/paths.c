@@ -32,13 +32,13 @@ static bool is_folder(const char *path)
 
 leap_path_text leap_paths_name_output(const leap_run_options *options, leap_writes writes)
 {
-    const char *output = options->output, *name = basename(options->input);
+    const char *output = options->output.path, *trace = options->traces.paths[0],
+               *name = basename(trace);
     const char *dot = strrchr(name, '.'), *end = dot && dot > name ? dot : name + strlen(name);
     const char *ending = writes == LEAP_WRITES_REPORT ? ".html" : "";
     leap_path_text path;
     if (!output)
-        snprintf(path.text, sizeof path.text, "%.*s%s", (int)(end - options->input), options->input,
-                 ending);
+        snprintf(path.text, sizeof path.text, "%.*s%s", (int)(end - trace), trace, ending);
     else if (*basename(output) == '\0' || is_folder(output))
         snprintf(path.text, sizeof path.text, "%s%s%.*s%s", output, *basename(output) ? "/" : "",
                  (int)(end - name), name, ending);
@@ -109,8 +109,8 @@ static void list_targets(checker *c, const leap_run_options *options, leap_write
         leap_stan_csv_list(leap_paths_name_output(options, writes).text, add_stan_csv, c, c->err);
     else if (writes == LEAP_WRITES_REPORT)
         visit_claimed(c, leap_paths_name_output(options, writes).text, false, add_target);
-    else if (writes != LEAP_WRITES_NOTHING && options->output)
-        visit_claimed(c, options->output, writes == LEAP_WRITES_TRACE, add_target);
+    else if (writes != LEAP_WRITES_NOTHING && options->output.path)
+        visit_claimed(c, options->output.path, writes == LEAP_WRITES_TRACE, add_target);
 }
 
 /* False if there is no such input, or no more to find. */
@@ -174,22 +174,20 @@ static void compare_stored_program(checker *c, const char *path)
 
 static void compare_inputs(checker *c, const leap_run_options *options, leap_writes writes)
 {
-    if (writes == LEAP_WRITES_REPORT || writes == LEAP_WRITES_STAN_CSV)
-        compare_trace(c, "the trace", options->input);
-    else if (!options->callback && options->traces.count == 0)
-        compare_program(c, "the program", options->input, options->program_text);
+    compare_program(c, "the program", options->input.program, NULL);
     for (int i = 0; i < options->traces.count; i++) {
         compare_trace(c, "the trace", options->traces.paths[i]);
-        compare_stored_program(c, options->traces.paths[i]);
+        if (writes == LEAP_WRITES_FILE)
+            compare_stored_program(c, options->traces.paths[i]);
     }
-    for (int i = 0; i < options->models.count; i++)
-        compare_program(c, "--model", options->models.words[i], NULL);
-    for (int i = 0; i < options->data.count; i++)
-        compare_data(c, "--data", options->data.paths[i]);
-    compare_data(c, "--init", options->initial.path);
-    compare_data(c, "--at", options->points);
-    compare_trace(c, "--from", options->from);
-    compare_trace(c, "--warm-start", options->warm_start);
+    for (int i = 0; i < options->loo.models.count; i++)
+        compare_program(c, "--model", options->loo.models.words[i], NULL);
+    for (int i = 0; i < options->input.data.files.count; i++)
+        compare_data(c, "--data", options->input.data.files.paths[i]);
+    compare_data(c, "--init", options->input.initial.path);
+    compare_data(c, "--at", options->logp.points);
+    compare_trace(c, "--from", options->generate.from);
+    compare_trace(c, "--warm-start", options->sampler.warm_start);
 }
 
 leap_status leap_paths_check(const leap_run_options *options, leap_writes writes, leap_error *err)

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "job/options.h"
+#include "commands/options.h"
 
 /* What a command makes of --output. */
 typedef enum {

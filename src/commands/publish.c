@@ -7,32 +7,35 @@
 #include "io/output/text_file.h"
 #include "job/cores.h"
 
-leap_status leap_run_summary(const leap_run_options *options, leap_error *err)
+leap_status leap_run_summary(const leap_command_call *call, leap_error *err)
 {
+    const leap_run_options *options = call->options;
     const leap_summary_options wanted = {
-        .keep = options->keep,
-        .drop = options->drop,
-        .n_threads = leap_cores_choose_alone(options->n_threads),
+        .keep = options->output.keep,
+        .drop = options->output.drop,
+        .n_threads = leap_cores_choose_alone(options->layout.n_threads),
     };
-    return leap_summary_write(options->input, &wanted, (leap_summary_format)options->summary_format,
+    return leap_summary_write(options->traces.paths[0], &wanted, options->summary.format,
                               leap_results(), err);
 }
 
-leap_status leap_run_report(const leap_run_options *options, leap_error *err)
+leap_status leap_run_report(const leap_command_call *call, leap_error *err)
 {
+    const leap_run_options *options = call->options;
     const leap_report_options wanted = {
-        .show = options->show,
-        .keep = options->keep,
-        .drop = options->drop,
-        .n_threads = leap_cores_choose_alone(options->n_threads),
+        .show = options->report.show,
+        .keep = options->output.keep,
+        .drop = options->output.drop,
+        .n_threads = leap_cores_choose_alone(options->layout.n_threads),
     };
     const leap_path_text path = leap_paths_name_output(options, LEAP_WRITES_REPORT);
     leap_trace_reader *reader = NULL;
     leap_text_file file = {0};
     const char *verdict = "";
-    leap_status st = leap_trace_reader_open(options->input, &reader, err);
+    leap_status st = leap_trace_reader_open(options->traces.paths[0], &reader, err);
     if (st == LEAP_OK)
-        st = leap_text_file_open(&file, path.text, options->overwrite, LEAP_REPORT_MARK, err);
+        st =
+            leap_text_file_open(&file, path.text, options->output.overwrite, LEAP_REPORT_MARK, err);
     if (st == LEAP_OK)
         st = leap_report_write(reader, &wanted, file.stream, &verdict, err);
     st = leap_text_file_close(&file, st, err);
@@ -42,13 +45,14 @@ leap_status leap_run_report(const leap_run_options *options, leap_error *err)
     return st;
 }
 
-leap_status leap_run_export(const leap_run_options *options, leap_error *err)
+leap_status leap_run_export(const leap_command_call *call, leap_error *err)
 {
+    const leap_run_options *options = call->options;
     const leap_path_text stem = leap_paths_name_output(options, LEAP_WRITES_STAN_CSV);
-    const leap_stan_csv_options wanted = {stem.text, options->overwrite, options->keep,
-                                          options->drop};
+    const leap_stan_csv_options wanted = {stem.text, options->output.overwrite,
+                                          options->output.keep, options->output.drop};
     leap_trace_reader *reader = NULL;
-    leap_status st = leap_trace_reader_open(options->input, &reader, err);
+    leap_status st = leap_trace_reader_open(options->traces.paths[0], &reader, err);
     if (st == LEAP_OK)
         st = leap_stan_csv_write(reader, &wanted, leap_results(), err);
     if (st == LEAP_OK && leap_trace_reader_state(reader) != LEAP_TRACE_WHOLE)

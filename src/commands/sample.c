@@ -24,7 +24,7 @@ static const double short_start_s = 1.0;
 /* The library's caller may not expect messages from a thread that it did not ask for. */
 static void keep_ticking(leap_sampling_run *s)
 {
-    if (leap_job_is_root(s->job) && s->options.owns_process)
+    if (leap_job_is_root(s->job) && s->owns_process)
         leap_progress_keep_ticking(&s->progress);
 }
 
@@ -98,12 +98,12 @@ static leap_status sample_and_save(leap_sampling_run *s, leap_error *err)
 {
     leap_job *job = s->job;
     const leap_sampler_settings *settings = &s->record.settings;
-    const int64_t n_chains = job->options->n_chains;
+    const int64_t n_chains = job->n_chains;
     int64_t n_done = s->record.past.has_chains ? s->batch.n_iterations : 0;
     leap_comm_sum_int64(job->grid.peers, &n_done, 1);
     s->progress = leap_progress_begin(n_chains * settings->n_warmup,
                                       n_chains * leap_sampler_count_iterations(settings), n_done);
-    s->progress.is_open = job->options->n_warmup == LEAP_AUTO;
+    s->progress.is_open = s->options.n_warmup == LEAP_AUTO;
     if (leap_rounds_are_of_smc(s))
         leap_progress_set_stage(&s->progress, s->search ? "looking for modes" : "tempering");
     keep_ticking(s);
@@ -127,8 +127,8 @@ static leap_status report_stop(const leap_sampling_run *s, int64_t n_committed, 
     leap_error_set(err,
                    "by %s, with %" PRId64 " of %" PRId64 " draws in %s; to continue, run the same "
                    "command with --resume",
-                   s->stop_reason ? s->stop_reason : "", n_committed, s->options.n_draws,
-                   s->options.output);
+                   s->stop_reason ? s->stop_reason : "", n_committed, s->record.n_draws,
+                   s->record.output->path);
     return leap_comm_agree(s->job->grid.world, s->stop_reason ? LEAP_STOPPED : LEAP_OK, err);
 }
 
@@ -143,10 +143,10 @@ static void count_for_findings(leap_sampling_run *s, bool is_finished)
     s->record.n_at_max_depth = s->totals[N_AT_MAX_DEPTH];
     bool has_enough = !is_finished || s->options.until_ess == 0 || s->has_enough;
     leap_error ignored; /* the verdict reads the same trace, and reports a failure to */
-    s->record.lacks_ess = !has_enough &&
-                          leap_until_ess_judge(&s->options, job->info->n_parameters, &has_enough,
-                                               &ignored) == LEAP_OK &&
-                          !has_enough;
+    s->record.lacks_ess =
+        !has_enough &&
+        leap_until_ess_judge(&s->record, job->n_chains, &has_enough, &ignored) == LEAP_OK &&
+        !has_enough;
 }
 
 /* Collective, and agreed. */
@@ -166,12 +166,13 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
     if (st == LEAP_OK)
         st = sample_and_save(s, err);
     const int64_t n_committed = leap_trace_count_committed(record->trace);
-    if (st == LEAP_OK && n_committed == s->options.n_draws && leap_rounds_are_of_smc(s))
-        st = leap_evidence_find(&record->evidence, job, &record->settings, err);
-    const bool is_finished = st == LEAP_OK && n_committed == s->options.n_draws;
+    if (st == LEAP_OK && n_committed == s->record.n_draws && leap_rounds_are_of_smc(s))
+        st = leap_evidence_find(&record->evidence, job, s->options.n_populations, &record->settings,
+                                err);
+    const bool is_finished = st == LEAP_OK && n_committed == s->record.n_draws;
     if (st == LEAP_OK && !is_finished && leap_rounds_have_ended(s))
         st = LEAP_FAIL(err, LEAP_FAILED, "the chains have ended, but %s lacks some of their draws",
-                       s->options.output);
+                       s->record.output->path);
     count_for_findings(s, is_finished);
     begin_s = omp_get_wtime();
     leap_error close_err;
@@ -188,39 +189,40 @@ static leap_status conclude(const leap_sampling_run *s, leap_error *err)
     const leap_job *job = s->job;
     if (!leap_job_is_root(job))
         return LEAP_OK;
-    const leap_run_options *options = job->options;
+
     if (s->record.tuned.values && !leap_rounds_are_of_smc(s))
         leap_tuning_describe(&s->record.tuned);
     fprintf(leap_messages(),
             "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s, from %" PRId64 " %s%s; "
             "the trace and checkpoints took %.3f of %.3f s\n",
-            options->n_chains, leap_plural(options->n_chains), options->n_draws,
-            leap_plural(options->n_draws), options->output, s->totals[N_GRADIENTS],
-            options->algorithm == LEAP_ALGORITHM_METROPOLIS ? "evaluation" : "gradient",
+            job->n_chains, leap_plural(job->n_chains), s->record.n_draws,
+            leap_plural(s->record.n_draws), s->record.output->path, s->totals[N_GRADIENTS],
+            s->options.algorithm == LEAP_ALGORITHM_METROPOLIS ? "evaluation" : "gradient",
             leap_plural(s->totals[N_GRADIENTS]), s->record.times.output_s,
             omp_get_wtime() - s->record.times.begin_s);
-    const leap_status st = leap_print_closing_summary(job, err);
+    const leap_status st = leap_print_closing_summary(job, &s->record, err);
     if (leap_rounds_are_of_smc(s))
         leap_evidence_print(&s->record.evidence);
     return st;
 }
 
-static leap_status sample(leap_job *job, leap_error *err)
+static leap_status sample(leap_job *job, void *context, leap_error *err)
 {
-    leap_sampling_run *s = (leap_sampling_run *)job->options;
+    leap_sampling_run *s = context;
     s->job = job;
-    s->record.settings = leap_settings_choose(job->options, job->info->n_parameters, job->seed);
-    leap_status st = leap_settings_check(job->options, job->info->n_parameters, err);
+    s->record.settings =
+        leap_settings_choose(&s->options, job->n_chains, job->info->n_parameters, job->seed);
+    leap_status st = leap_settings_check(&s->options, job->info->n_parameters, err);
     if (st == LEAP_OK)
-        st = leap_until_ess_check(job, err);
-    if (st == LEAP_OK && job->options->warm_start)
-        st = leap_tuning_read(job, err);
+        st = leap_until_ess_check(&s->record, job, err);
+    if (st == LEAP_OK && s->options.warm_start)
+        st = leap_tuning_read(job, s->options.warm_start, s->options.n_warmup != 0, err);
     if (st == LEAP_OK)
         st = leap_resume_check_job(&s->record, job, err);
     if (st == LEAP_OK && s->record.past.is_finished) {
         if (leap_job_is_root(job))
             fprintf(leap_messages(), "%s is finished, so there is nothing to do%s\n",
-                    s->options.output,
+                    s->record.output->path,
                     leap_rounds_are_of_smc(s)   ? ""
                     : s->record.past.had_enough ? "; a higher --until-ess would extend it"
                                                 : "; more --draws would extend it");
@@ -250,19 +252,51 @@ static leap_status blame_stop(const leap_sampling_run *s, leap_comm *world, leap
     return LEAP_STOPPED;
 }
 
-leap_status leap_run_sample(leap_comm *world, const leap_run_options *options, leap_error *err)
+static leap_sampler_settings choose_sampler(const void *context, int64_t n_parameters)
 {
-    leap_sampling_run s = {.options = *options, .record.times.begin_s = omp_get_wtime()};
+    const leap_sampling_run *s = context;
+    return leap_settings_choose(&s->options, s->request.layout.n_chains, n_parameters, 0);
+}
+
+/* Local. Says what the run needs of its job and its record. */
+static leap_status prepare(leap_sampling_run *s, const leap_command_call *call, leap_error *err)
+{
+    const int64_t n_chains = call->options->layout.n_chains;
+    const leap_status st = leap_algorithm_settle(&s->options, n_chains, err);
+    if (st != LEAP_OK)
+        return st;
+    s->request = leap_command_request_job(call);
+    s->request.choose_sampler = choose_sampler;
+    s->request.start.n_points = s->options.n_superchains;
+    /* The search for a start only shows early that some point is finite, or why none is. */
+    if (leap_rounds_are_of_smc(s))
+        s->request.start =
+            (leap_start_request){.initial.radius = s->options.spread, .remedy = "change --spread"};
+    s->record.output = &call->options->output;
+    s->record.n_draws = s->options.n_draws;
+    s->record.until_ess = s->options.until_ess;
+    s->record.algorithm = leap_algorithm_name(&s->options);
+    s->record.resumes = s->options.resume;
+    leap_algorithm_identify(&s->options, n_chains, &s->record.identity);
+    return LEAP_OK;
+}
+
+leap_status leap_run_sample(const leap_command_call *call, leap_error *err)
+{
+    leap_comm *world = call->world;
+    leap_sampling_run s = {.options = call->options->sampler,
+                           .owns_process = call->owns_process,
+                           .record.times.begin_s = omp_get_wtime()};
     leap_heartbeat *watch = NULL;
-    if (leap_algorithm_settle(&s.options, err) != LEAP_OK)
+    if (prepare(&s, call, err) != LEAP_OK)
         return LEAP_BAD_INPUT;
-    leap_status st = leap_stop_begin(&s.stop, world, options->time_limit, err);
-    if (st == LEAP_OK && options->owns_process)
+    leap_status st = leap_stop_begin(&s.stop, world, s.options.time_limit, err);
+    if (st == LEAP_OK && call->owns_process)
         st = leap_heartbeat_create(world, leap_stop_share_signal(), &watch, err);
     if (st == LEAP_OK)
-        st = leap_resume_begin(&s.record, world, &s.options, err);
+        st = leap_resume_begin(&s.record, world, &s.request.seed, err);
     if (st == LEAP_OK) {
-        st = leap_job_run(world, &s.options, sample, err);
+        st = leap_job_run(world, &s.request, sample, &s, err);
         if (st != LEAP_OK && !s.has_begun)
             st = blame_stop(&s, world, st, err);
     }

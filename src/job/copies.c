@@ -65,26 +65,27 @@ static uint64_t add_settings(uint64_t digest, leap_settings settings)
 
 /* The same on ranks that read the very same files in the same way. A shared file has another device
  * number on each node, so its times stand in for that. */
-static uint64_t identify_copy(const leap_run_options *options, int rank)
+static uint64_t identify_copy(const leap_job_request *request, int rank)
 {
-    uint64_t digest = add_settings(add_settings(0, options->reading.sets), options->reading.binds);
-    digest = add_settings(digest, options->reading.levels);
-    for (int i = 0; i < options->data.count; i++) {
+    uint64_t digest =
+        add_settings(add_settings(0, request->data->reading.sets), request->data->reading.binds);
+    digest = add_settings(digest, request->data->reading.levels);
+    for (int i = 0; i < request->data->files.count; i++) {
         struct stat s = {0};
-        stat(options->data.paths[i], &s);
+        stat(request->data->files.paths[i], &s);
         const int64_t marks[] = {(int64_t)s.st_ino, s.st_size,        s.st_mtim.tv_sec,
                                  s.st_mtim.tv_nsec, s.st_ctim.tv_sec, s.st_ctim.tv_nsec};
         for (size_t k = 0; k < LEAP_COUNT(marks); k++)
             digest = leap_digest_add(digest, (uint64_t)marks[k]);
     }
-    return options->reading.held.count > 0 ? leap_digest_add(digest, (uint64_t)rank) : digest;
+    return request->data->reading.held.count > 0 ? leap_digest_add(digest, (uint64_t)rank) : digest;
 }
 
 /* Collective. The ranks that have this rank's copy. */
-static leap_comm *find_holders(leap_comm *world, const leap_run_options *options)
+static leap_comm *find_holders(leap_comm *world, const leap_job_request *request)
 {
     enum { PART_BITS = 30 }; /* a colour is an int, and not negative */
-    const uint64_t copy = identify_copy(options, leap_comm_rank(world));
+    const uint64_t copy = identify_copy(request, leap_comm_rank(world));
     leap_comm *alike = leap_comm_split(world, (int)(copy >> (64 - PART_BITS)));
     leap_comm *holders = leap_comm_split(alike, (int)(copy % (1U << PART_BITS)));
     leap_comm_destroy(alike);
@@ -169,15 +170,15 @@ static leap_status check_values(leap_comm *world, leap_comm *holders, const leap
     return leap_copies_compare(world, digest, err, "values of the data variable %s", name);
 }
 
-static leap_status check_data(leap_comm *world, const leap_run_options *options,
+static leap_status check_data(leap_comm *world, const leap_job_request *request,
                               const leap_program *program, const leap_data *data, leap_error *err)
 {
     leap_data_options described = {0};
     leap_arena *arena = leap_arena_create();
-    leap_status st = arena ? leap_inputs_describe(options, program, arena, &described, err)
+    leap_status st = arena ? leap_inputs_describe(request, program, arena, &described, err)
                            : LEAP_OUT_OF_MEMORY(err);
     st = leap_comm_agree(world, st, err);
-    leap_comm *holders = find_holders(world, options);
+    leap_comm *holders = find_holders(world, request);
     const leap_declaration *all = described.declarations;
     for (int i = 0; st == LEAP_OK && i < described.n_declarations; i++)
         if (!all[i].is_unread)
@@ -190,7 +191,7 @@ static leap_status check_data(leap_comm *world, const leap_run_options *options,
     return st;
 }
 
-leap_status leap_copies_check_inputs(leap_comm *world, const leap_run_options *options,
+leap_status leap_copies_check_inputs(leap_comm *world, const leap_job_request *request,
                                      const leap_program *program, const leap_data *data,
                                      leap_error *err)
 {
@@ -198,8 +199,8 @@ leap_status leap_copies_check_inputs(leap_comm *world, const leap_run_options *o
         return LEAP_OK;
     leap_status st = check_program(world, program->ast, err);
     if (st == LEAP_OK)
-        st = check_file(world, "--init", options->initial.path, err);
+        st = check_file(world, "--init", request->start.initial.path, err);
     if (st == LEAP_OK)
-        st = check_file(world, "--at", options->points, err);
-    return st == LEAP_OK ? check_data(world, options, program, data, err) : st;
+        st = check_file(world, request->other_input.option, request->other_input.path, err);
+    return st == LEAP_OK ? check_data(world, request, program, data, err) : st;
 }

@@ -5,7 +5,7 @@
 #define LEAP_JOB_COPIES_H
 
 #include "jit/program.h"
-#include "job/options.h"
+#include "job/request.h"
 
 /* Refuses unless every rank has the same digest. The message goes on from "ranks 0 and 1 read
  * different ". */
@@ -13,7 +13,7 @@ leap_status leap_copies_compare(leap_comm *world, uint64_t digest, leap_error *e
                                 const char *format, ...) LEAP_PRINTF(4, 5);
 
 /* The program with what it includes, the data that it reads, --init and --at. */
-leap_status leap_copies_check_inputs(leap_comm *world, const leap_run_options *options,
+leap_status leap_copies_check_inputs(leap_comm *world, const leap_job_request *request,
                                      const leap_program *program, const leap_data *data,
                                      leap_error *err);
 

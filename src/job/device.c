@@ -8,7 +8,6 @@
 
 #include "base/console.h"
 #include "job/inputs.h"
-#include "sample/settings.h"
 
 /* A step on a GPU costs tens of microseconds however little it does, in which a core gets through
  * about this many numbers. A chain's work outside the rows counts as CHAIN_NUMBERS. */
@@ -16,14 +15,14 @@ enum { MIN_GPU_NUMBERS = 250000, CHAIN_NUMBERS = 1000 };
 /* Without rows, only the chains can fill a GPU. */
 enum { MIN_GPU_CHAINS = 256 };
 
-static bool is_gpu_required(const leap_run_options *options)
+static bool is_gpu_required(const leap_job_request *request)
 {
-    return options->device == LEAP_DEVICE_CUDA || options->reduce == LEAP_REDUCE_NCCL;
+    return request->layout.device == LEAP_DEVICE_CUDA || request->layout.reduce == LEAP_REDUCE_NCCL;
 }
 
 static double chains_per_rank(const leap_device *device)
 {
-    return (double)device->options->n_chains / leap_comm_size(device->world);
+    return (double)device->request->layout.n_chains / leap_comm_size(device->world);
 }
 
 /* As leap_comm_agree, but a failure that some ranks were spared says where it was. */
@@ -42,11 +41,11 @@ static leap_status agree_where(leap_comm *world, leap_status st, leap_error *err
 /* err says why the GPU cannot be used. */
 static leap_status refuse(const leap_device *device, leap_error *err)
 {
-    if (!is_gpu_required(device->options))
+    if (!is_gpu_required(device->request))
         return LEAP_BAD_INPUT;
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s cannot be met: %s",
-                     device->options->device == LEAP_DEVICE_CUDA ? "--device cuda"
-                                                                 : "--reduce nccl",
+                     device->request->layout.device == LEAP_DEVICE_CUDA ? "--device cuda"
+                                                                        : "--reduce nccl",
                      err->message);
 }
 
@@ -65,18 +64,19 @@ static leap_status open_gpus(leap_device *device, leap_error *err)
 }
 
 leap_status leap_device_choose(leap_device *device, leap_comm *world,
-                               const leap_run_options *options, int64_t n_data, leap_error *err)
+                               const leap_job_request *request, int64_t n_data, leap_error *err)
 {
-    *device = (leap_device){.options = options, .world = world};
-    if (options->device == LEAP_DEVICE_CPU) {
-        if (options->reduce == LEAP_REDUCE_NCCL)
+    *device = (leap_device){.request = request, .world = world};
+    if (request->layout.device == LEAP_DEVICE_CPU) {
+        if (request->layout.reduce == LEAP_REDUCE_NCCL)
             return LEAP_FAIL(err, LEAP_BAD_INPUT, "--reduce nccl needs GPUs, not --device cpu");
         leap_error_set(&device->reason, "%s",
-                       options->callback ? "the density is on the host" : "--device cpu was given");
-    } else if (is_gpu_required(options)) {
+                       request->callback ? "the density is on the host" : "--device cpu was given");
+    } else if (is_gpu_required(request)) {
         leap_error_set(&device->reason, "%s was given",
-                       options->device == LEAP_DEVICE_CUDA ? "--device cuda" : "--reduce nccl");
-        if (options->callback)
+                       request->layout.device == LEAP_DEVICE_CUDA ? "--device cuda"
+                                                                  : "--reduce nccl");
+        if (request->callback)
             leap_error_set(&device->reason, "the density is on a GPU");
         return open_gpus(device, err);
     } else if (chains_per_rank(device) * (double)(n_data + CHAIN_NUMBERS) < MIN_GPU_NUMBERS) {
@@ -93,12 +93,12 @@ void leap_device_close(leap_device *device)
 {
     leap_nccl_destroy(device->nccl);
     leap_rank_gpu_close(&device->gpu);
-    *device = (leap_device){.options = device->options, .world = device->world};
+    *device = (leap_device){.request = device->request, .world = device->world};
 }
 
 bool leap_device_may_fall_back(const leap_device *device)
 {
-    return device->is_gpu && !is_gpu_required(device->options);
+    return device->is_gpu && !is_gpu_required(device->request);
 }
 
 void leap_device_fall_back(leap_device *device, const leap_error *why)
@@ -110,7 +110,7 @@ void leap_device_fall_back(leap_device *device, const leap_error *why)
 leap_status leap_device_read_again(const leap_device *device, const leap_program *program,
                                    leap_data **data, leap_error *err)
 {
-    const leap_paths *files = &device->options->data;
+    const leap_paths *files = &device->request->data->files;
     for (int i = 0; i < files->count; i++) {
         if (leap_data_is_stream(files->paths[i]))
             return LEAP_FAIL(err, LEAP_BAD_INPUT,
@@ -118,7 +118,7 @@ leap_status leap_device_read_again(const leap_device *device, const leap_program
                              "was given up: %s",
                              files->paths[i], device->reason.message);
     }
-    return leap_inputs_open(device->options, program, data, err);
+    return leap_inputs_open(device->request, program, data, err);
 }
 
 leap_status leap_device_check_gain(const leap_device *device, bool has_rows, leap_error *err)
@@ -138,7 +138,7 @@ static leap_status start_nccl(leap_device *device, const leap_grid *grid, leap_e
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "shards of one group share a GPU, which NCCL does not allow");
     /* A GPU runs one process at a time, and NCCL's kernels spend their turn waiting for peers. */
-    if (device->most_sharing > 1 && device->options->reduce == LEAP_REDUCE_AUTO)
+    if (device->most_sharing > 1 && device->request->layout.reduce == LEAP_REDUCE_AUTO)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "ranks share a GPU, where NCCL would keep it waiting");
     leap_status st = leap_nccl_create(grid->group, &device->nccl, err);
@@ -157,18 +157,19 @@ static leap_status choose_reduction(leap_device *device, const leap_grid *grid, 
         return LEAP_OK;
     if (grid->n_shards == 1)
         leap_error_set(&device->why_not_nccl, "there is one shard");
-    else if (device->options->reduce == LEAP_REDUCE_MPI)
+    else if (device->request->layout.reduce == LEAP_REDUCE_MPI)
         leap_error_set(&device->why_not_nccl, "--reduce mpi was given");
     else if (start_nccl(device, grid, &device->why_not_nccl) == LEAP_OK)
         device->reduction = "nccl";
-    else if (device->options->reduce == LEAP_REDUCE_NCCL)
+    else if (device->request->layout.reduce == LEAP_REDUCE_NCCL)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--reduce nccl cannot be met: %s",
                          device->why_not_nccl.message);
     return LEAP_OK;
 }
 
 leap_status leap_device_create_engine(leap_device *device, const leap_grid *grid,
-                                      const leap_engine_options *options, leap_engine **out,
+                                      const leap_engine_options *options,
+                                      const leap_sampler_settings *sampler, leap_engine **out,
                                       leap_error *err)
 {
     leap_status st = choose_reduction(device, grid, err);
@@ -179,8 +180,7 @@ leap_status leap_device_create_engine(leap_device *device, const leap_grid *grid
     const leap_cuda_options cuda = {
         .gpu = device->gpu.handle,
         .nccl = device->nccl,
-        .sampler = leap_settings_choose(device->options,
-                                        leap_model_describe(options->model)->n_parameters, 0),
+        .sampler = *sampler,
         .n_groups = grid->n_groups,
     };
     st = leap_rank_gpu_create_engine(grid->world, &device->gpu, options, &cuda, out, err);
@@ -195,7 +195,8 @@ void leap_device_announce(const leap_device *device)
         return;
     if (device->nccl)
         fputs("reduce: nccl\n", leap_messages());
-    else if (strcmp(device->reduction, "none") != 0 || device->options->reduce != LEAP_REDUCE_AUTO)
+    else if (strcmp(device->reduction, "none") != 0 ||
+             device->request->layout.reduce != LEAP_REDUCE_AUTO)
         fprintf(leap_messages(), "reduce: %s; %s\n", device->reduction,
                 device->why_not_nccl.message);
     if (device->most_sharing > 1)
@@ -203,6 +204,6 @@ void leap_device_announce(const leap_device *device)
                 "warning: %" PRId64 " ranks share a GPU and take turns on it; start one rank for "
                 "each GPU (see leapshard devices)\n",
                 device->most_sharing);
-    if (device->options->n_threads > 1)
+    if (device->request->layout.n_threads > 1)
         fputs("warning: --threads has no effect on a GPU\n", leap_messages());
 }

@@ -7,12 +7,12 @@
 #include <stdint.h>
 
 #include "job/gpu.h"
-#include "job/options.h"
+#include "job/request.h"
 #include "mpi/grid.h"
 #include "mpi/nccl.h"
 
 typedef struct {
-    const leap_run_options *options;
+    const leap_job_request *request;
     leap_comm *world;
     bool is_gpu;
     leap_error reason;
@@ -30,7 +30,7 @@ typedef struct {
  * which all ranks give alike, and the GPUs found. The caller closes the device, after a failure
  * too. */
 leap_status leap_device_choose(leap_device *device, leap_comm *world,
-                               const leap_run_options *options, int64_t n_data, leap_error *err);
+                               const leap_job_request *request, int64_t n_data, leap_error *err);
 /* Collective, once its engine is destroyed. Accepts a zeroed device. */
 void leap_device_close(leap_device *device);
 
@@ -39,7 +39,8 @@ leap_status leap_device_check_gain(const leap_device *device, bool has_rows, lea
 
 /* Collective. Chooses the reduction too. The caller destroys *out, after a failure too. */
 leap_status leap_device_create_engine(leap_device *device, const leap_grid *grid,
-                                      const leap_engine_options *options, leap_engine **out,
+                                      const leap_engine_options *options,
+                                      const leap_sampler_settings *sampler, leap_engine **out,
                                       leap_error *err);
 
 /* Local. Whether the device is a GPU that the user did not ask for. */

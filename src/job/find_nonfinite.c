@@ -2,9 +2,9 @@
 
 #include "job/aux_model.h"
 
-leap_build_options leap_nonfinite_choose_build(const leap_run_options *options)
+leap_build_options leap_nonfinite_choose_build(const leap_job_request *request)
 {
-    leap_build_options build = leap_job_choose_build(options, 1, false);
+    leap_build_options build = leap_job_choose_build(request, 1, false);
     build.with_initial = false;
     build.checks_terms = true;
     return build;
@@ -12,7 +12,7 @@ leap_build_options leap_nonfinite_choose_build(const leap_run_options *options)
 
 bool leap_find_nonfinite(const leap_job *job, const double *position, leap_error *why)
 {
-    const leap_build_options build = leap_nonfinite_choose_build(job->options);
+    const leap_build_options build = leap_nonfinite_choose_build(job->request);
     leap_aux_model aux;
     const leap_status st = leap_aux_model_init(&aux, job, &build, why);
     leap_order order = {0};

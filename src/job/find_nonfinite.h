@@ -10,6 +10,6 @@
 bool leap_find_nonfinite(const leap_job *job, const double *position, leap_error *why);
 
 /* The code that it asks for. */
-leap_build_options leap_nonfinite_choose_build(const leap_run_options *options);
+leap_build_options leap_nonfinite_choose_build(const leap_job_request *request);
 
 #endif

@@ -76,36 +76,37 @@ static void list_declarations(void *context)
     }
 }
 
-bool leap_inputs_are_given(const leap_run_options *options)
+bool leap_inputs_are_given(const leap_data_source *data)
 {
-    return options->data.count + options->reading.sets.count + options->reading.held.count > 0;
+    return data->files.count + data->reading.sets.count + data->reading.held.count > 0;
 }
 
-leap_status leap_inputs_describe(const leap_run_options *options, const leap_program *program,
+leap_status leap_inputs_describe(const leap_job_request *request, const leap_program *program,
                                  leap_arena *arena, leap_data_options *out, leap_error *err)
 {
     lister l = {.arena = arena, .program = program};
     const leap_status st = program ? leap_arena_run(arena, list_declarations, &l, err) : LEAP_OK;
     *out = (leap_data_options){
-        .paths = options->data.paths,
-        .n_paths = options->data.count,
-        .reading = options->reading,
+        .paths = request->data->files.paths,
+        .n_paths = request->data->files.count,
+        .reading = request->data->reading,
         .has_program = program != NULL,
         .declarations = l.declarations,
         .n_declarations = l.count,
         .axes = l.axes,
         .notes = leap_console_is_first() ? leap_messages() : NULL,
     };
+    out->reading.fit = request->fit_labels;
     return st;
 }
 
-leap_status leap_inputs_open(const leap_run_options *options, const leap_program *program,
+leap_status leap_inputs_open(const leap_job_request *request, const leap_program *program,
                              leap_data **out, leap_error *err)
 {
     *out = NULL;
     leap_data_options described;
     leap_arena *arena = leap_arena_create();
-    leap_status st = arena ? leap_inputs_describe(options, program, arena, &described, err)
+    leap_status st = arena ? leap_inputs_describe(request, program, arena, &described, err)
                            : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK)
         st = leap_data_create(&described, out, err);

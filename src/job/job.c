@@ -13,7 +13,6 @@
 #include "job/inputs.h"
 #include "job/reductions.h"
 #include "model/callback.h"
-#include "sample/settings.h"
 
 bool leap_job_is_root(const leap_job *job)
 {
@@ -49,16 +48,17 @@ const int64_t *leap_job_gather(leap_job *job, int64_t value)
 }
 
 /* A second reader of a pipe would find it empty, or wait for ever. */
-static leap_status check_streams(const leap_run_options *options, int n_ranks, leap_error *err)
+static leap_status check_streams(const leap_job_request *request, int n_ranks, leap_error *err)
 {
-    if (leap_data_is_stream(options->initial.path))
+    if (leap_data_is_stream(request->start.initial.path))
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--init %s must be an ordinary file, since each chain reads it",
-                         options->initial.path);
-    const char *stream = leap_data_is_stream(options->input) ? options->input : NULL;
-    stream = leap_data_is_stream(options->points) ? options->points : stream;
-    for (int i = 0; i < options->data.count; i++)
-        stream = leap_data_is_stream(options->data.paths[i]) ? options->data.paths[i] : stream;
+                         request->start.initial.path);
+    const char *stream = leap_data_is_stream(request->program_name) ? request->program_name : NULL;
+    stream = leap_data_is_stream(request->other_input.path) ? request->other_input.path : stream;
+    for (int i = 0; i < request->data->files.count; i++)
+        stream = leap_data_is_stream(request->data->files.paths[i]) ? request->data->files.paths[i]
+                                                                    : stream;
     if (stream && n_ranks > 1)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s must be an ordinary file, since each of the %d ranks reads it", stream,
@@ -66,51 +66,46 @@ static leap_status check_streams(const leap_run_options *options, int n_ranks, l
     return LEAP_OK;
 }
 
-leap_status leap_job_open_inputs(const leap_run_options *options, leap_program **program,
+leap_status leap_job_open_inputs(const leap_job_request *request, leap_program **program,
                                  leap_data **data, leap_error *err)
 {
-    leap_status st =
-        options->callback
-            ? leap_program_create_callback(options->callback, program, err)
-            : leap_program_create_from_text(options->input, options->program_text, program, err);
-    if (st == LEAP_OK && options->is_generate_only)
-        st = leap_program_slice(*program, options->keep, options->drop, err);
-    if (st == LEAP_OK && options->fitted)
-        st = leap_reductions_follow(*program, options->fitted, err);
-    return st == LEAP_OK ? leap_inputs_open(options, *program, data, err) : st;
+    leap_status st = request->callback
+                         ? leap_program_create_callback(request->callback, program, err)
+                         : leap_program_create_from_text(request->program_name,
+                                                         request->program_text, program, err);
+    if (st == LEAP_OK && request->is_generate_only)
+        st = leap_program_slice(*program, request->build.keep, request->build.drop, err);
+    if (st == LEAP_OK && request->fit_reductions)
+        st = leap_reductions_follow(*program, request->fit_reductions, err);
+    return st == LEAP_OK ? leap_inputs_open(request, *program, data, err) : st;
 }
 
 /* Local. */
 static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, leap_error *err)
 {
-    const leap_run_options *options = job->options;
-    if (options->n_shards != LEAP_AUTO && n_ranks % options->n_shards != 0)
+    const leap_job_request *request = job->request;
+    if (request->layout.n_shards != LEAP_AUTO && n_ranks % request->layout.n_shards != 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--shards %" PRId64 " does not divide the %d rank%s of this run; "
                          "start a multiple of %" PRId64 ", as with mpirun -n %" PRId64,
-                         options->n_shards, n_ranks, leap_plural(n_ranks), options->n_shards,
-                         options->n_shards);
+                         request->layout.n_shards, n_ranks, leap_plural(n_ranks),
+                         request->layout.n_shards, request->layout.n_shards);
     uint32_t fresh = 0;
-    if (options->seed == LEAP_AUTO && getentropy(&fresh, sizeof fresh) != 0)
+    if (request->seed == LEAP_AUTO && getentropy(&fresh, sizeof fresh) != 0)
         return LEAP_FAIL(err, LEAP_FAILED, "the system gave no random seed; pass --seed");
-    job->seed = options->seed == LEAP_AUTO ? fresh : (uint64_t)options->seed;
-    leap_status st = check_streams(options, n_ranks, err);
-    return st == LEAP_OK ? leap_job_open_inputs(options, &job->program, data, err) : st;
+    job->seed = request->seed == LEAP_AUTO ? fresh : (uint64_t)request->seed;
+    leap_status st = check_streams(request, n_ranks, err);
+    return st == LEAP_OK ? leap_job_open_inputs(request, &job->program, data, err) : st;
 }
 
-leap_build_options leap_job_choose_build(const leap_run_options *options, int n_chains,
+leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
                                          bool for_gpu)
 {
-    return (leap_build_options){
-        .n_chains = n_chains,
-        .with_initial = options->initial.path != NULL,
-        .without_jacobian = options->without_jacobian,
-        .without_gradient = options->algorithm == LEAP_ALGORITHM_METROPOLIS,
-        .collapsing = options->no_collapse ? LEAP_COLLAPSE_NEVER : LEAP_COLLAPSE_AUTO,
-        .for_gpu = for_gpu,
-        .keep = options->keep,
-        .drop = options->drop,
-    };
+    leap_build_options build = request->build;
+    build.n_chains = n_chains;
+    build.for_gpu = for_gpu;
+    build.with_initial = request->start.initial.path != NULL;
+    return build;
 }
 
 /* Local. Takes the layout, and builds the code for it unless the last layout's will do. */
@@ -123,18 +118,18 @@ static leap_status build(leap_job *job, leap_layout layout, const leap_data *dat
     leap_module_destroy(job->module);
     job->module = NULL;
     leap_build_options options =
-        leap_job_choose_build(job->options, layout.n_evaluator_chains, job->device.is_gpu);
+        leap_job_choose_build(job->request, layout.n_evaluator_chains, job->device.is_gpu);
     options.keeps_data_checks = job->keeps_data_checks;
     options.collapsing = job->work.collapses ? options.collapsing : LEAP_COLLAPSE_NEVER;
     return leap_module_create(job->program, data, &options, &job->module, err);
 }
 
-static void measure_sampler(const leap_run_options *options, leap_layout_request *request)
+static void measure_sampler(const leap_job *job, leap_layout_request *request)
 {
-    const leap_sampler_settings settings =
-        leap_settings_choose(options, (int64_t)request->footprint.n_parameters, 0);
-    if (settings.max_depth == 0)
+    if (!job->request->choose_sampler)
         return;
+    const leap_sampler_settings settings =
+        job->request->choose_sampler(job->context, (int64_t)request->footprint.n_parameters);
     request->state_bytes = (double)leap_chain_length(&settings) * sizeof(double);
     request->sync_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
 }
@@ -147,22 +142,22 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
     leap_layout_request request = {
         .n_ranks = leap_comm_size(world),
         .n_cores = cores.n_own,
-        .n_chains = (int)job->options->n_chains,
-        .n_shards = (int)job->options->n_shards,
-        .n_threads = (int)job->options->n_threads,
+        .n_chains = (int)job->n_chains,
+        .n_shards = (int)job->request->layout.n_shards,
+        .n_threads = (int)job->request->layout.n_threads,
         .n_data = job->work.n_numbers,
-        .is_generate_only = job->options->is_generate_only,
+        .is_generate_only = job->request->is_generate_only,
         .has_rows = true,
         .gpu_bytes = job->device.gpu_bytes,
     };
     const char *limit = NULL;
     request.host_bytes = leap_budget_find(world, &limit);
-    const leap_build_options one = leap_job_choose_build(job->options, 1, job->device.is_gpu);
+    const leap_build_options one = leap_job_choose_build(job->request, 1, job->device.is_gpu);
     leap_status st = LEAP_OK;
     if (leap_comm_rank(world) == 0)
         st = leap_program_measure(job->program, data, &one, &request.footprint, err);
     leap_comm_broadcast(world, &request.footprint, sizeof request.footprint, 0);
-    measure_sampler(job->options, &request);
+    measure_sampler(job, &request);
     if (st == LEAP_OK)
         st = build(job, leap_layout_choose(&request), data, err);
     st = leap_comm_agree(world, st, err);
@@ -190,7 +185,7 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
         .shard = grid->shard,
         .n_shards = grid->n_shards,
         .seed = job->seed,
-        .data_seed = job->options->data_seed,
+        .data_seed = job->request->fit_seed,
         .prints = prints && leap_job_is_root(job),
         .n_row_threads = job->layout.n_row_threads,
         .failed_early = &job->failed_early,
@@ -220,11 +215,16 @@ static leap_status create_engine(leap_job *job, leap_error *err)
         .first_chain = grid->chains.first,
         /* An engine that only writes draws needs no room for each chain's gradient. */
         .n_chains =
-            job->options->is_generate_only ? grid->chains.count > 0 : (int)grid->chains.count,
+            job->request->is_generate_only ? grid->chains.count > 0 : (int)grid->chains.count,
         .n_chain_threads = job->layout.n_chain_threads,
         .n_row_threads = job->layout.n_row_threads,
     };
-    return leap_device_create_engine(&job->device, grid, &engine_options, &job->engine, err);
+    const int64_t n = job->info->n_parameters;
+    const leap_sampler_settings sampler = job->request->choose_sampler
+                                              ? job->request->choose_sampler(job->context, n)
+                                              : (leap_sampler_settings){.n_parameters = n};
+    return leap_device_create_engine(&job->device, grid, &engine_options, &sampler, &job->engine,
+                                     err);
 }
 
 /* The inputs have been compared, but a file may have changed since, or link to others that differ.
@@ -252,19 +252,19 @@ static void announce_collapse(const leap_collapse_report *report)
 
 static void announce(const leap_job *job, leap_cores cores)
 {
-    const leap_run_options *options = job->options;
+    const leap_job_request *request = job->request;
     const leap_grid *grid = &job->grid;
     const leap_module_info module = leap_module_describe(job->module);
     const int n_threads = leap_job_count_threads(job);
     const char *divided = job->layout.n_row_threads > 1 ? " (dividing rows)"
-                          : options->is_generate_only   ? " (dividing draws)"
+                          : request->is_generate_only   ? " (dividing draws)"
                                                         : " (dividing chains)";
     fprintf(leap_messages(),
             "layout: %" PRId64 " chain%s in %d group%s x %d shard%s%s, %d thread%s per rank%s, "
             "on %s (%s), seed %" PRIu64 "\n",
-            options->n_chains, leap_plural(options->n_chains), grid->n_groups,
-            leap_plural(grid->n_groups), grid->n_shards, leap_plural(grid->n_shards),
-            options->n_shards == LEAP_AUTO ? " (--shards auto)" : "", n_threads,
+            job->n_chains, leap_plural(job->n_chains), grid->n_groups, leap_plural(grid->n_groups),
+            grid->n_shards, leap_plural(grid->n_shards),
+            request->layout.n_shards == LEAP_AUTO ? " (--shards auto)" : "", n_threads,
             leap_plural(n_threads), n_threads > 1 ? divided : "", leap_engine_name(job->engine),
             job->device.is_gpu ? job->device.gpu.name : module.simd, job->seed);
     leap_device_announce(&job->device);
@@ -275,8 +275,8 @@ static void announce(const leap_job *job, leap_cores cores)
     else if (grid->n_shards > 1 && module.n_row_loops == 0)
         leap_job_warn(job, "this program has no rows to divide, so every shard repeats the same "
                            "work; see leapshard explain");
-    if (grid->n_groups > options->n_chains) {
-        const int64_t n_idle = (grid->n_groups - options->n_chains) * grid->n_shards;
+    if (grid->n_groups > job->n_chains) {
+        const int64_t n_idle = (grid->n_groups - job->n_chains) * grid->n_shards;
         leap_job_warn(job, "%" PRId64 " rank%s will be idle; --chains %d would use them all",
                       n_idle, leap_plural(n_idle), grid->n_groups);
     }
@@ -298,7 +298,9 @@ static void clear(leap_job *job)
     leap_engine_destroy(job->engine);
     leap_model_destroy(job->model);
     leap_module_destroy(job->module);
-    *job = (leap_job){.options = job->options,
+    *job = (leap_job){.request = job->request,
+                      .context = job->context,
+                      .n_chains = job->n_chains,
                       .seed = job->seed,
                       .work = job->work,
                       .keeps_data_checks = job->keeps_data_checks,
@@ -336,10 +338,10 @@ static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap
         leap_status st = lay_out(job, world, cores, *data, err);
         const bool takes_data = st == LEAP_OK;
         if (takes_data) {
-            job->grid = leap_grid_create(world, job->layout.n_shards, job->options->n_chains);
+            job->grid = leap_grid_create(world, job->layout.n_shards, job->n_chains);
             st = leap_comm_agree(world, create_model(job, *data, !has_printed, err), err);
             int64_t tries_again =
-                job->failed_early && job->options->points && !job->keeps_data_checks;
+                job->failed_early && job->request->accepts_failing_data && !job->keeps_data_checks;
             if (st != LEAP_OK)
                 leap_comm_max_int64(world, &tries_again, 1);
             if (st != LEAP_OK && tries_again)
@@ -370,13 +372,13 @@ static leap_status set_up(leap_job *job, leap_comm *world, leap_error *err)
     leap_status st = read_inputs(job, leap_comm_size(world), &data, err);
     st = leap_comm_agree(world, st, err);
     if (st == LEAP_OK)
-        st = leap_copies_check_inputs(world, job->options, job->program, data, err);
+        st = leap_copies_check_inputs(world, job->request, job->program, data, err);
     if (st == LEAP_OK) {
-        const leap_build_options one = leap_job_choose_build(job->options, 1, false);
+        const leap_build_options one = leap_job_choose_build(job->request, 1, false);
         if (leap_comm_rank(world) == 0)
             job->work = leap_program_count_work(job->program, data, &one);
         leap_comm_broadcast(world, &job->work, sizeof job->work, 0);
-        st = leap_device_choose(&job->device, world, job->options, job->work.n_numbers, err);
+        st = leap_device_choose(&job->device, world, job->request, job->work.n_numbers, err);
     }
     if (st == LEAP_OK) {
         leap_comm_broadcast(world, &job->seed, sizeof job->seed, 0);
@@ -385,18 +387,18 @@ static leap_status set_up(leap_job *job, leap_comm *world, leap_error *err)
     leap_data_destroy(data);
     if (st == LEAP_OK)
         st = check_same_model(job, err);
-    if (st == LEAP_OK && leap_job_is_root(job) && !job->options->is_quiet)
+    if (st == LEAP_OK && leap_job_is_root(job) && !job->request->is_quiet)
         announce(job, cores);
     return st;
 }
 
-leap_status leap_job_run(leap_comm *world, const leap_run_options *options, leap_job_work *work,
-                         leap_error *err)
+leap_status leap_job_run(leap_comm *world, const leap_job_request *request, leap_job_work *work,
+                         void *context, leap_error *err)
 {
-    leap_job job = {.options = options};
+    leap_job job = {request, context, .n_chains = request->layout.n_chains};
     leap_status st = set_up(&job, world, err);
     if (st == LEAP_OK)
-        st = leap_comm_agree(world, work(&job, err), err);
+        st = leap_comm_agree(world, work(&job, context, err), err);
     clear(&job);
     leap_device_close(&job.device);
     leap_program_destroy(job.program);

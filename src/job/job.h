@@ -3,17 +3,20 @@
 #ifndef LEAP_JOB_JOB_H
 #define LEAP_JOB_JOB_H
 
+#include "base/console.h"
 #include "engine/engine.h"
 #include "io/trace/adaptation.h"
 #include "job/axis_labels.h"
 #include "job/device.h"
 #include "job/layout.h"
-#include "job/options.h"
+#include "job/request.h"
 #include "mpi/grid.h"
 
 typedef struct {
-    const leap_run_options *options;
-    uint64_t seed;
+    const leap_job_request *request;
+    void *context;    /* the driver's */
+    uint64_t seed;    /* drawn, if the request left it open */
+    int64_t n_chains; /* over all the groups */
     leap_work work;
     leap_device device;
     leap_layout layout;
@@ -33,18 +36,18 @@ typedef struct {
     int64_t *by_rank;      /* for leap_job_gather */
 } leap_job;
 
-typedef leap_status leap_job_work(leap_job *job, leap_error *err);
+typedef leap_status leap_job_work(leap_job *job, void *context, leap_error *err);
 
 /* Collective. Sets a job up, says how it is laid out, does the work on every rank and releases the
  * job. The work must end with no rank inside a collective; its statuses are then agreed. */
-leap_status leap_job_run(leap_comm *world, const leap_run_options *options, leap_job_work *work,
-                         leap_error *err);
+leap_status leap_job_run(leap_comm *world, const leap_job_request *request, leap_job_work *work,
+                         void *context, leap_error *err);
 
-/* Local. All by which the options decide a job's code, so that `compile` can make the same. The
+/* Local. All by which a request decides a job's code, so that `compile` can make the same. The
  * caller destroys the program and the data, after a failure too. */
-leap_status leap_job_open_inputs(const leap_run_options *options, leap_program **program,
+leap_status leap_job_open_inputs(const leap_job_request *request, leap_program **program,
                                  leap_data **data, leap_error *err);
-leap_build_options leap_job_choose_build(const leap_run_options *options, int n_chains,
+leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
                                          bool for_gpu);
 
 /* Local. */

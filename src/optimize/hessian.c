@@ -166,8 +166,7 @@ static leap_status divide_rows(const measurement *m, row_work *work, leap_error 
     const leap_grid *grid = &m->job->grid;
     leap_status st = LEAP_OK;
     for (int64_t first = grid->chains.first;
-         st == LEAP_OK && grid->chains.count > 0 && first < m->n;
-         first += m->job->options->n_chains)
+         st == LEAP_OK && grid->chains.count > 0 && first < m->n; first += m->job->n_chains)
         st = work(m, first, m->n - first < grid->chains.count ? m->n - first : grid->chains.count,
                   err);
     return leap_comm_agree(grid->world, st, err);

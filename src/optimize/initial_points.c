@@ -25,9 +25,9 @@ typedef struct {
 static leap_status propose(const leap_job *job, int64_t chain, int attempt, double *position,
                            leap_error *err)
 {
-    const leap_initial *initial = &job->options->initial;
-    if (job->options->n_superchains > 0)
-        chain /= job->options->n_chains / job->options->n_superchains;
+    const leap_initial *initial = &job->request->start.initial;
+    if (job->request->start.n_points > 0)
+        chain /= job->n_chains / job->request->start.n_points;
     for (int64_t i = 0; i < job->info->n_parameters; i++) {
         const double uniform = leap_random_uniform(job->seed, (uint64_t)chain, (uint64_t)attempt,
                                                    LEAP_RANDOM_INITIAL, (uint64_t)i);
@@ -110,17 +110,14 @@ static leap_status explain_failure(const search *s, int chain, int n_tries, leap
                      "chain %" PRId64 " found no finite starting point in %d %s; "
                      "check the program or %s. At the last point:\n%s",
                      job->grid.chains.first + chain + 1, n_tries, n_tries == 1 ? "try" : "tries",
-                     job->options->algorithm == LEAP_ALGORITHM_SMC
-                         ? "change --spread"
-                         : "pass other values with --init",
-                     why.message);
+                     job->request->start.remedy, why.message);
 }
 
 /* Collective over the group. */
 static leap_status search_group(const search *s, int64_t *n_gradients, leap_error *err)
 {
     leap_job *job = s->job;
-    const bool is_random = job->options->initial.radius > 0.0 && s->n_parameters > 0;
+    const bool is_random = job->request->start.initial.radius > 0.0 && s->n_parameters > 0;
     const int n_tries = is_random ? MAX_TRIES : 1;
     int lost = -1;
     for (int attempt = 0; attempt < n_tries; attempt++) {
@@ -168,7 +165,7 @@ static void warn_if_unknown(const leap_job *job, const char *name)
 static leap_status check_initial_file(const leap_job *job, leap_error *err)
 {
     leap_data *values = NULL;
-    leap_status st = leap_data_open(&job->options->initial.path, 1, &values, err);
+    leap_status st = leap_data_open(&job->request->start.initial.path, 1, &values, err);
     if (st != LEAP_OK)
         return LEAP_FAIL(err, st, "--init: %s", err->message);
     for (size_t i = 0; leap_data_name(values, i); i++)
@@ -188,7 +185,7 @@ leap_status leap_start_find(leap_job *job, int64_t *n_gradients, leap_error *err
     leap_status st = s.probes ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (int c = 0; s.probes && c < job->grid.chains.count; c++)
         s.probes[c].is_asking = true;
-    if (st == LEAP_OK && job->options->initial.path && leap_job_is_root(job))
+    if (st == LEAP_OK && job->request->start.initial.path && leap_job_is_root(job))
         st = check_initial_file(job, err);
     st = leap_comm_agree(job->grid.world, st, err);
     if (st == LEAP_OK && s.probes)
@@ -199,7 +196,7 @@ leap_status leap_start_find(leap_job *job, int64_t *n_gradients, leap_error *err
 
 bool leap_start_is_random(const leap_job *job)
 {
-    const leap_initial *initial = &job->options->initial;
+    const leap_initial *initial = &job->request->start.initial;
     return initial->radius > 0.0 && !initial->path && !job->warm_start.values;
 }
 

@@ -94,7 +94,7 @@ static leap_status explain(const search *s, int chain, leap_error *err)
 static int64_t choose_best(const search *s)
 {
     int64_t best = 0;
-    for (int64_t c = 1; c < s->job->options->n_chains; c++) {
+    for (int64_t c = 1; c < s->job->n_chains; c++) {
         if (s->endings[c].outcome == LEAP_ASCENT_CONVERGED &&
             (s->endings[best].outcome != LEAP_ASCENT_CONVERGED ||
              s->endings[c].lp > s->endings[best].lp))
@@ -105,7 +105,7 @@ static int64_t choose_best(const search *s)
 
 static void count_others(const search *s, leap_mode *mode)
 {
-    for (const ending *e = s->endings; e < s->endings + s->job->options->n_chains; e++) {
+    for (const ending *e = s->endings; e < s->endings + s->job->n_chains; e++) {
         if (e->outcome != LEAP_ASCENT_CONVERGED)
             mode->n_lost_starts++;
         else if (mode->lp - e->lp > lp_tolerance + lp_relative_tolerance * fabs(mode->lp))
@@ -118,7 +118,7 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
 {
     const leap_grid *grid = &s->job->grid;
     const size_t n = (size_t)s->job->info->n_parameters;
-    const int64_t n_chains = s->job->options->n_chains;
+    const int64_t n_chains = s->job->n_chains;
     for (int64_t c = 0; c < grid->chains.count; c++) {
         const leap_lbfgs *own = &s->ascent.climbs[c];
         s->endings[grid->chains.first + c] =
@@ -149,21 +149,21 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_mode_find(leap_job *job, leap_mode *mode, leap_error *err)
+leap_status leap_mode_find(leap_job *job, int64_t max_iterations, leap_mode *mode, leap_error *err)
 {
     const int64_t n = job->info->n_parameters;
     *mode = (leap_mode){0};
     if (n == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no parameters, so it has no mode to find",
-                         job->options->input);
+                         job->request->program_name);
     mode->position = calloc(2 * (size_t)n, sizeof(double));
-    search s = {job, .endings = calloc((size_t)job->options->n_chains, sizeof *s.endings),
+    search s = {job, .endings = calloc((size_t)job->n_chains, sizeof *s.endings),
                 .begin_s = omp_get_wtime(), .report_s = first_report_s};
     const bool has_memory = mode->position && s.endings;
     leap_comm *world = job->grid.world;
     leap_status st = leap_comm_agree(world, has_memory ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     if (st == LEAP_OK)
-        st = leap_ascent_init(&s.ascent, job, job->options->max_iterations, err);
+        st = leap_ascent_init(&s.ascent, job, max_iterations, err);
     if (st == LEAP_OK && has_memory) {
         mode->variances = mode->position + n;
         st = leap_start_find(job, &mode->n_gradients, err);

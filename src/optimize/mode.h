@@ -16,7 +16,7 @@ typedef struct {
 
 /* Collective, and agreed. Gives the highest mode that a chain reached.
  * Fails, saying why, if none did. The caller frees the mode, after a failure too. */
-leap_status leap_mode_find(leap_job *job, leap_mode *mode, leap_error *err);
+leap_status leap_mode_find(leap_job *job, int64_t max_iterations, leap_mode *mode, leap_error *err);
 void leap_mode_free(leap_mode *mode);
 
 #endif

@@ -69,7 +69,7 @@ static leap_status allocate(leap_job *job, const leap_sampler_settings *settings
     leap_search *s = *out = calloc(1, sizeof *s);
     if (!s)
         return LEAP_OUT_OF_MEMORY(err);
-    const int64_t n_chains = job->options->n_chains, n_own = job->grid.chains.count;
+    const int64_t n_chains = job->n_chains, n_own = job->grid.chains.count;
     const int64_t n_starts = leap_min(settings->n_particles, (MAX_STARTS - 1) / n_chains + 1);
     *s = (leap_search){
         .job = job,
@@ -139,7 +139,7 @@ static void choose_start(const leap_search *s, int c, double *start)
 {
     const climber *own = &s->climbers[c];
     const double first = draw(s, c, s->n), second = draw(s, c, s->n + 1);
-    const double scale = sqrt(3.0) * s->job->options->spread *
+    const double scale = sqrt(3.0) * s->job->request->start.initial.radius *
                          leap_fixed_exp(fabs(draw(s, c, s->n + 2)) * leap_fixed_log(least_spread));
     const int64_t kind =
         own->n_ends == 0 ? N_KINDS : (int64_t)(N_KINDS * fabs(draw(s, c, s->n + 4)));
@@ -284,7 +284,7 @@ leap_status leap_search_save(leap_search *search, leap_error *err)
 leap_status leap_search_finish(leap_search *s, leap_error *err)
 {
     const leap_grid *grid = &s->job->grid;
-    const int64_t n_ends = s->job->options->n_chains * s->n_starts;
+    const int64_t n_ends = s->job->n_chains * s->n_starts;
     for (climber *own = s->climbers; own < s->climbers + grid->chains.count; own++) {
         for (int64_t k = own->n_ends; k < s->n_starts; k++)
             own->ends[k * (s->n + 1)] = -INFINITY;

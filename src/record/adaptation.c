@@ -150,11 +150,11 @@ static leap_status check_numbering(const leap_job *job, const char *path, leap_e
     return st;
 }
 
-leap_status leap_tuning_read(leap_job *job, leap_error *err)
+leap_status leap_tuning_read(leap_job *job, const char *path, bool has_warmup, leap_error *err)
 {
-    const char *path = job->options->warm_start;
+
     leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
-    if (st == LEAP_OK && job->options->n_warmup == 0)
+    if (st == LEAP_OK && !has_warmup)
         st = check_numbering(job, path, err);
     st = leap_comm_agree(job->grid.world, st, err);
     return st == LEAP_OK ? leap_copies_compare(job->grid.world, leap_tuned_digest(&job->warm_start),

@@ -12,7 +12,7 @@ leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_e
 void leap_tuning_describe(const leap_tuned *tuned);
 
 /* Collective, and agreed. Reads and checks the trace of --warm-start, into the job. */
-leap_status leap_tuning_read(leap_job *job, leap_error *err);
+leap_status leap_tuning_read(leap_job *job, const char *path, bool has_warmup, leap_error *err);
 /* Before the chains' first meeting. They take the old chains in turn. */
 void leap_tuning_seed(const leap_tuned *tuned, bool keeps_step_size, const leap_chain *chains,
                       int64_t n_chains);

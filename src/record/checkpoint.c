@@ -6,7 +6,6 @@
 
 #include "base/console.h"
 #include "kernels/sampler/sampler.h"
-#include "sample/algorithms.h"
 #include "sample/until_ess.h"
 
 #define KEPT_NAME "committed_draws"
@@ -42,7 +41,7 @@ static leap_status write_parts(const leap_record *record, const leap_job *job,
     const int64_t n_kept = leap_trace_count_committed(record->trace);
     const leap_trace_attribute attributes[] = {
         {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
-        {"algorithm", .text = leap_algorithm_name(job->options)},
+        {"algorithm", .text = record->algorithm},
         {KEPT_NAME, .integer = n_kept},
         {START_GRADIENTS_NAME, .integer = counts->n_start_gradients},
         {REJECTED_NAME, .integer = counts->n_rejected},
@@ -51,7 +50,7 @@ static leap_status write_parts(const leap_record *record, const leap_job *job,
     };
     const leap_checkpoint_options options = {
         .claim = &record->claim,
-        .keeps_previous = n_parts > 0 && n_kept < job->options->n_draws,
+        .keeps_previous = n_parts > 0 && n_kept < record->n_draws,
         .attributes = attributes,
         .n_attributes = (int)LEAP_COUNT(attributes),
         .parts = parts,
@@ -205,14 +204,14 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
         const leap_chain chain = {&record->settings, &state,
                                   leap_state_vectors(&reader->form, row)};
         if (st == LEAP_OK)
-            st = match_density(reader, job->options->output, &chain,
+            st = match_density(reader, record->output->path, &chain,
                                job->results + c * (job->info->n_parameters + 1), err);
         if (state.iteration > record->past.iteration)
             record->past.iteration = state.iteration;
         if (state.iteration >= record->settings.n_warmup && state.phase != LEAP_PHASE_WAITING &&
             job->info->n_parameters > 0)
             state.adaptation.next_sync =
-                leap_until_ess_next_sync(job->options, &record->settings, state.iteration);
+                leap_until_ess_next_sync(record, job->n_chains, state.iteration);
         if (st == LEAP_OK)
             st = leap_engine_load(job->engine, (int)c, &chain, err);
     }

@@ -3,15 +3,13 @@
 #include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/diagnostics/nested.h"
 #include "io/file.h"
 #include "job/fitted.h"
-#include "sample/algorithms.h"
-#include "sample/settings.h"
 
 static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
 {
@@ -48,66 +46,26 @@ static int add_text(leap_identity *identity, const char *name, const char *subje
     return i;
 }
 
-/* 0 is auto. */
-static void add_real(leap_identity *identity, const char *name, const char *option, double value)
+void leap_identity_add_integer(leap_identity *identity, const char *name, const char *option,
+                               int64_t value)
 {
-    if (value > 0.0)
-        append(identity, add(identity, name, option, 0), "%.15g", value);
-    else
-        append(identity, add(identity, name, option, 0), "auto");
+    add(identity, name, option, value);
 }
 
-static void add_sampler(leap_identity *identity, const leap_run_options *options)
+void leap_identity_add_text(leap_identity *identity, const char *name, const char *option,
+                            const char *format, ...)
 {
-    append(identity, add(identity, "algorithm", "--algorithm", 0), "%s",
-           leap_algorithm_name(options));
-    add(identity, "chains", "--chains", options->n_chains);
-    const int warmup = add(identity, "warmup", "--warmup", 0);
-    if (options->n_warmup == LEAP_AUTO)
-        append(identity, warmup, "auto");
-    else
-        append(identity, warmup, "%" PRId64, options->n_warmup);
-    append(identity, add(identity, "metric", "--metric", 0), "%s",
-           leap_settings_name_metric(options->metric));
-    if (options->algorithm == LEAP_ALGORITHM_SMC) {
-        add(identity, "particles", "--draws", options->n_draws);
-        add(identity, "populations", "--populations", options->n_populations);
-        add(identity, "moves", "--moves", options->n_moves);
-        add_real(identity, "spread", "--spread", options->spread);
-    }
-    add(identity, "thin", "--thin", options->thin);
-    add(identity, "max_depth", "--max-depth", options->max_depth);
-    add_real(identity, "target_accept", "--target-accept",
-             options->is_target_auto ? 0.0 : options->target_accept);
-    add(identity, LEAP_NESTED_ATTRIBUTE, "--superchains", options->n_superchains);
-    if (options->algorithm == LEAP_ALGORITHM_HMC)
-        add_real(identity, "trajectory_length", "--trajectory-length", options->trajectory_length);
-    if (options->algorithm == LEAP_ALGORITHM_XHMC)
-        add_real(identity, "exhaustion", "--exhaustion", options->exhaustion);
-    const int step_size = add(identity, "step_size", "--step-size", 0);
-    if (options->step_size > 0.0)
-        append(identity, step_size, "%.15g", options->step_size);
-    else
-        append(identity, step_size, "unset");
+    char text[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    append(identity, add(identity, name, option, 0), "%s", text);
 }
 
-leap_status leap_identity_add_options(leap_identity *identity, const leap_run_options *options,
-                                      leap_error *err)
+leap_status leap_identity_add_seed(leap_identity *identity, int64_t seed, leap_error *err)
 {
-    if (options->is_laplace) {
-        append(identity, add(identity, "algorithm", "--algorithm", 0), "laplace");
-        add(identity, "chains", "--chains", options->n_chains);
-        add(identity, "jacobian", "--no-jacobian", !options->without_jacobian);
-    } else if (options->is_generate_only) {
-        append(identity, add(identity, "algorithm", "--algorithm", 0), "generate");
-        append(identity, add(identity, "from", "--from", 0), "%s",
-               options->from ? options->from : "");
-        add(identity, "chains", "--chains", options->n_chains);
-        add(identity, "thin", "--draws", options->thin);
-    } else {
-        add_sampler(identity, options);
-    }
-    add(identity, "seed", "--seed", options->seed);
+    add(identity, "seed", "--seed", seed);
     return identity->lacks_memory ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;
 }
 
@@ -140,7 +98,7 @@ static void add_data(leap_identity *identity, const leap_job *job)
         if (d->has_ints)
             append(identity, twins, "%s %016" PRIx64 "\n", d->name, d->as_reals);
     }
-    const leap_fitted *fitted = job->options->fitted;
+    const leap_fitted *fitted = job->request->fit_reductions;
     append(identity, add_derived(identity, LEAP_FITTED_REDUCTIONS), "%s",
            fitted ? fitted->reductions : job->info->reductions);
 }
@@ -149,7 +107,7 @@ leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, 
 {
     /* The seed, which came last, may have been left to the job. */
     identity->attributes[identity->count - 1].integer = (int64_t)job->seed;
-    const leap_initial *initial = &job->options->initial;
+    const leap_initial *initial = &job->request->start.initial;
     uint64_t digest = 0;
     if (!initial->path)
         append(identity, add(identity, "init", "--init", 0), "%.15g", initial->radius);

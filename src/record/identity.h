@@ -22,9 +22,13 @@ typedef struct {
     bool lacks_memory;
 } leap_identity;
 
-/* The first adds what is known before the job has been set up, and the second the rest. */
-leap_status leap_identity_add_options(leap_identity *identity, const leap_run_options *options,
-                                      leap_error *err);
+/* A driver adds what it knows before the job is set up. option is the one that gives the value. */
+void leap_identity_add_integer(leap_identity *identity, const char *name, const char *option,
+                               int64_t value);
+void leap_identity_add_text(leap_identity *identity, const char *name, const char *option,
+                            const char *format, ...) LEAP_PRINTF(4, 5);
+/* The seed comes after those, and may be LEAP_AUTO. Then comes the job, with its own seed. */
+leap_status leap_identity_add_seed(leap_identity *identity, int64_t seed, leap_error *err);
 leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err);
 void leap_identity_clear(leap_identity *identity);
 

@@ -59,7 +59,7 @@ static void read_record(leap_fit *fit, const char *name)
 }
 
 leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
-                          leap_run_options *options, leap_error *err)
+                          leap_job_request *request, leap_error *err)
 {
     leap_status st = leap_trace_reader_open(path, &fit->reader, err);
     if (st == LEAP_OK)
@@ -70,13 +70,13 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
     const leap_trace_contents *contents = leap_trace_reader_contents(fit->reader);
     int64_t counts[] = {contents->n_chains, contents->n_draws};
     leap_comm_min_int64(world, counts, LEAP_COUNT(counts));
-    options->n_chains = fit->n_chains = counts[0];
+    request->layout.n_chains = fit->n_chains = counts[0];
     fit->n_draws = counts[1];
     fit->seed = leap_trace_reader_integer(fit->reader, "seed");
-    read_record(fit, options->input ? options->input : path);
-    options->is_generate_only = true;
-    options->data_seed = &fit->seed;
-    options->reading.fit = &fit->record;
+    read_record(fit, request->program_name ? request->program_name : path);
+    request->is_generate_only = true;
+    request->fit_seed = &fit->seed;
+    request->fit_labels = &fit->record;
     return check_copies(fit, world, err);
 }
 

@@ -15,11 +15,11 @@ typedef struct {
     leap_data_record record; /* which it owns */
 } leap_fit;
 
-/* Collective, and agreed. Changes the options to those of a job for this fit: it takes draws, and
+/* Collective, and agreed. Makes the request one for this fit: the job only generates, and
  * has the fit's chains, its numbering of labels, and its random numbers in transformed data. The
  * caller closes the fit after the job, and after a failure too. */
 leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
-                          leap_run_options *options, leap_error *err);
+                          leap_job_request *request, leap_error *err);
 void leap_fit_close(leap_fit *fit);
 
 /* The calls below are local. */

@@ -48,10 +48,10 @@ static leap_trace_options describe_trace(leap_record *record, const leap_job *jo
 {
     const leap_grid *grid = &job->grid;
     return (leap_trace_options){
-        .path = job->options->output,
+        .path = record->output->path,
         .claim = &record->claim,
-        .n_chains = job->options->n_chains,
-        .n_draws = job->options->n_draws,
+        .n_chains = job->n_chains,
+        .n_draws = record->n_draws,
         .continues = record->past.continues,
         .n_kept = record->past.n_kept,
         .first_chain = grid->chains.first,
@@ -59,7 +59,7 @@ static leap_trace_options describe_trace(leap_record *record, const leap_job *jo
         .writes_only_slabs = grid->shard > 0,
         .variables = record->variables,
         .n_variables = job->info->n_outputs,
-        .without_statistics = job->options->is_generate_only,
+        .without_statistics = job->request->is_generate_only,
         .extra_statistic = record->extra_statistic,
     };
 }
@@ -97,7 +97,7 @@ static leap_status check_room(leap_record *record, const leap_job *job, leap_err
                          "%s needs %s, but its disk has %s free; leave long variables out with "
                          "--drop, or keep fewer --draws and raise --thin",
                          options.path, format_size(n_bytes).text, format_size(n_free).text);
-    fprintf(leap_messages(), "trace: %s%s in %s\n", job->options->until_ess > 0 ? "up to " : "",
+    fprintf(leap_messages(), "trace: %s%s in %s\n", record->until_ess > 0 ? "up to " : "",
             format_size(n_bytes).text, options.path);
     if (options.continues)
         fprintf(leap_messages(), "resuming from %s, with %" PRId64 " of %" PRId64 " draws\n",
@@ -115,7 +115,7 @@ leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_erro
     if (st == LEAP_OK && record->computes_draws) {
         record->values = calloc((size_t)job->info->n_values + 1, sizeof *record->values);
         st = record->values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    } else if (st == LEAP_OK && job->grid.shard == 0 && job->options->n_chains > 1) {
+    } else if (st == LEAP_OK && job->grid.shard == 0 && job->n_chains > 1) {
         st = leap_backlog_open(&record->backlog, job->info->n_parameters, &record->claim,
                                leap_comm_rank(job->grid.world), err);
     }
@@ -131,8 +131,8 @@ leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err
     const int64_t *n_threads = leap_job_gather(job, leap_job_count_threads(job));
     const leap_trace_attribute of_job[] = {
         {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
-        {LEAP_RECORD_UNTIL_ESS, .integer = job->options->until_ess},
-        {LEAP_RECORD_DRAWS, .integer = job->options->n_draws},
+        {LEAP_RECORD_UNTIL_ESS, .integer = record->until_ess},
+        {LEAP_RECORD_DRAWS, .integer = record->n_draws},
         {LEAP_RECORD_FINISHED, .integer = false},
         {LEAP_RECORD_LABELS, .text = leap_axis_labels_record(job->labels).labels},
         {LEAP_RECORD_AXES, .text = leap_axis_labels_record(job->labels).axes},
@@ -151,8 +151,7 @@ leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err
     memcpy(attributes, record->identity.attributes, (size_t)n_fixed * sizeof *attributes);
     memcpy(attributes + n_fixed, of_job, sizeof of_job);
     leap_trace_options options = describe_trace(record, job);
-    options.n_draws =
-        leap_until_ess_count_room(job->options, &record->settings, record->past.iteration);
+    options.n_draws = leap_until_ess_count_room(record, job->n_chains, record->past.iteration);
     options.attributes = attributes;
     options.n_attributes = n_fixed + (int)LEAP_COUNT(of_job);
     return leap_trace_create(grid->world, &options, &record->trace, err);

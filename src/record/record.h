@@ -6,6 +6,7 @@
 #include "job/job.h"
 #include "record/backlog.h"
 #include "record/identity.h"
+#include "record/options.h"
 #include "record/times.h"
 #include "sample/evidence.h"
 
@@ -29,8 +30,15 @@ typedef struct {
     int64_t iteration; /* of the furthest chain, once they have been restored */
 } leap_past;
 
-/* Starts zeroed, and is begun by record/resume.h. */
+/* The driver sets the first group of fields and describes the run in the identity. The rest starts
+ * zeroed, and is begun by record/resume.h. */
 typedef struct {
+    const leap_output_options *output;
+    int64_t n_draws;       /* of each chain. It falls when a run has enough for until_ess */
+    int64_t until_ess;     /* or 0 */
+    const char *algorithm; /* for the checkpoints; NULL for a run that keeps none */
+    bool resumes;          /* the run that the output holds, if there is one */
+
     leap_trace_claim claim; /* held by rank 0 */
     leap_identity identity; /* on rank 0 */
     leap_past past;

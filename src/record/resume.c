@@ -7,16 +7,14 @@
 #include "base/console.h"
 #include "record/checkpoint.h"
 
-static leap_status claim(leap_record *record, const leap_run_options *options, leap_error *err)
+static leap_status claim(leap_record *record, leap_error *err)
 {
-    leap_status st = leap_trace_claim_acquire(&record->claim, options->output, true, err);
-    if (st == LEAP_OK && !options->overwrite && !options->resume &&
-        access(options->output, F_OK) == 0)
+    leap_status st = leap_trace_claim_acquire(&record->claim, record->output->path, true, err);
+    if (st == LEAP_OK && !record->output->overwrite && !record->resumes &&
+        access(record->output->path, F_OK) == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s already exists; give --overwrite to replace it%s",
-                         options->output,
-                         options->is_laplace || options->is_generate_only
-                             ? ""
-                             : ", or --resume to continue its run");
+                         record->output->path,
+                         record->algorithm ? ", or --resume to continue its run" : "");
     return st;
 }
 
@@ -52,10 +50,10 @@ static leap_status find_checkpoint(leap_record *record, const char *path, int64_
     return LEAP_OK;
 }
 
-static leap_status read_past(leap_record *record, const leap_trace_reader *trace,
-                             leap_run_options *options, leap_error *err)
+static leap_status read_past(leap_record *record, const leap_trace_reader *trace, int64_t *seed,
+                             leap_error *err)
 {
-    const char *path = options->output;
+    const char *path = record->output->path;
     leap_past *past = &record->past;
     *past = (leap_past){.continues = true,
                         .run_id = leap_trace_reader_integer(trace, LEAP_RECORD_RUN_ID)};
@@ -63,62 +61,60 @@ static leap_status read_past(leap_record *record, const leap_trace_reader *trace
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "cannot resume %s: it is not the trace of a run that kept checkpoints",
                          path);
-    if (options->seed == LEAP_AUTO)
-        options->seed = leap_trace_reader_integer(trace, "seed");
-    leap_status st = leap_identity_add_options(&record->identity, options, err);
+    if (*seed == LEAP_AUTO)
+        *seed = leap_trace_reader_integer(trace, "seed");
+    leap_status st = leap_identity_add_seed(&record->identity, *seed, err);
     if (st == LEAP_OK)
         st = leap_identity_check(&record->identity, trace, path, err);
     if (st != LEAP_OK)
         return st;
     const int64_t n_planned = leap_trace_reader_integer(trace, LEAP_RECORD_DRAWS);
     const int64_t n_committed = leap_trace_reader_contents(trace)->n_draws;
-    if (options->n_draws < n_planned)
+    if (record->n_draws < n_planned)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "cannot resume %s: --draws was %" PRId64 ", and may rise but not fall to "
                          "%" PRId64,
-                         path, n_planned, options->n_draws);
-    past->had_enough =
-        n_committed < n_planned && options->until_ess > 0 &&
-        options->until_ess <= leap_trace_reader_integer(trace, LEAP_RECORD_UNTIL_ESS);
-    past->is_finished = (n_committed == options->n_draws || past->had_enough) &&
+                         path, n_planned, record->n_draws);
+    past->had_enough = n_committed < n_planned && record->until_ess > 0 &&
+                       record->until_ess <= leap_trace_reader_integer(trace, LEAP_RECORD_UNTIL_ESS);
+    past->is_finished = (n_committed == record->n_draws || past->had_enough) &&
                         leap_trace_reader_integer(trace, LEAP_RECORD_FINISHED);
     return past->is_finished ? LEAP_OK : find_checkpoint(record, path, n_committed, err);
 }
 
-static leap_status begin_anew(leap_record *record, const leap_run_options *options, leap_error *err)
+static leap_status begin_anew(leap_record *record, int64_t seed, leap_error *err)
 {
-    if (options->resume && access(record->claim.checkpoint_path, F_OK) == 0)
+    if (record->resumes && access(record->claim.checkpoint_path, F_OK) == 0)
         fprintf(leap_messages(),
                 "warning: there is no %s, so the run starts again and replaces %s\n",
-                options->output, record->claim.checkpoint_path);
+                record->output->path, record->claim.checkpoint_path);
     uint64_t bits = 0;
     if (getentropy(&bits, sizeof bits) != 0)
         return LEAP_FAIL(err, LEAP_FAILED, "the system gave no random number to name the run");
     record->past.run_id = (int64_t)(bits >> 1 | 1);
-    return leap_identity_add_options(&record->identity, options, err);
+    return leap_identity_add_seed(&record->identity, seed, err);
 }
 
-static leap_status inspect(leap_record *record, leap_run_options *options, leap_error *err)
+static leap_status inspect(leap_record *record, int64_t *seed, leap_error *err)
 {
-    leap_status st = claim(record, options, err);
+    leap_status st = claim(record, err);
     if (st != LEAP_OK)
         return st;
-    if (!options->resume || access(options->output, F_OK) != 0)
-        return begin_anew(record, options, err);
+    if (!record->resumes || access(record->output->path, F_OK) != 0)
+        return begin_anew(record, *seed, err);
     leap_trace_reader *trace = NULL;
-    st = leap_trace_reader_open(options->output, &trace, err);
+    st = leap_trace_reader_open(record->output->path, &trace, err);
     if (st == LEAP_OK)
-        st = read_past(record, trace, options, err);
+        st = read_past(record, trace, seed, err);
     leap_trace_reader_destroy(trace);
     return st;
 }
 
-leap_status leap_resume_begin(leap_record *record, leap_comm *world, leap_run_options *options,
-                              leap_error *err)
+leap_status leap_resume_begin(leap_record *record, leap_comm *world, int64_t *seed, leap_error *err)
 {
     const bool is_root = leap_comm_rank(world) == 0;
-    leap_status st = leap_comm_agree(world, is_root ? inspect(record, options, err) : LEAP_OK, err);
-    leap_comm_broadcast(world, &options->seed, sizeof options->seed, 0);
+    leap_status st = leap_comm_agree(world, is_root ? inspect(record, seed, err) : LEAP_OK, err);
+    leap_comm_broadcast(world, seed, sizeof *seed, 0);
     leap_comm_broadcast(world, &record->past, sizeof record->past, 0);
     leap_comm_broadcast(world, &record->claim, sizeof record->claim, 0);
     record->claim.is_held &= is_root;
@@ -131,9 +127,9 @@ static leap_status check_job(leap_record *record, const leap_job *job, leap_erro
     if (st != LEAP_OK || !record->past.continues)
         return st;
     leap_trace_reader *trace = NULL;
-    st = leap_trace_reader_open(job->options->output, &trace, err);
+    st = leap_trace_reader_open(record->output->path, &trace, err);
     if (st == LEAP_OK)
-        st = leap_identity_check(&record->identity, trace, job->options->output, err);
+        st = leap_identity_check(&record->identity, trace, record->output->path, err);
     leap_trace_reader_destroy(trace);
     return st;
 }

@@ -5,8 +5,8 @@
 #include "record/record.h"
 
 /* Collective, and agreed, before the job is set up. Claims the output and fills the record's past.
- * A seed that was left to the run becomes that of the run being continued. */
-leap_status leap_resume_begin(leap_record *record, leap_comm *world, leap_run_options *options,
+ * A seed of LEAP_AUTO becomes that of the run being continued. */
+leap_status leap_resume_begin(leap_record *record, leap_comm *world, int64_t *seed,
                               leap_error *err);
 
 /* Collective, and agreed. Completes the record's identity, and holds the past's against it. */

@@ -23,9 +23,9 @@ typedef struct {
     double *checked; /* [N_CHECKED], each a log density and a position */
 } collection;
 
-leap_build_options leap_evidence_choose_build(const leap_run_options *options)
+leap_build_options leap_evidence_choose_build(const leap_job_request *request)
 {
-    leap_build_options build = leap_job_choose_build(options, 1, false);
+    leap_build_options build = leap_job_choose_build(request, 1, false);
     build.with_initial = false;
     /* The gradient stays, since a solver would take other steps without it. */
     build.with_constants = true;
@@ -100,7 +100,7 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
 static leap_status find_constants(const leap_job *job, const double *checked, double *constants,
                                   leap_error *err)
 {
-    const leap_build_options build = leap_evidence_choose_build(job->options);
+    const leap_build_options build = leap_evidence_choose_build(job->request);
     leap_aux_model aux;
     leap_status st = leap_aux_model_init(&aux, job, &build, err);
     for (int64_t k = 0; st == LEAP_OK && k < N_CHECKED; k++) {
@@ -122,11 +122,11 @@ static leap_status find_constants(const leap_job *job, const double *checked, do
     return st;
 }
 
-leap_status leap_evidence_find(leap_evidence *e, const leap_job *job,
+leap_status leap_evidence_find(leap_evidence *e, const leap_job *job, int64_t n_populations,
                                const leap_sampler_settings *settings, leap_error *err)
 {
     const size_t n_values = N_CHECKED * (size_t)(settings->n_parameters + 1);
-    e->n_populations = job->options->n_populations;
+    e->n_populations = n_populations;
     e->by_population = calloc((size_t)e->n_populations, sizeof(double));
     collection c = {e, calloc(n_values, sizeof(double))};
     leap_status st = e->by_population && c.checked ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);

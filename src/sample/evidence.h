@@ -18,13 +18,13 @@ typedef struct {
 } leap_evidence;
 
 /* Local. The build that gives the constants. */
-leap_build_options leap_evidence_choose_build(const leap_run_options *options);
+leap_build_options leap_evidence_choose_build(const leap_job_request *request);
 
 /* Collective, and agreed. Refuses a job that could not add the constants at its end. */
 leap_status leap_evidence_check(const leap_job *job, leap_error *err);
 
 /* Collective, and agreed, once every chain has finished. */
-leap_status leap_evidence_find(leap_evidence *evidence, const leap_job *job,
+leap_status leap_evidence_find(leap_evidence *evidence, const leap_job *job, int64_t n_populations,
                                const leap_sampler_settings *settings, leap_error *err);
 void leap_evidence_free(leap_evidence *evidence);
 

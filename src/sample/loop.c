@@ -163,7 +163,7 @@ static leap_status extend_trace(leap_sampling_run *s, int64_t n_draws, leap_erro
 {
     const leap_sampler_settings *settings = &s->record.settings;
     const double begin_s = omp_get_wtime();
-    const int64_t n_room = leap_until_ess_count_room(&s->options, settings,
+    const int64_t n_room = leap_until_ess_count_room(&s->record, s->job->n_chains,
                                                      settings->n_warmup + n_draws * settings->thin);
     const leap_status st = leap_trace_extend(s->record.trace, n_room, err);
     leap_rounds_end_output(s, begin_s);
@@ -182,12 +182,12 @@ leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err)
     s->batch.n_running = s->batch.n_waiting;
     s->batch.n_waiting = 0;
     const bool have_drawn =
-        s->totals[N_ITERATIONS] > s->options.n_chains * s->record.settings.n_warmup;
+        s->totals[N_ITERATIONS] > s->job->n_chains * s->record.settings.n_warmup;
     leap_status st = have_drawn ? commit(s, LEAP_OK, err) : LEAP_OK;
     const double begin_s = omp_get_wtime();
     leap_tempering now = {0};
     if (st == LEAP_OK)
-        st = leap_sample_on_sync(&s->record, s->job, &s->has_enough, &now, err);
+        st = leap_sample_on_sync(&s->options, &s->record, s->job, &s->has_enough, &now, err);
     if (leap_rounds_are_of_smc(s)) {
         char stage[sizeof s->progress.stage];
         snprintf(stage, sizeof stage, "pass %d of 2, temperature %.3g of 1",
@@ -200,7 +200,7 @@ leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err)
         return st;
     const int64_t n_draws = leap_trace_count_committed(s->record.trace);
     if (s->has_enough)
-        s->options.n_draws = n_draws;
+        s->record.n_draws = n_draws;
     return extend_trace(s, n_draws, err);
 }
 

@@ -7,6 +7,7 @@
 #include "mpi/control.h"
 #include "optimize/mode_search.h"
 #include "record/checkpoint.h"
+#include "sample/options.h"
 #include "sample/progress.h"
 #include "sample/stop.h"
 
@@ -27,7 +28,9 @@ enum {
 };
 
 typedef struct {
-    leap_run_options options; /* first, since the job's lead back here */
+    leap_sampler_options options;
+    leap_job_request request;
+    bool owns_process;
     leap_job *job;
     leap_stop stop;
     leap_record record;
@@ -52,7 +55,7 @@ typedef struct {
     int64_t totals[N_TOTALS];
     leap_record_checkpoint_counts all_counts;
     int64_t n_draws_at_commit;
-    bool has_enough; /* draws for --until-ess, and the options' n_draws is now their number */
+    bool has_enough; /* draws for --until-ess, and the record's n_draws is now their number */
 } leap_sampling_run;
 
 /* Local. Counts the time since begin_s as spent on output, and returns it. */

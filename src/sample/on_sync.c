@@ -10,17 +10,19 @@
 
 typedef struct {
     const leap_job *job;
+    const leap_sampler_options *options;
+    const leap_record *record;
     bool has_enough;
     int64_t unlimited; /* the parameter that a meeting failed on, or -1 */
     leap_tempering *tempering;
 } sync_context;
 
-static leap_status warm_up(const leap_job *job, const leap_chain *chains, int64_t n_chains,
-                           leap_error *err)
+static leap_status warm_up(const leap_job *job, const leap_sampler_options *options,
+                           const leap_chain *chains, int64_t n_chains, leap_error *err)
 {
-    const leap_run_options *options = job->options;
+
     const leap_warmup_options warmup = {
-        .form = (leap_metric_form)options->metric,
+        .form = options->metric,
         .target_accept = options->target_accept,
         .may_raise_target = options->is_target_auto,
         .is_seeded = options->warm_start != NULL,
@@ -35,7 +37,7 @@ static leap_status decide(void *context, const leap_chain *chains, int64_t n_cha
                           leap_error *err)
 {
     sync_context *a = context;
-    const leap_run_options *options = a->job->options;
+    const leap_sampler_options *options = a->options;
     const leap_sampler_settings *settings = chains[0].settings;
     /* Chains that began without --until-ess may have passed a meeting that others have not. */
     int64_t iteration = INT64_MAX;
@@ -43,15 +45,15 @@ static leap_status decide(void *context, const leap_chain *chains, int64_t n_cha
         iteration = leap_min(iteration, chains[c].state->iteration);
     leap_status st = LEAP_OK;
     if (iteration <= settings->n_warmup) {
-        st = warm_up(a->job, chains, n_chains, err);
+        st = warm_up(a->job, options, chains, n_chains, err);
         if (chains[0].state->adaptation.next_sync != INT64_MAX)
             return st;
     } else if (options->until_ess > 0) {
-        st = leap_until_ess_judge(options, settings->n_parameters, &a->has_enough, err);
+        st = leap_until_ess_judge(a->record, n_chains, &a->has_enough, err);
     }
     for (int64_t c = 0; !a->has_enough && c < n_chains; c++) {
         leap_adaptation *adaptation = &chains[c].state->adaptation;
-        adaptation->next_sync = leap_until_ess_next_sync(options, settings, iteration);
+        adaptation->next_sync = leap_until_ess_next_sync(a->record, n_chains, iteration);
         adaptation->wants_search &= iteration <= settings->n_warmup;
     }
     return st;
@@ -62,10 +64,10 @@ static leap_status temper(void *context, const leap_chain *chains, int64_t n_cha
 {
     const sync_context *a = context;
     const leap_smc_options options = {
-        .form = (leap_metric_form)a->job->options->metric,
-        .target_accept = a->job->options->target_accept,
-        .spread = a->job->options->spread,
-        .n_populations = a->job->options->n_populations,
+        .form = a->options->metric,
+        .target_accept = a->options->target_accept,
+        .spread = a->options->spread,
+        .n_populations = a->options->n_populations,
     };
     const leap_status st = leap_smc_on_sync(&options, chains, n_chains, err);
     *a->tempering = chains[0].state->tempering;
@@ -93,10 +95,11 @@ static leap_status name_unlimited(sync_context *a, leap_status st, leap_error *e
     return leap_comm_agree(grid->world, st, err);
 }
 
-leap_status leap_sample_on_sync(const leap_record *record, const leap_job *job, bool *has_enough,
-                                leap_tempering *tempering, leap_error *err)
+leap_status leap_sample_on_sync(const leap_sampler_options *options, const leap_record *record,
+                                const leap_job *job, bool *has_enough, leap_tempering *tempering,
+                                leap_error *err)
 {
-    sync_context a = {.job = job, .unlimited = -1, .tempering = tempering};
+    sync_context a = {job, options, record, .unlimited = -1, .tempering = tempering};
     leap_status st = leap_sync_chains(job, &record->settings, work, &a, err);
     if (st != LEAP_OK)
         st = name_unlimited(&a, st, err);

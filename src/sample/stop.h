@@ -4,8 +4,9 @@
 #define LEAP_SAMPLE_STOP_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
-#include "job/options.h"
+#include "mpi/comm.h"
 
 typedef struct {
     double deadline_s; /* on the clock of omp_get_wtime, with a margin; may be infinite */

@@ -23,7 +23,7 @@ static leap_chain chain_at(const sync_point *m, int64_t c)
 static leap_status allocate(sync_point *m, leap_error *err)
 {
     const bool is_root = leap_job_is_root(m->job);
-    const int64_t n_rows = is_root ? m->job->options->n_chains : m->job->grid.chains.count;
+    const int64_t n_rows = is_root ? m->job->n_chains : m->job->grid.chains.count;
     m->rows = calloc((size_t)n_rows + 1, m->row_bytes);
     m->whole = calloc((size_t)leap_chain_length(m->settings), sizeof *m->whole);
     m->chains = calloc((size_t)n_rows + 1, sizeof *m->chains);
@@ -65,7 +65,7 @@ static void move(const sync_point *m, bool is_to_root)
     for (int group = 1; grid->shard == 0 && group < grid->n_groups; group++) {
         if (!is_root && group != grid->group_index)
             continue;
-        const leap_share share = leap_share_of(m->job->options->n_chains, grid->n_groups, group);
+        const leap_share share = leap_share_of(m->job->n_chains, grid->n_groups, group);
         char *rows = m->rows + (is_root ? (size_t)share.first * m->row_bytes : 0);
         const size_t n_bytes = (size_t)share.count * m->row_bytes;
         if (is_root == is_to_root)
@@ -87,7 +87,7 @@ leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *s
     if (st == LEAP_OK) {
         move(&m, true);
         if (leap_job_is_root(job))
-            st = work(context, m.chains, job->options->n_chains, err);
+            st = work(context, m.chains, job->n_chains, err);
         st = leap_comm_agree(grid->world, st, err);
     }
     if (st == LEAP_OK) {

@@ -3,23 +3,21 @@
 #ifndef LEAP_SAMPLE_UNTIL_ESS_H
 #define LEAP_SAMPLE_UNTIL_ESS_H
 
-#include "job/job.h"
+#include "record/record.h"
 
 /* Refuses the option for a job whose chains never meet, or that writes nothing to judge. */
-leap_status leap_until_ess_check(const leap_job *job, leap_error *err);
+leap_status leap_until_ess_check(const leap_record *record, const leap_job *job, leap_error *err);
 
 /* The first iteration after this one at which the draws are judged, or INT64_MAX without the
  * option. */
-int64_t leap_until_ess_next_sync(const leap_run_options *options,
-                                 const leap_sampler_settings *settings, int64_t iteration);
+int64_t leap_until_ess_next_sync(const leap_record *record, int64_t n_chains, int64_t iteration);
 
 /* The draws that a chain at this iteration may have by the next meeting. The trace grows so, since
  * a file does not shrink when it is cut. */
-int64_t leap_until_ess_count_room(const leap_run_options *options,
-                                  const leap_sampler_settings *settings, int64_t iteration);
+int64_t leap_until_ess_count_room(const leap_record *record, int64_t n_chains, int64_t iteration);
 
 /* Judges the committed draws of the run's trace. */
-leap_status leap_until_ess_judge(const leap_run_options *options, int64_t n_parameters,
-                                 bool *is_enough, leap_error *err);
+leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bool *is_enough,
+                                 leap_error *err);
 
 #endif

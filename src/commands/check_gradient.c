@@ -102,7 +102,7 @@ static leap_status try_range(const checker *k, leap_share range, int64_t *wrong,
 /* Collective over the group. */
 static leap_status describe(const checker *k, int64_t i, int64_t c, leap_error *err)
 {
-    const leap_coordinate_name name = leap_coordinate_find_name(k->job, i);
+    const leap_parameter_name name = leap_parameter_name_find(k->job, i);
     const double unit = direction(k, c, (leap_share){i, 1}, i);
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "the gradient for %s is %.8g, but finite differences give %.8g, at the start "

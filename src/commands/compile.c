@@ -8,7 +8,7 @@
 #include "commands/commands.h"
 #include "jit/cache.h"
 #include "job/find_nonfinite.h"
-#include "job/fitted.h"
+#include "job/fit_inputs.h"
 #include "job/job.h"
 #include "kernels/model/abi.h"
 #include "sample/evidence.h"
@@ -21,7 +21,7 @@ typedef struct {
     const leap_compile_options *options;
     leap_job_request request;
     leap_words gpus;
-    leap_fitted fitted;
+    leap_fit_inputs fitted;
     leap_program *program;
     leap_data *data;
     leap_algorithm algorithm;
@@ -154,7 +154,7 @@ static leap_status open_inputs(filling *f, const char *from, leap_error *err)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--from has a meaning only with --generate");
     leap_status st = from ? leap_trace_reader_open(from, &reader, err) : LEAP_OK;
     if (reader) {
-        st = leap_fitted_read(&f->fitted, reader, err);
+        st = leap_fit_inputs_read(&f->fitted, reader, err);
         f->request.fit_reductions = &f->fitted;
     }
     leap_trace_reader_destroy(reader);
@@ -188,6 +188,6 @@ leap_status leap_run_compile(const leap_command_call *call, leap_error *err)
         print_result(&f, folder);
     leap_data_destroy(f.data);
     leap_program_destroy(f.program);
-    leap_fitted_free(&f.fitted);
+    leap_fit_inputs_free(&f.fitted);
     return st;
 }

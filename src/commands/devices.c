@@ -7,7 +7,7 @@
 
 #include "base/console.h"
 #include "commands/commands.h"
-#include "job/gpu.h"
+#include "resources/gpu.h"
 
 typedef struct {
     char host[HOST_NAME_MAX + 1];

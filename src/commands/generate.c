@@ -29,7 +29,7 @@ typedef struct {
     int64_t thin; /* how far apart the chosen draws are in the fit */
     leap_job *job;
     leap_fit fit; /* has no reader if there is none */
-    leap_fitted fitted;
+    leap_fit_inputs fitted;
     leap_record record;
     leap_progress progress;
     int n_workers;
@@ -211,7 +211,7 @@ static leap_status choose_draws(generation *g, const leap_command_call *call, le
     }
     leap_status st = leap_fit_open(&g->fit, world, options->from, &g->request, err);
     if (st == LEAP_OK)
-        st = leap_comm_agree(world, leap_fitted_read(&g->fitted, g->fit.reader, err), err);
+        st = leap_comm_agree(world, leap_fit_inputs_read(&g->fitted, g->fit.reader, err), err);
     if (st != LEAP_OK)
         return st;
     g->request.fit_reductions = &g->fitted;
@@ -259,6 +259,6 @@ leap_status leap_run_generate(const leap_command_call *call, leap_error *err)
     free(g.values);
     leap_record_release(&g.record);
     leap_fit_close(&g.fit);
-    leap_fitted_free(&g.fitted);
+    leap_fit_inputs_free(&g.fitted);
     return st;
 }

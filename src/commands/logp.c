@@ -16,7 +16,7 @@ typedef struct {
     leap_job *job;
     double *points; /* [n_points][n_parameters] */
     int64_t n_points;
-    leap_whole_draw draw;
+    leap_gathered_draw draw;
     /* On rank 0. The text is held back, so that a failure leaves no half of a list. */
     FILE *stream;
     char *text;
@@ -29,8 +29,8 @@ static leap_status print_point(evaluation *e, int64_t point, const double *resul
 {
     const leap_model_info *info = e->job->info;
     bool is_rejected = false;
-    leap_status st = leap_whole_draw_write(&e->draw, e->job, e->points + point * info->n_parameters,
-                                           point, &is_rejected, err);
+    leap_status st = leap_gathered_draw_write(
+        &e->draw, e->job, e->points + point * info->n_parameters, point, &is_rejected, err);
     /* The program ends at a rejection, so what would follow it can fail for no reason. */
     if (st == LEAP_FAILED && was_rejected)
         st = LEAP_OK;
@@ -83,7 +83,7 @@ static leap_status prepare(evaluation *e, leap_error *err)
         if (!e->stream)
             return LEAP_OUT_OF_MEMORY(err);
     }
-    if (leap_whole_draw_init(&e->draw, job, err) != LEAP_OK)
+    if (leap_gathered_draw_init(&e->draw, job, err) != LEAP_OK)
         return LEAP_FAILED;
     return leap_points_read(job->request->other_input.path, job->info->n_parameters, &e->points,
                             &e->n_points, err);
@@ -107,7 +107,7 @@ static leap_status logp(leap_job *job, void *context, leap_error *err)
             fprintf(leap_results(), "[%s\n]\n", e.text);
     }
     free(e.text);
-    leap_whole_draw_free(&e.draw);
+    leap_gathered_draw_free(&e.draw);
     free(e.points);
     return st;
 }

@@ -7,9 +7,9 @@
 #include "commands/loo_recompute.h"
 #include "io/output/text_file.h"
 #include "job/copies.h"
-#include "job/cores.h"
 #include "lang/lang.h"
 #include "record/observations.h"
+#include "resources/cores.h"
 #include "sample/progress.h"
 
 static const char usual_variable[] = "log_lik";
@@ -22,7 +22,7 @@ typedef struct {
     int n_threads;
     leap_text_file pointwise;
     leap_loo_fit fits[LEAP_LOO_MAX_FITS];
-    leap_fitted fitted[LEAP_LOO_MAX_FITS];
+    leap_fit_inputs fitted[LEAP_LOO_MAX_FITS];
     leap_observations observations[LEAP_LOO_MAX_FITS];
 } comparison;
 
@@ -91,7 +91,7 @@ static leap_status estimate(comparison *c, const leap_fit *trace, const leap_job
 /* Local. Fits that may or may not agree are compared all the same, as ArviZ would. */
 static leap_status check_observations(comparison *c, int index, const char *model, leap_error *err)
 {
-    leap_fitted *fitted = &c->fitted[index];
+    leap_fit_inputs *fitted = &c->fitted[index];
     leap_ast *ast = NULL;
     leap_status st = model ? leap_lang_load(fitted->arena, model, NULL, &ast, err) : LEAP_OK;
     fitted->ast = ast ? ast : fitted->ast;
@@ -152,8 +152,8 @@ static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error
     request.program_name = c->options->models.count > 0 ? c->options->models.words[index] : NULL;
     leap_status st = leap_fit_open(trace, c->world, fit->name, &request, err);
     if (st == LEAP_OK)
-        st =
-            leap_comm_agree(c->world, leap_fitted_read(&c->fitted[index], trace->reader, err), err);
+        st = leap_comm_agree(c->world, leap_fit_inputs_read(&c->fitted[index], trace->reader, err),
+                             err);
     if (st == LEAP_OK)
         st = estimate(c, trace, &request, fit, err);
     if (st == LEAP_OK)
@@ -211,7 +211,7 @@ leap_status leap_run_loo(const leap_command_call *call, leap_error *err)
     for (int i = 0; i < LEAP_LOO_MAX_FITS; i++) {
         leap_loo_clear(&c.fits[i]);
         leap_fit_close(&traces[i]);
-        leap_fitted_free(&c.fitted[i]);
+        leap_fit_inputs_free(&c.fitted[i]);
     }
     return leap_comm_agree(world, leap_text_file_close(&c.pointwise, st, err), err);
 }

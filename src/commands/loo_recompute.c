@@ -12,9 +12,9 @@
 #include "base/minmax.h"
 #include "jit/dropped.h"
 #include "jit/program_impl.h"
-#include "job/budget.h"
 #include "job/inputs.h"
 #include "record/observations.h"
+#include "resources/memory.h"
 
 /* A block's working memory, and that of the threads' draws, are each at most this, and at most a
  * part of the rank's memory. */
@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     leap_job_request request;
     const leap_fit *trace;
-    leap_fitted *fitted;
+    leap_fit_inputs *fitted;
     leap_loo_fit *fit;
     bool is_own_program;
     const leap_job *job;
@@ -58,7 +58,7 @@ static int64_t count_points(const recomputation *r, int64_t n_rows)
 static void add_digests(void *context)
 {
     const recomputation *r = context;
-    leap_fitted *fitted = r->fitted;
+    leap_fit_inputs *fitted = r->fitted;
     for (int i = 0; i < r->job->info->digests.count; i++) {
         leap_data_digest digest = r->job->info->digests.items[i];
         leap_data_digest *known =
@@ -119,7 +119,7 @@ static void plan_blocks(recomputation *r)
     const leap_model_info *info = r->job->info;
     const char *source = NULL;
     const double n_bytes =
-        fmin(leap_budget_find(r->job->grid.world, &source) / BUDGET_PARTS, MAX_BYTES);
+        fmin(leap_memory_find_share(r->job->grid.world, &source) / BUDGET_PARTS, MAX_BYTES);
     const double row_bytes = (double)count_points(r, 1) * (double)leap_loo_point_bytes(r->fit);
     const int64_t n_most = (r->n_rows + r->job->grid.n_shards - 1) / r->job->grid.n_shards;
     double n_rows = fmin(n_bytes / row_bytes, (double)leap_min(n_most, r->fit->max_block));
@@ -319,7 +319,7 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
     return st;
 }
 
-leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fitted *fitted,
+leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fit_inputs *fitted,
                                const leap_job_request *request, leap_loo_fit *fit, leap_error *err)
 {
     recomputation r = {*request, trace, fitted, fit, .is_own_program = !request->program_name};

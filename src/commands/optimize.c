@@ -29,11 +29,12 @@ static leap_status check(leap_job *job, const leap_mode *mode, leap_error *err)
 /* Collective over the first group. */
 static leap_status print(const leap_job *job, const leap_mode *mode, leap_error *err)
 {
-    leap_whole_draw draw;
+    leap_gathered_draw draw;
     bool is_rejected = false;
-    leap_status st = leap_comm_agree(job->grid.group, leap_whole_draw_init(&draw, job, err), err);
+    leap_status st =
+        leap_comm_agree(job->grid.group, leap_gathered_draw_init(&draw, job, err), err);
     if (st == LEAP_OK)
-        st = leap_whole_draw_write(&draw, job, mode->position, 0, &is_rejected, err);
+        st = leap_gathered_draw_write(&draw, job, mode->position, 0, &is_rejected, err);
     if (st == LEAP_OK && leap_job_is_root(job)) {
         if (is_rejected)
             leap_job_warn(job,
@@ -46,7 +47,7 @@ static leap_status print(const leap_job *job, const leap_mode *mode, leap_error 
         leap_values_print_members(stream, job->program, &draw.info, draw.values, ",\n ", ",\n ");
         fputs("}\n", stream);
     }
-    leap_whole_draw_free(&draw);
+    leap_gathered_draw_free(&draw);
     return st;
 }
 

@@ -5,7 +5,7 @@
 #include "commands/commands.h"
 #include "commands/paths.h"
 #include "io/output/text_file.h"
-#include "job/cores.h"
+#include "resources/cores.h"
 
 leap_status leap_run_summary(const leap_command_call *call, leap_error *err)
 {

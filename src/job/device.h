@@ -6,10 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "job/gpu.h"
 #include "job/request.h"
 #include "mpi/grid.h"
 #include "mpi/nccl.h"
+#include "resources/gpu.h"
 
 typedef struct {
     const leap_job_request *request;

@@ -11,9 +11,9 @@ static int64_t count_between(const leap_output *output, int first_axis, int end_
     return count;
 }
 
-leap_status leap_whole_draw_init(leap_whole_draw *draw, const leap_job *job, leap_error *err)
+leap_status leap_gathered_draw_init(leap_gathered_draw *draw, const leap_job *job, leap_error *err)
 {
-    *draw = (leap_whole_draw){.info = *job->info};
+    *draw = (leap_gathered_draw){.info = *job->info};
     draw->outputs = calloc((size_t)job->info->n_outputs + 1, sizeof *draw->outputs);
     draw->info.outputs = draw->outputs;
     draw->info.n_values = 0;
@@ -30,7 +30,7 @@ leap_status leap_whole_draw_init(leap_whole_draw *draw, const leap_job *job, lea
     return draw->outputs && draw->values && draw->own_values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
 }
 
-void leap_whole_draw_free(leap_whole_draw *draw)
+void leap_gathered_draw_free(leap_gathered_draw *draw)
 {
     free(draw->outputs);
     free(draw->values);
@@ -46,9 +46,9 @@ static void place_slab(const leap_output *own, const double *slab, double *whole
                (size_t)(own->n_own * n_inner) * sizeof(double));
 }
 
-leap_status leap_whole_draw_write(leap_whole_draw *draw, const leap_job *job,
-                                  const double *position, int64_t iteration, bool *is_rejected,
-                                  leap_error *err)
+leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *job,
+                                     const double *position, int64_t iteration, bool *is_rejected,
+                                     leap_error *err)
 {
     const bool is_first = job->grid.shard == 0;
     if (!is_first && !job->info->writes_together)

@@ -8,15 +8,15 @@ typedef struct {
     leap_model_info info; /* as a model with one shard would have it */
     leap_output *outputs;
     double *values, *own_values;
-} leap_whole_draw;
+} leap_gathered_draw;
 
 /* Local. The caller frees the draw, after a failure too. */
-leap_status leap_whole_draw_init(leap_whole_draw *draw, const leap_job *job, leap_error *err);
-void leap_whole_draw_free(leap_whole_draw *draw);
+leap_status leap_gathered_draw_init(leap_gathered_draw *draw, const leap_job *job, leap_error *err);
+void leap_gathered_draw_free(leap_gathered_draw *draw);
 
 /* Collective over the group. As leap_engine_write, with the result on the first shard. */
-leap_status leap_whole_draw_write(leap_whole_draw *draw, const leap_job *job,
-                                  const double *position, int64_t iteration, bool *is_rejected,
-                                  leap_error *err);
+leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *job,
+                                     const double *position, int64_t iteration, bool *is_rejected,
+                                     leap_error *err);
 
 #endif

@@ -7,12 +7,12 @@
 
 #include "base/console.h"
 #include "base/digest.h"
-#include "job/budget.h"
 #include "job/copies.h"
-#include "job/cores.h"
 #include "job/inputs.h"
 #include "job/reductions.h"
 #include "model/callback.h"
+#include "resources/cores.h"
+#include "resources/memory.h"
 
 bool leap_job_is_root(const leap_job *job)
 {
@@ -151,7 +151,7 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
         .gpu_bytes = job->device.gpu_bytes,
     };
     const char *limit = NULL;
-    request.host_bytes = leap_budget_find(world, &limit);
+    request.host_bytes = leap_memory_find_share(world, &limit);
     const leap_build_options one = leap_job_choose_build(job->request, 1, job->device.is_gpu);
     leap_status st = LEAP_OK;
     if (leap_comm_rank(world) == 0)
@@ -168,7 +168,7 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
     st = leap_device_check_gain(&job->device, request.has_rows, err);
     const leap_layout layout = leap_layout_choose(&request);
     if (st == LEAP_OK)
-        st = leap_budget_check(&request, layout.n_shards, limit, err);
+        st = leap_layout_check_fits(&request, layout.n_shards, limit, err);
     job->has_room_for_copy =
         2.0 * leap_layout_host_bytes(&request, layout.n_shards) <= request.host_bytes;
     if (st == LEAP_OK)

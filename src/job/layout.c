@@ -22,6 +22,8 @@ static const double gpu_sent_ns = 0.32; /* and on one of 25 GB/s */
 
 /* A process with its libraries and buffers, and the least of a chain's vectors in any job. */
 enum { PROCESS_BYTES = 64 << 20, CHAIN_VECTORS = 56 };
+/* The most that a message suggests. */
+enum { MAX_SHARDS = 1000000 };
 /* The rest is for NCCL, and for working memory that only a pass can measure. */
 static const double gpu_share = 0.875;
 
@@ -163,4 +165,29 @@ leap_layout leap_layout_choose(const leap_layout_request *request)
         step_ns(n_chains, n_data, n_row_threads, barrier_ns) < step_ns(n_each, n_data, 1, 0.0))
         return by_rows;
     return by_chains;
+}
+
+leap_status leap_layout_check_fits(const leap_layout_request *request, int n_shards,
+                                   const char *source, leap_error *err)
+{
+    if (leap_layout_fits(request, n_shards))
+        return LEAP_OK;
+    const bool is_host = leap_layout_host_bytes(request, n_shards) > request->host_bytes;
+    leap_error_set(err,
+                   "too little memory: with %d shard%s, each rank needs about %.0f bytes, and its "
+                   "share of %s is %.0f bytes",
+                   n_shards, n_shards == 1 ? "" : "s",
+                   (is_host ? leap_layout_host_bytes : leap_layout_gpu_bytes)(request, n_shards),
+                   is_host ? source : "its GPU's memory",
+                   is_host ? request->host_bytes : (double)request->gpu_bytes);
+    leap_layout_request larger = *request;
+    for (larger.n_ranks = n_shards + 1; larger.n_ranks <= MAX_SHARDS; larger.n_ranks++)
+        if (leap_layout_fits(&larger, larger.n_ranks))
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "%s. %d ranks with that much each would do, with --shards %d",
+                             err->message, larger.n_ranks, larger.n_ranks);
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "%s. No number of such ranks would do, since too much is not sharded; see "
+                     "leapshard explain",
+                     err->message);
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/status.h"
 #include "compiler/analysis/footprint.h"
 
 typedef struct {
@@ -42,5 +43,10 @@ double leap_layout_count_message(const leap_layout_request *request, int n_shard
 double leap_layout_host_bytes(const leap_layout_request *request, int n_shards);
 double leap_layout_gpu_bytes(const leap_layout_request *request, int n_shards);
 bool leap_layout_fits(const leap_layout_request *request, int n_shards);
+
+/* Refuses shards that would not fit, and says how many would. source names the limit on a
+ * rank's own memory. */
+leap_status leap_layout_check_fits(const leap_layout_request *request, int n_shards,
+                                   const char *source, leap_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static void name_element(const leap_output *output, int64_t element, leap_coordinate_name *name)
+static void name_element(const leap_output *output, int64_t element, leap_parameter_name *name)
 {
     const leap_shape shape = leap_shape_of(output->rank, output->dims);
     snprintf(name->text, sizeof name->text, "%s%s", output->name,
@@ -13,7 +13,7 @@ static void name_element(const leap_output *output, int64_t element, leap_coordi
 
 /* A later parameter may move too, through its bounds. */
 static void name_first_moved(const leap_model_info *info, const double *before, const double *after,
-                             leap_coordinate_name *name)
+                             leap_parameter_name *name)
 {
     for (const leap_output *output = info->outputs; output < info->outputs + info->n_outputs;
          output++) {
@@ -31,10 +31,10 @@ static void name_first_moved(const leap_model_info *info, const double *before, 
     }
 }
 
-leap_coordinate_name leap_coordinate_find_name(const leap_job *job, int64_t index)
+leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index)
 {
     const leap_model_info *info = job->info;
-    leap_coordinate_name name;
+    leap_parameter_name name;
     snprintf(name.text, sizeof name.text, "unconstrained parameter %" PRId64, index + 1);
     double *position = calloc((size_t)(info->n_parameters + 2 * info->n_values), sizeof(double));
     leap_error err = {{0}};

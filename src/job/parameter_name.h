@@ -7,10 +7,10 @@
 
 typedef struct {
     char text[512 + sizeof(leap_shape_text)]; /* a name with its members, and a subscript */
-} leap_coordinate_name;
+} leap_parameter_name;
 
 /* Collective over a group that has chains. Such as "theta[2,1]" or, for a parameter that draws
  * leave out, "unconstrained parameter 7". index counts from 0. */
-leap_coordinate_name leap_coordinate_find_name(const leap_job *job, int64_t index);
+leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index);
 
 #endif

@@ -7,7 +7,7 @@
 
 typedef struct {
     leap_program *program;
-    const leap_fitted *fit;
+    const leap_fit_inputs *fit;
 } following;
 
 /* A fit whose program is not known is taken to have had this one. */
@@ -27,7 +27,8 @@ static void follow(void *context)
     program->ast = leap_slice_program(program->arena, plan->ast, plan->added, plan->n_added);
 }
 
-leap_status leap_reductions_follow(leap_program *program, const leap_fitted *fit, leap_error *err)
+leap_status leap_reductions_follow(leap_program *program, const leap_fit_inputs *fit,
+                                   leap_error *err)
 {
     return leap_arena_run(program->arena, follow, &(following){program, fit}, err);
 }
@@ -43,7 +44,7 @@ leap_status leap_reductions_give(const leap_program *program, leap_data *data, l
 }
 
 /* The first of its inputs that is not known to be the fit's, or NULL. */
-static const char *find_new_input(const leap_job *job, const leap_fitted *fit,
+static const char *find_new_input(const leap_job *job, const leap_fit_inputs *fit,
                                   const leap_reduced *r, bool may_be_renamed)
 {
     LEAP_EACH_IN (leap_datum, input, r->inputs) {
@@ -57,7 +58,7 @@ static const char *find_new_input(const leap_job *job, const leap_fitted *fit,
     return NULL;
 }
 
-static leap_status refuse(const leap_job *job, const leap_fitted *fit, leap_set reduced,
+static leap_status refuse(const leap_job *job, const leap_fit_inputs *fit, leap_set reduced,
                           bool is_unmatched, leap_error *err)
 {
     LEAP_EACH_IN (leap_reduced, r, reduced) {
@@ -84,7 +85,7 @@ static leap_status refuse(const leap_job *job, const leap_fitted *fit, leap_set 
     return LEAP_OK;
 }
 
-static void announce(const leap_job *job, const leap_fitted *fit)
+static void announce(const leap_job *job, const leap_fit_inputs *fit)
 {
     const leap_reduction_plan *plan = &job->program->reductions;
     for (int i = 0; i < plan->n_taken; i++) {
@@ -94,7 +95,7 @@ static void announce(const leap_job *job, const leap_fitted *fit)
     }
 }
 
-leap_status leap_reductions_check(const leap_job *job, const leap_fitted *fit, leap_error *err)
+leap_status leap_reductions_check(const leap_job *job, const leap_fit_inputs *fit, leap_error *err)
 {
     const leap_reduction_plan *plan = &job->program->reductions;
     if (fit->digests.count == 0 && plan->repeated.count > 0) {

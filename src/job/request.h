@@ -4,7 +4,7 @@
 #define LEAP_JOB_REQUEST_H
 
 #include "jit/program.h"
-#include "job/fitted.h"
+#include "job/fit_inputs.h"
 #include "job/options.h"
 #include "kernels/sampler/chain.h"
 
@@ -39,7 +39,7 @@ typedef struct {
     /* What such a job takes over from the fit that gives the parameters. Each may be NULL. */
     const int64_t *fit_seed;            /* for the random numbers of transformed data */
     const leap_data_record *fit_labels; /* how the fit numbered its labels */
-    const leap_fitted *fit_reductions;
+    const leap_fit_inputs *fit_reductions;
 
     bool accepts_failing_data; /* data that fail a check of the density do not end the set-up */
     bool is_quiet;             /* the job does not say how it is laid out */

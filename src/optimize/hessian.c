@@ -187,9 +187,9 @@ static void describe_flaw(const measurement *m, int64_t k)
         most = fmax(most, share);
     }
     leap_error *flaw = &m->result->flaw;
-    leap_error_set(flaw, "%s", leap_coordinate_find_name(m->job, k).text);
+    leap_error_set(flaw, "%s", leap_parameter_name_find(m->job, k).text);
     if (partner >= 0)
-        leap_error_set(flaw, "%s together with %s", leap_coordinate_find_name(m->job, partner).text,
+        leap_error_set(flaw, "%s together with %s", leap_parameter_name_find(m->job, partner).text,
                        flaw->message);
     if (m->result->shape == LEAP_HESSIAN_FLAT)
         leap_error_set(flaw,

@@ -104,7 +104,7 @@ static leap_status explain_failure(const search *s, int chain, int n_tries, leap
             leap_error_set(&why, "the log density is %s", kind);
         else
             leap_error_set(&why, "the gradient is %s for %s", kind,
-                           leap_coordinate_find_name(job, index - 1).text);
+                           leap_parameter_name_find(job, index - 1).text);
     }
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "chain %" PRId64 " found no finite starting point in %d %s; "

@@ -74,7 +74,7 @@ static leap_status explain(const search *s, int chain, leap_error *err)
         memcpy(s->job->positions + chain * c->n, c->trial, (size_t)c->n * sizeof(double));
         return explain_edge(s->job, chain, err);
     }
-    const leap_coordinate_name name = leap_coordinate_find_name(s->job, suspect);
+    const leap_parameter_name name = leap_parameter_name_find(s->job, suspect);
     if (c->outcome == LEAP_ASCENT_EXHAUSTED)
         return LEAP_FAIL(err, LEAP_FAILED,
                          "found no mode in %" PRId64

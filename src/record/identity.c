@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "io/file.h"
-#include "job/fitted.h"
+#include "job/fit_inputs.h"
 
 static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
 {
@@ -80,7 +80,7 @@ static void add_program(leap_identity *identity, const leap_program *program)
     append(identity, add_text(identity, "program", "the program", false), "%s",
            leap_program_text(program));
     const int included = add_text(identity, "included", "a file that the program includes", false);
-    const int lengths = add_derived(identity, LEAP_FITTED_INCLUDED_BYTES);
+    const int lengths = add_derived(identity, LEAP_FIT_INCLUDED_BYTES);
     for (int i = 0; leap_program_included(program, i); i++) {
         append(identity, included, "%s", leap_program_included(program, i));
         append(identity, lengths, "%zu\n", strlen(leap_program_included(program, i)));
@@ -89,8 +89,8 @@ static void add_program(leap_identity *identity, const leap_program *program)
 
 static void add_data(leap_identity *identity, const leap_job *job)
 {
-    const int data = add_text(identity, LEAP_FITTED_DIGESTS, "the data variable", true);
-    const int twins = add_derived(identity, LEAP_FITTED_REAL_DIGESTS);
+    const int data = add_text(identity, LEAP_FIT_DIGESTS, "the data variable", true);
+    const int twins = add_derived(identity, LEAP_FIT_REAL_DIGESTS);
     for (int i = 0; i < job->info->digests.count; i++) {
         const leap_data_digest *d = &job->info->digests.items[i];
         append(identity, data, "%s %016" PRIx64 "\n", d->name,
@@ -98,8 +98,8 @@ static void add_data(leap_identity *identity, const leap_job *job)
         if (d->has_ints)
             append(identity, twins, "%s %016" PRIx64 "\n", d->name, d->as_reals);
     }
-    const leap_fitted *fitted = job->request->fit_reductions;
-    append(identity, add_derived(identity, LEAP_FITTED_REDUCTIONS), "%s",
+    const leap_fit_inputs *fitted = job->request->fit_reductions;
+    append(identity, add_derived(identity, LEAP_FIT_REDUCTIONS), "%s",
            fitted ? fitted->reductions : job->info->reductions);
 }
 

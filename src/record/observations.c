@@ -5,12 +5,12 @@
 #include "io/trace/observed.h"
 
 typedef struct {
-    const leap_fitted *fit;
+    const leap_fit_inputs *fit;
     const char *variable;
     leap_observations *found;
 } search;
 
-static void add_digests(const leap_fitted *fit, leap_set data, leap_digests *to)
+static void add_digests(const leap_fit_inputs *fit, leap_set data, leap_digests *to)
 {
     LEAP_EACH_IN (leap_datum, datum, data) {
         const leap_data_digest *digest = leap_digests_find(fit->digests, datum->name);
@@ -78,7 +78,7 @@ static void find(void *context)
     found->is_uncertain = true;
 }
 
-leap_status leap_observations_find(const leap_fitted *fit, const char *variable,
+leap_status leap_observations_find(const leap_fit_inputs *fit, const char *variable,
                                    leap_observations *out, leap_error *err)
 {
     *out = (leap_observations){.path = fit->path};
@@ -107,11 +107,11 @@ static leap_likeness find_all(leap_digests a, leap_digests b, bool only_namesake
     return least;
 }
 
-leap_status leap_observations_check_fitted(const leap_fitted *fit, const leap_ast *program,
+leap_status leap_observations_check_fitted(const leap_fit_inputs *fit, const leap_ast *program,
                                            leap_digests given, const char *variable,
                                            leap_error *err)
 {
-    leap_fitted other = *fit;
+    leap_fit_inputs other = *fit;
     other.ast = program;
     other.digests = given;
     leap_observations found;

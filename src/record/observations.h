@@ -3,7 +3,7 @@
 #define LEAP_RECORD_OBSERVATIONS_H
 
 #include "compiler/provenance/provenance.h"
-#include "job/fitted.h"
+#include "job/fit_inputs.h"
 
 /* In the arena of its fit. With no sources, nothing is known. */
 typedef struct {
@@ -16,12 +16,12 @@ typedef struct {
 } leap_observations;
 
 /* variable holds the log likelihood, in the fit's program or else in its file. */
-leap_status leap_observations_find(const leap_fitted *fit, const char *variable,
+leap_status leap_observations_find(const leap_fit_inputs *fit, const char *variable,
                                    leap_observations *out, leap_error *err);
 
 /* Refuses a program whose log likelihood is of none of the data that the fit had. given holds the
  * digests of the program's own data. */
-leap_status leap_observations_check_fitted(const leap_fitted *fit, const leap_ast *program,
+leap_status leap_observations_check_fitted(const leap_fit_inputs *fit, const leap_ast *program,
                                            leap_digests given, const char *variable,
                                            leap_error *err);
 

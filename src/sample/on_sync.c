@@ -91,7 +91,7 @@ static leap_status name_unlimited(sync_context *a, leap_status st, leap_error *e
     leap_comm_broadcast(grid->world, &a->unlimited, sizeof a->unlimited, 0);
     if (a->unlimited >= 0 && grid->group_index == 0)
         leap_error_set(err, "warm-up found no limit to %s: %s",
-                       leap_coordinate_find_name(a->job, a->unlimited).text, err->message);
+                       leap_parameter_name_find(a->job, a->unlimited).text, err->message);
     return leap_comm_agree(grid->world, st, err);
 }
 

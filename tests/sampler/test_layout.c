@@ -1,9 +1,9 @@
 /* The choice of shards and threads, and the limits of control groups. */
 #include <sys/stat.h>
 
-#include "job/cgroup.h"
 #include "job/layout.h"
 #include "job/options.h"
+#include "resources/cgroup.h"
 #include "tests/support/check.h"
 
 enum { SMALL = 100, MEDIUM = 200000, LARGE = 50000000 };
@@ -90,20 +90,20 @@ static void test_control_groups(void)
     put("cgroup/job/cpu.max", "250000 100000\n");
     put("cgroup/job/step/cpu.max", "max 100000\n");
     put("cgroup/self", "0::/job/step\n");
-    CHECK(leap_cores_limit("cgroup/self", "cgroup") == 2.5);
+    CHECK(leap_cgroup_limit_cores("cgroup/self", "cgroup") == 2.5);
     put("cgroup/job/memory.max", "4000000\n");
     put("cgroup/job/step/memory.max", "max\n");
-    CHECK(leap_memory_limit("cgroup/self", "cgroup") == 4e6);
+    CHECK(leap_cgroup_limit_bytes("cgroup/self", "cgroup") == 4e6);
     put("cgroup/self", "0::/\n");
-    CHECK(isinf(leap_cores_limit("cgroup/self", "cgroup")));
+    CHECK(isinf(leap_cgroup_limit_cores("cgroup/self", "cgroup")));
 
     /* A container sees its own group at the mount point, under another name. */
     put("cgroup/cpu,cpuacct/cpu.cfs_quota_us", "300000\n");
     put("cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
     put("cgroup/self", "4:memory:/docker/abc\n3:cpu,cpuacct:/docker/abc\n");
-    CHECK(leap_cores_limit("cgroup/self", "cgroup") == 3.0);
+    CHECK(leap_cgroup_limit_cores("cgroup/self", "cgroup") == 3.0);
     put("cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-    CHECK(isinf(leap_cores_limit("cgroup/self", "cgroup")));
+    CHECK(isinf(leap_cgroup_limit_cores("cgroup/self", "cgroup")));
 }
 
 int main(void)

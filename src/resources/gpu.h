@@ -1,6 +1,6 @@
 /* This rank's GPU. In a build without CUDA, no rank has one. */
-#ifndef LEAP_JOB_GPU_H
-#define LEAP_JOB_GPU_H
+#ifndef LEAP_RESOURCES_GPU_H
+#define LEAP_RESOURCES_GPU_H
 
 #include <stdint.h>
 

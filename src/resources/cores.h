@@ -1,6 +1,6 @@
 /* How many threads a rank can run without competing for its node's cores. */
-#ifndef LEAP_JOB_CORES_H
-#define LEAP_JOB_CORES_H
+#ifndef LEAP_RESOURCES_CORES_H
+#define LEAP_RESOURCES_CORES_H
 
 #include "mpi/comm.h"
 

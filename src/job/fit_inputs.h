@@ -1,7 +1,7 @@
 /* What a trace says of how its draws came about: the program, digests of the data, and the values
  * that the program reduced from their rows (compiler/provenance/reductions.h). Local. */
-#ifndef LEAP_JOB_FITTED_H
-#define LEAP_JOB_FITTED_H
+#ifndef LEAP_JOB_FIT_INPUTS_H
+#define LEAP_JOB_FIT_INPUTS_H
 
 #include "base/arena.h"
 #include "io/digests.h"
@@ -9,22 +9,23 @@
 #include "lang/ast.h"
 
 /* Attributes of a trace. */
-#define LEAP_FITTED_DIGESTS "data_digests"
-#define LEAP_FITTED_REAL_DIGESTS "int_digests_as_reals"
-#define LEAP_FITTED_INCLUDED_BYTES "included_bytes"
-#define LEAP_FITTED_REDUCTIONS "reductions"
+#define LEAP_FIT_DIGESTS "data_digests"
+#define LEAP_FIT_REAL_DIGESTS "int_digests_as_reals"
+#define LEAP_FIT_INCLUDED_BYTES "included_bytes"
+#define LEAP_FIT_REDUCTIONS "reductions"
 
 /* Starts zeroed. Another tool's file has none of these. */
-typedef struct leap_fitted {
+typedef struct leap_fit_inputs {
     leap_arena *arena; /* holds the rest */
     const char *path;
     const leap_ast *ast; /* NULL if it is not known */
     leap_digests digests;
     const char *reductions;
-} leap_fitted;
+} leap_fit_inputs;
 
 /* The caller frees it, after a failure too. */
-leap_status leap_fitted_read(leap_fitted *fitted, const leap_trace_reader *reader, leap_error *err);
-void leap_fitted_free(leap_fitted *fitted);
+leap_status leap_fit_inputs_read(leap_fit_inputs *fitted, const leap_trace_reader *reader,
+                                 leap_error *err);
+void leap_fit_inputs_free(leap_fit_inputs *fitted);
 
 #endif

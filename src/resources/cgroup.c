@@ -1,4 +1,4 @@
-#include "job/cgroup.h"
+#include "resources/cgroup.h"
 
 #include <limits.h>
 #include <math.h>
@@ -72,12 +72,12 @@ static double find_limit(const char *membership_path, const char *mount_path,
     return limit;
 }
 
-double leap_cores_limit(const char *membership_path, const char *mount_path)
+double leap_cgroup_limit_cores(const char *membership_path, const char *mount_path)
 {
     return find_limit(membership_path, mount_path, read_cores);
 }
 
-double leap_memory_limit(const char *membership_path, const char *mount_path)
+double leap_cgroup_limit_bytes(const char *membership_path, const char *mount_path)
 {
     return find_limit(membership_path, mount_path, read_memory);
 }

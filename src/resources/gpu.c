@@ -1,4 +1,4 @@
-#include "job/gpu.h"
+#include "resources/gpu.h"
 
 #ifdef LEAP_WITH_CUDA
 

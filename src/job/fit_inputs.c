@@ -1,4 +1,4 @@
-#include "job/fitted.h"
+#include "job/fit_inputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "lang/source.h"
 
 typedef struct {
-    leap_fitted *fitted;
+    leap_fit_inputs *fitted;
     const leap_trace_reader *reader;
     char *stored;             /* the attribute at hand */
     char *included, *lengths; /* what is left of those attributes */
@@ -81,19 +81,19 @@ static leap_digests read_digests(reading *r, const char *attribute)
 static void read_all(void *context)
 {
     reading *r = context;
-    leap_fitted *fitted = r->fitted;
+    leap_fit_inputs *fitted = r->fitted;
     fitted->path = leap_arena_format(fitted->arena, "%s", leap_trace_reader_path(r->reader));
-    fitted->reductions = read_text(r, LEAP_FITTED_REDUCTIONS);
+    fitted->reductions = read_text(r, LEAP_FIT_REDUCTIONS);
     r->included = read_text(r, "included");
-    r->lengths = read_text(r, LEAP_FITTED_INCLUDED_BYTES);
+    r->lengths = read_text(r, LEAP_FIT_INCLUDED_BYTES);
     const char *program = expand(r, read_text(r, "program"), 0);
     leap_ast *ast = NULL;
     leap_error ignored;
     if (*program && leap_lang_load(fitted->arena, fitted->path, program, &ast, &ignored) == LEAP_OK)
         fitted->ast = ast;
     /* Without a declaration, a digest may be of either type. */
-    fitted->digests = read_digests(r, LEAP_FITTED_DIGESTS);
-    const leap_digests twins = read_digests(r, LEAP_FITTED_REAL_DIGESTS);
+    fitted->digests = read_digests(r, LEAP_FIT_DIGESTS);
+    const leap_digests twins = read_digests(r, LEAP_FIT_REAL_DIGESTS);
     for (int i = 0; i < fitted->digests.count; i++) {
         leap_data_digest *digest = &fitted->digests.items[i];
         const leap_data_digest *aux = leap_digests_find(twins, digest->name);
@@ -106,7 +106,8 @@ static void read_all(void *context)
     }
 }
 
-leap_status leap_fitted_read(leap_fitted *fitted, const leap_trace_reader *reader, leap_error *err)
+leap_status leap_fit_inputs_read(leap_fit_inputs *fitted, const leap_trace_reader *reader,
+                                 leap_error *err)
 {
     reading r = {fitted, .reader = reader};
     fitted->arena = leap_arena_create();
@@ -116,8 +117,8 @@ leap_status leap_fitted_read(leap_fitted *fitted, const leap_trace_reader *reade
     return st;
 }
 
-void leap_fitted_free(leap_fitted *fitted)
+void leap_fit_inputs_free(leap_fit_inputs *fitted)
 {
     leap_arena_destroy(fitted->arena);
-    *fitted = (leap_fitted){0};
+    *fitted = (leap_fit_inputs){0};
 }

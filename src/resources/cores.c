@@ -1,4 +1,4 @@
-#include "job/cores.h"
+#include "resources/cores.h"
 
 #include <math.h>
 #include <omp.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "job/cgroup.h"
+#include "resources/cgroup.h"
 
 static cpu_set_t allowed_cores(void)
 {
@@ -42,7 +42,7 @@ leap_cores leap_cores_count(leap_comm *world)
         if (CPU_ISSET(core, &allowed))
             share += 1.0 / (double)n_users[core];
     }
-    share = fmin(share, leap_cores_limit(LEAP_OWN_CONTROL_GROUPS) / n_local_ranks);
+    share = fmin(share, leap_cgroup_limit_cores(LEAP_OWN_CGROUPS) / n_local_ranks);
     if (getenv("OMP_NUM_THREADS"))
         share = fmin(share, omp_get_max_threads());
     return (leap_cores){
@@ -55,5 +55,5 @@ int leap_cores_choose_alone(int64_t n_asked)
 {
     if (n_asked > 0)
         return (int)n_asked;
-    return (int)fmax(1.0, fmin(omp_get_max_threads(), leap_cores_limit(LEAP_OWN_CONTROL_GROUPS)));
+    return (int)fmax(1.0, fmin(omp_get_max_threads(), leap_cgroup_limit_cores(LEAP_OWN_CGROUPS)));
 }

@@ -42,7 +42,7 @@ static const char *list_data(const leap_ir *ir, leap_node *loop, bool sharded)
 /* Whether the row loop runs over the summary rows of a collapsed one. */
 static bool is_summary_loop(const leap_ir *ir, leap_node *loop)
 {
-    for (const leap_node *top = ir->root.first; top; top = top->next)
+    for (const leap_node *top = ir->setup.first; top; top = top->next)
         if (top->op == LEAP_OP_STATS && leap_ir_is_array(top->args[0]) &&
             leap_ir_uses(loop, top->args[0]))
             return true;
@@ -103,20 +103,20 @@ static bool is_kept(const leap_ir *ir, const leap_node *array, leap_node *const 
 {
     for (const leap_node *top = array; top != ir->density; top = top->next)
         if ((top == array || (n_shards == 1 && leap_find_viewed(top) == array)) &&
-            leap_ir_top(last_users[top->id])->op == LEAP_OP_PART)
+            leap_ir_top(last_users[top->id])->op == LEAP_OP_ENTRY)
             return true;
     return false;
 }
 
 static void describe_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
 {
-    const double *values = leap_evaluate_root(ir, view);
+    const double *values = leap_evaluate_setup(ir, view);
     leap_node *const *last_users = leap_find_last_users(ir);
     fprintf(stream, "arrays, with their bytes on each of %d shard%s:\n", n_shards,
             n_shards == 1 ? "" : "s");
     LEAP_EACH_NODE (array, ir) {
         bool is_output = array->storage == LEAP_STORAGE_OUTPUT && array->integer > 0;
-        if (!leap_ir_is_array(array) || !(array->parent == &ir->root || is_output) ||
+        if (!leap_ir_is_array(array) || !(array->parent == &ir->setup || is_output) ||
             (is_output && leap_ir_is_constant(array->args[0], 1) && array->n_args == 1))
             continue;
         /* A window that is no copy, or that is a few rows which all shards share. */

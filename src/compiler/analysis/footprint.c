@@ -38,7 +38,7 @@ static double evaluate_operation(leap_op op, double x, double y, double z)
 /* A size that the program computes, such as sum(sizes), is also the length of the data it sizes. */
 static void take_lengths(const leap_ir *ir, const leap_data_view *view, double *values)
 {
-    for (const leap_node *top = ir->root.first; top; top = top->next) {
+    for (const leap_node *top = ir->setup.first; top; top = top->next) {
         const bool is_read = top->op == LEAP_OP_READ;
         if (!is_read && !(leap_ir_is_array(top) && top->storage == LEAP_STORAGE_FILE))
             continue;
@@ -50,7 +50,7 @@ static void take_lengths(const leap_ir *ir, const leap_data_view *view, double *
     }
 }
 
-const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view)
+const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view)
 {
     double *values = LEAP_NEW(ir->arena, double, (size_t)ir->n_nodes);
     for (int id = 0; id < ir->n_nodes; id++)
@@ -59,7 +59,7 @@ const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view)
         for (const leap_node *constant = ir->constants[i]; constant; constant = constant->next)
             values[constant->id] = constant->real;
     take_lengths(ir, view, values);
-    for (const leap_node *node = ir->root.first; node; node = node->next) {
+    for (const leap_node *node = ir->setup.first; node; node = node->next) {
         double args[3] = {0};
         int64_t given = 0;
         for (int i = 0; i < node->n_args && i < 3; i++)
@@ -131,14 +131,14 @@ static leap_bytes measure_root(const leap_node *now, const double *values,
 
 leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
 {
-    const double *values = leap_evaluate_root(ir, view);
+    const double *values = leap_evaluate_setup(ir, view);
     leap_node *const *last_users = leap_find_last_users(ir);
     int *n_views = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
     leap_footprint found = {.draw = measure_part(ir->write, values),
                             .chain = measure_part(ir->density, values).whole,
                             .n_parameters = fmax(values[ir->position->args[0]->id], 0)};
     leap_ir_number(ir);
-    for (leap_node *top = ir->root.first; top != ir->density->next; top = top->next) {
+    for (leap_node *top = ir->setup.first; top != ir->density->next; top = top->next) {
         if (!leap_ir_is_array(top) && top != ir->density)
             continue;
         found.kept_halos = 0;

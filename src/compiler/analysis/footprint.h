@@ -23,13 +23,13 @@ double leap_bytes_of_shard(leap_bytes bytes, int n_shards);
 
 /* By id, each int of the root as one shard alone would have it; NaN if the sizes do not decide it.
  */
-const double *leap_evaluate_root(const leap_ir *ir, const leap_data_view *view);
+const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view);
 
 leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view);
 
 /* The array of which this is a shard's halo, or NULL. */
 const leap_node *leap_find_viewed(const leap_node *array);
-/* Over all shards, by the values of leap_evaluate_root; NaN if it is not known. */
+/* Over all shards, by the values of leap_evaluate_setup; NaN if it is not known. */
 double leap_array_bytes(const leap_node *array, const double *values);
 
 #endif

@@ -73,7 +73,7 @@ void leap_find_uniformity(leap_ir *ir)
 bool leap_control_depends_on(const leap_node *node, unsigned variance)
 {
     if (leap_ir_runs_program(node) ||
-        (node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_FRAME &&
+        (node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_BUFFER &&
          variance & LEAP_BY_ROW))
         return true;
     int first = 0, end = 0;

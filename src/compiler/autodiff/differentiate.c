@@ -149,8 +149,8 @@ static leap_node *adjoint_of(differentiator *d, leap_node *node)
     state->adjoint = leap_ir_memory(&b, LEAP_IR_REAL, name, rank, dims);
     state->adjoint->fill = leap_ir_real(d->ir, 0);
     state->adjoint->is_per_chain = true;
-    if (node->storage == LEAP_STORAGE_FRAME)
-        state->adjoint->storage = LEAP_STORAGE_FRAME;
+    if (node->storage == LEAP_STORAGE_BUFFER)
+        state->adjoint->storage = LEAP_STORAGE_BUFFER;
     return state->adjoint;
 }
 
@@ -240,7 +240,7 @@ static void mark_wanted(differentiator *d, leap_node *call)
 {
     leap_node *arguments = call->args[1];
     leap_builder b = leap_builder_after(d->ir, arguments);
-    leap_node *wanted = leap_ir_frame(&b, "wanted", arguments->args[0]);
+    leap_node *wanted = leap_ir_buffer(&b, "wanted", arguments->args[0]);
     wanted->fill = leap_ir_real(d->ir, 0);
     for (leap_node *node = arguments; node != call; node = leap_ir_walk(node, NULL)) {
         if (leap_ir_written_memory(node) != arguments || !is_active(d, node->args[2]) ||
@@ -454,9 +454,9 @@ void leap_differentiate(leap_ir *ir)
  * place in the reverse. */
 leap_node *leap_differentiate_callee(leap_ir *ir, leap_node *input, leap_node *output)
 {
-    differentiator d = start(ir, output, &ir->root);
+    differentiator d = start(ir, output, &ir->setup);
     leap_builder b = leap_builder_after(ir, ir->density);
-    leap_node *reverse = leap_ir_add(&b, LEAP_OP_PART, LEAP_IR_VOID, 0, NULL);
+    leap_node *reverse = leap_ir_add(&b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
     reverse->name = "reverse";
     split(&d, ir->density);
     reverse_side(&d, ir->density->body, reverse->body);

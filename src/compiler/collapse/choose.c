@@ -96,7 +96,7 @@ static bool merges_values(const leap_node *node)
 /* How many of the node's arguments can make it differ from row to row, beyond what is counted. */
 static int count_origins(estimator *e, const leap_node *node)
 {
-    if (node->op == LEAP_OP_MEMORY || (node->op != LEAP_OP_FOR && node->parent == &e->ir->root))
+    if (node->op == LEAP_OP_MEMORY || (node->op != LEAP_OP_FOR && node->parent == &e->ir->setup))
         return 0;
     if (node->op == LEAP_OP_LOAD && has_rows(e, node->args[0])) {
         e->is_vague |= node->is_remote;
@@ -114,7 +114,7 @@ static bool trace(estimator *e, const leap_node *node)
 {
     const leap_node *memory = leap_ir_written_memory(node);
     if (memory ? !e->is_traced[memory->id] || is_given(memory) ||
-                     (memory->parent == &e->ir->root && !has_rows(e, memory))
+                     (memory->parent == &e->ir->setup && !has_rows(e, memory))
                : !e->is_traced[node->id])
         return false;
     bool changed = false;
@@ -142,7 +142,7 @@ static void find_sources(estimator *e)
     for (int n = 0; n < n_nodes; n++) {
         const leap_node *node = nodes[n];
         if (!e->is_traced[node->id] ||
-            (node->parent == &e->ir->root && !node->body && node->op != LEAP_OP_MEMORY))
+            (node->parent == &e->ir->setup && !node->body && node->op != LEAP_OP_MEMORY))
             continue;
         if (node->op == LEAP_OP_MEMORY && is_given(node) && has_rows(e, node))
             LEAP_APPEND(e->ir->arena, e->sources, e->n_sources, node->name);
@@ -243,7 +243,7 @@ void leap_choose_collapses(leap_ir *ir)
             continue;
         const leap_row_form form = leap_find_row_form(ir, top);
         estimator e = {.ir = ir, .form = &form, .n_outcomes = 1};
-        e.values = leap_evaluate_root(ir, ir->view);
+        e.values = leap_evaluate_setup(ir, ir->view);
         e.is_vague = isnan(e.values[top->args[1]->id]);
         e.n_rows = e.is_vague ? (double)longest : e.values[top->args[1]->id];
         double work = e.n_rows;

@@ -131,7 +131,7 @@ static bool has_fixed_shape(const leap_row_form *f, const leap_node *input)
     for (const leap_node *loop = leap_find_inner_loop(f, input); loop;
          loop = leap_find_inner_loop(f, loop))
         if (loop->op != LEAP_OP_FOR ||
-            (loop->args[0]->parent && loop->args[0]->parent != &f->ir->root))
+            (loop->args[0]->parent && loop->args[0]->parent != &f->ir->setup))
             return false;
     return true;
 }

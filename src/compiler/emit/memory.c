@@ -63,7 +63,7 @@ void leap_emit_scratch(leap_emitter *e, const char *target, const char *type, co
 static int64_t stack_words(const leap_emitter *e, const leap_node *array)
 {
     const leap_node *owner = array->parent->owner;
-    if (e->shares_arrays || !owner || (owner->op == LEAP_OP_PART && !e->ir->is_callee))
+    if (e->shares_arrays || !owner || (owner->op == LEAP_OP_ENTRY && !e->ir->is_callee))
         return 0;
     int64_t words = words_per_element(e, array);
     for (int d = 0; d < array->n_args && words <= MAX_STACK_WORDS; d++) {
@@ -77,7 +77,7 @@ static int64_t stack_words(const leap_emitter *e, const leap_node *array)
 
 static bool is_local(const leap_node *memory)
 {
-    return memory->storage == LEAP_STORAGE_LOCAL || memory->storage == LEAP_STORAGE_FRAME;
+    return memory->storage == LEAP_STORAGE_LOCAL || memory->storage == LEAP_STORAGE_BUFFER;
 }
 
 bool leap_uses_scratch(const leap_emitter *e, const leap_node *memory)

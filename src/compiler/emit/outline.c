@@ -97,7 +97,7 @@ leap_code *leap_divide_code(leap_ir *ir)
     code->rows = LEAP_NEW(ir->arena, leap_code_function, (size_t)code->loops.count);
     code->home = LEAP_NEW(ir->arena, const leap_code_function *, (size_t)ir->n_nodes);
     code->importer = LEAP_NEW(ir->arena, const leap_code_function *, (size_t)ir->n_nodes);
-    for (leap_node *top = ir->root.first; top->op != LEAP_OP_PART; top = top->next)
+    for (leap_node *top = ir->setup.first; top->op != LEAP_OP_ENTRY; top = top->next)
         own(code, &code->prepare, top);
     divide_density(code);
     own_part(code, &code->write, ir->write);

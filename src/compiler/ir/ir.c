@@ -50,7 +50,7 @@ static const leap_op_info op_table[LEAP_N_OPS] = {
     [LEAP_OP_IF] = {"if", false, false},
     [LEAP_OP_FOR] = {"for", false, false},
     [LEAP_OP_WHILE] = {"while", false, false},
-    [LEAP_OP_PART] = {"part", false, false},
+    [LEAP_OP_ENTRY] = {"part", false, false},
 };
 
 const leap_op_info *leap_op_describe(leap_op op)
@@ -254,10 +254,10 @@ leap_node *leap_ir_write(leap_builder *b, leap_op op, leap_node *memory, leap_no
     return access(b, op, memory, index, value);
 }
 
-leap_node *leap_ir_frame(leap_builder *b, const char *name, leap_node *length)
+leap_node *leap_ir_buffer(leap_builder *b, const char *name, leap_node *length)
 {
     leap_node *frame = leap_ir_memory(b, LEAP_IR_REAL, name, 1, &length);
-    frame->storage = LEAP_STORAGE_FRAME;
+    frame->storage = LEAP_STORAGE_BUFFER;
     return frame;
 }
 

@@ -71,7 +71,7 @@ typedef enum {
     LEAP_OP_IF,    /* (condition), body, otherwise */
     LEAP_OP_FOR,   /* (count), body; its value is the index, from 0 */
     LEAP_OP_WHILE, /* (cell), body: repeats while the cell is true */
-    LEAP_OP_PART,  /* body: a function that the engine calls after the root has run */
+    LEAP_OP_ENTRY, /* body: a function that the engine calls after the root has run */
     LEAP_N_OPS,
 } leap_op;
 
@@ -91,7 +91,7 @@ typedef enum {
     LEAP_STORAGE_TARGET, /* the log density: only added to, until it is differentiated */
     LEAP_STORAGE_HOSTED, /* has no memory until a READ or a FETCH gives it some */
     LEAP_STORAGE_TAPE,   /* names one value's place on the stack that all tapes share */
-    LEAP_STORAGE_FRAME,  /* a local vector that a CALL takes whole */
+    LEAP_STORAGE_BUFFER, /* a local vector that a CALL takes whole */
     LEAP_STORAGE_GIVEN,  /* a callee's input again, where it is read as data */
 } leap_storage;
 
@@ -181,7 +181,7 @@ typedef struct leap_ir {
     const leap_plan *plan;
     int n_nodes;    /* one more than the greatest id */
     int last_order; /* see leap_ir_number */
-    leap_block root;
+    leap_block setup;
     leap_node *density, *write, *unconstrain; /* the parts; unconstrain may be NULL */
     leap_node *position, *target, *result;    /* the density's; the result replaces the target */
     leap_node *row_terms;                     /* then the cell for the row loops' terms */
@@ -250,7 +250,7 @@ leap_node *leap_ir_load(leap_builder *b, leap_node *memory, leap_node *const *in
 leap_node *leap_ir_write(leap_builder *b, leap_op op, leap_node *memory, leap_node *const *index,
                          leap_node *value);
 
-leap_node *leap_ir_frame(leap_builder *b, const char *name, leap_node *length);
+leap_node *leap_ir_buffer(leap_builder *b, const char *name, leap_node *length);
 /* Stores an int or a real in a frame, and loads an int from one. */
 leap_node *leap_ir_put(leap_builder *b, leap_node *frame, leap_node *word, leap_node *value);
 leap_node *leap_ir_get_int(leap_builder *b, leap_node *frame, leap_node *word);
@@ -281,7 +281,7 @@ void leap_ir_resolve_all(leap_ir *ir);
 /* Walks in program order: each node, then what it contains. */
 leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);
 /* NOLINTBEGIN(bugprone-macro-parentheses): n is declared here */
-#define LEAP_EACH_NODE(n, ir) for (leap_node *n = (ir)->root.first; n; (n) = leap_ir_walk(n, NULL))
+#define LEAP_EACH_NODE(n, ir) for (leap_node *n = (ir)->setup.first; n; (n) = leap_ir_walk(n, NULL))
 #define LEAP_EACH_WITHIN(n, top) for (leap_node *n = (top); n; (n) = leap_ir_walk(n, (top)))
 /* NOLINTEND(bugprone-macro-parentheses) */
 

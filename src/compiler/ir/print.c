@@ -95,10 +95,10 @@ static void print_block(const leap_block *block, int depth, FILE *stream)
 void leap_ir_print(leap_ir *ir, FILE *stream)
 {
     leap_ir_number(ir);
-    print_block(&ir->root, 0, stream);
+    print_block(&ir->setup, 0, stream);
     for (leap_callee *c = leap_ir_callees(ir); c; c = c->next) {
         fprintf(stream, "callee %d: %s\n", c->number, c->function->name);
         leap_ir_number(&c->ir);
-        print_block(&c->ir.root, 1, stream);
+        print_block(&c->ir.setup, 1, stream);
     }
 }

@@ -148,7 +148,7 @@ bool leap_is_longest(const leap_ir *ir, leap_node *count)
 
 bool leap_is_data_load(const leap_ir *ir, const leap_node *node)
 {
-    return node->op == LEAP_OP_LOAD && node->args[0]->parent == &ir->root;
+    return node->op == LEAP_OP_LOAD && node->args[0]->parent == &ir->setup;
 }
 
 bool leap_loops_over_data(const leap_ir *ir, leap_node *statement)

@@ -47,7 +47,7 @@ static const leap_node *verify_block(const leap_block *block, bool *is_visible)
 
 void leap_ir_verify(leap_ir *ir, const char *pass)
 {
-    const leap_node *bad = verify_block(&ir->root, LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes));
+    const leap_node *bad = verify_block(&ir->setup, LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes));
     if (bad)
         leap_arena_abandon(ir->arena, LEAP_FAILED,
                            "a bug in the compiler: pass \"%s\" left a malformed %s for line %d",

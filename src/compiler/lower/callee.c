@@ -10,7 +10,7 @@
 static leap_node *external(leap_lowering *l, const char *name, leap_storage storage,
                            leap_node *length)
 {
-    leap_node *frame = leap_ir_frame(&l->b, name, length);
+    leap_node *frame = leap_ir_buffer(&l->b, name, length);
     frame->storage = storage;
     return frame;
 }
@@ -39,11 +39,11 @@ void leap_callee_open(leap_callee_lowering *c, leap_lowering *caller, const leap
     leap_lowering *l = &c->l;
     leap_ir *ir = &c->callee->ir;
     *l = (leap_lowering){.ir = ir,
-                         .b = {.ir = ir, .block = &ir->root, .span = function->span},
+                         .b = {.ir = ir, .block = &ir->setup, .span = function->span},
                          .n_library = caller->n_library,
                          .library = caller->library,
                          .keeps_constants = caller->keeps_constants};
-    ir->density = leap_ir_add(&l->b, LEAP_OP_PART, LEAP_IR_VOID, 0, NULL);
+    ir->density = leap_ir_add(&l->b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
     ir->density->name = "forward";
     l->b = leap_builder_inside(ir, ir->density->body);
     leap_node *one = leap_ir_int(ir, 1), *header = external(l, "header", LEAP_STORAGE_GIVEN, one);
@@ -101,7 +101,7 @@ static bool any_callee_prints(const leap_ir *ir)
 leap_node *leap_callee_call(leap_lowering *l, leap_routine_kind routine, const char *name,
                             const leap_callee *callee, leap_node *arguments, leap_node *n_results)
 {
-    leap_node *results = leap_ir_frame(&l->b, "results", n_results);
+    leap_node *results = leap_ir_buffer(&l->b, "results", n_results);
     /* An empty print makes the passes treat the call as they would the callee's own. */
     if (!l->ir->is_callee && any_callee_prints(l->ir)) {
         leap_ir_add(&l->b, LEAP_OP_PRINT, LEAP_IR_VOID, 0, NULL)->name = "";

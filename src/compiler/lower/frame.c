@@ -61,7 +61,7 @@ leap_node *leap_pack(leap_lowering *l, int n_values, const leap_value *const *va
     starts[0] = leap_ir_int(l->ir, 1);
     for (int i = 0; i < n_leaves; i++)
         starts[i + 1] = skip_leaf(l, starts[i], leaves[i]->rank, leaves[i]->dims);
-    leap_node *frame = leap_ir_frame(&l->b, "arguments", starts[n_leaves]);
+    leap_node *frame = leap_ir_buffer(&l->b, "arguments", starts[n_leaves]);
     leap_ir_put(&l->b, frame, leap_ir_int(l->ir, 0), starts[n_leaves]);
     for (int i = 0; i < n_leaves; i++)
         pack_leaf(l, frame, starts[i], leaves[i]);
@@ -100,7 +100,7 @@ const leap_value *leap_lower_routine(leap_lowering *l, const leap_call *call)
 {
     leap_node *length = leap_value_scalar(l, call->args[1]);
     leap_node *arguments = leap_pack(l, call->n_args - 2, call->args + 2);
-    leap_node *results = leap_ir_frame(&l->b, "results", length);
+    leap_node *results = leap_ir_buffer(&l->b, "results", length);
     leap_node *node =
         leap_ir_call(&l->b, LEAP_ROUTINE_product, l->library_call, results, arguments);
     while (strcmp(leap_routine_name(node), call->args[0]->text.format) != 0)
@@ -122,7 +122,7 @@ void leap_send(leap_lowering *l, leap_node *channel, const leap_value *value)
 const leap_value *leap_receive(leap_lowering *l, leap_node *channel, leap_type type)
 {
     leap_node *frame =
-        leap_ir_frame(&l->b, "received", leap_ir_get_int(&l->b, channel, leap_ir_int(l->ir, 0)));
+        leap_ir_buffer(&l->b, "received", leap_ir_get_int(&l->b, channel, leap_ir_int(l->ir, 0)));
     leap_ir_call(&l->b, LEAP_ROUTINE_receive, CHANNEL_NAME, frame, channel);
     return leap_unpack(l, &(leap_unpacker){frame, frame, leap_ir_int(l->ir, 1)},
                        leap_value_like(l, type));
@@ -138,5 +138,5 @@ leap_node *leap_replace_by_channel(leap_lowering *l, leap_node *first)
         return NULL;
     for (leap_node *top = first; top != l->b.before; top = top->next)
         leap_ir_remove(top);
-    return leap_ir_frame(&l->b, "channel", leap_ir_int(l->ir, 1));
+    return leap_ir_buffer(&l->b, "channel", leap_ir_int(l->ir, 1));
 }

@@ -241,8 +241,8 @@ static const leap_value *external(leap_lowering *l, const char *name, leap_stora
 /* Starts a part at the end of the root, with only the data in scope. */
 static leap_node *open_part(leap_lowering *l, const char *name, leap_local *data)
 {
-    l->b = (leap_builder){.ir = l->ir, .block = &l->ir->root, .span = {0, 1, 1}};
-    leap_node *part = leap_ir_add(&l->b, LEAP_OP_PART, LEAP_IR_VOID, 0, NULL);
+    l->b = (leap_builder){.ir = l->ir, .block = &l->ir->setup, .span = {0, 1, 1}};
+    leap_node *part = leap_ir_add(&l->b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
     part->name = name;
     l->b = leap_builder_inside(l->ir, part->body);
     l->symbols = data;
@@ -291,7 +291,7 @@ static void lower_parts(program *p)
 
 void leap_lower(leap_ir *ir)
 {
-    program p = {.l = {.ir = ir, .b = {.ir = ir, .block = &ir->root, .span = {0, 1, 1}}},
+    program p = {.l = {.ir = ir, .b = {.ir = ir, .block = &ir->setup, .span = {0, 1, 1}}},
                  .n_free = leap_ir_int(ir, 0)};
     p.l.n_random = leap_ir_slot(&p.l.b, "n_random", leap_ir_int(ir, 0));
     leap_library_load(&p.l);

@@ -14,8 +14,8 @@ static bool has_effect(const leap_ir *ir, const leap_node *node, const bool *is_
         return false;
     if (node->op == LEAP_OP_MEMORY)
         return node->storage != LEAP_STORAGE_LOCAL && node->storage != LEAP_STORAGE_TAPE &&
-               node->storage != LEAP_STORAGE_FRAME;
-    return node->op == LEAP_OP_DECLARE || node->op == LEAP_OP_PART;
+               node->storage != LEAP_STORAGE_BUFFER;
+    return node->op == LEAP_OP_DECLARE || node->op == LEAP_OP_ENTRY;
 }
 
 /* Returns whether this may bring to life writes that a backward sweep has passed. */
@@ -67,7 +67,7 @@ bool leap_prune(leap_ir *ir)
 {
     leap_ir_resolve_all(ir);
     bool *is_live = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    while (mark_block(ir, &ir->root, is_live))
+    while (mark_block(ir, &ir->setup, is_live))
         continue;
-    return sweep_block(&ir->root, is_live);
+    return sweep_block(&ir->setup, is_live);
 }

@@ -130,7 +130,7 @@ static void sink(fuser *f, leap_node *loop)
     stamp_memories(f, loop);
     const unsigned effects = leap_effects(f->ir, loop);
     bool needs_rows = loop->needs_rows;
-    for (leap_node *later = loop->next; later && later->op != LEAP_OP_PART; later = later->next) {
+    for (leap_node *later = loop->next; later && later->op != LEAP_OP_ENTRY; later = later->next) {
         bool matches = later->op == LEAP_OP_FOR && later->args[0] == loop->args[0] &&
                        !f->facts[later->id].cannot_fuse;
         const leap_swap swap = (matches ? leap_can_interleave : leap_can_swap)(
@@ -213,7 +213,7 @@ void leap_fuse(leap_ir *ir)
         f.changed = false;
         leap_find_uniformity(ir);
         f.facts = LEAP_NEW(ir->arena, fact, (size_t)ir->n_nodes);
-        fuse_block(&f, &ir->root);
+        fuse_block(&f, &ir->setup);
         if (f.changed) {
             leap_simplify(ir);
             leap_split_target(ir);

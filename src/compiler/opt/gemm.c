@@ -112,14 +112,14 @@ static void replace(leap_ir *ir, const product *p)
     leap_builder b = leap_builder_before(ir, p->rows);
     leap_node *m = p->rows->args[0], *n = p->columns->args[0], *k = p->terms->args[0];
     leap_node *zero = leap_ir_int(ir, 0), *is_large = suits_blas(&b, m, n, k);
-    leap_node *sums = leap_ir_frame(
+    leap_node *sums = leap_ir_buffer(
         &b, "product", leap_ir_select(&b, is_large, multiply_add(&b, m, n, zero), zero));
     leap_node *n_left_over = leap_ir_select(&b, is_large, zero, k);
 
     leap_ir_open(&b, LEAP_OP_IF, is_large);
     leap_node *second = multiply_add(&b, n, k, leap_ir_int(ir, 3));
     leap_node *length = multiply_add(&b, m, k, leap_ir_offset(&b, second, 2));
-    leap_node *factors = leap_ir_frame(&b, "factors", length);
+    leap_node *factors = leap_ir_buffer(&b, "factors", length);
     leap_ir_put(&b, factors, zero, length);
     pack(&b, factors, leap_ir_int(ir, 1), p->right, p->terms, p->columns);
     pack(&b, factors, second, p->left, p->rows, p->terms);

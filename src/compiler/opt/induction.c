@@ -116,7 +116,7 @@ static bool mark_data(const leap_ir *ir, leap_node *loop, const leap_node *slot,
     if (node == loop || node == slot || !node->parent)
         return true;
     if (!leap_ir_within(node, loop))
-        return node->parent == &ir->root && !leap_ir_writes(loop, node);
+        return node->parent == &ir->setup && !leap_ir_writes(loop, node);
     if (!node->varies)
         return true;
     node->varies = 0;
@@ -148,7 +148,7 @@ static leap_node *find_position(leap_node *loop)
 
 static bool is_known(const leap_ir *ir, const leap_node *value)
 {
-    return !value->parent || value->parent == &ir->root;
+    return !value->parent || value->parent == &ir->setup;
 }
 
 /* What the cell holds as the loop starts, if the root knows that; otherwise NULL. */
@@ -174,7 +174,7 @@ static void record_in_root(leap_ir *ir, leap_node *loop, leap_node *slot)
         can = can && (leap_ir_written_memory(node) != slot || mark_data(ir, loop, slot, node));
     if (!can)
         return;
-    leap_builder b = leap_builder_before(ir, loop->parent == &ir->root ? loop : ir->density);
+    leap_builder b = leap_builder_before(ir, loop->parent == &ir->setup ? loop : ir->density);
     b.span = loop->span;
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     leap_node *recorded = copies[slot->id] = leap_ir_memory(&b, slot->type, slot->name, 0, NULL);
@@ -218,7 +218,7 @@ void leap_record_carried_data(leap_ir *ir)
             record(leap_builder_before(ir, loop), loop,
                    LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes));
     leap_ir_number(ir);
-    record_positions(ir, &ir->root);
+    record_positions(ir, &ir->setup);
     record_positions(ir, ir->write->body);
     record_bounds(ir);
     leap_simplify(ir);

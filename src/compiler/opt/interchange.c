@@ -49,7 +49,7 @@ static bool has_rows(const leap_ir *ir, const leap_node *outer, leap_node *inner
     if (inner->op != LEAP_OP_FOR || !leap_loops_over_data(ir, inner))
         return false;
     return outer->op == LEAP_OP_IF
-               ? inner->args[0]->parent == &ir->root
+               ? inner->args[0]->parent == &ir->setup
                : leap_is_longest(ir, inner->args[0]) && !leap_ir_within(inner->args[0], outer);
 }
 

@@ -17,7 +17,7 @@ static bool depends_on(const leap_node *node, int n_args, const leap_node *regio
 static leap_node *enclosing_region(const leap_node *node)
 {
     leap_node *owner = node->parent->owner;
-    return owner && owner->op != LEAP_OP_PART ? owner : NULL;
+    return owner && owner->op != LEAP_OP_ENTRY ? owner : NULL;
 }
 
 /* The outermost loop in which the node's value does not change, or NULL. */
@@ -151,6 +151,6 @@ static void hoist_block(leap_ir *ir, leap_block *block)
 void leap_hoist(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    hoist_block(ir, &ir->root);
+    hoist_block(ir, &ir->setup);
     leap_simplify(ir);
 }

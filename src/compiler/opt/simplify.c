@@ -367,7 +367,7 @@ void leap_simplify(leap_ir *ir)
         s.memories = LEAP_NEW(ir->arena, memory_state, (size_t)ir->n_nodes);
         s.changed = false;
         leap_ir_number(ir);
-        simplify_block(&s, &ir->root);
+        simplify_block(&s, &ir->setup);
         s.changed |= leap_prune(ir);
     }
 }

@@ -61,7 +61,7 @@ static leap_kernel describe(leap_ir *ir, leap_node *loop)
 static const bool *find_fixed(const leap_ir *ir)
 {
     bool *is_fixed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    for (const leap_node *top = ir->root.first; top; top = top->next)
+    for (const leap_node *top = ir->setup.first; top; top = top->next)
         is_fixed[top->id] = true;
     LEAP_EACH_WITHIN (node, ir->write) {
         bool is_so = node->op == LEAP_OP_LOAD

@@ -40,7 +40,7 @@ static bool is_computed(leap_node *size)
 /* The plan cannot know how long such data are, so they may be the longest. */
 static bool has_data_of_computed_length(const leap_ir *ir)
 {
-    for (const leap_node *top = ir->root.first; top; top = top->next)
+    for (const leap_node *top = ir->setup.first; top; top = top->next)
         if (leap_ir_is_array(top) && top->storage == LEAP_STORAGE_FILE && is_computed(top->args[0]))
             return true;
     return false;
@@ -69,7 +69,7 @@ static int choose_axis(const leap_ir *ir, const leap_node *array)
 static bool is_collective(const leap_ir *ir, leap_node *node)
 {
     const leap_node *top = leap_ir_top(node);
-    return top->op != LEAP_OP_PART || top == ir->write;
+    return top->op != LEAP_OP_ENTRY || top == ir->write;
 }
 
 static void find_candidates(leap_ir *ir)
@@ -82,7 +82,7 @@ static void find_candidates(leap_ir *ir)
             continue;
         node->axis = choose_axis(ir, node);
         /* Such as the rows that transformed data select. */
-        if (node->axis < 0 && node->parent == &ir->root && is_counted(node->args[0]))
+        if (node->axis < 0 && node->parent == &ir->setup && is_counted(node->args[0]))
             node->axis = 0;
         node->is_sharded = node->axis >= 0;
     }
@@ -259,7 +259,7 @@ static bool can_stay_sharded(const leap_ir *ir, leap_node *user, const leap_node
     /* Every shard runs such a store, and the one that has the element keeps it. */
     if (user->op != LEAP_OP_LOAD)
         return user->op == LEAP_OP_STORE && !divided_around(user);
-    if (array->parent != &ir->root || ++n_remote[array->id] > MAX_REMOTE_LOADS)
+    if (array->parent != &ir->setup || ++n_remote[array->id] > MAX_REMOTE_LOADS)
         return false;
     course found = follow(ir, user, NULL);
     return found == FOLLOWS_NONE || found == FOLLOWS_DIVIDED ||

@@ -14,7 +14,7 @@ static bool mark(const leap_ir *ir, leap_node *top, const leap_node *node, bool 
     bool is_known = node->op == LEAP_OP_FOR ||
                     (leap_op_describe(node->op)->is_pure && node->op != LEAP_OP_RANDOM);
     if (node->op == LEAP_OP_LOAD)
-        is_known = node->args[0]->parent == &ir->root && !leap_ir_writes(top, node->args[0]);
+        is_known = node->args[0]->parent == &ir->setup && !leap_ir_writes(top, node->args[0]);
     is_marked[node->id] = true;
     for (int i = 0; i < node->n_args && is_known; i++)
         is_known = mark(ir, top, node->args[i], is_marked);
@@ -246,13 +246,13 @@ static void serve(leap_ir *ir, leap_node *first)
         if (divided && found.divided == divided && !found.is_remote)
             LEAP_APPEND(ir->arena, loads, n_loads, load);
     }
-    open_halo(leap_builder_before(ir, top->op == LEAP_OP_PART ? ir->density : top), top, loads,
+    open_halo(leap_builder_before(ir, top->op == LEAP_OP_ENTRY ? ir->density : top), top, loads,
               n_loads, !divided);
 }
 
 void leap_make_halos(leap_ir *ir)
 {
-    for (leap_node *top = ir->root.first; top; top = top->next)
+    for (leap_node *top = ir->setup.first; top; top = top->next)
         top = stream(ir, top);
     LEAP_EACH_NODE (node, ir)
         if (node->is_remote)

@@ -105,7 +105,7 @@ static void mark_foreign_accesses(leap_ir *ir)
 static void declare_sharded(leap_ir *ir, const leap_node *output)
 {
     int n_seen = 0;
-    for (leap_node *top = ir->root.first; top; top = top->next) {
+    for (leap_node *top = ir->setup.first; top; top = top->next) {
         if (top->op == LEAP_OP_DECLARE && ++n_seen == output->integer) {
             top->is_sharded = true;
             top->axis = output->axis;
@@ -122,7 +122,7 @@ static void confine_array(leap_ir *ir, leap_node *array)
     array->first_row = own.first;
     if (array->storage == LEAP_STORAGE_OUTPUT)
         declare_sharded(ir, array);
-    if (array->parent != &ir->root)
+    if (array->parent != &ir->setup)
         return;
     array->tile += array->tile == 0;
     put_first(array->args, array->axis);

@@ -43,7 +43,7 @@ static bool has_other_readers(const regrouper *r, const leap_node *array)
         for (int i = 0; i < node->n_args; i++)
             if (node->args[i] == array &&
                 (node->op == LEAP_OP_FETCH ||
-                 (leap_ir_top(node)->op == LEAP_OP_PART &&
+                 (leap_ir_top(node)->op == LEAP_OP_ENTRY &&
                   !(leap_ir_within(node, r->loop) && reads_own_row(r, node)))))
                 return true;
     return false;

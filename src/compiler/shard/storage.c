@@ -5,7 +5,7 @@
 
 void leap_narrow_data(leap_ir *ir)
 {
-    for (leap_node *top = ir->root.first; top; top = top->next)
+    for (leap_node *top = ir->setup.first; top; top = top->next)
         for (int i = 0; i < ir->plan->n_narrow; i++)
             if (leap_ir_is_array(top) && top->storage == LEAP_STORAGE_FILE &&
                 (top->type == LEAP_IR_INT || top->is_sharded) &&
@@ -96,7 +96,7 @@ static leap_node *find_source(leap_ir *ir, const leap_node *array, leap_node *st
 void leap_reuse_arrays(leap_ir *ir)
 {
     leap_ir_number(ir);
-    for (leap_node *array = ir->root.first; array; array = array->next) {
+    for (leap_node *array = ir->setup.first; array; array = array->next) {
         if (!leap_ir_is_array(array) || !array->is_sharded || array->storage != LEAP_STORAGE_LOCAL)
             continue;
         leap_node *store = find_filler(array);
@@ -116,7 +116,7 @@ leap_node **leap_find_last_users(leap_ir *ir)
     LEAP_EACH_NODE (node, ir) {
         for (int i = -1; i < node->n_args; i++) {
             const leap_node *array = i < 0 ? node : node->args[i];
-            if (leap_ir_is_array(array) && array->parent == &ir->root)
+            if (leap_ir_is_array(array) && array->parent == &ir->setup)
                 last_users[array->id] = node;
         }
     }

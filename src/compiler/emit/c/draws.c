@@ -52,7 +52,8 @@ static void emit_on_host(host_emitter *h, leap_node *statement)
 {
     const leap_node_list *arrays = &h->offloading->arrays;
     for (int i = 0; i < arrays->count; i++)
-        if (arrays->nodes[i]->parent != &h->e.ir->root && leap_ir_uses(statement, arrays->nodes[i]))
+        if (arrays->nodes[i]->parent != &h->e.ir->setup &&
+            leap_ir_uses(statement, arrays->nodes[i]))
             emit_claim(&h->e, i, leap_ir_writes(statement, arrays->nodes[i]));
     h->has_claimed = true;
     leap_emit_plain(&h->e, statement);
@@ -120,7 +121,7 @@ static void emit_arguments(leap_emitter *e, const leap_node *node, leap_node_lis
 {
     for (int i = 0; i < node->n_args; i++) {
         leap_node *value = node->args[i];
-        if (value->op == LEAP_OP_CONSTANT || value->parent == &e->ir->root ||
+        if (value->op == LEAP_OP_CONSTANT || value->parent == &e->ir->setup ||
             leap_list_find(done, value) >= 0)
             continue;
         emit_arguments(e, value, done);
@@ -133,7 +134,7 @@ static void emit_arguments(leap_emitter *e, const leap_node *node, leap_node_lis
 static const char *count_bytes(const leap_emitter *e, const leap_node *array)
 {
     const char *bytes = LEAP_TEXT(e, "sizeof(%s)", leap_c_element_type(e, array));
-    if (array->parent == &e->ir->root)
+    if (array->parent == &e->ir->setup)
         return LEAP_TEXT(e, "leap_size(%s, %s)", bytes, leap_c_length(e, array));
     for (int d = 0; d < array->n_args; d++)
         bytes = LEAP_TEXT(e, "leap_size(%s, %s)", bytes, leap_c_operand(e, array->args[d], 0, 1));
@@ -150,7 +151,7 @@ static void emit_measure(leap_emitter *e, const leap_code *code, const leap_offl
         const leap_node *array = offloading->arrays.nodes[i];
         emit_arguments(e, array, &done);
         leap_writer_line(&e->w, "arrays[%d] = (leap_draw_array){%s, %s, %s};", i,
-                         array->parent == &e->ir->root ? leap_c_name(e, array) : "NULL",
+                         array->parent == &e->ir->setup ? leap_c_name(e, array) : "NULL",
                          count_bytes(e, array), truth(array->storage == LEAP_STORAGE_OUTPUT));
     }
     for (int k = 0; k < offloading->n_kernels; k++) {

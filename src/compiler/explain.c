@@ -43,8 +43,7 @@ static const char *list_data(const leap_ir *ir, leap_node *loop, bool sharded)
 static bool is_summary_loop(const leap_ir *ir, leap_node *loop)
 {
     for (const leap_node *top = ir->setup.first; top; top = top->next)
-        if (top->op == LEAP_OP_STATS && leap_ir_is_array(top->args[0]) &&
-            leap_ir_uses(loop, top->args[0]))
+        if (top->op == LEAP_OP_STATS_TAKE && leap_ir_uses(loop, top->args[0]))
             return true;
     return false;
 }
@@ -115,7 +114,7 @@ static void describe_arrays(leap_ir *ir, const leap_data_view *view, int n_shard
     fprintf(stream, "arrays, with their bytes on each of %d shard%s:\n", n_shards,
             n_shards == 1 ? "" : "s");
     LEAP_EACH_NODE (array, ir) {
-        bool is_output = array->storage == LEAP_STORAGE_OUTPUT && array->integer > 0;
+        bool is_output = array->storage == LEAP_STORAGE_OUTPUT && array->variable > 0;
         if (!leap_ir_is_array(array) || !(array->parent == &ir->setup || is_output) ||
             (is_output && leap_ir_is_constant(array->args[0], 1) && array->n_args == 1))
             continue;

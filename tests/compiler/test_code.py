@@ -19,7 +19,7 @@ def workload(name):
 
 
 def density_of(ir):
-    return ir[ir.index('part() "density"') : ir.index('part() "write"')]
+    return ir[ir.index('entry() "density"') : ir.index('entry() "write"')]
 
 
 def arrays_sized_by(size, ir, part):

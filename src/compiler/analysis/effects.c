@@ -11,7 +11,7 @@ unsigned leap_own_effects(const leap_ir *ir, const leap_node *node)
     if (leap_ir_runs_program(node))
         return LEAP_EFFECT_CALLS;
     if (node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_OUTPUT)
-        return node->integer > 0 ? LEAP_EFFECT_OUTPUTS : 0;
+        return node->variable > 0 ? LEAP_EFFECT_OUTPUTS : 0;
     /* The density's work on data alone is the same at every point, so no rejection protects it. */
     if (node->op == LEAP_OP_WHILE && (ir->is_callee || !leap_ir_within(node, ir->density)))
         return LEAP_EFFECT_UNBOUNDED;

@@ -267,7 +267,7 @@ static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
     adjoints[1] = adjoint_of(d, call->args[0]);
     leap_ir_add_like(b, call, adjoints)->sweep = LEAP_SWEEP_REVERSE;
     call->sweep = LEAP_SWEEP_FORWARD;
-    if (call->callee && call->integer != LEAP_ROUTINE_function)
+    if (call->callee && call->routine != LEAP_ROUTINE_function)
         mark_wanted(d, call);
 }
 

@@ -2,7 +2,6 @@
  * bound the keys, and otherwise from a sample of the variables that the keys come from. The root
  * has the last word, so a wrong guess costs time and nothing else. */
 #include <math.h>
-#include <string.h>
 
 #include "compiler/analysis/footprint.h"
 #include "compiler/collapse/collapse.h"
@@ -85,9 +84,10 @@ static bool is_given(const leap_node *memory)
 
 static bool merges_values(const leap_node *node)
 {
-    static const char *const roundings[] = {"floor", "ceil", "round", "trunc"};
-    for (size_t i = 0; i < LEAP_COUNT(roundings) && node->op == LEAP_OP_MATH; i++)
-        if (strcmp(node->name, roundings[i]) == 0)
+    static const leap_math roundings[] = {LEAP_MATH_floor, LEAP_MATH_ceil, LEAP_MATH_round,
+                                          LEAP_MATH_trunc};
+    for (size_t i = 0; i < LEAP_COUNT(roundings); i++)
+        if (leap_ir_is_math(node, roundings[i]))
             return true;
     return node->op == LEAP_OP_TO_INT || node->op == LEAP_OP_MODULO || node->op == LEAP_OP_CALL ||
            (node->op == LEAP_OP_DIVIDE && node->type == LEAP_IR_INT);

@@ -77,13 +77,6 @@ static leap_node *find_column(const collapser *c, leap_builder *b, const leap_no
     return column;
 }
 
-static leap_node *add_step(leap_builder *b, const char *name, int n_args, leap_node *const *args)
-{
-    leap_node *step = leap_ir_add(b, LEAP_OP_STATS, LEAP_IR_VOID, n_args, args);
-    step->name = name;
-    return step;
-}
-
 /* Stores an input where the copy computes it. A factor goes into the row's weight. */
 static void store_input(const collapser *c, const leap_node *input, leap_node *row,
                         leap_node *const *copies)
@@ -131,7 +124,7 @@ static void feed_stats(const collapser *c, leap_builder *b, leap_node *goes_on)
     leap_copy_data_work(b, loop->body, false, copies);
     for (int i = 0; i < c->form->n_inputs; i++)
         store_input(c, c->form->inputs[i], row, copies);
-    add_step(b, "add", 2, (leap_node *[]){goes_on, row});
+    leap_ir_add(b, LEAP_OP_STATS_ADD, LEAP_IR_VOID, 2, (leap_node *[]){goes_on, row});
     leap_ir_close(b, feeder);
 }
 
@@ -154,10 +147,10 @@ static leap_node *run_stats(collapser *c, leap_builder *b, int n_summaries)
                                 leap_ir_int(ir, gain),
                                 leap_ir_int(ir, LEAP_SUMMARY_BYTES / n_summaries),
                                 leap_ir_int(ir, b->span.line)};
-    add_step(b, "open", LEAP_COUNT(shape), shape);
+    leap_ir_add(b, LEAP_OP_STATS_OPEN, LEAP_IR_VOID, LEAP_COUNT(shape), shape);
     feed_stats(c, b, goes_on);
     leap_node *n_rows = leap_ir_slot(b, "n_summary_rows", leap_ir_int(ir, 0));
-    add_step(b, "close", 2, (leap_node *[]){n_rows, goes_on});
+    leap_ir_add(b, LEAP_OP_STATS_CLOSE, LEAP_IR_VOID, 2, (leap_node *[]){n_rows, goes_on});
     return n_rows;
 }
 
@@ -300,7 +293,7 @@ static void add_summary_loop(collapser *c, leap_builder *root, leap_node *n_rows
     c->table->tile = loop->lanes;
     c->table->is_sharded = true;
     c->table->total = total;
-    add_step(root, "take", 2, (leap_node *[]){c->table, total});
+    leap_ir_add(root, LEAP_OP_STATS_TAKE, LEAP_IR_VOID, 2, (leap_node *[]){c->table, total});
 
     leap_builder b = leap_builder_before(c->ir, loop);
     c->summary = leap_ir_add_like(&b, loop, (leap_node *[]){own.count, total});

@@ -2,7 +2,6 @@
  * at the first use that is not a polynomial's, until the rest have at most the second degree. */
 #include <limits.h>
 #include <math.h>
-#include <string.h>
 
 #include "compiler/collapse/collapse.h"
 #include "compiler/opt/opt.h"
@@ -87,7 +86,7 @@ static leap_node *find_tested(const leap_node *node)
     do
         node = node->args[0];
     while (node->op == LEAP_OP_TANGENT || node->op == LEAP_OP_DETACH);
-    return node->op == LEAP_OP_MATH && strcmp(node->name, "abs") == 0 ? node->args[0] : NULL;
+    return leap_ir_is_math(node, LEAP_MATH_abs) ? node->args[0] : NULL;
 }
 
 static bool need(const leap_row_form *f, const leap_node *node, leap_need how)

@@ -133,9 +133,9 @@ void leap_emit_memory(leap_emitter *e, const leap_node *memory)
         declare_file_variable(e, memory, type);
     } else if (memory->storage == LEAP_STORAGE_HOSTED) {
         leap_writer_line(&e->w, "%s *%s;", type, leap_c_name(e, memory));
-    } else if (memory->storage == LEAP_STORAGE_OUTPUT && memory->integer > 0) {
-        leap_writer_line(&e->w, "double *const %s = result + context->offsets[%" PRId64 "];",
-                         leap_c_name(e, memory), memory->integer - 1);
+    } else if (memory->storage == LEAP_STORAGE_OUTPUT && memory->variable > 0) {
+        leap_writer_line(&e->w, "double *const %s = result + context->offsets[%d];",
+                         leap_c_name(e, memory), memory->variable - 1);
     } else if (!is_local(memory)) {
         leap_writer_line(&e->w, "double *const %s = %s;", leap_c_name(e, memory),
                          memory->storage == LEAP_STORAGE_OUTPUT ? "result" : "(double *)position");

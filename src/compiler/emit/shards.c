@@ -95,17 +95,17 @@ static void emit_stats(leap_emitter *e, const leap_node *step)
 {
     const leap_node *memory = step->args[0];
     const char *name = leap_c_name(e, memory);
-    if (strcmp(step->name, "open") == 0) {
+    if (step->op == LEAP_OP_STATS_OPEN) {
         const char *shape = "";
         for (int i = 1; i < step->n_args; i++)
             shape = LEAP_TEXT(e, "%s%s, ", shape, leap_c_operand(e, step->args[i], 0, 1));
         leap_emit_stop(
             e,
             LEAP_TEXT(e, "!context->host->open_stats(context, (&(leap_stats_shape){%s}))", shape));
-    } else if (strcmp(step->name, "add") == 0) {
+    } else if (step->op == LEAP_OP_STATS_ADD) {
         leap_writer_line(&e->w, "%s = context->host->add_to_stats(context, %s);", name,
                          leap_c_name(e, step->args[1]));
-    } else if (strcmp(step->name, "close") == 0) {
+    } else if (step->op == LEAP_OP_STATS_CLOSE) {
         leap_emit_stop(e, LEAP_TEXT(e, "!context->host->close_stats(context, &%s)", name));
     } else {
         leap_emit_allocation(e, name, "double",
@@ -118,7 +118,7 @@ void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
 {
     const leap_node *memory = node->args[0];
     const char *call = NULL;
-    if (node->op == LEAP_OP_REDUCE || node->op == LEAP_OP_STATS) {
+    if (node->op == LEAP_OP_REDUCE || leap_ir_is_stats_step(node)) {
         (node->op == LEAP_OP_REDUCE ? emit_reduction : emit_stats)(e, node);
         return;
     }

@@ -215,7 +215,7 @@ static void emit_service(leap_emitter *e, const leap_node *node)
                          name, leap_c_shown(e, node, 0, 0, 1));
     else
         leap_writer_line(&e->w, "if (!context->host->declare(context, %s, %s, %s, %d, %s)) return;",
-                         name, roles[node->integer], node->type == LEAP_IR_INT ? "true" : "false",
+                         name, roles[node->role], node->type == LEAP_IR_INT ? "true" : "false",
                          node->is_sharded ? node->axis : -1, leap_c_dims(e, node));
 }
 

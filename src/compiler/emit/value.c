@@ -142,7 +142,8 @@ static const char *infix(const leap_node *node, int lanes)
 
 static const char *function_name(const leap_emitter *e, const leap_node *node, int lanes)
 {
-    const char *name = node->op == LEAP_OP_MATH ? node->name : leap_op_describe(node->op)->name;
+    const char *name = node->op == LEAP_OP_MATH ? leap_math_describe(node->function)->name
+                                                : leap_op_describe(node->op)->name;
     bool is_typed =
         node->op == LEAP_OP_SELECT || (node->n_args == 2 && node->args[0]->type == LEAP_IR_INT);
     return leap_c_function(e, is_typed ? node->args[1]->type : LEAP_IR_REAL, name, lanes);

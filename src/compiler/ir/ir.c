@@ -8,56 +8,6 @@
 /* Inlining can multiply a short program's size. */
 enum { MAX_NODES = 2000000 };
 
-static const leap_op_info op_table[LEAP_N_OPS] = {
-    [LEAP_OP_CONSTANT] = {"constant", true, true},
-    [LEAP_OP_SHARD] = {"shard", true, true},
-    [LEAP_OP_N_SHARDS] = {"n_shards", true, true},
-    [LEAP_OP_ADD] = {"add", true, true},
-    [LEAP_OP_SUBTRACT] = {"subtract", true, true},
-    [LEAP_OP_MULTIPLY] = {"multiply", true, true},
-    [LEAP_OP_DIVIDE] = {"divide", true, false},
-    [LEAP_OP_MODULO] = {"modulo", true, false},
-    [LEAP_OP_NEGATE] = {"negate", true, true},
-    [LEAP_OP_LESS] = {"less", true, true},
-    [LEAP_OP_LESS_EQUAL] = {"less_equal", true, true},
-    [LEAP_OP_EQUAL] = {"equal", true, true},
-    [LEAP_OP_AND] = {"and", true, true},
-    [LEAP_OP_OR] = {"or", true, true},
-    [LEAP_OP_NOT] = {"not", true, true},
-    [LEAP_OP_SELECT] = {"select", true, true},
-    [LEAP_OP_TO_REAL] = {"to_real", true, true},
-    [LEAP_OP_TO_INT] = {"to_int", true, true},
-    [LEAP_OP_MATH] = {"math", true, false},
-    [LEAP_OP_DETACH] = {"detach", true, true},
-    [LEAP_OP_TANGENT] = {"tangent", true, true},
-    [LEAP_OP_VARIABLE] = {"variable", true, true},
-    [LEAP_OP_HAS_INITIAL] = {"has_initial", false, false},
-    [LEAP_OP_MEMORY] = {"memory", false, false},
-    [LEAP_OP_LOAD] = {"load", false, false},
-    [LEAP_OP_STORE] = {"store", false, false},
-    [LEAP_OP_ADD_TO] = {"add_to", false, false},
-    [LEAP_OP_PUSH] = {"push", false, false},
-    [LEAP_OP_POP] = {"pop", false, false},
-    [LEAP_OP_CALL] = {"call", false, false},
-    [LEAP_OP_CHECK] = {"check", false, false},
-    [LEAP_OP_PRINT] = {"print", false, false},
-    [LEAP_OP_RANDOM] = {"random", true, false},
-    [LEAP_OP_DECLARE] = {"declare", false, false},
-    [LEAP_OP_READ] = {"read", false, false},
-    [LEAP_OP_FETCH] = {"fetch", false, false},
-    [LEAP_OP_REDUCE] = {"reduce", false, false},
-    [LEAP_OP_STATS] = {"stats", false, false},
-    [LEAP_OP_IF] = {"if", false, false},
-    [LEAP_OP_FOR] = {"for", false, false},
-    [LEAP_OP_WHILE] = {"while", false, false},
-    [LEAP_OP_ENTRY] = {"part", false, false},
-};
-
-const leap_op_info *leap_op_describe(leap_op op)
-{
-    return &op_table[op];
-}
-
 void leap_add_note(leap_ir *ir, leap_span span, const char *text)
 {
     LEAP_APPEND(ir->arena, ir->notes, ir->n_notes, ((leap_note){span, text}));
@@ -164,9 +114,10 @@ leap_node *leap_ir_add_like(leap_builder *b, const leap_node *node, leap_node *c
         fresh->args[i] = args[i];
         fresh->varies |= args[i]->varies;
     }
-    if (node->op >= LEAP_OP_IF)
+    const int n_blocks = leap_op_describe(node->op)->n_blocks;
+    if (n_blocks > 0)
         fresh->body = new_block(ir, fresh);
-    if (node->op == LEAP_OP_IF)
+    if (n_blocks > 1)
         fresh->otherwise = new_block(ir, fresh);
     insert(b, fresh);
     return fresh;
@@ -179,25 +130,24 @@ leap_node *leap_ir_add(leap_builder *b, leap_op op, leap_ir_type type, int n_arg
     return leap_ir_add_like(b, &model, args);
 }
 
-static leap_node *pure(leap_builder *b, leap_op op, leap_ir_type type, int n_args,
+/* Folds the operation or else adds it. `same` is the type of its operands of LEAP_OPERAND_SAME. */
+static leap_node *pure(leap_builder *b, leap_op op, leap_ir_type same, int n_args,
                        leap_node *const *args)
 {
     leap_node *folded = leap_ir_fold(b, op, args);
+    const leap_operand result = leap_op_describe(op)->result;
+    const leap_ir_type type = result == LEAP_OPERAND_SAME ? same : (leap_ir_type)result;
     return folded ? folded : leap_ir_add(b, op, type, n_args, args);
 }
 
 leap_node *leap_ir_unary(leap_builder *b, leap_op op, leap_node *x)
 {
-    leap_ir_type type = x->type;
-    if (op == LEAP_OP_TO_REAL || op == LEAP_OP_TO_INT)
-        type = op == LEAP_OP_TO_REAL ? LEAP_IR_REAL : LEAP_IR_INT;
-    return pure(b, op, type, 1, (leap_node *[3]){x});
+    return pure(b, op, x->type, 1, (leap_node *[3]){x});
 }
 
 leap_node *leap_ir_binary(leap_builder *b, leap_op op, leap_node *x, leap_node *y)
 {
-    bool compares = op == LEAP_OP_LESS || op == LEAP_OP_LESS_EQUAL || op == LEAP_OP_EQUAL;
-    return pure(b, op, compares ? LEAP_IR_BOOL : x->type, 2, (leap_node *[3]){x, y});
+    return pure(b, op, x->type, 2, (leap_node *[3]){x, y});
 }
 
 leap_node *leap_ir_select(leap_builder *b, leap_node *condition, leap_node *x, leap_node *y)
@@ -276,14 +226,14 @@ leap_node *leap_ir_call(leap_builder *b, leap_routine_kind routine, const char *
 {
     leap_node *call =
         leap_ir_add(b, LEAP_OP_CALL, LEAP_IR_VOID, 2, (leap_node *[]){results, arguments});
-    call->integer = routine;
+    call->routine = routine;
     call->name = name;
     return call;
 }
 
 leap_node *leap_ir_open(leap_builder *b, leap_op op, leap_node *argument)
 {
-    leap_ir_type type = op == LEAP_OP_FOR ? LEAP_IR_INT : LEAP_IR_VOID;
+    const leap_ir_type type = (leap_ir_type)leap_op_describe(op)->result;
     leap_node *region = leap_ir_add(b, op, type, 1, &argument);
     b->block = region->body;
     b->before = NULL;

@@ -11,83 +11,18 @@
 #include <stdio.h>
 
 #include "base/arena.h"
+#include "compiler/ir/op.h"
 #include "compiler/tree/plan.h"
 #include "kernels/model/routine.h"
 #include "lang/ast.h"
 
 enum { LEAP_IR_MAX_RANK = 12 };
 
-typedef enum { LEAP_IR_VOID, LEAP_IR_BOOL, LEAP_IR_INT, LEAP_IR_REAL } leap_ir_type;
-
-typedef enum {
-    /* Pure values. */
-    LEAP_OP_CONSTANT, /* integer or real; belongs to no block, and equal ones are one node */
-    LEAP_OP_SHARD,
-    LEAP_OP_N_SHARDS,
-    LEAP_OP_ADD,
-    LEAP_OP_SUBTRACT,
-    LEAP_OP_MULTIPLY,
-    LEAP_OP_DIVIDE, /* on ints it truncates, and gives 0 for a zero divisor */
-    LEAP_OP_MODULO,
-    LEAP_OP_NEGATE,
-    LEAP_OP_LESS,
-    LEAP_OP_LESS_EQUAL,
-    LEAP_OP_EQUAL,
-    LEAP_OP_AND,
-    LEAP_OP_OR,
-    LEAP_OP_NOT,
-    LEAP_OP_SELECT,
-    LEAP_OP_TO_REAL,
-    LEAP_OP_TO_INT,
-    LEAP_OP_MATH,     /* name(args) of kernels/simd/simd.h, with no derivative */
-    LEAP_OP_DETACH,   /* (f): f, with no derivative */
-    LEAP_OP_TANGENT,  /* (f, x, slope): f, whose derivative gains slope times that of x */
-    LEAP_OP_VARIABLE, /* (x): x, which Stan's types count as a parameter, so `~` keeps its terms */
-    LEAP_OP_RANDOM,   /* (index, part): that number of the part's stream, uniform on (0, 1) */
-    LEAP_OP_HAS_INITIAL, /* whether the initial values give name */
-    /* Memory. Indices count from 0, and arrays are row-major. */
-    LEAP_OP_MEMORY, /* (dims...); its type is that of its elements */
-    LEAP_OP_LOAD,   /* (memory, indices...) */
-    LEAP_OP_STORE,  /* (memory, indices..., value) */
-    LEAP_OP_ADD_TO, /* (memory, indices..., value) */
-    LEAP_OP_PUSH,   /* (tape, value) */
-    LEAP_OP_POP,    /* (tape) */
-    /* (results, arguments, perhaps wanted): runs the routine `integer` of kernels/model/routine.h
-     * for the function name. It reads all of one frame and writes all of the other. */
-    LEAP_OP_CALL,
-    /* Effects. In a format, %v stands for the next value and %% for %. */
-    /* (condition, values..., depth loop indices): fails with the format name unless it holds */
-    LEAP_OP_CHECK,
-    LEAP_OP_PRINT,   /* (values...), with the format name */
-    LEAP_OP_DECLARE, /* (dims...): the next variable of a draw; integer is its leap_role */
-    /* Shards: see compiler/shard/shard.h. The last two are collective. */
-    LEAP_OP_READ,   /* (array, total): this shard's block of the data's variable of that name */
-    LEAP_OP_FETCH,  /* (window, array, total, first): fills the window, with the rows from first */
-    LEAP_OP_REDUCE, /* (memory): becomes the shards' "sum", "min" or "max", by name */
-    /* A step of the root's tally, by name: "open" (goes_on, its leap_stats_shape...), "add"
-     * (goes_on, row), "close" (count, goes_on), which is collective, or "take" (table, total). */
-    LEAP_OP_STATS,
-    /* Control. */
-    LEAP_OP_IF,    /* (condition), body, otherwise */
-    LEAP_OP_FOR,   /* (count), body; its value is the index, from 0 */
-    LEAP_OP_WHILE, /* (cell), body: repeats while the cell is true */
-    LEAP_OP_ENTRY, /* body: a function that the engine calls after the root has run */
-    LEAP_N_OPS,
-} leap_op;
-
-typedef struct {
-    const char *name;
-    bool is_pure;  /* a function of its arguments that cannot trap */
-    bool is_cheap; /* about one instruction */
-} leap_op_info;
-
-const leap_op_info *leap_op_describe(leap_op op);
-
 typedef enum {
     LEAP_STORAGE_LOCAL,
     LEAP_STORAGE_FILE,   /* the variable name of the data, or of the initial values */
     LEAP_STORAGE_INPUT,  /* the part's input: the unconstrained parameters */
-    LEAP_STORAGE_OUTPUT, /* the part's output or, if integer is n > 0, a draw's nth variable */
+    LEAP_STORAGE_OUTPUT, /* the entry point's output, or one variable of it */
     LEAP_STORAGE_TARGET, /* the log density: only added to, until it is differentiated */
     LEAP_STORAGE_HOSTED, /* has no memory until a READ or a FETCH gives it some */
     LEAP_STORAGE_TAPE,   /* names one value's place on the stack that all tapes share */
@@ -136,6 +71,11 @@ struct leap_node {
     int vectors;               /* row loop: those in one iteration */
     bool has_streams;          /* row loop: each vector walks its own stretch of the rows */
     int log_sign;              /* ADD_TO: if not 0, it adds this times the log of its value */
+    leap_math function;        /* MATH */
+    leap_routine_kind routine; /* CALL */
+    leap_role role;            /* DECLARE */
+    int variable; /* OUTPUT memory: which of a draw's variables, from 1; or 0 for the whole output
+                   */
     leap_sweep sweep;          /* CALL */
     const leap_callee *callee; /* CALL, or NULL */
 
@@ -289,6 +229,7 @@ leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);
 void leap_ir_number(leap_ir *ir);
 
 bool leap_ir_is_constant(const leap_node *node, double value);
+bool leap_ir_is_math(const leap_node *node, leap_math function);
 bool leap_ir_is_cheap(const leap_node *node);
 bool leap_ir_is_array(const leap_node *node);
 bool leap_ir_is_loop(const leap_node *node);
@@ -297,6 +238,7 @@ bool leap_ir_is_loop(const leap_node *node);
 leap_node *leap_ir_lasting_condition(const leap_node *loop);
 /* Whether it is a CALL that must run for one chain at a time, even if nothing reads its results. */
 bool leap_ir_runs_program(const leap_node *node);
+bool leap_ir_is_stats_step(const leap_node *node);
 bool leap_ir_is_shard_service(const leap_node *node);
 /* The memory that the node reads or writes, or NULL. */
 leap_node *leap_ir_read_memory(const leap_node *node);

@@ -4,8 +4,8 @@
 #include "compiler/ir/ir.h"
 
 static const char *const type_names[] = {"void", "bool", "int", "real"};
-static const char *const storage_names[] = {"local",  "file", "input", "output", "target",
-                                            "hosted", "tape", "frame", "given"};
+static const char *const storage_names[] = {"local",  "file", "input",  "output", "target",
+                                            "hosted", "tape", "buffer", "given"};
 static const char *const variance_names[] = {"", " by chain", " by row", " by chain and row"};
 
 static const char *const sweep_names[] = {"", " forward", " reverse"};
@@ -15,7 +15,7 @@ const char *leap_routine_name(const leap_node *call)
 #define QUOTE(name) #name,
     static const char *const names[] = {LEAP_EACH_ROUTINE(QUOTE)};
 #undef QUOTE
-    return names[call->integer];
+    return names[call->routine];
 }
 
 static void print_operand(const leap_node *node, FILE *stream)
@@ -40,6 +40,8 @@ static void print_details(const leap_node *node, FILE *stream)
             fputc(*c == '\n' ? ' ' : *c, stream);
         fputc('"', stream);
     }
+    if (node->op == LEAP_OP_MATH)
+        fprintf(stream, " %s", leap_math_describe(node->function)->name);
     if (node->op == LEAP_OP_CALL)
         fprintf(stream, " %s%s", leap_routine_name(node), sweep_names[node->sweep]);
     if (node->callee)

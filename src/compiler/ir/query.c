@@ -40,11 +40,15 @@ bool leap_ir_is_constant(const leap_node *node, double value)
     return node->op == LEAP_OP_CONSTANT && node->real == value;
 }
 
+bool leap_ir_is_math(const leap_node *node, leap_math function)
+{
+    return node->op == LEAP_OP_MATH && node->function == function;
+}
+
 bool leap_ir_is_cheap(const leap_node *node)
 {
     if (node->op == LEAP_OP_MATH)
-        return strcmp(node->name, "abs") == 0 || strcmp(node->name, "fmin") == 0 ||
-               strcmp(node->name, "fmax") == 0;
+        return leap_math_describe(node->function)->cost == 1;
     return leap_op_describe(node->op)->is_cheap;
 }
 
@@ -74,30 +78,30 @@ leap_node *leap_ir_lasting_condition(const leap_node *loop)
 
 bool leap_ir_runs_program(const leap_node *node)
 {
-    return node->op == LEAP_OP_CALL && (node->callee || node->integer == LEAP_ROUTINE_receive);
+    return node->op == LEAP_OP_CALL && (node->callee || node->routine == LEAP_ROUTINE_receive);
 }
 
 leap_node *leap_ir_read_memory(const leap_node *node)
 {
-    if (node->op == LEAP_OP_CALL || node->op == LEAP_OP_FETCH ||
-        (node->op == LEAP_OP_STATS && node->args[1]->op == LEAP_OP_MEMORY))
-        return node->args[1];
-    bool reads = node->op == LEAP_OP_LOAD || node->op == LEAP_OP_POP || node->op == LEAP_OP_WHILE;
-    return reads ? node->args[0] : NULL;
+    const leap_operand *operands = leap_op_describe(node->op)->operands;
+    const int position = operands[0] == LEAP_OPERAND_WRITTEN;
+    return operands[position] == LEAP_OPERAND_READ ? node->args[position] : NULL;
 }
 
 leap_node *leap_ir_written_memory(const leap_node *node)
 {
-    bool writes = node->op == LEAP_OP_STORE || node->op == LEAP_OP_ADD_TO ||
-                  node->op == LEAP_OP_PUSH || node->op == LEAP_OP_CALL ||
-                  leap_ir_is_shard_service(node);
-    return writes ? node->args[0] : NULL;
+    return leap_op_describe(node->op)->operands[0] == LEAP_OPERAND_WRITTEN ? node->args[0] : NULL;
+}
+
+bool leap_ir_is_stats_step(const leap_node *node)
+{
+    return node->op >= LEAP_OP_STATS_OPEN && node->op <= LEAP_OP_STATS_TAKE;
 }
 
 bool leap_ir_is_shard_service(const leap_node *node)
 {
     return node->op == LEAP_OP_READ || node->op == LEAP_OP_FETCH || node->op == LEAP_OP_REDUCE ||
-           node->op == LEAP_OP_STATS;
+           leap_ir_is_stats_step(node);
 }
 
 bool leap_ir_is_access(const leap_node *node)

@@ -1,25 +1,50 @@
 /* Checks that the IR is well formed. */
 #include "compiler/ir/ir.h"
 
+/* *same is the type of the node's earlier operands of LEAP_OPERAND_SAME, or void. */
+static bool fits(leap_operand operand, leap_ir_type type, leap_ir_type *same)
+{
+    if (operand != LEAP_OPERAND_SAME)
+        return operand == LEAP_OPERAND_ANY ? type != LEAP_IR_VOID : type == (leap_ir_type)operand;
+    if (*same == LEAP_IR_VOID)
+        *same = type;
+    return type == *same;
+}
+
+/* Whether the node's arguments and type are those that the table of operations gives. */
+static bool has_signature(const leap_node *node)
+{
+    const leap_op_info *info = leap_op_describe(node->op);
+    leap_ir_type same = LEAP_IR_VOID;
+    int n_fixed = 0;
+    while (n_fixed < LEAP_MAX_FIXED_OPERANDS && info->operands[n_fixed] != LEAP_OPERAND_NONE)
+        n_fixed++;
+    for (int i = 0; i < node->n_args; i++) {
+        const leap_operand operand = i < n_fixed ? info->operands[i] : info->rest;
+        const bool wants_memory = operand == LEAP_OPERAND_READ || operand == LEAP_OPERAND_WRITTEN;
+        if (wants_memory != (node->args[i]->op == LEAP_OP_MEMORY) ||
+            (!wants_memory && !fits(operand, node->args[i]->type, &same)))
+            return false;
+    }
+    return node->n_args >= n_fixed && fits(info->result, node->type, &same);
+}
+
+/* An access has an int for each of its memory's axes, and moves a value of the memory's type. */
+static bool suits_memory(const leap_node *access)
+{
+    const leap_node *memory = access->args[0];
+    const bool has_value = access->op != LEAP_OP_LOAD;
+    if (access->n_args != 1 + memory->n_args + has_value)
+        return false;
+    for (int d = 0; d < memory->n_args; d++)
+        if (access->args[1 + d]->type != LEAP_IR_INT)
+            return false;
+    return (has_value ? leap_ir_last_arg(access) : access)->type == memory->type;
+}
+
 static bool has_right_types(const leap_node *node)
 {
-    if (leap_ir_is_access(node)) {
-        const leap_node *memory = node->args[0];
-        bool has_value = node->op != LEAP_OP_LOAD;
-        if (memory->op != LEAP_OP_MEMORY || node->n_args != 1 + memory->n_args + has_value)
-            return false;
-        for (int d = 0; d < memory->n_args; d++)
-            if (node->args[1 + d]->type != LEAP_IR_INT)
-                return false;
-        return (has_value ? leap_ir_last_arg(node) : node)->type == memory->type;
-    }
-    if (node->op == LEAP_OP_SELECT && node->args[1]->type != node->args[2]->type)
-        return false;
-    if (node->op == LEAP_OP_SELECT || node->op == LEAP_OP_IF || node->op == LEAP_OP_CHECK)
-        return node->args[0]->type == LEAP_IR_BOOL;
-    if (leap_op_describe(node->op)->is_pure && node->n_args == 2)
-        return node->args[0]->type == node->args[1]->type;
-    return true;
+    return has_signature(node) && (!leap_ir_is_access(node) || suits_memory(node));
 }
 
 /* Returns the first malformed node, or NULL. */

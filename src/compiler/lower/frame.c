@@ -104,7 +104,7 @@ const leap_value *leap_lower_routine(leap_lowering *l, const leap_call *call)
     leap_node *node =
         leap_ir_call(&l->b, LEAP_ROUTINE_product, l->library_call, results, arguments);
     while (strcmp(leap_routine_name(node), call->args[0]->text.format) != 0)
-        if (++node->integer == LEAP_N_ROUTINES)
+        if (++node->routine == LEAP_N_ROUTINES)
             LEAP_REFUSE(l, "there is no routine %s", call->args[0]->text.format);
     return leap_frame_view(l, results, leap_ir_int(l->ir, 0), leap_plain_type(LEAP_TYPE_VECTOR),
                            &length);

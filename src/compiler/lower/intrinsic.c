@@ -24,13 +24,16 @@ static leap_node *sum(leap_lowering *l, const leap_call *call)
 static leap_node *primitive(leap_lowering *l, const leap_call *call)
 {
     leap_node *args[3];
-    int n_args = call->n_args - 1;
-    if (n_args < 1 || n_args > 3 || call->args[0]->type.kind != LEAP_TYPE_STRING)
-        LEAP_REFUSE(l, "primitive takes a name and one to three reals");
+    const int n_args = call->n_args - 1;
+    const bool is_named = n_args > 0 && call->args[0]->type.kind == LEAP_TYPE_STRING;
+    const leap_math function = is_named ? leap_math_find(call->args[0]->text.format) : LEAP_N_MATHS;
+    if (function == LEAP_N_MATHS || leap_math_describe(function)->n_args != n_args)
+        LEAP_REFUSE(l,
+                    "primitive takes the name of a function of LEAP_EACH_MATH and its arguments");
     for (int i = 0; i < n_args; i++)
         args[i] = leap_value_real(l, call->args[1 + i]);
     leap_node *node = leap_ir_add(&l->b, LEAP_OP_MATH, LEAP_IR_REAL, n_args, args);
-    node->name = call->args[0]->text.format;
+    node->function = function;
     return node;
 }
 

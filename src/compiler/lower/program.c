@@ -72,7 +72,7 @@ static void declare(leap_lowering *l, const char *name, leap_role role, leap_typ
     leap_node *node =
         leap_ir_add(&l->b, LEAP_OP_DECLARE, leap_element_type(type), leap_type_rank(type), dims);
     node->name = name;
-    node->integer = role;
+    node->role = role;
 }
 
 static void measure(program *p, leap_block_kind kind, leap_role role)
@@ -210,7 +210,7 @@ static void write_leaf(program *p, const leap_leaf *leaf, const leap_value *valu
     const leap_value *output = leap_value_allocate(l, row_major, value->rank ? leaf->dims : one,
                                                    leaf->declaration->name, true);
     output->memory->storage = LEAP_STORAGE_OUTPUT;
-    output->memory->integer = ++p->n_written;
+    output->memory->variable = ++p->n_written;
     if (value->rank == 0)
         output = leap_value_at(l, output, 1, (leap_node *[]){leap_ir_int(l->ir, 0)});
     leap_value_assign(l, output, value, leaf->declaration->name);

@@ -9,7 +9,7 @@ static bool has_effect(const leap_ir *ir, const leap_node *node, const bool *is_
         return true;
     /* Reading a variable of the data also checks it, and a tally's steps belong together. */
     if (memory)
-        return is_live[memory->id] || node->op == LEAP_OP_READ || node->op == LEAP_OP_STATS;
+        return is_live[memory->id] || node->op == LEAP_OP_READ || leap_ir_is_stats_step(node);
     if (node->storage == LEAP_STORAGE_HOSTED)
         return false;
     if (node->op == LEAP_OP_MEMORY)

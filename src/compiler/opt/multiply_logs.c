@@ -1,7 +1,6 @@
 /* A sum of logarithms over rows is the logarithm of a product, and a multiplication is far cheaper
  * than a logarithm. Each term then carries an error of about 1e-16 however small it is, as it would
  * in any sum that is not tiny. */
-#include <string.h>
 
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
@@ -11,11 +10,6 @@ typedef struct {
     leap_node *rest, *factor;
     int sign;
 } parts;
-
-static bool is_function(const leap_node *node, const char *name)
-{
-    return node->op == LEAP_OP_MATH && strcmp(node->name, name) == 0;
-}
 
 static parts take_apart(leap_builder *b, leap_node *term);
 
@@ -55,9 +49,9 @@ static parts take_apart(leap_builder *b, leap_node *term)
     if (term->n_uses != 1 || term->parent != b->block ||
         term->varies != (LEAP_BY_CHAIN | LEAP_BY_ROW))
         return (parts){.rest = term};
-    if (is_function(term, "log"))
+    if (leap_ir_is_math(term, LEAP_MATH_log))
         return (parts){zero, term->args[0], 1};
-    if (is_function(term, "log1p"))
+    if (leap_ir_is_math(term, LEAP_MATH_log1p))
         return (parts){zero, leap_ir_binary(b, LEAP_OP_ADD, one, term->args[0]), 1};
     if (term->op == LEAP_OP_ADD || term->op == LEAP_OP_SUBTRACT)
         return take_sum_apart(b, term);

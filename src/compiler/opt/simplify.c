@@ -50,7 +50,7 @@ static bool same_key(const leap_node *a, const leap_node *b)
         return false;
     if (a->op == LEAP_OP_CHECK)
         return a->args[0] == b->args[0];
-    if (a->op == LEAP_OP_MATH && strcmp(a->name, b->name) != 0)
+    if (a->op == LEAP_OP_MATH && a->function != b->function)
         return false;
     if (commutes(a) && a->args[0] == b->args[1] && a->args[1] == b->args[0])
         return true;

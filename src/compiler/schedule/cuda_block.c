@@ -4,7 +4,6 @@
  * so that each thread can take some. It is
  * *shared* if it contains one that spreads: all threads then go through it together. A loop that is
  * both chooses by its count at run time, and one that is neither runs on one thread. */
-#include <string.h>
 
 #include "compiler/schedule/schedule.h"
 #include "kernels/model/pass.h"
@@ -79,15 +78,17 @@ const char *leap_find_extreme(const leap_node *slot, leap_node *loop)
 {
     const leap_node *store = only_write(slot, loop);
     const leap_node *call = store && store->op == LEAP_OP_STORE ? store->args[1] : NULL;
-    if (!call || call->op != LEAP_OP_MATH || call->n_uses != 1 ||
-        (strcmp(call->name, "fmax") != 0 && strcmp(call->name, "fmin") != 0))
+    if (!call || call->n_uses != 1 ||
+        !(leap_ir_is_math(call, LEAP_MATH_fmax) || leap_ir_is_math(call, LEAP_MATH_fmin)))
         return NULL;
     int n_loads = 0;
     LEAP_EACH_WITHIN (node, loop)
         n_loads += leap_ir_read_memory(node) == slot;
     const leap_node *old = call->args[0];
     bool is_fed_back = leap_ir_read_memory(old) == slot && old->parent == loop->body;
-    return n_loads == 1 && is_fed_back && old->n_uses == 1 ? call->name : NULL;
+    return n_loads == 1 && is_fed_back && old->n_uses == 1
+               ? leap_math_describe(call->function)->name
+               : NULL;
 }
 
 /* Whether an iteration can compute the addition's term first, without the running sum. */
@@ -179,7 +180,7 @@ void leap_schedule(leap_ir *ir)
                            "data cannot run on a GPU");
         if (node->op == LEAP_OP_CALL)
             leap_ir_refuse(ir, node->span, "%s%s cannot run on a GPU", node->name,
-                           node->integer == LEAP_ROUTINE_function ? " is recursive, so it" : "");
+                           node->routine == LEAP_ROUTINE_function ? " is recursive, so it" : "");
         node->is_thread_parallel = can_spread(ir, node);
     }
     match_reverses(ir);

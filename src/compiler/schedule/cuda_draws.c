@@ -97,7 +97,7 @@ static const char *find_fault(const chooser *c, leap_node *loop, const leap_node
         return "it prints";
     if (node->op == LEAP_OP_CALL)
         return TEXT(c, "%s%s cannot run on a GPU", node->name,
-                    node->integer == LEAP_ROUTINE_function ? " is recursive, so it" : "");
+                    node->routine == LEAP_ROUTINE_function ? " is recursive, so it" : "");
     const leap_node *array = leap_ir_is_access(node) ? node->args[0] : node;
     if (leap_ir_is_array(array) && !has_fixed_size(c, array))
         return TEXT(c, "the size of %s is not known before the draw", array->name);

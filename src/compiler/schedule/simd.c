@@ -5,9 +5,9 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 
-/* In instructions for each chain: a function such as exp, and what a vector of rows spends on a
+/* In instructions for each chain: what a vector of rows spends on a
  * gather that it transposes, or takes lane by lane. */
-enum { FUNCTION_COST = 16, TRANSPOSING_COST = 4, BY_LANE_COST = 24, UNKNOWN_COUNT = 16 };
+enum { TRANSPOSING_COST = 4, BY_LANE_COST = 24, UNKNOWN_COUNT = 16 };
 /* A product with fewer columns is over before its latency matters. */
 enum { MIN_LONG_PRODUCT = 8, MAX_CODE_TO_REPEAT = 100, MIN_LONG_ROW = 200 };
 /* The last two are where timings of regressions and multilevel models on AVX2 break even. */
@@ -30,7 +30,7 @@ static int size_of(const leap_node *node)
     if (!(node->varies & LEAP_BY_CHAIN) || !leap_op_describe(node->op)->is_pure ||
         node->op == LEAP_OP_TANGENT || node->op == LEAP_OP_DETACH)
         return 0;
-    return node->op == LEAP_OP_MATH && !leap_ir_is_cheap(node) ? FUNCTION_COST : 1;
+    return node->op == LEAP_OP_MATH ? leap_math_describe(node->function)->cost : 1;
 }
 
 /* How often the node runs, for each time that the region's body does. */

@@ -1,7 +1,6 @@
 /* Decides what is sharded. Every array with an axis of rows starts as sharded, and loses that at
  * the first use that needs all of it. That can keep a loop from being divided, and so cost other
  * arrays their sharding, until nothing changes. */
-#include <string.h>
 
 #include "compiler/shard/shard.h"
 
@@ -117,9 +116,8 @@ static const char *find_extreme(const leap_node *store)
     const leap_node *value = store->args[1], *slot = store->args[0];
     const char *name = NULL;
     const leap_node *pair = value;
-    if (value->op == LEAP_OP_MATH &&
-        (!strcmp(value->name, "fmin") || !strcmp(value->name, "fmax"))) {
-        name = value->name + 1;
+    if (leap_ir_is_math(value, LEAP_MATH_fmin) || leap_ir_is_math(value, LEAP_MATH_fmax)) {
+        name = value->function == LEAP_MATH_fmin ? "min" : "max";
     } else if (value->op == LEAP_OP_SELECT && value->type == LEAP_IR_INT) {
         pair = value->args[0];
         if ((pair->op != LEAP_OP_LESS && pair->op != LEAP_OP_LESS_EQUAL) || pair->n_uses != 1)

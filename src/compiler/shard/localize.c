@@ -106,7 +106,7 @@ static void declare_sharded(leap_ir *ir, const leap_node *output)
 {
     int n_seen = 0;
     for (leap_node *top = ir->setup.first; top; top = top->next) {
-        if (top->op == LEAP_OP_DECLARE && ++n_seen == output->integer) {
+        if (top->op == LEAP_OP_DECLARE && ++n_seen == output->variable) {
             top->is_sharded = true;
             top->axis = output->axis;
         }

@@ -9,6 +9,7 @@
 #include "jit/cache.h"
 #include "job/find_nonfinite.h"
 #include "job/fit_inputs.h"
+#include "job/inputs.h"
 #include "job/job.h"
 #include "kernels/model/abi.h"
 #include "sample/evidence.h"
@@ -158,7 +159,9 @@ static leap_status open_inputs(filling *f, const char *from, leap_error *err)
         f->request.fit_reductions = &f->fitted;
     }
     leap_trace_reader_destroy(reader);
-    return st == LEAP_OK ? leap_job_open_inputs(&f->request, &f->program, &f->data, err) : st;
+    if (st == LEAP_OK)
+        st = leap_inputs_open_program(&f->request, &f->program, err);
+    return st == LEAP_OK ? leap_inputs_open_data(&f->request, f->program, &f->data, err) : st;
 }
 
 leap_status leap_run_compile(const leap_command_call *call, leap_error *err)

@@ -11,11 +11,9 @@ leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
     const leap_job_request request = leap_command_request_job(call);
     leap_program *program = NULL;
     leap_data *data = NULL;
-    leap_status st = leap_program_create(options->input.program, &program, err);
-    if (st == LEAP_OK && request.is_generate_only)
-        st = leap_program_slice(program, request.build.keep, request.build.drop, err);
+    leap_status st = leap_inputs_open_program(&request, &program, err);
     if (st == LEAP_OK && leap_inputs_are_given(request.data))
-        st = leap_inputs_open(&request, program, &data, err);
+        st = leap_inputs_open_data(&request, program, &data, err);
     const leap_build_options build = leap_job_choose_build(
         &request, (int)options->layout.n_chains, options->explain.form == LEAP_EXPLAIN_CUDA);
     if (st == LEAP_OK)

@@ -165,7 +165,7 @@ static leap_status check_parameters(const generation *g, leap_error *err)
     const leap_model_info *info = g->job->info;
     if (g->fit.reader) {
         const leap_status st = leap_fit_check(&g->fit, g->job, err);
-        return st == LEAP_OK ? leap_reductions_check(g->job, &g->fitted, err) : st;
+        return st == LEAP_OK ? leap_job_check_reductions(g->job, &g->fitted, err) : st;
     }
     for (const leap_output *given = info->given; given && given < info->given + info->n_given;
          given++)

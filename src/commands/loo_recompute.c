@@ -11,7 +11,6 @@
 
 #include "base/minmax.h"
 #include "jit/dropped.h"
-#include "jit/program_impl.h"
 #include "job/inputs.h"
 #include "record/observations.h"
 #include "resources/memory.h"
@@ -61,11 +60,10 @@ static void add_digests(void *context)
     leap_fit_inputs *fitted = r->fitted;
     for (int i = 0; i < r->job->info->digests.count; i++) {
         leap_data_digest digest = r->job->info->digests.items[i];
-        leap_data_digest *known =
-            (leap_data_digest *)leap_digests_find(fitted->digests, digest.name);
+        const leap_data_digest *known = leap_digests_find(fitted->digests, digest.name);
         digest.name = leap_arena_format(fitted->arena, "%s", digest.name);
         if (known)
-            *known = digest;
+            fitted->digests.items[known - fitted->digests.items] = digest;
         else
             LEAP_APPEND(fitted->arena, fitted->digests.items, fitted->digests.count, digest);
     }
@@ -86,7 +84,7 @@ static leap_status check_data(recomputation *r, leap_error *err)
     const leap_status st =
         r->is_own_program
             ? LEAP_OK
-            : leap_observations_check_fitted(r->fitted, r->job->program->whole,
+            : leap_observations_check_fitted(r->fitted, leap_program_tree(r->job->program),
                                              r->job->info->digests, r->fit->variable, err);
     return st == LEAP_OK ? leap_arena_run(r->fitted->arena, add_digests, r, err) : st;
 }

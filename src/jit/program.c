@@ -62,6 +62,11 @@ void leap_program_destroy(leap_program *program)
     free(program);
 }
 
+const leap_ast *leap_program_tree(const leap_program *program)
+{
+    return program->whole ? program->whole : program->ast;
+}
+
 const char *leap_program_text(const leap_program *program)
 {
     return program->ast->files[0].text;

@@ -10,6 +10,7 @@
 #include "compiler/tree/collapsing.h"
 #include "io/data/data.h"
 #include "jit/isa.h"
+#include "lang/ast.h"
 
 typedef struct leap_program leap_program;
 typedef struct leap_module leap_module;
@@ -49,6 +50,8 @@ void leap_program_destroy(leap_program *program);
  * of leap_model_info.given as a trace does, with no transform. */
 leap_status leap_program_slice(leap_program *program, leap_words keep, leap_words drop,
                                leap_error *err);
+/* The typed tree as it was written, before any slicing. */
+const leap_ast *leap_program_tree(const leap_program *program);
 const char *leap_program_text(const leap_program *program);
 /* The text of each file that it includes, from 0, and then NULL. */
 const char *leap_program_included(const leap_program *program, int index);

@@ -9,12 +9,8 @@ leap_status leap_aux_model_check(const leap_job *job, leap_error *err)
     if (!job->has_room_for_copy)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "a rank has no memory for a second copy of its rows; use more shards");
-    const leap_paths *files = &job->request->data->files;
-    for (int i = 0; i < files->count; i++) {
-        if (leap_data_is_stream(files->paths[i]))
-            return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be an ordinary file", files->paths[i]);
-    }
-    return LEAP_OK;
+    const char *stream = leap_inputs_find_stream(job->request->data);
+    return stream ? LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be an ordinary file", stream) : LEAP_OK;
 }
 
 leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
@@ -25,7 +21,7 @@ leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
     leap_data *data = NULL;
     leap_status st = aux->result ? leap_aux_model_check(job, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK)
-        st = leap_inputs_open(job->request, job->program, &data, err);
+        st = leap_inputs_open_data(job->request, job->program, &data, err);
     if (st == LEAP_OK)
         st = leap_module_create(job->program, data, build, &aux->module, err);
     st = leap_comm_agree(group, st, err);

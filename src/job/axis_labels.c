@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "job/inputs.h"
+#include "jit/declarations.h"
 
 struct leap_axis_labels {
     leap_arena *arena;
@@ -49,7 +49,7 @@ static const char *const ***copy_list(const copying *c, const leap_output *list,
 static void copy_all(void *context)
 {
     copying *c = context;
-    c->axes = leap_inputs_find_axes(c->labels->arena, c->program);
+    c->axes = leap_declarations_find_axes(c->labels->arena, c->program);
     c->by_axis = LEAP_NEW(c->labels->arena, const char *const *, (size_t)c->axes.count);
     c->labels->by_output = copy_list(c, c->info->outputs, c->info->n_outputs);
     c->labels->by_given = copy_list(c, c->info->given, c->info->n_given);
@@ -117,7 +117,7 @@ leap_data_record leap_axis_labels_record(const leap_axis_labels *labels)
 static void find_axes_from_one(void *context)
 {
     copying *c = context;
-    c->axes = leap_inputs_find_axes(c->labels->arena, c->program);
+    c->axes = leap_declarations_find_axes(c->labels->arena, c->program);
     for (int i = 0; i < c->axes.count; i++)
         c->axes.items[i].is_count = false;
 }

@@ -9,8 +9,7 @@
 #include "base/minmax.h"
 #include "base/shape.h"
 #include "io/file.h"
-#include "jit/program_impl.h"
-#include "job/inputs.h"
+#include "jit/declarations.h"
 
 /* Every rank reads all of a variable that is no longer than this, and longer ones in such slabs. */
 enum { SLAB_VALUES = 1 << 16 };
@@ -175,8 +174,8 @@ static leap_status check_data(leap_comm *world, const leap_job_request *request,
 {
     leap_data_options described = {0};
     leap_arena *arena = leap_arena_create();
-    leap_status st = arena ? leap_inputs_describe(request, program, arena, &described, err)
-                           : LEAP_OUT_OF_MEMORY(err);
+    leap_status st =
+        arena ? leap_declarations_list(program, arena, &described, err) : LEAP_OUT_OF_MEMORY(err);
     st = leap_comm_agree(world, st, err);
     leap_comm *holders = find_holders(world, request);
     const leap_declaration *all = described.declarations;
@@ -197,7 +196,7 @@ leap_status leap_copies_check_inputs(leap_comm *world, const leap_job_request *r
 {
     if (leap_comm_size(world) == 1)
         return LEAP_OK;
-    leap_status st = check_program(world, program->ast, err);
+    leap_status st = check_program(world, leap_program_tree(program), err);
     if (st == LEAP_OK)
         st = check_file(world, "--init", request->start.initial.path, err);
     if (st == LEAP_OK)

@@ -110,15 +110,13 @@ void leap_device_fall_back(leap_device *device, const leap_error *why)
 leap_status leap_device_read_again(const leap_device *device, const leap_program *program,
                                    leap_data **data, leap_error *err)
 {
-    const leap_paths *files = &device->request->data->files;
-    for (int i = 0; i < files->count; i++) {
-        if (leap_data_is_stream(files->paths[i]))
-            return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                             "%s cannot be read again for the CPU, so pass --device cpu. The GPU "
-                             "was given up: %s",
-                             files->paths[i], device->reason.message);
-    }
-    return leap_inputs_open(device->request, program, data, err);
+    const char *stream = leap_inputs_find_stream(device->request->data);
+    if (stream)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "%s cannot be read again for the CPU, so pass --device cpu. The GPU "
+                         "was given up: %s",
+                         stream, device->reason.message);
+    return leap_inputs_open_data(device->request, program, data, err);
 }
 
 leap_status leap_device_check_gain(const leap_device *device, bool has_rows, leap_error *err)

@@ -7,10 +7,9 @@
 
 #include "base/console.h"
 #include "base/digest.h"
+#include "jit/reductions.h"
 #include "job/copies.h"
 #include "job/inputs.h"
-#include "job/reductions.h"
-#include "model/callback.h"
 #include "resources/cores.h"
 #include "resources/memory.h"
 
@@ -54,30 +53,16 @@ static leap_status check_streams(const leap_job_request *request, int n_ranks, l
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--init %s must be an ordinary file, since each chain reads it",
                          request->start.initial.path);
-    const char *stream = leap_data_is_stream(request->program_name) ? request->program_name : NULL;
-    stream = leap_data_is_stream(request->other_input.path) ? request->other_input.path : stream;
-    for (int i = 0; i < request->data->files.count; i++)
-        stream = leap_data_is_stream(request->data->files.paths[i]) ? request->data->files.paths[i]
-                                                                    : stream;
+    const char *stream = leap_inputs_find_stream(request->data);
+    if (!stream && leap_data_is_stream(request->other_input.path))
+        stream = request->other_input.path;
+    if (!stream && leap_data_is_stream(request->program_name))
+        stream = request->program_name;
     if (stream && n_ranks > 1)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s must be an ordinary file, since each of the %d ranks reads it", stream,
                          n_ranks);
     return LEAP_OK;
-}
-
-leap_status leap_job_open_inputs(const leap_job_request *request, leap_program **program,
-                                 leap_data **data, leap_error *err)
-{
-    leap_status st = request->callback
-                         ? leap_program_create_callback(request->callback, program, err)
-                         : leap_program_create_from_text(request->program_name,
-                                                         request->program_text, program, err);
-    if (st == LEAP_OK && request->is_generate_only)
-        st = leap_program_slice(*program, request->build.keep, request->build.drop, err);
-    if (st == LEAP_OK && request->fit_reductions)
-        st = leap_reductions_follow(*program, request->fit_reductions, err);
-    return st == LEAP_OK ? leap_inputs_open(request, *program, data, err) : st;
 }
 
 /* Local. */
@@ -95,7 +80,9 @@ static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, lea
         return LEAP_FAIL(err, LEAP_FAILED, "the system gave no random seed; pass --seed");
     job->seed = request->seed == LEAP_AUTO ? fresh : (uint64_t)request->seed;
     leap_status st = check_streams(request, n_ranks, err);
-    return st == LEAP_OK ? leap_job_open_inputs(request, &job->program, data, err) : st;
+    if (st == LEAP_OK)
+        st = leap_inputs_open_program(request, &job->program, err);
+    return st == LEAP_OK ? leap_inputs_open_data(request, job->program, data, err) : st;
 }
 
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
@@ -191,7 +178,7 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
         .failed_early = &job->failed_early,
     };
     leap_status st =
-        leap_comm_agree(grid->group, leap_reductions_give(job->program, data, err), err);
+        leap_comm_agree(grid->group, leap_program_add_reductions(job->program, data, err), err);
     if (st == LEAP_OK)
         st = leap_model_create(job->module, data, &model_options, &job->model, err);
     if (st != LEAP_OK)

@@ -43,10 +43,7 @@ typedef leap_status leap_job_work(leap_job *job, void *context, leap_error *err)
 leap_status leap_job_run(leap_comm *world, const leap_job_request *request, leap_job_work *work,
                          void *context, leap_error *err);
 
-/* Local. All by which a request decides a job's code, so that `compile` can make the same. The
- * caller destroys the program and the data, after a failure too. */
-leap_status leap_job_open_inputs(const leap_job_request *request, leap_program **program,
-                                 leap_data **data, leap_error *err);
+/* Local. The code that a job would build for this request, so that `compile` can make the same. */
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
                                          bool for_gpu);
 

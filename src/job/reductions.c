@@ -1,47 +1,7 @@
 #include "job/reductions.h"
 
-#include "compiler/tree/slice.h"
-#include "io/data/added.h"
-#include "jit/program_impl.h"
+#include "jit/reductions.h"
 #include "lang/lang.h"
-
-typedef struct {
-    leap_program *program;
-    const leap_fit_inputs *fit;
-} following;
-
-/* A fit whose program is not known is taken to have had this one. */
-static void follow(void *context)
-{
-    const following *f = context;
-    leap_program *program = f->program;
-    leap_reduction_plan *plan = &program->reductions;
-    const leap_words kept = program->kept;
-    *plan = leap_reductions_take(program->arena, program->whole, kept.words, kept.count,
-                                 f->fit->ast ? f->fit->ast : program->whole, f->fit->reductions);
-    if (plan->n_taken == 0)
-        return;
-    /* A function may read the added variables, where slicing does not look. */
-    for (int i = 0; i < kept.count; i++)
-        LEAP_APPEND(program->arena, plan->added, plan->n_added, kept.words[i]);
-    program->ast = leap_slice_program(program->arena, plan->ast, plan->added, plan->n_added);
-}
-
-leap_status leap_reductions_follow(leap_program *program, const leap_fit_inputs *fit,
-                                   leap_error *err)
-{
-    return leap_arena_run(program->arena, follow, &(following){program, fit}, err);
-}
-
-leap_status leap_reductions_give(const leap_program *program, leap_data *data, leap_error *err)
-{
-    static const char source[] = "these data must keep the sizes of the fit's transformed data";
-    const leap_reduction_plan *plan = &program->reductions;
-    leap_status st = LEAP_OK;
-    for (int i = 0; st == LEAP_OK && i < plan->n_taken; i++)
-        st = leap_data_add_json(data, plan->taken[i].name, source, plan->taken[i].json, err);
-    return st;
-}
 
 /* The first of its inputs that is not known to be the fit's, or NULL. */
 static const char *find_new_input(const leap_job *job, const leap_fit_inputs *fit,
@@ -79,7 +39,7 @@ static leap_status refuse(const leap_job *job, const leap_fit_inputs *fit, leap_
                            "does not hold it. Pass the fit's value as data, or keep %s as it was "
                            "and give the new rows another name",
                            err->message, input);
-        leap_lang_locate(job->program->whole, r->span, err->message, err);
+        leap_lang_locate(leap_program_tree(job->program), r->span, err->message, err);
         return LEAP_BAD_INPUT;
     }
     return LEAP_OK;
@@ -87,7 +47,7 @@ static leap_status refuse(const leap_job *job, const leap_fit_inputs *fit, leap_
 
 static void announce(const leap_job *job, const leap_fit_inputs *fit)
 {
-    const leap_reduction_plan *plan = &job->program->reductions;
+    const leap_reduction_plan *plan = leap_program_reductions(job->program);
     for (int i = 0; i < plan->n_taken; i++) {
         const leap_reduced *r = plan->taken[i].reduced;
         fprintf(leap_messages(), "note: %s at line %d keeps its value from %s\n", r->name,
@@ -95,9 +55,10 @@ static void announce(const leap_job *job, const leap_fit_inputs *fit)
     }
 }
 
-leap_status leap_reductions_check(const leap_job *job, const leap_fit_inputs *fit, leap_error *err)
+leap_status leap_job_check_reductions(const leap_job *job, const leap_fit_inputs *fit,
+                                      leap_error *err)
 {
-    const leap_reduction_plan *plan = &job->program->reductions;
+    const leap_reduction_plan *plan = leap_program_reductions(job->program);
     if (fit->digests.count == 0 && plan->repeated.count > 0) {
         const leap_reduced *r = plan->repeated.items[0];
         leap_job_warn(job,

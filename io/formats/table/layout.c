@@ -315,5 +315,6 @@ leap_status leap_table_find_layout(const leap_text *text, const leap_data_option
     if (status != LEAP_OK)
         return status;
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s: %s", text->path,
-                     text->is_last ? "the file has no header" : "no header ends within the first 2 MB");
+                     text->is_last ? "the file has no header"
+                                   : "no header ends within the first 2 MB");
 }

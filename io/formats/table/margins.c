@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/formats/table/judge.h"
+#include "io/formats/table/margin_test.h"
 
 enum {
     MAX_WAITING = 12,

@@ -70,7 +70,7 @@ typedef struct {
     int n_in_doubt;      /* wanted columns whose own numbers leave the decimal mark open */
 } leap_table;
 
-/* survey.c. Reads the header, and goes over the first rows without advancing the text. */
+/* profile.c. Reads the header, and goes over the first rows without advancing the text. */
 leap_status leap_table_survey(leap_table *table, const leap_text *text, leap_error *err);
 /* Whether a row that is not blank is a comment, a decoration, or the header again. */
 bool leap_table_skips(const leap_table *table, const leap_row *row);

@@ -1,7 +1,7 @@
 /* Whether a row is a margin of the rows above it: by its numbers, and by whether its label and its
  * shape are like theirs. Private to io/. */
-#ifndef LEAP_IO_FORMATS_TABLE_JUDGE_H
-#define LEAP_IO_FORMATS_TABLE_JUDGE_H
+#ifndef LEAP_IO_FORMATS_TABLE_MARGIN_TEST_H
+#define LEAP_IO_FORMATS_TABLE_MARGIN_TEST_H
 
 #include "io/formats/table/statistic.h"
 #include "io/formats/table/table_impl.h"

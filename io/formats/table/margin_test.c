@@ -1,4 +1,4 @@
-#include "io/formats/table/judge.h"
+#include "io/formats/table/margin_test.h"
 
 #include <math.h>
 #include <string.h>

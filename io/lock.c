@@ -135,7 +135,7 @@ static bool is_holder_alive(const leap_lock *lock)
     const holder first = read_holder(lock->file, &age_s);
     if (is_near(&first, &lock->self))
         return is_running(&first);
-    /* A holder names itself as soon as it has made the file. */
+    /* A holder writes its identity just after it creates the file. */
     const double rest_s = first.pid == 0 ? 0 : SILENCE_S - (age_s > 0 ? age_s : 0);
     const int watch_ms = 1000 * (rest_s > MIN_WATCH_S ? (int)rest_s : MIN_WATCH_S);
     for (int waited_ms = 0; waited_ms < watch_ms; waited_ms += LOOK_MS) {

@@ -23,8 +23,8 @@ int leap_comm_size(const leap_comm *comm);
 
 /* Collective. Gives every rank the status and message of the lowest rank that failed. */
 leap_status leap_comm_agree(leap_comm *comm, leap_status status, leap_error *err);
-/* Collective. The same, among the failed ranks whose steps come first, as words do in a dictionary.
- * With no failure, it is one all-reduce too. */
+/* Collective. The same, among the failed ranks whose steps are lexicographically first. With no
+ * failure, it is one all-reduce too. */
 leap_status leap_comm_agree_on_first(leap_comm *comm, leap_status st, const int64_t *steps,
                                      size_t n_steps, leap_error *err);
 

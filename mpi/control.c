@@ -42,7 +42,7 @@ static bool poll_round(leap_control *control, const int64_t *values)
                                        MPI_SUM, leap_comm_native(control->grid->peers),
                                        &control->round));
     }
-    /* The sum moves on by about one exchange for each test. */
+    /* Each test advances the non-blocking sum by about one exchange. */
     int is_complete = 0;
     for (int test = 0; test < 4 && !is_complete; test++)
         leap_comm_check(MPI_Test(&control->round, &is_complete, MPI_STATUS_IGNORE));

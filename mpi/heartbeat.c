@@ -24,7 +24,7 @@ struct leap_heartbeat {
     sem_t must_end;
 };
 
-static bool wait_a_tick(leap_heartbeat *watch)
+static bool wait_a_tick(leap_heartbeat *heartbeat)
 {
     const long ns_per_s = 1000000000;
     struct timespec end;
@@ -32,45 +32,47 @@ static bool wait_a_tick(leap_heartbeat *watch)
     end.tv_nsec += ns_per_s / TICKS_PER_S;
     end.tv_sec += end.tv_nsec / ns_per_s;
     end.tv_nsec %= ns_per_s;
-    return sem_clockwait(&watch->must_end, CLOCK_MONOTONIC, &end) != 0;
+    return sem_clockwait(&heartbeat->must_end, CLOCK_MONOTONIC, &end) != 0;
 }
 
-static bool hear_beats(const leap_heartbeat *watch, MPI_Comm ring)
+static bool hear_beats(const leap_heartbeat *heartbeat, MPI_Comm ring)
 {
     for (bool has_heard = false;; has_heard = true) {
         int has_come = 0;
-        leap_comm_check(MPI_Iprobe(watch->previous, TAG_BEAT, ring, &has_come, MPI_STATUS_IGNORE));
+        leap_comm_check(
+            MPI_Iprobe(heartbeat->previous, TAG_BEAT, ring, &has_come, MPI_STATUS_IGNORE));
         if (!has_come)
             return has_heard;
         int news = 0, none = 0;
         leap_comm_check(
-            MPI_Recv(&news, 1, MPI_INT, watch->previous, TAG_BEAT, ring, MPI_STATUS_IGNORE));
-        atomic_compare_exchange_strong(watch->news, &none, news);
+            MPI_Recv(&news, 1, MPI_INT, heartbeat->previous, TAG_BEAT, ring, MPI_STATUS_IGNORE));
+        atomic_compare_exchange_strong(heartbeat->news, &none, news);
     }
 }
 
-/* Silence is counted in this thread's own ticks, so a job that is suspended as a whole goes on. */
-static void *keep_watch(void *context)
+/* The timeout is counted in this thread's own ticks, so it does not expire while the whole job is
+ * suspended. */
+static void *send_beats(void *context)
 {
-    leap_heartbeat *watch = context;
-    MPI_Comm ring = leap_comm_native(watch->ring);
-    for (int64_t tick = 0, last_heard = 0; wait_a_tick(watch); tick++) {
-        if (hear_beats(watch, ring))
+    leap_heartbeat *heartbeat = context;
+    MPI_Comm ring = leap_comm_native(heartbeat->ring);
+    for (int64_t tick = 0, last_heard = 0; wait_a_tick(heartbeat); tick++) {
+        if (hear_beats(heartbeat, ring))
             last_heard = tick;
         int is_sent = 0;
-        leap_comm_check(MPI_Test(&watch->beat, &is_sent, MPI_STATUS_IGNORE));
-        if (is_sent && (tick % TICKS_PER_BEAT == 0 || watch->sent_news != *watch->news)) {
-            watch->sent_news = *watch->news;
-            leap_comm_check(MPI_Isend(&watch->sent_news, 1, MPI_INT, watch->next, TAG_BEAT, ring,
-                                      &watch->beat));
+        leap_comm_check(MPI_Test(&heartbeat->beat, &is_sent, MPI_STATUS_IGNORE));
+        if (is_sent && (tick % TICKS_PER_BEAT == 0 || heartbeat->sent_news != *heartbeat->news)) {
+            heartbeat->sent_news = *heartbeat->news;
+            leap_comm_check(MPI_Isend(&heartbeat->sent_news, 1, MPI_INT, heartbeat->next, TAG_BEAT,
+                                      ring, &heartbeat->beat));
         }
-        if ((double)(tick - last_heard) > watch->timeout_s * TICKS_PER_S) {
+        if ((double)(tick - last_heard) > heartbeat->timeout_s * TICKS_PER_S) {
             leap_error err;
             leap_error_set(
                 &err,
                 "rank %d, on %s, has been silent for %g seconds (" LEAP_HEARTBEAT_SETTING "), so "
                 "it is frozen, dead or cut off; --resume goes on from the last checkpoint",
-                watch->previous, watch->previous_host, watch->timeout_s);
+                heartbeat->previous, heartbeat->previous_host, heartbeat->timeout_s);
             leap_comm_abort(err.message);
         }
     }
@@ -79,25 +81,26 @@ static void *keep_watch(void *context)
 
 static leap_heartbeat *start(leap_comm *world, double timeout_s, atomic_int *news)
 {
-    leap_heartbeat *watch = calloc(1, sizeof *watch);
-    if (!watch)
+    leap_heartbeat *heartbeat = calloc(1, sizeof *heartbeat);
+    if (!heartbeat)
         leap_comm_abort("out of memory");
     const int rank = leap_comm_rank(world), size = leap_comm_size(world);
-    *watch = (leap_heartbeat){.ring = leap_comm_split(world, 0),
-                              .previous = (rank + size - 1) % size,
-                              .next = (rank + 1) % size,
-                              .timeout_s = timeout_s,
-                              .news = news,
-                              .beat = MPI_REQUEST_NULL};
+    *heartbeat = (leap_heartbeat){.ring = leap_comm_split(world, 0),
+                                  .previous = (rank + size - 1) % size,
+                                  .next = (rank + 1) % size,
+                                  .timeout_s = timeout_s,
+                                  .news = news,
+                                  .beat = MPI_REQUEST_NULL};
     int length = 0;
-    leap_comm_check(MPI_Get_processor_name(watch->previous_host, &length));
-    leap_comm_check(MPI_Sendrecv_replace(watch->previous_host, sizeof watch->previous_host,
-                                         MPI_CHAR, watch->next, TAG_HOST, watch->previous, TAG_HOST,
-                                         leap_comm_native(watch->ring), MPI_STATUS_IGNORE));
-    if (sem_init(&watch->must_end, 0, 0) != 0 ||
-        pthread_create(&watch->thread, NULL, keep_watch, watch) != 0)
+    leap_comm_check(MPI_Get_processor_name(heartbeat->previous_host, &length));
+    leap_comm_check(MPI_Sendrecv_replace(heartbeat->previous_host, sizeof heartbeat->previous_host,
+                                         MPI_CHAR, heartbeat->next, TAG_HOST, heartbeat->previous,
+                                         TAG_HOST, leap_comm_native(heartbeat->ring),
+                                         MPI_STATUS_IGNORE));
+    if (sem_init(&heartbeat->must_end, 0, 0) != 0 ||
+        pthread_create(&heartbeat->thread, NULL, send_beats, heartbeat) != 0)
         leap_comm_abort("cannot start a thread");
-    return watch;
+    return heartbeat;
 }
 
 leap_status leap_heartbeat_create(leap_comm *world, atomic_int *news, leap_heartbeat **out,
@@ -125,22 +128,22 @@ leap_status leap_heartbeat_create(leap_comm *world, atomic_int *news, leap_heart
     return LEAP_OK;
 }
 
-void leap_heartbeat_destroy(leap_heartbeat *watch)
+void leap_heartbeat_destroy(leap_heartbeat *heartbeat)
 {
-    if (!watch)
+    if (!heartbeat)
         return;
-    leap_comm_barrier(watch->ring);
-    sem_post(&watch->must_end);
-    pthread_join(watch->thread, NULL);
-    sem_destroy(&watch->must_end);
+    leap_comm_barrier(heartbeat->ring);
+    sem_post(&heartbeat->must_end);
+    pthread_join(heartbeat->thread, NULL);
+    sem_destroy(&heartbeat->must_end);
     /* MPI must end with no message under way. */
-    MPI_Comm ring = leap_comm_native(watch->ring);
-    MPI_Request sends[] = {watch->beat, MPI_REQUEST_NULL};
-    leap_comm_check(MPI_Isend(NULL, 0, MPI_INT, watch->next, TAG_FAREWELL, ring, &sends[1]));
+    MPI_Comm ring = leap_comm_native(heartbeat->ring);
+    MPI_Request sends[] = {heartbeat->beat, MPI_REQUEST_NULL};
+    leap_comm_check(MPI_Isend(NULL, 0, MPI_INT, heartbeat->next, TAG_FAREWELL, ring, &sends[1]));
     int news = 0;
     for (MPI_Status last = {.MPI_TAG = TAG_BEAT}; last.MPI_TAG != TAG_FAREWELL;)
-        leap_comm_check(MPI_Recv(&news, 1, MPI_INT, watch->previous, MPI_ANY_TAG, ring, &last));
+        leap_comm_check(MPI_Recv(&news, 1, MPI_INT, heartbeat->previous, MPI_ANY_TAG, ring, &last));
     leap_comm_check(MPI_Waitall(LEAP_COUNT(sends), sends, MPI_STATUSES_IGNORE));
-    leap_comm_destroy(watch->ring);
-    free(watch);
+    leap_comm_destroy(heartbeat->ring);
+    free(heartbeat);
 }

@@ -14,8 +14,8 @@ typedef struct leap_heartbeat leap_heartbeat;
 #define LEAP_HEARTBEAT_SETTING "LEAPSHARD_RANK_TIMEOUT"
 enum { LEAP_HEARTBEAT_USUAL_S = 60, LEAP_HEARTBEAT_MIN_S = 2 };
 
-/* Local. Negative if the setting is not valid. With 0 there is no watch, and MPI need not serve two
- * threads. */
+/* Local. Negative if the setting is not valid. With 0 there is no heartbeat, and MPI need not serve
+ * two threads. */
 static inline double leap_heartbeat_timeout_s(void)
 {
     const char *text = getenv(LEAP_HEARTBEAT_SETTING);
@@ -24,11 +24,11 @@ static inline double leap_heartbeat_timeout_s(void)
     return !*end && (timeout_s == 0.0 || timeout_s >= LEAP_HEARTBEAT_MIN_S) ? timeout_s : -1.0;
 }
 
-/* Collective, and agreed. *out is NULL on failure, and if there is nothing to watch. The beats
- * carry *news, which must outlive the watch, to each rank on which it is still 0. */
+/* Collective, and agreed. *out is NULL on failure, and if no heartbeat is needed. The beats also
+ * copy a non-zero *news, which must outlive the heartbeat, to each rank on which it is still 0. */
 leap_status leap_heartbeat_create(leap_comm *world, atomic_int *news, leap_heartbeat **out,
                                   leap_error *err);
 /* Collective. */
-void leap_heartbeat_destroy(leap_heartbeat *watch);
+void leap_heartbeat_destroy(leap_heartbeat *heartbeat);
 
 #endif

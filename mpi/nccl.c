@@ -97,7 +97,7 @@ static bool stop(leap_nccl *nccl)
 
 _Noreturn void leap_nccl_abort(leap_nccl *nccl, const char *message)
 {
-    /* A peer that failed knows the cause, and has time to end the job before this rank speaks. */
+    /* A peer that failed knows the cause. Give it time to report that and end the job first. */
     ncclResult_t state = ncclSuccess;
     if (nccl && nccl->comm && nccl->ncclCommGetAsyncError(nccl->comm, &state) == ncclSuccess &&
         state == ncclRemoteError) {

@@ -1,4 +1,5 @@
-/* A table's columns are hidden, and a variable that takes its values from them is a stack. */
+/* Binds each of the program's variables to the columns that give it, by --bind or by name. The raw
+ * columns stay hidden, and the variable is a stack of them (io/variable/column_stack.h). */
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,11 +12,11 @@
 typedef struct {
     leap_data *data;
     const leap_data_options *options;
-    size_t n_given; /* the variables before these were made */
+    size_t n_given; /* the files' own variables, which come first */
     leap_error *err;
 } binder;
 
-/* What a name may stand for: nothing, one thing, or two and so none. */
+/* The columns that a name matches. If there is a second, the name is ambiguous. */
 typedef struct {
     leap_variable *first, *second;
 } matches;
@@ -35,8 +36,8 @@ static int find_row_axis(const binder *b, const char *name)
     return dimension < 0 ? -1 : leap_data_axis(b->options, name, dimension);
 }
 
-/* Whether a column's table has its rows along the axis, by the variables that only it can give: 1
- * if so, -1 if along another, and 0 if nothing tells. */
+/* Whether the rows of a column's table lie along the axis: 1 if so, -1 if along another, and 0 if
+ * unknown. The evidence is the variables that no other table can give. */
 static int rate_table(const binder *b, const leap_variable *column, int axis)
 {
     int rate = 0;
@@ -65,8 +66,9 @@ static bool may_be_key(const leap_variable *column, const leap_variable *other)
            column->shape.dims[0] < other->shape.dims[0];
 }
 
-/* Tables of rows and of groups share a column, the key, and may share others. The variable comes
- * from the one that has its axis. Positive if that is x's, negative if y's, or else 0. */
+/* Chooses between two columns of one name, such as the key that a table of observations shares with
+ * a table of groups. The variable comes from the table whose rows lie along its axis. Positive
+ * prefers x, negative prefers y, and 0 neither. */
 static int prefer(const binder *b, const char *name, const leap_variable *x, const leap_variable *y)
 {
     if (!b->options->has_program)
@@ -93,15 +95,15 @@ static matches choose(const binder *b, const char *name, matches exact, matches 
     return exact.first && !is_elsewhere ? exact : loose;
 }
 
-static void describe_twins(matches found, leap_error *err)
+static void describe_ambiguity(matches found, leap_error *err)
 {
     leap_error_set(err, "is given twice, as %s in %s and as %s in %s",
                    leap_text_excerpt(found.first->name).text, found.first->path,
                    leap_text_excerpt(found.second->name).text, found.second->path);
 }
 
-/* A column, or any variable of a file, to give the target; which is NULL if any of the name will
- * do. The exact spelling comes first. */
+/* Finds the column or variable called name that is to give the target, preferring the exact
+ * spelling. With a NULL target, several matches are no error. */
 static leap_status find_source(const binder *b, const char *option, const char *target,
                                const char *name, leap_variable **out)
 {
@@ -117,7 +119,7 @@ static leap_status find_source(const binder *b, const char *option, const char *
     if (found.first && (!found.second || !target))
         return LEAP_OK;
     if (found.second) {
-        describe_twins(found, b->err);
+        describe_ambiguity(found, b->err);
         return LEAP_FAIL(b->err, LEAP_BAD_INPUT, "%s: %s %s", option, name, b->err->message);
     }
     leap_spelling spelling = {.typed = name};
@@ -129,7 +131,7 @@ static leap_status find_source(const binder *b, const char *option, const char *
     return LEAP_BAD_INPUT;
 }
 
-/* Columns that are named twice cannot be told apart by their names. */
+/* Records the names of a matrix's columns, unless two of them are the same. */
 static leap_status name_columns(leap_variable *matrix, leap_variable *const *parts, int n_parts,
                                 leap_error *err)
 {
@@ -213,14 +215,15 @@ static bool is_bound(const binder *b, const char *name)
     return false;
 }
 
-/* So that a column n, or N, is the array in a program that declares both it and its size. */
+/* A column of several rows cannot give a scalar. So a column N binds to an array n, and not to its
+ * size N. */
 static bool suits(const leap_declaration *declared, const leap_variable *column)
 {
     return declared->rank > 0 || column->shape.dims[0] == 1;
 }
 
-/* Hides a dataset that was converted from a table with other rows than the variable's, if another
- * dataset or this column, which may be NULL, has those. */
+/* Hides a converted dataset of this name if another dataset, or the column if there is one, comes
+ * from a table that suits the variable better. */
 static void hide_key(const binder *b, const char *name, const leap_variable *column)
 {
     for (leap_variable *v = leap_variables_find(&b->data->variables, name); v; v = v->namesake) {
@@ -251,7 +254,7 @@ static leap_status bind_by_name(const binder *b, const leap_declaration *declare
         return LEAP_OK;
     if (!found.second)
         return found.first ? add_stack(b, declared->name, &found.first, 1) : LEAP_OK;
-    describe_twins(found, b->err);
+    describe_ambiguity(found, b->err);
     return LEAP_FAIL(b->err, LEAP_BAD_INPUT, "%s %s", declared->name, b->err->message);
 }
 
@@ -276,7 +279,7 @@ static leap_status transpose(const binder *b, const char *name)
     leap_variable *variable = leap_data_find(b->data, name, NULL);
     if (!variable)
         return leap_data_fail_missing(b->data, name, -1, b->err);
-    /* A stack made of the variable has taken its shape. */
+    /* A --bind has already copied this variable's shape, and would not see the change. */
     if (variable->n_holders > 0)
         return LEAP_FAIL(b->err, LEAP_BAD_INPUT,
                          "--transpose %s: give the name that --bind gives it", name);

@@ -1,4 +1,4 @@
-/* Holds the variables against their declarations, and reads them. */
+/* Checks the variables against their declarations, and reads them. */
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +54,7 @@ static void suggest(const leap_data *data, const char *name, int rank, leap_erro
         if (given->is_column && n_columns++ <= MAX_LISTED)
             leap_error_set(&columns, "%s%s%s", columns.message, n_columns > 1 ? ", " : "",
                            n_columns > MAX_LISTED ? "..." : leap_text_excerpt(given->name).text);
-        /* Any two names of one letter are a slip apart. */
+        /* Any two names of one letter differ by one edit, so suggest nothing for them. */
         if (given->path && (strlen(name) > 1 || leap_names_match(given->name, name)))
             leap_spelling_offer(&spelling, given->name);
     }

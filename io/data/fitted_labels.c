@@ -8,7 +8,8 @@
 #include "io/variable/column_stack.h"
 #include "io/variable/dates.h"
 
-/* In the record of axes, beside a list of the uses of each: the lists of those that are so. */
+/* A trace's record of axes has a list of uses for each axis, and these two further lists: the axes
+ * whose order has a meaning, and those that count from 0. */
 static const char ORDERED[] = "ordered", FROM_ZERO[] = "from_zero";
 enum { SIZE_MARK = '#' };
 
@@ -150,7 +151,8 @@ static leap_status follow_use(const leap_numberer *c, leap_numbering *n, const l
         n->known = find_labels_of(c, name.message);
     for (int64_t i = 0; uses && i < uses->count; i++) {
         const char *other = uses->items[i];
-        /* A size has values too, on an axis that has nothing to do with the one that it counts. */
+        /* Skip a name that is the size of another axis: labels under it belong to the axis that it
+         * counts. */
         leap_error as_size;
         leap_error_set(&as_size, "%c%s", SIZE_MARK, other);
         const int64_t counted = find_axis_of(c, as_size.message);
@@ -167,8 +169,9 @@ static leap_status follow_use(const leap_numberer *c, leap_numbering *n, const l
     return LEAP_OK;
 }
 
-/* The fit's parameters decide. Any other name may now be that of something else, so it counts only
- * for an axis that has an index: first what the program builds by position, and then the data. */
+/* A parameter's name identifies an axis of the fit for certain. Any other name may have changed its
+ * meaning between the two programs, so it is used only for an axis that has an index: derived
+ * variables first, and then data. */
 leap_status leap_fit_find_axis(const leap_numberer *c, leap_numbering *n)
 {
     const leap_axis_use *uses = c->options->axes.uses, *end = uses + c->options->axes.n_uses;
@@ -179,7 +182,7 @@ leap_status leap_fit_find_axis(const leap_numberer *c, leap_numbering *n)
         if (use->axis != n->axis || use->role != LEAP_BY_PARAMETER)
             continue;
         status = follow_use(c, n, use);
-        /* One that the fit lacks is reported when its draws are looked for. */
+        /* A parameter that the fit lacks is reported later, when its draws are read. */
         if (!n->parameter && (n->is_in_fit || c->fit_axes.names.count == 0))
             n->parameter = use->variable;
     }
@@ -214,7 +217,7 @@ void leap_fit_recognise_axis(const leap_numberer *c, leap_numbering *n, const le
     const leap_axis_use size = {c->fit_labels.names.items[found], .dimension = LEAP_AXIS_SIZE};
     const int64_t counted = find_axis_of(c, name_use(&size).message),
                   axis = counted > 0 ? counted : find_axis_of(c, size.variable);
-    /* An order that meant nothing to the fit does not come to mean something by a likeness. */
+    /* Similar labels do not make the fit's order binding, if that order was arbitrary. */
     if (is_marked(c, axis, ORDERED) || n->facts.is_index)
         adopt(c, n, axis, &c->fit_labels.items[found]);
 }
@@ -239,14 +242,14 @@ static leap_status check_new_labels(const leap_numberer *c, const leap_numbering
     leap_error news;
     leap_error_set(&news, "%s has %" PRId64 " label%s that the fit did not have, such as %s", name,
                    n_new, n_new > 1 ? "s" : "", leap_text_excerpt(n->labels.items[n_known]).text);
-    const char *old = NULL, *twin = NULL;
-    if (leap_labels_find_twins(&n->labels, &old, &twin) && leap_labels_find(n->known, old) > 0 &&
-        leap_labels_find(n->known, twin) == 0)
+    const char *old = NULL, *lookalike = NULL;
+    if (leap_labels_find_lookalikes(&n->labels, &old, &lookalike) &&
+        leap_labels_find(n->known, old) > 0 && leap_labels_find(n->known, lookalike) == 0)
         return LEAP_FAIL(
             c->err, LEAP_BAD_INPUT,
             "%s: %s has the label %s, where the fit had %s; spell it the same or, if it "
             "is a new one, list it after the fit's in --levels %s=...",
-            n->texts[0]->path, name, leap_text_excerpt(twin).text, leap_text_excerpt(old).text,
+            n->texts[0]->path, name, leap_text_excerpt(lookalike).text, leap_text_excerpt(old).text,
             name);
     if (n->parameter && !facts->is_guarded &&
         (!facts->meaning || facts->extent == n_known || !n->was_ordered))
@@ -264,7 +267,8 @@ static leap_status check_new_labels(const leap_numberer *c, const leap_numbering
     return LEAP_OK;
 }
 
-/* Numbers stand for the fit's labels in their order, unless those are themselves other numbers. */
+/* Where new data give numbers, they are positions among the fit's labels. That is ambiguous, and
+ * refused, if those labels are themselves other numbers. */
 static leap_status check_numbers(const leap_numberer *c, const leap_numbering *n)
 {
     const leap_labels *known = n->known;
@@ -323,8 +327,8 @@ static bool has_same_names(const leap_labels *columns, const leap_labels *others
     return is_same;
 }
 
-/* Whether the columns are named afresh, so that their order is all there is to go by. A name such
- * as age_2030 still tells of the fit's age, and must be in its place. */
+/* Whether all the columns have new names, so that only their order can match them to the fit's. A
+ * name such as age_2030 is not new if the fit had age, and must then be in its place. */
 static bool are_renamed(const leap_labels *columns, const leap_labels *wanted)
 {
     bool is_renamed = columns->count == wanted->count;
@@ -338,8 +342,9 @@ static bool are_renamed(const leap_labels *columns, const leap_labels *wanted)
     return is_renamed;
 }
 
-/* How surely one of the fit's matrices stands where this one does, from 0 for not at all. Meeting
- * the same parameter counts most, then having the same columns, and then the same name. */
+/* How well one of the fit's matrices corresponds to this one, from 0 for not at all. Sharing an
+ * axis with the same parameter counts most, then having the same columns, and then the same name.
+ */
 static int rate_matrix(const leap_numberer *c, const leap_variable *matrix,
                        const leap_axis_use *use, int64_t index)
 {

@@ -1,5 +1,6 @@
-/* Finds the key of a table of groups by its values, and the row of each group. The table is gone
- * through again for that, so that reading the usual, long table keeps nothing for the purpose. */
+/* Finds which column of a table of groups is its key, from the values, and then the row of each
+ * group. This reads the table again, so that the first reading of a long table need keep nothing.
+ */
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -10,13 +11,15 @@
 #include "io/data/numbering.h"
 #include "io/variable/column_stack.h"
 
-/* What a column's name and use say for its being the key, from the least to the most. */
-typedef enum { CLAIM_USED, CLAIM_NONE, CLAIM_LIKELY, CLAIM_NAMED, CLAIM_GIVEN } claim;
+/* How strongly a column's name and use suggest that it is the key, in ascending order: it gives a
+ * variable; nothing is known; it is first or is named like an id; it has the index's name; --key
+ * names it. */
+typedef enum { RATED_USED, RATED_NONE, RATED_LIKELY, RATED_NAMED, RATED_GIVEN } key_rating;
 
 typedef struct {
     leap_excerpt name, example;
-    claim claim;
-    unsigned char *is_found; /* a bit for each group, once it has one of them */
+    key_rating rating;
+    unsigned char *is_found; /* NULL, or a bit for each group that the column names */
     int64_t n_found, n_repeated, n_texts;
     uint64_t digest; /* of which row has which group */
     bool is_shuffled;
@@ -60,7 +63,7 @@ static void end_search(search *s)
     free(s->columns);
 }
 
-/* From now on cells are matched by their values, unless those do not tell the labels apart. */
+/* Switches to matching cells by numeric value, unless two labels have the same value. */
 static leap_status match_by_value(search *s)
 {
     const leap_labels *labels = &s->n->labels;
@@ -117,7 +120,7 @@ static bool is_like_a_key(const char *name)
     return false;
 }
 
-/* Ranks also hold each number once, and say nothing of whose row it is. */
+/* A column of ranks holds each number from 1 up once, as a key does, but identifies no row. */
 static bool is_like_a_rank(const char *name)
 {
     static const char *const words[] = {"rank", "ranking", "order", "position", "pos", "seed"};
@@ -127,23 +130,23 @@ static bool is_like_a_rank(const char *name)
     return is_like;
 }
 
-static claim find_claim(const search *s, int column, const char *name)
+static key_rating rate_as_key(const search *s, int column, const char *name)
 {
     const leap_data_options *options = s->c->options;
     for (int i = 0; i < options->reading.keys.count; i++) {
         if (leap_names_match(name, options->reading.keys.words[i]))
-            return CLAIM_GIVEN;
+            return RATED_GIVEN;
     }
     if (is_index_name(s, name))
-        return CLAIM_NAMED;
+        return RATED_NAMED;
     for (const leap_variable *v = leap_variables_find(&s->c->data->variables, name); v;
          v = v->namesake) {
         if (leap_share_a_table(v, s->table->sample) && v->n_holders > 0)
-            return CLAIM_USED;
+            return RATED_USED;
     }
     const bool is_first =
         column == s->first_named && s->table->sample->is_column && !is_like_a_rank(name);
-    return s->is_numeric && (is_first || is_like_a_key(name)) ? CLAIM_LIKELY : CLAIM_NONE;
+    return s->is_numeric && (is_first || is_like_a_key(name)) ? RATED_LIKELY : RATED_NONE;
 }
 
 static leap_status add_candidate(search *s, int column, const char *name, leap_error *err)
@@ -156,7 +159,7 @@ static leap_status add_candidate(search *s, int column, const char *name, leap_e
     s->first_named += column == s->first_named && !*name;
     columns[column] =
         (candidate){.name = *name ? leap_text_excerpt(name) : (leap_excerpt){"of row names"},
-                    .claim = find_claim(s, column, name),
+                    .rating = rate_as_key(s, column, name),
                     .is_like_a_key = is_like_a_key(name)};
     return LEAP_OK;
 }
@@ -196,14 +199,14 @@ static bool is_plausible(const search *s, const candidate *k)
     const bool has_labels = s->n->labels.count > 0;
     const bool is_nearly_whole =
         2 * k->n_found > s->n_groups && k->n_repeated <= 1 + k->n_found / 4;
-    switch (k->claim) {
-    case CLAIM_GIVEN:
+    switch (k->rating) {
+    case RATED_GIVEN:
         return true;
-    case CLAIM_NAMED:
+    case RATED_NAMED:
         return has_labels || (k->n_found > 0 && k->n_repeated <= k->n_found);
-    case CLAIM_LIKELY:
+    case RATED_LIKELY:
         return has_labels ? k->n_found > 0 : is_nearly_whole;
-    case CLAIM_NONE:
+    case RATED_NONE:
         return !s->is_numeric ? k->n_found > 0 : s->are_codes ? is_nearly_whole : is_whole(s, k);
     default:
         return !s->is_numeric && is_nearly_whole;
@@ -212,18 +215,18 @@ static bool is_plausible(const search *s, const candidate *k)
 
 static bool is_better(const search *s, const candidate *k, const candidate *best)
 {
-    if (!best || k->claim != best->claim)
-        return !best || k->claim > best->claim;
+    if (!best || k->rating != best->rating)
+        return !best || k->rating > best->rating;
     return is_whole(s, k) != is_whole(s, best) ? is_whole(s, k) : k->n_found > best->n_found;
 }
 
-/* A table whose text matches no label has a key that is spelt otherwise, and is not in their order.
- */
+/* Refuses a table that has a column of text which matches no label. That is probably its key in
+ * another spelling, so its rows cannot be assumed to be in the labels' order. */
 static leap_status check_keyless(const search *s)
 {
     for (int i = 0; s->n->labels.count > 0 && i < s->n_columns; i++) {
         const candidate *k = &s->columns[i];
-        if (k->claim == CLAIM_NONE && k->n_texts == s->table->sample->shape.dims[0])
+        if (k->rating == RATED_NONE && k->n_texts == s->table->sample->shape.dims[0])
             return LEAP_FAIL(s->c->err, LEAP_BAD_INPUT,
                              "%s has no key: no column holds the labels of %s, such as %s, and "
                              "column %s has %s; add a column of them, spelt the same",
@@ -250,7 +253,7 @@ static leap_status choose_key(const search *s, leap_group_table *table)
     if (!best)
         return check_keyless(s);
     for (const candidate *k = s->columns; k < end && is_whole(s, best); k++) {
-        if (k->claim == best->claim && is_whole(s, k) && k->digest != best->digest)
+        if (k->rating == best->rating && is_whole(s, k) && k->digest != best->digest)
             return LEAP_FAIL(
                 s->c->err, LEAP_BAD_INPUT,
                 "%s: both column %s and column %s hold every label of %s, in different "
@@ -258,7 +261,7 @@ static leap_status choose_key(const search *s, leap_group_table *table)
                 table->sample->path, best->name.text, k->name.text,
                 leap_numbering_name_index(s->c, s->n));
     }
-    if (s->n->labels.count == 0 && best->claim == CLAIM_NONE && best->is_shuffled)
+    if (s->n->labels.count == 0 && best->rating == RATED_NONE && best->is_shuffled)
         return LEAP_FAIL(s->c->err, LEAP_BAD_INPUT,
                          "%s: column %s has each number that %s may hold, in another order than "
                          "the rows; if it is their key, pass --key COLUMN, and otherwise add a "
@@ -284,7 +287,7 @@ leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_
     table->key = -1;
     leap_status status = scan(&s, rate_cell);
     const candidate *best = find_best(&s);
-    /* One tool writes 007 as 7, and another as 7.0. */
+    /* Try again by value, since one tool writes 007 as 7, and another as 7.0. */
     if (status == LEAP_OK && s.is_numeric && n->labels.count > 0 &&
         (!best || !is_whole(&s, best))) {
         end_search(&s);
@@ -298,7 +301,8 @@ leap_status leap_key_find(const leap_numberer *c, const leap_numbering *n, leap_
     return status;
 }
 
-/* Any column of numbers may be distinct by chance, so it needs the name of a key. */
+/* Collects a column's cells while they are distinct. Numbers may be distinct by chance, so a
+ * numeric column is a candidate only if it is named like a key. */
 static leap_status collect_cell(void *context, int64_t row, int column, const char *text,
                                 leap_error *err)
 {
@@ -307,9 +311,9 @@ static leap_status collect_cell(void *context, int64_t row, int column, const ch
         return add_candidate(s, column, text, err);
     candidate *k = &s->columns[column];
     const bool is_open = row > 0 ? k->cells.count == row
-                                 : k->is_like_a_key || k->claim == CLAIM_GIVEN ||
+                                 : k->is_like_a_key || k->rating == RATED_GIVEN ||
                                        isnan(leap_label_value(text, LEAP_LABELS_NUMBERS));
-    if (!is_open || k->claim == CLAIM_USED)
+    if (!is_open || k->rating == RATED_USED)
         return LEAP_OK;
     const int64_t number = leap_labels_add(&k->cells, text);
     if (number <= row)
@@ -327,7 +331,7 @@ static leap_status find_counterpart(const search *base, const candidate *key,
     const leap_status status = scan(&s, rate_cell);
     for (int i = 0; i < s.n_columns; i++) {
         const candidate *k = &s.columns[i];
-        *is_found |= k->claim != CLAIM_USED && 2 * k->n_found > s.n_groups &&
+        *is_found |= k->rating != RATED_USED && 2 * k->n_found > s.n_groups &&
                      (!s.is_numeric || leap_names_match(k->name.text, key->name.text));
     }
     end_search(&s);
@@ -393,15 +397,15 @@ static leap_status place_cell(void *context, int64_t row, int column, const char
     return LEAP_OK;
 }
 
-/* Says so if the key has a label in a spelling that a reader might take for the same. */
-static leap_error describe_twin(const search *s, const char *label)
+/* A remark for the message, if the key has the missing label in a similar spelling. */
+static leap_error describe_lookalike(const search *s, const char *label)
 {
     leap_error remark = {""};
     leap_labels keys = {0};
     const char *first = NULL, *second = NULL;
     if (leap_labels_add(&keys, label) > 0 &&
         leap_key_list(s->c, s->n, s->table, &keys) == LEAP_OK &&
-        leap_labels_find_twins(&keys, &first, &second) && first == keys.items[0])
+        leap_labels_find_lookalikes(&keys, &first, &second) && first == keys.items[0])
         leap_error_set(&remark, "; it has %s, with other capitals, spaces or code points",
                        leap_text_excerpt(second).text);
     leap_labels_clear(&keys);
@@ -420,13 +424,13 @@ leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
         table->rows[i] = -1;
     const leap_status status = scan(&s, place_cell);
     end_search(&s);
-    leap_error list = {""}, twin = {""};
+    leap_error list = {""}, lookalike = {""};
     int64_t n_missing = 0;
     for (int64_t i = 0; status == LEAP_OK && i < s.n_groups; i++) {
         if (table->rows[i] >= 0 || n_missing++ >= MAX_LISTED)
             continue;
         if (n_missing == 1 && n->labels.count > 0)
-            twin = describe_twin(&s, n->labels.items[i]);
+            lookalike = describe_lookalike(&s, n->labels.items[i]);
         const char *separator = n_missing > 1 ? ", " : "";
         if (n->labels.count > 0)
             leap_error_set(&list, "%s%s%s", list.message, separator,
@@ -441,7 +445,7 @@ leap_status leap_key_find_rows(const leap_numberer *c, const leap_numbering *n,
                      "row for each%s",
                      table->sample->path, table->key_name.text, n_missing, n_missing > 1 ? "s" : "",
                      leap_numbering_name_index(c, n), list.message,
-                     n_missing > MAX_LISTED ? "..." : "", twin.message,
+                     n_missing > MAX_LISTED ? "..." : "", lookalike.message,
                      n->labels.count == 0 ? ", or pass --factor for an index of other numbers"
                      : n->known           ? " group of the fit"
                                           : ", or leave out the data that have it");

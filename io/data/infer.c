@@ -1,4 +1,4 @@
-/* The sizes that the data imply without giving them. */
+/* Infers the sizes that the data do not give from the shapes of the arrays that they do. */
 #include <inttypes.h>
 
 #include "io/data/data_impl.h"
@@ -43,7 +43,8 @@ static bool find_shape(const context *c, const leap_declaration *declared, leap_
         shape->dims[shape->rank++] = count == 1 ? 1 : -1;
     if (shape->rank != declared->rank)
         return false;
-    /* With the sizes that were meant, the error will say that it is transposed. */
+    /* Infer from the reversed shape if that fits better, so that the later error can say that the
+     * array is transposed. */
     const leap_shape reversed = leap_shape_reverse(shape);
     if (count > 0 && count_conflicts(c, declared, &reversed) < count_conflicts(c, declared, shape))
         *shape = reversed;
@@ -75,8 +76,8 @@ static leap_status infer_from(const context *c, const leap_declaration *declared
     return status;
 }
 
-/* A size is declared, and so is checked, before the array that should have given it. The array's
- * fault is the one to report. */
+/* A size that could not be inferred is checked before the array that should have given it. This
+ * makes its error describe the array's fault, which is the cause. */
 static leap_status pass_fault_on(const context *c, const leap_declaration *declared,
                                  const char *size)
 {

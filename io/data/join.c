@@ -57,7 +57,8 @@ static leap_group_table *find_table(const joiner *j, const leap_variable *column
     return NULL;
 }
 
-/* Numbers within one table refer to its rows as they stand. */
+/* Whether another file indexes this table's rows. Indices within the table itself refer to its rows
+ * as they stand, and need no join. */
 static bool is_indexed_from_outside(const joiner *j, const leap_variable *column)
 {
     int position = 0;
@@ -107,8 +108,9 @@ static bool are_groups_given(const joiner *j)
     return j->n->levels.count > 0 || leap_numbering_given_size(j->c, j->n) == j->n->labels.count;
 }
 
-/* A row that no index refers to is a group all the same if the size says so, if the program counts
- * it, or if it lies between others in an order that has a meaning, as does an idle day. */
+/* Adds as groups the rows that no index refers to, in three cases: the given size includes them,
+ * the program uses every row, or they lie within a meaningful order, like a day with no
+ * observations. */
 static leap_status add_unused_groups(const joiner *j, const leap_group_table *table)
 {
     leap_labels *labels = &j->n->labels, keys = {0};
@@ -187,7 +189,7 @@ static leap_status order_rows(const joiner *j, leap_group_table *table)
     return n_unused > 0 && table->sample->is_column ? drop_unused_rows(j, table) : LEAP_OK;
 }
 
-/* Gives the variable, in the place of one of its parts, that column in the order of the labels. */
+/* Replaces one of the variable's columns by the same column in the order of the labels. */
 static leap_status join_part(const joiner *j, const leap_group_table *table,
                              leap_variable *variable, int index)
 {
@@ -212,7 +214,7 @@ static leap_status join_part(const joiner *j, const leap_group_table *table,
     return status == LEAP_OK ? leap_stack_replace(variable, index, joined, j->c->err) : status;
 }
 
-/* The labels that a dataset's file has for the axis, in whose order it therefore is; or NULL. */
+/* The axis's labels in the same file as the dataset, whose order the dataset follows; or NULL. */
 static const leap_labels *find_labels_beside(const leap_numbering *n, const leap_variable *variable)
 {
     for (int t = 0; t < n->n_texts; t++) {
@@ -235,7 +237,7 @@ static leap_status match_by_names(const joiner *j, leap_variable *variable, int 
             leap_numberer_pick(j->c, &variable, dimension, &variable->columns, wanted, &absent);
         *is_matched = !absent;
     }
-    /* Its size is for the program's declaration to complain of. */
+    /* A wrong size is reported later, by the check against the declaration. */
     if (status != LEAP_OK || *is_matched || !beside ||
         leap_variable_shape(variable).dims[dimension] != beside->count)
         return status;
@@ -339,7 +341,7 @@ leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
     int position = 0;
     if (n->labels.count > 0 || leap_numbering_next_numbers(c, n, &position))
         return join(c, n, positional);
-    /* With no index, tables that name their rows alike take the order of one of them. */
+    /* With no index, two tables that share a key are put in the order of the shorter. */
     find_two_tables(c, n, &shortest, &other);
     if (!other)
         return LEAP_OK;

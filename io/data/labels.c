@@ -240,7 +240,7 @@ const leap_variable *leap_numbering_find_bounded(const leap_numberer *c, const l
     return NULL;
 }
 
-/* A size that was written beside other labels counts those. */
+/* Whether the size comes from the same file as some labels, and counts just those. */
 static bool counts_own_labels(const leap_numbering *n, const leap_variable *size, int64_t value)
 {
     const leap_variable *part = n->n_texts > 0 ? leap_stack_part(n->texts[0], 0) : NULL;
@@ -275,7 +275,7 @@ static leap_status give_count(const leap_numberer *c, leap_numbering *n, const c
                                      (double)count, c->err);
 }
 
-/* Also names the numbering. */
+/* Sets each size of the axis to the count of its labels, and chooses the numbering's name. */
 static leap_status give_counts(const leap_numberer *c, leap_numbering *n, bool has_positional)
 {
     leap_status status = LEAP_OK;
@@ -309,14 +309,15 @@ static void note_labels(const leap_numberer *c, const leap_numbering *n)
                                : ", ",
                        i + n->first, leap_text_excerpt(labels->items[i]).text);
     leap_data_note(c->options, "in %s, %s", name, list.message);
-    if (c->options->notes && leap_labels_find_twins(labels, &first, &second))
+    if (c->options->notes && leap_labels_find_lookalikes(labels, &first, &second))
         leap_data_note(
             c->options,
             "in %s, %s and %s look alike, but are two labels; if they are one, spell them the same",
             name, leap_text_excerpt(first).text, leap_text_excerpt(second).text);
 }
 
-/* Such labels print alike, so nobody would see that one group had become two. */
+/* Refuses a label that comes in two Unicode forms. They print alike, so nobody would see that one
+ * group had become two. */
 static leap_status check_forms(const leap_numberer *c, const leap_numbering *n)
 {
     const char *label = n->n_texts > 0 && !n->levels_name && !n->known
@@ -334,7 +335,7 @@ static leap_status number_texts(const leap_numberer *c, leap_numbering *n)
 {
     const leap_variable *positional = NULL;
     leap_status status = leap_levels_choose(c, n);
-    /* Where nothing of the fit's lies along the axis, new data need not describe its groups. */
+    /* If no parameter of the fit lies along the axis, new data need not cover the fit's groups. */
     if (status == LEAP_OK && n->known && n->n_texts > 0 && !n->parameter && !n->facts.meaning &&
         !leap_numbering_can_join(c, n)) {
         n->known = NULL;
@@ -365,8 +366,8 @@ static leap_status number_texts(const leap_numberer *c, leap_numbering *n)
     return status;
 }
 
-/* An index in a table of groups, such as each county's state, waits for that table's own axis,
- * which decides the rows that count. */
+/* Numbers one axis. If its index is a column of a table of groups, such as each county's state,
+ * that table's own axis is numbered first, since that decides which rows are kept. */
 static leap_status number_axis(const leap_numberer *c, leap_numbering *n)
 {
     if (n->is_begun)
@@ -388,14 +389,14 @@ static leap_status number_axis(const leap_numberer *c, leap_numbering *n)
         if (variable && variable->problem && !faulty && is_read(c, variable->name))
             faulty = variable;
     }
-    /* Without all its labels, whatever else is said of the axis would mislead. */
+    /* Report an unreadable index first: with labels missing, any other message would mislead. */
     if (status == LEAP_OK && faulty && n->facts.is_index &&
         leap_data_keeps(c->options, faulty->name))
         return leap_data_check_usable(c->data, faulty, c->err);
     return status == LEAP_OK ? number_texts(c, n) : status;
 }
 
-/* Text that no program says anything of has a numbering of its own. */
+/* Numbers a column of text that lies on none of the program's axes. */
 static leap_status number_alone(const leap_numberer *c, leap_variable *variable)
 {
     const leap_settings *levels = &c->options->reading.levels;

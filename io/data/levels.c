@@ -1,4 +1,5 @@
-/* The order of an axis's labels: who chooses it, and when it may not be left to the alphabet. */
+/* Chooses the order of an axis's labels, and refuses alphabetical order where the results would
+ * depend on it. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,8 +104,7 @@ leap_status leap_levels_choose(const leap_numberer *c, leap_numbering *n)
     leap_status status = gather(c, n, &seen);
     leap_fit_recognise_axis(c, n, &seen);
     const int64_t size = leap_numbering_given_size(c, n);
-    /* With nothing of the fit's on it, numbers of another size are another axis of the same name.
-     */
+    /* If no parameter lies along it, an axis of another size only shares the fit's name. */
     if (n->known && n->n_texts == 0 && size >= 0 && size != n->known->count && !n->parameter)
         n->known = NULL;
     const leap_labels *chosen = n->levels_name ? &n->levels
@@ -162,7 +162,7 @@ static leap_status fail_with_option(const leap_numberer *c, const leap_numbering
                      n->texts[0]->name, list, quote);
 }
 
-/* Whether the variable was written beside the labels, and so in their order. */
+/* Whether the variable comes from the same file as the labels, and so is in their order. */
 static bool is_beside(const leap_numbering *n, const leap_variable *variable)
 {
     const leap_variable *part = leap_stack_part(n->texts[0], 0);
@@ -197,7 +197,8 @@ static bool find_meaning(const leap_numberer *c, const leap_numbering *n, leap_e
     return *why->message;
 }
 
-/* Dates are numbered one after another, which closes their gaps. */
+/* Dates get consecutive numbers, which hides uneven steps. That is an error if the program uses
+ * differences between them, and otherwise a note. */
 static leap_status check_gaps(const leap_numberer *c, const leap_numbering *n)
 {
     const int64_t gap = leap_dates_find_gap(&n->labels);

@@ -7,7 +7,8 @@
 #include "io/text/text.h"
 #include "io/variable/lists.h"
 
-/* It stays with the data, but only the first three fields mean anything once those are made. */
+/* The numbering of one axis. Only the first three fields are used once the data have been opened.
+ */
 struct leap_numbering {
     leap_labels labels; /* none, if the axis is numbered by the data themselves */
     const char *name;   /* of the size that bounds its indices, or else of the first index */
@@ -31,14 +32,15 @@ struct leap_numbering {
 typedef struct {
     leap_data *data;
     const leap_data_options *options;
-    /* The same, but columns are factors too where their labels are known to look like numbers. */
+    /* A copy of the options, which also lists as factors the columns whose labels look like
+     * numbers. */
     leap_data_options for_files;
     leap_lists fit_labels, fit_axes, fit_columns;
     leap_error *err;
 } leap_numberer;
 
-/* labels.c. The first comes before the files are read, and the second once they are bound. The
- * caller ends the numberer, after a failure too. */
+/* labels.c. Call begin before the files are read, run once their columns are bound, and end last,
+ * after a failure too. */
 leap_status leap_numberer_begin(leap_numberer *c);
 leap_status leap_numberer_run(leap_numberer *c);
 void leap_numberer_end(leap_numberer *c);
@@ -72,7 +74,7 @@ leap_status leap_levels_check(const leap_numberer *c, const leap_numbering *n,
 /* fitted_labels.c */
 /* Finds the fit's axis that n is, by the program alone. */
 leap_status leap_fit_find_axis(const leap_numberer *c, leap_numbering *n);
-/* The same by the labels that these data have, if that found none and their order matters. */
+/* If that found none and the order matters, finds it by the labels that the data share with it. */
 void leap_fit_recognise_axis(const leap_numberer *c, leap_numbering *n, const leap_labels *seen);
 /* With n->labels chosen: refuses those that do not mean what the fit's numbers did. */
 leap_status leap_fit_check_labels(const leap_numberer *c, const leap_numbering *n);
@@ -83,11 +85,10 @@ leap_status leap_fit_match_columns(const leap_numberer *c);
  * of groups may add. *positional is NULL, or a variable that has nothing to be matched by. */
 leap_status leap_numbering_join(const leap_numberer *c, leap_numbering *n,
                                 const leap_variable **positional);
-/* Whether those of the data that name their groups have them all. It changes nothing. */
+/* Whether every table or dataset with labels for the axis has all of n's. It changes nothing. */
 bool leap_numbering_can_join(const leap_numberer *c, leap_numbering *n);
-/* Leaves, along a dimension whose elements have these names, those that are wanted, in that order.
- * The variable may be replaced. *absent is NULL, or else a name that it lacks, and nothing is done.
- */
+/* Selects the wanted elements, in that order, along a dimension whose elements have these names.
+ * *variable may be replaced. If a name is missing, sets *absent to it and changes nothing. */
 leap_status leap_numberer_pick(const leap_numberer *c, leap_variable **variable, int dimension,
                                const leap_labels *names, const leap_labels *wanted,
                                const char **absent);
@@ -97,7 +98,7 @@ typedef struct {
     const leap_variable *sample; /* one of its columns */
     const char *counted;         /* NULL, or a variable of it whose every element counts */
     int key;                     /* the column that names its rows, or -1 */
-    bool is_spelt_otherwise; /* than the labels, as 7.0 is than 007, so that values are matched */
+    bool is_spelt_otherwise;     /* keys match labels by value, as 7.0 does 007 */
     leap_excerpt key_name;
     int64_t *rows; /* the row, from 0, of each label */
     size_t reread; /* where its columns begin among the variables, if only those rows were read */

@@ -1,4 +1,4 @@
-/* Goes through a table again, once it has turned out to have a row for each group. */
+/* Reads a table a second time, once it has turned out to be a table of groups that needs a join. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -68,7 +68,7 @@ static leap_status add_entry(writer *w, const char *name, leap_shape shape, bool
     return LEAP_OK;
 }
 
-/* A size that only running the program would tell is taken to be right. */
+/* A size that only running the program could check is assumed to be right. */
 static leap_status add_declared(writer *w, const leap_declaration *declared)
 {
     if (declared->rank > LEAP_MAX_RANK)
@@ -202,8 +202,8 @@ static leap_status write_entry(writer *w, const entry *e, hid_t file)
     return status;
 }
 
-/* HDF5 does not recover from a failure to close a file, so a lack of room must show before it
- * writes. The room that this finds is given back when HDF5 empties the file. */
+/* HDF5 cannot recover from a failure to close a file, so reserve the disk space first. HDF5
+ * releases the reservation when it truncates the file. */
 static leap_status write_file(writer *w, const char *draft_path)
 {
     const int descriptor = open(draft_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

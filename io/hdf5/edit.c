@@ -108,7 +108,7 @@ static herr_t read_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t 
     return leap_h5_edit_read(edit_of(file), address, bytes, n_bytes) ? 0 : -1;
 }
 
-/* HDF5 cannot close a file whose writes fail, so it is never told. */
+/* HDF5 cannot close a file whose writes fail, so record the error and report success to it. */
 static herr_t write_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
                           size_t n_bytes, const void *bytes)
 {
@@ -196,7 +196,8 @@ static void close_hdf5(leap_h5_edit *edit)
     edit->file = H5I_INVALID_HID;
 }
 
-/* What HDF5 has allocated without writing it must not meet a full disk later. */
+/* Reserve the space that HDF5 allocated but did not write, so that the disk cannot fill up later.
+ */
 static bool grow(leap_h5_edit *edit)
 {
     if (edit->error != 0 || edit->allocated_size <= edit->old_size)

@@ -10,7 +10,7 @@
 #include "io/file.h"
 
 enum { BLOCK_BYTES = 2048, FIRST_CAPACITY = 64 };
-/* Of the version of an HDF5 file's superblock. Nothing opens the file while that is wrong. */
+/* The offset of the superblock's version. While that byte is invalid, HDF5 refuses the file. */
 enum { VERSION_ADDRESS = 8 };
 
 /* It starts at a multiple of BLOCK_BYTES. The block's bytes from `first` to `end` may differ from
@@ -154,7 +154,7 @@ static bool write_log(leap_overlay *overlay, int file, uint64_t end, int log)
 static bool write_blocks(const leap_overlay *overlay, int file, bool hides)
 {
     block *start = overlay->count > 0 ? block_at(overlay, 0) : NULL;
-    /* Only a byte that the log covers may be spoilt. */
+    /* The version byte may be invalidated only if the undo log can restore it. */
     hides = hides && start && start->address + start->first == 0 && start->end > VERSION_ADDRESS;
     char version = 0;
     if (hides) {

@@ -108,7 +108,8 @@ static bool remove_old(const char *path)
     return unlink(path) == 0 || errno == ENOENT;
 }
 
-/* The file itself goes first and comes last, so that it vouches for its companions. */
+/* The main file is removed first and put in place last, so its presence means that its companions
+ * are complete. */
 static leap_status replace_companions(const leap_text_file *file, leap_error *err)
 {
     const char *path = file->claim.path;

@@ -108,8 +108,8 @@ static bool require_own_form(leap_h5_edit *edit, bool is_own)
     return is_own;
 }
 
-/* HDF5 takes the chunks past an extent for missing, and would allocate them again. So the extents
- * first grow, behind its back, over the chunks that are there. */
+/* HDF5 treats the chunks past an extent as missing, and would allocate them again. So the extents
+ * are first raised over the existing chunks by editing the headers directly. */
 bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
                             const leap_trace_layout *layout, int64_t n_draws, int64_t n_committed)
 {

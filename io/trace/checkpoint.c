@@ -221,7 +221,8 @@ leap_status leap_checkpoint_write(leap_comm *comm, const leap_checkpoint_options
 
 void leap_checkpoint_remove(const leap_trace_claim *claim)
 {
-    /* In this order, since a previous one that is left alone asks to be moved into place. */
+    /* Remove them in this order: a previous checkpoint left on its own would look like one to
+     * recover. */
     const char *const paths[] = {claim->previous_path, claim->checkpoint_path};
     for (size_t i = 0; i < LEAP_COUNT(paths); i++) {
         if (leap_file_starts_with(paths[i], HEADING_START))

@@ -230,7 +230,7 @@ static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const le
     H5Pset_chunk(creation, rank, chunk);
     H5Pset_fill_value(creation, type, fills[column->type]);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    /* One rank would otherwise write all that the shards are there to write. */
+    /* Do not fill the chunks: one rank would then write all that the shards are to write later. */
     if (is_long && !column->is_parameter)
         H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     return H5Dcreate2(group, column->stored_path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);

@@ -317,7 +317,8 @@ static void commit(leap_trace *trace)
     int64_t n_whole = trace->layout.n_draws;
     trace->buffer.has_failed |= trace->status != LEAP_OK;
     note(trace, leap_trace_buffer_flush(&trace->buffer, &n_whole));
-    /* The draws reach the disk before the extents and the count that vouch for them. */
+    /* The draws must reach the disk before the extents and the count that declare them committed.
+     */
     if (!wait_for_disk(trace))
         n_whole = trace->n_committed;
     leap_comm_min_int64(trace->comm, &n_whole, 1);

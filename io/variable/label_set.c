@@ -206,7 +206,7 @@ static void close_folder(const folder *f)
         freelocale(f->unicode);
 }
 
-bool leap_labels_find_twins(const leap_labels *labels, const char **first, const char **second)
+bool leap_labels_find_lookalikes(const leap_labels *labels, const char **first, const char **second)
 {
     const folder f = open_folder();
     leap_labels keys = {0};

@@ -42,7 +42,8 @@ bool leap_labels_equal(const leap_labels *a, const leap_labels *b);
 bool leap_labels_are_utf8(const leap_labels *labels);
 /* Finds two that differ only in letter case, accents, spaces or a final full stop, or that spell
  * one number. */
-bool leap_labels_find_twins(const leap_labels *labels, const char **first, const char **second);
+bool leap_labels_find_lookalikes(const leap_labels *labels, const char **first,
+                                 const char **second);
 /* NULL, or a label with accented letters that is there again with combining accents. */
 const char *leap_labels_find_two_forms(const leap_labels *labels);
 void leap_labels_clear(leap_labels *labels);

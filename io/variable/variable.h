@@ -91,7 +91,8 @@ int leap_variable_real_bytes(const leap_variable *variable);
 /* The slab's values in row-major order, as int64_t if is_int, or else as doubles. */
 leap_status leap_variable_read(leap_variable *variable, leap_slab slab, bool is_int, void *values,
                                leap_error *err);
-/* One of its holders, or else the program, is done with it. The last frees its values. */
+/* Drops one reference: that of a stack which holds it, or else the program's. The last frees its
+ * values. */
 void leap_variable_release(leap_variable *variable, bool is_holder);
 
 /* All of an array of this shape. A scalar counts as one index along axis 0. */

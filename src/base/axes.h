@@ -8,8 +8,8 @@
 #include <stdint.h>
 
 typedef struct {
-    /* NULL if numbering the things otherwise would only permute the results. Otherwise why not, as
-     * in "line 7 of model.stan takes a slice of its axis". */
+    /* NULL if numbering its elements in another order would only permute the results. Otherwise the
+     * reason why the order matters, as in "line 7 of model.stan takes a slice of its axis". */
     const char *meaning;
     int64_t extent;          /* the least literal that is its size or ends a loop over it, or 0 */
     const char *extent_line; /* as in "line 7 of model.stan" */

@@ -12,7 +12,7 @@ FILE *leap_results(void);
 /* Progress, notes and warnings, passed on at the end of each line. Any thread may write. */
 FILE *leap_messages(void);
 
-/* Whether this rank says what all the ranks would. */
+/* Whether this is the rank that prints the messages which all the ranks have. */
 bool leap_console_is_first(void);
 /* The width of the terminal that shows the messages, or 0 if they go to a log. */
 int leap_console_count_columns(void);

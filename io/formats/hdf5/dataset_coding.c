@@ -105,7 +105,7 @@ static void read_fill(reader *r)
     LEAP_H5_LOCAL creation = H5Dget_create_plist(r->dataset);
     H5D_fill_value_t kind = H5D_FILL_VALUE_DEFAULT;
     double fill = 0;
-    /* 0 and 1 are too likely as data to mark anything. */
+    /* A fill value of 0 or 1 is too common in real data to mean that a value is missing. */
     if (H5Pfill_value_defined(creation, &kind) >= 0 && kind == H5D_FILL_VALUE_USER_DEFINED &&
         H5Pget_fill_value(creation, H5T_NATIVE_DOUBLE, &fill) >= 0 && fill != 0 && fill != 1)
         mark_missing(r, fill, why);
@@ -143,7 +143,8 @@ static void limit_by(const reader *r, const leap_attribute_numbers *limits, int 
 {
     leap_coding *c = r->coding;
     double x = as_stored(r, limits->values[i]);
-    /* The limits should be packed as the values are. Reals on packed integers are not. */
+    /* Valid limits are normally in packed units. Real limits on packed integers are in unpacked
+     * ones. */
     if (c->is_packed && limits->is_real && !r->is_real) {
         is_least ^= c->scale < 0;
         x = (as_meant(limits, i) - c->offset) / c->scale + (is_least ? -0.5 : 0.5);

@@ -108,7 +108,8 @@ static void bound_chunk(const leap_storage *s, const hsize_t *at, box *chunk)
     }
 }
 
-/* Only before the chunk is read: one in HDF5's cache has a size, even if it is all fill. */
+/* Valid only before the chunk is read: once in HDF5's cache it has a size, even if it is all fill.
+ */
 static bool has_chunk(const leap_storage *s, const box *chunk)
 {
     hsize_t n_bytes = 0;

@@ -242,7 +242,7 @@ leap_status leap_mapping_open(hid_t dataset, hid_t creation, const leap_mapping 
 
 static leap_status check_pattern_end(hid_t dataset, hid_t creation, size_t index, leap_error *err)
 {
-    /* Only trying a name tells whether it has a source, so the search must end somewhere. */
+    /* A source can be found only by trying its name, so the search needs a limit. */
     enum { LONGEST_GAP = 400 };
     stored_mapping stored;
     if (!read_mapping(dataset, creation, index, &stored) || stored.whole.endless_axis < 0)

@@ -116,7 +116,7 @@ static bool has_dimension(hid_t dataset, int axis, const char *name)
     return name && slash && strcmp(slash + 1, name) == 0;
 }
 
-/* The sizes do not show it if they are equal. */
+/* Equal sizes would hide a transposition, so compare the names of the dimensions. */
 static bool is_swapped(hid_t dataset, const leap_data_options *options,
                        const leap_variable *variable)
 {

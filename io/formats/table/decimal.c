@@ -1,6 +1,7 @@
-/* Whether the mark in 1,234 or 1.234 is decimal. A column's own numbers say so first, then those of
- * the columns that the program or an option names, then those of the rest, and last the delimiter.
- * The rest may hold dates, versions, codes or lists that only look like numbers. */
+/* Decides whether the mark in 1,234 or 1.234 is decimal. The evidence, strongest first, is the
+ * column's own numbers, the columns that the program or an option names, the other columns, and the
+ * delimiter. The other columns may hold dates, versions, codes or lists that only look like
+ * numbers. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +46,8 @@ void leap_decimal_begin(leap_column *c)
     }
 }
 
-/* For a number whose decimal mark is beyond doubt, if it is a number. */
+/* How much a cell says about the table's decimal mark. The mark's role in the cell is clear, but
+ * the cell may be no number at all. */
 static int weigh(leap_marks *m, const char *text, leap_cell cell, int unit)
 {
     const size_t n_whole = strspn(text, DIGITS);
@@ -74,7 +76,7 @@ static int weigh(leap_marks *m, const char *text, leap_cell cell, int unit)
     return HINT;
 }
 
-void leap_decimal_witness(leap_column *c, const char *text, leap_cell cell, int unit)
+void leap_decimal_observe(leap_column *c, const char *text, leap_cell cell, int unit)
 {
     leap_marks *m = &c->marks;
     if (cell.kind == LEAP_CELL_TEXT) /* 1.2.3, or 1,2,3 */
@@ -107,14 +109,14 @@ static int evidence_of(const leap_column *c, int mark)
 typedef struct {
     int mark;
     bool is_disputed;
-} verdict;
+} mark_choice;
 
 static int usual_mark(const leap_table *t)
 {
     return t->layout.dialect.delimiter == ';' ? LEAP_DECIMAL_COMMA : LEAP_DECIMAL_POINT;
 }
 
-static verdict find_mark(const leap_table *t)
+static mark_choice find_mark(const leap_table *t)
 {
     const int usual = usual_mark(t), unusual = other_mark(usual);
     int most[2][LEAP_DECIMAL_COMMA + 1] = {
@@ -123,22 +125,23 @@ static verdict find_mark(const leap_table *t)
         for (int mark = LEAP_DECIMAL_POINT; mark <= LEAP_DECIMAL_COMMA; mark++) {
             int *at = &most[t->columns[i].is_named][mark];
             const int evidence = evidence_of(&t->columns[i], mark);
-            /* A table may well have two columns of lists, but hardly two of versions. */
+            /* Two columns that hint at a point are proof: a table seldom has two columns of
+             * versions. */
             const bool is_second = mark == LEAP_DECIMAL_POINT && evidence == HINT && *at == HINT;
             *at = is_second ? PROOF : evidence > *at ? evidence : *at;
         }
     }
     const int *found = most[most[1][usual] + most[1][unusual] > 0];
     if (found[usual] == PROOF && found[unusual] == PROOF)
-        return (verdict){.is_disputed = true};
+        return (mark_choice){.is_disputed = true};
     if (found[unusual] == PROOF)
-        return (verdict){.mark = unusual};
+        return (mark_choice){.mark = unusual};
     /* A hint confirms the delimiter's usual mark, but only casts doubt on it. Tabs, bars and spaces
      * go with either mark. */
     const bool is_firm = t->layout.dialect.delimiter == ',' || t->layout.dialect.delimiter == ';';
     if (found[unusual] == HINT && found[usual] < (is_firm ? HINT : PROOF))
-        return (verdict){.is_disputed = true};
-    return (verdict){.mark = found[usual] > NO_EVIDENCE ? usual : LEAP_DECIMAL_AUTO};
+        return (mark_choice){.is_disputed = true};
+    return (mark_choice){.mark = found[usual] > NO_EVIDENCE ? usual : LEAP_DECIMAL_AUTO};
 }
 
 void leap_decimal_settle(leap_table *t)
@@ -174,12 +177,12 @@ leap_status leap_decimal_note(leap_table *t, int column, const leap_row *row, le
     if (c->marked[cell.decimal].line == 0)
         c->marked[cell.decimal] = leap_table_place(t, row, column);
     c->is_sure = c->is_sure || !cell.is_in_doubt;
-    leap_decimal_witness(c, leap_row_text(row, column), cell, c->unit);
+    leap_decimal_observe(c, leap_row_text(row, column), cell, c->unit);
     t->n_in_doubt += is_in_doubt(c);
     return LEAP_OK;
 }
 
-void leap_decimal_witness_unwanted(leap_table *t, const leap_row *row)
+void leap_decimal_observe_unwanted(leap_table *t, const leap_row *row)
 {
     for (int i = 0; i < t->n_columns; i++) {
         leap_column *c = &t->columns[i];
@@ -192,11 +195,11 @@ void leap_decimal_witness_unwanted(leap_table *t, const leap_row *row)
         int unit = LEAP_UNIT_NONE;
         const leap_cell cell =
             leap_cell_read_amount(text, leap_row_length(row, i), LEAP_DECIMAL_AUTO, &unit);
-        leap_decimal_witness(c, text, cell, unit);
+        leap_decimal_observe(c, text, cell, unit);
     }
 }
 
-static leap_status check_column(const leap_table *t, const leap_column *c, verdict found,
+static leap_status check_column(const leap_table *t, const leap_column *c, mark_choice found,
                                 leap_error *err)
 {
     static const char advice[] = "pass --decimal point or --decimal comma";
@@ -222,7 +225,7 @@ static leap_status check_column(const leap_table *t, const leap_column *c, verdi
 
 leap_status leap_decimal_check(const leap_table *t, leap_error *err)
 {
-    const verdict found = find_mark(t);
+    const mark_choice found = find_mark(t);
     leap_status status = LEAP_OK;
     for (int i = 0; i < t->n_columns && status == LEAP_OK; i++) {
         if (t->columns[i].marked)

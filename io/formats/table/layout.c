@@ -1,4 +1,4 @@
-/* The first rows are cut in each possible dialect, and the most convincing result wins. */
+/* The first rows are parsed in each possible dialect, and the best result is kept. */
 #include "io/formats/table/layout.h"
 
 #include <inttypes.h>
@@ -18,10 +18,10 @@ typedef struct {
     int n_cells, extent; /* without a # that stands alone at its start */
     int n_numbers, n_texts;
     bool has_fraction;
-    /* Its first cell is unlike those before it, and cannot be half a number. */
+    /* Its first cell may be a row name: it is new, and is not half of a number such as 1,5. */
     bool may_name_itself;
     bool has_hash;
-    /* The rest takes it for the header. */
+    /* The remaining fields describe the row as a candidate for the header. */
     int n_headings; /* texts above columns of numbers */
     int n_names;    /* cells that the program or an option mentions as columns */
     int n_named_headings;
@@ -38,11 +38,11 @@ typedef struct {
     bool lacks_memory;
 } sample;
 
-/* Merits are compared in order. */
+/* A dialect's result. Candidates are compared by their merits, the first that differs deciding. */
 typedef struct {
     leap_table_layout layout;
     sampled_row header;
-    bool is_observation; /* the header, so that the table has none */
+    bool is_observation; /* the best header looks like data */
     int merits[4];
 } candidate;
 
@@ -125,7 +125,8 @@ static bool recurs(const sample *s, int at, int cell)
     return false;
 }
 
-/* balance has, for each column, the numbers less the texts in the rows below; the row is added. */
+/* Counts a row's kinds of cell. balance has, for each column, the count of numbers less that of
+ * texts in the rows below, and is updated with this row. */
 static void weigh_row(sample *s, int at, int *balance)
 {
     sampled_row *row = &s->rows[at];
@@ -219,7 +220,7 @@ static bool is_observation(const sample *s, int at)
            ((row->has_fraction || row->n_names > 0) && row->n_distinct_names == 0);
 }
 
-static candidate judge(const sample *s)
+static candidate rate_dialect(const sample *s)
 {
     const int at = find_header(s);
     const sampled_row header = s->rows[at];
@@ -261,7 +262,7 @@ static bool is_better(const candidate *new, const candidate *old)
     return false;
 }
 
-/* Makes the dialect's candidate the best, if it is. A fault of the text ends the sample. */
+/* Replaces *best if this dialect gives a better candidate. A syntax error ends the sample. */
 static leap_status try_dialect(const leap_text *text, const leap_data_options *options,
                                leap_dialect dialect, candidate *best, leap_error *err)
 {
@@ -273,7 +274,7 @@ static leap_status try_dialect(const leap_text *text, const leap_data_options *o
     for (int i = s.n_rows - 1; i >= 0 && is_weighed; i--)
         weigh_row(&s, i, balance);
     if (is_weighed && s.n_rows > 0) {
-        const candidate next = judge(&s);
+        const candidate next = rate_dialect(&s);
         if (best->header.extent == 0 || is_better(&next, best))
             *best = next;
     }

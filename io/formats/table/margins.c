@@ -1,5 +1,6 @@
-/* A row with a word such as Total or Mean waits until the next shows whether the table ends with
- * it. What judging it needs is gathered from the rows as they pass. */
+/* Keeps a table's margins out of its observations. A row with a word such as Total or Mean is held
+ * back until the next row shows whether the table ends there. The statistics to test it against are
+ * accumulated as the rows pass. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -84,7 +85,7 @@ static void add_number(const leap_margins *m, leap_history *h, double x)
 static leap_status remember_cell(leap_margins *m, const leap_row *row, int column, leap_error *err)
 {
     leap_history *h = &m->above.histories[column];
-    const leap_cell cell = leap_judge_cell(m->table, row, column);
+    const leap_cell cell = leap_margin_read_cell(m->table, row, column);
     if (cell.kind == LEAP_CELL_NUMBER && !m->table->columns[column].variable)
         add_number(m, h, cell.value);
     m->is_suspect = m->is_suspect || (cell.kind == LEAP_CELL_MISSING && !h->has_gaps);
@@ -167,7 +168,7 @@ static bool has_had(const leap_margins *m, int column, leap_statistic statistic)
     return m->above.histories[column].statistics >> statistic & 1;
 }
 
-/* Whether no other row has its label, above it or, as in a sorted table, among those that wait. */
+/* Whether the row's label is new: no earlier row has it, and no other row that is held back. */
 static bool is_new(const leap_margins *m, const leap_named_row *r)
 {
     const char *label = leap_row_text(r->row, r->column);
@@ -178,9 +179,9 @@ static bool is_new(const leap_margins *m, const leap_named_row *r)
     return !is_shared;
 }
 
-static leap_finding judge(const leap_margins *m, const leap_named_row *r)
+static leap_margin_test test_row(const leap_margins *m, const leap_named_row *r)
 {
-    return leap_judge_named(&m->above, r, is_new(m, r));
+    return leap_margin_test_named(&m->above, r, is_new(m, r));
 }
 
 static leap_status read_first_waiting(leap_margins *m, leap_error *err)
@@ -201,12 +202,13 @@ static leap_status fail_within(const leap_margins *m, leap_place at, leap_error 
                      m->table->path, at.row, at.line, at.excerpt.text);
 }
 
-/* Only its numbers count against a row that others follow. */
+/* Releases a row that has turned out not to be last. It is refused only if its numbers prove it a
+ * margin. */
 static leap_status release_first(leap_margins *m, leap_error *err)
 {
     const leap_named_row *r = &m->waiting[0];
     if (is_new(m, r) && leap_statistic_is_sum_or_mean(r->statistic)) {
-        const leap_finding f = judge(m, r);
+        const leap_margin_test f = test_row(m, r);
         if (f.is_proved_by_numbers) {
             leap_place at = leap_table_place(m->table, r->row, r->column);
             at.row++;
@@ -216,7 +218,8 @@ static leap_status release_first(leap_margins *m, leap_error *err)
     return read_first_waiting(m, err);
 }
 
-/* The word is the first that its column has not had, and a sum's or a mean's before any other. */
+/* Finds the cell that names a statistic, preferring one that is new in its column, and then a sum
+ * or a mean. */
 static leap_named_row find_word(const leap_margins *m, const leap_row *row)
 {
     leap_named_row found = {.column = -1};
@@ -264,16 +267,16 @@ static bool are_margins(const leap_margins *m)
     bool is_proved = false;
     for (int i = 0; i < m->n_waiting; i++) {
         const leap_named_row *r = &m->waiting[i];
-        const leap_finding f = judge(m, r);
-        is_proved = is_proved || f.verdict == LEAP_ROW_MARGIN;
+        const leap_margin_test f = test_row(m, r);
+        is_proved = is_proved || f.kind == LEAP_ROW_MARGIN;
         if (!is_new(m, r) || !(is_proved || f.may_accompany))
             return false;
     }
     return is_proved;
 }
 
-/* With totals for each value of another column, or a total at the top, the rows that are so named
- * add up to what the rest do: once for each level of subtotals. */
+/* Detects subtotals, and a total at the top: the rows labelled as totals then add up to a multiple
+ * of the other rows' sum, once for each level of subtotals. */
 static bool adds_up(const grouping *g, int n_wanted)
 {
     for (int i = 0; i < n_wanted; i++) {
@@ -293,7 +296,7 @@ static bool adds_up(const grouping *g, int n_wanted)
 static leap_status check_last_row(const leap_margins *m, leap_error *err)
 {
     const leap_table *t = m->table;
-    if (!leap_judge_last(&m->above, m->is_suspect))
+    if (!leap_margin_test_last(&m->above, m->is_suspect))
         return LEAP_OK;
     return LEAP_FAIL(
         err, LEAP_BAD_INPUT,
@@ -309,7 +312,7 @@ leap_status leap_margins_finish(leap_margins *m, leap_error *err)
     leap_status status = LEAP_OK;
     while (status == LEAP_OK && m->n_waiting > 0 && !are_margins(m)) {
         const leap_named_row *r = &m->waiting[0];
-        if (judge(m, r).verdict != LEAP_ROW_OBSERVATION)
+        if (test_row(m, r).kind != LEAP_ROW_OBSERVATION)
             return LEAP_FAIL(err, LEAP_BAD_INPUT,
                              "%s: row %" PRId64 " (line %" PRId64
                              "), %s, among the last, looks like a total or another margin; remove "

@@ -1,5 +1,5 @@
-/* What must be known before the first row is read: a 1,234.5 further down tells what a 20,000
- * means, and the way in which the file writes missing values tells what an "NA" does. */
+/* Profiles the first rows before any is converted. A 1,234.5 further down shows what an earlier
+ * 20,000 means, and the way that the file writes missing values shows whether "NA" is a label. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 
 enum {
     WAITING_VALUES = 1 << 21, /* in memory, over all columns */
-    SURVEYED_ROWS = 1000,
+    PROFILED_ROWS = 1000,
 };
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     bool is_whole; /* the text is not just the start of the file */
     bool is_done;
     bool begins_with_number;
-} survey;
+} profiler;
 
 static bool is_factor(const leap_data_options *options, const char *name)
 {
@@ -59,8 +59,8 @@ static leap_status read_header(leap_table *t, const leap_row *row, leap_error *e
     return LEAP_OK;
 }
 
-/* As where files were joined, each with its header and perhaps a byte-order mark. In a table of one
- * column, a name of one letter is as likely to be a label. */
+/* Detects a repeated header, as in concatenated files, perhaps after a byte-order mark. In a table
+ * of one column, a name of one letter is as likely to be a label. */
 static bool repeats_header(const leap_table *t, const leap_row *row)
 {
     const leap_row *header = t->header;
@@ -125,16 +125,16 @@ static void profile_cell(leap_profile *p, const char *text, leap_cell cell, bool
     }
 }
 
-static leap_status survey_row(void *context, const leap_row *row, leap_error *err)
+static leap_status profile_row(void *context, const leap_row *row, leap_error *err)
 {
-    survey *s = context;
+    profiler *s = context;
     leap_table *t = s->table;
     if (row->line <= t->layout.header_line)
         return row->line == t->layout.header_line ? read_header(t, row, err) : LEAP_OK;
     if (row->extent == 0 || row->n_cells < t->n_columns || !(row->is_ended || s->is_whole) ||
         leap_table_skips(t, row))
         return LEAP_OK;
-    const bool is_first = t->n_surveyed_rows++ == 0;
+    const bool is_first = t->n_profiled_rows++ == 0;
     t->first_line = is_first ? row->line : t->first_line;
     for (int i = 0; i < t->n_columns; i++) {
         leap_column *c = &t->columns[i];
@@ -143,19 +143,19 @@ static leap_status survey_row(void *context, const leap_row *row, leap_error *er
         const leap_cell cell =
             leap_cell_read_amount(text, leap_row_length(row, i), LEAP_DECIMAL_AUTO, &unit);
         profile_cell(&c->profile, text, cell, row->is_quoted[i]);
-        leap_decimal_witness(c, text, cell, unit);
+        leap_decimal_observe(c, text, cell, unit);
         if (is_first) {
             c->profile.begins_with_text = cell.kind == LEAP_CELL_TEXT;
             s->begins_with_number =
                 s->begins_with_number || (cell.kind == LEAP_CELL_NUMBER && *c->name);
         }
     }
-    s->is_done = t->n_surveyed_rows == SURVEYED_ROWS;
+    s->is_done = t->n_profiled_rows == PROFILED_ROWS;
     return s->is_done ? LEAP_STOPPED : LEAP_OK;
 }
 
 /* A row of units has text above columns of numbers, and no number. */
-static leap_status check_first_row(const survey *s, leap_error *err)
+static leap_status check_first_row(const profiler *s, leap_error *err)
 {
     const leap_table *t = s->table;
     int n_signs = 0;
@@ -200,11 +200,11 @@ static void find_labels_na(leap_table *t)
     }
 }
 
-leap_status leap_table_survey(leap_table *t, const leap_text *text, leap_error *err)
+leap_status leap_table_profile(leap_table *t, const leap_text *text, leap_error *err)
 {
-    survey s = {.table = t, .is_whole = text->is_last};
+    profiler s = {.table = t, .is_whole = text->is_last};
     leap_text start = leap_text_of(text->path, text->bytes);
-    const leap_status status = leap_rows_parse(&start, t->layout.dialect, survey_row, &s, err);
+    const leap_status status = leap_rows_parse(&start, t->layout.dialect, profile_row, &s, err);
     /* A fault below the header is reported when the rows are read. */
     if (status != LEAP_OK && !s.is_done && !(status == LEAP_BAD_INPUT && t->header))
         return status;

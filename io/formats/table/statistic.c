@@ -76,11 +76,12 @@ static leap_fit fit_sum_or_mean(leap_statistic statistic, const leap_moments *m,
 {
     const double n = (double)m->count, total = leap_moments_total(m), range = m->max - m->min;
     const bool is_within = x >= m->min && x <= m->max;
-    /* The terms of a sum may each have been rounded as it is, unless they are counts. */
+    /* Allow for each term having been rounded as the sum is, unless they are counts. */
     const double slack = step == 1 ? 0 : step * sqrt(n + 1) / 2;
     const double sd = sqrt(fmax(m->sum_of_squares - m->sum * m->sum / n, 0) / n);
     if (!leap_statistic_is_mean(statistic) && is_near(x, total, slack) && m->count > 1) {
-        /* An observation is seldom beyond all the others, let alone far beyond. */
+        /* An observation that happens to equal the total is unlikely, the more so the further that
+         * lies from the other values. */
         const double reach = fmax(sd, fabs(x - total / n));
         *chance = x == 0 ? 1 : fmin(fmax(2 * slack, step) / reach, 1) / (is_within ? 1 : n + 1) / 2;
         return LEAP_FIT_EXACT;

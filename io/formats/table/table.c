@@ -40,7 +40,8 @@ leap_place leap_table_place(const leap_table *t, const leap_row *row, int column
                         leap_text_excerpt(leap_row_text(row, column))};
 }
 
-/* A slip in a column of counts must not turn it into an index. */
+/* Refuses a column that mixes text and numbers, so that a typing error in a column of counts cannot
+ * turn it into labels. */
 static leap_status reject_mixture(const leap_table *t, const leap_column *c, leap_place at,
                                   const char *cell, leap_error *err)
 {
@@ -79,7 +80,8 @@ static leap_status reject_missing(const leap_table *t, const leap_row *row, int 
     return leap_column_reject(c, leap_table_place(t, row, column), why.message, err);
 }
 
-/* As where files were joined whose columns differ in order. Single letters may just be labels. */
+/* Detects a header in another order, as in concatenated files. Single letters may just be labels.
+ */
 static bool has_only_names(const leap_table *t, const leap_row *row)
 {
     bool has_word = false;
@@ -230,12 +232,11 @@ static leap_status read_cell(leap_table *t, const leap_row *row, int column, lea
     return status == LEAP_OK ? leap_series_append(&c->variable->series, cell.value, err) : status;
 }
 
-/* The first cell of an observation that has been put out of the way, or of a comment that has as
- * many cells as one. */
+/* Whether a row with the width of an observation begins with # and was probably commented out. */
 static bool is_commented_out(const leap_table *t, const leap_row *row)
 {
     const leap_profile *first = &t->columns[0].profile;
-    if (row->bytes[0] != '#' || row->is_quoted[0] || 2 * first->n_hashed > t->n_surveyed_rows)
+    if (row->bytes[0] != '#' || row->is_quoted[0] || 2 * first->n_hashed > t->n_profiled_rows)
         return false;
     const leap_variable *variable = t->columns[0].variable;
     if (variable && variable->labels && leap_labels_find(variable->labels, row->bytes + 1) > 0)
@@ -264,8 +265,8 @@ static leap_status read_observation(leap_table *t, const leap_row *row, leap_err
         if (status == LEAP_OK && !c->variable->problem)
             status = read_cell(t, row, t->wanted[i], err);
     }
-    if (t->n_in_doubt > 0 && t->n_rows > t->n_surveyed_rows)
-        leap_decimal_witness_unwanted(t, row);
+    if (t->n_in_doubt > 0 && t->n_rows > t->n_profiled_rows)
+        leap_decimal_observe_unwanted(t, row);
     return status;
 }
 
@@ -296,7 +297,8 @@ static void count_line(lines *kind, const leap_row *row)
         kind->first_line = row->line;
 }
 
-/* The first reading has found which rows are observations, and the margins come after those. */
+/* Takes a row in a second reading. The first counted the observations, so any later row is a
+ * margin. */
 static leap_status pass_again(reader *r, const leap_row *row, leap_error *err)
 {
     leap_table *t = &r->table;
@@ -436,7 +438,7 @@ leap_status leap_table_read(leap_text *text, const leap_data_options *options,
     leap_table *t = &r.table;
     leap_status status = leap_table_find_layout(text, options, &t->layout, err);
     if (status == LEAP_OK)
-        status = leap_table_survey(t, text, err);
+        status = leap_table_profile(t, text, err);
     if (status == LEAP_OK)
         status = read_rows(&r, text, err);
     if (status == LEAP_OK)

@@ -44,12 +44,12 @@ typedef struct {
                   */
     /* The rest is for a column that is wanted. */
     int unit;
-    bool has_label_na; /* in quotes */
-    bool lists_na;     /* so that it is a label without them */
+    bool has_label_na; /* "NA" in quotes is a label */
+    bool lists_na;     /* --levels lists NA, so it is a label without quotes too */
     double value;      /* in the row that was read last, or NaN if that is no number */
     leap_place first;
     leap_place *marked; /* NULL, or by decimal mark the first number that implies it */
-    bool is_sure;       /* one does beyond doubt */
+    bool is_sure;       /* one of its numbers shows the mark beyond doubt */
 } leap_column;
 
 typedef struct {
@@ -65,13 +65,13 @@ typedef struct {
     int n_cells;         /* of the header, with the row names */
     int64_t n_rows;      /* that have been read */
     int64_t n_left_out;  /* among them, by a further reading */
-    int n_surveyed_rows; /* in the profiles */
+    int n_profiled_rows; /* in the profiles */
     int64_t first_line;  /* of a row */
     int n_in_doubt;      /* wanted columns whose own numbers leave the decimal mark open */
 } leap_table;
 
 /* profile.c. Reads the header, and goes over the first rows without advancing the text. */
-leap_status leap_table_survey(leap_table *table, const leap_text *text, leap_error *err);
+leap_status leap_table_profile(leap_table *table, const leap_text *text, leap_error *err);
 /* Whether a row that is not blank is a comment, a decoration, or the header again. */
 bool leap_table_skips(const leap_table *table, const leap_row *row);
 
@@ -81,16 +81,17 @@ static inline bool leap_profile_is_numeric(const leap_profile *profile)
 }
 
 /* decimal.c. Takes a cell of a column as evidence of the decimal mark. */
-void leap_decimal_witness(leap_column *column, const char *text, leap_cell cell, int unit);
+void leap_decimal_observe(leap_column *column, const char *text, leap_cell cell, int unit);
 /* Takes the name of a column as evidence. */
 void leap_decimal_begin(leap_column *column);
-/* After the survey: settles how the columns are read whose marks may separate thousands. */
+/* After the first rows are profiled: chooses the mark of each column whose numbers are ambiguous.
+ */
 void leap_decimal_settle(leap_table *table);
 /* Notes the mark of a number that has been read from a wanted column. */
 leap_status leap_decimal_note(leap_table *table, int column, const leap_row *row, leap_cell cell,
                               leap_error *err);
 /* Takes evidence from the columns of a row that are not wanted. */
-void leap_decimal_witness_unwanted(leap_table *table, const leap_row *row);
+void leap_decimal_observe_unwanted(leap_table *table, const leap_row *row);
 /* After the last row: rejects the columns whose mark is in doubt. */
 leap_status leap_decimal_check(const leap_table *table, leap_error *err);
 
@@ -110,7 +111,7 @@ void leap_margins_destroy(leap_margins *margins);
 
 /* table.c */
 leap_place leap_table_place(const leap_table *table, const leap_row *row, int column);
-/* Gives the column's variable the problem that the cell at that place `why`. */
+/* Marks the column's variable as unusable. `why` completes "row 3 of column x ...". */
 leap_status leap_column_reject(const leap_column *column, leap_place at, const char *why,
                                leap_error *err);
 

@@ -71,7 +71,7 @@ static void add_draw(survey *s, int64_t number, const double *values)
     if (draw + 1 < d->n_draws)
         return;
     facts->bfmi = leap_diagnosis_has_energy(d) ? s->squared_changes / s->energy.squares : NAN;
-    /* A flat density has one value too, but accepts its proposals. */
+    /* A flat density also keeps lp constant, but a chain on it accepts its proposals. */
     facts->is_stuck &= facts->acceptance < 0.1 && facts->n_steps > 0;
     d->n_divergent_draws += facts->n_divergent;
     d->n_at_max_depth += facts->n_at_max_depth;

@@ -19,12 +19,12 @@ enum { MIN_BFMI_DRAWS = 100 };
 #define STATE(finding, ...) snprintf((finding)->statement, LEAP_FINDING_BYTES, __VA_ARGS__)
 #define ADVISE(finding, ...) snprintf((finding)->advice, LEAP_FINDING_BYTES, __VA_ARGS__)
 
-/* Each describes its finding, and returns its gravity. */
-typedef leap_gravity finder(const leap_diagnosis *d, leap_finding *f);
+/* Each describes its finding, and returns its severity. */
+typedef leap_severity finder(const leap_diagnosis *d, leap_finding *f);
 
-static leap_gravity grade(bool needs_care, bool is_bad)
+static leap_severity grade(bool needs_care, bool is_bad)
 {
-    return is_bad ? LEAP_GRAVITY_BAD : needs_care ? LEAP_GRAVITY_CARE : LEAP_GRAVITY_NONE;
+    return is_bad ? LEAP_SEVERITY_BAD : needs_care ? LEAP_SEVERITY_WARNING : LEAP_SEVERITY_NONE;
 }
 
 static bool can_resume(const leap_diagnosis *d)
@@ -33,7 +33,7 @@ static bool can_resume(const leap_diagnosis *d)
            !leap_diagnosis_is_from(d, "generate");
 }
 
-static leap_gravity find_unfinished(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_unfinished(const leap_diagnosis *d, leap_finding *f)
 {
     const leap_trace_state state = leap_trace_reader_state(d->reader);
     STATE(f, "the run %s, with %" PRId64 " of %" PRId64 " draws in each chain",
@@ -46,10 +46,10 @@ static leap_gravity find_unfinished(const leap_diagnosis *d, leap_finding *f)
     else
         ADVISE(f, "if it ended with an error, mend that. Then run the same command with %s",
                can_resume(d) ? "`--resume`, which continues it" : "`--overwrite`");
-    return state == LEAP_TRACE_WHOLE ? LEAP_GRAVITY_NONE : LEAP_GRAVITY_NOTE;
+    return state == LEAP_TRACE_WHOLE ? LEAP_SEVERITY_NONE : LEAP_SEVERITY_NOTE;
 }
 
-static leap_gravity find_approximation(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_approximation(const leap_diagnosis *d, leap_finding *f)
 {
     const bool is_bad = d->log_ratio_sd > bad_log_ratio_sd;
     f->is_remark = !is_bad;
@@ -65,7 +65,7 @@ static leap_gravity find_approximation(const leap_diagnosis *d, leap_finding *f)
     return grade(leap_diagnosis_is_from(d, "laplace"), is_bad);
 }
 
-static leap_gravity find_outside(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_outside(const leap_diagnosis *d, leap_finding *f)
 {
     STATE(f, "the log density is not finite at %" PRId64 " of %" PRId64 " draws", d->n_outside,
           d->n_chains * d->n_draws);
@@ -75,7 +75,7 @@ static leap_gravity find_outside(const leap_diagnosis *d, leap_finding *f)
 
 leap_finding leap_finding_of_lost_starts(int64_t n_lost, int64_t n_starts)
 {
-    leap_finding f = {.gravity = grade(n_lost > 0, false)};
+    leap_finding f = {.severity = grade(n_lost > 0, false)};
     STATE(&f, "%" PRId64 " of %" PRId64 " starts found no mode, so this one may be only local",
           n_lost, n_starts);
     ADVISE(&f, "run more `--chains`, to see whether any finds a higher one");
@@ -84,7 +84,7 @@ leap_finding leap_finding_of_lost_starts(int64_t n_lost, int64_t n_starts)
 
 leap_finding leap_finding_of_lower_starts(int64_t n_lower, int64_t n_starts)
 {
-    leap_finding f = {.gravity = grade(n_lower > 0, false)};
+    leap_finding f = {.severity = grade(n_lower > 0, false)};
     STATE(&f, "%" PRId64 " of %" PRId64 " starts ended at a lower mode, so there are several",
           n_lower, n_starts);
     ADVISE(&f, "this is the highest that was found. To weigh them, use `leapshard sample "
@@ -92,36 +92,36 @@ leap_finding leap_finding_of_lower_starts(int64_t n_lower, int64_t n_starts)
     return f;
 }
 
-static leap_gravity find_lost_starts(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_lost_starts(const leap_diagnosis *d, leap_finding *f)
 {
     *f = leap_finding_of_lost_starts(
         leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_LOST_STARTS), d->n_chains);
-    return f->gravity;
+    return f->severity;
 }
 
-static leap_gravity find_lower_starts(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_lower_starts(const leap_diagnosis *d, leap_finding *f)
 {
     *f = leap_finding_of_lower_starts(
         leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_LOWER_STARTS), d->n_chains);
-    return f->gravity;
+    return f->severity;
 }
 
-/* Those of an approximation are independent, and agree whatever its error. */
+/* An approximation's draws are independent, so they pass these checks whatever its error. */
 static bool are_chains(const leap_diagnosis *d)
 {
     return !leap_diagnosis_is_from(d, "laplace");
 }
 
-static leap_gravity find_too_few(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_too_few(const leap_diagnosis *d, leap_finding *f)
 {
     const bool is_short = d->n_draws < 4 && !leap_summary_judge(d->checked).is_nested;
     STATE(f, is_short ? "the chains are too short to be checked"
                       : "there is one chain, so R-hat cannot show whether another would agree");
     ADVISE(f, is_short ? "raise `--draws`" : "run `--chains 4`");
-    return are_chains(d) ? grade(d->n_chains == 1, is_short) : LEAP_GRAVITY_NONE;
+    return are_chains(d) ? grade(d->n_chains == 1, is_short) : LEAP_SEVERITY_NONE;
 }
 
-static leap_gravity find_stuck(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_stuck(const leap_diagnosis *d, leap_finding *f)
 {
     int64_t count = 0;
     for (int64_t chain = 0; chain < d->n_chains; chain++)
@@ -131,7 +131,7 @@ static leap_gravity find_stuck(const leap_diagnosis *d, leap_finding *f)
     return grade(false, count > 0);
 }
 
-static leap_gravity find_moved(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_moved(const leap_diagnosis *d, leap_finding *f)
 {
     STATE(f,
           "warm-up moved %" PRId64 " of %" PRId64 " chains from where they were stuck and the "
@@ -142,7 +142,7 @@ static leap_gravity find_moved(const leap_diagnosis *d, leap_finding *f)
     return grade(d->n_moved > 0, false);
 }
 
-static leap_gravity find_climbers(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_not_stationary(const leap_diagnosis *d, leap_finding *f)
 {
     const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_CLIMBING);
     STATE(f,
@@ -153,7 +153,7 @@ static leap_gravity find_climbers(const leap_diagnosis *d, leap_finding *f)
     return grade(count > 0, false);
 }
 
-static leap_gravity find_divergences(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_divergences(const leap_diagnosis *d, leap_finding *f)
 {
     STATE(f, "%" PRId64 " of %" PRId64 " iterations diverged, so the draws may be biased",
           d->n_divergent, d->n_iterations);
@@ -164,7 +164,7 @@ static leap_gravity find_divergences(const leap_diagnosis *d, leap_finding *f)
                  (double)d->n_divergent > bad_divergences * (double)d->n_iterations);
 }
 
-static leap_gravity find_disagreement(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_disagreement(const leap_diagnosis *d, leap_finding *f)
 {
     const leap_disagreement worst = leap_summary_judge(d->checked);
     int64_t count = 0;
@@ -186,10 +186,10 @@ static leap_gravity find_disagreement(const leap_diagnosis *d, leap_finding *f)
         ADVISE(f, "look at its trace. If the chains drift, raise `--warmup` and `--draws`. If each "
                   "stays at its own level, the data may not identify it, so tighten its prior; or "
                   "there are several modes, which `--algorithm smc` can weigh");
-    return are_chains(d) ? grade(count > 0, is_bad) : LEAP_GRAVITY_NONE;
+    return are_chains(d) ? grade(count > 0, is_bad) : LEAP_SEVERITY_NONE;
 }
 
-static leap_gravity find_imprecision(const leap_diagnosis *d, bool is_tail, leap_finding *f)
+static leap_severity find_imprecision(const leap_diagnosis *d, bool is_tail, leap_finding *f)
 {
     double least = LEAP_MIN_ESS;
     int64_t count = 0;
@@ -215,18 +215,18 @@ static leap_gravity find_imprecision(const leap_diagnosis *d, bool is_tail, leap
     return grade(count > 0, least < bad_ess);
 }
 
-static leap_gravity find_imprecise_means(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_imprecise_means(const leap_diagnosis *d, leap_finding *f)
 {
     return find_imprecision(d, false, f);
 }
 
-static leap_gravity find_imprecise_tails(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_imprecise_tails(const leap_diagnosis *d, leap_finding *f)
 {
     return find_imprecision(d, true, f);
 }
 
-/* ESS and R-hat are of ranks, and so pass however few draws decide the moments. */
-static leap_gravity find_heavy_tails(const leap_diagnosis *d, leap_finding *f)
+/* ESS and R-hat use ranks, so they pass even when a few extreme draws dominate the moments. */
+static leap_severity find_heavy_tails(const leap_diagnosis *d, leap_finding *f)
 {
     const leap_trace_entry *entries = leap_trace_reader_contents(d->reader)->entries;
     double worst = most_sd_error;
@@ -246,18 +246,18 @@ static leap_gravity find_heavy_tails(const leap_diagnosis *d, leap_finding *f)
     ADVISE(f,
            "report its quantiles in place of its mean and standard deviation, or give it a prior "
            "with a lighter tail");
-    return f->row ? LEAP_GRAVITY_NOTE : LEAP_GRAVITY_NONE;
+    return f->row ? LEAP_SEVERITY_NOTE : LEAP_SEVERITY_NONE;
 }
 
-static leap_gravity find_missed_ess(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_missed_ess(const leap_diagnosis *d, leap_finding *f)
 {
     STATE(f, "`--draws` ended the run before `--until-ess` was met");
     ADVISE(f, "raise it, with `--resume` to keep these draws");
-    return leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_LACKS_ESS) ? LEAP_GRAVITY_NOTE
-                                                                          : LEAP_GRAVITY_NONE;
+    return leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_LACKS_ESS) ? LEAP_SEVERITY_NOTE
+                                                                          : LEAP_SEVERITY_NONE;
 }
 
-static leap_gravity find_low_bfmi(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_low_bfmi(const leap_diagnosis *d, leap_finding *f)
 {
     int64_t count = 0;
     for (int64_t chain = 0; chain < d->n_chains; chain++)
@@ -270,7 +270,7 @@ static leap_gravity find_low_bfmi(const leap_diagnosis *d, leap_finding *f)
     return grade(count > 0 && d->n_draws >= MIN_BFMI_DRAWS, false);
 }
 
-static leap_gravity find_no_evidence(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_no_evidence(const leap_diagnosis *d, leap_finding *f)
 {
     char *why = leap_trace_reader_text(d->reader, LEAP_DIAGNOSIS_EVIDENCE_DOUBT);
     STATE(f, "there is no log marginal likelihood");
@@ -280,7 +280,7 @@ static leap_gravity find_no_evidence(const leap_diagnosis *d, leap_finding *f)
     return grade(f->quotation.message[0], false);
 }
 
-static leap_gravity find_spread_evidence(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_spread_evidence(const leap_diagnosis *d, leap_finding *f)
 {
     double error = NAN;
     leap_trace_reader_numbers(d->reader, "log_marginal_likelihood_error", &error, 1);
@@ -293,7 +293,7 @@ static leap_gravity find_spread_evidence(const leap_diagnosis *d, leap_finding *
     return grade(sd > most_evidence_sd, false);
 }
 
-static leap_gravity find_lost_modes(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_lost_modes(const leap_diagnosis *d, leap_finding *f)
 {
     const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_MODES_LOST);
     STATE(f, "the particles seem to have lost %" PRId64 " of the modes that the run had found",
@@ -302,7 +302,7 @@ static leap_gravity find_lost_modes(const leap_diagnosis *d, leap_finding *f)
     return grade(false, count > 0);
 }
 
-static leap_gravity find_many_modes(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_many_modes(const leap_diagnosis *d, leap_finding *f)
 {
     const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_MODES_LEFT_OUT);
     STATE(f, "there are at least %" PRId64 " modes, too many to give each its own particles",
@@ -312,7 +312,7 @@ static leap_gravity find_many_modes(const leap_diagnosis *d, leap_finding *f)
     return grade(count > 0, false);
 }
 
-static leap_gravity find_rare_modes(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_rare_modes(const leap_diagnosis *d, leap_finding *f)
 {
     const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_RARE_MODES);
     STATE(f,
@@ -325,7 +325,7 @@ static leap_gravity find_rare_modes(const leap_diagnosis *d, leap_finding *f)
 
 leap_finding leap_finding_of_rejections(int64_t n_rejected, int64_t n_draws, const char *reason)
 {
-    leap_finding f = {.gravity = grade(n_rejected > 0, false)};
+    leap_finding f = {.severity = grade(n_rejected > 0, false)};
     STATE(&f,
           "the program rejected the generated quantities of %" PRId64 " of %" PRId64
           " draws, in which they are all NaN",
@@ -335,13 +335,13 @@ leap_finding leap_finding_of_rejections(int64_t n_rejected, int64_t n_draws, con
     return f;
 }
 
-static leap_gravity find_rejections(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_rejections(const leap_diagnosis *d, leap_finding *f)
 {
     *f = leap_finding_of_rejections(d->n_rejected, d->n_chains * d->n_draws, d->rejection);
-    return f->gravity;
+    return f->severity;
 }
 
-static leap_gravity find_not_finite(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_not_finite(const leap_diagnosis *d, leap_finding *f)
 {
     int64_t count = 0;
     for (int64_t i = 0; i < d->checked->n_rows; i++) {
@@ -355,30 +355,30 @@ static leap_gravity find_not_finite(const leap_diagnosis *d, leap_finding *f)
     return grade(count > 0, false);
 }
 
-static leap_gravity find_deep_trees(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_deep_trees(const leap_diagnosis *d, leap_finding *f)
 {
     STATE(f, "%" PRId64 " of %" PRId64 " iterations reached the maximum tree depth of %" PRId64,
           d->n_at_max_depth, d->n_iterations, leap_trace_reader_integer(d->reader, "max_depth"));
     ADVISE(f, "that slows exploration, but does not bias it. Centre and scale the predictors, or "
               "raise `--max-depth`");
-    return d->n_at_max_depth > 0 ? LEAP_GRAVITY_NOTE : LEAP_GRAVITY_NONE;
+    return d->n_at_max_depth > 0 ? LEAP_SEVERITY_NOTE : LEAP_SEVERITY_NONE;
 }
 
-static leap_gravity find_unchecked(const leap_diagnosis *d, leap_finding *f)
+static leap_severity find_unchecked(const leap_diagnosis *d, leap_finding *f)
 {
     f->is_remark = true;
     STATE(f, "R-hat and ESS were checked for %" PRId64 " of %" PRId64 " scalars, parameters first",
           d->checked->n_rows, d->checked->n_scalars);
     ADVISE(f, "`leapshard summary` gives them all");
-    return are_chains(d) && d->checked->n_rows < d->checked->n_scalars ? LEAP_GRAVITY_NOTE
-                                                                       : LEAP_GRAVITY_NONE;
+    return are_chains(d) && d->checked->n_rows < d->checked->n_scalars ? LEAP_SEVERITY_NOTE
+                                                                       : LEAP_SEVERITY_NONE;
 }
 
 /* Only the first needs no draws. */
 static finder *const finders[] = {
     find_unfinished,      find_approximation, find_outside,         find_lost_starts,
     find_lower_starts,    find_too_few,       find_lost_modes,      find_many_modes,
-    find_rare_modes,      find_stuck,         find_moved,           find_climbers,
+    find_rare_modes,      find_stuck,         find_moved,           find_not_stationary,
     find_divergences,     find_disagreement,  find_imprecise_means, find_imprecise_tails,
     find_heavy_tails,     find_missed_ess,    find_low_bfmi,        find_no_evidence,
     find_spread_evidence, find_rejections,    find_not_finite,      find_deep_trees,
@@ -392,8 +392,8 @@ void leap_findings_list(const leap_diagnosis *diagnosis, leap_findings *findings
     for (size_t i = 0; i < (diagnosis->n_draws > 0 ? LEAP_COUNT(finders) : 1); i++) {
         leap_finding *f = &findings->items[findings->count];
         *f = (leap_finding){0};
-        f->gravity = finders[i](diagnosis, f);
-        findings->count += f->gravity != LEAP_GRAVITY_NONE;
+        f->severity = finders[i](diagnosis, f);
+        findings->count += f->severity != LEAP_SEVERITY_NONE;
     }
 }
 
@@ -409,7 +409,7 @@ static void print_text(const leap_finding *finding, const char *text, FILE *stre
 
 void leap_finding_print(const leap_finding *finding, FILE *stream)
 {
-    if (finding->gravity == LEAP_GRAVITY_NONE)
+    if (finding->severity == LEAP_SEVERITY_NONE)
         return;
     fputs(finding->is_remark ? "" : "warning: ", stream);
     print_text(finding, finding->statement, stream);

@@ -19,7 +19,7 @@ typedef struct {
 } leap_picks;
 
 /* Adds what the names stand for: a variable, all the members of a tuple, or a part such as
- * theta[2], theta[1:5,3] or theta[:,2]. Messages blame the option. The caller frees picks->items,
+ * theta[2], theta[1:5,3] or theta[:,2]. Messages name the option. The caller frees picks->items,
  * after a failure too. */
 leap_status leap_picks_add(leap_picks *picks, const leap_trace_reader *reader, const char *option,
                            leap_words names, leap_error *err);

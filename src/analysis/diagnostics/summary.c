@@ -35,7 +35,8 @@ static int64_t count_elements(const summariser *s, const leap_trace_entry *entry
     return is_left_out ? 0 : leap_selection_count(&s->selection, entry);
 }
 
-/* Deals rows evenly among the parameters, or among the other variables. Returns those left. */
+/* Divides the rows evenly among the parameters, or among the other variables. Returns the number
+ * left. */
 static int64_t deal_rows(summariser *s, bool to_parameters, int64_t n_left)
 {
     for (int64_t n_before = -1; n_left > 0 && n_left != n_before;) {

@@ -27,9 +27,8 @@ typedef leap_status leap_stan_csv_visit(void *context, const leap_stan_csv_file 
 leap_status leap_stan_csv_list(const char *stem, leap_stan_csv_visit *visit, void *context,
                                leap_error *err);
 
-/* Has the config of n_chains new files drop what an older fit left that they do not replace.
- * Refuses Stan CSV that would pass for one more of them, unless an export wrote it under that
- * number. */
+/* Sets config so that writing n_chains new files also removes what an older export left beyond
+ * them. Refuses any other Stan CSV file whose name would make it look like one more chain. */
 leap_status leap_stan_csv_drop_older(leap_text_file *config, const char *stem, int64_t n_chains,
                                      bool overwrite, leap_error *err);
 

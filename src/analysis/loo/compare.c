@@ -108,7 +108,8 @@ static void stack(leap_comm *comm, leap_loo_fit *fits, int n)
     }
     for (int i = 0; i < MAX_ITERATIONS && barrier > 1e-14; i++) {
         double change = take_step(comm, fits, n, slacks, barrier);
-        leap_comm_broadcast(comm, &change, sizeof change, 0); /* unlike CPUs must loop alike */
+        leap_comm_broadcast(comm, &change, sizeof change,
+                            0); /* so that all the ranks stop together */
         barrier /= change < 0.3 ? 5 : 1;
     }
     for (int k = 0; k < n; k++)

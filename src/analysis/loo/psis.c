@@ -174,8 +174,8 @@ static double upper_quantile(pareto fit, double share)
     return fit.sigma * expm1(-fit.k * log(share)) / fit.k;
 }
 
-/* Weights are relative to the greatest. Each that is not smoothed, times its likelihood, then gives
- * the least likelihood. */
+/* Weights are relative to the greatest, so an unsmoothed weight times its likelihood equals the
+ * least likelihood. */
 static leap_psis_point finish_point(const leap_psis *psis, tally *t, double *kept)
 {
     if (isnan(t->highest))

@@ -1,4 +1,4 @@
-/* The findings as a section of the page, under a headline for the gravest. */
+/* The findings as a section of the page, under a headline for the most severe. */
 #include <ctype.h>
 #include <math.h>
 
@@ -56,29 +56,29 @@ static void print_all_clear(const leap_report *r)
         r->stream);
 }
 
-static const char *choose_headline(const leap_report *r, leap_gravity worst)
+static const char *choose_headline(const leap_report *r, leap_severity worst)
 {
     if (r->n_all == 0)
         return "No draws yet";
-    if (worst >= LEAP_GRAVITY_CARE)
-        return worst == LEAP_GRAVITY_BAD ? "Do not rely on these draws"
-                                         : "Use these draws with care";
+    if (worst >= LEAP_SEVERITY_WARNING)
+        return worst == LEAP_SEVERITY_BAD ? "Do not rely on these draws"
+                                          : "Use these draws with care";
     return leap_trace_reader_state(r->reader) == LEAP_TRACE_WHOLE ? "No sign of trouble"
                                                                   : "No sign of trouble so far";
 }
 
-const char *leap_report_verdict(const leap_report *report)
+const char *leap_report_findings(const leap_report *report)
 {
     static const char *const classes[] = {"good", "good", "care", "bad"};
     leap_findings findings;
     leap_findings_list(&report->diagnosis, &findings);
-    leap_gravity worst = report->n_all > 0 ? LEAP_GRAVITY_NONE : LEAP_GRAVITY_CARE;
+    leap_severity worst = report->n_all > 0 ? LEAP_SEVERITY_NONE : LEAP_SEVERITY_WARNING;
     for (int i = 0; i < findings.count; i++)
-        worst = findings.items[i].gravity > worst ? findings.items[i].gravity : worst;
+        worst = findings.items[i].severity > worst ? findings.items[i].severity : worst;
     const char *headline = choose_headline(report, worst);
     fprintf(report->stream, "<section id=\"verdict\" class=\"%s\"><h2>%s</h2>\n", classes[worst],
             headline);
-    if (worst < LEAP_GRAVITY_CARE)
+    if (worst < LEAP_SEVERITY_WARNING)
         print_all_clear(report);
     fputs("<ul>\n", report->stream);
     for (int i = 0; i < findings.count; i++)

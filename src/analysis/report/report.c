@@ -126,10 +126,10 @@ static void print_run(const leap_report *r)
     fputs("</section>\n</html>\n", stream);
 }
 
-static bool print_page(const leap_report *r, const char **verdict)
+static bool print_page(const leap_report *r, const char **headline)
 {
     print_head(r);
-    *verdict = leap_report_verdict(r);
+    *headline = leap_report_findings(r);
     if (r->n_all > 0) {
         leap_report_summary_table(r);
         if (!leap_report_scalar_plots(r))
@@ -146,7 +146,7 @@ static bool print_page(const leap_report *r, const char **verdict)
 }
 
 leap_status leap_report_write(leap_trace_reader *reader, const leap_report_options *options,
-                              FILE *stream, const char **verdict, leap_error *err)
+                              FILE *stream, const char **headline, leap_error *err)
 {
     leap_report report = {stream, reader, .contents = leap_trace_reader_contents(reader)};
     leap_picks picks = {0};
@@ -154,7 +154,7 @@ leap_status leap_report_write(leap_trace_reader *reader, const leap_report_optio
     free(picks.items);
     if (st == LEAP_OK)
         st = leap_report_gather(&report, options, err);
-    if (st == LEAP_OK && !print_page(&report, verdict))
+    if (st == LEAP_OK && !print_page(&report, headline))
         st = LEAP_OUT_OF_MEMORY(err);
     leap_report_clear(&report);
     return st;

@@ -17,9 +17,9 @@ typedef struct {
     int n_threads;
 } leap_report_options;
 
-/* The trace may be unfinished, and may have no draws yet. *verdict receives the page's headline,
+/* The trace may be unfinished, and may have no draws yet. *headline receives the page's headline,
  * which is static. The stream remembers any error. */
 leap_status leap_report_write(leap_trace_reader *reader, const leap_report_options *options,
-                              FILE *stream, const char **verdict, leap_error *err);
+                              FILE *stream, const char **headline, leap_error *err);
 
 #endif

@@ -57,9 +57,9 @@ double leap_report_doubt(const leap_report *report, const leap_summary_row *row)
 /* report.c: the scalar's name, with the labels of its indices. */
 void leap_report_name(const leap_report *report, const leap_summary_row *row);
 
-/* The sections, each in the file of its name. The verdict returns its headline, and the plots false
- * if memory ran out. */
-const char *leap_report_verdict(const leap_report *report);
+/* The sections, each in the file of its name. That of the findings returns its headline, and that
+ * of the plots false if memory ran out. */
+const char *leap_report_findings(const leap_report *report);
 void leap_report_summary_table(const leap_report *report);
 void leap_report_chain_table(const leap_report *report);
 bool leap_report_scalar_plots(const leap_report *report);

@@ -77,14 +77,25 @@ int leap_data_axis(const leap_data_options *options, const char *name, int dimen
     return -1;
 }
 
-leap_words leap_data_sources(const leap_data_options *options, const char *const *name)
+const char *leap_data_column(const leap_data_options *options, const char *name, int i)
 {
     const leap_settings *binds = &options->reading.binds;
-    for (int i = 0; i < binds->count; i++) {
-        if (strcmp(binds->items[i].name, *name) == 0)
-            return binds->items[i].columns;
+    for (int b = 0; b < binds->count; b++) {
+        const leap_setting *bind = &binds->items[b];
+        if (strcmp(bind->name, name) == 0)
+            return i < bind->columns.count ? bind->columns.words[i] : NULL;
     }
-    return (leap_words){(const char **)name, 1};
+    return i == 0 ? name : NULL;
+}
+
+bool leap_data_has_column(const leap_data_options *options, const char *name, const char *column)
+{
+    const char *source = NULL;
+    for (int i = 0; (source = leap_data_column(options, name, i)); i++) {
+        if (leap_names_match(source, column))
+            return true;
+    }
+    return false;
 }
 
 static bool lists(leap_words list, const char *name)

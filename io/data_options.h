@@ -116,8 +116,11 @@ bool leap_name_has_words(const char *column, const char *words);
 const leap_declaration *leap_data_declaration(const leap_data_options *options, const char *name);
 /* The axis of a variable's dimension, or of a LEAP_AXIS_ use of it; or -1. */
 int leap_data_axis(const leap_data_options *options, const char *name, int dimension);
-/* The columns that may give the variable: those of its --bind, or else one of its own name. */
-leap_words leap_data_sources(const leap_data_options *options, const char *const *name);
+/* The columns that may give the variable, for i from 0: those of its --bind, or else one of its own
+ * name. NULL past the last. */
+const char *leap_data_column(const leap_data_options *options, const char *name, int i);
+/* Whether the column is one of those, as leap_names_match compares names. */
+bool leap_data_has_column(const leap_data_options *options, const char *name, const char *column);
 /* Whether keep and drop let the variable through. */
 bool leap_data_keeps(const leap_data_options *options, const char *name);
 /* Whether the program or an option mentions this column, or this variable of a file. */

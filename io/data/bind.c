@@ -42,14 +42,13 @@ static int rate_table(const binder *b, const leap_variable *column, int axis)
 {
     int rate = 0;
     for (int d = 0; leap_is_in_table(column) && axis >= 0 && d < b->options->n_declarations; d++) {
-        const char *const *name = &b->options->declarations[d].name;
-        const leap_words sources = leap_data_sources(b->options, name);
-        const int own = find_row_axis(b, *name);
-        for (int s = 0; own >= 0 && s < sources.count; s++) {
+        const char *name = b->options->declarations[d].name, *source = NULL;
+        const int own = find_row_axis(b, name);
+        for (int s = 0; own >= 0 && (source = leap_data_column(b->options, name, s)); s++) {
             int n_here = 0, n_elsewhere = 0;
             for (size_t i = 0; i < b->n_given; i++) {
                 const leap_variable *given = b->data->variables.items[i];
-                if (is_source(given, sources.words[s]))
+                if (is_source(given, source))
                     *(leap_share_a_table(given, column) ? &n_here : &n_elsewhere) += 1;
             }
             if (n_here > 0 && n_elsewhere == 0)

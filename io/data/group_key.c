@@ -93,15 +93,13 @@ static bool is_index_name(const search *s, const char *name)
 {
     int position = 0;
     for (const leap_axis_use *use; (use = leap_numbering_next_use(s->c, s->n, &position));) {
-        const leap_words sources = leap_data_sources(s->c->options, &use->variable);
         /* An index in the table itself, such as each region's neighbour, does not name its rows. */
         if (use->dimension != LEAP_AXIS_VALUES ||
             leap_data_axis(s->c->options, use->variable, 0) == s->n->axis)
             continue;
-        for (int i = 0; i <= sources.count; i++) {
-            if (leap_names_match(name, i < sources.count ? sources.words[i] : use->variable))
-                return true;
-        }
+        if (leap_names_match(name, use->variable) ||
+            leap_data_has_column(s->c->options, use->variable, name))
+            return true;
     }
     return false;
 }

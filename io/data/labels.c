@@ -103,11 +103,7 @@ int64_t leap_numbering_given_size(const leap_numberer *c, const leap_numbering *
 /* Whether it is the variable's name, or that of a column which gives it. */
 static bool is_called(const leap_numberer *c, const char *variable, const char *name)
 {
-    const leap_words sources = leap_data_sources(c->options, &variable);
-    bool is_same = strcmp(variable, name) == 0;
-    for (int i = 0; i < sources.count; i++)
-        is_same = is_same || leap_names_match(sources.words[i], name);
-    return is_same;
+    return strcmp(variable, name) == 0 || leap_data_has_column(c->options, variable, name);
 }
 
 /* The axis that --levels names through one of its indices or sizes; or -1. */
@@ -136,17 +132,25 @@ static bool has_number(const leap_labels *labels)
     return false;
 }
 
-static leap_status add_factors(leap_numberer *c, leap_words more)
+static leap_status add_factor(leap_numberer *c, const char *column)
 {
     leap_words *factors = &c->for_files.reading.factors;
-    const char **words = reallocarray(
-        factors->words, (size_t)factors->count + (size_t)more.count + 1, sizeof *words);
+    const char **words = reallocarray(factors->words, (size_t)factors->count + 1, sizeof *words);
     if (!words)
         return LEAP_OUT_OF_MEMORY(c->err);
     factors->words = words;
-    for (int i = 0; i < more.count; i++)
-        words[factors->count++] = more.words[i];
+    words[factors->count++] = column;
     return LEAP_OK;
+}
+
+/* Has the columns that give the variable read as labels, even if they hold numbers. */
+static leap_status read_as_labels(leap_numberer *c, const char *variable)
+{
+    leap_status status = LEAP_OK;
+    const char *column = NULL;
+    for (int i = 0; status == LEAP_OK && (column = leap_data_column(c->options, variable, i)); i++)
+        status = add_factor(c, column);
+    return status;
 }
 
 static leap_status begin_axis(leap_numberer *c, leap_numbering *n)
@@ -163,7 +167,7 @@ static leap_status begin_axis(leap_numberer *c, leap_numbering *n)
     for (const leap_axis_use *use;
          status == LEAP_OK && (use = leap_numbering_next_use(c, n, &position));) {
         if (use->dimension == LEAP_AXIS_VALUES)
-            status = add_factors(c, leap_data_sources(c->options, &use->variable));
+            status = read_as_labels(c, use->variable);
     }
     return status;
 }
@@ -174,7 +178,9 @@ leap_status leap_numberer_begin(leap_numberer *c)
     const leap_data_record fit = reading->fit ? *reading->fit : (leap_data_record){0};
     c->for_files = *c->options;
     c->for_files.reading.factors = (leap_words){0};
-    leap_status status = add_factors(c, reading->factors);
+    leap_status status = LEAP_OK;
+    for (int i = 0; status == LEAP_OK && i < reading->factors.count; i++)
+        status = add_factor(c, reading->factors.words[i]);
     if (status == LEAP_OK)
         status = leap_lists_parse(&c->fit_labels, "the fit's labels", fit.labels, c->err);
     if (status == LEAP_OK)
@@ -182,14 +188,14 @@ leap_status leap_numberer_begin(leap_numberer *c)
     if (status == LEAP_OK)
         status = leap_lists_parse(&c->fit_columns, "the fit's columns", fit.columns, c->err);
     for (int i = 0; status == LEAP_OK && i < reading->levels.count; i++) {
-        const char *const *name = &reading->levels.items[i].name;
+        const char *name = reading->levels.items[i].name;
         if (!c->options->has_program)
-            status = add_factors(c, leap_data_sources(c->options, name));
-        else if (find_named_axis(c, *name) < 0)
+            status = read_as_labels(c, name);
+        else if (find_named_axis(c, name) < 0)
             status = LEAP_FAIL(c->err, LEAP_BAD_INPUT,
                                "--levels names %s, which is neither an int of the program's data "
                                "block nor a column that gives one",
-                               *name);
+                               name);
     }
     for (int axis = 0; status == LEAP_OK && axis < c->options->axes.count; axis++) {
         leap_numbering *n = add_numbering(c, axis);

@@ -1,5 +1,6 @@
 #include "io/formats/memory.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_integers,
@@ -30,8 +31,8 @@ static leap_status read_slab(leap_variable *variable, leap_slab slab, bool as_in
 
 static void release(leap_variable *variable, bool is_final)
 {
-    (void)variable;
-    (void)is_final;
+    if (is_final)
+        free(variable->source);
 }
 
 leap_status leap_memory_add(const leap_held_array *array, leap_variables *variables,
@@ -39,11 +40,13 @@ leap_status leap_memory_add(const leap_held_array *array, leap_variables *variab
 {
     static const leap_source_ops ops = {read_slab, release};
     leap_variable *variable = leap_variables_add(variables, array->name, "the caller's memory");
-    if (!variable)
+    leap_held_array *copy = variable ? malloc(sizeof *copy) : NULL;
+    if (!copy)
         return LEAP_OUT_OF_MEMORY(err);
+    *copy = *array;
     variable->shape = leap_shape_of(array->rank, array->dims);
     variable->ops = &ops;
-    variable->source = (void *)array;
+    variable->source = copy;
     variable->int_bytes = array->is_int ? sizeof(int) : 0;
     return LEAP_OK;
 }

@@ -4,7 +4,7 @@
 
 #include "io/variable/variable.h"
 
-/* The array must outlive the variables. */
+/* The array's values must outlive the variables. */
 leap_status leap_memory_add(const leap_held_array *array, leap_variables *variables,
                             leap_error *err);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/minmax.h"
 #include "io/file.h"
 
 enum { BLOCK_BYTES = 2048, FIRST_CAPACITY = 64 };
@@ -26,11 +27,6 @@ typedef struct {
     uint64_t inode, address, n_bytes;
     char bytes[4072];
 } log_entry;
-
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 void leap_overlay_clear(leap_overlay *overlay)
 {
@@ -97,10 +93,10 @@ bool leap_overlay_put(leap_overlay *overlay, int file, uint64_t address, const v
         if (!b)
             return false;
         const size_t first = address + done - b->address;
-        count = least(n_bytes - done, BLOCK_BYTES - first);
+        count = leap_min_size(n_bytes - done, BLOCK_BYTES - first);
         memcpy(b->bytes + first, (const char *)bytes + done, count);
-        b->first = least(b->first, first);
-        b->end = b->end > first + count ? b->end : first + count;
+        b->first = leap_min_size(b->first, first);
+        b->end = leap_max_size(b->end, first + count);
     }
     return true;
 }
@@ -110,8 +106,8 @@ void leap_overlay_apply(const leap_overlay *overlay, uint64_t address, void *byt
     for (size_t i = search(overlay, address);
          i < overlay->count && block_at(overlay, i)->address < address + n_bytes; i++) {
         const block *b = block_at(overlay, i);
-        const uint64_t first = b->address + b->first > address ? b->address + b->first : address;
-        const uint64_t end = least(b->address + b->end, address + n_bytes);
+        const uint64_t first = leap_max_size(b->address + b->first, address);
+        const uint64_t end = leap_min_size(b->address + b->end, address + n_bytes);
         if (first < end)
             memcpy((char *)bytes + (first - address), b->bytes + (first - b->address), end - first);
     }
@@ -140,7 +136,7 @@ static bool write_log(leap_overlay *overlay, int file, uint64_t end, int log)
     for (size_t i = 0; ok && i < overlay->count; i++) {
         block *b = block_at(overlay, i);
         log_entry old = {.inode = about.st_ino, .address = b->address + b->first};
-        old.n_bytes = old.address < end ? least(b->end - b->first, end - old.address) : 0;
+        old.n_bytes = old.address < end ? leap_min_size(b->end - b->first, end - old.address) : 0;
         ok = leap_file_read(file, old.bytes, old.n_bytes, (off_t)old.address);
         if (memcmp(old.bytes, b->bytes + b->first, old.n_bytes) == 0)
             old.n_bytes = 0;

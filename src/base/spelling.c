@@ -3,31 +3,29 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 63 };
+#include "base/minmax.h"
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
+enum { LONGEST_NAME = 63 };
 
 /* Insertions, deletions, substitutions and swaps of neighbours, ignoring letter case. */
 static size_t edit_distance(const char *a, size_t n_a, const char *b, size_t n_b)
 {
-    size_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1];
+    int64_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1];
     for (size_t i = 0; i <= n_a; i++) {
         for (size_t j = 0; j <= n_b; j++) {
             if (i == 0 || j == 0) {
-                cost[i][j] = i + j;
+                cost[i][j] = (int64_t)(i + j);
                 continue;
             }
-            size_t differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
-            cost[i][j] =
-                least(cost[i - 1][j - 1] + differs, least(cost[i - 1][j], cost[i][j - 1]) + 1);
+            const int differs =
+                tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+            cost[i][j] = leap_min(cost[i - 1][j - 1] + differs,
+                                  leap_min(cost[i - 1][j], cost[i][j - 1]) + 1);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                cost[i][j] = least(cost[i][j], cost[i - 2][j - 2] + 1);
+                cost[i][j] = leap_min(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     }
-    return cost[n_a][n_b];
+    return (size_t)cost[n_a][n_b];
 }
 
 void leap_spelling_offer(leap_spelling *spelling, const char *candidate)

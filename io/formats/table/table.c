@@ -115,21 +115,11 @@ static leap_status add_label(const leap_table *t, const leap_row *row, int colum
     return leap_series_append(&variable->series, (double)number, err);
 }
 
-static bool gives(const leap_data_options *options, const char *column,
-                  const leap_declaration *declared)
-{
-    const leap_words sources = leap_data_sources(options, &declared->name);
-    for (int i = 0; i < sources.count; i++) {
-        if (leap_names_match(column, sources.words[i]))
-            return true;
-    }
-    return false;
-}
-
 static bool gives_real(const leap_data_options *options, const char *column)
 {
     for (int i = 0; i < options->n_declarations; i++) {
-        if (!options->declarations[i].is_int && gives(options, column, &options->declarations[i]))
+        if (!options->declarations[i].is_int &&
+            leap_data_has_column(options, options->declarations[i].name, column))
             return true;
     }
     return false;
@@ -154,7 +144,7 @@ static bool lists_na(const leap_data_options *options, const char *column)
             const leap_declaration *d = &options->declarations[j];
             const bool is_named = strcmp(d->name, levels->name) == 0 ||
                                   (d->upper && strcmp(d->upper, levels->name) == 0);
-            is_meant = is_meant || (is_named && gives(options, column, d));
+            is_meant = is_meant || (is_named && leap_data_has_column(options, d->name, column));
         }
         leap_text list = leap_text_of(levels->name, levels->value);
         leap_error reported_later;

@@ -1,43 +1,128 @@
+/* The table of passes, and the driver that runs it. */
 #include "compiler/compiler.h"
-#include "compiler/analysis/footprint.h"
+
+#include <assert.h>
+#include <string.h>
+
 #include "compiler/analysis/uniformity.h"
 #include "compiler/autodiff/differentiate.h"
+#include "compiler/collapse/collapse.h"
+#include "compiler/lower/lower.h"
 #include "compiler/opt/opt.h"
 #include "compiler/schedule/schedule.h"
-#include "compiler/shard/shard.h"
 
-#include "compiler/lower/lower.h"
-
-static const struct {
-    const char *name;
-    void (*run)(leap_ir *ir);
-    bool only_optimises;
-} passes[] = {
-    {"lower", leap_lower, false},
-    {"key random numbers", leap_key_random, false},
-    {"number effects", leap_number_effects, false},
-    {"simplify", leap_simplify, false},
-    {"split target", leap_split_target, true},
-    {"record carried data", leap_record_carried_data, true}, /* so that its checks can be divided */
-    {"stage checks", leap_stage_checks, false},
-    {"fuse", leap_fuse, true},
-    {"record carried data", leap_record_carried_data, true},
-    {"recompute", leap_recompute, true},
-    {"align loops", leap_align_loops, true},
-    {"hoist", leap_hoist, true},
-    {"drop derivatives of data", leap_drop_derivatives_of_data, false},
-    {"stage", leap_stage, true},
-    {"put rows outermost", leap_put_rows_outermost, true},
-    {"find rows", leap_find_rows, false},
-    {"partition", leap_partition, false},
-    {"find products", leap_find_products, true},
-    {"differentiate", leap_differentiate, false},
-    {"hoist", leap_hoist, true},
-    {"multiply logs", leap_multiply_logs, true},
-    {"find dependence", leap_find_uniformity, false},
-    {"schedule", leap_schedule, false},
+enum {
+    PROGRAM = 1,   /* runs on the program's IR */
+    CALLEES = 2,   /* runs on the IR of each function that is not inlined */
+    OPTIMISES = 4, /* is skipped if the plan is unoptimised */
+    REPEATS = 8,   /* a rewrite that runs until it changes nothing */
 };
 
+/* A pass has either `run` or `rewrite`. A rewrite returns whether it made a change that other
+ * passes can exploit, and those that `then` names run next if so. Any pass may also tidy up with
+ * leap_simplify or leap_prune, and recompute the analyses that it needs. It runs no other pass. */
+typedef struct {
+    const char *name;
+    unsigned flags;
+    void (*run)(leap_ir *ir);
+    bool (*rewrite)(leap_ir *ir);
+    const char *then[3];
+} pass;
+
+static const pass passes[] = {
+    /* From the typed tree to IR in the program's own order. */
+    {"lower", PROGRAM, .run = leap_lower},
+    {"simplify-callees", CALLEES, .run = leap_simplify},
+    {"mark-printing-calls", PROGRAM, .run = leap_mark_printing_calls},
+    {"key-random", PROGRAM, .run = leap_key_random},
+    {"number-effects", PROGRAM, .run = leap_number_effects},
+    {"simplify", PROGRAM, .run = leap_simplify},
+
+    /* Gather each row's work into one iteration that depends on no other. The carried data are
+     * recorded once before the checks are staged, so that those checks can be sharded too. */
+    {"split-target", PROGRAM | OPTIMISES, .run = leap_split_target},
+    {"record-carried-data", PROGRAM | OPTIMISES, .run = leap_record_carried_data},
+    {"stage-checks", PROGRAM, .run = leap_stage_checks},
+    {"fuse", PROGRAM | CALLEES | OPTIMISES | REPEATS, .rewrite = leap_fuse,
+     .then = {"simplify", "split-target"}},
+    {"record-carried-data-again", PROGRAM | OPTIMISES, .run = leap_record_carried_data},
+    {"recompute", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_recompute,
+     .then = {"simplify", "split-target", "fuse"}},
+    {"align-loops", PROGRAM | OPTIMISES, .rewrite = leap_align_loops,
+     .then = {"fuse", "recompute"}},
+    {"hoist", PROGRAM | CALLEES | OPTIMISES, .run = leap_hoist},
+    {"drop-derivatives-of-data", PROGRAM, .run = leap_drop_derivatives_of_data},
+    {"stage", PROGRAM | OPTIMISES, .run = leap_stage},
+    {"put-rows-outermost", PROGRAM | OPTIMISES, .rewrite = leap_put_rows_outermost,
+     .then = {"hoist"}},
+
+    /* Find the row loops, and lay out the data that they read among shards and lanes. */
+    {"find-rows", PROGRAM, .run = leap_find_rows},
+    {"choose-batch-width", PROGRAM, .run = leap_choose_batch_width},
+    {"choose-lanes", PROGRAM, .run = leap_choose_lanes},
+    {"choose-shards", PROGRAM | OPTIMISES, .run = leap_choose_shards},
+    {"narrow-data", PROGRAM | OPTIMISES, .run = leap_narrow_data},
+    {"localize", PROGRAM | OPTIMISES, .run = leap_confine_to_blocks},
+    {"collapse", PROGRAM | OPTIMISES, .run = leap_collapse},
+    {"make-columns", PROGRAM | OPTIMISES, .run = leap_make_columns},
+    {"make-halos", PROGRAM | OPTIMISES, .run = leap_make_halos},
+    {"simplify-shards", PROGRAM | OPTIMISES, .run = leap_simplify},
+    {"reuse-arrays", PROGRAM | OPTIMISES, .run = leap_reuse_arrays},
+    {"bypass-collapsed", PROGRAM | OPTIMISES, .run = leap_bypass_collapsed},
+    {"regroup-rows", PROGRAM | OPTIMISES, .run = leap_regroup_rows},
+
+    /* Add the gradient, and prepare for the emitters. */
+    {"find-products", PROGRAM | CALLEES | OPTIMISES, .run = leap_find_products},
+    {"differentiate", PROGRAM | CALLEES, .run = leap_differentiate},
+    {"hoist-gradient", PROGRAM | OPTIMISES, .run = leap_hoist},
+    {"multiply-logs", PROGRAM | OPTIMISES, .run = leap_multiply_logs},
+    {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
+    {"schedule", PROGRAM, .run = leap_schedule},
+};
+
+static const pass *const last_pass = &passes[LEAP_COUNT(passes) - 1];
+
+/* NULL if no pass has that name. */
+static const pass *find_pass(const char *name)
+{
+    for (const pass *p = passes; p <= last_pass; p++)
+        if (strcmp(p->name, name) == 0)
+            return p;
+    return NULL;
+}
+
+static void transform(const pass *p, leap_ir *ir)
+{
+    assert(p);
+    if (p->run) {
+        p->run(ir);
+        return;
+    }
+    while (p->rewrite(ir)) {
+        for (size_t i = 0; i < LEAP_COUNT(p->then) && p->then[i]; i++)
+            transform(find_pass(p->then[i]), ir);
+        if (!(p->flags & REPEATS))
+            return;
+    }
+}
+
+static void run_pass(const pass *p, leap_ir *ir)
+{
+    if (p->flags & OPTIMISES && ir->plan->is_unoptimised)
+        return;
+    if (p->flags & PROGRAM) {
+        transform(p, ir);
+        leap_ir_verify(ir, p->name);
+    }
+    for (leap_callee *callee = leap_ir_callees(ir); callee; callee = callee->next) {
+        if (p->flags & CALLEES)
+            transform(p, &callee->ir);
+        leap_ir_verify(&callee->ir, p->name);
+    }
+}
+
+/* Whether a loop's effects were reordered on the promise that it would become a row loop, and it
+ * did not. */
 static bool lacks_rows(const leap_ir *ir)
 {
     LEAP_EACH_WITHIN (node, ir->density)
@@ -46,38 +131,54 @@ static bool lacks_rows(const leap_ir *ir)
     return false;
 }
 
-/* Whether a loop becomes a row loop shows only in the partition. If one that relied on it does not,
- * the passes start again. */
-static leap_ir *run_passes(leap_ir start)
+/* Runs the table up to and including `last`, on a copy of an IR that is still empty.
+ *
+ * Fusion and interchange bet that certain loops will become row loops, which only "find-rows" can
+ * confirm. If a bet is lost, the table starts again with such bets forbidden. */
+static leap_ir *run_passes(leap_ir empty, const pass *last)
 {
-    leap_ir *ir = LEAP_NEW(start.arena, leap_ir, 1);
-    *ir = start;
-    for (size_t i = 0; i < LEAP_COUNT(passes); i++) {
-        if (ir->plan->is_unoptimised && passes[i].only_optimises)
-            continue;
-        passes[i].run(ir);
-        leap_ir_verify(ir, passes[i].name);
-        if (passes[i].run == leap_find_rows && lacks_rows(ir)) {
-            start.keeps_barriers = true;
-            return run_passes(start);
-        }
-        if (ir->collapse_choices && passes[i].run == leap_partition)
-            break;
+    leap_ir *ir = LEAP_NEW(empty.arena, leap_ir, 1);
+    *ir = empty;
+    const pass *const find_rows = find_pass("find-rows");
+    const pass *next = passes;
+    while (next <= last && next <= find_rows)
+        run_pass(next++, ir);
+    if (last >= find_rows && lacks_rows(ir)) {
+        empty.keeps_barriers = true;
+        return run_passes(empty, last);
     }
+    while (next <= last)
+        run_pass(next++, ir);
     return ir;
 }
 
 leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *plan)
 {
-    return run_passes((leap_ir){.arena = arena, .ast = ast, .plan = plan});
+    return run_passes((leap_ir){.arena = arena, .ast = ast, .plan = plan}, last_pass);
+}
+
+leap_ir *leap_compile_through(leap_arena *arena, const leap_ast *ast, const leap_plan *plan,
+                              const char *pass_name)
+{
+    const pass *last = find_pass(pass_name);
+    if (!last) {
+        const char *names = passes->name;
+        for (const pass *p = passes + 1; p <= last_pass; p++)
+            names = leap_arena_format(arena, "%s, %s", names, p->name);
+        leap_arena_abandon(arena, LEAP_BAD_INPUT,
+                           "there is no pass \"%.60s\". In their order, the passes are: %s",
+                           pass_name, names);
+    }
+    leap_ir *ir = run_passes((leap_ir){.arena = arena, .ast = ast, .plan = plan}, last);
+    /* The printer shows each value's uniformity, which most passes leave out of date. */
+    run_pass(find_pass("find-uniformity"), ir);
+    return ir;
 }
 
 void leap_plan_choose_collapses(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                                 const leap_data_view *view)
 {
-    run_passes((leap_ir){.arena = arena,
-                         .ast = ast,
-                         .plan = plan,
-                         .collapse_choices = &plan->collapse_choices,
-                         .view = view});
+    const leap_ir empty = {.arena = arena, .ast = ast, .plan = plan, .is_trial = true};
+    leap_ir *trial = run_passes(empty, find_pass("collapse") - 1);
+    plan->collapse_choices = leap_choose_collapses(trial, view);
 }

@@ -441,7 +441,7 @@ static void finish(leap_ir *ir)
     leap_simplify(ir);
 }
 
-void leap_differentiate(leap_ir *ir)
+static void differentiate_density(leap_ir *ir)
 {
     differentiator d = start(ir, ir->target, ir->density->body);
     leap_node *is_first = open_result(&d);
@@ -452,20 +452,27 @@ void leap_differentiate(leap_ir *ir)
 
 /* The whole callee is one split region. The adjoint of each of its two frames is the other one's
  * place in the reverse. */
-leap_node *leap_differentiate_callee(leap_ir *ir, leap_node *input, leap_node *output)
+static void differentiate_callee(leap_ir *ir)
 {
-    differentiator d = start(ir, output, &ir->setup);
+    differentiator d = start(ir, ir->output, &ir->setup);
     leap_builder b = leap_builder_after(ir, ir->density);
-    leap_node *reverse = leap_ir_add(&b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
-    reverse->name = "reverse";
+    ir->reverse = leap_ir_add(&b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
+    ir->reverse->name = "reverse";
     split(&d, ir->density);
-    reverse_side(&d, ir->density->body, reverse->body);
-    leap_node *const frames[] = {input, output};
+    reverse_side(&d, ir->density->body, ir->reverse->body);
+    leap_node *const frames[] = {ir->input, ir->output};
     for (int i = 0; i < 2; i++) {
         leap_node *adjoint = adjoint_of(&d, frames[i]);
         adjoint->storage = frames[1 - i]->storage;
         adjoint->fill = NULL;
     }
     finish(ir);
-    return reverse;
+}
+
+void leap_differentiate(leap_ir *ir)
+{
+    if (!ir->is_callee)
+        differentiate_density(ir);
+    else if (ir->input)
+        differentiate_callee(ir);
 }

@@ -4,11 +4,9 @@
 
 #include "compiler/ir/ir.h"
 
-/* Makes the density write its value to its output, and its gradient if the plan wants one. */
+/* In a program, makes the density write its value to ir->result, followed by its gradient if the
+ * plan wants one. In a callee that needs a gradient, makes the forward sweep leave a tape, and adds
+ * the entry point ir->reverse, which turns the adjoint of the output into that of the input. */
 void leap_differentiate(leap_ir *ir);
-
-/* Makes a callee leave a tape, and returns a new part that turns the adjoint of its output into
- * that of its input. */
-leap_node *leap_differentiate_callee(leap_ir *ir, leap_node *input, leap_node *output);
 
 #endif

@@ -11,6 +11,7 @@ enum { STEPS_PER_DRAW = 16 };
 
 typedef struct {
     leap_ir *ir;
+    const leap_data_view *view;
     const leap_row_form *form;
     const double *values; /* by id: the root's sizes */
     double n_rows;
@@ -154,7 +155,7 @@ static void find_sources(estimator *e)
 /* Groups of rows. If no more than `enough` are possible, the data are not looked at. */
 static leap_estimate estimate_groups(estimator *e, double enough)
 {
-    const leap_data_view *view = e->ir->view;
+    const leap_data_view *view = e->view;
     const double bound = bound_groups(e);
     if (bound <= enough)
         return (leap_estimate){bound, bound};
@@ -229,12 +230,12 @@ static bool has_row_long_output(const leap_ir *ir)
     return false;
 }
 
-void leap_choose_collapses(leap_ir *ir)
+leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *view)
 {
-    leap_collapse_choices *collapse_choices = ir->collapse_choices;
+    leap_collapse_choices choices = {0};
     int64_t longest = 0;
     const bool has_data =
-        ir->plan->longest && ir->view->peek_int(ir->view->context, ir->plan->longest, &longest);
+        ir->plan->longest && view->peek_int(view->context, ir->plan->longest, &longest);
     /* Loops that are not divided stay as they are. */
     double before = ir->whole_loop.text ? (double)longest : 0, after = before;
     leap_hide_density_data(ir, true);
@@ -242,8 +243,8 @@ void leap_choose_collapses(leap_ir *ir)
         if (!top->is_row_loop)
             continue;
         const leap_row_form form = leap_find_row_form(ir, top);
-        estimator e = {.ir = ir, .form = &form, .n_outcomes = 1};
-        e.values = leap_evaluate_setup(ir, ir->view);
+        estimator e = {.ir = ir, .view = view, .form = &form, .n_outcomes = 1};
+        e.values = leap_evaluate_setup(ir, view);
         e.is_vague = isnan(e.values[top->args[1]->id]);
         e.n_rows = e.is_vague ? (double)longest : e.values[top->args[1]->id];
         double work = e.n_rows;
@@ -253,10 +254,11 @@ void leap_choose_collapses(leap_ir *ir)
         const bool may_grow = ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG || !has_data;
         if (!verdict.collapses && may_grow && e.n_rows == (double)longest)
             verdict = foresee(&e);
-        LEAP_APPEND(ir->arena, collapse_choices->loops, collapse_choices->n_loops, verdict);
+        LEAP_APPEND(ir->arena, choices.loops, choices.n_loops, verdict);
         before += e.n_rows;
         after += work;
     }
     after += has_row_long_output(ir) ? (double)longest / STEPS_PER_DRAW : 0;
-    collapse_choices->spared = after < before ? 1 - after / before : 0;
+    choices.spared = after < before ? 1 - after / before : 0;
+    return choices;
 }

@@ -320,7 +320,7 @@ static leap_collapsed collapse_loop(const leap_row_form *form, int n_summaries)
     return (leap_collapsed){form->loop, c.summary, n_rows};
 }
 
-const leap_collapsed *leap_collapse(leap_ir *ir)
+void leap_collapse(leap_ir *ir)
 {
     const leap_collapse_choices *collapse_choices = &ir->plan->collapse_choices;
     leap_row_form *forms = NULL;
@@ -344,14 +344,14 @@ const leap_collapsed *leap_collapse(leap_ir *ir)
     for (int i = 0; i < n_forms; i++)
         list[i] = collapse_loop(&forms[i], n_forms);
     leap_hide_density_data(ir, false);
-    return list;
+    ir->collapsed = list;
 }
 
-void leap_bypass_collapsed(leap_ir *ir, const leap_collapsed *list)
+void leap_bypass_collapsed(leap_ir *ir)
 {
     leap_builder b = leap_builder_before(ir, ir->density);
     leap_node *zero = leap_ir_int(ir, 0);
-    for (; list->loop; list++) {
+    for (const leap_collapsed *list = ir->collapsed; list->loop; list++) {
         leap_ir_resolve(list->loop);
         leap_node *has_given_up =
             leap_ir_binary(&b, LEAP_OP_LESS, leap_ir_load(&b, list->n_summary_rows, NULL), zero);

@@ -56,18 +56,18 @@ int leap_find_product(const leap_node *node);
 /* A summary is used only if there are this many rows for each of its own. */
 int leap_least_gain(const leap_row_form *form);
 
-/* choose.c: fills in ir->survey, and changes the IR so that it is of no further use. */
-void leap_choose_collapses(leap_ir *ir);
+/* choose.c: decides for each row loop, and changes the IR so that it is of no further use. */
+leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *view);
 
 /* collapse.c: a row loop stays beside its summary's, for data on which the root gives up. */
-typedef struct {
+typedef struct leap_collapsed {
     leap_node *loop, *summary;
     leap_node *n_summary_rows; /* a cell, which is negative if the root gave up */
 } leap_collapsed;
 
-/* Adds a summary's loop for each row loop that the plan names. The list ends with a NULL loop. */
-const leap_collapsed *leap_collapse(leap_ir *ir);
+/* Adds a summary's loop for each row loop that the plan names, and lists them in ir->collapsed. */
+void leap_collapse(leap_ir *ir);
 /* Once their columns and windows are laid out, empties the loops that have a summary. */
-void leap_bypass_collapsed(leap_ir *ir, const leap_collapsed *list);
+void leap_bypass_collapsed(leap_ir *ir);
 
 #endif

@@ -34,7 +34,7 @@ void leap_emit_call(leap_emitter *e, const leap_node *call)
                          call->serials[call->depth]);
     if (call->callee)
         leap_writer_line(w, ".forward = forward_%d,", call->callee->number);
-    if (call->callee && call->callee->reverse)
+    if (call->callee && call->callee->ir.reverse)
         leap_writer_line(w, ".reverse = reverse_%d,", call->callee->number);
     leap_writer_line(w, ".n_lanes = %d, .running = %s,", n_lanes, running_lanes(e, n_lanes));
     leap_writer_line(w, ".from = %s, .n_from = %s,", leap_c_name(e, from),
@@ -68,14 +68,14 @@ void leap_emit_callees(const leap_emitter *program)
     for (const leap_callee *c = leap_ir_callees(program->ir); c; c = c->next) {
         leap_writer_line(&w, "static __attribute__((unused)) leap_callee_code forward_%d%s;",
                          c->number,
-                         c->reverse ? LEAP_TEXT(program, ", reverse_%d", c->number) : "");
+                         c->ir.reverse ? LEAP_TEXT(program, ", reverse_%d", c->number) : "");
     }
     for (leap_callee *c = leap_ir_callees(program->ir); c; c = c->next) {
         leap_emitter e = leap_emitter_start(&c->ir, program->dialect, w.stream);
         e.stops_at_failure = true;
         leap_writer_line(&e.w, "/* %s */", c->function->name);
         emit_sweep(&e, "forward", c->number, c->ir.density);
-        if (c->reverse)
-            emit_sweep(&e, "reverse", c->number, c->reverse);
+        if (c->ir.reverse)
+            emit_sweep(&e, "reverse", c->number, c->ir.reverse);
     }
 }

@@ -115,27 +115,44 @@ typedef struct {
     const char *text;
 } leap_note;
 
+/* The code of a program or of a callee, with all that one pass leaves for a later one. Quoted names
+ * are those of compiler/compiler.c's table. */
 typedef struct leap_ir {
+    /* What the driver gives the passes. */
     leap_arena *arena;
     const leap_ast *ast;
     const leap_plan *plan;
-    int n_nodes;    /* one more than the greatest id */
-    int last_order; /* see leap_ir_number */
-    leap_block setup;
-    leap_node *density, *write, *unconstrain; /* the parts; unconstrain may be NULL */
-    leap_node *position, *target, *result;    /* the density's; the result replaces the target */
-    leap_node *row_terms;                     /* then the cell for the row loops' terms */
-    int batch_width;
-    bool has_barriers;   /* the density cannot always run on after a failure, so its batch is 1 */
+    bool is_trial;       /* the passes run only to choose the collapses */
     bool keeps_barriers; /* no loop may come to need rows */
-    int n_notes;
-    leap_note *notes;
-    leap_note whole_loop; /* the first over the longest data that is no row loop, and why not */
+
+    /* The code, from "lower" on. */
+    leap_block setup;
+    leap_node *density, *write, *unconstrain; /* the entry points; unconstrain may be NULL */
+    leap_node *position, *target;             /* the density's input, and the sum of its terms */
     leap_node *constants[LEAP_CONSTANT_BUCKETS];
+    int n_nodes;           /* one more than the greatest id */
+    int last_order;        /* see leap_ir_number */
     leap_callee **callees; /* the head of the program's list, which their own IRs share */
     bool is_callee;
-    leap_collapse_choices *collapse_choices; /* if not NULL, the passes run only to fill it in */
-    const leap_data_view *view;              /* for the survey */
+    leap_node *input,
+        *output; /* a callee's argument buffers; input is NULL if it has no gradient */
+
+    /* From "find-rows" on: the first loop over the longest data that is no row loop, and why not.
+     */
+    leap_note whole_loop;
+    /* From "choose-batch-width" on. */
+    int batch_width;
+    bool has_barriers; /* the density cannot always run on after a failure, so its batch is 1 */
+    /* From "collapse" on: the row loops that have a summary loop, ending with a NULL loop. */
+    const struct leap_collapsed *collapsed;
+    /* From "differentiate" on. */
+    leap_node *result;    /* the density's output, which replaces the target */
+    leap_node *row_terms; /* the scalar slot that sums the row loops' terms */
+    leap_node *reverse;   /* a callee's entry point for its reverse sweep, or NULL */
+
+    /* What any pass has to tell `explain`. */
+    int n_notes;
+    leap_note *notes;
 } leap_ir;
 
 /* A function of the program that is compiled on its own, for one chain at a time. */
@@ -144,7 +161,6 @@ struct leap_callee {
     const leap_function *function;
     const char *variant; /* of a recursive function: which arguments are data, and so on */
     leap_ir ir;          /* its density is the forward sweep */
-    leap_node *reverse;  /* a part of that IR, or NULL */
     leap_callee *next;
 };
 

@@ -2,10 +2,7 @@
  * its arguments, so each is an IR of its own, which reads one frame and writes another. */
 #include <string.h>
 
-#include "compiler/analysis/uniformity.h"
-#include "compiler/autodiff/differentiate.h"
 #include "compiler/lower/routine.h"
-#include "compiler/opt/opt.h"
 
 static leap_node *external(leap_lowering *l, const char *name, leap_storage storage,
                            leap_node *length)
@@ -76,37 +73,39 @@ void leap_callee_close(leap_callee_lowering *c, int target_word)
         leap_ir_put(&l->b, c->results, leap_ir_int(ir, target_word),
                     leap_ir_load(&l->b, l->target ? l->target : l->running_total, NULL));
     ir->target = NULL;
-    leap_ir_verify(ir, "lower a callee");
-    leap_simplify(ir);
-    if (!ir->plan->is_unoptimised) {
-        leap_fuse(ir);
-        leap_hoist(ir);
-        leap_find_products(ir);
-    }
-    if (l->target)
-        c->callee->reverse = leap_differentiate_callee(ir, c->arguments.frame, c->results);
-    leap_find_uniformity(ir);
-    leap_ir_verify(ir, "compile a callee");
+    ir->input = l->target ? c->arguments.frame : NULL;
+    ir->output = c->results;
 }
 
-static bool any_callee_prints(const leap_ir *ir)
+/* is_visited, by number, stops the search from going round a recursion. */
+static bool can_print(const leap_callee *callee, bool *is_visited)
 {
-    for (const leap_callee *callee = leap_ir_callees(ir); callee; callee = callee->next)
-        LEAP_EACH_NODE (node, &callee->ir)
-            if (node->op == LEAP_OP_PRINT)
-                return true;
+    if (is_visited[callee->number])
+        return false;
+    is_visited[callee->number] = true;
+    LEAP_EACH_NODE (node, &callee->ir)
+        if (node->op == LEAP_OP_PRINT || (node->callee && can_print(node->callee, is_visited)))
+            return true;
     return false;
+}
+
+void leap_mark_printing_calls(leap_ir *ir)
+{
+    const leap_callee *newest = leap_ir_callees(ir);
+    LEAP_EACH_NODE (call, ir) {
+        if (!call->callee ||
+            !can_print(call->callee, LEAP_NEW(ir->arena, bool, (size_t)newest->number + 1)))
+            continue;
+        leap_builder b = leap_builder_before(ir, call);
+        leap_ir_add(&b, LEAP_OP_PRINT, LEAP_IR_VOID, 0, NULL)->name = "";
+        call->args[1]->is_per_chain = true;
+    }
 }
 
 leap_node *leap_callee_call(leap_lowering *l, leap_routine_kind routine, const char *name,
                             const leap_callee *callee, leap_node *arguments, leap_node *n_results)
 {
     leap_node *results = leap_ir_buffer(&l->b, "results", n_results);
-    /* An empty print makes the passes treat the call as they would the callee's own. */
-    if (!l->ir->is_callee && any_callee_prints(l->ir)) {
-        leap_ir_add(&l->b, LEAP_OP_PRINT, LEAP_IR_VOID, 0, NULL)->name = "";
-        arguments->is_per_chain = true;
-    }
     leap_ir_call(&l->b, routine, name, results, arguments)->callee = callee;
     return results;
 }

@@ -112,6 +112,9 @@ struct leap_lowering {
 
 /* program.c */
 void leap_lower(leap_ir *ir);
+/* callee.c: a pass. Puts an empty print before each call whose callee can print, so that later
+ * passes keep the call in order and run it for each chain, as they would a print. */
+void leap_mark_printing_calls(leap_ir *ir);
 
 /* value.c */
 #define LEAP_REFUSE(l, ...) leap_ir_refuse((l)->ir, (l)->b.span, __VA_ARGS__)

@@ -296,7 +296,7 @@ void leap_lower(leap_ir *ir)
     p.l.n_random = leap_ir_slot(&p.l.b, "n_random", leap_ir_int(ir, 0));
     leap_library_load(&p.l);
     lower_data(&p);
-    const bool is_fit = !ir->plan->is_generate_only && !ir->collapse_choices;
+    const bool is_fit = !ir->plan->is_generate_only && !ir->is_trial;
     lower_block(&p, is_fit ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
                 LEAP_BLOCK_TRANSFORMED_DATA);
     measure(&p, LEAP_BLOCK_PARAMETERS, LEAP_ROLE_PARAMETER);

@@ -50,7 +50,7 @@ void leap_callee_open(leap_callee_lowering *c, leap_lowering *caller,
                       const leap_function *function);
 /* Declares c->results. */
 void leap_callee_declare_results(leap_callee_lowering *c, leap_node *length);
-/* Compiles the callee. Its terms of the log density go to that word of the results, unless -1. */
+/* Ends the callee. Its terms of the log density go to that word of the results, unless -1. */
 void leap_callee_close(leap_callee_lowering *c, int target_word);
 /* Returns the frame of the results. */
 leap_node *leap_callee_call(leap_lowering *l, leap_routine_kind routine, const char *name,

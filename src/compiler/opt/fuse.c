@@ -207,16 +207,10 @@ static void fuse_block(fuser *f, leap_block *block)
     }
 }
 
-void leap_fuse(leap_ir *ir)
+bool leap_fuse(leap_ir *ir)
 {
-    for (fuser f = {.ir = ir, .changed = true}; f.changed;) {
-        f.changed = false;
-        leap_find_uniformity(ir);
-        f.facts = LEAP_NEW(ir->arena, fact, (size_t)ir->n_nodes);
-        fuse_block(&f, &ir->setup);
-        if (f.changed) {
-            leap_simplify(ir);
-            leap_split_target(ir);
-        }
-    }
+    leap_find_uniformity(ir);
+    fuser f = {.ir = ir, .facts = LEAP_NEW(ir->arena, fact, (size_t)ir->n_nodes)};
+    fuse_block(&f, &ir->setup);
+    return f.changed;
 }

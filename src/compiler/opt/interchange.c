@@ -154,11 +154,10 @@ static bool turn_block(leap_ir *ir, leap_block *block)
     return has_turned;
 }
 
-void leap_put_rows_outermost(leap_ir *ir)
+bool leap_put_rows_outermost(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    if (turn_block(ir, ir->density->body))
-        leap_hoist(ir);
+    return turn_block(ir, ir->density->body);
 }
 
 /* x + c as x and c. */
@@ -238,7 +237,7 @@ static void spread_stores(leap_ir *ir, filling f)
     }
 }
 
-void leap_align_loops(leap_ir *ir)
+bool leap_align_loops(leap_ir *ir)
 {
     bool may_fuse = false;
     LEAP_EACH_NODE (loop, ir) {
@@ -252,8 +251,5 @@ void leap_align_loops(leap_ir *ir)
         may_fuse |= is_density;
     }
     leap_simplify(ir);
-    if (may_fuse) {
-        leap_fuse(ir);
-        leap_recompute(ir);
-    }
+    return may_fuse;
 }

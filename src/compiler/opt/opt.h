@@ -1,4 +1,5 @@
-/* The optimisation passes. compiler/compiler.c lists the order in which they run. */
+/* The optimisation passes. compiler/compiler.c lists the order in which they run. One that
+ * returns a bool says whether it changed the density, so that the table can follow it up. */
 #ifndef LEAP_COMPILER_OPT_OPT_H
 #define LEAP_COMPILER_OPT_OPT_H
 
@@ -22,7 +23,7 @@ void leap_split_target(leap_ir *ir);
 void leap_stage_checks(leap_ir *ir);
 
 /* Joins loops over one range, and shrinks the arrays between them to one iteration's part. */
-void leap_fuse(leap_ir *ir);
+bool leap_fuse(leap_ir *ir);
 
 /* Where a loop carries data from one iteration to the next, such as the start of a ragged group,
  * computes them from its index or records them beforehand, so that its iterations are independent.
@@ -31,10 +32,10 @@ void leap_record_carried_data(leap_ir *ir);
 
 /* Computes an element of a row-long array where it is read, if fusion could not remove the array.
  */
-void leap_recompute(leap_ir *ir);
+bool leap_recompute(leap_ir *ir);
 
 /* Makes a loop that fills most of the rows of an array, as from 2 to N, run over all of them. */
-void leap_align_loops(leap_ir *ir);
+bool leap_align_loops(leap_ir *ir);
 
 /* Moves out of loops what does not change in them. */
 void leap_hoist(leap_ir *ir);
@@ -50,7 +51,7 @@ void leap_stage(leap_ir *ir);
 void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, leap_node **copies);
 
 /* Takes the density's loops over rows out of the branches and shorter loops around them. */
-void leap_put_rows_outermost(leap_ir *ir);
+bool leap_put_rows_outermost(leap_ir *ir);
 
 /* Hands the large products of matrices outside the row loops to BLAS. */
 void leap_find_products(leap_ir *ir);

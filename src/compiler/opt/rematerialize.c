@@ -114,17 +114,11 @@ static bool recompute_array(leap_ir *ir, leap_node *array)
     return true;
 }
 
-void leap_recompute(leap_ir *ir)
+bool leap_recompute(leap_ir *ir)
 {
-    for (bool changed = true; changed;) {
-        changed = false;
-        leap_ir_number(ir);
-        for (leap_node *top = ir->density->body->last; top && !changed; top = top->previous)
-            changed = leap_ir_is_array(top) && recompute_array(ir, top);
-        if (changed) {
-            leap_simplify(ir);
-            leap_split_target(ir);
-            leap_fuse(ir);
-        }
-    }
+    leap_ir_number(ir);
+    for (leap_node *top = ir->density->body->last; top; top = top->previous)
+        if (leap_ir_is_array(top) && recompute_array(ir, top))
+            return true;
+    return false;
 }

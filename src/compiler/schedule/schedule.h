@@ -4,8 +4,11 @@
 
 #include "compiler/analysis/effects.h"
 
-/* Decides what a row loop has in the lanes, and how many rows an iteration takes. */
-void leap_choose_lanes(const leap_ir *ir, leap_node *loop);
+/* Sets the IR's batch_width and has_barriers. */
+void leap_choose_batch_width(leap_ir *ir);
+
+/* Decides what each row loop has in the lanes, and how many rows an iteration takes. */
+void leap_choose_lanes(leap_ir *ir);
 
 /* Roughly, for one chain. */
 double leap_count_instructions(leap_node *region);

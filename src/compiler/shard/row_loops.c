@@ -1,22 +1,7 @@
 /* Finds the row loops. A row loop is a loop at the top of the density that runs over data and only
  * adds to the target. */
 #include "compiler/analysis/uniformity.h"
-#include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
-
-/* Each takes four of a thread's 255 registers, with its adjoint. */
-enum { MAX_THREAD_SCALARS = 28 };
-
-/* The chains of a batch share one course through loops and one place in each array. One that is
- * rejected runs on with the others, so it must meet no barrier. */
-static const leap_node *find_obstacle_to_batches(const leap_ir *ir)
-{
-    LEAP_EACH_WITHIN (node, ir->density)
-        if (leap_own_effects(ir, node) & LEAP_EFFECTS_BARRIER ||
-            leap_control_depends_on(node, LEAP_BY_CHAIN))
-            return node;
-    return NULL;
-}
 
 /* Row loops run last, which is too late for a failure that protects a later statement. */
 static const leap_node *find_protected(const leap_ir *ir, leap_node *loop)
@@ -60,50 +45,6 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
                  : NULL;
 }
 
-/* How many numbers from outside the loop a thread holds for each chain, most with an adjoint. */
-static int count_chain_scalars(const leap_ir *ir, leap_node *loop)
-{
-    int count = 0;
-    bool *is_counted = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    LEAP_EACH_WITHIN (node, loop) {
-        for (int i = 0; i < node->n_args && node->op != LEAP_OP_CHECK; i++) {
-            const leap_node *arg = node->args[i];
-            if (arg->parent != loop->parent || arg->type != LEAP_IR_REAL || is_counted[arg->id] ||
-                !(arg->varies & LEAP_BY_CHAIN))
-                continue;
-            is_counted[arg->id] = true;
-            count++;
-        }
-    }
-    return count;
-}
-
-/* A GPU thread that takes too many chains runs out of registers. */
-static void fit_registers(leap_ir *ir)
-{
-    for (leap_node *top = ir->density->body->first; top; top = top->next)
-        while (top->is_row_loop && ir->batch_width > 1 &&
-               ir->batch_width * count_chain_scalars(ir, top) > MAX_THREAD_SCALARS)
-            ir->batch_width /= 2;
-}
-
-static void choose_batch_width(leap_ir *ir)
-{
-    const leap_node *obstacle = find_obstacle_to_batches(ir);
-    ir->has_barriers = obstacle != NULL;
-    ir->batch_width = obstacle ? 1 : ir->plan->batch_width;
-    if (ir->plan->for_gpu)
-        fit_registers(ir);
-    if (obstacle && ir->plan->batch_width > 1)
-        leap_add_note(
-            ir, obstacle->span,
-            leap_arena_format(
-                ir->arena, "chains are evaluated one at a time, as %s here",
-                leap_ir_runs_program(obstacle)
-                    ? "a solver or a recursive function runs"
-                    : "the parameters decide an index, a size, a loop, a print or a fatal error"));
-}
-
 static bool reads_longest(const leap_ir *ir, leap_node *statement)
 {
     LEAP_EACH_WITHIN (node, statement)
@@ -134,10 +75,8 @@ void leap_find_rows(leap_ir *ir)
             LEAP_APPEND(ir->arena, loops, n_loops, top);
     }
     leap_find_uniformity(ir);
-    choose_batch_width(ir);
     for (int i = 0; i < n_loops; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);
         leap_ir_move(&end, loops[i]);
-        leap_choose_lanes(ir, loops[i]);
     }
 }

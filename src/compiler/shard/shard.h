@@ -8,7 +8,7 @@
 
 #include "compiler/analysis/effects.h"
 
-/* Finds the row loops, puts them last, and chooses their lanes and the batch width. */
+/* Marks the row loops, and puts them last in the density. */
 void leap_find_rows(leap_ir *ir);
 
 /* choose.c: marks the arrays that can be sharded, and the loops to divide for that. */

@@ -7,15 +7,8 @@ import math
 import h5py
 import numpy as np
 import pytest
-from converting import Converter
 
 from support import LEAPSHARD, leapshard, run
-
-
-@pytest.fixture
-def convert(tmp_path):
-    return Converter(tmp_path)
-
 
 DUMP = """# written by stan_rdump, and by dump
 N <- 3L

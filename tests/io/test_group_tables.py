@@ -6,18 +6,12 @@ import re
 
 import numpy as np
 import pytest
-from converting import Converter
 
 from support import LEAPSHARD, leapshard, run
 
 BLOCK = "int N, J; array[N] int<lower=1, upper=J> g; vector[N] y; vector[J] u;"
 ROWS = "g,y\nwest,1\neast,2\nnorth,3\nwest,4\n"
 NUMBERED = "g,y\n3,1\n1,2\n2,3\n3,4\n"
-
-
-@pytest.fixture
-def convert(tmp_path):
-    return Converter(tmp_path)
 
 
 def files(groups, rows=ROWS):

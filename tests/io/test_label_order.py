@@ -4,7 +4,6 @@ import shlex
 
 import h5py
 import pytest
-from converting import Converter
 
 DATA = "int N, J; array[N] int<lower=1, upper=J> g; vector[N] y;"
 ROWS = {"t.csv": "g,y\nlow,1\nhigh,2\nmid,3\nlow,4\n"}
@@ -88,11 +87,6 @@ ORDINAL = "parameters { ordered[J - 1] c; } model { g ~ ordered_logistic(y, c); 
 WALK = "parameters { vector[J] a; } model { a[2:J] ~ normal(a[:J - 1], 1); y ~ normal(a[g], 1); }"
 TREND = "parameters { real b; } model { y ~ normal(b * to_vector(g), 1); }"
 PLAIN = "parameters { vector[J] a; } model { y ~ normal(a[g], 1); }"
-
-
-@pytest.fixture
-def convert(tmp_path):
-    return Converter(tmp_path)
 
 
 def program(rest, data=DATA):

@@ -6,16 +6,10 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from converting import Converter
 
 Y = "int N; vector[N] y;"
 G = "int N; int J; array[N] int<lower=1, upper=J> g;"
 GY = G + "vector[N] y;"
-
-
-@pytest.fixture
-def convert(tmp_path):
-    return Converter(tmp_path)
 
 
 def labels_of(got):

@@ -4,7 +4,6 @@ import gzip
 
 import numpy as np
 import pytest
-from converting import Converter
 
 BLOCK = """int N; int J; vector[N] x; array[N] int<lower=0, upper=1> y;
            array[N] int<lower=1, upper=J> g;"""
@@ -44,11 +43,6 @@ UNTIDY = {
     "joined files": CLEAN.replace("\n3", '\n\ufeff"x","y","g"\n3').replace("\n-", "\nx,y,g\n-"),
     "gzip": gzip.compress(CLEAN[:9].encode()) + gzip.compress(CLEAN[9:].encode()),
 }
-
-
-@pytest.fixture
-def convert(tmp_path):
-    return Converter(tmp_path)
 
 
 @pytest.mark.parametrize("form", UNTIDY)

@@ -1,0 +1,7 @@
+import pytest
+from converting import Converter
+
+
+@pytest.fixture
+def convert(tmp_path):
+    return Converter(tmp_path)

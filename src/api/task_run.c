@@ -37,7 +37,6 @@ static leap_status check_callback(const leap_task *task, leap_error *err)
     if (options->layout.n_threads > 1)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--threads must be 1 for a density, which may start threads of its own");
-
     return LEAP_OK;
 }
 
@@ -59,23 +58,13 @@ static leap_status check_task(const leap_task *task, leap_driver *instead, leap_
                          : st;
 }
 
-static leap_command_call invoke(const leap_task *task, leap_comm *world)
+static leap_status run_alone(const leap_arguments *arguments, const leap_command_call *call,
+                             leap_error *err)
 {
-    return (leap_command_call){
-        .options = &task->arguments.run,
-        .world = world,
-        .callback = task->callback.density ? &task->callback : NULL,
-        .owns_process = task->give_up != NULL,
-    };
-}
 
-static leap_status run_alone(const leap_task *task, leap_error *err)
-{
-    const leap_arguments *arguments = &task->arguments;
-    const leap_command_call call = invoke(task, NULL);
     const leap_command *command = command_to_run(arguments);
     if (command)
-        return command->run(&call, err);
+        return command->run(call, err);
     if (arguments->action == LEAP_ACTION_HELP)
         leap_help_print(arguments->command, leap_results());
     else if (arguments->action == LEAP_ACTION_MANUAL)
@@ -106,23 +95,14 @@ static leap_status check_alike(leap_comm *world, const leap_arguments *arguments
     return leap_comm_agree(world, unlike ? LEAP_BAD_INPUT : LEAP_OK, err);
 }
 
-/* Collective, and agreed. */
-static leap_status run_together(leap_comm *world, const leap_task *task, leap_driver *instead,
-                                leap_error *err)
+/* world is NULL without MPI. */
+static leap_status agree(leap_comm *world, leap_status st, leap_error *err)
 {
-    const leap_arguments *arguments = &task->arguments;
-    const leap_status st = check_alike(world, arguments, err);
-    if (st != LEAP_OK)
-        return st;
-    const leap_command *command = command_to_run(arguments);
-    const leap_command_call call = invoke(task, world);
-    if (command && command->is_collective)
-        return (instead ? instead : command->run)(&call, err);
-    return leap_comm_agree(world, leap_comm_rank(world) == 0 ? run_alone(task, err) : LEAP_OK, err);
+    return world ? leap_comm_agree(world, st, err) : st;
 }
 
-/* world is NULL without MPI. Rank 0 alone replaces files. */
-static leap_status check_and_run(leap_comm *world, const leap_task *task, leap_driver *instead,
+/* Collective, and agreed. Rank 0 alone replaces files, so it alone checks their paths. */
+static leap_status check_and_run(const leap_task *task, leap_comm *world, leap_driver *instead,
                                  leap_error *err)
 {
     const leap_arguments *arguments = &task->arguments;
@@ -130,10 +110,20 @@ static leap_status check_and_run(leap_comm *world, const leap_task *task, leap_d
     leap_status st = LEAP_OK;
     if (command && !instead && leap_console_is_first())
         st = leap_paths_check(&arguments->run, command->writes, err);
-    if (!world)
-        return st == LEAP_OK ? run_alone(task, err) : st;
-    st = leap_comm_agree(world, st, err);
-    return st == LEAP_OK ? run_together(world, task, instead, err) : st;
+    st = agree(world, st, err);
+    if (st == LEAP_OK && world)
+        st = check_alike(world, arguments, err);
+    if (st != LEAP_OK)
+        return st;
+    const leap_command_call call = {
+        .options = &arguments->run,
+        .world = world,
+        .callback = task->callback.density ? &task->callback : NULL,
+        .owns_process = task->give_up != NULL,
+    };
+    if (command && command->is_collective)
+        return (instead ? instead : command->run)(&call, err);
+    return agree(world, leap_console_is_first() ? run_alone(arguments, &call, err) : LEAP_OK, err);
 }
 
 static void print(void *context, bool is_result, const char *text, size_t n_bytes)
@@ -148,20 +138,19 @@ static leap_status run_on(leap_task *task, leap_comm *world, leap_driver *instea
 {
     const leap_console console = {print, task, world ? leap_comm_rank(world) : 0,
                                   task ? task->n_columns : 0};
-
     leap_status st = LEAP_OUT_OF_MEMORY(err);
     if (leap_console_open(&console) && task)
         st = check_task(task, instead, err);
     if (st == LEAP_OK && !world && leap_task_needs_mpi(task))
         st = LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a communicator",
                        task->arguments.command->name);
-    st = world ? leap_comm_agree(world, st, err) : st;
+    st = agree(world, st, err);
     if (st == LEAP_OK && task) {
         /* The command keeps HDF5 silent to its end: see leap_h5_end. */
         const leap_h5_handler callers =
             task->give_up ? (leap_h5_handler){0} : leap_h5_take_handler();
         leap_stop_prepare(&task->must_stop, task->give_up);
-        st = check_and_run(world, task, instead, err);
+        st = check_and_run(task, world, instead, err);
         task->must_stop = false;
         leap_h5_restore_handler(callers);
     }

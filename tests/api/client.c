@@ -150,6 +150,25 @@ static void stop_and_resume(MPI_Comm comm)
     run(task, comm);
 }
 
+/* The first two runs choose a seed and superchains, and the third fails. The fourth has other
+ * options. */
+static void run_again(MPI_Comm comm)
+{
+    static const char *const changes[][2][2] = {{{"chains", "16"}, {"output", "first.h5"}},
+                                                {{"chains", "16"}, {"output", "second.h5"}},
+                                                {{"chains", "12"}, {"seed", "3"}},
+                                                {{"chains", "12"}, {"output", "again.h5"}}};
+    behaviour b;
+    leap_task *task = create(&b, 3);
+    for (size_t i = 0; i < sizeof changes / sizeof *changes; i++) {
+        for (int k = 0; k < 2; k++)
+            CHECK(leap_task_set(task, changes[i][k][0], changes[i][k][1]) == LEAP_TASK_OK);
+        CHECK(strcmp(leap_task_message(task), "") == 0);
+        report(task, leap_task_run(task, comm), comm);
+    }
+    leap_task_destroy(task);
+}
+
 static void check_gradients(MPI_Comm comm)
 {
     static const int64_t cases[][2] = {{3, -1}, {3, 5}, {400, -1}, {400, 777}};
@@ -218,11 +237,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(MPI_Comm comm);
-    } scenes[] = {{"sample", sample},
-                  {"walk", sample_without_gradient},
-                  {"stop", stop_and_resume},
-                  {"check", check_gradients},
-                  {"fail", fail},
+    } scenes[] = {{"sample", sample},         {"walk", sample_without_gradient},
+                  {"stop", stop_and_resume},  {"again", run_again},
+                  {"check", check_gradients}, {"fail", fail},
                   {"program", sample_program}};
     CHECK(argc > 1 && setlocale(LC_NUMERIC, ""));
     options = argv + 2;

@@ -61,6 +61,18 @@ def test_a_run_that_is_asked_to_stop_resumes_with_the_same_draws(tmp_path):
     np.testing.assert_equal(posterior(tmp_path / "trace.h5"), posterior(tmp_path / "whole.h5"))
 
 
+def test_a_task_that_has_run_behaves_as_a_fresh_one(tmp_path):
+    options = ["algorithm=hmc", "warmup=20", "draws=5"]
+    first, second, refused, again = play(tmp_path, "again", *options, "seed=auto")
+    assert first == second == again == "0 "
+    assert refused.startswith("2 second.h5 already exists")
+    with h5py.File(tmp_path / "first.h5") as one, h5py.File(tmp_path / "second.h5") as two:
+        assert one.attrs["seed"] != two.attrs["seed"]
+        assert one.attrs["superchains"] == 8  # which do not divide the last run's 12 chains
+    assert play(tmp_path, "sample", *options, "chains=12") == ["0 "]
+    np.testing.assert_equal(posterior(tmp_path / "again.h5"), posterior(tmp_path / "trace.h5"))
+
+
 def test_the_check_names_the_wrong_element_of_a_gradient(tmp_path):
     right, wrong, many_right, one_of_many_wrong = play(tmp_path, "check")
     assert right == many_right == "0 "

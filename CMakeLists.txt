@@ -46,10 +46,17 @@ find_library(CSV_LIBRARY csv REQUIRED)
 find_path(RAPIDJSON_INCLUDE rapidjson/reader.h REQUIRED)
 find_path(RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
-# OpenBLAS and SUNDIALS 6 are opened when a program needs them.
+set(BLA_VENDOR OpenBLAS)
+find_package(LAPACK REQUIRED)
 find_path(CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas REQUIRED)
 find_path(LAPACK_INCLUDE lapack.h PATH_SUFFIXES openblas REQUIRED)
+# SUNDIALS is opened when a program solves an ODE, so only its headers are needed.
 find_path(SUNDIALS_INCLUDE cvodes/cvodes.h REQUIRED)
+file(STRINGS ${SUNDIALS_INCLUDE}/sundials/sundials_config.h sundials_6
+     REGEX "define SUNDIALS_VERSION_MAJOR 6$")
+if(NOT sundials_6)
+  message(FATAL_ERROR "leapshard needs SUNDIALS 6, and ${SUNDIALS_INCLUDE} has another version")
+endif()
 include_directories(SYSTEM ${RAPIDJSON_INCLUDE} ${RANDOM123_INCLUDE} ${XXHASH_INCLUDE}
                     ${CBLAS_INCLUDE} ${LAPACK_INCLUDE} ${SUNDIALS_INCLUDE})
 
@@ -106,7 +113,7 @@ add_custom_command(
 
 add_library(leap STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.c)
 target_link_libraries(leap PUBLIC m ${CMAKE_DL_LIBS} Threads::Threads OpenMP::OpenMP_C MPI::MPI_C
-                      hdf5::hdf5_hl hdf5::hdf5 ${CSV_LIBRARY} ZLIB::ZLIB)
+                      hdf5::hdf5_hl hdf5::hdf5 LAPACK::LAPACK ${CSV_LIBRARY} ZLIB::ZLIB)
 target_compile_definitions(leap PRIVATE LEAP_CUDA_LIBRARIES="${cuda_libraries}")
 set_target_properties(leap PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 

@@ -64,23 +64,19 @@ leap_status leap_metric_fit(const leap_cluster *cluster, leap_metric_form form, 
     const int64_t n_words =
         2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 12 * width * width + LAPACK_LINE * (width + 8);
     const bool has_directions = chain->settings->max_rank > 0;
-    leap_dense d = {.blas = has_directions ? leap_blas_open("any --metric but diag", err) : NULL};
-    if (has_directions && !d.blas)
-        return LEAP_FAILED;
     /* BLAS may add in another order at another alignment. */
     double *words =
         aligned_alloc(ALIGNMENT, (size_t)(n_words / ALIGNMENT + 1) * ALIGNMENT * sizeof(double));
     if (!words)
         return LEAP_OUT_OF_MEMORY(err);
-    d.spare = words;
-    d.spare_end = words + n_words;
-    const leap_pairs p = leap_pairs_gather(&d, cluster, 0, (int)n_pairs - n_held);
-    const leap_pairs held = leap_pairs_gather(&d, cluster, p.x.cols, n_held);
-    const leap_status st = leap_pairs_fit_scale(d, cluster, &p, err);
+    leap_matrix_pool pool = {words, words + n_words};
+    const leap_pairs p = leap_pairs_gather(&pool, cluster, 0, (int)n_pairs - n_held);
+    const leap_pairs held = leap_pairs_gather(&pool, cluster, p.x.cols, n_held);
+    const leap_status st = leap_pairs_fit_scale(pool, cluster, &p, err);
     chain->state->rank = 0;
     memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
     if (st == LEAP_OK && has_directions && n_pairs >= MIN_PAIRS)
-        leap_pairs_fit_directions(&d, cluster, &p, &held, form);
+        leap_pairs_fit_directions(&pool, cluster, &p, &held, form);
     free(words);
     for (int64_t m = 1; m < cluster->n_members; m++)
         leap_metric_copy(cluster->members[m].chain, chain);

@@ -34,7 +34,7 @@ static double scale_by_pairs(const leap_pairs *p, int i)
 }
 
 /* Adds the squares of one side of the pairs, whitened by the chain's metric, to sums. */
-static void add_whitened_squares(leap_dense d, const leap_chain *chain, leap_matrix side,
+static void add_whitened_squares(leap_matrix_pool pool, const leap_chain *chain, leap_matrix side,
                                  bool is_gradient, double *sums)
 {
     const double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE),
@@ -42,21 +42,21 @@ static void add_whitened_squares(leap_dense d, const leap_chain *chain, leap_mat
     const leap_matrix directions =
         leap_matrix_over(leap_chain_directions(chain), side.rows, chain->state->rank);
     for (int first = 0; first < side.cols; first += LEAP_PAIRS_BLOCK) {
-        leap_dense block = d;
-        const leap_matrix w = leap_dense_clone(
+        leap_matrix_pool block = pool;
+        const leap_matrix w = leap_matrix_clone(
             &block, leap_matrix_block(side, 0, first, side.rows,
                                       (int)leap_min(LEAP_PAIRS_BLOCK, side.cols - first)));
         for (int k = 0; k < w.cols; k++) {
             for (int i = 0; i < w.rows; i++)
                 LEAP_AT(w, i, k) *= is_gradient ? scale[i] : 1.0 / scale[i];
         }
-        const leap_matrix along = leap_dense_product(&block, leap_matrix_transpose(directions), w);
+        const leap_matrix along = leap_blas_product(&block, leap_matrix_transpose(directions), w);
         for (int k = 0; k < along.cols; k++) {
             for (int j = 0; j < along.rows; j++)
                 LEAP_AT(along, j, k) *=
                     is_gradient ? stretches[j] : -stretches[j] / (1.0 + stretches[j]);
         }
-        leap_dense_multiply(&block, w, 1.0, 1.0, directions, along);
+        leap_blas_multiply(w, 1.0, 1.0, directions, along);
         for (int k = 0; k < w.cols; k++) {
             for (int i = 0; i < w.rows; i++)
                 sums[i] += LEAP_AT(w, i, k) * LEAP_AT(w, i, k);
@@ -67,29 +67,30 @@ static void add_whitened_squares(leap_dense d, const leap_chain *chain, leap_mat
 /* One narrow direction, such as a sum that is held near 0, enters every gradient and would shrink
  * every scale, which is more than a few directions could undo. So with many parameters the scales
  * are fitted to what the last correction leaves. Returns NULL otherwise. */
-static const double *refine_scale(leap_dense *d, const leap_cluster *cluster, const leap_pairs *p)
+static const double *refine_scale(leap_matrix_pool *pool, const leap_cluster *cluster,
+                                  const leap_pairs *p)
 {
     const leap_chain *chain = cluster->members[0].chain;
     const int n = p->x.rows;
     if (!leap_cluster_is_stationary(cluster) || chain->state->rank == 0 ||
         n <= chain->settings->max_rank)
         return NULL;
-    const leap_matrix sums = leap_dense_new(d, n, 2);
+    const leap_matrix sums = leap_matrix_new(pool, n, 2);
     leap_matrix_fill(sums, 0.0);
-    add_whitened_squares(*d, chain, p->x, false, sums.words);
-    add_whitened_squares(*d, chain, p->g, true, sums.words + n);
+    add_whitened_squares(*pool, chain, p->x, false, sums.words);
+    add_whitened_squares(*pool, chain, p->g, true, sums.words + n);
     for (int i = 0; i < n; i++)
         sums.words[i] = leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i] *
                         sqrt(sqrt(sums.words[i] / sums.words[n + i]));
     return sums.words;
 }
 
-leap_status leap_pairs_fit_scale(leap_dense d, const leap_cluster *cluster, const leap_pairs *p,
-                                 leap_error *err)
+leap_status leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster,
+                                 const leap_pairs *p, leap_error *err)
 {
     const leap_chain_stats *first = &cluster->members[0];
     double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE);
-    const double *refined = refine_scale(&d, cluster, p);
+    const double *refined = refine_scale(&pool, cluster, p);
     for (int i = 0; i < p->x.rows; i++) {
         double fitted =
             first->is_stationary ? scale_by_variances(cluster, i) : scale_by_pairs(p, i);

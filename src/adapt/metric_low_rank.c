@@ -17,23 +17,18 @@ static bool is_off(double variance, double cutoff)
 }
 
 /* Overwrites a symmetric matrix with its eigenvectors. Returns the eigenvalues in rising order. */
-static double *decompose(leap_dense *d, leap_matrix m)
+static double *decompose(leap_matrix_pool *pool, leap_matrix m)
 {
-    double *values = leap_dense_new(d, m.rows, 1).words;
-    int n_ints = 5 * m.rows + 3, info = 0;
-    int *ints = leap_dense_ints(d, n_ints), room = leap_dense_room(d);
-    d->blas->dsyevd_("V", "L", &m.rows, m.words, &m.stride, values, d->spare, &room, ints, &n_ints,
-                     &info, 1, 1);
-    if (info != 0)
-        leap_matrix_fill(leap_matrix_over(values, m.rows, 1), NAN);
+    double *values = leap_matrix_new(pool, m.rows, 1).words;
+    leap_blas_eigen(pool, m, values);
     return values;
 }
 
 /* x x' weight + shift I */
-static leap_matrix square(leap_dense *d, leap_matrix x, double weight, double shift)
+static leap_matrix square(leap_matrix_pool *pool, leap_matrix x, double weight, double shift)
 {
-    leap_matrix result = leap_dense_new(d, x.rows, x.rows);
-    leap_dense_multiply(d, result, 0.0, weight, x, leap_matrix_transpose(x));
+    leap_matrix result = leap_matrix_new(pool, x.rows, x.rows);
+    leap_blas_multiply(result, 0.0, weight, x, leap_matrix_transpose(x));
     for (int i = 0; i < x.rows; i++)
         LEAP_AT(result, i, i) += shift;
     return result;
@@ -45,7 +40,7 @@ static leap_matrix square(leap_dense *d, leap_matrix x, double weight, double sh
  * For a normal, that square root is I up to its noise. A direction where it is above `noise` is
  * wider than its gradients suggest, and would be the slowest to mix, so it gets the draws' own
  * width. */
-static leap_matrix solve_covariance(leap_dense *d, const leap_pairs *p, double noise)
+static leap_matrix solve_covariance(leap_matrix_pool *pool, const leap_pairs *p, double noise)
 {
     double x_squares = 0.0, g_squares = 0.0;
     for (int k = 0; k < p->x.cols; k++) {
@@ -55,36 +50,27 @@ static leap_matrix solve_covariance(leap_dense *d, const leap_pairs *p, double n
         }
     }
     const double weight = p->x.rows / (sqrt(x_squares) * sqrt(g_squares));
-    int info = 0;
-    leap_matrix l = square(d, p->g, weight, ridge);
-    d->blas->dpotrf_("L", &l.rows, l.words, &l.stride, &info, 1);
-    leap_matrix_keep(l, CblasLower);
-    if (info != 0 || !isfinite(weight))
+    leap_matrix l = square(pool, p->g, weight, ridge);
+    if (!leap_blas_cholesky(l) || !isfinite(weight))
         return (leap_matrix){0};
-    leap_matrix root = leap_dense_product(d, leap_matrix_transpose(l),
-                                          leap_dense_product(d, square(d, p->x, weight, ridge), l));
-    const double *values = decompose(d, root);
+    leap_matrix root =
+        leap_blas_product(pool, leap_matrix_transpose(l),
+                          leap_blas_product(pool, square(pool, p->x, weight, ridge), l));
+    const double *values = decompose(pool, root);
     for (int j = 0; j < root.cols; j++) {
         const double spread = sqrt(fmax(values[j], ridge * ridge));
         const double factor = sqrt(spread * fmax(spread / (weight * p->x.cols * noise), 1.0));
-        for (int i = 0; i < root.rows; i++)
-            LEAP_AT(root, i, j) *= factor;
+        leap_matrix_scale_column(root, j, factor);
     }
-    leap_dense_divide(d, root, CblasLeft, leap_matrix_transpose(l), CblasLower);
-    return square(d, root, 1.0, 0.0);
+    leap_blas_divide_left(root, leap_matrix_transpose(l), LEAP_LOWER);
+    return square(pool, root, 1.0, 0.0);
 }
 
 /* Overwrites the pairs with an orthonormal basis of their span, and returns them in that basis. */
-static leap_pairs enter_span(leap_dense *d, const leap_pairs *p)
+static leap_pairs enter_span(leap_matrix_pool *pool, const leap_pairs *p)
 {
-    leap_matrix q = p->both;
-    const leap_matrix r = leap_dense_new(d, q.cols, q.cols);
-    double *scales = leap_dense_new(d, q.cols, 1).words;
-    int room = leap_dense_room(d), info = 0;
-    d->blas->dgeqrf_(&q.rows, &q.cols, q.words, &q.stride, scales, d->spare, &room, &info);
-    leap_matrix_copy(r, q);
-    leap_matrix_keep(r, CblasUpper);
-    d->blas->dorgqr_(&q.rows, &q.cols, &q.cols, q.words, &q.stride, scales, d->spare, &room, &info);
+    const leap_matrix r = leap_matrix_new(pool, p->both.cols, p->both.cols);
+    leap_blas_qr(pool, p->both, r);
     return (leap_pairs){r, leap_matrix_block(r, 0, 0, r.rows, p->x.cols),
                         leap_matrix_block(r, 0, p->x.cols, r.rows, p->x.cols)};
 }
@@ -110,11 +96,11 @@ static void apply_scale(const leap_pairs *p, const double *scale)
 }
 
 /* Takes the eigenvectors that are furthest off, and returns them. */
-static leap_matrix select_directions(leap_dense *d, leap_matrix vectors, double cutoff,
+static leap_matrix select_directions(leap_matrix_pool *pool, leap_matrix vectors, double cutoff,
                                      const leap_chain *chain)
 {
-    const double *values = decompose(d, vectors);
-    leap_matrix kept = leap_dense_new(d, vectors.rows, vectors.cols);
+    const double *values = decompose(pool, vectors);
+    leap_matrix kept = leap_matrix_new(pool, vectors.rows, vectors.cols);
     kept.cols = 0;
     for (int low = 0, high = vectors.cols - 1;
          low <= high && kept.cols < chain->settings->max_rank;) {
@@ -161,8 +147,8 @@ static void judge_directions(const leap_pairs *held, const leap_chain *chain)
     chain->state->rank = (int)rank;
 }
 
-void leap_pairs_fit_directions(leap_dense *d, const leap_cluster *cluster, const leap_pairs *p,
-                               const leap_pairs *held, leap_metric_form form)
+void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
+                               const leap_pairs *p, const leap_pairs *held, leap_metric_form form)
 {
     const leap_chain *chain = cluster->members[0].chain;
     const int n = p->x.rows;
@@ -171,16 +157,16 @@ void leap_pairs_fit_directions(leap_dense *d, const leap_cluster *cluster, const
     /* The largest eigenvalue of a sample covariance, by Marchenko and Pastur. */
     const double noise = noise_margin * pow(1.0 + sqrt((double)n / p->x.cols), 2.0);
     const bool is_wide = n > p->both.cols;
-    const leap_pairs own = is_wide ? enter_span(d, p) : *p;
+    const leap_pairs own = is_wide ? enter_span(pool, p) : *p;
     const leap_matrix covariance =
-        solve_covariance(d, &own, leap_cluster_is_stationary(cluster) ? noise : INFINITY);
+        solve_covariance(pool, &own, leap_cluster_is_stationary(cluster) ? noise : INFINITY);
     if (!covariance.words)
         return;
-    const leap_matrix kept = select_directions(d, covariance, choose_cutoff(form, p), chain);
+    const leap_matrix kept = select_directions(pool, covariance, choose_cutoff(form, p), chain);
     chain->state->rank = kept.cols;
     const leap_matrix directions = leap_matrix_over(leap_chain_directions(chain), n, kept.cols);
     if (is_wide && kept.cols > 0)
-        leap_dense_multiply(d, directions, 0.0, 1.0, p->both, kept);
+        leap_blas_multiply(directions, 0.0, 1.0, p->both, kept);
     else
         leap_matrix_copy(directions, kept);
     if (held->x.cols > 0)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "kernels/sampler/metric.h"
-#include "runtime/routines/dense.h"
+#include "linalg/blas.h"
 
 enum { SHORTEST_EPOCH = 16, LAST_EPOCH = 500, ALIGNMENT = 64 };
 /* A chain that is still climbing learns alone, so each wants this many records, however many chains
@@ -89,20 +89,20 @@ static void shrink(const survey *s, double usual_variance)
 }
 
 /* Makes the chain's metric A the root of A covariance A'. */
-static void fit_dense(leap_dense *d, const survey *s)
+static void fit_dense(leap_matrix_pool *pool, const survey *s)
 {
     const int n = s->n;
     leap_matrix_mirror(s->covariance);
-    const leap_matrix a = leap_dense_new(d, n, n);
-    double *unit = leap_dense_new(d, n, 1).words;
+    const leap_matrix a = leap_matrix_new(pool, n, n);
+    double *unit = leap_matrix_new(pool, n, 1).words;
     for (int j = 0; j < n; j++) {
         leap_team_fill(unit, 0.0, n);
         leap_team_fill(&LEAP_AT(a, 0, j), 0.0, n);
         unit[j] = 1.0;
         leap_metric_move(s->chain, 1.0, unit, &LEAP_AT(a, 0, j));
     }
-    const leap_matrix whole =
-        leap_dense_product(d, leap_dense_product(d, a, s->covariance), leap_matrix_transpose(a));
+    const leap_matrix whole = leap_blas_product(pool, leap_blas_product(pool, a, s->covariance),
+                                                leap_matrix_transpose(a));
     double *scale = leap_chain_vector(s->chain, LEAP_VECTOR_SCALE);
     for (int j = 0; j < n; j++)
         scale[j] = sqrt(LEAP_AT(whole, j, j));
@@ -110,29 +110,34 @@ static void fit_dense(leap_dense *d, const survey *s)
         for (int i = 0; i < n; i++)
             LEAP_AT(whole, i, j) /= scale[i] * scale[j];
     }
-    d->a = whole;
-    d->results = leap_dense_new(d, n, n + 1).words;
-    leap_dense_routine_eigen.forward(d);
+    double *values = leap_matrix_new(pool, n, 1).words;
+    const leap_matrix vectors = leap_matrix_clone(pool, whole);
+    leap_blas_eigen(pool, vectors, values);
     const leap_sampler_settings *settings = s->chain->settings;
     leap_team_fill(leap_chain_directions(s->chain), 0.0,
                    settings->max_rank * (settings->n_parameters + 1));
-    s->chain->state->rank = isnan(d->results[0]) ? 0 : n;
-    leap_team_copy(leap_chain_directions(s->chain), d->results + n,
+    s->chain->state->rank = isnan(values[0]) ? 0 : n;
+    leap_team_copy(leap_chain_directions(s->chain), vectors.words,
                    (int64_t)s->chain->state->rank * n);
     for (int k = 0; k < s->chain->state->rank; k++)
-        leap_chain_stretches(s->chain)[k] = sqrt(fmax(d->results[k], 1e-14)) - 1.0;
+        leap_chain_stretches(s->chain)[k] = sqrt(fmax(values[k], 1e-14)) - 1.0;
 }
 
-static void fit(const sync_point *m, const leap_cluster *cluster, leap_dense d)
+static bool is_dense(const sync_point *m)
+{
+    return m->settings->max_rank >= m->settings->n_parameters;
+}
+
+static void fit(const sync_point *m, const leap_cluster *cluster, leap_matrix_pool pool)
 {
     const leap_chain *chain = cluster->members[0].chain;
-    survey s = {chain, (int)m->n, .variance = leap_dense_new(&d, (int)m->n, 1).words};
+    survey s = {chain, (int)m->n, .variance = leap_matrix_new(&pool, (int)m->n, 1).words};
     leap_team_fill(s.variance, 0.0, s.n);
-    if (d.blas) {
-        s.covariance = leap_dense_new(&d, s.n, s.n);
+    if (is_dense(m)) {
+        s.covariance = leap_matrix_new(&pool, s.n, s.n);
         leap_matrix_fill(s.covariance, 0.0);
     }
-    double *offset = leap_dense_new(&d, s.n, 1).words;
+    double *offset = leap_matrix_new(&pool, s.n, 1).words;
     for (int64_t k = 0; k < cluster->n_members; k++)
         add_window(&s, &cluster->members[k], 1.0 / (double)cluster->n_records, offset);
     s.n_effective = (double)cluster->n_records *
@@ -145,11 +150,11 @@ static void fit(const sync_point *m, const leap_cluster *cluster, leap_dense d)
             const leap_status st = leap_metric_fail_unlimited(chain, i, &err);
             leap_arena_abandon(m->arena, st, "%s", err.message);
         }
-        if (!d.blas)
+        if (!is_dense(m))
             scale[i] *= sqrt(s.variance[i]);
     }
-    if (d.blas)
-        fit_dense(&d, &s);
+    if (is_dense(m))
+        fit_dense(&pool, &s);
     for (int64_t k = 0; k < cluster->n_members; k++) {
         if (k > 0)
             leap_metric_copy(cluster->members[k].chain, chain);
@@ -158,18 +163,13 @@ static void fit(const sync_point *m, const leap_cluster *cluster, leap_dense d)
 }
 
 /* BLAS may add in another order at another alignment. */
-static leap_dense make_room(const sync_point *m)
+static leap_matrix_pool make_room(const sync_point *m)
 {
     const int64_t n = m->settings->n_parameters;
-    const bool is_dense = m->settings->max_rank >= n;
-    const int64_t n_words = (is_dense ? 8 * n * n : 0) + 16 * n + 256;
+    const int64_t n_words = (is_dense(m) ? 8 * n * n : 0) + 16 * n + 256;
     double *words = LEAP_NEW(m->arena, double, n_words + ALIGNMENT);
     words += -(uintptr_t)words % ALIGNMENT / sizeof *words;
-    leap_dense d = {.spare = words, .spare_end = words + n_words};
-    leap_error err;
-    if (is_dense && !(d.blas = leap_blas_open("any --metric but diag", &err)))
-        leap_arena_abandon(m->arena, LEAP_FAILED, "%s", err.message);
-    return d;
+    return (leap_matrix_pool){words, words + n_words};
 }
 
 /* The ESS of a party's records that is enough for its proposal. A short history cannot show as
@@ -203,7 +203,7 @@ static void help_up(const sync_point *m, const leap_cluster *cluster, const leap
 static bool learn(const sync_point *m)
 {
     const leap_clusters all = leap_clusters_form(m->arena, m->chains, m->n_chains);
-    const leap_dense room = make_room(m);
+    const leap_matrix_pool room = make_room(m);
     const leap_cluster *top = NULL;
     int64_t n_converged = 0;
     for (const leap_cluster *p = all.clusters; p < all.clusters + all.count; p++) {
@@ -216,7 +216,7 @@ static bool learn(const sync_point *m)
             top = p;
     }
     for (int64_t p = 0; top && p < all.count; p++)
-        help_up(m, &all.clusters[p], top, room.spare);
+        help_up(m, &all.clusters[p], top, room.next);
     return n_converged == all.count;
 }
 

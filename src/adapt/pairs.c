@@ -27,10 +27,11 @@ static void normalise_last_pair(leap_pairs *p)
     }
 }
 
-leap_pairs leap_pairs_gather(leap_dense *d, const leap_cluster *cluster, int n_skipped, int n_most)
+leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
+                             int n_most)
 {
     const int n = (int)cluster->members[0].chain->settings->n_parameters;
-    leap_pairs p = {.both = leap_dense_new(d, n, 2 * n_most)};
+    leap_pairs p = {.both = leap_matrix_new(pool, n, 2 * n_most)};
     p.x = leap_matrix_block(p.both, 0, 0, n, 0);
     p.g = leap_matrix_block(p.both, 0, n_most, n, 0);
     for (int64_t age = 1; p.x.cols < n_most; age++) {

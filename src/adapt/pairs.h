@@ -1,10 +1,10 @@
 /* What the two halves of a metric's fit share: columns of displacements, and of the changes of the
- * gradient that go with them. Their memory is the spare words of a leap_dense. */
+ * gradient that go with them. Their memory comes from a leap_matrix_pool. */
 #ifndef LEAP_ADAPT_PAIRS_H
 #define LEAP_ADAPT_PAIRS_H
 
 #include "adapt/metric.h"
-#include "runtime/routines/dense.h"
+#include "linalg/blas.h"
 
 typedef struct {
     leap_matrix both, x, g;
@@ -15,13 +15,14 @@ enum { LEAP_PAIRS_BLOCK = 16 };
 
 /* The latest n_most, after the latest n_skipped. Each chain is centred on its own mean, so that
  * separate modes do not look like one wide one. A climbing chain gives its steps instead. */
-leap_pairs leap_pairs_gather(leap_dense *d, const leap_cluster *cluster, int n_skipped, int n_most);
+leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
+                             int n_most);
 
 /* These fit the metric of the party's first chain, and in this order. */
-leap_status leap_pairs_fit_scale(leap_dense d, const leap_cluster *cluster, const leap_pairs *p,
-                                 leap_error *err);
+leap_status leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster,
+                                 const leap_pairs *p, leap_error *err);
 /* Overwrites the pairs. The held ones, if there are any, judge what the others suggest. */
-void leap_pairs_fit_directions(leap_dense *d, const leap_cluster *cluster, const leap_pairs *p,
-                               const leap_pairs *held, leap_metric_form form);
+void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
+                               const leap_pairs *p, const leap_pairs *held, leap_metric_form form);
 
 #endif

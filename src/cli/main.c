@@ -12,6 +12,10 @@
 #include "include/leapshard.h"
 #include "mpi/launch.h"
 
+/* As it loads, OpenBLAS starts a thread for each core, in every rank, and we use none of them. That
+ * is before main() could set OPENBLAS_NUM_THREADS, so these replace its own counts of threads. */
+__attribute__((weak)) int blas_num_threads = 1, blas_cpu_number = 1;
+
 /* A signal's handler reads it. */
 static volatile sig_atomic_t speaks;
 
@@ -51,8 +55,6 @@ static int run(leap_task *task, MPI_Comm comm, int rank)
 
 int main(int argc, char **argv)
 {
-    /* OpenBLAS would start a thread for each core, in every rank, as it is opened. */
-    setenv("OPENBLAS_NUM_THREADS", "1", 1);
     /* We open every file without HDF5's lock, but it opens a virtual dataset's sources with one,
      * and then fails on any that is data too. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);

@@ -37,7 +37,7 @@ static void reflect(double *top, double *rows, int64_t n_rows, int64_t n, int64_
         add_multiple(rows + i * n + 1, work, -tau * (rows[i * n] * to_unit), n_left);
 }
 
-void leap_triangle_absorb(double *triangle, int64_t n, double *rows, int64_t n_rows, double *work)
+void leap_streaming_qr_add(double *triangle, int64_t n, double *rows, int64_t n_rows, double *work)
 {
     for (int64_t j = 0; j < n; j++)
         reflect(triangle + j * n + j, rows + j, n_rows, n, n - j - 1, work);

@@ -6,6 +6,6 @@
 
 /* Makes triangle[n][n] the factor of itself with rows[n_rows][n] below it, so that its Gram matrix
  * gains theirs. It may be singular. The rows and work[n] are overwritten. */
-void leap_triangle_absorb(double *triangle, int64_t n, double *rows, int64_t n_rows, double *work);
+void leap_streaming_qr_add(double *triangle, int64_t n, double *rows, int64_t n_rows, double *work);
 
 #endif

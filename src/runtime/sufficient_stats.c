@@ -149,8 +149,8 @@ static outcome add_group(leap_stats *t, const double *row)
 static void flush(leap_stats *t)
 {
     if (t->n_pending > 0)
-        leap_triangle_absorb(triangle_of(t, t->pending_group), t->shape.n_linear, t->pending,
-                             t->n_pending, t->work);
+        leap_streaming_qr_add(triangle_of(t, t->pending_group), t->shape.n_linear, t->pending,
+                              t->n_pending, t->work);
     t->n_pending = 0;
 }
 
@@ -288,11 +288,11 @@ static void receive_groups(leap_stats *t, leap_comm *comm, int from)
         double *other = t->message + i % t->message_groups * t->n_words;
         const int64_t group = enter(t, other, other[t->width], other + t->width + 1);
         if (group >= 0 && t->shape.spread == LEAP_SPREAD_BY_GROUP)
-            leap_triangle_absorb(triangle_of(t, group), n, other + t->width + 1 + n, n, t->work);
+            leap_streaming_qr_add(triangle_of(t, group), n, other + t->width + 1 + n, n, t->work);
     }
     leap_comm_receive(comm, t->message, (size_t)count_pooled(t) * sizeof(double), from);
     if (t->shape.spread == LEAP_SPREAD_POOLED)
-        leap_triangle_absorb(t->pooled, n, t->message, n, t->work);
+        leap_streaming_qr_add(t->pooled, n, t->message, n, t->work);
 }
 
 /* Up a binary tree to the first shard, which keeps the groups in the order of their first rows. */

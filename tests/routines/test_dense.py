@@ -1,13 +1,15 @@
 """Dense algebra against SciPy. The size is data, so one build runs both the loops and LAPACK."""
 
 import functools
+import os
+import subprocess
 
 import numpy as np
 import pytest
 from cases import Case, Program, answers, differences
 from scipy import linalg, stats
 
-from support import SANITIZED, run_logp
+from support import LEAPSHARD, SANITIZED
 
 HEAD = """
 functions {
@@ -191,12 +193,20 @@ model {
 """
 
 
-def test_only_large_matrices_need_the_library(tmp_path):
+def test_three_loops_give_the_product_at_any_size():
     a = np.random.default_rng(1).normal(size=(30, 30))
     (found,) = answers(PRODUCT, {"n": 30}, [a.ravel("F")])
     np.testing.assert_allclose(found["gradient"], (4 * a @ a.T @ a).ravel("F"), 0, 1e-10)
-    (tmp_path / "libopenblas.so.0").write_text("not a library")
-    broken = {"LD_LIBRARY_PATH": str(tmp_path)}
-    assert answers(PRODUCT, {"n": 1}, [[2]], env=broken)[0]["gradient"] == [32]
-    ran = run_logp(PRODUCT, {"n": 30}, [a.ravel("F")], env=broken, status=1)
-    assert "a product of large matrices needs libopenblas.so.0" in ran.stderr
+    assert answers(PRODUCT, {"n": 1}, [[2]])[0]["gradient"] == [32]
+
+
+def test_the_command_starts_none_of_the_threads_of_openblas():
+    """The manual does not fit in the pipe, so the command waits while its threads are counted."""
+    command, env = [LEAPSHARD, "--man"], os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, bufsize=0, pipesize=4096, env=env
+    ) as ran:
+        assert ran.stdout.read(1)
+        threads = os.listdir(f"/proc/{ran.pid}/task")
+        assert len(ran.stdout.read()) > 4096
+    assert len(threads) == 1

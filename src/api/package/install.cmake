@@ -46,8 +46,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-# Besides what it links: it runs the C compiler, and opens these libraries as programs need them.
+# Besides what it links: it runs the C compiler, and opens SUNDIALS when a program needs it.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "gcc, libc6-dev, openmpi-bin, libopenblas0-pthread, libsundials-cvodes6, libsundials-arkode5")
+    "gcc, libc6-dev, openmpi-bin, libsundials-cvodes6, libsundials-arkode5")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libopenmpi-dev)
 include(CPack)

@@ -1,157 +1,15 @@
-/* Opens OpenBLAS, and gives each dense routine its matrices. */
+/* Gives each dense routine its matrices and workspace, and tapes what its reverse needs. */
 #include "runtime/routines/dense.h"
 
-#include <assert.h>
-#include <limits.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/routines/routine.h"
 
-/* Spare words for each row and column, which LAPACK's blocks need. */
-enum { SPARE_PER_LINE = 128 };
+/* The words for each row and column that LAPACK's blocked algorithms need. */
+enum { BLOCK_WORDS = 128 };
 enum { MAX_REMEMBERED_WORDS = 1 << 18 };
-
-static struct {
-    pthread_once_t once;
-    leap_blas blas;
-    bool is_open;
-    leap_error err;
-    /* OpenBLAS's serial build has no locks of its own. */
-    bool needs_lock;
-    pthread_mutex_t lock;
-} library = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void open_library(void)
-{
-#define ENTRY(name) LEAP_LIBRARY_ENTRY(leap_blas, name)
-    static const leap_library_entry entries[] = {
-        LEAP_BLAS_FUNCTIONS(ENTRY) ENTRY(openblas_set_num_threads) ENTRY(openblas_get_parallel)};
-#undef ENTRY
-    library.is_open = leap_routine_open("libopenblas.so.0", "libopenblas0-pthread", entries,
-                                        LEAP_COUNT(entries), &library.blas, &library.err);
-    if (!library.is_open)
-        return;
-    library.blas.openblas_set_num_threads(1);
-    library.needs_lock = library.blas.openblas_get_parallel() == 0;
-}
-
-const leap_blas *leap_blas_open(const char *user, leap_error *err)
-{
-    pthread_once(&library.once, open_library);
-    if (library.is_open)
-        return &library.blas;
-    leap_error_set(err, "%s needs %s", user, library.err.message);
-    return NULL;
-}
-
-leap_matrix leap_matrix_over(double *words, int rows, int cols)
-{
-    return (leap_matrix){words, rows, cols, rows > 0 ? rows : 1, false};
-}
-
-leap_matrix leap_matrix_block(leap_matrix m, int row, int col, int rows, int cols)
-{
-    return (leap_matrix){&LEAP_AT(m, row, col), rows, cols, m.stride, false};
-}
-
-leap_matrix leap_matrix_transpose(leap_matrix m)
-{
-    m.is_transposed = !m.is_transposed;
-    return m;
-}
-
-static int count_rows(leap_matrix m)
-{
-    return m.is_transposed ? m.cols : m.rows;
-}
-
-static int count_cols(leap_matrix m)
-{
-    return m.is_transposed ? m.rows : m.cols;
-}
-
-void leap_matrix_fill(leap_matrix m, double value)
-{
-    for (int j = 0; j < m.cols; j++)
-        for (int i = 0; i < m.rows; i++)
-            LEAP_AT(m, i, j) = value;
-}
-
-void leap_matrix_copy(leap_matrix to, leap_matrix from)
-{
-    for (int j = 0; j < to.cols; j++)
-        for (int i = 0; i < to.rows; i++)
-            LEAP_AT(to, i, j) = from.is_transposed ? LEAP_AT(from, j, i) : LEAP_AT(from, i, j);
-}
-
-void leap_matrix_keep(leap_matrix m, CBLAS_UPLO triangle)
-{
-    for (int j = 0; j < m.cols; j++)
-        for (int i = 0; i < m.rows; i++)
-            if (triangle == CblasLower ? i < j : i > j)
-                LEAP_AT(m, i, j) = 0;
-}
-
-void leap_matrix_mirror(leap_matrix m)
-{
-    for (int j = 0; j < m.cols; j++)
-        for (int i = 0; i < j; i++)
-            LEAP_AT(m, i, j) = LEAP_AT(m, j, i);
-}
-
-leap_matrix leap_dense_new(leap_dense *d, int rows, int cols)
-{
-    leap_matrix m = leap_matrix_over(d->spare, rows, cols);
-    d->spare += (int64_t)rows * cols;
-    assert(d->spare <= d->spare_end);
-    return m;
-}
-
-leap_matrix leap_dense_clone(leap_dense *d, leap_matrix m)
-{
-    leap_matrix clone = leap_dense_new(d, count_rows(m), count_cols(m));
-    leap_matrix_copy(clone, m);
-    return clone;
-}
-
-leap_matrix leap_dense_product(leap_dense *d, leap_matrix x, leap_matrix y)
-{
-    leap_matrix product = leap_dense_new(d, count_rows(x), count_cols(y));
-    leap_dense_multiply(d, product, 0, 1, x, y);
-    return product;
-}
-
-int *leap_dense_ints(leap_dense *d, int count)
-{
-    return (int *)leap_dense_new(d, count, 1).words;
-}
-
-int leap_dense_room(const leap_dense *d)
-{
-    return d->spare_end - d->spare < INT_MAX ? (int)(d->spare_end - d->spare) : INT_MAX;
-}
-
-static CBLAS_TRANSPOSE form(leap_matrix m)
-{
-    return m.is_transposed ? CblasTrans : CblasNoTrans;
-}
-
-void leap_dense_multiply(const leap_dense *d, leap_matrix to, double keep, double scale,
-                         leap_matrix x, leap_matrix y)
-{
-    d->blas->cblas_dgemm(CblasColMajor, form(x), form(y), to.rows, to.cols, count_cols(x), scale,
-                         x.words, x.stride, y.words, y.stride, keep, to.words, to.stride);
-}
-
-void leap_dense_divide(const leap_dense *d, leap_matrix x, CBLAS_SIDE side, leap_matrix t,
-                       CBLAS_UPLO triangle)
-{
-    d->blas->cblas_dtrsm(CblasColMajor, side, triangle, form(t), CblasNonUnit, x.rows, x.cols, 1,
-                         t.words, t.stride, x.words, x.stride);
-}
 
 /* Finds the one or two matrices of a frame, and their places in its adjoint, if there is one. */
 static void find_arguments(leap_dense *d, double *frame, double *adjoint)
@@ -194,25 +52,17 @@ static bool run(leap_workspace *w, const leap_invocation *call, leap_dense *d)
             call->to[i] = is_empty ? 0 : NAN;
         return true;
     }
-    if (!leap_blas_open(call->name, &w->err)) {
-        w->status = LEAP_FAILED;
+    int64_t n_words = routine->pool_size * (call->n_from + call->n_to) +
+                      BLOCK_WORDS * ((int64_t)d->a.rows + d->a.cols);
+    double *words = leap_routine_scratch(w, n_words);
+    if (!words)
         return false;
-    }
-    int64_t n_spare = routine->spare * (call->n_from + call->n_to) +
-                      SPARE_PER_LINE * ((int64_t)d->a.rows + d->a.cols);
-    d->spare = leap_routine_scratch(w, n_spare);
-    if (!d->spare)
-        return false;
-    d->spare_end = d->spare + n_spare;
-    if (library.needs_lock)
-        pthread_mutex_lock(&library.lock);
+    d->pool = (leap_matrix_pool){words, words + n_words};
     (call->sweep == LEAP_SWEEP_REVERSE ? routine->reverse : routine->forward)(d);
-    if (library.needs_lock)
-        pthread_mutex_unlock(&library.lock);
     return true;
 }
 
-/* The tape holds the arguments and then the results. */
+/* Finds the results of a recent decomposition of the same argument. */
 static bool recall(const leap_routines *r, const leap_invocation *call)
 {
     for (int64_t i = 0; i < r->n_decomposed && i < LEAP_MAX_BATCH_WIDTH; i++) {
@@ -227,7 +77,7 @@ static bool recall(const leap_routines *r, const leap_invocation *call)
     return false;
 }
 
-/* Only if there is room. */
+/* Keeps the results for recall(), unless they are large or memory is short. */
 static void remember(leap_routines *r, const leap_invocation *call)
 {
     leap_decomposition *old = &r->latest[r->n_decomposed % LEAP_MAX_BATCH_WIDTH];
@@ -259,7 +109,7 @@ static bool run_forward(leap_workspace *w, const leap_invocation *call, leap_den
 
 bool leap_routine_dense(leap_workspace *w, const leap_invocation *call)
 {
-    leap_dense d = {.blas = &library.blas, .results = call->to};
+    leap_dense d = {.results = call->to};
     if (call->sweep == LEAP_SWEEP_REVERSE) {
         double *kept = leap_routine_pop(w, call->n_to + call->n_from);
         find_arguments(&d, kept, call->to);
@@ -275,6 +125,7 @@ bool leap_routine_dense(leap_workspace *w, const leap_invocation *call)
     double *kept = leap_routine_push(w, call->n_from + call->n_to);
     if (!kept)
         return false;
+    /* The tape holds the arguments and then the results. */
     memcpy(kept, call->from, (size_t)call->n_from * sizeof(double));
     memcpy(kept + call->n_from, call->to, (size_t)call->n_to * sizeof(double));
     return true;

@@ -7,14 +7,14 @@ enum { CHOLESKY_BLOCK = 64 };
 
 static void product(leap_dense *d)
 {
-    leap_dense_multiply(d, leap_matrix_over(d->results, d->a.rows, d->b.cols), 0, 1, d->a, d->b);
+    leap_blas_multiply(leap_matrix_over(d->results, d->a.rows, d->b.cols), 0, 1, d->a, d->b);
 }
 
 static void reverse_product(leap_dense *d)
 {
     leap_matrix d_c = leap_matrix_over(d->d_results, d->a.rows, d->b.cols);
-    leap_dense_multiply(d, d->d_a, 0, 1, d_c, leap_matrix_transpose(d->b));
-    leap_dense_multiply(d, d->d_b, 0, 1, leap_matrix_transpose(d->a), d_c);
+    leap_blas_multiply(d->d_a, 0, 1, d_c, leap_matrix_transpose(d->b));
+    leap_blas_multiply(d->d_b, 0, 1, leap_matrix_transpose(d->a), d_c);
 }
 
 const leap_dense_routine leap_dense_routine_product = {product, reverse_product, 0, false};
@@ -23,10 +23,7 @@ static void cholesky(leap_dense *d)
 {
     leap_matrix l = leap_matrix_over(d->results, d->a.rows, d->a.rows);
     leap_matrix_copy(l, d->a);
-    int info = 0;
-    d->blas->dpotrf_("L", &l.rows, l.words, &l.stride, &info, 1);
-    leap_matrix_keep(l, CblasLower);
-    if (info != 0)
+    if (!leap_blas_cholesky(l))
         leap_matrix_fill(l, NAN);
 }
 
@@ -44,9 +41,9 @@ static void reverse_cholesky(leap_dense *d)
     int n = d->a.rows;
     leap_matrix l = leap_matrix_over(d->results, n, n), bar = d->d_a;
     leap_matrix_copy(bar, leap_matrix_over(d->d_results, n, n));
-    leap_matrix_keep(bar, CblasLower);
-    double *spare = d->spare;
-    for (int end = n, start = 0; end > 0; end = start, d->spare = spare) {
+    leap_matrix_keep(bar, LEAP_LOWER);
+    const leap_matrix_pool unused = d->pool;
+    for (int end = n, start = 0; end > 0; end = start, d->pool = unused) {
         start = end > CHOLESKY_BLOCK ? end - CHOLESKY_BLOCK : 0;
         int size = end - start, below = n - end;
         leap_matrix r = leap_matrix_block(l, start, 0, size, start);
@@ -54,21 +51,21 @@ static void reverse_cholesky(leap_dense *d)
         leap_matrix r_bar = leap_matrix_block(bar, start, 0, size, start);
         leap_matrix d_bar = leap_matrix_block(bar, start, start, size, size);
         leap_matrix c_bar = leap_matrix_block(bar, end, start, below, size);
-        leap_dense_divide(d, c_bar, CblasRight, diagonal, CblasLower);
-        leap_dense_multiply(d, leap_matrix_block(bar, end, 0, below, start), 1, -1, c_bar, r);
+        leap_blas_divide_right(c_bar, diagonal, LEAP_LOWER);
+        leap_blas_multiply(leap_matrix_block(bar, end, 0, below, start), 1, -1, c_bar, r);
         c_bar = leap_matrix_transpose(c_bar);
-        leap_dense_multiply(d, d_bar, 1, -1, c_bar, leap_matrix_block(l, end, start, below, size));
-        leap_matrix_keep(d_bar, CblasLower);
+        leap_blas_multiply(d_bar, 1, -1, c_bar, leap_matrix_block(l, end, start, below, size));
+        leap_matrix_keep(d_bar, LEAP_LOWER);
 
-        leap_matrix both = leap_dense_product(d, leap_matrix_transpose(diagonal), d_bar);
+        leap_matrix both = leap_blas_product(&d->pool, leap_matrix_transpose(diagonal), d_bar);
         leap_matrix_mirror(both);
-        leap_dense_divide(d, both, CblasLeft, leap_matrix_transpose(diagonal), CblasLower);
-        leap_dense_divide(d, both, CblasRight, diagonal, CblasLower);
+        leap_blas_divide_left(both, leap_matrix_transpose(diagonal), LEAP_LOWER);
+        leap_blas_divide_right(both, diagonal, LEAP_LOWER);
         /* The solves' rounding errors cancel in a gradient only if both triangles are counted. For
          * a nearly singular matrix, one triangle alone is wrong in the leading digits. */
         symmetrise(both);
-        leap_dense_multiply(d, r_bar, 1, -1, c_bar, leap_matrix_block(l, end, 0, below, start));
-        leap_dense_multiply(d, r_bar, 1, -1, both, r);
+        leap_blas_multiply(r_bar, 1, -1, c_bar, leap_matrix_block(l, end, 0, below, start));
+        leap_blas_multiply(r_bar, 1, -1, both, r);
         for (int j = 0; j < size; j++)
             for (int i = j; i < size; i++)
                 LEAP_AT(d_bar, i, j) = LEAP_AT(both, i, j) * (i == j ? 0.5 : 1);
@@ -94,66 +91,54 @@ static leap_matrix start_reverse_solution(leap_dense *d)
 static void finish_reverse_solution(leap_dense *d)
 {
     leap_matrix x = leap_matrix_over(d->results, d->b.rows, d->b.cols);
-    leap_dense_multiply(d, d->d_a, 0, -1, d->d_b, leap_matrix_transpose(x));
+    leap_blas_multiply(d->d_a, 0, -1, d->d_b, leap_matrix_transpose(x));
 }
 
 static void solve_lower(leap_dense *d)
 {
-    leap_dense_divide(d, start_solution(d), CblasLeft, d->a, CblasLower);
+    leap_blas_divide_left(start_solution(d), d->a, LEAP_LOWER);
 }
 
 static void solve_upper(leap_dense *d)
 {
-    leap_dense_divide(d, start_solution(d), CblasLeft, d->a, CblasUpper);
+    leap_blas_divide_left(start_solution(d), d->a, LEAP_UPPER);
 }
 
-static void reverse_triangular(leap_dense *d, CBLAS_UPLO triangle)
+static void reverse_triangular(leap_dense *d, leap_triangle triangle)
 {
-    leap_dense_divide(d, start_reverse_solution(d), CblasLeft, leap_matrix_transpose(d->a),
-                      triangle);
+    leap_blas_divide_left(start_reverse_solution(d), leap_matrix_transpose(d->a), triangle);
     finish_reverse_solution(d);
     leap_matrix_keep(d->d_a, triangle);
 }
 
 static void reverse_lower(leap_dense *d)
 {
-    reverse_triangular(d, CblasLower);
+    reverse_triangular(d, LEAP_LOWER);
 }
 
 static void reverse_upper(leap_dense *d)
 {
-    reverse_triangular(d, CblasUpper);
+    reverse_triangular(d, LEAP_UPPER);
 }
 
 const leap_dense_routine leap_dense_routine_solve_lower = {solve_lower, reverse_lower, 0, false};
 const leap_dense_routine leap_dense_routine_solve_upper = {solve_upper, reverse_upper, 0, false};
 
-static leap_matrix factorise(leap_dense *d, int **pivots)
-{
-    leap_matrix lu = leap_dense_clone(d, d->a);
-    int info = 0;
-    *pivots = leap_dense_ints(d, lu.rows);
-    d->blas->dgetrf_(&lu.rows, &lu.rows, lu.words, &lu.stride, *pivots, &info);
-    return lu;
-}
-
-/* form is "N" to divide by a, and "T" by its transpose. */
-static void divide(leap_dense *d, leap_matrix x, const char *form)
-{
-    int *pivots = NULL, info = 0;
-    leap_matrix lu = factorise(d, &pivots);
-    d->blas->dgetrs_(form, &lu.rows, &x.cols, lu.words, &lu.stride, pivots, x.words, &x.stride,
-                     &info, 1);
-}
-
 static void solve(leap_dense *d)
 {
-    divide(d, start_solution(d), "N");
+    leap_blas_solve_lu(start_solution(d), leap_blas_factor_lu(&d->pool, d->a));
+}
+
+static void divide_by_transpose(leap_dense *d, leap_matrix x)
+{
+    leap_blas_lu lu = leap_blas_factor_lu(&d->pool, d->a);
+    lu.factors = leap_matrix_transpose(lu.factors);
+    leap_blas_solve_lu(x, lu);
 }
 
 static void reverse_solve(leap_dense *d)
 {
-    divide(d, start_reverse_solution(d), "T");
+    divide_by_transpose(d, start_reverse_solution(d));
     finish_reverse_solution(d);
 }
 
@@ -161,12 +146,11 @@ const leap_dense_routine leap_dense_routine_solve = {solve, reverse_solve, 1, tr
 
 static void determinant(leap_dense *d)
 {
-    int *pivots = NULL;
-    leap_matrix lu = factorise(d, &pivots);
+    const leap_blas_lu lu = leap_blas_factor_lu(&d->pool, d->a);
     double logarithm = 0, sign = 1;
-    for (int i = 0; i < lu.rows; i++) {
-        logarithm += log(fabs(LEAP_AT(lu, i, i)));
-        if ((LEAP_AT(lu, i, i) < 0) != (pivots[i] != i + 1))
+    for (int i = 0; i < d->a.rows; i++) {
+        logarithm += log(fabs(LEAP_AT(lu.factors, i, i)));
+        if ((LEAP_AT(lu.factors, i, i) < 0) != (lu.pivots[i] != i + 1))
             sign = -sign;
     }
     d->results[0] = logarithm;
@@ -177,7 +161,7 @@ static void reverse_determinant(leap_dense *d)
 {
     for (int i = 0; i < d->a.rows; i++)
         LEAP_AT(d->d_a, i, i) = d->d_results[0];
-    divide(d, d->d_a, "T");
+    divide_by_transpose(d, d->d_a);
 }
 
 const leap_dense_routine leap_dense_routine_determinant = {determinant, reverse_determinant, 1,

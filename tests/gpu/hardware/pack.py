@@ -48,8 +48,9 @@ def copy(files: Iterable[Path], folder: Path) -> list[Path]:
     return originals
 
 
-def libraries_of(files: Iterable[Path]) -> dict[str, Path]:
-    listing = output("ldd", *files)
+def libraries_of(files: Iterable[Path], *first_folders: Path) -> dict[str, Path]:
+    search = filter(None, [*map(str, first_folders), os.environ.get("LD_LIBRARY_PATH")])
+    listing = output("env", "LD_LIBRARY_PATH=" + ":".join(search), "ldd", *files)
     if missing := re.findall(r"(\S+) => not found", listing):
         sys.exit(f"This machine lacks {', '.join(sorted(set(missing)))}")
     paths = map(Path, re.findall(r"^\t(?:\S+ => )?(/.*) \(0x", listing, re.MULTILINE))
@@ -92,8 +93,8 @@ def pack_python(bundle: Path) -> list[Path]:
     return extensions
 
 
-def pack_libraries(bundle: Path, users: Iterable[Path]) -> None:
-    libraries = libraries_of(users)
+def pack_libraries(bundle: Path, users: Iterable[Path], small_blas_folder: Path) -> None:
+    libraries = libraries_of(users, small_blas_folder)
     for name, path in libraries.items():
         copy([path], bundle / ("lib/system" if SYSTEM.fullmatch(name) else "lib"))
     beside_libc = libraries["libc.so.6"].parent
@@ -106,11 +107,10 @@ def pack(build: Path, bundle: Path) -> None:
         (bundle / folder).mkdir(parents=True)
     for program in (build / "leapshard", build / "tests/gpu/hardware/write_rows"):
         output("strip", "--strip-debug", "-o", bundle / "libexec" / program.name, program)
-    blas = build / "tests/gpu/hardware/libsmall_blas.so"
-    loaded = [blas, *pack_mpi(bundle), *pack_python(bundle)]
-    shutil.copy(blas, bundle / "lib/libopenblas.so.0")
+    loaded = [*pack_mpi(bundle), *pack_python(bundle)]
     programs = ("leapshard", "mpirun", "write_rows", "python")
-    pack_libraries(bundle, [*loaded, *(bundle / "libexec" / name for name in programs)])
+    users = [*loaded, *(bundle / "libexec" / name for name in programs)]
+    pack_libraries(bundle, users, build.resolve() / "tests/gpu/hardware")
     for name in (*programs, "check"):
         shutil.copy(HERE / "launch.sh", bundle / "bin" / name)
     for pattern in ("*.stan", "*.json", "*.json.gz"):

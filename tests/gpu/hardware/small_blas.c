@@ -1,12 +1,8 @@
-/* Stands for OpenBLAS in the bundle, which has no room for it: linking this takes the functions
- * that leapshard calls, and no others, from the reference LAPACK and BLAS. */
+/* Stands for OpenBLAS in the bundle, which has no room for it. It is linked with leapshard's own
+ * calls, so it takes those functions, and no others, from the reference LAPACK and BLAS. */
+#include <cblas.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "runtime/routines/dense.h"
-
-#define ADDRESS(name) .name = (name),
-const leap_blas leap_functions_in_use = {LEAP_BLAS_FUNCTIONS(ADDRESS)};
 
 /* NOLINTBEGIN(readability-*,bugprone-reserved-identifier,cert-dcl*): the archives fix these. They
  * replace all that would need Fortran's library. Only a bug of ours passes a wrong argument. */
@@ -37,5 +33,5 @@ void openblas_set_num_threads(int num_threads)
 
 int openblas_get_parallel(void)
 {
-    return 0;
+    return OPENBLAS_SEQUENTIAL;
 }

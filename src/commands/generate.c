@@ -29,7 +29,7 @@ typedef struct {
     int64_t thin; /* how far apart the chosen draws are in the fit */
     leap_job *job;
     leap_fit fit; /* has no reader if there is none */
-    leap_fit_inputs fitted;
+
     leap_record record;
     leap_progress progress;
     int n_workers;
@@ -165,7 +165,7 @@ static leap_status check_parameters(const generation *g, leap_error *err)
     const leap_model_info *info = g->job->info;
     if (g->fit.reader) {
         const leap_status st = leap_fit_check(&g->fit, g->job, err);
-        return st == LEAP_OK ? leap_job_check_reductions(g->job, &g->fitted, err) : st;
+        return st == LEAP_OK ? leap_job_check_reductions(g->job, &g->fit.inputs, err) : st;
     }
     for (const leap_output *given = info->given; given && given < info->given + info->n_given;
          given++)
@@ -201,7 +201,6 @@ static leap_status generate(leap_job *job, void *context, leap_error *err)
 /* Collective, and agreed. Settles the chains, the draws and how far apart those are in the fit. */
 static leap_status choose_draws(generation *g, const leap_command_call *call, leap_error *err)
 {
-    leap_comm *world = call->world;
     const leap_generate_options *options = &call->options->generate;
     const int64_t n_chains = call->options->layout.n_chains, n_draws = options->n_draws;
     if (!options->from) {
@@ -209,12 +208,10 @@ static leap_status choose_draws(generation *g, const leap_command_call *call, le
         g->record.n_draws = n_draws == LEAP_AUTO ? USUAL_DRAWS : n_draws;
         return LEAP_OK;
     }
-    leap_status st = leap_fit_open(&g->fit, world, options->from, &g->request, err);
-    if (st == LEAP_OK)
-        st = leap_comm_agree(world, leap_fit_inputs_read(&g->fitted, g->fit.reader, err), err);
+    const leap_status st = leap_fit_open(&g->fit, call->world, options->from, &g->request, err);
     if (st != LEAP_OK)
         return st;
-    g->request.fit_reductions = &g->fitted;
+    g->request.fit_reductions = &g->fit.inputs;
     if (n_chains > g->fit.n_chains || n_draws > g->fit.n_draws)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s has only %" PRId64 " chain%s x %" PRId64 " draw%s, so lower %s",
@@ -225,8 +222,6 @@ static leap_status choose_draws(generation *g, const leap_command_call *call, le
     g->record.n_draws = n_draws == LEAP_AUTO ? g->fit.n_draws : n_draws;
     g->thin = g->fit.n_draws / g->record.n_draws;
     leap_fit_thin(&g->fit, g->thin);
-    if (leap_comm_rank(world) == 0 && leap_trace_reader_state(g->fit.reader) != LEAP_TRACE_WHOLE)
-        fprintf(leap_messages(), "warning: the run of %s has not finished\n", options->from);
     return LEAP_OK;
 }
 
@@ -259,6 +254,5 @@ leap_status leap_run_generate(const leap_command_call *call, leap_error *err)
     free(g.values);
     leap_record_release(&g.record);
     leap_fit_close(&g.fit);
-    leap_fit_inputs_free(&g.fitted);
     return st;
 }

@@ -22,7 +22,7 @@ typedef struct {
     int n_threads;
     leap_text_file pointwise;
     leap_loo_fit fits[LEAP_LOO_MAX_FITS];
-    leap_fit_inputs fitted[LEAP_LOO_MAX_FITS];
+    leap_fit traces[LEAP_LOO_MAX_FITS];
     leap_observations observations[LEAP_LOO_MAX_FITS];
 } comparison;
 
@@ -53,22 +53,14 @@ static void show_progress(void *context, int64_t n_done, int64_t n_all)
         leap_progress_end(progress, n_done, 0);
 }
 
-static void warn_of_trace(const leap_trace_reader *reader)
-{
-    const char *path = leap_trace_reader_path(reader);
-    if (leap_trace_reader_state(reader) != LEAP_TRACE_WHOLE)
-        fprintf(leap_messages(), "warning: the run of %s has not finished\n", path);
-    if (leap_trace_reader_find(reader, LEAP_TRACE_SAMPLE_STATS, "log_q"))
-        fprintf(leap_messages(),
-                "warning: %s holds an approximation, which loo takes for the posterior\n", path);
-}
-
 /* Collective, and agreed. request is for this fit. */
-static leap_status estimate(comparison *c, const leap_fit *trace, const leap_job_request *request,
+static leap_status estimate(comparison *c, leap_fit *trace, const leap_job_request *request,
                             leap_loo_fit *fit, leap_error *err)
 {
-    if (c->is_root)
-        warn_of_trace(trace->reader);
+    if (c->is_root && leap_trace_reader_find(trace->reader, LEAP_TRACE_SAMPLE_STATS, "log_q"))
+        fprintf(leap_messages(),
+                "warning: %s holds an approximation, which loo takes for the posterior\n",
+                fit->name);
     leap_trace_reader_cut(trace->reader, trace->n_draws);
     const leap_trace_entry *stored =
         request->program_name ? NULL : find_stored(trace->reader, c->options->variable);
@@ -82,7 +74,7 @@ static leap_status estimate(comparison *c, const leap_fit *trace, const leap_job
     fit->report = c->is_root ? show_progress : NULL;
     fit->report_context = &progress;
     if (!stored)
-        return leap_loo_recompute(c->world, trace, &c->fitted[fit - c->fits], request, fit, err);
+        return leap_loo_recompute(c->world, trace, request, fit, err);
     fit->variable = stored->name;
     const leap_status st = leap_loo_measure_efficiency(c->world, trace->reader, fit, err);
     return st == LEAP_OK ? leap_loo_read(c->world, trace->reader, stored, fit, err) : st;
@@ -91,12 +83,12 @@ static leap_status estimate(comparison *c, const leap_fit *trace, const leap_job
 /* Local. Fits that may or may not agree are compared all the same, as ArviZ would. */
 static leap_status check_observations(comparison *c, int index, const char *model, leap_error *err)
 {
-    leap_fit_inputs *fitted = &c->fitted[index];
+    leap_fit_inputs *inputs = &c->traces[index].inputs;
     leap_ast *ast = NULL;
-    leap_status st = model ? leap_lang_load(fitted->arena, model, NULL, &ast, err) : LEAP_OK;
-    fitted->ast = ast ? ast : fitted->ast;
+    leap_status st = model ? leap_lang_load(inputs->arena, model, NULL, &ast, err) : LEAP_OK;
+    inputs->ast = ast ? ast : inputs->ast;
     if (st == LEAP_OK)
-        st = leap_observations_find(fitted, c->fits[index].variable, &c->observations[index], err);
+        st = leap_observations_find(inputs, c->fits[index].variable, &c->observations[index], err);
     bool has_warned = false;
     for (int i = 0; st == LEAP_OK && i < index; i++) {
         leap_error why;
@@ -108,11 +100,11 @@ static leap_status check_observations(comparison *c, int index, const char *mode
                 "%s and %s do not have the same observations: %s. Only log likelihoods "
                 "of the same values, in the same order and on the same scale, can be "
                 "compared; fit them to those, or give loo one trace at a time",
-                c->fits[i].name, fitted->path, why.message);
+                c->fits[i].name, inputs->path, why.message);
         if (likeness == LEAP_DIGESTS_UNKNOWN && !has_warned)
             fprintf(leap_messages(),
                     "warning: %s and %s are taken to have the same observations: %s\n",
-                    c->fits[i].name, fitted->path, why.message);
+                    c->fits[i].name, inputs->path, why.message);
         has_warned |= likeness == LEAP_DIGESTS_UNKNOWN;
     }
     return st;
@@ -144,16 +136,14 @@ static leap_status check_shape(const leap_loo_fit *fit, const leap_loo_fit *firs
 }
 
 /* Collective, and agreed. The trace stays open, since the fit's variable may be its. */
-static leap_status add_fit(comparison *c, int index, leap_fit *trace, leap_error *err)
+static leap_status add_fit(comparison *c, int index, leap_error *err)
 {
+    leap_fit *trace = &c->traces[index];
     leap_loo_fit *fit = &c->fits[index];
     leap_job_request request = leap_command_request_job(c->call);
     fit->name = c->call->options->traces.paths[index];
     request.program_name = c->options->models.count > 0 ? c->options->models.words[index] : NULL;
     leap_status st = leap_fit_open(trace, c->world, fit->name, &request, err);
-    if (st == LEAP_OK)
-        st = leap_comm_agree(c->world, leap_fit_inputs_read(&c->fitted[index], trace->reader, err),
-                             err);
     if (st == LEAP_OK)
         st = estimate(c, trace, &request, fit, err);
     if (st == LEAP_OK)
@@ -192,7 +182,6 @@ leap_status leap_run_loo(const leap_command_call *call, leap_error *err)
     const int n_own_cores = leap_cores_count(world).n_own, n_fits = options->traces.count;
     comparison c = {call, &options->loo, world, leap_comm_rank(world) == 0,
                     .n_threads = n_threads > 0 ? (int)n_threads : n_own_cores};
-    leap_fit traces[LEAP_LOO_MAX_FITS] = {0};
     leap_status st = check_options(options, err);
     if (st == LEAP_OK && c.is_root && options->output.path)
         st = leap_text_file_open(&c.pointwise, options->output.path, options->output.overwrite,
@@ -203,15 +192,14 @@ leap_status leap_run_loo(const leap_command_call *call, leap_error *err)
     if (st == LEAP_OK)
         st = leap_copies_compare(world, (uint64_t)n_fits, err, "numbers of traces");
     for (int i = 0; st == LEAP_OK && i < n_fits; i++)
-        st = add_fit(&c, i, &traces[i], err);
+        st = add_fit(&c, i, err);
     if (st == LEAP_OK)
         leap_loo_compare(world, c.fits, n_fits);
     if (st == LEAP_OK && c.is_root)
         leap_loo_print(c.fits, n_fits, options->summary.format, leap_results(), leap_messages());
     for (int i = 0; i < LEAP_LOO_MAX_FITS; i++) {
         leap_loo_clear(&c.fits[i]);
-        leap_fit_close(&traces[i]);
-        leap_fit_inputs_free(&c.fitted[i]);
+        leap_fit_close(&c.traces[i]);
     }
     return leap_comm_agree(world, leap_text_file_close(&c.pointwise, st, err), err);
 }

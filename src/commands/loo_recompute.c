@@ -30,8 +30,7 @@ typedef struct {
 
 typedef struct {
     leap_job_request request;
-    const leap_fit *trace;
-    leap_fit_inputs *fitted;
+    leap_fit *trace;
     leap_loo_fit *fit;
     bool is_own_program;
     const leap_job *job;
@@ -57,15 +56,15 @@ static int64_t count_points(const recomputation *r, int64_t n_rows)
 static void add_digests(void *context)
 {
     const recomputation *r = context;
-    leap_fit_inputs *fitted = r->fitted;
+    leap_fit_inputs *inputs = &r->trace->inputs;
     for (int i = 0; i < r->job->info->digests.count; i++) {
         leap_data_digest digest = r->job->info->digests.items[i];
-        const leap_data_digest *known = leap_digests_find(fitted->digests, digest.name);
-        digest.name = leap_arena_format(fitted->arena, "%s", digest.name);
+        const leap_data_digest *known = leap_digests_find(inputs->digests, digest.name);
+        digest.name = leap_arena_format(inputs->arena, "%s", digest.name);
         if (known)
-            fitted->digests.items[known - fitted->digests.items] = digest;
+            inputs->digests.items[known - inputs->digests.items] = digest;
         else
-            LEAP_APPEND(fitted->arena, fitted->digests.items, fitted->digests.count, digest);
+            LEAP_APPEND(inputs->arena, inputs->digests.items, inputs->digests.count, digest);
     }
 }
 
@@ -74,7 +73,7 @@ static leap_status check_data(recomputation *r, leap_error *err)
 {
     for (int i = 0; i < r->job->info->digests.count; i++) {
         const leap_data_digest *now = &r->job->info->digests.items[i];
-        const leap_data_digest *then = leap_digests_find(r->fitted->digests, now->name);
+        const leap_data_digest *then = leap_digests_find(r->trace->inputs.digests, now->name);
         if (then && leap_digests_compare(now, then) != LEAP_DIGESTS_AGREE)
             return LEAP_FAIL(err, LEAP_BAD_INPUT,
                              "the data variable %s is not what %s was fitted to; give the data "
@@ -84,9 +83,9 @@ static leap_status check_data(recomputation *r, leap_error *err)
     const leap_status st =
         r->is_own_program
             ? LEAP_OK
-            : leap_observations_check_fitted(r->fitted, leap_program_tree(r->job->program),
+            : leap_observations_check_fitted(&r->trace->inputs, leap_program_tree(r->job->program),
                                              r->job->info->digests, r->fit->variable, err);
-    return st == LEAP_OK ? leap_arena_run(r->fitted->arena, add_digests, r, err) : st;
+    return st == LEAP_OK ? leap_arena_run(r->trace->inputs.arena, add_digests, r, err) : st;
 }
 
 static leap_status find_rows(recomputation *r, leap_error *err)
@@ -317,10 +316,10 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
     return st;
 }
 
-leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fit_inputs *fitted,
-                               const leap_job_request *request, leap_loo_fit *fit, leap_error *err)
+leap_status leap_loo_recompute(leap_comm *world, leap_fit *trace, const leap_job_request *request,
+                               leap_loo_fit *fit, leap_error *err)
 {
-    recomputation r = {*request, trace, fitted, fit, .is_own_program = !request->program_name};
+    recomputation r = {*request, trace, fit, .is_own_program = !request->program_name};
     char *text = r.is_own_program ? leap_trace_reader_text(trace->reader, "program") : NULL;
     r.request.program_name = r.is_own_program ? fit->name : request->program_name;
     r.request.program_text = text;

@@ -4,12 +4,11 @@
 #define LEAP_COMMANDS_LOO_RECOMPUTE_H
 
 #include "analysis/loo/loo.h"
-#include "job/fit_inputs.h"
 #include "record/posterior_draws.h"
 
 /* Collective, and agreed. Sets the fit's relative efficiency, shape and rows. The request is as
  * leap_fit_open left it, with no program name for the trace's own program. */
-leap_status leap_loo_recompute(leap_comm *world, const leap_fit *trace, leap_fit_inputs *fitted,
-                               const leap_job_request *request, leap_loo_fit *fit, leap_error *err);
+leap_status leap_loo_recompute(leap_comm *world, leap_fit *trace, const leap_job_request *request,
+                               leap_loo_fit *fit, leap_error *err);
 
 #endif

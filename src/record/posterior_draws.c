@@ -48,14 +48,14 @@ static leap_status check_copies(const leap_fit *fit, leap_comm *world, leap_erro
 /* Of a trace that has no axes, they follow from its program, whose includes lie beside `name`. */
 static void read_record(leap_fit *fit, const char *name)
 {
-    leap_data_record *record = &fit->record;
-    record->labels = leap_trace_reader_text(fit->reader, LEAP_RECORD_LABELS);
-    record->axes = leap_trace_reader_text(fit->reader, LEAP_RECORD_AXES);
-    record->columns = leap_trace_reader_text(fit->reader, LEAP_RECORD_COLUMNS);
-    char *program = record->axes ? NULL : leap_trace_reader_text(fit->reader, "program");
+    fit->labels = leap_trace_reader_text(fit->reader, LEAP_RECORD_LABELS);
+    fit->axes = leap_trace_reader_text(fit->reader, LEAP_RECORD_AXES);
+    fit->columns = leap_trace_reader_text(fit->reader, LEAP_RECORD_COLUMNS);
+    char *program = fit->axes ? NULL : leap_trace_reader_text(fit->reader, "program");
     if (program)
-        record->axes = leap_axis_labels_find_axes(name, program);
+        fit->axes = leap_axis_labels_find_axes(name, program);
     free(program);
+    fit->record = (leap_data_record){fit->labels, fit->axes, fit->columns};
 }
 
 leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
@@ -64,9 +64,13 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
     leap_status st = leap_trace_reader_open(path, &fit->reader, err);
     if (st == LEAP_OK)
         st = leap_trace_reader_need_draws(fit->reader, err);
+    if (st == LEAP_OK)
+        st = leap_fit_inputs_read(&fit->inputs, fit->reader, err);
     st = leap_comm_agree(world, st, err);
     if (st != LEAP_OK)
         return st;
+    if (leap_comm_rank(world) == 0 && leap_trace_reader_state(fit->reader) != LEAP_TRACE_WHOLE)
+        fprintf(leap_messages(), "warning: the run of %s has not finished\n", path);
     const leap_trace_contents *contents = leap_trace_reader_contents(fit->reader);
     int64_t counts[] = {contents->n_chains, contents->n_draws};
     leap_comm_min_int64(world, counts, LEAP_COUNT(counts));
@@ -83,9 +87,10 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
 void leap_fit_close(leap_fit *fit)
 {
     leap_trace_reader_destroy(fit->reader);
-    free((char *)fit->record.labels);
-    free((char *)fit->record.axes);
-    free((char *)fit->record.columns);
+    leap_fit_inputs_free(&fit->inputs);
+    free(fit->labels);
+    free(fit->axes);
+    free(fit->columns);
     *fit = (leap_fit){0};
 }
 

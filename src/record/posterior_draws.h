@@ -12,12 +12,14 @@ typedef struct {
     leap_trace_reader *reader;
     int64_t n_chains, n_draws; /* the same on every rank, even while the trace grows */
     int64_t seed;
-    leap_data_record record; /* which it owns */
+    leap_fit_inputs inputs;
+    leap_data_record record; /* points to the next three, which the fit owns */
+    char *labels, *axes, *columns;
 } leap_fit;
 
-/* Collective, and agreed. Makes the request one for this fit: the job only generates, and
- * has the fit's chains, its numbering of labels, and its random numbers in transformed data. The
- * caller closes the fit after the job, and after a failure too. */
+/* Collective, and agreed. Warns if the fit's run has not finished. Makes the request one for this
+ * fit: the job only generates, and has the fit's chains, its numbering of labels, and its random
+ * numbers in transformed data. The caller closes the fit after the job, and after a failure too. */
 leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
                           leap_job_request *request, leap_error *err);
 void leap_fit_close(leap_fit *fit);

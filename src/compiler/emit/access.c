@@ -370,8 +370,7 @@ static void emit_wide_addition(leap_emitter *e, const leap_node *addition)
     if (is_array) {
         leap_writer_open(&e->w, "if (!has_wide_%s)", leap_c_name(e, addition->args[0]));
         add_sums(e, addition);
-        e->w.depth--;
-        leap_writer_open(&e->w, "} else");
+        leap_emit_else(e);
     }
     emit_copies(e, addition, LEAP_BY_CHAIN | LEAP_BY_ROW);
     if (is_array)

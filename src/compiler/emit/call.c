@@ -56,9 +56,9 @@ static void emit_sweep(leap_emitter *e, const char *name, int number, leap_node 
                      "static void %s_%d(leap_context *context, const double *position, "
                      "double *result)",
                      name, number);
-    leap_writer_line(&e->w, "char *tape_top = context->tape_top, *tape_end = context->tape_end;");
+    leap_emit_tape_start(e);
     leap_emit_block(e, part->body);
-    leap_writer_line(&e->w, "context->tape_top = tape_top;");
+    leap_emit_tape_end(e);
     leap_writer_close(&e->w, "\n");
 }
 

@@ -23,11 +23,14 @@ typedef struct {
     void (*report)(leap_emitter *e, leap_node *check, const leap_node *fails);
     /* Whether each chain has its own frame and arrays, rather than its lane of a batch's. */
     bool has_frame_per_chain;
+    bool has_simd_sums;     /* a scalar loop may leave the order of its sum to the C compiler */
+    bool breaks_under_mask; /* a batch leaves a loop as soon as its last lane has finished */
 } leap_dialect;
 
 struct leap_emitter {
     leap_ir *ir;
     const leap_dialect *dialect;
+    void *state; /* the dialect's own */
     leap_writer w;
     int n_chains;          /* in the batch of the function being written */
     leap_node *row_loop;   /* whose function is being written, or NULL */
@@ -67,6 +70,7 @@ const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int co
 /* One copy of a value, widened to this many lanes. */
 const char *leap_c_operand(const leap_emitter *e, const leap_node *node, int copy, int lanes);
 const char *leap_c_lane(const leap_emitter *e, const leap_node *node, int copy, int lane);
+const char *leap_c_bool(bool holds);
 const char *leap_c_string(const leap_emitter *e, const char *text);
 void leap_c_define(leap_emitter *e, const leap_node *node, int copy, const char *value);
 void leap_emit_value(leap_emitter *e, const leap_node *node);
@@ -118,6 +122,11 @@ void leap_emit_logarithms(leap_emitter *e);
 leap_emitter leap_emitter_start(leap_ir *ir, const leap_dialect *dialect, FILE *stream);
 /* A mask that is no part of the program, which the caller then defines. */
 leap_node *leap_new_mask(leap_emitter *e, unsigned variance);
+/* Ends the first side of an `if` and starts the second. */
+void leap_emit_else(leap_emitter *e);
+/* The first and last statements of a function that may use the tape. */
+void leap_emit_tape_start(leap_emitter *e);
+void leap_emit_tape_end(leap_emitter *e);
 /* Returns from the function if the condition holds. */
 void leap_emit_stop(leap_emitter *e, const char *condition);
 /* A check's leap_site, and the arguments of a check or a print from first on, each as ", real". */
@@ -131,52 +140,5 @@ void leap_emit_block(leap_emitter *e, leap_block *block);
 /* call.c */
 void leap_emit_call(leap_emitter *e, const leap_node *call);
 void leap_emit_callees(const leap_emitter *program);
-
-/* outline.c: the program as functions. struct data holds what the root leaves for the parts,
- * and struct frame what the density's prologue leaves for the rest. */
-typedef struct {
-    int count;
-    leap_node **nodes;
-} leap_node_list;
-
-typedef struct {
-    leap_node_list own;     /* its top-level nodes */
-    leap_node_list imports; /* those of earlier functions that it uses */
-} leap_code_function;
-
-typedef struct {
-    leap_ir *ir;
-    leap_node_list loops;
-    leap_node_list sums; /* the memories outside the row loops that these add to */
-    leap_code_function prepare, prologue, *rows, epilogue, write, unconstrain;
-    /* These own nothing: they use the sums, and the loops' counts. */
-    leap_code_function summing, counting;
-    const leap_code_function **home;     /* by id, for top-level nodes */
-    const leap_code_function **importer; /* by id: the latest function to import the node */
-} leap_code;
-
-leap_code *leap_divide_code(leap_ir *ir);
-void leap_list_append(leap_ir *ir, leap_node_list *list, leap_node *node);
-/* The node's place in the list, or -1. */
-int leap_list_find(const leap_node_list *list, const leap_node *node);
-/* The fields for what later functions use of this one. */
-void leap_emit_fields(leap_emitter *e, const leap_code *code, const leap_code_function *fn);
-void leap_emit_imports(leap_emitter *e, const leap_code *code, const leap_code_function *fn);
-void leap_emit_exports(leap_emitter *e, const leap_code *code, const leap_code_function *fn);
-
-/* compiler/emit/c/rows.c: the bodies of the C functions that run row loops, and their struct
- * partial */
-void leap_emit_partial(leap_emitter *e, const leap_code *code);
-void leap_emit_open(leap_emitter *e, const leap_code *code);
-void leap_emit_row_loop(leap_emitter *e, const leap_code *code, leap_node *loop);
-void leap_emit_close(leap_emitter *e, const leap_code *code);
-
-/* compiler/emit/cuda/emit_cuda.c: the leap_device_code named `device`, for the C file of a program
- * for a GPU */
-void leap_emit_device_code(leap_emitter *e, const leap_code *code);
-
-/* compiler/emit/cuda/headers.c: an embedded header of kernels/, with those that it includes written
- * out */
-void leap_emit_header(leap_arena *arena, const char *name, FILE *stream);
 
 #endif

@@ -1,26 +1,13 @@
-/* Divides the IR into functions, and passes values between them. */
-#include "compiler/emit/emit.h"
+/* Finds each function's nodes and imports, and writes the structs that carry these. */
+#include "compiler/emit/outline.h"
 
-void leap_list_append(leap_ir *ir, leap_node_list *list, leap_node *node)
-{
-    LEAP_APPEND(ir->arena, list->nodes, list->count, node);
-}
-
-int leap_list_find(const leap_node_list *list, const leap_node *node)
-{
-    for (int i = 0; i < list->count; i++)
-        if (list->nodes[i] == node)
-            return i;
-    return -1;
-}
-
-static void own(leap_code *code, leap_code_function *fn, leap_node *node)
+static void own(leap_outline *code, leap_function_outline *fn, leap_node *node)
 {
     leap_list_append(code->ir, &fn->own, node);
     code->home[node->id] = fn;
 }
 
-static void use(leap_code *code, leap_code_function *fn, leap_node *node)
+static void use(leap_outline *code, leap_function_outline *fn, leap_node *node)
 {
     if (node->op == LEAP_OP_MEMORY)
         for (int d = 0; d < node->n_args; d++)
@@ -32,7 +19,7 @@ static void use(leap_code *code, leap_code_function *fn, leap_node *node)
     leap_list_append(code->ir, &fn->imports, node);
 }
 
-static void find_imports(leap_code *code, leap_code_function *fn)
+static void find_imports(leap_outline *code, leap_function_outline *fn)
 {
     for (int i = 0; i < fn->own.count; i++)
         LEAP_EACH_WITHIN (node, fn->own.nodes[i])
@@ -40,32 +27,27 @@ static void find_imports(leap_code *code, leap_code_function *fn)
                 use(code, fn, node->args[a]);
 }
 
-static void own_part(leap_code *code, leap_code_function *fn, const leap_node *part)
+static void own_part(leap_outline *code, leap_function_outline *fn, const leap_node *part)
 {
     for (leap_node *top = part ? part->body->first : NULL; top; top = top->next)
         own(code, fn, top);
     find_imports(code, fn);
 }
 
-static void find_row_loops(leap_code *code)
+static void find_row_loops(leap_outline *code)
 {
     leap_ir *ir = code->ir;
-    bool *is_sum = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
         if (!loop->is_row_loop)
             continue;
         leap_list_append(ir, &code->loops, loop);
-        LEAP_EACH_WITHIN (node, loop) {
-            leap_node *memory = node->op == LEAP_OP_ADD_TO ? node->args[0] : NULL;
-            if (!memory || leap_ir_within(memory, loop) || is_sum[memory->id])
-                continue;
-            is_sum[memory->id] = true;
-            leap_list_append(ir, &code->sums, memory);
-        }
+        LEAP_EACH_WITHIN (node, loop)
+            if (node->op == LEAP_OP_ADD_TO && !leap_ir_within(node->args[0], loop))
+                leap_list_include(ir, &code->sums, node->args[0]);
     }
 }
 
-static void divide_density(leap_code *code)
+static void divide_density(leap_outline *code)
 {
     int n_seen = 0;
     for (leap_node *top = code->ir->density->body->first; top; top = top->next) {
@@ -89,14 +71,14 @@ static void divide_density(leap_code *code)
         use(code, &code->summing, code->sums.nodes[i]);
 }
 
-leap_code *leap_divide_code(leap_ir *ir)
+leap_outline *leap_outline_program(leap_ir *ir)
 {
-    leap_code *code = LEAP_NEW(ir->arena, leap_code, 1);
+    leap_outline *code = LEAP_NEW(ir->arena, leap_outline, 1);
     code->ir = ir;
     find_row_loops(code);
-    code->rows = LEAP_NEW(ir->arena, leap_code_function, (size_t)code->loops.count);
-    code->home = LEAP_NEW(ir->arena, const leap_code_function *, (size_t)ir->n_nodes);
-    code->importer = LEAP_NEW(ir->arena, const leap_code_function *, (size_t)ir->n_nodes);
+    code->rows = LEAP_NEW(ir->arena, leap_function_outline, (size_t)code->loops.count);
+    code->home = LEAP_NEW(ir->arena, const leap_function_outline *, (size_t)ir->n_nodes);
+    code->importer = LEAP_NEW(ir->arena, const leap_function_outline *, (size_t)ir->n_nodes);
     for (leap_node *top = ir->setup.first; top->op != LEAP_OP_ENTRY; top = top->next)
         own(code, &code->prepare, top);
     divide_density(code);
@@ -112,7 +94,7 @@ static const char *declaration(const leap_emitter *e, const leap_node *node, con
     return LEAP_TEXT(e, "%s %s", leap_c_type(e, node->type, leap_c_lanes(e, node->varies)), name);
 }
 
-void leap_emit_fields(leap_emitter *e, const leap_code *code, const leap_code_function *fn)
+void leap_emit_fields(leap_emitter *e, const leap_outline *code, const leap_function_outline *fn)
 {
     leap_writer_line(&e->w, "char unused;");
     for (int i = 0; i < fn->own.count; i++) {
@@ -122,7 +104,7 @@ void leap_emit_fields(leap_emitter *e, const leap_code *code, const leap_code_fu
     }
 }
 
-void leap_emit_imports(leap_emitter *e, const leap_code *code, const leap_code_function *fn)
+void leap_emit_imports(leap_emitter *e, const leap_outline *code, const leap_function_outline *fn)
 {
     leap_node *loop = fn->own.count && fn->own.nodes[0]->is_row_loop ? fn->own.nodes[0] : NULL;
     for (int i = 0; i < fn->imports.count; i++) {
@@ -139,7 +121,7 @@ void leap_emit_imports(leap_emitter *e, const leap_code *code, const leap_code_f
     e->line = 0;
 }
 
-void leap_emit_exports(leap_emitter *e, const leap_code *code, const leap_code_function *fn)
+void leap_emit_exports(leap_emitter *e, const leap_outline *code, const leap_function_outline *fn)
 {
     for (int i = 0; i < fn->own.count; i++) {
         const char *name = leap_c_name(e, fn->own.nodes[i]);

@@ -3,18 +3,13 @@
 
 #include "compiler/emit/emit.h"
 
-static const char *is_int(const leap_node *node)
-{
-    return node->type == LEAP_IR_INT ? "true" : "false";
-}
-
 const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const leap_node *total)
 {
     const char *rows = total ? leap_c_operand(e, total, 0, 1) : "1";
-    return LEAP_TEXT(e, "&(leap_array){%s, %d, %d, %s, %d, %s, %s}", is_int(memory),
-                     leap_element_bytes(memory), memory->tile > 1 ? memory->tile : 1,
-                     memory->is_sharded ? "true" : "false", memory->is_sharded ? memory->axis : 0,
-                     rows, leap_c_dims(e, memory));
+    return LEAP_TEXT(e, "&(leap_array){%s, %d, %d, %s, %d, %s, %s}",
+                     leap_c_bool(memory->type == LEAP_IR_INT), leap_element_bytes(memory),
+                     memory->tile > 1 ? memory->tile : 1, leap_c_bool(memory->is_sharded),
+                     memory->is_sharded ? memory->axis : 0, rows, leap_c_dims(e, memory));
 }
 
 static bool is_long(const leap_ir *ir, const leap_node *memory)
@@ -78,10 +73,10 @@ static void emit_reduction(leap_emitter *e, const leap_node *reduction)
     const char *how = strcmp(reduction->name, "sum") == 0   ? "SUM"
                       : strcmp(reduction->name, "min") == 0 ? "MIN"
                                                             : "MAX";
-    leap_emit_stop(e,
-                   LEAP_TEXT(e, "!context->host->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)",
-                             how, is_int(memory), memory->n_args ? "" : "&", leap_c_name(e, memory),
-                             memory->n_args ? leap_c_length(e, memory) : "1"));
+    leap_emit_stop(
+        e, LEAP_TEXT(e, "!context->host->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)", how,
+                     leap_c_bool(memory->type == LEAP_IR_INT), memory->n_args ? "" : "&",
+                     leap_c_name(e, memory), memory->n_args ? leap_c_length(e, memory) : "1"));
 }
 
 void leap_emit_agreement(leap_emitter *e, const leap_node *print)

@@ -18,6 +18,22 @@ leap_emitter leap_emitter_start(leap_ir *ir, const leap_dialect *dialect, FILE *
         .ir = ir, .dialect = dialect, .w = {stream, 0}, .n_chains = 1, .n_vectors = 1};
 }
 
+void leap_emit_else(leap_emitter *e)
+{
+    e->w.depth--;
+    leap_writer_open(&e->w, "} else");
+}
+
+void leap_emit_tape_start(leap_emitter *e)
+{
+    leap_writer_line(&e->w, "char *tape_top = context->tape_top, *tape_end = context->tape_end;");
+}
+
+void leap_emit_tape_end(leap_emitter *e)
+{
+    leap_writer_line(&e->w, "context->tape_top = tape_top;");
+}
+
 void leap_emit_stop(leap_emitter *e, const char *condition)
 {
     leap_writer_line(&e->w, "if (%s(%s)) return;",
@@ -85,8 +101,7 @@ static void emit_branch(leap_emitter *e, leap_node *branch)
     leap_writer_open(&e->w, "if (%s)", leap_c_operand(e, condition, 0, 1));
     leap_emit_block(e, branch->body);
     if (branch->otherwise->first) {
-        e->w.depth--;
-        leap_writer_open(&e->w, "} else");
+        leap_emit_else(e);
         leap_emit_block(e, branch->otherwise);
     }
     leap_writer_close(&e->w, "");
@@ -96,7 +111,7 @@ static void emit_branch(leap_emitter *e, leap_node *branch)
 static const leap_node *plain_sum(const leap_emitter *e, const leap_node *loop)
 {
     const leap_node *sum = loop->body->last ? leap_ir_written_memory(loop->body->last) : NULL;
-    if (e->dialect->intercept || e->n_chains > 1 || e->row_loop || !sum || sum->n_args > 0 ||
+    if (!e->dialect->has_simd_sums || e->n_chains > 1 || e->row_loop || !sum || sum->n_args > 0 ||
         sum->type != LEAP_IR_REAL || loop->body->last->op != LEAP_OP_ADD_TO ||
         loop->args[0]->op == LEAP_OP_CONSTANT)
         return NULL;
@@ -106,11 +121,11 @@ static const leap_node *plain_sum(const leap_emitter *e, const leap_node *loop)
     return sum;
 }
 
-/* On a CPU a batch leaves the loop when its last lane does. */
+/* Leaves a loop whose later iterations would have nothing to do. */
 static void emit_break(leap_emitter *e, const leap_node *loop)
 {
     leap_node *condition = leap_ir_lasting_condition(loop);
-    if (!condition || (is_masked(e, condition) && e->dialect->intercept))
+    if (!condition || (is_masked(e, condition) && !e->dialect->breaks_under_mask))
         return;
     if (is_masked(e, condition))
         condition = under_mask(e, condition);
@@ -164,7 +179,7 @@ const char *leap_c_site(const leap_emitter *e, const leap_node *check)
     return LEAP_TEXT(e, "{%s, %d, %d, %d, %d, %s, %d, {%s}, %s}", kinds[check->kind],
                      check->span.file, check->span.line, check->span.column,
                      leap_count_shown(check) - 1, leap_c_string(e, format), check->depth, serials,
-                     check->is_early ? "true" : "false");
+                     leap_c_bool(check->is_early));
 }
 
 static void emit_check(leap_emitter *e, leap_node *check)
@@ -215,7 +230,7 @@ static void emit_service(leap_emitter *e, const leap_node *node)
                          name, leap_c_shown(e, node, 0, 0, 1));
     else
         leap_writer_line(&e->w, "if (!context->host->declare(context, %s, %s, %s, %d, %s)) return;",
-                         name, roles[node->role], node->type == LEAP_IR_INT ? "true" : "false",
+                         name, roles[node->role], leap_c_bool(node->type == LEAP_IR_INT),
                          node->is_sharded ? node->axis : -1, leap_c_dims(e, node));
 }
 

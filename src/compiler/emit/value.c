@@ -69,10 +69,15 @@ const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int co
     return LEAP_TEXT(e, "%s[%d]", name, place);
 }
 
+const char *leap_c_bool(bool holds)
+{
+    return holds ? "true" : "false";
+}
+
 static const char *literal(const leap_emitter *e, const leap_node *constant)
 {
     if (constant->type == LEAP_IR_BOOL)
-        return constant->integer ? "true" : "false";
+        return leap_c_bool(constant->integer);
     if (constant->type == LEAP_IR_INT)
         return constant->integer == INT64_MIN ? "INT64_MIN"
                                               : LEAP_TEXT(e, "%" PRId64, constant->integer);

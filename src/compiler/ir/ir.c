@@ -8,6 +8,25 @@
 /* Inlining can multiply a short program's size. */
 enum { MAX_NODES = 2000000 };
 
+void leap_list_append(leap_ir *ir, leap_node_list *list, leap_node *node)
+{
+    LEAP_APPEND(ir->arena, list->nodes, list->count, node);
+}
+
+void leap_list_include(leap_ir *ir, leap_node_list *list, leap_node *node)
+{
+    if (leap_list_find(list, node) < 0)
+        leap_list_append(ir, list, node);
+}
+
+int leap_list_find(const leap_node_list *list, const leap_node *node)
+{
+    int place = list->count - 1;
+    while (place >= 0 && list->nodes[place] != node)
+        place--;
+    return place;
+}
+
 void leap_add_note(leap_ir *ir, leap_span span, const char *text)
 {
     LEAP_APPEND(ir->arena, ir->notes, ir->n_notes, ((leap_note){span, text}));

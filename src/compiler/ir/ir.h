@@ -107,6 +107,11 @@ struct leap_node {
     leap_node *replacement; /* see leap_ir_replace */
 };
 
+typedef struct {
+    int count;
+    leap_node **nodes;
+} leap_node_list;
+
 enum { LEAP_CONSTANT_BUCKETS = 1024 };
 
 /* What `explain` says of a loop over data. */
@@ -233,6 +238,12 @@ leap_node *leap_ir_copy(leap_builder *b, const leap_node *node, leap_node **copi
 void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node **copies);
 void leap_ir_resolve(leap_node *user);
 void leap_ir_resolve_all(leap_ir *ir);
+
+void leap_list_append(leap_ir *ir, leap_node_list *list, leap_node *node);
+/* Appends the node unless the list has it. */
+void leap_list_include(leap_ir *ir, leap_node_list *list, leap_node *node);
+/* The node's place in the list, or -1. */
+int leap_list_find(const leap_node_list *list, const leap_node *node);
 
 /* Walks in program order: each node, then what it contains. */
 leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);

@@ -6,12 +6,6 @@
 #include "compiler/shard/shard.h"
 #include "kernels/model/draws.h"
 
-static void include(leap_ir *ir, leap_node_list *list, leap_node *node)
-{
-    if (leap_list_find(list, node) < 0)
-        leap_list_append(ir, list, node);
-}
-
 bool leap_is_shared_sum(const leap_node *array, leap_node *loop)
 {
     return !array->is_sharded && !leap_ir_within(array, loop) && leap_ir_writes(loop, array);
@@ -28,16 +22,11 @@ const char *leap_total_kind_of(const leap_node *slot, leap_node *loop)
     return is_int ? "LEAP_INT_MAX" : "LEAP_REAL_MAX";
 }
 
-const char *leap_word_member(const leap_node *scalar)
-{
-    return scalar->type == LEAP_IR_REAL ? "real" : "integer";
-}
-
 static void take(leap_ir *ir, leap_kernel *kernel, leap_node *node)
 {
     if (node->op == LEAP_OP_CONSTANT || leap_ir_within(node, kernel->loop))
         return;
-    include(ir, leap_ir_is_array(node) ? &kernel->arrays : &kernel->scalars, node);
+    leap_list_include(ir, leap_ir_is_array(node) ? &kernel->arrays : &kernel->scalars, node);
     for (int d = 0; leap_ir_is_array(node) && d < node->n_args; d++)
         take(ir, kernel, node->args[d]);
 }
@@ -211,7 +200,7 @@ leap_offloading leap_choose_kernels(leap_ir *ir)
         const leap_kernel kernel = describe(ir, loop);
         LEAP_APPEND(ir->arena, chosen.kernels, chosen.n_kernels, kernel);
         for (int i = 0; i < kernel.arrays.count; i++)
-            include(ir, &chosen.arrays, kernel.arrays.nodes[i]);
+            leap_list_include(ir, &chosen.arrays, kernel.arrays.nodes[i]);
     }
     return chosen;
 }

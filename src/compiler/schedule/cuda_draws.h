@@ -3,7 +3,7 @@
 #ifndef LEAP_COMPILER_SCHEDULE_CUDA_DRAWS_H
 #define LEAP_COMPILER_SCHEDULE_CUDA_DRAWS_H
 
-#include "compiler/emit/emit.h"
+#include "compiler/ir/ir.h"
 
 typedef struct {
     leap_node *loop;
@@ -35,14 +35,5 @@ leap_node *leap_outermost_loop_around(const leap_node *node);
 bool leap_is_shared_sum(const leap_node *array, leap_node *loop);
 /* The name of the leap_total_kind of a cell that the loop writes. */
 const char *leap_total_kind_of(const leap_node *slot, leap_node *loop);
-/* The member of a leap_word that holds the scalar. */
-const char *leap_word_member(const leap_node *scalar);
-
-/* compiler/emit/c/draws.c: the leap_draw_code named `draws` */
-void leap_emit_draw_code(const leap_emitter *program, const leap_code *code,
-                         const leap_offloading *offloading);
-/* compiler/emit/cuda/draws.c: appends the kernels' checks to sites */
-void leap_emit_draw_kernels(const leap_emitter *program, const leap_offloading *offloading,
-                            leap_node_list *sites);
 
 #endif

@@ -1,16 +1,12 @@
 /* The host's side of a draw whose loops run on a GPU: see kernels/model/draws.h. */
-#include "compiler/schedule/cuda_draws.h"
+#include "compiler/emit/c/emit_c_impl.h"
+#include "compiler/emit/cuda/emit_cuda.h"
 
 typedef struct {
     leap_emitter e;
     const leap_offloading *offloading;
     bool has_claimed; /* the arrays of the statement that is being written */
 } host_emitter;
-
-static const char *truth(bool holds)
-{
-    return holds ? "true" : "false";
-}
 
 static void emit_run(leap_emitter *e, const leap_kernel *kernel, int number)
 {
@@ -27,7 +23,7 @@ static void emit_run(leap_emitter *e, const leap_kernel *kernel, int number)
 
 static void emit_claim(leap_emitter *e, int array, bool will_write)
 {
-    leap_emit_stop(e, LEAP_TEXT(e, "!gpu->claim(gpu, %d, %s)", array, truth(will_write)));
+    leap_emit_stop(e, LEAP_TEXT(e, "!gpu->claim(gpu, %d, %s)", array, leap_c_bool(will_write)));
 }
 
 /* The engine fills an array of words, so that the host need not touch one that it never reads. */
@@ -71,15 +67,14 @@ static void emit_kernel_loop(host_emitter *h, const leap_kernel *kernel, int num
     leap_writer_open(&e->w, "if (%s < gpu->least_rows)",
                      leap_c_operand(e, kernel->loop->args[0], 0, 1));
     emit_on_host(h, kernel->loop);
-    e->w.depth--;
-    leap_writer_open(&e->w, "} else");
+    leap_emit_else(e);
     emit_run(e, kernel, number);
     leap_writer_close(&e->w, "");
 }
 
 static bool intercept(leap_emitter *e, leap_node *node)
 {
-    host_emitter *h = (host_emitter *)e;
+    host_emitter *h = e->state;
     if (h->has_claimed)
         return false;
     for (int k = 0; k < h->offloading->n_kernels; k++) {
@@ -97,22 +92,22 @@ static bool intercept(leap_emitter *e, leap_node *node)
     return true;
 }
 
-static void open_function(leap_emitter *e, const leap_code *code, const char *signature)
+static void open_function(leap_emitter *e, const leap_outline *code, const char *signature)
 {
     leap_writer_open(&e->w, "\nstatic void %s", signature);
     leap_writer_line(&e->w, "const struct data *const data = its_data;");
     leap_emit_imports(e, code, &code->write);
 }
 
-static void emit_write(leap_emitter *e, const leap_code *code)
+static void emit_write(leap_emitter *e, const leap_outline *code)
 {
     open_function(e, code,
                   "write_with_gpu(leap_context *context, leap_offload *gpu, const void *its_data, "
                   "const double *position, double *result)");
-    leap_writer_line(&e->w, "char *tape_top = context->tape_top, *tape_end = context->tape_end;");
+    leap_emit_tape_start(e);
     for (int i = 0; i < code->write.own.count; i++)
         leap_emit_node(e, code->write.own.nodes[i]);
-    leap_writer_line(&e->w, "context->tape_top = tape_top;");
+    leap_emit_tape_end(e);
     leap_writer_close(&e->w, "");
 }
 
@@ -141,7 +136,8 @@ static const char *count_bytes(const leap_emitter *e, const leap_node *array)
     return bytes;
 }
 
-static void emit_measure(leap_emitter *e, const leap_code *code, const leap_offloading *offloading)
+static void emit_measure(leap_emitter *e, const leap_outline *code,
+                         const leap_offloading *offloading)
 {
     leap_node_list done = {0};
     open_function(e, code,
@@ -152,7 +148,7 @@ static void emit_measure(leap_emitter *e, const leap_code *code, const leap_offl
         emit_arguments(e, array, &done);
         leap_writer_line(&e->w, "arrays[%d] = (leap_draw_array){%s, %s, %s};", i,
                          array->parent == &e->ir->setup ? leap_c_name(e, array) : "NULL",
-                         count_bytes(e, array), truth(array->storage == LEAP_STORAGE_OUTPUT));
+                         count_bytes(e, array), leap_c_bool(array->storage == LEAP_STORAGE_OUTPUT));
     }
     for (int k = 0; k < offloading->n_kernels; k++) {
         leap_node *loop = offloading->kernels[k].loop;
@@ -179,24 +175,25 @@ static void emit_description(leap_emitter *e, const leap_kernel *kernel,
         const leap_node *array = kernel->arrays.nodes[i];
         uses = LEAP_TEXT(
             e, "%s{%d, %s, %s}, ", uses, leap_list_find(arrays, array),
-            truth(leap_ir_writes(kernel->loop, array)),
-            truth(array->type == LEAP_IR_REAL && leap_is_shared_sum(array, kernel->loop)));
+            leap_c_bool(leap_ir_writes(kernel->loop, array)),
+            leap_c_bool(array->type == LEAP_IR_REAL && leap_is_shared_sum(array, kernel->loop)));
     }
     for (int i = 0; i < kernel->n_totals; i++)
         totals = LEAP_TEXT(e, "%s%s, ", totals,
                            leap_total_kind_of(kernel->scalars.nodes[i], kernel->loop));
     leap_writer_line(
         &e->w, "{%d, %d, %d, %s, (const leap_array_use[]){%s{0}}, (const leap_total_kind[]){%s0}},",
-        kernel->arrays.count, kernel->scalars.count, kernel->n_totals, truth(can_fail), uses,
+        kernel->arrays.count, kernel->scalars.count, kernel->n_totals, leap_c_bool(can_fail), uses,
         totals);
 }
 
-void leap_emit_draw_code(const leap_emitter *program, const leap_code *code,
+void leap_emit_draw_code(const leap_emitter *program, const leap_outline *code,
                          const leap_offloading *offloading)
 {
     const leap_dialect dialect = {.intercept = intercept, .report = program->dialect->report};
     host_emitter h = {leap_emitter_start(code->ir, &dialect, program->w.stream), offloading, false};
     leap_emitter *e = &h.e;
+    e->state = &h;
     e->stops_at_failure = e->counts_progress = true;
     leap_writer_line(&e->w, "#include \"kernels/model/draws.h\"");
     emit_write(e, code);

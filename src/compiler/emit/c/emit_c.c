@@ -2,7 +2,7 @@
 #include <limits.h>
 
 #include "compiler/emit/c/emit_c.h"
-#include "compiler/emit/emit.h"
+#include "compiler/emit/c/emit_c_impl.h"
 #include "compiler/shard/shard.h"
 
 static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
@@ -20,10 +20,11 @@ static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
     }
 }
 
-static const leap_dialect c_dialect = {.report = report};
+static const leap_dialect c_dialect = {
+    .report = report, .has_simd_sums = true, .breaks_under_mask = true};
 
-static void emit_struct(leap_emitter *e, const leap_code *code, const char *name,
-                        const leap_code_function *fn)
+static void emit_struct(leap_emitter *e, const leap_outline *code, const char *name,
+                        const leap_function_outline *fn)
 {
     leap_writer_open(&e->w, "struct %s", name);
     leap_emit_fields(e, code, fn);
@@ -31,8 +32,8 @@ static void emit_struct(leap_emitter *e, const leap_code *code, const char *name
 }
 
 /* Starts a function. Each letter of views names a struct that it is given: data, frame, partial. */
-static void open_function(leap_emitter *e, const leap_code *code, const leap_code_function *fn,
-                          const char *signature, const char *views)
+static void open_function(leap_emitter *e, const leap_outline *code,
+                          const leap_function_outline *fn, const char *signature, const char *views)
 {
     leap_writer_line(&e->w, "%s", "");
     leap_writer_open(&e->w, "static void %s", signature);
@@ -56,12 +57,12 @@ static void emit_releases(leap_emitter *e, leap_node *statement, leap_node *cons
         }
 }
 
-static void emit_function(leap_emitter *e, const leap_code *code, const leap_code_function *fn,
-                          const char *signature, const char *views)
+static void emit_function(leap_emitter *e, const leap_outline *code,
+                          const leap_function_outline *fn, const char *signature, const char *views)
 {
     leap_node *const *last_users = fn == &code->prepare ? leap_find_last_users(e->ir) : NULL;
     open_function(e, code, fn, signature, views);
-    leap_writer_line(&e->w, "char *tape_top = context->tape_top, *tape_end = context->tape_end;");
+    leap_emit_tape_start(e);
     for (int i = 0; i < fn->own.count; i++) {
         if (fn->own.nodes[i]->is_row_loop)
             leap_emit_row_loop(e, code, fn->own.nodes[i]);
@@ -73,7 +74,7 @@ static void emit_function(leap_emitter *e, const leap_code *code, const leap_cod
     leap_emit_exports(e, code, fn);
     if (fn == &code->prologue && e->tests_barriers)
         leap_writer_line(&e->w, "context->has_passed_barriers = true;");
-    leap_writer_line(&e->w, "context->tape_top = tape_top;");
+    leap_emit_tape_end(e);
     leap_writer_close(&e->w, "");
 }
 
@@ -97,7 +98,7 @@ static const char *describe_order(const leap_emitter *e, leap_node *loop)
     return LEAP_TEXT(e, "%d, %d", least, loop->is_shuffled ? 0 : leading);
 }
 
-static void emit_density(leap_emitter *e, const leap_code *code)
+static void emit_density(leap_emitter *e, const leap_outline *code)
 {
     e->n_chains = e->ir->batch_width;
     e->stops_at_failure = e->counts_progress = false;
@@ -108,7 +109,7 @@ static void emit_density(leap_emitter *e, const leap_code *code)
                   "df");
     open_function(e, code, &code->summing, "open_rows(" GIVEN_PARTIAL ", bool is_first_thread)",
                   "dfp");
-    leap_emit_open(e, code);
+    leap_emit_open_rows(e, code);
     leap_writer_close(&e->w, "");
     const char *loops = "";
     for (int i = 0; i < code->loops.count; i++) {
@@ -122,14 +123,14 @@ static void emit_density(leap_emitter *e, const leap_code *code)
                   "close_rows(const void *its_data, void *its_frame, const void *its_partial, "
                   "bool is_first_thread)",
                   "dfp");
-    leap_emit_close(e, code);
+    leap_emit_close_rows(e, code);
     leap_writer_close(&e->w, "");
     emit_function(e, code, &code->epilogue, "epilogue(" GIVEN_DATA ", const void *its_frame)",
                   "df");
     leap_writer_line(&e->w, "\nstatic const leap_row_loop row_loops[] = {%s{0}};", loops);
 }
 
-static void emit_host_parts(leap_emitter *e, const leap_code *code)
+static void emit_host_parts(leap_emitter *e, const leap_outline *code)
 {
     emit_function(e, code, &code->prepare, "prepare(leap_context *context, void *its_data)", "d");
     open_function(e, code, &code->counting, "count_rows(const void *its_data, int64_t *rows)", "d");
@@ -150,7 +151,7 @@ static bool writes_together(const leap_ir *ir)
     return false;
 }
 
-static void emit_table(leap_emitter *e, const leap_code *code)
+static void emit_table(leap_emitter *e, const leap_outline *code)
 {
     leap_writer *w = &e->w;
     leap_writer_open(w, "\nconst leap_compiled " LEAP_COMPILED_SYMBOL " =");
@@ -164,7 +165,7 @@ static void emit_table(leap_emitter *e, const leap_code *code)
     if (whole->text)
         leap_writer_line(w, ".whole_loop = {.file = %d, .line = %d, .format = %s},",
                          whole->span.file, whole->span.line, leap_c_string(e, whole->text));
-    leap_writer_line(w, ".writes_together = %s,", writes_together(e->ir) ? "true" : "false");
+    leap_writer_line(w, ".writes_together = %s,", leap_c_bool(writes_together(e->ir)));
     if (leap_writes_rows_apart(e->ir))
         leap_writer_line(w, ".writes_rows_apart = true,");
     leap_writer_line(w, ".write = write_draw, .unconstrain = %s,",
@@ -183,7 +184,7 @@ static void emit_table(leap_emitter *e, const leap_code *code)
 void leap_emit_c(leap_ir *ir, FILE *stream)
 {
     leap_emitter e = leap_emitter_start(ir, &c_dialect, stream);
-    const leap_code *code = leap_divide_code(ir);
+    const leap_outline *code = leap_outline_program(ir);
     leap_writer_line(&e.w, "/* Generated by leapshard. */");
     leap_writer_line(&e.w, "#include \"kernels/model/support.h\"\n");
     leap_emit_callees(&e);

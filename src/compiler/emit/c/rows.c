@@ -1,10 +1,10 @@
 /* Row loops in C. Each thread adds into its own struct partial, which close then adds to the frame.
  * With rows in the lanes, a sum that all rows share is kept wide, a lane for each row, until then.
  */
-#include "compiler/emit/emit.h"
+#include "compiler/emit/c/emit_c_impl.h"
 
 /* The lanes of an array's wide copy, or 0 if it needs none. */
-static int wide_lanes(const leap_code *code, const leap_node *array)
+static int wide_lanes(const leap_outline *code, const leap_node *array)
 {
     for (int i = 0; i < code->loops.count; i++) {
         leap_node *loop = code->loops.nodes[i];
@@ -26,7 +26,7 @@ static const char *slot_type(const leap_emitter *e)
     return leap_c_type(e, LEAP_IR_REAL, e->n_chains);
 }
 
-void leap_emit_partial(leap_emitter *e, const leap_code *code)
+void leap_emit_partial(leap_emitter *e, const leap_outline *code)
 {
     leap_writer_open(&e->w, "struct partial");
     leap_writer_line(&e->w, "char unused;");
@@ -48,7 +48,7 @@ static void take_zeros(leap_emitter *e, const char *field, const leap_node *arra
     leap_emit_fill(e, field, words, "0.0");
 }
 
-void leap_emit_open(leap_emitter *e, const leap_code *code)
+void leap_emit_open_rows(leap_emitter *e, const leap_outline *code)
 {
     for (int i = 0; i < code->sums.count; i++) {
         const leap_node *sum = code->sums.nodes[i];
@@ -71,7 +71,7 @@ void leap_emit_open(leap_emitter *e, const leap_code *code)
     }
 }
 
-void leap_emit_close(leap_emitter *e, const leap_code *code)
+void leap_emit_close_rows(leap_emitter *e, const leap_outline *code)
 {
     for (int i = 0; i < code->sums.count; i++) {
         const leap_node *sum = code->sums.nodes[i];
@@ -148,7 +148,7 @@ static void emit_rows(leap_emitter *e, leap_node *loop, int lanes)
     e->n_vectors = 1;
 }
 
-void leap_emit_row_loop(leap_emitter *e, const leap_code *code, leap_node *loop)
+void leap_emit_row_loop(leap_emitter *e, const leap_outline *code, leap_node *loop)
 {
     e->row_loop = loop;
     leap_node_list slots = {0};

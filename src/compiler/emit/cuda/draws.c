@@ -1,13 +1,17 @@
 /* The kernels of a draw. A thread runs the loop's body as the host would, for one row at a time. */
 #include <string.h>
 
-#include "compiler/schedule/cuda_draws.h"
+#include "compiler/emit/cuda/emit_cuda_impl.h"
 
 typedef struct {
-    leap_emitter e;
     leap_node *loop;
     leap_node_list *sites;
-} draw_emitter;
+} draw_state;
+
+const char *leap_word_member(const leap_node *scalar)
+{
+    return scalar->type == LEAP_IR_REAL ? "real" : "integer";
+}
 
 static void add_to_shared(leap_emitter *e, const leap_node *addition)
 {
@@ -41,11 +45,12 @@ static const char *special_value(const leap_emitter *e, const leap_node *node)
 
 static bool intercept(leap_emitter *e, leap_node *node)
 {
+    const draw_state *d = e->state;
     const char *value = special_value(e, node);
     if (value)
         leap_c_define(e, node, 0, value);
     else if (node->op == LEAP_OP_ADD_TO && leap_ir_is_array(node->args[0]) &&
-             leap_is_shared_sum(node->args[0], ((draw_emitter *)e)->loop))
+             leap_is_shared_sum(node->args[0], d->loop))
         add_to_shared(e, node);
     else
         return false;
@@ -55,7 +60,7 @@ static bool intercept(leap_emitter *e, leap_node *node)
 static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
 {
     (void)fails;
-    const draw_emitter *d = (draw_emitter *)e;
+    const draw_state *d = e->state;
     leap_list_append(e->ir, d->sites, check);
     leap_writer_line(&e->w, "leap_fail_row(failure, %s, %d%s);", leap_c_name(e, d->loop),
                      d->sites->count, leap_c_shown(e, check, 1, 0, 1));
@@ -106,13 +111,15 @@ static void emit_kernel(leap_emitter *e, const leap_kernel *kernel, int number)
     leap_writer_close(&e->w, "");
 }
 
-void leap_emit_draw_kernels(const leap_emitter *program, const leap_offloading *offloading,
-                            leap_node_list *sites)
+void leap_cuda_emit_draws(const leap_emitter *program, const leap_offloading *offloading,
+                          leap_node_list *sites)
 {
-    draw_emitter d = {leap_emitter_start(program->ir, &dialect, program->w.stream), NULL, sites};
-    d.e.stops_at_failure = true;
+    draw_state d = {.sites = sites};
+    leap_emitter e = leap_emitter_start(program->ir, &dialect, program->w.stream);
+    e.state = &d;
+    e.stops_at_failure = true;
     for (int k = 0; k < offloading->n_kernels; k++) {
         d.loop = offloading->kernels[k].loop;
-        emit_kernel(&d.e, &offloading->kernels[k], k);
+        emit_kernel(&e, &offloading->kernels[k], k);
     }
 }

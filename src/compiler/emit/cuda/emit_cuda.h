@@ -1,38 +1,19 @@
-/* The CUDA emitter's state, shared by the emit_cuda*.c files. kernels/model/cuda/device.h has the
- * fixed code that their output calls. */
+/* The emitter of CUDA, and what the C file of the same program must agree with it on. */
 #ifndef LEAP_COMPILER_EMIT_CUDA_EMIT_CUDA_H
 #define LEAP_COMPILER_EMIT_CUDA_EMIT_CUDA_H
 
-#include "compiler/emit/emit.h"
+#include "compiler/emit/outline.h"
+#include "compiler/schedule/cuda_draws.h"
 
-typedef struct {
-    leap_emitter e;
-    const leap_code *code;
-    leap_node_list sites; /* the checks, in the order of their numbers */
-    leap_node *spread;    /* the loop whose iterations the threads are dividing, or NULL */
-    /* What the block may have done to its arrays since its last barrier. */
-    bool has_read, has_written;
-} leap_cuda;
-
-/* team.c: the prologue and the epilogue, where a block of threads runs one chain */
-bool leap_cuda_intercept_team(leap_cuda *c, leap_node *node);
-/* Starts, and ends, code that a function of kernels/model/cuda/device.h runs, and returns if that
- * stopped. */
-void leap_cuda_open_task(leap_emitter *e, const char *runner);
-void leap_cuda_close_task(leap_emitter *e);
-/* An addition whose element other threads may add to at the same time. */
-void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition);
-/* Takes and clears the sums for such additions to the array. */
-void leap_cuda_open_exact(leap_emitter *e, const leap_node *array);
-
-/* rows.c: the row kernels, and their sums' part in the frame, prologue and epilogue */
-bool leap_cuda_intercept_rows(leap_cuda *c, leap_node *node);
-void leap_cuda_emit_rows(leap_cuda *c, int loop);
-void leap_cuda_declare_sums(leap_emitter *e, const leap_code *code);
-void leap_cuda_open_sums(leap_cuda *c);
-void leap_cuda_close_sums(leap_cuda *c);
-
-/* For a plan for a GPU: the CUDA file, which that C file also holds as text. */
+/* For a plan for a GPU: the CUDA file, which the program's C file also holds as text. */
 void leap_emit_cuda(leap_ir *ir, FILE *stream);
+/* The same. Returns the checks, in the order of the numbers by which the kernels report them. */
+leap_node_list leap_emit_cuda_file(const leap_outline *code, const leap_offloading *offloading,
+                                   FILE *stream);
+
+/* The definition of struct frame, whose size the host needs. */
+void leap_emit_cuda_frame(leap_emitter *e, const leap_outline *code);
+/* The member of a leap_word that holds the scalar. */
+const char *leap_word_member(const leap_node *scalar);
 
 #endif

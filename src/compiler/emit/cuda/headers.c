@@ -1,7 +1,7 @@
 /* Writes out the fixed code of a CUDA file, so that the file stands alone. */
 #include <string.h>
 
-#include "compiler/emit/emit.h"
+#include "compiler/emit/cuda/emit_cuda_impl.h"
 #include "embed/embedded.h"
 
 typedef struct {
@@ -40,7 +40,7 @@ static void write_file(const amalgam *a, const char *name, size_t length)
     }
 }
 
-void leap_emit_header(leap_arena *arena, const char *name, FILE *stream)
+void leap_cuda_emit_header(leap_arena *arena, const char *name, FILE *stream)
 {
     size_t n_files = 0;
     while (leap_kernel_files[n_files].name)

@@ -5,7 +5,7 @@
  * keep the sum for their warp; the block then adds its warps, and the epilogue the blocks. Any
  * other addition is made exactly, in integers. */
 #include "compiler/analysis/uniformity.h"
-#include "compiler/emit/cuda/emit_cuda.h"
+#include "compiler/emit/cuda/emit_cuda_impl.h"
 
 /* Whether the threads of a warp can take different ways through the region. */
 static bool diverges(const leap_ir *ir, const leap_node *region)
@@ -32,7 +32,7 @@ static bool adds_to(const leap_ir *ir, leap_node *loop, const leap_node *sum, bo
     return false;
 }
 
-static bool is_exact(const leap_code *code, const leap_node *sum)
+static bool is_exact(const leap_outline *code, const leap_node *sum)
 {
     for (int i = 0; i < code->loops.count; i++)
         if (adds_to(code->ir, code->loops.nodes[i], sum, false))
@@ -47,7 +47,7 @@ typedef struct {
 } warp_sum;
 
 /* Lists those of one loop, or of all if that is -1. The list ends with a NULL memory. */
-static const warp_sum *list_warp_sums(const leap_emitter *e, const leap_code *code, int loop)
+static const warp_sum *list_warp_sums(const leap_emitter *e, const leap_outline *code, int loop)
 {
     warp_sum *list = NULL;
     int count = 0;
@@ -64,7 +64,7 @@ static const warp_sum *list_warp_sums(const leap_emitter *e, const leap_code *co
     return list;
 }
 
-void leap_cuda_declare_sums(leap_emitter *e, const leap_code *code)
+void leap_cuda_declare_sums(leap_emitter *e, const leap_outline *code)
 {
     for (const warp_sum *sum = list_warp_sums(e, code, -1); sum->memory; sum++)
         leap_writer_line(&e->w, "double *%s;", sum->field);

@@ -3,7 +3,7 @@
  * compiler/schedule/cuda_block.c decided. */
 #include <string.h>
 
-#include "compiler/emit/cuda/emit_cuda.h"
+#include "compiler/emit/cuda/emit_cuda_impl.h"
 #include "compiler/schedule/schedule.h"
 
 static void emit_barrier(leap_cuda *c)
@@ -113,7 +113,7 @@ static void emit_scan(leap_cuda *c, leap_node *loop, const char *i, const char *
     leap_writer_line(&e->w, "term = %s;", leap_c_operand(e, loop->scan->args[1], 0, 1));
     leap_writer_close(&e->w, "");
     leap_writer_line(&e->w, "const double after = leap_block_scan(%s, term, %s);", sum,
-                     loop->is_reversed ? "true" : "false");
+                     leap_c_bool(loop->is_reversed));
     emit_iterations(c, loop, head);
     leap_writer_line(&e->w, "%s = after;", sum);
     leap_writer_close(&e->w, "");

@@ -5,7 +5,7 @@ project(leapshard VERSION 0.2.0 LANGUAGES C CXX
 option(BUILD_TESTING "Build the tests too" ON)
 option(LEAP_WERROR "Treat warnings as errors" OFF)
 option(LEAP_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(LEAP_CUDA "Build the GPU code, if the CUDA toolkit's headers are found" ON)
+option(LEAP_CUDA "Build the GPU code, if the CUDA toolkit is found" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Optimised CACHE STRING "" FORCE)
@@ -63,25 +63,18 @@ include_directories(SYSTEM ${RAPIDJSON_INCLUDE} ${RANDOM123_INCLUDE} ${XXHASH_IN
 # Only CUDA's and NCCL's headers are needed: their libraries are opened at run time.
 set(LEAP_WITH_CUDA OFF)
 set(LEAP_WITH_NCCL OFF)
-set(cuda_libraries "")
 if(LEAP_CUDA)
-  find_program(LEAP_NVCC nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME PATHS /usr/local/cuda
-               PATH_SUFFIXES bin)
-  get_filename_component(nvcc_folder ${LEAP_NVCC} DIRECTORY)
-  set(cuda_hints ${CUDAToolkit_ROOT} $ENV{CUDA_HOME} ${nvcc_folder}/.. /usr/local/cuda)
-  find_path(LEAP_CUDA_INCLUDE nvrtc.h HINTS ${cuda_hints} PATH_SUFFIXES include)
-  find_path(LEAP_NCCL_INCLUDE nccl.h HINTS ENV NCCL_HOME ${cuda_hints} PATH_SUFFIXES include)
-  find_library(LEAP_NVRTC NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 HINTS ${cuda_hints}
-               PATH_SUFFIXES lib64 lib)
-  if(EXISTS ${LEAP_CUDA_INCLUDE}/cuda.h)
-    file(STRINGS ${LEAP_CUDA_INCLUDE}/cuda.h LEAP_CUDA_12 REGEX "define CUDA_VERSION 1[2-9]")
+  if(NOT DEFINED ENV{CUDAToolkit_ROOT} AND EXISTS "$ENV{CUDA_HOME}/bin/nvcc")
+    set(CUDAToolkit_ROOT $ENV{CUDA_HOME} CACHE PATH "The CUDA toolkit")
   endif()
+  find_package(CUDAToolkit 12)
 endif()
-if(LEAP_CUDA_12)
+if(CUDAToolkit_FOUND)
   set(LEAP_WITH_CUDA ON)
   add_compile_definitions(LEAP_WITH_CUDA)
-  include_directories(SYSTEM ${LEAP_CUDA_INCLUDE})
-  get_filename_component(cuda_libraries ${LEAP_NVRTC} DIRECTORY)
+  include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})
+  find_path(LEAP_NCCL_INCLUDE nccl.h HINTS ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS}
+            PATH_SUFFIXES include)
   if(LEAP_NCCL_INCLUDE)
     set(LEAP_WITH_NCCL ON)
     add_compile_definitions(LEAP_WITH_NCCL)
@@ -114,7 +107,8 @@ add_custom_command(
 add_library(leap STATIC ${sources} ${PROJECT_BINARY_DIR}/embedded.c)
 target_link_libraries(leap PUBLIC m ${CMAKE_DL_LIBS} Threads::Threads OpenMP::OpenMP_C MPI::MPI_C
                       hdf5::hdf5_hl hdf5::hdf5 LAPACK::LAPACK ${CSV_LIBRARY} ZLIB::ZLIB)
-target_compile_definitions(leap PRIVATE LEAP_CUDA_LIBRARIES="${cuda_libraries}")
+set_property(SOURCE src/base/dynload.c
+             PROPERTY COMPILE_DEFINITIONS LEAP_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 set_target_properties(leap PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)

@@ -28,7 +28,7 @@
 enum { USUAL_TIMEOUT_S = 600, ABORT_S = 2, PEER_ABORT_S = ABORT_S + 6 };
 
 struct leap_nccl {
-    NCCL_FUNCTIONS(LEAP_LIBRARY_MEMBER)
+    NCCL_FUNCTIONS(LEAP_DYNLOAD_MEMBER)
     ncclComm_t comm;
     double timeout_s;
 };
@@ -112,8 +112,8 @@ _Noreturn void leap_nccl_abort(leap_nccl *nccl, const char *message)
 
 static leap_status open_library(leap_nccl *nccl, leap_error *err)
 {
-#define ENTRY(name) LEAP_LIBRARY_ENTRY(leap_nccl, name)
-    static const leap_library_entry entries[] = {NCCL_FUNCTIONS(ENTRY)};
+#define ENTRY(name) LEAP_DYNLOAD_ENTRY(leap_nccl, name)
+    static const leap_dynload_entry entries[] = {NCCL_FUNCTIONS(ENTRY)};
     const char *timeout = getenv("LEAPSHARD_NCCL_TIMEOUT");
     char *end = "";
     nccl->timeout_s = timeout && *timeout ? strtod(timeout, &end) : USUAL_TIMEOUT_S;
@@ -125,10 +125,10 @@ static leap_status open_library(leap_nccl *nccl, leap_error *err)
     /* NCCL would register a captured sum's buffer with the network. That asks for memory from its
      * own allocator, and for every rank to succeed in it. */
     setenv("NCCL_GRAPH_REGISTER", "0", 0);
-    void *library = leap_library_find("libnccl.so.2", err);
+    void *library = leap_dynload_open_cuda("libnccl.so.2", err);
     if (!library)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "no NCCL: %s", err->message);
-    const char *missing = leap_library_bind(library, entries, LEAP_COUNT(entries), nccl);
+    const char *missing = leap_dynload_bind(library, entries, LEAP_COUNT(entries), nccl);
     return missing ? LEAP_FAIL(err, LEAP_BAD_INPUT,
                                "NCCL is too old: it lacks %s, and 2.14 is needed", missing)
                    : LEAP_OK;

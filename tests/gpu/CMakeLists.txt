@@ -13,7 +13,7 @@ function(leap_add_simulated_pytest name file)
 endfunction()
 
 leap_add_pytest(gpu_devices test_devices.py)
-if(LEAP_WITH_CUDA AND LEAP_NVRTC)
+if(TARGET CUDA::nvrtc)
   leap_add_c_test(gpu_cuda_compile test_cuda_compile.c leap)
 endif()
 
@@ -22,7 +22,7 @@ add_subdirectory(hardware)
 if(NOT LEAP_SANITIZE)
   leap_add_simulated_pytest(gpu_compilers test_compilers.py)
   set_property(TEST gpu_compilers APPEND PROPERTY
-               ENVIRONMENT LEAP_NVCC=${LEAP_NVCC} LEAP_NVRTC=${LEAP_NVRTC})
+               ENVIRONMENT LEAP_NVCC=${CUDAToolkit_NVCC_EXECUTABLE} LEAP_NVRTC=${CUDA_nvrtc_LIBRARY})
   leap_add_simulated_pytest(gpu_bundle test_bundle.py)
 endif()
 # The simulated GPU itself is never sanitised.

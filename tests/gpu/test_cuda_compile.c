@@ -47,7 +47,7 @@ int main(void)
     CHECK_CONTAINS(err.message, "test.cu(3)");
 
     leap_error why;
-    if (!leap_library_find("libnvrtc.so.12", &why)) {
+    if (!leap_dynload_open_cuda("libnvrtc.so.12", &why)) {
         CHECK(compile(12040, "#define A 1", "-DB=1", NULL, &err) == LEAP_BAD_INPUT);
         CHECK_CONTAINS(err.message, "too old for the CUDA 13 toolkit: it supports CUDA 12.4");
     }

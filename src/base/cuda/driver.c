@@ -22,8 +22,8 @@ leap_status leap_cuda_check(const leap_cuda_driver *driver, CUresult result, con
 
 static leap_status bind_driver(void *library, leap_cuda_driver *driver, leap_error *err)
 {
-#define ENTRY(name) LEAP_LIBRARY_ENTRY(leap_cuda_driver, name)
-    static const leap_library_entry entries[] = {
+#define ENTRY(name) LEAP_DYNLOAD_ENTRY(leap_cuda_driver, name)
+    static const leap_dynload_entry entries[] = {
         {"cuEventElapsedTime", offsetof(leap_cuda_driver, cuEventElapsedTime)},
         LEAP_CUDA_FUNCTIONS(ENTRY)};
     __typeof__(cuDriverGetVersion) *get_version = dlsym(library, "cuDriverGetVersion");
@@ -34,7 +34,7 @@ static leap_status bind_driver(void *library, leap_cuda_driver *driver, leap_err
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "the NVIDIA driver is too old: it supports CUDA %d.%d, and 12.0 is needed",
                          driver->version / 1000, driver->version % 1000 / 10);
-    const char *missing = leap_library_bind(library, entries, LEAP_COUNT(entries), driver);
+    const char *missing = leap_dynload_bind(library, entries, LEAP_COUNT(entries), driver);
     return missing ? LEAP_FAIL(err, LEAP_BAD_INPUT, "the NVIDIA driver is too old: it lacks %s",
                                missing)
                    : LEAP_OK;
@@ -62,9 +62,9 @@ leap_status leap_cuda_driver_open(leap_cuda_driver *driver, leap_error *err)
 {
     *driver = (leap_cuda_driver){0};
     /* The driver is no part of a toolkit, so it is on the loader's path or nowhere. */
-    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    void *library = leap_dynload_open("libcuda.so.1", err);
     if (!library)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "no NVIDIA driver: %s", dlerror());
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "no NVIDIA driver: %s", err->message);
     leap_status st = bind_driver(library, driver, err);
     return st == LEAP_OK ? count_gpus(driver, err) : st;
 }

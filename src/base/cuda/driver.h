@@ -60,9 +60,9 @@ enum { LEAP_OLDEST_CAPABILITY = 80 };
 typedef struct {
     int version; /* the newest CUDA that it supports: 12040 for 12.4 */
     int n_gpus;  /* visible to this process: at least 1 */
-    LEAP_CUDA_FUNCTIONS(LEAP_LIBRARY_MEMBER)
+    LEAP_CUDA_FUNCTIONS(LEAP_DYNLOAD_MEMBER)
     /* Bound to its first symbol, since drivers before 12.8 lack the one that cuda.h now names. */
-    LEAP_LIBRARY_MEMBER(cuEventElapsedTime)
+    LEAP_DYNLOAD_MEMBER(cuEventElapsedTime)
 } leap_cuda_driver;
 
 typedef struct leap_gpu {

@@ -34,7 +34,7 @@
 enum { OLDEST_NVRTC = 12, NEWEST_NVRTC = 13 };
 
 typedef struct {
-    NVRTC_FUNCTIONS(LEAP_LIBRARY_MEMBER)
+    NVRTC_FUNCTIONS(LEAP_DYNLOAD_MEMBER)
     int major, minor;
     char path[PATH_MAX]; /* without links, so that it ends in the patch level too */
 } nvrtc;
@@ -83,7 +83,7 @@ static void *find_version(int major, leap_error *err)
 {
     char file[32];
     snprintf(file, sizeof file, "libnvrtc.so.%d", major);
-    return leap_library_find(file, err);
+    return leap_dynload_open_cuda(file, err);
 }
 
 static leap_status fail_without_nvrtc(const leap_error *why, leap_error *err)
@@ -149,9 +149,9 @@ static void load_builtins(const nvrtc *compiler)
 static leap_status bind_compiler(void *library, const leap_gpu *gpu, nvrtc *compiler,
                                  leap_error *err)
 {
-#define ENTRY(name) LEAP_LIBRARY_ENTRY(nvrtc, name)
-    static const leap_library_entry entries[] = {NVRTC_FUNCTIONS(ENTRY)};
-    const char *missing = leap_library_bind(library, entries, LEAP_COUNT(entries), compiler);
+#define ENTRY(name) LEAP_DYNLOAD_ENTRY(nvrtc, name)
+    static const leap_dynload_entry entries[] = {NVRTC_FUNCTIONS(ENTRY)};
+    const char *missing = leap_dynload_bind(library, entries, LEAP_COUNT(entries), compiler);
     if (missing)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "NVRTC lacks %s", missing);
     Dl_info file;

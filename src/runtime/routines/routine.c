@@ -33,19 +33,6 @@ void leap_routines_destroy(leap_routines *routines)
     free(routines);
 }
 
-bool leap_routine_open(const char *file, const char *package, const leap_library_entry *entries,
-                       size_t n_entries, void *table, leap_error *err)
-{
-    void *library = leap_library_find(file, err);
-    const char *missing = library ? leap_library_bind(library, entries, n_entries, table) : NULL;
-    if (missing)
-        leap_error_set(err, "it lacks %s", missing);
-    if (library && !missing)
-        return true;
-    leap_error_set(err, "%s (on Debian, %s): %s", file, package, err->message);
-    return false;
-}
-
 double *leap_routine_scratch(leap_workspace *w, int64_t count)
 {
     return w->context.host->more_scratch(&w->context, count);

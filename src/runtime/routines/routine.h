@@ -2,7 +2,6 @@
 #ifndef LEAP_RUNTIME_ROUTINES_ROUTINE_H
 #define LEAP_RUNTIME_ROUTINES_ROUTINE_H
 
-#include "base/dynload.h"
 #include "kernels/model/routine.h"
 #include "runtime/solver_budget.h"
 #include "runtime/workspace.h"
@@ -49,10 +48,6 @@ struct leap_routines {
 bool leap_routine_dense(leap_workspace *w, const leap_invocation *call);
 bool leap_routine_ode(leap_workspace *w, const leap_invocation *call);
 bool leap_routine_integral(leap_workspace *w, const leap_invocation *call);
-
-/* Opens a library and fills its table. On failure, err names the library, its package and why. */
-bool leap_routine_open(const char *file, const char *package, const leap_library_entry *entries,
-                       size_t n_entries, void *table, leap_error *err);
 
 /* count words that last until the routine returns, or NULL. */
 double *leap_routine_scratch(leap_workspace *w, int64_t count);

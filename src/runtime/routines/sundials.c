@@ -16,6 +16,7 @@
 #include <sunlinsol/sunlinsol_dense.h>
 #include <sunmatrix/sunmatrix_dense.h>
 
+#include "base/dynload.h"
 #include "runtime/routines/ode.h"
 
 /* As in Stan. */
@@ -65,8 +66,8 @@ static const double first_explicit_step = 0.1, safety = 0.9;
     X(ERKStepFree)
 
 typedef struct {
-    CVODES_FUNCTIONS(LEAP_LIBRARY_MEMBER)
-    ARKODE_FUNCTIONS(LEAP_LIBRARY_MEMBER)
+    CVODES_FUNCTIONS(LEAP_DYNLOAD_MEMBER)
+    ARKODE_FUNCTIONS(LEAP_DYNLOAD_MEMBER)
 } sundials;
 
 static struct {
@@ -78,16 +79,30 @@ static struct {
 
 static const sundials *const api = &library.api;
 
+static bool bind_solver(const char *file, const char *package, const leap_dynload_entry *entries,
+                        size_t n_entries)
+{
+    leap_error *err = &library.err;
+    void *handle = leap_dynload_open(file, err);
+    const char *missing =
+        handle ? leap_dynload_bind(handle, entries, n_entries, &library.api) : NULL;
+    if (missing)
+        leap_error_set(err, "it lacks %s", missing);
+    if (handle && !missing)
+        return true;
+    leap_error_set(err, "%s (on Debian, %s): %s", file, package, err->message);
+    return false;
+}
+
 static void open_library(void)
 {
-#define ENTRY(name) LEAP_LIBRARY_ENTRY(sundials, name)
-    static const leap_library_entry cvodes[] = {CVODES_FUNCTIONS(ENTRY)};
-    static const leap_library_entry arkode[] = {ARKODE_FUNCTIONS(ENTRY)};
+#define ENTRY(name) LEAP_DYNLOAD_ENTRY(sundials, name)
+    static const leap_dynload_entry cvodes[] = {CVODES_FUNCTIONS(ENTRY)};
+    static const leap_dynload_entry arkode[] = {ARKODE_FUNCTIONS(ENTRY)};
 #undef ENTRY
-    library.is_open = leap_routine_open("libsundials_cvodes.so.6", "libsundials-cvodes6", cvodes,
-                                        LEAP_COUNT(cvodes), &library.api, &library.err) &&
-                      leap_routine_open("libsundials_arkode.so.5", "libsundials-arkode5", arkode,
-                                        LEAP_COUNT(arkode), &library.api, &library.err);
+    library.is_open =
+        bind_solver("libsundials_cvodes.so.6", "libsundials-cvodes6", cvodes, LEAP_COUNT(cvodes)) &&
+        bind_solver("libsundials_arkode.so.5", "libsundials-arkode5", arkode, LEAP_COUNT(arkode));
 }
 
 /* Kept for later problems of its method and sizes. */

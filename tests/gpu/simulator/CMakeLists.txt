@@ -27,19 +27,18 @@ function(leap_stand_in name file_name version)
   target_compile_options(simulated_${name} PRIVATE -Og -g1)
   target_link_options(simulated_${name} PRIVATE LINKER:-z,nodelete LINKER:-z,defs)
   add_dependencies(gpu_simulator simulated_${name})
-  # An empty file ends the loader's search, so LEAP_SIM_WITHOUT hides a real library too.
+  # An empty file ends the search, of the loader and then of toolkits, so LEAP_SIM_WITHOUT hides a
+  # real library too.
+  file(WRITE ${folder}/empty-toolkit/lib/lib${file_name}.so.${version} "")
   file(WRITE ${folder}/without-${name}/lib${file_name}.so.${version} "")
 endfunction()
-
-file(STRINGS ${LEAP_CUDA_INCLUDE}/cuda.h version REGEX "define CUDA_VERSION ")
-string(REGEX MATCH "[0-9][0-9]" major "${version}")
 
 leap_stand_in(common leapsimulator 1 common/process.cpp)
 target_link_libraries(simulated_common PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
 leap_stand_in(driver cuda 1 ${driver_sources})
 target_link_libraries(simulated_driver PUBLIC simulated_common)
-leap_stand_in(nvrtc nvrtc ${major} nvrtc.cpp)
+leap_stand_in(nvrtc nvrtc ${CUDAToolkit_VERSION_MAJOR} nvrtc.cpp)
 target_link_libraries(simulated_nvrtc PRIVATE simulated_common)
 leap_stand_in(nccl nccl 2 nccl/nccl.cpp nccl/exchange.cpp)
 target_link_libraries(simulated_nccl PRIVATE simulated_driver)

@@ -152,7 +152,7 @@ struct leap_context {
     int64_t n_divided_loops, n_outputs;
 };
 
-typedef void leap_row_code(leap_context *context, const void *data, const void *frame,
+typedef void leap_row_code(leap_context *context, const void *data, const void *chain_context,
                            void *partial, int64_t begin, int64_t end);
 
 typedef struct {
@@ -169,7 +169,7 @@ typedef struct leap_draw_code leap_draw_code; /* kernels/model/draws.h */
 /* A program's density as CUDA kernels: see kernels/model/pass.h. */
 typedef struct {
     const char *source; /* one complete file, which under NVRTC includes no header */
-    size_t frame_bytes;
+    size_t chain_context_bytes;
     const leap_site *sites;
     /* Names each array that the kernels read: where its pointer is in data, and its 8-byte words.
      */
@@ -178,8 +178,9 @@ typedef struct {
     const leap_draw_code *draws; /* NULL if no loop of a draw has a kernel */
 } leap_device_code;
 
-/* data holds what prepare computes, frame what one batch's prologue computes, and partial what one
- * thread's row loops add up for that batch. Arrays of a batch are [element][batch_width]. */
+/* data holds what prepare computes, chain_context what one batch's prologue computes, and partial
+ * what one thread's row loops add up for that batch. Arrays of a batch are [element][batch_width].
+ */
 typedef struct {
     int batch_width;
     int n_row_loops;
@@ -187,7 +188,7 @@ typedef struct {
     bool has_barriers;
     leap_site whole_loop; /* over the longest data, but not divided; format says why, or is NULL */
     int row_alignment;    /* ranges of rows start at a multiple of this */
-    size_t data_bytes, frame_bytes, partial_bytes;
+    size_t data_bytes, chain_context_bytes, partial_bytes;
     void (*prepare)(leap_context *context, void *data);
     /* rows[2 * loop] is the loop's row count, and rows[2 * loop + 1] this shard's. */
     void (*count_rows)(const void *data, int64_t *rows);
@@ -195,13 +196,13 @@ typedef struct {
     /* One gradient: prologue; then for each thread open, and row_loops over its ranges; close for
      * each thread in turn; epilogue. result, zeroed, receives the log density, then the gradient.
      */
-    void (*prologue)(leap_context *context, const void *data, void *frame, const double *position,
-                     double *result);
-    void (*open)(leap_context *context, const void *data, const void *frame, void *partial,
+    void (*prologue)(leap_context *context, const void *data, void *chain_context,
+                     const double *position, double *result);
+    void (*open)(leap_context *context, const void *data, const void *chain_context, void *partial,
                  bool is_first_thread);
     const leap_row_loop *row_loops;
-    void (*close)(const void *data, void *frame, const void *partial, bool is_first_thread);
-    void (*epilogue)(leap_context *context, const void *data, const void *frame);
+    void (*close)(const void *data, void *chain_context, const void *partial, bool is_first_thread);
+    void (*epilogue)(leap_context *context, const void *data, const void *chain_context);
 
     bool writes_together; /* write is collective, and gives each shard's part of a draw */
     /* Even so it calls no collective, and computes only the context's rows of sharded arrays. */

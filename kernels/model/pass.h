@@ -48,7 +48,7 @@ typedef struct {
     int is_locked;
 } leap_device_failure;
 
-/* How full a chain's pools were when its prologue ended: part of its frame. */
+/* How full a chain's pools were when its prologue ended: part of its chain context. */
 typedef struct {
     int64_t chain_scratch, chain_tape, own_tape[LEAP_TEAM_THREADS];
 } leap_marks;
@@ -63,7 +63,7 @@ typedef struct {
 typedef struct {
     /* The host's struct data, in which each array that visit_arrays names is replaced by a copy. */
     const void *data;
-    void *frames; /* frame_bytes for each chain, with any contents */
+    void *chain_contexts; /* chain_context_bytes for each chain, with any contents */
     /* A multiple of the batch width. A batch in which no chain is asking is skipped. In any other,
      * every chain is evaluated, so each needs a position, but only those asking get a result. */
     int n_chains;

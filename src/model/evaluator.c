@@ -14,15 +14,15 @@ enum { LONG_TILE = 4096, SHORT_TILE = 512 };
 
 typedef struct {
     leap_workspace workspace;
-    void *memory; /* a frame, or a partial */
+    void *memory; /* a chain context, or a partial */
 } stage;
 
 typedef struct {
-    stage frame;
+    stage chain_context;
     stage *partials;           /* one for each thread */
     double *position, *result; /* with the chains innermost */
     unsigned asking;           /* a bit for each chain that wants this pass */
-    bool has_frame;            /* the prologue ran to its end */
+    bool has_chain_context;    /* the prologue ran to its end */
     bool seeks_first;          /* the pass goes on until it knows each chain's first failure */
 } batch;
 
@@ -53,7 +53,7 @@ static bool create_batch(const leap_evaluator *e, batch *b)
     b->result = leap_aligned_zeros(n_words, sizeof(double));
     b->partials = leap_aligned_zeros((size_t)e->n_threads, sizeof(stage));
     bool is_made = b->position && b->result && b->partials &&
-                   create_stage(e, &b->frame, e->compiled->frame_bytes);
+                   create_stage(e, &b->chain_context, e->compiled->chain_context_bytes);
     for (int t = 0; is_made && t < e->n_threads; t++)
         is_made = create_stage(e, &b->partials[t], e->compiled->partial_bytes);
     return is_made;
@@ -98,7 +98,7 @@ bool leap_evaluator_follow(leap_evaluator *e, leap_solver_budget *budget)
 {
     bool is_made = true;
     for (int i = 0; e->compiled->batch_width == 1 && i < e->n_batches; i++) {
-        is_made &= leap_routines_follow(&e->batches[i].frame.workspace, budget, i);
+        is_made &= leap_routines_follow(&e->batches[i].chain_context.workspace, budget, i);
         for (int t = 0; t < e->n_threads; t++)
             is_made &= leap_routines_follow(&e->batches[i].partials[t].workspace, budget, i);
     }
@@ -119,7 +119,7 @@ void leap_evaluator_destroy(leap_evaluator *e)
         batch *b = &e->batches[i];
         for (int t = 0; b->partials && t < e->n_threads; t++)
             destroy_stage(&b->partials[t]);
-        destroy_stage(&b->frame);
+        destroy_stage(&b->chain_context);
         free(b->partials);
         free(b->position);
         free(b->result);
@@ -139,7 +139,7 @@ static const leap_failure *earlier(const leap_failure *first, const leap_failure
 /* NULL if the chain has not failed, or did not ask. */
 static const leap_failure *first_failure(const leap_evaluator *e, const batch *b, int lane)
 {
-    const leap_failure *failure = &b->frame.workspace.failures[lane];
+    const leap_failure *failure = &b->chain_context.workspace.failures[lane];
     for (int t = 0; t < e->n_threads; t++)
         failure = earlier(failure, &b->partials[t].workspace.failures[lane]);
     return b->asking >> lane & 1 && failure->site ? failure : NULL;
@@ -148,13 +148,14 @@ static const leap_failure *first_failure(const leap_evaluator *e, const batch *b
 static void run_prologue(const leap_evaluator *e, batch *b)
 {
     const size_t n_results = (size_t)(e->model->info.n_parameters + 1);
-    leap_workspace *w = &b->frame.workspace;
+    leap_workspace *w = &b->chain_context.workspace;
     memset(b->result, 0, n_results * (size_t)e->compiled->batch_width * sizeof(double));
     leap_workspace_reset(w);
     for (int t = 0; t < e->n_threads; t++)
         leap_workspace_reset(&b->partials[t].workspace);
-    e->compiled->prologue(&w->context, e->model->data, b->frame.memory, b->position, b->result);
-    b->has_frame =
+    e->compiled->prologue(&w->context, e->model->data, b->chain_context.memory, b->position,
+                          b->result);
+    b->has_chain_context =
         w->status == LEAP_OK && (!e->compiled->has_barriers || w->context.has_passed_barriers);
 }
 
@@ -169,7 +170,7 @@ static void start_batch(const leap_evaluator *e, batch *b, const double *const *
         b->asking |= (unsigned)(positions[c] != NULL) << c;
     /* If all failures are rejections, it matters only to a message which was the first. */
     b->seeks_first = e->compiled->has_barriers;
-    b->has_frame = false;
+    b->has_chain_context = false;
     if (!b->asking)
         return;
     for (int c = 0; c < width; c++) {
@@ -199,11 +200,11 @@ static bool needs_rows(const leap_evaluator *e, const batch *b, const leap_works
                        ptrdiff_t loop, int64_t row)
 {
     const leap_row_loop *about = &e->compiled->row_loops[loop];
-    for (int c = 0; c < LEAP_MAX_BATCH_WIDTH && b->has_frame && w->status == LEAP_OK; c++) {
+    for (int c = 0; c < LEAP_MAX_BATCH_WIDTH && b->has_chain_context && w->status == LEAP_OK; c++) {
         if (!(b->asking >> c & 1))
             continue;
         const leap_failure *own = &w->failures[c];
-        const leap_failure *first = earlier(&b->frame.workspace.failures[c], own);
+        const leap_failure *first = earlier(&b->chain_context.workspace.failures[c], own);
         if (!first->site)
             return true;
         const bool is_passed = first == own && own->order.steps[0] == about->leading_serial &&
@@ -223,7 +224,7 @@ static void run_tile(const leap_evaluator *e, const batch *b, stage *partial, pt
     leap_workspace *w = &partial->workspace;
     const int64_t scratch_used = w->context.scratch_used;
     w->context.has_failed = false;
-    run(&w->context, e->model->data, b->frame.memory, partial->memory, begin, end);
+    run(&w->context, e->model->data, b->chain_context.memory, partial->memory, begin, end);
     if (!w->context.has_failed || !e->compiled->has_barriers)
         return;
     for (int64_t row = begin; row < end && needs_rows(e, b, w, loop, row); row++) {
@@ -231,7 +232,7 @@ static void run_tile(const leap_evaluator *e, const batch *b, stage *partial, pt
         w->context.scratch_used = scratch_used;
         w->context.tape_top = w->tape;
         w->row = place_of(e, loop, row);
-        run(&w->context, e->model->data, b->frame.memory, partial->memory, row, row + 1);
+        run(&w->context, e->model->data, b->chain_context.memory, partial->memory, row, row + 1);
     }
     w->row = INT64_MAX;
 }
@@ -239,9 +240,9 @@ static void run_tile(const leap_evaluator *e, const batch *b, stage *partial, pt
 static void run_thread(const leap_evaluator *e, batch *first, int n_batches, int thread)
 {
     for (batch *b = first; b < first + n_batches; b++)
-        if (b->has_frame)
+        if (b->has_chain_context)
             e->compiled->open(&b->partials[thread].workspace.context, e->model->data,
-                              b->frame.memory, b->partials[thread].memory, thread == 0);
+                              b->chain_context.memory, b->partials[thread].memory, thread == 0);
     int64_t tile = n_batches > 1 ? SHORT_TILE : LONG_TILE;
     for (ptrdiff_t loop = 0; loop < e->compiled->n_row_loops; loop++) {
         int64_t n_rows = e->model->rows[2 * loop + 1], end = boundary(e, n_rows, thread + 1);
@@ -267,7 +268,7 @@ static void run_rows(const leap_evaluator *e, batch *first, int n_batches)
 /* Fails only if a service did. */
 static leap_status finish_batch(const leap_evaluator *e, batch *b, leap_error *err)
 {
-    const leap_workspace *w = &b->frame.workspace;
+    const leap_workspace *w = &b->chain_context.workspace;
     for (int t = 0; t < e->n_threads && w->status == LEAP_OK; t++)
         if (b->partials[t].workspace.status != LEAP_OK)
             w = &b->partials[t].workspace;
@@ -276,8 +277,10 @@ static leap_status finish_batch(const leap_evaluator *e, batch *b, leap_error *e
         goes_on = b->asking >> c & 1 && !first_failure(e, b, c);
     if (goes_on && w->status == LEAP_OK) {
         for (int t = 0; t < e->n_threads; t++)
-            e->compiled->close(e->model->data, b->frame.memory, b->partials[t].memory, t == 0);
-        e->compiled->epilogue(&b->frame.workspace.context, e->model->data, b->frame.memory);
+            e->compiled->close(e->model->data, b->chain_context.memory, b->partials[t].memory,
+                               t == 0);
+        e->compiled->epilogue(&b->chain_context.workspace.context, e->model->data,
+                              b->chain_context.memory);
     }
     if (w->status != LEAP_OK)
         *err = w->err;

@@ -47,16 +47,16 @@ static void write_draw(leap_context *context, const void *its_data, const double
     context->tape_top = tape_top;
 }
 
-struct frame {
+struct chain_context {
     char unused;
 };
 struct partial {
     char unused;
 };
 
-static void prologue(leap_context *context, const void *its_data, void *its_frame, const double *position, double *result) {
+static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     int64_t v2 = data[0].v2;
     double v7 = data[0].v7;
     bool v6 = data[0].v6;
@@ -113,21 +113,21 @@ static void prologue(leap_context *context, const void *its_data, void *its_fram
     context->tape_top = tape_top;
 }
 
-static void open_rows(leap_context *context, const void *its_data, const void *its_frame, void *its_partial, bool is_first_thread) {
+static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
 }
 
-static void close_rows(const void *its_data, void *its_frame, const void *its_partial, bool is_first_thread) {
+static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
 }
 
-static void epilogue(leap_context *context, const void *its_data, const void *its_frame) {
+static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     context->tape_top = tape_top;
 }
@@ -139,7 +139,7 @@ const leap_compiled leap_compiled_program = {
     .data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,
     .writes_together = false,
     .write = write_draw, .unconstrain = NULL,
-    .frame_bytes = sizeof(struct frame), .partial_bytes = sizeof(struct partial),
+    .chain_context_bytes = sizeof(struct chain_context), .partial_bytes = sizeof(struct partial),
     .prologue = prologue, .open = open_rows, .row_loops = row_loops,
     .close = close_rows, .epilogue = epilogue,
 };

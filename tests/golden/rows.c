@@ -101,7 +101,7 @@ static void write_draw(leap_context *context, const void *its_data, const double
     context->tape_top = tape_top;
 }
 
-struct frame {
+struct chain_context {
     char unused;
     double *m32_result;
     double m33_row_terms;
@@ -114,9 +114,9 @@ struct partial {
     double *m35_d_level, *wide_m35_d_level;
 };
 
-static void prologue(leap_context *context, const void *its_data, void *its_frame, const double *position, double *result) {
+static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
     double *const m31_position = (double *)position;
@@ -134,21 +134,21 @@ static void prologue(leap_context *context, const void *its_data, void *its_fram
         const double v37 = m31_position[v36];
         m34_level[v36] = v37;
     }
-    frame->m32_result = m32_result;
-    frame->m33_row_terms = m33_row_terms;
-    frame->m34_level = m34_level;
-    frame->m35_d_level = m35_d_level;
+    chain_context->m32_result = m32_result;
+    chain_context->m33_row_terms = m33_row_terms;
+    chain_context->m34_level = m34_level;
+    chain_context->m35_d_level = m35_d_level;
     context->tape_top = tape_top;
 }
 
-static void open_rows(leap_context *context, const void *its_data, const void *its_frame, void *its_partial, bool is_first_thread) {
+static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
-    double m33_row_terms = frame[0].m33_row_terms;
-    double *m35_d_level = frame[0].m35_d_level;
+    double m33_row_terms = chain_context[0].m33_row_terms;
+    double *m35_d_level = chain_context[0].m35_d_level;
     partial->m33_row_terms = leap_splat_x1(0.0);
-    partial->m35_d_level = frame->m35_d_level;
+    partial->m35_d_level = chain_context->m35_d_level;
     if (!is_first_thread) {
         partial->m35_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
         if (LEAP_UNLIKELY(!partial->m35_d_level)) return;
@@ -156,15 +156,15 @@ static void open_rows(leap_context *context, const void *its_data, const void *i
     }
 }
 
-static void rows_0(leap_context *context, const void *its_data, const void *its_frame, void *its_partial, int64_t begin, int64_t end) {
+static void rows_0(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, int64_t begin, int64_t end) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
     int64_t v11 = data[0].v11;
     int64_t v2 = data[0].v2;
     double *m12_y = data[0].m12_y;
     int64_t *m14_group = data[0].m14_group;
-    double *m34_level = frame[0].m34_level;
+    double *m34_level = chain_context[0].m34_level;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     double m33_row_terms = leap_splat_x1(0.0);
     leap_real_x2 wide0_m33_row_terms = leap_splat_x2(0.0);
@@ -215,22 +215,22 @@ static void rows_0(leap_context *context, const void *its_data, const void *its_
     context->tape_top = tape_top;
 }
 
-static void close_rows(const void *its_data, void *its_frame, const void *its_partial, bool is_first_thread) {
+static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
-    double m33_row_terms = frame[0].m33_row_terms;
-    double *m35_d_level = frame[0].m35_d_level;
-    frame->m33_row_terms += partial->m33_row_terms;
-    if (!is_first_thread) for (int64_t i = 0, n = leap_at_least_one(2) * 1; i < n; i++) frame->m35_d_level[i] += partial->m35_d_level[i];
+    double m33_row_terms = chain_context[0].m33_row_terms;
+    double *m35_d_level = chain_context[0].m35_d_level;
+    chain_context->m33_row_terms += partial->m33_row_terms;
+    if (!is_first_thread) for (int64_t i = 0, n = leap_at_least_one(2) * 1; i < n; i++) chain_context->m35_d_level[i] += partial->m35_d_level[i];
 }
 
-static void epilogue(leap_context *context, const void *its_data, const void *its_frame) {
+static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context) {
     struct data *const data = (struct data *)its_data;
-    struct frame *const frame = (struct frame *)its_frame;
-    double *m35_d_level = frame[0].m35_d_level;
-    double *m32_result = frame[0].m32_result;
-    double m33_row_terms = frame[0].m33_row_terms;
+    struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
+    double *m35_d_level = chain_context[0].m35_d_level;
+    double *m32_result = chain_context[0].m32_result;
+    double m33_row_terms = chain_context[0].m33_row_terms;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 8 */
     for (int64_t v51 = 2 - 1; v51 >= 0; v51--) {
@@ -252,7 +252,7 @@ const leap_compiled leap_compiled_program = {
     .data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,
     .writes_together = false,
     .write = write_draw, .unconstrain = NULL,
-    .frame_bytes = sizeof(struct frame), .partial_bytes = sizeof(struct partial),
+    .chain_context_bytes = sizeof(struct chain_context), .partial_bytes = sizeof(struct partial),
     .prologue = prologue, .open = open_rows, .row_loops = row_loops,
     .close = close_rows, .epilogue = epilogue,
 };

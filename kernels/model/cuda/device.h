@@ -198,7 +198,8 @@ LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int widt
     if (leap_batch_has_ended(pass, first_chain, width))                                      \
         return;                                                                              \
     const struct data *const data = (const struct data *)pass.data;                          \
-    const struct frame *const frame = (const struct frame *)pass.frames + first_chain;       \
+    const struct chain_context *const chain_context =                                        \
+        (const struct chain_context *)pass.chain_contexts + first_chain;                     \
     leap_device_failure *const report = pass.reports + first_chain;                          \
     const int64_t thread =                                                                   \
         ((int64_t)blockIdx.y * gridDim.x + blockIdx.x) * LEAP_ROW_THREADS + threadIdx.x;     \
@@ -209,7 +210,8 @@ LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int widt
 
 #define LEAP_ENTER_CHAIN()                                                                         \
     const struct data *const data = (const struct data *)pass.data;                                \
-    struct frame *const frame = (struct frame *)pass.frames + blockIdx.x;                          \
+    struct chain_context *const chain_context =                                                    \
+        (struct chain_context *)pass.chain_contexts + blockIdx.x;                                  \
     leap_device_failure *const report = pass.reports + blockIdx.x;                                 \
     const double *const position = pass.positions + blockIdx.x * pass.position_stride;             \
     const int64_t thread = (int64_t)blockIdx.x * LEAP_TEAM_THREADS + threadIdx.x;                  \

@@ -238,7 +238,7 @@ static route find_route(const leap_emitter *e, const leap_node *access, int copy
     bool is_wide = e->n_rows > 1 && leap_adds_wide(access, e->row_loop);
     route r = {.access = access, .memory = memory, .copy = copy, .name = leap_c_name(e, memory)};
     bool has_copies = memory->n_args == 0 ||
-                      (e->dialect->has_frame_per_chain && !leap_ir_within(memory, e->row_loop));
+                      (e->dialect->has_context_per_chain && !leap_ir_within(memory, e->row_loop));
     r.chains = memory->varies & LEAP_BY_CHAIN && !has_copies ? e->n_chains : 1;
     r.chains *= r.memory->varies & LEAP_BY_ROW ? e->n_vectors : 1;
     r.rows = e->n_rows && (is_wide || memory->varies & LEAP_BY_ROW) ? e->n_rows : 1;

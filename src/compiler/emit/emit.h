@@ -21,8 +21,9 @@ typedef struct {
     bool (*intercept)(leap_emitter *e, leap_node *node);
     /* Records a failed check for the chains where `fails` holds. */
     void (*report)(leap_emitter *e, leap_node *check, const leap_node *fails);
-    /* Whether each chain has its own frame and arrays, rather than its lane of a batch's. */
-    bool has_frame_per_chain;
+    /* Whether each chain has its own chain context and arrays, rather than its lane of a batch's.
+     */
+    bool has_context_per_chain;
     bool has_simd_sums;     /* a scalar loop may leave the order of its sum to the C compiler */
     bool breaks_under_mask; /* a batch leaves a loop as soon as its last lane has finished */
 } leap_dialect;

@@ -109,14 +109,14 @@ void leap_emit_imports(leap_emitter *e, const leap_outline *code, const leap_fun
     leap_node *loop = fn->own.count && fn->own.nodes[0]->is_row_loop ? fn->own.nodes[0] : NULL;
     for (int i = 0; i < fn->imports.count; i++) {
         const leap_node *node = fn->imports.nodes[i];
-        /* A row loop adds to partial sums of its own, not to the frame's. */
+        /* A row loop adds to partial sums of its own, not to the chain context's. */
         if (loop && leap_ir_writes(loop, node))
             continue;
         for (int copy = 0; copy < leap_c_copies(e, node->varies); copy++)
             leap_writer_line(&e->w, "%s = %s[%d].%s;",
                              declaration(e, node, leap_c_variable(e, node, copy)),
-                             code->home[node->id] == &code->prepare ? "data" : "frame", copy,
-                             leap_c_name(e, node));
+                             code->home[node->id] == &code->prepare ? "data" : "chain_context",
+                             copy, leap_c_name(e, node));
     }
     e->line = 0;
 }
@@ -126,7 +126,7 @@ void leap_emit_exports(leap_emitter *e, const leap_outline *code, const leap_fun
     for (int i = 0; i < fn->own.count; i++) {
         const char *name = leap_c_name(e, fn->own.nodes[i]);
         if (code->importer[fn->own.nodes[i]->id])
-            leap_writer_line(&e->w, "%s->%s = %s;", fn == &code->prepare ? "data" : "frame", name,
-                             name);
+            leap_writer_line(&e->w, "%s->%s = %s;", fn == &code->prepare ? "data" : "chain_context",
+                             name, name);
     }
 }

@@ -1,6 +1,7 @@
 /* Divides the IR into the functions of a generated file, and passes values between them. Struct
  * data holds what the setup block leaves for the entry points. The density becomes a prologue, its
- * row loops and an epilogue, and struct frame holds what the prologue leaves for the other two. */
+ * row loops and an epilogue, and struct chain_context holds what the prologue leaves for the other
+ * two. */
 #ifndef LEAP_COMPILER_EMIT_OUTLINE_H
 #define LEAP_COMPILER_EMIT_OUTLINE_H
 

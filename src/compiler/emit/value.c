@@ -60,7 +60,7 @@ const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int co
     if (leap_c_copies(e, node->varies) == 1)
         return name;
     int place = leap_c_place_of(e, node->varies, copy);
-    if (e->dialect->has_frame_per_chain || node->parent == &e->masks ||
+    if (e->dialect->has_context_per_chain || node->parent == &e->masks ||
         leap_ir_within(node, e->row_loop))
         return LEAP_TEXT(e, "%s_%d", name, place);
     /* Outside the row loop, chains are in the lanes. */

@@ -115,9 +115,9 @@ leap_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass)
     const leap_compiled *compiled = compiled_of(pass);
     const size_t n_chains = (size_t)pass->arguments.n_chains;
     leap_memory_need need = {
-        .chain_bytes =
-            (double)(n_chains * (compiled->device->frame_bytes + sizeof(leap_device_failure)) +
-                     leap_cuda_pass_count_message(pass) * sizeof(double)),
+        .chain_bytes = (double)(n_chains * (compiled->device->chain_context_bytes +
+                                            sizeof(leap_device_failure)) +
+                                leap_cuda_pass_count_message(pass) * sizeof(double)),
         .fixed_bytes = (double)(compiled->data_bytes + sizeof(leap_pass_counts)),
     };
     compiled->device->visit_arrays(pass->model->data, add_array, &need.data_bytes);
@@ -155,7 +155,7 @@ leap_status leap_cuda_pass_upload(leap_cuda_pass *pass, leap_error *err)
     const leap_compiled *compiled = compiled_of(pass);
     leap_pass *a = &pass->arguments;
     const size_t n_chains = (size_t)a->n_chains;
-    a->frames = leap_queue_allocate(s, n_chains * compiled->device->frame_bytes);
+    a->chain_contexts = leap_queue_allocate(s, n_chains * compiled->device->chain_context_bytes);
     a->results = leap_queue_allocate(s, leap_cuda_pass_count_message(pass) * sizeof(double));
     a->reports = leap_queue_allocate_zeros(s, n_chains * sizeof(leap_device_failure));
     a->counts = leap_queue_allocate_zeros(s, sizeof(leap_pass_counts));

@@ -72,7 +72,7 @@ static void emit_array_visitor(leap_emitter *e, const leap_outline *code)
 void leap_emit_device_code(leap_emitter *e, const leap_outline *code)
 {
     leap_writer_line(&e->w, "#include \"kernels/model/pass.h\"");
-    leap_emit_cuda_frame(e, code);
+    leap_emit_cuda_chain_context(e, code);
     const leap_offloading offloading = leap_choose_kernels(e->ir);
     leap_node_list sites = emit_source(e, code, &offloading);
     leap_writer_open(&e->w, "static const leap_site sites[%d] =", sites.count + 1);
@@ -83,8 +83,9 @@ void leap_emit_device_code(leap_emitter *e, const leap_outline *code)
     emit_array_visitor(e, code);
     if (offloading.n_kernels)
         leap_emit_draw_code(e, code, &offloading);
-    leap_writer_line(&e->w,
-                     "static const leap_device_code device = {source, sizeof(struct frame), "
-                     "sites, visit_arrays, %s};",
-                     offloading.n_kernels ? "&draws" : "NULL");
+    leap_writer_line(
+        &e->w,
+        "static const leap_device_code device = {source, sizeof(struct chain_context), "
+        "sites, visit_arrays, %s};",
+        offloading.n_kernels ? "&draws" : "NULL");
 }

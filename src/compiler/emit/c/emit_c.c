@@ -31,17 +31,19 @@ static void emit_struct(leap_emitter *e, const leap_outline *code, const char *n
     leap_writer_close(&e->w, ";");
 }
 
-/* Starts a function. Each letter of views names a struct that it is given: data, frame, partial. */
+/* The structs that a generated function is given, each as a `void *` named its_NAME. */
+enum { DATA = 1, CHAIN_CONTEXT = 2, PARTIAL = 4 };
+
 static void open_function(leap_emitter *e, const leap_outline *code,
-                          const leap_function_outline *fn, const char *signature, const char *views)
+                          const leap_function_outline *fn, const char *signature, unsigned structs)
 {
     leap_writer_line(&e->w, "%s", "");
     leap_writer_open(&e->w, "static void %s", signature);
-    for (; *views; views++) {
-        const char *view = *views == 'd' ? "data" : *views == 'f' ? "frame" : "partial";
-        leap_writer_line(&e->w, "struct %s *const %s = (struct %s *)its_%s;", view, view, view,
-                         view);
-    }
+    static const char *const names[] = {"data", "chain_context", "partial"};
+    for (size_t i = 0; i < LEAP_COUNT(names); i++)
+        if (structs & 1U << i)
+            leap_writer_line(&e->w, "struct %s *const %s = (struct %s *)its_%s;", names[i],
+                             names[i], names[i], names[i]);
     leap_emit_imports(e, code, fn);
 }
 
@@ -58,10 +60,10 @@ static void emit_releases(leap_emitter *e, leap_node *statement, leap_node *cons
 }
 
 static void emit_function(leap_emitter *e, const leap_outline *code,
-                          const leap_function_outline *fn, const char *signature, const char *views)
+                          const leap_function_outline *fn, const char *signature, unsigned structs)
 {
     leap_node *const *last_users = fn == &code->prepare ? leap_find_last_users(e->ir) : NULL;
-    open_function(e, code, fn, signature, views);
+    open_function(e, code, fn, signature, structs);
     leap_emit_tape_start(e);
     for (int i = 0; i < fn->own.count; i++) {
         if (fn->own.nodes[i]->is_row_loop)
@@ -79,7 +81,7 @@ static void emit_function(leap_emitter *e, const leap_outline *code,
 }
 
 #define GIVEN_DATA "leap_context *context, const void *its_data"
-#define GIVEN_PARTIAL GIVEN_DATA ", const void *its_frame, void *its_partial"
+#define GIVEN_PARTIAL GIVEN_DATA ", const void *its_chain_context, void *its_partial"
 #define POINT "const double *position, double *result"
 
 /* The serial numbers of a leap_row_loop. A check that has left the loop, or its nest, may come
@@ -103,44 +105,47 @@ static void emit_density(leap_emitter *e, const leap_outline *code)
     e->n_chains = e->ir->batch_width;
     e->stops_at_failure = e->counts_progress = false;
     e->tests_barriers = e->ir->has_barriers;
-    emit_struct(e, code, "frame", &code->prologue);
+    emit_struct(e, code, "chain_context", &code->prologue);
     leap_emit_partial(e, code);
-    emit_function(e, code, &code->prologue, "prologue(" GIVEN_DATA ", void *its_frame, " POINT ")",
-                  "df");
+    emit_function(e, code, &code->prologue,
+                  "prologue(" GIVEN_DATA ", void *its_chain_context, " POINT ")",
+                  DATA | CHAIN_CONTEXT);
     open_function(e, code, &code->summing, "open_rows(" GIVEN_PARTIAL ", bool is_first_thread)",
-                  "dfp");
+                  DATA | CHAIN_CONTEXT | PARTIAL);
     leap_emit_open_rows(e, code);
     leap_writer_close(&e->w, "");
     const char *loops = "";
     for (int i = 0; i < code->loops.count; i++) {
         emit_function(e, code, &code->rows[i],
                       LEAP_TEXT(e, "rows_%d(" GIVEN_PARTIAL ", int64_t begin, int64_t end)", i),
-                      "dfp");
+                      DATA | CHAIN_CONTEXT | PARTIAL);
         loops =
             LEAP_TEXT(e, "%s{rows_%d, %s}, ", loops, i, describe_order(e, code->loops.nodes[i]));
     }
-    open_function(e, code, &code->summing,
-                  "close_rows(const void *its_data, void *its_frame, const void *its_partial, "
-                  "bool is_first_thread)",
-                  "dfp");
+    open_function(
+        e, code, &code->summing,
+        "close_rows(const void *its_data, void *its_chain_context, const void *its_partial, "
+        "bool is_first_thread)",
+        DATA | CHAIN_CONTEXT | PARTIAL);
     leap_emit_close_rows(e, code);
     leap_writer_close(&e->w, "");
-    emit_function(e, code, &code->epilogue, "epilogue(" GIVEN_DATA ", const void *its_frame)",
-                  "df");
+    emit_function(e, code, &code->epilogue,
+                  "epilogue(" GIVEN_DATA ", const void *its_chain_context)", DATA | CHAIN_CONTEXT);
     leap_writer_line(&e->w, "\nstatic const leap_row_loop row_loops[] = {%s{0}};", loops);
 }
 
 static void emit_host_parts(leap_emitter *e, const leap_outline *code)
 {
-    emit_function(e, code, &code->prepare, "prepare(leap_context *context, void *its_data)", "d");
-    open_function(e, code, &code->counting, "count_rows(const void *its_data, int64_t *rows)", "d");
+    emit_function(e, code, &code->prepare, "prepare(leap_context *context, void *its_data)", DATA);
+    open_function(e, code, &code->counting, "count_rows(const void *its_data, int64_t *rows)",
+                  DATA);
     for (int i = 0; i < 2 * code->loops.count; i++)
         leap_writer_line(&e->w, "rows[%d] = %s;", i,
                          leap_c_operand(e, code->loops.nodes[i / 2]->args[1 - i % 2], 0, 1));
     leap_writer_close(&e->w, "");
-    emit_function(e, code, &code->write, "write_draw(" GIVEN_DATA ", " POINT ")", "d");
+    emit_function(e, code, &code->write, "write_draw(" GIVEN_DATA ", " POINT ")", DATA);
     if (e->ir->unconstrain)
-        emit_function(e, code, &code->unconstrain, "unconstrain(" GIVEN_DATA ", " POINT ")", "d");
+        emit_function(e, code, &code->unconstrain, "unconstrain(" GIVEN_DATA ", " POINT ")", DATA);
 }
 
 static bool writes_together(const leap_ir *ir)
@@ -173,8 +178,8 @@ static void emit_table(leap_emitter *e, const leap_outline *code)
     if (e->ir->plan->for_gpu) {
         leap_writer_line(w, ".device = &device,");
     } else {
-        leap_writer_line(
-            w, ".frame_bytes = sizeof(struct frame), .partial_bytes = sizeof(struct partial),");
+        leap_writer_line(w, ".chain_context_bytes = sizeof(struct chain_context), .partial_bytes = "
+                            "sizeof(struct partial),");
         leap_writer_line(w, ".prologue = prologue, .open = open_rows, .row_loops = row_loops,");
         leap_writer_line(w, ".close = close_rows, .epilogue = epilogue,");
     }

@@ -1,5 +1,6 @@
-/* Row loops in C. Each thread adds into its own struct partial, which close then adds to the frame.
- * With rows in the lanes, a sum that all rows share is kept wide, a lane for each row, until then.
+/* Row loops in C. Each thread adds into its own struct partial, which close then adds to the chain
+ * context. With rows in the lanes, a sum that all rows share is kept wide, a lane for each row,
+ * until then.
  */
 #include "compiler/emit/c/emit_c_impl.h"
 
@@ -57,8 +58,9 @@ void leap_emit_open_rows(leap_emitter *e, const leap_outline *code)
             leap_writer_line(&e->w, "partial->%s = leap_splat_x%d(0.0);", name, e->n_chains);
             continue;
         }
-        /* No other thread touches the frame before close, so the first can add to it directly. */
-        leap_writer_line(&e->w, "partial->%s = frame->%s;", name, name);
+        /* No other thread touches the chain context before close, so the first can add to it
+         * directly. */
+        leap_writer_line(&e->w, "partial->%s = chain_context->%s;", name, name);
         leap_writer_open(&e->w, "if (!is_first_thread)");
         take_zeros(e, LEAP_TEXT(e, "partial->%s", name), sum, 1);
         leap_writer_close(&e->w, "");
@@ -77,18 +79,18 @@ void leap_emit_close_rows(leap_emitter *e, const leap_outline *code)
         const leap_node *sum = code->sums.nodes[i];
         const char *name = leap_c_name(e, sum);
         if (!leap_ir_is_array(sum)) {
-            leap_writer_line(&e->w, "frame->%s += partial->%s;", name, name);
+            leap_writer_line(&e->w, "chain_context->%s += partial->%s;", name, name);
             continue;
         }
         const char *each =
-            LEAP_TEXT(e, "for (int64_t i = 0, n = %s * %d; i < n; i++) frame->%s[i] +=",
+            LEAP_TEXT(e, "for (int64_t i = 0, n = %s * %d; i < n; i++) chain_context->%s[i] +=",
                       leap_c_length(e, sum), e->n_chains, name);
         leap_writer_line(&e->w, "if (!is_first_thread) %s partial->%s[i];", each, name);
         int lanes = wide_lanes(code, sum);
         if (lanes)
             leap_writer_line(&e->w,
                              "if (%s) for (int64_t i = 0, n = %s * %d; i < n; i += %d) "
-                             "leap_add_sums_x%d(frame->%s + i, %d, "
+                             "leap_add_sums_x%d(chain_context->%s + i, %d, "
                              "(const leap_real_x%d *)partial->wide_%s + i);",
                              has_wide(e, sum, lanes), leap_c_length(e, sum), e->n_chains,
                              e->n_chains, lanes, name, e->n_chains, lanes, name);

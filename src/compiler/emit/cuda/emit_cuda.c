@@ -32,12 +32,12 @@ static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
 static const leap_dialect cuda_dialect = {
     .intercept = intercept,
     .report = report,
-    .has_frame_per_chain = true,
+    .has_context_per_chain = true,
 };
 
-void leap_emit_cuda_frame(leap_emitter *e, const leap_outline *code)
+void leap_emit_cuda_chain_context(leap_emitter *e, const leap_outline *code)
 {
-    leap_writer_open(&e->w, "struct frame");
+    leap_writer_open(&e->w, "struct chain_context");
     leap_emit_fields(e, code, &code->prologue);
     leap_cuda_declare_sums(e, code);
     leap_writer_line(&e->w, "leap_marks marks;");
@@ -74,7 +74,7 @@ static void emit_prologue(leap_cuda *c)
     leap_writer_open(&e->w, "if (threadIdx.x == 0)");
     leap_emit_exports(e, c->code, &c->code->prologue);
     leap_writer_close(&e->w, "");
-    leap_writer_line(&e->w, "leap_pause_chain(stacks, &frame->marks);");
+    leap_writer_line(&e->w, "leap_pause_chain(stacks, &chain_context->marks);");
     leap_writer_close(&e->w, "");
     e->shares_arrays = false;
 }
@@ -83,7 +83,7 @@ static void emit_epilogue(leap_cuda *c)
 {
     leap_emitter *e = &c->e;
     open_team_kernel(c, "leap_epilogue", &c->code->epilogue);
-    leap_writer_open(&e->w, "if (leap_resume_chain(pass, %d, stacks, &frame->marks)) [&]",
+    leap_writer_open(&e->w, "if (leap_resume_chain(pass, %d, stacks, &chain_context->marks)) [&]",
                      e->ir->batch_width);
     leap_cuda_close_sums(c);
     emit_team_code(c, &c->code->epilogue);
@@ -109,7 +109,7 @@ leap_node_list leap_emit_cuda_file(const leap_outline *code, const leap_offloadi
     leap_writer_open(&e->w, "\nstruct data");
     leap_emit_fields(e, code, &code->prepare);
     leap_writer_close(&e->w, ";");
-    leap_emit_cuda_frame(e, code);
+    leap_emit_cuda_chain_context(e, code);
     emit_prologue(&c);
     for (int i = 0; i < code->loops.count; i++)
         leap_cuda_emit_rows(&c, i);

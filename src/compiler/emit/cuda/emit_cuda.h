@@ -11,8 +11,8 @@ void leap_emit_cuda(leap_ir *ir, FILE *stream);
 leap_node_list leap_emit_cuda_file(const leap_outline *code, const leap_offloading *offloading,
                                    FILE *stream);
 
-/* The definition of struct frame, whose size the host needs. */
-void leap_emit_cuda_frame(leap_emitter *e, const leap_outline *code);
+/* The definition of struct chain_context, whose size the host needs. */
+void leap_emit_cuda_chain_context(leap_emitter *e, const leap_outline *code);
 /* The member of a leap_word that holds the scalar. */
 const char *leap_word_member(const leap_node *scalar);
 

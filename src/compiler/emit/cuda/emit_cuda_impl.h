@@ -25,7 +25,7 @@ void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition);
 /* Takes and clears the sums for such additions to the array. */
 void leap_cuda_open_exact(leap_emitter *e, const leap_node *array);
 
-/* rows.c: the row kernels, and their sums' part in the frame, prologue and epilogue */
+/* rows.c: the row kernels, and their sums' part in the chain context, prologue and epilogue */
 bool leap_cuda_intercept_rows(leap_cuda *c, leap_node *node);
 void leap_cuda_emit_rows(leap_cuda *c, int loop);
 void leap_cuda_declare_sums(leap_emitter *e, const leap_outline *code);

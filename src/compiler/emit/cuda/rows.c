@@ -81,14 +81,15 @@ void leap_cuda_open_sums(leap_cuda *c)
         leap_emit_scratch(
             e, sum->field, "double",
             LEAP_TEXT(e, "leap_size(%s, pass.n_row_blocks * LEAP_ROW_WARPS)", sum->length));
-        leap_writer_line(&e->w, "if (threadIdx.x == 0) frame->%s = %s;", sum->field, sum->field);
+        leap_writer_line(&e->w, "if (threadIdx.x == 0) chain_context->%s = %s;", sum->field,
+                         sum->field);
     }
     for (int i = 0; i < c->code->sums.count; i++) {
         const leap_node *sum = c->code->sums.nodes[i];
         if (!is_exact(c->code, sum))
             continue;
         leap_cuda_open_exact(e, sum);
-        leap_writer_line(&e->w, "if (threadIdx.x == 0) frame->exact_%s = exact_%s;",
+        leap_writer_line(&e->w, "if (threadIdx.x == 0) chain_context->exact_%s = exact_%s;",
                          leap_c_name(e, sum), leap_c_name(e, sum));
     }
 }
@@ -99,16 +100,18 @@ void leap_cuda_close_sums(leap_cuda *c)
     for (const warp_sum *sum = list_warp_sums(e, c->code, -1); sum->memory; sum++) {
         const char *name = leap_c_name(e, sum->memory);
         if (leap_ir_is_array(sum->memory))
-            leap_writer_line(&e->w, "leap_add_blocks(%s, frame->%s, %s, pass.n_row_blocks);", name,
+            leap_writer_line(&e->w,
+                             "leap_add_blocks(%s, chain_context->%s, %s, pass.n_row_blocks);", name,
                              sum->field, sum->length);
         else
-            leap_writer_line(&e->w, "%s += leap_total_of_blocks(frame->%s, pass.n_row_blocks);",
+            leap_writer_line(&e->w,
+                             "%s += leap_total_of_blocks(chain_context->%s, pass.n_row_blocks);",
                              name, sum->field);
     }
     for (int i = 0; i < c->code->sums.count; i++) {
         const leap_node *sum = c->code->sums.nodes[i];
         if (is_exact(c->code, sum))
-            leap_writer_line(&e->w, "leap_exact_close(%s, frame->exact_%s, %s);",
+            leap_writer_line(&e->w, "leap_exact_close(%s, chain_context->exact_%s, %s);",
                              leap_c_name(e, sum), leap_c_name(e, sum), leap_c_length(e, sum));
     }
 }
@@ -162,17 +165,18 @@ static void declare_own_sums(leap_cuda *c, const warp_sum *sums)
 {
     leap_emitter *e = &c->e;
     for (const warp_sum *sum = sums; sum->memory; sum++) {
-        leap_writer_line(
-            &e->w,
-            "double *const warp_%s = leap_warp_sums(frame[leap_chain_of_lane(%d)].%s, %s, %d);",
-            leap_c_name(e, sum->memory), e->n_chains, sum->field, sum->length, e->n_chains);
+        leap_writer_line(&e->w,
+                         "double *const warp_%s = "
+                         "leap_warp_sums(chain_context[leap_chain_of_lane(%d)].%s, %s, %d);",
+                         leap_c_name(e, sum->memory), e->n_chains, sum->field, sum->length,
+                         e->n_chains);
         for (int copy = 0; !leap_ir_is_array(sum->memory) && copy < e->n_chains; copy++)
             leap_writer_line(&e->w, "double %s = 0.0;", leap_c_variable(e, sum->memory, copy));
     }
     for (int i = 0; i < c->code->sums.count; i++) {
         const leap_node *sum = c->code->sums.nodes[i];
         for (int copy = 0; adds_to(e->ir, e->row_loop, sum, false) && copy < e->n_chains; copy++)
-            leap_writer_line(&e->w, "int64_t *const exact_%s = frame[%d].exact_%s;",
+            leap_writer_line(&e->w, "int64_t *const exact_%s = chain_context[%d].exact_%s;",
                              leap_c_variable(e, sum, copy), copy, leap_c_name(e, sum));
     }
 }

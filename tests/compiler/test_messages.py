@@ -30,7 +30,8 @@ def test_strings_stay_text(tmp_path):
 
 def test_names_that_mean_something_in_c(tmp_path):
     names = ["double", "long", "goto", "unsigned", "NULL", "NAN", "errno", "linux", "main"]
-    names += ["context", "chain_context", "partial", "position", "result", "row", "site", "i", "n", "end"]
+    names += ["context", "chain_context", "partial", "position", "result", "row", "site"]
+    names += ["i", "n", "end"]
     names += ["column", "tape", "adjoint", "d_i", "wide_i", "int64_t", "leap_size", "mark1", "v1"]
     program = f"""
     data {{ int N; {" ".join(f"vector[N] {name};" for name in names[::2])} }}

@@ -1,9 +1,10 @@
 #include "mpi/launch.h"
 
+#include <errno.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "mpi/heartbeat.h"
 
@@ -11,6 +12,14 @@ int leap_launch_rank(void)
 {
     const char *rank = getenv("PMIX_RANK");
     return rank ? (int)strtol(rank, NULL, 10) : 0;
+}
+
+/* The child of a launched script inherits these variables, and may be the only one of its kind. */
+bool leap_launch_has_several_commands(void)
+{
+    const char *count = getenv("OMPI_NUM_APP_CTX"), *program = getenv("OMPI_COMMAND");
+    return count && strtol(count, NULL, 10) > 1 && program &&
+           strcmp(program, program_invocation_short_name) == 0;
 }
 
 static bool is_launched(void)

@@ -3,9 +3,14 @@
 #define LEAP_MPI_LAUNCH_H
 
 #include <mpi.h>
+#include <stdbool.h>
 
 /* Local. The rank that mpirun gave this process, or 0, for work that has no need to start MPI. */
 int leap_launch_rank(void);
+
+/* Local. Whether mpirun started this very program from one of several command lines, as in
+ * `mpirun A : B`. The other ranks may then be waiting for this one to start MPI. */
+bool leap_launch_has_several_commands(void);
 
 /* Collective, once in a process, with or without mpirun. Gives all the ranks, and this one's
  * number. SIGUSR1, which a scheduler may send at any time, is held back until a command asks for

@@ -62,7 +62,7 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     leap_task *task = leap_task_parse(argc - 1, argv + 1);
     int status = LEAP_TASK_OK;
-    if (leap_task_needs_mpi(task)) {
+    if (leap_task_needs_mpi(task) || leap_launch_has_several_commands()) {
         int rank = 0;
         MPI_Comm world = leap_launch_begin(&rank);
         status = run(task, world, rank);

@@ -97,6 +97,14 @@ def test_options_that_differ_are_named(nodes):
     assert "copies of --init init.json" in on_nodes(nodes, [*words, "--init", "init.json"])
 
 
+def test_ranks_with_different_commands_get_one_message(nodes):
+    sample, summary = [*SAMPLE, "-o", "new.h5"], ["summary", "fit.h5"]
+    assert "given different commands" in on_nodes(nodes, sample, second=summary)
+    assert "given different commands" in on_nodes(nodes, summary, second=sample)
+    assert "unknown option '--drws'" in on_nodes(nodes, sample, second=[*sample, "--drws", 3])
+    assert on_nodes(nodes, summary, status=0).count("a[1]") == 1
+
+
 def test_traces_that_differ_are_named(nodes):
     on_nodes(nodes, ["loo", "fit.h5"], status=0)
     shutil.copy(nodes[1] / "other.h5", nodes[1] / "fit.h5")

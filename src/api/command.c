@@ -232,5 +232,7 @@ const leap_option leap_options[] = {
      .purpose = "the form of the output"},
     {"--emit", "summary|ir|c|cuda", EXPLAIN, LEAP_VALUE_CHOICE, FIELD(explain.form), "summary",
      .purpose = "what to print"},
+    {"--after", "PASS", EXPLAIN, LEAP_VALUE_PATH, FIELD(explain.after),
+     .purpose = "stop compiling after this pass, and print the intermediate form"},
     {0},
 };

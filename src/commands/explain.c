@@ -18,7 +18,7 @@ leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
         &request, (int)options->layout.n_chains, options->explain.form == LEAP_EXPLAIN_CUDA);
     if (st == LEAP_OK)
         st = leap_program_explain(
-            program, data, &build, options->explain.form,
+            program, data, &build, options->explain,
             options->layout.n_shards == LEAP_AUTO ? 1 : (int)options->layout.n_shards,
             leap_results(), err);
     leap_data_destroy(data);

@@ -61,9 +61,7 @@ typedef struct {
     struct {
         leap_words show;
     } report;
-    struct {
-        leap_explain_form form;
-    } explain;
+    leap_explain_options explain;
     struct {
         leap_summary_format format; /* loo has this option too */
     } summary;

@@ -27,7 +27,7 @@ typedef struct {
     leap_build_options options;
     leap_data_view view;
     leap_plan plan;
-    leap_explain_form form;
+    leap_explain_options what;
     int n_shards; /* to explain */
     leap_footprint footprint;
     FILE *stream;
@@ -214,12 +214,17 @@ static leap_status make_plan(build *b, const leap_build_options *options, leap_e
 static void compile_and_print(void *context)
 {
     build *b = context;
+    if (b->what.after) {
+        leap_ir_print(leap_compile_through(b->arena, b->program->ast, &b->plan, b->what.after),
+                      b->stream);
+        return;
+    }
     leap_ir *ir = leap_compile(b->arena, b->program->ast, &b->plan);
-    if (b->form == LEAP_EXPLAIN_C)
+    if (b->what.form == LEAP_EXPLAIN_C)
         leap_emit_c(ir, b->stream);
-    else if (b->form == LEAP_EXPLAIN_CUDA)
+    else if (b->what.form == LEAP_EXPLAIN_CUDA)
         leap_emit_cuda(ir, b->stream);
-    else if (b->form == LEAP_EXPLAIN_IR)
+    else if (b->what.form == LEAP_EXPLAIN_IR)
         leap_ir_print(ir, b->stream);
     else
         leap_explain(ir, &b->view, b->n_shards, b->stream);
@@ -233,10 +238,10 @@ static leap_status generate(void *context, FILE *stream, leap_error *err)
 }
 
 leap_status leap_program_explain(leap_program *program, const leap_data *data,
-                                 const leap_build_options *options, leap_explain_form form,
+                                 const leap_build_options *options, leap_explain_options what,
                                  int n_shards, FILE *stream, leap_error *err)
 {
-    build b = {.program = program, .data = data, .form = form, .n_shards = n_shards};
+    build b = {.program = program, .data = data, .what = what, .n_shards = n_shards};
     leap_status st = make_plan(&b, options, err);
     if (st == LEAP_OK)
         st = generate(&b, stream, err);
@@ -318,7 +323,7 @@ leap_status leap_module_create(leap_program *program, const leap_data *data,
                                const leap_build_options *options, leap_module **out,
                                leap_error *err)
 {
-    build b = {.program = program, .data = data, .form = LEAP_EXPLAIN_C};
+    build b = {.program = program, .data = data, .what.form = LEAP_EXPLAIN_C};
     leap_module *module = calloc(1, sizeof *module);
     leap_status st = module ? make_plan(&b, options, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK) {

@@ -38,6 +38,11 @@ typedef enum {
     LEAP_EXPLAIN_CUDA
 } leap_explain_form;
 
+typedef struct {
+    leap_explain_form form;
+    const char *after; /* if not NULL, compiling stops after this pass, and the IR is printed */
+} leap_explain_options;
+
 /* Parses and type-checks. */
 leap_status leap_program_create(const char *path, leap_program **out, leap_error *err);
 /* As leap_program_create, which it is if text is NULL. */
@@ -74,7 +79,7 @@ leap_status leap_program_measure(leap_program *program, const leap_data *data,
 
 /* Says how the program would run, or prints its IR, C or CUDA. data may be NULL. */
 leap_status leap_program_explain(leap_program *program, const leap_data *data,
-                                 const leap_build_options *options, leap_explain_form form,
+                                 const leap_build_options *options, leap_explain_options what,
                                  int n_shards, FILE *stream, leap_error *err);
 
 /* Finds the program's code in the cache, or generates and compiles it, and loads it. Processes

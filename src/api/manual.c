@@ -3,7 +3,8 @@
 
 #include "api/command.h"
 
-/* So that nothing in it is a request or an escape, and a hyphen can be pasted into a shell. */
+/* Escapes the text, so that roff finds no request in it, and a hyphen can be pasted into a shell.
+ */
 static void print_text(const char *text, FILE *stream)
 {
     fputs("\\&", stream);

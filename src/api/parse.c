@@ -28,7 +28,8 @@ static size_t count_options(void)
     return count;
 }
 
-/* Also takes what was typed for an abbreviation, if nothing is spelt like it. */
+/* Offers a candidate for the suggestion. *completion becomes the first that begins with what was
+ * typed. */
 static void offer(leap_spelling *spelling, const char *candidate, const char **completion)
 {
     leap_spelling_offer(spelling, candidate);

@@ -23,7 +23,8 @@ const char *leap_version(void)
     return LEAP_VERSION;
 }
 
-/* Runs work in the task's arena, which it abandons to fail, unless an earlier call has failed. */
+/* Unless an earlier call has failed, runs work in the task's arena. work fails by abandoning the
+ * arena. */
 static int change(void (*work)(void *context), call *c)
 {
     leap_task *task = c->task;
@@ -127,7 +128,7 @@ static bool is_name(const char *text)
     return strspn(text, LETTERS) > 0 && text[strspn(text, LETTERS "0123456789_")] == '\0';
 }
 
-static leap_data_request copy_declaration(const call *c, int64_t least_size)
+static leap_data_request copy_declaration(const call *c, int64_t min_size)
 {
     enum { MAX_AXES = LEAP_MAX_RANK - 2 };
     leap_arena *arena = c->task->arguments.arena;
@@ -140,7 +141,7 @@ static leap_data_request copy_declaration(const call *c, int64_t least_size)
     for (int d = 0; d < c->count; d++) {
         sizes[d] = c->sizes[d];
         n_values *= (double)sizes[d];
-        if (sizes[d] < least_size || n_values > 0x1p40)
+        if (sizes[d] < min_size || n_values > 0x1p40)
             leap_arena_abandon(arena, LEAP_BAD_INPUT, "%s cannot have the size %lld", name,
                                (long long)sizes[d]);
     }

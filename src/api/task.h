@@ -9,8 +9,8 @@
 #include "model/callback.h"
 
 struct leap_task {
-    leap_arguments arguments;
-    leap_callback callback; /* its density may be NULL */
+    leap_arguments arguments; /* a run only reads them */
+    leap_callback callback;   /* its density may be NULL */
     leap_printer *print;
     void *print_context;
     int n_columns;

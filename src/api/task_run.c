@@ -18,6 +18,7 @@ static const leap_command *command_to_run(const leap_arguments *arguments)
     return arguments->action == LEAP_ACTION_RUN ? arguments->command : NULL;
 }
 
+/* Refuses a caller's density that is incomplete, or that the command or its options contradict. */
 static leap_status check_callback(const leap_task *task, leap_error *err)
 {
     const leap_run_options *options = &task->arguments.run;
@@ -74,8 +75,8 @@ static leap_status run_alone(const leap_arguments *arguments, const leap_command
     return LEAP_OK;
 }
 
-/* Collective, and agreed. Ranks that differ in these would wait for each other for ever, or mix
- * two runs. Paths may differ, and so may threads. */
+/* Collective, and agreed. Ranks with different commands or options would wait for each other for
+ * ever, or mix two runs. Paths may differ, and so may threads. */
 static leap_status check_alike(leap_comm *world, const leap_arguments *arguments, leap_error *err)
 {
     const leap_command *command = command_to_run(arguments);
@@ -85,9 +86,9 @@ static leap_status check_alike(leap_comm *world, const leap_arguments *arguments
     for (const leap_option *option = leap_options; option->name; option++) {
         if (!(option->commands & first) || strcmp(option->name, "--threads") == 0)
             continue;
-        uint64_t own = leap_option_digest(option, arguments), roots = own;
-        leap_comm_broadcast(world, &roots, sizeof roots, 0);
-        unlike = !unlike && own != roots ? option->name : unlike;
+        uint64_t own = leap_option_digest(option, arguments), of_first = own;
+        leap_comm_broadcast(world, &of_first, sizeof of_first, 0);
+        unlike = !unlike && own != of_first ? option->name : unlike;
     }
     if (unlike)
         leap_error_set(err, "ranks 0 and %d were given different %s", leap_comm_rank(world),
@@ -159,8 +160,8 @@ static leap_status run_on(leap_task *task, leap_comm *world, leap_driver *instea
 }
 
 /* Numbers are read and written with a point, and NaN and infinity must not trap. */
-static leap_status run_plainly(leap_task *task, MPI_Comm comm, leap_driver *instead,
-                               leap_error *err)
+static leap_status run_in_default_environment(leap_task *task, MPI_Comm comm, leap_driver *instead,
+                                              leap_error *err)
 {
     leap_comm *world = NULL;
     leap_status st = comm == MPI_COMM_NULL ? LEAP_OK : leap_comm_join(comm, &world, err);
@@ -183,7 +184,7 @@ static int run(leap_task *task, MPI_Comm comm, leap_driver *instead)
     leap_error err = {"a process runs one task at a time"};
     leap_status st = LEAP_BAD_INPUT;
     if (!atomic_flag_test_and_set(&is_running)) {
-        st = run_plainly(task, comm, instead, &err);
+        st = run_in_default_environment(task, comm, instead, &err);
         atomic_flag_clear(&is_running);
     }
     if (task)

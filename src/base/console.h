@@ -5,12 +5,19 @@
 #define LEAP_BASE_CONSOLE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* What a command was asked for. The command puts it on standard output. */
 FILE *leap_results(void);
 /* Progress, notes and warnings, passed on at the end of each line. Any thread may write. */
 FILE *leap_messages(void);
+
+/* The suffix of an English plural. */
+static inline const char *leap_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 /* Whether this is the rank that prints the messages which all the ranks have. */
 bool leap_console_is_first(void);

@@ -1,5 +1,5 @@
 /* The leapshard command, which knows the library only through its public header. Under mpirun
- * every rank runs this, and rank 0 speaks for them. */
+ * every rank runs this, and rank 0 prints for them. */
 #include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -16,10 +16,10 @@
  * is before main() could set OPENBLAS_NUM_THREADS, so these replace its own counts of threads. */
 __attribute__((weak)) int blas_num_threads = 1, blas_cpu_number = 1;
 
-/* A signal's handler reads it. */
-static volatile sig_atomic_t speaks;
+/* Whether this rank prints the final message. A signal's handler reads it. */
+static volatile sig_atomic_t prints_errors;
 
-/* The context keeps why the results could not be written. */
+/* The context receives the errno that says why the results could not be written. */
 static void print(void *context, int is_result, const char *text, size_t n_bytes)
 {
     FILE *stream = is_result ? stdout : stderr;
@@ -31,15 +31,15 @@ static void give_up(void)
 {
     static const char message[] = "stopped: by a signal, in work that could not be saved; "
                                   "--resume goes on from the last checkpoint, if there is one\n";
-    if (speaks && write(STDERR_FILENO, message, sizeof message - 1) < 0)
-        speaks = false;
+    if (prints_errors && write(STDERR_FILENO, message, sizeof message - 1) < 0)
+        prints_errors = false;
     _exit(LEAP_TASK_STOPPED);
 }
 
 static int run(leap_task *task, MPI_Comm comm, int rank)
 {
     int output_error = 0;
-    speaks = rank == 0;
+    prints_errors = rank == 0;
     leap_task_set_printer(task, print, &output_error, leap_terminal_count_columns());
     leap_task_own_process(task, give_up);
     const int status = leap_task_run(task, comm);
@@ -47,7 +47,7 @@ static int run(leap_task *task, MPI_Comm comm, int rank)
         fprintf(stderr, "error: cannot write to standard output: %s\n", strerror(output_error));
         return LEAP_TASK_FAILED;
     }
-    if (status != LEAP_TASK_OK && speaks)
+    if (status != LEAP_TASK_OK && prints_errors)
         fprintf(stderr, "%s: %s\n", status == LEAP_TASK_STOPPED ? "stopped" : "error",
                 leap_task_message(task));
     return status;

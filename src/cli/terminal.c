@@ -7,14 +7,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { USUAL_COLUMNS = 80 };
+enum { DEFAULT_COLUMNS = 80 };
 
 static int count_columns(int descriptor)
 {
     struct winsize size;
     if (ioctl(descriptor, TIOCGWINSZ, &size) != 0)
         return 0;
-    return size.ws_col > 0 ? size.ws_col : USUAL_COLUMNS;
+    return size.ws_col > 0 ? size.ws_col : DEFAULT_COLUMNS;
 }
 
 /* mpirun gives a rank a pipe, and copies from it to its own standard error. */

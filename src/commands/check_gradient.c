@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "base/shape.h"
 #include "commands/commands.h"
 #include "job/parameter_name.h"
@@ -13,23 +14,28 @@
 #include "optimize/initial_points.h"
 
 enum { MAX_RANGES = 256 };
-/* Relative to a parameter's size, or to 1. A slope is right if it agrees at any of them, since a
- * long step can cross a kink or leave the support, and a short one is lost in rounding. */
+/* The steps, relative to a parameter's size, or to 1. A slope is right if it agrees at any of them,
+ * since a long step can cross a kink or leave the support, and a short one is lost in rounding. */
 static const double steps[] = {1e-4, 1e-6, 1e-8, 1e-2};
 static const double tolerance = 1e-5;
+
+/* Of one chain, along its direction. */
+typedef struct {
+    double claimed, found; /* the slope by the gradient, and by the first finite differences */
+    double scale;          /* of the terms of the claimed slope */
+    double differences[2]; /* central, at a step and at its half */
+    bool agrees;
+} slope_check;
 
 typedef struct {
     leap_job *job;
     int64_t n;                 /* parameters */
     double *starts, *at_start; /* as the job's positions and results */
-    struct verdict {
-        double claimed, found, scale; /* slopes along the direction */
-        double differences[2];
-        bool agrees;
-    } * chains;
+    slope_check *chains;
 } checker;
 
-/* Between 1/2 and 1 in magnitude, so that two wrong elements do not cancel. */
+/* Element i of chain c's direction. Its random factor is between 1/2 and 1 in magnitude, so that
+ * two wrong elements do not cancel. */
 static double direction(const checker *k, int64_t c, leap_share range, int64_t i)
 {
     const double u = leap_random_uniform(k->job->seed, (uint64_t)c, UINT32_MAX, LEAP_RANDOM_INITIAL,
@@ -60,8 +66,9 @@ static leap_status differentiate(const checker *k, leap_share range, double step
     return st;
 }
 
-/* Richardson's extrapolation from the step and its half, within what rounding can explain. */
-static void judge(struct verdict *v, double lp, double step)
+/* Compares the claimed slope with Richardson's extrapolation from the step and its half, allowing
+ * for rounding. */
+static void compare_slopes(slope_check *v, double lp, double step)
 {
     const double slope = (4.0 * v->differences[1] - v->differences[0]) / 3.0;
     const double rounding = 16.0 * DBL_EPSILON * fmax(fabs(lp), 1.0) / step;
@@ -76,8 +83,8 @@ static leap_status try_range(const checker *k, leap_share range, int64_t *wrong,
 {
     const int64_t n_chains = k->job->grid.chains.count;
     for (int64_t c = 0; c < n_chains; c++) {
-        struct verdict *v = &k->chains[c];
-        *v = (struct verdict){.found = NAN};
+        slope_check *v = &k->chains[c];
+        *v = (slope_check){.found = NAN};
         for (int64_t i = range.first; i < range.first + range.count; i++) {
             const double term = k->at_start[c * (k->n + 1) + 1 + i] * direction(k, c, range, i);
             v->claimed += term;
@@ -91,7 +98,7 @@ static leap_status try_range(const checker *k, leap_share range, int64_t *wrong,
             st = differentiate(k, range, steps[s] / (1 + which), which, err);
         *wrong = -1;
         for (int64_t c = n_chains - 1; c >= 0; c--) {
-            judge(&k->chains[c], k->at_start[c * (k->n + 1)], steps[s]);
+            compare_slopes(&k->chains[c], k->at_start[c * (k->n + 1)], steps[s]);
             *wrong = k->chains[c].agrees ? *wrong : c;
         }
         leap_comm_broadcast(k->job->grid.group, wrong, sizeof *wrong, 0);
@@ -147,7 +154,7 @@ static leap_status check(leap_job *job, void *context, leap_error *err)
     if (st == LEAP_OK && has_room) {
         memcpy(k.starts, job->positions, n_chains * n * sizeof(double));
         memcpy(k.at_start, job->results, n_chains * (n + 1) * sizeof(double));
-        const int64_t n_ranges = k.n < MAX_RANGES ? k.n : MAX_RANGES;
+        const int64_t n_ranges = leap_min(k.n, MAX_RANGES);
         for (int64_t r = 0; st == LEAP_OK && r < n_ranges; r++)
             st = check_range(&k, leap_share_of(k.n, n_ranges, r), err);
     }

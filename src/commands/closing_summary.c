@@ -5,6 +5,7 @@
 #include "analysis/diagnostics/findings.h"
 #include "analysis/diagnostics/summary_print.h"
 #include "base/console.h"
+#include "base/minmax.h"
 
 /* The diagnostics read at most this many numbers and scalars, whatever the model's size. */
 enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 };
@@ -20,16 +21,14 @@ void leap_warn_of_rejections(const leap_job *job, const leap_record *record)
         leap_finding_print(&finding, leap_messages());
 }
 
-static leap_status judge(const leap_job *job, const leap_record *record, leap_diagnosis *diagnosis,
-                         leap_error *err)
+static leap_status print_summary(const leap_job *job, const leap_record *record,
+                                 leap_diagnosis *diagnosis, leap_error *err)
 {
-
-    const int64_t share = CHECKED_DRAWS / job->n_chains;
-    const int64_t n_most = share > CHECKED_CHAIN_DRAWS ? share : CHECKED_CHAIN_DRAWS;
+    const int64_t n_most = leap_max(CHECKED_DRAWS / job->n_chains, CHECKED_CHAIN_DRAWS);
     const int64_t thin = (record->n_draws - 1) / n_most + 1;
     const int64_t n_rows = CHECKED_NUMBERS * thin / (job->n_chains * record->n_draws);
     const leap_summary_options summary_options = {
-        .max_rows = SHOWN_ROWS + (n_rows < CHECKED_ROWS ? n_rows : CHECKED_ROWS),
+        .max_rows = SHOWN_ROWS + leap_min(n_rows, CHECKED_ROWS),
         .thin = thin,
     };
     leap_summary *summary = NULL;
@@ -60,7 +59,7 @@ leap_status leap_print_closing_summary(const leap_job *job, const leap_record *r
     if (st == LEAP_OK)
         st = leap_diagnosis_read(reader, &diagnosis, err);
     if (st == LEAP_OK)
-        st = judge(job, record, &diagnosis, err);
+        st = print_summary(job, record, &diagnosis, err);
     leap_diagnosis_clear(&diagnosis);
     leap_trace_reader_destroy(reader);
     return st == LEAP_OK ? st

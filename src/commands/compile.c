@@ -22,12 +22,12 @@ typedef struct {
     const leap_compile_options *options;
     leap_job_request request;
     leap_words gpus;
-    leap_fit_inputs fitted;
+    leap_fit_inputs fit;
     leap_program *program;
     leap_data *data;
     leap_algorithm algorithm;
-    int cuda_major; /* what the cubins ask of a driver */
-} filling;
+    int cuda_major; /* the oldest driver that can load the cubins */
+} cache_filler;
 
 static bool is_wanted(const leap_compile_options *options, const leap_isa *target)
 {
@@ -49,7 +49,7 @@ static leap_status check_simd(const char *name, leap_error *err)
 }
 
 #ifdef LEAP_WITH_CUDA
-static leap_status make_cubins(filling *f, const leap_module *module, leap_error *err)
+static leap_status make_cubins(cache_filler *f, const leap_module *module, leap_error *err)
 {
     const leap_cuda_source source =
         module ? leap_cuda_source_of_module(module) : leap_cuda_source_of_sampler();
@@ -59,7 +59,7 @@ static leap_status make_cubins(filling *f, const leap_module *module, leap_error
     return st;
 }
 #else
-static leap_status make_cubins(filling *f, const leap_module *module, leap_error *err)
+static leap_status make_cubins(cache_filler *f, const leap_module *module, leap_error *err)
 {
     (void)f;
     (void)module;
@@ -67,7 +67,7 @@ static leap_status make_cubins(filling *f, const leap_module *module, leap_error
 }
 #endif
 
-static leap_status make(filling *f, leap_build_options build, const leap_isa *target,
+static leap_status make(cache_filler *f, leap_build_options build, const leap_isa *target,
                         leap_error *err)
 {
     build.target = target;
@@ -79,9 +79,10 @@ static leap_status make(filling *f, leap_build_options build, const leap_isa *ta
     return st;
 }
 
-/* The run may have more rows than these data or fewer. Builds that come out alike are made once. */
-static leap_status make_lengths(filling *f, leap_build_options build, const leap_isa *target,
-                                leap_error *err)
+/* The run may have more rows than these data or fewer, which decides whether it collapses. Builds
+ * that come out alike are made once. */
+static leap_status make_collapsings(cache_filler *f, leap_build_options build,
+                                    const leap_isa *target, leap_error *err)
 {
     static const leap_collapsing ways[] = {LEAP_COLLAPSE_NEVER, LEAP_COLLAPSE_AUTO,
                                            LEAP_COLLAPSE_AS_IF_LONG};
@@ -95,22 +96,22 @@ static leap_status make_lengths(filling *f, leap_build_options build, const leap
 }
 
 /* A layout gives each evaluator any number of the chains, and the batch is a power of two. */
-static leap_status make_layouts(filling *f, bool for_gpu, const leap_isa *target, leap_error *err)
+static leap_status make_layouts(cache_filler *f, bool for_gpu, const leap_isa *target,
+                                leap_error *err)
 {
     leap_status st = LEAP_OK;
     for (int n = 1; n <= LEAP_MAX_BATCH_WIDTH && n / 2 < f->request.layout.n_chains; n *= 2) {
         leap_build_options build = leap_job_choose_build(&f->request, n, for_gpu);
         for (int with_initial = 0; with_initial < 2 && st == LEAP_OK; with_initial++) {
             build.with_initial = with_initial;
-            st = make_lengths(f, build, target, err);
+            st = make_collapsings(f, build, target, err);
         }
     }
     return st;
 }
 
-static leap_status make_all(filling *f, leap_error *err)
+static leap_status make_all(cache_filler *f, leap_error *err)
 {
-
     leap_status st = f->gpus.count > 0 ? make_cubins(f, NULL, err) : LEAP_OK;
     for (size_t i = 0; leap_isa_at(i) && st == LEAP_OK; i++) {
         const leap_isa *target = leap_isa_at(i);
@@ -129,7 +130,7 @@ static leap_status make_all(filling *f, leap_error *err)
     return st;
 }
 
-static void print_result(const filling *f, const char *folder)
+static void print_result(const cache_filler *f, const char *folder)
 {
     fprintf(leap_results(), "cache: %s\nsimd:", folder);
     for (size_t i = 0; leap_isa_at(i); i++) {
@@ -147,16 +148,15 @@ static void print_result(const filling *f, const char *folder)
 }
 
 /* The code for generate reads the reductions that its fit has stored. */
-static leap_status open_inputs(filling *f, const char *from, leap_error *err)
+static leap_status open_inputs(cache_filler *f, const char *from, leap_error *err)
 {
-
     leap_trace_reader *reader = NULL;
     if (from && !f->request.is_generate_only)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--from has a meaning only with --generate");
     leap_status st = from ? leap_trace_reader_open(from, &reader, err) : LEAP_OK;
     if (reader) {
-        st = leap_fit_inputs_read(&f->fitted, reader, err);
-        f->request.fit_reductions = &f->fitted;
+        st = leap_fit_inputs_read(&f->fit, reader, err);
+        f->request.fit_reductions = &f->fit;
     }
     leap_trace_reader_destroy(reader);
     if (st == LEAP_OK)
@@ -170,13 +170,13 @@ leap_status leap_run_compile(const leap_command_call *call, leap_error *err)
     const leap_device_option device = call->options->layout.device;
     if (device == LEAP_DEVICE_CPU && options->gpu.count > 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--gpu and --device cpu contradict each other");
-    const char *usual_gpus[] = {"sm_80", "sm_90"};
-    filling f = {.options = options,
-                 .request = leap_command_request_job(call),
-                 .algorithm = call->options->sampler.algorithm,
-                 .gpus = options->gpu};
+    const char *default_gpus[] = {"sm_80", "sm_90"};
+    cache_filler f = {.options = options,
+                      .request = leap_command_request_job(call),
+                      .algorithm = call->options->sampler.algorithm,
+                      .gpus = options->gpu};
     if (device == LEAP_DEVICE_CUDA && f.gpus.count == 0)
-        f.gpus = (leap_words){usual_gpus, LEAP_COUNT(usual_gpus)};
+        f.gpus = (leap_words){default_gpus, LEAP_COUNT(default_gpus)};
     leap_status st = LEAP_OK;
     for (int i = 0; i < options->simd.count && st == LEAP_OK; i++)
         st = check_simd(options->simd.words[i], err);
@@ -191,6 +191,6 @@ leap_status leap_run_compile(const leap_command_call *call, leap_error *err)
         print_result(&f, folder);
     leap_data_destroy(f.data);
     leap_program_destroy(f.program);
-    leap_fit_inputs_free(&f.fitted);
+    leap_fit_inputs_free(&f.fit);
     return st;
 }

@@ -17,8 +17,8 @@ typedef struct {
     const char *verb;
     bool is_terminal, is_line_open;
     double next_s;
-    sigset_t held; /* the signals that wait until the draft is removed */
-} meter;
+    sigset_t held; /* the signals that wait until the unfinished file is removed */
+} progress_meter;
 
 static double now_s(void)
 {
@@ -30,7 +30,7 @@ static double now_s(void)
 static leap_status show_progress(void *context, const char *path, int64_t done, int64_t total,
                                  leap_error *err)
 {
-    meter *m = context;
+    progress_meter *m = context;
     sigset_t pending;
     sigpending(&pending);
     sigandset(&pending, &pending, &m->held);
@@ -61,7 +61,8 @@ static leap_status check_output(const leap_output_options *output, leap_error *e
 }
 
 static leap_status write_output(const leap_command_call *call, leap_data *data,
-                                const leap_data_options *described, meter *m, leap_error *err)
+                                const leap_data_options *described, progress_meter *m,
+                                leap_error *err)
 {
     const leap_output_options *output = &call->options->output;
     for (size_t i = 0; call->owns_process && i < LEAP_COUNT(STOP_SIGNALS); i++) {
@@ -86,9 +87,9 @@ static leap_status write_output(const leap_command_call *call, leap_data *data,
 static leap_status convert(const leap_command_call *call, leap_data_options described,
                            leap_error *err)
 {
-    meter m = {.verb = "reading",
-               .is_terminal = leap_console_count_columns() > 0,
-               .next_s = now_s() + 1.0};
+    progress_meter m = {.verb = "reading",
+                        .is_terminal = leap_console_count_columns() > 0,
+                        .next_s = now_s() + 1.0};
     sigemptyset(&m.held);
     const leap_output_options *output = &call->options->output;
     char path[PATH_MAX];

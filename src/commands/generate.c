@@ -11,14 +11,14 @@
 #include "record/resume.h"
 #include "sample/progress.h"
 
-enum { USUAL_CHAINS = 4, USUAL_DRAWS = 1000 };
-/* A round is as many draws as this holds, but at least one for each thread. */
+enum { DEFAULT_CHAINS = 4, DEFAULT_DRAWS = 1000 };
+/* Draws are computed in rounds of at most this size, but of at least one for each thread. */
 enum { ROUND_BYTES = 8 << 20, ROUND_DRAWS = 1024 };
-/* Fewer threads work, if their draws would take more. */
+/* Fewer threads work, if their draws would take more memory than this. */
 enum { THREADS_BYTES = 1 << 30 };
 
 typedef struct {
-    leap_evaluator *evaluator; /* NULL in the first, which has the engine's */
+    leap_evaluator *evaluator; /* NULL in the first worker, which uses the engine */
     leap_status status;
     int64_t n_rejected;
     leap_error err, rejection;
@@ -38,7 +38,7 @@ typedef struct {
     double *positions, *values; /* of a round */
 } generation;
 
-/* The same on every shard, as a round must be. */
+/* The largest over the group's shards, whose rounds must be of one length. */
 static int64_t count_draw_bytes(const leap_job *job)
 {
     int64_t n_values = job->info->n_values + job->info->n_parameters + 1;
@@ -198,14 +198,14 @@ static leap_status generate(leap_job *job, void *context, leap_error *err)
     return st;
 }
 
-/* Collective, and agreed. Settles the chains, the draws and how far apart those are in the fit. */
+/* Collective, and agreed. Chooses the chains, the draws and how far apart those are in the fit. */
 static leap_status choose_draws(generation *g, const leap_command_call *call, leap_error *err)
 {
     const leap_generate_options *options = &call->options->generate;
     const int64_t n_chains = call->options->layout.n_chains, n_draws = options->n_draws;
     if (!options->from) {
-        g->request.layout.n_chains = n_chains == LEAP_AUTO ? USUAL_CHAINS : n_chains;
-        g->record.n_draws = n_draws == LEAP_AUTO ? USUAL_DRAWS : n_draws;
+        g->request.layout.n_chains = n_chains == LEAP_AUTO ? DEFAULT_CHAINS : n_chains;
+        g->record.n_draws = n_draws == LEAP_AUTO ? DEFAULT_DRAWS : n_draws;
         return LEAP_OK;
     }
     const leap_status st = leap_fit_open(&g->fit, call->world, options->from, &g->request, err);

@@ -19,14 +19,14 @@ typedef struct {
     leap_job *job;
     leap_record record;
     leap_mode mode;
-    leap_hessian curvature;
+    leap_hessian hessian;
     double *log_q; /* [the group's chains] */
 } approximation;
 
 /* Puts a draw at the chain's position, and returns its log density less that of the mode. */
 static double propose(const approximation *a, int64_t c, int64_t draw)
 {
-    const int64_t n = a->curvature.n;
+    const int64_t n = a->hessian.n;
     leap_chain_state state = {.id = (uint64_t)(a->job->grid.chains.first + c), .iteration = draw};
     const leap_chain chain = {&a->record.settings, &state, NULL};
     double *position = a->job->positions + c * n;
@@ -37,7 +37,7 @@ static double propose(const approximation *a, int64_t c, int64_t draw)
         position[i] = pair[i % 2];
         log_q -= 0.5 * position[i] * position[i];
     }
-    leap_hessian_colour(&a->curvature, position);
+    leap_hessian_colour(&a->hessian, position);
     for (int64_t i = 0; i < n; i++)
         position[i] += a->mode.position[i];
     return log_q;
@@ -47,7 +47,7 @@ static double propose(const approximation *a, int64_t c, int64_t draw)
 static leap_status add_draws(approximation *a, int64_t index, leap_error *err)
 {
     leap_job *job = a->job;
-    const int64_t n = a->curvature.n;
+    const int64_t n = a->hessian.n;
     for (int64_t c = 0; c < job->grid.chains.count; c++)
         a->log_q[c] = propose(a, c, index);
     leap_status st = a->options->skips_lp
@@ -80,7 +80,7 @@ static leap_status write_trace(approximation *a, leap_error *err)
     for (int64_t i = 0; st == LEAP_OK && i < a->options->n_draws; i++)
         st = add_draws(a, i, err);
     st = leap_comm_agree(job->grid.world, st, err);
-    const int64_t n_gradients = a->mode.n_gradients + a->curvature.n_gradients +
+    const int64_t n_gradients = a->mode.n_gradients + a->hessian.n_gradients +
                                 !a->options->skips_lp * job->n_chains * a->options->n_draws;
     a->record.n_lost_starts = a->mode.n_lost_starts;
     a->record.n_lower_starts = a->mode.n_lower_starts;
@@ -110,10 +110,10 @@ static leap_status laplace(leap_job *job, void *context, leap_error *err)
     if (st == LEAP_OK)
         st = leap_mode_find(job, a->optimizer->max_iterations, &a->mode, err);
     if (st == LEAP_OK)
-        st = leap_hessian_measure(job, &a->mode, &a->curvature, err);
-    if (st == LEAP_OK && a->curvature.shape != LEAP_HESSIAN_PEAK)
+        st = leap_hessian_measure(job, &a->mode, &a->hessian, err);
+    if (st == LEAP_OK && a->hessian.shape != LEAP_HESSIAN_PEAK)
         st = LEAP_FAIL(err, LEAP_FAILED, "there is no normal approximation: %s",
-                       a->curvature.flaw.message);
+                       a->hessian.flaw.message);
     if (st == LEAP_OK)
         st = write_trace(a, err);
     return st == LEAP_OK && leap_job_is_root(job) ? leap_print_closing_summary(job, &a->record, err)
@@ -140,7 +140,7 @@ leap_status leap_run_laplace(const leap_command_call *call, leap_error *err)
     if (st == LEAP_OK)
         st = leap_job_run(call->world, &request, laplace, &a, err);
     free(a.log_q);
-    leap_hessian_free(&a.curvature);
+    leap_hessian_free(&a.hessian);
     leap_mode_free(&a.mode);
     leap_record_release(&a.record);
     return st;

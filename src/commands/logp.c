@@ -1,5 +1,5 @@
-/* The log density, gradient and values at given points, which take the places of group 0's chains.
- */
+/* The logp command: the log density, gradient and values at given points. The first chain group
+ * evaluates them, one point in the place of each of its chains. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

@@ -12,7 +12,7 @@
 #include "resources/cores.h"
 #include "sample/progress.h"
 
-static const char usual_variable[] = "log_lik";
+static const char default_variable[] = "log_lik";
 
 typedef struct {
     const leap_command_call *call;
@@ -35,7 +35,7 @@ static const leap_trace_entry *find_stored(const leap_trace_reader *reader, cons
     for (int i = 0; i < contents->n_entries; i++) {
         const leap_trace_entry *entry = &contents->entries[i];
         if (entry->group != LEAP_TRACE_SAMPLE_STATS &&
-            strcmp(entry->name, name ? name : usual_variable) == 0)
+            strcmp(entry->name, name ? name : default_variable) == 0)
             return entry;
         if (entry->group == LEAP_TRACE_LOG_LIKELIHOOD)
             only = n_found++ == 0 ? entry : NULL;
@@ -64,7 +64,7 @@ static leap_status estimate(comparison *c, leap_fit *trace, const leap_job_reque
     leap_trace_reader_cut(trace->reader, trace->n_draws);
     const leap_trace_entry *stored =
         request->program_name ? NULL : find_stored(trace->reader, c->options->variable);
-    fit->variable = c->options->variable ? c->options->variable : usual_variable;
+    fit->variable = c->options->variable ? c->options->variable : default_variable;
     fit->options =
         (leap_psis_options){trace->n_chains * trace->n_draws, c->options->r_eff, c->n_threads};
     fit->max_block = c->options->n_block_rows == LEAP_AUTO ? INT64_MAX : c->options->n_block_rows;
@@ -80,7 +80,8 @@ static leap_status estimate(comparison *c, leap_fit *trace, const leap_job_reque
     return st == LEAP_OK ? leap_loo_read(c->world, trace->reader, stored, fit, err) : st;
 }
 
-/* Local. Fits that may or may not agree are compared all the same, as ArviZ would. */
+/* Local. Refuses a fit whose observations differ from an earlier one's. Where that cannot be told,
+ * it warns and goes on, as ArviZ would compare them. */
 static leap_status check_observations(comparison *c, int index, const char *model, leap_error *err)
 {
     leap_fit_inputs *inputs = &c->traces[index].inputs;
@@ -135,7 +136,7 @@ static leap_status check_shape(const leap_loo_fit *fit, const leap_loo_fit *firs
     return LEAP_OK;
 }
 
-/* Collective, and agreed. The trace stays open, since the fit's variable may be its. */
+/* Collective, and agreed. The trace stays open, since fit->variable may point into it. */
 static leap_status add_fit(comparison *c, int index, leap_error *err)
 {
     leap_fit *trace = &c->traces[index];

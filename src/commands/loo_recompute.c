@@ -52,7 +52,8 @@ static int64_t count_points(const recomputation *r, int64_t n_rows)
     return r->n_outer * n_rows * r->n_inner;
 }
 
-/* Has the fit's digests include those of a program that has other names for its data. */
+/* Adds the job's digests to the fit's, since --model's program may have other names for the data.
+ */
 static void add_digests(void *context)
 {
     const recomputation *r = context;
@@ -273,7 +274,8 @@ static leap_status recompute(leap_job *job, void *context, leap_error *err)
     return st;
 }
 
-/* The trace has its includes joined, so they are read again from files, which may have changed. */
+/* The trace holds its program's includes as one text, so they are read again from files, which may
+ * have changed. */
 static bool has_same_includes(const recomputation *r, const leap_program *program)
 {
     char *joined = leap_trace_reader_text(r->trace->reader, "included");
@@ -285,7 +287,7 @@ static bool has_same_includes(const recomputation *r, const leap_program *progra
     return is_same;
 }
 
-/* Says what is missing in loo's own terms, before the job would in others. */
+/* Says what is missing in loo's own terms, before the job can fail with a vaguer message. */
 static leap_status check_inputs(const recomputation *r, leap_error *err)
 {
     const leap_job_request *request = &r->request;

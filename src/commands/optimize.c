@@ -1,4 +1,5 @@
-/* The mode of the log density, as the values of a draw there. */
+/* The optimize command: finds the mode of the log density, and prints the values of a draw there.
+ */
 #include <inttypes.h>
 
 #include "analysis/diagnostics/findings.h"
@@ -11,18 +12,19 @@
 /* With more, checking the mode would cost several times as much as finding it. */
 enum { MAX_CHECKED_PARAMETERS = 200 };
 
-/* Collective, and agreed. A kink is a mode like any other. */
-static leap_status check(leap_job *job, const leap_mode *mode, leap_error *err)
+/* Collective, and agreed. Refuses a saddle, and warns of a flat direction. A kink counts as a mode.
+ */
+static leap_status check_mode(leap_job *job, const leap_mode *mode, leap_error *err)
 {
     if (job->info->n_parameters > MAX_CHECKED_PARAMETERS)
         return LEAP_OK;
-    leap_hessian curvature;
-    leap_status st = leap_hessian_measure(job, mode, &curvature, err);
-    if (st == LEAP_OK && curvature.shape == LEAP_HESSIAN_SADDLE)
-        st = LEAP_FAIL(err, LEAP_FAILED, "%s", curvature.flaw.message);
-    else if (st == LEAP_OK && curvature.shape == LEAP_HESSIAN_FLAT)
-        leap_job_warn(job, "%s", curvature.flaw.message);
-    leap_hessian_free(&curvature);
+    leap_hessian hessian;
+    leap_status st = leap_hessian_measure(job, mode, &hessian, err);
+    if (st == LEAP_OK && hessian.shape == LEAP_HESSIAN_SADDLE)
+        st = LEAP_FAIL(err, LEAP_FAILED, "%s", hessian.flaw.message);
+    else if (st == LEAP_OK && hessian.shape == LEAP_HESSIAN_FLAT)
+        leap_job_warn(job, "%s", hessian.flaw.message);
+    leap_hessian_free(&hessian);
     return leap_comm_agree(job->grid.world, st, err);
 }
 
@@ -68,7 +70,7 @@ static leap_status optimize(leap_job *job, void *context, leap_error *err)
     leap_status st = leap_mode_find(job, *max_iterations, &mode, err);
     if (st == LEAP_OK) {
         warn_of_other_starts(job, &mode);
-        st = check(job, &mode, err);
+        st = check_mode(job, &mode, err);
     }
     if (st == LEAP_OK && job->grid.group_index == 0)
         st = print(job, &mode, err);

@@ -113,7 +113,7 @@ static void list_targets(checker *c, const leap_run_options *options, leap_write
         visit_claimed(c, options->output.path, writes == LEAP_WRITES_TRACE, add_target);
 }
 
-/* False if there is no such input, or no more to find. */
+/* False if there is no such input, or if the check has already failed. */
 static bool begin_input(checker *c, const char *role, const char *given)
 {
     c->role = role;

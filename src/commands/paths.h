@@ -19,8 +19,8 @@ typedef struct {
     char text[2 * PATH_MAX];
 } leap_path_text;
 
-/* For the last two kinds: --output, unless that is a folder or absent. Then it is the trace's name
- * with a new ending, in that folder or its own. */
+/* The output of a report or of Stan CSV: --output, unless that is a folder or absent. Then it is
+ * the trace's name with a new ending, in that folder or its own. */
 leap_path_text leap_paths_name_output(const leap_run_options *options, leap_writes writes);
 
 /* Refuses a command that would replace or remove one of its inputs, under whatever name. */

@@ -1,5 +1,5 @@
-/* A second build of a job's program, on the CPU and with its own copy of the data, to answer a
- * question that the job's build cannot. */
+/* The auxiliary model: a second build of a job's program, on the CPU and with its own copy of the
+ * data, to answer a question that the job's build cannot. */
 #ifndef LEAP_JOB_AUX_MODEL_H
 #define LEAP_JOB_AUX_MODEL_H
 
@@ -12,11 +12,11 @@ typedef struct {
     double *result; /* this shard's part of the last log density, and then of its gradient */
 } leap_aux_model;
 
-/* Local. Says why the job can have no twin, if so. */
+/* Local. Says why the job can have no auxiliary model, if so. */
 leap_status leap_aux_model_check(const leap_job *job, leap_error *err);
 
 /* Collective over the group, and agreed there. The build is for one chain. If the module exists
- * after a failure, the program refused its data. The caller frees the twin, after a failure too. */
+ * after a failure, the program refused its data. The caller frees aux, after a failure too. */
 leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
                                 const leap_build_options *build, leap_error *err);
 void leap_aux_model_free(leap_aux_model *aux);

@@ -7,7 +7,7 @@
 struct leap_axis_labels {
     leap_arena *arena;
     const char *const ***by_output, *const ***by_given;
-    char *texts[3]; /* of the record */
+    char *texts[3]; /* of the record, by LABELS, AXES and COLUMNS */
 };
 
 typedef struct {
@@ -58,15 +58,15 @@ static void copy_all(void *context)
 enum { LABELS, AXES, COLUMNS };
 
 /* False when memory is exhausted. */
-static bool print_part(const copying *c, int part)
+static bool print_text(const copying *c, int which)
 {
     size_t n_bytes = 0;
-    FILE *stream = open_memstream(&c->labels->texts[part], &n_bytes);
+    FILE *stream = open_memstream(&c->labels->texts[which], &n_bytes);
     if (!stream)
         return false;
-    const bool ok = part != AXES || leap_data_print_axes(&c->axes, stream);
-    if (part != AXES)
-        (part == LABELS ? leap_data_print_labels : leap_data_print_columns)(c->data, stream);
+    const bool ok = which != AXES || leap_data_print_axes(&c->axes, stream);
+    if (which != AXES)
+        (which == LABELS ? leap_data_print_labels : leap_data_print_columns)(c->data, stream);
     return fclose(stream) == 0 && ok;
 }
 
@@ -79,8 +79,8 @@ leap_status leap_axis_labels_create(const leap_program *program, const leap_mode
     copying c = {labels, program, info, .data = data};
     leap_status st = labels && labels->arena ? leap_arena_run(labels->arena, copy_all, &c, err)
                                              : LEAP_OUT_OF_MEMORY(err);
-    for (int part = LABELS; st == LEAP_OK && part <= COLUMNS; part++)
-        st = print_part(&c, part) ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    for (int which = LABELS; st == LEAP_OK && which <= COLUMNS; which++)
+        st = print_text(&c, which) ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     if (st != LEAP_OK) {
         leap_axis_labels_destroy(labels);
         labels = NULL;
@@ -131,7 +131,7 @@ char *leap_axis_labels_find_axes(const char *name, const char *text)
     copying c = {.labels = &labels, .program = program};
     if (labels.arena && program &&
         leap_arena_run(labels.arena, find_axes_from_one, &c, &ignored) == LEAP_OK)
-        print_part(&c, AXES);
+        print_text(&c, AXES);
     leap_arena_destroy(labels.arena);
     leap_program_destroy(program);
     return labels.texts[AXES];

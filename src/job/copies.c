@@ -62,8 +62,8 @@ static uint64_t add_settings(uint64_t digest, leap_settings settings)
     return digest;
 }
 
-/* The same on ranks that read the very same files in the same way. A shared file has another device
- * number on each node, so its times stand in for that. */
+/* A digest that is the same on ranks that read the very same files in the same way. A shared file
+ * has another device number on each node, so its times stand in for that. */
 static uint64_t identify_copy(const leap_job_request *request, int rank)
 {
     uint64_t digest =
@@ -91,7 +91,7 @@ static leap_comm *find_holders(leap_comm *world, const leap_job_request *request
     return holders;
 }
 
-/* Its rank is -1 if the variable cannot be read, which is for the program to report. */
+/* The shape's rank is -1 if the variable cannot be read, which is for the program to report. */
 static leap_shape shape_of(const leap_data *data, const char *name)
 {
     leap_shape shape = {.rank = leap_data_rank(data, name)};
@@ -100,7 +100,8 @@ static leap_shape shape_of(const leap_data *data, const char *name)
     return shape;
 }
 
-/* Shards exchange rows in the width that the file's type gives them. */
+/* Compares sizes, labels and width: shards exchange rows in the width that the file's type gives
+ * them. */
 static leap_status check_form(leap_comm *world, const leap_data *data, const leap_declaration *d,
                               leap_error *err)
 {
@@ -123,8 +124,8 @@ static leap_status check_form(leap_comm *world, const leap_data *data, const lea
     return st;
 }
 
-/* Local. Of one of n_parts parts of the variable, along its longest axis. The parts' digests add up
- * to one that does not depend on their number. */
+/* Local. Adds the digest of one of n_parts parts of the variable, along its longest axis. The
+ * parts' digests add up to one that does not depend on their number. */
 static leap_status digest_part(const leap_data *data, const char *name, const leap_shape *shape,
                                int n_parts, int part, uint64_t *digest, leap_error *err)
 {

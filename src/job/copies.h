@@ -7,12 +7,12 @@
 #include "jit/program.h"
 #include "job/request.h"
 
-/* Refuses unless every rank has the same digest. The message goes on from "ranks 0 and 1 read
- * different ". */
+/* Refuses unless every rank has the same digest. The format completes the message "ranks 0 and 1
+ * read different ...". */
 leap_status leap_copies_compare(leap_comm *world, uint64_t digest, leap_error *err,
                                 const char *format, ...) LEAP_PRINTF(4, 5);
 
-/* The program with what it includes, the data that it reads, --init and --at. */
+/* Compares the program with its includes, the data that it reads, and the request's other files. */
 leap_status leap_copies_check_inputs(leap_comm *world, const leap_job_request *request,
                                      const leap_program *program, const leap_data *data,
                                      leap_error *err);

@@ -9,7 +9,7 @@
 #include "base/console.h"
 #include "job/inputs.h"
 
-/* A step on a GPU costs tens of microseconds however little it does, in which a core gets through
+/* A step on a GPU costs tens of microseconds however little it does. In that time a core reads
  * about this many numbers. A chain's work outside the rows counts as CHAIN_NUMBERS. */
 enum { MIN_GPU_NUMBERS = 250000, CHAIN_NUMBERS = 1000 };
 /* Without rows, only the chains can fill a GPU. */
@@ -25,8 +25,8 @@ static double chains_per_rank(const leap_device *device)
     return (double)device->request->layout.n_chains / leap_comm_size(device->world);
 }
 
-/* As leap_comm_agree, but a failure that some ranks were spared says where it was. */
-static leap_status agree_where(leap_comm *world, leap_status st, leap_error *err)
+/* As leap_comm_agree, but a failure on only some of the ranks names its rank and host. */
+static leap_status agree_naming_rank(leap_comm *world, leap_status st, leap_error *err)
 {
     int64_t n_failed = st != LEAP_OK;
     leap_comm_sum_int64(world, &n_failed, 1);
@@ -53,12 +53,12 @@ static leap_status open_gpus(leap_device *device, leap_error *err)
 {
     leap_rank_gpu *gpu = &device->gpu;
     leap_status st = leap_rank_gpu_open(device->world, gpu, err);
-    if (agree_where(device->world, st, err) != LEAP_OK)
+    if (agree_naming_rank(device->world, st, err) != LEAP_OK)
         return refuse(device, err);
     device->is_gpu = true;
-    device->most_sharing = gpu->assignment.n_sharing;
+    device->max_sharing = gpu->assignment.n_sharing;
     device->gpu_bytes = gpu->total_bytes / gpu->assignment.n_sharing;
-    leap_comm_max_int64(device->world, &device->most_sharing, 1);
+    leap_comm_max_int64(device->world, &device->max_sharing, 1);
     leap_comm_min_int64(device->world, &device->gpu_bytes, 1);
     return LEAP_OK;
 }
@@ -136,7 +136,7 @@ static leap_status start_nccl(leap_device *device, const leap_grid *grid, leap_e
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "shards of one group share a GPU, which NCCL does not allow");
     /* A GPU runs one process at a time, and NCCL's kernels spend their turn waiting for peers. */
-    if (device->most_sharing > 1 && device->request->layout.reduce == LEAP_REDUCE_AUTO)
+    if (device->max_sharing > 1 && device->request->layout.reduce == LEAP_REDUCE_AUTO)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "ranks share a GPU, where NCCL would keep it waiting");
     leap_status st = leap_nccl_create(grid->group, &device->nccl, err);
@@ -182,7 +182,7 @@ leap_status leap_device_create_engine(leap_device *device, const leap_grid *grid
         .n_groups = grid->n_groups,
     };
     st = leap_rank_gpu_create_engine(grid->world, &device->gpu, options, &cuda, out, err);
-    return agree_where(grid->world, st, err) == LEAP_OK ? LEAP_OK : refuse(device, err);
+    return agree_naming_rank(grid->world, st, err) == LEAP_OK ? LEAP_OK : refuse(device, err);
 }
 
 void leap_device_announce(const leap_device *device)
@@ -197,11 +197,11 @@ void leap_device_announce(const leap_device *device)
              device->request->layout.reduce != LEAP_REDUCE_AUTO)
         fprintf(leap_messages(), "reduce: %s; %s\n", device->reduction,
                 device->why_not_nccl.message);
-    if (device->most_sharing > 1)
+    if (device->max_sharing > 1)
         fprintf(leap_messages(),
                 "warning: %" PRId64 " ranks share a GPU and take turns on it; start one rank for "
                 "each GPU (see leapshard devices)\n",
-                device->most_sharing);
+                device->max_sharing);
     if (device->request->layout.n_threads > 1)
         fputs("warning: --threads has no effect on a GPU\n", leap_messages());
 }

@@ -20,21 +20,21 @@ typedef struct {
 
     /* These are zero on the CPU. */
     leap_rank_gpu gpu;
-    int64_t gpu_bytes;    /* the least that any rank has, as its part of its GPU's memory */
-    int64_t most_sharing; /* ranks on any one GPU */
+    int64_t gpu_bytes;   /* the least that any rank has, as its part of its GPU's memory */
+    int64_t max_sharing; /* ranks on any one GPU */
     leap_nccl *nccl;
     leap_error why_not_nccl;
 } leap_device;
 
-/* Collective. The first choice, from the options, the numbers that a gradient goes through,
- * which all ranks give alike, and the GPUs found. The caller closes the device, after a failure
- * too. */
+/* Collective. Makes the first choice, from the request, the GPUs found, and n_data, the numbers
+ * that one gradient reads, which is the same on all ranks. The caller closes the device, after a
+ * failure too. */
 leap_status leap_device_choose(leap_device *device, leap_comm *world,
                                const leap_job_request *request, int64_t n_data, leap_error *err);
 /* Collective, once its engine is destroyed. Accepts a zeroed device. */
 void leap_device_close(leap_device *device);
 
-/* Local. Fails if the GPU was only the first choice, and would not gain on a program like this. */
+/* Local. Fails if the user did not ask for the GPU, and it would not speed up such a program. */
 leap_status leap_device_check_gain(const leap_device *device, bool has_rows, leap_error *err);
 
 /* Collective. Chooses the reduction too. The caller destroys *out, after a failure too. */

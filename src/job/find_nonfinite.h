@@ -9,7 +9,7 @@
  * on a second copy of the data. */
 bool leap_find_nonfinite(const leap_job *job, const double *position, leap_error *why);
 
-/* The code that it asks for. */
+/* The build that it uses, so that `compile` can make the same. */
 leap_build_options leap_nonfinite_choose_build(const leap_job_request *request);
 
 #endif

@@ -7,9 +7,9 @@
 #include "lang/source.h"
 
 typedef struct {
-    leap_fit_inputs *fitted;
+    leap_fit_inputs *inputs;
     const leap_trace_reader *reader;
-    char *stored;             /* the attribute at hand */
+    char *stored;             /* the attribute that was read last */
     char *included, *lengths; /* what is left of those attributes */
 } reading;
 
@@ -17,7 +17,7 @@ static char *read_text(reading *r, const char *name)
 {
     free(r->stored);
     r->stored = leap_trace_reader_text(r->reader, name);
-    return leap_arena_format(r->fitted->arena, "%s", r->stored ? r->stored : "");
+    return leap_arena_format(r->inputs->arena, "%s", r->stored ? r->stored : "");
 }
 
 /* The length of the comment, string or other character that the text starts with. */
@@ -34,7 +34,7 @@ static size_t skip(const char *text)
  * has them all put in the first place, which is right for one file, and for files of functions. */
 static const char *expand(reading *r, const char *text, int depth)
 {
-    leap_arena *arena = r->fitted->arena;
+    leap_arena *arena = r->inputs->arena;
     const char *done = "";
     for (const char *at = text; *at && depth < LEAP_MAX_SOURCE_FILES; at += skip(at)) {
         while (strncmp(at, "#include", strlen("#include")) == 0) {
@@ -72,7 +72,7 @@ static leap_digests read_digests(reading *r, const char *attribute)
         const char *name = strsep(&line, " ");
         const uint64_t value = line ? strtoull(line, NULL, 16) : 0;
         if (line)
-            LEAP_APPEND(r->fitted->arena, digests.items, digests.count,
+            LEAP_APPEND(r->inputs->arena, digests.items, digests.count,
                         ((leap_data_digest){name, value, value, true, true}));
     }
     return digests;
@@ -81,44 +81,45 @@ static leap_digests read_digests(reading *r, const char *attribute)
 static void read_all(void *context)
 {
     reading *r = context;
-    leap_fit_inputs *fitted = r->fitted;
-    fitted->path = leap_arena_format(fitted->arena, "%s", leap_trace_reader_path(r->reader));
-    fitted->reductions = read_text(r, LEAP_FIT_REDUCTIONS);
+    leap_fit_inputs *inputs = r->inputs;
+    inputs->path = leap_arena_format(inputs->arena, "%s", leap_trace_reader_path(r->reader));
+    inputs->reductions = read_text(r, LEAP_FIT_REDUCTIONS);
     r->included = read_text(r, "included");
     r->lengths = read_text(r, LEAP_FIT_INCLUDED_BYTES);
     const char *program = expand(r, read_text(r, "program"), 0);
     leap_ast *ast = NULL;
     leap_error ignored;
-    if (*program && leap_lang_load(fitted->arena, fitted->path, program, &ast, &ignored) == LEAP_OK)
-        fitted->ast = ast;
-    /* Without a declaration, a digest may be of either type. */
-    fitted->digests = read_digests(r, LEAP_FIT_DIGESTS);
-    const leap_digests twins = read_digests(r, LEAP_FIT_REAL_DIGESTS);
-    for (int i = 0; i < fitted->digests.count; i++) {
-        leap_data_digest *digest = &fitted->digests.items[i];
-        const leap_data_digest *aux = leap_digests_find(twins, digest->name);
-        if (aux) {
-            digest->as_reals = aux->as_reals;
-        } else if (fitted->ast) {
-            digest->has_ints = is_int(fitted->ast, digest->name);
+    if (*program && leap_lang_load(inputs->arena, inputs->path, program, &ast, &ignored) == LEAP_OK)
+        inputs->ast = ast;
+    /* A digest may be of ints or of reals. A second digest or the variable's declaration tells
+     * which. */
+    inputs->digests = read_digests(r, LEAP_FIT_DIGESTS);
+    const leap_digests of_reals = read_digests(r, LEAP_FIT_REAL_DIGESTS);
+    for (int i = 0; i < inputs->digests.count; i++) {
+        leap_data_digest *digest = &inputs->digests.items[i];
+        const leap_data_digest *of_real = leap_digests_find(of_reals, digest->name);
+        if (of_real) {
+            digest->as_reals = of_real->as_reals;
+        } else if (inputs->ast) {
+            digest->has_ints = is_int(inputs->ast, digest->name);
             digest->has_reals = !digest->has_ints;
         }
     }
 }
 
-leap_status leap_fit_inputs_read(leap_fit_inputs *fitted, const leap_trace_reader *reader,
+leap_status leap_fit_inputs_read(leap_fit_inputs *inputs, const leap_trace_reader *reader,
                                  leap_error *err)
 {
-    reading r = {fitted, .reader = reader};
-    fitted->arena = leap_arena_create();
+    reading r = {inputs, .reader = reader};
+    inputs->arena = leap_arena_create();
     const leap_status st =
-        fitted->arena ? leap_arena_run(fitted->arena, read_all, &r, err) : LEAP_OUT_OF_MEMORY(err);
+        inputs->arena ? leap_arena_run(inputs->arena, read_all, &r, err) : LEAP_OUT_OF_MEMORY(err);
     free(r.stored);
     return st;
 }
 
-void leap_fit_inputs_free(leap_fit_inputs *fitted)
+void leap_fit_inputs_free(leap_fit_inputs *inputs)
 {
-    leap_arena_destroy(fitted->arena);
-    *fitted = (leap_fit_inputs){0};
+    leap_arena_destroy(inputs->arena);
+    *inputs = (leap_fit_inputs){0};
 }

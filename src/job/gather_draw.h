@@ -1,4 +1,4 @@
-/* A draw's values in one piece, for output that is not a trace. */
+/* Gathers a draw's values from the shards, for output that is not a trace. */
 #ifndef LEAP_JOB_GATHER_DRAW_H
 #define LEAP_JOB_GATHER_DRAW_H
 

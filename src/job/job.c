@@ -1,3 +1,6 @@
+/* Set-up reads the inputs, checks that every rank has the same ones, and chooses a device. For that
+ * device it lays the ranks out, builds the code, loads the data and creates the engine. If a GPU
+ * that the user did not ask for fails, those last steps are repeated for the CPU. */
 #include "job/job.h"
 
 #include <inttypes.h>
@@ -35,11 +38,6 @@ void leap_job_warn(const leap_job *job, const char *format, ...)
     fprintf(leap_messages(), "warning: %s\n", text);
 }
 
-const char *leap_plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 const int64_t *leap_job_gather(leap_job *job, int64_t value)
 {
     leap_comm_gather_all(job->grid.world, &value, sizeof value, job->by_rank);
@@ -65,7 +63,7 @@ static leap_status check_streams(const leap_job_request *request, int n_ranks, l
     return LEAP_OK;
 }
 
-/* Local. */
+/* Local. Also draws a seed if one is needed; that of rank 0 will count. */
 static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, leap_error *err)
 {
     const leap_job_request *request = job->request;
@@ -95,7 +93,7 @@ leap_build_options leap_job_choose_build(const leap_job_request *request, int n_
     return build;
 }
 
-/* Local. Takes the layout, and builds the code for it unless the last layout's will do. */
+/* Local. Adopts the layout, and builds its code unless the previous layout's code will do. */
 static leap_status build(leap_job *job, leap_layout layout, const leap_data *data, leap_error *err)
 {
     const bool fits = job->module && layout.n_evaluator_chains == job->layout.n_evaluator_chains;
@@ -121,8 +119,8 @@ static void measure_sampler(const leap_job *job, leap_layout_request *request)
     request->sync_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
 }
 
-/* The code depends on the layout, and whether there are rows to lay out on the code. Most programs
- * have them, so that is tried first. */
+/* The code depends on the layout, but only the code tells whether there are row loops to divide.
+ * Most programs have them, so the first layout assumes so. */
 static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, const leap_data *data,
                            leap_error *err)
 {
@@ -296,14 +294,14 @@ static void clear(leap_job *job)
                       .program = job->program};
 }
 
-static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap_data **data,
-                         leap_error *err);
+static leap_status set_up_on_device(leap_job *job, leap_comm *world, leap_cores cores,
+                                    leap_data **data, leap_error *err);
 
-/* The data fail a check of the density, so no point has a density and no run can succeed. But logp
- * must say which failure comes first at each of its points. If it cannot, the check's message
- * stands. */
-static leap_status place_with_data_checks(leap_job *job, leap_comm *world, leap_cores cores,
-                                          leap_data **data)
+/* The data fail one of the density's checks, so no point has a density. A driver that accepts such
+ * data wants each point's first failure, so the code is built again with the checks in their
+ * places. If that fails too, the check's own message stands. */
+static leap_status set_up_with_data_checks(leap_job *job, leap_comm *world, leap_cores cores,
+                                           leap_data **data)
 {
     leap_error ignored;
     clear(job);
@@ -313,18 +311,19 @@ static leap_status place_with_data_checks(leap_job *job, leap_comm *world, leap_
     job->keeps_data_checks = true;
     leap_status st = leap_device_read_again(&job->device, job->program, data, &ignored);
     st = leap_comm_agree(world, st, &ignored);
-    return st == LEAP_OK && place(job, world, cores, data, &ignored) == LEAP_OK ? LEAP_OK
-                                                                                : LEAP_BAD_INPUT;
+    return st == LEAP_OK && set_up_on_device(job, world, cores, data, &ignored) == LEAP_OK
+               ? LEAP_OK
+               : LEAP_BAD_INPUT;
 }
 
 /* Sets the job up on its device. A GPU that fails, and was not asked for, gives way to the CPU. */
-static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap_data **data,
-                         leap_error *err)
+static leap_status set_up_on_device(leap_job *job, leap_comm *world, leap_cores cores,
+                                    leap_data **data, leap_error *err)
 {
     for (bool has_printed = job->keeps_data_checks;;) {
         leap_status st = lay_out(job, world, cores, *data, err);
-        const bool takes_data = st == LEAP_OK;
-        if (takes_data) {
+        const bool is_laid_out = st == LEAP_OK;
+        if (is_laid_out) {
             job->grid = leap_grid_create(world, job->layout.n_shards, job->n_chains);
             st = leap_comm_agree(world, create_model(job, *data, !has_printed, err), err);
             int64_t tries_again =
@@ -332,7 +331,7 @@ static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap
             if (st != LEAP_OK)
                 leap_comm_max_int64(world, &tries_again, 1);
             if (st != LEAP_OK && tries_again)
-                return place_with_data_checks(job, world, cores, data);
+                return set_up_with_data_checks(job, world, cores, data);
             if (st != LEAP_OK)
                 return st;
             has_printed = true;
@@ -345,7 +344,8 @@ static leap_status place(leap_job *job, leap_comm *world, leap_cores cores, leap
         clear(job);
         leap_device_fall_back(&job->device, err);
         leap_grid_destroy(&job->grid);
-        st = takes_data ? leap_device_read_again(&job->device, job->program, data, err) : LEAP_OK;
+        /* The model that was just released had consumed the data. */
+        st = is_laid_out ? leap_device_read_again(&job->device, job->program, data, err) : LEAP_OK;
         st = leap_comm_agree(world, st, err);
         if (st != LEAP_OK)
             return st;
@@ -369,7 +369,7 @@ static leap_status set_up(leap_job *job, leap_comm *world, leap_error *err)
     }
     if (st == LEAP_OK) {
         leap_comm_broadcast(world, &job->seed, sizeof job->seed, 0);
-        st = place(job, world, cores, &data, err);
+        st = set_up_on_device(job, world, cores, &data, err);
     }
     leap_data_destroy(data);
     if (st == LEAP_OK)

@@ -17,7 +17,7 @@ typedef struct {
     void *context;    /* the driver's */
     uint64_t seed;    /* drawn, if the request left it open */
     int64_t n_chains; /* over all the groups */
-    leap_work work;
+    leap_work work;   /* that one gradient takes */
     leap_device device;
     leap_layout layout;
     leap_grid grid;
@@ -28,11 +28,11 @@ typedef struct {
     leap_axis_labels *labels;
     bool failed_early;      /* as in leap_model_options */
     bool keeps_data_checks; /* as in leap_build_options */
-    bool has_room_for_copy; /* of the model */
+    bool has_room_for_copy; /* of the model, for job/aux_model.h */
     leap_engine *engine;
     /* Room for the arguments of leap_engine_evaluate. */
     double *positions, *results;
-    leap_tuned warm_start; /* empty without that option */
+    leap_tuned warm_start; /* empty unless the driver has read one */
     int64_t *by_rank;      /* for leap_job_gather */
 } leap_job;
 
@@ -47,13 +47,12 @@ leap_status leap_job_run(leap_comm *world, const leap_job_request *request, leap
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
                                          bool for_gpu);
 
-/* Local. */
+/* Local. Whether this is rank 0. */
 bool leap_job_is_root(const leap_job *job);
+/* Local. Of this rank. */
 int leap_job_count_threads(const leap_job *job);
 /* Local. On rank 0 alone, prints "warning: " and one line. */
 void leap_job_warn(const leap_job *job, const char *format, ...) LEAP_PRINTF(2, 3);
-/* The suffix of an English plural. */
-const char *leap_plural(int64_t count);
 
 /* Collective. Every rank's value, in rank order, valid until the next call. */
 const int64_t *leap_job_gather(leap_job *job, int64_t value);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/console.h"
 #include "job/options.h"
 #include "kernels/model/abi.h"
 
@@ -20,11 +21,13 @@ static const double gpu_parameter_ns = 0.1;
 static const double sent_ns = 0.8;      /* a number's time on a link of 10 GB/s */
 static const double gpu_sent_ns = 0.32; /* and on one of 25 GB/s */
 
-/* A process with its libraries and buffers, and the least of a chain's vectors in any job. */
+/* The memory of a process with its libraries and buffers, and the fewest vectors that a chain has
+ * in any job. */
 enum { PROCESS_BYTES = 64 << 20, CHAIN_VECTORS = 56 };
-/* The most that a message suggests. */
+/* The most shards that a message suggests. */
 enum { MAX_SHARDS = 1000000 };
-/* The rest is for NCCL, and for working memory that only a pass can measure. */
+/* The part of a GPU's memory that a layout may count on. The rest is for NCCL, and for working
+ * memory that only a pass can measure. */
 static const double gpu_share = 0.875;
 
 static int divide_up(int n, int n_parts)
@@ -32,17 +35,18 @@ static int divide_up(int n, int n_parts)
     return (n + n_parts - 1) / n_parts;
 }
 
-static double meet_ns(int n_parts, double level_ns)
+/* The time for n_parts to synchronise through a tree. */
+static double tree_ns(int n_parts, double level_ns)
 {
     return n_parts > 1 ? level_ns * (2 + ilogb(n_parts - 1)) : 0.0;
 }
 
-/* One step of n_chains chains, when n_parts divide the data and then meet. */
-static double step_ns(int n_chains, double n_data, int n_parts, double sync_ns)
+/* One step of n_chains chains, when n_parts divide the data and then synchronise. */
+static double step_ns(int n_chains, double n_data, int n_parts, double level_ns)
 {
     const double n_own = n_data / n_parts;
     return n_chains * (chain_ns + n_own * number_ns) +
-           (n_data > CACHED_NUMBERS ? n_own * memory_ns : 0.0) + meet_ns(n_parts, sync_ns);
+           (n_data > CACHED_NUMBERS ? n_own * memory_ns : 0.0) + tree_ns(n_parts, level_ns);
 }
 
 static int count_chains(const leap_layout_request *request, int n_shards)
@@ -63,7 +67,7 @@ leap_step_cost leap_layout_cost(const leap_layout_request *request, int n_shards
     const double n_sent = leap_layout_count_message(request, n_shards);
     leap_step_cost cost = {
         .computing = n_sent * (is_gpu ? gpu_parameter_ns : parameter_ns),
-        .reducing = meet_ns(n_shards, is_gpu ? gpu_all_reduce_ns : all_reduce_ns) +
+        .reducing = tree_ns(n_shards, is_gpu ? gpu_all_reduce_ns : all_reduce_ns) +
                     2.0 * (n_shards - 1) / n_shards * n_sent * (is_gpu ? gpu_sent_ns : sent_ns),
     };
     if (is_gpu)
@@ -112,7 +116,7 @@ bool leap_layout_fits(const leap_layout_request *request, int n_shards)
             leap_layout_gpu_bytes(request, n_shards) <= gpu_share * (double)request->gpu_bytes);
 }
 
-/* The fastest that fits or, if none does, the most. */
+/* The fastest number of shards that fits in memory or, if none does, the largest. */
 static int choose_shards(const leap_layout_request *request)
 {
     if (request->n_shards != LEAP_AUTO)
@@ -176,7 +180,7 @@ leap_status leap_layout_check_fits(const leap_layout_request *request, int n_sha
     leap_error_set(err,
                    "too little memory: with %d shard%s, each rank needs about %.0f bytes, and its "
                    "share of %s is %.0f bytes",
-                   n_shards, n_shards == 1 ? "" : "s",
+                   n_shards, leap_plural(n_shards),
                    (is_host ? leap_layout_host_bytes : leap_layout_gpu_bytes)(request, n_shards),
                    is_host ? source : "its GPU's memory",
                    is_host ? request->host_bytes : (double)request->gpu_bytes);

@@ -12,13 +12,13 @@ typedef struct {
     int n_ranks, n_cores; /* the cores are this rank's */
     int n_chains;
     int n_shards, n_threads;  /* as the user asked, or LEAP_AUTO */
-    int64_t n_data;           /* numbers of the data that a gradient goes through */
+    int64_t n_data;           /* the data's numbers that one gradient reads */
     bool is_generate_only;    /* so that threads divide the draws */
     bool has_rows;            /* whether the program has row loops to divide */
     int64_t gpu_bytes;        /* of each rank's GPU memory, or 0 on the CPU */
     double host_bytes;        /* of each rank's own memory, or 0 for no limit */
     leap_footprint footprint; /* all 0 for a model that is too small to measure */
-    /* Of one chain, if the job samples: its state, and the copy that a meeting takes. */
+    /* Of one chain, if the job samples: its state, and the copy that a sync point takes. */
     double state_bytes, sync_bytes;
 } leap_layout_request;
 
@@ -36,7 +36,7 @@ typedef struct {
 } leap_step_cost;
 
 leap_step_cost leap_layout_cost(const leap_layout_request *request, int n_shards);
-/* The numbers in one step's all-reduce, status aside. */
+/* The numbers in one step's all-reduce, not counting the status words. */
 double leap_layout_count_message(const leap_layout_request *request, int n_shards);
 
 /* About what a rank needs of its own memory and of its GPU's, and whether it has that. */

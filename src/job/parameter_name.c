@@ -11,7 +11,8 @@ static void name_element(const leap_output *output, int64_t element, leap_parame
              output->is_sharded ? "" : leap_shape_element(&shape, element).text);
 }
 
-/* A later parameter may move too, through its bounds. */
+/* Names the element that changed most in the first parameter that changed. A later parameter may
+ * change too, through its bounds. */
 static void name_first_moved(const leap_model_info *info, const double *before, const double *after,
                              leap_parameter_name *name)
 {
@@ -41,8 +42,8 @@ leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index)
     if (leap_comm_agree(job->grid.group, position ? LEAP_OK : LEAP_FAILED, &err) == LEAP_OK &&
         position) {
         double *values = position + info->n_parameters;
-        /* Every transform is defined here, and none is saturated. The parameters are written
-         * before anything can fail. */
+        /* Every transform is defined at this point, and none is saturated. The parameters are
+         * written before anything can fail. */
         for (int64_t i = 0; i < info->n_parameters; i++)
             position[i] = 0.25;
         for (int k = 0; k < 2; k++) {

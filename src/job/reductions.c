@@ -3,7 +3,7 @@
 #include "jit/reductions.h"
 #include "lang/lang.h"
 
-/* The first of its inputs that is not known to be the fit's, or NULL. */
+/* The first of the reduction's inputs that is not known to be the fit's, or NULL. */
 static const char *find_new_input(const leap_job *job, const leap_fit_inputs *fit,
                                   const leap_reduced *r, bool may_be_renamed)
 {

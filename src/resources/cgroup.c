@@ -36,7 +36,7 @@ static double read_memory(const char *folder, bool is_version_2)
     return read_number(folder, is_version_2 ? "memory.max" : "memory.limit_in_bytes", 0);
 }
 
-/* Over a control group and its ancestors, in either version of the file system. */
+/* The tightest limit on a control group and its ancestors, in either version of the file system. */
 static double limit_of_group(const char *mount_path, const char *controllers, const char *group,
                              limit_reader *read_limit)
 {

@@ -17,8 +17,8 @@ typedef struct {
 } leap_rank_gpu;
 
 /* Collective, but the status is this rank's own. Fails unless the rank has a GPU that it can use
- * and compile for. The caller closes gpu, after a failure too, when it describes whatever was
- * found. */
+ * and compile for. After a failure, gpu still describes whatever was found. The caller closes it in
+ * either case. */
 leap_status leap_rank_gpu_open(leap_comm *world, leap_rank_gpu *gpu, leap_error *err);
 /* Local. Accepts a zeroed gpu, and leaves one. */
 void leap_rank_gpu_close(leap_rank_gpu *gpu);

@@ -28,7 +28,7 @@ static const char *list_data(const leap_ir *ir, leap_node *loop, bool sharded)
         if (!memory || memory->is_sharded != sharded || is_listed[memory->id])
             continue;
         is_listed[memory->id] = true;
-        if (strcmp(memory->name, "column") == 0)
+        if (memory->purpose == LEAP_PURPOSE_COLUMN)
             n_computed++;
         else if (!is_named(list, memory->name))
             list = leap_arena_format(ir->arena, "%s%s%s", list, *list ? ", " : "", memory->name);
@@ -82,18 +82,19 @@ static void describe_kernels(leap_ir *ir, FILE *stream)
                 LEAP_MIN_DRAW_ROWS, said);
 }
 
-static void describe_array(const leap_node *array, double bytes, const char *fate, FILE *stream)
+static void describe_array(const leap_array_fate *why, double bytes, const char *fate, FILE *stream)
 {
+    const leap_node *array = why->array;
     fprintf(stream, "    %-20s %-10s ", array->name, array->is_sharded ? "sharded" : "replicated");
     if (isnan(bytes))
         fprintf(stream, "%15s", "?");
     else
         fprintf(stream, "%15.0f", ceil(bytes));
     fputs(fate, stream);
-    if (array->becomes)
-        fprintf(stream, "; overwritten by %s", array->becomes);
-    if (!array->is_sharded && array->whole_at.line)
-        fprintf(stream, "; line %d needs all of it", array->whole_at.line);
+    if (why->becomes)
+        fprintf(stream, "; overwritten by %s", why->becomes);
+    if (!array->is_sharded && why->whole_at.line)
+        fprintf(stream, "; line %d needs all of it", why->whole_at.line);
     fputc('\n', stream);
 }
 
@@ -119,7 +120,7 @@ static void describe_arrays(leap_ir *ir, const leap_data_view *view, int n_shard
             (is_output && leap_ir_is_constant(array->args[0], 1) && array->n_args == 1))
             continue;
         /* A window that is no copy, or that is a few rows which all shards share. */
-        if (leap_find_viewed(array) ? n_shards == 1 : array->total && !array->is_sharded)
+        if (leap_find_viewed(array) ? n_shards == 1 : array->purpose == LEAP_PURPOSE_COMMON_HALO)
             continue;
         const char *fate = "  in each draw";
         if (!is_output)
@@ -129,7 +130,7 @@ static void describe_arrays(leap_ir *ir, const leap_data_view *view, int n_shard
             fate = leap_arena_format(ir->arena,
                                      "%s; a copy of the rows that line %d reaches, estimated", fate,
                                      array->span.line);
-        describe_array(array,
+        describe_array(leap_fate_of(ir, array),
                        leap_array_bytes(viewed ? viewed : array, values) /
                            (array->is_sharded ? n_shards : 1),
                        fate, stream);

@@ -292,12 +292,10 @@ static void add_summary_loop(collapser *c, leap_builder *root, leap_node *n_rows
     c->table->storage = LEAP_STORAGE_HOSTED;
     c->table->tile = loop->lanes;
     c->table->is_sharded = true;
-    c->table->total = total;
     leap_ir_add(root, LEAP_OP_STATS_TAKE, LEAP_IR_VOID, 2, (leap_node *[]){c->table, total});
 
     leap_builder b = leap_builder_before(c->ir, loop);
     c->summary = leap_ir_add_like(&b, loop, (leap_node *[]){own.count, total});
-    c->summary->first_row = own.first;
     c->summary->is_shuffled = true;
     b = leap_builder_inside(c->ir, c->summary->body);
     c->weight = load_column(c, &b, leap_ir_int(c->ir, 0));

@@ -30,6 +30,13 @@ typedef enum {
     LEAP_STORAGE_GIVEN,  /* a callee's input again, where it is read as data */
 } leap_storage;
 
+/* Why a pass made an array of data, where that matters afterwards. */
+typedef enum {
+    LEAP_PURPOSE_PLAIN,
+    LEAP_PURPOSE_COLUMN,      /* a value that is computed once for each row */
+    LEAP_PURPOSE_COMMON_HALO, /* a few rows of a sharded array, the same on all shards */
+} leap_purpose;
+
 /* What a value can differ by. One that does not vary by chain is data. */
 enum { LEAP_BY_CHAIN = 1, LEAP_BY_ROW = 2 };
 
@@ -87,14 +94,12 @@ struct leap_node {
     bool needs_rows;    /* FOR: its effects keep their order only if it becomes a row loop */
 
     /* The partition: see compiler/shard/shard.h. */
-    bool is_sharded;     /* MEMORY, DECLARE */
-    int axis;            /* that is sharded, as it was declared; with tiles, it has moved first */
-    int bytes;           /* MEMORY: of an element, if fewer than 8 */
-    leap_span whole_at;  /* MEMORY: where a use kept it from being sharded */
-    const char *becomes; /* MEMORY: the variable that is built in its place, or NULL */
-    bool is_divided;     /* FOR */
-    bool is_remote;      /* LOAD */
-    leap_node *total, *first_row; /* of what is sharded or divided; valid only within that pass */
+    bool is_sharded;      /* MEMORY, DECLARE */
+    int axis;             /* that is sharded, as it was declared; with tiles, it has moved first */
+    int bytes;            /* MEMORY: of an element, if fewer than 8 */
+    leap_purpose purpose; /* MEMORY */
+    bool is_divided;      /* FOR */
+    bool is_remote;       /* LOAD */
 
     bool is_thread_parallel,
         is_cooperative; /* loop, on a GPU: see compiler/schedule/cuda_block.c */
@@ -148,6 +153,8 @@ typedef struct leap_ir {
     /* From "choose-batch-width" on. */
     int batch_width;
     bool has_barriers; /* the density cannot always run on after a failure, so its batch is 1 */
+    /* From "choose-shards" on; NULL while it is empty. */
+    struct leap_partition *partition;
     /* From "collapse" on: the row loops that have a summary loop, ending with a NULL loop. */
     const struct leap_collapsed *collapsed;
     /* From "differentiate" on. */

@@ -279,7 +279,8 @@ static bool give_up_arrays(leap_ir *ir, bool only_written)
             continue;
         if (array == node ? !divided_around(node) : can_stay_sharded(ir, node, array, n_remote))
             continue;
-        array->whole_at = array->whole_at.line ? array->whole_at : node->span;
+        leap_array_fate *fate = leap_fate_of(ir, array);
+        fate->whole_at = fate->whole_at.line ? fate->whole_at : node->span;
         LEAP_APPEND(ir->arena, lost, n_lost, array);
     }
     for (int i = 0; i < n_lost; i++)

@@ -72,6 +72,7 @@ static void make_columns(partitioner *p)
         leap_builder b = leap_builder_before(p->ir, filler);
         const char *name = node->op == LEAP_OP_LOAD ? node->args[0]->name : "column";
         leap_node *column = new_shard_memory(p, &b, node, name, 1, (leap_node *[1]){NULL});
+        column->purpose = node->op == LEAP_OP_LOAD ? node->args[0]->purpose : LEAP_PURPOSE_COLUMN;
         if (node->parent != p->loop->body)
             column->fill = leap_ir_zero(p->ir, node->type);
         b = leap_builder_after(p->ir, copies[node->id]);
@@ -136,11 +137,11 @@ static void shard_arrays(partitioner *p, const leap_node *row)
 }
 
 /* The loop's index among all the shards' rows, if anything uses it. */
-static const leap_node *find_whole_index(const leap_node *loop)
+static const leap_node *find_whole_index(const partitioner *p)
 {
+    const leap_node *loop = p->loop;
     const leap_node *first = loop->body->first;
-    return first && first->op == LEAP_OP_ADD && first->args[0] == loop &&
-                   first->args[1] == loop->first_row
+    return first && first->op == LEAP_OP_ADD && first->args[0] == loop && first->args[1] == p->first
                ? first
                : NULL;
 }
@@ -153,10 +154,10 @@ void leap_make_columns(leap_ir *ir)
         partitioner p = {.ir = ir, .loop = loop, .root = leap_builder_before(ir, ir->density)};
         p.root.span = loop->span;
         p.count = loop->args[0];
-        p.first = loop->first_row;
+        p.first = leap_block_of(ir, loop).own.first;
         leap_hide_density_data(ir, true);
         make_columns(&p);
         leap_hide_density_data(ir, false);
-        shard_arrays(&p, find_whole_index(loop));
+        shard_arrays(&p, find_whole_index(&p));
     }
 }

@@ -47,7 +47,7 @@ bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis)
 typedef struct {
     leap_ir *ir;
     leap_builder b;
-    leap_node *array;
+    leap_node *array, *total;    /* the sharded array, and its rows on all shards */
     bool *is_marked, *is_served; /* by id */
     leap_node **copies;
     leap_node *low, *high; /* cells: the range found so far */
@@ -63,7 +63,7 @@ static void widen(finder *f, leap_node *row)
     leap_builder *b = &f->b;
     leap_node *exists = leap_ir_binary(
         b, LEAP_OP_AND, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, leap_ir_int(f->ir, 0), row),
-        leap_ir_binary(b, LEAP_OP_LESS, row, f->array->total));
+        leap_ir_binary(b, LEAP_OP_LESS, row, f->total));
     leap_node *low = leap_ir_load(b, f->low, NULL), *high = leap_ir_load(b, f->high, NULL);
     leap_node *is_below =
         leap_ir_binary(b, LEAP_OP_AND, exists, leap_ir_binary(b, LEAP_OP_LESS, row, low));
@@ -119,7 +119,7 @@ static leap_node *fetch(finder *f, leap_node **first)
 {
     leap_builder *b = &f->b;
     leap_node *low = leap_ir_load(b, f->low, NULL), *high = leap_ir_load(b, f->high, NULL);
-    leap_ir_range own = leap_own_block(b, f->array->total);
+    leap_ir_range own = leap_own_block(b, f->total);
     leap_node *end = leap_ir_binary(b, LEAP_OP_ADD, own.first, own.count);
     leap_node *is_own =
         leap_ir_binary(b, LEAP_OP_AND, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, own.first, low),
@@ -132,7 +132,7 @@ static leap_node *fetch(finder *f, leap_node **first)
     halo->storage = LEAP_STORAGE_HOSTED;
     halo->fill = NULL;
     leap_ir_add(b, LEAP_OP_FETCH, LEAP_IR_VOID, 4,
-                (leap_node *[]){halo, f->array, f->array->total, *first});
+                (leap_node *[]){halo, f->array, f->total, *first});
     return halo;
 }
 
@@ -147,8 +147,8 @@ static leap_node *pool(finder *f, leap_node **first)
         dims[d] = d == 0 ? leap_ir_not_negative(b, count) : array->args[d];
     leap_node *halo = leap_ir_memory(b, array->type, array->name, array->n_args, dims);
     halo->fill = leap_ir_zero(f->ir, array->type);
-    halo->total = array->total;
-    const leap_ir_range own = leap_own_block(b, array->total);
+    halo->purpose = LEAP_PURPOSE_COMMON_HALO;
+    const leap_ir_range own = leap_own_block(b, f->total);
     leap_node *loop = leap_ir_open(b, LEAP_OP_FOR, halo->args[0]);
     leap_node *row = leap_ir_binary(b, LEAP_OP_ADD, loop, *first);
     leap_ir_open(b, LEAP_OP_IF, leap_lies_in(b, row, own));
@@ -172,6 +172,7 @@ static void open_halo(leap_builder at, leap_node *region, leap_node **loads, int
     finder f = {.ir = ir,
                 .b = at,
                 .array = loads[0]->args[0],
+                .total = leap_block_of(ir, loads[0]->args[0]).total,
                 .is_marked = LEAP_NEW(ir->arena, bool, n_nodes),
                 .is_served = LEAP_NEW(ir->arena, bool, n_nodes),
                 .copies = LEAP_NEW(ir->arena, leap_node *, n_nodes)};

@@ -4,20 +4,6 @@
 
 #include "compiler/shard/shard.h"
 
-/* The first total % n_shards shards get one more than the others. */
-leap_ir_range leap_own_block(leap_builder *b, leap_node *total)
-{
-    leap_node *shard = leap_ir_add(b, LEAP_OP_SHARD, LEAP_IR_INT, 0, NULL);
-    leap_node *n_shards = leap_ir_add(b, LEAP_OP_N_SHARDS, LEAP_IR_INT, 0, NULL);
-    leap_node *least = leap_ir_binary(b, LEAP_OP_DIVIDE, total, n_shards);
-    leap_node *spare = leap_ir_binary(b, LEAP_OP_MODULO, total, n_shards);
-    leap_node *has_spare = leap_ir_binary(b, LEAP_OP_LESS, shard, spare);
-    leap_node *first =
-        leap_ir_binary(b, LEAP_OP_ADD, leap_ir_binary(b, LEAP_OP_MULTIPLY, shard, least),
-                       leap_ir_select(b, has_spare, shard, spare));
-    return (leap_ir_range){first, leap_ir_select(b, has_spare, leap_ir_offset(b, least, 1), least)};
-}
-
 static void put_first(leap_node **items, int position)
 {
     leap_node *item = items[position];
@@ -86,7 +72,6 @@ static void divide(leap_ir *ir, leap_node *loop)
         if (is_own && loop->is_row_loop && node->args[0]->tile < loop->lanes)
             node->args[0]->tile = loop->lanes;
     }
-    loop->first_row = own.first;
     loop->args = LEAP_NEW(ir->arena, leap_node *, 2);
     loop->args[0] = own.count;
     loop->args[1] = total;
@@ -116,10 +101,9 @@ static void declare_sharded(leap_ir *ir, const leap_node *output)
 static void confine_array(leap_ir *ir, leap_node *array)
 {
     leap_builder b = leap_builder_before(ir, array);
-    array->total = leap_ir_not_negative(&b, leap_bare_count(array->args[array->axis]));
-    leap_ir_range own = leap_own_block(&b, array->total);
+    leap_node *total = leap_ir_not_negative(&b, leap_bare_count(array->args[array->axis]));
+    leap_ir_range own = leap_own_block(&b, total);
     array->args[array->axis] = own.count;
-    array->first_row = own.first;
     if (array->storage == LEAP_STORAGE_OUTPUT)
         declare_sharded(ir, array);
     if (array->parent != &ir->setup)
@@ -129,7 +113,7 @@ static void confine_array(leap_ir *ir, leap_node *array)
     if (array->storage == LEAP_STORAGE_FILE) {
         array->storage = LEAP_STORAGE_HOSTED;
         b = leap_builder_after(ir, array);
-        leap_ir_add(&b, LEAP_OP_READ, LEAP_IR_VOID, 2, (leap_node *[]){array, array->total});
+        leap_ir_add(&b, LEAP_OP_READ, LEAP_IR_VOID, 2, (leap_node *[]){array, total});
     }
 }
 
@@ -139,7 +123,7 @@ static void confine_access(leap_ir *ir, leap_node *access)
     if (access->is_remote && access->op == LEAP_OP_STORE) {
         leap_builder b = leap_builder_before(ir, access);
         leap_node **index = &access->args[1 + array->axis];
-        *index = leap_ir_binary(&b, LEAP_OP_SUBTRACT, *index, array->first_row);
+        *index = leap_ir_binary(&b, LEAP_OP_SUBTRACT, *index, leap_block_of(ir, array).own.first);
         access->is_speculative = true;
         access->is_remote = false;
     }

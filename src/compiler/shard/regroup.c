@@ -77,6 +77,7 @@ static leap_node *new_column(const regrouper *r, leap_builder *b, leap_ir_type t
 static leap_node *copy_for_loop(const regrouper *r, leap_builder *b, leap_node *array)
 {
     leap_node *copy = new_column(r, b, array->type, array->name, array->bytes);
+    copy->purpose = array->purpose;
     leap_node *row = leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]);
     leap_ir_write(b, LEAP_OP_STORE, copy, &row, leap_ir_load(b, array, &row));
     leap_ir_close(b, row);
@@ -150,6 +151,7 @@ void leap_regroup_rows(leap_ir *ir)
                 if (has_other_readers(&r, r.arrays[i]))
                     r.arrays[i] = copy_for_loop(&r, &root, r.arrays[i]);
             leap_node *shift = new_column(&r, &root, LEAP_IR_INT, "column", SHIFT_BYTES);
+            shift->purpose = LEAP_PURPOSE_COLUMN;
             move_rows(&r, &root, branch->args[0], shift);
             restore_index(&r, shift);
             loop->is_shuffled = true;

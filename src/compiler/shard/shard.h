@@ -7,6 +7,7 @@
 #define LEAP_COMPILER_SHARD_SHARD_H
 
 #include "compiler/analysis/effects.h"
+#include "compiler/shard/partition.h"
 
 /* Marks the row loops, and puts them last in the density. */
 void leap_find_rows(leap_ir *ir);
@@ -25,12 +26,6 @@ int leap_find_filled_axis(const leap_node *memory, leap_node *loop);
  * shard's become remote, and keep their index into the whole array. */
 void leap_confine_to_blocks(leap_ir *ir);
 
-typedef struct {
-    leap_node *first, *count;
-} leap_ir_range;
-
-/* This shard's block of total indices, as leap_range_of_part gives it. */
-leap_ir_range leap_own_block(leap_builder *b, leap_node *total);
 leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range);
 
 /* columns.c: lays out, in the order that each row loop reads them, the data that it reads from

@@ -1,0 +1,39 @@
+/* What the passes that shard a program record for each other and for `explain`. */
+#ifndef LEAP_COMPILER_SHARD_PARTITION_H
+#define LEAP_COMPILER_SHARD_PARTITION_H
+
+#include "compiler/ir/ir.h"
+
+typedef struct {
+    leap_node *first, *count;
+} leap_ir_range;
+
+/* This shard's range of the indices below total. */
+typedef struct {
+    leap_ir_range own;
+    leap_node *total;
+} leap_shard_block;
+
+/* Why an array is stored as it is. */
+typedef struct {
+    const leap_node *array;
+    leap_span whole_at;  /* the first use that kept it from being sharded; its line is 0 if none */
+    const char *becomes; /* the variable that is built in its place, or NULL */
+} leap_array_fate;
+
+typedef struct leap_partition {
+    int n_blocks, n_fates;
+    leap_shard_block *blocks;
+    leap_array_fate *fates;
+} leap_partition;
+
+/* Computes this shard's block of total indices, as leap_range_of_part gives it, and records it. */
+leap_ir_range leap_own_block(leap_builder *b, leap_node *total);
+/* The block of a divided loop or a sharded array. The record names nodes that nothing may use yet,
+ * so it holds only from "localize" until the IR is next simplified. */
+leap_shard_block leap_block_of(const leap_ir *ir, const leap_node *node);
+
+/* The array's record, which starts empty. The pointer holds until the next call. */
+leap_array_fate *leap_fate_of(leap_ir *ir, const leap_node *array);
+
+#endif

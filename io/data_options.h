@@ -54,8 +54,7 @@ typedef struct {
     leap_settings sets, binds, levels;
     leap_held_arrays held;
     leap_words factors, keys, transposed;
-    int decimal;                 /* a LEAP_DECIMAL_ value */
-    const leap_data_record *fit; /* NULL, or that of the fit whose parameters these data meet */
+    int decimal; /* a LEAP_DECIMAL_ value */
 } leap_data_reading;
 
 typedef struct {
@@ -97,6 +96,7 @@ typedef struct {
     const char *const *paths;
     int n_paths;
     leap_data_reading reading;
+    const leap_data_record *fit; /* NULL, or that of the fit whose parameters go with these data */
     /* With a program, only what it declares is read, and sizes that nothing gives are inferred. */
     bool has_program;
     const leap_declaration *declarations;

@@ -156,7 +156,7 @@ static leap_status read_as_labels(leap_numberer *c, const char *variable)
 static leap_status begin_axis(leap_numberer *c, leap_numbering *n)
 {
     const leap_settings *levels = &c->options->reading.levels;
-    leap_status status = c->options->reading.fit ? leap_fit_find_axis(c, n) : LEAP_OK;
+    leap_status status = c->options->fit ? leap_fit_find_axis(c, n) : LEAP_OK;
     for (int i = 0; status == LEAP_OK && i < levels->count; i++) {
         if (find_named_axis(c, levels->items[i].name) == n->axis)
             status = leap_levels_take(c, n, &levels->items[i]);
@@ -175,7 +175,7 @@ static leap_status begin_axis(leap_numberer *c, leap_numbering *n)
 leap_status leap_numberer_begin(leap_numberer *c)
 {
     const leap_data_reading *reading = &c->options->reading;
-    const leap_data_record fit = reading->fit ? *reading->fit : (leap_data_record){0};
+    const leap_data_record fit = c->options->fit ? *c->options->fit : (leap_data_record){0};
     c->for_files = *c->options;
     c->for_files.reading.factors = (leap_words){0};
     leap_status status = LEAP_OK;
@@ -348,7 +348,7 @@ static leap_status number_texts(const leap_numberer *c, leap_numbering *n)
         leap_labels_clear(&n->labels);
         status = leap_levels_choose(c, n);
     }
-    if (status == LEAP_OK && c->options->reading.fit)
+    if (status == LEAP_OK && c->options->fit)
         status = leap_fit_check_labels(c, n);
     if (status == LEAP_OK)
         status = leap_numbering_join(c, n, &positional);

@@ -39,13 +39,15 @@ typedef struct {
 
 /* Each with the type of the field that it sets. */
 typedef enum {
-    LEAP_VALUE_NONE,    /* bool */
-    LEAP_VALUE_PATH,    /* const char * */
-    LEAP_VALUE_PATHS,   /* leap_paths */
-    LEAP_VALUE_NAMES,   /* leap_words, from lists with commas; the option may be repeated */
-    LEAP_VALUE_SETS,    /* leap_settings; the option may be repeated */
-    LEAP_VALUE_BINDS,   /* the same, with their columns */
-    LEAP_VALUE_INTEGER, /* int64_t, from least to most; or LEAP_AUTO if the default is "auto" */
+    LEAP_VALUE_NONE,     /* bool */
+    LEAP_VALUE_TEXT,     /* const char * */
+    LEAP_VALUE_PATH,     /* the same, but ranks may have different ones */
+    LEAP_VALUE_PATHS,    /* leap_paths */
+    LEAP_VALUE_NAMES,    /* leap_words, from lists with commas; the option may be repeated */
+    LEAP_VALUE_PROGRAMS, /* the same, of paths */
+    LEAP_VALUE_SETS,     /* leap_settings; the option may be repeated */
+    LEAP_VALUE_BINDS,    /* the same, with their columns */
+    LEAP_VALUE_INTEGER,  /* int64_t, from least to most; or LEAP_AUTO if the default is "auto" */
     LEAP_VALUE_REAL,    /* double, strictly between least and most; or 0 if the default is "auto" */
     LEAP_VALUE_CHOICE,  /* an enum, the index of the word */
     LEAP_VALUE_INITIAL, /* leap_initial */
@@ -106,7 +108,7 @@ leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_fil
 bool leap_command_takes(const leap_command *command, const char *option);
 /* Of the option's value. Of a path it says only whether there is one, and of data nothing: ranks
  * compare what they read (job/copies.h). */
-uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arguments);
+uint64_t leap_option_digest(const leap_option *option, const leap_run_options *options);
 /* Refuses an option that was given, if it means nothing to the algorithm. */
 leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,
                                         leap_error *err);

@@ -166,7 +166,7 @@ static leap_status parse_option(parser *p, const char *word, leap_error *err)
     if (st != LEAP_OK)
         return st;
     const bool is_list = option->kind == LEAP_VALUE_PATHS || option->kind == LEAP_VALUE_NAMES ||
-                         takes_assignments(option);
+                         option->kind == LEAP_VALUE_PROGRAMS || takes_assignments(option);
     if (p->arguments->is_given[option - leap_options] && !is_list)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s is given twice", name);
     const char *value = equals ? equals + 1 : NULL;

@@ -62,7 +62,6 @@ static leap_status check_task(const leap_task *task, leap_driver *instead, leap_
 static leap_status run_alone(const leap_arguments *arguments, const leap_command_call *call,
                              leap_error *err)
 {
-
     const leap_command *command = command_to_run(arguments);
     if (command)
         return command->run(call, err);
@@ -86,7 +85,7 @@ static leap_status check_alike(leap_comm *world, const leap_arguments *arguments
     for (const leap_option *option = leap_options; option->name; option++) {
         if (!(option->commands & first) || strcmp(option->name, "--threads") == 0)
             continue;
-        uint64_t own = leap_option_digest(option, arguments), of_first = own;
+        uint64_t own = leap_option_digest(option, &arguments->run), of_first = own;
         leap_comm_broadcast(world, &of_first, sizeof of_first, 0);
         unlike = !unlike && own != of_first ? option->name : unlike;
     }

@@ -146,6 +146,7 @@ leap_status leap_option_set(const leap_option *option, const char *text, leap_ar
     case LEAP_VALUE_NONE:
         *(bool *)field = true;
         break;
+    case LEAP_VALUE_TEXT:
     case LEAP_VALUE_PATH:
         *(const char **)field = text;
         break;
@@ -155,6 +156,7 @@ leap_status leap_option_set(const leap_option *option, const char *text, leap_ar
         break;
     }
     case LEAP_VALUE_NAMES:
+    case LEAP_VALUE_PROGRAMS:
         return add_names(option, text, arguments->arena, field, err);
     case LEAP_VALUE_SETS:
     case LEAP_VALUE_BINDS:
@@ -179,10 +181,9 @@ static uint64_t digest_words(leap_words list)
     return digest;
 }
 
-uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arguments)
+uint64_t leap_option_digest(const leap_option *option, const leap_run_options *options)
 {
-    const void *field = (const char *)&arguments->run + option->offset;
-    const leap_run_options *run = &arguments->run;
+    const void *field = (const char *)options + option->offset;
     switch (option->kind) {
     case LEAP_VALUE_INTEGER:
         return (uint64_t) * (const int64_t *)field;
@@ -192,14 +193,18 @@ uint64_t leap_option_digest(const leap_option *option, const leap_arguments *arg
         return *(const bool *)field;
     case LEAP_VALUE_REAL:
         return leap_digest_of_real(0, *(const double *)field);
-    case LEAP_VALUE_INITIAL:
-        return run->input.initial.path ? 0 : leap_digest_of_real(0, run->input.initial.radius);
+    case LEAP_VALUE_INITIAL: {
+        const leap_initial *initial = field;
+        return initial->path ? 0 : leap_digest_of_real(0, initial->radius);
+    }
     case LEAP_VALUE_NAMES:
-        return field == &run->loo.models ? (uint64_t)run->loo.models.count
-                                         : digest_words(*(const leap_words *)field);
+        return digest_words(*(const leap_words *)field);
+    case LEAP_VALUE_PROGRAMS:
+        return (uint64_t)((const leap_words *)field)->count;
+    case LEAP_VALUE_TEXT:
+        return leap_digest_add_text(0, *(const char *const *)field);
     case LEAP_VALUE_PATH:
-        return field == &run->loo.variable ? leap_digest_add_text(0, run->loo.variable)
-                                           : *(const char *const *)field != NULL;
+        return *(const char *const *)field != NULL;
     default:
         return 0;
     }

@@ -35,15 +35,13 @@ leap_status leap_inputs_open_program(const leap_job_request *request, leap_progr
 leap_status leap_inputs_describe(const leap_job_request *request, const leap_program *program,
                                  leap_arena *arena, leap_data_options *out, leap_error *err)
 {
-
     *out = (leap_data_options){
         .paths = request->data->files.paths,
         .n_paths = request->data->files.count,
         .reading = request->data->reading,
-
+        .fit = request->fit_labels,
         .notes = leap_console_is_first() ? leap_messages() : NULL,
     };
-    out->reading.fit = request->fit_labels;
     return program ? leap_declarations_list(program, arena, out, err) : LEAP_OK;
 }
 

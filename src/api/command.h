@@ -47,10 +47,10 @@ typedef enum {
     LEAP_VALUE_PROGRAMS, /* the same, of paths */
     LEAP_VALUE_SETS,     /* leap_settings; the option may be repeated */
     LEAP_VALUE_BINDS,    /* the same, with their columns */
-    LEAP_VALUE_INTEGER,  /* int64_t, from least to most; or LEAP_AUTO if the default is "auto" */
-    LEAP_VALUE_REAL,    /* double, strictly between least and most; or 0 if the default is "auto" */
-    LEAP_VALUE_CHOICE,  /* an enum, the index of the word */
-    LEAP_VALUE_INITIAL, /* leap_initial */
+    LEAP_VALUE_INTEGER,  /* int64_t, from min to max; or LEAP_AUTO if the default is "auto" */
+    LEAP_VALUE_REAL,     /* double, strictly between min and max; or 0 if the default is "auto" */
+    LEAP_VALUE_CHOICE,   /* an enum, the index of the word */
+    LEAP_VALUE_INITIAL,  /* leap_initial */
 } leap_value_kind;
 
 typedef struct {
@@ -58,11 +58,11 @@ typedef struct {
     const char *value; /* its name in the help; for a choice, the words, separated by | */
     int commands;
     leap_value_kind kind;
-    size_t offset;     /* of the field, in leap_run_options */
-    const char *usual; /* the default, as it would be typed, or NULL */
+    size_t offset;            /* of the field, in leap_run_options */
+    const char *default_text; /* the default, as it would be typed, or NULL */
     const char *purpose;
     bool is_required;
-    double least, most;
+    double min, max;
     const char *algorithms; /* those for which it has a meaning, separated by |; NULL for all */
 } leap_option;
 
@@ -80,7 +80,7 @@ typedef enum {
 typedef struct {
     leap_action action;
     const leap_command *command; /* NULL for the general help and the version */
-    leap_run_options run;
+    leap_run_options options;
     leap_arena *arena; /* holds the lists */
     bool *is_given;    /* for each of leap_options */
 } leap_arguments;

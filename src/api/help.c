@@ -31,8 +31,8 @@ static void print_option(const leap_option *option, FILE *stream)
     if (is_long)
         fprintf(stream, "  %s\n", form);
     fprintf(stream, "  %-*s%s", FORM_COLUMNS, is_long ? "" : form, option->purpose);
-    if (option->usual)
-        fprintf(stream, " [%s]", option->usual);
+    if (option->default_text)
+        fprintf(stream, " [%s]", option->default_text);
     fputc('\n', stream);
 }
 

@@ -43,9 +43,9 @@ static void print_command(const leap_command *command, FILE *stream)
         fputs(".TP\n", stream);
         print_form(option->name, option->value, stream);
         print_text(option->purpose, stream);
-        if (option->usual) {
+        if (option->default_text) {
             fputs(" [", stream);
-            print_text(option->usual, stream);
+            print_text(option->default_text, stream);
             fputc(']', stream);
         }
         fputs(option->is_required ? " (required)\n" : "\n", stream);

@@ -192,20 +192,20 @@ leap_status leap_arguments_add_file(leap_arguments *arguments, const char *path,
                          path);
     /* Where the program may be left out, any other file is data. */
     if (command->operand[0] == '[' && !is_program(path)) {
-        leap_paths *data = &arguments->run.input.data.files;
+        leap_paths *data = &arguments->options.input.data.files;
         LEAP_APPEND(arguments->arena, data->paths, data->count, path);
         return LEAP_OK;
     }
-    const char *earlier = first_file(&arguments->run);
+    const char *earlier = first_file(&arguments->options);
     if (earlier && !strstr(command->operand, "..."))
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s takes one %s, but got '%s' and '%s'; see leapshard %s --help",
                          command->name, command->operand, earlier, path, command->name);
-    leap_paths *traces = &arguments->run.traces;
+    leap_paths *traces = &arguments->options.traces;
     if (strstr(command->operand, "TRACE"))
         LEAP_APPEND(arguments->arena, traces->paths, traces->count, path);
     else
-        arguments->run.input.program = path;
+        arguments->options.input.program = path;
     return LEAP_OK;
 }
 
@@ -214,10 +214,10 @@ leap_status leap_arguments_check(const leap_arguments *arguments, bool needs_fil
 {
     const leap_command *command = arguments->command;
     if (needs_file && command->operand && command->operand[0] != '[' &&
-        !first_file(&arguments->run))
+        !first_file(&arguments->options))
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a %.*s%s; see leapshard %s --help",
                          command->name, (int)strcspn(command->operand, "."), command->operand,
-                         strchr(command->operand, '.') && arguments->run.input.data.files.count
+                         strchr(command->operand, '.') && arguments->options.input.data.files.count
                              ? " before --data"
                              : "",
                          command->name);
@@ -245,8 +245,8 @@ leap_status leap_arguments_begin(leap_arguments *arguments, const char *command,
     arguments->is_given = LEAP_NEW(arguments->arena, bool, count_options());
     leap_status st = find_command(command, &arguments->command, err);
     for (const leap_option *option = leap_options; st == LEAP_OK && option->name; option++) {
-        if (option->commands & arguments->command->bit && option->usual)
-            st = leap_option_set(option, option->usual, arguments, err);
+        if (option->commands & arguments->command->bit && option->default_text)
+            st = leap_option_set(option, option->default_text, arguments, err);
     }
     return st;
 }

@@ -158,7 +158,7 @@ static void set_array(void *context)
         leap_arena_abandon(arena, LEAP_BAD_INPUT, "the values of %s are NULL", declared.name);
     const leap_held_array array = {declared.name, c->is_int, declared.rank, declared.dims,
                                    c->values};
-    leap_held_arrays *arrays = &c->task->arguments.run.input.data.reading.held;
+    leap_held_arrays *arrays = &c->task->arguments.options.input.data.reading.held;
     for (int i = 0; i < arrays->count; i++) {
         if (strcmp(arrays->items[i].name, array.name) == 0) {
             arrays->items[i] = array;

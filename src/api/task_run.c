@@ -21,7 +21,7 @@ static const leap_command *command_to_run(const leap_arguments *arguments)
 /* Refuses a caller's density that is incomplete, or that the command or its options contradict. */
 static leap_status check_callback(const leap_task *task, leap_error *err)
 {
-    const leap_run_options *options = &task->arguments.run;
+    const leap_run_options *options = &task->arguments.options;
     const leap_callback *callback = &task->callback;
     const leap_command *command = task->arguments.command;
     if (!callback->density || callback->n_parameters == 0)
@@ -85,7 +85,7 @@ static leap_status check_alike(leap_comm *world, const leap_arguments *arguments
     for (const leap_option *option = leap_options; option->name; option++) {
         if (!(option->commands & first) || strcmp(option->name, "--threads") == 0)
             continue;
-        uint64_t own = leap_option_digest(option, &arguments->run), of_first = own;
+        uint64_t own = leap_option_digest(option, &arguments->options), of_first = own;
         leap_comm_broadcast(world, &of_first, sizeof of_first, 0);
         unlike = !unlike && own != of_first ? option->name : unlike;
     }
@@ -109,14 +109,14 @@ static leap_status check_and_run(const leap_task *task, leap_comm *world, leap_d
     const leap_command *command = command_to_run(arguments);
     leap_status st = LEAP_OK;
     if (command && !instead && leap_console_is_first())
-        st = leap_paths_check(&arguments->run, command->writes, err);
+        st = leap_paths_check(&arguments->options, command->writes, err);
     st = agree(world, st, err);
     if (st == LEAP_OK && world)
         st = check_alike(world, arguments, err);
     if (st != LEAP_OK)
         return st;
     const leap_command_call call = {
-        .options = &arguments->run,
+        .options = &arguments->options,
         .world = world,
         .callback = task->callback.density ? &task->callback : NULL,
         .owns_process = task->give_up != NULL,

@@ -30,7 +30,7 @@ static bool read_real(const char *text, double *value)
 static leap_status set_integer(const leap_option *option, const char *text, int64_t *value,
                                leap_error *err)
 {
-    const bool takes_auto = option->usual && strcmp(option->usual, "auto") == 0;
+    const bool takes_auto = option->default_text && strcmp(option->default_text, "auto") == 0;
     if (takes_auto && strcmp(text, "auto") == 0) {
         *value = LEAP_AUTO;
         return LEAP_OK;
@@ -38,28 +38,29 @@ static leap_status set_integer(const leap_option *option, const char *text, int6
     char *end = NULL;
     errno = 0;
     *value = strtoll(text, &end, 10);
-    if (errno == 0 && *end == '\0' && (double)*value >= option->least &&
-        (double)*value <= option->most)
+    if (errno == 0 && *end == '\0' && (double)*value >= option->min &&
+        (double)*value <= option->max)
         return LEAP_OK;
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be %sa whole number from %.0f to %lld, not '%s'",
-                     option->name, takes_auto ? "auto or " : "", option->least,
-                     isinf(option->most) ? INT64_MAX : llround(option->most), text);
+                     option->name, takes_auto ? "auto or " : "", option->min,
+                     isinf(option->max) ? INT64_MAX : llround(option->max), text);
 }
 
 static leap_status set_real(const leap_option *option, const char *text, double *value,
                             leap_error *err)
 {
-    if (option->usual && strcmp(option->usual, "auto") == 0 && strcmp(text, "auto") == 0) {
+    if (option->default_text && strcmp(option->default_text, "auto") == 0 &&
+        strcmp(text, "auto") == 0) {
         *value = 0.0;
         return LEAP_OK;
     }
-    if (read_real(text, value) && *value > option->least && *value < option->most)
+    if (read_real(text, value) && *value > option->min && *value < option->max)
         return LEAP_OK;
-    if (isinf(option->most))
+    if (isinf(option->max))
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be a number above %g, not '%s'",
-                         option->name, option->least, text);
+                         option->name, option->min, text);
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be a number above %g and below %g, not '%s'",
-                     option->name, option->least, option->most, text);
+                     option->name, option->min, option->max, text);
 }
 
 static leap_status set_choice(const leap_option *option, const char *text, int *value,
@@ -78,12 +79,12 @@ static leap_status set_initial(const leap_option *option, const char *text, leap
     double radius = 0.0;
     if (!read_real(text, &radius))
         value->path = text;
-    else if (radius >= option->least && isfinite(radius))
+    else if (radius >= option->min && isfinite(radius))
         *value = (leap_initial){.radius = radius};
     else
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s must be a file or a radius of at least %g, not '%s'", option->name,
-                         option->least, text);
+                         option->min, text);
     return LEAP_OK;
 }
 
@@ -141,7 +142,7 @@ static leap_status add_assignment(const leap_option *option, const char *text, l
 leap_status leap_option_set(const leap_option *option, const char *text, leap_arguments *arguments,
                             leap_error *err)
 {
-    void *field = (char *)&arguments->run + option->offset;
+    void *field = (char *)&arguments->options + option->offset;
     switch (option->kind) {
     case LEAP_VALUE_NONE:
         *(bool *)field = true;
@@ -213,7 +214,7 @@ uint64_t leap_option_digest(const leap_option *option, const leap_run_options *o
 leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,
                                         leap_error *err)
 {
-    const char *algorithm = leap_algorithm_name(&arguments->run.sampler);
+    const char *algorithm = leap_algorithm_name(&arguments->options.sampler);
     if (!option->algorithms || find_word(option->algorithms, algorithm) >= 0)
         return LEAP_OK;
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no meaning for --algorithm %s; it is for %s",

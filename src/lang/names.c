@@ -2,6 +2,16 @@
 
 #include <string.h>
 
+bool leap_name_is_among(const char *name, const char *list)
+{
+    for (size_t n = 0; *list; list += n + (list[n] == ' ')) {
+        n = strcspn(list, " ");
+        if (strncmp(list, name, n) == 0 && name[n] == '\0')
+            return true;
+    }
+    return false;
+}
+
 bool leap_name_ends(const char *name, const char *suffix)
 {
     size_t n_name = strlen(name), n_suffix = strlen(suffix);

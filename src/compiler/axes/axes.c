@@ -17,11 +17,10 @@ typedef struct {
     int n_variables;
     variable *variables;
     leap_axes axes;
-} collapse_choices;
+} program;
 
 /* v has the dimensions of the arrays around the tuples that it is a member of. */
-static void add_variable(collapse_choices *s, variable v, leap_axis_value own,
-                         const leap_sized_type *type)
+static void add_variable(program *s, variable v, leap_axis_value own, const leap_sized_type *type)
 {
     leap_arena *arena = s->f.arena;
     const leap_axis_value outer = v.value;
@@ -46,23 +45,23 @@ static void add_variable(collapse_choices *s, variable v, leap_axis_value own,
         LEAP_APPEND(arena, s->variables, s->n_variables, v);
 }
 
-static void run_block(collapse_choices *s, leap_block_kind kind)
+static void run_block(program *s, leap_block_kind kind)
 {
-    const leap_stmt *block = s->ast->blocks[kind];
+    leap_stmt *block = s->ast->blocks[kind];
     s->f.is_in_transformed_data = kind == LEAP_BLOCK_TRANSFORMED_DATA;
     if (kind == LEAP_BLOCK_MODEL) {
-        leap_axis_run(&s->f, block);
+        leap_interpret(&s->f.in, block);
         return;
     }
     const leap_use_role role = kind == LEAP_BLOCK_DATA         ? LEAP_BY_DATA
                                : kind == LEAP_BLOCK_PARAMETERS ? LEAP_BY_PARAMETER
                                                                : LEAP_BY_DERIVED;
     for (int i = 0; i < block->n_statements; i++) {
-        const leap_stmt *stmt = block->statements[i];
-        leap_axis_run(&s->f, stmt);
+        leap_stmt *stmt = block->statements[i];
+        leap_interpret_in_block(&s->f.in, stmt);
         if (stmt->kind != LEAP_STMT_DECLARE)
             continue;
-        leap_axis_binding *binding = s->f.scope;
+        leap_axis_variable *binding = s->f.in.scope->state;
         if (role == LEAP_BY_DATA && binding->is_reassignable) {
             binding->is_reassignable = false;
             binding->value.counts = leap_axis_new(&s->f);
@@ -77,7 +76,7 @@ static void run_block(collapse_choices *s, leap_block_kind kind)
 }
 
 /* Indices with one bound share its axis. A count, or a single number, is merely at most that. */
-static void apply_bounds(const collapse_choices *s)
+static void apply_bounds(const program *s)
 {
     variable *end = s->variables + s->n_variables;
     for (variable *v = s->variables; v < end; v++) {
@@ -130,12 +129,12 @@ static void order_factors(const leap_axis_finder *f)
     }
 }
 
-static const char *name_line(const collapse_choices *s, leap_span span)
+static const char *name_line(const program *s, leap_span span)
 {
     return leap_arena_format(s->f.arena, "line %d of %s", span.line, s->ast->files[span.file].path);
 }
 
-static void add_use(collapse_choices *s, const variable *v, int dimension, leap_axis_node *node)
+static void add_use(program *s, const variable *v, int dimension, leap_axis_node *node)
 {
     leap_arena *arena = s->f.arena;
     const bool is_firm = dimension == LEAP_AXIS_SIZE ? node->is_declared : v->selects;
@@ -157,7 +156,8 @@ static void add_use(collapse_choices *s, const variable *v, int dimension, leap_
 
 leap_axes leap_axes_find(leap_arena *arena, const leap_ast *ast)
 {
-    collapse_choices s = {.f = {.arena = arena}, .ast = ast};
+    program s = {.f = {.arena = arena}, .ast = ast};
+    s.f.in = (leap_interpreter){arena, &s.f, .visit = leap_axis_visit};
     leap_axis_enter(&s.f);
     for (leap_block_kind kind = 0; kind < LEAP_N_BLOCKS; kind++)
         run_block(&s, kind);

@@ -6,6 +6,9 @@
 #define LEAP_COMPILER_AXES_AXES_IMPL_H
 
 #include "compiler/axes/axes.h"
+#include "compiler/tree/interpreter.h"
+#include "compiler/tree/walk.h"
+#include "lang/names.h"
 
 /* A node of a union-find forest. Only a root's fields count. */
 typedef struct leap_axis_node {
@@ -41,9 +44,7 @@ typedef struct leap_axis_value {
 
 typedef struct leap_axis_region leap_axis_region;
 
-typedef struct leap_axis_binding {
-    struct leap_axis_binding *outer;
-    const char *name;
+typedef struct {
     leap_axis_value value;
     const leap_axis_region *declared_in;
     /* A local int may hold a label of one axis and later of another, so its value is that of the
@@ -52,12 +53,12 @@ typedef struct leap_axis_binding {
     const leap_axis_region *assigned_in, *read_in_loop;
     int n_assigned;
     leap_axis_node **assigned;
-} leap_axis_binding;
+} leap_axis_variable;
 
 /* What a loop's body has done so far with a variable from outside it. An iteration's own elements
  * are those that the loop's counter indexes. */
 typedef struct {
-    const leap_axis_binding *variable;
+    const leap_axis_variable *variable;
     const leap_axis_region *set_in; /* NULL, or where this iteration gave it a value */
     bool reads_own, reads_others, writes_own, writes_others;
 } leap_axis_access;
@@ -69,11 +70,10 @@ struct leap_axis_region {
     bool
         is_certain; /* a branch that has an alternative, which is taken to set the same variables */
     leap_axis_node *over; /* the axis that a loop goes through, or NULL */
-    const leap_axis_binding *counter;
+    const char *counter;  /* the name of the loop's variable, or NULL */
     int n_accesses;
     leap_axis_access *accesses;
-    const leap_function *function;
-    bool has_result;
+    bool has_result; /* of a function's body, which has met a `return` */
     leap_axis_value result;
 };
 
@@ -85,9 +85,8 @@ typedef struct {
 
 typedef struct {
     leap_arena *arena;
-    leap_axis_binding *scope;
+    leap_interpreter in; /* a variable's state is a leap_axis_variable, and a call's its region */
     leap_axis_region *region;
-    int n_calls, depth; /* followed so far; of the expressions and statements now being followed */
     bool is_in_transformed_data;
     const leap_expr *accumulator; /* NULL, or what a reduction that is being evaluated adds to */
     int n_guards, n_operands, n_flattened;
@@ -124,14 +123,13 @@ void leap_axis_use_terms(leap_axis_value value, leap_axis_node *axis);
 
 /* flow.c */
 typedef enum { LEAP_AXIS_READ, LEAP_AXIS_SET, LEAP_AXIS_ACCUMULATE } leap_axis_action;
-leap_axis_binding *leap_axis_bind(leap_axis_finder *f, const char *name, leap_axis_value value);
-leap_axis_binding *leap_axis_look_up(const leap_axis_finder *f, const char *name);
+leap_axis_variable *leap_axis_bind(leap_axis_finder *f, const char *name, leap_axis_value value);
 leap_axis_region *leap_axis_enter(leap_axis_finder *f);
 void leap_axis_leave(leap_axis_finder *f);
 /* Notes what is done with a variable or a part of one. Any other expression is ignored. */
 void leap_axis_access_place(leap_axis_finder *f, const leap_expr *place, leap_axis_action action);
-leap_axis_value leap_axis_load(leap_axis_finder *f, leap_axis_binding *variable);
-void leap_axis_reassign(leap_axis_finder *f, leap_axis_binding *variable, leap_axis_value value);
+leap_axis_value leap_axis_load(leap_axis_finder *f, leap_axis_variable *variable);
+void leap_axis_reassign(leap_axis_finder *f, leap_axis_variable *variable, leap_axis_value value);
 
 /* expr.c */
 leap_axis_value leap_axis_evaluate(leap_axis_finder *f, const leap_expr *expr);
@@ -149,7 +147,7 @@ leap_axis_value leap_axis_broadcast(leap_axis_finder *f, const leap_expr *call,
                                     const leap_axis_value *args);
 
 /* stmt.c */
-void leap_axis_run(leap_axis_finder *f, const leap_stmt *stmt);
+void leap_axis_visit(void *finder, leap_stmt *stmt); /* see leap_interpreter */
 /* False, with nothing done, for a function that cannot be followed. */
 bool leap_axis_call(leap_axis_finder *f, const leap_function *function, const leap_axis_value *args,
                     leap_span span, leap_axis_value *result);

@@ -94,22 +94,6 @@ static const char ELEMENTWISE[] =
     "tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh hypot floor ceil round trunc to_int "
     "fmin fmax fdim fmod lambert_w0 lambert_wm1 binary_log_loss";
 
-/* The word is the first length bytes of text. */
-static bool is_listed(const char *list, const char *text, size_t length)
-{
-    for (size_t n = 0; *list; list += n + (list[n] == ' ')) {
-        n = strcspn(list, " ");
-        if (n == length && strncmp(list, text, n) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool is_among(const char *list, const char *name)
-{
-    return is_listed(list, name, strlen(name));
-}
-
 leap_axis_value leap_axis_broadcast(leap_axis_finder *f, const leap_expr *call,
                                     const leap_axis_value *args)
 {
@@ -239,7 +223,7 @@ static bool move_elements(const matcher *m, const char *name, const leap_axis_va
         *result = rearrange(m, args, 1, call->n_args - 1);
         for (int i = 1; i < call->n_args; i++)
             leap_axis_unify(leap_axis_use_size(m->f, args[i], call->span), result->dims[i - 1]);
-    } else if (is_among("to_vector to_row_vector to_array_1d", name)) {
+    } else if (leap_name_is_among(name, "to_vector to_row_vector to_array_1d")) {
         *result = rearrange(m, args, 1, 1);
         leap_axis_node flat = {.span = call->span, .n_factors = args->rank, .factors = args->dims};
         if (args->rank == 1) {
@@ -249,7 +233,7 @@ static bool move_elements(const matcher *m, const char *name, const leap_axis_va
         }
         *result->dims[0] = flat;
         LEAP_APPEND(m->f->arena, m->f->flattened, m->f->n_flattened, result->dims[0]);
-    } else if (is_among("head tail segment reverse append_array", name)) {
+    } else if (leap_name_is_among(name, "head tail segment reverse append_array")) {
         *result = rearrange(m, args, strcmp(name, "append_array") == 0 ? 2 : 1, 1);
         leap_axis_order(result->dims[0], call->span, m->reason);
         for (int i = 0; i < call->n_args; i++)
@@ -266,7 +250,7 @@ static size_t find_stem(const char *name)
 {
     const char *suffix = strrchr(name, '_');
     const bool is_distribution =
-        suffix && is_among("lpdf lupdf lpmf lupmf cdf lcdf lccdf rng", suffix + 1);
+        suffix && leap_name_is_among(suffix + 1, "lpdf lupdf lpmf lupmf cdf lcdf lccdf rng");
     return is_distribution && strncmp(name, "laplace", strlen("laplace")) != 0
                ? (size_t)(suffix - name)
                : 0;
@@ -289,21 +273,22 @@ static void note_counted(const leap_expr *call, const char *name, const leap_axi
     if (find_stem(name) > 0 && !strstr(name, "_rng") && args->rows)
         args->rows->is_all_counted = true;
     const bool is_sum =
-        is_among("sum dot_product multiply", name) && leap_type_rank(call->type) == 0;
+        leap_name_is_among(name, "sum dot_product multiply") && leap_type_rank(call->type) == 0;
     for (int i = 0; is_sum && i < call->n_args; i++)
         leap_axis_use_terms(args[i], args[i].rank > 0 ? args[i].dims[0] : NULL);
 }
 
-static const char *find_pattern(const leap_expr *call, const char *name,
+static const char *find_pattern(leap_arena *arena, const leap_expr *call, const char *name,
                                 const leap_axis_value *args)
 {
     const char *pattern = find_pattern_by_type(call, name);
     if (strcmp(name, "multiply") == 0 && (args[0].rank == 0 || args[1].rank == 0))
         return NULL;
-    const size_t length = find_stem(name) > 0 ? find_stem(name) : strlen(name);
+    if (find_stem(name) > 0)
+        name = leap_arena_format(arena, "%.*s", (int)find_stem(name), name);
     for (size_t i = 0; !pattern && i < LEAP_COUNT(RULES); i++) {
         const bool is_for_size = RULES[i].pattern[0] == '#';
-        if (is_listed(RULES[i].names, name, length) && fits(RULES[i].pattern, call, args) &&
+        if (leap_name_is_among(name, RULES[i].names) && fits(RULES[i].pattern, call, args) &&
             (!is_for_size || args[0].values))
             pattern = RULES[i].pattern;
     }
@@ -326,7 +311,7 @@ static bool apply_known(matcher *m, const char *name, const leap_axis_value *arg
     if (find_stem(name) > 0)
         note_outcome(call, name, args);
     note_counted(call, name, args);
-    const char *pattern = find_pattern(call, name, args);
+    const char *pattern = find_pattern(m->f->arena, call, name, args);
     if (pattern) {
         *result = apply_pattern(m, pattern, args);
         result->rows = strcmp(name, "transpose") == 0 ? args->rows : NULL;
@@ -340,7 +325,7 @@ static bool apply_known(matcher *m, const char *name, const leap_axis_value *arg
     bool is_elementwise = find_stem(name) > 0;
     for (int i = 0; i < call->n_args; i++)
         is_elementwise = is_elementwise && args[i].rank <= 1;
-    if (!is_elementwise && !is_among(ELEMENTWISE, name))
+    if (!is_elementwise && !leap_name_is_among(name, ELEMENTWISE))
         return false;
     *result = leap_axis_broadcast(m->f, call, args);
     result->rows = find_stem(name) > 0 ? NULL : result->rows;

@@ -20,7 +20,7 @@ static leap_axis_value evaluate_literal(leap_axis_finder *f, const leap_expr *ex
 
 static leap_axis_value evaluate_variable(leap_axis_finder *f, const leap_expr *expr)
 {
-    leap_axis_binding *variable = leap_axis_look_up(f, expr->name);
+    leap_axis_variable *variable = leap_interpreter_look_up(&f->in, expr->name);
     if (!variable) /* a function that is passed by name */
         return (leap_axis_value){0};
     leap_axis_value value = leap_axis_load(f, variable);
@@ -50,11 +50,6 @@ leap_axis_node *leap_axis_range(leap_axis_finder *f, const leap_expr *first, con
     return part;
 }
 
-static bool is_builtin(const leap_expr *expr, const char *name)
-{
-    return expr->kind == LEAP_EXPR_CALL && !expr->function && strcmp(expr->name, name) == 0;
-}
-
 /* An int that is the size of a dimension of expr. */
 static leap_axis_value measure(leap_axis_finder *f, const leap_expr *expr, int64_t dimension)
 {
@@ -67,7 +62,7 @@ static leap_axis_value measure(leap_axis_finder *f, const leap_expr *expr, int64
 static leap_axis_value evaluate_index(leap_axis_finder *f, const leap_expr *expr)
 {
     const leap_index *indices = expr->indices;
-    if (is_builtin(expr->args[0], "dims") && !indices->is_range &&
+    if (leap_tree_calls(expr->args[0], "dims") && !indices->is_range &&
         indices->first->kind == LEAP_EXPR_INT)
         return measure(f, expr->args[0]->args[0], indices->first->integer - 1);
     const leap_axis_value whole = leap_axis_locate(f, expr->args[0]);
@@ -174,7 +169,7 @@ static leap_axis_value evaluate_call(leap_axis_finder *f, const leap_expr *expr,
     leap_axis_value result;
     if (expr->function && leap_axis_call(f, expr->function, args, expr->span, &result))
         return result;
-    if ((is_builtin(expr, "reduce_sum") || is_builtin(expr, "reduce_sum_static")) &&
+    if (leap_tree_calls(expr, "reduce_sum reduce_sum_static") &&
         call_partial_sum(f, expr, args, &result))
         return result;
     return leap_axis_apply(f, expr, expr->function ? NULL : expr->name, args);
@@ -184,13 +179,13 @@ static leap_axis_value evaluate_call(leap_axis_finder *f, const leap_expr *expr,
 static int find_measured(const leap_expr *expr)
 {
     const leap_type type = expr->n_args == 1 ? expr->args[0]->type : (leap_type){0};
-    if (is_builtin(expr, "size"))
+    if (leap_tree_calls(expr, "size"))
         return type.array_rank > 0 || leap_type_rank(type) == 1 ? 0 : -1;
-    if (is_builtin(expr, "num_elements"))
+    if (leap_tree_calls(expr, "num_elements"))
         return leap_type_rank(type) == 1 ? 0 : -1;
-    if (is_builtin(expr, "rows"))
+    if (leap_tree_calls(expr, "rows"))
         return type.kind == LEAP_TYPE_ROW_VECTOR ? -1 : 0;
-    if (is_builtin(expr, "cols"))
+    if (leap_tree_calls(expr, "cols"))
         return type.kind == LEAP_TYPE_ROW_VECTOR ? 0 : 1;
     return -2;
 }
@@ -242,8 +237,8 @@ leap_axis_value leap_axis_evaluate(leap_axis_finder *f, const leap_expr *expr)
 {
     if (expr != f->accumulator)
         leap_axis_access_place(f, expr, LEAP_AXIS_READ);
-    f->depth++;
+    leap_interpreter_enter(&f->in);
     const leap_axis_value value = leap_axis_locate(f, expr);
-    f->depth--;
+    leap_interpreter_leave(&f->in);
     return value;
 }

@@ -4,19 +4,12 @@
 
 #include "compiler/axes/axes_impl.h"
 
-leap_axis_binding *leap_axis_bind(leap_axis_finder *f, const char *name, leap_axis_value value)
+leap_axis_variable *leap_axis_bind(leap_axis_finder *f, const char *name, leap_axis_value value)
 {
-    leap_axis_binding *binding = LEAP_NEW(f->arena, leap_axis_binding, 1);
-    *binding = (leap_axis_binding){f->scope, name, value, .declared_in = f->region};
-    return f->scope = binding;
-}
-
-leap_axis_binding *leap_axis_look_up(const leap_axis_finder *f, const char *name)
-{
-    leap_axis_binding *binding = f->scope;
-    while (binding && strcmp(binding->name, name) != 0)
-        binding = binding->outer;
-    return binding;
+    leap_axis_variable *variable = LEAP_NEW(f->arena, leap_axis_variable, 1);
+    *variable = (leap_axis_variable){value, .declared_in = f->region};
+    leap_interpreter_bind(&f->in, name, variable);
+    return variable;
 }
 
 leap_axis_region *leap_axis_enter(leap_axis_finder *f)
@@ -32,18 +25,13 @@ void leap_axis_leave(leap_axis_finder *f)
     f->region = f->region->outer;
 }
 
-static bool is_part(const leap_expr *expr)
+static bool is_indexed_by(const leap_expr *place, const char *counter)
 {
-    return expr->kind == LEAP_EXPR_INDEX || expr->kind == LEAP_EXPR_MEMBER;
-}
-
-static bool is_indexed_by(const leap_expr *place, const leap_axis_binding *counter)
-{
-    for (; counter && is_part(place); place = place->args[0]) {
+    for (; counter && place->kind != LEAP_EXPR_VARIABLE; place = place->args[0]) {
         for (int i = 0; i < place->n_indices; i++) {
             const leap_index *index = &place->indices[i];
             if (!index->is_range && index->first->kind == LEAP_EXPR_VARIABLE &&
-                strcmp(index->first->name, counter->name) == 0)
+                strcmp(index->first->name, counter) == 0)
                 return true;
         }
     }
@@ -51,7 +39,7 @@ static bool is_indexed_by(const leap_expr *place, const leap_axis_binding *count
 }
 
 static leap_axis_access *find_access(leap_axis_finder *f, leap_axis_region *loop,
-                                     const leap_axis_binding *variable)
+                                     const leap_axis_variable *variable)
 {
     for (int i = 0; i < loop->n_accesses; i++) {
         if (loop->accesses[i].variable == variable)
@@ -73,11 +61,8 @@ static bool has_run(const leap_axis_region *region)
 
 void leap_axis_access_place(leap_axis_finder *f, const leap_expr *place, leap_axis_action action)
 {
-    const leap_expr *whole = place;
-    while (is_part(whole))
-        whole = whole->args[0];
-    const leap_axis_binding *variable =
-        whole->kind == LEAP_EXPR_VARIABLE ? leap_axis_look_up(f, whole->name) : NULL;
+    const leap_axis_variable *variable =
+        leap_interpreter_look_up(&f->in, leap_tree_base_name(place));
     for (leap_axis_region *loop = f->region; variable && loop != variable->declared_in;
          loop = loop->outer) {
         if (!loop->over)
@@ -96,7 +81,7 @@ void leap_axis_access_place(leap_axis_finder *f, const leap_expr *place, leap_ax
     }
 }
 
-leap_axis_value leap_axis_load(leap_axis_finder *f, leap_axis_binding *variable)
+leap_axis_value leap_axis_load(leap_axis_finder *f, leap_axis_variable *variable)
 {
     if (!variable->is_reassignable || variable->is_merged)
         return variable->value;
@@ -119,7 +104,7 @@ leap_axis_value leap_axis_load(leap_axis_finder *f, leap_axis_binding *variable)
     return value;
 }
 
-void leap_axis_reassign(leap_axis_finder *f, leap_axis_binding *variable, leap_axis_value value)
+void leap_axis_reassign(leap_axis_finder *f, leap_axis_variable *variable, leap_axis_value value)
 {
     if (variable->is_merged || (variable->read_in_loop && !variable->read_in_loop->is_closed)) {
         leap_axis_unify(variable->value.values, value.values);

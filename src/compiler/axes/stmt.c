@@ -5,10 +5,6 @@
 #include "compiler/axes/axes_impl.h"
 #include "lang/types.h"
 
-/* Calls that branch at each level are exponentially many, and nested ones could exhaust the stack.
- * Those past these limits are not followed. */
-enum { MAX_CALLS = 20000, MAX_DEPTH = 2500 };
-
 static leap_axis_value evaluate_or_none(leap_axis_finder *f, const leap_expr *expr)
 {
     return expr ? leap_axis_evaluate(f, expr) : (leap_axis_value){0};
@@ -41,7 +37,7 @@ static leap_axis_value declare(leap_axis_finder *f, const leap_sized_type *decla
 static void run_declaration(leap_axis_finder *f, const leap_stmt *stmt)
 {
     const leap_axis_value given = evaluate_or_none(f, stmt->value);
-    leap_axis_binding *variable =
+    leap_axis_variable *variable =
         leap_axis_bind(f, stmt->name, declare(f, stmt->declared, stmt->span));
     variable->is_reassignable = leap_type_is(stmt->declared->type, LEAP_TYPE_INT);
     if (stmt->value && variable->is_reassignable)
@@ -96,8 +92,8 @@ static const leap_expr *find_accumulator(const leap_expr *place, const leap_expr
 
 static void assign(leap_axis_finder *f, const leap_expr *place, leap_axis_value value)
 {
-    leap_axis_binding *variable =
-        place->kind == LEAP_EXPR_VARIABLE ? leap_axis_look_up(f, place->name) : NULL;
+    leap_axis_variable *variable =
+        place->kind == LEAP_EXPR_VARIABLE ? leap_interpreter_look_up(&f->in, place->name) : NULL;
     if (place->kind == LEAP_EXPR_TUPLE) {
         for (int i = 0; i < place->n_args; i++)
             assign(f, place->args[i], value.members[i]);
@@ -112,11 +108,8 @@ static void assign(leap_axis_finder *f, const leap_expr *place, leap_axis_value 
 static void follow_rows(const leap_axis_finder *f, const leap_expr *place, leap_axis_value value,
                         bool is_accumulated)
 {
-    while (place->kind == LEAP_EXPR_INDEX)
-        place = place->args[0];
-    leap_axis_binding *variable =
-        place->kind == LEAP_EXPR_VARIABLE ? leap_axis_look_up(f, place->name) : NULL;
-    if (!variable || !value.rows)
+    leap_axis_variable *variable = leap_interpreter_look_up(&f->in, leap_tree_base_name(place));
+    if (!variable || variable->value.n_members > 0 || !value.rows)
         return;
     if (is_accumulated && variable->value.rank == 0) {
         for (const leap_axis_region *r = f->region; r != variable->declared_in; r = r->outer)
@@ -142,10 +135,10 @@ static void run_assignment(leap_axis_finder *f, const leap_stmt *stmt)
     leap_axis_access_place(f, stmt->place, accumulator ? LEAP_AXIS_ACCUMULATE : LEAP_AXIS_SET);
 }
 
-static void run_branch(leap_axis_finder *f, const leap_stmt *body, bool is_certain)
+static void run_branch(leap_axis_finder *f, leap_stmt *body, bool is_certain)
 {
     leap_axis_enter(f)->is_certain = is_certain;
-    leap_axis_run(f, body);
+    leap_interpret(&f->in, body);
     leap_axis_leave(f);
 }
 
@@ -163,48 +156,39 @@ static void run_loop(leap_axis_finder *f, const leap_stmt *stmt)
         if (leap_type_kind_rank(stmt->value->type.kind) == 2 && stmt->value->type.array_rank == 0)
             element.rank = 0;
     }
-    leap_axis_binding *scope = f->scope;
     leap_axis_region *loop = leap_axis_enter(f);
     loop->is_loop = true;
     loop->over = over;
+    loop->counter = stmt->name;
     if (over)
-        loop->counter = leap_axis_bind(f, stmt->name, element);
+        leap_axis_bind(f, stmt->name, element);
     else
         leap_axis_use_condition(leap_axis_evaluate(f, stmt->value), stmt->span);
-    leap_axis_run(f, stmt->body);
+    leap_interpret(&f->in, stmt->body);
     leap_axis_leave(f);
-    f->scope = scope;
 }
 
 /* Which iterations a `break` or a `return` leaves out depends on their order. */
 static void run_exit(leap_axis_finder *f, const leap_stmt *stmt)
 {
     const leap_axis_value value = evaluate_or_none(f, stmt->value);
-    leap_axis_region *region = f->region;
-    for (; region && !region->function; region = region->outer) {
+    const leap_activation *call = f->in.call;
+    leap_axis_region *body = call ? call->state : NULL;
+    for (const leap_axis_region *region = f->region; region != body; region = region->outer) {
         leap_axis_order(region->over, stmt->span, "leaves a loop over its axis early");
         if (region->is_loop && stmt->kind == LEAP_STMT_BREAK)
             return;
     }
-    if (!region || !stmt->value)
+    if (!body || !stmt->value)
         return;
-    const leap_axis_value result = leap_axis_promote(value, region->function->result, stmt->span);
-    region->result =
-        region->has_result ? leap_axis_merge(region->result, result, stmt->span) : result;
-    region->has_result = true;
+    const leap_axis_value result = leap_axis_promote(value, call->function->result, stmt->span);
+    body->result = body->has_result ? leap_axis_merge(body->result, result, stmt->span) : result;
+    body->has_result = true;
 }
 
-static void run_block(leap_axis_finder *f, const leap_stmt *stmt)
+void leap_axis_visit(void *finder, leap_stmt *stmt)
 {
-    leap_axis_binding *scope = f->scope;
-    for (int i = 0; i < stmt->n_statements; i++)
-        leap_axis_run(f, stmt->statements[i]);
-    f->scope = scope;
-}
-
-void leap_axis_run(leap_axis_finder *f, const leap_stmt *stmt)
-{
-    f->depth++;
+    leap_axis_finder *f = finder;
     switch (stmt->kind) {
     case LEAP_STMT_DECLARE:
         run_declaration(f, stmt);
@@ -223,9 +207,6 @@ void leap_axis_run(leap_axis_finder *f, const leap_stmt *stmt)
     case LEAP_STMT_FOR_EACH:
         run_loop(f, stmt);
         break;
-    case LEAP_STMT_BLOCK:
-        run_block(f, stmt);
-        break;
     case LEAP_STMT_RETURN:
     case LEAP_STMT_BREAK:
         run_exit(f, stmt);
@@ -236,29 +217,20 @@ void leap_axis_run(leap_axis_finder *f, const leap_stmt *stmt)
             leap_axis_use_number(evaluate_or_none(f, numbers[i]), stmt->span);
     }
     }
-    f->depth--;
 }
 
 bool leap_axis_call(leap_axis_finder *f, const leap_function *function, const leap_axis_value *args,
                     leap_span span, leap_axis_value *result)
 {
-    for (const leap_axis_region *region = f->region; region; region = region->outer) {
-        if (region->function == function)
-            return false;
-    }
-    if (!function || !function->body || f->depth > MAX_DEPTH || f->n_calls == MAX_CALLS)
+    leap_activation *call = leap_interpreter_begin_call(&f->in, function, NULL);
+    if (!call)
         return false;
-    f->n_calls++;
-    leap_axis_binding *scope = f->scope;
-    leap_axis_region *body = leap_axis_enter(f);
-    body->function = function;
-    f->scope = NULL;
+    const leap_axis_region *body = call->state = leap_axis_enter(f);
     for (int i = 0; i < function->n_arguments; i++)
         leap_axis_bind(f, function->arguments[i].name,
                        leap_axis_promote(args[i], function->arguments[i].type, span));
-    leap_axis_run(f, function->body);
+    leap_interpreter_finish_call(&f->in);
     *result = body->has_result ? body->result : leap_axis_value_of(f, function->result, span, NULL);
     leap_axis_leave(f);
-    f->scope = scope;
     return true;
 }

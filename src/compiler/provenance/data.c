@@ -5,9 +5,9 @@
 typedef struct {
     const leap_stmt *block;
     leap_datum *data; /* one for each of its statements */
-} collapse_choices;
+} data_block;
 
-static leap_datum *find_size(const collapse_choices *s, const leap_expr *size)
+static leap_datum *find_size(const data_block *s, const leap_expr *size)
 {
     for (int i = 0; i < s->block->n_statements; i++)
         if (s->data[i].name && !s->data[i].is_array && leap_tree_mentions(size, s->data[i].name))
@@ -35,7 +35,7 @@ static bool is_size_in(const leap_ast *ast, leap_block_kind kind, const char *na
     return false;
 }
 
-static bool is_length_of_column(const collapse_choices *s, const leap_datum *size)
+static bool is_length_of_column(const data_block *s, const leap_datum *size)
 {
     for (int i = 0; size && i < s->block->n_statements; i++) {
         const leap_sized_type *declared = s->block->statements[i]->declared;
@@ -46,7 +46,7 @@ static bool is_length_of_column(const collapse_choices *s, const leap_datum *siz
 }
 
 /* The first of the axes that look most like rows. */
-static int choose_row_axis(const collapse_choices *s, const leap_sized_type *declared)
+static int choose_row_axis(const data_block *s, const leap_sized_type *declared)
 {
     int axis = 0, best = 0;
     for (int d = 0; d < declared->n_sizes; d++) {
@@ -94,7 +94,7 @@ static leap_datum describe(const leap_stmt *stmt, const leap_ast *ast, const lea
 }
 
 /* Whether it counts the columns of some array, and the rows of none that has columns. */
-static bool counts_columns(const collapse_choices *s, const leap_datum *size)
+static bool counts_columns(const data_block *s, const leap_datum *size)
 {
     bool is_any = false;
     for (int i = 0; i < s->block->n_statements; i++) {
@@ -108,7 +108,7 @@ static bool counts_columns(const collapse_choices *s, const leap_datum *size)
 }
 
 /* Where each row has a parameter, the rows are rows all the same. */
-static void find_free(const collapse_choices *s)
+static void find_free(const data_block *s)
 {
     bool has_free = false;
     for (leap_datum *d = s->data; d < s->data + s->block->n_statements; d++) {
@@ -122,7 +122,7 @@ static void find_free(const collapse_choices *s)
 void leap_provenance_data(leap_tracer *t, const leap_ast *fit)
 {
     const leap_stmt *block = t->found.ast->blocks[LEAP_BLOCK_DATA];
-    const collapse_choices s = {block, LEAP_NEW(t->arena, leap_datum, (size_t)block->n_statements)};
+    const data_block s = {block, LEAP_NEW(t->arena, leap_datum, (size_t)block->n_statements)};
     for (int i = 0; i < block->n_statements; i++)
         if (block->statements[i]->declared)
             s.data[i] = describe(block->statements[i], t->found.ast, fit);
@@ -142,4 +142,11 @@ void leap_provenance_data(leap_tracer *t, const leap_ast *fit)
     for (int i = 0; i < block->n_statements; i++)
         if (block->statements[i]->declared)
             bind(t, block->statements[i], &s.data[i], axes[i]);
+}
+
+leap_set leap_provenance_add_parameter(leap_tracer *t, leap_set parameters, const char *name)
+{
+    leap_datum *parameter = LEAP_NEW(t->arena, leap_datum, 1);
+    parameter->name = name;
+    return leap_set_with(t->arena, parameters, parameter);
 }

@@ -4,17 +4,6 @@
 /* Terms share their parts, so one that is higher may be huge when it is written out. */
 enum { MAX_TERM_HEIGHT = 10 };
 
-bool leap_calls_any(const leap_expr *expr, const char *names)
-{
-    if (expr->kind != LEAP_EXPR_CALL || expr->function)
-        return false;
-    const size_t length = strlen(expr->name);
-    for (const char *name = names; *name; name = strchr(name, ' ') + 1)
-        if (strncmp(name, expr->name, length) == 0 && name[length] == ' ')
-            return true;
-    return false;
-}
-
 leap_origin leap_origin_choose(leap_tracer *t, leap_origin value, const leap_origin *choice)
 {
     value.key = leap_digest_add(value.key, choice->key);
@@ -67,7 +56,7 @@ static leap_expr *substitute(leap_tracer *t, const leap_expr *expr, const leap_o
 
 static leap_origin read_variable(leap_tracer *t, leap_expr *expr)
 {
-    leap_binding *binding = leap_provenance_look_up(t, expr->name);
+    leap_provenance_variable *binding = leap_interpreter_look_up(&t->in, expr->name);
     if (!binding || expr->type.kind == LEAP_TYPE_FUNCTION)
         return (leap_origin){.key = leap_digest_add_text(0, expr->name)};
     leap_origin origin = binding->origin;
@@ -134,11 +123,11 @@ static leap_origin measure(leap_tracer *t, const leap_expr *expr, const leap_ori
 {
     const leap_type type = expr->args[0]->type;
     uint32_t axes = of->row_axes;
-    if (leap_calls_any(expr, "rows "))
+    if (leap_tree_calls(expr, "rows"))
         axes &= type.kind != LEAP_TYPE_ROW_VECTOR;
-    else if (leap_calls_any(expr, "cols "))
+    else if (leap_tree_calls(expr, "cols"))
         axes &= type.kind == LEAP_TYPE_MATRIX ? 2 : type.kind == LEAP_TYPE_ROW_VECTOR;
-    else if (leap_calls_any(expr, "size ") && type.array_rank > 0)
+    else if (leap_tree_calls(expr, "size") && type.array_rank > 0)
         axes &= 1;
     return (leap_origin){.key = leap_digest_add_text(of->key, expr->name),
                          .term = substitute(t, expr, of),
@@ -148,7 +137,7 @@ static leap_origin measure(leap_tracer *t, const leap_expr *expr, const leap_ori
 
 leap_origin leap_provenance_operation(leap_tracer *t, leap_expr *expr, const leap_origin *args)
 {
-    if (leap_calls_any(expr, "rows cols size num_elements dims "))
+    if (leap_tree_calls(expr, "rows cols size num_elements dims"))
         return measure(t, expr, args);
     const uint64_t kind =
         leap_digest_add(leap_digest_of(expr->kind, expr->op), (uint64_t)expr->integer);
@@ -188,11 +177,11 @@ leap_origin leap_provenance_operation(leap_tracer *t, leap_expr *expr, const lea
     result.row_axes |= sized_rows;
     result.is_row = has_only_rows && result.is_direct && !result.row_axes &&
                     result.parameters.count == 0 && result.loops.count == 0;
-    result.is_order = leap_calls_any(expr, "sort_indices_asc sort_indices_desc ") &&
+    result.is_order = leap_tree_calls(expr, "sort_indices_asc sort_indices_desc") &&
                       result.row_axes && result.parameters.count == 0;
     if (result.is_order && args[0].is_order)
         leap_reduced_note_ranks(t, expr, expr->span, expr->type, &result);
-    result.mixes_rows |= leap_calls_any(
+    result.mixes_rows |= leap_tree_calls(
         expr, "sort_asc sort_desc sort_indices_asc sort_indices_desc cumulative_sum ");
     return result;
 }
@@ -222,14 +211,14 @@ static leap_set trace_callback(leap_tracer *t, leap_expr *expr, const leap_origi
                                         ? expr->args[0]->function
                                         : NULL;
     const int first = function ? expr->n_args - function->n_arguments : -1;
-    if (first < 0 || leap_calls_any(expr, "map_rect "))
+    if (first < 0 || leap_tree_calls(expr, "map_rect"))
         return (leap_set){0};
     leap_origin *passed = LEAP_NEW(t->arena, leap_origin, (size_t)function->n_arguments), result;
     for (int i = 0; i < function->n_arguments; i++) {
         const bool is_passed =
             leap_type_equal(function->arguments[i].type, expr->args[first + i]->type);
         passed[i] = is_passed ? args[first + i] : (leap_origin){0};
-        passed[i].parameters = leap_set_with(t->arena, passed[i].parameters, (void *)expr->name);
+        passed[i].parameters = leap_provenance_add_parameter(t, passed[i].parameters, expr->name);
     }
     leap_expr use = *expr->args[0];
     return leap_provenance_function(t, &use, passed, expr->args + first, &result) ? result.reduced
@@ -253,7 +242,7 @@ static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
             (other->row_axes || leap_origin_varies_by_row(other)))
             leap_reduced_note_row(t, expr->args[i], &args[i]);
     }
-    if (leap_calls_any(expr, "reduce_sum reduce_sum_static ") &&
+    if (leap_tree_calls(expr, "reduce_sum reduce_sum_static") &&
         trace_partial_sum(t, expr, args, &result))
         return result;
     if (expr->kind != LEAP_EXPR_CALL || !expr->function ||
@@ -279,9 +268,8 @@ static leap_origin trace_by_kind(leap_tracer *t, leap_expr *expr)
 
 leap_origin leap_provenance_expr(leap_tracer *t, leap_expr *expr)
 {
-    t->n_visits++;
-    t->depth++;
+    leap_interpreter_enter(&t->in);
     const leap_origin origin = trace_by_kind(t, expr);
-    t->depth--;
+    leap_interpreter_leave(&t->in);
     return origin;
 }

@@ -3,28 +3,15 @@
  * other statements of its loop, which another program may lack. */
 #include <limits.h>
 
-#include "compiler/lower/lower.h"
 #include "compiler/provenance/provenance_impl.h"
 
-/* Past these, functions are left closed. */
-enum { MAX_CALL_DEPTH = 32, MAX_DEPTH = 1000, MAX_VISITS = 200000 };
-
-static void trace_statement(leap_tracer *t, leap_stmt *stmt);
-
-leap_binding *leap_provenance_bind(leap_tracer *t, const char *name, leap_type type,
-                                   leap_origin origin)
+leap_provenance_variable *leap_provenance_bind(leap_tracer *t, const char *name, leap_type type,
+                                               leap_origin origin)
 {
-    leap_binding *binding = LEAP_NEW(t->arena, leap_binding, 1);
-    *binding = (leap_binding){t->bindings, name, type, origin, .control = t->control};
-    return t->bindings = binding;
-}
-
-leap_binding *leap_provenance_look_up(const leap_tracer *t, const char *name)
-{
-    leap_binding *binding = t->bindings;
-    while (binding && strcmp(binding->name, name) != 0)
-        binding = binding->outer;
-    return binding;
+    leap_provenance_variable *variable = LEAP_NEW(t->arena, leap_provenance_variable, 1);
+    *variable = (leap_provenance_variable){name, type, origin, .control = t->control};
+    leap_interpreter_bind(&t->in, name, variable);
+    return variable;
 }
 
 /* A promoted value has no term, since an int in its place would divide otherwise. */
@@ -51,7 +38,8 @@ static leap_origin add_control(leap_tracer *t, leap_origin value, const leap_con
     return value;
 }
 
-static bool reads_itself(const leap_tracer *t, const leap_stmt *stmt, const leap_binding *variable)
+static bool reads_itself(const leap_tracer *t, const leap_stmt *stmt,
+                         const leap_provenance_variable *variable)
 {
     bool is_any = stmt->op != LEAP_OPERATOR_NONE || leap_tree_mentions(stmt->value, variable->name);
     for (const leap_control *c = t->control; c != variable->control; c = c->outer)
@@ -60,7 +48,7 @@ static bool reads_itself(const leap_tracer *t, const leap_stmt *stmt, const leap
 }
 
 /* Tells the loops around an assignment whether their iterations meet in one element. */
-static void note_folds(leap_tracer *t, leap_binding *variable, bool is_recurrence,
+static void note_folds(leap_tracer *t, leap_provenance_variable *variable, bool is_recurrence,
                        const leap_origin *place, leap_set counted, leap_origin *value)
 {
     for (const leap_control *c = t->control; c != variable->control; c = c->outer) {
@@ -79,14 +67,16 @@ static void note_folds(leap_tracer *t, leap_binding *variable, bool is_recurrenc
 /* A variable that is written again may only start from a row, as a recurrence does. */
 static bool is_written_once(const leap_tracer *t, const char *name)
 {
-    return leap_tree_count_writes(t->activation ? t->activation->function->body
-                                                : t->found.ast->blocks[t->block],
-                                  name) == 1;
+    return leap_tree_count_writes(
+               t->in.call ? t->in.call->function->body : t->found.ast->blocks[t->block], name) == 1;
 }
 
-static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap_origin value)
+/* Returns the variable that the place is a part of. */
+static leap_provenance_variable *assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place,
+                                        leap_origin value)
 {
-    leap_binding *variable = leap_provenance_look_up(t, leap_base_name(place));
+    leap_provenance_variable *variable =
+        leap_interpreter_look_up(&t->in, leap_tree_base_name(place));
     leap_origin indices = {0};
     bool is_rank = false;   /* as in `rank[order[n]] = n` */
     leap_set counted = {0}; /* the loops that give each iteration its own element */
@@ -100,7 +90,7 @@ static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap
             counted = index.is_direct ? counted : leap_set_union(t->arena, counted, index.loops);
         }
     }
-    leap_variate_place(t, &value, &indices.variate);
+    leap_variate_place(t, &value, &indices);
     if (place->kind != LEAP_EXPR_VARIABLE) {
         value = leap_origin_choose(t, value, &indices);
         if (is_rank && value.parameters.count == 0)
@@ -115,6 +105,7 @@ static void assign(leap_tracer *t, const leap_stmt *stmt, leap_expr *place, leap
     variable->n_writes++;
     variable->written_in = t->statement;
     variable->last_write = t->clock > variable->last_write ? t->clock : variable->last_write;
+    return variable;
 }
 
 static void assign_members(leap_tracer *t, const leap_stmt *stmt, leap_expr *place,
@@ -125,10 +116,8 @@ static void assign_members(leap_tracer *t, const leap_stmt *stmt, leap_expr *pla
         value.key = leap_digest_add(value.key, (uint64_t)i);
         assign_members(t, stmt, place->args[i], value);
     }
-    if (place->kind != LEAP_EXPR_TUPLE) {
-        assign(t, stmt, place, value);
-        leap_provenance_look_up(t, leap_base_name(place))->last_write = INT_MAX;
-    }
+    if (place->kind != LEAP_EXPR_TUPLE)
+        assign(t, stmt, place, value)->last_write = INT_MAX;
 }
 
 static void trace_assignment(leap_tracer *t, leap_stmt *stmt)
@@ -137,8 +126,9 @@ static void trace_assignment(leap_tracer *t, leap_stmt *stmt)
         assign_members(t, stmt, stmt->place, leap_provenance_expr(t, stmt->value));
         return;
     }
-    leap_binding *variable = leap_provenance_look_up(t, leap_base_name(stmt->place));
-    const leap_binding *outer = t->assigned;
+    leap_provenance_variable *variable =
+        leap_interpreter_look_up(&t->in, leap_tree_base_name(stmt->place));
+    const leap_provenance_variable *outer = t->assigned;
     const int n_random = t->n_random;
     t->assigned = variable;
     leap_origin value = leap_provenance_expr(t, stmt->value);
@@ -173,11 +163,19 @@ static void add_to_target(leap_tracer *t, leap_origin term)
     t->found.target = leap_origin_join(t, t->found.target, &term);
 }
 
+/* The bounds of a truncation, or of a parameter, pass on only the reductions that they use. */
+static void add_bound_to_target(leap_tracer *t, leap_expr *bound)
+{
+    if (bound)
+        add_to_target(t, (leap_origin){.reduced = leap_provenance_expr(t, bound).reduced});
+}
+
 static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
 {
     const leap_sized_type *declared = stmt->declared;
-    const bool is_parameter = t->block == LEAP_BLOCK_PARAMETERS && !t->activation;
-    leap_binding *variable = leap_provenance_bind(t, stmt->name, declared->type, (leap_origin){0});
+    const bool is_parameter = t->block == LEAP_BLOCK_PARAMETERS && !t->in.call;
+    leap_provenance_variable *variable =
+        leap_provenance_bind(t, stmt->name, declared->type, (leap_origin){0});
     for (int d = 0; d < declared->n_sizes && d < 32; d++) {
         const leap_origin size = leap_provenance_position(t, declared->sizes[d]);
         variable->row_axes |= (uint32_t)(size.counts.count > 0) << d;
@@ -190,10 +188,9 @@ static void trace_declaration(leap_tracer *t, leap_stmt *stmt)
     leap_expr *bounds[] = {declared->lower, declared->upper, declared->offset,
                            declared->multiplier};
     for (size_t i = 0; is_parameter && i < LEAP_COUNT(bounds); i++)
-        if (bounds[i])
-            add_to_target(t, (leap_origin){.reduced = leap_provenance_expr(t, bounds[i]).reduced});
+        add_bound_to_target(t, bounds[i]);
     if (is_parameter) {
-        variable->origin.parameters = leap_set_with(t->arena, (leap_set){0}, (void *)stmt->name);
+        variable->origin.parameters = leap_provenance_add_parameter(t, (leap_set){0}, stmt->name);
         variable->origin.key = leap_digest_add_text(1, stmt->name);
     }
     const int n_random = t->n_random;
@@ -210,41 +207,45 @@ static leap_origin trace_condition(leap_tracer *t, const leap_stmt *branch)
 {
     const leap_stmt *body =
         branch->body->n_statements == 1 ? branch->body->statements[0] : branch->body;
-    const leap_binding *outer = t->assigned;
+    const leap_provenance_variable *outer = t->assigned;
     if (body->kind == LEAP_STMT_ASSIGN && !branch->otherwise)
-        t->assigned = leap_provenance_look_up(t, leap_base_name(body->place));
+        t->assigned = leap_interpreter_look_up(&t->in, leap_tree_base_name(body->place));
     const leap_origin origin = leap_provenance_expr(t, branch->value);
     t->assigned = outer;
     return origin;
 }
 
+/* Both sides start from the variables as they are, and what either writes is joined afterwards. */
 static void trace_branch(leap_tracer *t, leap_stmt *stmt)
 {
     leap_control control = {t->control, trace_condition(t, stmt), .condition = stmt->value};
-    size_t count = 0, i = 0;
-    for (const leap_binding *b = t->bindings; b; b = b->outer)
-        count++;
-    struct side {
-        leap_origin origin;
+    struct saved {
+        leap_provenance_variable *variable;
+        leap_origin origin; /* before the branch, and then after its first side */
         int n_writes;
-    } *other = LEAP_NEW(t->arena, struct side, count);
-    for (const leap_binding *b = t->bindings; b; b = b->outer)
-        other[i++] = (struct side){b->origin, b->n_writes};
+    };
+    int count = 0;
+    for (const leap_binding *b = t->in.scope; b; b = b->outer)
+        count++;
+    struct saved *saved = LEAP_NEW(t->arena, struct saved, (size_t)count);
+    const leap_binding *binding = t->in.scope;
+    for (int i = 0; i < count; i++, binding = binding->outer) {
+        leap_provenance_variable *variable = binding->state;
+        saved[i] = (struct saved){variable, variable->origin, variable->n_writes};
+    }
     t->control = &control;
-    trace_statement(t, stmt->body);
-    i = 0;
-    for (leap_binding *b = t->bindings; b; b = b->outer, i++) {
-        const leap_origin before = other[i].origin;
-        other[i].origin = b->origin;
-        b->origin = before;
+    leap_interpret(&t->in, stmt->body);
+    for (struct saved *s = saved; s < saved + count; s++) {
+        const leap_origin before = s->origin;
+        s->origin = s->variable->origin;
+        s->variable->origin = before;
     }
     control.origin.key++;
-    trace_statement(t, stmt->otherwise);
+    leap_interpret(&t->in, stmt->otherwise);
     t->control = control.outer;
-    i = 0;
-    for (leap_binding *b = t->bindings; b; b = b->outer, i++)
-        if (b->n_writes != other[i].n_writes)
-            b->origin = leap_origin_join(t, b->origin, &other[i].origin);
+    for (const struct saved *s = saved; s < saved + count; s++)
+        if (s->variable->n_writes != s->n_writes)
+            s->variable->origin = leap_origin_join(t, s->variable->origin, &s->origin);
 }
 
 /* Binds the variable of a for loop, and gives what its range comes from. */
@@ -287,7 +288,8 @@ static leap_origin open_loop(leap_tracer *t, leap_stmt *stmt, leap_loop *loop)
 static void close_loop(leap_tracer *t, const leap_control *control)
 {
     const leap_loop *loop = control->loop;
-    for (leap_binding *b = t->bindings; b; b = b->outer) {
+    for (const leap_binding *binding = t->in.scope; binding; binding = binding->outer) {
+        leap_provenance_variable *b = binding->state;
         /* With one value in the place of its maximum, `while (max(z) > 1)` would never end. */
         LEAP_EACH_IN (leap_reduced, r, control->origin.reduced)
             if (leap_set_has(loop->reused, b) && leap_tree_mentions(control->condition, b->name) &&
@@ -303,7 +305,6 @@ static void close_loop(leap_tracer *t, const leap_control *control)
 
 static void trace_loop(leap_tracer *t, leap_stmt *stmt)
 {
-    leap_binding *bindings = t->bindings;
     leap_loop *loop = LEAP_NEW(t->arena, leap_loop, 1);
     loop->stmt = stmt;
     loop->index =
@@ -316,36 +317,31 @@ static void trace_loop(leap_tracer *t, leap_stmt *stmt)
     const bool is_repeated = ++t->loop_depth <= LEAP_MAX_REPEATED_LOOPS;
     for (int pass = 0; pass <= is_repeated; pass++) {
         t->clock = clock;
-        trace_statement(t, stmt->body);
+        leap_interpret(&t->in, stmt->body);
     }
     t->loop_depth--;
     t->control = control.outer;
-    t->bindings = bindings;
     close_loop(t, &control);
 }
 
 static void trace_return(leap_tracer *t, const leap_stmt *stmt)
 {
-    leap_activation *call = t->activation;
-    const leap_origin given =
-        convert(leap_provenance_expr(t, stmt->value), stmt->value->type, call->function->result);
+    leap_provenance_call *call = t->in.call->state;
+    const leap_origin given = convert(leap_provenance_expr(t, stmt->value), stmt->value->type,
+                                      t->in.call->function->result);
     leap_origin value = add_control(t, given, call->control);
     for (const leap_control *c = t->control; c != call->control; c = c->outer)
         value.loops = leap_set_without(t->arena, value.loops, c->loop);
     call->result = call->n_returns++ == 0 ? value : leap_origin_join(t, call->result, &value);
 }
 
-static void trace_statement(leap_tracer *t, leap_stmt *stmt)
+static void visit(void *finder, leap_stmt *stmt)
 {
-    if (!stmt)
-        return;
-    leap_binding *bindings = t->bindings;
+    leap_tracer *t = finder;
     t->clock++;
-    t->depth++;
     switch (stmt->kind) {
     case LEAP_STMT_DECLARE:
         trace_declaration(t, stmt);
-        bindings = t->bindings;
         break;
     case LEAP_STMT_ASSIGN:
         trace_assignment(t, stmt);
@@ -354,12 +350,8 @@ static void trace_statement(leap_tracer *t, leap_stmt *stmt)
     case LEAP_STMT_TARGET:
     case LEAP_STMT_JACOBIAN:
         add_to_target(t, leap_provenance_expr(t, stmt->value));
-        for (int i = 0; i < 2; i++)
-            if (i ? stmt->upper : stmt->lower)
-                add_to_target(
-                    t,
-                    (leap_origin){
-                        .reduced = leap_provenance_expr(t, i ? stmt->upper : stmt->lower).reduced});
+        add_bound_to_target(t, stmt->lower);
+        add_bound_to_target(t, stmt->upper);
         break;
     case LEAP_STMT_IF:
         trace_branch(t, stmt);
@@ -377,11 +369,8 @@ static void trace_statement(leap_tracer *t, leap_stmt *stmt)
         leap_provenance_expr(t, stmt->value);
         break;
     default:
-        for (int i = 0; i < stmt->n_statements; i++)
-            trace_statement(t, stmt->statements[i]);
+        break;
     }
-    t->depth--;
-    t->bindings = bindings;
 }
 
 /* The use's own copy of its function, whose expressions can then be replaced for it alone. */
@@ -401,32 +390,22 @@ static const leap_function *own_function(leap_tracer *t, leap_expr *use)
 bool leap_provenance_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
                               leap_expr *const *given, leap_origin *result)
 {
-    if (!use->function || !use->function->body || t->depth > MAX_DEPTH)
+    leap_provenance_call state = {.control = t->control};
+    leap_activation *call = leap_interpreter_begin_call(&t->in, use->function, &state);
+    if (!call)
         return false;
-    int n_calls = 0;
-    for (leap_activation *caller = t->activation; caller; caller = caller->outer) {
-        caller->recurs |= caller->function->name == use->function->name;
-        if (caller->function->name == use->function->name || ++n_calls >= MAX_CALL_DEPTH ||
-            t->n_visits > MAX_VISITS)
-            return false;
-    }
+    call->function = own_function(t, use);
     const int n_before = t->found.n_reduced;
-    leap_activation call = {t->activation, own_function(t, use), .control = t->control};
-    leap_binding *bindings = t->bindings;
-    t->bindings = NULL;
-    for (int i = 0; i < call.function->n_arguments; i++) {
-        const leap_argument *argument = &call.function->arguments[i];
+    for (int i = 0; i < call->function->n_arguments; i++) {
+        const leap_argument *argument = &call->function->arguments[i];
         leap_provenance_bind(t, argument->name, argument->type,
                              convert(args[i], given[i]->type, argument->type));
     }
-    t->activation = &call;
-    trace_statement(t, call.function->body);
-    t->activation = call.outer;
-    t->bindings = bindings;
+    leap_interpreter_finish_call(&t->in);
     /* The inner calls would not see a value that replaced an expression of this one. */
-    for (int i = n_before; call.recurs && i < t->found.n_reduced; i++)
+    for (int i = n_before; call->is_recursive && i < t->found.n_reduced; i++)
         t->found.reduced[i]->is_recurring = true;
-    *result = call.result;
+    *result = state.result;
     return true;
 }
 
@@ -436,7 +415,8 @@ static void offer_variables(leap_tracer *t)
     for (int i = 0; i < t->found.n_reduced; i++) {
         leap_reduced *r = t->found.reduced[i];
         r->expr = r->is_recurring ? NULL : r->expr;
-        for (leap_binding *b = t->bindings; b; b = b->outer) {
+        for (const leap_binding *binding = t->in.scope; binding; binding = binding->outer) {
+            leap_provenance_variable *b = binding->state;
             if (r->node != b)
                 continue;
             r->key = b->origin.key;
@@ -454,32 +434,35 @@ static void offer_variables(leap_tracer *t)
 static void trace_block(leap_tracer *t, leap_block_kind kind)
 {
     const leap_stmt *block = t->found.ast->blocks[kind];
-    leap_binding *bindings = t->bindings;
+    leap_binding *before = t->in.scope;
     t->block = kind;
     for (int i = 0; i < block->n_statements; i++) {
         leap_stmt *stmt = block->statements[i];
-        trace_statement(t, stmt);
-        if (kind == LEAP_BLOCK_TRANSFORMED_DATA && stmt->declared)
-            t->bindings->declaration = stmt;
+        leap_interpret_in_block(&t->in, stmt);
+        if (kind == LEAP_BLOCK_TRANSFORMED_DATA && stmt->declared) {
+            leap_provenance_variable *variable = t->in.scope->state;
+            variable->declaration = stmt;
+        }
         t->statement += kind == LEAP_BLOCK_TRANSFORMED_DATA;
     }
     if (kind == LEAP_BLOCK_MODEL)
-        t->bindings = bindings;
-    for (int i = 0;
-         kind >= LEAP_BLOCK_PARAMETERS && kind != LEAP_BLOCK_MODEL && i < block->n_statements;
-         i++) {
-        const leap_stmt *stmt = block->statements[i];
-        if (stmt->declared)
-            LEAP_APPEND(t->arena, t->found.results, t->found.n_results,
-                        ((leap_result){stmt, leap_provenance_look_up(t, stmt->name)->origin}));
+        t->in.scope = before;
+    if (kind == LEAP_BLOCK_TRANSFORMED_DATA)
+        return;
+    for (const leap_binding *binding = t->in.scope; binding != before; binding = binding->outer) {
+        const leap_provenance_variable *variable = binding->state;
+        LEAP_APPEND(t->arena, t->found.results, t->found.n_results,
+                    ((leap_result){variable->name, variable->origin}));
     }
 }
 
 leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, const leap_ast *fit)
 {
     leap_tracer *t = LEAP_NEW(arena, leap_tracer, 1);
-    *t = (leap_tracer){
-        arena, {.ast = LEAP_NEW(arena, leap_ast, 1)}, .computed_count = {.is_free = true}};
+    *t = (leap_tracer){arena,
+                       {arena, t, .visit = visit},
+                       {.ast = LEAP_NEW(arena, leap_ast, 1)},
+                       .computed_count = {.is_free = true}};
     *t->found.ast = *ast;
     for (leap_block_kind kind = LEAP_BLOCK_TRANSFORMED_DATA; kind < LEAP_N_BLOCKS; kind++)
         t->found.ast->blocks[kind] = leap_tree_copy(arena, ast->blocks[kind]);
@@ -494,7 +477,7 @@ leap_provenance leap_provenance_find(leap_arena *arena, const leap_ast *ast, con
 const leap_origin *leap_provenance_of(const leap_provenance *provenance, const char *name)
 {
     for (int i = 0; i < provenance->n_results; i++)
-        if (strcmp(provenance->results[i].declaration->name, name) == 0)
+        if (strcmp(provenance->results[i].name, name) == 0)
             return &provenance->results[i].origin;
     return NULL;
 }

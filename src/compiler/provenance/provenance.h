@@ -111,7 +111,7 @@ typedef struct {
 } leap_origin;
 
 typedef struct {
-    const leap_stmt *declaration;
+    const char *name;
     leap_origin origin; /* at the program's end */
 } leap_result;
 

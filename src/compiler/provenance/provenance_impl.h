@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "compiler/provenance/provenance.h"
+#include "compiler/tree/interpreter.h"
 #include "compiler/tree/walk.h"
 #include "lang/names.h"
 #include "lang/types.h"
@@ -16,8 +17,7 @@ typedef struct leap_control {
     leap_loop *loop;            /* NULL in a branch */
 } leap_control;
 
-typedef struct leap_binding {
-    struct leap_binding *outer;
+typedef struct {
     const char *name;
     leap_type type;
     leap_origin origin;
@@ -30,29 +30,25 @@ typedef struct leap_binding {
     leap_stmt *declaration;
     int written_in;             /* the statement of that block */
     int first_read, last_write; /* a read sees the final value if it comes after this write */
-} leap_binding;
+} leap_provenance_variable;
 
-typedef struct leap_activation {
-    struct leap_activation *outer;
-    const leap_function *function;
+typedef struct {
     leap_control *control; /* at the call */
     leap_origin result;
     int n_returns;
-    bool recurs;
-} leap_activation;
+} leap_provenance_call;
 
 typedef struct {
     leap_arena *arena;
+    leap_interpreter in; /* its states are the two types above */
     leap_provenance found;
     leap_block_kind block;
     int statement; /* of the transformed data */
     int clock;     /* counts statements as they are written, however often they are visited */
-    int n_visits, loop_depth, n_random;
-    int depth; /* of the expressions and statements that are being traced */
-    leap_binding *bindings;
-    const leap_binding *assigned; /* NULL, or the variable whose new value is being traced */
+    int loop_depth, n_random;
+    const leap_provenance_variable
+        *assigned; /* NULL, or the variable whose new value is being traced */
     leap_control *control;
-    leap_activation *activation;
     bool has_rows;             /* some size of the data counts them */
     leap_datum computed_count; /* stands for any count that the program makes of rows */
 } leap_tracer;
@@ -62,11 +58,11 @@ enum { LEAP_MAX_REPEATED_LOOPS = 5 };
 
 /* data.c */
 void leap_provenance_data(leap_tracer *t, const leap_ast *fit);
+leap_set leap_provenance_add_parameter(leap_tracer *t, leap_set parameters, const char *name);
 
 /* provenance.c */
-leap_binding *leap_provenance_bind(leap_tracer *t, const char *name, leap_type type,
-                                   leap_origin origin);
-leap_binding *leap_provenance_look_up(const leap_tracer *t, const char *name);
+leap_provenance_variable *leap_provenance_bind(leap_tracer *t, const char *name, leap_type type,
+                                               leap_origin origin);
 /* False if the function is left closed, as a recursive one is. */
 bool leap_provenance_function(leap_tracer *t, leap_expr *use, const leap_origin *args,
                               leap_expr *const *given, leap_origin *result);
@@ -101,7 +97,8 @@ void leap_reduced_note_row(leap_tracer *t, leap_expr *expr, leap_origin *origin)
 void leap_reduced_note_ranks(leap_tracer *t, const void *node, leap_span span, leap_type type,
                              leap_origin *origin);
 /* What has taken in the rows of a loop that has just ended. */
-void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable);
+void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop,
+                            leap_provenance_variable *variable);
 /* Completes an operation's result with its rows, and with what it reduces. */
 void leap_provenance_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args,
                           leap_origin *result);
@@ -120,16 +117,13 @@ leap_variate leap_variate_join(leap_tracer *t, leap_variate a, const leap_variat
 leap_variate leap_variate_pick(leap_tracer *t, leap_variate variate, const leap_origin *index);
 /* The same for a value's variate and those of its densities. */
 void leap_variate_select(leap_tracer *t, leap_origin *value, const leap_origin *index);
-/* Follows a value into the elements that `place` picks of a variable. */
-void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_variate *place);
+/* Follows a value into the elements of a variable that an assignment's indices pick. */
+void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_origin *indices);
 /* Notes the data that decide whether a value's observations are censored. */
 void leap_variate_condition(leap_tracer *t, leap_origin *value, const leap_origin *condition);
 bool leap_is_distribution(const leap_expr *expr);
 /* Completes an operation's result with what it makes of observations. */
 void leap_provenance_variates(leap_tracer *t, const leap_expr *expr, const leap_origin *args,
                               leap_origin *result);
-
-/* Whether the expression calls one of the built-in functions, whose names a space follows. */
-bool leap_calls_any(const leap_expr *expr, const char *names);
 
 #endif

@@ -67,11 +67,11 @@ static bool is_safe(storer *s, leap_expr *term)
         if (index.is_range ? index.first != NULL : !has_index(s, term->args[0], i, index.first))
             return false;
     }
-    if (term->kind == LEAP_EXPR_BINARY || leap_calls_any(term, "dot_product "))
+    if (term->kind == LEAP_EXPR_BINARY || leap_tree_calls(term, "dot_product"))
         return is_safe_binary(s, term);
-    if (leap_calls_any(term, "col row "))
+    if (leap_tree_calls(term, "col row"))
         return has_index(s, term->args[0], term->name[0] == 'c', term->args[1]);
-    if (leap_calls_any(term, "mean sd variance min max ") && term->n_args == 1) {
+    if (leap_tree_calls(term, "mean sd variance min max") && term->n_args == 1) {
         require(s, count(s, "num_elements", term->args[0]), LEAP_OPERATOR_GREATER,
                 leap_tree_int(s->arena, term->span, 0));
         return true;
@@ -79,9 +79,9 @@ static bool is_safe(storer *s, leap_expr *term)
     if (term->kind != LEAP_EXPR_CALL)
         return term->kind <= LEAP_EXPR_UNARY || term->kind == LEAP_EXPR_INDEX;
     return term->n_args == 1 &&
-           leap_calls_any(term, "sum prod dot_self norm1 norm2 log_sum_exp rows cols size "
-                                "num_elements to_vector to_row_vector to_array_1d abs square sqrt "
-                                "inv exp expm1 log log2 log10 cbrt sin cos tanh asinh inv_logit ");
+           leap_tree_calls(term, "sum prod dot_self norm1 norm2 log_sum_exp rows cols size "
+                                 "num_elements to_vector to_row_vector to_array_1d abs square sqrt "
+                                 "inv exp expm1 log log2 log10 cbrt sin cos tanh asinh inv_logit");
 }
 
 static bool has_safe_term(storer *s, const leap_reduced *r)
@@ -220,7 +220,7 @@ const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast)
     /* Variables cost nothing to store, and spare the terms that equal them. */
     for (int i = 0; i < found.n_reduced; i++)
         if (found.reduced[i]->is_used && found.reduced[i]->declaration)
-            choose(&s, (leap_set){1, (void **)&found.reduced[i]});
+            choose(&s, leap_set_with(arena, (leap_set){0}, found.reduced[i]));
     choose(&s, found.target.reduced);
     const leap_stmt *old = found.ast->blocks[LEAP_BLOCK_TRANSFORMED_DATA];
     leap_stmt *block = leap_tree_block(arena, NULL, 0);

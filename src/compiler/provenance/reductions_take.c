@@ -1,7 +1,6 @@
 /* Matches the reductions of a program with those of a fit, by their keys. */
 #include <inttypes.h>
 
-#include "compiler/lower/lower.h"
 #include "compiler/provenance/provenance_impl.h"
 #include "compiler/provenance/reductions.h"
 
@@ -110,12 +109,11 @@ static void find_pinned(taker *t, leap_set reduced)
     }
 }
 
-static bool share_a_name(leap_set a, leap_set b, bool are_data)
+static bool share_a_name(leap_set first, leap_set second)
 {
-    for (int i = 0; i < a.count; i++)
-        for (int k = 0; k < b.count; k++)
-            if (strcmp(are_data ? ((leap_datum *)a.items[i])->name : a.items[i],
-                       are_data ? ((leap_datum *)b.items[k])->name : b.items[k]) == 0)
+    LEAP_EACH_IN (leap_datum, a, first)
+        LEAP_EACH_IN (leap_datum, b, second)
+            if (strcmp(a->name, b->name) == 0)
                 return true;
     return false;
 }
@@ -135,8 +133,8 @@ static bool stands_in(const taker *t, const leap_reduced *r)
             leap_reduced_is_layout(other))
             continue;
         const bool is_alike = strcmp(r->name, other->name) == 0 && other->coefficients.count == 0;
-        if (is_alike || share_a_name(r->coefficients, other->coefficients, false) ||
-            share_a_name(r->inputs, other->inputs, true))
+        if (is_alike || share_a_name(r->coefficients, other->coefficients) ||
+            share_a_name(r->inputs, other->inputs))
             return true;
     }
     return false;
@@ -187,7 +185,8 @@ static void remove_assignments(leap_stmt *stmt, const char *name)
 {
     if (!stmt)
         return;
-    if (stmt->kind == LEAP_STMT_ASSIGN && strcmp(leap_base_name(stmt->place), name) == 0)
+    const char *assigned = stmt->kind == LEAP_STMT_ASSIGN ? leap_tree_base_name(stmt->place) : NULL;
+    if (assigned && strcmp(assigned, name) == 0)
         *stmt = (leap_stmt){LEAP_STMT_BLOCK, .span = stmt->span};
     for (int i = 0; i < stmt->n_statements; i++)
         remove_assignments(stmt->statements[i], name);

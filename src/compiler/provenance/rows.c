@@ -104,20 +104,21 @@ static uint32_t find_row_axes(const leap_expr *expr, const leap_origin *args)
 {
     const int rank = leap_type_rank(expr->type);
     if ((rank == 0 && expr->type.kind != LEAP_TYPE_TUPLE) ||
-        leap_calls_any(expr, "quantile qr_R qr_thin_R svd_V singular_values "))
+        leap_tree_calls(expr, "quantile qr_R qr_thin_R svd_V singular_values"))
         return 0;
     const bool has_containers = expr->n_args == 2 && leap_type_rank(expr->args[0]->type) > 0 &&
                                 leap_type_rank(expr->args[1]->type) > 0;
-    if (has_containers && (expr->op == LEAP_OPERATOR_MULTIPLY || leap_calls_any(expr, "multiply ")))
+    if (has_containers && (expr->op == LEAP_OPERATOR_MULTIPLY || leap_tree_calls(expr, "multiply")))
         return lay_out(expr->type, axis_of(expr, args, 0, false), axis_of(expr, args, 1, true));
     if (has_containers && expr->op == LEAP_OPERATOR_LEFT_DIVIDE)
         return lay_out(expr->type, axis_of(expr, args, 0, true), axis_of(expr, args, 1, true));
-    if (expr->op == LEAP_OPERATOR_TRANSPOSE || leap_calls_any(expr, "transpose "))
+    if (expr->op == LEAP_OPERATOR_TRANSPOSE || leap_tree_calls(expr, "transpose"))
         return lay_out(expr->type, axis_of(expr, args, 0, true), axis_of(expr, args, 0, false));
-    if (leap_calls_any(expr, "col sub_col rows_dot_self rows_dot_product tcrossprod "))
+    if (leap_tree_calls(expr, "col sub_col rows_dot_self rows_dot_product tcrossprod"))
         return lay_out(expr->type, axis_of(expr, args, 0, false), axis_of(expr, args, 0, false));
-    if (leap_calls_any(expr, "row sub_row columns_dot_self columns_dot_product crossprod quad_form "
-                             "quad_form_sym ")) {
+    if (leap_tree_calls(expr,
+                        "row sub_row columns_dot_self columns_dot_product crossprod quad_form "
+                        "quad_form_sym")) {
         const int last = strncmp(expr->name, "quad", 4) == 0;
         return lay_out(expr->type, axis_of(expr, args, last, true),
                        axis_of(expr, args, last, true));
@@ -173,7 +174,7 @@ static void note_scaling(leap_tracer *t, leap_expr *expr, const leap_origin *arg
         LEAP_EACH_IN (leap_datum, count, args[i].counts)
             has_own_count &= count == &t->computed_count && has_extensive(args[i].reduced);
     }
-    if (!is_scaled || leap_calls_any(expr, "rep_vector rep_row_vector rep_array rep_matrix "))
+    if (!is_scaled || leap_tree_calls(expr, "rep_vector rep_row_vector rep_array rep_matrix"))
         return;
     leap_reduced *r = leap_reduced_note(t, expr, NULL, expr->span, result);
     r->name = ((leap_reduced *)r->parts.items[0])->name;
@@ -226,7 +227,8 @@ static bool compares_rows(const leap_loop *inner, const leap_origin *origin)
 }
 
 /* What has rows of its own, or is computed for one row, is not reduced. */
-void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding *variable)
+void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop,
+                            leap_provenance_variable *variable)
 {
     leap_origin *origin = &variable->origin;
     const bool is_data = origin->is_direct && origin->parameters.count == 0;
@@ -251,7 +253,7 @@ void leap_reduced_note_fold(leap_tracer *t, const leap_loop *loop, leap_binding 
 static bool averages_draws(const leap_expr *expr, const leap_origin *args, bool reduces)
 {
     if (reduces)
-        return leap_calls_any(expr, "mean sd variance ");
+        return leap_tree_calls(expr, "mean sd variance");
     return expr->op == LEAP_OPERATOR_DIVIDE && leap_type_rank(expr->type) == 0 &&
            args[0].is_statistic && args[0].is_direct && args[0].parameters.count > 0 &&
            args[0].observed.count == 0 && leap_counts_are_free(args[1].counts);
@@ -269,10 +271,10 @@ static bool sums_a_state(const leap_tracer *t, const leap_origin *result)
 void leap_provenance_rows(leap_tracer *t, leap_expr *expr, const leap_origin *args,
                           leap_origin *result)
 {
-    static const char intensive[] = "mean sd variance min max quantile ";
+    static const char intensive[] = "mean sd variance min max quantile";
     /* Each row of these results depends on all the rows. */
     static const char row_long[] =
-        "qr qr_thin qr_Q qr_thin_Q svd svd_U softmax log_softmax rank generalized_inverse ";
+        "qr qr_thin qr_Q qr_thin_Q svd svd_U softmax log_softmax rank generalized_inverse";
     leap_reduced_mark_meetings(t, expr, args);
     bool has_rows = false, has_data = false;
     for (int i = 0; i < expr->n_args; i++) {
@@ -283,23 +285,23 @@ void leap_provenance_rows(leap_tracer *t, leap_expr *expr, const leap_origin *ar
     const bool is_fixed = result->parameters.count == 0;
     const bool reduces = has_rows && !result->row_axes && !leap_origin_varies_by_row(result) &&
                          expr->kind != LEAP_EXPR_MEMBER &&
-                         !leap_calls_any(expr, "row col sub_row sub_col ");
+                         !leap_tree_calls(expr, "row col sub_row sub_col");
     /* Rows that are made from their number alone, as a trend is. */
     if (reduces && is_fixed && !result->is_direct && leap_counts_are_free(result->lengths) &&
-        leap_calls_any(expr, intensive)) {
+        leap_tree_calls(expr, intensive)) {
         result->inputs =
             leap_set_union(t->arena, result->inputs,
                            leap_set_without(t->arena, result->lengths, &t->computed_count));
         has_data = result->inputs.count > 0;
     }
-    if (has_data && is_fixed && leap_calls_any(expr, row_long) &&
+    if (has_data && is_fixed && leap_tree_calls(expr, row_long) &&
         !leap_origin_varies_by_row(&args[0])) {
         note_unstorable(t, expr, expr->span, expr->name, result);
     } else if (has_data && is_fixed && reduces &&
-               (leap_calls_any(expr, intensive) || !sums_a_state(t, result))) {
+               (leap_tree_calls(expr, intensive) || !sums_a_state(t, result))) {
         leap_reduced *r = leap_reduced_note_basic(t, expr, NULL, expr->span, result);
         r->name = expr->kind == LEAP_EXPR_CALL ? expr->name : "product";
-        r->is_extensive = !leap_calls_any(expr, intensive);
+        r->is_extensive = !leap_tree_calls(expr, intensive);
         offer_scalar(t, r, expr, result);
     } else {
         result->is_statistic |= reduces;
@@ -308,8 +310,8 @@ void leap_provenance_rows(leap_tracer *t, leap_expr *expr, const leap_origin *ar
         note_scaling(t, expr, args, result);
     }
     if (has_data &&
-        leap_calls_any(expr,
-                       "qr qr_thin qr_Q qr_thin_Q qr_R qr_thin_R svd svd_U svd_V singular_values "))
+        leap_tree_calls(expr,
+                        "qr qr_thin qr_Q qr_thin_Q qr_R qr_thin_R svd svd_U svd_V singular_values"))
         LEAP_EACH_IN (leap_reduced, r, result->reduced)
             r->decomposed = r->node == expr ? args[0].key : r->decomposed;
 }

@@ -32,8 +32,9 @@ leap_variate leap_variate_pick(leap_tracer *t, leap_variate variate, const leap_
 }
 
 /* Elements that go where they came from keep their order, whatever the order of the visits. */
-static leap_variate move(leap_tracer *t, leap_variate variate, const leap_variate *place)
+static leap_variate move(leap_tracer *t, leap_variate variate, const leap_origin *indices)
 {
+    const leap_variate *place = &indices->variate;
     if (variate.order == place->order && leap_set_equal(variate.selectors, place->selectors)) {
         variate.order = 0;
         variate.selectors = (leap_set){0};
@@ -58,26 +59,28 @@ static leap_set observe(leap_tracer *t, leap_set observed, leap_variate variate)
     return leap_set_with(t->arena, observed, copy);
 }
 
-void leap_variate_select(leap_tracer *t, leap_origin *value, const leap_origin *index)
+/* Applies a change of position to the value's own variate and to those of its densities. */
+static void reindex(leap_tracer *t, leap_origin *value,
+                    leap_variate (*change)(leap_tracer *, leap_variate, const leap_origin *),
+                    const leap_origin *index)
 {
     if (value->variate.sources.count > 0)
-        value->variate = leap_variate_pick(t, value->variate, index);
+        value->variate = change(t, value->variate, index);
     const leap_set observed = value->observed;
     value->observed = (leap_set){0};
     LEAP_EACH_IN (leap_variate, variate, observed)
-        value->observed = observe(t, value->observed, leap_variate_pick(t, *variate, index));
+        value->observed = observe(t, value->observed, change(t, *variate, index));
 }
 
-void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_variate *place)
+void leap_variate_select(leap_tracer *t, leap_origin *value, const leap_origin *index)
 {
-    if (place->order == 0 && place->selectors.count == 0)
-        return;
-    if (value->variate.sources.count > 0)
-        value->variate = move(t, value->variate, place);
-    const leap_set observed = value->observed;
-    value->observed = (leap_set){0};
-    LEAP_EACH_IN (leap_variate, variate, observed)
-        value->observed = observe(t, value->observed, move(t, *variate, place));
+    reindex(t, value, leap_variate_pick, index);
+}
+
+void leap_variate_place(leap_tracer *t, leap_origin *value, const leap_origin *indices)
+{
+    if (indices->variate.order != 0 || indices->variate.selectors.count > 0)
+        reindex(t, value, move, indices);
 }
 
 void leap_variate_condition(leap_tracer *t, leap_origin *value, const leap_origin *condition)
@@ -94,7 +97,7 @@ static void trace_density(leap_tracer *t, const leap_expr *expr, const leap_orig
     variate.is_bound = leap_name_ends(expr->name, "cdf");
     if (variate.sources.count > 0)
         result->observed = observe(t, result->observed, variate);
-    if (leap_calls_any(expr, "binomial_lpmf binomial_logit_lpmf beta_binomial_lpmf "))
+    if (leap_tree_calls(expr, "binomial_lpmf binomial_logit_lpmf beta_binomial_lpmf"))
         result->qualifiers = leap_set_union(t->arena, result->qualifiers, args[1].inputs);
     result->variate = (leap_variate){0};
 }
@@ -111,7 +114,7 @@ static void trace_with_parameters(leap_tracer *t, const leap_expr *expr, const l
 {
     const bool is_product = expr->op == LEAP_OPERATOR_MULTIPLY ||
                             expr->op == LEAP_OPERATOR_ELEMENT_MULTIPLY ||
-                            leap_calls_any(expr, "dot_product rows_dot_product ");
+                            leap_tree_calls(expr, "dot_product rows_dot_product");
     result->variate = (leap_variate){0};
     for (int i = 0; i < expr->n_args; i++) {
         const bool is_predictor = is_product && args[i].parameters.count == 0 &&
@@ -126,22 +129,22 @@ static void trace_data(leap_tracer *t, const leap_expr *expr, const leap_origin 
                        leap_origin *result)
 {
     leap_variate *variate = &result->variate;
-    const leap_expr *length = leap_calls_any(expr, "tail ") ? expr->args[1] : NULL;
+    const leap_expr *length = leap_tree_calls(expr, "tail") ? expr->args[1] : NULL;
     if (length && length->op == LEAP_OPERATOR_SUBTRACT && length->args[1]->kind == LEAP_EXPR_INT) {
         /* As for y[2:N], where it is tail(y, N - 1). */
         variate->order += leap_digest_of(0, length->args[1]->integer + 1);
-    } else if (length || leap_calls_any(expr, "reverse sort_asc sort_desc ")) {
+    } else if (length || leap_tree_calls(expr, "reverse sort_asc sort_desc")) {
         variate->order = leap_digest_add_text(variate->order, expr->name);
-    } else if (leap_calls_any(expr, "segment col row sub_col sub_row block ")) {
+    } else if (leap_tree_calls(expr, "segment col row sub_col sub_row block")) {
         *variate = leap_variate_pick(t, args[0].variate, &args[1]);
     } else if (expr->kind == LEAP_EXPR_BINARY && is_sum(expr)) {
         /* A shift changes no density. */
         variate->is_uncertain |= variate->sources.count > 1;
     } else if (expr->kind == LEAP_EXPR_BINARY ||
                (expr->kind == LEAP_EXPR_CALL &&
-                !leap_calls_any(expr,
-                                "to_vector to_row_vector to_matrix to_array_1d to_array_2d "
-                                "to_int head append_row append_col append_array transpose "))) {
+                !leap_tree_calls(expr,
+                                 "to_vector to_row_vector to_matrix to_array_1d to_array_2d "
+                                 "to_int head append_row append_col append_array transpose"))) {
         variate->form = leap_digest_add_text(variate->form + expr->op, expr->name);
         for (int i = 0; i < expr->n_args; i++) {
             if (args[i].variate.sources.count > 0)
@@ -177,7 +180,7 @@ void leap_provenance_variates(leap_tracer *t, const leap_expr *expr, const leap_
             expr->type.kind == LEAP_TYPE_INT)
             result->variate.order = leap_digest_of(1, expr->op);
     }
-    result->has_logarithm |= leap_calls_any(expr, "log log1m log1p log_inv_logit log1m_inv_logit ");
+    result->has_logarithm |= leap_tree_calls(expr, "log log1m log1p log_inv_logit log1m_inv_logit");
     if (expr->kind == LEAP_EXPR_TERNARY)
         leap_variate_condition(t, result, &args[0]);
     if (leap_is_distribution(expr))

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lang/names.h"
+
 static const leap_type int_type = {.kind = LEAP_TYPE_INT};
 
 leap_expr *leap_tree_copy_node(leap_arena *arena, const leap_expr *expr)
@@ -115,6 +117,18 @@ leap_stmt *leap_tree_block(leap_arena *arena, leap_stmt *const *statements, int 
         if (statements[i])
             LEAP_APPEND(arena, block->statements, block->n_statements, statements[i]);
     return block;
+}
+
+bool leap_tree_calls(const leap_expr *expr, const char *names)
+{
+    return expr->kind == LEAP_EXPR_CALL && !expr->function && leap_name_is_among(expr->name, names);
+}
+
+const char *leap_tree_base_name(const leap_expr *expr)
+{
+    while (expr->kind == LEAP_EXPR_INDEX || expr->kind == LEAP_EXPR_MEMBER)
+        expr = expr->args[0];
+    return expr->kind == LEAP_EXPR_VARIABLE ? expr->name : NULL;
 }
 
 bool leap_tree_mentions(const leap_expr *expr, const char *name)

@@ -1,4 +1,4 @@
-/* Copying syntax trees and adding to them. Call inside leap_arena_run. */
+/* Copying syntax trees, adding to them and asking about them. Call inside leap_arena_run. */
 #ifndef LEAP_COMPILER_TREE_WALK_H
 #define LEAP_COMPILER_TREE_WALK_H
 
@@ -20,6 +20,11 @@ leap_stmt *leap_tree_statement(leap_arena *arena, leap_stmt stmt);
 /* Of the statements that are not NULL. */
 leap_stmt *leap_tree_block(leap_arena *arena, leap_stmt *const *statements, int count);
 
+/* Whether the expression calls one of these built-in functions, whose names spaces separate. */
+bool leap_tree_calls(const leap_expr *expr, const char *names);
+/* The name of the variable that the expression is, or is an indexed part or a member of; or NULL.
+ */
+const char *leap_tree_base_name(const leap_expr *expr);
 /* Whether the expression, which may be NULL, reads a variable of that name. */
 bool leap_tree_mentions(const leap_expr *expr, const char *name);
 /* The statements within this one, which may be NULL, that give a value to a variable of that name.

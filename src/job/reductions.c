@@ -7,7 +7,7 @@
 static const char *find_new_input(const leap_job *job, const leap_fit_inputs *fit,
                                   const leap_reduced *r, bool may_be_renamed)
 {
-    LEAP_EACH_IN (leap_datum, input, r->inputs) {
+    LEAP_EACH_IN (leap_variable_facts, input, r->inputs) {
         const leap_data_digest *now = leap_digests_find(job->info->digests, input->name);
         const leap_data_digest *then = leap_digests_find(fit->digests, input->name);
         if (now && (!then || may_be_renamed))

@@ -12,7 +12,7 @@ typedef struct {
 
 static void add_digests(const leap_fit_inputs *fit, leap_set data, leap_digests *to)
 {
-    LEAP_EACH_IN (leap_datum, datum, data) {
+    LEAP_EACH_IN (leap_variable_facts, datum, data) {
         const leap_data_digest *digest = leap_digests_find(fit->digests, datum->name);
         if (digest && !leap_digests_find(*to, datum->name))
             LEAP_APPEND(fit->arena, to->items, to->count, *digest);

@@ -13,37 +13,38 @@
 /* A node of a union-find forest. Only a root's fields count. */
 typedef struct leap_axis_node {
     struct leap_axis_node *parent;
-    leap_axis_facts facts; /* without the texts */
+    leap_axis_facts facts; /* its texts are filled in last */
     const char *reason;    /* what the program does at span, if the order has a meaning */
     leap_span span, extent_span;
     bool is_size;     /* some size or bound counts it */
-    bool is_declared; /* this very node does, and not just one that was unified with it */
+    bool is_declared; /* a size counts this very node, not just one unified with it */
     int n_factors;    /* the axes of a container that was flattened into this one */
     struct leap_axis_node **factors;
     int number; /* from 1, once it is in the result */
 } leap_axis_node;
 
-/* The elements of a variable of the data block along its first dimension. */
+/* The rows of a variable of the data block: its elements along its first dimension. */
 typedef struct {
     leap_axis_node *axis;
-    bool is_all_counted;
+    bool is_all_counted; /* every row adds to the density or to a sum */
 } leap_axis_rows;
 
-/* What is known of an expression. */
+/* The axes of an expression: the abstract value of this interpreter. */
 typedef struct leap_axis_value {
     int rank;
     leap_axis_node **dims;
-    leap_axis_node *values; /* of ints */
+    leap_axis_node *values; /* for ints, the axis that they select from; otherwise NULL */
     leap_axis_node *counts; /* NULL, or the axis whose size this int is */
-    bool is_first;          /* a range from this int begins with an axis */
-    bool is_counter;        /* of a loop */
-    leap_axis_rows *rows;   /* NULL, or what it is computed from, each element from its own */
+    bool is_first;          /* this int is 1, the start of an axis */
+    bool is_counter;        /* it is a loop's variable */
+    leap_axis_rows *rows;   /* NULL, or the rows from which it is computed, element by element */
     int n_members;          /* of tuples, whose own dims follow those here */
     struct leap_axis_value *members;
 } leap_axis_value;
 
 typedef struct leap_axis_region leap_axis_region;
 
+/* The state of a variable in scope. */
 typedef struct {
     leap_axis_value value;
     const leap_axis_region *declared_in;
@@ -67,8 +68,7 @@ typedef struct {
 struct leap_axis_region {
     leap_axis_region *outer;
     bool is_closed, is_loop;
-    bool
-        is_certain; /* a branch that has an alternative, which is taken to set the same variables */
+    bool is_certain;      /* an `else`: the two sides are taken to set the same variables */
     leap_axis_node *over; /* the axis that a loop goes through, or NULL */
     const char *counter;  /* the name of the loop's variable, or NULL */
     int n_accesses;
@@ -77,7 +77,7 @@ struct leap_axis_region {
     leap_axis_value result;
 };
 
-/* Two axes of which something can be said only when the whole program has been seen. */
+/* Two axes whose relation is decided only after the whole program has been seen. */
 typedef struct {
     leap_axis_node *values, *other;
     leap_span span;
@@ -88,7 +88,7 @@ typedef struct {
     leap_interpreter in; /* a variable's state is a leap_axis_variable, and a call's its region */
     leap_axis_region *region;
     bool is_in_transformed_data;
-    const leap_expr *accumulator; /* NULL, or what a reduction that is being evaluated adds to */
+    const leap_expr *accumulator; /* NULL, or the x on the right of the `x = x + y` at hand */
     int n_guards, n_operands, n_flattened;
     leap_axis_pair *guards;   /* values, and the size that they are compared with */
     leap_axis_pair *operands; /* values, and the ints that are computed from them */
@@ -100,15 +100,16 @@ leap_axis_node *leap_axis_new(leap_axis_finder *f);
 /* A new axis whose order has a meaning. */
 leap_axis_node *leap_axis_ordered(leap_axis_finder *f, leap_span span, const char *reason);
 leap_axis_node *leap_axis_root(leap_axis_node *node);
-/* Either may be NULL, here and below. */
+/* Makes the two one axis. A node may be NULL, here and below. */
 void leap_axis_unify(leap_axis_node *a, leap_axis_node *b);
+/* Records that the axis's order has a meaning. The first reason stays. */
 void leap_axis_order(leap_axis_node *node, leap_span span, const char *reason);
 /* A value of that type, all of whose axes are new. With a reason, their order has a meaning. */
 leap_axis_value leap_axis_value_of(leap_axis_finder *f, leap_type type, leap_span span,
                                    const char *reason);
 /* Gives a meaning to the order of all its axes. */
 void leap_axis_order_all(leap_axis_value value, leap_span span, const char *reason);
-/* A value that may be either. */
+/* Unifies the axes of two values, for a value that may be either. */
 leap_axis_value leap_axis_merge(leap_axis_value a, leap_axis_value b, leap_span span);
 /* The value as one of that type, which may be real. */
 leap_axis_value leap_axis_promote(leap_axis_value value, leap_type type, leap_span span);

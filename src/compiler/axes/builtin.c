@@ -154,7 +154,8 @@ static leap_axis_node *axis_of(matcher *m, char letter)
     return *axis = *axis ? *axis : leap_axis_new(m->f);
 }
 
-/* A result has the capitals that the arguments had. */
+/* Unifies a value's dimensions with the letters of its word. A result has only those optional
+ * (capital) dimensions that an argument had. */
 static void match(matcher *m, const char *word, leap_axis_value value, bool is_result)
 {
     const bool has_capitals = count_capitals(word, value.rank) > 0;
@@ -267,7 +268,7 @@ static void note_outcome(const leap_expr *call, const char *name, const leap_axi
                     is_ordinal ? "uses it as an ordinal outcome" : "uses it as a count");
 }
 
-/* Data count in full as the outcome of a density, and as the terms of a sum. */
+/* Marks data of which every row counts: the outcome of a density, and the terms of a sum. */
 static void note_counted(const leap_expr *call, const char *name, const leap_axis_value *args)
 {
     if (find_stem(name) > 0 && !strstr(name, "_rng") && args->rows)

@@ -50,7 +50,7 @@ leap_axis_node *leap_axis_range(leap_axis_finder *f, const leap_expr *first, con
     return part;
 }
 
-/* An int that is the size of a dimension of expr. */
+/* The value of an int that is the size of a dimension of expr. */
 static leap_axis_value measure(leap_axis_finder *f, const leap_expr *expr, int64_t dimension)
 {
     const leap_axis_value container = leap_axis_locate(f, expr);
@@ -94,7 +94,7 @@ static leap_axis_value evaluate_member(leap_axis_finder *f, const leap_expr *exp
     return tuple.members[expr->integer - 1];
 }
 
-/* {a, b} and [a, b]. */
+/* An array or row vector expression: {a, b} or [a, b]. */
 static leap_axis_value evaluate_list(leap_axis_finder *f, const leap_expr *expr,
                                      const leap_axis_value *args)
 {

@@ -104,7 +104,8 @@ static void assign(leap_axis_finder *f, const leap_expr *place, leap_axis_value 
     }
 }
 
-/* Transformed data stand for the rows that they come from, and a scalar may be a sum of those. */
+/* Passes on which rows of the data a value comes from: transformed data inherit them, and a scalar
+ * that accumulates them counts them all. */
 static void follow_rows(const leap_axis_finder *f, const leap_expr *place, leap_axis_value value,
                         bool is_accumulated)
 {

@@ -21,23 +21,24 @@ static inline bool leap_is_added_name(const char *name)
     return strchr(name, '.') != NULL;
 }
 
-/* Whether it lays out the rows at hand, as their number does, and so is always computed again. */
+/* Whether the value describes the layout of the rows at hand, as their number does, and so is
+ * always computed again. */
 static inline bool leap_reduced_is_layout(const leap_reduced *r)
 {
     return r->is_structural && r->is_extensive;
 }
 
-/* A variable for its value, which has an element for each index of its loop if it is in one. */
+/* Declares a variable for the value. In a loop, that has an element for each index. */
 leap_stmt *leap_reduced_declare(leap_arena *arena, const leap_reduced *r, const char *name);
 
-/* Puts an expression that follows a loop into the tree, as the new value of its variable. */
+/* For a value that a loop accumulates: assigns r->expr to the variable after that loop. */
 void leap_reduced_insert(leap_arena *arena, const leap_reduced *r);
 
 /* The tree with transformed data that also store what the log density takes from reductions. */
 const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast);
 
 typedef struct {
-    const char *name; /* of the variable that reads it, which also tells what that replaces */
+    const char *name; /* of the added variable that reads it; it also names what is replaced */
     const char *json;
     const leap_reduced *reduced;
 } leap_taken_value;

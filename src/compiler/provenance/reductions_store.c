@@ -1,14 +1,14 @@
-/* A variable is stored at the end of the transformed data. An expression is computed once more,
- * from its term, outside the loops, branches and functions that it was in. That must not fail where
- * the program would not have, so only simple terms are taken, under conditions on their sizes. Any
- * other expression is stored where it stands, if the transformed data compute it there just once.
- */
+/* Adds to a fit's transformed data the statements that store its reductions. A variable is stored
+ * at the end of the block. An expression is computed once more, from its term, outside the loops,
+ * branches and functions that it was in. That must not fail where the program would not have, so
+ * only simple terms are taken, under conditions on their sizes. Any other expression is stored
+ * where it stands, if the transformed data compute it there just once. */
 #include <inttypes.h>
 
 #include "compiler/provenance/provenance_impl.h"
 #include "compiler/provenance/reductions.h"
 
-/* A trace's attribute is read whole. */
+/* The values go into an attribute of the trace, which is read whole. */
 enum { MAX_STORED_VALUES = 1 << 20 };
 
 typedef struct {
@@ -98,7 +98,7 @@ static bool can_store(storer *s, const leap_reduced *r)
            (r->declaration || (r->expr && (r->runs_once || has_safe_term(s, r))));
 }
 
-/* The parts of a stored value are needed only if the density has them by another way. */
+/* Chooses which of these to store. Where one cannot be stored, its parts are tried instead. */
 static void choose(storer *s, leap_set reduced)
 {
     LEAP_EACH_IN (leap_reduced, r, reduced) {
@@ -217,7 +217,8 @@ const leap_ast *leap_reductions_store(leap_arena *arena, const leap_ast *ast)
 {
     const leap_provenance found = leap_provenance_find(arena, ast, ast);
     storer s = {.arena = arena};
-    /* Variables cost nothing to store, and spare the terms that equal them. */
+    /* Variables come first: they need no computing again, and an expression with the same key is
+     * then skipped. */
     for (int i = 0; i < found.n_reduced; i++)
         if (found.reduced[i]->is_used && found.reduced[i]->declaration)
             choose(&s, leap_set_with(arena, (leap_set){0}, found.reduced[i]));

@@ -9,7 +9,8 @@ typedef struct {
     leap_provenance own, fit;
     const char *stored;
     leap_set seen;
-    leap_set pinned; /* sums that meet a number of rows which is not the fit's */
+    leap_set
+        pinned; /* sums that must be computed again, since they are scaled by a new row count */
     leap_reduction_plan plan;
 } taker;
 
@@ -33,14 +34,15 @@ static const char *find_line(const taker *t, const char *key)
     return line && line[strlen(key)] == '\n' ? strstr(line + 1, key) : line;
 }
 
-/* As in `if (is_scaled) z /= sd(z);`, where the fit's data turned that off. */
+/* Whether the fit never computed it, as in `if (is_scaled) z /= sd(z);` with the flag off. */
 static bool was_skipped(const taker *t, const leap_reduced *r)
 {
     const char *key = leap_arena_format(t->arena, LEAP_REDUCTION_KEY, r->key);
     return strstr(t->stored, key) && !find_line(t, key);
 }
 
-/* In the generated quantities, mean(y) may describe the new rows, though the fit had it too. */
+/* Whether the value means the fit's own. In the generated quantities, mean(y) may describe the new
+ * rows, even though the fit computed it too. */
 static bool is_of_fit(const taker *t, const leap_reduced *r)
 {
     const leap_reduced *match = find_match(t, r);
@@ -111,23 +113,22 @@ static void find_pinned(taker *t, leap_set reduced)
 
 static bool share_a_name(leap_set first, leap_set second)
 {
-    LEAP_EACH_IN (leap_datum, a, first)
-        LEAP_EACH_IN (leap_datum, b, second)
+    LEAP_EACH_IN (leap_variable_facts, a, first)
+        LEAP_EACH_IN (leap_variable_facts, b, second)
             if (strcmp(a->name, b->name) == 0)
                 return true;
     return false;
 }
 
-/* Whether it does, under other names or in other words, what one of the fit's did: it scales the
- * predictor of the same coefficient, or else the outcome. */
+/* Whether the value plays the role of one of the fit's although it is written differently: it
+ * scales the predictor of the same coefficient, or else the outcome. */
 static bool stands_in(const taker *t, const leap_reduced *r)
 {
-    /* As in `mean(x_new) - mean(x)`, it is a value of the predictor that is put on the fit's scale.
-     */
+    /* In `mean(x_new) - mean(x)`, mean(x_new) is a new value of the predictor, not a new scale. */
     LEAP_EACH_IN (leap_reduced, partner, r->partners)
-        if (!r->meets_rows && is_of_fit(t, partner))
+        if (!r->is_with_rows && is_of_fit(t, partner))
             return false;
-    for (int i = 0; r->meets_draws && i < t->fit.n_reduced; i++) {
+    for (int i = 0; r->is_with_draws && i < t->fit.n_reduced; i++) {
         const leap_reduced *other = t->fit.reduced[i];
         if (!other->is_used || !other->is_applied || !other->is_basic ||
             leap_reduced_is_layout(other))
@@ -159,7 +160,7 @@ static void take(taker *t, const leap_reduced *r, const char *json)
                 ((leap_taken_value){add_name(t, name), json, r}));
 }
 
-static void settle(taker *t, leap_set reduced)
+static void decide(taker *t, leap_set reduced)
 {
     LEAP_EACH_IN (leap_reduced, r, reduced) {
         if (leap_set_has(t->seen, r))
@@ -177,7 +178,7 @@ static void settle(taker *t, leap_set reduced)
             t->plan.repeated = leap_set_with(t->arena, t->plan.repeated, r);
         else if (is_checked && !find_match(t, r) && stands_in(t, r))
             t->plan.unmatched = leap_set_with(t->arena, t->plan.unmatched, r);
-        settle(t, r->parts);
+        decide(t, r->parts);
     }
 }
 
@@ -194,8 +195,9 @@ static void remove_assignments(leap_stmt *stmt, const char *name)
     remove_assignments(stmt->otherwise, name);
 }
 
-/* The expression may be in a function, which does not see the loop's own variable. */
-static void name_index(taker *t, const leap_loop *loop)
+/* Declares an alias of the loop's variable that functions can see, since the replaced expression
+ * may be in one. */
+static void name_index(taker *t, const leap_loop_facts *loop)
 {
     leap_stmt *stmt = loop->stmt;
     leap_sized_type *type = LEAP_NEW(t->arena, leap_sized_type, 1);
@@ -207,7 +209,8 @@ static void name_index(taker *t, const leap_loop *loop)
         t->arena, (leap_stmt *[]){leap_tree_statement(t->arena, alias), stmt->body}, 2);
 }
 
-/* Gives the declaration that reads the value. It goes before that statement of the block. */
+/* Replaces the computation by the stored value. Returns the declaration that reads that, to go
+ * before statement `at` of the block. */
 static leap_stmt *replace(taker *t, const leap_taken_value *value, const leap_stmt *block, int at)
 {
     const leap_reduced *r = value->reduced;
@@ -264,7 +267,7 @@ leap_reduction_plan leap_reductions_take(leap_arena *arena, const leap_ast *ast,
         n_before = t.pinned.count;
         find_pinned(&t, needed);
     }
-    settle(&t, needed);
+    decide(&t, needed);
     replace_all(&t);
     t.plan.ast = t.own.ast;
     return t.plan;

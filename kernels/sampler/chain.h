@@ -12,14 +12,13 @@
 
 enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MAX_MODES = 64 };
 
-/* In the order of --algorithm's words. Checkpoints hold these numbers. */
+/* How a chain makes one iteration. sampler.h dispatches on it. Checkpoints hold these numbers. */
 typedef enum {
-    LEAP_ALGORITHM_NUTS,
-    LEAP_ALGORITHM_HMC,
-    LEAP_ALGORITHM_XHMC,
-    LEAP_ALGORITHM_METROPOLIS,
-    LEAP_ALGORITHM_SMC,
-} leap_algorithm;
+    LEAP_TRAJECTORY_NO_U_TURN,   /* doubles (trajectory.h) until it turns back (termination.h) */
+    LEAP_TRAJECTORY_STATIC,      /* has a set length (static_hmc.h) */
+    LEAP_TRAJECTORY_EXHAUSTIVE,  /* doubles until it is exhausted (exhaustion.h) */
+    LEAP_TRAJECTORY_RANDOM_WALK, /* is one step without a gradient (random_walk.h) */
+} leap_trajectory_kind;
 
 /* The same for every chain of a run. */
 typedef struct {
@@ -35,7 +34,6 @@ typedef struct {
     int n_history;            /* records of history.h */
     double step_size;         /* where the search for one begins, or the fixed one */
     bool has_fixed_step_size; /* only without warm-up */
-    leap_algorithm algorithm;
     double trajectory_length; /* HMC's, or 0 if warm-up is to find it */
     double exhaustion;        /* XHMC's threshold */
     int64_t n_particles;      /* in each chain (particles.h), or 0 if this is not SMC */
@@ -125,8 +123,8 @@ typedef struct {
 typedef struct {
     uint64_t id; /* among all the chains of the run, from 0 */
     leap_phase phase;
-    leap_algorithm algorithm; /* the settings', or NUTS in the first part of warm-up */
-    int64_t iteration;        /* completed, warm-up included */
+    leap_trajectory_kind trajectory_kind; /* no-U-turn, until a sync point sets another */
+    int64_t iteration;                    /* completed, warm-up included */
     int64_t n_gradients;
     int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
     double step_size;

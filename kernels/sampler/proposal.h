@@ -58,6 +58,22 @@ LEAP_HD void leap_proposal_accept(const leap_chain *chain)
     leap_integrator_copy_point(chain, LEAP_VECTOR_SAMPLE, LEAP_VECTOR_CANDIDATE);
 }
 
+/* The Metropolis probability of accepting a point whose energy is higher by `rise`. */
+LEAP_HD double leap_proposal_acceptance(double rise)
+{
+    return rise > 0.0 ? leap_fixed_exp(-rise) : 1.0;
+}
+
+/* Makes the moving point the chain's draw, with this probability. */
+LEAP_HD void leap_proposal_accept_with(const leap_chain *chain, double probability,
+                                       const double *result, double energy)
+{
+    if (leap_proposal_uniform(chain) < probability) {
+        leap_proposal_nominate(chain, result, energy);
+        leap_proposal_accept(chain);
+    }
+}
+
 /* Offers the moving point to the subtree. A candidate chosen at total weight w must survive to a
  * total of v with probability w / v, as it does if replaced when the total passes w / uniform. That
  * takes one random number for each replacement, instead of one for each point. */

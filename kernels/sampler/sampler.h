@@ -17,6 +17,7 @@
 #include "kernels/sampler/chain.h"
 #include "kernels/sampler/history.h"
 #include "kernels/sampler/particles.h"
+#include "kernels/sampler/random_walk.h"
 #include "kernels/sampler/static_hmc.h"
 #include "kernels/sampler/step_size.h"
 #include "kernels/sampler/trajectory.h"
@@ -53,11 +54,65 @@ LEAP_HD int64_t leap_sampler_count_iterations(const leap_sampler_settings *setti
     return settings->n_warmup + settings->n_draws * settings->thin;
 }
 
-/* The other algorithms grow a tree (trajectory.h). */
-LEAP_HD bool leap_sampler_follows_path(const leap_chain *chain)
+/* Whether the chain is still looking for the typical set, so that a point may be rejected for its
+ * cost alone. Kept draws must follow the program's own density, and so must SMC's second pass. A
+ * particle that is weighed after its moves has been evaluated there before. */
+LEAP_HD bool leap_sampler_is_exploring(const leap_sampler_settings *settings,
+                                       const leap_chain_state *state)
 {
-    return chain->state->algorithm == LEAP_ALGORITHM_HMC ||
-           chain->state->algorithm == LEAP_ALGORITHM_METROPOLIS;
+    if (settings->n_particles == 0)
+        return state->iteration < settings->n_warmup;
+    return state->tempering.is_scouting &&
+           (state->phase != LEAP_PHASE_WEIGHING || state->tempering.temperature == 0.0);
+}
+
+/* A device cannot call through pointers, so these three functions dispatch on the kind of
+ * trajectory. The kinds that double differ only in their termination (trajectory.h). */
+
+LEAP_HD void leap_sampler_begin_trajectory(const leap_chain *chain)
+{
+    switch (chain->state->trajectory_kind) {
+    case LEAP_TRAJECTORY_NO_U_TURN:
+    case LEAP_TRAJECTORY_EXHAUSTIVE:
+        leap_trajectory_begin(chain);
+        break;
+    case LEAP_TRAJECTORY_STATIC:
+    case LEAP_TRAJECTORY_RANDOM_WALK:
+        leap_static_hmc_begin(chain);
+        break;
+    }
+}
+
+/* True if the trajectory has asked for another result. */
+LEAP_HD bool leap_sampler_extend_trajectory(const leap_chain *chain, const double *result)
+{
+    switch (chain->state->trajectory_kind) {
+    case LEAP_TRAJECTORY_NO_U_TURN:
+    case LEAP_TRAJECTORY_EXHAUSTIVE:
+        return leap_trajectory_extend(chain, result);
+    case LEAP_TRAJECTORY_STATIC:
+        return leap_static_hmc_extend(chain, result);
+    case LEAP_TRAJECTORY_RANDOM_WALK:
+        leap_random_walk_end(chain, result);
+        break;
+    }
+    return false;
+}
+
+LEAP_HD void leap_sampler_learn_from_trajectory(const leap_chain *chain)
+{
+    switch (chain->state->trajectory_kind) {
+    case LEAP_TRAJECTORY_NO_U_TURN:
+    case LEAP_TRAJECTORY_EXHAUSTIVE:
+        leap_step_size_learn(chain);
+        break;
+    case LEAP_TRAJECTORY_STATIC:
+        leap_static_hmc_learn(chain);
+        break;
+    case LEAP_TRAJECTORY_RANDOM_WALK:
+        leap_random_walk_learn(chain);
+        break;
+    }
 }
 
 /* A GPU compiler inlines all of this at each call, so a kernel makes only one. */
@@ -66,10 +121,8 @@ LEAP_HD void leap_sampler_enter(const leap_chain *chain, leap_phase phase)
     chain->state->phase = phase;
     if (phase == LEAP_PHASE_SEARCH)
         leap_step_size_begin_search(chain);
-    else if (phase == LEAP_PHASE_TRAJECTORY && leap_sampler_follows_path(chain))
-        leap_path_begin(chain);
     else if (phase == LEAP_PHASE_TRAJECTORY)
-        leap_trajectory_begin(chain);
+        leap_sampler_begin_trajectory(chain);
     else if (phase == LEAP_PHASE_WEIGHING)
         leap_particles_begin_weighing(chain);
 }
@@ -131,10 +184,7 @@ LEAP_HD leap_phase leap_sampler_adapt(const leap_chain *chain)
     adaptation->n_divergent += state->last.is_divergent;
     adaptation->n_at_limit += state->last.tree_depth == state->depth_limit;
     leap_history_add(chain);
-    if (leap_sampler_follows_path(chain))
-        leap_path_learn(chain);
-    else
-        leap_step_size_learn(chain);
+    leap_sampler_learn_from_trajectory(chain);
     if (state->step_size < LEAP_SMALLEST_STEP)
         return LEAP_PHASE_STUCK;
     return state->iteration == adaptation->next_sync ? LEAP_PHASE_WAITING : LEAP_PHASE_TRAJECTORY;
@@ -178,9 +228,7 @@ LEAP_HD bool leap_sampler_advance(const leap_chain *chain, const double *result)
         if (next == LEAP_PHASE_SEARCH)
             return false;
     } else {
-        if (phase == LEAP_PHASE_TRAJECTORY &&
-            (leap_sampler_follows_path(chain) ? leap_path_extend(chain, result)
-                                              : leap_trajectory_extend(chain, result)))
+        if (phase == LEAP_PHASE_TRAJECTORY && leap_sampler_extend_trajectory(chain, result))
             return false;
         next = leap_sampler_end_iteration(chain, &is_kept);
     }

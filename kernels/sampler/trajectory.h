@@ -20,7 +20,7 @@ LEAP_HD double leap_trajectory_step(const leap_chain *chain)
 /* NUTS and XHMC differ only in these two. */
 LEAP_HD void leap_trajectory_push(const leap_chain *chain, const double *gradient)
 {
-    if (chain->state->algorithm == LEAP_ALGORITHM_XHMC)
+    if (chain->state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE)
         leap_exhaustion_push(chain, gradient);
     else
         leap_termination_push(chain);
@@ -28,8 +28,9 @@ LEAP_HD void leap_trajectory_push(const leap_chain *chain, const double *gradien
 
 LEAP_HD bool leap_trajectory_join(const leap_chain *chain, int64_t n_points)
 {
-    return chain->state->algorithm == LEAP_ALGORITHM_XHMC ? leap_exhaustion_join(chain, n_points)
-                                                          : leap_termination_join(chain);
+    return chain->state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE
+               ? leap_exhaustion_join(chain, n_points)
+               : leap_termination_join(chain);
 }
 
 /* Makes the far end the moving one. */
@@ -125,7 +126,7 @@ LEAP_HD bool leap_trajectory_extend(const leap_chain *chain, const double *resul
     const double energy = leap_integrator_end_step(chain, leap_trajectory_step(chain), result);
     const double rise = energy - state->initial_energy;
     trajectory->n_steps++;
-    trajectory->sum_acceptance += rise > 0.0 ? leap_fixed_exp(-rise) : 1.0;
+    trajectory->sum_acceptance += leap_proposal_acceptance(rise);
     const bool is_divergent = rise > LEAP_DIVERGENT_ENERGY;
     if (!is_divergent) {
         leap_proposal_offer(chain, result, energy);

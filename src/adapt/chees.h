@@ -1,11 +1,10 @@
-/* The meetings of each algorithm's warm-up (docs/sampling.md). Local. */
+/* The warm-up of HMC. The chains find the typical set and their metric as NUTS. In a last stage
+ * they tune the step size, and the trajectory length by ChEES (kernels/sampler/chees.h). Local. */
 #ifndef LEAP_ADAPT_CHEES_H
 #define LEAP_ADAPT_CHEES_H
 
-#include "adapt/windowed.h"
+#include "adapt/sync_point.h"
 
-/* As leap_warmup_on_sync, for the algorithm of the chains' settings, in an arena of its own. */
-leap_status leap_algorithm_on_sync(const leap_warmup_options *options, const leap_chain *chains,
-                                   int64_t n_chains, leap_error *err);
+leap_adapter leap_chees_adapt;
 
 #endif

@@ -27,23 +27,6 @@ void leap_metric_copy(const leap_chain *to, const leap_chain *from)
            correction_bytes(from->settings));
 }
 
-leap_status leap_metric_fail_unlimited(const leap_chain *chain, int64_t parameter, leap_error *err)
-{
-    leap_chain_vector(chain, LEAP_VECTOR_SCALE)[parameter] = INFINITY;
-    return LEAP_FAIL(err, LEAP_FAILED,
-                     "the posterior is probably improper; check that every parameter has a prior "
-                     "or is informed by the data");
-}
-
-int64_t leap_metric_find_unlimited(const leap_chain *chain)
-{
-    for (int64_t i = 0; i < chain->settings->n_parameters; i++) {
-        if (isinf(leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i]))
-            return i;
-    }
-    return -1;
-}
-
 static int64_t count_pairs(const leap_cluster *cluster, leap_metric_form form, int64_t n)
 {
     const int64_t n_pairs = cluster->n_records - !leap_cluster_is_stationary(cluster);
@@ -53,8 +36,9 @@ static int64_t count_pairs(const leap_cluster *cluster, leap_metric_form form, i
                                                                             : WIDEST_SPACE / 2);
 }
 
-leap_status leap_metric_fit(const leap_cluster *cluster, leap_metric_form form, leap_error *err)
+void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)
 {
+    const leap_metric_form form = sync->options->metric;
     const leap_chain *chain = cluster->members[0].chain;
     const int64_t n = chain->settings->n_parameters, n_pairs = count_pairs(cluster, form, n);
     const bool holds_back =
@@ -68,17 +52,18 @@ leap_status leap_metric_fit(const leap_cluster *cluster, leap_metric_form form, 
     double *words =
         aligned_alloc(ALIGNMENT, (size_t)(n_words / ALIGNMENT + 1) * ALIGNMENT * sizeof(double));
     if (!words)
-        return LEAP_OUT_OF_MEMORY(err);
+        leap_arena_abandon(sync->arena, LEAP_FAILED, "out of memory");
     leap_matrix_pool pool = {words, words + n_words};
     const leap_pairs p = leap_pairs_gather(&pool, cluster, 0, (int)n_pairs - n_held);
     const leap_pairs held = leap_pairs_gather(&pool, cluster, p.x.cols, n_held);
-    const leap_status st = leap_pairs_fit_scale(pool, cluster, &p, err);
+    const int improper = leap_pairs_fit_scale(pool, cluster, &p);
     chain->state->rank = 0;
     memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
-    if (st == LEAP_OK && has_directions && n_pairs >= MIN_PAIRS)
+    if (improper < 0 && has_directions && n_pairs >= MIN_PAIRS)
         leap_pairs_fit_directions(&pool, cluster, &p, &held, form);
     free(words);
+    if (improper >= 0)
+        leap_sync_point_fail_improper(sync, improper);
     for (int64_t m = 1; m < cluster->n_members; m++)
         leap_metric_copy(cluster->members[m].chain, chain);
-    return st;
 }

@@ -85,8 +85,7 @@ static const double *refine_scale(leap_matrix_pool *pool, const leap_cluster *cl
     return sums.words;
 }
 
-leap_status leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster,
-                                 const leap_pairs *p, leap_error *err)
+int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p)
 {
     const leap_chain_stats *first = &cluster->members[0];
     double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE);
@@ -99,7 +98,7 @@ leap_status leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *clus
         if (fitted > 0.0)
             scale[i] = fmin(fitted, most_growth * scale[i]);
         if (scale[i] > widest_flat && first->gradient_variance[i] == 0.0)
-            return leap_metric_fail_unlimited(first->chain, i, err);
+            return i;
     }
-    return LEAP_OK;
+    return -1;
 }

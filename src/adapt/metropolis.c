@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "adapt/metric.h"
 #include "kernels/sampler/metric.h"
 #include "linalg/blas.h"
 
@@ -14,16 +15,6 @@ enum { CHAIN_RECORDS = 192, HISTORY_BUDGET = 1 << 24 };
  * 0.3 / n effective draws an iteration (Gelman, Roberts and Gilks 1996). */
 static const double best_step = 2.38, efficiency = 0.3;
 static const double largest_scale = 1e30, most_surprise = 4.0;
-
-typedef struct {
-    leap_arena *arena;
-    const leap_warmup_options *options;
-    const leap_chain *chains;
-    int64_t n_chains;
-    const leap_sampler_settings *settings;
-    int64_t iteration;
-    double n; /* parameters */
-} sync_point;
 
 void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
                             bool ends_when_converged, bool has_step_size)
@@ -39,6 +30,11 @@ void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
         settings->n_warmup = (int64_t)fmin(1e4 + 5e3 * n, 1e6);
     if (!has_step_size)
         settings->step_size = best_step / sqrt(n);
+}
+
+static double dimension(const leap_sync_point *sync)
+{
+    return (double)sync->settings->n_parameters;
 }
 
 static double mean_step(const leap_chain *chain)
@@ -123,69 +119,67 @@ static void fit_dense(leap_matrix_pool *pool, const survey *s)
         leap_chain_stretches(s->chain)[k] = sqrt(fmax(values[k], 1e-14)) - 1.0;
 }
 
-static bool is_dense(const sync_point *m)
+static bool is_dense(const leap_sync_point *sync)
 {
-    return m->settings->max_rank >= m->settings->n_parameters;
+    return sync->settings->max_rank >= sync->settings->n_parameters;
 }
 
-static void fit(const sync_point *m, const leap_cluster *cluster, leap_matrix_pool pool)
+static void fit(const leap_sync_point *sync, const leap_cluster *cluster, leap_matrix_pool pool)
 {
     const leap_chain *chain = cluster->members[0].chain;
-    survey s = {chain, (int)m->n, .variance = leap_matrix_new(&pool, (int)m->n, 1).words};
+    const int n = (int)sync->settings->n_parameters;
+    survey s = {chain, n, .variance = leap_matrix_new(&pool, n, 1).words};
     leap_team_fill(s.variance, 0.0, s.n);
-    if (is_dense(m)) {
+    if (is_dense(sync)) {
         s.covariance = leap_matrix_new(&pool, s.n, s.n);
         leap_matrix_fill(s.covariance, 0.0);
     }
     double *offset = leap_matrix_new(&pool, s.n, 1).words;
     for (int64_t k = 0; k < cluster->n_members; k++)
         add_window(&s, &cluster->members[k], 1.0 / (double)cluster->n_records, offset);
-    s.n_effective = (double)cluster->n_records *
-                    fmin(1.0, (double)chain->state->adaptation.stride * efficiency / m->n);
-    shrink(&s, pow(chain->state->step_size / best_step, 2.0) * m->n);
+    s.n_effective = (double)cluster->n_records * fmin(1.0, (double)chain->state->adaptation.stride *
+                                                               efficiency / dimension(sync));
+    shrink(&s, pow(chain->state->step_size / best_step, 2.0) * dimension(sync));
     double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
     for (int i = 0; i < s.n; i++) {
-        if (!(scale[i] * sqrt(s.variance[i]) < largest_scale)) {
-            leap_error err;
-            const leap_status st = leap_metric_fail_unlimited(chain, i, &err);
-            leap_arena_abandon(m->arena, st, "%s", err.message);
-        }
-        if (!is_dense(m))
+        if (!(scale[i] * sqrt(s.variance[i]) < largest_scale))
+            leap_sync_point_fail_improper(sync, i);
+        if (!is_dense(sync))
             scale[i] *= sqrt(s.variance[i]);
     }
-    if (is_dense(m))
+    if (is_dense(sync))
         fit_dense(&pool, &s);
     for (int64_t k = 0; k < cluster->n_members; k++) {
         if (k > 0)
             leap_metric_copy(cluster->members[k].chain, chain);
-        cluster->members[k].chain->state->step_size = best_step / sqrt(m->n);
+        cluster->members[k].chain->state->step_size = best_step / sqrt(dimension(sync));
     }
 }
 
 /* BLAS may add in another order at another alignment. */
-static leap_matrix_pool make_room(const sync_point *m)
+static leap_matrix_pool make_room(const leap_sync_point *sync)
 {
-    const int64_t n = m->settings->n_parameters;
-    const int64_t n_words = (is_dense(m) ? 8 * n * n : 0) + 16 * n + 256;
-    double *words = LEAP_NEW(m->arena, double, n_words + ALIGNMENT);
+    const int64_t n = sync->settings->n_parameters;
+    const int64_t n_words = (is_dense(sync) ? 8 * n * n : 0) + 16 * n + 256;
+    double *words = LEAP_NEW(sync->arena, double, n_words + ALIGNMENT);
     words += -(uintptr_t)words % ALIGNMENT / sizeof *words;
     return (leap_matrix_pool){words, words + n_words};
 }
 
 /* The ESS of a party's records that is enough for its proposal. A short history cannot show as
  * much, and many chains must each have crossed the posterior several times. */
-static double count_needed(const sync_point *m, const leap_cluster *cluster)
+static double count_needed(const leap_sync_point *sync, const leap_cluster *cluster)
 {
     const double n_members = (double)cluster->n_members;
-    return fmax(fmin(100.0 + 2.0 * m->n, 0.3 * n_members * m->settings->n_history),
+    return fmax(fmin(100.0 + 2.0 * dimension(sync), 0.3 * n_members * sync->settings->n_history),
                 10.0 * n_members);
 }
 
 /* A chain that learns alone can creep along a ridge for ever. One that is as far below a party as
  * that party's normal expects is on its slope, not in another mode, and comes up with its proposal.
  */
-static void help_up(const sync_point *m, const leap_cluster *cluster, const leap_cluster *top,
-                    double *offset)
+static void help_up(const leap_sync_point *sync, const leap_cluster *cluster,
+                    const leap_cluster *top, double *offset)
 {
     const leap_chain_stats *leader = &top->members[0];
     const double gap = leap_cluster_mean_lp(top) - leap_cluster_mean_lp(cluster);
@@ -193,93 +187,80 @@ static void help_up(const sync_point *m, const leap_cluster *cluster, const leap
         const leap_chain *chain = cluster->members[k].chain;
         leap_metric_locate(leader->chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
                            leader->mean, offset);
-        const double expected = 0.5 * leap_team_dot(offset, offset, m->settings->n_parameters);
+        const double expected = 0.5 * leap_team_dot(offset, offset, sync->settings->n_parameters);
         if (expected < most_surprise * gap && gap < most_surprise * expected)
             leap_metric_copy(chain, leader->chain);
     }
 }
 
 /* True if every party's draws were enough for its proposal. */
-static bool learn(const sync_point *m)
+static bool learn(const leap_sync_point *sync)
 {
-    const leap_clusters all = leap_clusters_form(m->arena, m->chains, m->n_chains);
-    const leap_matrix_pool room = make_room(m);
+    const leap_clusters all = leap_clusters_form(sync->arena, sync->chains, sync->n_chains);
+    const leap_matrix_pool room = make_room(sync);
     const leap_cluster *top = NULL;
     int64_t n_converged = 0;
     for (const leap_cluster *p = all.clusters; p < all.clusters + all.count; p++) {
-        fit(m, p, room);
+        fit(sync, p, room);
         if (!leap_cluster_is_stationary(p) ||
-            leap_cluster_least_ess(m->arena, p) < count_needed(m, p))
+            leap_cluster_least_ess(sync->arena, p) < count_needed(sync, p))
             continue;
         n_converged++;
         if (!top || leap_cluster_mean_lp(p) > leap_cluster_mean_lp(top))
             top = p;
     }
     for (int64_t p = 0; top && p < all.count; p++)
-        help_up(m, &all.clusters[p], top, room.next);
+        help_up(sync, &all.clusters[p], top, room.next);
     return n_converged == all.count;
 }
 
 /* An epoch of 20 n iterations lets a scale that is too small grow severalfold. The history spans
  * two of them. The last keeps the metric, and the step size is its mean there. */
-static void begin_epoch(const sync_point *m, bool has_converged)
+static void begin_epoch(const leap_sync_point *sync, bool has_converged)
 {
-    const int64_t n_warmup = m->settings->n_warmup;
+    const int64_t n_warmup = sync->settings->n_warmup;
     const int64_t n_last = (int64_t)fmin(LAST_EPOCH, ceil((double)n_warmup / 5));
-    const int64_t n_left = n_warmup - n_last - m->iteration;
-    const double usual = fmin(40.0 + 20 * m->n, (double)n_warmup / 16);
-    const int64_t length = (int64_t)fmax(fmax(usual, SHORTEST_EPOCH), (double)m->iteration / 8);
+    const int64_t n_left = n_warmup - n_last - sync->iteration;
+    const double usual = fmin(40.0 + 20 * dimension(sync), (double)n_warmup / 16);
+    const int64_t length = (int64_t)fmax(fmax(usual, SHORTEST_EPOCH), (double)sync->iteration / 8);
     const bool is_ending = has_converged || n_left < SHORTEST_EPOCH;
-    for (int64_t c = 0; c < m->n_chains; c++) {
-        leap_adaptation *a = &m->chains[c].state->adaptation;
-        a->next_sync = m->iteration + (n_left < 2 * length ? n_left : length);
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        leap_adaptation *a = &sync->chains[c].state->adaptation;
+        a->next_sync = sync->iteration + (n_left < 2 * length ? n_left : length);
         if (is_ending)
-            a->next_sync = has_converged ? m->iteration + n_last : n_warmup;
+            a->next_sync = has_converged ? sync->iteration + n_last : n_warmup;
         a->is_ending = is_ending;
-        a->stride = 1 + 2 * length / m->settings->n_history;
+        a->stride = 1 + 2 * length / sync->settings->n_history;
         a->n_iterations = 0;
-        a->sum_acceptance = a->sum_log_step = 0.0;
+        a->sum_log_step = 0.0;
     }
 }
 
-static void begin(const sync_point *m)
+static void begin(const leap_sync_point *sync)
 {
-    for (int64_t c = 0; c < m->n_chains; c++) {
-        leap_chain_state *state = m->chains[c].state;
-        state->algorithm = LEAP_ALGORITHM_METROPOLIS;
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        leap_chain_state *state = sync->chains[c].state;
+        state->trajectory_kind = LEAP_TRAJECTORY_RANDOM_WALK;
         state->adaptation.wants_search = false;
         /* The optimum falls from 0.44 for one parameter to 0.234 for many. */
         state->adaptation.target_accept =
-            m->options->target_accept > 0.0 ? m->options->target_accept : 0.234 + 0.206 / m->n;
+            leap_sync_point_target_accept(sync, 0.234 + 0.206 / dimension(sync));
     }
 }
 
-static void end(const sync_point *m)
+static void end(const leap_sync_point *sync)
 {
-    for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
-        if (m->iteration > 0)
-            chain->state->step_size = mean_step(chain);
-        chain->state->adaptation.n_warmup = m->iteration;
-        chain->state->adaptation.next_sync = INT64_MAX;
-        chain->state->iteration = m->settings->n_warmup;
-    }
+    for (int64_t c = 0; sync->iteration > 0 && c < sync->n_chains; c++)
+        sync->chains[c].state->step_size = mean_step(&sync->chains[c]);
+    leap_sync_point_end_warmup(sync);
 }
 
-void leap_metropolis_on_sync(leap_arena *arena, const leap_warmup_options *options,
-                             const leap_chain *chains, int64_t n_chains)
+void leap_metropolis_adapt(const leap_sync_point *sync)
 {
-    const leap_sampler_settings *settings = chains[0].settings;
-    const sync_point m = {arena,
-                          options,
-                          chains,
-                          n_chains,
-                          settings,
-                          chains[0].state->iteration,
-                          (double)settings->n_parameters};
-    if (m.iteration == 0)
-        begin(&m);
-    if (settings->n_warmup == 0 || chains[0].state->adaptation.is_ending)
-        end(&m);
+    if (sync->iteration == 0)
+        begin(sync);
+    if (sync->n_warmup == 0 || sync->chains[0].state->adaptation.is_ending)
+        end(sync);
     else
-        begin_epoch(&m, m.iteration > 0 && learn(&m) && options->ends_when_converged);
+        begin_epoch(sync, sync->iteration > 0 && learn(sync) && sync->options->ends_when_converged);
 }

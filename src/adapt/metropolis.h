@@ -1,17 +1,15 @@
-/* The meetings of the random walk, which learn its proposal from the draws alone (Haario, Saksman
+/* The warm-up of the random walk, which learns its proposal from the draws alone (Haario, Saksman
  * and Tamminen 2001). Local. */
 #ifndef LEAP_ADAPT_METROPOLIS_H
 #define LEAP_ADAPT_METROPOLIS_H
 
-#include "adapt/windowed.h"
+#include "adapt/sync_point.h"
 
-/* Turns NUTS's settings into a walk's. */
+/* Turns NUTS's settings, for at least one parameter, into a random walk's. */
 void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
                             bool ends_when_converged, bool has_step_size);
 
-/* As leap_warmup_on_sync. A target_accept of 0 asks for the best one for a normal of that many
- * parameters. */
-void leap_metropolis_on_sync(leap_arena *arena, const leap_warmup_options *options,
-                             const leap_chain *chains, int64_t n_chains);
+/* Unless it is given one, it aims for the best acceptance rate for a normal of that dimension. */
+leap_adapter leap_metropolis_adapt;
 
 #endif

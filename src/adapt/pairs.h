@@ -18,9 +18,9 @@ enum { LEAP_PAIRS_BLOCK = 16 };
 leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
                              int n_most);
 
-/* These fit the metric of the party's first chain, and in this order. */
-leap_status leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster,
-                                 const leap_pairs *p, leap_error *err);
+/* These two fit the metric of the cluster's first chain, in this order. The first returns a
+ * parameter that has spread without limit, or -1. */
+int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p);
 /* Overwrites the pairs. The held ones, if there are any, judge what the others suggest. */
 void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
                                const leap_pairs *p, const leap_pairs *held, leap_metric_form form);

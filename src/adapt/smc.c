@@ -4,9 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "adapt/metric.h"
 #include "adapt/smc_mixture.h"
+#include "base/minmax.h"
 #include "kernels/sampler/particles.h"
-#include "runtime/solver_budget.h"
 
 /* The effective size that a rise of the temperature leaves, as a part of a population. */
 static const double kept_share = 0.7;
@@ -31,15 +32,10 @@ typedef struct {
     int64_t n_alive; /* with a finite density and gradient */
 } population;
 
-typedef struct {
-    const leap_smc_options *options;
-    const leap_chain *chains;
-    int64_t n_chains;
-    const leap_sampler_settings *settings;
-    size_t record_bytes;
-    leap_arena *arena;
-    population *populations;
-} sync_point;
+static size_t record_bytes(const leap_sync_point *sync)
+{
+    return (size_t)(2 * sync->settings->n_parameters + 1) * sizeof(double);
+}
 
 static double find_log_ratio(const leap_chain *chain, const double *record)
 {
@@ -50,27 +46,27 @@ static double find_log_ratio(const leap_chain *chain, const double *record)
     return record[0] - leap_particles_log_reference(chain, record + 1);
 }
 
-static population gather(const sync_point *m, int64_t index)
+static population gather(const leap_sync_point *sync, int64_t index)
 {
-    const int64_t stride = m->options->n_populations;
-    const int64_t n_most = ((m->n_chains - 1) / stride + 1) * m->settings->n_particles;
-    population p = {.records = LEAP_NEW(m->arena, double *, (size_t)n_most),
-                    .log_ratios = LEAP_NEW(m->arena, double, (size_t)n_most),
+    const int64_t stride = sync->options->n_populations;
+    const int64_t n_most = ((sync->n_chains - 1) / stride + 1) * sync->settings->n_particles;
+    population p = {.records = LEAP_NEW(sync->arena, double *, (size_t)n_most),
+                    .log_ratios = LEAP_NEW(sync->arena, double, (size_t)n_most),
                     .peak = -INFINITY};
-    for (int64_t c = index; c < m->n_chains; c += stride) {
-        for (int64_t i = 0; i < m->settings->n_particles; i++, p.count++) {
-            p.records[p.count] = leap_history_record(&m->chains[c], i);
-            p.log_ratios[p.count] = find_log_ratio(&m->chains[c], p.records[p.count]);
+    for (int64_t c = index; c < sync->n_chains; c += stride) {
+        for (int64_t i = 0; i < sync->settings->n_particles; i++, p.count++) {
+            p.records[p.count] = leap_history_record(&sync->chains[c], i);
+            p.log_ratios[p.count] = find_log_ratio(&sync->chains[c], p.records[p.count]);
             p.n_alive += isfinite(p.log_ratios[p.count]) != 0;
             p.peak = fmax(p.peak, p.log_ratios[p.count]);
         }
     }
     if (p.n_alive == 0)
-        leap_arena_abandon(m->arena, LEAP_FAILED,
+        leap_arena_abandon(sync->arena, LEAP_FAILED,
                            "the log density is finite at none of the %" PRId64 " particles that a "
                            "population drew from the reference; declare the bounds that the "
                            "parameters must keep, lower --spread from %g, or raise --draws",
-                           p.count, m->options->spread);
+                           p.count, sync->options->spread);
     for (int64_t i = 0; i < p.count; i++)
         p.log_ratios[i] -= p.peak;
     return p;
@@ -98,13 +94,13 @@ static bool is_bearable(const population *p, double rise)
 }
 
 /* The most that every population bears, by bisection of its logarithm. */
-static double choose_temperature(const sync_point *m, double temperature)
+static double choose_temperature(const leap_sync_point *sync, const population *populations,
+                                 double temperature)
 {
     double rise = 1.0 - temperature;
-    if (leap_modes_count_mixed(m->chains) > 0)
+    if (leap_modes_count_mixed(sync->chains) > 0)
         rise = fmin(rise, most_mixed_rise);
-    for (const population *p = m->populations; p < m->populations + m->options->n_populations;
-         p++) {
+    for (const population *p = populations; p < populations + sync->options->n_populations; p++) {
         if (is_bearable(p, rise))
             continue;
         double low = fmax(least_rise, 1e-6 * fmin(temperature, rise));
@@ -117,20 +113,20 @@ static double choose_temperature(const sync_point *m, double temperature)
     if (rise == 1.0 - temperature)
         return 1.0;
     if (1.0 - temperature < least_rest)
-        leap_arena_abandon(m->arena, LEAP_FAILED,
+        leap_arena_abandon(sync->arena, LEAP_FAILED,
                            "the particles spread without limit: the posterior is probably "
                            "improper; check that every parameter has a prior or is informed by the "
                            "data, or else raise --spread from %g",
-                           m->options->spread);
+                           sync->options->spread);
     return temperature + rise;
 }
 
 /* Systematic resampling, which keeps the order. Relatives therefore stay neighbours, and the
  * autocorrelation of the draws shows what they have in common. */
-static void resample(const sync_point *m, const population *p, double rise, double total,
+static void resample(const leap_sync_point *sync, const population *p, double rise, double total,
                      double uniform)
 {
-    int64_t *parents = LEAP_NEW(m->arena, int64_t, (size_t)p->count);
+    int64_t *parents = LEAP_NEW(sync->arena, int64_t, (size_t)p->count);
     int64_t n_chosen = 0, last_alive = 0;
     double sum = 0.0;
     for (int64_t i = 0; i < p->count; i++) {
@@ -145,27 +141,28 @@ static void resample(const sync_point *m, const population *p, double rise, doub
     /* Parents never fall, so in these orders each is read before its place is written. */
     for (int64_t i = 0; i < p->count; i++) {
         if (parents[i] > i)
-            memcpy(p->records[i], p->records[parents[i]], m->record_bytes);
+            memcpy(p->records[i], p->records[parents[i]], record_bytes(sync));
     }
     for (int64_t i = p->count - 1; i >= 0; i--) {
         if (parents[i] < i)
-            memcpy(p->records[i], p->records[parents[i]], m->record_bytes);
+            memcpy(p->records[i], p->records[parents[i]], record_bytes(sync));
     }
 }
 
-static void raise_temperature(const sync_point *m)
+static void raise_temperature(const leap_sync_point *sync, const population *populations)
 {
-    const int64_t stride = m->options->n_populations;
-    const double before = m->chains[0].state->tempering.temperature;
-    const double temperature = choose_temperature(m, before), rise = temperature - before;
+    const int64_t stride = sync->options->n_populations;
+    const double before = sync->chains[0].state->tempering.temperature;
+    const double temperature = choose_temperature(sync, populations, before),
+                 rise = temperature - before;
     for (int64_t index = 0; index < stride; index++) {
-        const population *p = &m->populations[index];
+        const population *p = &populations[index];
         const weights w = weigh(p, rise);
-        resample(m, p, rise, w.total,
+        resample(sync, p, rise, w.total,
                  leap_random_to_unit(
-                     leap_chain_random(&m->chains[index], LEAP_RANDOM_RESAMPLING, 0).v[0]));
-        for (int64_t c = index; c < m->n_chains; c += stride) {
-            leap_tempering *tempering = &m->chains[c].state->tempering;
+                     leap_chain_random(&sync->chains[index], LEAP_RANDOM_RESAMPLING, 0).v[0]));
+        for (int64_t c = index; c < sync->n_chains; c += stride) {
+            leap_tempering *tempering = &sync->chains[c].state->tempering;
             tempering->temperature = temperature;
             tempering->memory = 1.0;
             tempering->log_evidence += rise * p->peak + leap_fixed_log(w.total / (double)p->count);
@@ -205,36 +202,33 @@ static void replace_edges(const leap_chain *tour, double *gradient_variance)
 
 /* Fits to the differences between particles from all the chains, as if one had climbed through
  * them. Unlike a covariance, those are hardly swayed by the distance between modes. */
-static void fit_metric(const sync_point *m)
+static void fit_metric(const leap_sync_point *sync)
 {
-    const int64_t n = m->settings->n_parameters, n_each = m->settings->n_particles;
-    const int64_t n_all = m->n_chains * n_each;
-    const int64_t n_wanted = FITTED_PARTICLES + 3 * (int64_t)m->settings->max_rank;
-    leap_sampler_settings settings = *m->settings;
-    settings.n_history = (int)(n_all < n_wanted ? n_all : n_wanted);
-    leap_chain_state state = *m->chains[0].state;
+    const int64_t n = sync->settings->n_parameters, n_each = sync->settings->n_particles;
+    const int64_t n_all = sync->n_chains * n_each;
+    const int64_t n_wanted = FITTED_PARTICLES + 3 * (int64_t)sync->settings->max_rank;
+    leap_sampler_settings settings = *sync->settings;
+    settings.n_history = (int)leap_min(n_all, n_wanted);
+    leap_chain_state state = *sync->chains[0].state;
     const leap_chain tour = {
         &settings, &state,
-        LEAP_NEW(m->arena, double, (size_t)leap_chain_resting_length(&settings))};
-    leap_metric_copy(&tour, &m->chains[0]);
+        LEAP_NEW(sync->arena, double, (size_t)leap_chain_resting_length(&settings))};
+    leap_metric_copy(&tour, &sync->chains[0]);
     for (int64_t k = 0; k < settings.n_history; k++) {
         const int64_t i = k * n_all / settings.n_history;
-        const double *particle = leap_history_record(&m->chains[i / n_each], i % n_each);
-        double *record = memcpy(leap_history_record(&tour, k), particle, m->record_bytes);
-        leap_particles_temper(&m->chains[0], record + 1, record[0], particle + 1 + n,
+        const double *particle = leap_history_record(&sync->chains[i / n_each], i % n_each);
+        double *record = memcpy(leap_history_record(&tour, k), particle, record_bytes(sync));
+        leap_particles_temper(&sync->chains[0], record + 1, record[0], particle + 1 + n,
                               record + 1 + n);
     }
     leap_chain_stats window = {.chain = &tour,
                                .count = settings.n_history,
-                               .gradient_variance = LEAP_NEW(m->arena, double, (size_t)n)};
+                               .gradient_variance = LEAP_NEW(sync->arena, double, (size_t)n)};
     replace_edges(&tour, window.gradient_variance);
     const leap_cluster cluster = {.members = &window, .n_members = 1, .n_records = window.count};
-    leap_error err;
-    const leap_status st = leap_metric_fit(&cluster, m->options->form, &err);
-    if (st != LEAP_OK)
-        leap_arena_abandon(m->arena, st, "%s", err.message);
-    for (int64_t c = 0; c < m->n_chains; c++)
-        leap_metric_copy(&m->chains[c], &tour);
+    leap_metric_fit(sync, &cluster);
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        leap_metric_copy(&sync->chains[c], &tour);
 }
 
 /* What the last stage's moves say of the step size. */
@@ -245,11 +239,11 @@ typedef struct {
 
 /* The mean rate of acceptance would overlook a small, narrow mode, whose particles would freeze and
  * then die out. So moves that fail outright must be rare as well. */
-static verdict judge_moves(const sync_point *m)
+static verdict judge_moves(const leap_sync_point *sync)
 {
     double n_moves = 0.0, n_accepted = 0.0, n_failed = 0.0;
-    for (int64_t c = 0; c < m->n_chains; c++) {
-        leap_chain_state *state = m->chains[c].state;
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        leap_chain_state *state = sync->chains[c].state;
         n_moves += (double)state->adaptation.n_iterations;
         n_accepted += state->adaptation.sum_acceptance;
         n_failed += (double)state->tempering.n_failed;
@@ -258,7 +252,8 @@ static verdict judge_moves(const sync_point *m)
     }
     if (n_moves == 0.0)
         return (verdict){1.0, true};
-    const double n_allowed = (1.0 - m->options->target_accept) * n_moves;
+    const double n_allowed =
+        (1.0 - leap_sync_point_target_accept(sync, LEAP_USUAL_TARGET_ACCEPT)) * n_moves;
     const double failure = n_failed / (failed_share * n_allowed + 1.0);
     /* Rejections grow as the step's square, so the fourth root corrects half of the excess. */
     const double excess = fmax((n_moves - n_accepted) / n_allowed, failure);
@@ -267,11 +262,11 @@ static verdict judge_moves(const sync_point *m)
 }
 
 /* The squared deviations of a population's log ratios, within each part of the reference. */
-static double measure_spread(const sync_point *m, const population *p)
+static double measure_spread(const leap_sync_point *sync, const population *p)
 {
     double counts[LEAP_MAX_MODES + 1] = {0}, means[LEAP_MAX_MODES + 1] = {0}, squares = 0.0;
     for (int64_t i = 0; i < p->count; i++) {
-        const int part = leap_mixture_classify(m->chains, p->records[i] + 1, true);
+        const int part = leap_mixture_classify(sync->chains, p->records[i] + 1, true);
         const double deviation = p->log_ratios[i] - means[part];
         means[part] += deviation / ++counts[part];
         squares += deviation * (p->log_ratios[i] - means[part]);
@@ -282,73 +277,70 @@ static double measure_spread(const sync_point *m, const population *p)
 /* Whether the particles have moved far enough from where they were resampled. In a funnel they
  * need several stages for that, and would otherwise fall behind the temperature. Modes that no
  * move can join keep some correlation for ever, so each stage counts for at least a little. */
-static bool have_forgotten(const sync_point *m)
+static bool have_forgotten(const leap_sync_point *sync, const population *populations)
 {
-    const double temperature = m->chains[0].state->tempering.temperature;
+    const double temperature = sync->chains[0].state->tempering.temperature;
     double squared_jumps = 0.0, squares = 0.0;
-    for (int64_t c = 0; c < m->n_chains; c++) {
-        squared_jumps += m->chains[c].state->tempering.squared_jumps;
-        m->chains[c].state->tempering.squared_jumps = 0.0;
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        squared_jumps += sync->chains[c].state->tempering.squared_jumps;
+        sync->chains[c].state->tempering.squared_jumps = 0.0;
     }
     if (temperature == 0.0)
         return true;
-    for (int64_t index = 0; index < m->options->n_populations; index++)
-        squares += temperature * temperature * measure_spread(m, &m->populations[index]);
-    const double least = least_variance * (double)(m->n_chains * m->settings->n_particles);
+    for (int64_t index = 0; index < sync->options->n_populations; index++)
+        squares += temperature * temperature * measure_spread(sync, &populations[index]);
+    const double least = least_variance * (double)(sync->n_chains * sync->settings->n_particles);
     const double correlation = squares > least ? 1.0 - squared_jumps / (2.0 * squares) : 0.0;
     const double memory =
-        m->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), most_correlation);
-    for (int64_t c = 0; c < m->n_chains; c++)
-        m->chains[c].state->tempering.memory = memory;
+        sync->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), most_correlation);
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        sync->chains[c].state->tempering.memory = memory;
     return memory <= most_memory;
 }
 
 /* It is fixed within a stage. The last stage cannot be repeated, so it risks no longer step. */
-static void set_step_size(const sync_point *m, double factor)
+static void set_step_size(const leap_sync_point *sync, double factor)
 {
-    const leap_chain_state *first = m->chains[0].state;
+    const leap_chain_state *first = sync->chains[0].state;
     const double step_size =
         first->step_size * (first->tempering.temperature == 1.0 ? fmin(factor, 0.9) : factor);
     if (step_size < least_step)
-        leap_arena_abandon(m->arena, LEAP_FAILED,
+        leap_arena_abandon(sync->arena, LEAP_FAILED,
                            "the particles found no step small enough to be accepted, at a "
                            "temperature of %.3g; lower --spread from %g",
-                           first->tempering.temperature, m->options->spread);
-    for (int64_t c = 0; c < m->n_chains; c++)
-        m->chains[c].state->step_size = step_size;
+                           first->tempering.temperature, sync->options->spread);
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        sync->chains[c].state->step_size = step_size;
 }
 
-static void begin_stage(const sync_point *m)
+static void begin_stage(const leap_sync_point *sync)
 {
-    const int64_t length = m->settings->n_particles * m->settings->thin;
-    for (int64_t c = 0; c < m->n_chains; c++) {
-        leap_chain_state *state = m->chains[c].state;
-        if (state->tempering.temperature == 1.0 && !state->tempering.is_scouting) {
-            state->adaptation.n_warmup = state->iteration;
-            state->iteration = m->settings->n_warmup;
-            state->adaptation.next_sync = INT64_MAX;
-        } else if (state->iteration == m->settings->n_warmup) {
-            leap_arena_abandon(m->arena, LEAP_FAILED,
-                               "%d stages have raised the temperature only to %.3g; the model is "
-                               "too large for SMC, or --spread %g is far from its scale",
-                               LEAP_MAX_STAGES, state->tempering.temperature, m->options->spread);
-        } else {
-            state->adaptation.next_sync = state->iteration + length;
-        }
+    const int64_t length = sync->settings->n_particles * sync->settings->thin;
+    const leap_tempering *tempering = &sync->chains[0].state->tempering;
+    if (tempering->temperature == 1.0 && !tempering->is_scouting) {
+        leap_sync_point_end_warmup(sync);
+        return;
     }
+    if (sync->iteration == sync->n_warmup)
+        leap_arena_abandon(sync->arena, LEAP_FAILED,
+                           "%d stages have raised the temperature only to %.3g; the model is "
+                           "too large for SMC, or --spread %g is far from its scale",
+                           LEAP_MAX_STAGES, tempering->temperature, sync->options->spread);
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        sync->chains[c].state->adaptation.next_sync = sync->iteration + length;
 }
 
 /* From the particles' extremes, so that a light mode counts as much as a heavy one. For a normal
  * posterior that gives about twice its standard deviations. */
-static void span_particles(const sync_point *m, leap_reference reference)
+static void span_particles(const leap_sync_point *sync, leap_reference reference)
 {
-    const int64_t n = m->settings->n_parameters;
+    const int64_t n = sync->settings->n_parameters;
     double *low = reference.centre, *high = reference.scale;
     leap_team_fill(low, INFINITY, n);
     leap_team_fill(high, -INFINITY, n);
-    for (int64_t c = 0; c < m->n_chains; c++) {
-        for (int64_t k = 0; k < m->settings->n_particles; k++) {
-            const double *position = leap_history_record(&m->chains[c], k) + 1;
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        for (int64_t k = 0; k < sync->settings->n_particles; k++) {
+            const double *position = leap_history_record(&sync->chains[c], k) + 1;
             for (int64_t i = 0; i < n; i++) {
                 low[i] = fmin(low[i], position[i]);
                 high[i] = fmax(high[i], position[i]);
@@ -358,79 +350,62 @@ static void span_particles(const sync_point *m, leap_reference reference)
     for (int64_t i = 0; i < n; i++) {
         const double width = high[i] - low[i];
         reference.centre[i] = low[i] + 0.5 * width;
-        reference.scale[i] = width > 0.0 ? width / scales_in_span : m->options->spread;
+        reference.scale[i] = width > 0.0 ? width / scales_in_span : sync->options->spread;
     }
 }
 
-static void begin_pass(const sync_point *m, bool is_scouting)
+static void begin_pass(const leap_sync_point *sync, bool is_scouting)
 {
-    const int64_t n = m->settings->n_parameters;
-    const leap_reference reference = leap_particles_reference(&m->chains[0]);
+    const int64_t n = sync->settings->n_parameters;
+    const leap_reference reference = leap_particles_reference(&sync->chains[0]);
     double share = 1.0;
     if (is_scouting) {
         leap_team_fill(reference.centre, 0.0, n);
-        leap_team_fill(reference.scale, m->options->spread, n);
+        leap_team_fill(reference.scale, sync->options->spread, n);
     } else {
-        share = leap_mixture_choose(m->chains, m->n_chains, m->options->n_populations);
-        span_particles(m, reference);
+        share = leap_mixture_choose(sync->chains, sync->n_chains, sync->options->n_populations);
+        span_particles(sync, reference);
     }
     *reference.log_peak = leap_fixed_log(share);
     for (int64_t i = 0; i < n; i++)
         *reference.log_peak -= leap_fixed_log(reference.scale[i] * sqrt(2.0 * M_PI));
-    for (const leap_chain *chain = m->chains; chain < m->chains + m->n_chains; chain++) {
-        memmove(leap_particles_reference(chain).log_peak, reference.log_peak, m->record_bytes);
+    for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
+        memmove(leap_particles_reference(chain).log_peak, reference.log_peak, record_bytes(sync));
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE), reference.scale, n);
         chain->state->rank = 0;
-        chain->state->solver_work = fmax(chain->state->solver_work, LEAP_MIN_SOLVER_WORK);
+        chain->state->solver_work = fmax(chain->state->solver_work, sync->options->min_solver_work);
         chain->state->step_size = 1.0 / sqrt(sqrt((double)n));
         chain->state->tempering = (leap_tempering){.is_scouting = is_scouting};
     }
 }
 
-static void end_stage(sync_point *m)
+static void end_stage(const leap_sync_point *sync)
 {
-    const leap_tempering *tempering = &m->chains[0].state->tempering;
-    const verdict moves = judge_moves(m);
-    m->populations = LEAP_NEW(m->arena, population, (size_t)m->options->n_populations);
-    for (int64_t index = 0; index < m->options->n_populations; index++)
-        m->populations[index] = gather(m, index);
+    const leap_tempering *tempering = &sync->chains[0].state->tempering;
+    const verdict moves = judge_moves(sync);
+    population *populations =
+        LEAP_NEW(sync->arena, population, (size_t)sync->options->n_populations);
+    for (int64_t index = 0; index < sync->options->n_populations; index++)
+        populations[index] = gather(sync, index);
     const bool may_lag = tempering->is_scouting && tempering->temperature < 1.0;
-    if ((have_forgotten(m) || may_lag) && moves.have_moved) {
+    if ((have_forgotten(sync, populations) || may_lag) && moves.have_moved) {
         if (tempering->temperature == 1.0) {
-            begin_pass(m, false);
+            begin_pass(sync, false);
             return;
         }
-        raise_temperature(m);
+        raise_temperature(sync, populations);
         if (tempering->temperature == 1.0)
-            leap_mixture_judge(m->chains, m->n_chains, m->options->n_populations);
+            leap_mixture_judge(sync->chains, sync->n_chains, sync->options->n_populations);
     }
-    fit_metric(m);
-    set_step_size(m, moves.factor);
+    fit_metric(sync);
+    set_step_size(sync, moves.factor);
 }
 
-static void meet(void *context)
+void leap_smc_adapt(const leap_sync_point *sync)
 {
-    sync_point *m = context;
-    if (m->chains[0].state->iteration == 0)
-        begin_pass(m, true);
+    if (sync->iteration == 0)
+        begin_pass(sync, true);
     else
-        end_stage(m);
-    begin_stage(m);
-}
-
-leap_status leap_smc_on_sync(const leap_smc_options *options, const leap_chain *chains,
-                             int64_t n_chains, leap_error *err)
-{
-    sync_point m = {
-        .options = options,
-        .chains = chains,
-        .n_chains = n_chains,
-        .settings = chains[0].settings,
-        .record_bytes = (size_t)(2 * chains[0].settings->n_parameters + 1) * sizeof(double),
-        .arena = leap_arena_create(),
-    };
-    const leap_status st =
-        m.arena ? leap_arena_run(m.arena, meet, &m, err) : LEAP_OUT_OF_MEMORY(err);
-    leap_arena_destroy(m.arena);
-    return st;
+        end_stage(sync);
+    begin_stage(sync);
 }

@@ -9,20 +9,12 @@
 #ifndef LEAP_ADAPT_SMC_H
 #define LEAP_ADAPT_SMC_H
 
-#include "adapt/metric.h"
+#include "adapt/sync_point.h"
 
-/* The settings' n_warmup has room for so many. */
+/* The settings' n_warmup has room for this many stages. */
 enum { LEAP_MAX_STAGES = 10000 };
 
-typedef struct {
-    leap_metric_form form;
-    double target_accept;
-    double spread;         /* the standard deviation of the first reference */
-    int64_t n_populations; /* chain c belongs to number c % n_populations */
-} leap_smc_options;
-
-/* Local. Raises the temperature, resamples each population and begins the next stage. */
-leap_status leap_smc_on_sync(const leap_smc_options *options, const leap_chain *chains,
-                             int64_t n_chains, leap_error *err);
+/* Raises the temperature, resamples each population and begins the next stage. */
+leap_adapter leap_smc_adapt;
 
 #endif

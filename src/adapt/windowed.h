@@ -1,26 +1,25 @@
-/* What the chains decide at their meetings: their metrics and step sizes, when they meet next, and
- * when warm-up ends (docs/sampling.md). Local. */
+/* The warm-up of NUTS (docs/sampling.md). At each sync point the chains form clusters, and each
+ * cluster fits its metric and pools its step sizes. Other algorithms with gradients begin with it
+ * too, since NUTS needs no trajectory length and does not stick where a fixed one would. Local. */
 #ifndef LEAP_ADAPT_WINDOWED_H
 #define LEAP_ADAPT_WINDOWED_H
 
-#include "adapt/metric.h"
-#include "base/arena.h"
+#include "adapt/sync_point.h"
 
-typedef struct {
-    leap_metric_form form;
-    double target_accept;
-    bool may_raise_target;
-    bool is_seeded;           /* the chains have a metric and a step size from another run */
-    bool ends_when_converged; /* and otherwise after the settings' n_warmup iterations */
-} leap_warmup_options;
+leap_adapter leap_windowed_adapt;
 
-/* For all the chains of a run, in order, which wait at one iteration. The first meeting is at
- * iteration 0, even without a warm-up. Call inside leap_arena_run. */
-void leap_warmup_on_sync(leap_arena *arena, const leap_warmup_options *options,
-                         const leap_chain *chains, int64_t n_chains);
+/* Whether that adapter has just ended its warm-up. */
+static inline bool leap_windowed_has_ended(const leap_sync_point *sync)
+{
+    return sync->chains[0].state->adaptation.next_sync == INT64_MAX;
+}
 
-/* For a chain whose warm-up has ended, by any algorithm: whether its log density was still rising
- * then. False if that cannot be told. */
-bool leap_warmup_left_climbing(const leap_chain *chain);
+/* Once it has, switches the chains to another kind of trajectory, and gives each its centre. */
+void leap_windowed_hand_over(const leap_sync_point *sync, leap_trajectory_kind kind,
+                             double trajectory_length);
+
+/* Whether the chain's log density was still rising when its warm-up ended. False if warm-up was
+ * too short to tell. */
+bool leap_windowed_ended_early(const leap_chain *chain);
 
 #endif

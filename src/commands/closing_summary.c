@@ -6,6 +6,7 @@
 #include "analysis/diagnostics/summary_print.h"
 #include "base/console.h"
 #include "base/minmax.h"
+#include "sample/algorithms.h"
 
 /* The diagnostics read at most this many numbers and scalars, whatever the model's size. */
 enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 };
@@ -57,7 +58,7 @@ leap_status leap_print_closing_summary(const leap_job *job, const leap_record *r
     leap_diagnosis diagnosis = {0};
     leap_status st = leap_trace_reader_open(record->output->path, &reader, err);
     if (st == LEAP_OK)
-        st = leap_diagnosis_read(reader, &diagnosis, err);
+        st = leap_diagnosis_read(reader, leap_algorithm_find_traits, &diagnosis, err);
     if (st == LEAP_OK)
         st = print_summary(job, record, &diagnosis, err);
     leap_diagnosis_clear(&diagnosis);

@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 
 #include "model/callback.h"
+#include "sample/algorithms.h"
 
 /* A caller with a density has divided its data and placed them, so little is left to choose. */
 static leap_layout_options lay_out_callback(const leap_command_call *call)
@@ -21,7 +22,8 @@ leap_job_request leap_command_request_job(const leap_command_call *call)
     const leap_run_options *options = call->options;
     const leap_build_options build = {
         .without_jacobian = options->code.no_jacobian,
-        .without_gradient = options->sampler.algorithm == LEAP_ALGORITHM_METROPOLIS,
+        .without_gradient =
+            !leap_algorithm_has(leap_algorithm_at(options->sampler.algorithm), LEAP_HAS_GRADIENT),
         .collapsing = options->code.no_collapse ? LEAP_COLLAPSE_NEVER : LEAP_COLLAPSE_AUTO,
         .keep = options->output.keep,
         .drop = options->output.drop,

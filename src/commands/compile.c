@@ -12,7 +12,7 @@
 #include "job/inputs.h"
 #include "job/job.h"
 #include "kernels/model/abi.h"
-#include "sample/evidence.h"
+#include "sample/algorithms.h"
 
 #ifdef LEAP_WITH_CUDA
 #include "jit/cuda/nvrtc.h"
@@ -25,7 +25,7 @@ typedef struct {
     leap_fit_inputs fit;
     leap_program *program;
     leap_data *data;
-    leap_algorithm algorithm;
+    const leap_algorithm *algorithm;
     int cuda_major; /* the oldest driver that can load the cubins */
 } cache_filler;
 
@@ -124,8 +124,8 @@ static leap_status make_all(cache_filler *f, leap_error *err)
             st = make_layouts(f, false, target, err);
         if (st == LEAP_OK)
             st = make(f, leap_nonfinite_choose_build(&f->request), target, err);
-        if (st == LEAP_OK && f->algorithm == LEAP_ALGORITHM_SMC)
-            st = make(f, leap_evidence_choose_build(&f->request), target, err);
+        if (st == LEAP_OK && f->algorithm->choose_second_build)
+            st = make(f, f->algorithm->choose_second_build(&f->request), target, err);
     }
     return st;
 }
@@ -173,7 +173,7 @@ leap_status leap_run_compile(const leap_command_call *call, leap_error *err)
     const char *default_gpus[] = {"sm_80", "sm_90"};
     cache_filler f = {.options = options,
                       .request = leap_command_request_job(call),
-                      .algorithm = call->options->sampler.algorithm,
+                      .algorithm = leap_algorithm_at(call->options->sampler.algorithm),
                       .gpus = options->gpu};
     if (device == LEAP_DEVICE_CUDA && f.gpus.count == 0)
         f.gpus = (leap_words){default_gpus, LEAP_COUNT(default_gpus)};

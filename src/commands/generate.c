@@ -132,7 +132,7 @@ static leap_status add_draws(generation *g, leap_error *err)
 static leap_status write_trace(generation *g, leap_error *err)
 {
     leap_job *job = g->job;
-    leap_status st = leap_record_open(&g->record, job, err);
+    leap_status st = leap_record_open(&g->record, job, g->record.n_draws, err);
     if (st != LEAP_OK)
         return st;
     g->progress = leap_progress_begin(0, job->grid.chains.count * g->record.n_draws, 0);

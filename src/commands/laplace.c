@@ -74,7 +74,7 @@ static leap_status add_draws(approximation *a, int64_t index, leap_error *err)
 static leap_status write_trace(approximation *a, leap_error *err)
 {
     leap_job *job = a->job;
-    leap_status st = leap_record_open(&a->record, job, err);
+    leap_status st = leap_record_open(&a->record, job, a->record.n_draws, err);
     if (st != LEAP_OK)
         return st;
     for (int64_t i = 0; st == LEAP_OK && i < a->options->n_draws; i++)

@@ -4,16 +4,17 @@
 #include "commands/paths.h"
 #include "io/output/text_file.h"
 #include "resources/cores.h"
+#include "sample/algorithms.h"
 
 leap_status leap_run_report(const leap_command_call *call, leap_error *err)
 {
     const leap_run_options *options = call->options;
-    const leap_report_options wanted = {
-        .show = options->report.show,
-        .keep = options->output.keep,
-        .drop = options->output.drop,
-        .n_threads = leap_cores_choose_alone(options->layout.n_threads),
-    };
+    const leap_report_options wanted = {.show = options->report.show,
+                                        .keep = options->output.keep,
+                                        .drop = options->output.drop,
+                                        .n_threads =
+                                            leap_cores_choose_alone(options->layout.n_threads),
+                                        .find_traits = leap_algorithm_find_traits};
     const leap_path_text path = leap_paths_name_output(options, LEAP_WRITES_REPORT);
     leap_trace_reader *reader = NULL;
     leap_text_file file = {0};

@@ -5,52 +5,30 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapt/windowed.h"
 #include "base/console.h"
 #include "base/minmax.h"
 #include "io/trace/reader.h"
 #include "job/copies.h"
-#include "kernels/sampler/history.h"
+#include "kernels/sampler/team.h"
 #include "record/record.h"
-#include "sample/sync.h"
-
-typedef struct {
-    leap_record *record;
-    const leap_tuned *warm_start;
-} collection;
 
 static void copy(double *to, const double *from, int64_t count)
 {
     memcpy(to, from, (size_t)count * sizeof *to);
 }
 
-/* A point of the typical set that does not depend on when the run stopped, or NULL. */
-static const double *find_position(const leap_tuned *warm_start, const leap_chain *chain, int64_t c)
+static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int64_t c,
+                          const double *typical_point)
 {
-    const int64_t n_records = chain->state->adaptation.n_records;
-    if (chain->settings->n_particles > 0)
-        return leap_history_record(chain, 0) + 1;
-    if (n_records > 0)
-        return leap_history_record(chain, n_records - 1) + 1;
-    return warm_start->values
-               ? leap_tuned_at(warm_start, LEAP_TUNED_POSITION, c % warm_start->n_chains)
-               : NULL;
-}
-
-static void collect_chain(const collection *all, const leap_chain *chain, int64_t c)
-{
-    const leap_tuned *tuned = &all->record->tuned;
     const int64_t n = tuned->n_parameters;
     const leap_chain_state *state = chain->state;
     *leap_tuned_at(tuned, LEAP_TUNED_ITERATIONS, c) = (double)state->adaptation.n_warmup;
     *leap_tuned_at(tuned, LEAP_TUNED_RESTARTS, c) = state->adaptation.n_restarts;
     *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, c) = state->step_size;
     *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
-    all->record->n_climbing += leap_warmup_left_climbing(chain);
     double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
-    const double *found = find_position(all->warm_start, chain, c);
-    if (found)
-        copy(position, found, n);
+    if (typical_point)
+        copy(position, typical_point, n);
     else
         leap_team_fill(position, NAN, n);
     copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c), leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
@@ -59,41 +37,21 @@ static void collect_chain(const collection *all, const leap_chain *chain, int64_
          state->rank * n);
 }
 
-static leap_status collect(void *context, const leap_chain *chains, int64_t n_chains,
-                           leap_error *err)
+leap_status leap_tuning_collect(leap_tuned *tuned, const leap_chain *chains, int64_t n_chains,
+                                const double *(*find_point)(const leap_chain *chain),
+                                const leap_tuned *warm_start, leap_error *err)
 {
-    const collection *all = context;
-    leap_tuned *tuned = &all->record->tuned;
     *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
     for (int64_t c = 0; c < n_chains; c++)
-        tuned->rank = chains[c].state->rank > tuned->rank ? chains[c].state->rank : tuned->rank;
+        tuned->rank = leap_max(tuned->rank, chains[c].state->rank);
     const leap_status st = leap_tuned_allocate(tuned, err);
-    for (int64_t c = 0; st == LEAP_OK && c < n_chains; c++)
-        collect_chain(all, &chains[c], c);
+    for (int64_t c = 0; st == LEAP_OK && c < n_chains; c++) {
+        const double *point = find_point(&chains[c]);
+        if (!point && warm_start->values)
+            point = leap_tuned_at(warm_start, LEAP_TUNED_POSITION, c % warm_start->n_chains);
+        collect_chain(tuned, &chains[c], c, point);
+    }
     return st;
-}
-
-leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_error *err)
-{
-    return leap_sync_chains(job, &record->settings, collect,
-                            &(collection){record, &job->warm_start}, err);
-}
-
-void leap_tuning_describe(const leap_tuned *tuned)
-{
-    const int64_t n_iterations = (int64_t)*leap_tuned_at(tuned, LEAP_TUNED_ITERATIONS, 0);
-    if (n_iterations == 0)
-        return;
-    fprintf(leap_messages(),
-            "warm-up took %" PRId64
-            " iteration%s; the first chain's step size is %.3g, and the metric ",
-            n_iterations, leap_plural(n_iterations),
-            *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, 0));
-    if (tuned->rank == 0)
-        fputs("is diagonal\n", leap_messages());
-    else
-        fprintf(leap_messages(), "corrects its diagonal in %" PRId64 " direction%s\n", tuned->rank,
-                leap_plural(tuned->rank));
 }
 
 static bool are_above(const leap_tuned *tuned, leap_tuned_part part, double floor)
@@ -152,7 +110,6 @@ static leap_status check_numbering(const leap_job *job, const char *path, leap_e
 
 leap_status leap_tuning_read(leap_job *job, const char *path, bool has_warmup, leap_error *err)
 {
-
     leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
     if (st == LEAP_OK && !has_warmup)
         st = check_numbering(job, path, err);

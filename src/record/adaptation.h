@@ -3,13 +3,14 @@
 #ifndef LEAP_RECORD_ADAPTATION_H
 #define LEAP_RECORD_ADAPTATION_H
 
-#include "record/record.h"
+#include "job/job.h"
 
-/* Collective, and agreed. For chains that have warmed up and settled. Fills the record's tuned and
- * n_climbing on rank 0. */
-leap_status leap_tuning_collect(leap_record *record, const leap_job *job, leap_error *err);
-/* Says in one line what warm-up has learnt. */
-void leap_tuning_describe(const leap_tuned *tuned);
+/* Fills *tuned from all the chains of a run, once they have warmed up. A chain for which find_point
+ * gives NULL keeps its position from the warm start, if there was one. The caller frees the values.
+ */
+leap_status leap_tuning_collect(leap_tuned *tuned, const leap_chain *chains, int64_t n_chains,
+                                const double *(*find_point)(const leap_chain *chain),
+                                const leap_tuned *warm_start, leap_error *err);
 
 /* Collective, and agreed. Reads and checks the trace of --warm-start, into the job. */
 leap_status leap_tuning_read(leap_job *job, const char *path, bool has_warmup, leap_error *err);

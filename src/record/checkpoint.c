@@ -1,12 +1,9 @@
 #include "record/checkpoint.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 
-#include "base/console.h"
+#include "base/minmax.h"
 #include "kernels/sampler/sampler.h"
-#include "sample/until_ess.h"
 
 #define KEPT_NAME "committed_draws"
 #define START_GRADIENTS_NAME "start_gradients"
@@ -14,9 +11,6 @@
 #define MAX_MODES_NAME "max_modes"
 #define HAS_SOLVER_WORK_NAME "has_solver_work"
 #define REJECTED_NAME "rejected_draws"
-
-/* Another layout, device or solver's step changes a log density by far less than this. */
-static const double lp_tolerance = 0.1, lp_relative_tolerance = 1e-9;
 
 leap_status leap_record_checkpoint_inspect(const leap_trace_claim *claim, leap_past *past,
                                            leap_error *err)
@@ -152,46 +146,14 @@ static void close_table(table_reader *reader)
 
 static int64_t count_block(const table_reader *reader, int64_t first, int64_t n_rows)
 {
-    return n_rows - first < reader->n_most ? n_rows - first : reader->n_most;
-}
-
-/* Releases may drop different constants from a log density. Within one, it must be as it was. */
-static leap_status match_density(const table_reader *reader, const char *path,
-                                 const leap_chain *chain, double *result, leap_error *err)
-{
-    leap_chain_state *state = chain->state;
-    const bool is_smc = chain->settings->n_particles > 0;
-    if (is_smc && state->tempering.temperature == 0.0)
-        return LEAP_OK;
-    const double lp =
-        is_smc ? leap_particles_temper(chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
-                                       result[0], result + 1, result + 1)
-               : result[0];
-    const double shift = lp - state->log_density;
-    if (fabs(shift) <= lp_tolerance + lp_relative_tolerance * fabs(state->log_density))
-        return LEAP_OK;
-    if (!isfinite(shift) || is_smc || leap_checkpoint_is_of_this_release(reader->file))
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "cannot resume %s: the log density at the last draw of chain %" PRIu64
-                         " was %.10g and is now %.10g, so the model is not the same",
-                         path, state->id + 1, state->log_density, lp);
-    if (state->id == 0)
-        fprintf(leap_messages(),
-                "warning: lp is %g higher than in the release that began this run\n", shift);
-    state->log_density += shift;
-    state->last.log_density += shift;
-    state->proposal.candidate_log_density += shift;
-    state->energy -= shift;
-    state->initial_energy -= shift;
-    state->last.energy -= shift;
-    state->proposal.candidate_energy -= shift;
-    return LEAP_OK;
+    return leap_min(n_rows - first, reader->n_most);
 }
 
 /* Local. The job's results are those at the chains' draws. */
 static leap_status load_chains(const table_reader *reader, leap_record *record, const leap_job *job,
-                               leap_error *err)
+                               leap_chain_reviser *revise, void *context, leap_error *err)
 {
+    const bool is_of_this_release = leap_checkpoint_is_of_this_release(reader->file);
     const leap_share chains = job->grid.chains;
     leap_status st = LEAP_OK;
     for (int64_t c = 0; st == LEAP_OK && c < chains.count; c++) {
@@ -204,23 +166,18 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
         const leap_chain chain = {&record->settings, &state,
                                   leap_state_vectors(&reader->form, row)};
         if (st == LEAP_OK)
-            st = match_density(reader, record->output->path, &chain,
-                               job->results + c * (job->info->n_parameters + 1), err);
-        if (state.iteration > record->past.iteration)
-            record->past.iteration = state.iteration;
-        if (state.iteration >= record->settings.n_warmup && state.phase != LEAP_PHASE_WAITING &&
-            job->info->n_parameters > 0)
-            state.adaptation.next_sync =
-                leap_until_ess_next_sync(record, job->n_chains, state.iteration);
+            st = revise(context, &chain, job->results + c * (job->info->n_parameters + 1),
+                        is_of_this_release, err);
+        record->past.iteration = leap_max(record->past.iteration, state.iteration);
         if (st == LEAP_OK)
             st = leap_engine_load(job->engine, (int)c, &chain, err);
     }
     return st;
 }
 
-/* Collective over the group. The engine begins at the chains' draws, and then takes the rest. */
-static leap_status restore_group(const table_reader *reader, leap_record *record, leap_job *job,
-                                 leap_error *err)
+/* Collective over the group. Begins the engine at the chains' draws. */
+static leap_status begin_engine(const table_reader *reader, const leap_record *record,
+                                leap_job *job, leap_error *err)
 {
     const leap_checkpoint_field sample = {LEAP_STATE_SAMPLE, .length = job->info->n_parameters};
     const leap_checkpoint_table samples = {LEAP_STATE_CHAINS, &sample, 1};
@@ -231,7 +188,7 @@ static leap_status restore_group(const table_reader *reader, leap_record *record
         st = leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
     if (st == LEAP_OK)
         st = leap_engine_begin(job->engine, &record->settings, job->positions, job->results, err);
-    return st == LEAP_OK ? load_chains(reader, record, job, err) : st;
+    return st;
 }
 
 /* Local. A run that began without room for modes goes on without. Opening the table reports a file
@@ -250,6 +207,7 @@ static void describe_saved_chains(leap_record *record, leap_state_form *form)
 }
 
 leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job *job,
+                                                  leap_chain_reviser *revise, void *context,
                                                   leap_record_checkpoint_counts *counts,
                                                   leap_error *err)
 {
@@ -259,7 +217,10 @@ leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job 
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);
         counts->n_rejected = leap_checkpoint_integer(reader.file, REJECTED_NAME);
-        st = leap_comm_agree(job->grid.world, restore_group(&reader, record, job, err), err);
+        st = begin_engine(&reader, record, job, err);
+        if (st == LEAP_OK)
+            st = load_chains(&reader, record, job, revise, context, err);
+        st = leap_comm_agree(job->grid.world, st, err);
         leap_comm_max_int64(job->grid.world, &record->past.iteration, 1);
     }
     close_table(&reader);

@@ -24,8 +24,14 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
                                          const leap_record_checkpoint_counts *counts,
                                          leap_batch_status *chains, leap_error *err);
 
+/* May change or refuse a chain before the engine gets it. result is the log density and gradient
+ * that the job now finds at the chain's draw, and may be overwritten. */
+typedef leap_status leap_chain_reviser(void *context, const leap_chain *chain, double *result,
+                                       bool is_of_this_release, leap_error *err);
+
 /* Collective. Begins the engine with the checkpoint's chains. Touches no file. */
 leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job *job,
+                                                  leap_chain_reviser *revise, void *context,
                                                   leap_record_checkpoint_counts *counts,
                                                   leap_error *err);
 

@@ -32,7 +32,7 @@ struct leap_state_member {
 static const leap_state_member chain_members[] = {
     STATE("chain", id),
     STATE("phase", phase),
-    STATE("algorithm", algorithm),
+    STATE("algorithm", trajectory_kind),
     STATE("iteration", iteration),
     STATE("n_gradients", n_gradients),
     STATE("n_divergent", n_divergent),
@@ -89,6 +89,9 @@ static const leap_state_member chain_members[] = {
 static_assert(sizeof(leap_chain_state) == 448, "a new field needs a name above");
 static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE_CONSTANT == 2 &&
                   LEAP_PHASE_FINISHED == 3 && LEAP_PHASE_WAITING == 4 && LEAP_PHASE_WEIGHING == 5,
+              "checkpoints hold these numbers");
+static_assert(LEAP_TRAJECTORY_NO_U_TURN == 0 && LEAP_TRAJECTORY_STATIC == 1 &&
+                  LEAP_TRAJECTORY_EXHAUSTIVE == 2 && LEAP_TRAJECTORY_RANDOM_WALK == 3,
               "checkpoints hold these numbers");
 
 static const char *const vector_names[] = {

@@ -63,6 +63,15 @@ void leap_identity_add_text(leap_identity *identity, const char *name, const cha
     append(identity, add(identity, name, option, 0), "%s", text);
 }
 
+void leap_identity_add_real(leap_identity *identity, const char *name, const char *option,
+                            double value, const char *zero_word)
+{
+    if (value != 0.0)
+        leap_identity_add_text(identity, name, option, "%.15g", value);
+    else
+        leap_identity_add_text(identity, name, option, "%s", zero_word);
+}
+
 leap_status leap_identity_add_seed(leap_identity *identity, int64_t seed, leap_error *err)
 {
     add(identity, "seed", "--seed", seed);

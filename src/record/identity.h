@@ -27,6 +27,9 @@ void leap_identity_add_integer(leap_identity *identity, const char *name, const 
                                int64_t value);
 void leap_identity_add_text(leap_identity *identity, const char *name, const char *option,
                             const char *format, ...) LEAP_PRINTF(4, 5);
+/* A value of 0 is written as zero_word. */
+void leap_identity_add_real(leap_identity *identity, const char *name, const char *option,
+                            double value, const char *zero_word);
 /* The seed comes after those, and may be LEAP_AUTO. Then comes the job, with its own seed. */
 leap_status leap_identity_add_seed(leap_identity *identity, int64_t seed, leap_error *err);
 leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err);

@@ -1,5 +1,6 @@
 #include "record/record.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,7 +9,6 @@
 
 #include "analysis/diagnostics/diagnosis.h"
 #include "base/console.h"
-#include "sample/until_ess.h"
 
 void leap_record_release(leap_record *record)
 {
@@ -18,7 +18,6 @@ void leap_record_release(leap_record *record)
     free(record->variables);
     free(record->tuned.values);
     free(record->values);
-    leap_evidence_free(&record->evidence);
 }
 
 static leap_trace_variable describe_variable(const leap_job *job, int index)
@@ -124,7 +123,7 @@ leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_erro
     return leap_comm_agree(job->grid.world, st, err);
 }
 
-leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err)
+leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room, leap_error *err)
 {
     const leap_grid *grid = &job->grid;
     const int n_ranks = leap_comm_size(grid->world);
@@ -151,7 +150,7 @@ leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err
     memcpy(attributes, record->identity.attributes, (size_t)n_fixed * sizeof *attributes);
     memcpy(attributes + n_fixed, of_job, sizeof of_job);
     leap_trace_options options = describe_trace(record, job);
-    options.n_draws = leap_until_ess_count_room(record, job->n_chains, record->past.iteration);
+    options.n_draws = n_room;
     options.attributes = attributes;
     options.n_attributes = n_fixed + (int)LEAP_COUNT(of_job);
     return leap_trace_create(grid->world, &options, &record->trace, err);
@@ -224,10 +223,10 @@ static void pool_rejections(leap_record *record, const leap_job *job)
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
                               bool is_finished, leap_error *err)
 {
-    enum { N_COUNTERS = 10 };
+    enum { N_COUNTERS = 10, MAX_EXTRA = 32 };
     pool_rejections(record, job);
     const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
-    leap_trace_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + LEAP_EVIDENCE_ATTRIBUTES] = {
+    leap_trace_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + MAX_EXTRA] = {
         {"gradient_evaluations", .integer = n_gradients},
         {"rows_visited", .list = n_rows, .n_list = leap_comm_size(job->grid.world)},
         {LEAP_RECORD_FINISHED, .integer = is_finished},
@@ -246,10 +245,9 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
     if (record->rejection.message[0]) /* or else an earlier job's stays */
         attributes[n_attributes++] =
             (leap_trace_attribute){LEAP_DIAGNOSIS_REJECTION, .text = record->rejection.message};
-    if (is_finished && record->evidence.n_populations > 0) {
-        leap_evidence_describe(&record->evidence, attributes + n_attributes);
-        n_attributes += LEAP_EVIDENCE_ATTRIBUTES;
-    }
+    assert(record->n_extra_attributes <= MAX_EXTRA);
+    for (int i = 0; i < record->n_extra_attributes; i++)
+        attributes[n_attributes++] = record->extra_attributes[i];
     leap_trace *trace = record->trace;
     record->trace = NULL;
     const leap_status st = leap_trace_close(trace, attributes, n_attributes, &record->tuned, err);

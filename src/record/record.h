@@ -8,7 +8,6 @@
 #include "record/identity.h"
 #include "record/options.h"
 #include "record/times.h"
-#include "sample/evidence.h"
 
 /* Attributes of the trace. */
 #define LEAP_RECORD_RUN_ID "run_id"
@@ -50,7 +49,8 @@ typedef struct {
     leap_tuned tuned;     /* on rank 0; not stored while it is empty */
     leap_status status;   /* of this rank's first failure to add a draw */
     leap_error error;
-    leap_evidence evidence; /* of a run of SMC that has finished */
+    const leap_trace_attribute *extra_attributes; /* that the driver adds on closing */
+    int n_extra_attributes;
 
     /* For the findings. The first two are this group's, until closing makes them the run's. */
     int64_t n_rejected;                    /* draws, in their generated quantities */
@@ -72,8 +72,9 @@ void leap_record_release(leap_record *record);
 /* Collective. Says how large the trace will be, or refuses one that cannot fit. */
 leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_error *err);
 
-/* Collective. Creates the planned trace or opens it again, with this job's layout. */
-leap_status leap_record_open(leap_record *record, leap_job *job, leap_error *err);
+/* Collective. Creates the planned trace or opens it again, with this job's layout. It gets room
+ * for n_room draws of each chain, and may be extended up to the record's n_draws. */
+leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room, leap_error *err);
 
 /* Local. Whether this rank has a part of its group's draws to write. */
 bool leap_record_takes_draws(const leap_job *job);

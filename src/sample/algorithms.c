@@ -1,22 +1,19 @@
 #include "sample/algorithms.h"
 
-#include <inttypes.h>
+#include <string.h>
 
-#include "adapt/metric.h"
-#include "analysis/diagnostics/nested.h"
-#include "kernels/sampler/chain.h"
-#include "sample/settings.h"
+#include "adapt/chees.h"
+#include "adapt/metropolis.h"
+#include "adapt/smc.h"
+#include "adapt/windowed.h"
+#include "adapt/xhmc.h"
+#include "kernels/sampler/history.h"
+#include "optimize/initial_ascent.h"
+#include "sample/evidence.h"
+#include "sample/smc.h"
 
 /* Fewer starts would too easily miss a mode. */
 enum { MIN_AUTO_SUPERCHAINS = 8 };
-/* The most particles are a chain's, and the fewest a population's. */
-enum { AUTO_POPULATIONS = 4, MAX_PARTICLES = 1000000, MIN_PARTICLES = 10 };
-
-const char *leap_algorithm_name(const leap_sampler_options *options)
-{
-    static const char *const names[] = {"nuts", "hmc", "xhmc", "metropolis", "smc"};
-    return names[options->algorithm];
-}
 
 /* About as many superchains as each has chains. */
 static int64_t choose_superchains(int64_t n_chains)
@@ -28,82 +25,117 @@ static int64_t choose_superchains(int64_t n_chains)
     return n_chains > 1 ? n_chains : 0;
 }
 
-static leap_status settle_smc(leap_sampler_options *options, int64_t n_chains, leap_error *err)
+static leap_status resolve_hmc(leap_run_settings *settings, leap_error *err)
 {
-    options->thin = options->n_moves;
-
-    if (options->n_populations == LEAP_AUTO)
-        options->n_populations = n_chains < AUTO_POPULATIONS ? n_chains : AUTO_POPULATIONS;
-    if (options->n_populations > n_chains)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--populations %" PRId64 " needs as many --chains",
-                         options->n_populations);
-    if (options->n_draws > MAX_PARTICLES ||
-        n_chains / options->n_populations * options->n_draws < MIN_PARTICLES)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "with --algorithm smc, --draws counts a chain's particles: it may be at "
-                         "most %d, and must give each population at least %d",
-                         MAX_PARTICLES, MIN_PARTICLES);
+    (void)err;
+    if (settings->options->n_superchains == LEAP_AUTO)
+        settings->start.n_points = choose_superchains(settings->n_chains);
     return LEAP_OK;
 }
 
-leap_status leap_algorithm_settle(leap_sampler_options *options, int64_t n_chains, leap_error *err)
+static void identify_hmc(const leap_run_settings *settings, leap_identity *identity)
 {
-    const bool is_walk = options->algorithm == LEAP_ALGORITHM_METROPOLIS;
-    options->is_target_auto = options->target_accept == 0.0;
-    if (options->target_accept == 0.0 && !is_walk)
-        options->target_accept = 0.8;
-    if (options->n_superchains == LEAP_AUTO)
-        options->n_superchains =
-            options->algorithm == LEAP_ALGORITHM_HMC ? choose_superchains(n_chains) : 0;
-    if (options->n_superchains > 0 && n_chains % options->n_superchains != 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "--superchains %" PRId64 " does not divide --chains %" PRId64,
-                         options->n_superchains, n_chains);
-    if (is_walk && options->metric == LEAP_METRIC_LOW_RANK)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "--metric low-rank needs gradients, and --algorithm metropolis has none; "
-                         "use diag or dense");
-    return options->algorithm == LEAP_ALGORITHM_SMC ? settle_smc(options, n_chains, err) : LEAP_OK;
+    leap_identity_add_real(identity, "trajectory_length", "--trajectory-length",
+                           settings->options->trajectory_length, "auto");
 }
 
-/* A value of 0 is written as the word. */
-static void add_real(leap_identity *identity, const char *name, const char *option, double value,
-                     const char *word)
+static void identify_xhmc(const leap_run_settings *settings, leap_identity *identity)
 {
-    if (value > 0.0)
-        leap_identity_add_text(identity, name, option, "%.15g", value);
-    else
-        leap_identity_add_text(identity, name, option, "%s", word);
+    leap_identity_add_text(identity, "exhaustion", "--exhaustion", "%.15g",
+                           settings->options->exhaustion);
 }
 
-void leap_algorithm_identify(const leap_sampler_options *options, int64_t n_chains,
-                             leap_identity *identity)
+static void adjust_metropolis(const leap_run_settings *settings, leap_sampler_settings *kernels)
 {
-    leap_identity_add_text(identity, "algorithm", "--algorithm", "%s",
-                           leap_algorithm_name(options));
-    leap_identity_add_integer(identity, "chains", "--chains", n_chains);
-    if (options->n_warmup == LEAP_AUTO)
-        leap_identity_add_text(identity, "warmup", "--warmup", "auto");
-    else
-        leap_identity_add_text(identity, "warmup", "--warmup", "%" PRId64, options->n_warmup);
-    leap_identity_add_text(identity, "metric", "--metric", "%s",
-                           leap_settings_name_metric(options->metric));
-    if (options->algorithm == LEAP_ALGORITHM_SMC) {
-        leap_identity_add_integer(identity, "particles", "--draws", options->n_draws);
-        leap_identity_add_integer(identity, "populations", "--populations", options->n_populations);
-        leap_identity_add_integer(identity, "moves", "--moves", options->n_moves);
-        add_real(identity, "spread", "--spread", options->spread, "auto");
+    if (kernels->n_parameters > 0)
+        leap_metropolis_adjust(kernels, settings->n_chains, settings->adapt.ends_when_converged,
+                               settings->options->step_size > 0.0);
+}
+
+static const double *find_last_warmup_draw(const leap_chain *chain)
+{
+    const int64_t n_records = chain->state->adaptation.n_records;
+    return n_records > 0 ? leap_history_record(chain, n_records - 1) + 1 : NULL;
+}
+
+static const leap_algorithm algorithms[] = {
+    {
+        .name = "nuts",
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP,
+        .improve_starts = leap_initial_ascent,
+        .adapt = leap_windowed_adapt,
+        .ended_warmup_early = leap_windowed_ended_early,
+        .find_typical_point = find_last_warmup_draw,
+    },
+    {
+        .name = "hmc",
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_SET_LENGTH,
+        .resolve = resolve_hmc,
+        .identify = identify_hmc,
+        .improve_starts = leap_initial_ascent,
+        .adapt = leap_chees_adapt,
+        .ended_warmup_early = leap_windowed_ended_early,
+        .find_typical_point = find_last_warmup_draw,
+    },
+    {
+        .name = "xhmc",
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_EXHAUSTION,
+        .identify = identify_xhmc,
+        .improve_starts = leap_initial_ascent,
+        .adapt = leap_xhmc_adapt,
+        .ended_warmup_early = leap_windowed_ended_early,
+        .find_typical_point = find_last_warmup_draw,
+    },
+    {
+        .name = "metropolis",
+        .properties = LEAP_HAS_WARMUP,
+        .adjust_kernels = adjust_metropolis,
+        .adapt = leap_metropolis_adapt,
+        .find_typical_point = find_last_warmup_draw,
+    },
+    {
+        .name = "smc",
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_PARTICLES,
+        .resolve = leap_smc_resolve,
+        .identify = leap_smc_identify,
+        .adjust_kernels = leap_smc_adjust_kernels,
+        .check_job = leap_evidence_check,
+        .create_search = leap_search_create,
+        .find_target_density = leap_smc_find_target_density,
+        .adapt = leap_smc_adapt,
+        .describe_stage = leap_smc_describe_stage,
+        .find_typical_point = leap_smc_find_first_particle,
+        .conclude = leap_evidence_find,
+        .choose_second_build = leap_evidence_choose_build,
+    },
+};
+
+const leap_algorithm *leap_algorithm_at(int index)
+{
+    return (size_t)index < LEAP_COUNT(algorithms) ? &algorithms[index] : NULL;
+}
+
+leap_algorithm_names leap_algorithm_list(unsigned properties)
+{
+    leap_algorithm_names names = {""};
+    for (const leap_algorithm *a = algorithms; a < algorithms + LEAP_COUNT(algorithms); a++) {
+        const size_t length = strlen(names.text);
+        if (leap_algorithm_has(a, properties))
+            snprintf(names.text + length, sizeof names.text - length, "%s%s", length ? "|" : "",
+                     a->name);
     }
-    leap_identity_add_integer(identity, "thin", "--thin", options->thin);
-    leap_identity_add_integer(identity, "max_depth", "--max-depth", options->max_depth);
-    add_real(identity, "target_accept", "--target-accept",
-             options->is_target_auto ? 0.0 : options->target_accept, "auto");
-    leap_identity_add_integer(identity, LEAP_NESTED_ATTRIBUTE, "--superchains",
-                              options->n_superchains);
-    if (options->algorithm == LEAP_ALGORITHM_HMC)
-        add_real(identity, "trajectory_length", "--trajectory-length", options->trajectory_length,
-                 "auto");
-    if (options->algorithm == LEAP_ALGORITHM_XHMC)
-        add_real(identity, "exhaustion", "--exhaustion", options->exhaustion, "auto");
-    add_real(identity, "step_size", "--step-size", options->step_size, "unset");
+    return names;
+}
+
+leap_sampler_traits leap_algorithm_find_traits(const char *name)
+{
+    for (const leap_algorithm *a = algorithms; a < algorithms + LEAP_COUNT(algorithms); a++) {
+        if (strcmp(a->name, name) == 0)
+            return (leap_sampler_traits){
+                .is_resumable = true,
+                .has_particles = leap_algorithm_has(a, LEAP_HAS_PARTICLES),
+                .lacks_momentum = !leap_algorithm_has(a, LEAP_HAS_GRADIENT),
+            };
+    }
+    return (leap_sampler_traits){0};
 }

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/diagnostics/diagnosis.h"
 #include "job/aux_model.h"
 #include "kernels/sampler/reference.h"
 #include "sample/sync.h"
@@ -18,10 +17,19 @@ static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-11;
 /* Of a mode that matters. */
 static const double least_weight = 0.01;
 
+enum { N_ATTRIBUTES = 10 };
+
+/* Its numbers are known on rank 0 alone. */
 typedef struct {
-    leap_evidence *evidence;
-    double *checked; /* [N_CHECKED], each a log density and a position */
-} collection;
+    int64_t n_populations, n_stages;
+    double estimate, error;
+    double constants;                                              /* which the estimates include */
+    int64_t n_modes, n_modes_left_out, n_modes_lost, n_rare_modes; /* as the trace names them */
+    leap_error doubt; /* why the estimates are NaN, or else empty */
+    double *checked;  /* [N_CHECKED] particles, each a log density and a position */
+    leap_trace_attribute attributes[N_ATTRIBUTES];
+    double by_population[]; /* and then room for `checked` */
+} evidence;
 
 leap_build_options leap_evidence_choose_build(const leap_job_request *request)
 {
@@ -43,7 +51,7 @@ leap_status leap_evidence_check(const leap_job *job, leap_error *err)
 
 /* Each population's estimate of the likelihood itself is unbiased, so those are averaged. A few
  * populations may agree by luck, so the error is at least that of independent particles. */
-static void pool(leap_evidence *e, const leap_chain *chains)
+static void pool(evidence *e, const leap_chain *chains)
 {
     const double count = (double)e->n_populations;
     double peak = -INFINITY, mean = 0.0, least_variance = 0.0;
@@ -62,7 +70,7 @@ static void pool(leap_evidence *e, const leap_chain *chains)
     e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, least_variance) / count);
 }
 
-static void count_modes(leap_evidence *e, const leap_chain *chain)
+static void count_modes(evidence *e, const leap_chain *chain)
 {
     if (chain->settings->max_modes == 0)
         return;
@@ -82,15 +90,15 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
                            leap_error *err)
 {
     (void)err;
-    const collection *c = context;
+    evidence *e = context;
     const leap_sampler_settings *settings = chains[0].settings;
     const int64_t n = settings->n_parameters, n_each = settings->n_particles;
-    pool(c->evidence, chains);
-    count_modes(c->evidence, chains);
-    c->evidence->n_stages = chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
+    pool(e, chains);
+    count_modes(e, chains);
+    e->n_stages = chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
     for (int64_t k = 0; k < N_CHECKED; k++) {
         const int64_t i = k * n_chains * n_each / N_CHECKED;
-        memcpy(c->checked + k * (n + 1), leap_history_record(&chains[i / n_each], i % n_each),
+        memcpy(e->checked + k * (n + 1), leap_history_record(&chains[i / n_each], i % n_each),
                (size_t)(n + 1) * sizeof(double));
     }
     return LEAP_OK;
@@ -122,40 +130,9 @@ static leap_status find_constants(const leap_job *job, const double *checked, do
     return st;
 }
 
-leap_status leap_evidence_find(leap_evidence *e, const leap_job *job, int64_t n_populations,
-                               const leap_sampler_settings *settings, leap_error *err)
+static void describe(evidence *e, leap_conclusion *conclusion)
 {
-    const size_t n_values = N_CHECKED * (size_t)(settings->n_parameters + 1);
-    e->n_populations = n_populations;
-    e->by_population = calloc((size_t)e->n_populations, sizeof(double));
-    collection c = {e, calloc(n_values, sizeof(double))};
-    leap_status st = e->by_population && c.checked ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    st = leap_comm_agree(job->grid.world, st, err);
-    if (st == LEAP_OK)
-        st = leap_sync_chains(job, settings, collect, &c, err);
-    if (st == LEAP_OK && c.checked && e->by_population && job->grid.group_index == 0) {
-        leap_comm_broadcast(job->grid.group, c.checked, n_values * sizeof(double), 0);
-        leap_error why;
-        if (find_constants(job, c.checked, &e->constants, &why) != LEAP_OK) {
-            e->constants = e->error = NAN;
-            e->doubt = why;
-        }
-        e->estimate += e->constants;
-        for (int64_t i = 0; i < e->n_populations; i++)
-            e->by_population[i] += e->constants;
-    }
-    free(c.checked);
-    return st;
-}
-
-void leap_evidence_free(leap_evidence *evidence)
-{
-    free(evidence->by_population);
-}
-
-void leap_evidence_describe(const leap_evidence *e, leap_trace_attribute *attributes)
-{
-    const leap_trace_attribute all[LEAP_EVIDENCE_ATTRIBUTES] = {
+    const leap_trace_attribute attributes[N_ATTRIBUTES] = {
         {"log_marginal_likelihood", .reals = &e->estimate},
         {"log_marginal_likelihood_error", .reals = &e->error},
         {"log_marginal_likelihoods", .reals = e->by_population, .n_list = e->n_populations},
@@ -167,17 +144,43 @@ void leap_evidence_describe(const leap_evidence *e, leap_trace_attribute *attrib
         {LEAP_DIAGNOSIS_MODES_LOST, .integer = e->n_modes_lost},
         {LEAP_DIAGNOSIS_RARE_MODES, .integer = e->n_rare_modes},
     };
-    memcpy(attributes, all, sizeof all);
+    conclusion->attributes = memcpy(e->attributes, attributes, sizeof attributes);
+    conclusion->n_attributes = N_ATTRIBUTES;
+    if (!e->doubt.message[0])
+        snprintf(conclusion->line, sizeof conclusion->line,
+                 "log marginal likelihood: %.3f, with a standard error of %.3f, from %" PRId64
+                 " population%s and %" PRId64 " stage%s\n",
+                 e->estimate, e->error, e->n_populations, leap_plural(e->n_populations),
+                 e->n_stages, leap_plural(e->n_stages));
 }
 
-void leap_evidence_print(const leap_evidence *e)
+leap_status leap_evidence_find(const leap_job *job, const leap_run_settings *settings,
+                               const leap_sampler_settings *kernels, leap_conclusion *conclusion,
+                               leap_error *err)
 {
-    if (e->doubt.message[0])
-        return;
-    fprintf(leap_results(),
-            "log marginal likelihood: %.3f, with a standard error of %.3f, from %" PRId64
-            " population%s and %" PRId64 " stage%s\n",
-            e->estimate, e->error, e->n_populations, leap_plural(e->n_populations), e->n_stages,
-            leap_plural(e->n_stages));
-    fflush(leap_results());
+    const int64_t n_populations = settings->adapt.n_populations;
+    const size_t checked_bytes = N_CHECKED * (size_t)(kernels->n_parameters + 1) * sizeof(double);
+    evidence *e = conclusion->memory =
+        calloc(1, sizeof *e + (size_t)n_populations * sizeof(double) + checked_bytes);
+    leap_status st = leap_comm_agree(job->grid.world, e ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    if (st != LEAP_OK || !e)
+        return st;
+    e->n_populations = n_populations;
+    e->checked = e->by_population + n_populations;
+    st = leap_sync_chains(job, kernels, collect, e, err);
+    if (st != LEAP_OK)
+        return st;
+    if (job->grid.group_index == 0) {
+        leap_comm_broadcast(job->grid.group, e->checked, checked_bytes, 0);
+        leap_error why;
+        if (find_constants(job, e->checked, &e->constants, &why) != LEAP_OK) {
+            e->constants = e->error = NAN;
+            e->doubt = why;
+        }
+        e->estimate += e->constants;
+        for (int64_t i = 0; i < n_populations; i++)
+            e->by_population[i] += e->constants;
+    }
+    describe(e, conclusion);
+    return LEAP_OK;
 }

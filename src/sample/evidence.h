@@ -2,20 +2,7 @@
 #ifndef LEAP_SAMPLE_EVIDENCE_H
 #define LEAP_SAMPLE_EVIDENCE_H
 
-#include "io/trace/trace.h"
-#include "job/job.h"
-
-enum { LEAP_EVIDENCE_ATTRIBUTES = 10 };
-
-/* On rank 0. Starts zeroed. */
-typedef struct {
-    int64_t n_populations, n_stages;
-    double *by_population;
-    double estimate, error;
-    double constants;                                              /* which the estimates include */
-    int64_t n_modes, n_modes_left_out, n_modes_lost, n_rare_modes; /* as the trace names them */
-    leap_error doubt; /* why they are all NaN, or else empty */
-} leap_evidence;
+#include "sample/algorithms.h"
 
 /* Local. The build that gives the constants. */
 leap_build_options leap_evidence_choose_build(const leap_job_request *request);
@@ -24,12 +11,8 @@ leap_build_options leap_evidence_choose_build(const leap_job_request *request);
 leap_status leap_evidence_check(const leap_job *job, leap_error *err);
 
 /* Collective, and agreed, once every chain has finished. */
-leap_status leap_evidence_find(leap_evidence *evidence, const leap_job *job, int64_t n_populations,
-                               const leap_sampler_settings *settings, leap_error *err);
-void leap_evidence_free(leap_evidence *evidence);
-
-/* Local, on rank 0. The attributes point into the evidence. */
-void leap_evidence_describe(const leap_evidence *evidence, leap_trace_attribute *attributes);
-void leap_evidence_print(const leap_evidence *evidence);
+leap_status leap_evidence_find(const leap_job *job, const leap_run_settings *settings,
+                               const leap_sampler_settings *kernels, leap_conclusion *conclusion,
+                               leap_error *err);
 
 #endif

@@ -51,6 +51,13 @@ static void show_progress(leap_sampling_run *s)
         leap_progress_update(&s->progress, s->totals[N_ITERATIONS], s->totals[N_DIVERGENT]);
 }
 
+/* The library's caller may not expect messages from a thread that it did not ask for. */
+void leap_rounds_keep_ticking(leap_sampling_run *s)
+{
+    if (leap_job_is_root(s->job) && s->request->owns_process)
+        leap_progress_keep_ticking(&s->progress);
+}
+
 bool leap_rounds_interrupt(void *run)
 {
     leap_sampling_run *s = run;
@@ -146,7 +153,7 @@ leap_status leap_rounds_checkpoint(leap_sampling_run *s, leap_status st, leap_er
     leap_batch_status chains = {0};
     st = leap_record_checkpoint_write(&s->record, s->job, &s->all_counts, &chains, err);
     end_commit(s, begin_s);
-    s->next_checkpoint_s = omp_get_wtime() + s->options.checkpoint_every_s;
+    s->next_checkpoint_s = omp_get_wtime() + s->settings.options->checkpoint_every_s;
     if (st != LEAP_OK)
         return st;
     s->totals[N_RUNNING] = chains.n_running;
@@ -185,15 +192,8 @@ leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err)
         s->totals[N_ITERATIONS] > s->job->n_chains * s->record.settings.n_warmup;
     leap_status st = have_drawn ? commit(s, LEAP_OK, err) : LEAP_OK;
     const double begin_s = omp_get_wtime();
-    leap_tempering now = {0};
     if (st == LEAP_OK)
-        st = leap_sample_on_sync(&s->options, &s->record, s->job, &s->has_enough, &now, err);
-    if (leap_rounds_are_of_smc(s)) {
-        char stage[sizeof s->progress.stage];
-        snprintf(stage, sizeof stage, "pass %d of 2, temperature %.3g of 1",
-                 now.is_scouting ? 1 : 2, now.temperature);
-        leap_progress_set_stage(&s->progress, stage);
-    }
+        st = leap_sample_on_sync(s, err);
     if (s->record.times.setup_s > 0)
         s->record.times.sync_s += omp_get_wtime() - begin_s;
     if (st != LEAP_OK || !have_drawn)
@@ -216,7 +216,7 @@ leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err)
     leap_status st = drain(s, err);
     double round_begin_s = omp_get_wtime();
     s->next_commit_s = round_begin_s + commit_interval_s;
-    s->next_checkpoint_s = round_begin_s + s->options.checkpoint_every_s;
+    s->next_checkpoint_s = round_begin_s + s->settings.options->checkpoint_every_s;
     for (;;) {
         if (poll_groups(s, st)) {
             const int64_t *totals = s->totals;
@@ -237,7 +237,8 @@ leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err)
             round_begin_s = omp_get_wtime();
         }
         if (st == LEAP_OK && s->batch.n_running > 0 && !s->is_stopping) {
-            st = run_batch(s, INT64_MAX, fmin(batch_s, s->options.checkpoint_every_s), err);
+            st = run_batch(s, INT64_MAX, fmin(batch_s, s->settings.options->checkpoint_every_s),
+                           err);
         } else {
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
             show_progress(s); /* another group may be in a long pass */

@@ -5,10 +5,10 @@
 #define LEAP_SAMPLE_LOOP_H
 
 #include "mpi/control.h"
-#include "optimize/mode_search.h"
 #include "record/checkpoint.h"
-#include "sample/options.h"
+#include "sample/algorithms.h"
 #include "sample/progress.h"
+#include "sample/run.h"
 #include "sample/stop.h"
 
 /* What a control round sums over the groups. */
@@ -28,16 +28,16 @@ enum {
 };
 
 typedef struct {
-    leap_sampler_options options;
-    leap_job_request request;
-    bool owns_process;
+    const leap_sample_request *request;
+    leap_run_settings settings;
     leap_job *job;
     leap_stop stop;
     leap_record record;
     leap_control *control;
     leap_progress progress;
     leap_search *search; /* for SMC's modes, until the chains first meet; or NULL */
-    bool has_begun;      /* to change the output */
+    leap_conclusion conclusion;
+    bool has_begun; /* to change the output */
 
     /* This group's. */
     leap_batch_status batch;
@@ -64,6 +64,9 @@ double leap_rounds_end_output(leap_sampling_run *s, double begin_s);
 /* Local, from any thread. The engine's interrupter: it also shows the progress of a long pass. */
 bool leap_rounds_interrupt(void *run);
 
+/* Local. Keeps the lines of progress coming while this rank is busy, if it may start a thread. */
+void leap_rounds_keep_ticking(leap_sampling_run *s);
+
 /* Collective, and agreed. For when every chain waits. */
 leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err);
 
@@ -73,11 +76,6 @@ leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err);
 
 /* Collective, and agreed. st is this group's so far: a run that has failed is not saved. */
 leap_status leap_rounds_checkpoint(leap_sampling_run *s, leap_status st, leap_error *err);
-
-static inline bool leap_rounds_are_of_smc(const leap_sampling_run *run)
-{
-    return run->options.algorithm == LEAP_ALGORITHM_SMC;
-}
 
 static inline bool leap_rounds_have_ended(const leap_sampling_run *run)
 {

@@ -1,14 +1,14 @@
-/* What the meetings of a sampling run decide: in warm-up how to go on, and later whether to. */
+/* What a sampling run decides at its sync points: in warm-up how to go on, and later whether to. */
 #ifndef LEAP_SAMPLE_ON_SYNC_H
 #define LEAP_SAMPLE_ON_SYNC_H
 
-#include "record/record.h"
-#include "sample/options.h"
+#include "sample/loop.h"
 
 /* Collective, and agreed. For when every chain waits, and their draws have been committed. If it
- * sets *has_enough, the chains still wait. On rank 0, SMC says how far it has come. */
-leap_status leap_sample_on_sync(const leap_sampler_options *options, const leap_record *record,
-                                const leap_job *job, bool *has_enough, leap_tempering *tempering,
-                                leap_error *err);
+ * sets the run's has_enough, the chains go on waiting. */
+leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err);
+
+/* Local. Shows the algorithm's stage, if it has stages. first is as for its describe_stage. */
+void leap_sample_show_stage(leap_sampling_run *s, const leap_chain_state *first);
 
 #endif

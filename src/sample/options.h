@@ -2,13 +2,12 @@
 #ifndef LEAP_SAMPLE_OPTIONS_H
 #define LEAP_SAMPLE_OPTIONS_H
 
-#include "adapt/metric.h"
+#include "adapt/sync_point.h"
 #include "job/options.h"
-#include "kernels/sampler/chain.h"
 
 /* n_warmup, n_superchains and n_populations may be LEAP_AUTO. */
 typedef struct {
-    leap_algorithm algorithm;
+    int algorithm; /* a row of the table in algorithms.c */
     leap_metric_form metric;
     int64_t n_warmup, n_draws, thin, max_depth, n_superchains;
     int64_t until_ess;      /* 0 if not given */
@@ -24,7 +23,6 @@ typedef struct {
     double checkpoint_every_s;
     const char *time_limit; /* as it was typed, or NULL */
     bool resume;
-    bool is_target_auto; /* once leap_algorithm_settle has put a number in its place */
 } leap_sampler_options;
 
 #endif

@@ -2,101 +2,74 @@
 
 #include <inttypes.h>
 
-#include "adapt/metric.h"
-#include "adapt/metropolis.h"
-#include "adapt/smc.h"
-#include "kernels/sampler/particles.h"
+#include "analysis/diagnostics/nested.h"
+#include "base/minmax.h"
+#include "sample/algorithms.h"
 
-enum {
-    LONGEST_AUTO_WARMUP = 1000,
-    MAX_DENSE_PARAMETERS = 2000,
-    MAX_RANK = 128,
-    /* Over all chains, the values that --metric auto may spend on directions, and any on history.
-     */
-    DIRECTIONS_BUDGET = 1 << 22,
-    HISTORY_BUDGET = 1 << 22,
-    /* Over all chains. */
-    MODES_BUDGET = 1 << 20, /* values, unless the particles take more */
-    MIN_RECORDS = 64,
-    MAX_RECORDS = 1024,
-    MIN_CHAIN_RECORDS = 12,
-};
+enum { MAX_AUTO_WARMUP = 1000, MAX_DENSE_PARAMETERS = 2000 };
+/* The directions of a metric that is not dense, and the values that they may take in all chains. */
+enum { MIN_RANK = 8, MAX_RANK = 128, DIRECTIONS_BUDGET = 1 << 22 };
+/* The values and the records in all the chains' histories together, and the records in each. */
+enum { HISTORY_BUDGET = 1 << 22, MIN_RECORDS = 64, MAX_RECORDS = 1024, MIN_CHAIN_RECORDS = 12 };
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most)
+leap_status leap_settings_resolve(const leap_sampler_options *options,
+                                  const leap_job_request *request, leap_run_settings *settings,
+                                  leap_error *err)
 {
-    return value < least ? least : value > most ? most : value;
-}
-
-static int choose_max_rank(const leap_sampler_options *options, int64_t n_chains, int64_t n)
-{
-    int64_t rank = n < MAX_RANK ? n : MAX_RANK;
-    const int64_t n_affordable = DIRECTIONS_BUDGET / (n * n_chains);
-    if (options->metric == LEAP_METRIC_DENSE && n <= MAX_DENSE_PARAMETERS)
-        rank = n;
-    else if (options->metric == LEAP_METRIC_DIAGONAL || n == 1)
-        rank = 0;
-    else if (n_affordable < rank)
-        rank = clamp(n_affordable, n < 8 ? n : 8, rank);
-    return (int)(rank + LEAP_RANK_BLOCK - 1) / LEAP_RANK_BLOCK * LEAP_RANK_BLOCK;
-}
-
-static int choose_history(const leap_sampler_options *options, int64_t n_chains, int64_t n)
-{
-    int64_t n_records = clamp(HISTORY_BUDGET / (2 * n), MIN_RECORDS, MAX_RECORDS);
-    if (options->metric == LEAP_METRIC_DENSE && n_records < 2 * n)
-        n_records = 2 * n;
-    const int64_t n_each = (n_records - 1) / n_chains + 1;
-    return (int)(n_each < MIN_CHAIN_RECORDS ? MIN_CHAIN_RECORDS : n_each);
-}
-
-static int choose_max_modes(const leap_sampler_options *options, int64_t n_chains, int64_t n)
-{
-    if (n == 0 || n > MAX_DENSE_PARAMETERS)
-        return 0;
-    const int64_t n_values =
-        clamp(options->n_draws * (2 * n + 1), MODES_BUDGET / n_chains, INT64_MAX);
-    return (int)clamp(n_values / leap_mode_length(n), 0, LEAP_MAX_MODES);
-}
-
-leap_sampler_settings leap_settings_choose(const leap_sampler_options *options, int64_t n_chains,
-                                           int64_t n_parameters, uint64_t seed)
-{
-    leap_sampler_settings settings = {
-        .seed = seed,
-        .n_parameters = n_parameters,
-        .n_draws = options->n_draws,
+    const leap_algorithm *algorithm = leap_algorithm_at(options->algorithm);
+    *settings = (leap_run_settings){
+        .algorithm = algorithm,
+        .options = options,
+        .n_chains = request->layout.n_chains,
         .thin = options->thin,
-        .max_depth = (int)options->max_depth,
-        .step_size = options->step_size > 0.0 ? options->step_size : 1.0,
-        .has_fixed_step_size = options->step_size > 0.0 && options->n_warmup == 0,
-        .algorithm = options->algorithm,
-        .trajectory_length = options->trajectory_length,
-        .exhaustion = options->exhaustion,
+        .start = request->start,
+        .adapt = {.metric = options->metric,
+                  .target_accept = options->target_accept,
+                  .is_warm_start = options->warm_start != NULL,
+                  .ends_when_converged = options->n_warmup == LEAP_AUTO},
     };
-    if (n_parameters > 0 && options->n_warmup != 0) {
-        settings.n_warmup =
-            options->n_warmup == LEAP_AUTO ? LONGEST_AUTO_WARMUP : options->n_warmup;
-        settings.n_history = choose_history(options, n_chains, n_parameters);
+    if (options->n_superchains != LEAP_AUTO) {
+        if (settings->n_chains % options->n_superchains != 0)
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "--superchains %" PRId64 " does not divide --chains %" PRId64,
+                             options->n_superchains, settings->n_chains);
+        settings->start.n_points = options->n_superchains;
     }
-    if (settings.n_warmup > 0 || (n_parameters > 0 && options->warm_start))
-        settings.max_rank = choose_max_rank(options, n_chains, n_parameters);
-    if (settings.algorithm == LEAP_ALGORITHM_METROPOLIS && n_parameters > 0)
-        leap_metropolis_adjust(&settings, n_chains, options->n_warmup == LEAP_AUTO,
-                               options->step_size > 0.0);
-    if (settings.algorithm == LEAP_ALGORITHM_SMC) {
-        settings.n_particles = options->n_draws;
-        settings.max_modes = choose_max_modes(options, n_chains, n_parameters);
-        settings.n_history = (int)settings.n_particles + LEAP_N_SPARE_RECORDS;
-        settings.n_warmup =
-            n_parameters > 0 ? LEAP_MAX_STAGES * settings.n_particles * settings.thin : 0;
-    }
-    return settings;
+    if (options->metric == LEAP_METRIC_LOW_RANK &&
+        !leap_algorithm_has(algorithm, LEAP_HAS_GRADIENT))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--metric low-rank needs gradients, and --algorithm %s has none; "
+                         "use diag or dense",
+                         algorithm->name);
+    return algorithm->resolve ? algorithm->resolve(settings, err) : LEAP_OK;
 }
 
-leap_status leap_settings_check(const leap_sampler_options *options, int64_t n_parameters,
-                                leap_error *err)
+void leap_settings_identify(const leap_run_settings *settings, leap_identity *identity)
 {
-    if (options->metric != LEAP_METRIC_DENSE || n_parameters <= MAX_DENSE_PARAMETERS)
+    static const char *const metric_names[] = {"auto", "diag", "low-rank", "dense"};
+    const leap_sampler_options *options = settings->options;
+    leap_identity_add_text(identity, "algorithm", "--algorithm", "%s", settings->algorithm->name);
+    leap_identity_add_integer(identity, "chains", "--chains", settings->n_chains);
+    if (options->n_warmup == LEAP_AUTO)
+        leap_identity_add_text(identity, "warmup", "--warmup", "auto");
+    else
+        leap_identity_add_text(identity, "warmup", "--warmup", "%" PRId64, options->n_warmup);
+    leap_identity_add_text(identity, "metric", "--metric", "%s", metric_names[options->metric]);
+    if (settings->algorithm->identify)
+        settings->algorithm->identify(settings, identity);
+    leap_identity_add_integer(identity, "thin", "--thin", settings->thin);
+    leap_identity_add_integer(identity, "max_depth", "--max-depth", options->max_depth);
+    leap_identity_add_real(identity, "target_accept", "--target-accept", options->target_accept,
+                           "auto");
+    leap_identity_add_integer(identity, LEAP_NESTED_ATTRIBUTE, "--superchains",
+                              settings->start.n_points);
+    leap_identity_add_real(identity, "step_size", "--step-size", options->step_size, "unset");
+}
+
+leap_status leap_settings_check_size(const leap_run_settings *settings, int64_t n_parameters,
+                                     leap_error *err)
+{
+    if (settings->options->metric != LEAP_METRIC_DENSE || n_parameters <= MAX_DENSE_PARAMETERS)
         return LEAP_OK;
     return LEAP_FAIL(
         err, LEAP_BAD_INPUT,
@@ -105,8 +78,48 @@ leap_status leap_settings_check(const leap_sampler_options *options, int64_t n_p
         MAX_DENSE_PARAMETERS, n_parameters);
 }
 
-const char *leap_settings_name_metric(leap_metric_form metric)
+static int choose_max_rank(const leap_run_settings *settings, int64_t n)
 {
-    static const char *const names[] = {"auto", "diag", "low-rank", "dense"};
-    return names[metric];
+    const leap_metric_form metric = settings->options->metric;
+    const int64_t n_affordable = leap_max(DIRECTIONS_BUDGET / (n * settings->n_chains), MIN_RANK);
+    int64_t rank = leap_min(leap_min(n, MAX_RANK), n_affordable);
+    if (metric == LEAP_METRIC_DENSE && n <= MAX_DENSE_PARAMETERS)
+        rank = n;
+    else if (metric == LEAP_METRIC_DIAGONAL || n == 1)
+        rank = 0;
+    return (int)(rank + LEAP_RANK_BLOCK - 1) / LEAP_RANK_BLOCK * LEAP_RANK_BLOCK;
+}
+
+static int choose_history(const leap_run_settings *settings, int64_t n)
+{
+    int64_t n_records = leap_min(leap_max(HISTORY_BUDGET / (2 * n), MIN_RECORDS), MAX_RECORDS);
+    if (settings->options->metric == LEAP_METRIC_DENSE)
+        n_records = leap_max(n_records, 2 * n);
+    return (int)leap_max((n_records - 1) / settings->n_chains + 1, MIN_CHAIN_RECORDS);
+}
+
+leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *settings,
+                                                int64_t n_parameters, uint64_t seed)
+{
+    const leap_sampler_options *options = settings->options;
+    leap_sampler_settings kernels = {
+        .seed = seed,
+        .n_parameters = n_parameters,
+        .n_draws = options->n_draws,
+        .thin = settings->thin,
+        .max_depth = (int)options->max_depth,
+        .step_size = options->step_size > 0.0 ? options->step_size : 1.0,
+        .has_fixed_step_size = options->step_size > 0.0 && options->n_warmup == 0,
+        .trajectory_length = options->trajectory_length,
+        .exhaustion = options->exhaustion,
+    };
+    if (n_parameters > 0 && options->n_warmup != 0) {
+        kernels.n_warmup = options->n_warmup == LEAP_AUTO ? MAX_AUTO_WARMUP : options->n_warmup;
+        kernels.n_history = choose_history(settings, n_parameters);
+    }
+    if (kernels.n_warmup > 0 || (n_parameters > 0 && options->warm_start))
+        kernels.max_rank = choose_max_rank(settings, n_parameters);
+    if (settings->algorithm->adjust_kernels)
+        settings->algorithm->adjust_kernels(settings, &kernels);
+    return kernels;
 }

@@ -1,17 +1,37 @@
-/* The sampler's settings, from the options. They never depend on the layout or the device. Local.
- */
+/* What a sampling run makes of its options: first its own settings, and then, once the number of
+ * parameters is known, those of the kernels. Neither depends on the layout or the device. Local. */
 #ifndef LEAP_SAMPLE_SETTINGS_H
 #define LEAP_SAMPLE_SETTINGS_H
 
-#include "kernels/sampler/chain.h"
+#include "record/identity.h"
 #include "sample/options.h"
 
-leap_sampler_settings leap_settings_choose(const leap_sampler_options *options, int64_t n_chains,
-                                           int64_t n_parameters, uint64_t seed);
+typedef struct leap_algorithm leap_algorithm;
+
+/* The options, and the values of those whose meaning or default depends on the algorithm. */
+typedef struct {
+    const leap_algorithm *algorithm;
+    const leap_sampler_options *options;
+    int64_t n_chains;
+    int64_t thin;             /* the iterations for each draw */
+    leap_start_request start; /* its n_points is the number of superchains */
+    leap_adapt_options adapt;
+} leap_run_settings;
+
+/* Refuses options that do not suit the algorithm or each other. They must outlive the settings. */
+leap_status leap_settings_resolve(const leap_sampler_options *options,
+                                  const leap_job_request *request, leap_run_settings *settings,
+                                  leap_error *err);
+
+/* Adds the settings that a resumed run must keep. */
+void leap_settings_identify(const leap_run_settings *settings, leap_identity *identity);
+
 /* Refuses a metric that would be too large. */
-leap_status leap_settings_check(const leap_sampler_options *options, int64_t n_parameters,
-                                leap_error *err);
-/* As --metric spells it. */
-const char *leap_settings_name_metric(leap_metric_form metric);
+leap_status leap_settings_check_size(const leap_run_settings *settings, int64_t n_parameters,
+                                     leap_error *err);
+
+/* The kernels' settings, which also decide the size of a chain. */
+leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *settings,
+                                                int64_t n_parameters, uint64_t seed);
 
 #endif

@@ -3,6 +3,9 @@
 #define LEAP_TESTS_SAMPLER_DENSITIES_H
 
 #include "adapt/chees.h"
+#include "adapt/metropolis.h"
+#include "adapt/windowed.h"
+#include "adapt/xhmc.h"
 #include "kernels/sampler/sampler.h"
 #include "tests/support/check.h"
 
@@ -16,7 +19,8 @@ typedef struct {
     leap_chain_state state;
     double *vectors;
     density *target;
-    leap_warmup_options warmup;
+    leap_adapter *adapt;
+    leap_adapt_options warmup;
 } test_chain;
 
 static inline leap_sampler_settings usual_settings(int64_t n_parameters, int64_t n_draws)
@@ -29,7 +33,8 @@ static inline leap_sampler_settings usual_settings(int64_t n_parameters, int64_t
                                    .max_depth = 10,
                                    .max_rank = 8,
                                    .n_history = 256,
-                                   .step_size = 1.0};
+                                   .step_size = 1.0,
+                                   .exhaustion = 0.1};
 }
 
 static inline leap_sampler_settings fixed_settings(int64_t n_parameters, int64_t n_draws,
@@ -42,42 +47,37 @@ static inline leap_sampler_settings fixed_settings(int64_t n_parameters, int64_t
     return settings;
 }
 
-static inline leap_sampler_settings with_algorithm(leap_sampler_settings settings,
-                                                   leap_algorithm algorithm)
-{
-    settings.algorithm = algorithm;
-    settings.exhaustion = 0.1;
-    return settings;
-}
-
 static inline leap_chain view(test_chain *c)
 {
     return (leap_chain){&c->settings, &c->state, c->vectors};
 }
 
-static inline void meet_if_waiting(test_chain *c)
+static inline void sync_if_waiting(test_chain *c)
 {
     const leap_chain chain = view(c);
     leap_error err;
     if (c->state.phase != LEAP_PHASE_WAITING)
         return;
-    CHECK(leap_algorithm_on_sync(&c->warmup, &chain, 1, &err) == LEAP_OK);
+    int64_t improper = -1;
+    CHECK(leap_sync_point_run(c->adapt, &c->warmup, &chain, 1, &improper, &err) == LEAP_OK);
     leap_sampler_resume(&chain);
 }
 
 static inline void evaluate(const test_chain *c, const double *x, double *result)
 {
     c->target(c->settings.n_parameters, x, result);
-    if (c->settings.algorithm == LEAP_ALGORITHM_METROPOLIS)
+    if (c->adapt == leap_metropolis_adapt)
         leap_team_fill(result + 1, 0.0, c->settings.n_parameters);
 }
 
 /* Every parameter starts at `start`. The caller frees the vectors, which begin as NaN. */
-static inline test_chain begin_aiming(leap_sampler_settings settings, density *target, double start,
-                                      double target_accept)
+static inline test_chain begin_aiming(leap_adapter *adapt, leap_sampler_settings settings,
+                                      density *target, double start, double target_accept)
 {
-    test_chain c = {
-        .settings = settings, .target = target, .warmup = {.target_accept = target_accept}};
+    test_chain c = {.settings = settings,
+                    .target = target,
+                    .adapt = adapt,
+                    .warmup = {.target_accept = target_accept}};
     c.vectors = malloc((size_t)(leap_chain_length(&settings) + 1) * sizeof *c.vectors);
     CHECK(c.vectors);
     leap_team_fill(c.vectors, NAN, leap_chain_length(&settings));
@@ -86,13 +86,13 @@ static inline test_chain begin_aiming(leap_sampler_settings settings, density *t
     evaluate(&c, position, result);
     const leap_chain chain = view(&c);
     leap_sampler_begin(&chain, 0, position, result);
-    meet_if_waiting(&c);
+    sync_if_waiting(&c);
     return c;
 }
 
 static inline test_chain begin_chain(leap_sampler_settings settings, density *target, double start)
 {
-    return begin_aiming(settings, target, start, 0.8);
+    return begin_aiming(leap_windowed_adapt, settings, target, start, 0.8);
 }
 
 /* One step. True if it completed a draw. */
@@ -102,7 +102,7 @@ static inline bool step_chain(test_chain *c)
     double result[MAX_PARAMETERS + 1];
     evaluate(c, leap_chain_vector(&chain, LEAP_VECTOR_POSITION), result);
     const bool has_drawn = leap_sampler_advance(&chain, result);
-    meet_if_waiting(c);
+    sync_if_waiting(c);
     return has_drawn;
 }
 

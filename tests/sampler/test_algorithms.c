@@ -32,17 +32,18 @@ static means measure(test_chain c)
  * standard deviation s, and is greatest at T = 2.25 s. The mean duration is half of that. */
 static void test_hmc_finds_the_best_length(void)
 {
-    leap_sampler_settings settings = with_algorithm(usual_settings(100, 1000), LEAP_ALGORITHM_HMC);
+    leap_sampler_settings settings = usual_settings(100, 1000);
     settings.n_warmup = 3000;
     settings.max_rank = 0;
-    const means round = measure(begin_aiming(settings, standard_normal, 0.5, 0.9));
+    const means round =
+        measure(begin_aiming(leap_chees_adapt, settings, standard_normal, 0.5, 0.9));
     CHECK_CLOSE(round.duration, 1.12, 0.2);
     CHECK_CLOSE(round.acceptance, 0.9, 0.03);
 
     /* A diagonal metric leaves a long axis. Its two scales are nearly equal. */
     settings.n_parameters = 2;
     settings.n_warmup = 30000;
-    test_chain c = begin_aiming(settings, correlated_normal, 0.5, 0.9);
+    test_chain c = begin_aiming(leap_chees_adapt, settings, correlated_normal, 0.5, 0.9);
     CHECK(next_draw(&c));
     const leap_chain chain = view(&c);
     const double *scale = leap_chain_vector(&chain, LEAP_VECTOR_SCALE);
@@ -50,29 +51,34 @@ static void test_hmc_finds_the_best_length(void)
     CHECK_CLOSE(measure(c).duration / widest, 1.12, 0.2);
 
     /* Rounding up adds half a step. */
-    settings = with_algorithm(fixed_settings(2, 1000, 0.1), LEAP_ALGORITHM_HMC);
+    settings = fixed_settings(2, 1000, 0.1);
     settings.trajectory_length = 5.0;
-    CHECK_CLOSE(measure(begin_chain(settings, standard_normal, 0.5)).duration, 2.55, 0.01);
+    CHECK_CLOSE(
+        measure(begin_aiming(leap_chees_adapt, settings, standard_normal, 0.5, 0.8)).duration, 2.55,
+        0.01);
 }
 
 /* The textbook's virial would never be exhausted here: the mean is far from 0, and steps are long.
  */
 static void test_xhmc_ends_by_its_threshold(void)
 {
-    leap_sampler_settings settings = with_algorithm(usual_settings(100, 500), LEAP_ALGORITHM_XHMC);
+    leap_sampler_settings settings = usual_settings(100, 500);
     settings.n_warmup = 200;
-    const double near = measure(begin_chain(settings, standard_normal, 0.5)).n_steps;
-    CHECK_CLOSE(measure(begin_chain(settings, far_normal, 1e4 + 0.5)).n_steps / near, 1.0, 0.2);
+    const double near =
+        measure(begin_aiming(leap_xhmc_adapt, settings, standard_normal, 0.5, 0.8)).n_steps;
+    CHECK_CLOSE(
+        measure(begin_aiming(leap_xhmc_adapt, settings, far_normal, 1e4 + 0.5, 0.8)).n_steps / near,
+        1.0, 0.2);
     settings.exhaustion = 0.025;
-    CHECK(measure(begin_chain(settings, standard_normal, 0.5)).n_steps > 2.0 * near);
+    CHECK(measure(begin_aiming(leap_xhmc_adapt, settings, standard_normal, 0.5, 0.8)).n_steps >
+          2.0 * near);
 }
 
-static void test_a_walk_learns_the_covariance(void)
+static void test_a_random_walk_learns_the_covariance(void)
 {
-    leap_sampler_settings settings =
-        with_algorithm(usual_settings(2, 20000), LEAP_ALGORITHM_METROPOLIS);
+    leap_sampler_settings settings = usual_settings(2, 20000);
     settings.n_warmup = 20000;
-    test_chain c = begin_aiming(settings, correlated_normal, 300.0, 0.0);
+    test_chain c = begin_aiming(leap_metropolis_adapt, settings, correlated_normal, 300.0, 0.0);
     CHECK(next_draw(&c));
     const leap_chain chain = view(&c);
     /* Whitened, the posterior's two axes both have length 1. */
@@ -91,6 +97,6 @@ int main(void)
 {
     test_hmc_finds_the_best_length();
     test_xhmc_ends_by_its_threshold();
-    test_a_walk_learns_the_covariance();
+    test_a_random_walk_learns_the_covariance();
     return 0;
 }

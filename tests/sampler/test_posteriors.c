@@ -8,11 +8,11 @@ typedef double statistic(const double *x);
 /* How many standard errors, which come from batch means, the mean of f is from the expected one.
  * Requires that error to be small enough for the test to mean something. A bias is planted in the
  * sampler itself: it makes every trajectory's start look that much higher in energy. */
-static double score_mean(leap_sampler_settings settings, density *target, statistic *f,
-                         double expected, double most_error, double bias)
+static double score_mean(leap_adapter *adapt, leap_sampler_settings settings, density *target,
+                         statistic *f, double expected, double most_error, double bias)
 {
-    const bool is_walk = settings.algorithm == LEAP_ALGORITHM_METROPOLIS;
-    test_chain c = begin_aiming(settings, target, 0.5, is_walk ? 0.0 : 0.8);
+    test_chain c =
+        begin_aiming(adapt, settings, target, 0.5, adapt == leap_metropolis_adapt ? 0.0 : 0.8);
     const int64_t n_each = settings.n_draws / N_BATCHES;
     double sum = 0.0, squares = 0.0;
     for (int batch = 0; batch < N_BATCHES; batch++) {
@@ -33,10 +33,10 @@ static double score_mean(leap_sampler_settings settings, density *target, statis
     return sum / N_BATCHES / error;
 }
 
-static void check_mean(leap_sampler_settings settings, density *target, statistic *f,
-                       double expected, double most_error)
+static void check_mean(leap_adapter *adapt, leap_sampler_settings settings, density *target,
+                       statistic *f, double expected, double most_error)
 {
-    CHECK_CLOSE(score_mean(settings, target, f, expected, most_error, 0.0), 0.0, 4.0);
+    CHECK_CLOSE(score_mean(adapt, settings, target, f, expected, most_error, 0.0), 0.0, 4.0);
 }
 
 static double first(const double *x)
@@ -84,35 +84,40 @@ static void half_normal(int64_t n, const double *x, double *result)
 
 static const double euler = 0.5772156649015329;
 
-static void check_algorithm(leap_algorithm algorithm)
+static void check_algorithm(leap_adapter *adapt)
 {
-    check_mean(with_algorithm(usual_settings(2, 200000), algorithm), correlated_normal, product,
-               0.95, algorithm == LEAP_ALGORITHM_METROPOLIS ? 0.015 : 0.01);
-    check_mean(with_algorithm(usual_settings(1, 200000), algorithm), log_exponential, first, -euler,
-               0.01);
-    check_mean(with_algorithm(usual_settings(1, 200000), algorithm), half_normal, first,
-               sqrt(2.0 / M_PI), 0.01);
-    const leap_sampler_settings rough = with_algorithm(fixed_settings(1, 400000, 1.8), algorithm);
-    check_mean(rough, standard_normal, first_squared, 1.0, 0.01);
-    CHECK(fabs(score_mean(rough, standard_normal, first_squared, 1.0, 0.01, 0.2)) > 4.0);
+    check_mean(adapt, usual_settings(2, 200000), correlated_normal, product, 0.95,
+               adapt == leap_metropolis_adapt ? 0.015 : 0.01);
+    check_mean(adapt, usual_settings(1, 200000), log_exponential, first, -euler, 0.01);
+    check_mean(adapt, usual_settings(1, 200000), half_normal, first, sqrt(2.0 / M_PI), 0.01);
+    const leap_sampler_settings rough = fixed_settings(1, 400000, 1.8);
+    check_mean(adapt, rough, standard_normal, first_squared, 1.0, 0.01);
+    CHECK(fabs(score_mean(adapt, rough, standard_normal, first_squared, 1.0, 0.01, 0.2)) > 4.0);
 }
 
 int main(void)
 {
-    for (leap_algorithm a = LEAP_ALGORITHM_NUTS; a <= LEAP_ALGORITHM_METROPOLIS; a++)
-        check_algorithm(a);
-    check_mean(usual_settings(1, 200000), standard_normal, first_squared, 1.0, 0.01);
-    check_mean(usual_settings(1, 200000), standard_normal, is_beyond_two, erfc(sqrt(2.0)), 0.002);
-    check_mean(usual_settings(100, 20000), standard_normal, first_squared, 1.0, 0.03);
+    check_algorithm(leap_windowed_adapt);
+    check_algorithm(leap_chees_adapt);
+    check_algorithm(leap_xhmc_adapt);
+    check_algorithm(leap_metropolis_adapt);
+    check_mean(leap_windowed_adapt, usual_settings(1, 200000), standard_normal, first_squared, 1.0,
+               0.01);
+    check_mean(leap_windowed_adapt, usual_settings(1, 200000), standard_normal, is_beyond_two,
+               erfc(sqrt(2.0)), 0.002);
+    check_mean(leap_windowed_adapt, usual_settings(100, 20000), standard_normal, first_squared, 1.0,
+               0.03);
 
     /* Near the limit of stability the points' weights differ greatly, so any fault in choosing
      * among them shows. */
-    check_mean(fixed_settings(3, 400000, 0.6), narrowing_normal, third_squared, 1.0 / 9, 0.001);
-    check_mean(fixed_settings(2, 400000, 0.4), correlated_normal, product, 0.95, 0.01);
-    check_mean(with_algorithm(fixed_settings(2, 200000, 0.4), LEAP_ALGORITHM_XHMC),
-               correlated_normal, product, 0.95, 0.01);
+    check_mean(leap_windowed_adapt, fixed_settings(3, 400000, 0.6), narrowing_normal, third_squared,
+               1.0 / 9, 0.001);
+    check_mean(leap_windowed_adapt, fixed_settings(2, 400000, 0.4), correlated_normal, product,
+               0.95, 0.01);
+    check_mean(leap_xhmc_adapt, fixed_settings(2, 200000, 0.4), correlated_normal, product, 0.95,
+               0.01);
     leap_sampler_settings shallow = fixed_settings(2, 400000, 0.3);
     shallow.max_depth = 2;
-    check_mean(shallow, correlated_normal, product, 0.95, 0.02);
+    check_mean(leap_windowed_adapt, shallow, correlated_normal, product, 0.95, 0.02);
     return 0;
 }

@@ -4,7 +4,7 @@
 
 enum { MAX_MEMBERS = 3, N = 7, N_DRAWS = 3 };
 
-static pthread_barrier_t sync_point;
+static pthread_barrier_t barrier;
 static double parts[MAX_MEMBERS];
 
 #define LEAP_TEAM_IS_SUPPLIED
@@ -23,7 +23,7 @@ static int leap_team_size(void)
 static void leap_team_barrier(void)
 {
     if (leap_team_size() > 1)
-        pthread_barrier_wait(&sync_point);
+        pthread_barrier_wait(&barrier);
 }
 
 static double leap_team_sum(double value)
@@ -40,9 +40,9 @@ static double leap_team_sum(double value)
 #include "tests/sampler/densities.h"
 
 /* Gives the last draw, and then what HMC has summed. */
-static void run_team(leap_algorithm algorithm, int n_members, double *last_draw)
+static void run_team(leap_trajectory_kind kind, int n_members, double *last_draw)
 {
-    leap_sampler_settings settings = with_algorithm(usual_settings(N, N_DRAWS), algorithm);
+    leap_sampler_settings settings = usual_settings(N, N_DRAWS);
     settings.n_warmup = 20;
     double *vectors = calloc((size_t)leap_chain_length(&settings), sizeof *vectors);
     CHECK(vectors);
@@ -58,12 +58,12 @@ static void run_team(leap_algorithm algorithm, int n_members, double *last_draw)
         double start[N] = {0.5}, result[N + 1];
         narrowing_normal(N, start, result);
         leap_sampler_begin(&chain, 0, start, result);
-        /* As if from a meeting. */
+        /* As if from a sync point. */
         state.adaptation.next_sync = INT64_MAX;
         state.adaptation.target_accept = 0.8;
         state.adaptation.stride = 1;
         state.rank = 1;
-        state.algorithm = algorithm;
+        state.trajectory_kind = kind;
         state.trajectory_length = 1.0;
         leap_sampler_resume(&chain);
         while (leap_sampler_is_running(&chain)) {
@@ -81,8 +81,9 @@ static void run_team(leap_algorithm algorithm, int n_members, double *last_draw)
 
 int main(void)
 {
-    CHECK(pthread_barrier_init(&sync_point, NULL, MAX_MEMBERS) == 0);
-    for (leap_algorithm a = LEAP_ALGORITHM_NUTS; a <= LEAP_ALGORITHM_XHMC; a++) {
+    CHECK(pthread_barrier_init(&barrier, NULL, MAX_MEMBERS) == 0);
+    for (leap_trajectory_kind a = LEAP_TRAJECTORY_NO_U_TURN; a <= LEAP_TRAJECTORY_RANDOM_WALK;
+         a++) {
         double alone[N + 1], together[N + 1];
         run_team(a, 1, alone);
         run_team(a, MAX_MEMBERS, together);

@@ -46,7 +46,7 @@ static double mean_acceptance(int64_t n_warmup, double target_accept)
 {
     leap_sampler_settings settings = usual_settings(50, 500);
     settings.n_warmup = n_warmup;
-    test_chain c = begin_aiming(settings, standard_normal, 1.0, target_accept);
+    test_chain c = begin_aiming(leap_windowed_adapt, settings, standard_normal, 1.0, target_accept);
     CHECK(next_draw(&c));
     const double step_size = c.state.last.step_size;
     double sum = c.state.last.acceptance_rate;

@@ -41,8 +41,7 @@ bool leap_diagnosis_is_from(const leap_diagnosis *diagnosis, const char *algorit
 
 bool leap_diagnosis_has_energy(const leap_diagnosis *diagnosis)
 {
-    return !leap_diagnosis_is_from(diagnosis, "metropolis") &&
-           !leap_diagnosis_is_from(diagnosis, "smc");
+    return !diagnosis->sampler.lacks_momentum && !diagnosis->sampler.has_particles;
 }
 
 /* A statistic that the trace lacks is NaN. */
@@ -141,7 +140,8 @@ static void read_counts(leap_diagnosis *d)
     d->n_at_max_depth = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_AT_MAX_DEPTH);
 }
 
-leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_diagnosis *d, leap_error *err)
+leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *find_traits,
+                                leap_diagnosis *d, leap_error *err)
 {
     const leap_trace_contents *contents = leap_trace_reader_contents(reader);
     *d = (leap_diagnosis){.reader = reader,
@@ -149,11 +149,13 @@ leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_diagnosis *d, le
                           .n_chains = contents->n_chains,
                           .n_draws = contents->n_draws,
                           .log_ratio_sd = NAN};
+    if (d->algorithm)
+        d->sampler = find_traits(d->algorithm);
     if (d->n_draws == 0)
         return LEAP_OK;
     leap_tuned tuned = {0};
     leap_status st = leap_tuned_read_any(leap_trace_reader_path(reader), &tuned, err);
-    if (st == LEAP_OK && tuned.n_chains > 0 && !leap_diagnosis_is_from(d, "smc"))
+    if (st == LEAP_OK && tuned.n_chains > 0 && !d->sampler.has_particles)
         d->n_warmup = (int64_t)*leap_tuned_at(&tuned, LEAP_TUNED_ITERATIONS, 0);
     for (int64_t chain = 0; st == LEAP_OK && chain < tuned.n_chains; chain++)
         d->n_moved += *leap_tuned_at(&tuned, LEAP_TUNED_RESTARTS, chain) > 0;

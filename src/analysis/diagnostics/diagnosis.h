@@ -28,8 +28,20 @@ typedef struct {
     bool is_stuck;
 } leap_chain_facts;
 
+/* What the diagnostics need to know of the sampler that made a trace. All are false for a trace
+ * that none of our samplers made. */
+typedef struct {
+    bool is_resumable;
+    bool has_particles;  /* in populations, in place of a warm-up and successive draws */
+    bool lacks_momentum; /* so its energy is only the log density */
+} leap_sampler_traits;
+
+/* Looks those up by the trace's algorithm attribute. The table of algorithms supplies one. */
+typedef leap_sampler_traits leap_traits_finder(const char *algorithm);
+
 typedef struct {
     leap_trace_reader *reader;
+    leap_sampler_traits sampler;
     char *algorithm;           /* or NULL */
     int64_t n_chains, n_draws; /* n_draws is each chain's. If it is 0, nothing below is set */
     int64_t n_warmup;          /* 0 if the trace does not say */
@@ -49,8 +61,8 @@ typedef struct {
 
 /* In memory that does not grow with the draws. The reader must outlive the
  * diagnosis, which the caller clears after a failure too. */
-leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_diagnosis *diagnosis,
-                                leap_error *err);
+leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *find_traits,
+                                leap_diagnosis *diagnosis, leap_error *err);
 void leap_diagnosis_clear(leap_diagnosis *diagnosis);
 
 bool leap_diagnosis_is_from(const leap_diagnosis *diagnosis, const char *algorithm);

@@ -27,12 +27,6 @@ static leap_severity grade(bool needs_care, bool is_bad)
     return is_bad ? LEAP_SEVERITY_BAD : needs_care ? LEAP_SEVERITY_WARNING : LEAP_SEVERITY_NONE;
 }
 
-static bool can_resume(const leap_diagnosis *d)
-{
-    return d->algorithm && !leap_diagnosis_is_from(d, "laplace") &&
-           !leap_diagnosis_is_from(d, "generate");
-}
-
 static leap_severity find_unfinished(const leap_diagnosis *d, leap_finding *f)
 {
     const leap_trace_state state = leap_trace_reader_state(d->reader);
@@ -45,7 +39,7 @@ static leap_severity find_unfinished(const leap_diagnosis *d, leap_finding *f)
         ADVISE(f, "make the report again later");
     else
         ADVISE(f, "if it ended with an error, mend that. Then run the same command with %s",
-               can_resume(d) ? "`--resume`, which continues it" : "`--overwrite`");
+               d->sampler.is_resumable ? "`--resume`, which continues it" : "`--overwrite`");
     return state == LEAP_TRACE_WHOLE ? LEAP_SEVERITY_NONE : LEAP_SEVERITY_NOTE;
 }
 
@@ -180,7 +174,7 @@ static leap_severity find_disagreement(const leap_diagnosis *d, leap_finding *f)
     const bool is_bad = worst.r_hat > bad_r_hat;
     if (!is_bad)
         ADVISE(f, "that is slight, and more `--draws` usually mend it");
-    else if (leap_diagnosis_is_from(d, "smc"))
+    else if (d->sampler.has_particles)
         ADVISE(f, "the populations differ, so raise `--draws` and `--moves`");
     else
         ADVISE(f, "look at its trace. If the chains drift, raise `--warmup` and `--draws`. If each "
@@ -209,7 +203,7 @@ static leap_severity find_imprecision(const leap_diagnosis *d, bool is_tail, lea
     const double unit = pow(10, floor(log10(n_draws)));
     ADVISE(f, "if nothing else is wrong, about `--draws %.0f` should do%s",
            ceil(n_draws / unit) * unit,
-           can_resume(d) && !leap_diagnosis_is_from(d, "smc")
+           d->sampler.is_resumable && !d->sampler.has_particles
                ? ", and `--resume` keeps those that there are"
                : "");
     return grade(count > 0, least < bad_ess);

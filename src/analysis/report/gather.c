@@ -151,7 +151,8 @@ static leap_status read_statistic(const leap_report *r, const char *name, double
 leap_status leap_report_gather(leap_report *report, const leap_report_options *options,
                                leap_error *err)
 {
-    leap_status st = leap_diagnosis_read(report->reader, &report->diagnosis, err);
+    leap_status st =
+        leap_diagnosis_read(report->reader, options->find_traits, &report->diagnosis, err);
     if (report->contents->n_draws == 0)
         return st;
     if (st == LEAP_OK)

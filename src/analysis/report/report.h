@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "analysis/diagnostics/diagnosis.h"
 #include "io/data_options.h"
 #include "io/trace/reader.h"
 
@@ -15,6 +16,7 @@ typedef struct {
         show; /* the scalars that come first, as analysis/diagnostics/selection.h reads them */
     leap_words keep, drop; /* those that are checked */
     int n_threads;
+    leap_traits_finder *find_traits;
 } leap_report_options;
 
 /* The trace may be unfinished, and may have no draws yet. *headline receives the page's headline,

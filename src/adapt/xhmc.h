@@ -1,0 +1,10 @@
+/* The warm-up of XHMC, which is that of NUTS. Its own termination applies only afterwards. Local.
+ */
+#ifndef LEAP_ADAPT_XHMC_H
+#define LEAP_ADAPT_XHMC_H
+
+#include "adapt/sync_point.h"
+
+leap_adapter leap_xhmc_adapt;
+
+#endif

@@ -1,0 +1,22 @@
+/* A sampling run, from its options to its closing lines. It resolves its settings (settings.h) by
+ * the algorithm's row (algorithms.h), sets up a job, starts the chains (start.h) and advances them
+ * (loop.h) until they finish or something asks it to stop (stop.h). */
+#ifndef LEAP_SAMPLE_RUN_H
+#define LEAP_SAMPLE_RUN_H
+
+#include "record/record.h"
+#include "sample/options.h"
+
+typedef struct {
+    const leap_sampler_options *options;
+    const leap_output_options *output;
+    leap_job_request job; /* but for what the sampler adds */
+    bool owns_process;    /* so the run may start threads of its own */
+    /* Is called on rank 0, once the finished trace has been closed. */
+    leap_status (*summarise)(const leap_job *job, const leap_record *record, leap_error *err);
+} leap_sample_request;
+
+/* Collective, and agreed. Returns LEAP_STOPPED if the run ended early and can be resumed. */
+leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request, leap_error *err);
+
+#endif

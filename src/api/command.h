@@ -39,18 +39,19 @@ typedef struct {
 
 /* Each with the type of the field that it sets. */
 typedef enum {
-    LEAP_VALUE_NONE,     /* bool */
-    LEAP_VALUE_TEXT,     /* const char * */
-    LEAP_VALUE_PATH,     /* the same, but ranks may have different ones */
-    LEAP_VALUE_PATHS,    /* leap_paths */
-    LEAP_VALUE_NAMES,    /* leap_words, from lists with commas; the option may be repeated */
-    LEAP_VALUE_PROGRAMS, /* the same, of paths */
-    LEAP_VALUE_SETS,     /* leap_settings; the option may be repeated */
-    LEAP_VALUE_BINDS,    /* the same, with their columns */
-    LEAP_VALUE_INTEGER,  /* int64_t, from min to max; or LEAP_AUTO if the default is "auto" */
-    LEAP_VALUE_REAL,     /* double, strictly between min and max; or 0 if the default is "auto" */
-    LEAP_VALUE_CHOICE,   /* an enum, the index of the word */
-    LEAP_VALUE_INITIAL,  /* leap_initial */
+    LEAP_VALUE_NONE,      /* bool */
+    LEAP_VALUE_TEXT,      /* const char * */
+    LEAP_VALUE_PATH,      /* the same, but ranks may have different ones */
+    LEAP_VALUE_PATHS,     /* leap_paths */
+    LEAP_VALUE_NAMES,     /* leap_words, from lists with commas; the option may be repeated */
+    LEAP_VALUE_PROGRAMS,  /* the same, of paths */
+    LEAP_VALUE_SETS,      /* leap_settings; the option may be repeated */
+    LEAP_VALUE_BINDS,     /* the same, with their columns */
+    LEAP_VALUE_INTEGER,   /* int64_t, from min to max; or LEAP_AUTO if the default is "auto" */
+    LEAP_VALUE_REAL,      /* double, strictly between min and max; or 0 if the default is "auto" */
+    LEAP_VALUE_CHOICE,    /* an enum, the index of the word */
+    LEAP_VALUE_ALGORITHM, /* int, a row of the table of algorithms, which also gives the words */
+    LEAP_VALUE_INITIAL,   /* leap_initial */
 } leap_value_kind;
 
 typedef struct {
@@ -63,7 +64,7 @@ typedef struct {
     const char *purpose;
     bool is_required;
     double min, max;
-    const char *algorithms; /* those for which it has a meaning, separated by |; NULL for all */
+    unsigned needs; /* properties of the algorithm, without which it has no meaning (LEAP_HAS_) */
 } leap_option;
 
 /* Both end with an entry whose name is NULL. */
@@ -97,6 +98,12 @@ leap_status leap_arguments_add_file(leap_arguments *arguments, const char *path,
 /* name has its hyphens, and value is NULL if there is none. */
 leap_status leap_arguments_set(leap_arguments *arguments, const char *name, const char *value,
                                leap_error *err);
+typedef struct {
+    char text[128];
+} leap_value_form;
+
+/* The option's value as the help shows it. Empty if it takes none. */
+leap_value_form leap_option_value_form(const leap_option *option);
 /* Checks text as the option's value, and stores it. */
 leap_status leap_option_set(const leap_option *option, const char *text, leap_arguments *arguments,
                             leap_error *err);

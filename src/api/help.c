@@ -25,8 +25,8 @@ static void print_overview(FILE *stream)
 
 static void print_option(const leap_option *option, FILE *stream)
 {
-    char form[64];
-    snprintf(form, sizeof form, "%s %s", option->name, option->value ? option->value : "");
+    char form[2 * sizeof(leap_value_form)];
+    snprintf(form, sizeof form, "%s %s", option->name, leap_option_value_form(option).text);
     const bool is_long = strlen(form) + 2 > FORM_COLUMNS;
     if (is_long)
         fprintf(stream, "  %s\n", form);

@@ -24,7 +24,7 @@ static void print_form(const char *name, const char *value, FILE *stream)
 {
     fputs("\\fB", stream);
     print_text(name, stream);
-    if (value) {
+    if (value && *value) {
         fputs(" \\fI", stream);
         print_text(value, stream);
     }
@@ -41,7 +41,7 @@ static void print_command(const leap_command *command, FILE *stream)
         if (!(option->commands & command->bit))
             continue;
         fputs(".TP\n", stream);
-        print_form(option->name, option->value, stream);
+        print_form(option->name, leap_option_value_form(option).text, stream);
         print_text(option->purpose, stream);
         if (option->default_text) {
             fputs(" [", stream);

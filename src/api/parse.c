@@ -140,7 +140,8 @@ static leap_status give(leap_arguments *arguments, const leap_option *option, co
     if (option->kind == LEAP_VALUE_NONE && value)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s takes no value", name);
     if (option->kind != LEAP_VALUE_NONE && (!value || !*value))
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a value: %s %s", name, name, option->value);
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s needs a value: %s %s", name, name,
+                         leap_option_value_form(option).text);
     arguments->is_given[option - leap_options] = true;
     return leap_option_set(option, value ? value : "", arguments, err);
 }

@@ -63,13 +63,24 @@ static leap_status set_real(const leap_option *option, const char *text, double 
                      option->name, option->min, option->max, text);
 }
 
+leap_value_form leap_option_value_form(const leap_option *option)
+{
+    leap_value_form form = {""};
+    if (option->kind == LEAP_VALUE_ALGORITHM)
+        leap_algorithm_list(0, form.text, sizeof form.text);
+    else if (option->value)
+        snprintf(form.text, sizeof form.text, "%s", option->value);
+    return form;
+}
+
 static leap_status set_choice(const leap_option *option, const char *text, int *value,
                               leap_error *err)
 {
-    *value = find_word(option->value, text);
+    const leap_value_form words = leap_option_value_form(option);
+    *value = find_word(words.text, text);
     if (*value >= 0)
         return LEAP_OK;
-    return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be %s, not '%s'", option->name, option->value,
+    return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be %s, not '%s'", option->name, words.text,
                      text);
 }
 
@@ -167,6 +178,7 @@ leap_status leap_option_set(const leap_option *option, const char *text, leap_ar
     case LEAP_VALUE_REAL:
         return set_real(option, text, field, err);
     case LEAP_VALUE_CHOICE:
+    case LEAP_VALUE_ALGORITHM:
         return set_choice(option, text, field, err);
     case LEAP_VALUE_INITIAL:
         return set_initial(option, text, field, err);
@@ -189,6 +201,7 @@ uint64_t leap_option_digest(const leap_option *option, const leap_run_options *o
     case LEAP_VALUE_INTEGER:
         return (uint64_t) * (const int64_t *)field;
     case LEAP_VALUE_CHOICE:
+    case LEAP_VALUE_ALGORITHM:
         return (uint64_t) * (const int *)field;
     case LEAP_VALUE_NONE:
         return *(const bool *)field;
@@ -214,9 +227,11 @@ uint64_t leap_option_digest(const leap_option *option, const leap_run_options *o
 leap_status leap_option_check_algorithm(const leap_option *option, const leap_arguments *arguments,
                                         leap_error *err)
 {
-    const char *algorithm = leap_algorithm_name(&arguments->options.sampler);
-    if (!option->algorithms || find_word(option->algorithms, algorithm) >= 0)
+    const leap_algorithm *algorithm = leap_algorithm_at(arguments->options.sampler.algorithm);
+    if (leap_algorithm_has(algorithm, option->needs))
         return LEAP_OK;
+    leap_value_form others;
+    leap_algorithm_list(option->needs, others.text, sizeof others.text);
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no meaning for --algorithm %s; it is for %s",
-                     option->name, algorithm, option->algorithms);
+                     option->name, algorithm->name, others.text);
 }

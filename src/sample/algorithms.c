@@ -115,16 +115,14 @@ const leap_algorithm *leap_algorithm_at(int index)
     return (size_t)index < LEAP_COUNT(algorithms) ? &algorithms[index] : NULL;
 }
 
-leap_algorithm_names leap_algorithm_list(unsigned properties)
+void leap_algorithm_list(unsigned properties, char *text, size_t size)
 {
-    leap_algorithm_names names = {""};
+    text[0] = '\0';
     for (const leap_algorithm *a = algorithms; a < algorithms + LEAP_COUNT(algorithms); a++) {
-        const size_t length = strlen(names.text);
+        const size_t length = strlen(text);
         if (leap_algorithm_has(a, properties))
-            snprintf(names.text + length, sizeof names.text - length, "%s%s", length ? "|" : "",
-                     a->name);
+            snprintf(text + length, size - length, "%s%s", length ? "|" : "", a->name);
     }
-    return names;
 }
 
 leap_sampler_traits leap_algorithm_find_traits(const char *name)

@@ -79,17 +79,10 @@ static inline bool leap_algorithm_has(const leap_algorithm *algorithm, unsigned 
     return (algorithm->properties & properties) == properties;
 }
 
-static inline const char *leap_algorithm_name(const leap_sampler_options *options)
-{
-    return leap_algorithm_at(options->algorithm)->name;
-}
-
-typedef struct {
-    char text[128];
-} leap_algorithm_names;
-
-/* Those that have all these properties, in the table's order and separated by |. */
-leap_algorithm_names leap_algorithm_list(unsigned properties);
+/* Writes the names of those that have all these properties, in the table's order and separated by
+ * |.
+ */
+void leap_algorithm_list(unsigned properties, char *text, size_t size);
 
 /* Tells the diagnostics about the algorithm that a trace names. */
 leap_traits_finder leap_algorithm_find_traits;

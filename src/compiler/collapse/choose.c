@@ -1,26 +1,27 @@
 /* Decides which row loops are worth a summary, before the data are read: from the sizes where those
- * bound the keys, and otherwise from a sample of the variables that the keys come from. The root
- * has the last word, so a wrong guess costs time and nothing else. */
+ * bound the keys, and otherwise from a sample of the variables that the keys come from. The setup
+ * block falls back on the row loop if there are too many groups, so a wrong guess costs time and
+ * nothing else. */
 #include <math.h>
 
 #include "compiler/analysis/footprint.h"
 #include "compiler/collapse/collapse.h"
 
-/* Over which a draw's own loops over the rows are spread, warm-up included. */
+/* A draw's own loops over the rows run about once in this many gradients, counting warm-up. */
 enum { STEPS_PER_DRAW = 16 };
 
 typedef struct {
     leap_ir *ir;
     const leap_data_view *view;
     const leap_row_form *form;
-    const double *values; /* by id: the root's sizes */
+    const double *values; /* by id: the setup block's sizes */
     double n_rows;
     bool *is_traced; /* by id: what the keys come from */
     int n_sources;
     const char **sources;
     double n_outcomes; /* of the comparisons among them */
-    bool has_place,
-        is_vague; /* they use the row's index; they pass through what cannot be judged */
+    bool uses_index;   /* the keys depend on the row's index */
+    bool is_vague;     /* they pass through something that a sample of the data cannot predict */
 } estimator;
 
 static double count_columns(const estimator *e, const leap_node *input)
@@ -69,7 +70,7 @@ static double bound_groups(const estimator *e)
     return bound;
 }
 
-/* A loop with a lag has fewer rows than its arrays. */
+/* Whether the memory has an axis at least as long as the loop. With a lag, the loop is shorter. */
 static bool has_rows(const estimator *e, const leap_node *memory)
 {
     for (int d = 0; d < memory->n_args; d++)
@@ -110,7 +111,8 @@ static int count_origins(estimator *e, const leap_node *node)
                : node->n_args;
 }
 
-/* A memory of the root that has no rows is a table, or a sum over all of them. */
+/* Marks what a traced node comes from. It stops at a memory of the setup block that has no rows,
+ * which is a table or a sum over all rows. */
 static bool trace(estimator *e, const leap_node *node)
 {
     const leap_node *memory = leap_ir_written_memory(node);
@@ -147,12 +149,13 @@ static void find_sources(estimator *e)
             continue;
         if (node->op == LEAP_OP_MEMORY && is_given(node) && has_rows(e, node))
             LEAP_APPEND(e->ir->arena, e->sources, e->n_sources, node->name);
-        e->has_place |= node->op == LEAP_OP_FOR && e->values[node->args[0]->id] == e->n_rows;
+        e->uses_index |= node->op == LEAP_OP_FOR && e->values[node->args[0]->id] == e->n_rows;
         e->n_outcomes *= node->type == LEAP_IR_BOOL ? 2 : 1;
     }
 }
 
-/* Groups of rows. If no more than `enough` are possible, the data are not looked at. */
+/* Estimates the number of groups of rows. If no more than `enough` are possible, the data are not
+ * looked at. */
 static leap_estimate estimate_groups(estimator *e, double enough)
 {
     const leap_data_view *view = e->view;
@@ -160,7 +163,7 @@ static leap_estimate estimate_groups(estimator *e, double enough)
     if (bound <= enough)
         return (leap_estimate){bound, bound};
     find_sources(e);
-    if (e->has_place)
+    if (e->uses_index)
         return (leap_estimate){e->n_rows, e->n_rows};
     leap_estimate groups = {1, 1};
     if (e->n_sources > 0)
@@ -181,7 +184,8 @@ static const char *describe(const estimator *e, double n_linear)
                              has_keys ? ", for each group of otherwise equal rows" : "");
 }
 
-/* *work becomes what the loop is sure enough to cost, in plain rows. */
+/* Decides for one loop. If it is sure to collapse, *work becomes its cost, in the original's rows.
+ */
 static leap_collapse_choice judge(estimator *e, double *work)
 {
     leap_arena *arena = e->ir->arena;
@@ -213,7 +217,7 @@ static leap_collapse_choice judge(estimator *e, double *work)
                                 describe(e, n_linear), extent)};
 }
 
-/* For more rows than there are to look at, only the keys' bounds can tell. */
+/* Decides for data that may have more rows than these, of which only the keys' bounds can tell. */
 static leap_collapse_choice foresee(const estimator *e)
 {
     if (e->form->obstacle || !(bound_groups(e) < fmax(e->n_rows, 2)))
@@ -248,13 +252,13 @@ leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *v
         e.is_vague = isnan(e.values[top->args[1]->id]);
         e.n_rows = e.is_vague ? (double)longest : e.values[top->args[1]->id];
         double work = e.n_rows;
-        leap_collapse_choice verdict = {0};
+        leap_collapse_choice choice = {0};
         if (e.n_rows >= LEAP_MIN_COLLAPSED_ROWS)
-            verdict = judge(&e, &work);
+            choice = judge(&e, &work);
         const bool may_grow = ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG || !has_data;
-        if (!verdict.collapses && may_grow && e.n_rows == (double)longest)
-            verdict = foresee(&e);
-        LEAP_APPEND(ir->arena, choices.loops, choices.n_loops, verdict);
+        if (!choice.collapses && may_grow && e.n_rows == (double)longest)
+            choice = foresee(&e);
+        LEAP_APPEND(ir->arena, choices.loops, choices.n_loops, choice);
         before += e.n_rows;
         after += work;
     }

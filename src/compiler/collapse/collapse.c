@@ -1,5 +1,6 @@
-/* Gives a row loop a summary: the root feeds each row's inputs to a tally, and a second row loop
- * runs over the summary rows that come back (kernels/model/abi.h has their columns).
+/* Gives a row loop a summary: the setup block feeds each row's inputs to an accumulator of
+ * sufficient statistics, and a *summary loop* runs over the summary rows that come back
+ * (kernels/model/abi.h has their columns).
  *
  * That loop is a copy of the first at a group's *centre*, which is one of its real rows, so it has
  * the same checks and messages. Beside each value of degree 1 it computes its change along the
@@ -19,7 +20,8 @@ typedef struct {
     leap_node *n_linear;
     leap_node *table, *summary, *weight, *is_mean;
     leap_node **centres; /* by id: each node's copy */
-    /* By id. For degree 1, the change along the offset; for degree 2, all that lift gives. */
+    /* By id. A node's *part*: for degree 1 its change along the offset, and for degree 2 see lift.
+     */
     leap_node **parts;
 } collapser;
 
@@ -64,7 +66,7 @@ static leap_node *count_columns(const collapser *c, leap_builder *b, leap_input_
     return leap_ir_binary(b, LEAP_OP_SUBTRACT, c->starts[role + 1], c->starts[role]);
 }
 
-/* In the copy of the loop that copies describes. */
+/* The input's column at the current iteration of its inner loops, whose copies are in `copies`. */
 static leap_node *find_column(const collapser *c, leap_builder *b, const leap_node *input,
                               leap_node *const *copies)
 {
@@ -106,7 +108,8 @@ static bool has_input_under_branch(const leap_row_form *form)
     return false;
 }
 
-/* The loop ends as soon as the tally gives up. */
+/* Adds a loop that passes each row to the accumulator, and ends early if that finds too many
+ * groups. */
 static void feed_stats(const collapser *c, leap_builder *b, leap_node *goes_on)
 {
     leap_node *loop = c->form->loop, *width = c->starts[LEAP_INPUT_SHOWN + 1];
@@ -128,7 +131,7 @@ static void feed_stats(const collapser *c, leap_builder *b, leap_node *goes_on)
     leap_ir_close(b, feeder);
 }
 
-/* Returns the cell that counts the summary rows. */
+/* Computes the sufficient statistics. Returns the scalar slot that counts the summary rows. */
 static leap_node *run_stats(collapser *c, leap_builder *b, int n_summaries)
 {
     leap_ir *ir = c->ir;
@@ -193,7 +196,7 @@ static leap_node *part(const collapser *c, leap_builder *b, leap_node *node, int
     return degree == 1 ? change(c, node) : lift(c, b, node);
 }
 
-/* In place of one factor of a product, so that the product is its own part. */
+/* What stands for one factor of a product, so that multiplying the two gives the product's part. */
 static leap_node *take_factor(const collapser *c, leap_builder *b, leap_node *const *pair, int side,
                               int degree)
 {
@@ -281,18 +284,18 @@ static void copy_block(const collapser *c, leap_builder b, const leap_block *blo
 }
 
 /* The shards divide the summary rows as they do any others. */
-static void add_summary_loop(collapser *c, leap_builder *root, leap_node *n_rows)
+static void add_summary_loop(collapser *c, leap_builder *setup, leap_node *n_rows)
 {
     leap_node *loop = c->form->loop;
-    leap_node *total = leap_ir_not_negative(root, leap_ir_load(root, n_rows, NULL));
-    const leap_ir_range own = leap_own_block(root, total);
-    leap_node *last = add(root, c->starts[LEAP_INPUT_SHOWN + 1], c->n_linear);
-    leap_node *const dims[] = {own.count, leap_ir_offset(root, last, 1)};
-    c->table = leap_ir_memory(root, LEAP_IR_REAL, "summary", 2, dims);
+    leap_node *total = leap_ir_not_negative(setup, leap_ir_load(setup, n_rows, NULL));
+    const leap_ir_range own = leap_own_block(setup, total);
+    leap_node *last = add(setup, c->starts[LEAP_INPUT_SHOWN + 1], c->n_linear);
+    leap_node *const dims[] = {own.count, leap_ir_offset(setup, last, 1)};
+    c->table = leap_ir_memory(setup, LEAP_IR_REAL, "summary", 2, dims);
     c->table->storage = LEAP_STORAGE_HOSTED;
     c->table->tile = loop->lanes;
     c->table->is_sharded = true;
-    leap_ir_add(root, LEAP_OP_STATS_TAKE, LEAP_IR_VOID, 2, (leap_node *[]){c->table, total});
+    leap_ir_add(setup, LEAP_OP_STATS_TAKE, LEAP_IR_VOID, 2, (leap_node *[]){c->table, total});
 
     leap_builder b = leap_builder_before(c->ir, loop);
     c->summary = leap_ir_add_like(&b, loop, (leap_node *[]){own.count, total});
@@ -311,10 +314,10 @@ static leap_collapsed collapse_loop(const leap_row_form *form, int n_summaries)
     c.columns = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     c.centres = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     c.parts = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_builder root = leap_builder_before(ir, ir->density);
-    root.span = form->loop->span;
-    leap_node *n_rows = run_stats(&c, &root, n_summaries);
-    add_summary_loop(&c, &root, n_rows);
+    leap_builder setup = leap_builder_before(ir, ir->density);
+    setup.span = form->loop->span;
+    leap_node *n_rows = run_stats(&c, &setup, n_summaries);
+    add_summary_loop(&c, &setup, n_rows);
     return (leap_collapsed){form->loop, c.summary, n_rows};
 }
 
@@ -327,12 +330,12 @@ void leap_collapse(leap_ir *ir)
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!top->is_row_loop)
             continue;
-        const leap_collapse_choice verdict = n_loops < collapse_choices->n_loops
-                                                 ? collapse_choices->loops[n_loops++]
-                                                 : (leap_collapse_choice){0};
-        if (verdict.text)
-            leap_add_note(ir, top->span, verdict.text);
-        if (!verdict.collapses && ir->plan->collapsing != LEAP_COLLAPSE_ALWAYS)
+        const leap_collapse_choice choice = n_loops < collapse_choices->n_loops
+                                                ? collapse_choices->loops[n_loops++]
+                                                : (leap_collapse_choice){0};
+        if (choice.text)
+            leap_add_note(ir, top->span, choice.text);
+        if (!choice.collapses && ir->plan->collapsing != LEAP_COLLAPSE_ALWAYS)
             continue;
         const leap_row_form form = leap_find_row_form(ir, top);
         if (!form.obstacle)

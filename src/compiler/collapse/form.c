@@ -63,7 +63,7 @@ static void join_products(leap_ir *ir, leap_node *loop)
     }
 }
 
-/* Whether leap_copy_data_work gives the root this value of a row. */
+/* Whether leap_copy_data_work gives the setup block this value of a row. */
 static bool can_be_input(const leap_row_form *f, const leap_node *node)
 {
     if (!is_row_data(node) || node->body || node->op == LEAP_OP_MEMORY ||
@@ -251,7 +251,7 @@ static bool *new_marks(const leap_row_form *f)
     return LEAP_NEW(f->ir->arena, bool, (size_t)f->ir->n_nodes);
 }
 
-/* Also marks all that gives what is marked its degree. */
+/* Extends the marks to every node that contributes to the degree of a marked one. */
 static void mark_sources(const leap_row_form *f, bool *is_marked)
 {
     for (bool changed = true; changed;) {
@@ -293,7 +293,8 @@ static bool mark_other_uses(const leap_row_form *f, bool *is_marked)
     return is_any;
 }
 
-/* Of a product whose degree is too high, the part that should cost the fewest linear inputs. */
+/* Of a product whose degree is too high, the factor to make constant. It is the one that should
+ * turn the fewest linear inputs into keys. */
 static const leap_node *choose_excess(const leap_row_form *f, const leap_node *product)
 {
     leap_node *const *pair = product->args + leap_find_product(product);

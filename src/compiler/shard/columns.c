@@ -15,13 +15,13 @@ typedef struct {
 typedef struct {
     leap_ir *ir;
     leap_node *loop;
-    leap_builder root;
+    leap_builder setup;
     leap_node *first, *count; /* this shard's range */
     int n_arrays;
     shard_array *arrays;
-} partitioner;
+} column_maker;
 
-static leap_node *new_shard_memory(partitioner *p, leap_builder *b, const leap_node *like,
+static leap_node *new_shard_memory(column_maker *p, leap_builder *b, const leap_node *like,
                                    const char *name, int rank, leap_node **dims)
 {
     dims[0] = p->count;
@@ -37,7 +37,7 @@ static bool is_own_load(const leap_node *node)
 }
 
 /* One number a row is worth keeping if it is gathered from memory or costs more than a load. */
-static bool is_column(const partitioner *p, const leap_node *node)
+static bool is_column(const column_maker *p, const leap_node *node)
 {
     if (is_own_load(node) || (node->op == LEAP_OP_TO_REAL && is_own_load(node->args[0]) &&
                               node->args[0]->args[0]->bytes > 0))
@@ -59,12 +59,12 @@ void leap_hide_density_data(leap_ir *ir, bool is_hidden)
 }
 
 /* Columns that only feed other columns are pruned afterwards. */
-static void make_columns(partitioner *p)
+static void make_columns(column_maker *p)
 {
     leap_node **copies = LEAP_NEW(p->ir->arena, leap_node *, (size_t)p->ir->n_nodes);
-    leap_node *filler = copies[p->loop->id] = leap_ir_open(&p->root, LEAP_OP_FOR, p->count);
-    leap_copy_data_work(&p->root, p->loop->body, false, copies);
-    leap_ir_close(&p->root, filler);
+    leap_node *filler = copies[p->loop->id] = leap_ir_open(&p->setup, LEAP_OP_FOR, p->count);
+    leap_copy_data_work(&p->setup, p->loop->body, false, copies);
+    leap_ir_close(&p->setup, filler);
     filler->is_divided = true;
     LEAP_EACH_WITHIN (node, p->loop) {
         if (node == p->loop || !is_column(p, node) || !copies[node->id])
@@ -83,12 +83,12 @@ static void make_columns(partitioner *p)
     leap_prune(p->ir);
 }
 
-static leap_node *copy_rows(partitioner *p, leap_node *array, int axis)
+static leap_node *copy_rows(column_maker *p, leap_node *array, int axis)
 {
     for (int i = 0; i < p->n_arrays; i++)
         if (p->arrays[i].array == array && p->arrays[i].axis == axis)
             return p->arrays[i].rows;
-    leap_builder *b = &p->root;
+    leap_builder *b = &p->setup;
     int rank = array->n_args;
     leap_node *dims[LEAP_IR_MAX_RANK], *to[LEAP_IR_MAX_RANK] = {0}, *from[LEAP_IR_MAX_RANK];
     for (int d = 0; d < rank; d++)
@@ -123,7 +123,7 @@ static int row_axis(const leap_node *load, const leap_node *row)
     return axis;
 }
 
-static void shard_arrays(partitioner *p, const leap_node *row)
+static void shard_arrays(column_maker *p, const leap_node *row)
 {
     LEAP_EACH_WITHIN (load, p->loop) {
         int axis = leap_is_data_load(p->ir, load) ? row_axis(load, row) : -1;
@@ -137,7 +137,7 @@ static void shard_arrays(partitioner *p, const leap_node *row)
 }
 
 /* The loop's index among all the shards' rows, if anything uses it. */
-static const leap_node *find_whole_index(const partitioner *p)
+static const leap_node *find_whole_index(const column_maker *p)
 {
     const leap_node *loop = p->loop;
     const leap_node *first = loop->body->first;
@@ -151,8 +151,8 @@ void leap_make_columns(leap_ir *ir)
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
         if (!loop->is_row_loop)
             continue;
-        partitioner p = {.ir = ir, .loop = loop, .root = leap_builder_before(ir, ir->density)};
-        p.root.span = loop->span;
+        column_maker p = {.ir = ir, .loop = loop, .setup = leap_builder_before(ir, ir->density)};
+        p.setup.span = loop->span;
         p.count = loop->args[0];
         p.first = leap_block_of(ir, loop).own.first;
         leap_hide_density_data(ir, true);

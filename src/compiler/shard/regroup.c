@@ -1,5 +1,5 @@
 /* A vector of rows runs both sides of a branch if its rows disagree, and so does a warp. Where data
- * alone decide a costly branch, the rows that take it are moved together, once, in the root.
+ * alone decide a costly branch, the rows that take it are moved together, once, in the setup block.
  *
  * They move within blocks, so that every thread still gets its share of each side. */
 #include "compiler/opt/opt.h"
@@ -35,8 +35,8 @@ static bool reads_own_row(const regrouper *r, const leap_node *node)
     return node->op == LEAP_OP_LOAD && node->args[0]->tile && node->args[1] == r->loop;
 }
 
-/* Whether anything but the loop's reading of its own rows will meet the array once they have moved.
- * A window may be its array's very memory. */
+/* Whether anything but the loop's reading of its own rows will use the array once they have moved.
+ * A halo may share its array's memory. */
 static bool has_other_readers(const regrouper *r, const leap_node *array)
 {
     LEAP_EACH_NODE (node, r->ir)
@@ -137,7 +137,7 @@ static void restore_index(const regrouper *r, leap_node *shift)
 void leap_regroup_rows(leap_ir *ir)
 {
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
-        /* A barrier must not meet a row before the rows that precede it have passed. */
+        /* A barrier must not run for a row until the checks of all earlier rows have passed. */
         if (!loop->is_row_loop ||
             leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
             continue;
@@ -145,14 +145,14 @@ void leap_regroup_rows(leap_ir *ir)
         leap_hide_density_data(ir, true);
         const leap_node *branch = find_branch(loop);
         if (branch && list_arrays(&r)) {
-            leap_builder root = leap_builder_before(ir, ir->density);
-            root.span = branch->span;
+            leap_builder setup = leap_builder_before(ir, ir->density);
+            setup.span = branch->span;
             for (int i = 0; i < r.n_arrays; i++)
                 if (has_other_readers(&r, r.arrays[i]))
-                    r.arrays[i] = copy_for_loop(&r, &root, r.arrays[i]);
-            leap_node *shift = new_column(&r, &root, LEAP_IR_INT, "column", SHIFT_BYTES);
+                    r.arrays[i] = copy_for_loop(&r, &setup, r.arrays[i]);
+            leap_node *shift = new_column(&r, &setup, LEAP_IR_INT, "column", SHIFT_BYTES);
             shift->purpose = LEAP_PURPOSE_COLUMN;
-            move_rows(&r, &root, branch->args[0], shift);
+            move_rows(&r, &setup, branch->args[0], shift);
             restore_index(&r, shift);
             loop->is_shuffled = true;
             leap_add_note(ir, branch->span, "rows are regrouped by this branch");

@@ -1,4 +1,4 @@
-/* How the root's arrays are stored. */
+/* Saves memory in the setup block: narrow elements, and arrays that overwrite their source. */
 #include <string.h>
 
 #include "compiler/shard/shard.h"
@@ -37,7 +37,8 @@ static leap_node *find_filler(const leap_node *array)
     return n_loops == array->n_args ? store : NULL;
 }
 
-/* A few spare columns are worth their place, as when a design matrix loses its intercept. */
+/* Whether the old array can hold the new one. A few spare columns are allowed, as when a design
+ * matrix loses its intercept. */
 static bool has_room(const leap_node *old, const leap_node *array)
 {
     if (old == array || old->parent != array->parent || !old->is_sharded || old->bytes ||
@@ -53,7 +54,7 @@ static bool has_room(const leap_node *old, const leap_node *array)
     return true;
 }
 
-/* Whether the load never meets an element that the store has already replaced. */
+/* Whether the load never reads an element that the store has already replaced. */
 static bool reads_ahead(const leap_node *load, const leap_node *store)
 {
     if (load->order > store->order)
@@ -73,7 +74,7 @@ static bool dies_at(leap_ir *ir, const leap_node *old, leap_node *store)
 {
     const leap_node *top = leap_ir_top(store);
     LEAP_EACH_NODE (node, ir) {
-        /* A window has its array's layout, and may be its very memory. */
+        /* A halo has its array's layout, and may share its memory. */
         if (node->op == LEAP_OP_FETCH &&
             (node->args[0] == old || node->args[1] == old || node->args[1] == store->args[0]))
             return false;

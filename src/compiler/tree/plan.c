@@ -1,3 +1,4 @@
+/* Reads the parts of a plan that the data block and the data decide without compiling. */
 #include "compiler/tree/plan.h"
 
 #include <inttypes.h>

@@ -1,3 +1,4 @@
+/* The table of Stan's built-in functions, in the notation that builtins.h describes. */
 #include "lang/builtins.h"
 
 #define CDFS "_cdf _lcdf _lccdf"

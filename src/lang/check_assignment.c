@@ -154,7 +154,8 @@ static bool may_overlap(const leap_expr *a, const leap_expr *b)
     return memcmp(path_a, path_b, (size_t)(n_a < n_b ? n_a : n_b) * sizeof *path_a) == 0;
 }
 
-/* root is the one use of a variable in e that writes it. */
+/* Refuses an index that reads a variable which the assignment writes. root is the one use in e that
+ * is the write itself. */
 static void refuse_reads(const leap_checker *c, const leap_expr *e, const leap_expr *root,
                          const place_list *list)
 {

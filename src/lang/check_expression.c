@@ -1,3 +1,4 @@
+/* Gives each expression its type: literals, variables, operators, containers and indexing. */
 #include <string.h>
 
 #include "lang/checker.h"
@@ -26,7 +27,7 @@ void leap_check_int(leap_checker *c, leap_expr *e, const char *what)
         leap_check_mismatch(c, e, what, "int");
 }
 
-/* Stops counting once it is past the limit. */
+/* Counts a tuple's members at any depth, and stops once the count is past the limit. */
 static int count_members(leap_type type)
 {
     int count = type.n_members;
@@ -81,7 +82,7 @@ leap_type leap_check_operator(leap_checker *c, leap_operator op, int n_args, lea
         [LEAP_OPERATOR_SUBTRACT] = "subtract",
         [LEAP_OPERATOR_MULTIPLY] = "multiply",
         [LEAP_OPERATOR_DIVIDE] = "divide",
-        [LEAP_OPERATOR_INT_DIVIDE] = "modulus", /* which has the same types */
+        [LEAP_OPERATOR_INT_DIVIDE] = "modulus", /* %/% takes the same types as modulus */
         [LEAP_OPERATOR_MODULO] = "modulus",
         [LEAP_OPERATOR_LEFT_DIVIDE] = "mdivide_left",
         [LEAP_OPERATOR_ELEMENT_MULTIPLY] = "elt_multiply",

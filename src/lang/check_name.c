@@ -1,4 +1,4 @@
-/* Scopes, and what to say about a name that means nothing. */
+/* Scopes, and the messages for names that are not declared. */
 #include <string.h>
 
 #include "base/spelling.h"
@@ -72,7 +72,7 @@ void leap_check_unknown_variable(leap_checker *c, const leap_expr *variable)
     leap_spelling spelling = {.typed = name};
     for (int i = c->n_in_scope - 1; i >= 0; i--)
         leap_spelling_offer(&spelling, c->in_scope[i]->name);
-    /* Any one letter is near any other, so that would be no help. */
+    /* Any one-letter name is one edit from any other, so such a suggestion would not help. */
     if (strlen(name) == 1 && spelling.distance > 0)
         spelling.nearest = NULL;
     for (int i = 0; i < c->source->ast->n_functions && !spelling.nearest; i++)
@@ -116,7 +116,8 @@ static void refuse_removed_function(leap_checker *c, const leap_expr *call)
 
 void leap_check_unknown_function(leap_checker *c, const leap_expr *call)
 {
-    /* The first two find a distribution's name that has no suffix. */
+    /* Pairs of suffixes that are easily confused. The first two pairs find a distribution whose
+     * name was written with no suffix. */
     static const char *const confusions[][2] = {{"", "_lpdf"},        {"", "_lpmf"},
                                                 {"_lpdf", "_lpmf"},   {"_lpmf", "_lpdf"},
                                                 {"_lupdf", "_lupmf"}, {"_lupmf", "_lupdf"}};

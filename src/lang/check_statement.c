@@ -1,3 +1,4 @@
+/* Checks statements and blocks, and whether control can reach a function's end. */
 #include "lang/checker.h"
 #include "lang/lang.h"
 #include "lang/types.h"

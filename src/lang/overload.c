@@ -86,7 +86,7 @@ leap_resolution leap_overload_resolve(leap_checker *c, leap_symbol *symbol, int 
     return best;
 }
 
-/* "a", "a or b", "a, b or c": each item is added once. */
+/* A list of alternatives for a message: "a", "a or b", "a, b or c". Each item is added once. */
 typedef struct {
     int n_items;
     const char *items[MAX_TYPES_NAMED + 1];
@@ -127,7 +127,7 @@ static _Noreturn void refuse_arity(const leap_checker *c, const leap_overloads *
                      expected, strcmp(expected, "1") == 0 ? "" : "s", call->n_args - n_hidden);
 }
 
-/* Blames the argument at which the signatures that fit longest stop fitting. */
+/* Reports the argument at which the signatures that fit longest stop fitting. */
 static _Noreturn void refuse_arguments(const leap_checker *c, const leap_overloads *overloads,
                                        const leap_expr *call, int n_hidden)
 {

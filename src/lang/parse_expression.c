@@ -1,3 +1,4 @@
+/* Parses expressions, by precedence climbing. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,3 +1,4 @@
+/* Parses declarations and statements. */
 #include <string.h>
 
 #include "lang/parser.h"

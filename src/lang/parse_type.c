@@ -1,3 +1,5 @@
+/* Parses types: with sizes and constraints in a declaration, and without in a function's signature.
+ */
 #include "base/spelling.h"
 #include "lang/parser.h"
 #include "lang/types.h"

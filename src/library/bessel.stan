@@ -98,7 +98,7 @@ real scaled_bessel_k_integral(int order, real x) {
   return 0.3 * sqrt2() * total / sqrt(x);
 }
 
-// Climbs by the ratios of neighbouring orders, since K_0 can underflow where K_n does not.
+// Goes up by the ratios of neighbouring orders, since K_0 can underflow where K_n does not.
 real modified_bessel_second_kind(int v, real x) {
   if (x <= 0) reject("the argument is ", x, ", but must be positive");
   if (x == positive_infinity()) return 0;

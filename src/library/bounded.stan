@@ -43,7 +43,8 @@ real log_beta_exceeds_series(real a, real first_b, real first_c, real d) {
   real h = 1;
   real total = 0;
   int converged = 0;
-  // Fixed counts let the chains share a pass. There are two, as a GPU does not leave a loop early.
+  // Loops of a fixed length let the chains run together. A GPU runs all of a loop despite `break`,
+  // so the terms come in inner loops, which the outer one can skip.
   for (batch in 1:1000) {
     if (converged) break;
     for (term in 1:1000) {

@@ -77,6 +77,6 @@ real offset_multiplier_unconstrain(real x, real mu, real sigma) {
   return (x - mu) / sigma;
 }
 
-// An offset and a multiplier rule out no value.
+// An offset and a multiplier allow every value, so there is nothing to check.
 void check_offset_multiplier(any what, real x, real mu, real sigma) {
 }

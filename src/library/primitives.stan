@@ -1,7 +1,7 @@
 // The functions that kernels/simd/simd.h computes, each with its derivatives. Derivatives call
 // `primitive` directly, so that no definition reaches itself (sin, cos, sin, ...).
 
-// A value that only steers a computation, such as a scale that cancels.
+// x with no derivative, for a value that cancels from the result, such as a scale.
 real without_partials(real x) {
   return with_partials(x);
 }

@@ -1,5 +1,5 @@
 // The Gauss-Legendre rule of 16 points on [0, 1]. With k as the index of a loop over 1:16, the
-// compiler can drop the check of the index, which would make the chains take turns.
+// compiler can drop the check of the index, which would make chains run one at a time.
 
 real legendre_node(int k) {
   array[16] real nodes = {

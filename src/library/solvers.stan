@@ -5,7 +5,7 @@ int suits_lapack(int n) {
   return !on_gpu() && n >= 20;
 }
 
-// One column costs as much to hand over as to solve for.
+// For one column, copying the matrix to LAPACK costs as much as the solution itself.
 int suits_lapack(int n, int n_columns) {
   return suits_lapack(n) && n_columns >= 4;
 }

@@ -45,7 +45,7 @@ real stirling_remainder(real x) {
   return r * (1.0 / 12 - square(r) * (1.0 / 360 - square(r) / 1260));
 }
 
-// lgamma(x + n) - lgamma(x). For a large x the leading terms of the two are cancelled on paper.
+// lgamma(x + n) - lgamma(x). For a large x the leading terms of the two cancel analytically.
 real lgamma_difference(real x, real n) {
   if (x < 100 || x + n < 100) return lgamma(x + n) - lgamma(x);
   return (x - 0.5) * unchecked_log1p(n * inv(x)) + n * (log(x + n) - 1)

@@ -26,7 +26,8 @@ real gaussian_dlm_obs_lpdf(matrix y, matrix F, matrix G, matrix V, matrix W, vec
   check_semidefinite("the observations' covariance matrix", V, r);
   check_semidefinite("the system's covariance matrix", W, n);
   check_semidefinite("the initial covariance matrix", C0, n);
-  // With these sizes the branch below checks none, which would make the chains take turns.
+  // Copies with these sizes spare the branch below its size checks, which would make chains run one
+  // at a time.
   matrix[n, r] design = F;
   matrix[r, r] noise = V;
   vector[n] m = m0;

@@ -98,6 +98,7 @@ leap_status leap_arguments_add_file(leap_arguments *arguments, const char *path,
 /* name has its hyphens, and value is NULL if there is none. */
 leap_status leap_arguments_set(leap_arguments *arguments, const char *name, const char *value,
                                leap_error *err);
+
 typedef struct {
     char text[128];
 } leap_value_form;

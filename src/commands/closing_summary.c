@@ -14,14 +14,6 @@ enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 
  * chains, or to this many in each if that is more. */
 enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
 
-void leap_warn_of_rejections(const leap_job *job, const leap_record *record)
-{
-    const leap_finding finding = leap_finding_of_rejections(
-        record->n_rejected, job->n_chains * record->n_draws, record->rejection.message);
-    if (leap_job_is_root(job))
-        leap_finding_print(&finding, leap_messages());
-}
-
 static leap_status print_summary(const leap_job *job, const leap_record *record,
                                  leap_diagnosis *diagnosis, leap_error *err)
 {
@@ -51,7 +43,7 @@ static leap_status print_summary(const leap_job *job, const leap_record *record,
     return LEAP_OK;
 }
 
-leap_status leap_print_closing_summary(const leap_job *job, const leap_record *record,
+leap_status leap_closing_summary_print(const leap_job *job, const leap_record *record,
                                        leap_error *err)
 {
     leap_trace_reader *reader = NULL;

@@ -3,8 +3,8 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "analysis/diagnostics/findings.h"
 #include "base/minmax.h"
-#include "commands/closing_summary.h"
 #include "commands/commands.h"
 #include "job/reductions.h"
 #include "record/posterior_draws.h"
@@ -29,7 +29,6 @@ typedef struct {
     int64_t thin; /* how far apart the chosen draws are in the fit */
     leap_job *job;
     leap_fit fit; /* has no reader if there is none */
-
     leap_record record;
     leap_progress progress;
     int n_workers;
@@ -145,19 +144,18 @@ static leap_status write_trace(generation *g, leap_error *err)
             g->record.rejection = w->rejection;
         g->record.n_rejected += w->n_rejected;
     }
-    leap_error close_err;
-    const leap_status closed =
-        leap_record_close(&g->record, job, 0, st == LEAP_OK, st == LEAP_OK ? err : &close_err);
-    return st == LEAP_OK ? closed : st;
+    return leap_record_close(&g->record, job, 0, st == LEAP_OK, st, err);
 }
 
-static void conclude(generation *g)
+/* Local, on rank 0. */
+static void conclude(const generation *g)
 {
     const int64_t n_chains = g->job->n_chains, n_draws = g->record.n_draws;
-    if (leap_job_is_root(g->job))
-        fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n", n_chains,
-                leap_plural(n_chains), n_draws, leap_plural(n_draws), g->record.output->path);
-    leap_warn_of_rejections(g->job, &g->record);
+    const leap_finding rejections = leap_finding_of_rejections(
+        g->record.n_rejected, n_chains * n_draws, g->record.rejection.message);
+    fprintf(leap_messages(), "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s\n", n_chains,
+            leap_plural(n_chains), n_draws, leap_plural(n_draws), g->record.output->path);
+    leap_finding_print(&rejections, leap_messages());
 }
 
 static leap_status check_parameters(const generation *g, leap_error *err)
@@ -191,7 +189,7 @@ static leap_status generate(leap_job *job, void *context, leap_error *err)
         st = leap_record_plan(&g->record, job, err);
     if (st == LEAP_OK)
         st = write_trace(g, err);
-    if (st == LEAP_OK)
+    if (st == LEAP_OK && leap_job_is_root(job))
         conclude(g);
     for (int t = 0; g->workers && t < g->n_workers; t++)
         leap_evaluator_destroy(g->workers[t].evaluator);

@@ -84,10 +84,7 @@ static leap_status write_trace(approximation *a, leap_error *err)
                                 !a->options->skips_lp * job->n_chains * a->options->n_draws;
     a->record.n_lost_starts = a->mode.n_lost_starts;
     a->record.n_lower_starts = a->mode.n_lower_starts;
-    leap_error close_err;
-    const leap_status closed = leap_record_close(&a->record, job, n_gradients, st == LEAP_OK,
-                                                 st == LEAP_OK ? err : &close_err);
-    return st == LEAP_OK ? closed : st;
+    return leap_record_close(&a->record, job, n_gradients, st == LEAP_OK, st, err);
 }
 
 static leap_status laplace(leap_job *job, void *context, leap_error *err)
@@ -116,7 +113,7 @@ static leap_status laplace(leap_job *job, void *context, leap_error *err)
                        a->hessian.flaw.message);
     if (st == LEAP_OK)
         st = write_trace(a, err);
-    return st == LEAP_OK && leap_job_is_root(job) ? leap_print_closing_summary(job, &a->record, err)
+    return st == LEAP_OK && leap_job_is_root(job) ? leap_closing_summary_print(job, &a->record, err)
                                                   : st;
 }
 

@@ -10,7 +10,7 @@ leap_status leap_run_sample(const leap_command_call *call, leap_error *err)
         .output = &call->options->output,
         .job = leap_command_request_job(call),
         .owns_process = call->owns_process,
-        .summarise = leap_print_closing_summary,
+        .summarise = leap_closing_summary_print,
     };
     return leap_sample_run(call->world, &request, err);
 }

@@ -221,7 +221,7 @@ static void pool_rejections(leap_record *record, const leap_job *job)
 }
 
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
-                              bool is_finished, leap_error *err)
+                              bool is_finished, leap_status st, leap_error *err)
 {
     enum { N_COUNTERS = 10, MAX_EXTRA = 32 };
     pool_rejections(record, job);
@@ -250,7 +250,9 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
         attributes[n_attributes++] = record->extra_attributes[i];
     leap_trace *trace = record->trace;
     record->trace = NULL;
-    const leap_status st = leap_trace_close(trace, attributes, n_attributes, &record->tuned, err);
+    leap_error ignored;
+    const leap_status closed = leap_trace_close(trace, attributes, n_attributes, &record->tuned,
+                                                st == LEAP_OK ? err : &ignored);
     free(times);
-    return st;
+    return st == LEAP_OK ? closed : st;
 }

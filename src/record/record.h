@@ -88,8 +88,9 @@ leap_status leap_record_status(const leap_record *record, leap_error *err);
 leap_status leap_record_compute_draw(leap_record *record, const leap_job *job, leap_draw *draw,
                                      double extra, leap_error *err);
 
-/* Collective. Adds the run's counters, and closes the trace. */
+/* Collective. Adds the run's counters, and closes the trace. st is the run's agreed status so far:
+ * a failure there is returned, with its message, before one of closing. */
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
-                              bool is_finished, leap_error *err);
+                              bool is_finished, leap_status st, leap_error *err);
 
 #endif

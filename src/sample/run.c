@@ -111,11 +111,8 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
                        s->record.output->path);
     count_for_findings(s, is_finished);
     begin_s = omp_get_wtime();
-    leap_error close_err;
-    const leap_status closed = leap_record_close(record, job, s->totals[N_GRADIENTS], is_finished,
-                                                 st == LEAP_OK ? err : &close_err);
+    st = leap_record_close(record, job, s->totals[N_GRADIENTS], is_finished, st, err);
     leap_rounds_end_output(s, begin_s);
-    st = st == LEAP_OK ? closed : st;
     return st == LEAP_OK && !is_finished ? report_stop(s, n_committed, err) : st;
 }
 

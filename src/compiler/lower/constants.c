@@ -160,15 +160,12 @@ static const leap_value *mark_argument(leap_lowering *l, const leap_value *given
             leaves[i] = mark_argument(l, given->sources[i]);
         return leap_value_of_leaves(l, given->type, leaves);
     }
-    leap_value *marked = leap_value_new(l, given->type, given->dims, 1, &given);
-    marked->element = variable_element;
-    marked->is_elementwise = marked->is_cheap = true;
-    return leap_value_settle(l, marked);
+    return leap_value_settle(l, leap_value_map(l, given->type, given, variable_element, true));
 }
 
 static const leap_value *call_without_constants(leap_lowering *l, const leap_call *given)
 {
-    density d = {.l = l, .first = leap_ir_slot(&l->b, "mark", leap_ir_bool(l->ir, false))};
+    density d = {.l = l, .first = leap_new_flag(l, "mark")};
     leap_call call = *given;
     call.args = LEAP_NEW(l->ir->arena, const leap_value *, (size_t)call.n_args);
     for (int i = 0; i < call.n_args; i++)

@@ -25,10 +25,7 @@ const leap_value *leap_frame_view(leap_lowering *l, leap_node *frame, leap_node 
         return leap_value_reshape(l, words, type, dims);
     const leap_value *reals = leap_value_reshape(
         l, words, (leap_type){.kind = LEAP_TYPE_REAL, .array_rank = type.array_rank}, dims);
-    leap_value *ints = leap_value_new(l, type, dims, 1, &reals);
-    ints->element = int_element;
-    ints->is_elementwise = ints->is_cheap = true;
-    return ints;
+    return leap_value_map(l, type, reals, int_element, true);
 }
 
 static leap_node *skip_leaf(leap_lowering *l, leap_node *start, int rank, leap_node *const *dims)

@@ -66,12 +66,6 @@ void leap_remove_terms(leap_lowering *l, leap_node *code)
     }
 }
 
-void leap_remove_effects(leap_lowering *l, leap_node *code)
-{
-    leap_remove_terms(l, code);
-    leap_remove_prints(l, code);
-}
-
 /* What a pass that only measured computed besides the sizes is pruned later. */
 static void undo_effects(leap_lowering *l, const leap_outcome *outcome)
 {
@@ -141,7 +135,7 @@ static const leap_value *lower_body(leap_lowering *l, const leap_function *funct
     const leap_value *result = NULL;
     while (!result) {
         leap_exit exit = {.outcome = &outcome};
-        exit.skips = leap_ir_slot(&l->b, "returned", leap_ir_bool(l->ir, false));
+        exit.skips = leap_new_flag(l, "returned");
         l->exit = &exit;
         leap_lower_statement(l, body);
         l->exit = NULL;

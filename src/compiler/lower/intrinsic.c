@@ -114,10 +114,7 @@ static leap_node *int_element(leap_lowering *l, const leap_value *value, leap_no
 static const leap_value *to_int(leap_lowering *l, const leap_value *x)
 {
     leap_type type = {.kind = LEAP_TYPE_INT, .array_rank = x->rank};
-    leap_value *value = leap_value_new(l, type, x->dims, 1, &x);
-    value->element = int_element;
-    value->is_elementwise = true;
-    return leap_value_settle(l, value);
+    return leap_value_settle(l, leap_value_map(l, type, x, int_element, false));
 }
 
 static const struct {

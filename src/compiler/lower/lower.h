@@ -21,6 +21,11 @@ typedef struct {
     leap_node **values;
 } leap_format;
 
+typedef leap_node *leap_element_function(leap_lowering *l, const leap_value *value,
+                                         leap_node *const *index);
+typedef void leap_remap_function(leap_lowering *l, const leap_value *view, leap_node *const *index,
+                                 leap_node **source_index);
+
 /* A scalar, a string, a function, a container or a tuple. A container is stored in memory, or is a
  * view whose remap gives indices into sources[0], or computes its elements from its sources. The
  * sources of a tuple, or of an array of tuples, are its leaves (see tuple.c). */
@@ -32,9 +37,8 @@ struct leap_value {
     leap_format text;
     const leap_expr *callee; /* a function's name, where the program passes it */
     leap_node *memory;
-    void (*remap)(leap_lowering *l, const leap_value *view, leap_node *const *index,
-                  leap_node **source_index);
-    leap_node *(*element)(leap_lowering *l, const leap_value *value, leap_node *const *index);
+    leap_remap_function *remap;
+    leap_element_function *element;
     bool is_elementwise; /* an element needs only that element of each source */
     bool is_cheap;       /* computing an element again costs no more than loading it */
     bool is_data;        /* an argument whose type in Stan has no gradient: see leap_is_data */
@@ -131,6 +135,8 @@ void leap_require_supported(leap_lowering *l, leap_type type);
 
 leap_value *leap_value_new(leap_lowering *l, leap_type type, leap_node *const *dims, int n_sources,
                            const leap_value *const *sources);
+const leap_value *leap_value_map(leap_lowering *l, leap_type type, const leap_value *source,
+                                 leap_element_function *element, bool is_cheap);
 /* A bool becomes the int 0 or 1. */
 const leap_value *leap_value_of(leap_lowering *l, leap_node *scalar);
 const leap_value *leap_value_of_text(leap_lowering *l, leap_format text);
@@ -240,6 +246,10 @@ bool leap_library_has(const leap_lowering *l, const char *name);
 /* Calls function or, if that is NULL, the built-in of the call's name. */
 const leap_value *leap_lower_call(leap_lowering *l, const leap_function *function,
                                   const leap_call *call);
+#define LEAP_CALL_LIBRARY(l, name, ...)                                                   \
+    leap_lower_call(l, NULL,                                                              \
+                    &(leap_call){name, LEAP_COUNT(((const leap_value *[]){__VA_ARGS__})), \
+                                 (const leap_value *[]){__VA_ARGS__}})
 /* Likewise, with or without a density's constants as the call's name says. */
 const leap_value *leap_lower_named_call(leap_lowering *l, const leap_function *function,
                                         const leap_call *call);
@@ -255,8 +265,6 @@ const leap_value *leap_inline(leap_lowering *l, const leap_function *function,
  * It prints only the first time, which is when its checks fail. */
 void leap_remove_terms(leap_lowering *l, leap_node *code);
 void leap_remove_prints(leap_lowering *l, leap_node *code);
-/* Both, for code that the program does not ask for. */
-void leap_remove_effects(leap_lowering *l, leap_node *code);
 void leap_outcome_open(leap_lowering *l, leap_outcome *outcome, leap_type type);
 void leap_outcome_deliver(leap_lowering *l, const leap_outcome *outcome, const leap_value *value);
 /* After a pass. Returns the result, or NULL if another pass must follow. */
@@ -266,6 +274,7 @@ const leap_value *leap_outcome_close(leap_lowering *l, leap_outcome *outcome);
 void leap_lower_statement(leap_lowering *l, const leap_stmt *stmt);
 /* Their declarations stay in scope afterwards. */
 void leap_lower_statements(leap_lowering *l, int n_statements, leap_stmt *const *statements);
+leap_node *leap_new_flag(leap_lowering *l, const char *name);
 bool leap_contains_return(const leap_stmt *stmt);
 bool leap_always_leaves(const leap_stmt *stmt);
 void leap_lower_declaration(leap_lowering *l, const leap_measured *variable);

@@ -126,21 +126,15 @@ static const leap_value *matrix_product(leap_lowering *l, const leap_value *x, c
     return leap_value_settle(l, value);
 }
 
-static const leap_value *call_library(leap_lowering *l, const char *name, const leap_value *x,
-                                      const leap_value *y)
-{
-    return leap_lower_call(l, NULL, &(leap_call){name, 2, (const leap_value *[]){x, y}});
-}
-
 const leap_value *leap_lower_binary(leap_lowering *l, leap_operator op, const leap_value *x,
                                     const leap_value *y)
 {
     if (op == LEAP_OPERATOR_POWER || op == LEAP_OPERATOR_ELEMENT_POWER)
-        return call_library(l, "pow", x, y);
+        return LEAP_CALL_LIBRARY(l, "pow", x, y);
     if (op == LEAP_OPERATOR_LEFT_DIVIDE)
-        return call_library(l, "mdivide_left", x, y);
+        return LEAP_CALL_LIBRARY(l, "mdivide_left", x, y);
     if (op == LEAP_OPERATOR_DIVIDE && y->type.kind == LEAP_TYPE_MATRIX && x->rank > 0)
-        return call_library(l, "mdivide_right", x, y);
+        return LEAP_CALL_LIBRARY(l, "mdivide_right", x, y);
     if (op == LEAP_OPERATOR_MULTIPLY && x->rank > 0 && y->rank > 0)
         return matrix_product(l, x, y);
     return elementwise(l, op, x, y);
@@ -160,8 +154,5 @@ const leap_value *leap_lower_unary(leap_lowering *l, leap_operator op, const lea
         return leap_value_transpose(l, x);
     if (op == LEAP_OPERATOR_NOT)
         return leap_value_of(l, leap_ir_unary(&l->b, LEAP_OP_NOT, leap_value_truth(l, x)));
-    leap_value *value = leap_value_new(l, x->type, x->dims, 1, &x);
-    value->element = negated_element;
-    value->is_elementwise = value->is_cheap = true;
-    return leap_value_settle(l, value);
+    return leap_value_settle(l, leap_value_map(l, x->type, x, negated_element, true));
 }

@@ -3,11 +3,8 @@
 
 #include "compiler/lower/lower.h"
 
-typedef void remap_function(leap_lowering *l, const leap_value *view, leap_node *const *index,
-                            leap_node **source_index);
-
 static leap_value *view_of(leap_lowering *l, const leap_value *value, leap_type type,
-                           leap_node *const *dims, remap_function *remap)
+                           leap_node *const *dims, leap_remap_function *remap)
 {
     leap_value *view = leap_value_new(l, type, dims, 1, &value);
     view->remap = remap;
@@ -183,7 +180,8 @@ static leap_node *chosen_element(leap_lowering *l, const leap_value *value, leap
 {
     leap_node *if_false = leap_value_element(l, value->sources[0], index);
     leap_node *if_true = leap_value_element(l, value->sources[1], index);
-    return leap_ir_select(&l->b, (leap_node *)value->details, if_true, if_false);
+    leap_node *const *condition = value->details;
+    return leap_ir_select(&l->b, *condition, if_true, if_false);
 }
 
 static const leap_value *to_matrix(leap_lowering *l, const leap_call *call, int unused)
@@ -207,7 +205,9 @@ static const leap_value *to_matrix(leap_lowering *l, const leap_call *call, int 
         return orders[by_column->integer != 0];
     leap_value *either = leap_value_new(l, matrix, sizes, 2, orders);
     either->element = chosen_element;
-    either->details = by_column;
+    leap_node **condition = LEAP_NEW(l->ir->arena, leap_node *, 1);
+    *condition = by_column;
+    either->details = condition;
     return either;
 }
 

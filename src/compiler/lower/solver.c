@@ -35,12 +35,6 @@ static const leap_value *real_constant(leap_lowering *l, double x)
     return leap_value_of(l, leap_ir_real(l->ir, x));
 }
 
-static const leap_value *call_library(leap_lowering *l, const char *name, int n_args,
-                                      const leap_value **args)
-{
-    return leap_lower_call(l, NULL, &(leap_call){name, n_args, args});
-}
-
 /* The arguments after the function, which both the checks and the frame will read. */
 static leap_call lower_arguments(leap_lowering *l, const leap_expr *expr)
 {
@@ -92,7 +86,8 @@ static void lower_controls(leap_lowering *l, const ode_form *form, const leap_ca
     if (form->n_controls == N_ADJOINT_CONTROLS) {
         const leap_value *all[1 + N_ADJOINT_CONTROLS] = {call->args[0]};
         memcpy(all + 1, given, N_ADJOINT_CONTROLS * sizeof *given);
-        const leap_value *chosen = call_library(l, "adjoint_controls", LEAP_COUNT(all), all);
+        const leap_value *chosen =
+            leap_lower_call(l, NULL, &(leap_call){"adjoint_controls", LEAP_COUNT(all), all});
         for (int i = 0; i <= N_TOLERANCES; i++)
             controls[i] = leap_value_member(l, chosen, i);
     } else if (form->is_old ? call->n_args > 3 + N_OLD_EXTRAS : form->n_controls > 0) {
@@ -101,7 +96,7 @@ static void lower_controls(leap_lowering *l, const ode_form *form, const leap_ca
         controls[1] = controls[2] = real_constant(l, is_explicit ? 1e-6 : 1e-10);
         controls[3] = real_constant(l, is_explicit ? 1e6 : 1e8);
     }
-    call_library(l, "check_ode_controls", N_TOLERANCES, controls + 1);
+    LEAP_CALL_LIBRARY(l, "check_ode_controls", controls[1], controls[2], controls[3]);
 }
 
 static const leap_value *lower_ode(leap_lowering *l, const leap_expr *expr, const ode_form *form)
@@ -113,13 +108,13 @@ static const leap_value *lower_ode(leap_lowering *l, const leap_expr *expr, cons
     l->library_call = expr->name;
     packed[0] = leap_value_promote(l, call.args[1], leap_plain_type(LEAP_TYPE_REAL));
     packed[1] = leap_value_promote(l, state, expr->args[0]->function->arguments[1].type);
-    call_library(l, "check_ode_problem", 3, (const leap_value *[]){state, packed[0], times});
+    LEAP_CALL_LIBRARY(l, "check_ode_problem", state, packed[0], times);
     for (int i = 2; i < n_for_function; i++) {
         packed[i] = call.args[1 + form->n_controls + i];
         for (int j = 0; j < leap_count_leaves(packed[i]->type); j++) {
             const leap_value *leaf = leap_value_settle(l, leap_value_leaf(packed[i], j));
             if (leaf->type.kind != LEAP_TYPE_INT)
-                call_library(l, "check_ode_argument", 1, &leaf);
+                LEAP_CALL_LIBRARY(l, "check_ode_argument", leaf);
         }
     }
     packed[n_for_function] = times;
@@ -144,7 +139,7 @@ static const leap_value *lower_integral(leap_lowering *l, const leap_expr *expr)
         packed[i] = i < 2 ? leap_value_promote(l, call.args[i], leap_plain_type(LEAP_TYPE_REAL))
                           : call.args[i];
     l->library_call = expr->name;
-    call_library(l, "check_integral", 3, (const leap_value *[]){packed[0], packed[1], packed[5]});
+    LEAP_CALL_LIBRARY(l, "check_integral", packed[0], packed[1], packed[5]);
     l->library_call = NULL;
     const leap_callee *callee = lower_callee(l, expr, false, packed);
     leap_node *arguments = leap_pack(l, LEAP_COUNT(packed), packed);

@@ -106,7 +106,7 @@ void leap_lower_statements(leap_lowering *l, int n_statements, leap_stmt *const 
     }
 }
 
-static leap_node *new_flag(leap_lowering *l, const char *name)
+leap_node *leap_new_flag(leap_lowering *l, const char *name)
 {
     return leap_ir_slot(&l->b, name, leap_ir_bool(l->ir, false));
 }
@@ -122,7 +122,7 @@ static void lower_loop_body(leap_lowering *l, const leap_stmt *loop, const leap_
         leap_bind(l, loop->name, item);
     if (number && !l->library_call)
         l->place = (leap_format){LEAP_FORMAT(l, " (%s = %%v)", loop->name), 1, &number};
-    leap_exit exit = {.skips = new_flag(l, "skips"), .stops = stops, .outer = l->exit};
+    leap_exit exit = {.skips = leap_new_flag(l, "skips"), .stops = stops, .outer = l->exit};
     l->exit = &exit;
     leap_lower_statement(l, loop->body);
     l->exit = exit.outer;
@@ -142,7 +142,7 @@ static leap_node *lower_condition(leap_lowering *l, const leap_stmt *loop, leap_
 static void lower_while(leap_lowering *l, const leap_stmt *stmt, leap_node *counter)
 {
     leap_builder *b = &l->b;
-    leap_node *stops = new_flag(l, "stops"), *goes_on = new_flag(l, "goes_on");
+    leap_node *stops = leap_new_flag(l, "stops"), *goes_on = leap_new_flag(l, "goes_on");
     leap_ir_write(b, LEAP_OP_STORE, goes_on, NULL, lower_condition(l, stmt, counter));
     leap_node *loop = leap_ir_open(b, LEAP_OP_WHILE, goes_on);
     lower_loop_body(l, stmt, counter ? leap_value_of(l, leap_ir_load(b, counter, NULL)) : NULL,
@@ -182,7 +182,7 @@ static void lower_for(leap_lowering *l, const leap_stmt *stmt)
 {
     leap_builder *b = &l->b;
     leap_node *first = leap_value_scalar(l, leap_lower_expr(l, stmt->lower));
-    leap_node *stops = new_flag(l, "stops");
+    leap_node *stops = leap_new_flag(l, "stops");
     leap_node *last = leap_value_scalar(l, leap_lower_expr(l, stmt->upper));
     leap_node *count = leap_ir_offset(b, leap_ir_binary(b, LEAP_OP_SUBTRACT, last, first), 1);
     leap_node *loop = open_counted(l, stmt, count, stops);
@@ -231,7 +231,7 @@ static void lower_for_each(leap_lowering *l, const leap_stmt *stmt)
         container = leap_value_reusable(l, container);
     if (container->type.array_rank == 0)
         container = leap_value_flatten(l, container, leap_plain_type(LEAP_TYPE_VECTOR));
-    leap_node *stops = new_flag(l, "stops");
+    leap_node *stops = leap_new_flag(l, "stops");
     leap_node *loop = open_counted(l, stmt, container->dims[0], stops);
     const leap_value *item = leap_value_settle(l, leap_value_at(l, container, 1, &loop));
     lower_loop_body(l, stmt, is_altered ? leap_value_copy(l, item) : item, stops);

@@ -20,11 +20,6 @@ typedef struct {
     const leap_value *outer, *inner;
 } tails;
 
-#define CALL(l, name, ...)                                                                \
-    leap_lower_call(l, NULL,                                                              \
-                    &(leap_call){name, LEAP_COUNT(((const leap_value *[]){__VA_ARGS__})), \
-                                 (const leap_value *[]){__VA_ARGS__}})
-
 static const leap_value *new_slot(leap_lowering *l, const leap_value *value)
 {
     const leap_value *slot =
@@ -69,7 +64,7 @@ static const leap_value *call_at(const truncation *t, leap_overload overload, co
     leap_call call = *t->density;
     call.name = name_with(t, suffix);
     call.args[0] = x;
-    leap_node *mark = leap_ir_slot(&l->b, "mark", leap_ir_bool(l->ir, false));
+    leap_node *mark = leap_new_flag(l, "mark");
     const leap_value *result = leap_lower_named_call(l, overload.function, &call);
     if (!overload.function && leap_ir_is_constant(is_waived, 0))
         return result;
@@ -110,7 +105,8 @@ static leap_node *open_branch(leap_lowering *l, const leap_value *condition)
 static void close_silently(leap_lowering *l, leap_node *branch)
 {
     leap_ir_close(&l->b, branch);
-    leap_remove_effects(l, branch);
+    leap_remove_terms(l, branch);
+    leap_remove_prints(l, branch);
     waive_checks(l->ir, branch, leap_ir_bool(l->ir, true));
 }
 
@@ -126,11 +122,11 @@ static tails try_upper_tails(const truncation *t, tails below)
 {
     leap_lowering *l = t->l;
     const tails slots = {new_slot(l, below.outer), new_slot(l, below.inner)};
-    leap_node *branch = open_branch(l, CALL(l, "is_in_upper_tail", below.inner));
+    leap_node *branch = open_branch(l, LEAP_CALL_LIBRARY(l, "is_in_upper_tail", below.inner));
     const leap_value *outer = tail(t, true, true);
     const leap_value *inner = tail(t, true, false);
     const leap_value *is_better =
-        CALL(l, "has_precise_complements", below.inner, below.outer, outer, inner);
+        LEAP_CALL_LIBRARY(l, "has_precise_complements", below.inner, below.outer, outer, inner);
     store_if(l, is_better, slots.outer, outer);
     store_if(l, is_better, slots.inner, inner);
     close_silently(l, branch);
@@ -142,16 +138,18 @@ static const leap_value *try_quadrature(const truncation *t, tails ends, const l
 {
     leap_lowering *l = t->l;
     const leap_value *slot = new_slot(l, mass);
-    leap_node *branch = open_branch(l, CALL(l, "is_narrow_interval", ends.outer, ends.inner));
+    leap_node *branch =
+        open_branch(l, LEAP_CALL_LIBRARY(l, "is_narrow_interval", ends.outer, ends.inner));
     const leap_type type = leap_plain_type(t->is_discrete ? LEAP_TYPE_INT : LEAP_TYPE_REAL);
     const leap_value *low = leap_value_promote(l, t->lower, type);
     const leap_value *high = leap_value_promote(l, t->upper, type);
-    const leap_value *at[] = {low, CALL(l, "midpoint", low, high), high};
+    const leap_value *at[] = {low, LEAP_CALL_LIBRARY(l, "midpoint", low, high), high};
     for (size_t i = 0; i < LEAP_COUNT(at); i++)
         at[i] = call_at(t, t->stmt->density, t->is_discrete ? "lpmf" : "lpdf", at[i],
                         leap_ir_bool(l->ir, false));
-    const leap_value *sum = CALL(l, "log_simpson", low, high, at[0], at[1], at[2]);
-    store_if(l, CALL(l, "agrees_with_tails", sum, low, high, ends.outer, ends.inner), slot, sum);
+    const leap_value *sum = LEAP_CALL_LIBRARY(l, "log_simpson", low, high, at[0], at[1], at[2]);
+    store_if(l, LEAP_CALL_LIBRARY(l, "agrees_with_tails", sum, low, high, ends.outer, ends.inner),
+             slot, sum);
     close_silently(l, branch);
     return leap_value_settle(l, slot);
 }
@@ -177,7 +175,7 @@ static const leap_value *log_mass(const truncation *t)
     ends.inner = tail(t, false, true);
     if (t->stmt->lccdf.exists)
         ends = try_upper_tails(t, ends);
-    const leap_value *mass = CALL(t->l, "log_diff_exp", ends.outer, ends.inner);
+    const leap_value *mass = LEAP_CALL_LIBRARY(t->l, "log_diff_exp", ends.outer, ends.inner);
     return t->stmt->density.exists ? try_quadrature(t, ends, mass) : mass;
 }
 

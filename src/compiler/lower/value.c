@@ -69,6 +69,16 @@ leap_value *leap_value_new(leap_lowering *l, leap_type type, leap_node *const *d
     return value;
 }
 
+const leap_value *leap_value_map(leap_lowering *l, leap_type type, const leap_value *source,
+                                 leap_element_function *element, bool is_cheap)
+{
+    leap_value *value = leap_value_new(l, type, source->dims, 1, &source);
+    value->element = element;
+    value->is_elementwise = true;
+    value->is_cheap = is_cheap;
+    return value;
+}
+
 const leap_value *leap_value_of(leap_lowering *l, leap_node *scalar)
 {
     if (scalar->type == LEAP_IR_BOOL)

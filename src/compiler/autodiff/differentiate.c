@@ -1,33 +1,35 @@
-/* Reverse-mode differentiation, source to source. Each value and memory that carries a derivative
- * gets an adjoint in memory, and leap_simplify then turns most of those back into values.
+/* Reverse-mode differentiation, from IR to IR. A value or memory is *active* if it depends on the
+ * parameters and the result depends on it. Each active one gets an adjoint in memory, and
+ * leap_simplify then turns most of those back into values.
  *
- * A region whose only active effect is to add to the target knows its adjoint beforehand, so its
- * reverse follows its forward code within each iteration: the block is *joint*, and needs no tape.
- * Any other region is *split*: it is run backwards later, recomputing what is cheap and taking the
- * rest from the tape. */
+ * A loop or branch whose only active effect is to add to the target knows its adjoint beforehand,
+ * so its reverse can follow its forward code within each iteration. Such a region is *fused*, and
+ * needs no tape. Any other region is *taped*: it is run backwards later, recomputing what is cheap
+ * and taking the rest from the tape. */
 #include "compiler/autodiff/differentiate.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 
-/* A split block's reverse, which starts with the values that it recalls. */
+/* Where code goes for the reverse of a taped block. The forward block ends by pushing the values
+ * that its reverse needs, and the reverse starts by recalling them. */
 typedef struct {
-    leap_builder recalls; /* the end of those values */
-    leap_builder pushes;  /* the start of the pushes that end the forward block */
+    leap_builder recalls; /* at the end of the recalled values */
+    leap_builder pushes;  /* at the start of the pushes, so that they mirror the pops */
 } reversal;
 
 typedef struct {
     bool is_active;
     leap_node *adjoint;
     leap_node *recalled;
-    reversal *reversals[2]; /* of a split region's body and otherwise */
+    reversal *reversals[2]; /* of a taped region's body and otherwise */
 } node_state;
 
 typedef struct {
     leap_ir *ir;
     int n_forward; /* ids from here on are of nodes that this pass added */
     node_state *states;
-    leap_node *seed, *sum; /* the target's adjoint, and the cell that collects its terms */
-    leap_node *row_sum;
+    leap_node *seed, *sum; /* the target's adjoint, and the slot that collects its terms */
+    leap_node *row_sum;    /* the slot for the terms of row loops */
     leap_block *tape_home; /* where the tape in use is declared */
 } differentiator;
 
@@ -63,6 +65,7 @@ static bool flows_into(const leap_node *node, int argument)
     }
 }
 
+/* One backward sweep of the activity analysis. Returns whether it found more active nodes. */
 static bool find_active(differentiator *d, const leap_block *block)
 {
     bool changed = false;
@@ -70,7 +73,8 @@ static bool find_active(differentiator *d, const leap_block *block)
         const leap_node *memory = leap_ir_written_memory(node);
         if (memory && is_active(d, memory))
             changed |= activate(d, leap_ir_last_arg(node));
-        /* The sender's reverse takes its adjoint from the receiver's. */
+        /* A call's results are active if its arguments are, even if nothing reads them: the reverse
+         * of a send on a channel must run, to take the adjoint that the receive's reverse left. */
         if (node->op == LEAP_OP_CALL && is_active(d, node->args[1]))
             changed |= activate(d, node->args[0]);
         for (int i = 0; i < node->n_args && is_active(d, node); i++)
@@ -84,6 +88,7 @@ static bool find_active(differentiator *d, const leap_block *block)
     return changed;
 }
 
+/* NULL unless the block is taped and its reverse has been started. */
 static reversal *reversal_of(const differentiator *d, const leap_block *block)
 {
     if (!block || !block->owner || block->owner->id >= d->n_forward)
@@ -112,7 +117,8 @@ static leap_node *save_on_tape(differentiator *d, reversal *r, leap_node *value)
     return leap_ir_add(&r->recalls, LEAP_OP_POP, value->type, 1, &tape);
 }
 
-/* A forward value, as the reverse code sees it. */
+/* Returns a forward value as the reverse code can see it: itself if it is still in scope, and
+ * otherwise recomputed or popped from the tape. */
 static leap_node *recall(differentiator *d, leap_node *value)
 {
     if (value->id < d->n_forward && d->states[value->id].recalled)
@@ -131,7 +137,8 @@ static leap_node *recall(differentiator *d, leap_node *value)
     return recalled;
 }
 
-/* The cell of a value's adjoint, or the shadow of a memory. */
+/* The memory that holds the node's adjoint: a scalar slot for a value, and a shadow of the same
+ * shape for a memory. */
 static leap_node *adjoint_of(differentiator *d, leap_node *node)
 {
     node_state *state = &d->states[node->id];
@@ -154,6 +161,7 @@ static leap_node *adjoint_of(differentiator *d, leap_node *node)
     return state->adjoint;
 }
 
+/* Adds to a value's adjoint, if the value is active. */
 static void contribute(differentiator *d, leap_builder *b, leap_node *value, leap_node *amount)
 {
     if (is_active(d, value))
@@ -201,6 +209,7 @@ static void recall_indices(differentiator *d, const leap_node *access, leap_node
         index[i] = recall(d, access->args[1 + i]);
 }
 
+/* Passes the adjoint of a pure value on to its arguments, or that of a load on to its memory. */
 static void reverse_value(differentiator *d, leap_builder *b, leap_node *node)
 {
     if (!d->states[node->id].adjoint)
@@ -214,6 +223,7 @@ static void reverse_value(differentiator *d, leap_builder *b, leap_node *node)
     }
     leap_node *index[LEAP_IR_MAX_RANK] = {0};
     recall_indices(d, node, index);
+    /* The result holds the log density first, and then the gradient. */
     if (node->args[0] == d->ir->position)
         index[0] = leap_ir_offset(b, index[0], 1);
     leap_ir_write(b, LEAP_OP_ADD_TO, adjoint_of(d, node->args[0]), index, adjoint)->is_speculative =
@@ -257,7 +267,8 @@ static void mark_wanted(differentiator *d, leap_node *call)
     call->n_args = 3;
 }
 
-/* The routine keeps what its reverse needs on the tape itself. */
+/* Calls the routine again, on the adjoints of its buffers. It keeps what it needs on the tape
+ * itself. */
 static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
 {
     if (!is_active(d, call->args[1]))
@@ -271,6 +282,8 @@ static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
         mark_wanted(d, call);
 }
 
+/* Whether the region can be fused: of the active memories outside it, it only adds to the target
+ * and loads from those that are never written again. */
 static bool is_fused(const differentiator *d, leap_node *region)
 {
     LEAP_EACH_WITHIN (node, region) {
@@ -279,8 +292,8 @@ static bool is_fused(const differentiator *d, leap_node *region)
         if (!memory || memory == d->ir->target || !is_active(d, memory) ||
             leap_ir_within(memory, region))
             continue;
-        /* Adjoints reach the shadow early, so no later write's reverse may be waiting to take them.
-         */
+        /* A fused load adds to the shadow early, before the reverse of any later write would have
+         * run. */
         if (node->op != LEAP_OP_LOAD || !leap_ir_is_final_at(memory, region))
             return false;
     }
@@ -289,13 +302,14 @@ static bool is_fused(const differentiator *d, leap_node *region)
 
 static void reverse_nodes(differentiator *d, leap_builder *b, leap_node *last);
 
+/* Fills `backward` with the reverse of a taped block. */
 static void reverse_side(differentiator *d, leap_block *forward, leap_block *backward)
 {
     leap_builder b = leap_builder_inside(d->ir, backward);
     leap_node *last = forward->last;
     reversal *r = LEAP_NEW(d->ir->arena, reversal, 1);
     r->pushes = leap_builder_inside(d->ir, forward);
-    /* An unused cell marks where the recalled values end. */
+    /* An unused slot marks where the recalled values end. */
     r->recalls = leap_builder_before(d->ir, leap_ir_slot(&b, "mark", leap_ir_real(d->ir, 0)));
     d->states[forward->owner->id].reversals[forward == forward->owner->otherwise] = r;
     reverse_nodes(d, &b, last);
@@ -318,7 +332,8 @@ static void reverse_region(differentiator *d, leap_builder *b, leap_node *region
     region->is_counted = !d->ir->plan->for_gpu && leap_ir_lasting_condition(region);
     leap_node *control =
         recall(d, is_while || region->is_counted ? count_iterations(d, region) : region->args[0]);
-    /* Under a mask both sides of a branch run, so the tape needs them undone in the other order. */
+    /* In vector code both sides of a branch run, under masks. The tape is a stack, so the reverse
+     * takes the sides in the other order. */
     if (region->otherwise)
         control = leap_ir_unary(b, LEAP_OP_NOT, control);
     leap_node *backward = leap_ir_open(b, is_while ? LEAP_OP_FOR : region->op, control);
@@ -349,8 +364,9 @@ static void reverse_nodes(differentiator *d, leap_builder *b, leap_node *last)
     }
 }
 
-/* An active region is one that is yet to be reversed. */
-static void split(differentiator *d, leap_node *region)
+/* Marks the region and all those within it as taped. For a region, is_active means that it still
+ * has to be reversed. */
+static void mark_taped(differentiator *d, leap_node *region)
 {
     LEAP_EACH_WITHIN (node, region)
         if (node->body)
@@ -359,6 +375,8 @@ static void split(differentiator *d, leap_node *region)
 
 static void differentiate_fused(differentiator *d, leap_block *block);
 
+/* Differentiates a fused region. A row loop has a tape and a sum of its own, and its terms count on
+ * every shard. */
 static void differentiate_in_place(differentiator *d, leap_node *region)
 {
     differentiator inner = *d;
@@ -377,18 +395,19 @@ static void differentiate_fused(differentiator *d, leap_block *block)
     for (leap_node *top = block->first; top; top = top->next) {
         if (!top->body)
             continue;
-        if (is_fused(d, top)) {
+        if (is_fused(d, top))
             differentiate_in_place(d, top);
-            continue;
-        }
-        split(d, top);
+        else
+            mark_taped(d, top);
     }
-    /* Adjoints are added after their values, so the reverse code needs a start of its own. */
+    /* An adjoint is declared right after its value, so an unused slot marks the end of the forward
+     * code. */
     leap_builder b = leap_builder_inside(d->ir, block);
     reverse_nodes(d, &b, leap_ir_slot(&b, "mark", leap_ir_real(d->ir, 0)));
 }
 
-/* Terms outside the row loops are the same on every shard, so only the first counts them. */
+/* Declares the result and the sums of terms, and returns whether this is the first shard. Terms
+ * outside the row loops are the same on every shard, so only the first counts them. */
 static leap_node *open_result(differentiator *d)
 {
     leap_ir *ir = d->ir;
@@ -427,12 +446,14 @@ static differentiator start(leap_ir *ir, const leap_node *output, leap_block *ta
     differentiator d = {.ir = ir, .n_forward = ir->n_nodes, .tape_home = tape_home};
     d.states = LEAP_NEW(ir->arena, node_state, (size_t)ir->n_nodes);
     activate(&d, output);
-    /* With only the target active, every region is joint and has nothing to reverse. */
+    /* Without a gradient only the target is active, so every region is fused and has nothing to
+     * reverse. */
     while ((ir->is_callee || !ir->plan->without_gradient) && find_active(&d, ir->density->body))
         continue;
     return d;
 }
 
+/* Removes the marks of derivatives, which have now been used. */
 static void finish(leap_ir *ir)
 {
     LEAP_EACH_NODE (node, ir)
@@ -450,20 +471,20 @@ static void differentiate_density(leap_ir *ir)
     finish(ir);
 }
 
-/* The whole callee is one split region. The adjoint of each of its two frames is the other one's
- * place in the reverse. */
+/* The whole callee is one taped region. The reverse sweep reads the adjoint of the output as its
+ * input, and writes that of the input as its output. */
 static void differentiate_callee(leap_ir *ir)
 {
     differentiator d = start(ir, ir->output, &ir->setup);
     leap_builder b = leap_builder_after(ir, ir->density);
     ir->reverse = leap_ir_add(&b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
     ir->reverse->name = "reverse";
-    split(&d, ir->density);
+    mark_taped(&d, ir->density);
     reverse_side(&d, ir->density->body, ir->reverse->body);
-    leap_node *const frames[] = {ir->input, ir->output};
+    leap_node *const buffers[] = {ir->input, ir->output};
     for (int i = 0; i < 2; i++) {
-        leap_node *adjoint = adjoint_of(&d, frames[i]);
-        adjoint->storage = frames[1 - i]->storage;
+        leap_node *adjoint = adjoint_of(&d, buffers[i]);
+        adjoint->storage = buffers[1 - i]->storage;
         adjoint->fill = NULL;
     }
     finish(ir);

@@ -1,11 +1,13 @@
-/* Finds the library's definition for a call, and broadcasts it over larger arguments. */
+/* Lowers calls. For a built-in, it resolves the overload among the library's definitions, and
+ * broadcasts that over arguments with more dimensions than it declares. */
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 #include "embed/embedded.h"
 #include "lang/lang.h"
 
-/* A definition's cost for a call: broadcasting is the last resort, then `any`, then promotion. */
+/* Overload resolution takes the cheapest definition. It prefers promotion to an argument of type
+ * `any`, and that to broadcasting. */
 enum { ANY_COST = 100, BROADCAST_COST = 10000 };
 
 void leap_library_load(leap_lowering *l)
@@ -35,6 +37,7 @@ static int excess_rank(const leap_function *function, const leap_value *const *a
     return declared.kind == LEAP_TYPE_ANY ? 0 : args[i]->rank - leap_type_rank(declared);
 }
 
+/* Negative if the argument does not fit. */
 static int argument_cost(leap_type given, leap_type declared, int excess)
 {
     if (declared.kind == LEAP_TYPE_ANY)
@@ -94,6 +97,7 @@ static const leap_function *resolve(leap_lowering *l, const leap_call *call)
     LEAP_REFUSE(l, "the function %s is not supported with the arguments (%s)", call->name, types);
 }
 
+/* Inlines the function on one element of each argument that is broadcast. */
 static const leap_value *call_at(leap_lowering *l, const leap_function *function,
                                  const leap_value *const *args, leap_node *const *index)
 {
@@ -101,14 +105,14 @@ static const leap_value *call_at(leap_lowering *l, const leap_function *function
         LEAP_NEW(l->ir->arena, const leap_value *, (size_t)function->n_arguments);
     for (int i = 0; i < function->n_arguments; i++)
         parts[i] =
-            leap_value_settle(l, leap_value_at(l, args[i], excess_rank(function, args, i), index));
+            leap_value_force(l, leap_value_at(l, args[i], excess_rank(function, args, i), index));
     return leap_inline(l, function, parts);
 }
 
 static leap_node *call_element(leap_lowering *l, const leap_value *value, leap_node *const *index)
 {
-    /* An element is asked for after the call has returned, perhaps from inside the same function.
-     */
+    /* Elements are lowered lazily, perhaps while the same function is being inlined. That must not
+     * look like recursion. */
     leap_inlining *inlining = l->inlining;
     l->inlining = NULL;
     leap_node *element = leap_value_scalar(l, call_at(l, value->details, value->sources, index));
@@ -116,12 +120,13 @@ static leap_node *call_element(leap_lowering *l, const leap_value *value, leap_n
     return element;
 }
 
+/* Broadcasts a function that returns a scalar, over `rank` leading axes of the sizes of `shape`. */
 static const leap_value *map(leap_lowering *l, const leap_function *function, const leap_call *call,
                              const leap_value *shape, int rank)
 {
     leap_type type = {.kind = function->result.kind, .array_rank = rank};
     bool is_random = leap_name_ends(function->name, "_rng");
-    /* Beside an array of ints, a vector or matrix gives the result its type. */
+    /* If a vector or matrix is among the arguments, the result has its type. */
     for (int i = call->n_args - 1; i >= 0 && !is_random; i--) {
         const leap_value *arg = call->args[i];
         if (rank == excess_rank(function, call->args, i) && rank == arg->rank &&
@@ -134,12 +139,13 @@ static const leap_value *map(leap_lowering *l, const leap_function *function, co
     value->is_elementwise = true;
     for (int i = 0; i < call->n_args; i++)
         value->is_elementwise &= call->args[i]->rank == excess_rank(function, call->args, i);
-    /* These must run exactly once for each element. */
+    /* A call with effects must run exactly once for each element, so its results are stored now. */
     bool has_effects = is_random || leap_name_ends(function->name, "_jacobian");
     return has_effects ? leap_value_reusable(l, value) : value;
 }
 
-/* An array of containers, which all have the sizes of the first. */
+/* Broadcasts a function that returns a container. All the results must have the sizes of the first.
+ */
 static const leap_value *collect(leap_lowering *l, const leap_function *function,
                                  const leap_call *call, const leap_value *shape, int rank)
 {
@@ -151,7 +157,7 @@ static const leap_value *collect(leap_lowering *l, const leap_function *function
         first[d] = zero;
     leap_outcome outcome;
     leap_outcome_open(l, &outcome, function->result);
-    leap_node *count = leap_product(l, rank, shape->dims);
+    leap_node *count = leap_multiply_all(l, rank, shape->dims);
     leap_node *branch =
         leap_ir_open(&l->b, LEAP_OP_IF, leap_ir_binary(&l->b, LEAP_OP_LESS, zero, count));
     leap_outcome_deliver(l, &outcome, call_at(l, function, call->args, first));
@@ -168,15 +174,17 @@ static const leap_value *collect(leap_lowering *l, const leap_function *function
     return result;
 }
 
+/* Broadcasts a function whose results are summed, or multiplied for a _cdf, or that returns
+ * nothing. */
 static const leap_value *reduce(leap_lowering *l, const leap_function *function,
                                 const leap_call *call, const leap_value *shape, int rank)
 {
     bool multiplies = leap_name_ends(function->name, "_cdf");
     leap_node *total = leap_ir_slot(&l->b, "total", leap_ir_real(l->ir, multiplies));
-    leap_format place = l->place;
+    leap_format outer_label = l->loop_label;
     leap_nest nest = leap_nest_open(l, rank, shape->dims);
     leap_node *number = leap_ir_offset(&l->b, nest.index[0], 1);
-    l->place = (leap_format){" (element %v)", 1, &number};
+    l->loop_label = (leap_format){" (element %v)", 1, &number};
     const leap_value *term = call_at(l, function, call->args, nest.index);
     if (multiplies)
         leap_ir_write(&l->b, LEAP_OP_STORE, total, NULL,
@@ -184,7 +192,7 @@ static const leap_value *reduce(leap_lowering *l, const leap_function *function,
                                      leap_value_real(l, term)));
     else if (term->type.kind != LEAP_TYPE_VOID)
         leap_ir_write(&l->b, LEAP_OP_ADD_TO, total, NULL, leap_value_real(l, term));
-    l->place = place;
+    l->loop_label = outer_label;
     leap_nest_close(l, &nest);
     return leap_value_of(l, leap_ir_load(&l->b, total, NULL));
 }

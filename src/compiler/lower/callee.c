@@ -1,5 +1,6 @@
-/* Functions that are compiled on their own rather than inlined. A Stan function sees nothing but
- * its arguments, so each is an IR of its own, which reads one frame and writes another. */
+/* Lowers callees: the functions that are not inlined, because they are recursive or a solver calls
+ * them. A Stan function sees nothing but its arguments, so each is an IR of its own, which reads
+ * one argument buffer and writes another. */
 #include <string.h>
 
 #include "compiler/lower/routine.h"
@@ -7,9 +8,9 @@
 static leap_node *external(leap_lowering *l, const char *name, leap_storage storage,
                            leap_node *length)
 {
-    leap_node *frame = leap_ir_buffer(&l->b, name, length);
-    frame->storage = storage;
-    return frame;
+    leap_node *buffer = leap_ir_buffer(&l->b, name, length);
+    buffer->storage = storage;
+    return buffer;
 }
 
 static leap_callee *new_callee(leap_ir *ir, const leap_function *function)
@@ -29,7 +30,8 @@ static leap_callee *new_callee(leap_ir *ir, const leap_function *function)
     return *ir->callees = callee;
 }
 
-/* Only a callee of the density is differentiated. */
+/* A callee is differentiated only if the density calls it. It then sees its one input under two
+ * names: as "arguments", which has a derivative, and as "given", which is data. */
 void leap_callee_open(leap_callee_lowering *c, leap_lowering *caller, const leap_function *function)
 {
     *c = (leap_callee_lowering){.callee = new_callee(caller->ir, function)};
@@ -73,7 +75,7 @@ void leap_callee_close(leap_callee_lowering *c, int target_word)
         leap_ir_put(&l->b, c->results, leap_ir_int(ir, target_word),
                     leap_ir_load(&l->b, l->target ? l->target : l->running_total, NULL));
     ir->target = NULL;
-    ir->input = l->target ? c->arguments.frame : NULL;
+    ir->input = l->target ? c->arguments.buffer : NULL;
     ir->output = c->results;
 }
 
@@ -110,25 +112,28 @@ leap_node *leap_callee_call(leap_lowering *l, leap_routine_kind routine, const c
     return results;
 }
 
-/* A recursive function takes its place among the random numbers, if it draws any, and then its
- * arguments. Its results are a channel, unless it returns a scalar or nothing. */
+/* The arguments of a recursive function are the index of its next random number, if it draws any,
+ * and then its own. These are the words of its results. A container or tuple is sent through them
+ * as a channel. */
 enum { RESULT, N_DRAWN, TARGET, N_RESULTS };
-/* That place has more bits than a real, so it travels as two digits. */
+/* The index of a random number has more bits than a real holds, so it travels as two digits. */
 static const int64_t digit = INT64_C(1) << 32;
 
-static void pack_place(leap_lowering *l, const leap_value **digits)
+static void pack_random_index(leap_lowering *l, const leap_value **digits)
 {
-    leap_node *place = leap_ir_load(&l->b, l->n_random, NULL), *base = leap_ir_int(l->ir, digit);
-    digits[0] = leap_value_of(l, leap_ir_binary(&l->b, LEAP_OP_DIVIDE, place, base));
-    digits[1] = leap_value_of(l, leap_ir_binary(&l->b, LEAP_OP_MODULO, place, base));
+    leap_node *random_index = leap_ir_load(&l->b, l->n_random, NULL),
+              *base = leap_ir_int(l->ir, digit);
+    digits[0] = leap_value_of(l, leap_ir_binary(&l->b, LEAP_OP_DIVIDE, random_index, base));
+    digits[1] = leap_value_of(l, leap_ir_binary(&l->b, LEAP_OP_MODULO, random_index, base));
 }
 
-static leap_node *unpack_place(leap_lowering *l, leap_unpacker *from)
+static leap_node *unpack_random_index(leap_lowering *l, leap_unpacker *from)
 {
     const leap_value *like = leap_value_like(l, leap_plain_type(LEAP_TYPE_INT));
-    leap_node *high = leap_ir_binary(&l->b, LEAP_OP_MULTIPLY, leap_unpack(l, from, like)->scalar,
-                                     leap_ir_int(l->ir, digit));
-    return leap_ir_binary(&l->b, LEAP_OP_ADD, high, leap_unpack(l, from, like)->scalar);
+    leap_node *high =
+        leap_ir_binary(&l->b, LEAP_OP_MULTIPLY, leap_buffer_unpack(l, from, like)->scalar,
+                       leap_ir_int(l->ir, digit));
+    return leap_ir_binary(&l->b, LEAP_OP_ADD, high, leap_buffer_unpack(l, from, like)->scalar);
 }
 
 static bool is_scalar(leap_type type)
@@ -154,27 +159,30 @@ static const leap_callee *lower_recursive(leap_lowering *caller, const leap_func
     leap_callee_open(&c, caller, function);
     c.callee->variant = variant;
     leap_callee_declare_results(&c, leap_ir_int(l->ir, N_RESULTS));
-    leap_node *place = is_random(function) ? unpack_place(l, &c.arguments) : leap_ir_int(l->ir, 0);
-    leap_ir_write(&l->b, LEAP_OP_STORE, l->n_random, NULL, place);
+    leap_node *random_index =
+        is_random(function) ? unpack_random_index(l, &c.arguments) : leap_ir_int(l->ir, 0);
+    leap_ir_write(&l->b, LEAP_OP_STORE, l->n_random, NULL, random_index);
     const leap_value **args =
         LEAP_NEW(l->ir->arena, const leap_value *, (size_t)function->n_arguments);
     for (int i = 0; i < function->n_arguments; i++) {
         const leap_value *like = leap_value_like(l, function->arguments[i].type);
-        args[i] = leap_unpack(l, &c.arguments, leap_value_as_data(l, like, given[i]->is_data));
+        args[i] =
+            leap_buffer_unpack(l, &c.arguments, leap_value_as_data(l, like, given[i]->is_data));
     }
     const leap_value *result = leap_inline(l, function, args);
     if (is_scalar(function->result))
         leap_ir_put(&l->b, c.results, leap_ir_int(l->ir, RESULT), leap_value_scalar(l, result));
     else if (function->result.kind != LEAP_TYPE_VOID)
-        leap_send(l, c.results, result);
-    leap_ir_put(
-        &l->b, c.results, leap_ir_int(l->ir, N_DRAWN),
-        leap_ir_binary(&l->b, LEAP_OP_SUBTRACT, leap_ir_load(&l->b, l->n_random, NULL), place));
+        leap_channel_send(l, c.results, result);
+    leap_ir_put(&l->b, c.results, leap_ir_int(l->ir, N_DRAWN),
+                leap_ir_binary(&l->b, LEAP_OP_SUBTRACT, leap_ir_load(&l->b, l->n_random, NULL),
+                               random_index));
     leap_callee_close(&c, adds_terms(function) ? TARGET : -1);
     return c.callee;
 }
 
-/* As in Stan, a function is compiled for each choice of the arguments that are data. */
+/* Finds or lowers the callee for a call. As in Stan, a function is compiled once for each choice of
+ * the arguments that are data. */
 static const leap_callee *find_recursive(leap_lowering *l, const leap_function *function,
                                          const leap_value *const *args)
 {
@@ -201,10 +209,10 @@ const leap_value *leap_call_recursive(leap_lowering *l, const leap_function *fun
     const leap_value **packed =
         LEAP_NEW(l->ir->arena, const leap_value *, (size_t)(n_packed + function->n_arguments));
     if (is_random(function))
-        pack_place(l, packed);
+        pack_random_index(l, packed);
     for (int i = 0; i < function->n_arguments; i++)
         packed[n_packed++] = args[i];
-    leap_node *arguments = leap_pack(l, n_packed, packed);
+    leap_node *arguments = leap_buffer_pack(l, n_packed, packed);
     leap_node *results = leap_callee_call(l, LEAP_ROUTINE_function, function->name, callee,
                                           arguments, leap_ir_int(l->ir, N_RESULTS));
     if (is_random(function))
@@ -216,7 +224,7 @@ const leap_value *leap_call_recursive(leap_lowering *l, const leap_function *fun
     if (function->result.kind == LEAP_TYPE_VOID)
         return leap_value_new(l, function->result, NULL, 0, NULL);
     if (!is_scalar(function->result))
-        return leap_receive(l, results, function->result);
-    return leap_value_settle(
-        l, leap_frame_view(l, results, leap_ir_int(l->ir, RESULT), function->result, NULL));
+        return leap_channel_receive(l, results, function->result);
+    return leap_value_force(
+        l, leap_buffer_view(l, results, leap_ir_int(l->ir, RESULT), function->result, NULL));
 }

@@ -1,6 +1,7 @@
-/* Declared constraints, through the library's functions for each (see src/library/README.md). A
- * bound applies to each scalar of a variable, and a constrained type to each vector or matrix. */
-#include "compiler/lower/lower.h"
+/* Lowers declared constraints, by calling the library's functions for each (see
+ * src/library/README.md). A bound applies to each scalar of a variable, and a constrained type to
+ * each vector or matrix. */
+#include "compiler/lower/lower_impl.h"
 
 typedef struct {
     const char *name; /* NULL where there is no constraint */
@@ -9,7 +10,8 @@ typedef struct {
     const leap_value *bounds[2];
 } constraint;
 
-static const leap_value *lower_bound(leap_lowering *l, const leap_stmt *declaration,
+/* Lowers a bound, offset or multiplier. `otherwise` stands for one that is not given. */
+static const leap_value *lower_limit(leap_lowering *l, const leap_stmt *declaration,
                                      const leap_expr *expr, double otherwise,
                                      leap_node *const *dims)
 {
@@ -35,27 +37,28 @@ static constraint find_constraint(leap_lowering *l, const leap_stmt *declaration
     constraint c = {.rank = declared->n_sizes};
     if (declared->offset || declared->multiplier) {
         c.name = "offset_multiplier";
-        c.bounds[c.n_bounds++] = lower_bound(l, declaration, declared->offset, 0, dims);
-        c.bounds[c.n_bounds++] = lower_bound(l, declaration, declared->multiplier, 1, dims);
+        c.bounds[c.n_bounds++] = lower_limit(l, declaration, declared->offset, 0, dims);
+        c.bounds[c.n_bounds++] = lower_limit(l, declaration, declared->multiplier, 1, dims);
     }
     if (declared->lower) {
         c.name = "lower_bound";
-        c.bounds[c.n_bounds++] = lower_bound(l, declaration, declared->lower, 0, dims);
+        c.bounds[c.n_bounds++] = lower_limit(l, declaration, declared->lower, 0, dims);
     }
     if (declared->upper) {
         c.name = declared->lower ? "lower_upper_bound" : "upper_bound";
-        c.bounds[c.n_bounds++] = lower_bound(l, declaration, declared->upper, 0, dims);
+        c.bounds[c.n_bounds++] = lower_limit(l, declaration, declared->upper, 0, dims);
     }
     return c;
 }
 
-/* Calls prefix + the constraint's name + suffix, on args and then the bounds at index. */
+/* Calls the library's function named prefix + constraint + suffix. Its arguments are those of
+ * `call`, and then the bounds at `index`. Messages cite call.name. */
 static const leap_value *apply(leap_lowering *l, const constraint *c, const char *prefix,
                                const char *suffix, leap_call call, leap_node *const *index)
 {
     const leap_value *args[5];
     for (int i = 0; i < call.n_args; i++)
-        args[i] = leap_value_settle(l, call.args[i]);
+        args[i] = leap_value_force(l, call.args[i]);
     for (int i = 0; i < c->n_bounds; i++)
         args[call.n_args++] = leap_value_of(
             l, leap_value_element(l, c->bounds[i], index + c->rank - c->bounds[i]->rank));
@@ -79,7 +82,8 @@ static leap_node *free_size(leap_lowering *l, const leap_stmt *declaration, leap
     return leap_value_scalar(l, apply(l, &c, "", "_free_size", call, NULL));
 }
 
-/* free, indexed like the variable as far as the constraint's loops go. */
+/* Reshapes the unconstrained values so that their leading axes are those that the constraint loops
+ * over. */
 static const leap_value *arrange_free(leap_lowering *l, const leap_stmt *declaration,
                                       leap_node *const *dims, const leap_value *free)
 {
@@ -97,7 +101,7 @@ static const leap_value *arrange_free(leap_lowering *l, const leap_stmt *declara
 leap_node *leap_count_free(leap_lowering *l, const leap_stmt *declaration, leap_node *const *dims)
 {
     const leap_value *arranged = arrange_free(l, declaration, dims, NULL);
-    return leap_product(l, arranged->rank, arranged->dims);
+    return leap_multiply_all(l, arranged->rank, arranged->dims);
 }
 
 const leap_value *leap_constrain(leap_lowering *l, const leap_stmt *declaration,
@@ -142,8 +146,9 @@ void leap_check_constraint(leap_lowering *l, const leap_stmt *declaration, const
     leap_nest nest = leap_nest_open(l, c.rank, value->dims);
     leap_format what = {.format = declaration->name};
     for (int d = 0; d < c.rank; d++)
-        leap_text_append(l, &what, d == 0 ? "[%v" : ",%v", leap_ir_offset(&l->b, nest.index[d], 1));
-    leap_text_append(l, &what, c.rank > 0 ? "]" : "", NULL);
+        leap_format_append(l, &what, d == 0 ? "[%v" : ",%v",
+                           leap_ir_offset(&l->b, nest.index[d], 1));
+    leap_format_append(l, &what, c.rank > 0 ? "]" : "", NULL);
     const leap_value *args[] = {leap_value_of_text(l, what),
                                 leap_value_at(l, value, c.rank, nest.index)};
     apply(l, &c, "check_", "", (leap_call){"", 2, args}, nest.index);

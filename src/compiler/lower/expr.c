@@ -1,4 +1,4 @@
-/* Expressions. */
+/* Lowers expressions, and keeps the variables that are in scope. */
 #include <string.h>
 
 #include "compiler/lower/routine.h"
@@ -6,9 +6,9 @@
 
 void leap_bind(leap_lowering *l, const char *name, const leap_value *value)
 {
-    leap_local *symbol = LEAP_NEW(l->ir->arena, leap_local, 1);
-    *symbol = (leap_local){name, value, l->symbols};
-    l->symbols = symbol;
+    leap_local *local = LEAP_NEW(l->ir->arena, leap_local, 1);
+    *local = (leap_local){name, value, l->locals};
+    l->locals = local;
 }
 
 /* What goes wrong inside the library is reported at the user's call. */
@@ -18,17 +18,17 @@ void leap_set_span(leap_lowering *l, leap_span span)
         l->b.span = span;
 }
 
-static const leap_value *find_symbol(const leap_lowering *l, const char *name)
+static const leap_value *find_local(const leap_lowering *l, const char *name)
 {
-    for (const leap_local *symbol = l->symbols; symbol; symbol = symbol->outer)
-        if (strcmp(symbol->name, name) == 0)
-            return symbol->value;
+    for (const leap_local *local = l->locals; local; local = local->outer)
+        if (strcmp(local->name, name) == 0)
+            return local->value;
     return NULL;
 }
 
 const leap_value *leap_look_up(leap_lowering *l, const char *name)
 {
-    const leap_value *value = find_symbol(l, name);
+    const leap_value *value = find_local(l, name);
     if (!value)
         LEAP_REFUSE(l, "%s cannot be used here", name);
     return value;
@@ -48,12 +48,13 @@ const leap_value *leap_lower_place(leap_lowering *l, const leap_expr *expr)
         return leap_value_of_members(l, expr->n_args, places);
     }
     const leap_value *variable =
-        expr->kind == LEAP_EXPR_VARIABLE ? find_symbol(l, expr->name) : NULL;
+        expr->kind == LEAP_EXPR_VARIABLE ? find_local(l, expr->name) : NULL;
     if (!variable || !leap_value_leaf(variable, 0)->memory)
         LEAP_REFUSE(l, "%s cannot be assigned to", leap_base_name(expr));
     return variable;
 }
 
+/* A string literal as a format, in which % is doubled. */
 static const leap_value *string(leap_lowering *l, const char *given)
 {
     char *format = LEAP_NEW(l->ir->arena, char, 2 * strlen(given) + 1);
@@ -91,6 +92,7 @@ static leap_type common_type(leap_lowering *l, leap_type a, leap_type b)
     return common;
 }
 
+/* The operator ?:. The loop runs twice for a container: see outcome.c. */
 static const leap_value *conditional(leap_lowering *l, const leap_expr *expr)
 {
     leap_node *condition = leap_value_truth(l, leap_lower_expr(l, expr->args[0]));
@@ -117,6 +119,7 @@ static const leap_value *conditional(leap_lowering *l, const leap_expr *expr)
     return result;
 }
 
+/* An array literal, or a row vector or matrix literal. */
 static const leap_value *literal(leap_lowering *l, const leap_expr *expr)
 {
     leap_call items = leap_lower_arguments(l, expr, 0);
@@ -167,7 +170,7 @@ static const leap_value *call(leap_lowering *l, const leap_expr *expr)
         return solved;
     leap_call given = leap_lower_arguments(l, expr, 0);
     /* The library calls a function that was passed to it by the argument's name. */
-    const leap_value *passed = l->library_call ? find_symbol(l, expr->name) : NULL;
+    const leap_value *passed = l->library_call ? find_local(l, expr->name) : NULL;
     if (passed && passed->callee)
         return leap_lower_callback(l, passed, given.n_args, given.args);
     return leap_lower_named_call(l, expr->function, &given);
@@ -231,7 +234,7 @@ const leap_value *leap_lower_expr(leap_lowering *l, const leap_expr *expr)
     leap_set_span(l, expr->span);
     leap_require_supported(l, expr->type);
     leap_lower_enter(l);
-    const leap_value *value = leap_value_settle(l, lower(l, expr));
+    const leap_value *value = leap_value_force(l, lower(l, expr));
     leap_lower_leave(l);
     l->b.span = outer;
     return value;

@@ -1,6 +1,6 @@
-/* Indexing. Every form is a view of what is indexed, so the same code serves both sides of an
- * assignment. */
-#include "compiler/lower/lower.h"
+/* Indexing. Every form of it gives a view of the indexed value, so the same code serves both sides
+ * of an assignment. */
+#include "compiler/lower/lower_impl.h"
 
 /* How one axis of the source is read. */
 typedef struct {
@@ -35,7 +35,7 @@ static const char *range_message(leap_lowering *l, const leap_expr *indexed,
                        l->library_call ? "the argument" : leap_base_name(indexed));
 }
 
-/* Checks an index from 1, unless is_exempt, and returns it from 0. */
+/* Checks that a 1-based index is in range, unless is_exempt holds, and returns it 0-based. */
 static leap_node *checked_index(leap_lowering *l, leap_node *index, leap_node *size,
                                 const char *message, leap_node *is_exempt)
 {
@@ -77,6 +77,7 @@ static selection *select_all(leap_lowering *l, const leap_value *value)
     return chosen;
 }
 
+/* The type that is left once the singly indexed axes are dropped. */
 static leap_type selected_type(leap_type type, const selection *chosen)
 {
     const axis_choice *inner = &chosen->axes[type.array_rank];
@@ -161,7 +162,7 @@ static axis_choice choose_index(leap_lowering *l, const leap_index *index, leap_
         return (axis_choice){
             .fixed = checked_index(l, leap_value_scalar(l, given), size, message, NULL)};
     if (is_place) {
-        /* The assignment could change the list that it is following. */
+        /* The assignment could overwrite its own array of indices, so that is copied. */
         const leap_value *copy = leap_value_allocate(l, given->type, given->dims, "indices", true);
         leap_value_assign(l, copy, given, "the indices");
         given = copy;

@@ -1,4 +1,5 @@
-/* What the library is built on (see src/library/README.md), and sums. */
+/* The intrinsics: functions that the compiler supplies, on which the library is built.
+ * src/library/README.md describes them. */
 #include <math.h>
 #include <string.h>
 
@@ -37,6 +38,8 @@ static leap_node *primitive(leap_lowering *l, const leap_call *call)
     return node;
 }
 
+/* `pair` is an argument and the derivative of the value with respect to it. Returns the value with
+ * that derivative attached. */
 static leap_node *add_partial(leap_lowering *l, leap_node *value, const leap_value *const *pair,
                               leap_node *const *index, bool may_be_infinite)
 {
@@ -50,7 +53,7 @@ static leap_node *add_partial(leap_lowering *l, leap_node *value, const leap_val
     return value;
 }
 
-/* For a container and another with the derivative by each element. */
+/* The same for a container, paired with one that holds the derivative for each element. */
 static leap_node *add_partials(leap_lowering *l, leap_node *value, const leap_value *const *pair,
                                bool may_be_infinite)
 {
@@ -67,7 +70,8 @@ static leap_node *with_partials(leap_lowering *l, const leap_call *call)
 {
     const bool may_be_infinite = strcmp(call->name, "with_unbounded_partials") == 0;
     leap_node *value = leap_value_real(l, call->args[0]);
-    /* A solver may need the Jacobian of its callee for the solution itself. */
+    /* Partials are needed only for a gradient. A callee keeps them even without one, since a solver
+     * may need its Jacobian to find the solution. */
     if (!l->target || (l->ir->plan->without_gradient && !l->ir->is_callee))
         return value;
     value = leap_ir_unary(&l->b, LEAP_OP_DETACH, value);
@@ -114,7 +118,7 @@ static leap_node *int_element(leap_lowering *l, const leap_value *value, leap_no
 static const leap_value *to_int(leap_lowering *l, const leap_value *x)
 {
     leap_type type = {.kind = LEAP_TYPE_INT, .array_rank = x->rank};
-    return leap_value_settle(l, leap_value_map(l, type, x, int_element, false));
+    return leap_value_force(l, leap_value_map(l, type, x, int_element, false));
 }
 
 static const struct {

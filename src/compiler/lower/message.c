@@ -1,7 +1,59 @@
-/* print, reject and fatal_error. runtime/message.h describes their formats. */
-#include "compiler/lower/lower.h"
+/* Checks and their messages, and the statements print, reject and fatal_error. runtime/message.h
+ * describes the formats. */
+#include "compiler/lower/lower_impl.h"
 
-/* The values that a failure's message must have, and the containers that share any others. */
+void leap_format_append(leap_lowering *l, leap_format *text, const char *format, leap_node *value)
+{
+    text->format = LEAP_FORMAT(l, "%s%s", text->format ? text->format : "", format);
+    if (!value)
+        return;
+    if (text->n_values + 1 >= LEAP_MAX_MESSAGE_VALUES)
+        LEAP_REFUSE(l, "a message can show at most %d values", LEAP_MAX_MESSAGE_VALUES - 1);
+    LEAP_APPEND(l->ir->arena, text->values, text->n_values, value);
+}
+
+void leap_add_check(leap_lowering *l, leap_node *condition, leap_failure_kind kind,
+                    leap_format message)
+{
+    if (leap_ir_is_constant(condition, 1))
+        return;
+    leap_node *args[LEAP_MAX_MESSAGE_VALUES + 1] = {condition};
+    int n_args = 1;
+    for (int i = 0; i < message.n_values; i++)
+        args[n_args++] = message.values[i];
+    if (l->loop_label.format)
+        args[n_args++] = l->loop_label.values[0];
+    leap_node *check = leap_ir_add(&l->b, LEAP_OP_CHECK, LEAP_IR_VOID, n_args, args);
+    check->kind = kind;
+    check->place = l->loop_label.format;
+    check->name = l->library_call && *l->library_call
+                      ? LEAP_FORMAT(l, "%s: %s", l->library_call, message.format)
+                      : message.format;
+}
+
+void leap_guard(leap_lowering *l, leap_node *condition, const char *format, leap_node *first,
+                leap_node *second)
+{
+    leap_node *values[] = {first, second};
+    leap_add_check(l, condition, LEAP_FAILURE_GUARD, (leap_format){format, second ? 2 : 1, values});
+}
+
+void leap_require_equal(leap_lowering *l, leap_node *first, leap_node *second, const char *format)
+{
+    leap_guard(l, leap_ir_binary(&l->b, LEAP_OP_EQUAL, first, second), format, first, second);
+}
+
+leap_node *leap_checked_size(leap_lowering *l, const leap_value *size, const char *name)
+{
+    leap_node *n =
+        leap_value_scalar(l, leap_value_promote(l, size, leap_plain_type(LEAP_TYPE_INT)));
+    leap_guard(l, leap_ir_binary(&l->b, LEAP_OP_LESS_EQUAL, leap_ir_int(l->ir, 0), n),
+               LEAP_FORMAT(l, "a size of %s is %%v, but must be at least 0", name), n, NULL);
+    return n;
+}
+
+/* What a failure's message needs: the number of scalars and sizes that it must show, and the number
+ * of containers, whose elements share whatever room is left. */
 typedef struct {
     int n_values, n_containers;
 } message_size;
@@ -16,16 +68,17 @@ static void measure(const leap_value *value, message_size *size)
     }
 }
 
-/* A failure carries a fixed number of values, so it shows at most room elements. */
+/* Appends a container's sizes and its first elements. A failure can carry only a fixed number of
+ * values, so at most `room` elements are shown. */
 static void append_container(leap_lowering *l, leap_format *text, const leap_value *value, int room)
 {
     leap_builder *b = &l->b;
-    leap_node *count = leap_product(l, value->rank, value->dims);
+    leap_node *count = leap_multiply_all(l, value->rank, value->dims);
     if (count->op == LEAP_OP_CONSTANT && count->integer < room)
         room = (int)count->integer + (count->integer == 0);
-    leap_text_append(l, text, LEAP_FORMAT(l, "%%[%d,%d]", value->rank, room), NULL);
+    leap_format_append(l, text, LEAP_FORMAT(l, "%%[%d,%d]", value->rank, room), NULL);
     for (int d = 0; d < value->rank; d++)
-        leap_text_append(l, text, "", value->dims[d]);
+        leap_format_append(l, text, "", value->dims[d]);
     leap_type list = {.kind = LEAP_TYPE_REAL, .array_rank = value->rank};
     const leap_value *by_rows = leap_value_retype(l, value, list);
     list.array_rank = 1;
@@ -37,43 +90,44 @@ static void append_container(leap_lowering *l, leap_format *text, const leap_val
     leap_value_store(l, shown, &i, leap_value_element(l, elements, &i));
     leap_ir_close(b, i);
     for (int k = 0; k < room; k++)
-        leap_text_append(l, text, "",
-                         leap_value_element(l, shown, (leap_node *[]){leap_ir_int(l->ir, k)}));
+        leap_format_append(l, text, "",
+                           leap_value_element(l, shown, (leap_node *[]){leap_ir_int(l->ir, k)}));
 }
 
 /* An array of tuples is shown as a tuple of arrays. */
 static void append_value(leap_lowering *l, leap_format *text, const leap_value *value, int room)
 {
     if (value->type.kind == LEAP_TYPE_STRING) {
-        leap_text_append(l, text, value->text.format, NULL);
+        leap_format_append(l, text, value->text.format, NULL);
         for (int i = 0; i < value->text.n_values; i++)
-            leap_text_append(l, text, "", value->text.values[i]);
+            leap_format_append(l, text, "", value->text.values[i]);
     } else if (leap_is_tuple(value)) {
         for (int i = 0; i < value->type.n_members; i++) {
-            leap_text_append(l, text, i == 0 ? "(" : ",", NULL);
-            append_value(l, text, leap_value_settle(l, leap_value_member(l, value, i)), room);
+            leap_format_append(l, text, i == 0 ? "(" : ",", NULL);
+            append_value(l, text, leap_value_force(l, leap_value_member(l, value, i)), room);
         }
-        leap_text_append(l, text, ")", NULL);
+        leap_format_append(l, text, ")", NULL);
     } else if (value->rank == 0) {
-        leap_text_append(l, text, "%v", leap_value_scalar(l, value));
+        leap_format_append(l, text, "%v", leap_value_scalar(l, value));
     } else {
         append_container(l, text, value, room);
     }
 }
 
-/* Each format starts with the prefix, which says where the text goes. */
+/* Adds a PRINT. The prefix of its format tells the runtime where the text goes. */
 static void print_text(leap_lowering *l, const char *prefix, leap_format text)
 {
     text.format = LEAP_FORMAT(l, "%s%s", prefix, text.format);
     leap_ir_add(&l->b, LEAP_OP_PRINT, LEAP_IR_VOID, text.n_values, text.values)->name = text.format;
 }
 
+/* Prints a container piece by piece in a loop, so that it can have any size. */
 static void print_value(leap_lowering *l, const char *prefix, const leap_value *value)
 {
     if (value->rank == 0 && leap_is_tuple(value)) {
         for (int i = 0; i < value->type.n_members; i++) {
             print_text(l, prefix, (leap_format){.format = i == 0 ? "(" : ","});
-            print_value(l, prefix, leap_value_settle(l, leap_value_member(l, value, i)));
+            print_value(l, prefix, leap_value_force(l, leap_value_member(l, value, i)));
         }
         print_text(l, prefix, (leap_format){.format = ")"});
         return;
@@ -90,12 +144,13 @@ static void print_value(leap_lowering *l, const char *prefix, const leap_value *
         &l->b, LEAP_OP_IF, leap_ir_binary(&l->b, LEAP_OP_LESS, leap_ir_int(l->ir, 0), loop));
     print_text(l, prefix, (leap_format){.format = ","});
     leap_ir_close(&l->b, branch);
-    print_value(l, prefix, leap_value_settle(l, leap_value_at(l, value, 1, &loop)));
+    print_value(l, prefix, leap_value_force(l, leap_value_at(l, value, 1, &loop)));
     leap_ir_close(&l->b, loop);
     print_text(l, prefix, (leap_format){.format = "]"});
 }
 
-/* One with a name stores a line that starts with it: see compiler/provenance/reductions.h. */
+/* A print statement that has a name was added by the compiler. Its line is stored under that name
+ * and not shown: see compiler/provenance/reductions.h. */
 void leap_lower_print(leap_lowering *l, const leap_stmt *stmt)
 {
     const char *prefix = stmt->name ? "%=" : "";
@@ -119,7 +174,8 @@ void leap_lower_failure(leap_lowering *l, const leap_stmt *stmt)
     leap_format message = {.format = ""};
     for (int i = 0; i < stmt->n_args; i++)
         append_value(l, &message, values[i], room);
-    /* The library ends a run only over sizes, which the code after it relies on. */
+    /* The library calls fatal_error only for wrong sizes. Later accesses rely on those sizes, so
+     * the check is a guard. */
     leap_failure_kind fatal = l->library_call ? LEAP_FAILURE_GUARD : LEAP_FAILURE_FATAL;
     leap_add_check(l, leap_ir_bool(l->ir, false),
                    stmt->kind == LEAP_STMT_REJECT ? LEAP_FAILURE_REJECT : fatal, message);

@@ -1,5 +1,5 @@
-/* Stan's operators, other than those that skip an operand. */
-#include "compiler/lower/lower.h"
+/* Lowers Stan's operators. expr.c has those that may skip an operand: &&, || and ?:. */
+#include "compiler/lower/lower_impl.h"
 #include "lang/lang.h"
 
 static leap_node *divide_ints(leap_lowering *l, leap_op op, leap_node *x, leap_node *y)
@@ -77,6 +77,7 @@ static const leap_value *elementwise(leap_lowering *l, leap_operator op, const l
     return value;
 }
 
+/* An element of a vector, row vector or matrix that is seen as a matrix. */
 static leap_node *factor_element(leap_lowering *l, const leap_value *factor, leap_node *row,
                                  leap_node *column)
 {
@@ -123,7 +124,7 @@ static const leap_value *matrix_product(leap_lowering *l, const leap_value *x, c
     leap_value *value = leap_value_new(l, leap_plain_type(kinds[has_rows][has_columns]),
                                        dims + !has_rows, 2, factors);
     value->element = product_element;
-    return leap_value_settle(l, value);
+    return leap_value_force(l, value);
 }
 
 const leap_value *leap_lower_binary(leap_lowering *l, leap_operator op, const leap_value *x,
@@ -154,5 +155,5 @@ const leap_value *leap_lower_unary(leap_lowering *l, leap_operator op, const lea
         return leap_value_transpose(l, x);
     if (op == LEAP_OPERATOR_NOT)
         return leap_value_of(l, leap_ir_unary(&l->b, LEAP_OP_NOT, leap_value_truth(l, x)));
-    return leap_value_settle(l, leap_value_map(l, x->type, x, negated_element, true));
+    return leap_value_force(l, leap_value_map(l, x->type, x, negated_element, true));
 }

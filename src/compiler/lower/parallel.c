@@ -1,9 +1,11 @@
-/* reduce_sum and map_rect. The compiler divides the rows itself, so they become plain loops. */
+/* Lowers reduce_sum and map_rect. The compiler divides row loops among shards and threads itself,
+ * so both become plain sequential code. */
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 
-/* Whether a loop that starts here could be a row loop, which a branch around it would prevent. */
+/* Whether a loop that starts here could become a row loop: it is in the density, and in no other
+ * loop. A branch around it would prevent that. */
 static bool may_start_rows(const leap_lowering *l)
 {
     for (const leap_node *owner = l->b.block->owner; owner; owner = owner->parent->owner)
@@ -12,7 +14,7 @@ static bool may_start_rows(const leap_lowering *l)
     return l->target != NULL;
 }
 
-/* One call on the whole range. */
+/* Calls the partial sum once, on the whole range. */
 static const leap_value *reduce_sum(leap_lowering *l, const leap_call *given)
 {
     leap_builder *b = &l->b;
@@ -40,6 +42,7 @@ static const leap_value *reduce_sum(leap_lowering *l, const leap_call *given)
     return leap_value_of(l, leap_ir_load(b, total, NULL));
 }
 
+/* The arguments of map_rect. */
 enum { FUNCTION, SHARED, OWN, REALS, INTS };
 
 static leap_call lower_jobs(leap_lowering *l, const leap_expr *expr)
@@ -62,7 +65,7 @@ static const leap_value *open_job(leap_lowering *l, const leap_call *jobs, leap_
     return leap_lower_callback(l, jobs->args[FUNCTION], INTS, args);
 }
 
-/* One pass finds the results' total length, and another copies them. */
+/* Runs the jobs twice: once to find the total length of their results, and once to copy them. */
 static const leap_value *map_rect(leap_lowering *l, const leap_expr *expr)
 {
     leap_builder *b = &l->b;
@@ -95,7 +98,8 @@ const leap_value *leap_lower_sum(leap_lowering *l, const leap_expr *expr)
 {
     if (!calls(expr, "map_rect"))
         return leap_value_of(l, leap_value_sum(l, leap_lower_expr(l, expr)));
-    /* No job needs to know where its results would go, so the jobs can be a row loop's rows. */
+    /* In a sum of map_rect no job needs the position of its results, so the loop over the jobs can
+     * become a row loop. */
     leap_set_span(l, expr->span);
     leap_call jobs = lower_jobs(l, expr);
     leap_node *loop = NULL, *total = leap_ir_slot(&l->b, "total", leap_ir_real(l->ir, 0));

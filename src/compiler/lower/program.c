@@ -1,14 +1,16 @@
-/* Lays the program's blocks out as the IR's root and parts. */
+/* Lowers a whole program. Its data and transformed data become the setup block. Its other blocks
+ * become the entry points: the density, the writing of a draw, and the unconstraining of initial
+ * values. */
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 #include "compiler/provenance/reductions.h"
 #include "compiler/tree/slice.h"
 
-/* A parameter, transformed parameter or generated quantity. Its sizes are data, so the root has
- * them, and its place among the unconstrained parameters. */
+/* A parameter, transformed parameter or generated quantity. Its sizes are data, so the setup block
+ * computes them, and also the range of the unconstrained vector that a parameter takes. */
 typedef struct {
-    leap_measured measured;
+    leap_sized_variable sized;
     leap_node *free_start, *n_free;
 } variable;
 
@@ -16,18 +18,21 @@ typedef struct {
     leap_lowering l;
     variable *variables[LEAP_N_BLOCKS]; /* one for each of a block's statements */
     leap_node *n_free;
-    int n_written; /* variables of a draw */
+    int n_written; /* how many of a draw's variables have their output so far */
 } program;
 
+/* A variable that the runtime fills from the data or the initial values. */
 static const leap_value *read_variable(leap_lowering *l, const leap_stmt *declaration,
                                        leap_node *const *dims)
 {
     const leap_value *value =
         leap_value_allocate(l, declaration->declared->type, dims, declaration->name, true);
     value->memory->storage = LEAP_STORAGE_FILE;
-    return leap_value_settle(l, value);
+    return leap_value_force(l, value);
 }
 
+/* If the plan knows that this int of the data is a constant or equals an earlier one, checks that
+ * and returns the known value. */
 static const leap_value *specialise(program *p, const char *name, const leap_value *value)
 {
     leap_lowering *l = &p->l;
@@ -53,10 +58,10 @@ static void lower_data(program *p)
         const leap_stmt *declaration = block->statements[i];
         if (declaration->kind != LEAP_STMT_DECLARE)
             continue;
-        leap_measured measured = leap_lower_sizes(l, declaration);
+        leap_sized_variable sized = leap_lower_sizes(l, declaration);
         const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
-        for (int k = 0; k < measured.n_leaves; k++) {
-            const leap_leaf *leaf = &measured.leaves[k];
+        for (int k = 0; k < sized.n_leaves; k++) {
+            const leap_leaf *leaf = &sized.leaves[k];
             leaves[k] = specialise(p, leaf->declaration->name,
                                    read_variable(l, leaf->declaration, leaf->dims));
             leap_check_constraint(l, leaf->declaration, leaves[k]);
@@ -75,6 +80,8 @@ static void declare(leap_lowering *l, const char *name, leap_role role, leap_typ
     node->role = role;
 }
 
+/* Computes the sizes of a block's variables in the setup block, and declares those that a draw
+ * holds. */
 static void measure(program *p, leap_block_kind kind, leap_role role)
 {
     leap_lowering *l = &p->l;
@@ -84,11 +91,11 @@ static void measure(program *p, leap_block_kind kind, leap_role role)
         if (block->statements[i]->kind != LEAP_STMT_DECLARE)
             continue;
         variable *v = &p->variables[kind][i];
-        v->measured = leap_lower_sizes(l, block->statements[i]);
+        v->sized = leap_lower_sizes(l, block->statements[i]);
         v->free_start = p->n_free;
         v->n_free = leap_ir_int(l->ir, 0);
-        for (int k = 0; k < v->measured.n_leaves; k++) {
-            const leap_leaf *leaf = &v->measured.leaves[k];
+        for (int k = 0; k < v->sized.n_leaves; k++) {
+            const leap_leaf *leaf = &v->sized.leaves[k];
             const leap_stmt *declaration = leaf->declaration;
             if (!leap_plan_drops(l->ir->plan, block->statements[i]->name))
                 declare(l, declaration->name, role, declaration->declared->type, leaf->dims);
@@ -105,7 +112,7 @@ static void lower_block(program *p, const leap_ast *ast, leap_block_kind kind)
 {
     leap_lowering *l = &p->l;
     const leap_stmt *block = ast->blocks[kind];
-    leap_measured *declared = NULL;
+    leap_sized_variable *declared = NULL;
     int n_declared = 0;
     for (int i = 0; i < block->n_statements; i++) {
         const leap_stmt *stmt = block->statements[i];
@@ -113,13 +120,13 @@ static void lower_block(program *p, const leap_ast *ast, leap_block_kind kind)
             leap_lower_statement(l, stmt);
             continue;
         }
-        leap_measured measured =
-            p->variables[kind] ? p->variables[kind][i].measured : leap_lower_sizes(l, stmt);
+        leap_sized_variable sized =
+            p->variables[kind] ? p->variables[kind][i].sized : leap_lower_sizes(l, stmt);
         if (leap_is_added_name(stmt->name))
-            leap_bind(l, stmt->name, read_variable(l, stmt, measured.leaves->dims));
+            leap_bind(l, stmt->name, read_variable(l, stmt, sized.leaves->dims));
         else
-            leap_lower_declaration(l, &measured);
-        LEAP_APPEND(l->ir->arena, declared, n_declared, measured);
+            leap_lower_declaration(l, &sized);
+        LEAP_APPEND(l->ir->arena, declared, n_declared, sized);
     }
     for (int i = 0; i < n_declared; i++) {
         const leap_value *value = leap_look_up(l, declared[i].declaration->name);
@@ -128,6 +135,7 @@ static void lower_block(program *p, const leap_ast *ast, leap_block_kind kind)
     }
 }
 
+/* If the initial values give this parameter, writes it unconstrained to `free`. */
 static void take_initial(leap_lowering *l, const leap_leaf *leaf, const leap_value *free)
 {
     leap_node *is_given = leap_ir_add(&l->b, LEAP_OP_HAS_INITIAL, LEAP_IR_BOOL, 0, NULL);
@@ -137,21 +145,22 @@ static void take_initial(leap_lowering *l, const leap_leaf *leaf, const leap_val
     leap_ir_close(&l->b, branch);
 }
 
-/* With initial values, they first replace their parameters' part of position. */
+/* Binds each parameter to its constrained value. With with_initial, a given initial value first
+ * replaces the parameter's range of `position`. */
 static void lower_parameters(program *p, const leap_value *position, bool with_initial)
 {
     leap_lowering *l = &p->l;
     for (int i = 0; i < l->ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
         const variable *v = &p->variables[LEAP_BLOCK_PARAMETERS][i];
-        const leap_stmt *declaration = v->measured.declaration;
+        const leap_stmt *declaration = v->sized.declaration;
         if (!declaration)
             continue;
         leap_set_span(l, declaration->span);
         const leap_value **free = leap_split_free(
-            l, &v->measured, leap_value_slice(l, position, 0, v->free_start, v->n_free));
+            l, &v->sized, leap_value_slice(l, position, 0, v->free_start, v->n_free));
         const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
-        for (int k = 0; k < v->measured.n_leaves; k++) {
-            const leap_leaf *leaf = &v->measured.leaves[k];
+        for (int k = 0; k < v->sized.n_leaves; k++) {
+            const leap_leaf *leaf = &v->sized.leaves[k];
             if (with_initial)
                 take_initial(l, leaf, free[k]);
             leaves[k] = leap_constrain(l, leaf->declaration, leaf->dims, free[k]);
@@ -161,47 +170,48 @@ static void lower_parameters(program *p, const leap_value *position, bool with_i
     }
 }
 
-/* The position holds the parameters' own values, one leaf after another, each in row-major order.
- */
+/* Binds the parameters when the program only generates quantities. The position then holds their
+ * constrained values, one leaf after another, each in row-major order. */
 static void take_parameters(program *p, const leap_value *position)
 {
     leap_lowering *l = &p->l;
     leap_node *start = leap_ir_int(l->ir, 0);
     for (int i = 0; i < l->ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
-        const leap_measured *measured = &p->variables[LEAP_BLOCK_PARAMETERS][i].measured;
-        if (!measured->declaration)
+        const leap_sized_variable *sized = &p->variables[LEAP_BLOCK_PARAMETERS][i].sized;
+        if (!sized->declaration)
             continue;
-        leap_set_span(l, measured->declaration->span);
-        const leap_type whole = measured->declaration->declared->type;
+        leap_set_span(l, sized->declaration->span);
+        const leap_type whole = sized->declaration->declared->type;
         const leap_value **leaves = leap_new_leaves(l, whole);
-        for (int k = 0; k < measured->n_leaves; k++) {
-            const leap_leaf *leaf = &measured->leaves[k];
+        for (int k = 0; k < sized->n_leaves; k++) {
+            const leap_leaf *leaf = &sized->leaves[k];
             const char *name = leaf->declaration->name;
             const leap_type type = leaf->declaration->declared->type;
             const leap_type row_major = {LEAP_TYPE_REAL, .array_rank = leap_type_rank(type)};
-            leap_node *count = leap_product(l, row_major.array_rank, leaf->dims);
+            leap_node *count = leap_multiply_all(l, row_major.array_rank, leaf->dims);
             const leap_value *given = leap_value_slice(l, position, 0, start, count);
             leaves[k] = leap_value_allocate(l, type, leaf->dims, name, true);
             leap_value_assign(l, leaves[k], leap_value_reshape(l, given, row_major, leaf->dims),
                               name);
             start = leap_ir_binary(&l->b, LEAP_OP_ADD, start, count);
         }
-        leap_bind(l, measured->declaration->name, leap_value_of_leaves(l, whole, leaves));
+        leap_bind(l, sized->declaration->name, leap_value_of_leaves(l, whole, leaves));
     }
 }
 
+/* Tells the runtime which parameters take_parameters expects. */
 static void declare_given(program *p)
 {
     for (int i = 0; i < p->l.ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
-        const leap_measured *measured = &p->variables[LEAP_BLOCK_PARAMETERS][i].measured;
-        for (const leap_leaf *leaf = measured->leaves;
-             leaf && leaf < measured->leaves + measured->n_leaves; leaf++)
+        const leap_sized_variable *sized = &p->variables[LEAP_BLOCK_PARAMETERS][i].sized;
+        for (const leap_leaf *leaf = sized->leaves; leaf && leaf < sized->leaves + sized->n_leaves;
+             leaf++)
             declare(&p->l, leaf->declaration->name, LEAP_ROLE_GIVEN,
                     leaf->declaration->declared->type, leaf->dims);
     }
 }
 
-/* A scalar is written as an array of one. */
+/* Copies a leaf to the draw's next output. A scalar is written as an array of one element. */
 static void write_leaf(program *p, const leap_leaf *leaf, const leap_value *value)
 {
     leap_lowering *l = &p->l;
@@ -220,15 +230,16 @@ static void write_block(program *p, leap_block_kind kind)
 {
     leap_lowering *l = &p->l;
     for (int i = 0; i < l->ir->ast->blocks[kind]->n_statements; i++) {
-        const leap_measured *measured = &p->variables[kind][i].measured;
-        if (!measured->declaration || leap_plan_drops(l->ir->plan, measured->declaration->name))
+        const leap_sized_variable *sized = &p->variables[kind][i].sized;
+        if (!sized->declaration || leap_plan_drops(l->ir->plan, sized->declaration->name))
             continue;
-        for (int k = 0; k < measured->n_leaves; k++)
-            write_leaf(p, &measured->leaves[k],
-                       leap_value_leaf(leap_look_up(l, measured->declaration->name), k));
+        for (int k = 0; k < sized->n_leaves; k++)
+            write_leaf(p, &sized->leaves[k],
+                       leap_value_leaf(leap_look_up(l, sized->declaration->name), k));
     }
 }
 
+/* A vector that the caller of an entry point provides. */
 static const leap_value *external(leap_lowering *l, const char *name, leap_storage storage,
                                   leap_node *length)
 {
@@ -238,27 +249,27 @@ static const leap_value *external(leap_lowering *l, const char *name, leap_stora
     return value;
 }
 
-/* Starts a part at the end of the root, with only the data in scope. */
-static leap_node *open_part(leap_lowering *l, const char *name, leap_local *data)
+/* Starts an entry point at the end of the setup block, with only the data in scope. */
+static leap_node *open_entry(leap_lowering *l, const char *name, leap_local *data)
 {
     l->b = (leap_builder){.ir = l->ir, .block = &l->ir->setup, .span = {0, 1, 1}};
-    leap_node *part = leap_ir_add(&l->b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
-    part->name = name;
-    l->b = leap_builder_inside(l->ir, part->body);
-    l->symbols = data;
+    leap_node *entry = leap_ir_add(&l->b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);
+    entry->name = name;
+    l->b = leap_builder_inside(l->ir, entry->body);
+    l->locals = data;
     l->target = NULL;
     l->n_random = leap_ir_slot(&l->b, "n_random", leap_ir_int(l->ir, 0));
     l->running_total = leap_ir_slot(&l->b, "running_total", leap_ir_real(l->ir, 0));
-    return part;
+    return entry;
 }
 
-static void lower_parts(program *p)
+static void lower_entries(program *p)
 {
     leap_lowering *l = &p->l;
     leap_ir *ir = l->ir;
-    leap_local *data = l->symbols;
+    leap_local *data = l->locals;
 
-    ir->density = open_part(l, "density", data);
+    ir->density = open_entry(l, "density", data);
     const leap_value *position = external(l, "position", LEAP_STORAGE_INPUT, p->n_free);
     ir->position = position->memory;
     ir->target = l->target = leap_ir_slot(&l->b, "target", leap_ir_real(ir, 0));
@@ -271,7 +282,7 @@ static void lower_parts(program *p)
     }
 
     const leap_ast *kept = leap_slice_draw(ir->arena, ir->ast, ir->plan);
-    ir->write = open_part(l, "write", data);
+    ir->write = open_entry(l, "write", data);
     position = external(l, "position", LEAP_STORAGE_INPUT, p->n_free);
     if (ir->plan->is_generate_only)
         take_parameters(p, position);
@@ -284,7 +295,7 @@ static void lower_parts(program *p)
     write_block(p, LEAP_BLOCK_GENERATED_QUANTITIES);
 
     if (l->ir->plan->with_initial) {
-        ir->unconstrain = open_part(l, "unconstrain", data);
+        ir->unconstrain = open_entry(l, "unconstrain", data);
         lower_parameters(p, external(l, "position", LEAP_STORAGE_OUTPUT, p->n_free), true);
     }
 }
@@ -296,8 +307,8 @@ void leap_lower(leap_ir *ir)
     p.l.n_random = leap_ir_slot(&p.l.b, "n_random", leap_ir_int(ir, 0));
     leap_library_load(&p.l);
     lower_data(&p);
-    const bool is_fit = !ir->plan->is_generate_only && !ir->is_trial;
-    lower_block(&p, is_fit ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
+    const bool stores_reductions = !ir->plan->is_generate_only && !ir->is_trial;
+    lower_block(&p, stores_reductions ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
                 LEAP_BLOCK_TRANSFORMED_DATA);
     measure(&p, LEAP_BLOCK_PARAMETERS, LEAP_ROLE_PARAMETER);
     measure(&p, LEAP_BLOCK_TRANSFORMED_PARAMETERS, LEAP_ROLE_TRANSFORMED);
@@ -305,5 +316,5 @@ void leap_lower(leap_ir *ir)
     if (ir->plan->is_generate_only)
         declare_given(&p);
     declare(&p.l, "position", LEAP_ROLE_POSITION, leap_plain_type(LEAP_TYPE_VECTOR), &p.n_free);
-    lower_parts(&p);
+    lower_entries(&p);
 }

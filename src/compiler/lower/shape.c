@@ -1,7 +1,8 @@
-/* The functions that measure, repeat, rearrange and join containers. */
+/* The built-in functions that measure, repeat, rearrange and join containers. Most give a view,
+ * which copies nothing. */
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 
 static leap_value *view_of(leap_lowering *l, const leap_value *value, leap_type type,
                            leap_node *const *dims, leap_remap_function *remap)
@@ -11,7 +12,7 @@ static leap_value *view_of(leap_lowering *l, const leap_value *value, leap_type 
     return view;
 }
 
-/* The source's axes are the view's last ones: the others repeat it. */
+/* Maps the view's last axes to those of the source. Along any others, the source repeats. */
 static void remap_trailing(leap_lowering *l, const leap_value *view, leap_node *const *index,
                            leap_node **source_index)
 {
@@ -50,7 +51,8 @@ const leap_value *leap_value_transpose(leap_lowering *l, const leap_value *value
         leap_plain_type(kind == LEAP_TYPE_VECTOR ? LEAP_TYPE_ROW_VECTOR : LEAP_TYPE_VECTOR));
 }
 
-/* The axis that changes the given rank of slowest, as elements are listed. */
+/* The axis that changes slowest as Stan lists the elements, or second slowest, and so on. Arrays
+ * are row-major, but a matrix is column-major. */
 static int axis_in_order(const leap_value *value, int slowness)
 {
     bool is_matrix_axis = value->type.kind == LEAP_TYPE_MATRIX && slowness >= value->rank - 2;
@@ -86,7 +88,7 @@ const leap_value *leap_value_flatten(leap_lowering *l, const leap_value *value, 
     if (value->rank == 1)
         return leap_value_retype(l, value, type);
     return leap_value_reshape(l, value, type,
-                              (leap_node *[]){leap_product(l, value->rank, value->dims)});
+                              (leap_node *[]){leap_multiply_all(l, value->rank, value->dims)});
 }
 
 static leap_type array_of_elements(const leap_value *value, int array_rank)
@@ -115,10 +117,10 @@ static const leap_value *size(leap_lowering *l, const leap_call *call, int outer
 {
     const leap_value *x = call->args[0];
     int rank = outermost_only && x->type.array_rank > 0 ? 1 : x->rank;
-    return leap_value_of(l, leap_product(l, rank, x->dims));
+    return leap_value_of(l, leap_multiply_all(l, rank, x->dims));
 }
 
-/* As in CmdStan, a vector of either kind has two: its rows and its columns. */
+/* As in CmdStan, dims() gives two sizes for a vector or row vector: its rows and its columns. */
 static const leap_value *dims(leap_lowering *l, const leap_call *call, int unused)
 {
     (void)unused;
@@ -146,7 +148,7 @@ static const leap_value *transpose(leap_lowering *l, const leap_call *call, int 
     return leap_value_transpose(l, call->args[0]);
 }
 
-/* kind is that of the result, or VOID for an array. */
+/* The rep_ functions. `kind` is the kind of the result, or void for an array. */
 static const leap_value *repeat(leap_lowering *l, const leap_call *call, int kind)
 {
     const leap_value *x = leap_value_reusable(l, call->args[0]);
@@ -176,6 +178,7 @@ static const leap_value *to_array(leap_lowering *l, const leap_call *call, int r
     return rank == 1 ? leap_value_flatten(l, x, type) : leap_value_retype(l, x, type);
 }
 
+/* An element of to_matrix whose order, by row or by column, is known only at run time. */
 static leap_node *chosen_element(leap_lowering *l, const leap_value *value, leap_node *const *index)
 {
     leap_node *if_false = leap_value_element(l, value->sources[0], index);
@@ -192,7 +195,7 @@ static const leap_value *to_matrix(leap_lowering *l, const leap_call *call, int 
         return as_matrix(l, x);
     leap_node *sizes[] = {leap_checked_size(l, call->args[1], call->name),
                           leap_checked_size(l, call->args[2], call->name)};
-    leap_require_equal(l, leap_product(l, x->rank, x->dims), leap_product(l, 2, sizes),
+    leap_require_equal(l, leap_multiply_all(l, x->rank, x->dims), leap_multiply_all(l, 2, sizes),
                        "to_matrix: %v elements cannot fill a matrix of %v");
     leap_node *by_column =
         call->n_args > 3 ? leap_value_truth(l, call->args[3]) : leap_ir_bool(l->ir, true);
@@ -211,6 +214,7 @@ static const leap_value *to_matrix(leap_lowering *l, const leap_call *call, int 
     return either;
 }
 
+/* A new container that holds x and then y along the axis. */
 static const leap_value *join(leap_lowering *l, const char *name, const leap_value *x,
                               const leap_value *y, int axis)
 {
@@ -232,6 +236,7 @@ static const leap_value *append_array(leap_lowering *l, const leap_call *call, i
     return join(l, call->name, call->args[0], call->args[1], axis);
 }
 
+/* append_row and append_col. */
 static const leap_value *append(leap_lowering *l, const leap_call *call, int axis)
 {
     const leap_value *x = call->args[0], *y = call->args[1];

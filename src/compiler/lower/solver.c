@@ -1,6 +1,6 @@
-/* The ODE solvers and integrate_1d. The function that the program passes becomes a callee, which
- * reads its arguments from the start of the solver's own frame. src/library/integrators.stan checks
- * the arguments. */
+/* Lowers calls of the ODE solvers and of integrate_1d. The function that the program passes becomes
+ * a callee, which reads its arguments from the start of the solver's argument buffer.
+ * src/library/integrators.stan checks the arguments. */
 #include <string.h>
 
 #include "compiler/lower/routine.h"
@@ -9,10 +9,10 @@ typedef struct {
     const char *name;
     leap_ode_method method;
     int n_controls; /* the arguments between the times and those for the function */
-    bool is_old;    /* the state is an array, and the controls come last, if at all */
+    bool is_legacy; /* integrate_ode*: the state is an array, and any controls come last */
 } ode_form;
 
-enum { N_TOLERANCES = 3, N_ADJOINT_CONTROLS = 11, N_OLD_EXTRAS = 3 };
+enum { N_TOLERANCES = 3, N_ADJOINT_CONTROLS = 11, N_LEGACY_EXTRAS = 3 };
 
 static const ode_form ode_forms[] = {
     {"ode_rk45", LEAP_ODE_RK45, 0, false},
@@ -35,7 +35,7 @@ static const leap_value *real_constant(leap_lowering *l, double x)
     return leap_value_of(l, leap_ir_real(l->ir, x));
 }
 
-/* The arguments after the function, which both the checks and the frame will read. */
+/* Lowers the arguments after the function. Each is read twice, by the checks and by the packing. */
 static leap_call lower_arguments(leap_lowering *l, const leap_expr *expr)
 {
     leap_call call = leap_lower_arguments(l, expr, 1);
@@ -45,7 +45,8 @@ static leap_call lower_arguments(leap_lowering *l, const leap_expr *expr)
     return call;
 }
 
-/* The solver varies the first two arguments. Of those, it needs a derivative in an ODE's state. */
+/* Lowers the user's function as a callee. The solver supplies its first two arguments. They count
+ * as data, except for an ODE's state, in which the solver needs a derivative. */
 static const leap_callee *lower_callee(leap_lowering *caller, const leap_expr *expr, bool is_ode,
                                        const leap_value *const *given)
 {
@@ -60,7 +61,7 @@ static const leap_callee *lower_callee(leap_lowering *caller, const leap_expr *e
     for (int i = 0; i < function->n_arguments; i++) {
         const leap_value *like =
             i < 2 ? leap_value_as_data(l, given[i], !is_ode || i == 0) : given[i];
-        args[i] = leap_unpack(l, &c.arguments, like);
+        args[i] = leap_buffer_unpack(l, &c.arguments, like);
     }
     leap_node *length = is_ode ? args[1]->dims[0] : leap_ir_int(l->ir, 1);
     leap_callee_declare_results(&c, length);
@@ -70,17 +71,17 @@ static const leap_callee *lower_callee(leap_lowering *caller, const leap_expr *e
         leap_require_equal(l, result->dims[0], length,
                            "the function returns %v derivatives, but the state has %v elements");
     leap_value_assign(l,
-                      leap_frame_view(l, c.results, leap_ir_int(l->ir, 0), result->type, &length),
+                      leap_buffer_view(l, c.results, leap_ir_int(l->ir, 0), result->type, &length),
                       result, "the result");
     leap_callee_close(&c, -1);
     return c.callee;
 }
 
-/* The method, the relative and absolute tolerances and the most steps. */
+/* Fills in four controls: the method, the relative and absolute tolerances, and the most steps. */
 static void lower_controls(leap_lowering *l, const ode_form *form, const leap_call *call,
                            const leap_value **controls)
 {
-    const leap_value **given = call->args + 3 + (form->is_old ? N_OLD_EXTRAS : 0);
+    const leap_value **given = call->args + 3 + (form->is_legacy ? N_LEGACY_EXTRAS : 0);
     bool is_explicit = form->method == LEAP_ODE_RK45 || form->method == LEAP_ODE_CKRK;
     controls[0] = real_constant(l, form->method);
     if (form->n_controls == N_ADJOINT_CONTROLS) {
@@ -90,7 +91,7 @@ static void lower_controls(leap_lowering *l, const ode_form *form, const leap_ca
             leap_lower_call(l, NULL, &(leap_call){"adjoint_controls", LEAP_COUNT(all), all});
         for (int i = 0; i <= N_TOLERANCES; i++)
             controls[i] = leap_value_member(l, chosen, i);
-    } else if (form->is_old ? call->n_args > 3 + N_OLD_EXTRAS : form->n_controls > 0) {
+    } else if (form->is_legacy ? call->n_args > 3 + N_LEGACY_EXTRAS : form->n_controls > 0) {
         memcpy(controls + 1, given, N_TOLERANCES * sizeof *given);
     } else {
         controls[1] = controls[2] = real_constant(l, is_explicit ? 1e-6 : 1e-10);
@@ -112,7 +113,7 @@ static const leap_value *lower_ode(leap_lowering *l, const leap_expr *expr, cons
     for (int i = 2; i < n_for_function; i++) {
         packed[i] = call.args[1 + form->n_controls + i];
         for (int j = 0; j < leap_count_leaves(packed[i]->type); j++) {
-            const leap_value *leaf = leap_value_settle(l, leap_value_leaf(packed[i], j));
+            const leap_value *leaf = leap_value_force(l, leap_value_leaf(packed[i], j));
             if (leaf->type.kind != LEAP_TYPE_INT)
                 LEAP_CALL_LIBRARY(l, "check_ode_argument", leaf);
         }
@@ -124,13 +125,14 @@ static const leap_value *lower_ode(leap_lowering *l, const leap_expr *expr, cons
 
     const leap_callee *callee = lower_callee(l, expr, true, packed);
     leap_node *dims[] = {times->dims[0], state->dims[0]};
-    leap_node *arguments = leap_pack(l, n_packed, packed);
+    leap_node *arguments = leap_buffer_pack(l, n_packed, packed);
     leap_node *results = leap_callee_call(l, LEAP_ROUTINE_ode, expr->name, callee, arguments,
-                                          leap_product(l, 2, dims));
-    return leap_frame_view(l, results, leap_ir_int(l->ir, 0), expr->type, dims);
+                                          leap_multiply_all(l, 2, dims));
+    return leap_buffer_view(l, results, leap_ir_int(l->ir, 0), expr->type, dims);
 }
 
-/* a, b, theta, x_r, x_i and perhaps the tolerance are already in the frame's order. */
+/* The arguments a, b, theta, x_r, x_i and perhaps the tolerance are already in the buffer's order.
+ */
 static const leap_value *lower_integral(leap_lowering *l, const leap_expr *expr)
 {
     leap_call call = lower_arguments(l, expr);
@@ -142,10 +144,10 @@ static const leap_value *lower_integral(leap_lowering *l, const leap_expr *expr)
     LEAP_CALL_LIBRARY(l, "check_integral", packed[0], packed[1], packed[5]);
     l->library_call = NULL;
     const leap_callee *callee = lower_callee(l, expr, false, packed);
-    leap_node *arguments = leap_pack(l, LEAP_COUNT(packed), packed);
+    leap_node *arguments = leap_buffer_pack(l, LEAP_COUNT(packed), packed);
     leap_node *results = leap_callee_call(l, LEAP_ROUTINE_integral, expr->name, callee, arguments,
                                           leap_ir_int(l->ir, 1));
-    return leap_frame_view(l, results, leap_ir_int(l->ir, 0), expr->type, NULL);
+    return leap_buffer_view(l, results, leap_ir_int(l->ir, 0), expr->type, NULL);
 }
 
 const leap_value *leap_lower_solver(leap_lowering *l, const leap_expr *expr)

@@ -1,9 +1,11 @@
-/* Declarations, assignments and control flow. */
+/* Lowers declarations, assignments and control flow. */
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 #include "compiler/tree/walk.h"
 
+/* Whether the statement holds one of that kind. A break or continue in a nested loop does not
+ * count, since it leaves only that loop. */
 static bool contains(const leap_stmt *stmt, leap_stmt_kind kind)
 {
     if (!stmt || stmt->kind == kind)
@@ -48,6 +50,7 @@ static leap_node *open_unless(leap_lowering *l, leap_node *flag)
                         leap_ir_unary(&l->b, LEAP_OP_NOT, leap_ir_load(&l->b, flag, NULL)));
 }
 
+/* Lowers return, break or continue: it sets the flags of each body that it leaves. */
 static void leave(leap_lowering *l, const leap_stmt *stmt)
 {
     const leap_value *result = stmt->value ? leap_lower_expr(l, stmt->value) : NULL;
@@ -63,7 +66,8 @@ static void leave(leap_lowering *l, const leap_stmt *stmt)
     }
 }
 
-/* rest is what follows the statement, where that runs only after its `else` side. */
+/* Lowers an if statement. If its first branch always leaves, the caller passes the statements that
+ * follow as `rest`. They go into the else branch, and so need no flag. */
 static void lower_if(leap_lowering *l, const leap_stmt *stmt, int n_rest, leap_stmt *const *rest)
 {
     leap_node *condition = leap_value_truth(l, leap_lower_expr(l, stmt->value));
@@ -111,23 +115,24 @@ leap_node *leap_new_flag(leap_lowering *l, const char *name)
     return leap_ir_slot(&l->b, name, leap_ir_bool(l->ir, false));
 }
 
-/* item is the value of the loop's variable, if it has one. */
+/* `item` is the value of the loop's variable, or NULL in a while loop. `stops` is the flag that a
+ * break sets. */
 static void lower_loop_body(leap_lowering *l, const leap_stmt *loop, const leap_value *item,
                             leap_node *stops)
 {
-    leap_local *symbols = l->symbols;
-    leap_format place = l->place;
+    leap_local *locals = l->locals;
+    leap_format outer_label = l->loop_label;
     leap_node *number = loop->kind == LEAP_STMT_FOR ? item->scalar : NULL;
     if (item)
         leap_bind(l, loop->name, item);
     if (number && !l->library_call)
-        l->place = (leap_format){LEAP_FORMAT(l, " (%s = %%v)", loop->name), 1, &number};
+        l->loop_label = (leap_format){LEAP_FORMAT(l, " (%s = %%v)", loop->name), 1, &number};
     leap_exit exit = {.skips = leap_new_flag(l, "skips"), .stops = stops, .outer = l->exit};
     l->exit = &exit;
     leap_lower_statement(l, loop->body);
     l->exit = exit.outer;
-    l->symbols = symbols;
-    l->place = place;
+    l->locals = locals;
+    l->loop_label = outer_label;
 }
 
 static leap_node *lower_condition(leap_lowering *l, const leap_stmt *loop, leap_node *counter)
@@ -138,7 +143,8 @@ static leap_node *lower_condition(leap_lowering *l, const leap_stmt *loop, leap_
     return leap_ir_binary(&l->b, LEAP_OP_LESS_EQUAL, leap_ir_load(&l->b, counter, NULL), last);
 }
 
-/* A while loop or, with the cell that holds its variable, a for loop whose bound can change. */
+/* Lowers a while loop or, given the slot that holds its variable, a for loop whose upper bound can
+ * change. */
 static void lower_while(leap_lowering *l, const leap_stmt *stmt, leap_node *counter)
 {
     leap_builder *b = &l->b;
@@ -155,7 +161,8 @@ static void lower_while(leap_lowering *l, const leap_stmt *stmt, leap_node *coun
     leap_ir_close(b, loop);
 }
 
-/* A loop that is left early skips its later iterations, so that it stays a counted loop. */
+/* Opens a FOR. After a break or return its remaining iterations do nothing, so it stays a counted
+ * loop. */
 static leap_node *open_counted(leap_lowering *l, const leap_stmt *stmt, leap_node *count,
                                leap_node *stops)
 {
@@ -177,7 +184,9 @@ static bool can_change(const leap_lowering *l, leap_node *start, leap_node *loop
     return false;
 }
 
-/* CmdStan evaluates the upper bound before every iteration. Usually once will do. */
+/* CmdStan evaluates the upper bound before every iteration. The loop is first lowered with the
+ * bound evaluated once. If the body turns out to affect the bound, it is lowered again as a while
+ * loop. */
 static void lower_for(leap_lowering *l, const leap_stmt *stmt)
 {
     leap_builder *b = &l->b;
@@ -198,6 +207,7 @@ static void lower_for(leap_lowering *l, const leap_stmt *stmt)
     lower_while(l, stmt, counter);
 }
 
+/* Whether the expression mentions a variable that an assignment to `place` changes. */
 static bool is_part_of(const leap_expr *place, const leap_expr *expr)
 {
     if (place->kind != LEAP_EXPR_TUPLE)
@@ -219,8 +229,8 @@ static bool alters(const leap_stmt *stmt, const leap_expr *expr)
     return alters(stmt->body, expr) || alters(stmt->otherwise, expr);
 }
 
-/* As in CmdStan, the loop follows a variable that its body changes, but works on a copy of any
- * other expression. Each item is a copy too. */
+/* As in CmdStan, a loop over a variable sees the changes that its body makes to it, and a loop over
+ * any other expression runs over a copy. The loop's item is always a copy. */
 static void lower_for_each(leap_lowering *l, const leap_stmt *stmt)
 {
     const leap_value *container = leap_lower_expr(l, stmt->value);
@@ -233,12 +243,12 @@ static void lower_for_each(leap_lowering *l, const leap_stmt *stmt)
         container = leap_value_flatten(l, container, leap_plain_type(LEAP_TYPE_VECTOR));
     leap_node *stops = leap_new_flag(l, "stops");
     leap_node *loop = open_counted(l, stmt, container->dims[0], stops);
-    const leap_value *item = leap_value_settle(l, leap_value_at(l, container, 1, &loop));
+    const leap_value *item = leap_value_force(l, leap_value_at(l, container, 1, &loop));
     lower_loop_body(l, stmt, is_altered ? leap_value_copy(l, item) : item, stops);
     leap_ir_close(&l->b, loop);
 }
 
-void leap_lower_declaration(leap_lowering *l, const leap_measured *variable)
+void leap_lower_declaration(leap_lowering *l, const leap_sized_variable *variable)
 {
     const leap_stmt *declaration = variable->declaration;
     leap_set_span(l, declaration->span);
@@ -265,20 +275,20 @@ static void lower_assignment(leap_lowering *l, const leap_stmt *stmt)
     const leap_value *value = leap_lower_expr(l, stmt->value);
     const leap_value *place = leap_lower_place(l, stmt->place);
     if (stmt->op != LEAP_OPERATOR_NONE)
-        value = leap_lower_binary(l, stmt->op, leap_value_settle(l, place), value);
+        value = leap_lower_binary(l, stmt->op, leap_value_force(l, place), value);
     leap_value_assign(l, place, value, leap_base_name(stmt->place));
 }
 
 void leap_lower_statement(leap_lowering *l, const leap_stmt *stmt)
 {
-    leap_local *symbols = l->symbols;
+    leap_local *locals = l->locals;
     leap_set_span(l, stmt->span);
     leap_lower_enter(l);
     switch (stmt->kind) {
     case LEAP_STMT_DECLARE: {
-        leap_measured variable = leap_lower_sizes(l, stmt);
+        leap_sized_variable variable = leap_lower_sizes(l, stmt);
         leap_lower_declaration(l, &variable);
-        symbols = l->symbols;
+        locals = l->locals;
         break;
     }
     case LEAP_STMT_ASSIGN:
@@ -321,5 +331,5 @@ void leap_lower_statement(leap_lowering *l, const leap_stmt *stmt)
         leap_lower_failure(l, stmt);
     }
     leap_lower_leave(l);
-    l->symbols = symbols;
+    l->locals = locals;
 }

@@ -1,7 +1,7 @@
-/* The log density: the statements that add to it, and target(). */
+/* Lowers the statements that add to the log density, and provides for target(). */
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 
 void leap_add_to_target(leap_lowering *l, const leap_value *term)
 {
@@ -30,7 +30,7 @@ void leap_lower_increment(leap_lowering *l, const leap_stmt *stmt)
     if (stmt->kind == LEAP_STMT_JACOBIAN && l->ir->plan->without_jacobian)
         return;
     leap_add_to_target(l, term);
-    /* Where CmdStan writes a draw, target() sees these terms alone. */
+    /* While CmdStan writes a draw, target() counts only the terms of `target +=`. */
     if (!l->target && stmt->kind == LEAP_STMT_TARGET)
         leap_ir_write(&l->b, LEAP_OP_ADD_TO, l->running_total, NULL, leap_value_real(l, term));
 }

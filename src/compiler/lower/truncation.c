@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 
 typedef struct {
     leap_lowering *l;
@@ -35,8 +35,8 @@ static bool is_in_while(const leap_node *node, const leap_node *region)
     return node->op == LEAP_OP_WHILE;
 }
 
-/* Lets the statement's checks pass if the condition holds, except those that guard memory or may be
- * what ends a loop. */
+/* Makes the statement's checks pass whenever the condition holds. Guards of memory are left alone,
+ * and so are checks in a while loop, which may be all that ends it. */
 static void waive_checks(leap_ir *ir, leap_node *statement, leap_node *condition)
 {
     LEAP_EACH_WITHIN (node, statement) {
@@ -100,8 +100,8 @@ static leap_node *open_branch(leap_lowering *l, const leap_value *condition)
     return leap_ir_open(&l->b, LEAP_OP_IF, leap_value_truth(l, condition));
 }
 
-/* Stan makes none of the calls in the branch, so they neither print nor fail. Their results are
- * used only if they agree with the distribution function. */
+/* Closes a branch of calls that Stan itself would not make, so they must not add terms, print or
+ * fail. Their results are used only if they agree with the distribution function. */
 static void close_silently(leap_lowering *l, leap_node *branch)
 {
     leap_ir_close(&l->b, branch);
@@ -118,6 +118,8 @@ static void store_if(leap_lowering *l, const leap_value *condition, const leap_v
                                     leap_value_real(l, value), leap_value_element(l, slot, NULL)));
 }
 
+/* In the upper tail, replaces the two values of the CDF by those of its complement, if these are
+ * more precise. */
 static tails try_upper_tails(const truncation *t, tails below)
 {
     leap_lowering *l = t->l;
@@ -130,10 +132,11 @@ static tails try_upper_tails(const truncation *t, tails below)
     store_if(l, is_better, slots.outer, outer);
     store_if(l, is_better, slots.inner, inner);
     close_silently(l, branch);
-    const leap_value *chosen = leap_value_settle(l, slots.outer);
-    return (tails){chosen, leap_value_settle(l, slots.inner)};
+    const leap_value *chosen = leap_value_force(l, slots.outer);
+    return (tails){chosen, leap_value_force(l, slots.inner)};
 }
 
+/* Over a narrow interval, replaces the mass by Simpson's rule on the density, if the two agree. */
 static const leap_value *try_quadrature(const truncation *t, tails ends, const leap_value *mass)
 {
     leap_lowering *l = t->l;
@@ -151,10 +154,11 @@ static const leap_value *try_quadrature(const truncation *t, tails ends, const l
     store_if(l, LEAP_CALL_LIBRARY(l, "agrees_with_tails", sum, low, high, ends.outer, ends.inner),
              slot, sum);
     close_silently(l, branch);
-    return leap_value_settle(l, slot);
+    return leap_value_force(l, slot);
 }
 
-/* The library's own function of both bounds and then the distribution's parameters. */
+/* Calls the library's own log mass of an interval, which takes both bounds and then the
+ * distribution's parameters. */
 static const leap_value *call_log_mass(const truncation *t)
 {
     leap_call call = {name_with(t, "log_mass"), t->density->n_args + 1, NULL};
@@ -193,8 +197,9 @@ static void require_inside(leap_lowering *l, leap_operator op, const leap_value 
     leap_nest_close(l, &nest);
 }
 
-/* The mass is taken once for each element of the arguments, or else of the variate. A user's
- * cumulative function that takes the arguments whole has summed over them itself. */
+/* The log mass is subtracted once for each element of the distribution's parameters or, if those
+ * are scalars, of the variate. A user's cumulative function that takes containers has summed over
+ * them itself. */
 void leap_lower_truncation(leap_lowering *l, const leap_stmt *stmt, leap_call *density)
 {
     const leap_value *lower = stmt->lower ? leap_lower_expr(l, stmt->lower) : NULL;
@@ -216,14 +221,15 @@ void leap_lower_truncation(leap_lowering *l, const leap_stmt *stmt, leap_call *d
             leap_require_equal(l, shape->dims[0], argument->dims[0],
                                "the arguments' sizes %v and %v must be equal");
     }
-    leap_nest nest = leap_nest_open(l, !takes_whole && shape->rank > 0,
-                                    shape == density->args[0] && shape->type.array_rank == 0
-                                        ? (leap_node *[]){leap_product(l, shape->rank, shape->dims)}
-                                        : shape->dims);
+    leap_nest nest =
+        leap_nest_open(l, !takes_whole && shape->rank > 0,
+                       shape == density->args[0] && shape->type.array_rank == 0
+                           ? (leap_node *[]){leap_multiply_all(l, shape->rank, shape->dims)}
+                           : shape->dims);
     for (int i = 1; i < density->n_args; i++)
         if (!takes_whole && density->args[i]->rank > 0)
             density->args[i] =
-                leap_value_settle(l, leap_value_at(l, density->args[i], 1, nest.index));
+                leap_value_force(l, leap_value_at(l, density->args[i], 1, nest.index));
     const truncation t = {l, stmt, density, leap_name_ends(density->name, "_lpmf"), lower, upper};
     leap_add_to_target(l, leap_lower_unary(l, LEAP_OPERATOR_NEGATE, log_mass(&t)));
     leap_nest_close(l, &nest);

@@ -1,6 +1,6 @@
 /* Tuples. A tuple, or an array of them, is held as its leaves: the members at any depth that are
  * not tuples, each with the dimensions of the arrays around it before its own. */
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 
 bool leap_is_tuple(const leap_value *value)
 {
@@ -72,8 +72,9 @@ static const leap_stmt *declare_member(leap_lowering *l, const leap_stmt *tuple,
     return declaration;
 }
 
-/* The first n_known of the part's sizes are those of the arrays around it. */
-static void measure(leap_lowering *l, leap_measured *whole, leap_leaf part, int n_known)
+/* Computes the sizes of a declaration, and appends its leaves to `whole`. The first n_known sizes
+ * are already set: they are those of the arrays of tuples around it. */
+static void measure(leap_lowering *l, leap_sized_variable *whole, leap_leaf part, int n_known)
 {
     const leap_stmt *declaration = part.declaration;
     const leap_sized_type *declared = declaration->declared;
@@ -92,32 +93,34 @@ static void measure(leap_lowering *l, leap_measured *whole, leap_leaf part, int 
     }
 }
 
-leap_measured leap_lower_sizes(leap_lowering *l, const leap_stmt *declaration)
+leap_sized_variable leap_lower_sizes(leap_lowering *l, const leap_stmt *declaration)
 {
     leap_set_span(l, declaration->span);
     leap_require_supported(l, declaration->declared->type);
-    leap_measured whole = {.declaration = declaration};
+    leap_sized_variable whole = {.declaration = declaration};
     measure(l, &whole, (leap_leaf){.declaration = declaration}, 0);
     return whole;
 }
 
-/* Where a leaf's unconstrained values lie among those of its variable. For each index of the
- * arrays of tuples around it, which are its first `rank` axes, it has a run of `length`. */
+/* Where a leaf's unconstrained values lie among those of its variable. Its first `rank` axes are
+ * those of the arrays of tuples around it. For each index along them it has `length` consecutive
+ * values, from `start` plus the index times the strides. */
 typedef struct {
     int rank;
     leap_node *start, *length, *strides[LEAP_IR_MAX_RANK];
 } scattering;
 
-/* Returns the length of one value of the type. As in CmdStan, whole tuples follow each other, and
- * the first index of an array of them changes fastest. */
+/* Fills in the scattering of each leaf of a type, and returns how many unconstrained values the
+ * type has. As in CmdStan, whole tuples follow each other, and the first index of an array of them
+ * changes fastest. */
 static leap_node *scatter(leap_lowering *l, leap_type type, int outer_rank, leap_node *start,
                           const leap_leaf *leaves, scattering *places)
 {
     leap_builder *b = &l->b;
     if (type.kind != LEAP_TYPE_TUPLE) {
         leap_node *total = leap_count_free(l, leaves->declaration, leaves->dims);
-        leap_node *length =
-            leap_ir_binary(b, LEAP_OP_DIVIDE, total, leap_product(l, outer_rank, leaves->dims));
+        leap_node *length = leap_ir_binary(b, LEAP_OP_DIVIDE, total,
+                                           leap_multiply_all(l, outer_rank, leaves->dims));
         *places = (scattering){.rank = outer_rank, .start = start, .length = length};
         return length;
     }
@@ -150,7 +153,7 @@ static void remap_scattered(leap_lowering *l, const leap_value *view, leap_node 
                            leap_ir_binary(b, LEAP_OP_MULTIPLY, index[d], place->strides[d]));
 }
 
-const leap_value **leap_split_free(leap_lowering *l, const leap_measured *variable,
+const leap_value **leap_split_free(leap_lowering *l, const leap_sized_variable *variable,
                                    const leap_value *free)
 {
     leap_type type = variable->declaration->declared->type;

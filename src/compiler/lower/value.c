@@ -1,7 +1,7 @@
-/* Values during lowering: their types, elements, storage and checks. */
+/* The values that lowering works with: how they are made, read, stored and assigned. */
 #include <math.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 #include "lang/lang.h"
 
 static void limit_depth(leap_lowering *l, int depth)
@@ -96,6 +96,16 @@ const leap_value *leap_value_of_text(leap_lowering *l, leap_format text)
     return value;
 }
 
+const leap_value *leap_value_as_data(leap_lowering *l, const leap_value *value, bool is_data)
+{
+    if (value->is_data == is_data)
+        return value;
+    leap_value *copy = LEAP_NEW(l->ir->arena, leap_value, 1);
+    *copy = *value;
+    copy->is_data = is_data;
+    return copy;
+}
+
 const leap_value *leap_value_allocate(leap_lowering *l, leap_type type, leap_node *const *dims,
                                       const char *name, bool is_assigned)
 {
@@ -134,13 +144,14 @@ leap_node *leap_value_element(leap_lowering *l, const leap_value *value, leap_no
                                              : leap_ir_unary(&l->b, LEAP_OP_TO_REAL, element);
 }
 
-const leap_value *leap_value_settle(leap_lowering *l, const leap_value *value)
+const leap_value *leap_value_force(leap_lowering *l, const leap_value *value)
 {
     if (value->rank > 0 || !(value->memory || value->remap || value->element))
         return value;
     return leap_value_of(l, leap_value_element(l, value, NULL));
 }
 
+/* Whether reading an element twice costs no more than storing it and loading it. */
 static bool is_cheap(const leap_value *value)
 {
     if (value->element && !value->is_cheap)
@@ -158,6 +169,7 @@ static void copy(leap_lowering *l, const leap_value *place, const leap_value *va
     leap_nest_close(l, &nest);
 }
 
+/* A new temporary that holds the value's elements. */
 static const leap_value *stored(leap_lowering *l, const leap_value *value)
 {
     const leap_value *temporary =
@@ -182,7 +194,7 @@ const leap_value *leap_value_copy(leap_lowering *l, const leap_value *value)
 {
     const leap_value **leaves = leap_new_leaves(l, value->type);
     for (int i = 0; i < leap_count_leaves(value->type); i++)
-        leaves[i] = leap_value_settle(l, stored(l, leap_value_leaf(value, i)));
+        leaves[i] = leap_value_force(l, stored(l, leap_value_leaf(value, i)));
     return leap_value_of_leaves(l, value->type, leaves);
 }
 
@@ -195,7 +207,7 @@ const leap_value *leap_value_promote(leap_lowering *l, const leap_value *value, 
         LEAP_REFUSE(l, "%s is needed here, not %s", leap_type_name(l->ir->arena, type),
                     leap_type_name(l->ir->arena, value->type));
     if (!leap_is_tuple(value))
-        return leap_value_settle(l, leap_value_retype(l, value, type));
+        return leap_value_force(l, leap_value_retype(l, value, type));
     const leap_value **leaves = leap_new_leaves(l, type);
     for (int i = 0; i < value->n_sources; i++)
         leaves[i] = leap_value_promote(l, value->sources[i], leap_leaf_type(type, i));
@@ -218,7 +230,8 @@ void leap_value_store(leap_lowering *l, const leap_value *place, leap_node *cons
     leap_ir_write(&l->b, LEAP_OP_STORE, place->memory, index, element);
 }
 
-/* Whether an element of the value reads the memory, other than at that element's own index. */
+/* Whether an element of the value reads the memory, other than at that element's own index.
+ * is_in_step says that every value on the way here was elementwise. */
 static bool reads_elsewhere(const leap_value *value, const leap_node *memory, bool is_in_step)
 {
     if (value->memory == memory)
@@ -229,6 +242,7 @@ static bool reads_elsewhere(const leap_value *value, const leap_node *memory, bo
     return false;
 }
 
+/* The stored value that an assignment's left side is a view of. */
 static const leap_value *variable_of(const leap_value *place)
 {
     while (!place->memory)
@@ -236,7 +250,8 @@ static const leap_value *variable_of(const leap_value *place)
     return place;
 }
 
-/* The leaves are copied in turn, so one that reads an earlier one's place is stored first. */
+/* Assigns a tuple. Its leaves are copied in turn, so a leaf that reads the destination of an
+ * earlier one is first saved in a temporary. */
 static void assign_leaves(leap_lowering *l, const leap_value *place, const leap_value *value)
 {
     const leap_value **leaves = leap_new_leaves(l, place->type);
@@ -251,7 +266,8 @@ static void assign_leaves(leap_lowering *l, const leap_value *place, const leap_
                           variable_of(place->sources[i])->memory->name);
 }
 
-/* An empty array has no elements, so the sizes that they would have had do not count. */
+/* Checks the sizes of an assignment. Within an empty array, the sizes of the elements need not
+ * agree. */
 static void require_same_sizes(leap_lowering *l, const leap_value *place, const leap_value *value,
                                const char *name)
 {
@@ -310,7 +326,7 @@ leap_node *leap_value_truth(leap_lowering *l, const leap_value *value)
                          leap_ir_binary(&l->b, LEAP_OP_EQUAL, x, leap_ir_zero(l->ir, x->type)));
 }
 
-leap_node *leap_product(leap_lowering *l, int n, leap_node *const *factors)
+leap_node *leap_multiply_all(leap_lowering *l, int n, leap_node *const *factors)
 {
     leap_node *product = leap_ir_int(l->ir, 1);
     for (int i = 0; i < n; i++)
@@ -330,54 +346,4 @@ void leap_nest_close(leap_lowering *l, const leap_nest *nest)
 {
     if (nest->rank > 0)
         leap_ir_close(&l->b, nest->index[0]);
-}
-
-void leap_text_append(leap_lowering *l, leap_format *text, const char *format, leap_node *value)
-{
-    text->format = LEAP_FORMAT(l, "%s%s", text->format ? text->format : "", format);
-    if (!value)
-        return;
-    if (text->n_values + 1 >= LEAP_MAX_MESSAGE_VALUES)
-        LEAP_REFUSE(l, "a message can show at most %d values", LEAP_MAX_MESSAGE_VALUES - 1);
-    LEAP_APPEND(l->ir->arena, text->values, text->n_values, value);
-}
-
-void leap_add_check(leap_lowering *l, leap_node *condition, leap_failure_kind kind,
-                    leap_format message)
-{
-    if (leap_ir_is_constant(condition, 1))
-        return;
-    leap_node *args[LEAP_MAX_MESSAGE_VALUES + 1] = {condition};
-    int n_args = 1;
-    for (int i = 0; i < message.n_values; i++)
-        args[n_args++] = message.values[i];
-    if (l->place.format)
-        args[n_args++] = l->place.values[0];
-    leap_node *check = leap_ir_add(&l->b, LEAP_OP_CHECK, LEAP_IR_VOID, n_args, args);
-    check->kind = kind;
-    check->place = l->place.format;
-    check->name = l->library_call && *l->library_call
-                      ? LEAP_FORMAT(l, "%s: %s", l->library_call, message.format)
-                      : message.format;
-}
-
-void leap_guard(leap_lowering *l, leap_node *condition, const char *format, leap_node *first,
-                leap_node *second)
-{
-    leap_node *values[] = {first, second};
-    leap_add_check(l, condition, LEAP_FAILURE_GUARD, (leap_format){format, second ? 2 : 1, values});
-}
-
-void leap_require_equal(leap_lowering *l, leap_node *first, leap_node *second, const char *format)
-{
-    leap_guard(l, leap_ir_binary(&l->b, LEAP_OP_EQUAL, first, second), format, first, second);
-}
-
-leap_node *leap_checked_size(leap_lowering *l, const leap_value *size, const char *name)
-{
-    leap_node *n =
-        leap_value_scalar(l, leap_value_promote(l, size, leap_plain_type(LEAP_TYPE_INT)));
-    leap_guard(l, leap_ir_binary(&l->b, LEAP_OP_LESS_EQUAL, leap_ir_int(l->ir, 0), n),
-               LEAP_FORMAT(l, "a size of %s is %%v, but must be at least 0", name), n, NULL);
-    return n;
 }

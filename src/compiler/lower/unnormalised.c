@@ -1,19 +1,24 @@
-/* Unnormalised densities. Stan drops a term if the types of the arguments in it say that they are
- * data, whatever they hold. That can change the posterior, in a mixture or under a branch on a
- * parameter, so it is decided here by those types and not by what later passes find to be data. */
+/* Drops the constant terms of `~`, _lupdf and _lupmf.
+ *
+ * Stan drops a term if the types of the arguments in it say that they are data, whatever they hold.
+ * That can change the posterior, in a mixture or under a branch on a parameter, so it is decided
+ * here by those types and not by what later passes find to be data. The arguments that are not data
+ * are wrapped in LEAP_OP_VARIABLE, the library's density is inlined, and its sum is rebuilt from
+ * the terms that depend on such a node. */
 #include <math.h>
 #include <string.h>
 
-#include "compiler/lower/lower.h"
+#include "compiler/lower/lower_impl.h"
 
-/* The code of one call of the library's density: what follows first in its block. */
+/* The inlined code of one call of the library's density. It runs from `first` to the builder. */
 typedef struct {
     leap_lowering *l;
     leap_node *first;
-    bool *varies;     /* by id from first's: made from an argument that is not data */
-    leap_node **kept; /* likewise: a value or a cell without its constant terms, once known */
+    bool *varies;     /* by id, from that of first: depends on an argument that is not data */
+    leap_node **kept; /* likewise: the value or slot without its constant terms, once built */
 } density;
 
+/* The next node of the density's code, or NULL at its end. */
 static leap_node *following(const density *d, const leap_node *node)
 {
     leap_node *next = leap_ir_walk(node, d->first->parent->owner);
@@ -28,7 +33,7 @@ static bool varies(const density *d, const leap_node *node)
 }
 
 /* Whether an argument that is not data decides if, or how often, this write of memory runs. */
-static bool is_steered(const density *d, const leap_node *write, const leap_node *memory)
+static bool is_control_dependent(const density *d, const leap_node *write, const leap_node *memory)
 {
     for (; write->parent != memory->parent; write = write->parent->owner)
         if (write->parent->owner->n_args > 0 && varies(d, write->parent->owner->args[0]))
@@ -56,7 +61,7 @@ static void find_varying(const density *d)
             /* Whatever else takes a memory may write it. */
             for (int i = 0; i < node->n_args && node->op != LEAP_OP_LOAD; i++)
                 if (node->args[i]->op == LEAP_OP_MEMORY &&
-                    (is_varying || is_steered(d, node, node->args[i])))
+                    (is_varying || is_control_dependent(d, node, node->args[i])))
                     changed |= mark(d, node->args[i]);
         }
     }
@@ -70,11 +75,11 @@ static bool is_in_loop(const leap_node *node, const leap_block *block)
     return false;
 }
 
-/* Whether the cell's constant terms add up to the same whatever the parameters are. A branch may
- * still choose between one value and minus infinity. */
+/* Whether the slot's constant terms add up to the same whatever the parameters are, so that they
+ * can be dropped. A branch may still choose between one value and minus infinity. */
 static bool has_fixed_constants(const density *d, const leap_node *slot)
 {
-    int n_writes = 0, n_steered = 0;
+    int n_writes = 0, n_conditional = 0;
     for (leap_node *node = d->first; node; node = following(d, node)) {
         for (int i = 0; i < node->n_args && !leap_ir_is_access(node); i++)
             if (node->args[i] == slot)
@@ -82,39 +87,40 @@ static bool has_fixed_constants(const density *d, const leap_node *slot)
         if (leap_ir_written_memory(node) != slot || leap_ir_is_constant(node->args[1], -INFINITY))
             continue;
         n_writes++;
-        if (!is_steered(d, node, slot))
+        if (!is_control_dependent(d, node, slot))
             continue;
         if (node->op != LEAP_OP_STORE || is_in_loop(node, slot->parent))
             return false;
-        n_steered++;
+        n_conditional++;
     }
-    return n_steered == 0 || n_writes == 1;
+    return n_conditional == 0 || n_writes == 1;
 }
 
 static leap_node *keep_varying(const density *d, leap_node *value);
 
-/* A twin of the cell that receives only the terms that are kept. The cell may have other readers.
- */
+/* Returns a second slot that receives only the terms that are kept. The first stays, since it may
+ * have other readers. */
 static leap_node *keep_in_slot(const density *d, leap_node *slot)
 {
-    leap_node **twin = &d->kept[slot->id - d->first->id];
-    if (*twin)
-        return *twin;
+    leap_node **kept_slot = &d->kept[slot->id - d->first->id];
+    if (*kept_slot)
+        return *kept_slot;
     if (slot->n_args > 0 || !has_fixed_constants(d, slot))
-        return *twin = slot;
+        return *kept_slot = slot;
     leap_ir *ir = d->l->ir;
     leap_builder b = leap_builder_after(ir, slot);
-    *twin = leap_ir_slot(&b, slot->name, leap_ir_real(ir, 0));
+    *kept_slot = leap_ir_slot(&b, slot->name, leap_ir_real(ir, 0));
     for (leap_node *node = d->first; node; node = following(d, node)) {
         if (leap_ir_written_memory(node) != slot)
             continue;
         leap_node *kept = keep_varying(d, node->args[1]);
         b = leap_builder_before(ir, node);
-        leap_ir_write(&b, node->op, *twin, NULL, kept);
+        leap_ir_write(&b, node->op, *kept_slot, NULL, kept);
     }
-    return *twin;
+    return *kept_slot;
 }
 
+/* Rebuilds a sum without its constant terms. Any other value is kept whole. */
 static leap_node *rebuild(const density *d, leap_node *value)
 {
     leap_builder b = leap_builder_after(d->l->ir, value);
@@ -129,9 +135,9 @@ static leap_node *rebuild(const density *d, leap_node *value)
         return leap_ir_binary(&b, value->op, args[0], keep_varying(d, args[1]));
     if (value->op != LEAP_OP_LOAD || !varies(d, args[0]))
         return value;
-    leap_node *twin = keep_in_slot(d, args[0]);
+    leap_node *kept_slot = keep_in_slot(d, args[0]);
     b = leap_builder_before(d->l->ir, value);
-    return twin == args[0] ? value : leap_ir_load(&b, twin, NULL);
+    return kept_slot == args[0] ? value : leap_ir_load(&b, kept_slot, NULL);
 }
 
 static leap_node *keep_varying(const density *d, leap_node *value)
@@ -160,7 +166,7 @@ static const leap_value *mark_argument(leap_lowering *l, const leap_value *given
             leaves[i] = mark_argument(l, given->sources[i]);
         return leap_value_of_leaves(l, given->type, leaves);
     }
-    return leap_value_settle(l, leap_value_map(l, given->type, given, variable_element, true));
+    return leap_value_force(l, leap_value_map(l, given->type, given, variable_element, true));
 }
 
 static const leap_value *call_without_constants(leap_lowering *l, const leap_call *given)
@@ -210,14 +216,4 @@ bool leap_is_data(leap_lowering *l, const leap_expr *expr)
         if (!leap_is_data(l, expr->args[i]))
             return false;
     return true;
-}
-
-const leap_value *leap_value_as_data(leap_lowering *l, const leap_value *value, bool is_data)
-{
-    if (value->is_data == is_data)
-        return value;
-    leap_value *copy = LEAP_NEW(l->ir->arena, leap_value, 1);
-    *copy = *value;
-    copy->is_data = is_data;
-    return copy;
 }

@@ -1,5 +1,8 @@
-/* Puts values into frames and takes them out, with ordinary stores and loads, so that the passes
- * and the derivatives need to know nothing of a routine's arguments. */
+/* Packs values into argument buffers and unpacks them. It uses ordinary stores and loads, so that
+ * the passes and the derivatives need to know nothing of a routine's arguments.
+ *
+ * A buffer is a vector of reals. It holds its own length, and then each leaf's sizes and elements.
+ */
 #include <string.h>
 
 #include "compiler/lower/routine.h"
@@ -14,13 +17,13 @@ static leap_node *int_element(leap_lowering *l, const leap_value *value, leap_no
     return leap_ir_unary(&l->b, LEAP_OP_TO_INT, leap_value_element(l, value->sources[0], index));
 }
 
-const leap_value *leap_frame_view(leap_lowering *l, leap_node *frame, leap_node *start,
-                                  leap_type type, leap_node *const *dims)
+const leap_value *leap_buffer_view(leap_lowering *l, leap_node *buffer, leap_node *start,
+                                   leap_type type, leap_node *const *dims)
 {
-    leap_value *whole = leap_value_new(l, leap_plain_type(LEAP_TYPE_VECTOR), frame->args, 0, NULL);
-    whole->memory = frame;
+    leap_value *whole = leap_value_new(l, leap_plain_type(LEAP_TYPE_VECTOR), buffer->args, 0, NULL);
+    whole->memory = buffer;
     const leap_value *words =
-        leap_value_slice(l, whole, 0, start, leap_product(l, leap_type_rank(type), dims));
+        leap_value_slice(l, whole, 0, start, leap_multiply_all(l, leap_type_rank(type), dims));
     if (type.kind != LEAP_TYPE_INT)
         return leap_value_reshape(l, words, type, dims);
     const leap_value *reals = leap_value_reshape(
@@ -28,26 +31,27 @@ const leap_value *leap_frame_view(leap_lowering *l, leap_node *frame, leap_node 
     return leap_value_map(l, type, reals, int_element, true);
 }
 
+/* The position that follows a leaf that starts at `start`. */
 static leap_node *skip_leaf(leap_lowering *l, leap_node *start, int rank, leap_node *const *dims)
 {
-    return add(l, leap_ir_offset(&l->b, start, rank), leap_product(l, rank, dims));
+    return add(l, leap_ir_offset(&l->b, start, rank), leap_multiply_all(l, rank, dims));
 }
 
-static void pack_leaf(leap_lowering *l, leap_node *frame, leap_node *start, const leap_value *leaf)
+static void pack_leaf(leap_lowering *l, leap_node *buffer, leap_node *start, const leap_value *leaf)
 {
     for (int d = 0; d < leaf->rank; d++)
-        leap_ir_put(&l->b, frame, leap_ir_offset(&l->b, start, d), leaf->dims[d]);
+        leap_ir_put(&l->b, buffer, leap_ir_offset(&l->b, start, d), leaf->dims[d]);
     leap_type type = leaf->type;
     if (type.kind == LEAP_TYPE_INT)
         type.kind = LEAP_TYPE_REAL;
     const leap_value *place =
-        leap_frame_view(l, frame, leap_ir_offset(&l->b, start, leaf->rank), type, leaf->dims);
+        leap_buffer_view(l, buffer, leap_ir_offset(&l->b, start, leaf->rank), type, leaf->dims);
     leap_nest nest = leap_nest_open(l, leaf->rank, leaf->dims);
     leap_value_store(l, place, nest.index, leap_value_element(l, leaf, nest.index));
     leap_nest_close(l, &nest);
 }
 
-leap_node *leap_pack(leap_lowering *l, int n_values, const leap_value *const *values)
+leap_node *leap_buffer_pack(leap_lowering *l, int n_values, const leap_value *const *values)
 {
     const leap_value **leaves = NULL;
     int n_leaves = 0;
@@ -58,11 +62,11 @@ leap_node *leap_pack(leap_lowering *l, int n_values, const leap_value *const *va
     starts[0] = leap_ir_int(l->ir, 1);
     for (int i = 0; i < n_leaves; i++)
         starts[i + 1] = skip_leaf(l, starts[i], leaves[i]->rank, leaves[i]->dims);
-    leap_node *frame = leap_ir_buffer(&l->b, "arguments", starts[n_leaves]);
-    leap_ir_put(&l->b, frame, leap_ir_int(l->ir, 0), starts[n_leaves]);
+    leap_node *buffer = leap_ir_buffer(&l->b, "arguments", starts[n_leaves]);
+    leap_ir_put(&l->b, buffer, leap_ir_int(l->ir, 0), starts[n_leaves]);
     for (int i = 0; i < n_leaves; i++)
-        pack_leaf(l, frame, starts[i], leaves[i]);
-    return frame;
+        pack_leaf(l, buffer, starts[i], leaves[i]);
+    return buffer;
 }
 
 const leap_value *leap_value_like(leap_lowering *l, leap_type type)
@@ -73,7 +77,7 @@ const leap_value *leap_value_like(leap_lowering *l, leap_type type)
     return leap_value_of_leaves(l, type, leaves);
 }
 
-const leap_value *leap_unpack(leap_lowering *l, leap_unpacker *from, const leap_value *like)
+const leap_value *leap_buffer_unpack(leap_lowering *l, leap_unpacker *from, const leap_value *like)
 {
     const leap_value **leaves = leap_new_leaves(l, like->type);
     for (int i = 0; i < leap_count_leaves(like->type); i++) {
@@ -85,9 +89,9 @@ const leap_value *leap_unpack(leap_lowering *l, leap_unpacker *from, const leap_
                     ? leap_ir_int(l->ir, leaf->dims[d]->integer)
                     : leap_ir_get_int(&l->b, from->given, leap_ir_offset(&l->b, from->next, d));
         bool is_data = like->is_data || leaf->type.kind == LEAP_TYPE_INT;
-        leaves[i] = leap_value_settle(
-            l, leap_frame_view(l, is_data ? from->given : from->frame,
-                               leap_ir_offset(&l->b, from->next, leaf->rank), leaf->type, dims));
+        leaves[i] = leap_value_force(
+            l, leap_buffer_view(l, is_data ? from->given : from->buffer,
+                                leap_ir_offset(&l->b, from->next, leaf->rank), leaf->type, dims));
         from->next = skip_leaf(l, from->next, leaf->rank, dims);
     }
     return leap_value_as_data(l, leap_value_of_leaves(l, like->type, leaves), like->is_data);
@@ -96,33 +100,33 @@ const leap_value *leap_unpack(leap_lowering *l, leap_unpacker *from, const leap_
 const leap_value *leap_lower_routine(leap_lowering *l, const leap_call *call)
 {
     leap_node *length = leap_value_scalar(l, call->args[1]);
-    leap_node *arguments = leap_pack(l, call->n_args - 2, call->args + 2);
+    leap_node *arguments = leap_buffer_pack(l, call->n_args - 2, call->args + 2);
     leap_node *results = leap_ir_buffer(&l->b, "results", length);
     leap_node *node =
         leap_ir_call(&l->b, LEAP_ROUTINE_product, l->library_call, results, arguments);
     while (strcmp(leap_routine_name(node), call->args[0]->text.format) != 0)
         if (++node->routine == LEAP_N_ROUTINES)
             LEAP_REFUSE(l, "there is no routine %s", call->args[0]->text.format);
-    return leap_frame_view(l, results, leap_ir_int(l->ir, 0), leap_plain_type(LEAP_TYPE_VECTOR),
-                           &length);
+    return leap_buffer_view(l, results, leap_ir_int(l->ir, 0), leap_plain_type(LEAP_TYPE_VECTOR),
+                            &length);
 }
 
 #define CHANNEL_NAME "a recursive function or a solver"
 
-void leap_send(leap_lowering *l, leap_node *channel, const leap_value *value)
+void leap_channel_send(leap_lowering *l, leap_node *channel, const leap_value *value)
 {
-    leap_node *frame = leap_pack(l, 1, &value);
-    leap_ir_call(&l->b, LEAP_ROUTINE_send, CHANNEL_NAME, channel, frame);
-    leap_ir_put(&l->b, channel, leap_ir_int(l->ir, 0), frame->args[0]);
+    leap_node *buffer = leap_buffer_pack(l, 1, &value);
+    leap_ir_call(&l->b, LEAP_ROUTINE_send, CHANNEL_NAME, channel, buffer);
+    leap_ir_put(&l->b, channel, leap_ir_int(l->ir, 0), buffer->args[0]);
 }
 
-const leap_value *leap_receive(leap_lowering *l, leap_node *channel, leap_type type)
+const leap_value *leap_channel_receive(leap_lowering *l, leap_node *channel, leap_type type)
 {
-    leap_node *frame =
+    leap_node *buffer =
         leap_ir_buffer(&l->b, "received", leap_ir_get_int(&l->b, channel, leap_ir_int(l->ir, 0)));
-    leap_ir_call(&l->b, LEAP_ROUTINE_receive, CHANNEL_NAME, frame, channel);
-    return leap_unpack(l, &(leap_unpacker){frame, frame, leap_ir_int(l->ir, 1)},
-                       leap_value_like(l, type));
+    leap_ir_call(&l->b, LEAP_ROUTINE_receive, CHANNEL_NAME, buffer, channel);
+    return leap_buffer_unpack(l, &(leap_unpacker){buffer, buffer, leap_ir_int(l->ir, 1)},
+                              leap_value_like(l, type));
 }
 
 leap_node *leap_replace_by_channel(leap_lowering *l, leap_node *first)

@@ -24,14 +24,14 @@ typedef enum {
 typedef struct {
     uint64_t seed;
     int64_t n_parameters;
-    /* Iterations. A warm-up that ends sooner skips the rest, so a draw's number is always the same.
-     */
+    /* The most iterations of warm-up. One that ends sooner skips the rest, so that a draw always
+     * has the same iteration number. */
     int64_t n_warmup;
     int64_t n_draws; /* kept: each is the last of `thin` iterations */
     int64_t thin;
     int max_depth;            /* from 1 to LEAP_DEPTH_LIMIT */
     int max_rank;             /* of the metric's correction: a multiple of LEAP_RANK_BLOCK */
-    int n_history;            /* records of history.h */
+    int n_history;            /* the records in a chain's history (history.h) */
     double step_size;         /* where the search for one begins, or the fixed one */
     bool has_fixed_step_size; /* only without warm-up */
     double trajectory_length; /* HMC's, or 0 if warm-up is to find it */
@@ -45,7 +45,7 @@ typedef enum {
     LEAP_PHASE_TRAJECTORY, /* asks for gradients, along a trajectory */
     LEAP_PHASE_CONSTANT,   /* has no parameters, so draws without asking */
     LEAP_PHASE_FINISHED,
-    LEAP_PHASE_WAITING,  /* for a meeting of all the chains */
+    LEAP_PHASE_WAITING,  /* at a sync point, for all the other chains */
     LEAP_PHASE_WEIGHING, /* asks for the gradient at a particle that has been moved */
     LEAP_PHASE_IMPROPER, /* failed: the step size or the metric grew without limit */
     LEAP_PHASE_STUCK,    /* failed: no step is small enough to be accepted */
@@ -62,10 +62,11 @@ typedef struct {
 /* A draw as the sampler leaves it, but for its position. */
 typedef struct {
     leap_transition transition;
-    int64_t chain; /* among those that advance together */
+    int64_t chain; /* among the chains of its group */
     int64_t iteration;
 } leap_raw_draw;
 
+/* The progress of the present iteration. */
 typedef struct {
     uint64_t directions; /* bit d says whether doubling d goes backward in time */
     bool is_backward;
@@ -76,7 +77,8 @@ typedef struct {
     double sum_acceptance;
 } leap_trajectory;
 
-/* Weights are exp(initial energy - energy - log_scale). */
+/* The choice of the next draw (proposal.h). Weights are exp(initial energy - energy - log_scale).
+ */
 typedef struct {
     double log_scale, tree_weight, subtree_weight;
     double threshold; /* the subtree's weight at which its candidate is next replaced */
@@ -84,38 +86,40 @@ typedef struct {
     uint64_t n_randoms;
 } leap_proposal;
 
+/* What a chain and the sync points (src/adapt/sync_point.h) tell each other. */
 typedef struct {
     /* The search for a first step size. */
     int direction; /* +1 doubles, -1 halves, 0 is not yet known */
     uint64_t n_trials;
-    /* Its tuning, as the last meeting left it. */
+    /* The adaptation of the step size, as the last sync point left it. */
     double target_accept;
-    int64_t n_updates; /* the more, the smaller the next */
+    int64_t n_updates; /* each update is smaller than the one before */
 
     int64_t next_sync; /* the iteration after which the chain waits */
-    bool wants_search; /* when it goes on */
-    bool is_ending;    /* the next meeting is the last of warm-up */
+    bool wants_search; /* for a step size, when it goes on */
+    bool is_ending;    /* the next sync point is the last of warm-up */
     int64_t n_warmup;  /* the iterations that warm-up took, once it has ended */
-    int n_restarts;    /* at another chain's draw */
+    int n_restarts;    /* the times that it was stuck, and was moved to another chain's draw */
 
     int64_t n_records, stride; /* in the history, and the iterations between them */
 
-    /* Since the last meeting. */
+    /* Totals over the epoch, which is the time since the last sync point. */
     int64_t n_iterations, n_divergent, n_at_limit;
     double sum_acceptance, sum_log_step;
     double sum_chees, sum_chees_slope;
 } leap_adaptation;
 
-/* Of the chain's population, in SMC. */
+/* In SMC, the state of the chain's population. */
 typedef struct {
-    bool is_scouting; /* in the first of the two passes */
+    bool is_scouting; /* in the pilot pass, which is the first of the two */
     double temperature;
     double log_evidence; /* of the tempered density */
-    double variance;     /* that it would have if the particles were independent */
-    /* The correlation of the log ratios with those that were last resampled, roughly. */
+    double variance;     /* of log_evidence, if the particles were independent */
+    /* Roughly, how the particles' log ratios (of posterior to reference) still correlate with their
+     * values at the last resampling. */
     double memory;
-    /* This chain's, in this stage: the moves that had no chance of acceptance, and the squared
-     * changes of its particles' tempered log ratios. */
+    /* This chain's totals in this stage: the moves that had no chance of acceptance, and the
+     * squared changes of its particles' tempered log ratios. */
     int64_t n_failed;
     double squared_jumps;
 } leap_tempering;
@@ -133,7 +137,7 @@ typedef struct {
     int depth_limit;            /* max_depth, or less in warm-up */
     double log_density, energy; /* at LEAP_VECTOR_SAMPLE */
     double initial_energy;
-    double solver_work; /* the usual, while that is limited (src/runtime/solver_budget.h) */
+    double solver_work; /* what a gradient usually costs (src/runtime/solver_budget.h) */
     leap_trajectory trajectory;
     leap_proposal proposal;
     leap_adaptation adaptation;
@@ -204,7 +208,7 @@ LEAP_HD int64_t leap_chain_modes_length(const leap_sampler_settings *settings)
                : LEAP_MODE_LIST_WORDS + 2 * n + settings->max_modes * leap_mode_length(n);
 }
 
-/* All but the spans, which mean nothing between iterations. */
+/* The values that matter between iterations, as at a sync point: all but the spans. */
 LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
 {
     return leap_chain_modes_offset(settings) + leap_chain_modes_length(settings);

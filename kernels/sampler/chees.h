@@ -1,6 +1,6 @@
 /* The change in the estimator of the expected square (ChEES; Hoffman, Radul and Sountsov 2021): how
- * far a trajectory changes the squared distance from the centre, here in whitened coordinates. The
- * meetings choose the trajectory length that makes its mean square greatest. */
+ * far a trajectory changes the squared distance from the centre, here in whitened coordinates.
+ * Warm-up (src/adapt/chees.h) chooses the trajectory length that makes its mean square greatest. */
 #ifndef LEAP_KERNELS_SAMPLER_CHEES_H
 #define LEAP_KERNELS_SAMPLER_CHEES_H
 
@@ -8,7 +8,7 @@
 #include "kernels/sampler/metric.h"
 
 /* The squared distance of a position. Leaves its offset in LEAP_VECTOR_FAR_POSITION, for which a
- * path has no other use. */
+ * static trajectory has no other use. */
 LEAP_HD double leap_chees_measure(const leap_chain *chain, leap_vector position)
 {
     const int64_t n = chain->settings->n_parameters;
@@ -18,8 +18,8 @@ LEAP_HD double leap_chees_measure(const leap_chain *chain, leap_vector position)
     return leap_team_dot(offset, offset, n);
 }
 
-/* Adds the path from the chain's draw to the moving point: its squared change, and the derivative
- * of that by the logarithm of its duration. */
+/* Adds the trajectory from the chain's draw to the moving point: its squared change, and the
+ * derivative of that by the logarithm of its duration. */
 LEAP_HD void leap_chees_add(const leap_chain *chain, double acceptance)
 {
     leap_chain_state *state = chain->state;

@@ -1,5 +1,5 @@
-/* A chain's latest draws of warm-up, from which its meetings learn: a ring of records, each a log
- * density, a position and the gradient there. */
+/* A chain's latest draws of warm-up, from which the sync points learn: a ring of records, each a
+ * log density, a position and the gradient there. */
 #ifndef LEAP_KERNELS_SAMPLER_HISTORY_H
 #define LEAP_KERNELS_SAMPLER_HISTORY_H
 
@@ -14,7 +14,7 @@ LEAP_HD double *leap_history_record(const leap_chain *chain, int64_t number)
            number % settings->n_history * (2 * settings->n_parameters + 1);
 }
 
-/* After an iteration. */
+/* Records the chain's draw after every stride-th iteration. */
 LEAP_HD void leap_history_add(const leap_chain *chain)
 {
     const int64_t n = chain->settings->n_parameters;

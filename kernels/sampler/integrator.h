@@ -38,8 +38,8 @@ LEAP_HD void leap_integrator_normals(const leap_chain *chain, leap_random_purpos
 
 /* Puts the moving point at the chain's draw with a fresh momentum, and sets the initial energy.
  * trial tells apart the momenta of one purpose in one iteration. */
-LEAP_HD void leap_integrator_launch(const leap_chain *chain, leap_random_purpose purpose,
-                                    uint64_t trial)
+LEAP_HD void leap_integrator_start(const leap_chain *chain, leap_random_purpose purpose,
+                                   uint64_t trial)
 {
     const int64_t n = chain->settings->n_parameters;
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);

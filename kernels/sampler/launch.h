@@ -3,11 +3,11 @@
  *
  * Each kernel takes one leap_sampler by value. Its blocks are teams, whose size is a power of two.
  *
- *   leap_begin     a block for each chain, padding included: starts the chains
- *   leap_resume    one block: lets the first chain, which has been uploaded, go on
- *   leap_open      one block: gives the chains an empty segment of the ring
- *   leap_pack_status      one block: after a pass, fills the status slots that the shards then sum
- *   leap_advance   a block for each chain: takes the summed results, if the slots allow
+ *   leap_begin        a block for each chain, padding included: starts the chains
+ *   leap_resume       one block: lets the first chain, which has been uploaded, go on
+ *   leap_open         one block: gives the chains an empty segment of the ring
+ *   leap_pack_status  one block: after a pass, fills the status words that the shards then sum
+ *   leap_advance      a block for each chain: takes the summed results, if the status words allow
  */
 #ifndef LEAP_KERNELS_SAMPLER_LAUNCH_H
 #define LEAP_KERNELS_SAMPLER_LAUNCH_H
@@ -30,13 +30,13 @@ typedef struct {
     int n_chains;        /* without the padding */
     int n_shards;
 
-    /* The pass's, with the padding. */
+    /* These belong to the model's pass, whose chains are padded to whole batches. */
     const double *starts; /* [chains][n_parameters] */
     const double *results;
     const leap_device_failure *reports;
     double *slots;
 
-    /* With the padding too. states is NULL in a vote on a pass that no chain asked for. */
+    /* These are padded too. states is NULL to pack the status of a pass that no chain asked for. */
     leap_chain_state *states;
     double *vectors; /* [chains][leap_chain_length] */
     int *is_asking;

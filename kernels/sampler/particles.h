@@ -4,9 +4,9 @@
  *
  *     reference^(1 - temperature) x posterior^temperature,
  *
- * and weighs it where it has landed. Between stages a meeting raises the temperature and resamples
- * (src/adapt/smc.h). At a temperature of 0 a stage draws from the reference. The last stage
- * gives the draws. */
+ * and weighs it at its new position. Between stages a sync point raises the temperature and
+ * resamples (src/adapt/smc.h). At a temperature of 0 a stage draws from the reference. The last
+ * stage gives the draws. */
 #ifndef LEAP_KERNELS_SAMPLER_PARTICLES_H
 #define LEAP_KERNELS_SAMPLER_PARTICLES_H
 
@@ -17,7 +17,7 @@ LEAP_HD double leap_particles_temper(const leap_chain *chain, const double *posi
                                      const double *gradient, double *tempered)
 {
     const double temperature = chain->state->tempering.temperature, rest = 1.0 - temperature;
-    const double log_reference = leap_particles_log_reference(chain, position);
+    const double log_reference = leap_reference_log_density(chain, position);
     const bool is_mixed = leap_modes_count_mixed(chain) > 0;
     for (LEAP_TEAM_EACH(i, chain->settings->n_parameters))
         tempered[i] = temperature * gradient[i] +
@@ -29,7 +29,7 @@ LEAP_HD double leap_particles_temper(const leap_chain *chain, const double *posi
 /* The result that a trajectory should see. */
 LEAP_HD const double *leap_particles_temper_result(const leap_chain *chain, const double *result)
 {
-    double *tempered = leap_particles_spare(chain, LEAP_SPARE_TEMPERED);
+    double *tempered = leap_reference_spare_record(chain, LEAP_SPARE_TEMPERED);
     const double lp = leap_particles_temper(chain, leap_chain_vector(chain, LEAP_VECTOR_POSITION),
                                             result[0], result + 1, tempered + 1);
     if (leap_team_member() == 0)
@@ -45,7 +45,8 @@ LEAP_HD double *leap_particles_record(const leap_chain *chain, int64_t iteration
                                iteration / chain->settings->thin % chain->settings->n_particles);
 }
 
-/* Makes the next particle the chain's draw. Returns the phase that comes next. */
+/* Makes the next particle the chain's draw, or at a temperature of 0 draws one. Returns the phase
+ * that comes next. */
 LEAP_HD leap_phase leap_particles_take(const leap_chain *chain)
 {
     const int64_t n = chain->settings->n_parameters;
@@ -53,7 +54,7 @@ LEAP_HD leap_phase leap_particles_take(const leap_chain *chain)
     double *sample = leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
     leap_team_barrier();
     if (state->tempering.temperature == 0.0) {
-        leap_integrator_launch(chain, LEAP_RANDOM_MOMENTUM, 0);
+        leap_integrator_start(chain, LEAP_RANDOM_MOMENTUM, 0);
         leap_reference_draw(
             chain, leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM),
             leap_random_to_unit(leap_chain_random(chain, LEAP_RANDOM_PROPOSAL, 0).v[0]), sample);
@@ -75,7 +76,7 @@ LEAP_HD leap_phase leap_particles_end_move(const leap_chain *chain)
     state->adaptation.n_iterations++;
     state->adaptation.sum_acceptance += state->last.acceptance_rate;
     /* A particle that is near an edge of the support leaves it at any step size. */
-    const double last_lp = *leap_particles_spare(chain, LEAP_SPARE_TEMPERED);
+    const double last_lp = *leap_reference_spare_record(chain, LEAP_SPARE_TEMPERED);
     state->tempering.n_failed += state->last.acceptance_rate < 0.01 && isfinite(last_lp);
     return state->iteration % chain->settings->thin == 0 ? LEAP_PHASE_WEIGHING
                                                          : LEAP_PHASE_TRAJECTORY;
@@ -96,8 +97,8 @@ LEAP_HD leap_phase leap_particles_weigh(const leap_chain *chain, const double *r
     const double *sample = leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
     double *record = leap_particles_record(chain, state->iteration - 1);
     if (state->tempering.temperature > 0.0) {
-        const double before = record[0] - leap_particles_log_reference(chain, record + 1);
-        const double after = result[0] - leap_particles_log_reference(chain, sample);
+        const double before = record[0] - leap_reference_log_density(chain, record + 1);
+        const double after = result[0] - leap_reference_log_density(chain, sample);
         const double jump = state->tempering.temperature * (after - before);
         state->tempering.squared_jumps += jump * jump;
     }

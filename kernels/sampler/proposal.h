@@ -40,7 +40,8 @@ LEAP_HD double leap_proposal_weigh(leap_proposal *proposal, double log_weight)
 }
 
 /* Makes the moving point the candidate. */
-LEAP_HD void leap_proposal_nominate(const leap_chain *chain, const double *result, double energy)
+LEAP_HD void leap_proposal_set_candidate(const leap_chain *chain, const double *result,
+                                         double energy)
 {
     const int64_t n = chain->settings->n_parameters;
     chain->state->proposal.candidate_log_density = result[0];
@@ -69,7 +70,7 @@ LEAP_HD void leap_proposal_accept_with(const leap_chain *chain, double probabili
                                        const double *result, double energy)
 {
     if (leap_proposal_uniform(chain) < probability) {
-        leap_proposal_nominate(chain, result, energy);
+        leap_proposal_set_candidate(chain, result, energy);
         leap_proposal_accept(chain);
     }
 }
@@ -85,7 +86,7 @@ LEAP_HD void leap_proposal_offer(const leap_chain *chain, const double *result, 
     if (proposal->subtree_weight <= proposal->threshold)
         return;
     proposal->threshold = proposal->subtree_weight / leap_proposal_uniform(chain);
-    leap_proposal_nominate(chain, result, energy);
+    leap_proposal_set_candidate(chain, result, energy);
 }
 
 /* Adds a complete and valid subtree to the trajectory. */

@@ -1,4 +1,4 @@
-/* The distribution from which SMC's particles set out (particles.h): a normal of independent
+/* The distribution from which SMC's particles start (particles.h): a normal of independent
  * unconstrained parameters, which may be mixed with a normal for each of the posterior's modes.
  *
  * On the way from one normal to the posterior, a mode's share of the particles goes with its volume
@@ -10,37 +10,37 @@
 #include "kernels/sampler/history.h"
 #include "kernels/sampler/integrator.h"
 
-/* The history's records after the particles. */
+/* The records that follow the particles in the history: a tempered result, and the first normal. */
 enum { LEAP_SPARE_TEMPERED, LEAP_SPARE_REFERENCE, LEAP_N_SPARE_RECORDS };
 
-LEAP_HD double *leap_particles_spare(const leap_chain *chain, int which)
+LEAP_HD double *leap_reference_spare_record(const leap_chain *chain, int which)
 {
     return leap_history_record(chain, chain->settings->n_particles + which);
 }
 
-/* The first normal. Its share of the mixture is in log_peak. */
+/* The first normal, of independent parameters. Its share of the mixture is in log_peak. */
 typedef struct {
     double *log_peak, *centre, *scale;
 } leap_reference;
 
-LEAP_HD leap_reference leap_particles_reference(const leap_chain *chain)
+LEAP_HD leap_reference leap_reference_first(const leap_chain *chain)
 {
-    double *record = leap_particles_spare(chain, LEAP_SPARE_REFERENCE);
+    double *record = leap_reference_spare_record(chain, LEAP_SPARE_REFERENCE);
     const leap_reference reference = {record, record + 1,
                                       record + 1 + chain->settings->n_parameters};
     return reference;
 }
 
-/* Of leap_chain_modes, if the settings have room for any. Checkpoints hold this order. */
+/* The start of leap_chain_modes, if the settings have room for any. Checkpoints hold this order. */
 typedef struct {
-    double n_found; /* that may have any weight. Only the settings' max_modes are kept */
+    double n_found; /* the modes that may have any weight, of which at most max_modes are kept */
     double n_mixed; /* the first of those, which are in the reference */
-    double n_lost;  /* that the particles seem not to have reached in the end */
-    double scouted_evidence, scouted_variance; /* the first pass's log evidence, and its error */
+    double n_lost;  /* those that the final particles seem to have missed */
+    double pilot_evidence, pilot_variance; /* the pilot pass's log evidence, and its variance */
 } leap_mode_list;
 
-/* It is followed by its centre[n], and by factor[n][n], whose upper triangle U makes U' U its
- * precision. The heaviest mode comes first. */
+/* The normal around a mode. It is followed by its centre[n], and by factor[n][n], whose upper
+ * triangle U makes U' U its precision. The heaviest mode comes first. */
 typedef struct {
     double log_mass; /* by Laplace's approximation */
     double n_starts; /* from which it was reached */
@@ -57,7 +57,7 @@ LEAP_HD int leap_modes_count_mixed(const leap_chain *chain)
     return chain->settings->max_modes > 0 ? (int)leap_modes_list(chain)->n_mixed : 0;
 }
 
-/* Two vectors. */
+/* Working space for two vectors. */
 LEAP_HD double *leap_modes_scratch(const leap_chain *chain)
 {
     return leap_chain_modes(chain) + LEAP_MODE_LIST_WORDS;
@@ -95,7 +95,7 @@ LEAP_HD double leap_mode_locate(leap_mode_normal *mode, int64_t n, const double 
 /* The first normal's term of the log density. */
 LEAP_HD double leap_reference_first_term(const leap_chain *chain, const double *position)
 {
-    const leap_reference reference = leap_particles_reference(chain);
+    const leap_reference reference = leap_reference_first(chain);
     double squares = 0.0;
     for (LEAP_TEAM_EACH(i, chain->settings->n_parameters)) {
         const double z = (position[i] - reference.centre[i]) / reference.scale[i];
@@ -108,12 +108,13 @@ LEAP_HD double leap_reference_first_term(const leap_chain *chain, const double *
 LEAP_HD double leap_reference_first_slope(const leap_chain *chain, const double *position,
                                           int64_t i)
 {
-    const leap_reference reference = leap_particles_reference(chain);
+    const leap_reference reference = leap_reference_first(chain);
     return (reference.centre[i] - position[i]) / (reference.scale[i] * reference.scale[i]);
 }
 
-/* If any mode is mixed in, this leaves the gradient in the first scratch vector. */
-LEAP_HD double leap_particles_log_reference(const leap_chain *chain, const double *position)
+/* The reference's log density. If any mode is mixed in, this leaves the gradient in the first
+ * scratch vector. */
+LEAP_HD double leap_reference_log_density(const leap_chain *chain, const double *position)
 {
     const int64_t n = chain->settings->n_parameters;
     const int n_mixed = leap_modes_count_mixed(chain);
@@ -151,7 +152,7 @@ LEAP_HD void leap_reference_draw(const leap_chain *chain, double *normals, doubl
     while (k < leap_modes_count_mixed(chain) && uniform >= leap_modes_at(chain, k)->share)
         uniform -= leap_modes_at(chain, k++)->share;
     if (k == leap_modes_count_mixed(chain)) {
-        const leap_reference reference = leap_particles_reference(chain);
+        const leap_reference reference = leap_reference_first(chain);
         for (LEAP_TEAM_EACH(i, n))
             draw[i] = reference.centre[i] + reference.scale[i] * normals[i];
         return;

@@ -105,7 +105,7 @@ LEAP_HD void keep_draw(const leap_sampler *s, int64_t c, const leap_chain *chain
     leap_team_copy((double *)(draw + 1), leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
 }
 
-/* When a pass does not hold, no chain moves, so every later step repeats it and its verdict. */
+/* When a pass does not hold, no chain moves, so every later step repeats it and its outcome. */
 LEAP_SAMPLER_KERNEL leap_advance(const leap_sampler s)
 {
     const int64_t c = blockIdx.x;

@@ -9,8 +9,8 @@
  *     }
  *
  * A result is n_parameters + 1 values, the log density first. At its start, and from time to time
- * in warm-up, a chain stops to wait for a meeting of all the chains, which changes their state on
- * the host (src/sample/sync.h). leap_sampler_resume then lets it go on. */
+ * in warm-up, a chain waits at a sync point, where the host changes the state of all the chains
+ * (src/adapt/sync_point.h). leap_sampler_resume then lets it go on. */
 #ifndef LEAP_KERNELS_SAMPLER_SAMPLER_H
 #define LEAP_KERNELS_SAMPLER_SAMPLER_H
 
@@ -127,8 +127,8 @@ LEAP_HD void leap_sampler_enter(const leap_chain *chain, leap_phase phase)
         leap_particles_begin_weighing(chain);
 }
 
-/* Starts at position, whose result is finite, under the unit metric. The run opens with a meeting.
- */
+/* Starts at position, whose result is finite, under the unit metric. The chain then waits at the
+ * first sync point. */
 LEAP_HD void leap_sampler_begin(const leap_chain *chain, uint64_t id, const double *position,
                                 const double *result)
 {
@@ -157,21 +157,21 @@ LEAP_HD void leap_sampler_begin(const leap_chain *chain, uint64_t id, const doub
     state->adaptation.wants_search = !settings->has_fixed_step_size;
 }
 
-/* Lets a chain go on if it has had its meeting, or had finished and is now asked for more draws. */
+/* Lets a chain go on if its sync point is over, or had finished and is now asked for more draws. */
 LEAP_HD void leap_sampler_resume(const leap_chain *chain)
 {
     const leap_chain_state *state = chain->state;
-    const bool has_met =
+    const bool has_synced =
         state->phase == LEAP_PHASE_WAITING && state->iteration < state->adaptation.next_sync;
     const bool is_extended = state->phase == LEAP_PHASE_FINISHED &&
                              state->iteration < leap_sampler_count_iterations(chain->settings);
     leap_phase next =
         chain->settings->n_parameters > 0 ? LEAP_PHASE_TRAJECTORY : LEAP_PHASE_CONSTANT;
-    if (has_met && chain->settings->n_particles > 0)
+    if (has_synced && chain->settings->n_particles > 0)
         next = leap_particles_take(chain);
-    else if (has_met && state->adaptation.wants_search)
+    else if (has_synced && state->adaptation.wants_search)
         next = LEAP_PHASE_SEARCH;
-    if (has_met || is_extended)
+    if (has_synced || is_extended)
         leap_sampler_enter(chain, next);
 }
 

@@ -19,7 +19,7 @@ LEAP_HD int64_t leap_static_hmc_count_steps(const leap_chain_state *state)
 LEAP_HD void leap_static_hmc_begin(const leap_chain *chain)
 {
     chain->state->trajectory.n_steps = 0;
-    leap_integrator_launch(chain, LEAP_RANDOM_MOMENTUM, 0);
+    leap_integrator_start(chain, LEAP_RANDOM_MOMENTUM, 0);
     leap_proposal_begin(chain);
     leap_integrator_begin_step(chain, chain->state->step_size);
 }

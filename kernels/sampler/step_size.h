@@ -1,5 +1,5 @@
 /* Adapts the step size: a coarse search for a first one (Hoffman and Gelman 2014, algorithm 4), and
- * then stochastic approximation (Robbins and Monro 1951), whose results the meetings pool. */
+ * then stochastic approximation (Robbins and Monro 1951), whose results the sync points pool. */
 #ifndef LEAP_KERNELS_SAMPLER_STEP_SIZE_H
 #define LEAP_KERNELS_SAMPLER_STEP_SIZE_H
 
@@ -13,7 +13,7 @@
 /* Asks for the gradient one step away from the chain's draw. */
 LEAP_HD void leap_step_size_try(const leap_chain *chain)
 {
-    leap_integrator_launch(chain, LEAP_RANDOM_STEP_SIZE, chain->state->adaptation.n_trials++);
+    leap_integrator_start(chain, LEAP_RANDOM_STEP_SIZE, chain->state->adaptation.n_trials++);
     leap_integrator_begin_step(chain, chain->state->step_size);
 }
 

@@ -1,5 +1,5 @@
-/* The status slots that follow the results in each step's all-reduce. From their sums every shard
- * reaches the same verdict, so all leave the loop at the same step. */
+/* The status words that follow the results in each step's all-reduce. From their sums every shard
+ * finds the same outcome, so all leave the loop at the same step. */
 #ifndef LEAP_KERNELS_SAMPLER_STEP_STATUS_H
 #define LEAP_KERNELS_SAMPLER_STEP_STATUS_H
 
@@ -32,24 +32,24 @@ LEAP_HD uint64_t leap_step_status_add_chain(uint64_t checksum, const leap_chain_
     return leap_step_status_mix(checksum, leap_fixed_bits(state->trajectory.sum_acceptance));
 }
 
-LEAP_HD void leap_step_status_fill(double *slots, bool is_fatal, bool wants_stop, uint64_t checksum)
+LEAP_HD void leap_step_status_fill(double *words, bool is_fatal, bool wants_stop, uint64_t checksum)
 {
     /* 16 bits keep the sum of squares exact, in any order, for two million shards. */
     const double digest = (double)(int)(checksum >> 48);
-    slots[LEAP_STEP_STATUS_FATAL] = is_fatal ? 1.0 : 0.0;
-    slots[LEAP_STEP_STATUS_STOP] = wants_stop ? 1.0 : 0.0;
-    slots[LEAP_STEP_STATUS_RAN_OUT] = 0.0;
-    slots[LEAP_STEP_STATUS_CHECKSUM] = digest;
-    slots[LEAP_STEP_STATUS_SQUARE] = digest * digest;
+    words[LEAP_STEP_STATUS_FATAL] = is_fatal ? 1.0 : 0.0;
+    words[LEAP_STEP_STATUS_STOP] = wants_stop ? 1.0 : 0.0;
+    words[LEAP_STEP_STATUS_RAN_OUT] = 0.0;
+    words[LEAP_STEP_STATUS_CHECKSUM] = digest;
+    words[LEAP_STEP_STATUS_SQUARE] = digest * digest;
 }
 
 /* Whether the summed checksums were all equal, which is when their variance is 0. A shard that
- * compared the mean with its own checksum could reach another verdict than the rest. */
-LEAP_HD bool leap_step_status_agree(const double *slots, int n_shards)
+ * compared the mean with its own checksum could disagree with the others about it. */
+LEAP_HD bool leap_step_status_agree(const double *words, int n_shards)
 {
-    const int64_t sum = (int64_t)slots[LEAP_STEP_STATUS_CHECKSUM];
+    const int64_t sum = (int64_t)words[LEAP_STEP_STATUS_CHECKSUM];
     const int64_t mean = sum / n_shards;
-    return sum == mean * n_shards && (int64_t)slots[LEAP_STEP_STATUS_SQUARE] == mean * sum;
+    return sum == mean * n_shards && (int64_t)words[LEAP_STEP_STATUS_SQUARE] == mean * sum;
 }
 
 typedef enum {
@@ -59,13 +59,13 @@ typedef enum {
     LEAP_PASS_RAN_OUT,
 } leap_pass_verdict;
 
-LEAP_HD leap_pass_verdict leap_step_status_outcome(const double *slots, int n_shards)
+LEAP_HD leap_pass_verdict leap_step_status_outcome(const double *words, int n_shards)
 {
-    if (slots[LEAP_STEP_STATUS_FATAL] > 0.0)
+    if (words[LEAP_STEP_STATUS_FATAL] > 0.0)
         return LEAP_PASS_FATAL;
-    if (n_shards > 1 && !leap_step_status_agree(slots, n_shards))
+    if (n_shards > 1 && !leap_step_status_agree(words, n_shards))
         return LEAP_PASS_DISAGREES;
-    return slots[LEAP_STEP_STATUS_RAN_OUT] > 0.0 ? LEAP_PASS_RAN_OUT : LEAP_PASS_HOLDS;
+    return words[LEAP_STEP_STATUS_RAN_OUT] > 0.0 ? LEAP_PASS_RAN_OUT : LEAP_PASS_HOLDS;
 }
 
 #endif

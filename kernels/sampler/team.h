@@ -44,9 +44,10 @@ LEAP_HD void leap_team_barrier(void)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The same loop around a body, which a CPU runs four indices at a time. In the body,
- * LEAP_AT_I(array) is a leap_some: the array's element or elements. LEAP_PART(sum) is where to add
- * one to a leap_team_parts. The order of additions is the same on every processor, so a function
- * that is LEAP_TEAM_WIDE may use whatever registers the CPU has. */
+ * LEAP_AT_I(array) is the array's element or four elements, of type leap_some. LEAP_PART(sum) is
+ * the part of a leap_team_parts to which such a value is added. The order of additions is the same
+ * on every processor, so a function that is LEAP_TEAM_WIDE may use whatever registers the CPU has.
+ */
 #define LEAP_AT_I(array) (*(leap_some *)((array) + i))
 #define LEAP_TEAM_REST(done, n, ...)                                                \
     for (int64_t i = (done) + leap_team_member(); i < (n); i += leap_team_size()) { \

@@ -76,7 +76,7 @@ LEAP_HD void leap_trajectory_begin(const leap_chain *chain)
     trajectory->n_leaves = 0;
     trajectory->n_steps = 0;
     trajectory->sum_acceptance = 0.0;
-    leap_integrator_launch(chain, LEAP_RANDOM_MOMENTUM, 0);
+    leap_integrator_start(chain, LEAP_RANDOM_MOMENTUM, 0);
     leap_integrator_copy_point(chain, LEAP_VECTOR_FAR_POSITION, LEAP_VECTOR_POSITION);
     leap_trajectory_push(chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT));
     leap_proposal_begin(chain);

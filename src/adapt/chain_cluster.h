@@ -1,5 +1,6 @@
-/* Chains that learn together. A party's chains have arrived at one level of the log density, and
- * are either in one place or of one shape. A chain that is still climbing is a party of its own. */
+/* Groups the chains into clusters, each of which adapts from its pooled draws. A cluster's chains
+ * are stationary at one level of the log density, and have either the same location or the same
+ * scales. A chain that is not yet stationary is a cluster of its own. */
 #ifndef LEAP_ADAPT_CHAIN_CLUSTER_H
 #define LEAP_ADAPT_CHAIN_CLUSTER_H
 
@@ -8,7 +9,7 @@
 typedef struct {
     leap_chain_stats *members; /* in the order of the chains */
     int64_t n_members;
-    int64_t n_records; /* in all their windows */
+    int64_t n_records; /* that their statistics cover in all */
 } leap_cluster;
 
 typedef struct {
@@ -24,8 +25,8 @@ double leap_cluster_mean_lp(const leap_cluster *cluster);
 /* The share of the log density's variance that no normal explains. */
 double leap_cluster_abnormality(const leap_cluster *cluster);
 
-/* The effective size of the party's records for its slowest parameter, from the jumps between them.
- * It is small too if the chains have not met. */
-double leap_cluster_least_ess(leap_arena *arena, const leap_cluster *cluster);
+/* The effective size of the cluster's records for its slowest parameter, from the jumps between
+ * them. It is small too if the chains have not mixed. */
+double leap_cluster_min_ess(leap_arena *arena, const leap_cluster *cluster);
 
 #endif

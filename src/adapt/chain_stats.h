@@ -1,4 +1,4 @@
-/* What a chain's recent history says of it: whether it has reached a typical set, and where. */
+/* Statistics of a chain's recent history: whether it has reached a typical set, and where. */
 #ifndef LEAP_ADAPT_CHAIN_STATS_H
 #define LEAP_ADAPT_CHAIN_STATS_H
 
@@ -7,10 +7,10 @@
 
 typedef struct {
     const leap_chain *chain;
-    int64_t first, count; /* records of the history */
-    /* If not, the log density is still rising, and the window has only the last few records. */
+    int64_t first, count; /* the records of the history that are covered */
+    /* False while the log density is still rising. Only the last few records are then covered. */
     bool is_stationary;
-    double lp_mean, lp_tolerance; /* within which another mean is the same */
+    double lp_mean, lp_tolerance; /* another mean within the tolerance counts as the same */
     /* Each has n_parameters values. */
     double *mean, *variance, *gradient_mean, *gradient_variance;
 } leap_chain_stats;
@@ -19,12 +19,12 @@ typedef struct {
 leap_chain_stats leap_chain_stats_find(const leap_chain *chain);
 leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *chain);
 
-/* Of record k of the window. */
-double leap_chain_stats_lp(const leap_chain_stats *window, int64_t k);
-const double *leap_chain_stats_position(const leap_chain_stats *window, int64_t k);
-const double *leap_chain_stats_gradient(const leap_chain_stats *window, int64_t k);
+/* The parts of the k-th record that is covered. */
+double leap_chain_stats_lp(const leap_chain_stats *stats, int64_t k);
+const double *leap_chain_stats_position(const leap_chain_stats *stats, int64_t k);
+const double *leap_chain_stats_gradient(const leap_chain_stats *stats, int64_t k);
 
 /* The logarithm of the scale that suits parameter i. It is not finite if that has not moved. */
-double leap_chain_stats_log_scale(const leap_chain_stats *window, int64_t i);
+double leap_chain_stats_log_scale(const leap_chain_stats *stats, int64_t i);
 
 #endif

@@ -5,8 +5,9 @@
 #include "adapt/windowed.h"
 #include "base/minmax.h"
 
-/* HMC's own stage: its rounds, and the trajectories that it wants of all the chains and of each. */
-enum { N_ROUNDS = 8, N_TRAJECTORIES = 400, N_CHAIN_TRAJECTORIES = 3 * N_ROUNDS };
+/* The last stage has this many epochs. With --warmup auto, it takes this many trajectories over
+ * all the chains, and at least this many in each. */
+enum { N_EPOCHS = 8, N_TRAJECTORIES = 400, N_CHAIN_TRAJECTORIES = 3 * N_EPOCHS };
 
 /* ChEES's choice for a standard normal: half the first positive root of tan x = x. */
 static const double normal_length = 2.2467;
@@ -14,39 +15,39 @@ static const double normal_length = 2.2467;
 /* The iterations at the end of warm-up that make up that stage. */
 static int64_t count_stage(const leap_sync_point *sync)
 {
-    const int64_t n_most = sync->n_warmup / 3;
+    const int64_t n_max = sync->n_warmup / 3;
     const int64_t n_wanted = leap_max(N_CHAIN_TRAJECTORIES, N_TRAJECTORIES / sync->n_chains);
-    return sync->options->ends_when_converged ? leap_min(n_wanted, n_most) : n_most;
+    return sync->options->ends_when_converged ? leap_min(n_wanted, n_max) : n_max;
 }
 
-/* The iteration that ends this many rounds. */
-static int64_t end_of_round(const leap_sync_point *sync, int n_rounds)
+/* The iteration that ends this many epochs. */
+static int64_t end_of_epoch(const leap_sync_point *sync, int n_epochs)
 {
     const int64_t n_stage = count_stage(sync);
-    return sync->n_warmup - n_stage + n_stage * n_rounds / N_ROUNDS;
+    return sync->n_warmup - n_stage + n_stage * n_epochs / N_EPOCHS;
 }
 
-static int count_rounds(const leap_sync_point *sync)
+static int count_epochs(const leap_sync_point *sync)
 {
-    int n_rounds = 0;
-    while (n_rounds < N_ROUNDS &&
-           end_of_round(sync, n_rounds + 1) <= sync->chains[0].state->iteration)
-        n_rounds++;
-    return n_rounds;
+    int n_epochs = 0;
+    while (n_epochs < N_EPOCHS &&
+           end_of_epoch(sync, n_epochs + 1) <= sync->chains[0].state->iteration)
+        n_epochs++;
+    return n_epochs;
 }
 
-static void begin_round(const leap_sync_point *sync)
+static void begin_epoch(const leap_sync_point *sync)
 {
-    const int n_rounds = count_rounds(sync);
+    const int n_epochs = count_epochs(sync);
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_adaptation *a = &sync->chains[c].state->adaptation;
-        a->next_sync = n_rounds < N_ROUNDS ? end_of_round(sync, n_rounds + 1) : INT64_MAX;
+        a->next_sync = n_epochs < N_EPOCHS ? end_of_epoch(sync, n_epochs + 1) : INT64_MAX;
         a->n_iterations = 0;
         a->sum_acceptance = a->sum_chees = a->sum_chees_slope = 0.0;
     }
 }
 
-static double limit(double x, double most)
+static double clamp(double x, double most)
 {
     return fmax(-most, fmin(x, most));
 }
@@ -54,7 +55,7 @@ static double limit(double x, double most)
 /* Newton's steps, of which the later ones are averaged. Near its optimum the criterion's elasticity
  * falls by about 3 for each e-fold of the length, and rejections grow as the step's square. The
  * limits keep the length from leaping the trough that follows the first optimum. */
-static void tune(const leap_sync_point *sync)
+static void update_step_and_length(const leap_sync_point *sync)
 {
     double chees = 0.0, slope = 0.0, acceptance = 0.0, target = 0.0, step = 0.0;
     for (int64_t c = 0; c < sync->n_chains; c++) {
@@ -66,24 +67,26 @@ static void tune(const leap_sync_point *sync)
         target += a->target_accept / (double)sync->n_chains;
         step += state->step_size / (double)sync->n_chains;
     }
-    const double gain = 1.0 / fmax(1.0, count_rounds(sync) - 3.0);
+    const double gain = 1.0 / fmax(1.0, count_epochs(sync) - 3.0);
     const double rejection = fmax(1.0 - acceptance, 1e-9) / (1.0 - target);
-    const double step_factor = exp(gain * limit(-0.5 * log(rejection), 0.3));
+    const double step_factor = exp(gain * clamp(-0.5 * log(rejection), 0.3));
     const double elasticity = isfinite(slope / chees) ? slope / chees : 0.0;
-    /* It is near 2 while trajectories are so short as to be straight: no time to average. */
+    /* It is near 2 while trajectories are so short as to be straight. The optimum is then far off,
+     * so the step is taken in full. */
     const double length_gain = elasticity > 1.3 ? 1.0 : gain;
     const double length =
-        sync->chains[0].state->trajectory_length * exp(length_gain * limit(elasticity / 3, 0.5));
-    const double most_steps = ldexp(1.0, sync->settings->max_depth);
+        sync->chains[0].state->trajectory_length * exp(length_gain * clamp(elasticity / 3, 0.5));
+    const double max_steps = ldexp(1.0, sync->settings->max_depth);
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
         state->step_size *= step_factor;
         if (sync->settings->trajectory_length == 0.0)
-            state->trajectory_length = fmax(1.0, fmin(length / step, most_steps)) * step;
+            state->trajectory_length = fmax(1.0, fmin(length / step, max_steps)) * step;
     }
 }
 
-/* Short of the optimum, from where the criterion rises all the way: NUTS's trees are longer. */
+/* The first length should be below the optimum, since the criterion rises all the way from there.
+ * It is therefore a fraction of the length of NUTS's trees. */
 static double guess_length(const leap_sync_point *sync)
 {
     if (sync->settings->trajectory_length > 0.0)
@@ -104,7 +107,7 @@ static double guess_length(const leap_sync_point *sync)
 void leap_chees_adapt(const leap_sync_point *sync)
 {
     if (sync->chains[0].state->trajectory_kind == LEAP_TRAJECTORY_STATIC) {
-        tune(sync);
+        update_step_and_length(sync);
     } else {
         leap_sync_point as_nuts = *sync;
         as_nuts.n_warmup -= count_stage(sync);
@@ -115,5 +118,5 @@ void leap_chees_adapt(const leap_sync_point *sync)
         for (int64_t c = 0; c < sync->n_chains; c++)
             sync->chains[c].state->adaptation.n_warmup += count_stage(sync);
     }
-    begin_round(sync);
+    begin_epoch(sync);
 }

@@ -9,7 +9,8 @@
 
 /* A fit is cubic in the lesser of the parameters and twice its pairs. */
 enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
-/* Of fewer pairs than parameters, one in HELD_SHARE is held back, if that makes enough. */
+/* With fewer pairs than parameters, one in HELD_SHARE is held out to check the fit, provided that
+ * this gives at least MIN_HELD. */
 enum { HELD_SHARE = 8, MIN_HELD = 6 };
 enum { LAPACK_LINE = 64, ALIGNMENT = 64 };
 

@@ -1,4 +1,4 @@
-/* The metric that brings a party's draws and gradients closest to a standard normal's in Fisher
+/* The metric that brings a cluster's draws and gradients closest to a standard normal's in Fisher
  * divergence (Seyboldt, Carlson and Carpenter, arXiv 2603.18845). For a normal posterior it is
  * exact wherever the draws lie, so it also serves a chain that is still far away. */
 #ifndef LEAP_ADAPT_METRIC_H

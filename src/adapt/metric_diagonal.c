@@ -5,20 +5,20 @@
 #include "base/minmax.h"
 
 /* A gradient that hardly changes, as on a long slope, says nothing of the scale. */
-static const double most_growth = 10.0;
+static const double max_growth = 10.0;
 static const double constant_share = 1e-24, widest_flat = 1e12;
 
-/* For chains that have arrived. Where the density is flat, or a plane between walls, the gradient
+/* For stationary chains. Where the density is flat, or a plane between walls, the gradient
  * is constant and only the draws can tell. */
 static double scale_by_variances(const leap_cluster *cluster, int i)
 {
     double x = 0.0, g = 0.0, slope = 0.0;
-    for (const leap_chain_stats *w = cluster->members; w < cluster->members + cluster->n_members;
-         w++) {
-        const double share = (double)w->count / (double)cluster->n_records;
-        x += share * w->variance[i];
-        g += share * w->gradient_variance[i];
-        slope += share * w->gradient_mean[i] * w->gradient_mean[i];
+    for (const leap_chain_stats *stats = cluster->members;
+         stats < cluster->members + cluster->n_members; stats++) {
+        const double share = (double)stats->count / (double)cluster->n_records;
+        x += share * stats->variance[i];
+        g += share * stats->gradient_variance[i];
+        slope += share * stats->gradient_mean[i] * stats->gradient_mean[i];
     }
     return g <= constant_share * slope ? sqrt(x) : sqrt(sqrt(x) / sqrt(g));
 }
@@ -96,7 +96,7 @@ int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, con
         if (refined && first->gradient_variance[i] > 0.0)
             fitted = refined[i];
         if (fitted > 0.0)
-            scale[i] = fmin(fitted, most_growth * scale[i]);
+            scale[i] = fmin(fitted, max_growth * scale[i]);
         if (scale[i] > widest_flat && first->gradient_variance[i] == 0.0)
             return i;
     }

@@ -128,7 +128,7 @@ static double sum_squares_along(leap_matrix columns, const double *direction)
 
 /* With fewer pairs than parameters, some directions fit those pairs alone: each very narrow one has
  * a partner that looks wide. Other pairs give each its true stretch, or drop it. */
-static void judge_directions(const leap_pairs *held, const leap_chain *chain)
+static void validate_directions(const leap_pairs *held, const leap_chain *chain)
 {
     const size_t n = (size_t)held->x.rows;
     double *directions = leap_chain_directions(chain), *stretches = leap_chain_stretches(chain);
@@ -170,5 +170,5 @@ void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *clust
     else
         leap_matrix_copy(directions, kept);
     if (held->x.cols > 0)
-        judge_directions(held, chain);
+        validate_directions(held, chain);
 }

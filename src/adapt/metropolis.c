@@ -6,15 +6,15 @@
 #include "kernels/sampler/metric.h"
 #include "linalg/blas.h"
 
-enum { SHORTEST_EPOCH = 16, LAST_EPOCH = 500, ALIGNMENT = 64 };
-/* A chain that is still climbing learns alone, so each wants this many records, however many chains
- * there are; within this many values in all. */
+enum { MIN_EPOCH = 16, LAST_EPOCH = 500, ALIGNMENT = 64 };
+/* A chain that is not stationary adapts alone, so each needs CHAIN_RECORDS however many chains
+ * there are, as long as all the histories fit in HISTORY_BUDGET values. */
 enum { CHAIN_RECORDS = 192, HISTORY_BUDGET = 1 << 24 };
 
 /* For a normal with n parameters, the best step is 2.38 / sqrt(n) standard deviations, and gives
  * 0.3 / n effective draws an iteration (Gelman, Roberts and Gilks 1996). */
 static const double best_step = 2.38, efficiency = 0.3;
-static const double largest_scale = 1e30, most_surprise = 4.0;
+static const double largest_scale = 1e30, max_surprise = 4.0;
 
 void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
                             bool ends_when_converged, bool has_step_size)
@@ -43,19 +43,20 @@ static double mean_step(const leap_chain *chain)
     return exp(a->sum_log_step / (double)a->n_iterations);
 }
 
-/* What a party's draws say in the coordinates of its first chain's metric. */
+/* The second moments of a cluster's draws, in the coordinates of its first chain's metric. */
 typedef struct {
     const leap_chain *chain;
     int n;
     double *variance;       /* [n] */
     leap_matrix covariance; /* its lower triangle; no words unless the metric is dense */
     double n_effective;
-} survey;
+} moments;
 
-static void add_window(const survey *s, const leap_chain_stats *w, double weight, double *offset)
+static void add_chain(const moments *s, const leap_chain_stats *stats, double weight,
+                      double *offset)
 {
-    for (int64_t k = 0; k < w->count; k++) {
-        leap_metric_locate(s->chain, leap_chain_stats_position(w, k), w->mean, offset);
+    for (int64_t k = 0; k < stats->count; k++) {
+        leap_metric_locate(s->chain, leap_chain_stats_position(stats, k), stats->mean, offset);
         for (int j = 0; j < s->n; j++) {
             s->variance[j] += weight * offset[j] * offset[j];
             for (int i = j; s->covariance.words && i < s->n; i++)
@@ -65,8 +66,8 @@ static void add_window(const survey *s, const leap_chain_stats *w, double weight
 }
 
 /* Shrinks toward the proposal in use: the variances a little, and the correlations much, since a
- * short walk covers few directions and would lose the others. */
-static void shrink(const survey *s, double usual_variance)
+ * short random walk covers few directions and would lose the others. */
+static void shrink(const moments *s, double usual_variance)
 {
     const double trust = s->n_effective / (s->n_effective + s->n);
     for (int j = 0; j < s->n; j++) {
@@ -85,7 +86,7 @@ static void shrink(const survey *s, double usual_variance)
 }
 
 /* Makes the chain's metric A the root of A covariance A'. */
-static void fit_dense(leap_matrix_pool *pool, const survey *s)
+static void fit_dense(leap_matrix_pool *pool, const moments *s)
 {
     const int n = s->n;
     leap_matrix_mirror(s->covariance);
@@ -128,7 +129,7 @@ static void fit(const leap_sync_point *sync, const leap_cluster *cluster, leap_m
 {
     const leap_chain *chain = cluster->members[0].chain;
     const int n = (int)sync->settings->n_parameters;
-    survey s = {chain, n, .variance = leap_matrix_new(&pool, n, 1).words};
+    moments s = {chain, n, .variance = leap_matrix_new(&pool, n, 1).words};
     leap_team_fill(s.variance, 0.0, s.n);
     if (is_dense(sync)) {
         s.covariance = leap_matrix_new(&pool, s.n, s.n);
@@ -136,7 +137,7 @@ static void fit(const leap_sync_point *sync, const leap_cluster *cluster, leap_m
     }
     double *offset = leap_matrix_new(&pool, s.n, 1).words;
     for (int64_t k = 0; k < cluster->n_members; k++)
-        add_window(&s, &cluster->members[k], 1.0 / (double)cluster->n_records, offset);
+        add_chain(&s, &cluster->members[k], 1.0 / (double)cluster->n_records, offset);
     s.n_effective = (double)cluster->n_records * fmin(1.0, (double)chain->state->adaptation.stride *
                                                                efficiency / dimension(sync));
     shrink(&s, pow(chain->state->step_size / best_step, 2.0) * dimension(sync));
@@ -157,7 +158,7 @@ static void fit(const leap_sync_point *sync, const leap_cluster *cluster, leap_m
 }
 
 /* BLAS may add in another order at another alignment. */
-static leap_matrix_pool make_room(const leap_sync_point *sync)
+static leap_matrix_pool create_workspace(const leap_sync_point *sync)
 {
     const int64_t n = sync->settings->n_parameters;
     const int64_t n_words = (is_dense(sync) ? 8 * n * n : 0) + 16 * n + 256;
@@ -166,7 +167,7 @@ static leap_matrix_pool make_room(const leap_sync_point *sync)
     return (leap_matrix_pool){words, words + n_words};
 }
 
-/* The ESS of a party's records that is enough for its proposal. A short history cannot show as
+/* The ESS of a cluster's records that is enough for its proposal. A short history cannot show as
  * much, and many chains must each have crossed the posterior several times. */
 static double count_needed(const leap_sync_point *sync, const leap_cluster *cluster)
 {
@@ -175,42 +176,43 @@ static double count_needed(const leap_sync_point *sync, const leap_cluster *clus
                 10.0 * n_members);
 }
 
-/* A chain that learns alone can creep along a ridge for ever. One that is as far below a party as
- * that party's normal expects is on its slope, not in another mode, and comes up with its proposal.
+/* A chain that adapts alone can creep along a ridge for ever. If its log density is as far below
+ * the top cluster's as that cluster's normal predicts, it is on the slope of the same mode, and so
+ * takes that cluster's proposal.
  */
-static void help_up(const leap_sync_point *sync, const leap_cluster *cluster,
-                    const leap_cluster *top, double *offset)
+static void share_proposal(const leap_sync_point *sync, const leap_cluster *cluster,
+                           const leap_cluster *top, double *offset)
 {
-    const leap_chain_stats *leader = &top->members[0];
+    const leap_chain_stats *first = &top->members[0];
     const double gap = leap_cluster_mean_lp(top) - leap_cluster_mean_lp(cluster);
-    for (int64_t k = 0; gap > 2.0 * leader->lp_tolerance && k < cluster->n_members; k++) {
+    for (int64_t k = 0; gap > 2.0 * first->lp_tolerance && k < cluster->n_members; k++) {
         const leap_chain *chain = cluster->members[k].chain;
-        leap_metric_locate(leader->chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
-                           leader->mean, offset);
+        leap_metric_locate(first->chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), first->mean,
+                           offset);
         const double expected = 0.5 * leap_team_dot(offset, offset, sync->settings->n_parameters);
-        if (expected < most_surprise * gap && gap < most_surprise * expected)
-            leap_metric_copy(chain, leader->chain);
+        if (expected < max_surprise * gap && gap < max_surprise * expected)
+            leap_metric_copy(chain, first->chain);
     }
 }
 
-/* True if every party's draws were enough for its proposal. */
+/* True if every cluster's draws were enough for its proposal. */
 static bool learn(const leap_sync_point *sync)
 {
     const leap_clusters all = leap_clusters_form(sync->arena, sync->chains, sync->n_chains);
-    const leap_matrix_pool room = make_room(sync);
+    const leap_matrix_pool workspace = create_workspace(sync);
     const leap_cluster *top = NULL;
     int64_t n_converged = 0;
-    for (const leap_cluster *p = all.clusters; p < all.clusters + all.count; p++) {
-        fit(sync, p, room);
-        if (!leap_cluster_is_stationary(p) ||
-            leap_cluster_least_ess(sync->arena, p) < count_needed(sync, p))
+    for (const leap_cluster *each = all.clusters; each < all.clusters + all.count; each++) {
+        fit(sync, each, workspace);
+        if (!leap_cluster_is_stationary(each) ||
+            leap_cluster_min_ess(sync->arena, each) < count_needed(sync, each))
             continue;
         n_converged++;
-        if (!top || leap_cluster_mean_lp(p) > leap_cluster_mean_lp(top))
-            top = p;
+        if (!top || leap_cluster_mean_lp(each) > leap_cluster_mean_lp(top))
+            top = each;
     }
-    for (int64_t p = 0; top && p < all.count; p++)
-        help_up(sync, &all.clusters[p], top, room.next);
+    for (int64_t k = 0; top && k < all.count; k++)
+        share_proposal(sync, &all.clusters[k], top, workspace.next);
     return n_converged == all.count;
 }
 
@@ -222,8 +224,8 @@ static void begin_epoch(const leap_sync_point *sync, bool has_converged)
     const int64_t n_last = (int64_t)fmin(LAST_EPOCH, ceil((double)n_warmup / 5));
     const int64_t n_left = n_warmup - n_last - sync->iteration;
     const double usual = fmin(40.0 + 20 * dimension(sync), (double)n_warmup / 16);
-    const int64_t length = (int64_t)fmax(fmax(usual, SHORTEST_EPOCH), (double)sync->iteration / 8);
-    const bool is_ending = has_converged || n_left < SHORTEST_EPOCH;
+    const int64_t length = (int64_t)fmax(fmax(usual, MIN_EPOCH), (double)sync->iteration / 8);
+    const bool is_ending = has_converged || n_left < MIN_EPOCH;
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_adaptation *a = &sync->chains[c].state->adaptation;
         a->next_sync = sync->iteration + (n_left < 2 * length ? n_left : length);

@@ -12,7 +12,8 @@ static void add_pair(leap_pairs *p, const double *x, const double *x0, const dou
     p->g.cols = ++p->x.cols;
 }
 
-/* The first steps of a climb are longer than the last by orders of magnitude, and would drown them.
+/* While the density is rising, early steps are orders of magnitude longer than late ones, and would
+ * dominate the fit.
  */
 static void normalise_last_pair(leap_pairs *p)
 {
@@ -28,24 +29,25 @@ static void normalise_last_pair(leap_pairs *p)
 }
 
 leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
-                             int n_most)
+                             int n_max)
 {
     const int n = (int)cluster->members[0].chain->settings->n_parameters;
-    leap_pairs p = {.both = leap_matrix_new(pool, n, 2 * n_most)};
+    leap_pairs p = {.both = leap_matrix_new(pool, n, 2 * n_max)};
     p.x = leap_matrix_block(p.both, 0, 0, n, 0);
-    p.g = leap_matrix_block(p.both, 0, n_most, n, 0);
-    for (int64_t age = 1; p.x.cols < n_most; age++) {
-        for (int64_t m = 0; m < cluster->n_members && p.x.cols < n_most; m++) {
-            const leap_chain_stats *w = &cluster->members[m];
-            const int64_t k = w->count - age;
+    p.g = leap_matrix_block(p.both, 0, n_max, n, 0);
+    for (int64_t age = 1; p.x.cols < n_max; age++) {
+        for (int64_t m = 0; m < cluster->n_members && p.x.cols < n_max; m++) {
+            const leap_chain_stats *stats = &cluster->members[m];
+            const int64_t k = stats->count - age;
             if (k < 0 || n_skipped-- > 0)
                 continue;
-            const double *x = leap_chain_stats_position(w, k), *g = leap_chain_stats_gradient(w, k);
-            if (w->is_stationary) {
-                add_pair(&p, x, w->mean, g, w->gradient_mean);
+            const double *x = leap_chain_stats_position(stats, k),
+                         *g = leap_chain_stats_gradient(stats, k);
+            if (stats->is_stationary) {
+                add_pair(&p, x, stats->mean, g, stats->gradient_mean);
             } else {
-                add_pair(&p, x, leap_chain_stats_position(w, k - 1), g,
-                         leap_chain_stats_gradient(w, k - 1));
+                add_pair(&p, x, leap_chain_stats_position(stats, k - 1), g,
+                         leap_chain_stats_gradient(stats, k - 1));
                 normalise_last_pair(&p);
             }
         }

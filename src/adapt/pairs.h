@@ -1,5 +1,6 @@
-/* What the two halves of a metric's fit share: columns of displacements, and of the changes of the
- * gradient that go with them. Their memory comes from a leap_matrix_pool. */
+/* The data to which a metric's diagonal and its correction are fitted: pairs of columns, of
+ * displacements, and of the changes of the gradient that go with them. Their memory comes from a
+ * leap_matrix_pool. */
 #ifndef LEAP_ADAPT_PAIRS_H
 #define LEAP_ADAPT_PAIRS_H
 
@@ -13,15 +14,16 @@ typedef struct {
 /* The scales' fit takes this many spare columns at a time. */
 enum { LEAP_PAIRS_BLOCK = 16 };
 
-/* The latest n_most, after the latest n_skipped. Each chain is centred on its own mean, so that
- * separate modes do not look like one wide one. A climbing chain gives its steps instead. */
+/* Gathers the latest n_max pairs, leaving out the very latest n_skipped. Each chain is centred on
+ * its own mean, so that separate modes do not look like one wide one. A chain that is not
+ * stationary gives the differences between its draws instead. */
 leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
-                             int n_most);
+                             int n_max);
 
 /* These two fit the metric of the cluster's first chain, in this order. The first returns a
  * parameter that has spread without limit, or -1. */
 int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p);
-/* Overwrites the pairs. The held ones, if there are any, judge what the others suggest. */
+/* Overwrites the pairs. Any held-out ones check the directions that the others give. */
 void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
                                const leap_pairs *p, const leap_pairs *held, leap_metric_form form);
 

@@ -11,23 +11,25 @@
 
 /* The effective size that a rise of the temperature leaves, as a part of a population. */
 static const double kept_share = 0.7;
-/* Of the rejections that are allowed, the part that may be moves that fail outright. */
+/* The share of the allowed rejections that may be moves with no chance of acceptance. */
 static const double failed_share = 0.025;
 /* The correlation with the last resampling that may remain, and the most that one stage keeps. */
-static const double most_memory = 0.3, most_correlation = 0.9;
-/* The second reference's standard deviations in the range of the first pass's particles. */
+static const double max_memory = 0.3, max_correlation = 0.9;
+/* The range of the pilot's particles covers this many of the second reference's standard
+ * deviations. */
 static const double scales_in_span = 3.5;
-/* From a mixture, whose light parts could otherwise all be given up in one rise. */
-static const double most_mixed_rise = 0.125;
-/* Log ratios with less variance than this have nothing to forget. */
-static const double least_variance = 0.01;
-static const double least_rise = 1e-300, least_rest = 1e-13, least_step = 1e-10;
+/* The limit on a rise from a mixture, whose light components could otherwise all be lost at once.
+ */
+static const double max_mixed_rise = 0.125;
+/* Log ratios with less variance than this count as uncorrelated. */
+static const double min_variance = 0.01;
+static const double min_rise = 1e-300, min_rest = 1e-13, min_step = 1e-10;
 enum { BISECTIONS = 24, FITTED_PARTICLES = 256 };
 
 typedef struct {
     int64_t count;
     double **records;
-    /* Of the posterior over the reference, less the greatest, which is `peak`. */
+    /* The log of posterior / reference at each particle, less the greatest, which is `peak`. */
     double *log_ratios, peak;
     int64_t n_alive; /* with a finite density and gradient */
 } population;
@@ -43,15 +45,15 @@ static double find_log_ratio(const leap_chain *chain, const double *record)
         if (!isfinite(record[i]))
             return -INFINITY;
     }
-    return record[0] - leap_particles_log_reference(chain, record + 1);
+    return record[0] - leap_reference_log_density(chain, record + 1);
 }
 
 static population gather(const leap_sync_point *sync, int64_t index)
 {
     const int64_t stride = sync->options->n_populations;
-    const int64_t n_most = ((sync->n_chains - 1) / stride + 1) * sync->settings->n_particles;
-    population p = {.records = LEAP_NEW(sync->arena, double *, (size_t)n_most),
-                    .log_ratios = LEAP_NEW(sync->arena, double, (size_t)n_most),
+    const int64_t n_max = ((sync->n_chains - 1) / stride + 1) * sync->settings->n_particles;
+    population p = {.records = LEAP_NEW(sync->arena, double *, (size_t)n_max),
+                    .log_ratios = LEAP_NEW(sync->arena, double, (size_t)n_max),
                     .peak = -INFINITY};
     for (int64_t c = index; c < sync->n_chains; c += stride) {
         for (int64_t i = 0; i < sync->settings->n_particles; i++, p.count++) {
@@ -88,31 +90,32 @@ static weights weigh(const population *p, double rise)
     return (weights){total, total * total / squares};
 }
 
-static bool is_bearable(const population *p, double rise)
+static bool keeps_enough(const population *p, double rise)
 {
     return weigh(p, rise).n_effective >= kept_share * (double)p->n_alive;
 }
 
-/* The most that every population bears, by bisection of its logarithm. */
+/* The highest temperature at which every population keeps enough effective particles. The rise is
+ * found by bisection of its logarithm. */
 static double choose_temperature(const leap_sync_point *sync, const population *populations,
                                  double temperature)
 {
     double rise = 1.0 - temperature;
     if (leap_modes_count_mixed(sync->chains) > 0)
-        rise = fmin(rise, most_mixed_rise);
+        rise = fmin(rise, max_mixed_rise);
     for (const population *p = populations; p < populations + sync->options->n_populations; p++) {
-        if (is_bearable(p, rise))
+        if (keeps_enough(p, rise))
             continue;
-        double low = fmax(least_rise, 1e-6 * fmin(temperature, rise));
+        double low = fmax(min_rise, 1e-6 * fmin(temperature, rise));
         for (int i = 0; i < BISECTIONS; i++) {
             const double middle = sqrt(low) * sqrt(rise);
-            *(is_bearable(p, middle) ? &low : &rise) = middle;
+            *(keeps_enough(p, middle) ? &low : &rise) = middle;
         }
         rise = low;
     }
     if (rise == 1.0 - temperature)
         return 1.0;
-    if (1.0 - temperature < least_rest)
+    if (1.0 - temperature < min_rest)
         leap_arena_abandon(sync->arena, LEAP_FAILED,
                            "the particles spread without limit: the posterior is probably "
                            "improper; check that every parameter has a prior or is informed by the "
@@ -171,14 +174,14 @@ static void raise_temperature(const leap_sync_point *sync, const population *pop
     }
 }
 
-static double find_variance(const leap_chain *tour, int64_t place)
+static double find_variance(const leap_chain *pooled, int64_t place)
 {
-    const int count = tour->settings->n_history;
+    const int count = pooled->settings->n_history;
     double mean = 0.0, variance = 0.0;
     for (int k = 0; k < count; k++)
-        mean += leap_history_record(tour, k)[place] / count;
+        mean += leap_history_record(pooled, k)[place] / count;
     for (int k = 0; k < count; k++) {
-        const double deviation = leap_history_record(tour, k)[place] - mean;
+        const double deviation = leap_history_record(pooled, k)[place] - mean;
         variance += deviation * deviation / count;
     }
     return variance;
@@ -186,22 +189,24 @@ static double find_variance(const leap_chain *tour, int64_t place)
 
 /* For a smooth density, the variances of a parameter and of its gradient multiply to at least 1.
  * Where they fall short, edges confine it, and a normal's pull takes their place. */
-static void replace_edges(const leap_chain *tour, double *gradient_variance)
+static void replace_edges(const leap_chain *pooled, double *gradient_variance)
 {
-    const int64_t n = tour->settings->n_parameters;
+    const int64_t n = pooled->settings->n_parameters;
     for (int64_t i = 0; i < n; i++) {
-        const double variance = find_variance(tour, 1 + i);
-        const bool is_confined = variance > 0.0 && variance * find_variance(tour, 1 + n + i) < 0.25;
-        for (int k = 0; is_confined && k < tour->settings->n_history; k++) {
-            double *record = leap_history_record(tour, k);
+        const double variance = find_variance(pooled, 1 + i);
+        const bool is_confined =
+            variance > 0.0 && variance * find_variance(pooled, 1 + n + i) < 0.25;
+        for (int k = 0; is_confined && k < pooled->settings->n_history; k++) {
+            double *record = leap_history_record(pooled, k);
             record[1 + n + i] -= record[1 + i] / variance;
         }
-        gradient_variance[i] = find_variance(tour, 1 + n + i);
+        gradient_variance[i] = find_variance(pooled, 1 + n + i);
     }
 }
 
-/* Fits to the differences between particles from all the chains, as if one had climbed through
- * them. Unlike a covariance, those are hardly swayed by the distance between modes. */
+/* Fits to the differences between particles from all the chains, as if they were the successive
+ * draws of one chain that is not stationary. Unlike a covariance, those are hardly swayed by the
+ * distance between modes. */
 static void fit_metric(const leap_sync_point *sync)
 {
     const int64_t n = sync->settings->n_parameters, n_each = sync->settings->n_particles;
@@ -210,36 +215,36 @@ static void fit_metric(const leap_sync_point *sync)
     leap_sampler_settings settings = *sync->settings;
     settings.n_history = (int)leap_min(n_all, n_wanted);
     leap_chain_state state = *sync->chains[0].state;
-    const leap_chain tour = {
+    const leap_chain pooled = {
         &settings, &state,
         LEAP_NEW(sync->arena, double, (size_t)leap_chain_resting_length(&settings))};
-    leap_metric_copy(&tour, &sync->chains[0]);
+    leap_metric_copy(&pooled, &sync->chains[0]);
     for (int64_t k = 0; k < settings.n_history; k++) {
         const int64_t i = k * n_all / settings.n_history;
         const double *particle = leap_history_record(&sync->chains[i / n_each], i % n_each);
-        double *record = memcpy(leap_history_record(&tour, k), particle, record_bytes(sync));
+        double *record = memcpy(leap_history_record(&pooled, k), particle, record_bytes(sync));
         leap_particles_temper(&sync->chains[0], record + 1, record[0], particle + 1 + n,
                               record + 1 + n);
     }
-    leap_chain_stats window = {.chain = &tour,
-                               .count = settings.n_history,
-                               .gradient_variance = LEAP_NEW(sync->arena, double, (size_t)n)};
-    replace_edges(&tour, window.gradient_variance);
-    const leap_cluster cluster = {.members = &window, .n_members = 1, .n_records = window.count};
+    leap_chain_stats stats = {.chain = &pooled,
+                              .count = settings.n_history,
+                              .gradient_variance = LEAP_NEW(sync->arena, double, (size_t)n)};
+    replace_edges(&pooled, stats.gradient_variance);
+    const leap_cluster cluster = {.members = &stats, .n_members = 1, .n_records = stats.count};
     leap_metric_fit(sync, &cluster);
     for (int64_t c = 0; c < sync->n_chains; c++)
-        leap_metric_copy(&sync->chains[c], &tour);
+        leap_metric_copy(&sync->chains[c], &pooled);
 }
 
 /* What the last stage's moves say of the step size. */
 typedef struct {
     double factor;
     bool have_moved; /* if not, the stage is repeated */
-} verdict;
+} move_review;
 
 /* The mean rate of acceptance would overlook a small, narrow mode, whose particles would freeze and
  * then die out. So moves that fail outright must be rare as well. */
-static verdict judge_moves(const leap_sync_point *sync)
+static move_review review_moves(const leap_sync_point *sync)
 {
     double n_moves = 0.0, n_accepted = 0.0, n_failed = 0.0;
     for (int64_t c = 0; c < sync->n_chains; c++) {
@@ -251,14 +256,14 @@ static verdict judge_moves(const leap_sync_point *sync)
         state->adaptation.sum_acceptance = 0.0;
     }
     if (n_moves == 0.0)
-        return (verdict){1.0, true};
+        return (move_review){1.0, true};
     const double n_allowed =
         (1.0 - leap_sync_point_target_accept(sync, LEAP_USUAL_TARGET_ACCEPT)) * n_moves;
     const double failure = n_failed / (failed_share * n_allowed + 1.0);
     /* Rejections grow as the step's square, so the fourth root corrects half of the excess. */
     const double excess = fmax((n_moves - n_accepted) / n_allowed, failure);
-    return (verdict){fmin(fmax(1.0 / sqrt(sqrt(excess)), 0.4), 1.15),
-                     failure < 20.0 && n_accepted > 0.25 * (n_moves - n_allowed)};
+    return (move_review){fmin(fmax(1.0 / sqrt(sqrt(excess)), 0.4), 1.15),
+                         failure < 20.0 && n_accepted > 0.25 * (n_moves - n_allowed)};
 }
 
 /* The squared deviations of a population's log ratios, within each part of the reference. */
@@ -277,7 +282,7 @@ static double measure_spread(const leap_sync_point *sync, const population *p)
 /* Whether the particles have moved far enough from where they were resampled. In a funnel they
  * need several stages for that, and would otherwise fall behind the temperature. Modes that no
  * move can join keep some correlation for ever, so each stage counts for at least a little. */
-static bool have_forgotten(const leap_sync_point *sync, const population *populations)
+static bool are_decorrelated(const leap_sync_point *sync, const population *populations)
 {
     const double temperature = sync->chains[0].state->tempering.temperature;
     double squared_jumps = 0.0, squares = 0.0;
@@ -289,22 +294,23 @@ static bool have_forgotten(const leap_sync_point *sync, const population *popula
         return true;
     for (int64_t index = 0; index < sync->options->n_populations; index++)
         squares += temperature * temperature * measure_spread(sync, &populations[index]);
-    const double least = least_variance * (double)(sync->n_chains * sync->settings->n_particles);
+    const double least = min_variance * (double)(sync->n_chains * sync->settings->n_particles);
     const double correlation = squares > least ? 1.0 - squared_jumps / (2.0 * squares) : 0.0;
     const double memory =
-        sync->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), most_correlation);
+        sync->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), max_correlation);
     for (int64_t c = 0; c < sync->n_chains; c++)
         sync->chains[c].state->tempering.memory = memory;
-    return memory <= most_memory;
+    return memory <= max_memory;
 }
 
-/* It is fixed within a stage. The last stage cannot be repeated, so it risks no longer step. */
+/* The step size is fixed within a stage. The last stage cannot be repeated, so its step only
+ * shrinks. */
 static void set_step_size(const leap_sync_point *sync, double factor)
 {
     const leap_chain_state *first = sync->chains[0].state;
     const double step_size =
         first->step_size * (first->tempering.temperature == 1.0 ? fmin(factor, 0.9) : factor);
-    if (step_size < least_step)
+    if (step_size < min_step)
         leap_arena_abandon(sync->arena, LEAP_FAILED,
                            "the particles found no step small enough to be accepted, at a "
                            "temperature of %.3g; lower --spread from %g",
@@ -330,8 +336,8 @@ static void begin_stage(const leap_sync_point *sync)
         sync->chains[c].state->adaptation.next_sync = sync->iteration + length;
 }
 
-/* From the particles' extremes, so that a light mode counts as much as a heavy one. For a normal
- * posterior that gives about twice its standard deviations. */
+/* Fits the reference to the particles' extremes, so that a light mode counts as much as a heavy
+ * one. For a normal posterior that gives about twice its standard deviations. */
 static void span_particles(const leap_sync_point *sync, leap_reference reference)
 {
     const int64_t n = sync->settings->n_parameters;
@@ -357,7 +363,7 @@ static void span_particles(const leap_sync_point *sync, leap_reference reference
 static void begin_pass(const leap_sync_point *sync, bool is_scouting)
 {
     const int64_t n = sync->settings->n_parameters;
-    const leap_reference reference = leap_particles_reference(&sync->chains[0]);
+    const leap_reference reference = leap_reference_first(&sync->chains[0]);
     double share = 1.0;
     if (is_scouting) {
         leap_team_fill(reference.centre, 0.0, n);
@@ -370,7 +376,7 @@ static void begin_pass(const leap_sync_point *sync, bool is_scouting)
     for (int64_t i = 0; i < n; i++)
         *reference.log_peak -= leap_fixed_log(reference.scale[i] * sqrt(2.0 * M_PI));
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
-        memmove(leap_particles_reference(chain).log_peak, reference.log_peak, record_bytes(sync));
+        memmove(leap_reference_first(chain).log_peak, reference.log_peak, record_bytes(sync));
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE), reference.scale, n);
         chain->state->rank = 0;
         chain->state->solver_work = fmax(chain->state->solver_work, sync->options->min_solver_work);
@@ -382,20 +388,20 @@ static void begin_pass(const leap_sync_point *sync, bool is_scouting)
 static void end_stage(const leap_sync_point *sync)
 {
     const leap_tempering *tempering = &sync->chains[0].state->tempering;
-    const verdict moves = judge_moves(sync);
+    const move_review moves = review_moves(sync);
     population *populations =
         LEAP_NEW(sync->arena, population, (size_t)sync->options->n_populations);
     for (int64_t index = 0; index < sync->options->n_populations; index++)
         populations[index] = gather(sync, index);
     const bool may_lag = tempering->is_scouting && tempering->temperature < 1.0;
-    if ((have_forgotten(sync, populations) || may_lag) && moves.have_moved) {
+    if ((are_decorrelated(sync, populations) || may_lag) && moves.have_moved) {
         if (tempering->temperature == 1.0) {
             begin_pass(sync, false);
             return;
         }
         raise_temperature(sync, populations);
         if (tempering->temperature == 1.0)
-            leap_mixture_judge(sync->chains, sync->n_chains, sync->options->n_populations);
+            leap_mixture_count_lost(sync->chains, sync->n_chains, sync->options->n_populations);
     }
     fit_metric(sync);
     set_step_size(sync, moves.factor);

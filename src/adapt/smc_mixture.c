@@ -4,20 +4,21 @@
 #include <math.h>
 #include <string.h>
 
-/* Of the reference: what is left for all that no mode's normal covers. */
+/* The share of the mixture that is left for whatever no mode's normal covers. */
 static const double first_share = 1.0 / 3.0;
 /* A lone mode needs no help if this part of the first pass's particles lies where it expects. */
 static const double reached_share = 0.05;
 /* A mode of some weight is lost if it has less than a part of the particles that it should. */
-static const double least_weight = 0.02, lost_part = 0.1;
-/* The first pass has found more than the second beyond this, in log evidence and in its errors. */
-static const double most_shortfall = 0.3, most_z = 4.0;
+static const double min_weight = 0.02, lost_part = 0.1;
+/* The second pass has lost something if its log evidence is below the pilot's by this much, plus
+ * this many standard errors. */
+static const double max_shortfall = 0.3, max_z = 4.0;
 
 static_assert(sizeof(leap_mode_list) == LEAP_MODE_LIST_WORDS * sizeof(double) &&
                   sizeof(leap_mode_normal) == LEAP_MODE_WORDS * sizeof(double),
               "kernels/sampler/chain.h makes room for these");
 
-double leap_mixture_least_log_mass(double log_mass, int64_t n_parameters)
+double leap_mixture_min_log_mass(double log_mass, int64_t n_parameters)
 {
     return log_mass - 10.0 - 0.25 * (double)n_parameters;
 }
@@ -64,7 +65,7 @@ static int count_needed(const leap_chain *chains, int64_t n_chains)
     if (list->n_found == 0.0 || list->n_found > chains[0].settings->max_modes)
         return 0;
     const double least =
-        leap_mixture_least_log_mass(list->scouted_evidence, chains[0].settings->n_parameters);
+        leap_mixture_min_log_mass(list->pilot_evidence, chains[0].settings->n_parameters);
     int count = 0;
     while (count < list->n_found && leap_modes_at(chains, count)->log_mass >= least)
         count++;
@@ -95,9 +96,9 @@ double leap_mixture_choose(const leap_chain *chains, int64_t n_chains, int64_t n
     if (chains[0].settings->max_modes == 0)
         return 1.0;
     leap_mode_list *list = leap_modes_list(chains);
-    const estimate scouted = pool_evidence(chains, n_populations);
-    list->scouted_evidence = scouted.mean;
-    list->scouted_variance = scouted.variance;
+    const estimate pilot = pool_evidence(chains, n_populations);
+    list->pilot_evidence = pilot.mean;
+    list->pilot_variance = pilot.variance;
     const int count = count_needed(chains, n_chains);
     list->n_mixed = count;
     share_out(chains, count);
@@ -124,7 +125,7 @@ int leap_mixture_classify(const leap_chain *chain, const double *position, bool 
     return best;
 }
 
-void leap_mixture_judge(const leap_chain *chains, int64_t n_chains, int64_t n_populations)
+void leap_mixture_count_lost(const leap_chain *chains, int64_t n_chains, int64_t n_populations)
 {
     const int count = leap_modes_count_mixed(chains);
     if (count == 0)
@@ -142,9 +143,9 @@ void leap_mixture_judge(const leap_chain *chains, int64_t n_chains, int64_t n_po
     for (int k = 0; k < count; k++) {
         const double weight =
             exp(leap_modes_at(chains, k)->log_mass - evidence.mean) / fmax(total, 1.0);
-        list->n_lost += weight > least_weight && shares[k] < lost_part * weight;
+        list->n_lost += weight > min_weight && shares[k] < lost_part * weight;
     }
     /* What the first pass alone had, such as a region without a peak. */
-    list->n_lost += list->scouted_evidence - evidence.mean >
-                    most_shortfall + most_z * sqrt(list->scouted_variance + evidence.variance);
+    list->n_lost += list->pilot_evidence - evidence.mean >
+                    max_shortfall + max_z * sqrt(list->pilot_variance + evidence.variance);
 }

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-static const double most_ratio = 3.0;
-static const double mild_abnormality = 0.1, strong_abnormality = 0.5, most_divergent = 0.005;
-static const double careful_target = 0.9, most_careful_target = 0.95;
-/* With fewer, the metric is still to blame. */
+static const double max_ratio = 3.0;
+static const double mild_abnormality = 0.1, strong_abnormality = 0.5, max_divergent = 0.005;
+static const double careful_target = 0.9, max_careful_target = 0.95;
+/* With fewer records, divergences are more likely to be due to a poor metric. */
 enum { MIN_RECORDS = 80 };
 
 static leap_chain_state *state_of(const leap_cluster *cluster, int64_t k)
@@ -26,16 +26,16 @@ static double average(const leap_cluster *cluster, double floor)
     return exp(sum / count);
 }
 
-void leap_steps_pool(const leap_cluster *cluster)
+void leap_step_size_pool(const leap_cluster *cluster)
 {
-    const double floor = average(cluster, 0.0) / most_ratio, mean = average(cluster, floor);
+    const double floor = average(cluster, 0.0) / max_ratio, mean = average(cluster, floor);
     for (int64_t k = 0; k < cluster->n_members; k++) {
         if (state_of(cluster, k)->step_size > floor)
             state_of(cluster, k)->step_size = mean;
     }
 }
 
-void leap_raise_target_accept(const leap_cluster *cluster)
+void leap_step_size_raise_target(const leap_cluster *cluster)
 {
     if (!leap_cluster_is_stationary(cluster) || cluster->n_records < MIN_RECORDS)
         return;
@@ -48,9 +48,9 @@ void leap_raise_target_accept(const leap_cluster *cluster)
     }
     const double abnormality = leap_cluster_abnormality(cluster);
     if (abnormality > strong_abnormality)
-        target = most_careful_target;
-    else if (n_divergent > most_divergent * n_iterations)
-        target = target < careful_target ? careful_target : most_careful_target;
+        target = max_careful_target;
+    else if (n_divergent > max_divergent * n_iterations)
+        target = target < careful_target ? careful_target : max_careful_target;
     else if (abnormality > mild_abnormality)
         target = fmax(target, careful_target);
     for (int64_t k = 0; k < cluster->n_members; k++)

@@ -2,7 +2,7 @@
  * draws. An estimate of the entropy errs in proportion to the number of parameters, but it has
  * bounds that hold for every shape and correlation. It is at most that of independent normals with
  * the draws' variances, and, by the logarithmic Sobolev inequality, at least that of independent
- * normals with the gradients' mean squares. A party is stranded if even its upper bound is
+ * normals with the gradients' mean squares. A cluster is stuck if even its upper bound is
  * negligible beside another's lower one. */
 #include "adapt/stuck_chains.h"
 
@@ -12,17 +12,17 @@
 
 #include "base/console.h"
 
-/* In the logarithm of the probability, beyond its noise. */
-static const double least_gap = 10.0;
-/* With a lower ESS, a party may only be on its way, and its variances bound nothing. */
-static const double least_ess = 10.0;
+/* The gap in log probability between two clusters' bounds that counts as negligible. */
+static const double min_gap = 10.0;
+/* With a lower ESS, a cluster may only be on its way, and its variances bound nothing. */
+static const double min_ess = 10.0;
 /* The standard errors within which a mean counts as 0. */
-static const double most_z = 3.0;
+static const double max_z = 3.0;
 /* Gradients do not show an edge of the support, but trajectories diverge at it. */
-static const double most_divergent = 0.1;
-/* A party that does not mix is waited for until it has taken this many times the work of one
+static const double max_divergent = 0.1;
+/* A cluster that does not mix is waited for until it has taken this many times the work of one
  * that does. It is then allowed this many times the room that it has shown. */
-static const double most_cost = 16.0, room_factor = 10.0;
+static const double max_cost = 16.0, room_factor = 10.0;
 
 typedef struct {
     double low, high; /* infinite where nothing is known */
@@ -31,27 +31,28 @@ typedef struct {
 static bool has_edges(const leap_cluster *cluster)
 {
     double excess = 0.0;
-    for (const leap_chain_stats *w = cluster->members; w < cluster->members + cluster->n_members;
-         w++) {
-        const leap_adaptation *a = &w->chain->state->adaptation;
-        excess += (double)a->n_divergent - most_divergent * (double)a->n_iterations;
+    for (const leap_chain_stats *stats = cluster->members;
+         stats < cluster->members + cluster->n_members; stats++) {
+        const leap_adaptation *a = &stats->chain->state->adaptation;
+        excess += (double)a->n_divergent - max_divergent * (double)a->n_iterations;
     }
     return excess > 0.0;
 }
 
-/* Both lack one constant, which is the same for every party. */
+/* Both lack one constant, which is the same for every cluster. */
 static bounds bound_entropy(const leap_cluster *cluster)
 {
     bounds entropy = {0.0, 0.0};
     const leap_chain_stats *first = cluster->members, *end = first + cluster->n_members;
     for (int64_t i = 0; i < first->chain->settings->n_parameters; i++) {
         double within = 0.0, offset = 0.0, squared_offset = 0.0, information = 0.0;
-        for (const leap_chain_stats *w = first; w < end; w++) {
-            const double share = (double)w->count / (double)cluster->n_records;
-            within += share * w->variance[i];
-            offset += share * (w->mean[i] - first->mean[i]);
-            squared_offset += share * pow(w->mean[i] - first->mean[i], 2.0);
-            information += share * (w->gradient_variance[i] + pow(w->gradient_mean[i], 2.0));
+        for (const leap_chain_stats *stats = first; stats < end; stats++) {
+            const double share = (double)stats->count / (double)cluster->n_records;
+            within += share * stats->variance[i];
+            offset += share * (stats->mean[i] - first->mean[i]);
+            squared_offset += share * pow(stats->mean[i] - first->mean[i], 2.0);
+            information +=
+                share * (stats->gradient_variance[i] + pow(stats->gradient_mean[i], 2.0));
         }
         entropy.low += 0.5 * log(fmin(within, 1.0 / information));
         entropy.high += 0.5 * log(within + squared_offset - offset * offset);
@@ -64,18 +65,18 @@ static bounds bound_log_mass(leap_arena *arena, const leap_cluster *cluster)
     if (!leap_cluster_is_stationary(cluster))
         return (bounds){-INFINITY, INFINITY};
     const bounds entropy = bound_entropy(cluster);
-    const double lp = leap_cluster_mean_lp(cluster), ess = leap_cluster_least_ess(arena, cluster);
+    const double lp = leap_cluster_mean_lp(cluster), ess = leap_cluster_min_ess(arena, cluster);
     /* The logarithm of a sample's standard deviation is too low by about 1 / ESS, which adds up
      * over the parameters. This allows for twice that, and for the random errors. */
     const double ratio =
-        (double)cluster->members[0].chain->settings->n_parameters / fmax(ess, least_ess);
+        (double)cluster->members[0].chain->settings->n_parameters / fmax(ess, min_ess);
     const double error = 2.0 * ratio + 3.0 * sqrt(ratio);
     return (bounds){has_edges(cluster) ? -INFINITY : lp + entropy.low - error,
-                    ess < least_ess ? INFINITY : lp + entropy.high + error};
+                    ess < min_ess ? INFINITY : lp + entropy.high + error};
 }
 
 /* In a mode of its own, a chain's mean gradient is 0. On a narrow ridge that leads to the best
- * party it can seem to have mixed, since each parameter then varies mostly across the ridge. */
+ * cluster it can seem to have mixed, since each parameter then varies mostly across the ridge. */
 static bool is_on_slope(const leap_chain_stats *own, const leap_chain_stats *best)
 {
     double mean = 0.0, squares = 0.0;
@@ -86,21 +87,21 @@ static bool is_on_slope(const leap_chain_stats *own, const leap_chain_stats *bes
         mean += slope / (double)own->count;
         squares += slope * slope / (double)own->count;
     }
-    return mean * mean * (double)own->count > most_z * most_z * (squares - mean * mean);
+    return mean * mean * (double)own->count > max_z * max_z * (squares - mean * mean);
 }
 
 /* A gradient takes as long as its solvers, if it has any. */
-static double measure_cost(const leap_chain_stats *window)
+static double measure_cost(const leap_chain_stats *stats)
 {
-    const leap_chain_state *state = window->chain->state;
+    const leap_chain_state *state = stats->chain->state;
     return (double)state->n_gradients * fmax(state->solver_work, 1.0);
 }
 
 /* The upper bound for a chain that does not mix: its greatest density, all over a region that in
- * every parameter reaches far beyond both its own draws and the best party's. */
+ * every parameter reaches far beyond both its own draws and the best cluster's. */
 static double bound_unmixed(const leap_chain_stats *own, const leap_chain_stats *best)
 {
-    if (measure_cost(own) < most_cost * measure_cost(best))
+    if (measure_cost(own) < max_cost * measure_cost(best))
         return INFINITY;
     double log_mass = -INFINITY;
     for (int64_t k = 0; k < own->count; k++)
@@ -122,36 +123,36 @@ static double bound_unmixed_cluster(const leap_cluster *cluster, const leap_clus
 static void restart(const leap_chain *chain, const leap_cluster *best, double gap)
 {
     const leap_chain_state own = *chain->state;
-    const leap_chain *host = best->members[own.id % (uint64_t)best->n_members].chain;
+    const leap_chain *donor = best->members[own.id % (uint64_t)best->n_members].chain;
     fprintf(leap_messages(),
             "chain %" PRIu64 " was stuck where the log probability is at least "
             "%.3g lower, so it goes on warming up from where chain %" PRIu64 " is\n",
-            own.id + 1, gap, host->state->id + 1);
-    memcpy(chain->vectors, host->vectors,
+            own.id + 1, gap, donor->state->id + 1);
+    memcpy(chain->vectors, donor->vectors,
            (size_t)leap_chain_resting_length(chain->settings) * sizeof(double));
-    *chain->state = *host->state;
+    *chain->state = *donor->state;
     chain->state->id = own.id;
     chain->state->n_gradients = own.n_gradients;
     chain->state->adaptation.n_restarts = own.adaptation.n_restarts + 1;
 }
 
-bool leap_restart_stuck_chains(leap_arena *arena, const leap_clusters *all)
+bool leap_stuck_chains_restart(leap_arena *arena, const leap_clusters *all)
 {
     if (all->count < 2)
         return false;
     bounds *log_masses = LEAP_NEW(arena, bounds, all->count);
     int64_t best = 0;
-    for (int64_t p = 0; p < all->count; p++) {
-        log_masses[p] = bound_log_mass(arena, &all->clusters[p]);
-        best = log_masses[p].low > log_masses[best].low ? p : best;
+    for (int64_t i = 0; i < all->count; i++) {
+        log_masses[i] = bound_log_mass(arena, &all->clusters[i]);
+        best = log_masses[i].low > log_masses[best].low ? i : best;
     }
     bool has_restarted = false;
-    for (int64_t p = 0; p < all->count; p++) {
-        const leap_cluster *cluster = &all->clusters[p];
-        if (isinf(log_masses[p].high) || is_on_slope(cluster->members, all->clusters[best].members))
-            log_masses[p].high = bound_unmixed_cluster(cluster, &all->clusters[best]);
-        const double gap = log_masses[best].low - log_masses[p].high;
-        for (int64_t k = 0; gap > least_gap && k < cluster->n_members; k++) {
+    for (int64_t i = 0; i < all->count; i++) {
+        const leap_cluster *cluster = &all->clusters[i];
+        if (isinf(log_masses[i].high) || is_on_slope(cluster->members, all->clusters[best].members))
+            log_masses[i].high = bound_unmixed_cluster(cluster, &all->clusters[best]);
+        const double gap = log_masses[best].low - log_masses[i].high;
+        for (int64_t k = 0; gap > min_gap && k < cluster->n_members; k++) {
             restart(cluster->members[k].chain, &all->clusters[best], gap);
             has_restarted = true;
         }

@@ -8,15 +8,15 @@
 #include "adapt/stuck_chains.h"
 #include "base/minmax.h"
 
-/* In iterations. An epoch is the time between two meetings. */
+/* In iterations. An epoch is the time between two sync points. */
 enum {
-    SHORTEST_EPOCH = 4,
-    FIRST_SEEDED_EPOCH = 32,
-    SHORTEST_FITTING_WARMUP = 16,
-    EARLIEST_VERDICT = 50,
-    LAST_SEARCH = 100, /* for a step, by chains that have arrived */
-    /* The last epoch's, for each chain and for all. */
-    SHORTEST_LAST_EPOCH = 10,
+    MIN_EPOCH = 4,
+    FIRST_WARM_EPOCH = 32,
+    MIN_FITTING_WARMUP = 16,
+    MIN_JUDGED_ITERATIONS = 50, /* before which no chain counts as converged or as stuck */
+    LAST_SEARCH = 100,          /* the last at which a stationary chain searches for a step size */
+    /* The length of the last epoch: in each chain, and over all the chains. */
+    MIN_LAST_EPOCH = 10,
     LAST_ITERATIONS = 100,
     /* Trees may be one level deeper, and the step's updates start one smaller, after each of these.
      */
@@ -26,22 +26,22 @@ enum {
 /* While the metric is poor, many short trajectories teach more than a few long ones. */
 enum { FIRST_DEPTH_LIMIT = 4 };
 
-/* Records, of a party and of each of its chains. */
+/* The most records for which warm-up waits, in a cluster and in each of its chains. */
 enum { MAX_AWAITED = 360, MAX_AWAITED_EACH = 100 };
 
-static const double enough_ess = 100.0;
-/* Under a metric that fits, steps are near 1. Tuning would be slow to climb from below this. */
-static const double least_usual_step = 0.05;
+static const double needed_ess = 100.0;
+/* Under a metric that fits, steps are near 1. Adaptation would be slow to recover from below this.
+ */
+static const double min_usual_step = 0.05;
 
 /* The last epoch keeps the metric, and tunes the step size to it. */
 static int64_t count_last_epoch(const leap_sync_point *sync)
 {
-    const int64_t n_enough = leap_max(SHORTEST_LAST_EPOCH, LAST_ITERATIONS / sync->n_chains);
+    const int64_t n_enough = leap_max(MIN_LAST_EPOCH, LAST_ITERATIONS / sync->n_chains);
     const int64_t n_warmup = sync->n_warmup;
     if (sync->options->ends_when_converged)
         return leap_max(n_enough, sync->iteration / 8);
-    if (n_warmup <
-        (sync->options->is_warm_start ? 2 * FIRST_SEEDED_EPOCH : SHORTEST_FITTING_WARMUP))
+    if (n_warmup < (sync->options->is_warm_start ? 2 * FIRST_WARM_EPOCH : MIN_FITTING_WARMUP))
         return n_warmup;
     return leap_max(leap_min(n_enough, n_warmup / 3), n_warmup / 8);
 }
@@ -53,8 +53,8 @@ static void begin_epoch(const leap_sync_point *sync, bool has_converged)
     const bool is_ending = has_converged || sync->iteration >= last_fit;
     const bool is_warm_start = sync->options->is_warm_start;
     const int64_t length = is_warm_start && sync->iteration == 0
-                               ? FIRST_SEEDED_EPOCH
-                               : leap_max(SHORTEST_EPOCH, sync->iteration / 4);
+                               ? FIRST_WARM_EPOCH
+                               : leap_max(MIN_EPOCH, sync->iteration / 4);
     int64_t next = sync->iteration + 2 * length > last_fit ? last_fit : sync->iteration + length;
     if (is_ending)
         next = leap_min(sync->iteration + n_last, sync->n_warmup);
@@ -83,10 +83,10 @@ static void end(const leap_sync_point *sync)
     leap_sync_point_end_warmup(sync);
 }
 
-/* One gradient is all that is known of the scales. */
+/* The first scales are guessed from the one gradient that is known. */
 static void begin(const leap_sync_point *sync)
 {
-    const bool guesses = sync->n_warmup >= SHORTEST_FITTING_WARMUP && !sync->options->is_warm_start;
+    const bool guesses = sync->n_warmup >= MIN_FITTING_WARMUP && !sync->options->is_warm_start;
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
         chain->state->adaptation.target_accept =
             leap_sync_point_target_accept(sync, LEAP_USUAL_TARGET_ACCEPT);
@@ -100,10 +100,11 @@ static void begin(const leap_sync_point *sync)
         end(sync);
 }
 
-/* Once the party has mixed well enough to have a good metric, in trees that were not cut short. */
+/* True once the cluster has mixed well enough to have a good metric, in trees that were not cut
+ * short. */
 static bool has_converged(const leap_sync_point *sync, const leap_cluster *cluster)
 {
-    if (!leap_cluster_is_stationary(cluster) || sync->iteration < EARLIEST_VERDICT)
+    if (!leap_cluster_is_stationary(cluster) || sync->iteration < MIN_JUDGED_ITERATIONS)
         return false;
     int64_t n_cut = 0, n_iterations = 0;
     for (int64_t k = 0; k < cluster->n_members; k++) {
@@ -114,26 +115,26 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
     /* A short history cannot show as much. Many chains must each have forgotten their starts. */
     const double n_members = (double)cluster->n_members;
     const double needed =
-        fmax(fmin(enough_ess, 0.2 * n_members * sync->settings->n_history), 2.0 * n_members);
+        fmax(fmin(needed_ess, 0.2 * n_members * sync->settings->n_history), 2.0 * n_members);
     /* A correction is only as good as its draws are many beside the parameters. */
     const int64_t n_each = leap_min(MAX_AWAITED_EACH, sync->settings->n_history);
     const int64_t n_awaited = leap_min(leap_min(2 * sync->settings->n_parameters, MAX_AWAITED),
                                        cluster->n_members * n_each);
     return 10 * n_cut <= n_iterations &&
            (sync->settings->max_rank == 0 || cluster->n_records >= n_awaited) &&
-           leap_cluster_least_ess(sync->arena, cluster) >= needed;
+           leap_cluster_min_ess(sync->arena, cluster) >= needed;
 }
 
 static void learn(const leap_sync_point *sync, const leap_cluster *cluster)
 {
     leap_metric_fit(sync, cluster);
     if (sync->options->target_accept == 0.0)
-        leap_raise_target_accept(cluster);
+        leap_step_size_raise_target(cluster);
     for (int64_t k = 0; k < cluster->n_members; k++) {
         leap_chain_state *state = cluster->members[k].chain->state;
         state->adaptation.wants_search =
             !leap_cluster_is_stationary(cluster) ||
-            (state->step_size < least_usual_step && sync->iteration < LAST_SEARCH);
+            (state->step_size < min_usual_step && sync->iteration < LAST_SEARCH);
     }
 }
 
@@ -146,19 +147,19 @@ void leap_windowed_adapt(const leap_sync_point *sync)
     leap_clusters all = {0};
     if (sync->iteration > 1)
         all = leap_clusters_form(sync->arena, sync->chains, sync->n_chains);
-    for (int64_t p = 0; p < all.count; p++)
-        leap_steps_pool(&all.clusters[p]);
+    for (int64_t i = 0; i < all.count; i++)
+        leap_step_size_pool(&all.clusters[i]);
     if (sync->chains[0].state->adaptation.is_ending) {
         end(sync);
         return;
     }
     bool is_done = sync->options->ends_when_converged;
-    for (int64_t p = 0; p < all.count; p++) {
-        learn(sync, &all.clusters[p]);
-        is_done = is_done && has_converged(sync, &all.clusters[p]);
+    for (int64_t i = 0; i < all.count; i++) {
+        learn(sync, &all.clusters[i]);
+        is_done = is_done && has_converged(sync, &all.clusters[i]);
     }
     const bool has_restarted =
-        sync->iteration >= EARLIEST_VERDICT && leap_restart_stuck_chains(sync->arena, &all);
+        sync->iteration >= MIN_JUDGED_ITERATIONS && leap_stuck_chains_restart(sync->arena, &all);
     begin_epoch(sync, is_done && !has_restarted);
 }
 
@@ -179,6 +180,6 @@ void leap_windowed_hand_over(const leap_sync_point *sync, leap_trajectory_kind k
 
 bool leap_windowed_ended_early(const leap_chain *chain)
 {
-    return chain->state->adaptation.n_warmup >= EARLIEST_VERDICT &&
+    return chain->state->adaptation.n_warmup >= MIN_JUDGED_ITERATIONS &&
            !leap_chain_stats_find(chain).is_stationary;
 }

@@ -99,7 +99,7 @@ static leap_status bench(leap_job *job, void *context, leap_error *err)
 {
     (void)context;
     int64_t n_gradients = 0, n_passes = 0, time_ns = 0;
-    leap_status st = leap_start_find(job, &n_gradients, err);
+    leap_status st = leap_initial_points_find(job, &n_gradients, err);
     const int64_t n_rows_before = leap_engine_rows_visited(job->engine);
     if (st == LEAP_OK)
         st = time_run(job, 1, &time_ns, err);

@@ -150,7 +150,7 @@ static leap_status check(leap_job *job, void *context, leap_error *err)
         leap_comm_agree(job->grid.world, has_room ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     int64_t n_gradients = 0;
     if (st == LEAP_OK)
-        st = leap_start_find(job, &n_gradients, err);
+        st = leap_initial_points_find(job, &n_gradients, err);
     if (st == LEAP_OK && has_room) {
         memcpy(k.starts, job->positions, n_chains * n * sizeof(double));
         memcpy(k.at_start, job->results, n_chains * (n + 1) * sizeof(double));

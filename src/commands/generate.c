@@ -28,7 +28,7 @@ typedef struct {
     leap_job_request request;
     int64_t thin; /* how far apart the chosen draws are in the fit */
     leap_job *job;
-    leap_fit fit; /* has no reader if there is none */
+    leap_posterior_draws fit; /* has no reader if there is none */
     leap_record record;
     leap_progress progress;
     int n_workers;
@@ -114,7 +114,8 @@ static leap_status add_draws(generation *g, leap_error *err)
         const leap_share draws = {first, leap_min(g->round_draws, g->record.n_draws - first)};
         for (int64_t c = 0; c < chains.count; c++) {
             if (st == LEAP_OK && takes_part && g->fit.reader)
-                st = leap_fit_read(&g->fit, job, chains.first + c, draws, g->positions, err);
+                st = leap_posterior_draws_read(&g->fit, job, chains.first + c, draws, g->positions,
+                                               err);
             st = leap_comm_agree(job->grid.group, st, err);
             if (st != LEAP_OK)
                 return st;
@@ -162,7 +163,7 @@ static leap_status check_parameters(const generation *g, leap_error *err)
 {
     const leap_model_info *info = g->job->info;
     if (g->fit.reader) {
-        const leap_status st = leap_fit_check(&g->fit, g->job, err);
+        const leap_status st = leap_posterior_draws_check(&g->fit, g->job, err);
         return st == LEAP_OK ? leap_job_check_reductions(g->job, &g->fit.inputs, err) : st;
     }
     for (const leap_output *given = info->given; given && given < info->given + info->n_given;
@@ -206,7 +207,8 @@ static leap_status choose_draws(generation *g, const leap_command_call *call, le
         g->record.n_draws = n_draws == LEAP_AUTO ? DEFAULT_DRAWS : n_draws;
         return LEAP_OK;
     }
-    const leap_status st = leap_fit_open(&g->fit, call->world, options->from, &g->request, err);
+    const leap_status st =
+        leap_posterior_draws_open(&g->fit, call->world, options->from, &g->request, err);
     if (st != LEAP_OK)
         return st;
     g->request.fit_reductions = &g->fit.inputs;
@@ -219,7 +221,7 @@ static leap_status choose_draws(generation *g, const leap_command_call *call, le
     g->request.layout.n_chains = n_chains == LEAP_AUTO ? g->fit.n_chains : n_chains;
     g->record.n_draws = n_draws == LEAP_AUTO ? g->fit.n_draws : n_draws;
     g->thin = g->fit.n_draws / g->record.n_draws;
-    leap_fit_thin(&g->fit, g->thin);
+    leap_posterior_draws_thin(&g->fit, g->thin);
     return LEAP_OK;
 }
 
@@ -251,6 +253,6 @@ leap_status leap_run_generate(const leap_command_call *call, leap_error *err)
     free(g.positions);
     free(g.values);
     leap_record_release(&g.record);
-    leap_fit_close(&g.fit);
+    leap_posterior_draws_close(&g.fit);
     return st;
 }

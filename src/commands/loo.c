@@ -22,7 +22,7 @@ typedef struct {
     int n_threads;
     leap_text_file pointwise;
     leap_loo_fit fits[LEAP_LOO_MAX_FITS];
-    leap_fit traces[LEAP_LOO_MAX_FITS];
+    leap_posterior_draws traces[LEAP_LOO_MAX_FITS];
     leap_observations observations[LEAP_LOO_MAX_FITS];
 } comparison;
 
@@ -54,8 +54,8 @@ static void show_progress(void *context, int64_t n_done, int64_t n_all)
 }
 
 /* Collective, and agreed. request is for this fit. */
-static leap_status estimate(comparison *c, leap_fit *trace, const leap_job_request *request,
-                            leap_loo_fit *fit, leap_error *err)
+static leap_status estimate(comparison *c, leap_posterior_draws *trace,
+                            const leap_job_request *request, leap_loo_fit *fit, leap_error *err)
 {
     if (c->is_root && leap_trace_reader_find(trace->reader, LEAP_TRACE_SAMPLE_STATS, "log_q"))
         fprintf(leap_messages(),
@@ -139,12 +139,12 @@ static leap_status check_shape(const leap_loo_fit *fit, const leap_loo_fit *firs
 /* Collective, and agreed. The trace stays open, since fit->variable may point into it. */
 static leap_status add_fit(comparison *c, int index, leap_error *err)
 {
-    leap_fit *trace = &c->traces[index];
+    leap_posterior_draws *trace = &c->traces[index];
     leap_loo_fit *fit = &c->fits[index];
     leap_job_request request = leap_command_request_job(c->call);
     fit->name = c->call->options->traces.paths[index];
     request.program_name = c->options->models.count > 0 ? c->options->models.words[index] : NULL;
-    leap_status st = leap_fit_open(trace, c->world, fit->name, &request, err);
+    leap_status st = leap_posterior_draws_open(trace, c->world, fit->name, &request, err);
     if (st == LEAP_OK)
         st = estimate(c, trace, &request, fit, err);
     if (st == LEAP_OK)
@@ -200,7 +200,7 @@ leap_status leap_run_loo(const leap_command_call *call, leap_error *err)
         leap_loo_print(c.fits, n_fits, options->summary.format, leap_results(), leap_messages());
     for (int i = 0; i < LEAP_LOO_MAX_FITS; i++) {
         leap_loo_clear(&c.fits[i]);
-        leap_fit_close(&c.traces[i]);
+        leap_posterior_draws_close(&c.traces[i]);
     }
     return leap_comm_agree(world, leap_text_file_close(&c.pointwise, st, err), err);
 }

@@ -30,7 +30,7 @@ typedef struct {
 
 typedef struct {
     leap_job_request request;
-    leap_fit *trace;
+    leap_posterior_draws *trace;
     leap_loo_fit *fit;
     bool is_own_program;
     const leap_job *job;
@@ -195,7 +195,7 @@ static leap_status add_batch(const recomputation *r, int64_t chain, leap_share d
                              leap_share rows, leap_error *err)
 {
     leap_comm *world = r->job->grid.world;
-    leap_status st = leap_fit_read(r->trace, r->job, chain, draws, r->positions, err);
+    leap_status st = leap_posterior_draws_read(r->trace, r->job, chain, draws, r->positions, err);
     st = leap_comm_agree(world, st, err);
     if (st != LEAP_OK)
         return st;
@@ -256,7 +256,7 @@ static leap_status recompute(leap_job *job, void *context, leap_error *err)
     r->job = job;
     leap_status st = check_data(r, err);
     if (st == LEAP_OK)
-        st = leap_fit_check(r->trace, job, err);
+        st = leap_posterior_draws_check(r->trace, job, err);
     if (st == LEAP_OK)
         st = find_rows(r, err);
     st = leap_comm_agree(job->grid.world, st, err);
@@ -318,8 +318,8 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
     return st;
 }
 
-leap_status leap_loo_recompute(leap_comm *world, leap_fit *trace, const leap_job_request *request,
-                               leap_loo_fit *fit, leap_error *err)
+leap_status leap_loo_recompute(leap_comm *world, leap_posterior_draws *trace,
+                               const leap_job_request *request, leap_loo_fit *fit, leap_error *err)
 {
     recomputation r = {*request, trace, fit, .is_own_program = !request->program_name};
     char *text = r.is_own_program ? leap_trace_reader_text(trace->reader, "program") : NULL;

@@ -7,8 +7,8 @@
 #include "record/posterior_draws.h"
 
 /* Collective, and agreed. Sets the fit's relative efficiency, shape and rows. The request is as
- * leap_fit_open left it, with no program name for the trace's own program. */
-leap_status leap_loo_recompute(leap_comm *world, leap_fit *trace, const leap_job_request *request,
-                               leap_loo_fit *fit, leap_error *err);
+ * leap_posterior_draws_open left it, with no program name for the trace's own program. */
+leap_status leap_loo_recompute(leap_comm *world, leap_posterior_draws *trace,
+                               const leap_job_request *request, leap_loo_fit *fit, leap_error *err);
 
 #endif

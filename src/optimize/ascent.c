@@ -12,50 +12,50 @@ leap_status leap_ascent_init(leap_ascent *a, leap_job *job, int64_t max_iteratio
     const size_t n = (size_t)job->info->n_parameters, n_chains = (size_t)job->grid.chains.count;
     *a = (leap_ascent){
         .job = job,
-        .climbs = calloc(n_chains + 1, sizeof(leap_lbfgs)),
+        .optimisers = calloc(n_chains + 1, sizeof(leap_lbfgs)),
         .probes = calloc(n_chains + 1, sizeof(leap_probe)),
         .trials = calloc(n_chains * n + 1, sizeof(double)),
         .results = calloc(n_chains * (n + 1) + 1, sizeof(double)),
     };
-    bool has_memory = a->climbs && a->probes && a->trials && a->results;
+    bool has_memory = a->optimisers && a->probes && a->trials && a->results;
     for (size_t c = 0; has_memory && c < n_chains; c++)
-        has_memory = leap_lbfgs_init(&a->climbs[c], (int64_t)n, max_iterations);
+        has_memory = leap_lbfgs_init(&a->optimisers[c], (int64_t)n, max_iterations);
     return leap_comm_agree(job->grid.world, has_memory ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
 }
 
 void leap_ascent_free(leap_ascent *a)
 {
-    for (int64_t c = 0; a->climbs && c < a->job->grid.chains.count; c++)
-        leap_lbfgs_free(&a->climbs[c]);
-    free(a->climbs);
+    for (int64_t c = 0; a->optimisers && c < a->job->grid.chains.count; c++)
+        leap_lbfgs_free(&a->optimisers[c]);
+    free(a->optimisers);
     free(a->probes);
     free(a->trials);
     free(a->results);
 }
 
 /* Without a solver, the gradient is exact. */
-static bool is_misled(const leap_ascent *a, int64_t c)
+static bool has_wrong_gradient(const leap_ascent *a, int64_t c)
 {
     return a->probes[c].solver_work > 0.0 &&
-           a->climbs[c].n_contradictions >= LEAP_MAX_CONTRADICTIONS;
+           a->optimisers[c].n_contradictions >= LEAP_MAX_CONTRADICTIONS;
 }
 
 static void begin(leap_ascent *a, int64_t c)
 {
     const int64_t n = a->job->info->n_parameters;
-    leap_lbfgs_begin(&a->climbs[c], a->job->positions + c * n, a->job->results + c * (n + 1));
-    a->probes[c] = (leap_probe){.is_asking = a->climbs[c].outcome == LEAP_ASCENT_RUNNING};
+    leap_lbfgs_begin(&a->optimisers[c], a->job->positions + c * n, a->job->results + c * (n + 1));
+    a->probes[c] = (leap_probe){.is_asking = a->optimisers[c].outcome == LEAP_ASCENT_RUNNING};
 }
 
 /* Collective over the group, and agreed there. */
-static leap_status climb(leap_ascent *a, bool may_restart, leap_ascent_observer *observe,
-                         void *context, leap_error *err)
+static leap_status run_passes(leap_ascent *a, bool may_restart, leap_ascent_observer *observe,
+                              void *context, leap_error *err)
 {
     const int64_t n = a->job->info->n_parameters, n_chains = a->job->grid.chains.count;
     for (;;) {
         int64_t n_asking = 0;
         for (int64_t c = 0; c < n_chains; c++) {
-            const leap_lbfgs *own = &a->climbs[c];
+            const leap_lbfgs *own = &a->optimisers[c];
             n_asking += a->probes[c].is_asking;
             memcpy(a->trials + c * n, a->probes[c].is_asking ? own->trial : own->position,
                    (size_t)n * sizeof(double));
@@ -70,10 +70,10 @@ static leap_status climb(leap_ascent *a, bool may_restart, leap_ascent_observer 
         for (int64_t c = 0; c < n_chains; c++) {
             if (!a->probes[c].is_asking)
                 continue;
-            leap_lbfgs_advance(&a->climbs[c], a->results + c * (n + 1));
+            leap_lbfgs_advance(&a->optimisers[c], a->results + c * (n + 1));
             a->probes[c].is_asking = observe(context, c) &&
-                                     a->climbs[c].outcome == LEAP_ASCENT_RUNNING &&
-                                     !(may_restart && is_misled(a, c));
+                                     a->optimisers[c].outcome == LEAP_ASCENT_RUNNING &&
+                                     !(may_restart && has_wrong_gradient(a, c));
         }
     }
 }
@@ -84,19 +84,19 @@ leap_status leap_ascent_run(leap_ascent *a, leap_ascent_observer *observe, void 
     const int64_t n_chains = a->job->grid.chains.count;
     for (int64_t c = 0; c < n_chains; c++)
         begin(a, c);
-    for (int round = 1;; round++) {
-        const bool may_restart = round < MAX_STARTS && leap_start_is_random(a->job);
-        leap_status st = climb(a, may_restart, observe, context, err);
-        bool is_any_misled = false;
+    for (int attempt = 1;; attempt++) {
+        const bool may_restart = attempt < MAX_STARTS && leap_initial_points_are_random(a->job);
+        leap_status st = run_passes(a, may_restart, observe, context, err);
+        bool is_any_wrong = false;
         for (int64_t c = 0; c < n_chains; c++)
-            is_any_misled |= a->probes[c].is_asking = is_misled(a, c);
-        if (st != LEAP_OK || !may_restart || !is_any_misled)
+            is_any_wrong |= a->probes[c].is_asking = has_wrong_gradient(a, c);
+        if (st != LEAP_OK || !may_restart || !is_any_wrong)
             return st;
-        st = leap_start_find_others(a->job, a->probes, round, &a->n_gradients, err);
+        st = leap_initial_points_redraw(a->job, a->probes, attempt, &a->n_gradients, err);
         if (st != LEAP_OK)
             return st;
         for (int64_t c = 0; c < n_chains; c++) {
-            if (is_misled(a, c))
+            if (has_wrong_gradient(a, c))
                 begin(a, c);
         }
     }

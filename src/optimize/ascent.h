@@ -1,4 +1,5 @@
-/* The climbs of a group's chains from their starts, which share each pass.
+/* Maximises the log density from each of a group's starting points, by one L-BFGS for each chain.
+ * The chains share each pass over the data.
  *
  * Where an ODE is stiff, the solver's errors can drown the gradient, so that an optimiser and a
  * sampler would both stay there. A chain whose gradient proves wrong takes another random start. */
@@ -10,8 +11,8 @@
 
 typedef struct {
     leap_job *job;
-    leap_lbfgs *climbs;       /* [the group's chains] */
-    leap_probe *probes;       /* the same */
+    leap_lbfgs *optimisers;   /* [the group's chains] */
+    leap_probe *probes;       /* [the group's chains] */
     double *trials, *results; /* as the job's positions and results, of the last pass */
     int64_t n_gradients;
 } leap_ascent;
@@ -21,10 +22,10 @@ leap_status leap_ascent_init(leap_ascent *ascent, leap_job *job, int64_t max_ite
                              leap_error *err);
 void leap_ascent_free(leap_ascent *ascent);
 
-/* Follows each step of a chain's climb, and says whether it may take another. */
+/* Is called after each step of a chain's ascent, and says whether it may take another. */
 typedef bool leap_ascent_observer(void *context, int64_t chain);
 
-/* Collective over the group, and agreed there. Climbs from the job's positions and results. */
+/* Collective over the group, and agreed there. Starts from the job's positions and results. */
 leap_status leap_ascent_run(leap_ascent *ascent, leap_ascent_observer *observe, void *context,
                             leap_error *err);
 

@@ -4,13 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "kernels/math/fixed_math.h"
 
 /* In standard deviations: the step of a difference, and the reach of the check on its result. */
 static const double difference_step = 1e-3, probe_step = 0.03;
 /* A pivot is doubtful if it is so small a part of its diagonal element, or so small itself. */
-static const double least_part = 1e-5, least_pivot = 1e-8;
-enum { MAX_ROUNDS = 4, SPANNING_ROUNDS = 24 };
+static const double min_part = 1e-5, min_pivot = 1e-8;
+enum { MAX_ATTEMPTS = 4, SPANNING_ATTEMPTS = 24 };
 
 typedef struct {
     leap_job *job;
@@ -64,7 +65,7 @@ static leap_status measure_rows(const measurement *m, int64_t first, int64_t cou
         m->offsets[c * n + k] = choose_step(position[k], m->mode->variances[k]);
     leap_status st = LEAP_OK;
     bool is_settled = false;
-    for (int round = 0; st == LEAP_OK && !is_settled && round < MAX_ROUNDS; round++) {
+    for (int attempt = 0; st == LEAP_OK && !is_settled && attempt < MAX_ATTEMPTS; attempt++) {
         st = take_differences(m, err);
         is_settled = true;
         for (int64_t c = 0, k = first; c < count; c++, k++) {
@@ -102,20 +103,20 @@ static int64_t factorise(const measurement *m)
     return n;
 }
 
-/* With the first n_rows of the factor. */
-static void solve(const leap_hessian *curvature, int64_t n_rows, double *vector)
+/* Back-substitutes in place, with the first n_rows of the factor. */
+static void solve(const leap_hessian *hessian, int64_t n_rows, double *vector)
 {
     for (int64_t i = n_rows - 1; i >= 0; i--) {
-        const double *row = curvature->factor + i * curvature->n;
+        const double *row = hessian->factor + i * hessian->n;
         const double value = vector[i] /= row[i];
         for (int64_t j = 0; j < i; j++)
             vector[j] -= row[j] * value;
     }
 }
 
-void leap_hessian_colour(const leap_hessian *curvature, double *vector)
+void leap_hessian_colour(const leap_hessian *hessian, double *vector)
 {
-    solve(curvature, curvature->n, vector);
+    solve(hessian, hessian->n, vector);
 }
 
 /* Collective over the group. Rounding can give a flat direction a positive pivot, and a kink gives
@@ -144,7 +145,7 @@ static leap_status span_rows(const measurement *m, int64_t first, int64_t count,
     for (int64_t c = 0, k = first; c < count; c++, k++)
         m->offsets[c * n + k] = choose_step(m->mode->position[k], 0.0);
     leap_status st = LEAP_OK;
-    for (int round = 0; st == LEAP_OK && round < SPANNING_ROUNDS; round++) {
+    for (int attempt = 0; st == LEAP_OK && attempt < SPANNING_ATTEMPTS; attempt++) {
         st = take_differences(m, err);
         for (int64_t c = 0, k = first; c < count; c++, k++) {
             double *offset = &m->offsets[c * n + k];
@@ -167,8 +168,7 @@ static leap_status divide_rows(const measurement *m, row_work *work, leap_error 
     leap_status st = LEAP_OK;
     for (int64_t first = grid->chains.first;
          st == LEAP_OK && grid->chains.count > 0 && first < m->n; first += m->job->n_chains)
-        st = work(m, first, m->n - first < grid->chains.count ? m->n - first : grid->chains.count,
-                  err);
+        st = work(m, first, leap_min(m->n - first, grid->chains.count), err);
     return leap_comm_agree(grid->world, st, err);
 }
 
@@ -210,7 +210,7 @@ static void describe_flaw(const measurement *m, int64_t k)
 
 static leap_hessian_shape classify(const measurement *m, int64_t k, double pivot)
 {
-    const double doubt = fmax(least_part * fabs(m->diagonal[k]), least_pivot);
+    const double doubt = fmax(min_part * fabs(m->diagonal[k]), min_pivot);
     if (fabs(pivot) <= doubt)
         return LEAP_HESSIAN_FLAT;
     return pivot < 0.0 ? LEAP_HESSIAN_SADDLE : LEAP_HESSIAN_KINK;
@@ -258,35 +258,35 @@ static leap_status span_axes(const measurement *m, leap_error *err)
 
 /* Collective, and agreed. */
 static leap_status run(leap_status (*work)(const measurement *, leap_error *), leap_job *job,
-                       const leap_mode *mode, leap_hessian *curvature, leap_error *err)
+                       const leap_mode *mode, leap_hessian *hessian, leap_error *err)
 {
-    const int64_t n = curvature->n, n_own = job->grid.chains.count * n;
+    const int64_t n = hessian->n, n_own = job->grid.chains.count * n;
     double *room = calloc((size_t)(2 * n_own + 2 * n), sizeof(double));
-    leap_status st = curvature->factor && room ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    leap_status st = hessian->factor && room ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     st = leap_comm_agree(job->grid.world, st, err);
-    if (st == LEAP_OK && curvature->factor && room)
-        st = work(&(measurement){job, mode, curvature, n, room, room + n_own, room + 2 * n_own,
+    if (st == LEAP_OK && hessian->factor && room)
+        st = work(&(measurement){job, mode, hessian, n, room, room + n_own, room + 2 * n_own,
                                  room + 2 * n_own + n},
                   err);
     free(room);
     return st;
 }
 
-leap_status leap_hessian_measure(leap_job *job, const leap_mode *mode, leap_hessian *curvature,
+leap_status leap_hessian_measure(leap_job *job, const leap_mode *mode, leap_hessian *hessian,
                                  leap_error *err)
 {
     const int64_t n = job->info->n_parameters;
-    *curvature = (leap_hessian){.n = n, .factor = calloc((size_t)(n * n), sizeof(double))};
-    return run(measure, job, mode, curvature, err);
+    *hessian = (leap_hessian){.n = n, .factor = calloc((size_t)(n * n), sizeof(double))};
+    return run(measure, job, mode, hessian, err);
 }
 
-leap_status leap_hessian_span_axes(leap_job *job, const leap_mode *mode, leap_hessian *curvature,
+leap_status leap_hessian_span_axes(leap_job *job, const leap_mode *mode, leap_hessian *hessian,
                                    leap_error *err)
 {
-    return run(span_axes, job, mode, curvature, err);
+    return run(span_axes, job, mode, hessian, err);
 }
 
-void leap_hessian_free(leap_hessian *curvature)
+void leap_hessian_free(leap_hessian *hessian)
 {
-    free(curvature->factor);
+    free(hessian->factor);
 }

@@ -22,18 +22,18 @@ typedef struct {
     int64_t n_gradients; /* over all the groups */
 } leap_hessian;
 
-/* Collective, and agreed. Takes about 4 gradients for each parameter. The caller frees the
- * curvature, after a failure too. */
-leap_status leap_hessian_measure(leap_job *job, const leap_mode *mode, leap_hessian *curvature,
+/* Collective, and agreed. Takes about 4 gradients for each parameter. The caller frees the Hessian,
+ * after a failure too. */
+leap_status leap_hessian_measure(leap_job *job, const leap_mode *mode, leap_hessian *hessian,
                                  leap_error *err);
 /* Collective, and agreed. For a mode that was measured, and is no peak: makes the factor diagonal,
  * from how far the density reaches along each axis. */
-leap_status leap_hessian_span_axes(leap_job *job, const leap_mode *mode, leap_hessian *curvature,
+leap_status leap_hessian_span_axes(leap_job *job, const leap_mode *mode, leap_hessian *hessian,
                                    leap_error *err);
-void leap_hessian_free(leap_hessian *curvature);
+void leap_hessian_free(leap_hessian *hessian);
 
 /* Local. Solves L' x = vector in place, which turns standard normals into deviations from the peak.
  */
-void leap_hessian_colour(const leap_hessian *curvature, double *vector);
+void leap_hessian_colour(const leap_hessian *hessian, double *vector);
 
 #endif

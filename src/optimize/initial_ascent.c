@@ -5,56 +5,58 @@
 
 #include "optimize/ascent.h"
 
-/* A climb goes on while it gains a stride within PATIENCE iterations. */
-enum { PATIENCE = 8, MAX_GRADIENTS = 500 };
-/* In log density, for each parameter and ten more. */
-static const double stride = 4.0;
+/* An ascent goes on while it makes the minimum gain within MAX_SLOW_ITERATIONS. */
+enum { MAX_SLOW_ITERATIONS = 8, MAX_GRADIENTS = 500 };
+/* The minimum gain in log density is this times (parameters + 10). */
+static const double min_gain = 4.0;
 
 typedef struct {
-    int64_t last_stride; /* the iteration that gained it */
-    double solver_work;  /* at the first step */
-} climber;
+    int64_t last_gain;  /* the iteration that last made the minimum gain */
+    double solver_work; /* at the first step */
+} chain_progress;
 
 typedef struct {
     leap_ascent ascent;
-    climber *climbers;
-} approach;
+    chain_progress *chains;
+} initial_ascent;
 
-/* Moves the chain to its climb if that has completed a stride. */
+/* Moves the chain's start to the optimiser's point whenever that has made the minimum gain. */
 static bool observe(void *context, int64_t chain)
 {
-    const approach *a = context;
+    const initial_ascent *a = context;
     const leap_job *job = a->ascent.job;
-    const leap_lbfgs *climb = &a->ascent.climbs[chain];
-    climber *c = &a->climbers[chain];
+    const leap_lbfgs *lbfgs = &a->ascent.optimisers[chain];
+    chain_progress *c = &a->chains[chain];
     double *solver_work = &a->ascent.probes[chain].solver_work;
-    if (climb->n_gradients == 1)
-        *c = (climber){0};
+    if (lbfgs->n_gradients == 1)
+        *c = (chain_progress){0};
     if (c->solver_work == 0.0)
         c->solver_work = *solver_work;
     *solver_work = c->solver_work; /* so that its limit never rises */
-    const size_t n_bytes = (size_t)climb->n * sizeof(double);
-    double *result = job->results + chain * (climb->n + 1);
-    if (climb->lp - result[0] >= stride * (double)(climb->n + 10)) {
-        c->last_stride = climb->n_iterations;
-        memcpy(job->positions + chain * climb->n, climb->position, n_bytes);
-        result[0] = climb->lp;
-        memcpy(result + 1, climb->gradient, n_bytes);
+    const size_t n_bytes = (size_t)lbfgs->n * sizeof(double);
+    double *result = job->results + chain * (lbfgs->n + 1);
+    if (lbfgs->lp - result[0] >= min_gain * (double)(lbfgs->n + 10)) {
+        c->last_gain = lbfgs->n_iterations;
+        memcpy(job->positions + chain * lbfgs->n, lbfgs->position, n_bytes);
+        result[0] = lbfgs->lp;
+        memcpy(result + 1, lbfgs->gradient, n_bytes);
     }
-    return climb->n_gradients < MAX_GRADIENTS && climb->n_iterations - c->last_stride < PATIENCE;
+    return lbfgs->n_gradients < MAX_GRADIENTS &&
+           lbfgs->n_iterations - c->last_gain < MAX_SLOW_ITERATIONS;
 }
 
 leap_status leap_initial_ascent(leap_job *job, int64_t *n_gradients, leap_error *err)
 {
     leap_comm *world = job->grid.world;
-    approach a = {.climbers = calloc((size_t)job->grid.chains.count + 1, sizeof(climber))};
-    leap_status st = leap_comm_agree(world, a.climbers ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    initial_ascent a = {.chains =
+                            calloc((size_t)job->grid.chains.count + 1, sizeof(chain_progress))};
+    leap_status st = leap_comm_agree(world, a.chains ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     if (st == LEAP_OK)
         st = leap_ascent_init(&a.ascent, job, MAX_GRADIENTS, err);
     if (st == LEAP_OK)
         st = leap_comm_agree(world, leap_ascent_run(&a.ascent, observe, &a, err), err);
     *n_gradients += a.ascent.n_gradients;
     leap_ascent_free(&a.ascent);
-    free(a.climbers);
+    free(a.chains);
     return st;
 }

@@ -2,7 +2,7 @@
  * put a random start so far out that a sampler's steps would be tiny, and an optimiser's are not.
  *
  * A hierarchical model may have no mode, only a funnel in which the log density gains about as much
- * as there are parameters for each e-fold of a scale. So a chain follows its climb only while that
+ * as there are parameters for each e-fold of a scale. So a chain follows its ascent only while that
  * gains several times faster, and one that starts near its typical set does not move. */
 #ifndef LEAP_OPTIMIZE_INITIAL_ASCENT_H
 #define LEAP_OPTIMIZE_INITIAL_ASCENT_H

@@ -16,7 +16,7 @@ enum { MAX_TRIES = 100 };
 typedef struct {
     leap_job *job;
     int64_t n_parameters;
-    int round;          /* of which each has its own random numbers */
+    int restart;        /* 0 at first. Each restart has other random numbers */
     leap_probe *probes; /* [the group's chains], which ask until they have found a start */
 } search;
 
@@ -70,7 +70,7 @@ static leap_status propose_all(const search *s, int attempt, leap_error *err)
     for (int64_t c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
         if (s->probes[c].is_asking)
             st = propose_within_bounds(job, grid->chains.first + c,
-                                       s->round * MAX_TRIES * MAX_TRIES + attempt,
+                                       s->restart * MAX_TRIES * MAX_TRIES + attempt,
                                        job->positions + c * s->n_parameters, err);
     }
     leap_comm_broadcast(grid->group, job->positions,
@@ -119,7 +119,7 @@ static leap_status search_group(const search *s, int64_t *n_gradients, leap_erro
     leap_job *job = s->job;
     const bool is_random = job->request->start.initial.radius > 0.0 && s->n_parameters > 0;
     const int n_tries = is_random ? MAX_TRIES : 1;
-    int lost = -1;
+    int failed = -1;
     for (int attempt = 0; attempt < n_tries; attempt++) {
         /* Another random point is cheaper than a long solve, but every point may need one. */
         const bool has_choice = is_random && !(job->warm_start.values && attempt == 0);
@@ -130,16 +130,16 @@ static leap_status search_group(const search *s, int64_t *n_gradients, leap_erro
             st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);
         if (st != LEAP_OK)
             return st;
-        lost = -1;
+        failed = -1;
         for (int c = (int)job->grid.chains.count - 1; c >= 0; c--) {
             *n_gradients += s->probes[c].is_asking;
             s->probes[c].is_asking = find_not_finite(s, c) >= 0;
-            lost = s->probes[c].is_asking ? c : lost;
+            failed = s->probes[c].is_asking ? c : failed;
         }
-        if (lost < 0)
+        if (failed < 0)
             return LEAP_OK;
     }
-    return explain_failure(s, lost, n_tries, err);
+    return explain_failure(s, failed, n_tries, err);
 }
 
 /* A file may hold a whole earlier draw or mode, so only names that the program lacks are suspect.
@@ -174,7 +174,7 @@ static leap_status check_initial_file(const leap_job *job, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_start_find(leap_job *job, int64_t *n_gradients, leap_error *err)
+leap_status leap_initial_points_find(leap_job *job, int64_t *n_gradients, leap_error *err)
 {
     *n_gradients = 0;
     const search s = {
@@ -194,14 +194,14 @@ leap_status leap_start_find(leap_job *job, int64_t *n_gradients, leap_error *err
     return leap_comm_agree(job->grid.world, st, err);
 }
 
-bool leap_start_is_random(const leap_job *job)
+bool leap_initial_points_are_random(const leap_job *job)
 {
     const leap_initial *initial = &job->request->start.initial;
     return initial->radius > 0.0 && !initial->path && !job->warm_start.values;
 }
 
-leap_status leap_start_find_others(leap_job *job, leap_probe *probes, int round,
-                                   int64_t *n_gradients, leap_error *err)
+leap_status leap_initial_points_redraw(leap_job *job, leap_probe *probes, int restart,
+                                       int64_t *n_gradients, leap_error *err)
 {
-    return search_group(&(search){job, job->info->n_parameters, round, probes}, n_gradients, err);
+    return search_group(&(search){job, job->info->n_parameters, restart, probes}, n_gradients, err);
 }

@@ -1,8 +1,8 @@
-/* Climbs a log density by limited-memory BFGS, as a state machine:
+/* Maximises a log density by limited-memory BFGS, as a state machine:
  *
- *     leap_lbfgs_begin(climb, position, result);
- *     while (climb->outcome == LEAP_ASCENT_RUNNING)
- *         leap_lbfgs_advance(climb, the log density and gradient at climb->trial);
+ *     leap_lbfgs_begin(lbfgs, position, result);
+ *     while (lbfgs->outcome == LEAP_ASCENT_RUNNING)
+ *         leap_lbfgs_advance(lbfgs, the log density and gradient at lbfgs->trial);
  *
  * Many rows make the log density so large that its differences near a mode are rounding. The slopes
  * keep their precision, so they judge both the steps and convergence. Every processor gives the
@@ -14,13 +14,13 @@
 #include <stdint.h>
 
 enum { LEAP_LBFGS_HISTORY = 20 };
-/* After so many, a climb's gradient is not to be trusted. */
+/* After this many steps that contradict their slopes, the gradient is not to be trusted. */
 enum { LEAP_MAX_CONTRADICTIONS = 3 };
 
 typedef enum {
     LEAP_ASCENT_RUNNING,
     LEAP_ASCENT_CONVERGED,
-    LEAP_ASCENT_EXHAUSTED, /* its iterations */
+    LEAP_ASCENT_EXHAUSTED, /* it has used all its iterations */
     LEAP_ASCENT_BLOCKED,   /* the density rises up to points where it is not finite */
     LEAP_ASCENT_UNBOUNDED, /* it rises as far as numbers reach, or into a spike */
 } leap_ascent_outcome;
@@ -48,16 +48,16 @@ typedef struct {
     int n_trials, n_idle;
     int n_contradictions; /* short steps that rose far less than their slopes promised */
     bool has_met_edge, is_probing;
-    double least_steepness;
+    double min_steepness;
 } leap_lbfgs;
 
-/* False if memory ran out. The caller frees the climb either way. */
-bool leap_lbfgs_init(leap_lbfgs *climb, int64_t n_parameters, int64_t max_iterations);
-void leap_lbfgs_free(leap_lbfgs *climb);
+/* False if memory ran out. The caller frees the optimiser either way. */
+bool leap_lbfgs_init(leap_lbfgs *lbfgs, int64_t n_parameters, int64_t max_iterations);
+void leap_lbfgs_free(leap_lbfgs *lbfgs);
 
-/* A result is the log density and then its gradient. The first is finite. A climb may be
- * begun again. */
-void leap_lbfgs_begin(leap_lbfgs *climb, const double *position, const double *result);
-void leap_lbfgs_advance(leap_lbfgs *climb, const double *result);
+/* A result is the log density and then its gradient. The first is finite. An optimiser may be begun
+ * again. */
+void leap_lbfgs_begin(leap_lbfgs *lbfgs, const double *position, const double *result);
+void leap_lbfgs_advance(leap_lbfgs *lbfgs, const double *result);
 
 #endif

@@ -15,7 +15,7 @@
 /* Two ends whose log densities differ by more are not one mode. */
 static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-10;
 /* Where e^x, or its square, leaves the range of doubles. */
-static const double least_overflow = 300.0, most_overflow = 750.0;
+static const double min_overflow = 300.0, max_overflow = 750.0;
 static const double first_report_s = 5.0, longest_silence_s = 600.0;
 
 /* How a chain ended. All are doubles, so that one sum tells every group. */
@@ -33,10 +33,10 @@ typedef struct {
 static bool report(void *context, int64_t chain)
 {
     search *s = context;
-    const leap_lbfgs *climb = &s->ascent.climbs[chain];
+    const leap_lbfgs *lbfgs = &s->ascent.optimisers[chain];
     if (leap_job_is_root(s->job) && omp_get_wtime() - s->begin_s >= s->report_s) {
-        fprintf(leap_messages(), "iteration %" PRId64 ": lp %.10g\n", climb->n_iterations,
-                climb->lp);
+        fprintf(leap_messages(), "iteration %" PRId64 ": lp %.10g\n", lbfgs->n_iterations,
+                lbfgs->lp);
         s->report_s += fmin(s->report_s, longest_silence_s);
     }
     return true;
@@ -60,7 +60,7 @@ static leap_status explain_edge(leap_job *job, int chain, leap_error *err)
 /* Collective over the group. Why one of its chains found no mode. */
 static leap_status explain(const search *s, int chain, leap_error *err)
 {
-    const leap_lbfgs *c = &s->ascent.climbs[chain];
+    const leap_lbfgs *c = &s->ascent.optimisers[chain];
     /* The parameter that is far from 0 and freely moving away, such as a funnel's log scale. */
     int64_t suspect = 0;
     for (int64_t i = 1; i < c->n; i++) {
@@ -69,7 +69,7 @@ static leap_status explain(const search *s, int chain, leap_error *err)
             suspect = i;
     }
     const double end = c->position[suspect];
-    const bool has_overflowed = fabs(end) > least_overflow && fabs(end) < most_overflow;
+    const bool has_overflowed = fabs(end) > min_overflow && fabs(end) < max_overflow;
     if (c->outcome == LEAP_ASCENT_BLOCKED && !has_overflowed) {
         memcpy(s->job->positions + chain * c->n, c->trial, (size_t)c->n * sizeof(double));
         return explain_edge(s->job, chain, err);
@@ -120,7 +120,7 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
     const size_t n = (size_t)s->job->info->n_parameters;
     const int64_t n_chains = s->job->n_chains;
     for (int64_t c = 0; c < grid->chains.count; c++) {
-        const leap_lbfgs *own = &s->ascent.climbs[c];
+        const leap_lbfgs *own = &s->ascent.optimisers[c];
         s->endings[grid->chains.first + c] =
             (ending){own->outcome, own->lp, (double)own->n_iterations};
     }
@@ -128,12 +128,12 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
                   (size_t)n_chains * sizeof(ending) / sizeof(double));
     const int64_t best = choose_best(s), own = best - grid->chains.first;
     const bool is_own = own >= 0 && own < grid->chains.count;
-    assert(!is_own || s->ascent.climbs[own].position);
+    assert(!is_own || s->ascent.optimisers[own].position);
     if (s->endings[best].outcome != LEAP_ASCENT_CONVERGED)
         return leap_comm_agree(grid->world, is_own ? explain(s, (int)own, err) : LEAP_OK, err);
     if (is_own) {
-        memcpy(mode->position, s->ascent.climbs[own].position, n * sizeof(double));
-        memcpy(mode->variances, s->ascent.climbs[own].variances, n * sizeof(double));
+        memcpy(mode->position, s->ascent.optimisers[own].position, n * sizeof(double));
+        memcpy(mode->variances, s->ascent.optimisers[own].variances, n * sizeof(double));
     }
     leap_comm_sum(grid->peers, mode->position, 2 * n);
     mode->n_gradients += s->ascent.n_gradients;
@@ -166,7 +166,7 @@ leap_status leap_mode_find(leap_job *job, int64_t max_iterations, leap_mode *mod
         st = leap_ascent_init(&s.ascent, job, max_iterations, err);
     if (st == LEAP_OK && has_memory) {
         mode->variances = mode->position + n;
-        st = leap_start_find(job, &mode->n_gradients, err);
+        st = leap_initial_points_find(job, &mode->n_gradients, err);
         if (st == LEAP_OK)
             st = leap_comm_agree(world, leap_ascent_run(&s.ascent, report, &s, err), err);
         if (st == LEAP_OK)

@@ -1,4 +1,4 @@
-/* Finds the mode of a job's log density: each chain climbs from its own start. */
+/* Finds the mode of a job's log density: each chain runs L-BFGS from its own start. */
 #ifndef LEAP_OPTIMIZE_MODE_H
 #define LEAP_OPTIMIZE_MODE_H
 

@@ -10,46 +10,46 @@
 #include "optimize/distinct_modes.h"
 #include "optimize/lbfgs.h"
 
-/* A run has a climb for each particle, up to so many. For each it may spend so many gradients in
- * climbing, and so many on starts that it passes over. */
+/* A run has an ascent for each particle, up to MAX_STARTS. For each it may spend START_GRADIENTS
+ * on ascents, and PASSED_STARTS gradients on starts that it passes over. */
 enum { MAX_STARTS = 4096, START_GRADIENTS = 100, PASSED_STARTS = 400 };
-/* A climb may take so many, and ten for each parameter. */
-enum { CLIMB_GRADIENTS = 400 };
+/* One ascent may take this many gradients, and ten more for each parameter. */
+enum { ASCENT_GRADIENTS = 400 };
 /* A start is compared with so many ends, to within this part of its depth below them. */
 enum { RECENT_ENDS = 16 };
-static const double most_unexplained = 0.01;
+static const double max_unexplained = 0.01;
 /* The narrowest starts, as a part of --spread. */
-static const double least_spread = 0.01;
+static const double min_spread = 0.01;
 
-/* Of starts. The other half are independent around 0. */
+/* The kinds of start. The three without a name are independent around 0. */
 enum { MIRRORED, AROUND, TOGETHER, N_KINDS = 6 };
 
 /* What one chain has done. */
 typedef struct {
-    leap_lbfgs climb;
-    bool is_climbing;            /* or else it asks for its next start */
-    int64_t n_ends, n_gradients; /* of the climbs that have ended */
+    leap_lbfgs lbfgs;
+    bool is_ascending;           /* or else it asks for its next start */
+    int64_t n_ends, n_gradients; /* of the ascents that have ended */
     int64_t n_passed;            /* of those gradients */
-    double solver_work;          /* as those left it */
+    double solver_work;          /* as those ascents left it */
     double *ends; /* [n_starts], each a log density and a position. The first is -inf for no mode */
-} climber;
+} chain_search;
 
-struct leap_search {
+struct leap_mode_search {
     leap_job *job;
     const leap_sampler_settings *settings;
-    int64_t n, n_starts; /* the latter is each chain's */
-    climber *climbers;   /* [the group's chains] */
-    leap_probe *probes;  /* the same */
-    double *ends;        /* [the run's chains][n_starts][n + 1], 0 for other groups' */
+    int64_t n, n_starts;  /* the latter is each chain's */
+    chain_search *chains; /* [the group's chains] */
+    leap_probe *probes;   /* [the group's chains] */
+    double *ends;         /* [the run's chains][n_starts][n + 1], 0 for other groups' */
     leap_chain_state state;
     leap_chain chain; /* room for one of the engine's */
 };
 
-static leap_status take_up(leap_search *s, int c, leap_error *err)
+static leap_status load_progress(leap_mode_search *s, int c, leap_error *err)
 {
-    climber *own = &s->climbers[c];
+    chain_search *own = &s->chains[c];
     own->ends = s->ends + (s->job->grid.chains.first + c) * s->n_starts * (s->n + 1);
-    if (!leap_lbfgs_init(&own->climb, s->n, INT64_MAX))
+    if (!leap_lbfgs_init(&own->lbfgs, s->n, INT64_MAX))
         return LEAP_OUT_OF_MEMORY(err);
     const leap_status st = leap_engine_save(s->job->engine, c, &s->chain, err);
     own->n_ends = s->state.adaptation.n_records;
@@ -63,58 +63,58 @@ static leap_status take_up(leap_search *s, int c, leap_error *err)
 }
 
 /* Local. The caller destroys *out, after a failure too. */
-static leap_status allocate(leap_job *job, const leap_sampler_settings *settings, leap_search **out,
-                            leap_error *err)
+static leap_status allocate(leap_job *job, const leap_sampler_settings *settings,
+                            leap_mode_search **out, leap_error *err)
 {
-    leap_search *s = *out = calloc(1, sizeof *s);
+    leap_mode_search *s = *out = calloc(1, sizeof *s);
     if (!s)
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n_chains = job->n_chains, n_own = job->grid.chains.count;
     const int64_t n_starts = leap_min(settings->n_particles, (MAX_STARTS - 1) / n_chains + 1);
-    *s = (leap_search){
+    *s = (leap_mode_search){
         .job = job,
         .settings = settings,
         .n = settings->n_parameters,
         .n_starts = n_starts,
-        .climbers = calloc((size_t)n_own + 1, sizeof(climber)),
+        .chains = calloc((size_t)n_own + 1, sizeof(chain_search)),
         .probes = calloc((size_t)n_own + 1, sizeof(leap_probe)),
         .ends =
             calloc((size_t)(n_chains * n_starts * (settings->n_parameters + 1)), sizeof(double)),
         .chain = {settings, &s->state, calloc((size_t)leap_chain_length(settings), sizeof(double))},
     };
     leap_status st =
-        s->climbers && s->probes && s->ends && s->chain.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+        s->chains && s->probes && s->ends && s->chain.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (int c = 0;
-         st == LEAP_OK && s->climbers && s->probes && s->ends && s->chain.vectors && c < n_own; c++)
-        st = take_up(s, c, err);
+         st == LEAP_OK && s->chains && s->probes && s->ends && s->chain.vectors && c < n_own; c++)
+        st = load_progress(s, c, err);
     return st;
 }
 
-leap_status leap_search_create(leap_job *job, const leap_sampler_settings *settings,
-                               leap_search **out, leap_error *err)
+leap_status leap_mode_search_create(leap_job *job, const leap_sampler_settings *settings,
+                                    leap_mode_search **out, leap_error *err)
 {
     *out = NULL;
     if (settings->max_modes == 0)
         return LEAP_OK;
-    leap_search *s = NULL;
+    leap_mode_search *s = NULL;
     const leap_status st = leap_comm_agree(job->grid.world, allocate(job, settings, &s, err), err);
     /* A group without chains cannot tell. */
-    int64_t have_met = s && s->state.adaptation.next_sync != 0;
-    leap_comm_max_int64(job->grid.world, &have_met, 1);
-    if (st == LEAP_OK && !have_met)
+    int64_t have_synced = s && s->state.adaptation.next_sync != 0;
+    leap_comm_max_int64(job->grid.world, &have_synced, 1);
+    if (st == LEAP_OK && !have_synced)
         *out = s;
     else
-        leap_search_destroy(s);
+        leap_mode_search_destroy(s);
     return st;
 }
 
-void leap_search_destroy(leap_search *s)
+void leap_mode_search_destroy(leap_mode_search *s)
 {
     if (!s)
         return;
-    for (int64_t c = 0; s->climbers && c < s->job->grid.chains.count; c++)
-        leap_lbfgs_free(&s->climbers[c].climb);
-    free(s->climbers);
+    for (int64_t c = 0; s->chains && c < s->job->grid.chains.count; c++)
+        leap_lbfgs_free(&s->chains[c].lbfgs);
+    free(s->chains);
     free(s->probes);
     free(s->ends);
     free(s->chain.vectors);
@@ -122,10 +122,10 @@ void leap_search_destroy(leap_search *s)
 }
 
 /* Between -1 and 1, for the chain's next start. */
-static double draw(const leap_search *s, int c, int64_t index)
+static double draw(const leap_mode_search *s, int c, int64_t index)
 {
     return 2.0 * leap_random_uniform(s->settings->seed, (uint64_t)(s->job->grid.chains.first + c),
-                                     (uint64_t)s->climbers[c].n_gradients, LEAP_RANDOM_MODE_SEARCH,
+                                     (uint64_t)s->chains[c].n_gradients, LEAP_RANDOM_MODE_SEARCH,
                                      (uint64_t)index) -
            1.0;
 }
@@ -135,12 +135,12 @@ static double draw(const leap_search *s, int c, int64_t index)
  * together, as the elements of a vector do. Others lie around an earlier end, or are that end with
  * its size and some or all of its signs changed, since an ambiguous sign is a common cause of
  * modes. */
-static void choose_start(const leap_search *s, int c, double *start)
+static void choose_start(const leap_mode_search *s, int c, double *start)
 {
-    const climber *own = &s->climbers[c];
+    const chain_search *own = &s->chains[c];
     const double first = draw(s, c, s->n), second = draw(s, c, s->n + 1);
     const double scale = sqrt(3.0) * s->job->request->start.initial.radius *
-                         leap_fixed_exp(fabs(draw(s, c, s->n + 2)) * leap_fixed_log(least_spread));
+                         leap_fixed_exp(fabs(draw(s, c, s->n + 2)) * leap_fixed_log(min_spread));
     const int64_t kind =
         own->n_ends == 0 ? N_KINDS : (int64_t)(N_KINDS * fabs(draw(s, c, s->n + 4)));
     const double *end =
@@ -160,8 +160,8 @@ static void choose_start(const leap_search *s, int c, double *start)
 
 /* Whether a start lies on the slope of a normal around a mode that has been reached twice of late.
  * The trapezoid rule then gives its log density, whatever the covariance. Such a start costs one
- * gradient in place of a climb, which leaves many more to look for a small basin. */
-static bool is_explained(const leap_search *s, const climber *own, const double *start,
+ * gradient in place of an ascent, which leaves many more to look for a small basin. */
+static bool is_explained(const leap_mode_search *s, const chain_search *own, const double *start,
                          const double *result)
 {
     int count = 0;
@@ -170,57 +170,57 @@ static bool is_explained(const leap_search *s, const climber *own, const double 
         double rise = 0.0;
         for (int64_t i = 0; i < s->n; i++)
             rise += 0.5 * result[1 + i] * (end[1 + i] - start[i]);
-        count += fabs(end[0] - result[0] - rise) <= most_unexplained * rise;
+        count += fabs(end[0] - result[0] - rise) <= max_unexplained * rise;
     }
     return count == 2;
 }
 
-/* Gives a chain the result that it asked for. A funnel has no mode, so a climb is cut short. */
-static void advance(const leap_search *s, int c)
+/* Gives a chain the result that it asked for. A funnel has no mode, so an ascent is cut short. */
+static void advance(const leap_mode_search *s, int c)
 {
-    climber *own = &s->climbers[c];
+    chain_search *own = &s->chains[c];
     const double *result = s->job->results + c * (s->n + 1);
-    if (own->is_climbing) {
-        leap_lbfgs_advance(&own->climb, result);
+    if (own->is_ascending) {
+        leap_lbfgs_advance(&own->lbfgs, result);
     } else if (is_explained(s, own, s->job->positions + c * s->n, result)) {
         own->n_gradients++;
         own->n_passed++;
         own->solver_work = s->probes[c].solver_work;
         return;
     } else {
-        own->is_climbing = true;
+        own->is_ascending = true;
         for (int64_t i = 0; i <= s->n; i++)
-            own->is_climbing &= isfinite(result[i]) != 0;
-        if (own->is_climbing)
-            leap_lbfgs_begin(&own->climb, s->job->positions + c * s->n, result);
+            own->is_ascending &= isfinite(result[i]) != 0;
+        if (own->is_ascending)
+            leap_lbfgs_begin(&own->lbfgs, s->job->positions + c * s->n, result);
     }
-    const leap_lbfgs *climb = &own->climb;
-    if (own->is_climbing && climb->outcome == LEAP_ASCENT_RUNNING &&
-        climb->n_contradictions < LEAP_MAX_CONTRADICTIONS &&
-        climb->n_gradients < CLIMB_GRADIENTS + 10 * s->n)
+    const leap_lbfgs *lbfgs = &own->lbfgs;
+    if (own->is_ascending && lbfgs->outcome == LEAP_ASCENT_RUNNING &&
+        lbfgs->n_contradictions < LEAP_MAX_CONTRADICTIONS &&
+        lbfgs->n_gradients < ASCENT_GRADIENTS + 10 * s->n)
         return;
     double *end = own->ends + own->n_ends++ * (s->n + 1);
-    const bool is_mode = own->is_climbing && climb->outcome == LEAP_ASCENT_CONVERGED;
-    end[0] = is_mode ? climb->lp : -INFINITY;
+    const bool is_mode = own->is_ascending && lbfgs->outcome == LEAP_ASCENT_CONVERGED;
+    end[0] = is_mode ? lbfgs->lp : -INFINITY;
     if (is_mode)
-        leap_team_copy(end + 1, climb->position, s->n);
-    own->n_gradients += 1 + (own->is_climbing ? climb->n_gradients : 0);
+        leap_team_copy(end + 1, lbfgs->position, s->n);
+    own->n_gradients += 1 + (own->is_ascending ? lbfgs->n_gradients : 0);
     own->solver_work = s->probes[c].solver_work;
-    own->is_climbing = false;
+    own->is_ascending = false;
 }
 
 /* Sets the job's positions, and counts the chains that ask for one. */
-static int aim(const leap_search *s)
+static int choose_positions(const leap_mode_search *s)
 {
     int n_asking = 0;
     for (int c = 0; c < s->job->grid.chains.count; c++) {
-        const climber *own = &s->climbers[c];
+        const chain_search *own = &s->chains[c];
         double *position = s->job->positions + c * s->n;
         s->probes[c].is_asking = own->n_ends < s->n_starts &&
                                  own->n_passed < PASSED_STARTS * s->n_starts &&
                                  own->n_gradients - own->n_passed < START_GRADIENTS * s->n_starts;
-        if (own->is_climbing)
-            leap_team_copy(position, own->climb.trial, s->n);
+        if (own->is_ascending)
+            leap_team_copy(position, own->lbfgs.trial, s->n);
         else if (s->probes[c].is_asking)
             choose_start(s, c, position);
         n_asking += s->probes[c].is_asking;
@@ -228,15 +228,16 @@ static int aim(const leap_search *s)
     return n_asking;
 }
 
-leap_status leap_search_advance(leap_search *s, double time_limit_s, leap_batch_status *status,
-                                leap_error *err)
+leap_status leap_mode_search_advance(leap_mode_search *s, double time_limit_s,
+                                     leap_batch_status *status, leap_error *err)
 {
     leap_job *job = s->job;
     const double deadline_s = omp_get_wtime() + time_limit_s;
     leap_status st = LEAP_OK;
     int64_t is_late = false;
     *status = (leap_batch_status){0};
-    for (int64_t pass = 0, next_look = 0; (status->n_running = aim(s)) > 0 && !is_late; pass++) {
+    for (int64_t pass = 0, next_look = 0; (status->n_running = choose_positions(s)) > 0 && !is_late;
+         pass++) {
         st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);
         if (st != LEAP_OK)
             break;
@@ -255,11 +256,11 @@ leap_status leap_search_advance(leap_search *s, double time_limit_s, leap_batch_
 }
 
 /* modes may be NULL. */
-static leap_status store(leap_search *s, const double *modes, leap_error *err)
+static leap_status store(leap_mode_search *s, const double *modes, leap_error *err)
 {
     leap_status st = LEAP_OK;
     for (int c = 0; st == LEAP_OK && c < s->job->grid.chains.count; c++) {
-        const climber *own = &s->climbers[c];
+        const chain_search *own = &s->chains[c];
         st = leap_engine_save(s->job->engine, c, &s->chain, err);
         s->state.adaptation.n_records = own->n_ends;
         s->state.n_gradients = own->n_gradients;
@@ -276,16 +277,16 @@ static leap_status store(leap_search *s, const double *modes, leap_error *err)
     return st;
 }
 
-leap_status leap_search_save(leap_search *search, leap_error *err)
+leap_status leap_mode_search_save(leap_mode_search *search, leap_error *err)
 {
     return store(search, NULL, err);
 }
 
-leap_status leap_search_finish(leap_search *s, leap_error *err)
+leap_status leap_mode_search_finish(leap_mode_search *s, leap_error *err)
 {
     const leap_grid *grid = &s->job->grid;
     const int64_t n_ends = s->job->n_chains * s->n_starts;
-    for (climber *own = s->climbers; own < s->climbers + grid->chains.count; own++) {
+    for (chain_search *own = s->chains; own < s->chains + grid->chains.count; own++) {
         for (int64_t k = own->n_ends; k < s->n_starts; k++)
             own->ends[k * (s->n + 1)] = -INFINITY;
     }
@@ -296,9 +297,9 @@ leap_status leap_search_finish(leap_search *s, leap_error *err)
         leap_comm_agree(grid->world, found.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     int64_t n_gradients = 0;
     if (st == LEAP_OK)
-        st = leap_find_distinct_modes(s->job, s->ends, n_ends, &found, &n_gradients, err);
+        st = leap_distinct_modes_find(s->job, s->ends, n_ends, &found, &n_gradients, err);
     if (st == LEAP_OK && grid->group_index == 0)
-        s->climbers[0].n_gradients += n_gradients;
+        s->chains[0].n_gradients += n_gradients;
     if (st == LEAP_OK)
         st = leap_comm_agree(grid->world, store(s, leap_chain_modes(&found), err), err);
     free(found.vectors);

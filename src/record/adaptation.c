@@ -37,9 +37,10 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
          state->rank * n);
 }
 
-leap_status leap_tuning_collect(leap_tuned *tuned, const leap_chain *chains, int64_t n_chains,
-                                const double *(*find_point)(const leap_chain *chain),
-                                const leap_tuned *warm_start, leap_error *err)
+leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *chains,
+                                           int64_t n_chains,
+                                           const double *(*find_point)(const leap_chain *chain),
+                                           const leap_tuned *warm_start, leap_error *err)
 {
     *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
     for (int64_t c = 0; c < n_chains; c++)
@@ -108,7 +109,8 @@ static leap_status check_numbering(const leap_job *job, const char *path, leap_e
     return st;
 }
 
-leap_status leap_tuning_read(leap_job *job, const char *path, bool has_warmup, leap_error *err)
+leap_status leap_record_adaptation_read(leap_job *job, const char *path, bool has_warmup,
+                                        leap_error *err)
 {
     leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
     if (st == LEAP_OK && !has_warmup)
@@ -119,8 +121,8 @@ leap_status leap_tuning_read(leap_job *job, const char *path, bool has_warmup, l
                          : st;
 }
 
-void leap_tuning_seed(const leap_tuned *tuned, bool keeps_step_size, const leap_chain *chains,
-                      int64_t n_chains)
+void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
+                                 const leap_chain *chains, int64_t n_chains)
 {
     const int64_t n = tuned->n_parameters;
     const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);

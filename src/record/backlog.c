@@ -14,10 +14,10 @@ leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
                               const leap_trace_claim *claim, int rank, leap_error *err)
 {
     *backlog = (leap_backlog){.claim = claim, .rank = rank};
-    leap_state_describe_draws(&backlog->form, n_parameters);
-    backlog->capacity = leap_checkpoint_block_rows(&backlog->form.table);
-    backlog->newest = calloc((size_t)backlog->capacity, backlog->form.row_bytes);
-    backlog->spare = calloc((size_t)backlog->capacity, backlog->form.row_bytes);
+    leap_fields_describe_draws(&backlog->layout, n_parameters);
+    backlog->capacity = leap_checkpoint_block_rows(&backlog->layout.table);
+    backlog->newest = calloc((size_t)backlog->capacity, backlog->layout.row_bytes);
+    backlog->spare = calloc((size_t)backlog->capacity, backlog->layout.row_bytes);
     return backlog->newest && backlog->spare ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
 }
 
@@ -32,7 +32,7 @@ void leap_backlog_clear(leap_backlog *backlog)
 
 static size_t bytes_of(const leap_backlog *backlog, int64_t n_rows)
 {
-    return (size_t)n_rows * backlog->form.row_bytes;
+    return (size_t)n_rows * backlog->layout.row_bytes;
 }
 
 static leap_status fail(const leap_backlog *backlog, leap_error *err)
@@ -71,9 +71,9 @@ leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
         backlog->n_newest = 0;
     }
     char *row = backlog->newest + bytes_of(backlog, backlog->n_newest++);
-    leap_state_pack(&backlog->form, draw, row);
-    char *vector = (char *)leap_state_vectors(&backlog->form, row);
-    memcpy(vector, position, (size_t)(row + backlog->form.row_bytes - vector));
+    leap_fields_pack(&backlog->layout, draw, row);
+    char *vector = (char *)leap_fields_vectors(&backlog->layout, row);
+    memcpy(vector, position, (size_t)(row + backlog->layout.row_bytes - vector));
     return LEAP_OK;
 }
 
@@ -84,9 +84,9 @@ static int64_t prune_block(const leap_backlog *backlog, char *rows, int64_t coun
     for (int64_t i = 0; i < count; i++) {
         const char *row = rows + bytes_of(backlog, i);
         leap_ahead_draw draw = {0};
-        leap_state_unpack(&backlog->form, row, &draw);
+        leap_fields_unpack(&backlog->layout, row, &draw);
         if (draw.draw >= n_draws)
-            memmove(rows + bytes_of(backlog, n_left++), row, backlog->form.row_bytes);
+            memmove(rows + bytes_of(backlog, n_left++), row, backlog->layout.row_bytes);
     }
     return n_left;
 }

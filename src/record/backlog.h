@@ -8,7 +8,7 @@
 
 /* A zeroed one is empty, and takes no draws. */
 typedef struct {
-    leap_state_form form;
+    leap_fields_layout layout;
     const leap_trace_claim *claim;
     int rank;
     char *newest, *spare; /* blocks of rows */
@@ -28,7 +28,7 @@ leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
 leap_status leap_backlog_prune(leap_backlog *backlog, int64_t n_draws, leap_error *err);
 
 int64_t leap_backlog_count(const leap_backlog *backlog);
-/* Copies rows of the form's table, in the order in which they were added. */
+/* Copies rows of the layout's table, in the order in which they were added. */
 leap_status leap_backlog_read(const leap_backlog *backlog, int64_t first, int64_t count, void *rows,
                               leap_error *err);
 

@@ -22,7 +22,7 @@ leap_status leap_record_checkpoint_inspect(const leap_trace_claim *claim, leap_p
     if (st == LEAP_OK) {
         past->run_id = leap_checkpoint_integer(file, LEAP_RECORD_RUN_ID);
         past->n_kept = leap_checkpoint_integer(file, KEPT_NAME);
-        past->has_chains = leap_checkpoint_count_rows(file, LEAP_STATE_CHAINS) > 0;
+        past->has_chains = leap_checkpoint_count_rows(file, LEAP_FIELDS_CHAINS) > 0;
     }
     leap_checkpoint_destroy(file);
     return st;
@@ -62,7 +62,7 @@ leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_j
 typedef struct {
     leap_engine *engine;
     const leap_sampler_settings *settings;
-    leap_state_form form;
+    leap_fields_layout layout;
     leap_batch_status totals;
 } chain_saver;
 
@@ -72,11 +72,12 @@ static leap_status fill_chains(void *context, int64_t first, int64_t count, void
     chain_saver *saver = context;
     leap_status st = LEAP_OK;
     for (int64_t i = 0; st == LEAP_OK && i < count; i++) {
-        char *row = (char *)rows + (size_t)i * saver->form.row_bytes;
+        char *row = (char *)rows + (size_t)i * saver->layout.row_bytes;
         leap_chain_state state = {0};
-        const leap_chain chain = {saver->settings, &state, leap_state_vectors(&saver->form, row)};
+        const leap_chain chain = {saver->settings, &state,
+                                  leap_fields_vectors(&saver->layout, row)};
         st = leap_engine_save(saver->engine, (int)(first + i), &chain, err);
-        leap_state_pack(&saver->form, &state, row);
+        leap_fields_pack(&saver->layout, &state, row);
         leap_sampler_add_to_totals(&chain, &saver->totals);
     }
     return st;
@@ -100,11 +101,11 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
     if (st != LEAP_OK)
         return st;
     chain_saver saver = {.engine = job->engine, .settings = &record->settings};
-    leap_state_describe_chains(&saver.form, saver.settings, true);
-    leap_state_form draws;
-    leap_state_describe_draws(&draws, job->info->n_parameters);
+    leap_fields_describe_chains(&saver.layout, saver.settings, true);
+    leap_fields_layout draws;
+    leap_fields_describe_draws(&draws, job->info->n_parameters);
     const leap_checkpoint_part parts[] = {
-        {saver.form.table, grid->shard == 0 ? grid->chains.count : 0, fill_chains, &saver},
+        {saver.layout.table, grid->shard == 0 ? grid->chains.count : 0, fill_chains, &saver},
         {draws.table, leap_backlog_count(&record->backlog), fill_draws, &record->backlog},
     };
     st = write_parts(record, job, counts, parts, (int)LEAP_COUNT(parts), err);
@@ -119,17 +120,17 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
 /* One table of the checkpoint, a block at a time. */
 typedef struct {
     leap_checkpoint *file;
-    leap_state_form form;
-    int64_t n_most;
+    leap_fields_layout layout;
+    int64_t n_max;
     char *rows;
 } table_reader;
 
-/* Collective, and agreed. The form is set. The caller closes the reader, after a failure too. */
+/* Collective, and agreed. The layout is set. The caller closes the reader, after a failure too. */
 static leap_status open_table(table_reader *reader, const leap_record *record, const leap_job *job,
                               leap_error *err)
 {
-    reader->n_most = leap_checkpoint_block_rows(&reader->form.table);
-    reader->rows = calloc((size_t)reader->n_most, reader->form.row_bytes);
+    reader->n_max = leap_checkpoint_block_rows(&reader->layout.table);
+    reader->rows = calloc((size_t)reader->n_max, reader->layout.row_bytes);
     leap_status st = reader->rows
                          ? leap_checkpoint_open(record->claim.checkpoint_path, &reader->file, err)
                          : LEAP_OUT_OF_MEMORY(err);
@@ -146,7 +147,7 @@ static void close_table(table_reader *reader)
 
 static int64_t count_block(const table_reader *reader, int64_t first, int64_t n_rows)
 {
-    return leap_min(n_rows - first, reader->n_most);
+    return leap_min(n_rows - first, reader->n_max);
 }
 
 /* Local. The job's results are those at the chains' draws. */
@@ -157,14 +158,14 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
     const leap_share chains = job->grid.chains;
     leap_status st = LEAP_OK;
     for (int64_t c = 0; st == LEAP_OK && c < chains.count; c++) {
-        if (c % reader->n_most == 0)
-            st = leap_checkpoint_read(reader->file, &reader->form.table, chains.first + c,
+        if (c % reader->n_max == 0)
+            st = leap_checkpoint_read(reader->file, &reader->layout.table, chains.first + c,
                                       count_block(reader, c, chains.count), reader->rows, err);
-        char *row = reader->rows + (size_t)(c % reader->n_most) * reader->form.row_bytes;
+        char *row = reader->rows + (size_t)(c % reader->n_max) * reader->layout.row_bytes;
         leap_chain_state state = {0};
-        leap_state_unpack(&reader->form, row, &state);
+        leap_fields_unpack(&reader->layout, row, &state);
         const leap_chain chain = {&record->settings, &state,
-                                  leap_state_vectors(&reader->form, row)};
+                                  leap_fields_vectors(&reader->layout, row)};
         if (st == LEAP_OK)
             st = revise(context, &chain, job->results + c * (job->info->n_parameters + 1),
                         is_of_this_release, err);
@@ -179,8 +180,8 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
 static leap_status begin_engine(const table_reader *reader, const leap_record *record,
                                 leap_job *job, leap_error *err)
 {
-    const leap_checkpoint_field sample = {LEAP_STATE_SAMPLE, .length = job->info->n_parameters};
-    const leap_checkpoint_table samples = {LEAP_STATE_CHAINS, &sample, 1};
+    const leap_checkpoint_field sample = {LEAP_FIELDS_SAMPLE, .length = job->info->n_parameters};
+    const leap_checkpoint_table samples = {LEAP_FIELDS_CHAINS, &sample, 1};
     leap_status st = leap_checkpoint_read(reader->file, &samples, job->grid.chains.first,
                                           job->grid.chains.count, job->positions, err);
     st = leap_comm_agree(job->grid.group, st, err);
@@ -193,7 +194,7 @@ static leap_status begin_engine(const table_reader *reader, const leap_record *r
 
 /* Local. A run that began without room for modes goes on without. Opening the table reports a file
  * that cannot be read. */
-static void describe_saved_chains(leap_record *record, leap_state_form *form)
+static void describe_saved_chains(leap_record *record, leap_fields_layout *layout)
 {
     leap_checkpoint *file = NULL;
     leap_error ignored;
@@ -201,8 +202,8 @@ static void describe_saved_chains(leap_record *record, leap_state_form *form)
         leap_checkpoint_open(record->claim.checkpoint_path, &file, &ignored) == LEAP_OK;
     if (is_open && leap_checkpoint_integer(file, MAX_MODES_NAME) == 0)
         record->settings.max_modes = 0;
-    leap_state_describe_chains(form, &record->settings,
-                               is_open && leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME));
+    leap_fields_describe_chains(layout, &record->settings,
+                                is_open && leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME));
     leap_checkpoint_destroy(file);
 }
 
@@ -212,7 +213,7 @@ leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job 
                                                   leap_error *err)
 {
     table_reader reader = {0};
-    describe_saved_chains(record, &reader.form);
+    describe_saved_chains(record, &reader.layout);
     leap_status st = open_table(&reader, record, job, err);
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);
@@ -237,12 +238,12 @@ static bool is_own(const leap_job *job, int64_t chain)
 static leap_status read_draws(const table_reader *reader, const leap_job *job, int64_t first,
                               int64_t *count, leap_error *err)
 {
-    leap_checkpoint_table chains = reader->form.table;
+    leap_checkpoint_table chains = reader->layout.table;
     chains.n_fields = 1;
     leap_status st = leap_checkpoint_read(reader->file, &chains, first, *count, reader->rows, err);
     for (int64_t i = 0; st == LEAP_OK && i < *count; i++) {
         if (is_own(job, ((const int64_t *)reader->rows)[i]))
-            return leap_checkpoint_read(reader->file, &reader->form.table, first, *count,
+            return leap_checkpoint_read(reader->file, &reader->layout.table, first, *count,
                                         reader->rows, err);
     }
     *count = 0;
@@ -255,15 +256,15 @@ static leap_status replay_block(const table_reader *reader, leap_record *record,
 {
     leap_status st = LEAP_OK;
     for (int64_t i = 0; st == LEAP_OK && leap_record_takes_draws(job) && i < count; i++) {
-        char *row = reader->rows + (size_t)i * reader->form.row_bytes;
+        char *row = reader->rows + (size_t)i * reader->layout.row_bytes;
         leap_ahead_draw ahead = {0};
-        leap_state_unpack(&reader->form, row, &ahead);
+        leap_fields_unpack(&reader->layout, row, &ahead);
         if (!is_own(job, ahead.chain))
             continue;
         const leap_draw draw = {.chain = (int)(ahead.chain - job->grid.chains.first),
                                 .iteration = ahead.iteration,
                                 .transition = ahead.transition,
-                                .position = leap_state_vectors(&reader->form, row),
+                                .position = leap_fields_vectors(&reader->layout, row),
                                 .values = values};
         bool is_rejected = false;
         st = leap_engine_write(job->engine, draw.position, ahead.chain, draw.iteration, values,
@@ -279,12 +280,12 @@ leap_status leap_record_checkpoint_restore_draws(leap_record *record, const leap
                                                  leap_error *err)
 {
     table_reader reader = {0};
-    leap_state_describe_draws(&reader.form, job->info->n_parameters);
+    leap_fields_describe_draws(&reader.layout, job->info->n_parameters);
     double *values = calloc((size_t)job->info->n_values + 1, sizeof *values);
     leap_status st = open_table(&reader, record, job, err);
     const int64_t n_rows =
-        st == LEAP_OK ? leap_checkpoint_count_rows(reader.file, reader.form.table.name) : 0;
-    for (int64_t first = 0; st == LEAP_OK && first < n_rows; first += reader.n_most) {
+        st == LEAP_OK ? leap_checkpoint_count_rows(reader.file, reader.layout.table.name) : 0;
+    for (int64_t first = 0; st == LEAP_OK && first < n_rows; first += reader.n_max) {
         int64_t count = count_block(&reader, first, n_rows);
         st = values ? read_draws(&reader, job, first, &count, err) : LEAP_OUT_OF_MEMORY(err);
         st = leap_comm_agree(job->grid.group, st, err);

@@ -1,4 +1,4 @@
-/* Saves a run in its checkpoint, and takes it up from there on any layout and device. The
+/* Saves a run in its checkpoint, and restores it from there on any layout and device. The
  * collective calls are agreed. */
 #ifndef LEAP_RECORD_CHECKPOINT_H
 #define LEAP_RECORD_CHECKPOINT_H

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-struct leap_state_member {
+struct leap_fields_member {
     const char *name;
     size_t offset, size;
     bool is_real;
@@ -29,7 +29,7 @@ struct leap_state_member {
 #define STATE(name, member) MEMBER(leap_chain_state, name, member)
 
 /* The names, and the numbers of the phases, are the format's: they stay if the sampler changes. */
-static const leap_state_member chain_members[] = {
+static const leap_fields_member chain_members[] = {
     STATE("chain", id),
     STATE("phase", phase),
     STATE("algorithm", trajectory_kind),
@@ -100,7 +100,7 @@ static const char *const vector_names[] = {
     [LEAP_VECTOR_MOMENTUM] = "momentum",
     [LEAP_VECTOR_FAR_POSITION] = "far_position",
     [LEAP_VECTOR_FAR_FORCE] = "far_force",
-    [LEAP_VECTOR_SAMPLE] = LEAP_STATE_SAMPLE,
+    [LEAP_VECTOR_SAMPLE] = LEAP_FIELDS_SAMPLE,
     [LEAP_VECTOR_SAMPLE_GRADIENT] = "sample_gradient",
     [LEAP_VECTOR_CANDIDATE] = "candidate",
     [LEAP_VECTOR_CANDIDATE_GRADIENT] = "candidate_gradient",
@@ -109,57 +109,57 @@ static const char *const vector_names[] = {
 };
 static_assert(LEAP_COUNT(vector_names) == LEAP_N_VECTORS, "a new vector needs a name above");
 
-static const leap_state_member draw_members[] = {
+static const leap_fields_member draw_members[] = {
     MEMBER(leap_ahead_draw, "chain", chain),
     MEMBER(leap_ahead_draw, "draw", draw),
     MEMBER(leap_ahead_draw, "iteration", iteration),
     TRANSITION(leap_ahead_draw, "", transition),
 };
 
-static void add_field(leap_state_form *form, const char *name, bool is_int, int64_t length)
+static void add_field(leap_fields_layout *layout, const char *name, bool is_int, int64_t length)
 {
-    assert(name && (size_t)form->table.n_fields < LEAP_COUNT(form->fields));
-    form->fields[form->table.n_fields++] = (leap_checkpoint_field){name, is_int, length};
-    form->row_bytes = leap_checkpoint_row_bytes(&form->table);
+    assert(name && (size_t)layout->table.n_fields < LEAP_COUNT(layout->fields));
+    layout->fields[layout->table.n_fields++] = (leap_checkpoint_field){name, is_int, length};
+    layout->row_bytes = leap_checkpoint_row_bytes(&layout->table);
 }
 
-static void begin_form(leap_state_form *form, const char *name, const leap_state_member *members,
-                       int n_members)
+static void begin_layout(leap_fields_layout *layout, const char *name,
+                         const leap_fields_member *members, int n_members)
 {
-    *form = (leap_state_form){.table = {.name = name, .fields = form->fields},
-                              .members = members,
-                              .n_members = n_members};
+    *layout = (leap_fields_layout){.table = {.name = name, .fields = layout->fields},
+                                   .members = members,
+                                   .n_members = n_members};
     for (int i = 0; i < n_members; i++)
-        add_field(form, members[i].name, !members[i].is_real, LEAP_CHECKPOINT_SCALAR);
+        add_field(layout, members[i].name, !members[i].is_real, LEAP_CHECKPOINT_SCALAR);
 }
 
-void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings,
-                                bool has_solver_work)
+void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
+                                 bool has_solver_work)
 {
     const int64_t n = settings->n_parameters;
-    begin_form(form, LEAP_STATE_CHAINS, chain_members,
-               (int)LEAP_COUNT(chain_members) - !has_solver_work);
+    begin_layout(layout, LEAP_FIELDS_CHAINS, chain_members,
+                 (int)LEAP_COUNT(chain_members) - !has_solver_work);
     for (int i = 0; i < LEAP_N_VECTORS; i++)
-        add_field(form, vector_names[i], false, n);
-    add_field(form, "metric.directions", false, settings->max_rank * n);
-    add_field(form, "metric.stretches", false, settings->max_rank);
-    add_field(form, "history", false, settings->n_history * (2 * n + 1));
+        add_field(layout, vector_names[i], false, n);
+    add_field(layout, "metric.directions", false, settings->max_rank * n);
+    add_field(layout, "metric.stretches", false, settings->max_rank);
+    add_field(layout, "history", false, settings->n_history * (2 * n + 1));
     if (settings->max_modes > 0)
-        add_field(form, "modes", false, leap_chain_modes_length(settings));
-    add_field(form, "spans", false,
+        add_field(layout, "modes", false, leap_chain_modes_length(settings));
+    add_field(layout, "spans", false,
               leap_chain_length(settings) - leap_chain_resting_length(settings));
 }
 
-void leap_state_describe_draws(leap_state_form *form, int64_t n_parameters)
+void leap_fields_describe_draws(leap_fields_layout *layout, int64_t n_parameters)
 {
-    begin_form(form, "ahead", draw_members, LEAP_COUNT(draw_members));
-    add_field(form, "position", false, n_parameters);
+    begin_layout(layout, "ahead", draw_members, LEAP_COUNT(draw_members));
+    add_field(layout, "position", false, n_parameters);
 }
 
-void leap_state_pack(const leap_state_form *form, const void *scalars, void *row)
+void leap_fields_pack(const leap_fields_layout *layout, const void *scalars, void *row)
 {
-    for (int i = 0; i < form->n_members; i++) {
-        const leap_state_member *member = &form->members[i];
+    for (int i = 0; i < layout->n_members; i++) {
+        const leap_fields_member *member = &layout->members[i];
         const void *value = (const char *)scalars + member->offset;
         int64_t *word = (int64_t *)row + i;
         if (member->size == sizeof(bool))
@@ -171,10 +171,10 @@ void leap_state_pack(const leap_state_form *form, const void *scalars, void *row
     }
 }
 
-void leap_state_unpack(const leap_state_form *form, const void *row, void *scalars)
+void leap_fields_unpack(const leap_fields_layout *layout, const void *row, void *scalars)
 {
-    for (int i = 0; i < form->n_members; i++) {
-        const leap_state_member *member = &form->members[i];
+    for (int i = 0; i < layout->n_members; i++) {
+        const leap_fields_member *member = &layout->members[i];
         void *value = (char *)scalars + member->offset;
         const int64_t *word = (const int64_t *)row + i;
         if (member->size == sizeof(bool))
@@ -186,7 +186,7 @@ void leap_state_unpack(const leap_state_form *form, const void *row, void *scala
     }
 }
 
-double *leap_state_vectors(const leap_state_form *form, void *row)
+double *leap_fields_vectors(const leap_fields_layout *layout, void *row)
 {
-    return (double *)row + form->n_members;
+    return (double *)row + layout->n_members;
 }

@@ -6,9 +6,9 @@
 #include "io/trace/checkpoint.h"
 #include "kernels/sampler/chain.h"
 
-#define LEAP_STATE_CHAINS "chains"
+#define LEAP_FIELDS_CHAINS "chains"
 /* The field of that table with the chain's present draw. */
-#define LEAP_STATE_SAMPLE "sample"
+#define LEAP_FIELDS_SAMPLE "sample"
 
 /* A draw that not every chain may have reached. The chain is the table's first field. */
 typedef struct {
@@ -17,25 +17,25 @@ typedef struct {
     leap_transition transition;
 } leap_ahead_draw;
 
-typedef struct leap_state_member leap_state_member;
+typedef struct leap_fields_member leap_fields_member;
 
 /* It points into itself, so it must not be copied. */
 typedef struct {
     leap_checkpoint_table table;
     leap_checkpoint_field fields[96];
-    const leap_state_member *members;
+    const leap_fields_member *members;
     int n_members;
     size_t row_bytes;
-} leap_state_form;
+} leap_fields_layout;
 
 /* For leap_chain_state, and the chain's vectors. */
-void leap_state_describe_chains(leap_state_form *form, const leap_sampler_settings *settings,
-                                bool has_solver_work);
+void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
+                                 bool has_solver_work);
 /* For leap_ahead_draw, and the draw's position. */
-void leap_state_describe_draws(leap_state_form *form, int64_t n_parameters);
+void leap_fields_describe_draws(leap_fields_layout *layout, int64_t n_parameters);
 
-void leap_state_pack(const leap_state_form *form, const void *scalars, void *row);
-void leap_state_unpack(const leap_state_form *form, const void *row, void *scalars);
-double *leap_state_vectors(const leap_state_form *form, void *row);
+void leap_fields_pack(const leap_fields_layout *layout, const void *scalars, void *row);
+void leap_fields_unpack(const leap_fields_layout *layout, const void *row, void *scalars);
+double *leap_fields_vectors(const leap_fields_layout *layout, void *row);
 
 #endif

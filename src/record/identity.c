@@ -99,13 +99,13 @@ static void add_program(leap_identity *identity, const leap_program *program)
 static void add_data(leap_identity *identity, const leap_job *job)
 {
     const int data = add_text(identity, LEAP_FIT_DIGESTS, "the data variable", true);
-    const int twins = add_derived(identity, LEAP_FIT_REAL_DIGESTS);
+    const int as_reals = add_derived(identity, LEAP_FIT_REAL_DIGESTS);
     for (int i = 0; i < job->info->digests.count; i++) {
         const leap_data_digest *d = &job->info->digests.items[i];
         append(identity, data, "%s %016" PRIx64 "\n", d->name,
                d->has_ints ? d->as_ints : d->as_reals);
         if (d->has_ints)
-            append(identity, twins, "%s %016" PRIx64 "\n", d->name, d->as_reals);
+            append(identity, as_reals, "%s %016" PRIx64 "\n", d->name, d->as_reals);
     }
     const leap_fit_inputs *fitted = job->request->fit_reductions;
     append(identity, add_derived(identity, LEAP_FIT_REDUCTIONS), "%s",

@@ -13,8 +13,8 @@ enum { LEAP_IDENTITY_SIZE = 32 };
 typedef struct {
     leap_trace_attribute attributes[LEAP_IDENTITY_SIZE];
     struct {
-        const char *option;  /* that gives the attribute, or else NULL */
-        const char *subject; /* for a message, or else NULL if it is not compared */
+        const char *option;  /* the option that sets the attribute, or NULL */
+        const char *subject; /* else how a message names it. With neither, it is not compared */
         bool is_by_name;     /* it has a line for each variable, whose name comes first */
         char *text;
     } about[LEAP_IDENTITY_SIZE];
@@ -35,7 +35,7 @@ leap_status leap_identity_add_seed(leap_identity *identity, int64_t seed, leap_e
 leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err);
 void leap_identity_clear(leap_identity *identity);
 
-/* Names the first thing that the trace at path has otherwise. */
+/* Fails if the trace at path has another identity, and names the first difference. */
 leap_status leap_identity_check(const leap_identity *identity, const leap_trace_reader *trace,
                                 const char *path, leap_error *err);
 

@@ -10,7 +10,7 @@
 
 /* A trace may be huge, or still growing. Its run's number tells it from another, and the start of
  * each variable in the draws that all ranks see tells files apart that have no such number. */
-static leap_status digest_trace(const leap_fit *fit, uint64_t *digest, leap_error *err)
+static leap_status digest_trace(const leap_posterior_draws *fit, uint64_t *digest, leap_error *err)
 {
     enum { N_DRAWS = 1024, N_ELEMENTS = 8 };
     const leap_trace_contents *contents = leap_trace_reader_contents(fit->reader);
@@ -34,7 +34,7 @@ static leap_status digest_trace(const leap_fit *fit, uint64_t *digest, leap_erro
 }
 
 /* Collective, and agreed. */
-static leap_status check_copies(const leap_fit *fit, leap_comm *world, leap_error *err)
+static leap_status check_copies(const leap_posterior_draws *fit, leap_comm *world, leap_error *err)
 {
     uint64_t digest = 0;
     if (leap_comm_size(world) == 1)
@@ -46,7 +46,7 @@ static leap_status check_copies(const leap_fit *fit, leap_comm *world, leap_erro
 }
 
 /* Of a trace that has no axes, they follow from its program, whose includes lie beside `name`. */
-static void read_record(leap_fit *fit, const char *name)
+static void read_record(leap_posterior_draws *fit, const char *name)
 {
     fit->labels = leap_trace_reader_text(fit->reader, LEAP_RECORD_LABELS);
     fit->axes = leap_trace_reader_text(fit->reader, LEAP_RECORD_AXES);
@@ -58,8 +58,8 @@ static void read_record(leap_fit *fit, const char *name)
     fit->record = (leap_data_record){fit->labels, fit->axes, fit->columns};
 }
 
-leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
-                          leap_job_request *request, leap_error *err)
+leap_status leap_posterior_draws_open(leap_posterior_draws *fit, leap_comm *world, const char *path,
+                                      leap_job_request *request, leap_error *err)
 {
     leap_status st = leap_trace_reader_open(path, &fit->reader, err);
     if (st == LEAP_OK)
@@ -84,30 +84,30 @@ leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
     return check_copies(fit, world, err);
 }
 
-void leap_fit_close(leap_fit *fit)
+void leap_posterior_draws_close(leap_posterior_draws *fit)
 {
     leap_trace_reader_destroy(fit->reader);
     leap_fit_inputs_free(&fit->inputs);
     free(fit->labels);
     free(fit->axes);
     free(fit->columns);
-    *fit = (leap_fit){0};
+    *fit = (leap_posterior_draws){0};
 }
 
-void leap_fit_thin(leap_fit *fit, int64_t thin)
+void leap_posterior_draws_thin(leap_posterior_draws *fit, int64_t thin)
 {
     leap_trace_reader_thin(fit->reader, thin);
     fit->n_draws = (fit->n_draws + thin - 1) / thin;
 }
 
-static const leap_trace_entry *find(const leap_fit *fit, const leap_output *given)
+static const leap_trace_entry *find(const leap_posterior_draws *fit, const leap_output *given)
 {
     return leap_trace_reader_find(fit->reader, LEAP_TRACE_POSTERIOR, given->name);
 }
 
 /* Labels were found by the names of data alone if the fit's axes are not known. A sample of the
  * parameter's own coordinates tells whether those were the right ones. */
-static leap_status check_labels(const leap_fit *fit, const leap_job *job, int index,
+static leap_status check_labels(const leap_posterior_draws *fit, const leap_job *job, int index,
                                 leap_error *err)
 {
     enum { N_COMPARED = 16 };
@@ -130,7 +130,8 @@ static leap_status check_labels(const leap_fit *fit, const leap_job *job, int in
     return st;
 }
 
-static leap_status check_given(const leap_fit *fit, const leap_job *job, int index, leap_error *err)
+static leap_status check_given(const leap_posterior_draws *fit, const leap_job *job, int index,
+                               leap_error *err)
 {
     const leap_output *given = &job->info->given[index];
     const char *path = leap_trace_reader_path(fit->reader);
@@ -152,7 +153,8 @@ static leap_status check_given(const leap_fit *fit, const leap_job *job, int ind
     return check_labels(fit, job, index, err);
 }
 
-leap_status leap_fit_check(const leap_fit *fit, const leap_job *job, leap_error *err)
+leap_status leap_posterior_draws_check(const leap_posterior_draws *fit, const leap_job *job,
+                                       leap_error *err)
 {
     leap_status st = LEAP_OK;
     for (int i = 0; st == LEAP_OK && i < job->info->n_given; i++)
@@ -160,8 +162,9 @@ leap_status leap_fit_check(const leap_fit *fit, const leap_job *job, leap_error 
     return st;
 }
 
-leap_status leap_fit_read(const leap_fit *fit, const leap_job *job, int64_t chain, leap_share draws,
-                          double *positions, leap_error *err)
+leap_status leap_posterior_draws_read(const leap_posterior_draws *fit, const leap_job *job,
+                                      int64_t chain, leap_share draws, double *positions,
+                                      leap_error *err)
 {
     const int64_t n = job->info->n_parameters;
     double *block = calloc((size_t)(draws.count * n) + 1, sizeof *block);

@@ -1,5 +1,5 @@
 /* The draws of a trace, as the positions of a job that computes variables from them. The job's
- * program is narrowed (jit/program.h), so a position is the parameters' own values: nothing is
+ * program is sliced (jit/program.h), so a position is the parameters' own values: nothing is
  * lost on a boundary, and a bound that depends on the data plays no part. */
 #ifndef LEAP_RECORD_POSTERIOR_DRAWS_H
 #define LEAP_RECORD_POSTERIOR_DRAWS_H
@@ -15,24 +15,26 @@ typedef struct {
     leap_fit_inputs inputs;
     leap_data_record record; /* points to the next three, which the fit owns */
     char *labels, *axes, *columns;
-} leap_fit;
+} leap_posterior_draws;
 
 /* Collective, and agreed. Warns if the fit's run has not finished. Makes the request one for this
  * fit: the job only generates, and has the fit's chains, its numbering of labels, and its random
  * numbers in transformed data. The caller closes the fit after the job, and after a failure too. */
-leap_status leap_fit_open(leap_fit *fit, leap_comm *world, const char *path,
-                          leap_job_request *request, leap_error *err);
-void leap_fit_close(leap_fit *fit);
+leap_status leap_posterior_draws_open(leap_posterior_draws *fit, leap_comm *world, const char *path,
+                                      leap_job_request *request, leap_error *err);
+void leap_posterior_draws_close(leap_posterior_draws *fit);
 
 /* The calls below are local. */
 
 /* Keeps only every thin-th draw, from the first. Call it once. */
-void leap_fit_thin(leap_fit *fit, int64_t thin);
+void leap_posterior_draws_thin(leap_posterior_draws *fit, int64_t thin);
 /* Refuses a job that needs a parameter which the trace lacks, or has in another shape. */
-leap_status leap_fit_check(const leap_fit *fit, const leap_job *job, leap_error *err);
+leap_status leap_posterior_draws_check(const leap_posterior_draws *fit, const leap_job *job,
+                                       leap_error *err);
 /* After the check. Fills positions[draws.count][n_parameters] from one chain, for
  * leap_engine_write. Many draws at a time are far faster than one. */
-leap_status leap_fit_read(const leap_fit *fit, const leap_job *job, int64_t chain, leap_share draws,
-                          double *positions, leap_error *err);
+leap_status leap_posterior_draws_read(const leap_posterior_draws *fit, const leap_job *job,
+                                      int64_t chain, leap_share draws, double *positions,
+                                      leap_error *err);
 
 #endif

@@ -234,7 +234,7 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
         {LEAP_DIAGNOSIS_AT_MAX_DEPTH, .integer = record->n_at_max_depth},
         {LEAP_DIAGNOSIS_REJECTED, .integer = record->n_rejected},
         {LEAP_DIAGNOSIS_LACKS_ESS, .integer = record->lacks_ess},
-        {LEAP_DIAGNOSIS_CLIMBING, .integer = record->n_climbing},
+        {LEAP_DIAGNOSIS_NONSTATIONARY, .integer = record->n_nonstationary},
         {LEAP_DIAGNOSIS_LOST_STARTS, .integer = record->n_lost_starts},
         {LEAP_DIAGNOSIS_LOWER_STARTS, .integer = record->n_lower_starts},
     };

@@ -1,4 +1,5 @@
-/* What a sampling run puts in its trace. The collective calls are agreed. */
+/* What a run that makes draws (sample, laplace or generate) puts in its trace. The collective calls
+ * are agreed. */
 #ifndef LEAP_RECORD_RECORD_H
 #define LEAP_RECORD_RECORD_H
 
@@ -21,12 +22,12 @@
 /* What earlier jobs have done of this run. */
 typedef struct {
     int64_t run_id; /* ties a checkpoint to its trace; never 0 */
-    bool continues; /* the trace is there */
+    bool continues; /* the trace exists, and is continued */
     bool is_finished;
-    bool had_enough;   /* for this --until-ess, short of its --draws */
-    bool has_chains;   /* in the checkpoint; otherwise they start again */
-    int64_t n_kept;    /* the trace's draws that stand */
-    int64_t iteration; /* of the furthest chain, once they have been restored */
+    bool had_reached_ess; /* it met this --until-ess before reaching --draws */
+    bool has_chains;      /* in the checkpoint; otherwise they start again */
+    int64_t n_kept;       /* the trace's draws that the checkpoint covers */
+    int64_t iteration;    /* of the furthest chain, once they have been restored */
 } leap_past;
 
 /* The driver sets the first group of fields and describes the run in the identity. The rest starts
@@ -44,10 +45,10 @@ typedef struct {
     leap_sampler_settings settings;
     leap_trace_variable *variables;
     leap_trace *trace;
-    leap_backlog backlog; /* on shard 0, if there is a chain to be ahead of */
+    leap_backlog backlog; /* on shard 0, if the run has several chains */
     leap_times times;     /* not stored unless its setup_s has been set */
     leap_tuned tuned;     /* on rank 0; not stored while it is empty */
-    leap_status status;   /* of this rank's first failure to add a draw */
+    leap_status status;   /* with error: this rank's first failure to add a draw */
     leap_error error;
     const leap_trace_attribute *extra_attributes; /* that the driver adds on closing */
     int n_extra_attributes;
@@ -56,9 +57,9 @@ typedef struct {
     int64_t n_rejected;                    /* draws, in their generated quantities */
     leap_error rejection;                  /* why one of those was, or else empty */
     int64_t n_divergent, n_at_max_depth;   /* iterations after warm-up */
-    int64_t n_climbing;                    /* chains, when warm-up ended */
+    int64_t n_nonstationary;               /* chains, at the end of warm-up */
     int64_t n_lost_starts, n_lower_starts; /* of laplace, as in leap_mode */
-    bool lacks_ess;                        /* on rank 0: for --until-ess, at the end of --draws */
+    bool lacks_ess; /* on rank 0: --draws ran out before --until-ess was met */
 
     /* Set by a run whose chains make their draws in step, outside the engine. */
     bool computes_draws;

@@ -75,9 +75,10 @@ static leap_status read_past(leap_record *record, const leap_trace_reader *trace
                          "cannot resume %s: --draws was %" PRId64 ", and may rise but not fall to "
                          "%" PRId64,
                          path, n_planned, record->n_draws);
-    past->had_enough = n_committed < n_planned && record->until_ess > 0 &&
-                       record->until_ess <= leap_trace_reader_integer(trace, LEAP_RECORD_UNTIL_ESS);
-    past->is_finished = (n_committed == record->n_draws || past->had_enough) &&
+    past->had_reached_ess =
+        n_committed < n_planned && record->until_ess > 0 &&
+        record->until_ess <= leap_trace_reader_integer(trace, LEAP_RECORD_UNTIL_ESS);
+    past->is_finished = (n_committed == record->n_draws || past->had_reached_ess) &&
                         leap_trace_reader_integer(trace, LEAP_RECORD_FINISHED);
     return past->is_finished ? LEAP_OK : find_checkpoint(record, path, n_committed, err);
 }

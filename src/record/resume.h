@@ -9,7 +9,8 @@
 leap_status leap_resume_begin(leap_record *record, leap_comm *world, int64_t *seed,
                               leap_error *err);
 
-/* Collective, and agreed. Completes the record's identity, and holds the past's against it. */
+/* Collective, and agreed. Completes the record's identity, and compares it with that of the run
+ * being continued. */
 leap_status leap_resume_check_job(leap_record *record, const leap_job *job, leap_error *err);
 
 #endif

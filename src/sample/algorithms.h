@@ -48,7 +48,7 @@ struct leap_algorithm {
     leap_status (*improve_starts)(leap_job *job, int64_t *n_gradients, leap_error *err);
     /* Collective, and agreed. Creates any search that must end before the first sync point. */
     leap_status (*create_search)(leap_job *job, const leap_sampler_settings *kernels,
-                                 leap_search **out, leap_error *err);
+                                 leap_mode_search **out, leap_error *err);
     /* For chains that do not sample the program's own density: the log density that a restored
      * chain should hold, given the program's result at its draw. May overwrite the result. */
     double (*find_target_density)(const leap_chain *chain, double *result);

@@ -1,5 +1,6 @@
-/* The particles move under the density that every other algorithm samples. A twin of the program
- * that keeps its constants then says, at some of them, what that density lacks. */
+/* The particles move under the density that every other algorithm samples. An auxiliary model that
+ * keeps the constants is then evaluated at some of them, and the difference is added to the
+ * evidence. */
 #include "sample/evidence.h"
 
 #include <inttypes.h>
@@ -11,11 +12,12 @@
 #include "kernels/sampler/reference.h"
 #include "sample/sync.h"
 
+/* The particles at which the constants are found, and must agree. */
 enum { N_CHECKED = 100 };
 /* A solver's steps, or another order of a sum, change a log density by less. */
 static const double lp_tolerance = 0.01, lp_relative_tolerance = 1e-11;
-/* Of a mode that matters. */
-static const double least_weight = 0.01;
+/* The least weight of a mode that matters. */
+static const double min_weight = 0.01;
 
 enum { N_ATTRIBUTES = 10 };
 
@@ -54,12 +56,12 @@ leap_status leap_evidence_check(const leap_job *job, leap_error *err)
 static void pool(evidence *e, const leap_chain *chains)
 {
     const double count = (double)e->n_populations;
-    double peak = -INFINITY, mean = 0.0, least_variance = 0.0;
+    double peak = -INFINITY, mean = 0.0, min_variance = 0.0;
     for (int64_t i = 0; i < e->n_populations; i++) {
         e->by_population[i] = chains[i].state->tempering.log_evidence;
         peak = fmax(peak, e->by_population[i]);
         mean += e->by_population[i] / count;
-        least_variance += chains[i].state->tempering.variance / count;
+        min_variance += chains[i].state->tempering.variance / count;
     }
     double total = 0.0, squares = 0.0;
     for (int64_t i = 0; i < e->n_populations; i++) {
@@ -67,7 +69,7 @@ static void pool(evidence *e, const leap_chain *chains)
         squares += (e->by_population[i] - mean) * (e->by_population[i] - mean);
     }
     e->estimate = peak + log(total / count);
-    e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, least_variance) / count);
+    e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, min_variance) / count);
 }
 
 static void count_modes(evidence *e, const leap_chain *chain)
@@ -81,8 +83,7 @@ static void count_modes(evidence *e, const leap_chain *chain)
         e->n_modes_left_out = (int64_t)list->n_found;
     for (int k = 0; k < e->n_modes; k++) {
         const leap_mode_normal *mode = leap_modes_at(chain, k);
-        e->n_rare_modes +=
-            mode->n_starts == 1.0 && mode->log_mass - e->estimate > log(least_weight);
+        e->n_rare_modes += mode->n_starts == 1.0 && mode->log_mass - e->estimate > log(min_weight);
     }
 }
 

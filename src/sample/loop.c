@@ -11,7 +11,7 @@ static const double batch_s = 0.1;
 /* Commits are at least this far apart, and take at most a two-hundredth of the time. */
 static const double commit_interval_s = 2.0, commit_spacing = 200.0;
 
-double leap_rounds_end_output(leap_sampling_run *s, double begin_s)
+double leap_loop_count_output(leap_sampling_run *s, double begin_s)
 {
     const double spent_s = omp_get_wtime() - begin_s;
     s->record.times.output_s += spent_s;
@@ -32,7 +32,7 @@ static leap_status drain(leap_sampling_run *s, leap_error *err)
         s->counts.n_rejected += draw->rejection != NULL;
         const double begin_s = omp_get_wtime();
         leap_record_draw(&s->record, s->job, draw);
-        leap_rounds_end_output(s, begin_s);
+        leap_loop_count_output(s, begin_s);
     }
     times->values_s += omp_get_wtime() - start_s - (times->output_s - earlier_output_s);
     return leap_comm_agree(s->job->grid.group,
@@ -48,17 +48,18 @@ static const char *find_stop_reason(const leap_sampling_run *s)
 static void show_progress(leap_sampling_run *s)
 {
     if (leap_job_is_root(s->job))
-        leap_progress_update(&s->progress, s->totals[N_ITERATIONS], s->totals[N_DIVERGENT]);
+        leap_progress_update(&s->progress, s->totals[LEAP_TOTAL_ITERATIONS],
+                             s->totals[LEAP_TOTAL_DIVERGENT]);
 }
 
 /* The library's caller may not expect messages from a thread that it did not ask for. */
-void leap_rounds_keep_ticking(leap_sampling_run *s)
+void leap_loop_keep_ticking(leap_sampling_run *s)
 {
     if (leap_job_is_root(s->job) && s->request->owns_process)
         leap_progress_keep_ticking(&s->progress);
 }
 
-bool leap_rounds_interrupt(void *run)
+bool leap_loop_interrupt(void *run)
 {
     leap_sampling_run *s = run;
     show_progress(s);
@@ -70,7 +71,7 @@ static leap_status run_batch(leap_sampling_run *s, int64_t n_steps, double time_
                              leap_error *err)
 {
     leap_status st =
-        s->search ? leap_search_advance(s->search, time_limit_s, &s->batch, err)
+        s->search ? leap_mode_search_advance(s->search, time_limit_s, &s->batch, err)
                   : leap_engine_advance(s->job->engine, n_steps, time_limit_s, &s->batch, err);
     /* The next poll finds the reason for an interruption. */
     st = st == LEAP_STOPPED ? LEAP_OK : st;
@@ -80,10 +81,10 @@ static leap_status run_batch(leap_sampling_run *s, int64_t n_steps, double time_
 }
 
 /* Collective over the group, and agreed there. Waits for the steps that are under way. */
-static leap_status settle(leap_sampling_run *s, leap_error *err)
+static leap_status finish_steps(leap_sampling_run *s, leap_error *err)
 {
     if (s->search)
-        return leap_comm_agree(s->job->grid.group, leap_search_save(s->search, err), err);
+        return leap_comm_agree(s->job->grid.group, leap_mode_search_save(s->search, err), err);
     leap_status st = LEAP_OK;
     for (int64_t n_new = 1; st == LEAP_OK && n_new > 0;) {
         const int64_t n_before = s->n_draws;
@@ -94,7 +95,7 @@ static leap_status settle(leap_sampling_run *s, leap_error *err)
     return st;
 }
 
-/* Collective over the group. */
+/* Collective over the group. True if a control round has completed, and updated the totals. */
 static bool poll_groups(leap_sampling_run *s, leap_status st)
 {
     if (!s->stop_reason)
@@ -104,28 +105,28 @@ static bool poll_groups(leap_sampling_run *s, leap_status st)
     s->is_stopping = is_stopping;
     leap_comm_broadcast(s->job->grid.group, &s->batch, sizeof s->batch, 0);
     const double root_s = leap_job_is_root(s->job) ? omp_get_wtime() : -INFINITY;
-    const int64_t values[N_TOTALS] = {
-        [N_FAILED] = st != LEAP_OK,
-        [N_STOPPING] = is_stopping,
-        [N_RUNNING] = s->batch.n_running,
-        [N_WAITING] = s->batch.n_waiting,
-        [N_ITERATIONS] = s->batch.n_iterations,
-        [N_GRADIENTS] = s->counts.n_start_gradients + s->batch.n_gradients,
-        [N_DIVERGENT] = s->batch.n_divergent,
-        [N_AT_MAX_DEPTH] = s->batch.n_at_max_depth,
-        [N_DRAWS] = s->n_draws,
-        [N_WANTING_COMMIT] = root_s >= s->next_commit_s,
-        [N_WANTING_CHECKPOINT] = root_s >= s->next_checkpoint_s,
+    const int64_t values[LEAP_N_TOTALS] = {
+        [LEAP_TOTAL_FAILED] = st != LEAP_OK,
+        [LEAP_TOTAL_STOPPING] = is_stopping,
+        [LEAP_TOTAL_RUNNING] = s->batch.n_running,
+        [LEAP_TOTAL_WAITING] = s->batch.n_waiting,
+        [LEAP_TOTAL_ITERATIONS] = s->batch.n_iterations,
+        [LEAP_TOTAL_GRADIENTS] = s->counts.n_start_gradients + s->batch.n_gradients,
+        [LEAP_TOTAL_DIVERGENT] = s->batch.n_divergent,
+        [LEAP_TOTAL_AT_MAX_DEPTH] = s->batch.n_at_max_depth,
+        [LEAP_TOTAL_DRAWS] = s->n_draws,
+        [LEAP_TOTAL_WANTING_COMMIT] = root_s >= s->next_commit_s,
+        [LEAP_TOTAL_WANTING_CHECKPOINT] = root_s >= s->next_checkpoint_s,
     };
     return leap_control_poll(s->control, values, s->totals);
 }
 
 static void end_commit(leap_sampling_run *s, double begin_s)
 {
-    const double spent_s = leap_rounds_end_output(s, begin_s);
+    const double spent_s = leap_loop_count_output(s, begin_s);
     s->longest_output_s = fmax(s->longest_output_s, spent_s);
     s->next_commit_s = begin_s + spent_s + fmax(commit_interval_s, commit_spacing * spent_s);
-    s->n_draws_at_commit = s->totals[N_DRAWS];
+    s->n_draws_at_commit = s->totals[LEAP_TOTAL_DRAWS];
 }
 
 /* Collective, and agreed. st is this group's so far. */
@@ -139,10 +140,10 @@ static leap_status commit(leap_sampling_run *s, leap_status st, leap_error *err)
     return st;
 }
 
-leap_status leap_rounds_checkpoint(leap_sampling_run *s, leap_status st, leap_error *err)
+leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_error *err)
 {
     const leap_grid *grid = &s->job->grid;
-    st = leap_comm_agree(grid->world, st == LEAP_OK ? settle(s, err) : st, err);
+    st = leap_comm_agree(grid->world, st == LEAP_OK ? finish_steps(s, err) : st, err);
     if (st != LEAP_OK)
         return st;
     const double begin_s = omp_get_wtime();
@@ -156,16 +157,16 @@ leap_status leap_rounds_checkpoint(leap_sampling_run *s, leap_status st, leap_er
     s->next_checkpoint_s = omp_get_wtime() + s->settings.options->checkpoint_every_s;
     if (st != LEAP_OK)
         return st;
-    s->totals[N_RUNNING] = chains.n_running;
-    s->totals[N_WAITING] = chains.n_waiting;
-    s->totals[N_ITERATIONS] = chains.n_iterations;
-    s->totals[N_GRADIENTS] = s->all_counts.n_start_gradients + chains.n_gradients;
-    s->totals[N_DIVERGENT] = chains.n_divergent;
-    s->totals[N_AT_MAX_DEPTH] = chains.n_at_max_depth;
+    s->totals[LEAP_TOTAL_RUNNING] = chains.n_running;
+    s->totals[LEAP_TOTAL_WAITING] = chains.n_waiting;
+    s->totals[LEAP_TOTAL_ITERATIONS] = chains.n_iterations;
+    s->totals[LEAP_TOTAL_GRADIENTS] = s->all_counts.n_start_gradients + chains.n_gradients;
+    s->totals[LEAP_TOTAL_DIVERGENT] = chains.n_divergent;
+    s->totals[LEAP_TOTAL_AT_MAX_DEPTH] = chains.n_at_max_depth;
     return LEAP_OK;
 }
 
-/* Collective, and agreed. For chains that go on from n_draws to their next meeting. */
+/* Collective, and agreed. Makes room for the draws from n_draws to the next sync point. */
 static leap_status extend_trace(leap_sampling_run *s, int64_t n_draws, leap_error *err)
 {
     const leap_sampler_settings *settings = &s->record.settings;
@@ -173,23 +174,23 @@ static leap_status extend_trace(leap_sampling_run *s, int64_t n_draws, leap_erro
     const int64_t n_room = leap_until_ess_count_room(&s->record, s->job->n_chains,
                                                      settings->n_warmup + n_draws * settings->thin);
     const leap_status st = leap_trace_extend(s->record.trace, n_room, err);
-    leap_rounds_end_output(s, begin_s);
+    leap_loop_count_output(s, begin_s);
     return st;
 }
 
-leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err)
+leap_status leap_loop_sync(leap_sampling_run *s, leap_error *err)
 {
     if (s->search) {
-        const leap_status st = leap_search_finish(s->search, err);
+        const leap_status st = leap_mode_search_finish(s->search, err);
         if (st != LEAP_OK) /* the next round saves a search that was interrupted */
             return st == LEAP_STOPPED ? LEAP_OK : st;
-        leap_search_destroy(s->search);
+        leap_mode_search_destroy(s->search);
         s->search = NULL;
     }
     s->batch.n_running = s->batch.n_waiting;
     s->batch.n_waiting = 0;
     const bool have_drawn =
-        s->totals[N_ITERATIONS] > s->job->n_chains * s->record.settings.n_warmup;
+        s->totals[LEAP_TOTAL_ITERATIONS] > s->job->n_chains * s->record.settings.n_warmup;
     leap_status st = have_drawn ? commit(s, LEAP_OK, err) : LEAP_OK;
     const double begin_s = omp_get_wtime();
     if (st == LEAP_OK)
@@ -199,7 +200,7 @@ leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err)
     if (st != LEAP_OK || !have_drawn)
         return st;
     const int64_t n_draws = leap_trace_count_committed(s->record.trace);
-    if (s->has_enough)
+    if (s->has_reached_ess)
         s->record.n_draws = n_draws;
     return extend_trace(s, n_draws, err);
 }
@@ -211,7 +212,7 @@ static void time_round(leap_sampling_run *s, double round_s)
     s->last_round_s = round_s;
 }
 
-leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err)
+leap_status leap_loop_run(leap_sampling_run *s, leap_error *err)
 {
     leap_status st = drain(s, err);
     double round_begin_s = omp_get_wtime();
@@ -220,17 +221,19 @@ leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err)
     for (;;) {
         if (poll_groups(s, st)) {
             const int64_t *totals = s->totals;
-            if (totals[N_FAILED] > 0 || totals[N_STOPPING] > 0 || leap_rounds_have_ended(s))
+            if (totals[LEAP_TOTAL_FAILED] > 0 || totals[LEAP_TOTAL_STOPPING] > 0 ||
+                leap_loop_has_ended(s))
                 return st;
-            if (totals[N_RUNNING] == 0 &&
-                ((st = leap_rounds_sync(s, err)) != LEAP_OK || s->has_enough))
+            if (totals[LEAP_TOTAL_RUNNING] == 0 &&
+                ((st = leap_loop_sync(s, err)) != LEAP_OK || s->has_reached_ess))
                 return st;
             time_round(s, omp_get_wtime() - round_begin_s);
             show_progress(s);
-            if (totals[N_WANTING_CHECKPOINT] > 0 ||
-                (totals[N_WANTING_COMMIT] > 0 && totals[N_DRAWS] > s->n_draws_at_commit)) {
-                st = totals[N_WANTING_CHECKPOINT] > 0 ? leap_rounds_checkpoint(s, st, err)
-                                                      : commit(s, st, err);
+            if (totals[LEAP_TOTAL_WANTING_CHECKPOINT] > 0 ||
+                (totals[LEAP_TOTAL_WANTING_COMMIT] > 0 &&
+                 totals[LEAP_TOTAL_DRAWS] > s->n_draws_at_commit)) {
+                st = totals[LEAP_TOTAL_WANTING_CHECKPOINT] > 0 ? leap_loop_checkpoint(s, st, err)
+                                                               : commit(s, st, err);
                 if (st != LEAP_OK)
                     return st;
             }

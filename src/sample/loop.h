@@ -1,6 +1,6 @@
 /* The loop of a sampling run. Each group advances its own chains in batches, and between batches
- * polls the control round, through which all the groups meet, commit the trace, checkpoint and end
- * together. */
+ * polls a non-blocking sum over the groups (mpi/control.h). From each completed round of that, they
+ * all decide together to hold a sync point, commit the trace, checkpoint or end. */
 #ifndef LEAP_SAMPLE_LOOP_H
 #define LEAP_SAMPLE_LOOP_H
 
@@ -13,20 +13,21 @@
 
 /* What a control round sums over the groups. */
 enum {
-    N_FAILED,
-    N_STOPPING,
-    N_RUNNING,
-    N_WAITING,
-    N_ITERATIONS,
-    N_GRADIENTS,
-    N_DIVERGENT,
-    N_AT_MAX_DEPTH,
-    N_DRAWS,
-    N_WANTING_COMMIT,
-    N_WANTING_CHECKPOINT,
-    N_TOTALS
+    LEAP_TOTAL_FAILED,
+    LEAP_TOTAL_STOPPING,
+    LEAP_TOTAL_RUNNING,
+    LEAP_TOTAL_WAITING,
+    LEAP_TOTAL_ITERATIONS,
+    LEAP_TOTAL_GRADIENTS,
+    LEAP_TOTAL_DIVERGENT,
+    LEAP_TOTAL_AT_MAX_DEPTH,
+    LEAP_TOTAL_DRAWS,
+    LEAP_TOTAL_WANTING_COMMIT,
+    LEAP_TOTAL_WANTING_CHECKPOINT,
+    LEAP_N_TOTALS
 };
 
+/* The state of a run, which the files of this folder share. */
 typedef struct {
     const leap_sample_request *request;
     leap_run_settings settings;
@@ -35,51 +36,51 @@ typedef struct {
     leap_record record;
     leap_control *control;
     leap_progress progress;
-    leap_search *search; /* for SMC's modes, until the chains first meet; or NULL */
+    leap_mode_search *search; /* NULL, or runs in the engine's place until the first sync point */
     leap_conclusion conclusion;
-    bool has_begun; /* to change the output */
+    bool has_touched_output; /* set once the output file may have been changed */
 
-    /* This group's. */
+    /* The state of this chain group. */
     leap_batch_status batch;
     leap_record_checkpoint_counts counts;
     int64_t n_draws;
     bool is_stopping;
 
-    /* This rank's. */
+    /* The state of this rank. */
     const char *stop_reason;
     double last_round_s, longest_round_s, longest_output_s;
-    double earliest_limit_s; /* at which the time limit may interrupt the engine */
+    double earliest_limit_s; /* before which the time limit may not interrupt the engine */
     double next_commit_s, next_checkpoint_s;
 
-    /* All the groups', as of the last round or checkpoint. */
-    int64_t totals[N_TOTALS];
+    /* Totals over all the groups, as of the last control round or checkpoint. */
+    int64_t totals[LEAP_N_TOTALS];
     leap_record_checkpoint_counts all_counts;
     int64_t n_draws_at_commit;
-    bool has_enough; /* draws for --until-ess, and the record's n_draws is now their number */
+    bool has_reached_ess; /* --until-ess is met, and the record's n_draws is now final */
 } leap_sampling_run;
 
 /* Local. Counts the time since begin_s as spent on output, and returns it. */
-double leap_rounds_end_output(leap_sampling_run *s, double begin_s);
+double leap_loop_count_output(leap_sampling_run *s, double begin_s);
 
 /* Local, from any thread. The engine's interrupter: it also shows the progress of a long pass. */
-bool leap_rounds_interrupt(void *run);
+bool leap_loop_interrupt(void *run);
 
 /* Local. Keeps the lines of progress coming while this rank is busy, if it may start a thread. */
-void leap_rounds_keep_ticking(leap_sampling_run *s);
+void leap_loop_keep_ticking(leap_sampling_run *s);
 
-/* Collective, and agreed. For when every chain waits. */
-leap_status leap_rounds_sync(leap_sampling_run *s, leap_error *err);
+/* Collective, and agreed. Holds a sync point, once every chain waits. */
+leap_status leap_loop_sync(leap_sampling_run *s, leap_error *err);
 
 /* Collective. Returns this group's own status once every group has finished, or one has failed or
  * wants to stop. */
-leap_status leap_rounds_run(leap_sampling_run *s, leap_error *err);
+leap_status leap_loop_run(leap_sampling_run *s, leap_error *err);
 
 /* Collective, and agreed. st is this group's so far: a run that has failed is not saved. */
-leap_status leap_rounds_checkpoint(leap_sampling_run *s, leap_status st, leap_error *err);
+leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_error *err);
 
-static inline bool leap_rounds_have_ended(const leap_sampling_run *run)
+static inline bool leap_loop_has_ended(const leap_sampling_run *run)
 {
-    return run->totals[N_RUNNING] == 0 && run->totals[N_WAITING] == 0;
+    return run->totals[LEAP_TOTAL_RUNNING] == 0 && run->totals[LEAP_TOTAL_WAITING] == 0;
 }
 
 #endif

@@ -25,8 +25,8 @@ static leap_status adapt(sync_context *c, const leap_chain *chains, int64_t n_ch
 {
     const leap_run_settings *settings = &c->run->settings;
     if (settings->adapt.is_warm_start && chains[0].state->iteration == 0)
-        leap_tuning_seed(&c->run->job->warm_start, settings->options->step_size > 0.0, chains,
-                         n_chains);
+        leap_record_adaptation_seed(&c->run->job->warm_start, settings->options->step_size > 0.0,
+                                    chains, n_chains);
     const leap_status st = leap_sync_point_run(settings->algorithm->adapt, &settings->adapt, chains,
                                                n_chains, &c->improper_parameter, err);
     leap_sample_show_stage(c->run, chains[0].state);
@@ -49,9 +49,9 @@ static leap_status decide(void *context, const leap_chain *chains, int64_t n_cha
         if (chains[0].state->adaptation.next_sync != INT64_MAX)
             return st;
     } else if (s->record.until_ess > 0) {
-        st = leap_until_ess_judge(&s->record, n_chains, &s->has_enough, err);
+        st = leap_until_ess_judge(&s->record, n_chains, &s->has_reached_ess, err);
     }
-    for (int64_t i = 0; !s->has_enough && i < n_chains; i++) {
+    for (int64_t i = 0; !s->has_reached_ess && i < n_chains; i++) {
         leap_adaptation *adaptation = &chains[i].state->adaptation;
         adaptation->next_sync = leap_until_ess_next_sync(&s->record, n_chains, iteration);
         adaptation->wants_search &= is_warming;
@@ -74,6 +74,6 @@ leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
 {
     sync_context c = {s, .improper_parameter = -1};
     const leap_status st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
-    leap_comm_broadcast(s->job->grid.world, &s->has_enough, sizeof s->has_enough, 0);
+    leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

@@ -5,7 +5,7 @@
 #include "sample/loop.h"
 
 /* Collective, and agreed. For when every chain waits, and their draws have been committed. If it
- * sets the run's has_enough, the chains go on waiting. */
+ * sets the run's has_reached_ess, the chains go on waiting. */
 leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err);
 
 /* Local. Shows the algorithm's stage, if it has stages. first is as for its describe_stage. */

@@ -78,15 +78,15 @@ static void show(const leap_progress *progress, double time_s, int64_t n_done, i
 
 static void follow_warmup(leap_progress *progress, int64_t n_done)
 {
-    const int64_t n_most = progress->n_warmup;
-    if (n_done < n_most) {
+    const int64_t n_max = progress->n_warmup;
+    if (n_done < n_max) {
         progress->n_warmed = n_done;
-        progress->n_skipped = n_most - leap_min(n_most / 10 + n_done, n_most);
+        progress->n_skipped = n_max - leap_min(n_max / 10 + n_done, n_max);
         return;
     }
-    progress->is_open = false;
-    progress->n_skipped = n_most - progress->n_warmed;
-    if (progress->newer.n_iterations < n_most) {
+    progress->has_auto_warmup = false;
+    progress->n_skipped = n_max - progress->n_warmed;
+    if (progress->newer.n_iterations < n_max) {
         progress->older.n_iterations += progress->n_skipped;
         progress->newer.n_iterations += progress->n_skipped;
     }
@@ -95,7 +95,7 @@ static void follow_warmup(leap_progress *progress, int64_t n_done)
 static void show_if_due(leap_progress *progress)
 {
     const int64_t n_done = progress->n_done;
-    if (progress->is_open)
+    if (progress->has_auto_warmup)
         follow_warmup(progress, n_done);
     const double time_s = omp_get_wtime() - progress->begin_s;
     if (time_s > 1.5 * progress->newer.time_s && n_done > progress->newer.n_iterations) {

@@ -16,9 +16,9 @@ typedef struct {
 /* Iterations are counted over all chains. */
 typedef struct {
     int64_t n_warmup, n_iterations;
-    /* A warm-up whose length is open skips the rest of n_warmup when it ends. Until then, n_skipped
+    /* An automatic warm-up skips the rest of n_warmup when it ends. Until then, n_skipped
      * is a guess. */
-    bool is_open;
+    bool has_auto_warmup;
     int64_t n_warmed, n_skipped;
     const char *activity; /* NULL, or what a run without a sampler is doing */
     int n_columns;        /* of the terminal, or 0 */
@@ -27,7 +27,7 @@ typedef struct {
     /* The pace is measured from the older mark, so it forgets the slow start of warm-up. */
     leap_progress_mark older, newer;
     char stage[64]; /* unless empty, is shown in place of a share of work whose length is unknown */
-    /* The latest counts, and whether they have come since the ticker last looked. */
+    /* The latest counts, and whether they are newer than the ticker thread's last wake-up. */
     int64_t n_done, n_divergent;
     bool is_fresh;
     bool has_ticker;

@@ -19,9 +19,9 @@ static leap_status collect_adaptation(void *context, const leap_chain *chains, i
     leap_sampling_run *s = context;
     const leap_algorithm *algorithm = s->settings.algorithm;
     for (int64_t c = 0; algorithm->ended_warmup_early && c < n_chains; c++)
-        s->record.n_climbing += algorithm->ended_warmup_early(&chains[c]);
-    return leap_tuning_collect(&s->record.tuned, chains, n_chains, algorithm->find_typical_point,
-                               &s->job->warm_start, err);
+        s->record.n_nonstationary += algorithm->ended_warmup_early(&chains[c]);
+    return leap_record_adaptation_collect(&s->record.tuned, chains, n_chains,
+                                          algorithm->find_typical_point, &s->job->warm_start, err);
 }
 
 /* Collective, and agreed. */
@@ -34,20 +34,21 @@ static leap_status sample_and_save(leap_sampling_run *s, leap_error *err)
     leap_comm_sum_int64(job->grid.peers, &n_done, 1);
     s->progress = leap_progress_begin(n_chains * settings->n_warmup,
                                       n_chains * leap_sampler_count_iterations(settings), n_done);
-    s->progress.is_open = s->settings.adapt.ends_when_converged;
+    s->progress.has_auto_warmup = s->settings.adapt.ends_when_converged;
     if (s->search)
         leap_progress_set_stage(&s->progress, "looking for modes");
     else
         leap_sample_show_stage(s, NULL);
-    leap_rounds_keep_ticking(s);
-    leap_status st = leap_rounds_run(s, err);
+    leap_loop_keep_ticking(s);
+    leap_status st = leap_loop_run(s, err);
     leap_stop_enter(LEAP_STOP_ENDING);
-    st = leap_rounds_checkpoint(s, leap_comm_agree(job->grid.world, st, err), err);
+    st = leap_loop_checkpoint(s, leap_comm_agree(job->grid.world, st, err), err);
     leap_progress_clear(&s->progress);
-    if (s->has_enough)
-        s->progress.n_iterations = s->totals[N_ITERATIONS];
+    if (s->has_reached_ess)
+        s->progress.n_iterations = s->totals[LEAP_TOTAL_ITERATIONS];
     if (leap_job_is_root(job))
-        leap_progress_end(&s->progress, s->totals[N_ITERATIONS], s->totals[N_DIVERGENT]);
+        leap_progress_end(&s->progress, s->totals[LEAP_TOTAL_ITERATIONS],
+                          s->totals[LEAP_TOTAL_DIVERGENT]);
     if (st == LEAP_OK && settings->n_parameters > 0 &&
         leap_trace_count_committed(s->record.trace) > 0)
         st = leap_sync_chains(job, settings, collect_adaptation, s, err);
@@ -72,14 +73,14 @@ static void count_for_findings(leap_sampling_run *s, bool is_finished)
     if (!leap_job_is_root(job))
         return;
     s->record.n_rejected = s->all_counts.n_rejected;
-    s->record.n_divergent = s->totals[N_DIVERGENT];
-    s->record.n_at_max_depth = s->totals[N_AT_MAX_DEPTH];
-    bool has_enough = !is_finished || s->record.until_ess == 0 || s->has_enough;
-    leap_error ignored; /* the verdict reads the same trace, and reports a failure to */
+    s->record.n_divergent = s->totals[LEAP_TOTAL_DIVERGENT];
+    s->record.n_at_max_depth = s->totals[LEAP_TOTAL_AT_MAX_DEPTH];
+    bool has_reached_ess = !is_finished || s->record.until_ess == 0 || s->has_reached_ess;
+    leap_error ignored; /* the closing summary reads the same trace, and reports any failure */
     s->record.lacks_ess =
-        !has_enough &&
-        leap_until_ess_judge(&s->record, job->n_chains, &has_enough, &ignored) == LEAP_OK &&
-        !has_enough;
+        !has_reached_ess &&
+        leap_until_ess_judge(&s->record, job->n_chains, &has_reached_ess, &ignored) == LEAP_OK &&
+        !has_reached_ess;
 }
 
 /* Collective, and agreed. */
@@ -88,7 +89,7 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
     leap_job *job = s->job;
     leap_record *record = &s->record;
     double begin_s = omp_get_wtime();
-    s->has_begun = true;
+    s->has_touched_output = true;
     const int64_t n_room = leap_until_ess_count_room(record, job->n_chains, record->past.iteration);
     leap_status st = leap_record_open(record, job, n_room, err);
     if (st != LEAP_OK)
@@ -96,7 +97,7 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
     leap_stop_enter(LEAP_STOP_SAMPLING);
     st = record->past.has_chains ? leap_record_checkpoint_restore_draws(record, job, err)
                                  : leap_record_checkpoint_write_empty(record, job, err);
-    leap_rounds_end_output(s, begin_s);
+    leap_loop_count_output(s, begin_s);
     if (st == LEAP_OK)
         st = sample_and_save(s, err);
     const int64_t n_committed = leap_trace_count_committed(record->trace);
@@ -106,13 +107,13 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
     record->extra_attributes = s->conclusion.attributes;
     record->n_extra_attributes = s->conclusion.n_attributes;
     const bool is_finished = st == LEAP_OK && n_committed == s->record.n_draws;
-    if (st == LEAP_OK && !is_finished && leap_rounds_have_ended(s))
+    if (st == LEAP_OK && !is_finished && leap_loop_has_ended(s))
         st = LEAP_FAIL(err, LEAP_FAILED, "the chains have ended, but %s lacks some of their draws",
                        s->record.output->path);
     count_for_findings(s, is_finished);
     begin_s = omp_get_wtime();
-    st = leap_record_close(record, job, s->totals[N_GRADIENTS], is_finished, st, err);
-    leap_rounds_end_output(s, begin_s);
+    st = leap_record_close(record, job, s->totals[LEAP_TOTAL_GRADIENTS], is_finished, st, err);
+    leap_loop_count_output(s, begin_s);
     return st == LEAP_OK && !is_finished ? report_stop(s, n_committed, err) : st;
 }
 
@@ -146,9 +147,9 @@ static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *e
             "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s, from %" PRId64 " %s%s; "
             "the trace and checkpoints took %.3f of %.3f s\n",
             job->n_chains, leap_plural(job->n_chains), s->record.n_draws,
-            leap_plural(s->record.n_draws), s->record.output->path, s->totals[N_GRADIENTS],
+            leap_plural(s->record.n_draws), s->record.output->path, s->totals[LEAP_TOTAL_GRADIENTS],
             leap_algorithm_has(algorithm, LEAP_HAS_GRADIENT) ? "gradient" : "evaluation",
-            leap_plural(s->totals[N_GRADIENTS]), s->record.times.output_s,
+            leap_plural(s->totals[LEAP_TOTAL_GRADIENTS]), s->record.times.output_s,
             omp_get_wtime() - s->record.times.begin_s);
     const leap_status st = s->request->summarise(job, &s->record, err);
     fputs(s->conclusion.line, leap_results());
@@ -167,7 +168,7 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     if (st == LEAP_OK)
         st = leap_until_ess_check(&s->record, job, err);
     if (st == LEAP_OK && options->warm_start)
-        st = leap_tuning_read(job, options->warm_start, options->n_warmup != 0, err);
+        st = leap_record_adaptation_read(job, options->warm_start, options->n_warmup != 0, err);
     if (st == LEAP_OK)
         st = leap_resume_check_job(&s->record, job, err);
     if (st == LEAP_OK && s->record.past.is_finished) {
@@ -175,8 +176,8 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
             fprintf(leap_messages(), "%s is finished, so there is nothing to do%s\n",
                     s->record.output->path,
                     leap_algorithm_has(s->settings.algorithm, LEAP_HAS_PARTICLES) ? ""
-                    : s->record.past.had_enough ? "; a higher --until-ess would extend it"
-                                                : "; more --draws would extend it");
+                    : s->record.past.had_reached_ess ? "; a higher --until-ess would extend it"
+                                                     : "; more --draws would extend it");
         return LEAP_OK;
     }
     if (st == LEAP_OK)
@@ -185,7 +186,7 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
         st = sample_into_trace(s, err);
     if (st == LEAP_OK)
         st = print_closing_lines(s, err);
-    leap_search_destroy(s->search);
+    leap_mode_search_destroy(s->search);
     leap_control_destroy(s->control);
     free(s->conclusion.memory);
     return st;
@@ -238,7 +239,7 @@ leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request
         st = leap_resume_begin(&s.record, world, &job.seed, err);
     if (st == LEAP_OK) {
         st = leap_job_run(world, &job, sample, &s, err);
-        if (st != LEAP_OK && !s.has_begun)
+        if (st != LEAP_OK && !s.has_touched_output)
             st = attribute_to_stop(&s, world, st, err);
     }
     leap_stop_enter(LEAP_STOP_ENDING);

@@ -75,7 +75,7 @@ static leap_status create_chains(leap_sampling_run *s, leap_error *err)
     leap_job *job = s->job;
     const leap_algorithm *algorithm = s->settings.algorithm;
     leap_progress_set_stage(&s->progress, "finding starting points");
-    leap_status st = leap_start_find(job, &s->counts.n_start_gradients, err);
+    leap_status st = leap_initial_points_find(job, &s->counts.n_start_gradients, err);
     leap_progress_set_stage(&s->progress, "approaching the typical set");
     if (st == LEAP_OK && algorithm->improve_starts && s->record.settings.n_warmup > 0)
         st = algorithm->improve_starts(job, &s->counts.n_start_gradients, err);
@@ -94,7 +94,7 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
     if (st == LEAP_OK && algorithm->create_search)
         st = algorithm->create_search(s->job, &s->record.settings, &s->search, err);
     if (st == LEAP_OK && is_new && !s->search && s->job->info->n_parameters > 0)
-        st = leap_rounds_sync(s, err);
+        st = leap_loop_sync(s, err);
     return st;
 }
 
@@ -104,7 +104,7 @@ static leap_status take_first_steps(leap_sampling_run *s, leap_error *err)
 {
     leap_progress_set_stage(&s->progress, "taking the first steps");
     const leap_status st =
-        s->search ? leap_search_advance(s->search, 0.0, &s->batch, err)
+        s->search ? leap_mode_search_advance(s->search, 0.0, &s->batch, err)
                   : leap_engine_advance(s->job->engine, s->record.past.has_chains ? 1 : TRIAL_STEPS,
                                         s->stop.deadline_s - omp_get_wtime(), &s->batch, err);
     return st == LEAP_STOPPED ? LEAP_OK : st;
@@ -122,15 +122,15 @@ leap_status leap_sample_start(leap_sampling_run *s, leap_error *err)
     s->progress = leap_progress_begin(0, 1, 0);
     s->progress.next_s = short_start_s;
     s->earliest_limit_s = s->progress.begin_s + short_start_s;
-    leap_engine_set_interrupter(job->engine, (leap_interrupter){leap_rounds_interrupt, s});
-    leap_rounds_keep_ticking(s);
+    leap_engine_set_interrupter(job->engine, (leap_interrupter){leap_loop_interrupt, s});
+    leap_loop_keep_ticking(s);
     st = begin_chains(s, err);
     s->record.times.setup_s = omp_get_wtime() - s->record.times.begin_s;
     if (st == LEAP_OK)
         st = take_first_steps(s, err);
     leap_progress_clear(&s->progress);
     if (st == LEAP_OK)
-        st = leap_control_create(&job->grid, N_TOTALS, &s->control, err);
+        st = leap_control_create(&job->grid, LEAP_N_TOTALS, &s->control, err);
     if (st == LEAP_OK && leap_stop_is_urgent())
         st = LEAP_FAIL(err, LEAP_FAILED, "interrupted");
     return leap_comm_agree(job->grid.world, st, err);

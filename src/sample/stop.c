@@ -19,7 +19,7 @@
 enum { URGENT_START_S = 1, START_S = 5, URGENT_STEP_S = 60 };
 
 /* The part of a time limit that is left for the end of the run, besides what has been measured. */
-static const double margin_fraction = 0.1, most_margin_s = 30.0;
+static const double margin_fraction = 0.1, max_margin_s = 30.0;
 
 /* A handler can reach nothing else, and may run in any thread. */
 static struct {
@@ -144,7 +144,7 @@ static double ask_squeue(char *job)
     return left_s;
 }
 
-static double find_slurms_limit(void)
+static double find_slurm_limit(void)
 {
     const char *end = getenv("SLURM_JOB_END_TIME");
     char *job = getenv("SLURM_JOB_ID");
@@ -175,13 +175,13 @@ leap_status leap_stop_begin(leap_stop *stop, leap_comm *world, const char *time_
     double limit_s = INFINITY;
     leap_status st = time_limit ? parse_limit(time_limit, &limit_s, err) : LEAP_OK;
     if (!time_limit && is_root)
-        limit_s = find_slurms_limit();
+        limit_s = find_slurm_limit();
     leap_comm_broadcast(world, &limit_s, sizeof limit_s, 0);
     *stop = (leap_stop){
-        .deadline_s = begin_s + limit_s - fmin(margin_fraction * limit_s, most_margin_s),
-        .is_slurms = !time_limit,
+        .deadline_s = begin_s + limit_s - fmin(margin_fraction * limit_s, max_margin_s),
+        .is_from_slurm = !time_limit,
     };
-    if (is_root && stop->is_slurms && isfinite(limit_s))
+    if (is_root && stop->is_from_slurm && isfinite(limit_s))
         fprintf(leap_messages(), "time limit: %.0f s, to the end of the SLURM allocation\n",
                 limit_s);
     return leap_comm_agree(world, st, err);
@@ -211,5 +211,5 @@ const char *leap_stop_reason(const leap_stop *stop, double needed_s)
 {
     if (leap_stop_signal() || omp_get_wtime() + needed_s < stop->deadline_s)
         return leap_stop_signal();
-    return stop->is_slurms ? "the end of the SLURM allocation" : "--time-limit";
+    return stop->is_from_slurm ? "the end of the SLURM allocation" : "--time-limit";
 }

@@ -34,9 +34,9 @@ int64_t leap_until_ess_next_sync(const leap_record *record, int64_t n_chains, in
     const leap_sampler_settings *settings = &record->settings;
     if (record->until_ess == 0)
         return INT64_MAX;
-    /* No sampler gets a tail ESS much above its draws. Each later look is a fifth further. */
+    /* No sampler gets a tail ESS much above its draws. Each later check is a fifth further on. */
     int64_t n_draws = record->until_ess / n_chains;
-    n_draws = n_draws > MIN_DRAWS ? n_draws : MIN_DRAWS;
+    n_draws = leap_max(n_draws, MIN_DRAWS);
     while (settings->n_warmup + n_draws * settings->thin <= iteration)
         n_draws += n_draws / 5;
     return settings->n_warmup + n_draws * settings->thin;
@@ -49,7 +49,7 @@ int64_t leap_until_ess_count_room(const leap_record *record, int64_t n_chains, i
     return leap_min((next - settings->n_warmup) / settings->thin, record->n_draws);
 }
 
-leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bool *is_enough,
+leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bool *is_reached,
                                  leap_error *err)
 {
     /* A constrained type has at most four times the values of its unconstrained form. */
@@ -62,9 +62,9 @@ leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bo
     const leap_summary_row *bulk = summary->least_ess_bulk, *tail = summary->least_ess_tail;
     const leap_summary_row *worst = summary->worst_r_hat;
     const double needed = (double)record->until_ess;
-    *is_enough = bulk && bulk->statistics.ess_bulk >= needed && tail &&
-                 tail->statistics.ess_tail >= needed &&
-                 (worst ? worst->statistics.r_hat < LEAP_MAX_R_HAT : n_chains == 1);
+    *is_reached = bulk && bulk->statistics.ess_bulk >= needed && tail &&
+                  tail->statistics.ess_tail >= needed &&
+                  (worst ? worst->statistics.r_hat < LEAP_MAX_R_HAT : n_chains == 1);
     leap_summary_destroy(summary);
     return LEAP_OK;
 }

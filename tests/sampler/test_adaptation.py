@@ -193,7 +193,7 @@ def test_no_chain_is_moved_from_a_wide_mode_of_low_density(tmp_path, size, rho, 
     assert not model.read("adaptation/restarts").any() and "chains disagree" in messages
 
 
-def test_a_chain_on_a_ridge_is_left_to_climb_it(tmp_path):
+def test_a_chain_on_a_ridge_is_left_to_follow_it(tmp_path):
     """So many trials fix each alpha + effect, and only the prior tells the two apart."""
     program = """
     data { int J; array[J] int n, y; }

@@ -1,4 +1,4 @@
-/* Random numbers, the fixed exp and log, and the status slots. */
+/* Random numbers, the fixed exp and log, and the status words. */
 #include <float.h>
 
 #include "kernels/math/philox.h"
@@ -45,11 +45,11 @@ static void test_exp_and_log(void)
 static bool digests_agree(uint64_t a, uint64_t b, uint64_t c)
 {
     const uint64_t digests[] = {a, b, c};
-    double sums[LEAP_N_STATUS_WORDS] = {0.0}, slots[LEAP_N_STATUS_WORDS];
+    double sums[LEAP_N_STATUS_WORDS] = {0.0}, words[LEAP_N_STATUS_WORDS];
     for (int shard = 0; shard < 3; shard++) {
-        leap_step_status_fill(slots, false, false, digests[shard] << 48);
+        leap_step_status_fill(words, false, false, digests[shard] << 48);
         for (int i = 0; i < LEAP_N_STATUS_WORDS; i++)
-            sums[i] += slots[i];
+            sums[i] += words[i];
     }
     return leap_step_status_agree(sums, 3);
 }

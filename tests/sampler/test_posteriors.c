@@ -9,7 +9,7 @@ typedef double statistic(const double *x);
  * Requires that error to be small enough for the test to mean something. A bias is planted in the
  * sampler itself: it makes every trajectory's start look that much higher in energy. */
 static double score_mean(leap_adapter *adapt, leap_sampler_settings settings, density *target,
-                         statistic *f, double expected, double most_error, double bias)
+                         statistic *f, double expected, double max_error, double bias)
 {
     test_chain c =
         begin_aiming(adapt, settings, target, 0.5, adapt == leap_metropolis_adapt ? 0.0 : 0.8);
@@ -28,15 +28,15 @@ static double score_mean(leap_adapter *adapt, leap_sampler_settings settings, de
     }
     CHECK(!next_draw(&c) && c.state.phase == LEAP_PHASE_FINISHED);
     const double error = sqrt((squares - sum * sum / N_BATCHES) / (N_BATCHES - 1) / N_BATCHES);
-    CHECK_CLOSE(error, 0.0, most_error);
+    CHECK_CLOSE(error, 0.0, max_error);
     free(c.vectors);
     return sum / N_BATCHES / error;
 }
 
 static void check_mean(leap_adapter *adapt, leap_sampler_settings settings, density *target,
-                       statistic *f, double expected, double most_error)
+                       statistic *f, double expected, double max_error)
 {
-    CHECK_CLOSE(score_mean(adapt, settings, target, f, expected, most_error, 0.0), 0.0, 4.0);
+    CHECK_CLOSE(score_mean(adapt, settings, target, f, expected, max_error, 0.0), 0.0, 4.0);
 }
 
 static double first(const double *x)

@@ -14,7 +14,7 @@
 #define LEAP_DIAGNOSIS_REJECTED "rejected_draws"
 #define LEAP_DIAGNOSIS_REJECTION "rejection"
 #define LEAP_DIAGNOSIS_LACKS_ESS "is_short_of_until_ess"
-#define LEAP_DIAGNOSIS_CLIMBING "climbing_chains"
+#define LEAP_DIAGNOSIS_NONSTATIONARY "climbing_chains"
 #define LEAP_DIAGNOSIS_LOST_STARTS "starts_without_mode"
 #define LEAP_DIAGNOSIS_LOWER_STARTS "starts_at_lower_modes"
 #define LEAP_DIAGNOSIS_EVIDENCE_DOUBT "log_marginal_likelihood_failure"

@@ -138,7 +138,7 @@ static leap_severity find_moved(const leap_diagnosis *d, leap_finding *f)
 
 static leap_severity find_not_stationary(const leap_diagnosis *d, leap_finding *f)
 {
-    const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_CLIMBING);
+    const int64_t count = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_NONSTATIONARY);
     STATE(f,
           "the log density of %" PRId64 " of %" PRId64
           " chains was still rising when warm-up ended",

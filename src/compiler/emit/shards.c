@@ -1,6 +1,4 @@
 /* Calls of the engine's services for reading data and for meeting the other shards. */
-#include <string.h>
-
 #include "compiler/emit/emit.h"
 
 const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const leap_node *total)
@@ -70,9 +68,8 @@ void leap_emit_fill_of_given_rows(leap_emitter *e, const leap_node *array)
 static void emit_reduction(leap_emitter *e, const leap_node *reduction)
 {
     const leap_node *memory = reduction->args[0];
-    const char *how = strcmp(reduction->name, "sum") == 0   ? "SUM"
-                      : strcmp(reduction->name, "min") == 0 ? "MIN"
-                                                            : "MAX";
+    static const char *const names[] = {"SUM", "MIN", "MAX"};
+    const char *how = names[reduction->reduction];
     leap_emit_stop(
         e, LEAP_TEXT(e, "!context->host->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)", how,
                      leap_c_bool(memory->type == LEAP_IR_INT), memory->n_args ? "" : "&",

@@ -80,6 +80,7 @@ struct leap_node {
     int log_sign;              /* ADD_TO: if not 0, it adds this times the log of its value */
     leap_math function;        /* MATH */
     leap_routine_kind routine; /* CALL */
+    leap_reduction reduction;  /* REDUCE */
     leap_role role;            /* DECLARE */
     int variable; /* OUTPUT memory: which of a draw's variables, from 1; or 0 for the whole output
                    */
@@ -103,7 +104,6 @@ struct leap_node {
 
     bool is_thread_parallel,
         is_cooperative; /* loop, on a GPU: see compiler/schedule/cuda_block.c */
-    leap_node *scan;    /* such a loop: the addition to its running sum, or NULL */
 
     /* The passes' working state. */
     unsigned varies;        /* see leap_find_uniformity */

@@ -54,7 +54,7 @@ typedef enum {
     /* Shards: see compiler/shard/shard.h. The last two are collective. */
     LEAP_OP_READ,   /* (array, total): this shard's block of the data's variable of that name */
     LEAP_OP_FETCH,  /* (halo, array, total, first): fills the halo with the rows from first */
-    LEAP_OP_REDUCE, /* (memory): becomes the shards' "sum", "min" or "max", by name */
+    LEAP_OP_REDUCE, /* (memory): becomes the `reduction` of the shards' copies */
 
     /* Sufficient statistics, which the setup block accumulates: see compiler/collapse/collapse.h.
      * The slot goes_on turns false when the accumulator gives up. */

@@ -8,6 +8,7 @@ static const char *const storage_names[] = {"local",  "file", "input",  "output"
                                             "hosted", "tape", "buffer", "given"};
 static const char *const variance_names[] = {"", " by chain", " by row", " by chain and row"};
 
+static const char *const reduction_names[] = {"sum", "min", "max"};
 static const char *const sweep_names[] = {"", " forward", " reverse"};
 
 const char *leap_routine_name(const leap_node *call)
@@ -42,6 +43,8 @@ static void print_details(const leap_node *node, FILE *stream)
     }
     if (node->op == LEAP_OP_MATH)
         fprintf(stream, " %s", leap_math_describe(node->function)->name);
+    if (node->op == LEAP_OP_REDUCE)
+        fprintf(stream, " %s", reduction_names[node->reduction]);
     if (node->op == LEAP_OP_CALL)
         fprintf(stream, " %s%s", leap_routine_name(node), sweep_names[node->sweep]);
     if (node->callee)

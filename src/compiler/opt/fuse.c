@@ -1,22 +1,22 @@
-/* Loop fusion and array contraction. An array of a block is *private* when every access lies in one
+/* Loop fusion and array contraction. An array of a block is *aligned* when every access lies in one
  * of the block's loops, at that loop's index along one axis. Loops that write nothing else can be
  * joined, and once a single loop uses the array, one iteration's part of it is enough. An array
  * that each iteration overwrites before reading becomes that iteration's own, too. */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 
 typedef struct {
+    const leap_loop_deps *deps; /* statement; NULL if it is pure */
     unsigned axes;              /* array: a bit for each axis that is always at its loop's index */
-    leap_node *user;            /* array: a loop that uses it */
-    bool is_cooperative;        /* array: several loops use it */
+    leap_node *user;            /* array: a statement that uses it */
+    bool has_other_users;       /* array */
     bool cannot_fuse;           /* a loop, or an array that such a loop uses */
-    int touched_by, written_by; /* memory: the stamp of the latest loop found to do so */
 } fact;
 
 typedef struct {
     leap_ir *ir;
     fact *facts; /* by id: no node is added here */
-    int stamp;
     bool changed;
 } fuser;
 
@@ -26,56 +26,50 @@ static bool is_own_array(const leap_node *memory, const leap_block *block)
            memory->storage == LEAP_STORAGE_LOCAL;
 }
 
-static void record_access(fact *array, const leap_node *access, leap_node *top)
+static void record_user(fact *array, const leap_dep *dep, leap_node *user)
 {
-    for (int d = 0; d < access->args[0]->n_args; d++)
-        if (access->args[1 + d] != top)
-            array->axes &= ~(1U << d);
-    if (array->user && array->user != top) {
-        array->is_cooperative = true;
-        if (array->axes && array->user->args[0] != top->args[0])
-            array->axes = 0;
-    }
-    array->user = top;
+    array->axes &= dep->index_axes;
+    array->has_other_users = array->user != NULL;
+    if (array->user && array->axes && array->user->args[0] != user->args[0])
+        array->axes = 0;
+    array->user = user;
 }
 
-static void collapse_choices(fuser *f, leap_block *block)
+static void find_users(fuser *f, leap_block *block)
 {
     for (leap_node *top = block->first; top; top = top->next) {
-        f->facts[top->id] = (fact){.cannot_fuse = top->op != LEAP_OP_FOR};
+        fact *about = &f->facts[top->id];
+        *about = (fact){.cannot_fuse = top->op != LEAP_OP_FOR};
         if (is_own_array(top, block))
-            f->facts[top->id] = (fact){.axes = (1U << top->n_args) - 1};
-        LEAP_EACH_WITHIN (node, top) {
-            leap_ir_resolve(node);
-            if (leap_ir_is_access(node) && is_own_array(node->args[0], block))
-                record_access(&f->facts[node->args[0]->id], node, top);
-        }
+            *about = (fact){.axes = (1U << top->n_args) - 1};
+        if (leap_op_describe(top->op)->is_pure)
+            continue;
+        about->deps = leap_find_loop_deps(f->ir, top);
+        for (const leap_dep *dep = about->deps->outer; dep; dep = dep->next)
+            if (is_own_array(dep->memory, block))
+                record_user(&f->facts[dep->memory->id], dep, top);
     }
 }
 
-static bool is_private(const fuser *f, const leap_node *memory, const leap_block *block)
+static bool is_aligned(const fuser *f, const leap_node *memory, const leap_block *block)
 {
     return is_own_array(memory, block) && f->facts[memory->id].axes &&
            !f->facts[memory->id].cannot_fuse;
 }
 
-static bool prevents_fusion(const fuser *f, const leap_node *node, leap_node *loop)
+static bool prevents_fusion(const fuser *f, const leap_dep *dep, const leap_node *loop)
 {
-    const leap_node *memory = leap_ir_written_memory(node);
-    if (!memory)
-        return false;
-    if (memory->storage == LEAP_STORAGE_TARGET || leap_ir_within(memory, loop) ||
-        is_private(f, memory, loop->parent))
+    const leap_node *memory = dep->memory;
+    if (memory->storage == LEAP_STORAGE_TARGET || is_aligned(f, memory, loop->parent))
         return false;
     /* A sum may join its producer, except where it would cost a row loop its independence. A
      * running position would cost any loop that. */
-    bool is_sum = node->op == LEAP_OP_ADD_TO && memory->n_args == 0;
-    if (is_sum && memory->type == LEAP_IR_INT)
-        LEAP_EACH_WITHIN (reader, loop)
-            is_sum &= leap_ir_read_memory(reader) != memory;
+    const bool is_sum = memory->n_args == 0 && dep->n_additions == dep->n_writes &&
+                        (dep->kind == LEAP_DEP_REDUCTION || memory->type == LEAP_IR_REAL);
     return !is_sum || loop->parent == f->ir->density->body;
 }
 
+/* A loop that cannot fuse keeps its arrays whole, and so stops the other loops that write them. */
 static void find_obstacles(fuser *f, leap_block *block)
 {
     for (bool changed = true; changed;) {
@@ -84,40 +78,28 @@ static void find_obstacles(fuser *f, leap_block *block)
             fact *about = &f->facts[loop->id];
             if (loop->op != LEAP_OP_FOR || about->cannot_fuse)
                 continue;
-            LEAP_EACH_WITHIN (node, loop)
-                about->cannot_fuse |= prevents_fusion(f, node, loop);
+            for (const leap_dep *dep = about->deps->shared; dep; dep = dep->next_shared)
+                about->cannot_fuse |= prevents_fusion(f, dep, loop);
             if (!about->cannot_fuse)
                 continue;
             changed = true;
-            LEAP_EACH_WITHIN (node, loop)
-                if (leap_ir_is_access(node) && is_own_array(node->args[0], block))
-                    f->facts[node->args[0]->id].cannot_fuse = true;
+            for (const leap_dep *dep = about->deps->outer; dep; dep = dep->next)
+                if (is_own_array(dep->memory, block))
+                    f->facts[dep->memory->id].cannot_fuse = true;
         }
     }
 }
 
-static void stamp_memories(fuser *f, leap_node *loop)
+/* Whether the earlier loop must finish before the later statement starts. If that is a loop too,
+ * and is to run in step with it, the two may share aligned arrays. */
+static bool conflicts(const fuser *f, const leap_loop_deps *earlier, const leap_loop_deps *later,
+                      bool in_step)
 {
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *read = leap_ir_read_memory(node), *written = leap_ir_written_memory(node);
-        if (read || written)
-            f->facts[(read ? read : written)->id].touched_by = f->stamp;
-        if (written)
-            f->facts[written->id].written_by = f->stamp;
-    }
-}
-
-/* Whether the stamped loop must finish before `later` starts. */
-static bool conflicts(const fuser *f, leap_node *later, bool in_step)
-{
-    LEAP_EACH_WITHIN (node, later) {
-        const leap_node *read = leap_ir_read_memory(node), *written = leap_ir_written_memory(node);
-        const leap_node *memory = read ? read : written;
-        if (!memory || memory->storage == LEAP_STORAGE_TARGET ||
-            (in_step && is_private(f, memory, later->parent)))
-            continue;
-        const fact *about = &f->facts[memory->id];
-        if ((written ? about->touched_by : about->written_by) == f->stamp)
+    for (const leap_dep *dep = later->outer; dep; dep = dep->next) {
+        const leap_dep *other = leap_dep_of(earlier, dep->memory);
+        if (other && (dep->n_writes > 0 || other->n_writes > 0) &&
+            dep->memory->storage != LEAP_STORAGE_TARGET &&
+            !(in_step && is_aligned(f, dep->memory, later->loop->parent)))
             return true;
     }
     return false;
@@ -126,23 +108,26 @@ static bool conflicts(const fuser *f, leap_node *later, bool in_step)
 /* Moves the loop's body down into the next loop over its range, if nothing is in the way. */
 static void sink(fuser *f, leap_node *loop)
 {
-    f->stamp++;
-    stamp_memories(f, loop);
-    const unsigned effects = leap_effects(f->ir, loop);
+    const leap_loop_deps *deps = f->facts[loop->id].deps;
     bool needs_rows = loop->needs_rows;
     for (leap_node *later = loop->next; later && later->op != LEAP_OP_ENTRY; later = later->next) {
-        bool matches = later->op == LEAP_OP_FOR && later->args[0] == loop->args[0] &&
-                       !f->facts[later->id].cannot_fuse;
+        fact *about = &f->facts[later->id];
+        if (!about->deps)
+            continue;
+        const bool matches =
+            later->op == LEAP_OP_FOR && later->args[0] == loop->args[0] && !about->cannot_fuse;
         const leap_swap swap = (matches ? leap_can_interleave : leap_can_swap)(
-            f->ir, loop->parent, effects, leap_effects(f->ir, later));
-        if (swap == LEAP_SWAP_NEVER || conflicts(f, later, matches))
+            f->ir, loop->parent, deps->effects, about->deps->effects);
+        if (swap == LEAP_SWAP_NEVER || conflicts(f, deps, about->deps, matches))
             return;
         needs_rows |= swap == LEAP_SWAP_FOR_ROWS;
         if (matches) {
             later->needs_rows |= needs_rows;
             leap_builder b = leap_builder_at_start(f->ir, later->body);
             leap_ir_splice(&b, loop->body);
-            leap_ir_replace(loop, later);
+            leap_ir_remove(loop);
+            leap_ir_redirect(later, loop, later);
+            about->deps = leap_find_loop_deps(f->ir, later);
             f->changed = true;
             return;
         }
@@ -183,16 +168,16 @@ static void contract(fuser *f, leap_node *array, leap_node *loop, int axis)
 
 static void fuse_block(fuser *f, leap_block *block)
 {
-    collapse_choices(f, block);
+    find_users(f, block);
     find_obstacles(f, block);
     for (leap_node *node = block->first; node; node = node->next)
         if (node->op == LEAP_OP_FOR && !f->facts[node->id].cannot_fuse)
             sink(f, node);
-    collapse_choices(f, block);
+    find_users(f, block);
     for (leap_node *node = block->first, *next = NULL; node; node = next) {
         next = node->next;
         const fact *about = &f->facts[node->id];
-        if (!is_own_array(node, block) || !about->user || about->is_cooperative)
+        if (!is_own_array(node, block) || !about->user || about->has_other_users)
             continue;
         if (about->axes)
             contract(f, node, about->user, __builtin_ctz(about->axes));

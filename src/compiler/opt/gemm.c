@@ -1,6 +1,7 @@
 /* Finds the loops that multiply two matrices, however the program wrote them, and computes their
  * sums beforehand with BLAS when the sizes are large. Coming after the partition, this never costs
  * a product its place in a row loop. */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/opt/opt.h"
 
 /* Below this in any size, packing costs more than BLAS saves. */
@@ -12,13 +13,14 @@ enum { MODEST_WORDS = 1 << 22, MAX_WORDS_PER_SUM = 4 };
 typedef struct {
     leap_node *rows, *columns, *terms;
     leap_node *left, *right, *addition;
+    const leap_loop_deps *deps; /* of the loop over rows */
 } product;
 
 /* Whether the load reads a matrix that the loops leave alone, at terms and at one other index. */
 static bool is_factor(const product *p, const leap_node *load, const leap_node *other)
 {
     if (load->op != LEAP_OP_LOAD || load->parent != p->terms->body || load->args[0]->tile ||
-        leap_ir_within(load->args[0], p->rows) || leap_ir_writes(p->rows, load->args[0]))
+        !leap_is_unchanged(p->deps, load->args[0]))
         return false;
     for (int i = 1; i < load->n_args; i++)
         if (load->args[i] != other && load->args[i] != p->terms &&
@@ -39,7 +41,7 @@ static bool is_loop_body(const leap_block *block)
     return block->owner && block->owner->op == LEAP_OP_FOR;
 }
 
-static bool match(product *p, leap_node *addition)
+static bool match(const leap_ir *ir, product *p, leap_node *addition)
 {
     if (addition->op != LEAP_OP_ADD_TO || !is_loop_body(addition->parent))
         return false;
@@ -57,12 +59,13 @@ static bool match(product *p, leap_node *addition)
     for (int i = 0; i < addition->n_args - 1; i++)
         if (leap_ir_within(addition->args[i], p->terms))
             return false;
-    bool is_swapped = !is_factor(p, term->args[0], p->rows);
+    for (const leap_node *node = p->terms->body->first; node; node = node->next)
+        if (node != term->args[0] && node != term->args[1] && node != term && node != addition)
+            return false;
+    p->deps = leap_find_loop_deps(ir, p->rows);
+    const bool is_swapped = !is_factor(p, term->args[0], p->rows);
     p->left = term->args[is_swapped];
     p->right = term->args[!is_swapped];
-    for (const leap_node *node = p->terms->body->first; node; node = node->next)
-        if (node != p->left && node != p->right && node != term && node != addition)
-            return false;
     return is_factor(p, p->left, p->rows) && is_factor(p, p->right, p->columns) &&
            has_usable_count(p, p->rows) && has_usable_count(p, p->columns) &&
            has_usable_count(p, p->terms);
@@ -138,7 +141,7 @@ void leap_find_products(leap_ir *ir)
 {
     LEAP_EACH_NODE (node, ir) {
         product p;
-        if (match(&p, node) && !(ir->plan->for_gpu && leap_ir_within(node, ir->density)))
+        if (match(ir, &p, node) && !(ir->plan->for_gpu && leap_ir_within(node, ir->density)))
             replace(ir, &p);
     }
 }

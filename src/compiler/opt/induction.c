@@ -1,36 +1,18 @@
 /* Frees a loop's iterations from what they pass on to each other in cells, such as the start of a
  * ragged group. A counter becomes a function of the loop's index. Other data are recorded for each
  * iteration beforehand, by a copy of the loop that does nothing else. */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 #include "compiler/shard/shard.h"
 
-static bool is_outer_int(const leap_node *memory, const leap_node *loop)
+static bool is_int_scalar(const leap_node *memory)
 {
-    return memory && memory->n_args == 0 && memory->type == LEAP_IR_INT &&
-           !leap_ir_within(memory, loop);
+    return memory->n_args == 0 && memory->type == LEAP_IR_INT;
 }
 
-/* What the write adds to its cell, if that is the same in all iterations and it is the only one. */
-static leap_node *find_step(leap_node *loop, const leap_node *write)
+static void solve_counter(leap_ir *ir, leap_node *loop, leap_node *slot, leap_node *step)
 {
-    const leap_node *slot = write->args[0];
-    leap_node *step = write->args[1];
-    LEAP_EACH_WITHIN (node, loop)
-        if (node != write && leap_ir_written_memory(node) == slot)
-            return NULL;
-    if (write->op == LEAP_OP_STORE) {
-        if (step->op != LEAP_OP_ADD || leap_ir_read_memory(step->args[0]) != slot ||
-            step->args[0]->parent != loop->body)
-            return NULL;
-        step = step->args[1];
-    }
-    return leap_ir_within(step, loop) ? NULL : step;
-}
-
-static void solve_counter(leap_ir *ir, leap_node *loop, leap_node *write, leap_node *step)
-{
-    leap_node *slot = write->args[0];
     leap_builder b = leap_builder_before(ir, loop);
     leap_node *start = leap_ir_load(&b, slot, NULL),
               *count = leap_ir_not_negative(&b, loop->args[0]);
@@ -50,31 +32,32 @@ static bool solve_counters(leap_ir *ir)
     LEAP_EACH_NODE (loop, ir) {
         if (loop->op != LEAP_OP_FOR || !leap_loops_over_data(ir, loop))
             continue;
-        for (leap_node *node = loop->body->first; node; node = node->next) {
-            leap_node *step =
-                is_outer_int(leap_ir_written_memory(node), loop) ? find_step(loop, node) : NULL;
-            if (step)
-                solve_counter(ir, loop, node, step);
-            has_solved |= step != NULL;
+        const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
+        for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+            if (!is_int_scalar(dep->memory) || !dep->increment ||
+                leap_ir_within(dep->increment, loop))
+                continue;
+            solve_counter(ir, loop, dep->memory, dep->increment);
+            has_solved = true;
         }
     }
     return has_solved;
 }
 
-/* A loop of the density that adds to the target and otherwise only carries data in cells. */
-static bool only_carries_data(const leap_ir *ir, leap_node *loop)
+/* Whether a loop of the density uses parameters, and passes only scalars of data between its
+ * iterations. */
+static bool only_carries_data(const leap_ir *ir, const leap_loop_deps *deps)
 {
-    bool carries = false, has_parameters = false;
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *memory = leap_ir_written_memory(node);
-        has_parameters |= node->varies & LEAP_BY_CHAIN;
-        if (!memory || memory == ir->target || leap_ir_within(memory, loop))
-            continue;
-        if (memory->n_args > 0 || memory->varies || memory->type == LEAP_IR_BOOL)
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        const leap_node *memory = dep->memory;
+        if (memory != ir->target &&
+            (memory->n_args > 0 || memory->varies || memory->type == LEAP_IR_BOOL))
             return false;
-        carries = true;
     }
-    return carries && has_parameters && !loop->varies;
+    bool has_parameters = false;
+    LEAP_EACH_WITHIN (node, deps->loop)
+        has_parameters |= node->varies & LEAP_BY_CHAIN;
+    return !leap_only_writes(deps, NULL) && has_parameters && !deps->loop->varies;
 }
 
 static void record_slot(leap_ir *ir, leap_node *loop, leap_node *recorder, leap_node *slot,
@@ -95,53 +78,54 @@ static void record_slot(leap_ir *ir, leap_node *loop, leap_node *recorder, leap_
 
 /* Copies the loop's work that does not vary by chain to the builder. copies[id] may hold a cell
  * that stands for one of the loop's there. */
-static void record(leap_builder b, leap_node *loop, leap_node **copies)
+static void record(leap_builder b, const leap_loop_deps *deps, leap_node **copies)
 {
+    leap_node *loop = deps->loop;
     leap_node *recorder = copies[loop->id] = leap_ir_open(&b, LEAP_OP_FOR, loop->args[0]);
     leap_copy_data_work(&b, loop->body, false, copies);
     /* Without the checks, its accesses must protect themselves. */
     LEAP_EACH_WITHIN (node, recorder)
         node->is_speculative |= leap_ir_is_access(node) && node->args[0]->n_args > 0;
-    LEAP_EACH_WITHIN (node, loop) {
-        leap_node *slot = leap_ir_written_memory(node);
-        if (slot && slot != b.ir->target && !leap_ir_within(slot, loop) && copies[node->id])
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        leap_node *slot = dep->memory;
+        if (slot != b.ir->target && copies[dep->first_write->id])
             record_slot(b.ir, loop, recorder, slot, copies[slot->id] ? copies[slot->id] : slot);
     }
 }
 
 /* Outside the density: marks as data the node and all in the loop that it depends on. Returns
  * whether the root could compute it, given the cell's first value. */
-static bool mark_data(const leap_ir *ir, leap_node *loop, const leap_node *slot, leap_node *node)
+static bool mark_data(const leap_ir *ir, const leap_loop_deps *deps, const leap_node *slot,
+                      leap_node *node)
 {
+    leap_node *loop = deps->loop;
     if (node == loop || node == slot || !node->parent)
         return true;
     if (!leap_ir_within(node, loop))
-        return node->parent == &ir->setup && !leap_ir_writes(loop, node);
+        return node->parent == &ir->setup && leap_is_unchanged(deps, node);
     if (!node->varies)
         return true;
     node->varies = 0;
     bool can = node->op != LEAP_OP_RANDOM && node->op != LEAP_OP_CALL &&
-               node->op != LEAP_OP_WHILE && mark_data(ir, loop, slot, node->parent->owner);
+               node->op != LEAP_OP_WHILE && mark_data(ir, deps, slot, node->parent->owner);
     for (int i = 0; i < node->n_args && can; i++)
-        can = mark_data(ir, loop, slot, node->args[i]);
+        can = mark_data(ir, deps, slot, node->args[i]);
     for (leap_node *write = loop; write && can && node->op == LEAP_OP_MEMORY;
          write = leap_ir_walk(write, loop))
-        can = leap_ir_written_memory(write) != node || mark_data(ir, loop, slot, write);
+        can = leap_ir_written_memory(write) != node || mark_data(ir, deps, slot, write);
     return can;
 }
 
-/* The int cell that is all that keeps the loop from being divided, or NULL. */
-static leap_node *find_position(leap_node *loop)
+/* The int scalar that is all that keeps the loop from being divided, or NULL. */
+static leap_node *find_position(const leap_loop_deps *deps)
 {
     leap_node *slot = NULL;
-    LEAP_EACH_WITHIN (node, loop) {
-        leap_node *memory = leap_ir_written_memory(node);
-        if (!memory || memory == slot || leap_ir_within(memory, loop) ||
-            leap_find_reduction(memory, loop) || leap_find_filled_axis(memory, loop) >= 0)
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        if (dep->is_reducible || leap_filled_axis(deps, dep) >= 0)
             continue;
-        if (slot || !is_outer_int(memory, loop))
+        if (slot || !is_int_scalar(dep->memory))
             return NULL;
-        slot = memory;
+        slot = dep->memory;
     }
     return slot;
 }
@@ -164,14 +148,15 @@ static leap_node *find_start(const leap_ir *ir, const leap_node *loop, const lea
 }
 
 /* For a loop outside the density. The root keeps the record, so that windows can follow it. */
-static void record_in_root(leap_ir *ir, leap_node *loop, leap_node *slot)
+static void record_in_root(leap_ir *ir, const leap_loop_deps *deps, leap_node *slot)
 {
+    leap_node *loop = deps->loop;
     leap_node *start = find_start(ir, loop, slot);
     bool can = start && is_known(ir, loop->args[0]);
     LEAP_EACH_WITHIN (node, loop)
         node->varies = LEAP_BY_CHAIN;
     LEAP_EACH_WITHIN (node, loop)
-        can = can && (leap_ir_written_memory(node) != slot || mark_data(ir, loop, slot, node));
+        can = can && (leap_ir_written_memory(node) != slot || mark_data(ir, deps, slot, node));
     if (!can)
         return;
     leap_builder b = leap_builder_before(ir, loop->parent == &ir->setup ? loop : ir->density);
@@ -179,7 +164,7 @@ static void record_in_root(leap_ir *ir, leap_node *loop, leap_node *slot)
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     leap_node *recorded = copies[slot->id] = leap_ir_memory(&b, slot->type, slot->name, 0, NULL);
     leap_ir_write(&b, LEAP_OP_STORE, recorded, NULL, start);
-    record(b, loop, copies);
+    record(b, deps, copies);
     leap_builder here = leap_builder_before(ir, loop);
     leap_ir_write(&here, LEAP_OP_STORE, slot, NULL, leap_ir_load(&b, recorded, NULL));
 }
@@ -190,9 +175,10 @@ static void record_positions(leap_ir *ir, leap_block *block)
         if (loop->op != LEAP_OP_FOR || leap_is_longest(ir, loop->args[0]) ||
             !leap_loops_over_data(ir, loop))
             continue;
-        leap_node *slot = find_position(loop);
+        const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
+        leap_node *slot = find_position(deps);
         if (slot)
-            record_in_root(ir, loop, slot);
+            record_in_root(ir, deps, slot);
     }
 }
 
@@ -204,7 +190,7 @@ static void record_bounds(leap_ir *ir)
             continue;
         leap_node *slot = loop->body->last ? leap_ir_written_memory(loop->body->last) : NULL;
         if (slot && slot->n_args == 0 && !leap_ir_within(slot, loop))
-            record_in_root(ir, loop, slot);
+            record_in_root(ir, leap_find_loop_deps(ir, loop), slot);
     }
 }
 
@@ -213,10 +199,12 @@ void leap_record_carried_data(leap_ir *ir)
     while (solve_counters(ir))
         leap_simplify(ir);
     leap_find_uniformity(ir);
-    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
-        if (loop->op == LEAP_OP_FOR && only_carries_data(ir, loop))
-            record(leap_builder_before(ir, loop), loop,
+    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
+        const leap_loop_deps *deps = loop->op == LEAP_OP_FOR ? leap_find_loop_deps(ir, loop) : NULL;
+        if (deps && only_carries_data(ir, deps))
+            record(leap_builder_before(ir, loop), deps,
                    LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes));
+    }
     leap_ir_number(ir);
     record_positions(ir, &ir->setup);
     record_positions(ir, ir->write->body);

@@ -1,4 +1,5 @@
 /* Rewrites of loops that let the partition divide them. */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 #include "compiler/shard/shard.h"
@@ -17,13 +18,12 @@ static bool is_from(const leap_node *outer, const leap_node *value)
 }
 
 /* Whether the value, from the outer region, can be had in a copy of that region. */
-static bool can_carry(leap_node *outer, const leap_node *value)
+static bool can_carry(const leap_loop_deps *outer, const leap_node *value)
 {
-    if (!is_from(outer, value) || is_kept(outer, value))
+    if (!is_from(outer->loop, value) || is_kept(outer->loop, value))
         return true;
-    if (value->op == LEAP_OP_LOAD && leap_ir_writes(outer, value->args[0]))
-        return false;
-    bool can = leap_op_describe(value->op)->is_pure || value->op == LEAP_OP_LOAD;
+    bool can = value->op == LEAP_OP_LOAD ? leap_is_unchanged(outer, value->args[0])
+                                         : leap_op_describe(value->op)->is_pure;
     for (int i = 0; i < value->n_args && can; i++)
         can = can_carry(outer, value->args[i]);
     return can;
@@ -31,12 +31,12 @@ static bool can_carry(leap_node *outer, const leap_node *value)
 
 /* Whether the memory is the same after the outer region as the inner loop finds it. A branch's own
  * must be such that it can be declared before the branch. */
-static bool outlasts(leap_node *outer, const leap_node *inner, const leap_node *memory)
+static bool outlasts(const leap_loop_deps *outer, const leap_node *inner, const leap_node *memory)
 {
-    if (outer->op == LEAP_OP_FOR)
-        return !leap_ir_within(memory, outer) && !leap_ir_writes(outer, memory);
+    if (outer->loop->op == LEAP_OP_FOR)
+        return leap_is_unchanged(outer, memory);
     for (int d = 0; d < memory->n_args; d++)
-        if (leap_ir_within(memory->args[d], outer))
+        if (leap_ir_within(memory->args[d], outer->loop))
             return false;
     for (leap_node *later = inner->next; later; later = later->next)
         if (leap_ir_writes(later, memory))
@@ -64,17 +64,16 @@ static leap_swap find_swap(const leap_ir *ir, leap_node *outer, leap_node *inner
 
 static bool can_turn(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
-    if (find_swap(ir, outer, inner) == LEAP_SWAP_NEVER)
+    if (find_swap(ir, outer, inner) == LEAP_SWAP_NEVER ||
+        !leap_only_writes(leap_find_loop_deps(ir, inner), NULL))
         return false;
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, outer);
     LEAP_EACH_WITHIN (node, inner) {
-        const leap_node *written = leap_ir_written_memory(node);
-        if (written && written != ir->target && !leap_ir_within(written, inner))
-            return false;
         for (int i = 0; i < node->n_args; i++) {
             const leap_node *arg = node->args[i];
             if (arg == ir->target || leap_ir_within(arg, inner))
                 continue;
-            if (arg->op == LEAP_OP_MEMORY ? !outlasts(outer, inner, arg) : !can_carry(outer, arg))
+            if (arg->op == LEAP_OP_MEMORY ? !outlasts(deps, inner, arg) : !can_carry(deps, arg))
                 return false;
         }
     }
@@ -211,13 +210,11 @@ static void align(leap_ir *ir, leap_node *loop, filling f)
                 node->args[i] = index;
 }
 
-static bool is_recurrence(leap_node *loop)
+static bool reads_what_it_writes(const leap_ir *ir, leap_node *loop)
 {
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *read = leap_ir_read_memory(node);
-        if (read && !leap_ir_within(read, loop) && leap_ir_writes(loop, read))
+    for (const leap_dep *dep = leap_find_loop_deps(ir, loop)->shared; dep; dep = dep->next_shared)
+        if (dep->n_reads > 0)
             return true;
-    }
     return false;
 }
 
@@ -243,7 +240,8 @@ bool leap_align_loops(leap_ir *ir)
     LEAP_EACH_NODE (loop, ir) {
         const filling f = loop->op == LEAP_OP_FOR ? find_filling(ir, loop) : (filling){0};
         const bool is_density = leap_ir_within(loop, ir->density);
-        if (!f.array || (is_density && (loop->parent != f.array->parent || is_recurrence(loop))))
+        if (!f.array ||
+            (is_density && (loop->parent != f.array->parent || reads_what_it_writes(ir, loop))))
             continue;
         align(ir, loop, f);
         if (is_density)

@@ -2,6 +2,7 @@
  * or a term of the target leaves only a loop that it is directly in, and only if the loop runs. A
  * check takes the place of its first iteration, so it must be free to pass what precedes it there.
  */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 
@@ -14,19 +15,33 @@ static bool depends_on(const leap_node *node, int n_args, const leap_node *regio
     return false;
 }
 
+typedef struct {
+    leap_ir *ir;
+    const leap_loop_deps **deps; /* by a loop's id, once needed. No store moves, so they hold. */
+} hoister;
+
 static leap_node *enclosing_region(const leap_node *node)
 {
     leap_node *owner = node->parent->owner;
     return owner && owner->op != LEAP_OP_ENTRY ? owner : NULL;
 }
 
+static bool reads_changing(const hoister *h, const leap_node *node, leap_node *loop)
+{
+    if (node->op != LEAP_OP_LOAD)
+        return false;
+    if (!h->deps[loop->id])
+        h->deps[loop->id] = leap_find_loop_deps(h->ir, loop);
+    return !leap_is_unchanged(h->deps[loop->id], node->args[0]);
+}
+
 /* The outermost loop in which the node's value does not change, or NULL. */
-static leap_node *invariant_loop(const leap_node *node)
+static leap_node *invariant_loop(const hoister *h, const leap_node *node)
 {
     leap_node *loop = NULL;
     for (leap_node *region = enclosing_region(node); region; region = enclosing_region(region)) {
         if (depends_on(node, node->n_args, region) ||
-            (node->op == LEAP_OP_LOAD && leap_ir_writes(region, node->args[0])))
+            (leap_ir_is_loop(region) && reads_changing(h, node, region)))
             break;
         if (leap_ir_is_loop(region))
             loop = region;
@@ -57,12 +72,12 @@ static bool is_sure_to_run(const leap_node *node, const leap_node *outermost)
     return true;
 }
 
-static void hoist_value(leap_ir *ir, leap_node *node)
+static void hoist_value(const hoister *h, leap_node *node)
 {
-    leap_node *loop = invariant_loop(node);
+    leap_node *loop = invariant_loop(h, node);
     if (!loop)
         return;
-    leap_builder b = leap_builder_before(ir, loop);
+    leap_builder b = leap_builder_before(h->ir, loop);
     if (node->op == LEAP_OP_LOAD)
         node->is_speculative = !has_safe_indices(&b, node);
     else if (!is_sure_to_run(node, loop))
@@ -72,18 +87,18 @@ static void hoist_value(leap_ir *ir, leap_node *node)
 
 /* Dividing by the same number in every iteration becomes multiplying by its reciprocal. Data keep
  * their exact quotients, which programs compare and round. */
-static void hoist_divisor(leap_ir *ir, leap_node *quotient)
+static void hoist_divisor(const hoister *h, leap_node *quotient)
 {
-    leap_node *args[] = {leap_ir_real(ir, 1), quotient->args[1]};
+    leap_node *args[] = {leap_ir_real(h->ir, 1), quotient->args[1]};
     leap_node reciprocal = *quotient;
     reciprocal.args = args;
     if (quotient->type != LEAP_IR_REAL || !(quotient->varies & LEAP_BY_CHAIN) ||
-        invariant_loop(&reciprocal) == invariant_loop(quotient))
+        invariant_loop(h, &reciprocal) == invariant_loop(h, quotient))
         return;
-    leap_builder b = leap_builder_before(ir, quotient);
+    leap_builder b = leap_builder_before(h->ir, quotient);
     quotient->op = LEAP_OP_MULTIPLY;
     quotient->args[1] = leap_ir_add_like(&b, &reciprocal, args);
-    hoist_value(ir, quotient->args[1]);
+    hoist_value(h, quotient->args[1]);
 }
 
 static bool can_leave(const leap_ir *ir, const leap_node *check, const leap_node *loop)
@@ -130,27 +145,28 @@ static void hoist_effect(leap_ir *ir, leap_node *node)
     }
 }
 
-static void hoist_block(leap_ir *ir, leap_block *block)
+static void hoist_block(const hoister *h, leap_block *block)
 {
     for (leap_node *node = block->first, *next = NULL; node; node = next) {
         next = node->next;
         if (node->op == LEAP_OP_DIVIDE)
-            hoist_divisor(ir, node);
+            hoist_divisor(h, node);
         if (leap_op_describe(node->op)->is_pure || node->op == LEAP_OP_LOAD)
-            hoist_value(ir, node);
+            hoist_value(h, node);
         else if (node->op == LEAP_OP_CHECK ||
                  (node->op == LEAP_OP_ADD_TO && node->args[0]->storage == LEAP_STORAGE_TARGET))
-            hoist_effect(ir, node);
+            hoist_effect(h->ir, node);
         if (node->body)
-            hoist_block(ir, node->body);
+            hoist_block(h, node->body);
         if (node->otherwise)
-            hoist_block(ir, node->otherwise);
+            hoist_block(h, node->otherwise);
     }
 }
 
 void leap_hoist(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    hoist_block(ir, &ir->setup);
+    const hoister h = {ir, LEAP_NEW(ir->arena, const leap_loop_deps *, (size_t)ir->n_nodes)};
+    hoist_block(&h, &ir->setup);
     leap_simplify(ir);
 }

@@ -1,6 +1,7 @@
 /* A row-long array that is read at other indices than it was written at, as through a list of rows
  * or by ragged groups, would keep its loops from being row loops. Each read computes its element
  * again instead, so that the array is no longer needed. */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/opt/opt.h"
 
 /* Each read gets a copy of the code. */
@@ -14,32 +15,26 @@ typedef struct {
     leap_node **producers, **reads;
 } recomputation;
 
-static bool only_writes(const leap_ir *ir, leap_node *statement, const leap_node *array)
+/* Whether the statement could be, or be part of, a row loop if the array were gone. */
+static bool only_writes(const leap_loop_deps *deps, const leap_node *array)
 {
-    if (leap_effects(ir, statement) & LEAP_EFFECT_PRINTS)
-        return false;
-    LEAP_EACH_WITHIN (node, statement) {
-        const leap_node *memory = leap_ir_written_memory(node);
-        if ((array && node->op == LEAP_OP_CALL) ||
-            (memory && memory != array && memory != ir->target &&
-             !leap_ir_within(memory, statement)))
-            return false;
-    }
-    return true;
+    return !(deps->effects & LEAP_EFFECT_PRINTS) && leap_only_writes(deps, array);
 }
 
+/* Whether any iteration can be repeated later, alone and cheaply, to give its row of the array. */
 static bool is_producer(const recomputation *r, leap_node *loop)
 {
-    if (loop->op != LEAP_OP_FOR || !leap_same_count(loop->args[0], r->array->args[r->axis]) ||
-        !only_writes(r->ir, loop, r->array))
+    if (loop->op != LEAP_OP_FOR || !leap_same_count(loop->args[0], r->array->args[r->axis]))
         return false;
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *read = leap_ir_read_memory(node);
-        if (leap_ir_is_access(node) && node->args[0] == r->array
-                ? node->args[1 + r->axis] != loop
-                : read && !leap_ir_within(read, loop) && !leap_ir_is_final_at(read, loop))
+    const leap_loop_deps *deps = leap_find_loop_deps(r->ir, loop);
+    if (!only_writes(deps, r->array) || !(leap_dep_of(deps, r->array)->index_axes >> r->axis & 1))
+        return false;
+    for (const leap_dep *dep = deps->outer; dep; dep = dep->next)
+        if (dep->kind == LEAP_DEP_READ_ONLY && !leap_ir_is_final_at(dep->memory, loop))
             return false;
-    }
+    LEAP_EACH_WITHIN (node, loop)
+        if (node->op == LEAP_OP_CALL)
+            return false;
     return true;
 }
 
@@ -54,7 +49,7 @@ static bool is_read_once(const recomputation *r, const leap_node *read)
     return n_long == 0 || n_loops == 1;
 }
 
-static bool collapse_choices(recomputation *r)
+static bool find_producers_and_reads(recomputation *r)
 {
     bool reads_data = false;
     for (leap_node *top = r->array->next; top; top = top->next) {
@@ -68,12 +63,13 @@ static bool collapse_choices(recomputation *r)
         LEAP_EACH_WITHIN (node, top) {
             if (leap_ir_read_memory(node) != r->array)
                 continue;
-            if (!is_read_once(r, node) || !only_writes(r->ir, top, NULL))
+            if (!is_read_once(r, node) || r->n_reads == MAX_READS ||
+                !only_writes(leap_find_loop_deps(r->ir, top), NULL))
                 return false;
             LEAP_APPEND(r->ir->arena, r->reads, r->n_reads, node);
         }
     }
-    return reads_data && r->n_reads > 0 && r->n_reads <= MAX_READS;
+    return reads_data && r->n_reads > 0;
 }
 
 /* The array becomes one row of itself, and the producers' terms and rejections stay with them. */
@@ -104,7 +100,8 @@ static bool recompute_array(leap_ir *ir, leap_node *array)
     recomputation r = {.ir = ir, .array = array};
     while (r.axis < array->n_args && !leap_is_longest(ir, array->args[r.axis]))
         r.axis++;
-    if (array->storage != LEAP_STORAGE_LOCAL || r.axis == array->n_args || !collapse_choices(&r))
+    if (array->storage != LEAP_STORAGE_LOCAL || r.axis == array->n_args ||
+        !find_producers_and_reads(&r))
         return false;
     for (int i = 0; i < r.n_reads; i++)
         if (r.reads[i]->is_speculative)

@@ -5,138 +5,42 @@
  * *shared* if it contains one that spreads: all threads then go through it together. A loop that is
  * both chooses by its count at run time, and one that is neither runs on one thread. */
 
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/schedule/schedule.h"
 #include "kernels/model/pass.h"
 
-/* Whether the index is x * size + an index below size, which gives back both parts. */
-static bool has_digits(const leap_node *product, const leap_node *digit, const leap_node **rest)
+/* The threads compute a scan's terms ahead of the body, so no check there may be guarding them. */
+static bool can_compute_terms_first(const leap_ir *ir, const leap_dep *scan)
 {
-    if (product->op != LEAP_OP_MULTIPLY || digit->op != LEAP_OP_FOR)
-        return false;
-    *rest = product->args[product->args[0] == digit->args[0]];
-    return product->args[0] == digit->args[0] || product->args[1] == digit->args[0];
-}
-
-/* Whether different iterations give different values. */
-static bool determines_iteration(const leap_node *index, const leap_node *loop)
-{
-    if (index->op == LEAP_OP_MULTIPLY && index->args[0]->op == LEAP_OP_CONSTANT)
-        return index->args[0]->integer != 0 && determines_iteration(index->args[1], loop);
-    if (index->op != LEAP_OP_ADD && index->op != LEAP_OP_SUBTRACT)
-        return index == loop;
-    for (int i = 0; i < 2; i++) {
-        const leap_node *part = index->args[i], *other = index->args[1 - i], *rest = NULL;
-        if (!leap_ir_within(other, loop))
-            return determines_iteration(part, loop);
-        if (index->op == LEAP_OP_ADD && has_digits(part, other, &rest) &&
-            !leap_ir_within(other->args[0], loop))
-            return other == loop || determines_iteration(rest, loop);
-    }
-    return false;
-}
-
-bool leap_is_owned(const leap_node *memory, leap_node *loop)
-{
-    for (int d = 0; d < memory->n_args; d++) {
-        const leap_node *index = NULL;
-        bool is_same = true;
-        LEAP_EACH_WITHIN (node, loop) {
-            if (!leap_ir_is_access(node) || node->args[0] != memory)
-                continue;
-            is_same &= !index || index == node->args[1 + d];
-            index = node->args[1 + d];
-        }
-        if (index && is_same && determines_iteration(index, loop))
-            return true;
-    }
-    return false;
-}
-
-static bool is_only_added_to(const leap_node *memory, leap_node *loop)
-{
-    LEAP_EACH_WITHIN (node, loop)
-        if (node->op != LEAP_OP_ADD_TO && node->n_args > 0 && node->args[0] == memory)
-            return false;
-    return memory->type == LEAP_IR_REAL;
-}
-
-/* The loop's only write to a real cell, if that is directly in its body; or NULL. */
-static leap_node *only_write(const leap_node *slot, leap_node *loop)
-{
-    leap_node *write = NULL;
-    LEAP_EACH_WITHIN (node, loop) {
-        if (leap_ir_written_memory(node) != slot)
-            continue;
-        if (write || node->parent != loop->body)
-            return NULL;
-        write = node;
-    }
-    return slot->n_args == 0 && slot->type == LEAP_IR_REAL ? write : NULL;
-}
-
-const char *leap_find_extreme(const leap_node *slot, leap_node *loop)
-{
-    const leap_node *store = only_write(slot, loop);
-    const leap_node *call = store && store->op == LEAP_OP_STORE ? store->args[1] : NULL;
-    if (!call || call->n_uses != 1 ||
-        !(leap_ir_is_math(call, LEAP_MATH_fmax) || leap_ir_is_math(call, LEAP_MATH_fmin)))
-        return NULL;
-    int n_loads = 0;
-    LEAP_EACH_WITHIN (node, loop)
-        n_loads += leap_ir_read_memory(node) == slot;
-    const leap_node *old = call->args[0];
-    bool is_fed_back = leap_ir_read_memory(old) == slot && old->parent == loop->body;
-    return n_loads == 1 && is_fed_back && old->n_uses == 1
-               ? leap_math_describe(call->function)->name
-               : NULL;
-}
-
-/* Whether an iteration can compute the addition's term first, without the running sum. */
-static bool can_lead(const leap_ir *ir, const leap_node *addition, const leap_node *loop)
-{
-    bool *is_free = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    bool *is_written = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    is_written[addition->args[0]->id] = true;
-    for (const leap_node *node = loop->body->first; node != addition; node = node->next) {
+    for (const leap_node *node = scan->first_write; node; node = node->previous)
         if (node->body || (node->op == LEAP_OP_CHECK && ir->has_barriers))
             return false;
-        if (leap_ir_written_memory(node))
-            is_written[node->args[0]->id] = true;
-        is_free[node->id] = node->op == LEAP_OP_LOAD ? !is_written[node->args[0]->id]
-                                                     : leap_op_describe(node->op)->is_pure;
-        for (int i = 0; i < node->n_args; i++)
-            is_free[node->id] &= node->args[i]->parent != loop->body || is_free[node->args[i]->id];
-    }
-    return addition->args[1]->parent != loop->body || is_free[addition->args[1]->id];
-}
-
-/* Takes the cell as the loop's one running sum, if it is one. */
-static bool take_scan(const leap_ir *ir, const leap_node *slot, leap_node *loop)
-{
-    leap_node *addition = only_write(slot, loop);
-    if (loop->scan || !addition || addition->op != LEAP_OP_ADD_TO || !can_lead(ir, addition, loop))
-        return false;
-    loop->scan = addition;
     return true;
 }
 
 static bool can_spread(const leap_ir *ir, leap_node *loop)
 {
-    /* The threads leave at their first failures, of which none need be the program's first. */
-    if (loop->op != LEAP_OP_FOR || leap_effects(ir, loop) & LEAP_EFFECT_STOPS)
+    if (loop->op != LEAP_OP_FOR)
         return false;
-    /* Few iterations repay neither a scan nor the exact sums of an array that they share. */
-    bool is_short = loop->args[0]->op == LEAP_OP_CONSTANT && loop->args[0]->integer < LEAP_WARP;
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *memory = leap_ir_is_access(node) ? leap_ir_written_memory(node) : NULL;
-        if (!memory || leap_ir_within(memory, loop) || leap_is_owned(memory, loop))
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
+    /* Few iterations repay only the combining of a scalar sum. */
+    const bool is_short =
+        loop->args[0]->op == LEAP_OP_CONSTANT && loop->args[0]->integer < LEAP_WARP;
+    int n_scans = 0;
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        if (dep->kind == LEAP_DEP_OWNED)
             continue;
-        if (is_only_added_to(memory, loop)
-                ? is_short && memory->n_args > 0
-                : is_short || !(leap_find_extreme(memory, loop) || take_scan(ir, memory, loop)))
+        const bool is_reduction = dep->kind == LEAP_DEP_REDUCTION;
+        const bool is_scan = dep->kind == LEAP_DEP_SCAN && can_compute_terms_first(ir, dep);
+        const bool is_scalar_sum =
+            is_reduction && dep->op == LEAP_REDUCTION_SUM && dep->memory->n_args == 0;
+        if (dep->memory->type != LEAP_IR_REAL ||
+            !(is_short ? is_scalar_sum : is_reduction || is_scan))
             return false;
+        n_scans += is_scan;
     }
-    return true;
+    /* The threads leave at their first failures, of which none need be the program's first. */
+    return n_scans <= 1 && !(deps->effects & LEAP_EFFECT_STOPS);
 }
 
 static bool contains_spread(leap_node *loop)

@@ -1,25 +1,21 @@
 #include "compiler/schedule/cuda_draws.h"
 
-#include <string.h>
-
 #include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 #include "kernels/model/draws.h"
 
-bool leap_is_shared_sum(const leap_node *array, leap_node *loop)
+bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array)
 {
-    return !array->is_sharded && !leap_ir_within(array, loop) && leap_ir_writes(loop, array);
+    return !array->is_sharded && leap_dep_of(kernel->deps, array)->is_reducible;
 }
 
-const char *leap_total_kind_of(const leap_node *slot, leap_node *loop)
+const char *leap_total_kind_of(const leap_kernel *kernel, const leap_node *slot)
 {
-    const char *name = leap_find_reduction(slot, loop);
-    const bool is_int = slot->type == LEAP_IR_INT;
-    if (strcmp(name, "sum") == 0)
-        return is_int ? "LEAP_INT_SUM" : "LEAP_REAL_SUM";
-    if (strcmp(name, "min") == 0)
-        return is_int ? "LEAP_INT_MIN" : "LEAP_REAL_MIN";
-    return is_int ? "LEAP_INT_MAX" : "LEAP_REAL_MAX";
+    static const char *const names[][2] = {
+        [LEAP_REDUCTION_SUM] = {"LEAP_REAL_SUM", "LEAP_INT_SUM"},
+        [LEAP_REDUCTION_MIN] = {"LEAP_REAL_MIN", "LEAP_INT_MIN"},
+        [LEAP_REDUCTION_MAX] = {"LEAP_REAL_MAX", "LEAP_INT_MAX"}};
+    return names[leap_dep_of(kernel->deps, slot)->op][slot->type == LEAP_IR_INT];
 }
 
 static void take(leap_ir *ir, leap_kernel *kernel, leap_node *node)
@@ -33,12 +29,10 @@ static void take(leap_ir *ir, leap_kernel *kernel, leap_node *node)
 
 static leap_kernel describe(leap_ir *ir, leap_node *loop)
 {
-    leap_kernel kernel = {.loop = loop};
-    LEAP_EACH_WITHIN (node, loop) {
-        leap_node *memory = leap_ir_written_memory(node);
-        if (memory && memory->n_args == 0)
-            take(ir, &kernel, memory);
-    }
+    leap_kernel kernel = {.loop = loop, .deps = leap_find_loop_deps(ir, loop)};
+    for (const leap_dep *dep = kernel.deps->shared; dep; dep = dep->next_shared)
+        if (dep->memory->n_args == 0)
+            take(ir, &kernel, dep->memory);
     kernel.n_totals = kernel.scalars.count;
     LEAP_EACH_WITHIN (node, loop)
         for (int i = 0; i < node->n_args; i++)
@@ -80,7 +74,7 @@ static bool has_fixed_size(const chooser *c, const leap_node *node)
     return true;
 }
 
-static const char *find_fault(const chooser *c, leap_node *loop, const leap_node *node)
+static const char *find_fault(const chooser *c, const leap_node *node)
 {
     if (leap_own_effects(c->ir, node) & LEAP_EFFECT_PRINTS)
         return "it prints";
@@ -90,13 +84,6 @@ static const char *find_fault(const chooser *c, leap_node *loop, const leap_node
     const leap_node *array = leap_ir_is_access(node) ? node->args[0] : node;
     if (leap_ir_is_array(array) && !has_fixed_size(c, array))
         return TEXT(c, "the size of %s is not known before the draw", array->name);
-    const leap_node *memory = leap_ir_written_memory(node);
-    if (!memory || !loop->is_divided || leap_ir_within(memory, loop))
-        return NULL;
-    if (memory->is_sharded ? !leap_is_owned(memory, loop) : !leap_find_reduction(memory, loop))
-        return TEXT(c, "its iterations share %s", memory->name);
-    if (!memory->is_sharded && memory->n_args > 0 && memory->axis >= 0)
-        return TEXT(c, "every shard adds to all the rows of %s", memory->name);
     return NULL;
 }
 
@@ -104,15 +91,22 @@ static const char *find_fault(const chooser *c, leap_node *loop, const leap_node
 static const char *find_obstacle(const chooser *c, leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop) {
-        const char *fault = find_fault(c, loop, node);
+        const char *fault = find_fault(c, node);
         if (fault)
             return fault;
     }
     if (!loop->is_divided)
         return "the shards do not divide it";
+    const leap_kernel kernel = describe(c->ir, loop);
+    for (const leap_dep *dep = kernel.deps->shared; dep; dep = dep->next_shared) {
+        const leap_node *memory = dep->memory;
+        if (memory->is_sharded ? dep->kind != LEAP_DEP_OWNED : !dep->is_reducible)
+            return TEXT(c, "its iterations share %s", memory->name);
+        if (!memory->is_sharded && memory->n_args > 0 && memory->axis >= 0)
+            return TEXT(c, "every shard adds to all the rows of %s", memory->name);
+    }
     if (!has_fixed_size(c, loop))
         return "its length is not known before the draw";
-    const leap_kernel kernel = describe(c->ir, loop);
     return kernel.arrays.count + kernel.scalars.count > LEAP_MAX_WORDS
                ? "it uses more values than a kernel can be given"
                : NULL;

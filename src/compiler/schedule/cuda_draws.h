@@ -3,10 +3,11 @@
 #ifndef LEAP_COMPILER_SCHEDULE_CUDA_DRAWS_H
 #define LEAP_COMPILER_SCHEDULE_CUDA_DRAWS_H
 
-#include "compiler/ir/ir.h"
+#include "compiler/analysis/loop_deps.h"
 
 typedef struct {
     leap_node *loop;
+    const leap_loop_deps *deps;
     leap_node_list arrays;  /* from outside the loop */
     leap_node_list scalars; /* values and cells from outside; first the cells that it writes */
     int n_totals;           /* those cells */
@@ -31,9 +32,9 @@ int leap_place_draw_loops(leap_ir *ir, leap_placement **placements);
 
 /* NULL if there is none. */
 leap_node *leap_outermost_loop_around(const leap_node *node);
-/* Whether the loop's rows add to the same elements of the array. */
-bool leap_is_shared_sum(const leap_node *array, leap_node *loop);
-/* The name of the leap_total_kind of a cell that the loop writes. */
-const char *leap_total_kind_of(const leap_node *slot, leap_node *loop);
+/* Whether the kernel's rows add to the same elements of the array. */
+bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array);
+/* The name of the leap_total_kind of a scalar slot that the kernel writes. */
+const char *leap_total_kind_of(const leap_kernel *kernel, const leap_node *slot);
 
 #endif

@@ -20,10 +20,4 @@ bool leap_can_transpose(const leap_node *access, const leap_node *loop);
 /* For a GPU, decides how a block's threads share each loop outside the rows. */
 void leap_schedule(leap_ir *ir);
 
-/* Whether each element of the array that the loop touches belongs to one iteration. */
-bool leap_is_owned(const leap_node *memory, leap_node *loop);
-
-/* "fmax" or "fmin", if all that the loop does with the cell is keep that extreme; or NULL. */
-const char *leap_find_extreme(const leap_node *slot, leap_node *loop);
-
 #endif

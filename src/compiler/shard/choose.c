@@ -2,6 +2,7 @@
  * the first use that needs all of it. That can keep a loop from being divided, and so cost other
  * arrays their sharding, until nothing changes. */
 
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/shard/shard.h"
 
 /* Each takes code of its own, to find its window. */
@@ -110,92 +111,28 @@ static const leap_node *divided_around(const leap_node *node)
     return NULL;
 }
 
-/* For a store of min(old, x) or max(old, x), with nothing else using the old value. */
-static const char *find_extreme(const leap_node *store)
+/* Whether each shard can write the memory for its own iterations alone. They exchange the rows of
+ * an array that is not sharded only where that happens once. */
+static bool can_write_apart(const leap_loop_deps *deps, const leap_dep *dep)
 {
-    const leap_node *value = store->args[1], *slot = store->args[0];
-    const char *name = NULL;
-    const leap_node *pair = value;
-    if (leap_ir_is_math(value, LEAP_MATH_fmin) || leap_ir_is_math(value, LEAP_MATH_fmax)) {
-        name = value->function == LEAP_MATH_fmin ? "min" : "max";
-    } else if (value->op == LEAP_OP_SELECT && value->type == LEAP_IR_INT) {
-        pair = value->args[0];
-        if ((pair->op != LEAP_OP_LESS && pair->op != LEAP_OP_LESS_EQUAL) || pair->n_uses != 1)
-            return NULL;
-        if (pair->args[0] == value->args[1] && pair->args[1] == value->args[2])
-            name = "min";
-        if (pair->args[0] == value->args[2] && pair->args[1] == value->args[1])
-            name = "max";
-    }
-    for (int i = 0; name && i < 2 && value->n_uses == 1; i++) {
-        const leap_node *old = pair->args[i];
-        if (leap_ir_read_memory(old) == slot && old->parent == store->parent &&
-            old->n_uses == (pair == value ? 1 : 2))
-            return name;
-    }
-    return NULL;
-}
-
-const char *leap_find_reduction(const leap_node *memory, leap_node *loop)
-{
-    int n_uses = 0, n_additions = 0;
-    const leap_node *store = NULL;
-    LEAP_EACH_WITHIN (node, loop) {
-        for (int i = 0; i < node->n_args; i++)
-            n_uses += node->args[i] == memory;
-        n_additions += node->op == LEAP_OP_ADD_TO && node->args[0] == memory;
-        store = node->op == LEAP_OP_STORE && node->args[0] == memory ? node : store;
-    }
-    if (memory->storage != LEAP_STORAGE_LOCAL || memory->type == LEAP_IR_BOOL)
-        return NULL;
-    if (n_uses == n_additions)
-        return "sum";
-    return store && memory->n_args == 0 && n_uses == 2 ? find_extreme(store) : NULL;
-}
-
-static bool only_touches_own(const leap_node *array, leap_node *loop)
-{
-    LEAP_EACH_WITHIN (node, loop)
-        if (leap_ir_is_access(node) && node->args[0] == array && !is_at_index(node, loop))
-            return false;
-    return true;
-}
-
-int leap_find_filled_axis(const leap_node *memory, leap_node *loop)
-{
-    if (memory->storage != LEAP_STORAGE_LOCAL || memory->type == LEAP_IR_BOOL)
-        return -1;
-    for (int d = 0; d < memory->n_args; d++) {
-        bool is_filled = leap_same_count(memory->args[d], loop->args[0]);
-        LEAP_EACH_WITHIN (node, loop)
-            if (leap_ir_is_access(node) && node->args[0] == memory)
-                is_filled &= node->args[1 + d] == loop;
-        if (is_filled)
-            return d;
-    }
-    return -1;
-}
-
-/* The shards exchange the rows of a whole array only where that happens once. */
-static bool can_join(const leap_node *memory, leap_node *loop)
-{
-    return leap_find_reduction(memory, loop) ||
-           (!loop->parent->owner && leap_find_filled_axis(memory, loop) >= 0);
+    const leap_node *memory = dep->memory, *loop = deps->loop;
+    if (memory->is_sharded)
+        return dep->index_axes >> memory->axis & 1 &&
+               leap_same_count(loop->args[0], memory->args[memory->axis]);
+    return memory->storage == LEAP_STORAGE_LOCAL &&
+           (dep->is_reducible || (!loop->parent->owner && leap_filled_axis(deps, dep) >= 0));
 }
 
 static bool can_divide(const leap_ir *ir, leap_node *loop)
 {
-    if (leap_effects(ir, loop) & LEAP_EFFECT_PRINTS)
-        return false;
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *memory = leap_ir_written_memory(node);
+    LEAP_EACH_WITHIN (node, loop)
         if (node->is_divided)
             return false;
-        if (memory && !leap_ir_within(memory, loop) &&
-            !(memory->is_sharded ? only_touches_own(memory, loop) : can_join(memory, loop)))
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        if (!can_write_apart(deps, dep))
             return false;
-    }
-    return true;
+    return !(deps->effects & LEAP_EFFECT_PRINTS);
 }
 
 /* What a remote load's index follows, of the loops whose length the data decide. */

@@ -159,7 +159,7 @@ static leap_node *pool(finder *f, leap_node **first)
     index[0] = loop;
     leap_ir_write(b, LEAP_OP_STORE, halo, index, value);
     leap_ir_close(b, loop);
-    leap_ir_add(b, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &halo)->name = "sum";
+    leap_ir_add(b, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &halo)->reduction = LEAP_REDUCTION_SUM;
     return halo;
 }
 

@@ -2,6 +2,7 @@
  * the root gets its sharded axis first, in the tiles that the row loops read. */
 #include <string.h>
 
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/shard/shard.h"
 
 static void put_first(leap_node **items, int position)
@@ -38,21 +39,19 @@ static void restart_sum(leap_builder b, leap_node *sum, int axis)
     leap_ir_write(&b, LEAP_OP_STORE, sum, index, leap_ir_zero(b.ir, sum->type));
 }
 
+/* Combines the shards' copies of what the loop writes and is not sharded. An array whose rows the
+ * iterations fill is a sum too, of one shard's row and the others' zeros. */
 static void reduce_after(leap_ir *ir, leap_node *loop)
 {
-    bool *is_done = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     leap_builder before = leap_builder_before(ir, loop), after = leap_builder_after(ir, loop);
-    LEAP_EACH_WITHIN (node, loop) {
-        leap_node *memory = leap_ir_written_memory(node);
-        if (!memory || memory->is_sharded || leap_ir_within(memory, loop) || is_done[memory->id])
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        if (dep->memory->is_sharded)
             continue;
-        is_done[memory->id] = true;
-        const char *name = leap_find_reduction(memory, loop);
-        const int axis = name ? -1 : leap_find_filled_axis(memory, loop);
-        name = name ? name : "sum";
-        if (strcmp(name, "sum") == 0)
-            restart_sum(before, memory, axis);
-        leap_ir_add(&after, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &memory)->name = name;
+        const leap_reduction op = dep->is_reducible ? dep->op : LEAP_REDUCTION_SUM;
+        if (op == LEAP_REDUCTION_SUM)
+            restart_sum(before, dep->memory, dep->is_reducible ? -1 : leap_filled_axis(deps, dep));
+        leap_ir_add(&after, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &dep->memory)->reduction = op;
     }
 }
 

@@ -1,5 +1,6 @@
 /* Finds the row loops. A row loop is a loop at the top of the density that runs over data and only
  * adds to the target. */
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/shard/shard.h"
 
@@ -13,6 +14,23 @@ static const leap_node *find_protected(const leap_ir *ir, leap_node *loop)
     return found;
 }
 
+/* How a memory that the loop writes ties its iterations to each other, or to the code around. */
+static const char *describe_write(const leap_ir *ir, const leap_dep *dep)
+{
+    const leap_node *use = dep->culprit ? dep->culprit : dep->first_write;
+    const char *verb = "writes", *why = "which another statement uses";
+    if (dep->kind == LEAP_DEP_SCAN || (dep->culprit && use->op != LEAP_OP_STORE)) {
+        verb = "uses";
+        why = "which an earlier iteration may have set";
+    } else if (dep->kind == LEAP_DEP_PRIVATE) {
+        why = "which is too long to give each iteration its own";
+    } else if (dep->kind >= LEAP_DEP_LAST_VALUE) {
+        why = "which is read after the loop";
+    }
+    return leap_arena_format(ir->arena, "line %d %s %s, %s", use->span.line, verb,
+                             dep->memory->name, why);
+}
+
 /* Why the statement cannot be a row loop, or NULL. */
 static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement)
 {
@@ -22,23 +40,25 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
         return statement->op == LEAP_OP_IF ? "it is under a branch" : "it is a while loop";
     if (leap_ir_within(statement->args[0], ir->density))
         return "its length depends on a parameter";
-    LEAP_EACH_WITHIN (node, statement) {
-        const leap_node *read = leap_ir_read_memory(node), *written = leap_ir_written_memory(node);
-        const unsigned effects = leap_own_effects(ir, node);
-        if (effects & LEAP_EFFECT_PRINTS)
-            return leap_arena_format(ir->arena, "line %d prints", node->span.line);
-        if (effects & LEAP_EFFECT_STOPS && ir->plan->for_gpu)
-            return leap_arena_format(ir->arena,
-                                     "line %d can end the run, so a GPU takes the rows in order",
-                                     node->span.line);
-        if (written && written != ir->target && !leap_ir_within(written, statement))
-            return leap_arena_format(
-                ir->arena, "line %d writes %s, which another iteration or statement reads",
-                node->span.line, written->name);
-        if (read && !leap_ir_within(read, statement) && !leap_ir_is_final_at(read, statement))
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, statement);
+    const leap_node *print = leap_first_effect(ir, deps, LEAP_EFFECT_PRINTS);
+    if (print)
+        return leap_arena_format(ir->arena, "line %d prints", print->span.line);
+    const leap_node *stop = leap_first_effect(ir, deps, LEAP_EFFECT_STOPS);
+    if (stop && ir->plan->for_gpu)
+        return leap_arena_format(ir->arena,
+                                 "line %d can end the run, so a GPU takes the rows in order",
+                                 stop->span.line);
+    const leap_dep *worst = NULL;
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        if (dep->memory != ir->target && (!worst || dep->kind > worst->kind))
+            worst = dep;
+    if (worst)
+        return describe_write(ir, worst);
+    for (const leap_dep *dep = deps->outer; dep; dep = dep->next)
+        if (dep->kind == LEAP_DEP_READ_ONLY && !leap_ir_is_final_at(dep->memory, statement))
             return leap_arena_format(ir->arena, "line %d reads %s, which changes later",
-                                     node->span.line, read->name);
-    }
+                                     dep->first_read->span.line, dep->memory->name);
     const leap_node *later = find_protected(ir, statement);
     return later ? leap_arena_format(ir->arena, "its checks must come before line %d",
                                      later->span.line)

@@ -16,11 +16,6 @@ void leap_find_rows(leap_ir *ir);
 void leap_choose_shards(leap_ir *ir);
 /* The divided loop at whose index the access is along its array's sharded axis, or NULL. */
 leap_node *leap_find_owner(const leap_node *access);
-/* "sum", "min" or "max", if that is all that the loop does with the memory; otherwise NULL. */
-const char *leap_find_reduction(const leap_node *memory, leap_node *loop);
-/* The axis along which each iteration keeps to its own row of the memory, and all have one; or -1.
- */
-int leap_find_filled_axis(const leap_node *memory, leap_node *loop);
 
 /* localize.c: confines what is marked to this shard's block. Loads of rows that may be another
  * shard's become remote, and keep their index into the whole array. */

@@ -170,17 +170,17 @@ static void emit_description(leap_emitter *e, const leap_kernel *kernel,
                              const leap_node_list *arrays)
 {
     const char *uses = "", *totals = "";
-    const bool can_fail = leap_effects(e->ir, kernel->loop) & LEAP_EFFECTS_FAIL;
+    const bool can_fail = kernel->deps->effects & LEAP_EFFECTS_FAIL;
     for (int i = 0; i < kernel->arrays.count; i++) {
         const leap_node *array = kernel->arrays.nodes[i];
         uses = LEAP_TEXT(
             e, "%s{%d, %s, %s}, ", uses, leap_list_find(arrays, array),
-            leap_c_bool(leap_ir_writes(kernel->loop, array)),
-            leap_c_bool(array->type == LEAP_IR_REAL && leap_is_shared_sum(array, kernel->loop)));
+            leap_c_bool(!leap_is_unchanged(kernel->deps, array)),
+            leap_c_bool(array->type == LEAP_IR_REAL && leap_is_shared_sum(kernel, array)));
     }
     for (int i = 0; i < kernel->n_totals; i++)
-        totals = LEAP_TEXT(e, "%s%s, ", totals,
-                           leap_total_kind_of(kernel->scalars.nodes[i], kernel->loop));
+        totals =
+            LEAP_TEXT(e, "%s%s, ", totals, leap_total_kind_of(kernel, kernel->scalars.nodes[i]));
     leap_writer_line(
         &e->w, "{%d, %d, %d, %s, (const leap_array_use[]){%s{0}}, (const leap_total_kind[]){%s0}},",
         kernel->arrays.count, kernel->scalars.count, kernel->n_totals, leap_c_bool(can_fail), uses,

@@ -1,10 +1,8 @@
 /* The kernels of a draw. A thread runs the loop's body as the host would, for one row at a time. */
-#include <string.h>
-
 #include "compiler/emit/cuda/emit_cuda_impl.h"
 
 typedef struct {
-    leap_node *loop;
+    const leap_kernel *kernel;
     leap_node_list *sites;
 } draw_state;
 
@@ -50,7 +48,7 @@ static bool intercept(leap_emitter *e, leap_node *node)
     if (value)
         leap_c_define(e, node, 0, value);
     else if (node->op == LEAP_OP_ADD_TO && leap_ir_is_array(node->args[0]) &&
-             leap_is_shared_sum(node->args[0], d->loop))
+             leap_is_shared_sum(d->kernel, node->args[0]))
         add_to_shared(e, node);
     else
         return false;
@@ -62,7 +60,7 @@ static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
     (void)fails;
     const draw_state *d = e->state;
     leap_list_append(e->ir, d->sites, check);
-    leap_writer_line(&e->w, "leap_fail_row(failure, %s, %d%s);", leap_c_name(e, d->loop),
+    leap_writer_line(&e->w, "leap_fail_row(failure, %s, %d%s);", leap_c_name(e, d->kernel->loop),
                      d->sites->count, leap_c_shown(e, check, 1, 0, 1));
 }
 
@@ -73,9 +71,9 @@ static void take_arguments(leap_emitter *e, const leap_kernel *kernel)
     for (int i = 0; i < kernel->arrays.count; i++) {
         const leap_node *array = kernel->arrays.nodes[i];
         const char *type = leap_c_element_type(e, array);
-        if (!leap_ir_writes(kernel->loop, array))
+        if (leap_is_unchanged(kernel->deps, array))
             type = LEAP_TEXT(e, "const %s", type);
-        else if (array->type == LEAP_IR_REAL && leap_is_shared_sum(array, kernel->loop))
+        else if (array->type == LEAP_IR_REAL && leap_is_shared_sum(kernel, array))
             type = "leap_word";
         leap_writer_line(&e->w, "%s *const %s = (%s *)launch.words[%d].array;", type,
                          leap_c_name(e, array), type, i);
@@ -84,7 +82,7 @@ static void take_arguments(leap_emitter *e, const leap_kernel *kernel)
         const leap_node *scalar = kernel->scalars.nodes[i];
         /* Only one thread keeps what a sum started with. */
         const bool is_sum =
-            i < kernel->n_totals && strstr(leap_total_kind_of(scalar, kernel->loop), "SUM");
+            i < kernel->n_totals && leap_dep_of(kernel->deps, scalar)->op == LEAP_REDUCTION_SUM;
         leap_writer_line(&e->w, "%s %s = %slaunch.words[%d].%s;", leap_c_type(e, scalar->type, 1),
                          leap_c_name(e, scalar), is_sum ? "leap_thread() > 0 ? 0 : " : "",
                          kernel->arrays.count + i, leap_word_member(scalar));
@@ -106,7 +104,7 @@ static void emit_kernel(leap_emitter *e, const leap_kernel *kernel, int number)
     for (int i = 0; i < kernel->n_totals; i++) {
         const leap_node *slot = kernel->scalars.nodes[i];
         leap_writer_line(&e->w, "leap_record_total(record, %d, %s, leap_to_word(%s));", i,
-                         leap_total_kind_of(slot, kernel->loop), leap_c_name(e, slot));
+                         leap_total_kind_of(kernel, slot), leap_c_name(e, slot));
     }
     leap_writer_close(&e->w, "");
 }
@@ -119,7 +117,7 @@ void leap_cuda_emit_draws(const leap_emitter *program, const leap_offloading *of
     e.state = &d;
     e.stops_at_failure = true;
     for (int k = 0; k < offloading->n_kernels; k++) {
-        d.loop = offloading->kernels[k].loop;
+        d.kernel = &offloading->kernels[k];
         emit_kernel(&e, &offloading->kernels[k], k);
     }
 }

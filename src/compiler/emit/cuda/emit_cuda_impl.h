@@ -3,13 +3,15 @@
 #ifndef LEAP_COMPILER_EMIT_CUDA_EMIT_CUDA_IMPL_H
 #define LEAP_COMPILER_EMIT_CUDA_EMIT_CUDA_IMPL_H
 
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/emit/cuda/emit_cuda.h"
 
 typedef struct {
     leap_emitter e;
     const leap_outline *code;
     leap_node_list sites; /* the checks, in the order of their numbers */
-    leap_node *spread;    /* the loop whose iterations the threads are dividing, or NULL */
+    const leap_loop_deps
+        *spread; /* of the loop whose iterations the threads are dividing, or NULL */
     /* What the block may have done to its arrays since its last barrier. */
     bool has_read, has_written;
 } leap_cuda;

@@ -1,10 +1,7 @@
 /* The density outside its row loops, in CUDA. Every thread of a chain's block holds the scalars and
  * computes the same values for them. The arrays are shared, and loops run as
  * compiler/schedule/cuda_block.c decided. */
-#include <string.h>
-
 #include "compiler/emit/cuda/emit_cuda_impl.h"
-#include "compiler/schedule/schedule.h"
 
 static void emit_barrier(leap_cuda *c)
 {
@@ -45,20 +42,6 @@ void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition)
     }
 }
 
-/* The cells outside the region that it writes, or the arrays that it adds to but does not own. */
-static leap_node_list written_outside(leap_ir *ir, leap_node *region, bool arrays)
-{
-    leap_node_list list = {0};
-    LEAP_EACH_WITHIN (node, region) {
-        leap_node *memory = leap_ir_is_access(node) ? leap_ir_written_memory(node) : NULL;
-        bool is_wanted =
-            memory && leap_ir_is_array(memory) == arrays && !leap_ir_within(memory, region);
-        if (is_wanted && leap_list_find(&list, memory) < 0 && !leap_is_owned(memory, region))
-            leap_list_append(ir, &list, memory);
-    }
-    return list;
-}
-
 static void emit_alone(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
@@ -67,22 +50,21 @@ static void emit_alone(leap_cuda *c, leap_node *loop)
     leap_emit_plain(e, loop);
     e->shares_arrays = true;
     leap_cuda_close_task(e);
-    leap_node_list slots = written_outside(e->ir, loop, false);
-    for (int i = 0; i < slots.count; i++)
-        leap_writer_line(&e->w, "leap_share(%s);", leap_c_name(e, slots.nodes[i]));
+    for (const leap_dep *dep = leap_find_loop_deps(e->ir, loop)->shared; dep;
+         dep = dep->next_shared)
+        if (!leap_ir_is_array(dep->memory))
+            leap_writer_line(&e->w, "leap_share(%s);", leap_c_name(e, dep->memory));
 }
 
 /* Runs the loop's body on each thread, under the given head of a statement. */
-static void emit_iterations(leap_cuda *c, leap_node *loop, const char *head)
+static void emit_iterations(leap_cuda *c, const char *head)
 {
     leap_emitter *e = &c->e;
     leap_cuda_open_task(e, "leap_run_spread");
     leap_writer_open(&e->w, "%s", head);
-    c->spread = loop;
     e->shares_arrays = false;
-    leap_emit_block(e, loop->body);
+    leap_emit_block(e, c->spread->loop->body);
     e->shares_arrays = true;
-    c->spread = NULL;
     leap_writer_close(&e->w, "");
     leap_cuda_close_task(e);
 }
@@ -100,71 +82,80 @@ static void emit_slice(leap_emitter *e, const leap_node *loop, leap_node *value,
 
 /* A tile of iterations at a time: the threads first find their terms, and from those the running
  * sum that each starts with. */
-static void emit_scan(leap_cuda *c, leap_node *loop, const char *i, const char *count)
+static void emit_scan(leap_cuda *c, const leap_dep *scan, const char *i, const char *count)
 {
     leap_emitter *e = &c->e;
-    const char *sum = leap_c_name(e, loop->scan->args[0]),
-               *head = LEAP_TEXT(e, "if (%s < %s)", i, count);
+    const leap_node *loop = c->spread->loop;
+    const char *sum = leap_c_name(e, scan->memory), *head = LEAP_TEXT(e, "if (%s < %s)", i, count);
     leap_writer_open(&e->w, "for (LEAP_TILES%s(%s, %s))", loop->is_reversed ? "_BACK" : "", i,
                      count);
     leap_writer_line(&e->w, "double term = 0.0;");
     leap_writer_open(&e->w, "%s", head);
-    emit_slice(e, loop, loop->scan->args[1], LEAP_NEW(e->ir->arena, bool, (size_t)e->ir->n_nodes));
-    leap_writer_line(&e->w, "term = %s;", leap_c_operand(e, loop->scan->args[1], 0, 1));
+    emit_slice(e, loop, scan->increment, LEAP_NEW(e->ir->arena, bool, (size_t)e->ir->n_nodes));
+    leap_writer_line(&e->w, "term = %s;", leap_c_operand(e, scan->increment, 0, 1));
     leap_writer_close(&e->w, "");
     leap_writer_line(&e->w, "const double after = leap_block_scan(%s, term, %s);", sum,
                      leap_c_bool(loop->is_reversed));
-    emit_iterations(c, loop, head);
+    emit_iterations(c, head);
     leap_writer_line(&e->w, "%s = after;", sum);
     leap_writer_close(&e->w, "");
 }
 
-/* The function that combines the threads' values of a cell after the loop, or NULL. */
-static const char *combiner(leap_node *loop, const leap_node *slot)
+static bool reduces_scalar(const leap_dep *dep)
 {
-    if (loop->scan && loop->scan->args[0] == slot)
-        return NULL;
-    const char *extreme = leap_find_extreme(slot, loop);
-    return extreme ? extreme : "sum";
+    return dep->kind == LEAP_DEP_REDUCTION && !leap_ir_is_array(dep->memory);
 }
 
-static void emit_with_slots(leap_cuda *c, leap_node *loop)
+/* Whether several threads may add to one element of the array. */
+static bool needs_exact_sums(const leap_dep *dep)
 {
+    return dep->kind == LEAP_DEP_REDUCTION && leap_ir_is_array(dep->memory);
+}
+
+/* Each thread reduces its own iterations, and the block then combines the threads' results. */
+static void emit_with_reductions(leap_cuda *c)
+{
+    static const char *const combiners[] = {
+        [LEAP_REDUCTION_SUM] = "sum", [LEAP_REDUCTION_MIN] = "fmin", [LEAP_REDUCTION_MAX] = "fmax"};
     leap_emitter *e = &c->e;
-    const leap_node_list slots = written_outside(e->ir, loop, false);
-    /* Only the first thread keeps what a sum held before. */
-    for (int k = 0; k < slots.count; k++) {
-        const char *function = combiner(loop, slots.nodes[k]);
-        if (function && strcmp(function, "sum") == 0)
-            leap_writer_line(&e->w, "if (threadIdx.x > 0) %s = 0.0;",
-                             leap_c_name(e, slots.nodes[k]));
+    const leap_node *loop = c->spread->loop;
+    const leap_dep *scan = NULL;
+    for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared) {
+        if (dep->kind == LEAP_DEP_SCAN)
+            scan = dep;
+        /* Only the first thread keeps what a sum held before. */
+        if (reduces_scalar(dep) && dep->op == LEAP_REDUCTION_SUM)
+            leap_writer_line(&e->w, "if (threadIdx.x > 0) %s = 0.0;", leap_c_name(e, dep->memory));
     }
     const char *i = leap_c_name(e, loop), *count = leap_c_operand(e, loop->args[0], 0, 1);
-    if (loop->scan)
-        emit_scan(c, loop, i, count);
+    if (scan)
+        emit_scan(c, scan, i, count);
     else
-        emit_iterations(c, loop,
-                        LEAP_TEXT(e, "for (LEAP_SPREAD%s(%s, %s))",
-                                  loop->is_reversed ? "_BACK" : "", i, count));
-    for (int k = 0; k < slots.count; k++) {
-        const char *name = leap_c_name(e, slots.nodes[k]),
-                   *function = combiner(loop, slots.nodes[k]);
-        if (function)
-            leap_writer_line(&e->w, "%s = leap_block_%s(%s);", name, function, name);
+        emit_iterations(c, LEAP_TEXT(e, "for (LEAP_SPREAD%s(%s, %s))",
+                                     loop->is_reversed ? "_BACK" : "", i, count));
+    for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared) {
+        const char *name = leap_c_name(e, dep->memory);
+        if (reduces_scalar(dep))
+            leap_writer_line(&e->w, "%s = leap_block_%s(%s);", name, combiners[dep->op], name);
     }
 }
 
 static void emit_spread(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
-    leap_node_list arrays = written_outside(e->ir, loop, true);
+    c->spread = leap_find_loop_deps(e->ir, loop);
+    leap_node_list arrays = {0};
+    for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared)
+        if (needs_exact_sums(dep))
+            leap_list_append(e->ir, &arrays, dep->memory);
     if (arrays.count > 0)
         leap_writer_line(&e->w, "const int64_t mark = context->scratch_used;");
     for (int i = 0; i < arrays.count; i++)
         leap_cuda_open_exact(e, arrays.nodes[i]);
     c->has_written = arrays.count > 0;
     emit_barrier(c);
-    emit_with_slots(c, loop);
+    emit_with_reductions(c);
+    c->spread = NULL;
     for (int i = 0; i < arrays.count; i++) {
         const char *name = leap_c_name(e, arrays.nodes[i]);
         leap_writer_line(&e->w, "leap_exact_close(%s, exact_%s, %s);", name, name,
@@ -222,9 +213,8 @@ bool leap_cuda_intercept_team(leap_cuda *c, leap_node *node)
         emit_shared(c, node);
         return true;
     }
-    const leap_node *memory = node->op == LEAP_OP_ADD_TO ? node->args[0] : NULL;
-    if (!c->spread || !memory || !leap_ir_is_array(memory) || leap_ir_within(memory, c->spread) ||
-        leap_is_owned(memory, c->spread))
+    if (!c->spread || node->op != LEAP_OP_ADD_TO ||
+        !needs_exact_sums(leap_dep_of(c->spread, node->args[0])))
         return false;
     leap_cuda_add_exactly(&c->e, node);
     return true;

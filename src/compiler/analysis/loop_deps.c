@@ -1,0 +1,339 @@
+/* One walk over the loop gathers each memory's uses. Each memory is then classed from those alone.
+ */
+#include "compiler/analysis/loop_deps.h"
+
+#include "compiler/analysis/sections.h"
+
+/* A hash table by node, so that a small loop in a large program costs little. */
+typedef struct leap_dep_table {
+    struct table_entry {
+        const leap_node *node;
+        leap_dep *dep;
+    } * entries;
+    size_t capacity, count;
+} table;
+
+static struct table_entry *find_entry(const table *t, const leap_node *node)
+{
+    size_t at = (size_t)node->id * 2654435761U % t->capacity;
+    while (t->entries[at].node && t->entries[at].node != node)
+        at = (at + 1) % t->capacity;
+    return &t->entries[at];
+}
+
+static table new_table(leap_arena *arena, size_t capacity)
+{
+    return (table){LEAP_NEW(arena, struct table_entry, capacity), capacity, 0};
+}
+
+static void insert(leap_arena *arena, table *t, const leap_node *node, leap_dep *dep)
+{
+    *find_entry(t, node) = (struct table_entry){node, dep};
+    if (2 * ++t->count < t->capacity)
+        return;
+    const table old = *t;
+    *t = new_table(arena, 4 * old.capacity);
+    for (size_t i = 0; i < old.capacity; i++)
+        if (old.entries[i].node)
+            insert(arena, t, old.entries[i].node, old.entries[i].dep);
+}
+
+/* Whether the index is x * size + an index below size, which gives back both parts. */
+static bool has_digits(const leap_node *product, const leap_node *digit, const leap_node **rest)
+{
+    if (product->op != LEAP_OP_MULTIPLY || digit->op != LEAP_OP_FOR)
+        return false;
+    *rest = product->args[product->args[0] == digit->args[0]];
+    return product->args[0] == digit->args[0] || product->args[1] == digit->args[0];
+}
+
+/* Whether different iterations give different values. */
+static bool determines_iteration(const leap_node *index, const leap_node *loop)
+{
+    if (index->op == LEAP_OP_MULTIPLY && index->args[0]->op == LEAP_OP_CONSTANT)
+        return index->args[0]->integer != 0 && determines_iteration(index->args[1], loop);
+    if (index->op != LEAP_OP_ADD && index->op != LEAP_OP_SUBTRACT)
+        return index == loop;
+    for (int i = 0; i < 2; i++) {
+        const leap_node *part = index->args[i], *other = index->args[1 - i], *rest = NULL;
+        if (!leap_ir_within(other, loop))
+            return determines_iteration(part, loop);
+        if (index->op == LEAP_OP_ADD && has_digits(part, other, &rest) &&
+            !leap_ir_within(other->args[0], loop))
+            return other == loop || determines_iteration(rest, loop);
+    }
+    return false;
+}
+
+/* An axis is owned if all uses have one index there, and that differs between iterations. */
+static void find_owned_axes(leap_dep *dep, const leap_node *loop)
+{
+    for (int d = 0; d < dep->memory->n_args; d++) {
+        bool is_same = true;
+        for (int i = 0; i < dep->n_uses && is_same; i++)
+            is_same = leap_ir_is_access(dep->uses[i]) &&
+                      dep->uses[i]->args[1 + d] == dep->uses[0]->args[1 + d];
+        if (!is_same || !determines_iteration(dep->uses[0]->args[1 + d], loop))
+            continue;
+        dep->owned_axes |= 1U << d;
+        if (dep->uses[0]->args[1 + d] == loop)
+            dep->index_axes |= 1U << d;
+    }
+}
+
+/* For the lesser or the greater of two values: the node that has them as its arguments. */
+static const leap_node *match_extreme(const leap_node *value, leap_reduction *op)
+{
+    if (leap_ir_is_math(value, LEAP_MATH_fmin) || leap_ir_is_math(value, LEAP_MATH_fmax)) {
+        *op = value->function == LEAP_MATH_fmin ? LEAP_REDUCTION_MIN : LEAP_REDUCTION_MAX;
+        return value;
+    }
+    /* Between reals, the result of such a selection depends on where the NaNs come. */
+    if (value->op != LEAP_OP_SELECT || value->type != LEAP_IR_INT)
+        return NULL;
+    const leap_node *test = value->args[0];
+    if ((test->op != LEAP_OP_LESS && test->op != LEAP_OP_LESS_EQUAL) || test->n_uses != 1)
+        return NULL;
+    const bool is_min = test->args[0] == value->args[1];
+    *op = is_min ? LEAP_REDUCTION_MIN : LEAP_REDUCTION_MAX;
+    return test->args[!is_min] == value->args[1] && test->args[is_min] == value->args[2] ? test
+                                                                                         : NULL;
+}
+
+/* A sum, or a scalar that becomes min(old, x) or max(old, x) and is not otherwise looked at. */
+static bool match_reduction(const leap_dep *dep, leap_reduction *op)
+{
+    *op = LEAP_REDUCTION_SUM;
+    if (dep->n_additions == dep->n_uses)
+        return dep->memory->type != LEAP_IR_BOOL;
+    const leap_node *old = dep->first_read, *store = dep->first_write;
+    if (dep->memory->n_args > 0 || dep->n_uses != 2 || !old || store->op != LEAP_OP_STORE ||
+        old->parent != store->parent || store->args[1]->n_uses != 1)
+        return false;
+    const leap_node *pair = match_extreme(store->args[1], op);
+    return pair && (pair->args[0] == old || pair->args[1] == old) &&
+           old->n_uses == (pair == store->args[1] ? 1 : 2);
+}
+
+static leap_node *find_increment(const leap_dep *dep, const leap_node *loop)
+{
+    const leap_node *write = dep->first_write;
+    if (dep->memory->n_args > 0 || dep->n_writes != 1 || write->parent != loop->body ||
+        !leap_ir_is_access(write))
+        return NULL;
+    leap_node *value = write->args[1];
+    if (write->op == LEAP_OP_ADD_TO)
+        return value;
+    const bool adds = value->op == LEAP_OP_ADD && value->args[0]->parent == loop->body &&
+                      leap_ir_read_memory(value->args[0]) == dep->memory;
+    return adds ? value->args[1] : NULL;
+}
+
+static bool precedes_writes(const leap_dep *dep, const leap_node *read)
+{
+    int i = 0;
+    while (dep->uses[i] != read && dep->uses[i] != dep->first_write)
+        i++;
+    return dep->uses[i] == read;
+}
+
+/* Whether an iteration can compute the value from the state in which the loop started. */
+static bool can_compute_first(leap_arena *arena, const leap_loop_deps *deps, table *seen,
+                              const leap_node *value)
+{
+    if (value->parent != deps->loop->body || find_entry(seen, value)->node)
+        return true;
+    insert(arena, seen, value, NULL);
+    bool can = leap_op_describe(value->op)->is_pure;
+    if (value->op == LEAP_OP_LOAD) {
+        const leap_dep *dep = leap_dep_of(deps, value->args[0]);
+        can = !dep->is_inside &&
+              (dep->n_writes == 0 || (dep->owned_axes && precedes_writes(dep, value)));
+    }
+    for (int i = 0; i < value->n_args && can; i++)
+        can = can_compute_first(arena, deps, seen, value->args[i]);
+    return can;
+}
+
+static bool is_scan(leap_arena *arena, const leap_loop_deps *deps, const leap_dep *dep)
+{
+    if (!dep->increment)
+        return false;
+    table seen = new_table(arena, 16);
+    return can_compute_first(arena, deps, &seen, dep->increment);
+}
+
+/* Whether an index, a count or a condition takes the same values in every iteration. */
+static bool is_same_each_time(leap_node *value, const leap_node *loop)
+{
+    const leap_node *base = leap_affine_of(leap_bare_count(value)).base;
+    return !leap_ir_within(base, loop) || (base->op == LEAP_OP_FOR && base != loop);
+}
+
+/* Whether every iteration sets the same elements, even if that may be none. */
+static bool writes_same_elements(const leap_dep *dep, const leap_node *loop)
+{
+    for (int i = 0; i < dep->n_uses; i++) {
+        const leap_node *write = dep->uses[i];
+        if (write->op != LEAP_OP_STORE)
+            continue;
+        for (int d = 0; d < dep->memory->n_args; d++)
+            if (!is_same_each_time(write->args[1 + d], loop))
+                return false;
+        for (const leap_node *at = write->parent->owner; at != loop; at = at->parent->owner)
+            if (at->op == LEAP_OP_WHILE || !is_same_each_time(at->args[0], loop))
+                return false;
+    }
+    return true;
+}
+
+/* The first use that may read what its iteration has not set. There must be one. */
+static leap_node *find_exposed(const leap_elements *elements, const leap_dep *dep,
+                               const leap_node *loop)
+{
+    int low = 0, high = dep->n_uses - 1;
+    while (low < high) {
+        const int middle = (low + high) / 2;
+        if (leap_find_data_flow(elements, loop->body, dep->uses, middle + 1).exposed.count > 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return dep->uses[low];
+}
+
+/* PRIVATE, LAST_VALUE or CARRIED, by the flow of values through an iteration and out of the loop.
+ */
+static leap_dep_class class_by_flow(leap_arena *arena, leap_dep *dep, leap_node *loop)
+{
+    /* This includes the condition of a WHILE, whose first use is the loop itself. */
+    if (dep->memory->n_args == 0 && dep->uses[0]->op != LEAP_OP_STORE) {
+        dep->culprit = dep->uses[0];
+        return LEAP_DEP_CARRIED;
+    }
+    const leap_elements all = leap_all_elements(arena, dep->memory);
+    leap_data_flow flow = leap_find_data_flow(&all, loop->body, dep->uses, dep->n_uses);
+    const leap_elements written = leap_written_elements(&all, &flow, loop);
+    dep->reads_initial = flow.exposed.count > 0;
+    if (dep->reads_initial)
+        flow = leap_find_data_flow(&written, loop->body, dep->uses, dep->n_uses);
+    if (flow.exposed.count > 0) {
+        dep->culprit = find_exposed(&written, dep, loop);
+        return LEAP_DEP_CARRIED;
+    }
+    if (!leap_is_live_after(&written, loop))
+        return LEAP_DEP_PRIVATE;
+    if (leap_kills_all(&written, &flow) || writes_same_elements(dep, loop))
+        return LEAP_DEP_LAST_VALUE;
+    dep->culprit = dep->first_write;
+    return LEAP_DEP_CARRIED;
+}
+
+static leap_dep_class class_shared(leap_arena *arena, const leap_loop_deps *deps, leap_dep *dep)
+{
+    if (!leap_ir_is_loop(deps->loop)) {
+        dep->culprit = dep->first_write;
+        return LEAP_DEP_CARRIED;
+    }
+    dep->is_reducible = match_reduction(dep, &dep->op);
+    dep->increment = find_increment(dep, deps->loop);
+    if (dep->owned_axes)
+        return LEAP_DEP_OWNED;
+    if (dep->is_reducible)
+        return LEAP_DEP_REDUCTION;
+    return is_scan(arena, deps, dep) ? LEAP_DEP_SCAN : class_by_flow(arena, dep, deps->loop);
+}
+
+typedef struct {
+    leap_arena *arena;
+    leap_loop_deps *deps;
+    leap_dep **outer_end, **shared_end; /* where the two lists grow */
+} gatherer;
+
+static void gather_use(gatherer *g, leap_node *memory, leap_node *use)
+{
+    leap_dep *dep = find_entry(g->deps->table, memory)->dep;
+    if (!dep) {
+        dep = LEAP_NEW(g->arena, leap_dep, 1);
+        dep->memory = memory;
+        dep->is_inside = leap_ir_within(memory, g->deps->loop);
+        dep->kind = dep->is_inside ? LEAP_DEP_PRIVATE : LEAP_DEP_READ_ONLY;
+        insert(g->arena, g->deps->table, memory, dep);
+        if (!dep->is_inside) {
+            *g->outer_end = dep;
+            g->outer_end = &dep->next;
+        }
+    }
+    if (dep->is_inside)
+        return;
+    LEAP_APPEND(g->arena, dep->uses, dep->n_uses, use);
+    if (leap_ir_written_memory(use) != memory) {
+        if (dep->n_reads++ == 0)
+            dep->first_read = use;
+        return;
+    }
+    dep->n_additions += use->op == LEAP_OP_ADD_TO;
+    if (dep->n_writes++ == 0) {
+        dep->first_write = use;
+        *g->shared_end = dep;
+        g->shared_end = &dep->next_shared;
+    }
+}
+
+const leap_loop_deps *leap_find_loop_deps(const leap_ir *ir, leap_node *loop)
+{
+    leap_loop_deps *deps = LEAP_NEW(ir->arena, leap_loop_deps, 1);
+    deps->loop = loop;
+    deps->table = LEAP_NEW(ir->arena, table, 1);
+    *deps->table = new_table(ir->arena, 16);
+    gatherer g = {ir->arena, deps, &deps->outer, &deps->shared};
+    LEAP_EACH_WITHIN (node, loop) {
+        for (int i = 0; i < node->n_args; i++)
+            if (node->args[i]->op == LEAP_OP_MEMORY && node->args[i]->storage != LEAP_STORAGE_TAPE)
+                gather_use(&g, node->args[i], node);
+        const unsigned effects = leap_own_effects(ir, node);
+        deps->effects |= effects;
+        if (effects)
+            LEAP_APPEND(ir->arena, deps->ordered, deps->n_ordered, node);
+    }
+    for (leap_dep *dep = deps->outer; dep; dep = dep->next)
+        find_owned_axes(dep, loop);
+    for (leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        dep->kind = class_shared(ir->arena, deps, dep);
+    return deps;
+}
+
+const leap_dep *leap_dep_of(const leap_loop_deps *deps, const leap_node *memory)
+{
+    return find_entry(deps->table, memory)->dep;
+}
+
+bool leap_is_unchanged(const leap_loop_deps *deps, const leap_node *memory)
+{
+    const leap_dep *dep = leap_dep_of(deps, memory);
+    return dep ? dep->kind == LEAP_DEP_READ_ONLY : !leap_ir_within(memory, deps->loop);
+}
+
+bool leap_only_writes(const leap_loop_deps *deps, const leap_node *memory)
+{
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        if (dep->memory != memory && dep->memory->storage != LEAP_STORAGE_TARGET)
+            return false;
+    return true;
+}
+
+int leap_filled_axis(const leap_loop_deps *deps, const leap_dep *dep)
+{
+    for (int d = 0; d < dep->memory->n_args; d++)
+        if (dep->index_axes >> d & 1 && leap_same_count(dep->memory->args[d], deps->loop->args[0]))
+            return d;
+    return -1;
+}
+
+leap_node *leap_first_effect(const leap_ir *ir, const leap_loop_deps *deps, unsigned effects)
+{
+    for (int i = 0; i < deps->n_ordered; i++)
+        if (leap_own_effects(ir, deps->ordered[i]) & effects)
+            return deps->ordered[i];
+    return NULL;
+}

@@ -1,0 +1,58 @@
+/* Data flow for one memory: which of its elements some code is sure to set, and which it may read
+ * before it has set them. Sets of elements are *sections*: boxes with symbolic bounds. A scalar is
+ * the box with no axes. */
+#ifndef LEAP_COMPILER_ANALYSIS_SECTIONS_H
+#define LEAP_COMPILER_ANALYSIS_SECTIONS_H
+
+#include "compiler/ir/ir.h"
+
+/* base + offset. */
+typedef struct {
+    leap_node *base; /* NULL for a constant */
+    int64_t offset;
+} leap_affine;
+
+leap_affine leap_affine_of(leap_node *value);
+
+/* Along each axis, the indices from first up to, but not including, end. */
+typedef struct {
+    leap_affine first, end;
+} leap_interval;
+
+typedef struct {
+    leap_interval axes[LEAP_IR_MAX_RANK];
+} leap_section;
+
+typedef struct {
+    int count;
+    leap_section *items;
+} leap_sections;
+
+/* Each set errs on the safe side: too few elements are killed, and too many exposed or written. */
+typedef struct {
+    leap_sections killed;  /* set on every path */
+    leap_sections exposed; /* read, on some path, before they are set */
+    leap_sections written; /* one box around all that may be set, or none */
+} leap_data_flow;
+
+/* The elements that a question is about. */
+typedef struct {
+    leap_arena *arena;
+    leap_node *memory;
+    leap_section section; /* its bounds do not change while the memory exists */
+} leap_elements;
+
+leap_elements leap_all_elements(leap_arena *arena, leap_node *memory);
+/* Those of the elements that may be set by the region, whose body has the given flow. */
+leap_elements leap_written_elements(const leap_elements *elements, const leap_data_flow *flow,
+                                    const leap_node *region);
+
+/* The flow of one run through the block. uses are the nodes there that name the memory, in the
+ * program's order; nothing else is visited. */
+leap_data_flow leap_find_data_flow(const leap_elements *elements, const leap_block *block,
+                                   leap_node *const *uses, int n_uses);
+bool leap_kills_all(const leap_elements *elements, const leap_data_flow *flow);
+/* Whether anything may read the values that the elements have after the statement. */
+bool leap_is_live_after(const leap_elements *elements, leap_node *statement);
+
+#endif

@@ -1,7 +1,6 @@
 /* Loads, stores and additions in C. */
 #include "compiler/analysis/uniformity.h"
 #include "compiler/emit/emit.h"
-#include "compiler/schedule/schedule.h"
 #include "kernels/model/abi.h"
 
 /* How one copy of an access reaches its memory. */
@@ -13,13 +12,6 @@ typedef struct {
     const leap_node *mask; /* the lanes that it may change, or NULL for all */
     bool is_in_step;       /* it is to a column of the tile that the row loop has reached */
 } route;
-
-bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop)
-{
-    return addition->op == LEAP_OP_ADD_TO && row_loop->lanes > 1 &&
-           !leap_ir_within(addition->args[0], row_loop) &&
-           !leap_control_depends_on(addition, LEAP_BY_ROW);
-}
 
 static const char *conjoin(const leap_emitter *e, const char *first, const char *second)
 {

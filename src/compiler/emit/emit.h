@@ -12,7 +12,7 @@
 #define LEAP_COMPILER_EMIT_EMIT_H
 
 #include "base/writer.h"
-#include "compiler/analysis/effects.h"
+#include "compiler/schedule/schedule.h"
 
 typedef struct leap_emitter leap_emitter;
 
@@ -104,8 +104,6 @@ void leap_emit_agreement(leap_emitter *e, const leap_node *print);
 void leap_emit_shard_service(leap_emitter *e, const leap_node *node);
 
 /* access.c */
-/* Whether a row loop's addition goes to a copy of the memory that has a lane for each row. */
-bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop);
 /* With rows in the lanes, the row that a lane of a copy has. */
 const char *leap_c_row(const leap_emitter *e, int copy, int lane);
 /* The number of the element that a scalar access is to. */

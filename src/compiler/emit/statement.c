@@ -107,20 +107,6 @@ static void emit_branch(leap_emitter *e, leap_node *branch)
     leap_writer_close(&e->w, "");
 }
 
-/* The cell of a scalar loop that only adds up arithmetic, which the C compiler may then reorder. */
-static const leap_node *plain_sum(const leap_emitter *e, const leap_node *loop)
-{
-    const leap_node *sum = loop->body->last ? leap_ir_written_memory(loop->body->last) : NULL;
-    if (!e->dialect->has_simd_sums || e->n_chains > 1 || e->row_loop || !sum || sum->n_args > 0 ||
-        sum->type != LEAP_IR_REAL || loop->body->last->op != LEAP_OP_ADD_TO ||
-        loop->args[0]->op == LEAP_OP_CONSTANT)
-        return NULL;
-    for (const leap_node *node = loop->body->first; node != loop->body->last; node = node->next)
-        if (node->op == LEAP_OP_LOAD ? node->args[0] == sum : !leap_ir_is_cheap(node))
-            return NULL;
-    return sum;
-}
-
 /* Leaves a loop whose later iterations would have nothing to do. */
 static void emit_break(leap_emitter *e, const leap_node *loop)
 {
@@ -142,9 +128,10 @@ static void emit_loop(leap_emitter *e, leap_node *loop)
     } else if (leap_keeps_to_given_rows(e->ir, loop)) {
         leap_writer_open(&e->w, "%s", leap_c_given_rows(e, i, loop->args[0]));
     } else {
-        if (plain_sum(e, loop))
-            leap_writer_line(&e->w, "#pragma omp simd reduction(+ : %s)",
-                             leap_c_name(e, plain_sum(e, loop)));
+        const bool is_scalar = e->dialect->has_simd_sums && e->n_chains == 1 && !e->row_loop;
+        const leap_node *sum = is_scalar ? leap_find_simd_sum(loop) : NULL;
+        if (sum)
+            leap_writer_line(&e->w, "#pragma omp simd reduction(+ : %s)", leap_c_name(e, sum));
         leap_writer_open(&e->w, "for (int64_t %s = 0; %s < %s; %s++)", i, i, control, i);
     }
     leap_emit_block(e, loop->body);

@@ -17,6 +17,15 @@ double leap_count_instructions(leap_node *region);
  * at once while the rows are in the lanes. */
 bool leap_can_transpose(const leap_node *access, const leap_node *loop);
 
+/* Whether a row loop's addition goes to a *wide* copy of its memory, which has a lane for each row.
+ */
+bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop);
+/* The lanes of an array's wide copy, or 0 if it needs none. */
+int leap_count_wide_lanes(const leap_node_list *row_loops, const leap_node *array);
+
+/* The slot of a loop that only adds up arithmetic, which the C compiler can vectorise; or NULL. */
+const leap_node *leap_find_simd_sum(const leap_node *loop);
+
 /* For a GPU, decides how a block's threads share each loop outside the rows. */
 void leap_schedule(leap_ir *ir);
 

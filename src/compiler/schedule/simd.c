@@ -25,6 +25,37 @@ bool leap_can_transpose(const leap_node *access, const leap_node *loop)
     return access->op == LEAP_OP_LOAD || !access->is_speculative;
 }
 
+bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop)
+{
+    return addition->op == LEAP_OP_ADD_TO && row_loop->lanes > 1 &&
+           !leap_ir_within(addition->args[0], row_loop) &&
+           !leap_control_depends_on(addition, LEAP_BY_ROW);
+}
+
+int leap_count_wide_lanes(const leap_node_list *row_loops, const leap_node *array)
+{
+    for (int i = 0; i < row_loops->count; i++) {
+        leap_node *loop = row_loops->nodes[i];
+        LEAP_EACH_WITHIN (node, loop)
+            if (leap_ir_written_memory(node) == array && leap_adds_wide(node, loop))
+                return loop->lanes;
+    }
+    return 0;
+}
+
+const leap_node *leap_find_simd_sum(const leap_node *loop)
+{
+    const leap_node *last = loop->body->last;
+    const leap_node *sum = last && last->op == LEAP_OP_ADD_TO ? last->args[0] : NULL;
+    if (!sum || sum->n_args > 0 || sum->type != LEAP_IR_REAL ||
+        loop->args[0]->op == LEAP_OP_CONSTANT)
+        return NULL;
+    for (const leap_node *node = loop->body->first; node != last; node = node->next)
+        if (node->op == LEAP_OP_LOAD ? node->args[0] == sum : !leap_ir_is_cheap(node))
+            return NULL;
+    return sum;
+}
+
 static int size_of(const leap_node *node)
 {
     if (!(node->varies & LEAP_BY_CHAIN) || !leap_op_describe(node->op)->is_pure ||

@@ -4,18 +4,6 @@
  */
 #include "compiler/emit/c/emit_c_impl.h"
 
-/* The lanes of an array's wide copy, or 0 if it needs none. */
-static int wide_lanes(const leap_outline *code, const leap_node *array)
-{
-    for (int i = 0; i < code->loops.count; i++) {
-        leap_node *loop = code->loops.nodes[i];
-        LEAP_EACH_WITHIN (node, loop)
-            if (leap_ir_written_memory(node) == array && leap_adds_wide(node, loop))
-                return loop->lanes;
-    }
-    return 0;
-}
-
 /* A long array goes without one, and each addition then sums its lanes. */
 static const char *has_wide(const leap_emitter *e, const leap_node *array, int lanes)
 {
@@ -64,7 +52,7 @@ void leap_emit_open_rows(leap_emitter *e, const leap_outline *code)
         leap_writer_open(&e->w, "if (!is_first_thread)");
         take_zeros(e, LEAP_TEXT(e, "partial->%s", name), sum, 1);
         leap_writer_close(&e->w, "");
-        const int lanes = wide_lanes(code, sum);
+        const int lanes = leap_count_wide_lanes(&code->loops, sum);
         if (!lanes)
             continue;
         leap_writer_open(&e->w, "if (%s)", has_wide(e, sum, lanes));
@@ -86,7 +74,7 @@ void leap_emit_close_rows(leap_emitter *e, const leap_outline *code)
             LEAP_TEXT(e, "for (int64_t i = 0, n = %s * %d; i < n; i++) chain_context->%s[i] +=",
                       leap_c_length(e, sum), e->n_chains, name);
         leap_writer_line(&e->w, "if (!is_first_thread) %s partial->%s[i];", each, name);
-        int lanes = wide_lanes(code, sum);
+        int lanes = leap_count_wide_lanes(&code->loops, sum);
         if (lanes)
             leap_writer_line(&e->w,
                              "if (%s) for (int64_t i = 0, n = %s * %d; i < n; i += %d) "

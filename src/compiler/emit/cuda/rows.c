@@ -1,41 +1,12 @@
 /* Row loops in CUDA: a thread takes one row at a time, for all the chains of a batch.
- *
- * A sum reaches the epilogue in one of two ways, neither of which depends on the order in which
- * threads run. Where a warp's threads all add to the same element, they add up their values and
- * keep the sum for their warp; the block then adds its warps, and the epilogue the blocks. Any
- * other addition is made exactly, in integers. */
-#include "compiler/analysis/uniformity.h"
+ * compiler/schedule/cuda_rows.h says how the threads' sums are combined. */
 #include "compiler/emit/cuda/emit_cuda_impl.h"
-
-/* Whether the threads of a warp can take different ways through the region. */
-static bool diverges(const leap_ir *ir, const leap_node *region)
-{
-    unsigned variance = region->args[0]->varies;
-    return variance & LEAP_BY_ROW || (variance & LEAP_BY_CHAIN && ir->batch_width > 1);
-}
-
-static bool adds_by_warp(const leap_ir *ir, const leap_node *addition, const leap_node *loop)
-{
-    if (!leap_ir_is_array(addition->args[0]))
-        return true;
-    for (const leap_node *at = addition->parent->owner; at != loop; at = at->parent->owner)
-        if (diverges(ir, at))
-            return false;
-    return !leap_control_depends_on(addition, LEAP_BY_ROW);
-}
-
-static bool adds_to(const leap_ir *ir, leap_node *loop, const leap_node *sum, bool by_warp)
-{
-    LEAP_EACH_WITHIN (node, loop)
-        if (leap_ir_written_memory(node) == sum && adds_by_warp(ir, node, loop) == by_warp)
-            return true;
-    return false;
-}
+#include "compiler/schedule/cuda_rows.h"
 
 static bool is_exact(const leap_outline *code, const leap_node *sum)
 {
     for (int i = 0; i < code->loops.count; i++)
-        if (adds_to(code->ir, code->loops.nodes[i], sum, false))
+        if (leap_loop_adds_to(code->ir, code->loops.nodes[i], sum, false))
             return true;
     return false;
 }
@@ -56,7 +27,7 @@ static const warp_sum *list_warp_sums(const leap_emitter *e, const leap_outline 
             const leap_node *sum = code->sums.nodes[i];
             warp_sum item = {sum, LEAP_TEXT(e, "warps%d_%s", k, leap_c_name(e, sum)),
                              leap_ir_is_array(sum) ? leap_c_length(e, sum) : "1"};
-            if (adds_to(e->ir, code->loops.nodes[k], sum, true))
+            if (leap_loop_adds_to(e->ir, code->loops.nodes[k], sum, true))
                 LEAP_APPEND(e->ir->arena, list, count, item);
         }
     }
@@ -143,7 +114,7 @@ static bool can_stop(const leap_emitter *e, leap_node *region)
 bool leap_cuda_intercept_rows(leap_cuda *c, leap_node *node)
 {
     leap_emitter *e = &c->e;
-    if (node->body && e->is_lockstep && diverges(e->ir, node) && can_stop(e, node)) {
+    if (node->body && e->is_lockstep && leap_warp_diverges(e->ir, node) && can_stop(e, node)) {
         leap_cuda_open_task(e, "leap_run_apart");
         e->is_lockstep = false;
         leap_emit_plain(e, node);
@@ -154,7 +125,7 @@ bool leap_cuda_intercept_rows(leap_cuda *c, leap_node *node)
     if (node->op != LEAP_OP_ADD_TO || !leap_ir_is_array(node->args[0]) ||
         leap_ir_within(node->args[0], e->row_loop))
         return false;
-    if (adds_by_warp(e->ir, node, e->row_loop))
+    if (leap_adds_by_warp(e->ir, node, e->row_loop))
         add_by_warp(e, node->args[0], leap_c_element(e, node, 0), leap_ir_last_arg(node));
     else
         leap_cuda_add_exactly(e, node);
@@ -175,7 +146,8 @@ static void declare_own_sums(leap_cuda *c, const warp_sum *sums)
     }
     for (int i = 0; i < c->code->sums.count; i++) {
         const leap_node *sum = c->code->sums.nodes[i];
-        for (int copy = 0; adds_to(e->ir, e->row_loop, sum, false) && copy < e->n_chains; copy++)
+        for (int copy = 0; leap_loop_adds_to(e->ir, e->row_loop, sum, false) && copy < e->n_chains;
+             copy++)
             leap_writer_line(&e->w, "int64_t *const exact_%s = chain_context[%d].exact_%s;",
                              leap_c_variable(e, sum, copy), copy, leap_c_name(e, sum));
     }
@@ -200,19 +172,6 @@ static void emit_tiles(leap_emitter *e, leap_node *loop)
     leap_emit_logarithms(e);
 }
 
-/* Such a row gains little from more warps, for which ptxas would otherwise spill registers. */
-static bool is_bound_by_functions(leap_node *loop)
-{
-    enum { MANY = 4 };
-    int count = 0;
-    LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *owner = node->parent->owner;
-        if (node->op == LEAP_OP_MATH && !leap_ir_is_cheap(node))
-            count += owner != loop && leap_ir_is_loop(owner) ? MANY : 1;
-    }
-    return count >= MANY;
-}
-
 void leap_cuda_emit_rows(leap_cuda *c, int loop)
 {
     leap_emitter *e = &c->e;
@@ -220,7 +179,7 @@ void leap_cuda_emit_rows(leap_cuda *c, int loop)
     e->n_rows = 1;
     e->n_chains = e->ir->batch_width;
     leap_writer_open(&e->w, "\nLEAP_KERNEL(leap_rows_%d, LEAP_ROW_THREADS%s)", loop,
-                     is_bound_by_functions(e->row_loop) ? ", 1" : "");
+                     leap_is_bound_by_functions(e->row_loop) ? ", 1" : "");
     leap_writer_line(&e->w, "LEAP_ENTER_ROWS(%d);", e->n_chains);
     leap_emit_imports(e, c->code, &c->code->rows[loop]);
     const warp_sum *sums = list_warp_sums(e, c->code, loop);

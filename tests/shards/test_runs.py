@@ -180,6 +180,16 @@ def test_data_that_cannot_fit_are_refused_with_the_ranks_that_would_do(tmp_path)
     assert "No number of such ranks would do" in error
 
 
+def test_a_draw_is_counted_where_no_row_loop_has_its_length(tmp_path):
+    case = Case(tmp_path, """data { int N; array[N] int y; } parameters { real a; }
+    model { real level = 0; for (n in 1:N) level = a * level + y[n]; level ~ normal(0, 1); }
+    generated quantities { matrix[N, 1000000] z = rep_matrix(a, N, 1000000); }""")  # fmt: skip
+    data = unwritten(tmp_path / "data.h5", 10**7)
+    words = ["--data", data, "--chains", 1, "--output", tmp_path / "trace.h5"]
+    error = the_error(leapshard("sample", case.inputs[0], *words, status=2))
+    assert float(re.search(r"about (\d+) bytes", error)[1]) >= 8e13
+
+
 def test_a_computed_size_is_taken_from_the_file(tmp_path):
     case = Case(tmp_path, """data { array[2] int sizes; matrix[sum(sizes), 10] X; }
     parameters { real a; } model { X[:, 1] ~ normal(a, 1); }""")  # fmt: skip

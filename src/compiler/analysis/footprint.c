@@ -50,16 +50,9 @@ static void take_lengths(const leap_ir *ir, const leap_data_view *view, double *
     }
 }
 
-const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view)
+static void evaluate_block(const leap_block *block, const leap_data_view *view, double *values)
 {
-    double *values = LEAP_NEW(ir->arena, double, (size_t)ir->n_nodes);
-    for (int id = 0; id < ir->n_nodes; id++)
-        values[id] = NAN;
-    for (size_t i = 0; i < LEAP_COUNT(ir->constants); i++)
-        for (const leap_node *constant = ir->constants[i]; constant; constant = constant->next)
-            values[constant->id] = constant->real;
-    take_lengths(ir, view, values);
-    for (const leap_node *node = ir->setup.first; node; node = node->next) {
+    for (const leap_node *node = block->first; node; node = node->next) {
         double args[3] = {0};
         int64_t given = 0;
         for (int i = 0; i < node->n_args && i < 3; i++)
@@ -71,6 +64,19 @@ const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view)
                  !isnan(args[0] + args[1] + args[2]))
             values[node->id] = evaluate_operation(node->op, args[0], args[1], args[2]);
     }
+}
+
+const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view)
+{
+    double *values = LEAP_NEW(ir->arena, double, (size_t)ir->n_nodes);
+    for (int id = 0; id < ir->n_nodes; id++)
+        values[id] = NAN;
+    for (size_t i = 0; i < LEAP_COUNT(ir->constants); i++)
+        for (const leap_node *constant = ir->constants[i]; constant; constant = constant->next)
+            values[constant->id] = constant->real;
+    take_lengths(ir, view, values);
+    evaluate_block(&ir->setup, view, values);
+    evaluate_block(ir->write->body, view, values);
     return values;
 }
 

@@ -21,8 +21,8 @@ typedef struct {
 
 double leap_bytes_of_shard(leap_bytes bytes, int n_shards);
 
-/* By id, each int of the root as one shard alone would have it; NaN if the sizes do not decide it.
- */
+/* By id, each int of the setup block, and of a draw outside its loops, as one shard alone would
+ * have it; NaN if the data's sizes do not decide it. */
 const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view);
 
 leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view);

@@ -48,10 +48,9 @@ LEAP_HD void leap_team_barrier(void)
  * the part of a leap_team_parts to which such a value is added. The order of additions is the same
  * on every processor, so a function that is LEAP_TEAM_WIDE may use whatever registers the CPU has.
  */
-#define LEAP_AT_I(array) (*(leap_some *)((array) + i))
+typedef double leap_some; /* which the loop over fours redefines */
 #define LEAP_TEAM_REST(done, n, ...)                                                \
     for (int64_t i = (done) + leap_team_member(); i < (n); i += leap_team_size()) { \
-        typedef double leap_some;                                                   \
         __VA_ARGS__                                                                 \
     }
 
@@ -65,6 +64,7 @@ typedef struct {
     do {                                  \
         LEAP_TEAM_REST(0, n, __VA_ARGS__) \
     } while (0)
+#define LEAP_AT_I(array) ((array)[i])
 #define LEAP_PART(sum) (sum).rest
 
 LEAP_HD double leap_team_total(const leap_team_parts *sum)
@@ -89,6 +89,12 @@ typedef struct {
         }                                           \
         LEAP_TEAM_REST((n) & ~3, n, __VA_ARGS__)    \
     } while (0)
+/* The type of a pointer to leap_some that is as const as the array. */
+#define LEAP_SOME_POINTER(array)                                                               \
+    __typeof__(__builtin_choose_expr(                                                          \
+        __builtin_types_compatible_p(__typeof__(array), const double *), (const leap_some *)0, \
+        (leap_some *)0))
+#define LEAP_AT_I(array) (*(LEAP_SOME_POINTER((array) + i))((array) + i))
 #define LEAP_PART(sum) \
     __builtin_choose_expr(sizeof(leap_some) > sizeof(double), (sum).fours, (sum).rest)
 

@@ -76,8 +76,7 @@ static double unexplained_lp(const leap_chain_stats *stats, int64_t k)
 double leap_cluster_abnormality(const leap_cluster *cluster)
 {
     double unexplained = 0.0, whole = 0.0;
-    for (const leap_chain_stats *stats = cluster->members;
-         stats < cluster->members + cluster->n_members; stats++) {
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
         double sum = 0.0;
         for (int64_t k = 0; k < stats->count; k++) {
             const double rest = unexplained_lp(stats, k);
@@ -96,13 +95,11 @@ double leap_cluster_min_ess(leap_arena *arena, const leap_cluster *cluster)
     const double n_records = (double)cluster->n_records;
     double *mean = LEAP_NEW(arena, double, n), *variance = LEAP_NEW(arena, double, n);
     double *jumps = LEAP_NEW(arena, double, n);
-    for (const leap_chain_stats *stats = cluster->members;
-         stats < cluster->members + cluster->n_members; stats++) {
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
         for (int64_t i = 0; i < n; i++)
             mean[i] += stats->mean[i] * (double)stats->count / n_records;
     }
-    for (const leap_chain_stats *stats = cluster->members;
-         stats < cluster->members + cluster->n_members; stats++) {
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
         for (int64_t i = 0; i < n; i++)
             variance[i] +=
                 (stats->variance[i] + pow(stats->mean[i] - mean[i], 2.0)) * (double)stats->count;

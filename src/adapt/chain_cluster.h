@@ -12,6 +12,14 @@ typedef struct {
     int64_t n_records; /* that their statistics cover in all */
 } leap_cluster;
 
+/* The head of a for loop over a cluster's members. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the name is declared here */
+#define LEAP_EACH_MEMBER(name, cluster)                \
+    const leap_chain_stats *name = (cluster)->members; \
+    name < (cluster)->members + (cluster)->n_members;  \
+    name++
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 typedef struct {
     leap_cluster *clusters;
     int64_t count;

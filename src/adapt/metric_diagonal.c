@@ -13,8 +13,7 @@ static const double constant_share = 1e-24, widest_flat = 1e12;
 static double scale_by_variances(const leap_cluster *cluster, int i)
 {
     double x = 0.0, g = 0.0, slope = 0.0;
-    for (const leap_chain_stats *stats = cluster->members;
-         stats < cluster->members + cluster->n_members; stats++) {
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
         const double share = (double)stats->count / (double)cluster->n_records;
         x += share * stats->variance[i];
         g += share * stats->gradient_variance[i];

@@ -1,5 +1,4 @@
-/* The metric's correction: the directions in which its diagonal leaves the variance furthest off.
- */
+/* The metric's correction: the directions in which the diagonal leaves the variance most off. */
 #include <math.h>
 #include <string.h>
 

@@ -202,14 +202,15 @@ static bool learn(const leap_sync_point *sync)
     const leap_matrix_pool workspace = create_workspace(sync);
     const leap_cluster *top = NULL;
     int64_t n_converged = 0;
-    for (const leap_cluster *each = all.clusters; each < all.clusters + all.count; each++) {
-        fit(sync, each, workspace);
-        if (!leap_cluster_is_stationary(each) ||
-            leap_cluster_min_ess(sync->arena, each) < count_needed(sync, each))
+    for (const leap_cluster *cluster = all.clusters; cluster < all.clusters + all.count;
+         cluster++) {
+        fit(sync, cluster, workspace);
+        if (!leap_cluster_is_stationary(cluster) ||
+            leap_cluster_min_ess(sync->arena, cluster) < count_needed(sync, cluster))
             continue;
         n_converged++;
-        if (!top || leap_cluster_mean_lp(each) > leap_cluster_mean_lp(top))
-            top = each;
+        if (!top || leap_cluster_mean_lp(cluster) > leap_cluster_mean_lp(top))
+            top = cluster;
     }
     for (int64_t k = 0; top && k < all.count; k++)
         share_proposal(sync, &all.clusters[k], top, workspace.next);

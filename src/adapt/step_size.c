@@ -8,18 +8,13 @@ static const double careful_target = 0.9, max_careful_target = 0.95;
 /* With fewer records, divergences are more likely to be due to a poor metric. */
 enum { MIN_RECORDS = 80 };
 
-static leap_chain_state *state_of(const leap_cluster *cluster, int64_t k)
-{
-    return cluster->members[k].chain->state;
-}
-
 /* The geometric mean of the steps above the floor. */
 static double average(const leap_cluster *cluster, double floor)
 {
     double sum = 0.0, count = 0.0;
-    for (int64_t k = 0; k < cluster->n_members; k++) {
-        if (state_of(cluster, k)->step_size > floor) {
-            sum += log(state_of(cluster, k)->step_size);
+    for (LEAP_EACH_MEMBER(member, cluster)) {
+        if (member->chain->state->step_size > floor) {
+            sum += log(member->chain->state->step_size);
             count++;
         }
     }
@@ -29,9 +24,9 @@ static double average(const leap_cluster *cluster, double floor)
 void leap_step_size_pool(const leap_cluster *cluster)
 {
     const double floor = average(cluster, 0.0) / max_ratio, mean = average(cluster, floor);
-    for (int64_t k = 0; k < cluster->n_members; k++) {
-        if (state_of(cluster, k)->step_size > floor)
-            state_of(cluster, k)->step_size = mean;
+    for (LEAP_EACH_MEMBER(member, cluster)) {
+        if (member->chain->state->step_size > floor)
+            member->chain->state->step_size = mean;
     }
 }
 
@@ -40,8 +35,8 @@ void leap_step_size_raise_target(const leap_cluster *cluster)
     if (!leap_cluster_is_stationary(cluster) || cluster->n_records < MIN_RECORDS)
         return;
     double n_divergent = 0.0, n_iterations = 0.0, target = 0.0;
-    for (int64_t k = 0; k < cluster->n_members; k++) {
-        const leap_adaptation *adaptation = &state_of(cluster, k)->adaptation;
+    for (LEAP_EACH_MEMBER(member, cluster)) {
+        const leap_adaptation *adaptation = &member->chain->state->adaptation;
         n_divergent += (double)adaptation->n_divergent;
         n_iterations += (double)adaptation->n_iterations;
         target = fmax(target, adaptation->target_accept);
@@ -53,6 +48,6 @@ void leap_step_size_raise_target(const leap_cluster *cluster)
         target = target < careful_target ? careful_target : max_careful_target;
     else if (abnormality > mild_abnormality)
         target = fmax(target, careful_target);
-    for (int64_t k = 0; k < cluster->n_members; k++)
-        state_of(cluster, k)->adaptation.target_accept = target;
+    for (LEAP_EACH_MEMBER(member, cluster))
+        member->chain->state->adaptation.target_accept = target;
 }

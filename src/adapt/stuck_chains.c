@@ -31,8 +31,7 @@ typedef struct {
 static bool has_edges(const leap_cluster *cluster)
 {
     double excess = 0.0;
-    for (const leap_chain_stats *stats = cluster->members;
-         stats < cluster->members + cluster->n_members; stats++) {
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
         const leap_adaptation *a = &stats->chain->state->adaptation;
         excess += (double)a->n_divergent - max_divergent * (double)a->n_iterations;
     }
@@ -43,10 +42,10 @@ static bool has_edges(const leap_cluster *cluster)
 static bounds bound_entropy(const leap_cluster *cluster)
 {
     bounds entropy = {0.0, 0.0};
-    const leap_chain_stats *first = cluster->members, *end = first + cluster->n_members;
+    const leap_chain_stats *first = cluster->members;
     for (int64_t i = 0; i < first->chain->settings->n_parameters; i++) {
         double within = 0.0, offset = 0.0, squared_offset = 0.0, information = 0.0;
-        for (const leap_chain_stats *stats = first; stats < end; stats++) {
+        for (LEAP_EACH_MEMBER(stats, cluster)) {
             const double share = (double)stats->count / (double)cluster->n_records;
             within += share * stats->variance[i];
             offset += share * (stats->mean[i] - first->mean[i]);

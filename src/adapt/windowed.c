@@ -11,15 +11,14 @@
 /* In iterations. An epoch is the time between two sync points. */
 enum {
     MIN_EPOCH = 4,
-    FIRST_WARM_EPOCH = 32,
-    MIN_FITTING_WARMUP = 16,
+    FIRST_WARM_EPOCH = 32,      /* after a warm start */
+    MIN_FITTING_WARMUP = 16,    /* a shorter one adapts only the step size */
     MIN_JUDGED_ITERATIONS = 50, /* before which no chain counts as converged or as stuck */
     LAST_SEARCH = 100,          /* the last at which a stationary chain searches for a step size */
     /* The length of the last epoch: in each chain, and over all the chains. */
     MIN_LAST_EPOCH = 10,
     LAST_ITERATIONS = 100,
-    /* Trees may be one level deeper, and the step's updates start one smaller, after each of these.
-     */
+    /* Each time this many have passed, trees may be a level deeper and step updates are smaller. */
     ITERATIONS_PER_LEVEL = 16,
 };
 
@@ -30,8 +29,7 @@ enum { FIRST_DEPTH_LIMIT = 4 };
 enum { MAX_AWAITED = 360, MAX_AWAITED_EACH = 100 };
 
 static const double needed_ess = 100.0;
-/* Under a metric that fits, steps are near 1. Adaptation would be slow to recover from below this.
- */
+/* Under a metric that fits, steps are near 1. Below this, a search is faster than adaptation. */
 static const double min_usual_step = 0.05;
 
 /* The last epoch keeps the metric, and tunes the step size to it. */
@@ -107,8 +105,8 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
     if (!leap_cluster_is_stationary(cluster) || sync->iteration < MIN_JUDGED_ITERATIONS)
         return false;
     int64_t n_cut = 0, n_iterations = 0;
-    for (int64_t k = 0; k < cluster->n_members; k++) {
-        const leap_chain_state *state = cluster->members[k].chain->state;
+    for (LEAP_EACH_MEMBER(member, cluster)) {
+        const leap_chain_state *state = member->chain->state;
         n_cut += state->depth_limit < sync->settings->max_depth ? state->adaptation.n_at_limit : 0;
         n_iterations += state->adaptation.n_iterations;
     }
@@ -116,7 +114,7 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
     const double n_members = (double)cluster->n_members;
     const double needed =
         fmax(fmin(needed_ess, 0.2 * n_members * sync->settings->n_history), 2.0 * n_members);
-    /* A correction is only as good as its draws are many beside the parameters. */
+    /* The metric's correction needs many draws in relation to the parameters. */
     const int64_t n_each = leap_min(MAX_AWAITED_EACH, sync->settings->n_history);
     const int64_t n_awaited = leap_min(leap_min(2 * sync->settings->n_parameters, MAX_AWAITED),
                                        cluster->n_members * n_each);
@@ -130,8 +128,8 @@ static void learn(const leap_sync_point *sync, const leap_cluster *cluster)
     leap_metric_fit(sync, cluster);
     if (sync->options->target_accept == 0.0)
         leap_step_size_raise_target(cluster);
-    for (int64_t k = 0; k < cluster->n_members; k++) {
-        leap_chain_state *state = cluster->members[k].chain->state;
+    for (LEAP_EACH_MEMBER(member, cluster)) {
+        leap_chain_state *state = member->chain->state;
         state->adaptation.wants_search =
             !leap_cluster_is_stationary(cluster) ||
             (state->step_size < min_usual_step && sync->iteration < LAST_SEARCH);

@@ -1,5 +1,6 @@
 #include "sample/loop.h"
 
+#include <assert.h>
 #include <math.h>
 #include <omp.h>
 #include <time.h>
@@ -7,6 +8,10 @@
 #include "sample/on_sync.h"
 #include "sample/until_ess.h"
 
+static_assert(sizeof(leap_loop_totals) == sizeof(int64_t[LEAP_N_TOTALS]),
+              "a new total must be counted");
+
+/* The engine runs for about this long between two polls. */
 static const double batch_s = 0.1;
 /* Commits are at least this far apart, and take at most a two-hundredth of the time. */
 static const double commit_interval_s = 2.0, commit_spacing = 200.0;
@@ -48,8 +53,7 @@ static const char *find_stop_reason(const leap_sampling_run *s)
 static void show_progress(leap_sampling_run *s)
 {
     if (leap_job_is_root(s->job))
-        leap_progress_update(&s->progress, s->totals[LEAP_TOTAL_ITERATIONS],
-                             s->totals[LEAP_TOTAL_DIVERGENT]);
+        leap_progress_update(&s->progress, s->totals.n_iterations, s->totals.n_divergent);
 }
 
 /* The library's caller may not expect messages from a thread that it did not ask for. */
@@ -105,20 +109,20 @@ static bool poll_groups(leap_sampling_run *s, leap_status st)
     s->is_stopping = is_stopping;
     leap_comm_broadcast(s->job->grid.group, &s->batch, sizeof s->batch, 0);
     const double root_s = leap_job_is_root(s->job) ? omp_get_wtime() : -INFINITY;
-    const int64_t values[LEAP_N_TOTALS] = {
-        [LEAP_TOTAL_FAILED] = st != LEAP_OK,
-        [LEAP_TOTAL_STOPPING] = is_stopping,
-        [LEAP_TOTAL_RUNNING] = s->batch.n_running,
-        [LEAP_TOTAL_WAITING] = s->batch.n_waiting,
-        [LEAP_TOTAL_ITERATIONS] = s->batch.n_iterations,
-        [LEAP_TOTAL_GRADIENTS] = s->counts.n_start_gradients + s->batch.n_gradients,
-        [LEAP_TOTAL_DIVERGENT] = s->batch.n_divergent,
-        [LEAP_TOTAL_AT_MAX_DEPTH] = s->batch.n_at_max_depth,
-        [LEAP_TOTAL_DRAWS] = s->n_draws,
-        [LEAP_TOTAL_WANTING_COMMIT] = root_s >= s->next_commit_s,
-        [LEAP_TOTAL_WANTING_CHECKPOINT] = root_s >= s->next_checkpoint_s,
+    const leap_loop_totals own = {
+        .n_failed = st != LEAP_OK,
+        .n_stopping = is_stopping,
+        .n_running = s->batch.n_running,
+        .n_waiting = s->batch.n_waiting,
+        .n_iterations = s->batch.n_iterations,
+        .n_gradients = s->counts.n_start_gradients + s->batch.n_gradients,
+        .n_divergent = s->batch.n_divergent,
+        .n_at_max_depth = s->batch.n_at_max_depth,
+        .n_draws = s->n_draws,
+        .is_commit_due = root_s >= s->next_commit_s,
+        .is_checkpoint_due = root_s >= s->next_checkpoint_s,
     };
-    return leap_control_poll(s->control, values, s->totals);
+    return leap_control_poll(s->control, own.values, s->totals.values);
 }
 
 static void end_commit(leap_sampling_run *s, double begin_s)
@@ -126,7 +130,7 @@ static void end_commit(leap_sampling_run *s, double begin_s)
     const double spent_s = leap_loop_count_output(s, begin_s);
     s->longest_output_s = fmax(s->longest_output_s, spent_s);
     s->next_commit_s = begin_s + spent_s + fmax(commit_interval_s, commit_spacing * spent_s);
-    s->n_draws_at_commit = s->totals[LEAP_TOTAL_DRAWS];
+    s->n_draws_at_commit = s->totals.n_draws;
 }
 
 /* Collective, and agreed. st is this group's so far. */
@@ -157,12 +161,12 @@ leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_erro
     s->next_checkpoint_s = omp_get_wtime() + s->settings.options->checkpoint_every_s;
     if (st != LEAP_OK)
         return st;
-    s->totals[LEAP_TOTAL_RUNNING] = chains.n_running;
-    s->totals[LEAP_TOTAL_WAITING] = chains.n_waiting;
-    s->totals[LEAP_TOTAL_ITERATIONS] = chains.n_iterations;
-    s->totals[LEAP_TOTAL_GRADIENTS] = s->all_counts.n_start_gradients + chains.n_gradients;
-    s->totals[LEAP_TOTAL_DIVERGENT] = chains.n_divergent;
-    s->totals[LEAP_TOTAL_AT_MAX_DEPTH] = chains.n_at_max_depth;
+    s->totals.n_running = chains.n_running;
+    s->totals.n_waiting = chains.n_waiting;
+    s->totals.n_iterations = chains.n_iterations;
+    s->totals.n_gradients = s->all_counts.n_start_gradients + chains.n_gradients;
+    s->totals.n_divergent = chains.n_divergent;
+    s->totals.n_at_max_depth = chains.n_at_max_depth;
     return LEAP_OK;
 }
 
@@ -189,8 +193,7 @@ leap_status leap_loop_sync(leap_sampling_run *s, leap_error *err)
     }
     s->batch.n_running = s->batch.n_waiting;
     s->batch.n_waiting = 0;
-    const bool have_drawn =
-        s->totals[LEAP_TOTAL_ITERATIONS] > s->job->n_chains * s->record.settings.n_warmup;
+    const bool have_drawn = s->totals.n_iterations > s->job->n_chains * s->record.settings.n_warmup;
     leap_status st = have_drawn ? commit(s, LEAP_OK, err) : LEAP_OK;
     const double begin_s = omp_get_wtime();
     if (st == LEAP_OK)
@@ -214,34 +217,31 @@ static void time_round(leap_sampling_run *s, double round_s)
 
 leap_status leap_loop_run(leap_sampling_run *s, leap_error *err)
 {
+    const double checkpoint_every_s = s->settings.options->checkpoint_every_s;
     leap_status st = drain(s, err);
     double round_begin_s = omp_get_wtime();
     s->next_commit_s = round_begin_s + commit_interval_s;
-    s->next_checkpoint_s = round_begin_s + s->settings.options->checkpoint_every_s;
+    s->next_checkpoint_s = round_begin_s + checkpoint_every_s;
     for (;;) {
         if (poll_groups(s, st)) {
-            const int64_t *totals = s->totals;
-            if (totals[LEAP_TOTAL_FAILED] > 0 || totals[LEAP_TOTAL_STOPPING] > 0 ||
-                leap_loop_has_ended(s))
+            if (s->totals.n_failed > 0 || s->totals.n_stopping > 0 || leap_loop_has_ended(s))
                 return st;
-            if (totals[LEAP_TOTAL_RUNNING] == 0 &&
+            if (s->totals.n_running == 0 &&
                 ((st = leap_loop_sync(s, err)) != LEAP_OK || s->has_reached_ess))
                 return st;
             time_round(s, omp_get_wtime() - round_begin_s);
             show_progress(s);
-            if (totals[LEAP_TOTAL_WANTING_CHECKPOINT] > 0 ||
-                (totals[LEAP_TOTAL_WANTING_COMMIT] > 0 &&
-                 totals[LEAP_TOTAL_DRAWS] > s->n_draws_at_commit)) {
-                st = totals[LEAP_TOTAL_WANTING_CHECKPOINT] > 0 ? leap_loop_checkpoint(s, st, err)
-                                                               : commit(s, st, err);
+            const bool has_new_draws = s->totals.n_draws > s->n_draws_at_commit;
+            if (s->totals.is_checkpoint_due || (s->totals.is_commit_due && has_new_draws)) {
+                st = s->totals.is_checkpoint_due ? leap_loop_checkpoint(s, st, err)
+                                                 : commit(s, st, err);
                 if (st != LEAP_OK)
                     return st;
             }
             round_begin_s = omp_get_wtime();
         }
         if (st == LEAP_OK && s->batch.n_running > 0 && !s->is_stopping) {
-            st = run_batch(s, INT64_MAX, fmin(batch_s, s->settings.options->checkpoint_every_s),
-                           err);
+            st = run_batch(s, INT64_MAX, fmin(batch_s, checkpoint_every_s), err);
         } else {
             nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
             show_progress(s); /* another group may be in a long pass */

@@ -12,20 +12,16 @@
 #include "sample/stop.h"
 
 /* What a control round sums over the groups. */
-enum {
-    LEAP_TOTAL_FAILED,
-    LEAP_TOTAL_STOPPING,
-    LEAP_TOTAL_RUNNING,
-    LEAP_TOTAL_WAITING,
-    LEAP_TOTAL_ITERATIONS,
-    LEAP_TOTAL_GRADIENTS,
-    LEAP_TOTAL_DIVERGENT,
-    LEAP_TOTAL_AT_MAX_DEPTH,
-    LEAP_TOTAL_DRAWS,
-    LEAP_TOTAL_WANTING_COMMIT,
-    LEAP_TOTAL_WANTING_CHECKPOINT,
-    LEAP_N_TOTALS
-};
+enum { LEAP_N_TOTALS = 11 };
+typedef union {
+    struct {
+        int64_t n_failed, n_stopping; /* groups */
+        int64_t n_running, n_waiting; /* chains */
+        int64_t n_iterations, n_gradients, n_divergent, n_at_max_depth, n_draws;
+        int64_t is_commit_due, is_checkpoint_due; /* by rank 0's clock */
+    };
+    int64_t values[LEAP_N_TOTALS];
+} leap_loop_totals;
 
 /* The state of a run, which the files of this folder share. */
 typedef struct {
@@ -53,7 +49,7 @@ typedef struct {
     double next_commit_s, next_checkpoint_s;
 
     /* Totals over all the groups, as of the last control round or checkpoint. */
-    int64_t totals[LEAP_N_TOTALS];
+    leap_loop_totals totals;
     leap_record_checkpoint_counts all_counts;
     int64_t n_draws_at_commit;
     bool has_reached_ess; /* --until-ess is met, and the record's n_draws is now final */
@@ -80,7 +76,7 @@ leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_erro
 
 static inline bool leap_loop_has_ended(const leap_sampling_run *run)
 {
-    return run->totals[LEAP_TOTAL_RUNNING] == 0 && run->totals[LEAP_TOTAL_WAITING] == 0;
+    return run->totals.n_running == 0 && run->totals.n_waiting == 0;
 }
 
 #endif

@@ -150,6 +150,7 @@ struct leap_context {
     /* How far prepare or write has come: the divided loops that it has left, and the outputs that
      * it has reached. */
     int64_t n_divided_loops, n_outputs;
+    struct leap_workspace *workspace; /* the runtime's own state, which generated code ignores */
 };
 
 typedef void leap_row_code(leap_context *context, const void *data, const void *chain_context,

@@ -89,7 +89,8 @@ struct leap_offload {
     bool (*claim)(leap_offload *gpu, int array, bool will_write);
     /* Runs a loop, and updates its totals. */
     bool (*run)(leap_offload *gpu, int loop, leap_word *scalars);
-    int64_t least_rows; /* that repay a launch */
+    int64_t least_rows;            /* that repay a launch */
+    struct leap_cuda_draws *draws; /* the engine's own state, which generated code ignores */
 };
 
 struct leap_draw_code {

@@ -49,20 +49,20 @@ static leap_status check_simd(const char *name, leap_error *err)
 }
 
 #ifdef LEAP_WITH_CUDA
-static leap_status make_cubins(cache_filler *f, const leap_module *module, leap_error *err)
+static leap_status make_cubins(cache_filler *f, const leap_code *code, leap_error *err)
 {
     const leap_cuda_source source =
-        module ? leap_cuda_source_of_module(module) : leap_cuda_source_of_sampler();
+        code ? leap_cuda_source_of_code(code) : leap_cuda_source_of_sampler();
     leap_status st = LEAP_OK;
     for (int i = 0; i < f->gpus.count && st == LEAP_OK; i++)
         st = leap_cuda_compile_ahead(f->gpus.words[i], &source, &f->cuda_major, err);
     return st;
 }
 #else
-static leap_status make_cubins(cache_filler *f, const leap_module *module, leap_error *err)
+static leap_status make_cubins(cache_filler *f, const leap_code *code, leap_error *err)
 {
     (void)f;
-    (void)module;
+    (void)code;
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "this leapshard was built without the CUDA toolkit");
 }
 #endif
@@ -71,11 +71,11 @@ static leap_status make(cache_filler *f, leap_build_options build, const leap_is
                         leap_error *err)
 {
     build.target = target;
-    leap_module *module = NULL;
-    leap_status st = leap_module_create(f->program, f->data, &build, &module, err);
+    leap_code code;
+    leap_status st = leap_code_load(f->program, f->data, &build, &code, err);
     if (st == LEAP_OK && build.for_gpu)
-        st = make_cubins(f, module, err);
-    leap_module_destroy(module);
+        st = make_cubins(f, &code, err);
+    leap_code_unload(&code);
     return st;
 }
 

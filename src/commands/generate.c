@@ -7,6 +7,7 @@
 #include "base/minmax.h"
 #include "commands/commands.h"
 #include "job/reductions.h"
+#include "model/draw_writer.h"
 #include "record/posterior_draws.h"
 #include "record/resume.h"
 #include "sample/progress.h"
@@ -18,7 +19,7 @@ enum { ROUND_BYTES = 8 << 20, ROUND_DRAWS = 1024 };
 enum { THREADS_BYTES = 1 << 30 };
 
 typedef struct {
-    leap_evaluator *evaluator; /* NULL in the first worker, which uses the engine */
+    leap_draw_writer *draw_writer; /* NULL in the first worker, which uses the engine */
     leap_status status;
     int64_t n_rejected;
     leap_error err, rejection;
@@ -58,7 +59,7 @@ static leap_status allocate(generation *g, leap_error *err)
     g->values = calloc((size_t)(g->round_draws * job->info->n_values) + 1, sizeof(double));
     leap_status st = g->workers && g->positions && g->values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (int t = 1; st == LEAP_OK && t < g->n_workers; t++)
-        st = leap_evaluator_create(job->model, 0, 1, &g->workers[t].evaluator, err);
+        st = leap_draw_writer_create(job->model, &g->workers[t].draw_writer, err);
     return st;
 }
 
@@ -72,10 +73,11 @@ static void compute(const generation *g, int t, int64_t chain, leap_share draws)
         double *values = g->values + d * job->info->n_values;
         const int64_t iteration = (draws.first + d) * g->thin;
         bool is_rejected = false;
-        w->status = w->evaluator ? leap_evaluator_write(w->evaluator, position, chain, iteration,
-                                                        values, &is_rejected, &w->err)
-                                 : leap_engine_write(job->engine, position, chain, iteration,
-                                                     values, &is_rejected, &w->err);
+        w->status = w->draw_writer
+                        ? leap_draw_writer_write(w->draw_writer, position, chain, iteration, values,
+                                                 &is_rejected, &w->err)
+                        : leap_engine_write(job->engine, position, chain, iteration, values,
+                                            &is_rejected, &w->err);
         if (is_rejected && w->n_rejected++ == 0)
             w->rejection = w->err;
     }
@@ -193,7 +195,7 @@ static leap_status generate(leap_job *job, void *context, leap_error *err)
     if (st == LEAP_OK && leap_job_is_root(job))
         conclude(g);
     for (int t = 0; g->workers && t < g->n_workers; t++)
-        leap_evaluator_destroy(g->workers[t].evaluator);
+        leap_draw_writer_destroy(g->workers[t].draw_writer);
     return st;
 }
 

@@ -2,6 +2,7 @@
  * of a draw do not depend on each other, only the block's are computed. Otherwise each block costs
  * whole draws, so it is as large as memory allows. */
 #include "commands/loo_recompute.h"
+#include "model/draw_writer.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -12,6 +13,7 @@
 #include "base/minmax.h"
 #include "jit/dropped.h"
 #include "job/inputs.h"
+#include "model/draw_writer.h"
 #include "record/observations.h"
 #include "resources/memory.h"
 
@@ -22,7 +24,7 @@ enum { MAX_BYTES = 1 << 30, BUDGET_PARTS = 4 };
 enum { MIN_BLOCK_ROWS = 4096, ROWS_PER_PARAMETER = 16 };
 
 typedef struct {
-    leap_evaluator *evaluator;
+    leap_draw_writer *draw_writer;
     double *values; /* of a draw */
     leap_status status;
     leap_error err;
@@ -144,7 +146,7 @@ static leap_status allocate(recomputation *r, leap_error *err)
         r->psis && r->batch && r->positions && r->workers ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     for (worker *w = r->workers; st == LEAP_OK && w < r->workers + r->n_workers; w++) {
         w->values = calloc((size_t)info->n_values + 1, sizeof *w->values);
-        st = w->values ? leap_evaluator_create(r->job->model, 0, 1, &w->evaluator, err)
+        st = w->values ? leap_draw_writer_create(r->job->model, &w->draw_writer, err)
                        : LEAP_OUT_OF_MEMORY(err);
     }
     return st;
@@ -153,7 +155,7 @@ static leap_status allocate(recomputation *r, leap_error *err)
 static void release(recomputation *r)
 {
     for (int t = 0; r->workers && t < r->n_workers; t++) {
-        leap_evaluator_destroy(r->workers[t].evaluator);
+        leap_draw_writer_destroy(r->workers[t].draw_writer);
         free(r->workers[t].values);
     }
     leap_psis_destroy(r->psis);
@@ -175,11 +177,11 @@ static leap_status compute_draw(const recomputation *r, worker *w, const double 
             for (int64_t i = 0; i < length; i++)
                 first[outer * stride + i] = NAN;
         }
-        st = leap_evaluator_write_rows(w->evaluator, position, chain, draw, rows, w->values,
-                                       &is_rejected, &w->err);
+        st = leap_draw_writer_write_rows(w->draw_writer, position, chain, draw, rows, w->values,
+                                         &is_rejected, &w->err);
     } else {
-        st = leap_evaluator_write(w->evaluator, position, chain, draw, w->values, &is_rejected,
-                                  &w->err);
+        st = leap_draw_writer_write(w->draw_writer, position, chain, draw, w->values, &is_rejected,
+                                    &w->err);
     }
     if (st == LEAP_OK && is_rejected)
         return LEAP_FAIL(&w->err, LEAP_BAD_INPUT,

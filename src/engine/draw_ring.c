@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "base/shape.h"
-#include "runtime/workspace.h"
+#include "runtime/storage.h"
 
 enum { RING_BYTES = 1 << 20, RING_DRAWS = 512, VALUE_BYTES = 16 << 20 };
 
@@ -15,8 +16,7 @@ bool leap_draws_are_kept(const leap_model *model, const leap_comm *group)
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
 {
-    value = value < most ? value : most;
-    return value > least ? value : least;
+    return leap_max(leap_min(value, most), least);
 }
 
 /* The same on every shard. */
@@ -32,7 +32,7 @@ static int64_t count_whole_bytes(const leap_model_info *info)
 }
 
 bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
-                         leap_evaluator *writer, int64_t n_least)
+                         leap_draw_writer *writer, int64_t n_least)
 {
     const leap_model_info *info = leap_model_describe(options->model);
     *ring = (leap_draws){
@@ -70,8 +70,8 @@ static leap_status write_values(leap_draws *ring, leap_draw *draw, int64_t place
     double *values = ring->values + place * ring->n_values;
     bool is_rejected = false;
     leap_status st =
-        leap_evaluator_write(ring->writer, draw->position, ring->first_chain + draw->chain,
-                             draw->iteration, values, &is_rejected, err);
+        leap_draw_writer_write(ring->writer, draw->position, ring->first_chain + draw->chain,
+                               draw->iteration, values, &is_rejected, err);
     if (is_rejected && ring->first_rejection.message[0] == '\0')
         ring->first_rejection = *err;
     draw->values = values;

@@ -6,10 +6,11 @@
 #define LEAP_ENGINE_DRAW_RING_H
 
 #include "engine/engine.h"
+#include "model/draw_writer.h"
 
 /* A zeroed one is empty, and has no room. */
 typedef struct {
-    leap_evaluator *writer;
+    leap_draw_writer *writer;
     int64_t first_chain; /* the number in the run of the draws' chain 0 */
     /* The shards compute each draw together, as they take it, so all must keep them in one order.
      */
@@ -26,7 +27,7 @@ bool leap_draws_are_kept(const leap_model *model, const leap_comm *group);
 
 /* Makes room for at least n_least draws, and more if they are small. False if memory ran out. */
 bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
-                         leap_evaluator *writer, int64_t n_least);
+                         leap_draw_writer *writer, int64_t n_least);
 void leap_draws_free(leap_draws *ring);
 
 int64_t leap_draws_room(const leap_draws *ring);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <omp.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/engine_impl.h"
@@ -25,10 +26,25 @@ leap_status leap_engine_fail_shards(int64_t first_chain, leap_error *err)
                      first_chain + 1);
 }
 
+leap_engine *leap_engine_allocate(const leap_engine_ops *ops, leap_comm *group, size_t state_bytes)
+{
+    leap_engine *engine = malloc(sizeof *engine);
+    void *state = engine ? calloc(1, state_bytes) : NULL;
+    if (!state) {
+        free(engine);
+        return NULL;
+    }
+    *engine = (leap_engine){.ops = ops, .group = group, .state = state};
+    return engine;
+}
+
 void leap_engine_destroy(leap_engine *engine)
 {
-    if (engine)
-        engine->ops->destroy(engine);
+    if (!engine)
+        return;
+    engine->ops->destroy(engine);
+    free(engine->state);
+    free(engine);
 }
 
 const char *leap_engine_name(const leap_engine *engine)

@@ -82,7 +82,7 @@ void leap_engine_set_interrupter(leap_engine *engine, leap_interrupter interrupt
 /* Collective. True if the program rejected the chain in the last pass; why names the statement. */
 bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why);
 
-/* As leap_evaluator_write, for an engine that has chains. */
+/* As leap_draw_writer_write, for an engine that has chains. */
 leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,
                               int64_t iteration, double *values, bool *is_rejected,
                               leap_error *err);

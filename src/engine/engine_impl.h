@@ -26,16 +26,21 @@ typedef struct {
     int64_t (*rows_visited)(const leap_engine *engine);
     /* Adds amounts that are in proportion to the parts' times. May be NULL. */
     void (*weigh_parts)(const leap_engine *engine, double weights[LEAP_N_STEP_PARTS]);
+    /* Releases what the state holds, but not the state itself. */
     void (*destroy)(leap_engine *engine);
 } leap_engine_ops;
 
-/* The first member of every engine. */
 struct leap_engine {
     const leap_engine_ops *ops;
     leap_comm *group;
     leap_interrupter interrupter;
     double advance_s;
+    void *state; /* the implementation's own */
 };
+
+/* An engine whose state is that many zeroed bytes, for leap_engine_destroy. NULL if memory ran out.
+ */
+leap_engine *leap_engine_allocate(const leap_engine_ops *ops, leap_comm *group, size_t state_bytes);
 
 /* Within host memory. */
 void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from);

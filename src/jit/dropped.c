@@ -32,6 +32,12 @@ static bool is_among(leap_words list, const char *name)
     return false;
 }
 
+bool leap_build_drops(const leap_build_options *options, const char *name)
+{
+    return is_among(options->drop, name) ||
+           (options->keep.count > 0 && !is_among(options->keep, name));
+}
+
 static leap_words list_variables(leap_arena *arena, const leap_ast *ast)
 {
     leap_words list = {0};
@@ -71,10 +77,9 @@ void leap_plan_choose_dropped(leap_plan *plan, leap_arena *arena, const leap_ast
     check_names(arena, "--drop", options->drop, variables);
     for (int i = 0; i < variables.count; i++) {
         const char *name = variables.words[i];
-        const bool is_kept = is_among(options->keep, name);
-        if (is_kept && is_among(options->drop, name))
+        if (is_among(options->keep, name) && is_among(options->drop, name))
             leap_arena_abandon(arena, LEAP_BAD_INPUT, "both --keep and --drop name %s", name);
-        if (is_among(options->drop, name) || (options->keep.count > 0 && !is_kept))
+        if (leap_build_drops(options, name))
             LEAP_APPEND(arena, plan->dropped, plan->n_dropped, name);
     }
     if (plan->n_dropped > 0 && plan->n_dropped == variables.count)
@@ -84,11 +89,11 @@ void leap_plan_choose_dropped(leap_plan *plan, leap_arena *arena, const leap_ast
 typedef struct {
     leap_program *program;
     leap_build_options options;
-} narrowing;
+} slicing;
 
-static void narrow(void *context)
+static void slice(void *context)
 {
-    const narrowing *n = context;
+    const slicing *n = context;
     leap_program *program = n->program;
     leap_plan plan = {0};
     leap_plan_choose_dropped(&plan, program->arena, program->ast, &n->options);
@@ -112,6 +117,6 @@ static void narrow(void *context)
 leap_status leap_program_slice(leap_program *program, leap_words keep, leap_words drop,
                                leap_error *err)
 {
-    return leap_arena_run(program->arena, narrow,
-                          &(narrowing){program, {.keep = keep, .drop = drop}}, err);
+    return leap_arena_run(program->arena, slice, &(slicing){program, {.keep = keep, .drop = drop}},
+                          err);
 }

@@ -9,6 +9,9 @@
 void leap_plan_choose_dropped(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                               const leap_build_options *options);
 
+/* Whether --keep or --drop leaves this variable out. */
+bool leap_build_drops(const leap_build_options *options, const char *name);
+
 /* Whether the name is that of a draw's variable, dropped or not, or of a member of such a tuple. */
 bool leap_program_has_variable(const leap_program *program, const char *name);
 

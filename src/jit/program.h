@@ -1,4 +1,5 @@
-/* A Stan program, from its text to machine code loaded in this process. Everything is local. */
+/* A parsed Stan program, and what the compiler can say of it without making machine code, which is
+ * the job of jit/code.h. Everything is local. */
 #ifndef LEAP_JIT_PROGRAM_H
 #define LEAP_JIT_PROGRAM_H
 
@@ -13,7 +14,6 @@
 #include "lang/ast.h"
 
 typedef struct leap_program leap_program;
-typedef struct leap_module leap_module;
 
 typedef struct {
     int n_chains;      /* how many chains each evaluator will hold: it decides the batch width */
@@ -25,7 +25,7 @@ typedef struct {
     bool without_jacobian; /* `jacobian +=` adds nothing, in the transforms or in the program */
     bool with_constants;   /* `~`, _lupdf and _lupmf drop nothing */
     leap_collapsing collapsing;
-    /* The density becomes CUDA. An evaluator of such a model can only write draws. */
+    /* The density becomes CUDA. On the CPU, such a model can only write draws. */
     bool for_gpu;
     leap_words keep, drop;  /* the only variables that draws hold, and those that they leave out */
     const leap_isa *target; /* NULL for this CPU's. Code for another must not be run */
@@ -68,37 +68,18 @@ typedef struct {
     bool collapses; /* if not, a build gets the same code sooner with LEAP_COLLAPSE_NEVER */
 } leap_work;
 
-/* What a gradient goes through. */
-leap_work leap_program_count_work(leap_program *program, const leap_data *data,
+/* Estimates how much data one gradient reads. */
+leap_work leap_program_count_work(const leap_program *program, const leap_data *data,
                                   const leap_build_options *options);
 
 /* Lowers the program for this, unless no size is large enough to matter: then *out is all 0. */
-leap_status leap_program_measure(leap_program *program, const leap_data *data,
+leap_status leap_program_measure(const leap_program *program, const leap_data *data,
                                  const leap_build_options *options, leap_footprint *out,
                                  leap_error *err);
 
 /* Says how the program would run, or prints its IR, C or CUDA. data may be NULL. */
-leap_status leap_program_explain(leap_program *program, const leap_data *data,
+leap_status leap_program_explain(const leap_program *program, const leap_data *data,
                                  const leap_build_options *options, leap_explain_options what,
                                  int n_shards, FILE *stream, leap_error *err);
-
-/* Finds the program's code in the cache, or generates and compiles it, and loads it. Processes
- * that ask at the same time wait for one of them. The program must outlive the module. */
-leap_status leap_module_create(leap_program *program, const leap_data *data,
-                               const leap_build_options *options, leap_module **out,
-                               leap_error *err);
-void leap_module_destroy(leap_module *module);
-
-typedef struct {
-    bool was_cached;
-    int n_row_loops;   /* with none, shards and row threads have nothing to divide */
-    bool draws_on_gpu; /* some loop of a draw has a kernel */
-    int batch_width;   /* chains that one call of a kernel evaluates */
-    const char *simd;  /* "avx512", "avx2", "sse2" or "neon": of the code that runs on the host */
-} leap_module_info;
-
-leap_module_info leap_module_describe(const leap_module *module);
-/* True if a loop over the longest data is not divided among shards; why then names it. */
-bool leap_module_repeats_work(const leap_module *module, leap_error *why);
 
 #endif

@@ -4,6 +4,7 @@
 #define LEAP_JOB_AUX_MODEL_H
 
 #include "job/job.h"
+#include "model/evaluator.h"
 
 typedef struct {
     leap_module *module;

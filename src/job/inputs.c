@@ -23,7 +23,7 @@ leap_status leap_inputs_open_program(const leap_job_request *request, leap_progr
 {
     leap_status st =
         request->callback
-            ? leap_program_create_callback(request->callback, out, err)
+            ? leap_callback_declare(request->callback, out, err)
             : leap_program_create_from_text(request->program_name, request->program_text, out, err);
     if (st == LEAP_OK && request->is_generate_only)
         st = leap_program_slice(*out, request->build.keep, request->build.drop, err);

@@ -106,7 +106,8 @@ static leap_status build(leap_job *job, leap_layout layout, const leap_data *dat
         leap_job_choose_build(job->request, layout.n_evaluator_chains, job->device.is_gpu);
     options.keeps_data_checks = job->keeps_data_checks;
     options.collapsing = job->work.collapses ? options.collapsing : LEAP_COLLAPSE_NEVER;
-    return leap_module_create(job->program, data, &options, &job->module, err);
+    return leap_module_create(job->program, job->request->callback, data, &options, &job->module,
+                              err);
 }
 
 static void measure_sampler(const leap_job *job, leap_layout_request *request)

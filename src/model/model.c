@@ -2,69 +2,100 @@
 
 #include <stdlib.h>
 
-#include "jit/program_impl.h"
+#include "model/model_impl.h"
 #include "runtime/shards.h"
+#include "runtime/storage.h"
+
+leap_status leap_module_create(const leap_program *program, const struct leap_callback *callback,
+                               const leap_data *data, const leap_build_options *options,
+                               leap_module **out, leap_error *err)
+{
+    *out = NULL;
+    leap_module *module = malloc(sizeof *module);
+    if (!module)
+        return LEAP_OUT_OF_MEMORY(err);
+    *module = (leap_module){callback ? &leap_callback_ops : &leap_compiled_ops, program, *options,
+                            .callback = callback};
+    const leap_status st = module->ops->load(module, data, err);
+    if (st == LEAP_OK)
+        *out = module;
+    else
+        leap_module_destroy(module);
+    return st;
+}
+
+void leap_module_destroy(leap_module *module)
+{
+    if (module)
+        leap_code_unload(&module->code);
+    free(module);
+}
+
+leap_module_info leap_module_describe(const leap_module *module)
+{
+    return module->info;
+}
+
+void leap_model_init_workspace(const leap_model *model, leap_workspace *w)
+{
+    const leap_model_options *options = &model->options;
+    leap_workspace_init(w, options->group, options->shard, options->n_shards);
+    w->seed = options->seed;
+    w->prints = options->shard == 0;
+}
 
 /* Where code runs once on what the user gave, any failed check means that this was wrong. */
 static leap_status require_success(const leap_model *model, const leap_workspace *w,
                                    leap_error *err)
 {
-    const leap_ast *ast = model->module->program->ast;
-    if (w->status != LEAP_OK || !w->failures[0].site)
-        return leap_workspace_verdict(w, ast, err);
-    leap_failure_describe(&w->failures[0], ast, err);
-    return LEAP_BAD_INPUT;
+    const leap_status st = leap_workspace_outcome(w, model->module->code.ast, err);
+    return w->status == LEAP_OK && st != LEAP_OK ? LEAP_BAD_INPUT : st;
 }
 
 /* Local. */
 static leap_status describe(leap_model *model, leap_error *err)
 {
-    const leap_compiled *compiled = model->module->compiled;
-    const leap_workspace *w = &model->workspace;
-    model->info = (leap_model_info){.n_parameters = w->n_parameters,
-                                    .n_values = w->n_values,
-                                    .writes_together = compiled->writes_together,
-                                    .writes_rows_apart = compiled->writes_rows_apart,
-                                    .digests = w->digests,
-                                    .reductions = w->reductions_text,
-                                    .n_outputs = w->n_outputs,
-                                    .outputs = w->outputs,
-                                    .n_given = w->n_given,
-                                    .given = w->given,
-                                    .collapse = w->collapse};
-    model->rows = leap_aligned_zeros((size_t)compiled->n_row_loops, 2 * sizeof(int64_t));
-    model->offsets = calloc((size_t)w->n_outputs + 1, sizeof *model->offsets);
-    if (!model->rows || !model->offsets)
-        return LEAP_OUT_OF_MEMORY(err);
-    for (int i = 0; i < w->n_outputs; i++)
-        model->offsets[i] = w->outputs[i].offset;
-    compiled->count_rows(model->data, model->rows);
-    for (ptrdiff_t i = 0; i < compiled->n_row_loops; i++)
-        model->info.n_rows += model->rows[2 * i];
-    return LEAP_OK;
+    const leap_setup *setup = &model->setup;
+    leap_model_info *info = &model->info;
+    info->n_parameters = setup->n_parameters;
+    info->n_values = setup->n_values;
+    info->digests = setup->digests;
+    info->reductions = setup->reductions;
+    info->n_outputs = setup->n_outputs;
+    info->outputs = setup->outputs;
+    info->n_given = setup->n_given;
+    info->given = setup->given;
+    info->collapse = setup->collapse;
+    model->offsets = calloc((size_t)setup->n_outputs + 1, sizeof *model->offsets);
+    for (int i = 0; model->offsets && i < setup->n_outputs; i++)
+        model->offsets[i] = setup->outputs[i].offset;
+    return model->offsets ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
 }
 
 static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
 {
     leap_workspace *w = &model->workspace;
+    leap_model_init_workspace(model, w);
     w->data = data;
+    w->setup = &model->setup;
     w->prints = model->options.prints;
     w->n_row_threads = model->options.n_row_threads;
     w->purpose = LEAP_RANDOM_TRANSFORMED_DATA;
     if (model->options.data_seed)
         w->seed = (uint64_t)*model->options.data_seed;
-    model->module->compiled->prepare(&w->context, model->data);
-    if (fclose(w->reductions) != 0 && w->status == LEAP_OK)
+    if (leap_setup_begin(w->setup))
+        model->module->ops->prepare(model);
+    if (!leap_setup_finish(w->setup) && w->status == LEAP_OK)
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
-    w->reductions = NULL;
-    leap_workspace_free_scratch(w);
+    leap_storage_free_scratch(w);
     leap_status st = require_success(model, w, err);
     if (model->options.failed_early)
         *model->options.failed_early = w->failures[0].site && w->failures[0].site->is_early;
     st = leap_shards_finish(w, st == LEAP_OK ? describe(model, err) : st, err);
-    for (int i = 0; st == LEAP_OK && i < w->digests.count; i++) {
-        leap_comm_sum_int64(w->group, (int64_t *)&w->digests.items[i].as_ints, 1);
-        leap_comm_sum_int64(w->group, (int64_t *)&w->digests.items[i].as_reals, 1);
+    const leap_digests *digests = &model->setup.digests;
+    for (int i = 0; st == LEAP_OK && i < digests->count; i++) {
+        leap_comm_sum_int64(w->group, (int64_t *)&digests->items[i].as_ints, 1);
+        leap_comm_sum_int64(w->group, (int64_t *)&digests->items[i].as_reals, 1);
     }
     return st;
 }
@@ -73,19 +104,13 @@ leap_status leap_model_create(const leap_module *module, leap_data *data,
                               const leap_model_options *options, leap_model **out, leap_error *err)
 {
     leap_model *model = leap_aligned_zeros(1, sizeof *model);
-    if (model) {
+    leap_status st =
+        leap_comm_agree(options->group, model ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    if (st == LEAP_OK && model) {
         model->module = module;
         model->options = *options;
-        leap_workspace_init(&model->workspace, options);
-        model->data = leap_aligned_zeros(1, module->compiled->data_bytes);
-        leap_workspace *w = &model->workspace;
-        w->reductions = open_memstream(&w->reductions_text, &w->reductions_bytes);
-    }
-    leap_status st =
-        model && model->data && model->workspace.reductions ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    st = leap_comm_agree(options->group, st, err);
-    if (st == LEAP_OK && model)
         st = prepare(model, data, err);
+    }
     if (st != LEAP_OK) {
         leap_model_destroy(model);
         model = NULL;
@@ -99,9 +124,8 @@ void leap_model_destroy(leap_model *model)
     if (!model)
         return;
     leap_workspace_free(&model->workspace);
-    free(model->data);
+    leap_setup_free(&model->setup);
     free(model->offsets);
-    free(model->rows);
     free(model);
 }
 
@@ -113,13 +137,11 @@ const leap_model_info *leap_model_describe(const leap_model *model)
 leap_status leap_model_unconstrain(const leap_model *model, leap_data *initial, double *position,
                                    leap_error *err)
 {
-    const leap_compiled *compiled = model->module->compiled;
-    if (!compiled->unconstrain)
-        return LEAP_FAIL(err, LEAP_FAILED, "the program was not built to take initial values");
     leap_workspace w;
-    leap_workspace_init(&w, &model->options);
+    leap_model_init_workspace(model, &w);
     w.data = initial;
-    compiled->unconstrain(&w.context, model->data, position, position);
+    w.prints = false;
+    model->module->ops->unconstrain(model, &w, position);
     leap_status st = require_success(model, &w, err);
     leap_workspace_free(&w);
     return st;

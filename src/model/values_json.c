@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "io/text/json_print.h"
-#include "jit/program_impl.h"
 #include "lang/types.h"
 
 /* One value inside a variable. leaves are the outputs of its members that are not tuples. Their
@@ -60,7 +59,7 @@ void leap_values_print_members(FILE *stream, const leap_program *program,
         LEAP_BLOCK_PARAMETERS, LEAP_BLOCK_TRANSFORMED_PARAMETERS, LEAP_BLOCK_GENERATED_QUANTITIES};
     int n_printed = 0;
     for (size_t k = 0; k < LEAP_COUNT(kinds); k++) {
-        const leap_stmt *block = program->ast->blocks[kinds[k]];
+        const leap_stmt *block = leap_program_tree(program)->blocks[kinds[k]];
         for (int i = 0; i < block->n_statements; i++) {
             const leap_stmt *stmt = block->statements[i];
             if (stmt->kind != LEAP_STMT_DECLARE || n_printed == info->n_outputs ||

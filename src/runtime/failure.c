@@ -17,7 +17,7 @@ void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, lea
     leap_lang_locate(ast, (leap_span){site->file, site->line, site->column}, message, err);
 }
 
-leap_status leap_failure_verdict(const leap_failure *failure, const leap_ast *ast, leap_error *err)
+leap_status leap_failure_status(const leap_failure *failure, const leap_ast *ast, leap_error *err)
 {
     if (!failure || !failure->site || failure->site->kind == LEAP_FAILURE_REJECT)
         return LEAP_OK;

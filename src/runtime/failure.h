@@ -17,6 +17,6 @@ typedef struct {
 /* Local. The failure's message, with its place in the program. */
 void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, leap_error *err);
 /* Local. LEAP_OK unless it ends the run, as err then says. failure may be NULL. */
-leap_status leap_failure_verdict(const leap_failure *failure, const leap_ast *ast, leap_error *err);
+leap_status leap_failure_status(const leap_failure *failure, const leap_ast *ast, leap_error *err);
 
 #endif

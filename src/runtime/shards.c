@@ -5,10 +5,13 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/minmax.h"
 #include "base/shape.h"
 #include "kernels/model/common.h"
 #include "mpi/exchange.h"
 #include "mpi/grid.h"
+#include "runtime/setup.h"
+#include "runtime/storage.h"
 
 /* Rows pass through buffers of about this many values. */
 enum { SLAB_VALUES = 1 << 17 };
@@ -34,7 +37,7 @@ static bool allocate_table(leap_workspace *w, table *t)
 {
     const int64_t padding = t->array->tile > 1 ? t->array->tile : 0;
     const int64_t length = leap_at_least_one(leap_size(t->n_rows + padding, t->n_columns));
-    t->memory = w->context.host->allocate(&w->context, leap_words_of(length, t->array->bytes));
+    t->memory = leap_storage_allocate(&w->context, leap_words_of(length, t->array->bytes));
     /* Compiled code may read the first element of an empty array, and ignore it. */
     if (t->memory)
         memset(t->memory, 0, sizeof(double));
@@ -108,11 +111,11 @@ static leap_status read_rows(leap_workspace *w, const leap_data_request *request
     const int64_t first =
         array->is_sharded ? leap_share_of(array->total, w->context.n_shards, w->context.shard).first
                           : 0;
-    const int64_t n_most = t->n_rows < t->slab_rows ? t->n_rows : t->slab_rows;
+    const int64_t n_most = leap_min(t->n_rows, t->slab_rows);
     int64_t *slab = malloc((size_t)leap_at_least_one(n_most * t->n_columns) * sizeof *slab);
     leap_status st = slab ? LEAP_OK : LEAP_OUT_OF_MEMORY(&w->err);
     for (int64_t row = 0; st == LEAP_OK && t->n_columns > 0 && row < t->n_rows; row += n_most) {
-        const leap_share rows = {row, t->n_rows - row < n_most ? t->n_rows - row : n_most};
+        const leap_share rows = {row, leap_min(t->n_rows - row, n_most)};
         st = leap_data_read(w->data, request, array->axis, first + row, rows.count, slab, &w->err);
         if (st == LEAP_OK)
             place_slab(t, slab, first, rows, digest);
@@ -121,20 +124,9 @@ static leap_status read_rows(leap_workspace *w, const leap_data_request *request
     return st;
 }
 
-static leap_status add_digest(leap_workspace *w, leap_data_digest digest)
-{
-    leap_data_digest *items =
-        reallocarray(w->digests.items, (size_t)w->digests.count + 1, sizeof *items);
-    if (!items)
-        return LEAP_OUT_OF_MEMORY(&w->err);
-    w->digests.items = items;
-    items[w->digests.count++] = digest;
-    return LEAP_OK;
-}
-
 void *leap_shards_read(leap_context *context, const char *name, const leap_array *array)
 {
-    leap_workspace *w = (leap_workspace *)context;
+    leap_workspace *w = context->workspace;
     int64_t dims[LEAP_MAX_RANK];
     for (int d = 0; d < array->rank; d++)
         dims[d] = d == array->axis ? array->total : array->dims[d + (d < array->axis)];
@@ -148,8 +140,8 @@ void *leap_shards_read(leap_context *context, const char *name, const leap_array
         leap_data_release(w->data, name);
     if (!array->is_sharded && context->shard > 0)
         digest.as_ints = digest.as_reals = 0;
-    if (w->status == LEAP_OK)
-        w->status = add_digest(w, digest);
+    if (w->status == LEAP_OK && w->setup && !leap_setup_add_digest(w->setup, digest))
+        w->status = LEAP_OUT_OF_MEMORY(&w->err);
     return w->status == LEAP_OK ? t.memory : NULL;
 }
 
@@ -178,10 +170,9 @@ leap_status leap_shards_finish(leap_workspace *w, leap_status st, leap_error *er
 
 static leap_share overlap(leap_share a, leap_share b)
 {
-    const int64_t first = a.first > b.first ? a.first : b.first;
-    const int64_t end =
-        a.first + a.count < b.first + b.count ? a.first + a.count : b.first + b.count;
-    return (leap_share){first, end > first ? end - first : 0};
+    const int64_t first = leap_max(a.first, b.first);
+    const int64_t end = leap_min(a.first + a.count, b.first + b.count);
+    return (leap_share){first, leap_max(end - first, 0)};
 }
 
 /* Copies the next rows, from those that are left, to or from a buffer. Returns their bytes. */
@@ -214,7 +205,7 @@ static void exchange_rows(leap_workspace *w, const table *block, const table *ha
         inward.first -= wanted[shard].first;
         while (outward.count > 0 || inward.count > 0) {
             const size_t n_sent = move_slab(block, &outward, buffers, true);
-            const int64_t n_due = inward.count < block->slab_rows ? inward.count : block->slab_rows;
+            const int64_t n_due = leap_min(inward.count, block->slab_rows);
             leap_comm_exchange(w->group, to, buffers, n_sent, from, buffers + slab_bytes,
                                (size_t)(n_due * block->n_columns * block->array->bytes));
             move_slab(halo, &inward, buffers + slab_bytes, false);
@@ -224,19 +215,19 @@ static void exchange_rows(leap_workspace *w, const table *block, const table *ha
 
 void *leap_shards_fetch(leap_context *context, const leap_array *halo, int64_t first, void *block)
 {
-    leap_workspace *w = (leap_workspace *)context;
+    leap_workspace *w = context->workspace;
     table from = table_of(halo, block), to = from;
     const leap_share own = leap_share_of(halo->total, context->n_shards, context->shard);
     const bool is_block = first == own.first && to.n_rows == own.count;
     if (context->n_shards == 1)
-        return leap_workspace_keep(w, block);
+        return leap_storage_keep(w, block);
     const size_t slab_bytes = (size_t)(to.slab_rows * to.n_columns * halo->bytes);
     char *buffers = malloc(2 * slab_bytes + 1);
     leap_share *wanted = calloc((size_t)context->n_shards, sizeof *wanted);
     if (!buffers || !wanted)
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
     else if (is_block)
-        leap_workspace_keep(w, block);
+        leap_storage_keep(w, block);
     else
         allocate_table(w, &to);
     if (leap_shards_agree(w) && wanted) {
@@ -264,7 +255,7 @@ static void reduce_real_extreme(leap_comm *group, leap_reduction how, double *va
 bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
                         int64_t count)
 {
-    leap_workspace *w = (leap_workspace *)context;
+    leap_workspace *w = context->workspace;
     if (!leap_shards_agree(w) || context->n_shards == 1)
         return w->status == LEAP_OK;
     if (how == LEAP_REDUCTION_SUM && is_int)

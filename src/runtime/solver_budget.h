@@ -53,10 +53,4 @@ typedef struct {
     bool has_solved; /* is set with them */
 } leap_solver_budget;
 
-struct leap_evaluator;
-
-/* Has the evaluator's gradients follow it, which must outlive them. An interrupted one fails with
- * LEAP_STOPPED. False if memory ran out. */
-bool leap_evaluator_follow(struct leap_evaluator *evaluator, leap_solver_budget *budget);
-
 #endif

@@ -5,10 +5,12 @@
 #include <string.h>
 
 #include "base/digest.h"
+#include "base/minmax.h"
 #include "kernels/model/common.h"
 #include "linalg/streaming_qr.h"
 #include "mpi/grid.h"
 #include "runtime/shards.h"
+#include "runtime/storage.h"
 
 enum { PENDING_ROWS = 32, MESSAGE_WORDS = 1 << 15 };
 
@@ -34,11 +36,6 @@ typedef struct leap_stats {
     double *pending; /* [PENDING_ROWS][n_linear], on their way to one triangle */
     int64_t n_pending, pending_group;
 } leap_stats;
-
-static leap_stats *stats_of(leap_context *context)
-{
-    return ((leap_workspace *)context)->stats;
-}
 
 static double *record(const leap_stats *t, int64_t group)
 {
@@ -218,9 +215,9 @@ static int64_t enter(leap_stats *t, const double *row, double heft, const double
 
 bool leap_stats_open(leap_context *context, const leap_stats_shape *shape)
 {
-    leap_workspace *w = (leap_workspace *)context;
-    leap_stats_destroy(w->stats);
-    leap_stats *t = w->stats = calloc(1, sizeof *t);
+    leap_workspace *w = context->workspace;
+    leap_stats_destroy(w->setup->stats);
+    leap_stats *t = w->setup->stats = calloc(1, sizeof *t);
     if (!t) {
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
         return false;
@@ -252,13 +249,12 @@ bool leap_stats_open(leap_context *context, const leap_stats_shape *shape)
 
 bool leap_stats_add(leap_context *context, const double *row)
 {
-    return enter(stats_of(context), row, row[0], NULL) >= 0;
+    return enter(context->workspace->setup->stats, row, row[0], NULL) >= 0;
 }
 
 static size_t count_message_bytes(const leap_stats *t, int64_t n_left)
 {
-    return (size_t)((n_left < t->message_groups ? n_left : t->message_groups) * t->n_words) *
-           sizeof(double);
+    return (size_t)(leap_min(n_left, t->message_groups) * t->n_words) * sizeof(double);
 }
 
 static void send_groups(const leap_stats *t, leap_comm *comm, int to)
@@ -372,8 +368,8 @@ static bool spread_groups(leap_workspace *w, leap_stats *t)
 
 bool leap_stats_close(leap_context *context, int64_t *n_rows)
 {
-    leap_workspace *w = (leap_workspace *)context;
-    leap_stats *t = w->stats;
+    leap_workspace *w = context->workspace;
+    leap_stats *t = w->setup->stats;
     if (!leap_shards_agree(w))
         return false;
     gather_groups(t, w->group, (int)context->shard, (int)context->n_shards);
@@ -383,11 +379,11 @@ bool leap_stats_close(leap_context *context, int64_t *n_rows)
     if (*n_rows > t->most_rows)
         t->outcome = TOO_MANY;
     if (t->outcome == GOES_ON) {
-        w->collapse.n_rows += t->shape.n_rows;
-        w->collapse.n_summary_rows += *n_rows;
+        w->setup->collapse.n_rows += t->shape.n_rows;
+        w->setup->collapse.n_summary_rows += *n_rows;
     } else {
-        w->collapse.kept_line = t->shape.line;
-        w->collapse.why_kept = reasons[t->outcome];
+        w->setup->collapse.kept_line = t->shape.line;
+        w->setup->collapse.why_kept = reasons[t->outcome];
         t->n_groups = 0;
         *n_rows = -1;
     }
@@ -396,15 +392,15 @@ bool leap_stats_close(leap_context *context, int64_t *n_rows)
 
 void *leap_stats_take(leap_context *context, const leap_array *array)
 {
-    leap_workspace *w = (leap_workspace *)context;
+    leap_workspace *w = context->workspace;
     const int64_t n_words = (array->dims[0] + array->tile) * array->dims[1];
-    double *table = context->host->allocate(context, n_words);
+    double *table = leap_storage_allocate(context, n_words);
     if (table)
-        list_rows((lister){.stats = w->stats,
+        list_rows((lister){.stats = w->setup->stats,
                            .tile = array->tile,
                            .own = leap_share_of(array->total, context->n_shards, context->shard),
                            .table = memset(table, 0, (size_t)n_words * sizeof(double))});
-    leap_stats_destroy(w->stats);
-    w->stats = NULL;
+    leap_stats_destroy(w->setup->stats);
+    w->setup->stats = NULL;
     return table;
 }

@@ -7,7 +7,7 @@
 #ifndef LEAP_RUNTIME_SUFFICIENT_STATS_H
 #define LEAP_RUNTIME_SUFFICIENT_STATS_H
 
-#include "runtime/workspace.h"
+#include "runtime/setup.h"
 
 /* Local. */
 bool leap_stats_open(leap_context *context, const leap_stats_shape *shape);

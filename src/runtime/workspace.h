@@ -10,12 +10,12 @@
 #include "kernels/math/random.h"
 #include "kernels/model/abi.h"
 #include "lang/ast.h"
-#include "model/model.h"
+#include "mpi/comm.h"
 #include "runtime/failure.h"
 
 typedef struct leap_scratch_chunk leap_scratch_chunk;
 
-typedef struct {
+typedef struct leap_workspace {
     alignas(LEAP_ALIGNMENT) leap_context context;
     leap_failure failures[LEAP_MAX_BATCH_WIDTH];
     /* Of the density's latest call, for failures within it. */
@@ -32,19 +32,8 @@ typedef struct {
     uint64_t seed, chain, iteration;
     leap_random_purpose purpose;
     bool prints;
-    int n_row_threads; /* that will read the arrays, if there are several */
-
-    /* What the program declared. */
-    leap_output *outputs, *given;
-    leap_digests digests; /* this shard's parts */
-    int n_outputs, n_given;
-    FILE *reductions; /* while the data are prepared; it leaves its text in the next */
-    char *reductions_text;
-    size_t reductions_bytes;
-    int64_t n_values, n_parameters;
-
-    leap_collapse_report collapse;
-    struct leap_stats *stats;
+    int n_row_threads;        /* that will read the arrays, if there are several */
+    struct leap_setup *setup; /* NULL, unless the setup block runs here */
 
     leap_scratch_chunk *chunks;
     char *tape;
@@ -53,21 +42,16 @@ typedef struct {
     size_t n_arrays;
 } leap_workspace;
 
-void leap_workspace_init(leap_workspace *w, const leap_model_options *options);
+/* The workspace then points to itself, and so must not be moved. */
+void leap_workspace_init(leap_workspace *w, leap_comm *group, int shard, int n_shards);
 /* Forgets the failures, and empties the scratch and the tape while keeping their memory. */
 void leap_workspace_reset(leap_workspace *w);
 /* Whether a failure of chain 0 in the present call would be its first. */
 bool leap_workspace_call_leads(const leap_workspace *w);
-void leap_workspace_free_scratch(leap_workspace *w);
 void leap_workspace_free(leap_workspace *w);
 
-/* Adds an owner to an array, which is freed when the last one releases it. NULL on failure. */
-void *leap_workspace_keep(leap_workspace *w, void *array);
-
-/* Zeroed memory at LEAP_ALIGNMENT, for free; NULL if there is none. */
-void *leap_aligned_zeros(size_t count, size_t size);
-
-/* The services' error, or that of chain 0 if its failure ends the run; or else LEAP_OK. */
-leap_status leap_workspace_verdict(const leap_workspace *w, const leap_ast *ast, leap_error *err);
+/* How code that ran for one chain ended: with the failure of a service, or else with its first
+ * failed check. A rejection gives LEAP_BAD_INPUT. */
+leap_status leap_workspace_outcome(const leap_workspace *w, const leap_ast *ast, leap_error *err);
 
 #endif

@@ -1,8 +1,8 @@
 /* The CPU engine: one worker, whose evaluator may divide the rows among threads, or a worker for
  * each thread, which then meet only at the end of a batch. */
 #include <assert.h>
-#include <stdlib.h>
 
+#include "base/minmax.h"
 #include "engine/cpu/worker.h"
 #include "engine/engine_impl.h"
 #include "mpi/grid.h"
@@ -16,7 +16,6 @@ typedef struct {
 } worker_slot;
 
 typedef struct {
-    leap_engine base;
     int64_t n_parameters;
     int n_slots;
     worker_slot worker_slots[];
@@ -64,7 +63,7 @@ static leap_status evaluate_slot(worker_slot *s, const task *t)
 static leap_status run_passes(leap_engine *engine, leap_probe *probes, const double *positions,
                               double *results, int64_t n_passes, leap_error *err)
 {
-    cpu_engine *cpu = (cpu_engine *)engine;
+    cpu_engine *cpu = engine->state;
     task arguments = {.n_parameters = cpu->n_parameters, .n_steps = n_passes};
     arguments.positions = positions;
     arguments.results = results;
@@ -86,7 +85,8 @@ static leap_status probe(leap_engine *engine, leap_probe *probes, const double *
 
 static const worker_slot *find_slot(const leap_engine *engine, int chain)
 {
-    const worker_slot *s = ((const cpu_engine *)engine)->worker_slots;
+    const cpu_engine *cpu = engine->state;
+    const worker_slot *s = cpu->worker_slots;
     while (chain >= s->chains.first + s->chains.count)
         s++;
     return s;
@@ -103,16 +103,16 @@ static leap_status write_values(leap_engine *engine, const double *position, int
                                 int64_t iteration, double *values, bool *is_rejected,
                                 leap_error *err)
 {
-    const cpu_engine *cpu = (cpu_engine *)engine;
+    const cpu_engine *cpu = engine->state;
     assert(cpu->n_slots > 0);
-    return leap_evaluator_write(leap_worker_evaluator(cpu->worker_slots[0].worker), position, chain,
-                                iteration, values, is_rejected, err);
+    return leap_draw_writer_write(leap_worker_writer(cpu->worker_slots[0].worker), position, chain,
+                                  iteration, values, is_rejected, err);
 }
 
 static leap_status begin(leap_engine *engine, const leap_sampler_settings *settings,
                          const double *positions, const double *results, leap_error *err)
 {
-    const cpu_engine *cpu = (cpu_engine *)engine;
+    const cpu_engine *cpu = engine->state;
     leap_status st = LEAP_OK;
     for (int i = 0; st == LEAP_OK && i < cpu->n_slots; i++) {
         const int64_t first = cpu->worker_slots[i].chains.first;
@@ -147,7 +147,7 @@ static leap_status advance_slot(worker_slot *s, const task *t)
 static leap_status advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
                            leap_batch_status *status, leap_error *err)
 {
-    cpu_engine *cpu = (cpu_engine *)engine;
+    cpu_engine *cpu = engine->state;
     const task arguments = {.n_steps = n_steps, .time_limit_s = time_limit_s};
     leap_status st = run_slots(cpu, advance_slot, &arguments, err);
     *status = (leap_batch_status){0};
@@ -158,7 +158,7 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
 
 static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *err)
 {
-    const cpu_engine *cpu = (cpu_engine *)engine;
+    const cpu_engine *cpu = engine->state;
     leap_status st = LEAP_OK;
     *draw = NULL;
     for (int i = 0; st == LEAP_OK && !*draw && i < cpu->n_slots; i++) {
@@ -171,7 +171,7 @@ static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *
 
 static int64_t rows_visited(const leap_engine *engine)
 {
-    const cpu_engine *cpu = (const cpu_engine *)engine;
+    const cpu_engine *cpu = engine->state;
     int64_t n_rows = 0;
     for (int i = 0; i < cpu->n_slots; i++)
         n_rows += leap_evaluator_rows_visited(leap_worker_evaluator(cpu->worker_slots[i].worker));
@@ -180,7 +180,7 @@ static int64_t rows_visited(const leap_engine *engine)
 
 static void weigh_parts(const leap_engine *engine, double weights[LEAP_N_STEP_PARTS])
 {
-    const cpu_engine *cpu = (const cpu_engine *)engine;
+    const cpu_engine *cpu = engine->state;
     for (int i = 0; i < cpu->n_slots; i++)
         for (int part = 0; part < LEAP_N_STEP_PARTS; part++)
             weights[part] += leap_worker_stopwatch(cpu->worker_slots[i].worker)->seconds[part];
@@ -188,10 +188,9 @@ static void weigh_parts(const leap_engine *engine, double weights[LEAP_N_STEP_PA
 
 static void destroy(leap_engine *engine)
 {
-    cpu_engine *cpu = (cpu_engine *)engine;
+    cpu_engine *cpu = engine->state;
     for (int i = 0; i < cpu->n_slots; i++)
         leap_worker_destroy(cpu->worker_slots[i].worker);
-    free(cpu);
 }
 
 static const leap_engine_ops cpu_ops = {
@@ -215,12 +214,12 @@ leap_status leap_engine_create_cpu(const leap_engine_options *options, leap_engi
 {
     assert(options->n_chain_threads == 1 || leap_comm_size(options->group) == 1);
     *out = NULL;
-    const int n_slots =
-        options->n_chain_threads < options->n_chains ? options->n_chain_threads : options->n_chains;
-    cpu_engine *cpu = calloc(1, sizeof *cpu + (size_t)n_slots * sizeof(worker_slot));
-    if (!cpu)
+    const int n_slots = (int)leap_min(options->n_chain_threads, options->n_chains);
+    leap_engine *engine = leap_engine_allocate(
+        &cpu_ops, options->group, sizeof(cpu_engine) + (size_t)n_slots * sizeof(worker_slot));
+    if (!engine)
         return LEAP_OUT_OF_MEMORY(err);
-    cpu->base = (leap_engine){.ops = &cpu_ops, .group = options->group};
+    cpu_engine *cpu = engine->state;
     cpu->n_parameters = leap_model_describe(options->model)->n_parameters;
     cpu->n_slots = n_slots;
     leap_status st = LEAP_OK;
@@ -230,11 +229,11 @@ leap_status leap_engine_create_cpu(const leap_engine_options *options, leap_engi
         leap_engine_options part = *options;
         part.first_chain += s->chains.first;
         part.n_chains = (int)s->chains.count;
-        st = leap_worker_create(&part, &cpu->base.interrupter, &s->worker, err);
+        st = leap_worker_create(&part, &engine->interrupter, &s->worker, err);
     }
     if (st == LEAP_OK)
-        *out = &cpu->base;
+        *out = engine;
     else
-        destroy(&cpu->base);
+        leap_engine_destroy(engine);
     return st;
 }

@@ -15,6 +15,7 @@ enum { ALIGNMENT = 128 };
 struct leap_worker {
     leap_engine_options options;
     leap_evaluator *evaluator;
+    leap_draw_writer *writer;
     leap_comm *group;
     int n_shards;
     int64_t first_chain;
@@ -123,9 +124,9 @@ leap_status leap_worker_create(const leap_engine_options *options,
     leap_status st = lay_out_message(worker, err);
     if (st == LEAP_OK)
         st = leap_evaluator_create(options->model, options->n_chains, options->n_row_threads,
-                                   &worker->evaluator, err);
-    if (st == LEAP_OK && !leap_evaluator_follow(worker->evaluator, &worker->budget))
-        st = LEAP_OUT_OF_MEMORY(err);
+                                   &worker->budget, &worker->evaluator, err);
+    if (st == LEAP_OK)
+        st = leap_draw_writer_create(options->model, &worker->writer, err);
     if (st == LEAP_OK)
         *out = worker;
     else
@@ -138,6 +139,7 @@ void leap_worker_destroy(leap_worker *worker)
     if (!worker)
         return;
     leap_evaluator_destroy(worker->evaluator);
+    leap_draw_writer_destroy(worker->writer);
     free(worker->positions);
     free(worker->results);
     free(worker->message);
@@ -150,6 +152,11 @@ void leap_worker_destroy(leap_worker *worker)
 leap_evaluator *leap_worker_evaluator(const leap_worker *worker)
 {
     return worker->evaluator;
+}
+
+leap_draw_writer *leap_worker_writer(const leap_worker *worker)
+{
+    return worker->writer;
 }
 
 const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker)
@@ -235,7 +242,7 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
         allocate(worker->n_chains, leap_chain_length(settings) * (int64_t)sizeof *worker->vectors);
     if (!worker->states || !worker->vectors ||
         (leap_draws_are_kept(worker->options.model, worker->group) &&
-         !leap_draws_allocate(&worker->draws, &worker->options, worker->evaluator,
+         !leap_draws_allocate(&worker->draws, &worker->options, worker->writer,
                               2 * (int64_t)worker->n_chains)))
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n = worker->n_parameters;

@@ -5,6 +5,8 @@
 #define LEAP_ENGINE_CPU_WORKER_H
 
 #include "engine/engine.h"
+#include "model/draw_writer.h"
+#include "model/evaluator.h"
 
 typedef struct leap_worker leap_worker;
 
@@ -15,6 +17,7 @@ leap_status leap_worker_create(const leap_engine_options *options,
                                leap_error *err);
 void leap_worker_destroy(leap_worker *worker);
 leap_evaluator *leap_worker_evaluator(const leap_worker *worker);
+leap_draw_writer *leap_worker_writer(const leap_worker *worker);
 const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker);
 
 /* probes is NULL for passes of all the chains, without limits. */

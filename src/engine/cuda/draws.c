@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jit/program_impl.h"
+#include "base/minmax.h"
 #include "kernels/model/draws.h"
+#include "runtime/workspace.h"
 
 /* Longer copies go in pieces. A loop with much scratch gets fewer threads. */
 enum { STAGE_BYTES = 8 << 20, SCRATCH_BYTES = 256 << 20, FILL_BLOCKS_EACH = 8 };
@@ -28,7 +29,7 @@ typedef struct {
 struct leap_cuda_draws {
     leap_offload services;
     leap_queue *queue;
-    const leap_model *model;
+    const leap_compiled_model *model;
     const leap_device_code *device;
     const leap_draw_code *code;
     leap_loop_size *sizes;
@@ -45,11 +46,6 @@ struct leap_cuda_draws {
     leap_workspace *workspace; /* of the draw that is being written */
 };
 
-static leap_cuda_draws *draws_of(leap_offload *gpu)
-{
-    return (leap_cuda_draws *)gpu;
-}
-
 static bool is_well(leap_cuda_draws *d)
 {
     if (d->queue->status != LEAP_OK)
@@ -63,15 +59,16 @@ static bool finish(leap_cuda_draws *d)
     return leap_queue_finish(d->queue, d->stream);
 }
 
-static size_t least(size_t a, size_t b)
+/* The bytes of a copy that pass through the staging buffer next. */
+static size_t count_piece(const leap_cuda_draws *d, size_t n_left)
 {
-    return a < b ? a : b;
+    return (size_t)leap_min((int64_t)n_left, (int64_t)d->stage_bytes);
 }
 
 static void upload(leap_cuda_draws *d, char *device, const char *host, size_t n_bytes)
 {
     for (size_t done = 0, n = 0; done < n_bytes; done += n) {
-        n = least(n_bytes - done, d->stage_bytes);
+        n = count_piece(d, n_bytes - done);
         if (n > d->stage_bytes - d->n_staged && !finish(d))
             return;
         char *piece = memcpy(d->stage + d->n_staged, host + done, n);
@@ -85,7 +82,7 @@ static void upload(leap_cuda_draws *d, char *device, const char *host, size_t n_
 static void download(leap_cuda_draws *d, char *host, const char *device, size_t n_bytes)
 {
     for (size_t done = 0, n = 0; done < n_bytes; done += n) {
-        n = least(n_bytes - done, d->stage_bytes);
+        n = count_piece(d, n_bytes - done);
         leap_queue_download(d->queue, d->stream, d->stage, device + done, n);
         if (!finish(d))
             return;
@@ -121,7 +118,7 @@ static void launch_over(leap_cuda_draws *d, CUfunction function, int array, leap
 
 static void declare(leap_offload *gpu, int array, void *host, const leap_word *fill)
 {
-    mirror *m = &draws_of(gpu)->mirrors[array];
+    mirror *m = &gpu->draws->mirrors[array];
     m->host = host;
     m->has_fill = fill != NULL;
     m->is_on_host = m->is_on_device = !fill;
@@ -131,7 +128,7 @@ static void declare(leap_offload *gpu, int array, void *host, const leap_word *f
 
 static bool claim(leap_offload *gpu, int array, bool will_write)
 {
-    leap_cuda_draws *d = draws_of(gpu);
+    leap_cuda_draws *d = gpu->draws;
     mirror *m = &d->mirrors[array];
     if (!m->is_on_host && m->has_fill)
         for (int64_t i = 0, n = count_words(d, array); i < n; i++)
@@ -181,7 +178,7 @@ static bool collect(leap_cuda_draws *d, int number, leap_word *totals)
 
 static bool run(leap_offload *gpu, int number, leap_word *scalars)
 {
-    leap_cuda_draws *d = draws_of(gpu);
+    leap_cuda_draws *d = gpu->draws;
     const leap_draw_loop *loop = &d->code->loops[number];
     if (d->sizes[number].n_rows <= 0)
         return true;
@@ -206,7 +203,7 @@ static bool run(leap_offload *gpu, int number, leap_word *scalars)
 static void write_draw(void *owner, leap_context *context, const double *position, double *values)
 {
     leap_cuda_draws *d = owner;
-    d->workspace = (leap_workspace *)context;
+    d->workspace = context->workspace;
     d->launch.seed = d->workspace->seed;
     d->launch.chain = d->workspace->chain;
     d->launch.iteration = d->workspace->iteration;
@@ -218,10 +215,10 @@ static void write_draw(void *owner, leap_context *context, const double *positio
     is_well(d);
 }
 
-void leap_cuda_draws_serve(leap_cuda_draws *d, leap_evaluator *writer)
+void leap_cuda_draws_serve(leap_cuda_draws *d, leap_draw_writer *writer)
 {
     if (d)
-        leap_evaluator_delegate(writer, write_draw, d);
+        leap_draw_writer_delegate(writer, write_draw, d);
 }
 
 static leap_status choose_least_rows(int64_t *n_rows, leap_error *err)
@@ -261,10 +258,11 @@ static void find_kernel(leap_cuda_draws *d, CUmodule module, int number)
         d->mirrors[loop->uses[i].array].is_summed |= loop->uses[i].is_summed;
 }
 
-leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module, const leap_model *model,
-                                   leap_cuda_draws **out, leap_error *err)
+leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
+                                   const leap_compiled_model *model, leap_cuda_draws **out,
+                                   leap_error *err)
 {
-    const leap_device_code *device = model->module->compiled->device;
+    const leap_device_code *device = model->code->compiled->device;
     const leap_draw_code *code = device->draws;
     int64_t n_least = 0, n_rows = 0;
     *out = NULL;
@@ -275,7 +273,7 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module, const lea
     if (!d)
         return LEAP_OUT_OF_MEMORY(err);
     *d = (leap_cuda_draws){
-        .services = {declare, claim, run, n_least},
+        .services = {declare, claim, run, n_least, d},
         .queue = queue,
         .model = model,
         .device = device,
@@ -284,13 +282,13 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module, const lea
         .kernels = calloc((size_t)code->n_loops, sizeof *d->kernels),
         .arrays = calloc((size_t)code->n_arrays + 1, sizeof *d->arrays),
         .mirrors = calloc((size_t)code->n_arrays + 1, sizeof *d->mirrors),
-        .launch = {.shard = model->options.shard, .n_shards = model->options.n_shards},
+        .launch = {.shard = model->context->shard, .n_shards = model->context->n_shards},
     };
     if (!d->sizes || !d->kernels || !d->arrays || !d->mirrors)
         return LEAP_OUT_OF_MEMORY(err);
-    code->measure(&model->workspace.context, model->data, d->sizes, d->arrays);
+    code->measure(model->context, model->data, d->sizes, d->arrays);
     for (int k = 0; k < code->n_loops; k++)
-        n_rows = d->sizes[k].n_rows > n_rows ? d->sizes[k].n_rows : n_rows;
+        n_rows = leap_max(n_rows, d->sizes[k].n_rows);
     if (n_rows < n_least) {
         leap_cuda_draws_destroy(d);
         *out = NULL;
@@ -372,7 +370,7 @@ void leap_cuda_draws_upload(leap_cuda_draws *d, const char *image)
         if (d->arrays[i].data)
             leap_queue_upload(s, m->device, d->arrays[i].data, n_bytes);
         else
-            d->stage_bytes = least(d->stage_bytes + n_bytes, STAGE_BYTES);
+            d->stage_bytes = (size_t)leap_min((int64_t)(d->stage_bytes + n_bytes), STAGE_BYTES);
     }
     d->launch.scratch = leap_queue_allocate(s, (size_t)d->scratch_bytes);
     d->launch.records = leap_queue_allocate(s, (size_t)d->record_bytes);

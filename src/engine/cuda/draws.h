@@ -4,14 +4,16 @@
 #define LEAP_ENGINE_CUDA_DRAWS_H
 
 #include "engine/cuda/memory.h"
-#include "model/model.h"
+#include "model/compiled.h"
+#include "model/draw_writer.h"
 
 typedef struct leap_cuda_draws leap_cuda_draws;
 
 /* Takes no device memory yet. *out is NULL if the host computes all of a draw, which the calls
  * below accept. The caller destroys it even after a failure. */
-leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module, const leap_model *model,
-                                   leap_cuda_draws **out, leap_error *err);
+leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
+                                   const leap_compiled_model *model, leap_cuda_draws **out,
+                                   leap_error *err);
 void leap_cuda_draws_destroy(leap_cuda_draws *draws);
 
 /* Adds the device memory of leap_cuda_draws_upload. */
@@ -20,7 +22,7 @@ void leap_cuda_draws_count(const leap_cuda_draws *draws, leap_memory_need *need)
  * does not read. image is a host copy of leap_pass.data. */
 void leap_cuda_draws_upload(leap_cuda_draws *draws, const char *image);
 
-/* From here on, the evaluator writes its draws with the GPU. */
-void leap_cuda_draws_serve(leap_cuda_draws *draws, leap_evaluator *writer);
+/* From here on, the writer computes its draws with the GPU. */
+void leap_cuda_draws_serve(leap_cuda_draws *draws, leap_draw_writer *writer);
 
 #endif

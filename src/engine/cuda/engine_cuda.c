@@ -29,10 +29,9 @@ typedef struct {
 } graph_batch;
 
 typedef struct {
-    leap_engine base;
     int n_chains; /* with none, nothing below is used */
     leap_cuda_sampler sampler;
-    leap_evaluator *writer;
+    leap_draw_writer *writer;
 
     graph_batch graph_batches[LEAP_N_SEGMENTS]; /* flight k is at k % LEAP_N_SEGMENTS */
     int64_t n_launched, n_completed;
@@ -52,14 +51,14 @@ typedef struct {
 /* From here on the other shards rely on this one, having agreed that all have their engines. */
 static leap_cuda_sampler *join_peers(cuda_engine *e)
 {
-    e->sampler.queue.has_peers = leap_comm_size(e->base.group) > 1;
+    e->sampler.queue.has_peers = leap_comm_size(e->sampler.group) > 1;
     return &e->sampler;
 }
 
 static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
                             int64_t n_passes, leap_error *err)
 {
-    cuda_engine *e = (cuda_engine *)engine;
+    cuda_engine *e = engine->state;
     assert(e->n_completed == e->n_launched);
     if (e->n_chains == 0)
         return LEAP_OK;
@@ -70,23 +69,24 @@ static leap_status evaluate(leap_engine *engine, const double *positions, double
 
 static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_error *why)
 {
-    const leap_cuda_pass *pass = &((cuda_engine *)engine)->sampler.pass;
+    cuda_engine *e = engine->state;
+    const leap_cuda_pass *pass = &e->sampler.pass;
     *order = pass->reports[chain].order;
-    return leap_cuda_pass_failure(pass, chain, why);
+    return leap_cuda_pass_failure(pass, chain, why) != LEAP_OK;
 }
 
 static leap_status write_values(leap_engine *engine, const double *position, int64_t chain,
                                 int64_t iteration, double *values, bool *is_rejected,
                                 leap_error *err)
 {
-    return leap_evaluator_write(((cuda_engine *)engine)->writer, position, chain, iteration, values,
-                                is_rejected, err);
+    cuda_engine *e = engine->state;
+    return leap_draw_writer_write(e->writer, position, chain, iteration, values, is_rejected, err);
 }
 
 static leap_status begin(leap_engine *engine, const leap_sampler_settings *settings,
                          const double *positions, const double *results, leap_error *err)
 {
-    cuda_engine *e = (cuda_engine *)engine;
+    cuda_engine *e = engine->state;
     e->totals.n_running = e->n_chains;
     return e->n_chains == 0
                ? LEAP_OK
@@ -95,14 +95,14 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
 
 static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
 {
-    cuda_engine *e = (cuda_engine *)engine;
+    cuda_engine *e = engine->state;
     assert(e->n_completed == e->n_launched && e->n_written == e->n_raw);
     return leap_cuda_sampler_save(&e->sampler, chain, to, err);
 }
 
 static leap_status load(leap_engine *engine, int chain, const leap_chain *from, leap_error *err)
 {
-    cuda_engine *e = (cuda_engine *)engine;
+    cuda_engine *e = engine->state;
     assert(e->n_completed == e->n_launched);
     e->totals.n_running = e->n_chains; /* until a flight says otherwise */
     return leap_cuda_sampler_load(&e->sampler, chain, from, err);
@@ -193,7 +193,7 @@ enum { HAS_FAILED, WANTS_STOP, STEP_NS, N_VOTES };
 static leap_status advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
                            leap_batch_status *status, leap_error *err)
 {
-    cuda_engine *e = (cuda_engine *)engine;
+    cuda_engine *e = engine->state;
     const double deadline_s = omp_get_wtime() + time_limit_s;
     const int64_t n_completed_before = e->n_completed;
     for (int64_t k = e->n_completed; k < e->n_launched; k++)
@@ -229,21 +229,22 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
 
 static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *err)
 {
-    return leap_draws_take(&((cuda_engine *)engine)->draws, draw, err);
+    cuda_engine *e = engine->state;
+    return leap_draws_take(&e->draws, draw, err);
 }
 
 static int64_t rows_visited(const leap_engine *engine)
 {
-    return ((const cuda_engine *)engine)->rows_visited;
+    const cuda_engine *e = engine->state;
+    return e->rows_visited;
 }
 
 static void destroy(leap_engine *engine)
 {
-    cuda_engine *e = (cuda_engine *)engine;
+    cuda_engine *e = engine->state;
     leap_cuda_sampler_free(&e->sampler);
-    leap_evaluator_destroy(e->writer);
+    leap_draw_writer_destroy(e->writer);
     leap_draws_free(&e->draws);
-    free(e);
 }
 
 static const leap_engine_ops cuda_ops = {
@@ -283,24 +284,24 @@ leap_status leap_engine_create_cuda(const leap_engine_options *options,
                                     leap_error *err)
 {
     *out = NULL;
-    cuda_engine *e = calloc(1, sizeof *e);
-    if (!e)
+    leap_engine *engine = leap_engine_allocate(&cuda_ops, options->group, sizeof(cuda_engine));
+    if (!engine)
         return LEAP_OUT_OF_MEMORY(err);
-    e->base = (leap_engine){.ops = &cuda_ops, .group = options->group};
+    cuda_engine *e = engine->state;
     e->n_chains = options->n_chains;
     leap_status st = LEAP_OK;
     if (e->n_chains > 0) {
         st = leap_cuda_sampler_init(&e->sampler, options, cuda, err);
         if (st == LEAP_OK)
-            st = leap_evaluator_create(options->model, 0, 1, &e->writer, err);
+            st = leap_draw_writer_create(options->model, &e->writer, err);
         if (st == LEAP_OK) {
             leap_cuda_draws_serve(e->sampler.pass.draws, e->writer);
             st = prepare_graph_batches(e, options, err);
         }
     }
     if (st == LEAP_OK)
-        *out = &e->base;
+        *out = engine;
     else
-        destroy(&e->base);
+        leap_engine_destroy(engine);
     return st;
 }

@@ -9,20 +9,42 @@
 #include "model/model.h"
 #include "mpi/comm.h"
 
+typedef struct leap_cuda_pass leap_cuda_pass;
+
+/* What computes the density: a Stan program's kernels, or a callback of the library's caller. */
 typedef struct {
+    leap_status (*init)(leap_cuda_pass *pass, leap_error *err);
+    /* These count and upload the density's own data. They are NULL if the engine holds none. */
+    void (*add_need)(const leap_cuda_pass *pass, leap_memory_need *need);
+    void (*upload)(leap_cuda_pass *pass);
+    /* Enqueues one pass. */
+    void (*launch)(leap_cuda_pass *pass);
+    /* As leap_cuda_pass_failure, for a chain that has failed. */
+    leap_status (*describe)(const leap_cuda_pass *pass, const leap_device_failure *failure,
+                            leap_error *why);
+} leap_cuda_pass_ops;
+
+extern const leap_cuda_pass_ops leap_cuda_program_ops, leap_cuda_callback_ops;
+
+struct leap_cuda_pass {
+    const leap_cuda_pass_ops *ops;
     leap_queue *queue;
     const leap_model *model;
     int n_chains;
     /* n_chains here is padded, and the status slots follow the results. The caller sets is_asking
      * and the positions. */
     leap_pass arguments;
+    bool can_be_captured; /* a graph may stand in for ops->launch */
+
+    /* Only for a Stan program. */
+    int n_batches;
     CUfunction prologue, epilogue, *rows;
     leap_cuda_draws *draws; /* which shares the module and the data; or NULL */
 
     /* Pinned copies, as leap_cuda_pass_fetch left them. */
     leap_device_failure *reports;
     leap_pass_counts *counts;
-} leap_cuda_pass;
+};
 
 /* Compiles the kernels and chooses their grids. The caller frees the pass even after a failure. */
 leap_status leap_cuda_pass_init(leap_cuda_pass *pass, leap_queue *queue, const leap_model *model,
@@ -37,17 +59,12 @@ leap_status leap_cuda_pass_upload(leap_cuda_pass *pass, leap_error *err);
 size_t leap_cuda_pass_count_results(const leap_cuda_pass *pass);
 size_t leap_cuda_pass_count_message(const leap_cuda_pass *pass);
 
-/* Whether a graph may stand in for leap_cuda_pass_launch. */
-bool leap_cuda_pass_can_be_captured(const leap_cuda_pass *pass);
-
-/* These enqueue. */
-void leap_cuda_pass_launch(leap_cuda_pass *pass);
+/* Enqueues the download of the chains' failures and of the counts. */
 void leap_cuda_pass_fetch(leap_cuda_pass *pass);
 
-/* True if the chain's fetched report has a failed check, which why then describes. */
-bool leap_cuda_pass_failure(const leap_cuda_pass *pass, int chain, leap_error *why);
-/* Whether that check is on data alone. */
-bool leap_cuda_pass_blames_data(const leap_cuda_pass *pass, int chain);
+/* LEAP_OK if the chain had not failed when that was fetched. Otherwise why describes the failure,
+ * and the status is LEAP_BAD_INPUT for a check on data alone, or else LEAP_FAILED. */
+leap_status leap_cuda_pass_failure(const leap_cuda_pass *pass, int chain, leap_error *why);
 
 /* Collective, and agreed. After a pass that ran out on any shard was fetched, raises the pools'
  * capacities. Call leap_cuda_pass_allocate_pools before the next launch. */

@@ -157,7 +157,7 @@ static void enqueue_pass(leap_cuda_sampler *sampler, leap_sampler *voters)
     leap_queue *s = &sampler->queue;
     double *results = sampler->pass.arguments.results;
     const size_t count = leap_cuda_pass_count_message(&sampler->pass);
-    leap_cuda_pass_launch(&sampler->pass);
+    sampler->pass.ops->launch(&sampler->pass);
     leap_queue_launch(s, sampler->pack_status, 1, 1, team_for(voters->n_chains), voters);
     if (s->nccl) {
         leap_nccl_sum(s->nccl, (CUdeviceptr)results, count, s->stream);
@@ -294,7 +294,7 @@ void leap_cuda_sampler_step(leap_cuda_sampler *sampler, int segment, int n_steps
     leap_sampler *a = &sampler->arguments;
     a->segment = sampler->segments[segment];
     leap_queue_launch(s, sampler->open, 1, 1, team_for(a->n_chains), a);
-    if (reduces_on_host(sampler) || !leap_cuda_pass_can_be_captured(&sampler->pass)) {
+    if (reduces_on_host(sampler) || !sampler->pass.can_be_captured) {
         enqueue_steps(sampler, n_steps);
         return;
     }
@@ -331,9 +331,8 @@ static leap_status find_failure(leap_cuda_sampler *sampler, leap_error *err)
     leap_queue *s = &sampler->queue;
     const leap_sampler *a = &sampler->arguments;
     for (int c = 0; c < a->n_chains; c++) {
-        if (leap_report_is_fatal(&sampler->pass.reports[c]) &&
-            leap_cuda_pass_failure(&sampler->pass, c, err))
-            return leap_cuda_pass_blames_data(&sampler->pass, c) ? LEAP_BAD_INPUT : LEAP_FAILED;
+        if (leap_report_is_fatal(&sampler->pass.reports[c]))
+            return leap_cuda_pass_failure(&sampler->pass, c, err);
     }
     if (!will_sample(sampler))
         return LEAP_OK;

@@ -11,7 +11,6 @@
 
 #include "base/arena.h"
 #include "jit/cache.h"
-#include "jit/program_impl.h"
 
 #define NVRTC_FUNCTIONS(X)       \
     X(nvrtcVersion)              \
@@ -66,9 +65,9 @@ leap_cuda_source leap_cuda_source_of_sampler(void)
     };
 }
 
-leap_cuda_source leap_cuda_source_of_module(const leap_module *module)
+leap_cuda_source leap_cuda_source_of_code(const leap_code *code)
 {
-    return (leap_cuda_source){.name = "program.cu", .text = module->compiled->device->source};
+    return (leap_cuda_source){.name = "program.cu", .text = code->compiled->device->source};
 }
 
 static leap_status check(const nvrtc *compiler, nvrtcResult result, const char *call,

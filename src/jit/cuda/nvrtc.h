@@ -8,7 +8,7 @@
 #include "base/cuda/driver.h"
 #include "base/status.h"
 #include "embed/embedded.h"
-#include "jit/program.h"
+#include "jit/code.h"
 
 typedef struct {
     const char *name; /* of the file, for the compiler's messages */
@@ -22,7 +22,7 @@ typedef struct {
 
 /* All that a run compiles: the sampler's kernels, and those of a module that is for a GPU. */
 leap_cuda_source leap_cuda_source_of_sampler(void);
-leap_cuda_source leap_cuda_source_of_module(const leap_module *module);
+leap_cuda_source leap_cuda_source_of_code(const leap_code *code);
 
 /* Fails with LEAP_BAD_INPUT unless there is an NVRTC that suits the GPU and its driver, or cubins
  * were made ahead for them. */

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/routines/routine.h"
+#include "runtime/routines/callee.h"
 
 /* Places in the frame. The callee finds x and its complement where the limits were. */
 enum { LOWER = 1, UPPER = 2, PARAMETERS = 3 };

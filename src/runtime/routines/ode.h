@@ -2,7 +2,7 @@
 #ifndef LEAP_RUNTIME_ROUTINES_ODE_H
 #define LEAP_RUNTIME_ROUTINES_ODE_H
 
-#include "runtime/routines/routine.h"
+#include "runtime/routines/callee.h"
 
 /* The system's state is [1 + n_columns][n]: y, then its derivative in each wanted word. */
 typedef struct {

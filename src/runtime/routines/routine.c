@@ -1,20 +1,14 @@
-/* Hands a call to its routine, lane by lane, and runs the program's own functions. */
+/* Hands a call to its routine, lane by lane, and holds a solver to its budget. */
 #include "runtime/routines/routine.h"
 
-#include <assert.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "runtime/routines/ode.h"
+#include "runtime/storage.h"
 
-enum { MAX_DEPTH = 10000, UNWATCHED_DEPTH = 8, SPARE_STACK_BYTES = 1 << 18 };
-
-/* Evaluations of a solver's function between two questions to the interrupter. */
-enum { UNINTERRUPTED_TAKES = 512 };
-
-bool leap_routines_follow(leap_workspace *w, leap_solver_budget *budget, int chain)
+bool leap_routines_set_budget(leap_workspace *w, leap_solver_budget *budget, int chain)
 {
     w->routines = calloc(1, sizeof *w->routines);
     if (w->routines)
@@ -35,7 +29,7 @@ void leap_routines_destroy(leap_routines *routines)
 
 double *leap_routine_scratch(leap_workspace *w, int64_t count)
 {
-    return w->context.host->more_scratch(&w->context, count);
+    return leap_storage_more_scratch(&w->context, count);
 }
 
 double *leap_routine_push(leap_workspace *w, int64_t count)
@@ -43,7 +37,7 @@ double *leap_routine_push(leap_workspace *w, int64_t count)
     leap_context *context = &w->context;
     ptrdiff_t n_bytes = count * (ptrdiff_t)sizeof(double);
     if (context->tape_end - context->tape_top <= n_bytes &&
-        !context->host->more_tape(context, context->tape_top, (size_t)n_bytes))
+        !leap_storage_more_tape(context, context->tape_top, (size_t)n_bytes))
         return NULL;
     context->tape_top += n_bytes;
     return (double *)context->tape_top - count;
@@ -53,13 +47,6 @@ double *leap_routine_pop(leap_workspace *w, int64_t count)
 {
     w->context.tape_top -= count * (ptrdiff_t)sizeof(double);
     return (double *)w->context.tape_top;
-}
-
-/* The tape may have moved since it was this high. */
-static void lower_tape(leap_workspace *w, ptrdiff_t height)
-{
-    if (w->tape)
-        w->context.tape_top = w->tape + height;
 }
 
 bool leap_routine_has_failed(const leap_workspace *w)
@@ -89,113 +76,6 @@ int64_t leap_routine_list_wanted(const leap_invocation *call, int64_t first, int
         if (call->wanted[i] != 0)
             words[count++] = i;
     return count;
-}
-
-bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocation *call,
-                         int64_t n_values)
-{
-    double *words = leap_routine_scratch(w, 2 * call->n_from + n_values);
-    if (!words)
-        return false;
-    *s = (leap_sampling){w, call, n_values, words, words + 2 * call->n_from, words + call->n_from};
-    memcpy(s->frame, call->from, (size_t)call->n_from * sizeof(double));
-    memset(s->adjoints, 0, (size_t)(call->n_from + n_values) * sizeof(double));
-    return true;
-}
-
-/* Counts one evaluation. False if the solver must end. */
-static bool may_go_on(const leap_sampling *s)
-{
-    leap_routines *r = s->w->routines;
-    if (!r->budget)
-        return true;
-    if (++r->n_takes % UNINTERRUPTED_TAKES == 0 && leap_interrupter_ask(r->budget->interrupter))
-        s->w->status = LEAP_FAIL(&s->w->err, LEAP_STOPPED, "inside %s", s->call->name);
-    if (++r->work > r->work_limit)
-        return leap_routine_fail(
-            s->w, s->call, LEAP_FAILURE_REJECT,
-            "the solver needs over %v evaluations, far more than at the points "
-            "before",
-            r->work_limit);
-    return s->w->status == LEAP_OK;
-}
-
-bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
-                        const int64_t *words, double *slopes)
-{
-    if (!may_go_on(s))
-        return false;
-    leap_context *context = &s->w->context;
-    ptrdiff_t height = context->tape_top - s->w->tape;
-    s->call->forward(context, s->frame, values);
-    char *top = context->tape_top;
-    for (int64_t i = 0; n_words > 0 && i < s->n_values && !leap_routine_has_failed(s->w); i++) {
-        for (int64_t j = 0; j < n_words; j++)
-            s->adjoints[words[j]] = 0;
-        s->seeds[i] = 1;
-        context->tape_top = top;
-        s->call->reverse(context, s->seeds, s->adjoints);
-        s->seeds[i] = 0;
-        for (int64_t j = 0; j < n_words; j++)
-            slopes[i * n_words + j] = s->adjoints[words[j]];
-    }
-    lower_tape(s->w, height);
-    return !leap_routine_has_failed(s->w);
-}
-
-static bool is_stack_low(void)
-{
-    static _Thread_local void *bottom;
-    pthread_attr_t attributes;
-    if (!bottom && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        size_t size = 0;
-        pthread_attr_getstack(&attributes, &bottom, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)bottom < SPARE_STACK_BYTES;
-}
-
-static bool call_function(leap_workspace *w, const leap_invocation *call)
-{
-    int depth = w->routines->depth;
-    if (depth >= MAX_DEPTH)
-        return leap_routine_fail(w, call, LEAP_FAILURE_FATAL,
-                                 "recursion can be at most %v calls deep", MAX_DEPTH);
-    if (depth >= UNWATCHED_DEPTH && is_stack_low())
-        return leap_routine_fail(w, call, LEAP_FAILURE_FATAL,
-                                 "the thread's stack is full after %v recursive calls; raise "
-                                 "`ulimit -s` and OMP_STACKSIZE",
-                                 depth);
-    ptrdiff_t height = w->context.tape_top - w->tape;
-    w->routines->depth++;
-    (call->sweep == LEAP_SWEEP_REVERSE ? call->reverse : call->forward)(&w->context, call->from,
-                                                                        call->to);
-    w->routines->depth--;
-    if (call->sweep == LEAP_SWEEP_VALUE)
-        lower_tape(w, height);
-    return !leap_routine_has_failed(w);
-}
-
-/* Sending and receiving are each other's reverse. */
-static bool pass_mail(leap_workspace *w, const leap_invocation *call)
-{
-    leap_routines *r = w->routines;
-    if ((call->routine == LEAP_ROUTINE_send) == (call->sweep == LEAP_SWEEP_REVERSE)) {
-        assert(r->mail && call->n_to <= r->mail_capacity);
-        memcpy(call->to, r->mail, (size_t)call->n_to * sizeof(double));
-        return true;
-    }
-    if (call->n_from > r->mail_capacity) {
-        free(r->mail);
-        r->mail = leap_aligned_zeros((size_t)call->n_from, 2 * sizeof(double));
-        r->mail_capacity = r->mail ? 2 * call->n_from : 0;
-    }
-    if (!r->mail) {
-        w->status = LEAP_OUT_OF_MEMORY(&w->err);
-        return false;
-    }
-    memcpy(r->mail, call->from, (size_t)call->n_from * sizeof(double));
-    return true;
 }
 
 static bool run_solver(leap_workspace *w, const leap_invocation *call)
@@ -230,10 +110,10 @@ static bool run_lane(leap_workspace *w, const leap_invocation *call)
 {
     switch (call->routine) {
     case LEAP_ROUTINE_function:
-        return call_function(w, call);
+        return leap_routine_function(w, call);
     case LEAP_ROUTINE_send:
     case LEAP_ROUTINE_receive:
-        return pass_mail(w, call);
+        return leap_routine_return(w, call);
     case LEAP_ROUTINE_ode:
     case LEAP_ROUTINE_integral:
         return run_solver(w, call);
@@ -271,7 +151,7 @@ __attribute__((noinline)) static bool run_lanes(leap_workspace *w, const leap_in
 
 bool leap_routine_call(leap_context *context, const leap_invocation *call)
 {
-    leap_workspace *w = (leap_workspace *)context;
+    leap_workspace *w = context->workspace;
     if (!w->routines)
         w->routines = calloc(1, sizeof *w->routines);
     if (!w->routines) {

@@ -12,7 +12,7 @@ bool leap_routine_call(leap_context *context, const leap_invocation *call);
 /* What a workspace's routines keep between calls. */
 typedef struct leap_routines leap_routines;
 /* For a new workspace, whose solvers then work for that chain. False if memory ran out. */
-bool leap_routines_follow(leap_workspace *w, leap_solver_budget *budget, int chain);
+bool leap_routines_set_budget(leap_workspace *w, leap_solver_budget *budget, int chain);
 void leap_routines_destroy(leap_routines *routines);
 
 /* The rest is for the routine_*.c files. */
@@ -45,6 +45,8 @@ struct leap_routines {
 };
 
 /* Each of these does one sweep for one lane, and returns false once it has recorded a failure. */
+bool leap_routine_function(leap_workspace *w, const leap_invocation *call);
+bool leap_routine_return(leap_workspace *w, const leap_invocation *call); /* send and receive */
 bool leap_routine_dense(leap_workspace *w, const leap_invocation *call);
 bool leap_routine_ode(leap_workspace *w, const leap_invocation *call);
 bool leap_routine_integral(leap_workspace *w, const leap_invocation *call);
@@ -63,20 +65,5 @@ bool leap_routine_has_failed(const leap_workspace *w);
 /* Lists the words of call->from, from first up to end, that have a derivative, and counts them. */
 int64_t leap_routine_list_wanted(const leap_invocation *call, int64_t first, int64_t end,
                                  int64_t *words);
-
-/* A callee's values and their derivatives, at the arguments in frame. */
-typedef struct {
-    leap_workspace *w;
-    const leap_invocation *call;
-    int64_t n_values;
-    double *frame; /* a copy of call->from */
-    double *seeds, *adjoints;
-} leap_sampling;
-
-bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocation *call,
-                         int64_t n_values);
-/* slopes is [n_values][n_words], for the listed words of the frame. n_words may be 0. */
-bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
-                        const int64_t *words, double *slopes);
 
 #endif

@@ -1,0 +1,91 @@
+#include "model/compiled.h"
+
+#include <string.h>
+
+#include "model/model_impl.h"
+#include "runtime/storage.h"
+
+static leap_status load(leap_module *module, const leap_data *data, leap_error *err)
+{
+    const leap_code *code = &module->code;
+    const leap_status st =
+        leap_code_load(module->program, data, &module->options, &module->code, err);
+    if (st != LEAP_OK)
+        return st;
+    const leap_compiled *compiled = code->compiled;
+    module->info = (leap_module_info){
+        .was_cached = code->was_cached,
+        .n_row_loops = code->is_generate_only ? compiled->writes_together : compiled->n_row_loops,
+        .draws_on_gpu = compiled->device && compiled->device->draws,
+        .batch_width = compiled->batch_width,
+        .simd = code->isa->name,
+    };
+    return LEAP_OK;
+}
+
+bool leap_module_repeats_work(const leap_module *module, leap_error *why)
+{
+    const leap_code *code = &module->code;
+    const leap_site *site = code->compiled ? &code->compiled->whole_loop : NULL;
+    if (!site || !site->format)
+        return false;
+    leap_error_set(why, "every shard repeats the loop at %s:%d, because %s",
+                   code->ast->files[site->file].path, site->line, site->format);
+    return true;
+}
+
+/* Zeroed memory that lasts as long as the model. */
+static void *allocate(leap_model *model, size_t n_bytes)
+{
+    void *memory =
+        leap_storage_allocate(&model->workspace.context, (int64_t)(n_bytes / sizeof(double)) + 1);
+    return memory ? memset(memory, 0, n_bytes) : NULL;
+}
+
+static void prepare(leap_model *model)
+{
+    const leap_compiled *compiled = model->module->code.compiled;
+    leap_workspace *w = &model->workspace;
+    leap_compiled_model *m = &model->compiled;
+    *m = (leap_compiled_model){
+        &model->module->code, &w->context, allocate(model, compiled->data_bytes),
+        allocate(model, 2 * (size_t)compiled->n_row_loops * sizeof(int64_t))};
+    if (w->status == LEAP_OK)
+        compiled->prepare(&w->context, m->data);
+    if (w->status != LEAP_OK || w->failures[0].site)
+        return;
+    compiled->count_rows(m->data, m->rows);
+    for (ptrdiff_t i = 0; i < compiled->n_row_loops; i++)
+        model->info.n_rows += m->rows[2 * i];
+    model->info.writes_together = compiled->writes_together;
+    model->info.writes_rows_apart = compiled->writes_rows_apart;
+}
+
+static void unconstrain(const leap_model *model, leap_workspace *w, double *position)
+{
+    const leap_compiled *compiled = model->module->code.compiled;
+    if (compiled->unconstrain)
+        compiled->unconstrain(&w->context, model->compiled.data, position, position);
+    else
+        w->status =
+            LEAP_FAIL(&w->err, LEAP_FAILED, "the program was not built to take initial values");
+}
+
+static void write_draw(const leap_model *model, leap_workspace *w, const double *position,
+                       double *values)
+{
+    model->module->code.compiled->write(&w->context, model->compiled.data, position, values);
+}
+
+const leap_model_ops leap_compiled_ops = {
+    .load = load,
+    .prepare = prepare,
+    .unconstrain = unconstrain,
+    .write = write_draw,
+    .evaluator = &leap_compiled_evaluator_ops,
+};
+
+const leap_compiled_model *leap_compiled_model_of(const leap_model *model)
+{
+    return &model->compiled;
+}

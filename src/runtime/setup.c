@@ -1,0 +1,87 @@
+#include "runtime/setup.h"
+
+#include <stdlib.h>
+
+#include "mpi/grid.h"
+#include "runtime/storage.h"
+#include "runtime/sufficient_stats.h"
+
+bool leap_setup_begin(leap_setup *setup)
+{
+    *setup = (leap_setup){0};
+    setup->reductions_stream = open_memstream(&setup->reductions, &setup->reductions_bytes);
+    return setup->reductions_stream != NULL;
+}
+
+bool leap_setup_finish(leap_setup *setup)
+{
+    const bool is_written = setup->reductions_stream && fclose(setup->reductions_stream) == 0;
+    setup->reductions_stream = NULL;
+    leap_stats_destroy(setup->stats);
+    setup->stats = NULL;
+    return is_written;
+}
+
+void leap_setup_free(leap_setup *setup)
+{
+    leap_setup_finish(setup);
+    free(setup->reductions);
+    free(setup->digests.items);
+    free(setup->outputs);
+    free(setup->given);
+}
+
+bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
+                        int axis, int rank, const int64_t *dims)
+{
+    static const leap_output_role roles[] = {LEAP_OUTPUT_PARAMETER, LEAP_OUTPUT_TRANSFORMED,
+                                             LEAP_OUTPUT_GENERATED};
+    leap_workspace *w = context->workspace;
+    leap_setup *setup = w->setup;
+    if (role == LEAP_ROLE_POSITION) {
+        setup->n_parameters = dims[0];
+        return true;
+    }
+    const leap_share own =
+        leap_share_of(axis < 0 ? 0 : dims[axis], context->n_shards, context->shard);
+    double count = 1;
+    for (int d = 0; d < rank; d++)
+        count *= (double)(d == axis ? own.count : dims[d]);
+    if (count >= (double)LEAP_MAX_ARRAY_WORDS) {
+        w->status = LEAP_FAIL(&w->err, LEAP_BAD_INPUT, "%s has %.3g elements, too many to hold",
+                              name, count);
+        return false;
+    }
+    int64_t *shape = leap_storage_allocate(context, rank);
+    leap_output **list = role == LEAP_ROLE_GIVEN ? &setup->given : &setup->outputs;
+    const int n_listed = role == LEAP_ROLE_GIVEN ? setup->n_given : setup->n_outputs;
+    leap_output *outputs =
+        shape ? reallocarray(*list, (size_t)n_listed + 1, sizeof *outputs) : NULL;
+    if (!outputs)
+        return leap_storage_fail(w, 1);
+    for (int d = 0; d < rank; d++)
+        shape[d] = dims[d];
+    *list = outputs;
+    if (role == LEAP_ROLE_GIVEN) {
+        outputs[setup->n_given++] =
+            (leap_output){name, .rank = rank, .dims = shape, .count = (int64_t)count};
+        return true;
+    }
+    outputs[setup->n_outputs++] =
+        (leap_output){name,           roles[role], is_int, rank,      shape,    setup->n_values,
+                      (int64_t)count, axis >= 0,   axis,   own.first, own.count};
+    setup->n_values += (int64_t)count;
+    return true;
+}
+
+bool leap_setup_add_digest(leap_setup *setup, leap_data_digest digest)
+{
+    leap_digests *digests = &setup->digests;
+    leap_data_digest *items =
+        reallocarray(digests->items, (size_t)digests->count + 1, sizeof *items);
+    if (items) {
+        digests->items = items;
+        items[digests->count++] = digest;
+    }
+    return items != NULL;
+}

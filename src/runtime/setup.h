@@ -1,0 +1,65 @@
+/* What a program's setup block reports as it prepares the data: the shapes of its variables, the
+ * digests of what it read, and what it reduced and collapsed. Local. */
+#ifndef LEAP_RUNTIME_SETUP_H
+#define LEAP_RUNTIME_SETUP_H
+
+#include <stdio.h>
+
+#include "base/status.h"
+#include "io/digests.h"
+#include "kernels/model/abi.h"
+
+typedef enum {
+    LEAP_OUTPUT_PARAMETER,
+    LEAP_OUTPUT_TRANSFORMED,
+    LEAP_OUTPUT_GENERATED,
+} leap_output_role;
+
+/* One variable of a draw: count values in row-major order, from values[offset]. If it is sharded,
+ * they are those of this shard's part: n_own indices along one axis, from first. */
+typedef struct {
+    const char *name;
+    leap_output_role role;
+    bool is_int;
+    int rank;
+    const int64_t *dims;
+    int64_t offset, count;
+    bool is_sharded;
+    int axis;
+    int64_t first, n_own;
+} leap_output;
+
+/* What became of the row loops that the plan collapses. */
+typedef struct {
+    int64_t n_rows, n_summary_rows; /* the first were replaced by the second, over all shards */
+    const char *why_kept; /* NULL, or why the loop at that line keeps its rows after all */
+    int kept_line;
+} leap_collapse_report;
+
+typedef struct leap_setup {
+    int64_t n_parameters; /* unconstrained; may be 0 */
+    int64_t n_values;     /* in this shard's part of one draw */
+    leap_output *outputs;
+    leap_output *given; /* in a sliced program, the parameters whose values make up a position */
+    int n_outputs, n_given;
+    leap_digests digests; /* this shard's parts */
+    leap_collapse_report collapse;
+    char *reductions; /* the lines that compiler/provenance/reductions.h stores */
+
+    /* Until leap_setup_finish. */
+    FILE *reductions_stream;
+    size_t reductions_bytes;
+    struct leap_stats *stats;
+} leap_setup;
+
+/* Both return false if memory has run out since the setup began. The caller frees it even then. */
+bool leap_setup_begin(leap_setup *setup);
+bool leap_setup_finish(leap_setup *setup);
+void leap_setup_free(leap_setup *setup);
+
+/* The service leap_host.declare. */
+bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
+                        int axis, int rank, const int64_t *dims);
+bool leap_setup_add_digest(leap_setup *setup, leap_data_digest digest);
+
+#endif

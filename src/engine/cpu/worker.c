@@ -61,20 +61,10 @@ static int64_t count_message(const leap_worker *worker)
     return count_results(worker) + LEAP_N_STATUS_WORDS + worker->n_chains;
 }
 
-/* Draws are of the program's own density, and so is SMC's second pass. A particle that is weighed
- * after its moves has been there before. */
-static bool is_exploring(const leap_sampler_settings *settings, const leap_chain_state *state)
-{
-    if (settings->n_particles == 0)
-        return state->iteration < settings->n_warmup;
-    return state->tempering.is_scouting &&
-           (state->phase != LEAP_PHASE_WEIGHING || state->tempering.temperature == 0.0);
-}
-
 static double find_limit(const void *owner, int c)
 {
     const leap_worker *worker = owner;
-    if (worker->is_advancing && is_exploring(&worker->settings, &worker->states[c]))
+    if (worker->is_advancing && leap_sampler_is_exploring(&worker->settings, &worker->states[c]))
         return leap_solver_budget_limit(worker->states[c].solver_work);
     return worker->probes ? leap_solver_budget_limit(worker->probes[c].solver_work) : INFINITY;
 }

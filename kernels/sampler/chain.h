@@ -111,7 +111,7 @@ typedef struct {
 
 /* In SMC, the state of the chain's population. */
 typedef struct {
-    bool is_scouting; /* in the pilot pass, which is the first of the two */
+    bool is_pilot; /* in the pilot pass, which is the first of the two */
     double temperature;
     double log_evidence; /* of the tempered density */
     double variance;     /* of log_evidence, if the particles were independent */

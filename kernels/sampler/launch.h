@@ -34,7 +34,7 @@ typedef struct {
     const double *starts; /* [chains][n_parameters] */
     const double *results;
     const leap_device_failure *reports;
-    double *slots;
+    double *status_words; /* step_status.h */
 
     /* These are padded too. states is NULL to pack the status of a pass that no chain asked for. */
     leap_chain_state *states;

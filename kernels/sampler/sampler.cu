@@ -85,9 +85,9 @@ LEAP_SAMPLER_KERNEL leap_pack_status(const leap_sampler s)
     totals.n_divergent = add_up(totals.n_divergent);
     totals.n_at_max_depth = add_up(totals.n_at_max_depth);
     if (leap_team_member() == 0) {
-        leap_step_status_fill(s.slots, n_fatal > 0, false,
+        leap_step_status_fill(s.status_words, n_fatal > 0, false,
                               leap_step_status_mix(0, (uint64_t)digests));
-        s.slots[LEAP_STEP_STATUS_RAN_OUT] = (double)n_ran_out;
+        s.status_words[LEAP_STEP_STATUS_RAN_OUT] = (double)n_ran_out;
         s.device_status->totals = totals;
     }
 }
@@ -113,7 +113,7 @@ LEAP_SAMPLER_KERNEL leap_advance(const leap_sampler s)
     const leap_chain chain = chain_at(&s, c, &state);
     int room = s.room[c];
     if (room == 0 || !leap_sampler_is_running(&chain) ||
-        leap_step_status_outcome(s.slots, s.n_shards) != LEAP_PASS_HOLDS)
+        leap_step_status_outcome(s.status_words, s.n_shards) != LEAP_PASS_HOLDS)
         return;
     leap_team_barrier(); /* every member has its copies before they are replaced */
     if (leap_sampler_advance(&chain, s.results + c * (s.settings.n_parameters + 1))) {

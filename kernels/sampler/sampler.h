@@ -62,7 +62,7 @@ LEAP_HD bool leap_sampler_is_exploring(const leap_sampler_settings *settings,
 {
     if (settings->n_particles == 0)
         return state->iteration < settings->n_warmup;
-    return state->tempering.is_scouting &&
+    return state->tempering.is_pilot &&
            (state->phase != LEAP_PHASE_WEIGHING || state->tempering.temperature == 0.0);
 }
 

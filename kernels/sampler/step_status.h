@@ -57,9 +57,9 @@ typedef enum {
     LEAP_PASS_FATAL,
     LEAP_PASS_DISAGREES,
     LEAP_PASS_RAN_OUT,
-} leap_pass_verdict;
+} leap_pass_outcome;
 
-LEAP_HD leap_pass_verdict leap_step_status_outcome(const double *words, int n_shards)
+LEAP_HD leap_pass_outcome leap_step_status_outcome(const double *words, int n_shards)
 {
     if (words[LEAP_STEP_STATUS_FATAL] > 0.0)
         return LEAP_PASS_FATAL;

@@ -323,7 +323,7 @@ static void begin_stage(const leap_sync_point *sync)
 {
     const int64_t length = sync->settings->n_particles * sync->settings->thin;
     const leap_tempering *tempering = &sync->chains[0].state->tempering;
-    if (tempering->temperature == 1.0 && !tempering->is_scouting) {
+    if (tempering->temperature == 1.0 && !tempering->is_pilot) {
         leap_sync_point_end_warmup(sync);
         return;
     }
@@ -360,12 +360,12 @@ static void span_particles(const leap_sync_point *sync, leap_reference reference
     }
 }
 
-static void begin_pass(const leap_sync_point *sync, bool is_scouting)
+static void begin_pass(const leap_sync_point *sync, bool is_pilot)
 {
     const int64_t n = sync->settings->n_parameters;
     const leap_reference reference = leap_reference_first(&sync->chains[0]);
     double share = 1.0;
-    if (is_scouting) {
+    if (is_pilot) {
         leap_team_fill(reference.centre, 0.0, n);
         leap_team_fill(reference.scale, sync->options->spread, n);
     } else {
@@ -381,7 +381,7 @@ static void begin_pass(const leap_sync_point *sync, bool is_scouting)
         chain->state->rank = 0;
         chain->state->solver_work = fmax(chain->state->solver_work, sync->options->min_solver_work);
         chain->state->step_size = 1.0 / sqrt(sqrt((double)n));
-        chain->state->tempering = (leap_tempering){.is_scouting = is_scouting};
+        chain->state->tempering = (leap_tempering){.is_pilot = is_pilot};
     }
 }
 
@@ -393,7 +393,7 @@ static void end_stage(const leap_sync_point *sync)
         LEAP_NEW(sync->arena, population, (size_t)sync->options->n_populations);
     for (int64_t index = 0; index < sync->options->n_populations; index++)
         populations[index] = gather(sync, index);
-    const bool may_lag = tempering->is_scouting && tempering->temperature < 1.0;
+    const bool may_lag = tempering->is_pilot && tempering->temperature < 1.0;
     if ((are_decorrelated(sync, populations) || may_lag) && moves.have_moved) {
         if (tempering->temperature == 1.0) {
             begin_pass(sync, false);

@@ -76,7 +76,7 @@ static const leap_fields_member chain_members[] = {
     STATE("epoch.sum_log_step", adaptation.sum_log_step),
     STATE("epoch.sum_chees", adaptation.sum_chees),
     STATE("epoch.sum_chees_slope", adaptation.sum_chees_slope),
-    STATE("tempering.is_scouting", tempering.is_scouting),
+    STATE("tempering.is_scouting", tempering.is_pilot),
     STATE("tempering.temperature", tempering.temperature),
     STATE("tempering.log_evidence", tempering.log_evidence),
     STATE("tempering.variance", tempering.variance),

@@ -71,7 +71,7 @@ void leap_smc_describe_stage(const leap_chain_state *first, char *text, size_t s
 {
     if (first)
         snprintf(text, size, "pass %d of 2, temperature %.3g of 1",
-                 first->tempering.is_scouting ? 1 : 2, first->tempering.temperature);
+                 first->tempering.is_pilot ? 1 : 2, first->tempering.temperature);
     else
         snprintf(text, size, "tempering");
 }

@@ -259,7 +259,7 @@ def test_a_run_without_a_warm_up_passes_on_a_typical_point(tmp_path, options):
     assert np.abs(model.read("posterior/mu")).max() < 0.05
 
 
-def test_a_log_density_that_dwarfs_its_own_changes_does_not_hang_a_meeting(tmp_path):
+def test_a_log_density_that_dwarfs_its_own_changes_does_not_hang_a_sync_point(tmp_path):
     """The mean of 86 such values rounds to above them all."""
     program = "parameters { real x; } model { target += abs(x) < 3 ? -1.1e20 : -1e300; }"
     model = Model(tmp_path, program)

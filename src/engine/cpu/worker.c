@@ -171,7 +171,7 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
         *st = leap_evaluator_settle(worker->evaluator, *st, err);
         worker->slots[LEAP_STEP_STATUS_FATAL] = *st != LEAP_OK;
     }
-    const leap_pass_verdict verdict = leap_step_status_outcome(worker->slots, worker->n_shards);
+    const leap_pass_outcome verdict = leap_step_status_outcome(worker->slots, worker->n_shards);
     if (verdict == LEAP_PASS_DISAGREES)
         *st = leap_engine_fail_shards(worker->first_chain, err);
     return verdict == LEAP_PASS_HOLDS;

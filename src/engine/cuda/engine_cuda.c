@@ -37,7 +37,7 @@ typedef struct {
     int64_t n_launched, n_completed;
     /* As of the last flight to land. */
     leap_batch_status totals;
-    leap_pass_verdict verdict;
+    leap_pass_outcome verdict;
     int64_t rows_visited;
     int64_t step_ns; /* on this shard; 0 while unknown */
 
@@ -119,7 +119,7 @@ static void launch(cuda_engine *e, int n_steps)
     leap_cuda_sampler_step(&e->sampler, segment, n_steps);
     leap_queue_download(s, s->stream, &f->batch_result->device_status, a->device_status,
                         sizeof(leap_device_status));
-    leap_queue_download(s, s->stream, f->batch_result->slots, a->slots,
+    leap_queue_download(s, s->stream, f->batch_result->slots, a->status_words,
                         sizeof f->batch_result->slots);
     leap_queue_download(s, s->stream, &f->batch_result->counts, e->sampler.pass.arguments.counts,
                         sizeof(leap_pass_counts));

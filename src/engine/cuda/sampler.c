@@ -89,7 +89,7 @@ static void allocate(leap_cuda_sampler *sampler)
     a->starts = sampler->starts = leap_queue_allocate(s, n_padded * position_bytes(sampler));
     a->results = pass->arguments.results;
     a->reports = pass->arguments.reports;
-    a->slots = pass->arguments.results + leap_cuda_pass_count_results(pass);
+    a->status_words = pass->arguments.results + leap_cuda_pass_count_results(pass);
     a->device_status = leap_queue_allocate_zeros(s, sizeof(leap_device_status));
     sampler->is_given = leap_queue_allocate_zeros(s, n_padded * sizeof(int));
     LEAP_QUEUE_CALL(s, cuMemsetD32Async, (CUdeviceptr)sampler->is_given, 1, (size_t)a->n_chains,
@@ -204,7 +204,7 @@ leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double 
         leap_cuda_pass_fetch(&sampler->pass);
         if (!fetch_message(sampler))
             return leap_queue_status(&sampler->queue, err);
-        const leap_pass_verdict verdict = leap_step_status_outcome(
+        const leap_pass_outcome verdict = leap_step_status_outcome(
             sampler->message + leap_cuda_pass_count_results(&sampler->pass), voters.n_shards);
         if (verdict == LEAP_PASS_HOLDS) {
             memcpy(results, sampler->message, result_bytes(sampler));
@@ -348,7 +348,7 @@ static leap_status find_failure(leap_cuda_sampler *sampler, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_cuda_sampler_settle(leap_cuda_sampler *sampler, leap_pass_verdict verdict,
+leap_status leap_cuda_sampler_settle(leap_cuda_sampler *sampler, leap_pass_outcome verdict,
                                      leap_error *err)
 {
     leap_queue *s = &sampler->queue;

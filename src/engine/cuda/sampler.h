@@ -56,7 +56,7 @@ void leap_cuda_sampler_step(leap_cuda_sampler *sampler, int segment, int n_steps
 
 /* Collective, while nothing is enqueued, after a pass that did not hold. Grows the pools if it ran
  * out; otherwise gives the failure, on the shards that saw it. */
-leap_status leap_cuda_sampler_settle(leap_cuda_sampler *sampler, leap_pass_verdict verdict,
+leap_status leap_cuda_sampler_settle(leap_cuda_sampler *sampler, leap_pass_outcome verdict,
                                      leap_error *err);
 
 #endif

@@ -1,11 +1,11 @@
 #include "jit/cache.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -18,10 +18,7 @@
 #include "base/console.h"
 #include "embed/embedded.h"
 #include "jit/cache_folder.h"
-#include "jit/toolchain.h"
 #include "mpi/comm.h"
-
-#define CHOOSE_ANOTHER "set LEAPSHARD_CACHE to another folder, which only you can write"
 
 enum { NAME_BYTES = 128 };
 /* A builder that is suspended, or whose node is lost, may keep its lock for ever. */
@@ -37,7 +34,7 @@ typedef struct {
 
 static leap_status cannot(const char *verb, const char *path, leap_error *err)
 {
-    return LEAP_FAIL(err, LEAP_FAILED, "cannot %s %s: %s; " CHOOSE_ANOTHER, verb, path,
+    return LEAP_FAIL(err, LEAP_FAILED, "cannot %s %s: %s; " LEAP_CACHE_ADVICE, verb, path,
                      strerror(errno));
 }
 
@@ -53,6 +50,11 @@ leap_status leap_cache_write(const char *folder, const char *file, const void *b
                              size_t n_bytes, leap_error *err)
 {
     char path[PATH_MAX + NAME_BYTES];
+    for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/')) {
+        snprintf(path, sizeof path, "%s/%.*s", folder, (int)(slash - file), file);
+        if (mkdir(path, 0700) != 0 && errno != EEXIST)
+            return cannot("create", path, err);
+    }
     snprintf(path, sizeof path, "%s/%s", folder, file);
     FILE *stream = fopen(path, "we");
     if (!stream)
@@ -179,7 +181,7 @@ static leap_status build(const search *s, leap_error *err)
         st = publish(built, s->entry->path, err);
     nftw(work, remove_file, 4, FTW_DEPTH | FTW_PHYS);
     if (st == LEAP_OK && read_entry(s, err) != LEAP_OK)
-        return LEAP_FAIL(err, LEAP_FAILED, "%s; " CHOOSE_ANOTHER, err->message);
+        return LEAP_FAIL(err, LEAP_FAILED, "%s; " LEAP_CACHE_ADVICE, err->message);
     return st == LEAP_OK && !s->entry->bytes ? cannot("find", s->entry->path, err) : st;
 }
 
@@ -234,12 +236,12 @@ static leap_status find_in_spare(search *s, const leap_error *why, leap_error *e
     static atomic_flag has_warned = ATOMIC_FLAG_INIT; /* a run asks for several entries */
     if (leap_cache_folder_open_spare(&s->folder, err) != LEAP_OK)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "the cache cannot be used: %s. Nor can TMPDIR: %s; " CHOOSE_ANOTHER,
+                         "the cache cannot be used: %s. Nor can TMPDIR: %s; " LEAP_CACHE_ADVICE,
                          why->message, err->message);
     if (leap_console_is_first() && !atomic_flag_test_and_set(&has_warned))
         fprintf(leap_messages(),
                 "warning: the cache is not used: %s. Compiled programs go to %s on each node; "
-                "to keep them, " CHOOSE_ANOTHER "\n",
+                "to keep them, " LEAP_CACHE_ADVICE "\n",
                 why->message, s->folder.path);
     return has_entry(s) ? LEAP_OK : supply(s, err);
 }
@@ -271,86 +273,8 @@ leap_status leap_cache_check_fillable(char *path, leap_error *err)
     leap_cache_folder folder;
     if (leap_cache_folder_open(&folder, err) != LEAP_OK ||
         leap_cache_folder_check_writable(&folder, err) != LEAP_OK)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "the cache cannot be used: %s; " CHOOSE_ANOTHER,
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "the cache cannot be used: %s; " LEAP_CACHE_ADVICE,
                          err->message);
     snprintf(path, PATH_MAX, "%s", folder.path);
     return LEAP_OK;
-}
-
-static leap_status write_header(const char *work, const leap_embedded_file *file, leap_error *err)
-{
-    for (const char *slash = strchr(file->name, '/'); slash; slash = strchr(slash + 1, '/')) {
-        char path[PATH_MAX + NAME_BYTES];
-        snprintf(path, sizeof path, "%s/%.*s", work, (int)(slash - file->name), file->name);
-        if (mkdir(path, 0700) != 0 && errno != EEXIST)
-            return cannot("create", path, err);
-    }
-    return leap_cache_write(work, file->name, file->text, strlen(file->text), err);
-}
-
-static leap_status make_shared_object(const void *context, const char *work, leap_error *err)
-{
-    const leap_cache_request *request = context;
-    char path[PATH_MAX];
-    leap_status st = LEAP_OK;
-    for (const leap_embedded_file *file = leap_kernel_files; file->name && st == LEAP_OK; file++)
-        st = write_header(work, file, err);
-    if (st != LEAP_OK)
-        return st;
-    snprintf(path, sizeof path, "%s/" LEAP_TOOLCHAIN_SOURCE, work);
-    FILE *stream = fopen(path, "we");
-    if (!stream)
-        return cannot("write", path, err);
-    st = finish_file(stream, path, request->generate(request->context, stream, err), err);
-    if (st != LEAP_OK)
-        return st;
-    st = leap_toolchain_compile(work, request->target, err);
-    if (st != LEAP_OK)
-        leap_cache_advise("--simd", request->target->name, err);
-    return st;
-}
-
-/* The loader would expand $ORIGIN, $LIB and $PLATFORM in a path, so a folder with a dollar sign
- * goes by its descriptor. The file's own name stays: the loader tells objects apart by name. */
-static void *open_shared_object(char *path)
-{
-    if (!strchr(path, '$'))
-        return dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    char *slash = strrchr(path, '/'), alias[NAME_BYTES];
-    *slash = '\0';
-    const int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    *slash = '/';
-    snprintf(alias, sizeof alias, "/proc/self/fd/%d%.64s", folder, slash);
-    void *handle = dlopen(alias, RTLD_NOW | RTLD_LOCAL);
-    if (folder >= 0)
-        close(folder);
-    return handle;
-}
-
-leap_status leap_cache_load(const leap_cache_request *request, void **handle, bool *was_cached,
-                            leap_error *err)
-{
-    const XXH128_hash_t parts[] = {
-        XXH3_128bits(request->key, request->key_bytes),
-        XXH3_128bits(request->target->flag, strlen(request->target->flag)),
-        XXH3_128bits(leap_toolchain_identity(), strlen(leap_toolchain_identity())),
-    };
-    const leap_cache_recipe recipe = {
-        .key = (const char *)parts,
-        .key_bytes = sizeof parts,
-        .file = LEAP_TOOLCHAIN_OUTPUT,
-        .make = make_shared_object,
-        .context = request,
-    };
-    leap_cache_entry entry;
-    leap_status st = leap_cache_find(&recipe, &entry, err);
-    free(entry.bytes);
-    *was_cached = entry.was_cached;
-    *handle = st == LEAP_OK ? open_shared_object(entry.path) : NULL;
-    if (st == LEAP_OK && !*handle)
-        return LEAP_FAIL(err, LEAP_FAILED,
-                         "cannot load the compiled program: %s. If its file system is mounted "
-                         "noexec, or a node with a newer system built it, " CHOOSE_ANOTHER,
-                         dlerror());
-    return st;
 }

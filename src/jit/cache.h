@@ -7,18 +7,19 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
 
 #include "base/status.h"
-#include "jit/isa.h"
+
+/* The end of a message about a cache that cannot be used. */
+#define LEAP_CACHE_ADVICE "set LEAPSHARD_CACHE to another folder, which only you can write"
 
 typedef struct {
     const char *key; /* with the build's identity, all that decides the entry */
     size_t key_bytes;
     const char *file; /* whose extension the entry takes */
     /* Makes that file in an empty folder. Called only if the cache has no entry. */
-    leap_status (*make)(const void *context, const char *folder, leap_error *err);
-    const void *context;
+    leap_status (*make)(void *context, const char *folder, leap_error *err);
+    void *context;
 } leap_cache_recipe;
 
 typedef struct {
@@ -38,25 +39,12 @@ bool leap_cache_look(const leap_cache_recipe *recipe, leap_cache_entry *entry);
 /* Fails unless new entries would go to the cache itself, whose path[PATH_MAX] it gives. */
 leap_status leap_cache_check_fillable(char *path, leap_error *err);
 
-/* For make: writes a file in its folder. */
+/* For make: writes a file in its folder, and creates the subfolders in the file's name. */
 leap_status leap_cache_write(const char *folder, const char *file, const void *bytes,
                              size_t n_bytes, leap_error *err);
 
 /* For a node that cannot build an entry: adds to the message how to have it built elsewhere, with
  * this option of `leapshard compile`. */
 void leap_cache_advise(const char *option, const char *value, leap_error *err);
-
-typedef struct {
-    const char *key; /* all that decides the C text */
-    size_t key_bytes;
-    const leap_isa *target;
-    /* Writes the C file. Called only if the cache has no entry. */
-    leap_status (*generate)(void *context, FILE *stream, leap_error *err);
-    void *context;
-} leap_cache_request;
-
-/* The entry of a C program. Gives a handle from dlopen, which the caller closes. */
-leap_status leap_cache_load(const leap_cache_request *request, void **handle, bool *was_cached,
-                            leap_error *err);
 
 #endif

@@ -1,12 +1,16 @@
 #include "jit/code.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "compiler/emit/c/emit_c.h"
+#include "embed/embedded.h"
 #include "jit/build.h"
 #include "jit/cache.h"
+#include "jit/toolchain.h"
 
 typedef struct {
     leap_build *build;
@@ -19,15 +23,41 @@ static void compile_and_emit(void *context)
     leap_emit_c(leap_build_compile(e->build), e->stream);
 }
 
-static leap_status generate(void *context, FILE *stream, leap_error *err)
+/* Leaves the generated C in a folder of the cache, with the headers that it includes. */
+static leap_status write_sources(leap_build *b, const char *folder, leap_error *err)
 {
-    leap_build *b = context;
-    return leap_arena_run(b->arena, compile_and_emit, &(emission){b, stream}, err);
+    char *text = NULL;
+    size_t n_bytes = 0;
+    emission e = {b, open_memstream(&text, &n_bytes)};
+    if (!e.stream)
+        return LEAP_OUT_OF_MEMORY(err);
+    leap_status st = leap_arena_run(b->arena, compile_and_emit, &e, err);
+    if (fclose(e.stream) != 0 && st == LEAP_OK)
+        st = LEAP_OUT_OF_MEMORY(err);
+    if (st == LEAP_OK)
+        st = leap_cache_write(folder, LEAP_TOOLCHAIN_SOURCE, text, n_bytes, err);
+    free(text);
+    for (const leap_embedded_file *file = leap_kernel_files; file->name && st == LEAP_OK; file++)
+        st = leap_cache_write(folder, file->name, file->text, strlen(file->text), err);
+    return st;
 }
 
-/* All that decides the generated code, so that the cache is searched before any is generated. */
+static leap_status make_shared_object(void *context, const char *folder, leap_error *err)
+{
+    leap_build *b = context;
+    leap_status st = write_sources(b, folder, err);
+    if (st != LEAP_OK)
+        return st;
+    st = leap_toolchain_compile(folder, b->target, err);
+    if (st != LEAP_OK)
+        leap_cache_advise("--simd", b->target->name, err);
+    return st;
+}
+
+/* All that decides the machine code. It takes no code generation, so a cached program is quick. */
 static void print_key(const leap_build *b, FILE *stream)
 {
+    fprintf(stream, "%s %s\n", b->target->flag, leap_toolchain_identity());
     leap_plan_print(&b->plan, stream);
     for (int i = 0; i < b->program->kept.count; i++)
         fprintf(stream, "%s kept\n", b->program->kept.words[i]);
@@ -38,20 +68,53 @@ static void print_key(const leap_build *b, FILE *stream)
         fwrite(ast->files[i].text, 1, strlen(ast->files[i].text) + 1, stream);
 }
 
-static leap_status load(leap_build *b, leap_code *code, leap_error *err)
+static leap_status find_entry(leap_build *b, leap_cache_entry *entry, leap_error *err)
 {
     char *key = NULL;
-    leap_cache_request request = {.target = b->target, .generate = generate, .context = b};
-    FILE *stream = open_memstream(&key, &request.key_bytes);
+    leap_cache_recipe recipe = {
+        .file = LEAP_TOOLCHAIN_OUTPUT, .make = make_shared_object, .context = b};
+    FILE *stream = open_memstream(&key, &recipe.key_bytes);
     if (stream)
         print_key(b, stream);
     leap_status st = stream && fclose(stream) == 0 ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    request.key = key;
+    recipe.key = key;
     if (st == LEAP_OK)
-        st = leap_cache_load(&request, &code->handle, &code->was_cached, err);
+        st = leap_cache_find(&recipe, entry, err);
     free(key);
+    return st;
+}
+
+/* The loader would expand $ORIGIN, $LIB and $PLATFORM in a path, so a folder with a dollar sign
+ * goes by its descriptor. The file's own name stays: the loader tells objects apart by name. */
+static void *open_shared_object(char *path)
+{
+    if (!strchr(path, '$'))
+        return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    char *slash = strrchr(path, '/'), alias[128];
+    *slash = '\0';
+    const int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *slash = '/';
+    snprintf(alias, sizeof alias, "/proc/self/fd/%d%.64s", folder, slash);
+    void *handle = dlopen(alias, RTLD_NOW | RTLD_LOCAL);
+    if (folder >= 0)
+        close(folder);
+    return handle;
+}
+
+static leap_status load(leap_build *b, leap_code *code, leap_error *err)
+{
+    leap_cache_entry entry = {0};
+    const leap_status st = find_entry(b, &entry, err);
+    free(entry.bytes);
     if (st != LEAP_OK)
         return st;
+    code->was_cached = entry.was_cached;
+    code->handle = open_shared_object(entry.path);
+    if (!code->handle)
+        return LEAP_FAIL(err, LEAP_FAILED,
+                         "cannot load the compiled program: %s. If its file system is mounted "
+                         "noexec, or a node with a newer system built it, " LEAP_CACHE_ADVICE,
+                         dlerror());
     code->compiled = dlsym(code->handle, LEAP_COMPILED_SYMBOL);
     if (!code->compiled)
         return LEAP_FAIL(err, LEAP_FAILED, "the cache holds no compiled program: %s", dlerror());

@@ -116,11 +116,12 @@ leap_status leap_toolchain_compile(const char *folder, const leap_isa *target, l
 {
     char compiler[2 * PATH_MAX];
     name_compiler(compiler, sizeof compiler);
-    char *words[MAX_WORDS] = {compiler, (char *)target->flag};
-    char rest[] = OPTIONS " " LEAP_TOOLCHAIN_SOURCE " -o " LEAP_TOOLCHAIN_OUTPUT " -lm",
-         *end = NULL;
-    int n_words = 2;
-    for (char *word = strtok_r(rest, " ", &end); word; word = strtok_r(NULL, " ", &end))
+    char options[sizeof OPTIONS + 128], *words[MAX_WORDS] = {compiler}, *end = NULL;
+    snprintf(options, sizeof options,
+             "%s " OPTIONS " " LEAP_TOOLCHAIN_SOURCE " -o " LEAP_TOOLCHAIN_OUTPUT " -lm",
+             target->flag);
+    int n_words = 1;
+    for (char *word = strtok_r(options, " ", &end); word; word = strtok_r(NULL, " ", &end))
         words[n_words++] = word;
 
     pid_t child = 0;

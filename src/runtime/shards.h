@@ -1,5 +1,4 @@
-/* The services through which compiled code reads its shard of the data and meets the other shards.
- * They are members of leap_host (kernels/model/abi.h).
+/* How the shards that run a setup block, or write a draw, agree on failures and combine their sums.
  *
  * A shard can fail, and return, while the others go on to a service that is collective. So each
  * such service starts with an agreement, and code that may have used one ends with
@@ -9,12 +8,8 @@
 
 #include "runtime/workspace.h"
 
-/* Local. */
-void *leap_shards_read(leap_context *context, const char *name, const leap_array *array);
-
 /* Collective over the workspace's group. */
 bool leap_shards_agree(leap_workspace *w); /* the agreement: false if any shard has failed */
-void *leap_shards_fetch(leap_context *context, const leap_array *halo, int64_t first, void *block);
 bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
                         int64_t count);
 /* Takes this shard's own status and message, and gives those of the group. */

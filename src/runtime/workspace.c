@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/console.h"
+#include "runtime/arrays.h"
 #include "runtime/message.h"
 #include "runtime/routines/routine.h"
 #include "runtime/setup.h"
@@ -71,8 +72,8 @@ static double random_uniform(leap_context *context, int64_t index)
 }
 
 static const leap_host host = {
-    .read = leap_shards_read,
-    .fetch = leap_shards_fetch,
+    .read = leap_arrays_read,
+    .fetch = leap_arrays_fetch,
     .reduce = leap_shards_reduce,
     .open_stats = leap_stats_open,
     .add_to_stats = leap_stats_add,

@@ -247,7 +247,7 @@ static leap_status write_cubin(const nvrtc *compiler, nvrtcProgram program, cons
     return st;
 }
 
-static leap_status make_cubin(const void *context, const char *folder, leap_error *err)
+static leap_status make_cubin(void *context, const char *folder, leap_error *err)
 {
     const compilation *c = context;
     const nvrtc *compiler = &c->compiler;

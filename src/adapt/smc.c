@@ -209,8 +209,8 @@ static void replace_edges(const leap_chain *pooled, double *gradient_variance)
  * distance between modes. */
 static void fit_metric(const leap_sync_point *sync)
 {
-    const int64_t n = sync->settings->n_parameters, n_each = sync->settings->n_particles;
-    const int64_t n_all = sync->n_chains * n_each;
+    const int64_t n = sync->settings->n_parameters;
+    const int64_t n_all = sync->n_chains * sync->settings->n_particles;
     const int64_t n_wanted = FITTED_PARTICLES + 3 * (int64_t)sync->settings->max_rank;
     leap_sampler_settings settings = *sync->settings;
     settings.n_history = (int)leap_min(n_all, n_wanted);
@@ -220,8 +220,8 @@ static void fit_metric(const leap_sync_point *sync)
         LEAP_NEW(sync->arena, double, (size_t)leap_chain_resting_length(&settings))};
     leap_metric_copy(&pooled, &sync->chains[0]);
     for (int64_t k = 0; k < settings.n_history; k++) {
-        const int64_t i = k * n_all / settings.n_history;
-        const double *particle = leap_history_record(&sync->chains[i / n_each], i % n_each);
+        const double *particle =
+            leap_mixture_particle(sync->chains, k * n_all / settings.n_history);
         double *record = memcpy(leap_history_record(&pooled, k), particle, record_bytes(sync));
         leap_particles_temper(&sync->chains[0], record + 1, record[0], particle + 1 + n,
                               record + 1 + n);

@@ -23,11 +23,7 @@ double leap_mixture_min_log_mass(double log_mass, int64_t n_parameters)
     return log_mass - 10.0 - 0.25 * (double)n_parameters;
 }
 
-typedef struct {
-    double mean, variance; /* the latter is the mean's */
-} estimate;
-
-static estimate pool_evidence(const leap_chain *chains, int64_t n_populations)
+leap_evidence_estimate leap_mixture_pool_evidence(const leap_chain *chains, int64_t n_populations)
 {
     const double count = (double)n_populations;
     double mean = 0.0, least = 0.0, squares = 0.0;
@@ -37,13 +33,7 @@ static estimate pool_evidence(const leap_chain *chains, int64_t n_populations)
     }
     for (int64_t p = 0; p < n_populations; p++)
         squares += pow(chains[p].state->tempering.log_evidence - mean, 2.0);
-    return (estimate){mean, fmax(squares / fmax(count - 1.0, 1.0), least) / count};
-}
-
-static const double *particle_at(const leap_chain *chains, int64_t index)
-{
-    const int64_t n_each = chains[0].settings->n_particles;
-    return leap_history_record(&chains[index / n_each], index % n_each) + 1;
+    return (leap_evidence_estimate){mean, fmax(squares / fmax(count - 1.0, 1.0), least) / count};
 }
 
 /* A normal's squared distances have the mean n and the variance 2 n. */
@@ -53,8 +43,9 @@ static bool is_reached(const leap_chain *chains, int64_t n_chains, leap_mode_nor
     const int64_t n_particles = n_chains * chains[0].settings->n_particles;
     int64_t count = 0;
     for (int64_t i = 0; i < n_particles; i++)
-        count += leap_mode_locate(mode, n, particle_at(chains, i), leap_modes_scratch(chains)) <
-                 (double)n + 3.0 * sqrt(2.0 * (double)n);
+        count +=
+            leap_mode_locate(mode, n, leap_mixture_particle(chains, i) + 1,
+                             leap_modes_scratch(chains)) < (double)n + 3.0 * sqrt(2.0 * (double)n);
     return (double)count >= reached_share * (double)n_particles;
 }
 
@@ -96,7 +87,7 @@ double leap_mixture_choose(const leap_chain *chains, int64_t n_chains, int64_t n
     if (chains[0].settings->max_modes == 0)
         return 1.0;
     leap_mode_list *list = leap_modes_list(chains);
-    const estimate pilot = pool_evidence(chains, n_populations);
+    const leap_evidence_estimate pilot = leap_mixture_pool_evidence(chains, n_populations);
     list->pilot_evidence = pilot.mean;
     list->pilot_variance = pilot.variance;
     const int count = count_needed(chains, n_chains);
@@ -133,10 +124,10 @@ void leap_mixture_count_lost(const leap_chain *chains, int64_t n_chains, int64_t
     const int64_t n_particles = n_chains * chains[0].settings->n_particles;
     double shares[LEAP_MAX_MODES + 1] = {0};
     for (int64_t i = 0; i < n_particles; i++)
-        shares[leap_mixture_classify(chains, particle_at(chains, i), false)] +=
+        shares[leap_mixture_classify(chains, leap_mixture_particle(chains, i) + 1, false)] +=
             1.0 / (double)n_particles;
     leap_mode_list *list = leap_modes_list(chains);
-    const estimate evidence = pool_evidence(chains, n_populations);
+    const leap_evidence_estimate evidence = leap_mixture_pool_evidence(chains, n_populations);
     double total = 0.0; /* of the approximations, where they claim more than the evidence */
     for (int k = 0; k < count; k++)
         total += exp(leap_modes_at(chains, k)->log_mass - evidence.mean);

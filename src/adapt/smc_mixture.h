@@ -6,6 +6,21 @@
 
 #include "kernels/sampler/reference.h"
 
+/* The record of a particle, counting through all the chains. */
+static inline const double *leap_mixture_particle(const leap_chain *chains, int64_t index)
+{
+    const int64_t n_each = chains[0].settings->n_particles;
+    return leap_history_record(&chains[index / n_each], index % n_each);
+}
+
+typedef struct {
+    double mean, variance; /* the latter is the mean's */
+} leap_evidence_estimate;
+
+/* Averages the populations' log evidence. A few populations may agree by luck, so the variance is
+ * at least that of independent particles. */
+leap_evidence_estimate leap_mixture_pool_evidence(const leap_chain *chains, int64_t n_populations);
+
 /* The least log mass at which a mode may have any weight beside one of this log mass. Laplace's
  * approximation errs more with more parameters. */
 double leap_mixture_min_log_mass(double log_mass, int64_t n_parameters);

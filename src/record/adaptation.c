@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/console.h"
 #include "base/minmax.h"
@@ -11,11 +10,6 @@
 #include "job/copies.h"
 #include "kernels/sampler/team.h"
 #include "record/record.h"
-
-static void copy(double *to, const double *from, int64_t count)
-{
-    memcpy(to, from, (size_t)count * sizeof *to);
-}
 
 static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int64_t c,
                           const double *typical_point)
@@ -28,13 +22,15 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
     *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
     double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
     if (typical_point)
-        copy(position, typical_point, n);
+        leap_team_copy(position, typical_point, n);
     else
         leap_team_fill(position, NAN, n);
-    copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c), leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
-    copy(leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, c), leap_chain_stretches(chain), state->rank);
-    copy(leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, c), leap_chain_directions(chain),
-         state->rank * n);
+    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c),
+                   leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
+    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, c), leap_chain_stretches(chain),
+                   state->rank);
+    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, c), leap_chain_directions(chain),
+                   state->rank * n);
 }
 
 leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *chains,
@@ -129,11 +125,12 @@ void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
     for (int64_t c = 0; c < n_chains; c++) {
         const leap_chain *chain = &chains[c];
         const int64_t old = c % tuned->n_chains;
-        copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE),
-             leap_tuned_at(tuned, LEAP_TUNED_SCALE, old), n);
-        copy(leap_chain_stretches(chain), leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, old), rank);
-        copy(leap_chain_directions(chain), leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, old),
-             rank * n);
+        leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE),
+                       leap_tuned_at(tuned, LEAP_TUNED_SCALE, old), n);
+        leap_team_copy(leap_chain_stretches(chain), leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, old),
+                       rank);
+        leap_team_copy(leap_chain_directions(chain),
+                       leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, old), rank * n);
         chain->state->rank = (int)rank;
         chain->state->trajectory_length = *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, old);
         if (keeps_step_size)

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "adapt/smc_mixture.h"
 #include "job/aux_model.h"
-#include "kernels/sampler/reference.h"
 #include "sample/sync.h"
 
 /* The particles at which the constants are found, and must agree. */
@@ -51,25 +51,18 @@ leap_status leap_evidence_check(const leap_job *job, leap_error *err)
     return leap_comm_agree(job->grid.world, st, err);
 }
 
-/* Each population's estimate of the likelihood itself is unbiased, so those are averaged. A few
- * populations may agree by luck, so the error is at least that of independent particles. */
+/* Each population's estimate of the likelihood itself is unbiased, so those are averaged. */
 static void pool(evidence *e, const leap_chain *chains)
 {
-    const double count = (double)e->n_populations;
-    double peak = -INFINITY, mean = 0.0, min_variance = 0.0;
+    double peak = -INFINITY, total = 0.0;
     for (int64_t i = 0; i < e->n_populations; i++) {
         e->by_population[i] = chains[i].state->tempering.log_evidence;
         peak = fmax(peak, e->by_population[i]);
-        mean += e->by_population[i] / count;
-        min_variance += chains[i].state->tempering.variance / count;
     }
-    double total = 0.0, squares = 0.0;
-    for (int64_t i = 0; i < e->n_populations; i++) {
+    for (int64_t i = 0; i < e->n_populations; i++)
         total += exp(e->by_population[i] - peak);
-        squares += (e->by_population[i] - mean) * (e->by_population[i] - mean);
-    }
-    e->estimate = peak + log(total / count);
-    e->error = sqrt(fmax(count > 1.0 ? squares / (count - 1.0) : 0.0, min_variance) / count);
+    e->estimate = peak + log(total / (double)e->n_populations);
+    e->error = sqrt(leap_mixture_pool_evidence(chains, e->n_populations).variance);
 }
 
 static void count_modes(evidence *e, const leap_chain *chain)
@@ -97,11 +90,9 @@ static leap_status collect(void *context, const leap_chain *chains, int64_t n_ch
     pool(e, chains);
     count_modes(e, chains);
     e->n_stages = chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
-    for (int64_t k = 0; k < N_CHECKED; k++) {
-        const int64_t i = k * n_chains * n_each / N_CHECKED;
-        memcpy(e->checked + k * (n + 1), leap_history_record(&chains[i / n_each], i % n_each),
-               (size_t)(n + 1) * sizeof(double));
-    }
+    for (int64_t k = 0; k < N_CHECKED; k++)
+        leap_team_copy(e->checked + k * (n + 1),
+                       leap_mixture_particle(chains, k * n_chains * n_each / N_CHECKED), n + 1);
     return LEAP_OK;
 }
 

@@ -1,11 +1,12 @@
-#include "sample/loop.h"
-
+/* The loop of a sampling run. Each group advances its own chains in batches, and between batches
+ * polls a non-blocking sum over the groups (mpi/control.h). From each completed round of that, they
+ * all decide together to hold a sync point, commit the trace, checkpoint or end. */
 #include <assert.h>
 #include <math.h>
 #include <omp.h>
 #include <time.h>
 
-#include "sample/on_sync.h"
+#include "sample/run_impl.h"
 #include "sample/until_ess.h"
 
 static_assert(sizeof(leap_loop_totals) == sizeof(int64_t[LEAP_N_TOTALS]),

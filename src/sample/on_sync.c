@@ -1,8 +1,8 @@
-#include "sample/on_sync.h"
-
+/* What a sampling run decides at its sync points: in warm-up how to go on, and later whether to. */
 #include "base/minmax.h"
 #include "job/parameter_name.h"
 #include "record/adaptation.h"
+#include "sample/run_impl.h"
 #include "sample/sync.h"
 #include "sample/until_ess.h"
 

@@ -8,8 +8,7 @@
 #include "mpi/heartbeat.h"
 #include "record/adaptation.h"
 #include "record/resume.h"
-#include "sample/on_sync.h"
-#include "sample/start.h"
+#include "sample/run_impl.h"
 #include "sample/sync.h"
 #include "sample/until_ess.h"
 

@@ -1,6 +1,6 @@
 /* A sampling run, from its options to its closing lines. It resolves its settings (settings.h) by
- * the algorithm's row (algorithms.h), sets up a job, starts the chains (start.h) and advances them
- * (loop.h) until they finish or something asks it to stop (stop.h). */
+ * the algorithm's row (algorithms.h), sets up a job, starts the chains (start.c) and advances them
+ * (loop.c) until they finish or something asks it to stop (stop.h). */
 #ifndef LEAP_SAMPLE_RUN_H
 #define LEAP_SAMPLE_RUN_H
 

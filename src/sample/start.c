@@ -1,10 +1,10 @@
-#include "sample/start.h"
-
+/* The start of a sampling run: everything that can fail before the output is touched. */
 #include <inttypes.h>
 #include <math.h>
 #include <omp.h>
 
 #include "optimize/initial_points.h"
+#include "sample/run_impl.h"
 #include "sample/until_ess.h"
 
 /* Enough to see that a posterior is flat, before an older trace has been replaced. */

@@ -1,8 +1,6 @@
-/* The loop of a sampling run. Each group advances its own chains in batches, and between batches
- * polls a non-blocking sum over the groups (mpi/control.h). From each completed round of that, they
- * all decide together to hold a sync point, commit the trace, checkpoint or end. */
-#ifndef LEAP_SAMPLE_LOOP_H
-#define LEAP_SAMPLE_LOOP_H
+/* The state of a sampling run, and the calls between the files that work on it. */
+#ifndef LEAP_SAMPLE_RUN_IMPL_H
+#define LEAP_SAMPLE_RUN_IMPL_H
 
 #include "mpi/control.h"
 #include "record/checkpoint.h"
@@ -23,7 +21,6 @@ typedef union {
     int64_t values[LEAP_N_TOTALS];
 } leap_loop_totals;
 
-/* The state of a run, which the files of this folder share. */
 typedef struct {
     const leap_sample_request *request;
     leap_run_settings settings;
@@ -54,6 +51,23 @@ typedef struct {
     int64_t n_draws_at_commit;
     bool has_reached_ess; /* --until-ess is met, and the record's n_draws is now final */
 } leap_sampling_run;
+
+/* start.c */
+
+/* Collective, and agreed. Plans the trace, gives the engine new or restored chains, and takes their
+ * first steps. The caller destroys the run's search and control, after a failure too. */
+leap_status leap_sample_start(leap_sampling_run *s, leap_error *err);
+
+/* on_sync.c */
+
+/* Collective, and agreed. For when every chain waits, and their draws have been committed. If it
+ * sets the run's has_reached_ess, the chains go on waiting. */
+leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err);
+
+/* Local. Shows the algorithm's stage, if it has stages. first is as for its describe_stage. */
+void leap_sample_show_stage(leap_sampling_run *s, const leap_chain_state *first);
+
+/* loop.c */
 
 /* Local. Counts the time since begin_s as spent on output, and returns it. */
 double leap_loop_count_output(leap_sampling_run *s, double begin_s);

@@ -23,11 +23,10 @@ REGRESSION = density(
     "vector[N] mu = a[g] + b * log(x); target += -square(y - mu) - exp(b) - lgamma(N);",
 )
 RECURSIVE = """real power(real x, int n) {
+    if (n == 0) { PRINT return 1; }
     vector[n] v;
     for (i in 1 : n) v[i] = x * i;
-    real total = sum(v);
-    if (n == 0) { PRINT return 1; }
-    return total * power(x, n - 1);
+    return sum(v) * power(x, n - 1);
 }"""
 CALLS = density("", "real b;", "target += power(b, N);", RECURSIVE.replace("PRINT", ""))
 PRINTS = density("", "real b;", "target += power(b, N);", RECURSIVE.replace("PRINT", "print(x);"))

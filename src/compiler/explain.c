@@ -1,12 +1,61 @@
-/* The text of `leapshard explain`. */
+/* The text of `leapshard explain`: the plan, the density's loops, a draw's loops on a GPU, and the
+ * arrays. It names a memory only by its `declaration`, so only the user's variables appear. */
 #include <math.h>
 #include <string.h>
 
 #include "compiler/analysis/footprint.h"
 #include "compiler/compiler.h"
+#include "compiler/ir/describe.h"
 #include "compiler/schedule/cuda_draws.h"
 #include "compiler/shard/shard.h"
 #include "kernels/model/draws.h"
+
+#define TEXT(ir, ...) leap_arena_format((ir)->arena, __VA_ARGS__)
+
+typedef struct {
+    int count;
+    leap_note *items;
+} note_list;
+
+static bool is_before(leap_span a, leap_span b)
+{
+    return a.file < b.file || (a.file == b.file && a.line < b.line);
+}
+
+static bool has_note(const note_list *list, leap_note note)
+{
+    for (const leap_note *other = list->items; other && other < list->items + list->count; other++)
+        if (other->span.file == note.span.file && other->span.line == note.span.line &&
+            strcmp(other->text, note.text) == 0)
+            return true;
+    return false;
+}
+
+/* Keeps the list in the order of the program's lines. */
+static void insert_note(leap_ir *ir, note_list *list, leap_note note)
+{
+    LEAP_APPEND(ir->arena, list->items, list->count, note);
+    int at = list->count - 1;
+    for (; at > 0 && is_before(note.span, list->items[at - 1].span); at--)
+        list->items[at] = list->items[at - 1];
+    list->items[at] = note;
+}
+
+static void print_notes(const leap_ir *ir, const note_list *list, const char *indent, FILE *stream)
+{
+    for (int i = 0; i < list->count; i++) {
+        const leap_note *note = &list->items[i];
+        fprintf(stream, "%s%s:%d: %s\n", indent, ir->ast->files[note->span.file].path,
+                note->span.line, note->text);
+    }
+}
+
+/* What the array holds once the data are prepared: another may have been built in its place. */
+static const leap_node *find_content(leap_ir *ir, const leap_node *array)
+{
+    const leap_node *successor = leap_fate_of(ir, array)->becomes;
+    return successor ? successor : array;
+}
 
 static bool is_named(const char *list, const char *name)
 {
@@ -17,147 +66,275 @@ static bool is_named(const char *list, const char *name)
     return false;
 }
 
-/* The names of the data that the loop reads from its own shard, or from whole copies. */
-static const char *list_data(const leap_ir *ir, leap_node *loop, bool sharded)
+/* The data that the loop reads from its own shard, or from whole copies. */
+static const char *list_data(leap_ir *ir, leap_node *loop, bool sharded)
 {
-    const char *list = "";
+    const char *list = "", *noun = "column";
     int n_computed = 0;
     bool *is_listed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
     LEAP_EACH_WITHIN (node, loop) {
-        const leap_node *memory = leap_is_data_load(ir, node) ? node->args[0] : NULL;
-        if (!memory || memory->is_sharded != sharded || is_listed[memory->id])
+        const leap_node *array = leap_is_data_load(ir, node) ? node->args[0] : NULL;
+        if (!array || array->is_sharded != sharded || is_listed[array->id])
             continue;
-        is_listed[memory->id] = true;
-        if (memory->purpose == LEAP_PURPOSE_COLUMN)
-            n_computed++;
-        else if (!is_named(list, memory->name))
-            list = leap_arena_format(ir->arena, "%s%s%s", list, *list ? ", " : "", memory->name);
+        is_listed[array->id] = true;
+        const leap_stmt *variable = find_content(ir, array)->declaration;
+        if (variable && !is_named(list, variable->name))
+            list = TEXT(ir, "%s%s%s", list, *list ? ", " : "", variable->name);
+        n_computed += !variable;
+        noun = !variable && (!sharded || array->n_args > 1) ? "array" : noun;
     }
     if (n_computed > 0)
-        return leap_arena_format(ir->arena, "%s%s%d computed column%s", list, *list ? " and " : "",
-                                 n_computed, n_computed == 1 ? "" : "s");
+        return TEXT(ir, "%s%s%d computed %s%s", list, *list ? " and " : "", n_computed, noun,
+                    n_computed == 1 ? "" : "s");
     return *list ? list : "none";
 }
 
-/* Whether the row loop runs over the summary rows of a collapsed one. */
-static bool is_summary_loop(const leap_ir *ir, leap_node *loop)
+static bool is_summary_loop(leap_node *loop)
 {
-    for (const leap_node *top = ir->setup.first; top; top = top->next)
-        if (top->op == LEAP_OP_STATS_TAKE && leap_ir_uses(loop, top->args[0]))
+    LEAP_EACH_WITHIN (node, loop)
+        if (node->op == LEAP_OP_LOAD && node->args[0]->purpose == LEAP_PURPOSE_SUMMARY)
             return true;
     return false;
 }
 
-static void describe_row_loops(leap_ir *ir, FILE *stream)
+static leap_note describe_row_loop(leap_ir *ir, leap_node *loop)
 {
-    const char *lanes = ir->batch_width > 1 ? "chains" : "nothing";
-    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
-        if (loop->is_row_loop && !is_summary_loop(ir, loop))
-            fprintf(stream,
-                    "%s:%d: row loop, divided among shards and threads, with %s in the vector "
-                    "lanes\n    sharded data: %s\n    data that every shard holds: %s\n",
-                    ir->ast->files[loop->span.file].path, loop->span.line,
-                    loop->lanes > 1 ? "rows" : lanes, list_data(ir, loop, true),
-                    list_data(ir, loop, false));
+    const char *lanes = loop->lanes > 1       ? "with rows in the vector lanes"
+                        : ir->batch_width > 1 ? "with chains in the vector lanes"
+                                              : "not vectorised";
+    return (leap_note){loop->span,
+                       TEXT(ir,
+                            "row loop, divided among shards and threads, %s\n"
+                            "    sharded data: %s\n    data that every shard holds: %s",
+                            lanes, list_data(ir, loop, true), list_data(ir, loop, false))};
 }
 
-static void describe_kernels(leap_ir *ir, FILE *stream)
+/* Prints the row loops among the passes' notes. Returns whether there are any. */
+static bool print_density_loops(leap_ir *ir, FILE *stream)
+{
+    note_list list = {0};
+    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
+        if (loop->is_row_loop && !is_summary_loop(loop))
+            insert_note(ir, &list, describe_row_loop(ir, loop));
+    const bool has_row_loops = list.count > 0;
+    for (int i = 0; i < ir->n_notes; i++)
+        if (!has_note(&list, ir->notes[i]))
+            insert_note(ir, &list, ir->notes[i]);
+    print_notes(ir, &list, "", stream);
+    return has_row_loops;
+}
+
+static void print_draw_loops(leap_ir *ir, FILE *stream)
 {
     leap_placement *placements = NULL;
     const int n_placements = leap_place_draw_loops(ir, &placements);
-    const char *said = "";
+    note_list list = {0};
     for (int i = 0; i < n_placements; i++) {
-        const leap_span span = placements[i].loop->span;
         const char *why = placements[i].why;
-        const char *line =
-            leap_arena_format(ir->arena, "    %s:%d: on the %s%s\n", ir->ast->files[span.file].path,
-                              span.line, why ? "host, because " : "GPU", why ? why : "");
-        if (!strstr(said, line))
-            said = leap_arena_format(ir->arena, "%s%s", said, line);
+        const leap_note note = {placements[i].loop->span,
+                                why ? TEXT(ir, "on the host, because %s", why) : "on the GPU"};
+        if (!has_note(&list, note))
+            insert_note(ir, &list, note);
     }
-    if (*said)
+    if (list.count > 0)
         fprintf(stream,
                 "a draw's loops over rows, with a GPU and at least %d rows on its shard (with "
-                "fewer, on the host):\n%s",
-                LEAP_MIN_DRAW_ROWS, said);
+                "fewer, on the host):\n",
+                LEAP_MIN_DRAW_ROWS);
+    print_notes(ir, &list, "    ", stream);
 }
 
-static void describe_array(const leap_array_fate *why, double bytes, const char *fate, FILE *stream)
+/* A line of the table of arrays. */
+typedef struct {
+    const leap_stmt *variable; /* NULL for an intermediate result */
+    const char *name, *remark;
+    bool is_sharded;
+    double bytes; /* over all shards; NaN if the data's sizes do not decide it */
+} table_row;
+
+typedef struct {
+    leap_ir *ir;
+    int n_shards;
+    const double *values; /* see leap_evaluate_setup */
+    int n_rows;
+    table_row *rows;
+} table;
+
+/* A row joins one that would read the same, or else follows the others of its variable. */
+static void add_row(table *t, table_row row)
 {
-    const leap_node *array = why->array;
-    fprintf(stream, "    %-20s %-10s ", array->name, array->is_sharded ? "sharded" : "replicated");
-    if (isnan(bytes))
-        fprintf(stream, "%15s", "?");
-    else
-        fprintf(stream, "%15.0f", ceil(bytes));
-    fputs(fate, stream);
-    if (why->becomes)
-        fprintf(stream, "; overwritten by %s", why->becomes);
-    if (!array->is_sharded && why->whole_at.line)
-        fprintf(stream, "; line %d needs all of it", why->whole_at.line);
-    fputc('\n', stream);
+    int at = t->n_rows;
+    for (int i = 0; i < t->n_rows; i++) {
+        table_row *other = &t->rows[i];
+        if (other->variable != row.variable || strcmp(other->name, row.name) != 0)
+            continue;
+        if (other->is_sharded == row.is_sharded && strcmp(other->remark, row.remark) == 0) {
+            other->bytes += row.bytes;
+            return;
+        }
+        at = i + 1;
+    }
+    LEAP_APPEND(t->ir->arena, t->rows, t->n_rows, row);
+    memmove(t->rows + at + 1, t->rows + at, (size_t)(t->n_rows - 1 - at) * sizeof row);
+    t->rows[at] = row;
 }
 
-static bool is_kept(const leap_ir *ir, const leap_node *array, leap_node *const *last_users,
-                    int n_shards)
+static bool is_kept(const table *t, const leap_node *array, leap_node *const *last_users)
 {
-    for (const leap_node *top = array; top != ir->density; top = top->next)
-        if ((top == array || (n_shards == 1 && leap_find_viewed(top) == array)) &&
+    for (const leap_node *top = array; top != t->ir->density; top = top->next)
+        if ((top == array || (t->n_shards == 1 && leap_find_viewed(top) == array)) &&
             leap_ir_top(last_users[top->id])->op == LEAP_OP_ENTRY)
             return true;
     return false;
 }
 
-static void describe_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
+/* Why the array exists, unless it is just the variable that it is listed as. */
+static const char *describe_purpose(const leap_ir *ir, const leap_node *array)
 {
-    const double *values = leap_evaluate_setup(ir, view);
-    leap_node *const *last_users = leap_find_last_users(ir);
-    fprintf(stream, "arrays, with their bytes on each of %d shard%s:\n", n_shards,
-            n_shards == 1 ? "" : "s");
-    LEAP_EACH_NODE (array, ir) {
-        bool is_output = array->storage == LEAP_STORAGE_OUTPUT && array->variable > 0;
-        if (!leap_ir_is_array(array) || !(array->parent == &ir->setup || is_output) ||
-            (is_output && leap_ir_is_constant(array->args[0], 1) && array->n_args == 1))
+    const char *line = leap_describe_line(ir, array->span);
+    if (leap_find_viewed(array))
+        return TEXT(ir, "; a copy of the rows that %s reaches, estimated", line);
+    if (array->purpose == LEAP_PURPOSE_SUMMARY)
+        return "; sufficient statistics";
+    if (!array->declaration)
+        return "; computed from the data";
+    return array->purpose == LEAP_PURPOSE_COPY
+               ? TEXT(ir, "; a copy of the elements that %s reads", line)
+               : "";
+}
+
+static const char *describe_need(leap_ir *ir, const leap_node *array)
+{
+    const leap_span span = leap_fate_of(ir, array)->whole_at;
+    return array->is_sharded || !span.line
+               ? ""
+               : TEXT(ir, "; %s needs all of it", leap_describe_line(ir, span));
+}
+
+static void add_data_row(table *t, const leap_node *array, bool is_kept_later)
+{
+    leap_ir *ir = t->ir;
+    const leap_node *viewed = leap_find_viewed(array), *content = find_content(ir, array);
+    /* An array that a variable is built in is listed as that, unless it was another variable. */
+    const leap_node *listed = array->declaration ? array : content;
+    const bool is_overwritten =
+        listed != content && !(content->declaration &&
+                               strcmp(content->declaration->name, listed->declaration->name) == 0);
+    const char *successor =
+        is_overwritten ? TEXT(ir, "; overwritten by %s", leap_describe_memory(ir, content, array))
+                       : "";
+    add_row(
+        t, (table_row){listed->declaration,
+                       listed->declaration ? listed->declaration->name
+                                           : TEXT(ir, "(%s)", leap_describe_line(ir, listed->span)),
+                       TEXT(ir, "%s%s%s%s", is_kept_later ? "kept" : "freed after loading",
+                            describe_purpose(ir, listed), successor, describe_need(ir, array)),
+                       array->is_sharded, leap_array_bytes(viewed ? viewed : array, t->values)});
+}
+
+static bool has_constant_sizes(const leap_node *array)
+{
+    for (int d = 0; d < array->n_args; d++)
+        if (array->args[d]->op != LEAP_OP_CONSTANT)
+            return false;
+    return true;
+}
+
+/* Leaves out a halo that is no copy or has only a few rows, and scratch space of a fixed size. */
+static void add_data_rows(table *t)
+{
+    leap_node *const *last_users = leap_find_last_users(t->ir);
+    for (const leap_node *array = t->ir->setup.first; array; array = array->next) {
+        if (!leap_ir_is_array(array) ||
+            (leap_find_viewed(array) ? t->n_shards == 1
+                                     : array->purpose == LEAP_PURPOSE_COMMON_HALO))
             continue;
-        /* A window that is no copy, or that is a few rows which all shards share. */
-        if (leap_find_viewed(array) ? n_shards == 1 : array->purpose == LEAP_PURPOSE_COMMON_HALO)
-            continue;
-        const char *fate = "  in each draw";
-        if (!is_output)
-            fate = is_kept(ir, array, last_users, n_shards) ? "  kept" : "  freed after loading";
-        const leap_node *viewed = leap_find_viewed(array);
-        if (viewed)
-            fate = leap_arena_format(ir->arena,
-                                     "%s; a copy of the rows that line %d reaches, estimated", fate,
-                                     array->span.line);
-        describe_array(leap_fate_of(ir, array),
-                       leap_array_bytes(viewed ? viewed : array, values) /
-                           (array->is_sharded ? n_shards : 1),
-                       fate, stream);
+        const bool is_kept_later = is_kept(t, array, last_users);
+        if (is_kept_later || array->declaration || !has_constant_sizes(array))
+            add_data_row(t, array, is_kept_later);
     }
+}
+
+/* An array in which every shard holds all of a draw's variable, or NULL. An array that is fused
+ * into the loops that use it has lost their axes, or is gone. */
+static const leap_node *find_whole_copy(leap_ir *ir, const leap_node *output)
+{
+    const leap_node *const entries[] = {ir->density, ir->write};
+    for (size_t i = 0; i < LEAP_COUNT(entries); i++)
+        for (const leap_node *top = entries[i]->body->first; top; top = top->next)
+            if (leap_ir_is_array(top) && top->declaration == output->declaration &&
+                top->n_args == output->n_args && !top->is_sharded)
+                return top;
+    return NULL;
+}
+
+/* The shards may divide the writing of a variable that each of them holds whole, as each does
+ * every parameter. That variable is replicated. */
+static void add_draw_rows(table *t)
+{
+    leap_ir *ir = t->ir;
+    for (const leap_node *output = ir->setup.first; output; output = output->next) {
+        if (output->op != LEAP_OP_DECLARE || !output->declaration || output->n_args == 0)
+            continue;
+        const leap_node *whole = find_whole_copy(ir, output);
+        const bool is_parameter = output->role == LEAP_ROLE_PARAMETER;
+        const bool is_sharded = output->is_sharded && !is_parameter && !whole;
+        const char *writing =
+            output->is_sharded && !is_sharded ? "; each shard writes its rows of the trace" : "";
+        const char *need = whole && !is_parameter ? describe_need(ir, whole) : "";
+        add_row(t, (table_row){output->declaration, output->declaration->name,
+                               TEXT(ir, "in each draw%s%s", need, writing), is_sharded,
+                               leap_array_bytes(output, t->values)});
+    }
+}
+
+/* Local variables of different blocks or functions can have one name. */
+static bool has_namesake(const table *t, const table_row *row)
+{
+    for (int i = 0; i < t->n_rows; i++)
+        if (t->rows[i].variable != row->variable && strcmp(t->rows[i].name, row->name) == 0)
+            return true;
+    return false;
+}
+
+static void print_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
+{
+    table t = {ir, n_shards, .values = leap_evaluate_setup(ir, view)};
+    add_data_rows(&t);
+    add_draw_rows(&t);
+    if (t.n_rows > 0)
+        fprintf(stream, "arrays, with their bytes on each of %d shard%s:\n", n_shards,
+                n_shards == 1 ? "" : "s");
+    bool has_unknown = false;
+    for (int i = 0; i < t.n_rows; i++) {
+        const table_row *row = &t.rows[i];
+        has_unknown |= isnan(row->bytes);
+        const double bytes = ceil(row->bytes / (row->is_sharded ? n_shards : 1));
+        fprintf(stream, "    %-20s %-10s %15s  %s", row->name,
+                row->is_sharded ? "sharded" : "replicated",
+                isnan(bytes) ? "?" : TEXT(ir, "%.0f", bytes), row->remark);
+        if (has_namesake(&t, row))
+            fprintf(stream, "; declared at %s", leap_describe_line(ir, row->variable->span));
+        fputc('\n', stream);
+    }
+    if (has_unknown)
+        fputs("    (? means not known until the data are read)\n", stream);
 }
 
 void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
 {
     fputs("plan: ", stream);
     leap_plan_print(ir->plan, stream);
-    for (int i = 0; i < ir->n_notes; i++) {
-        const leap_note *note = &ir->notes[i];
-        fprintf(stream, "%s:%d: %s\n", ir->ast->files[note->span.file].path, note->span.line,
-                note->text);
-    }
-    describe_row_loops(ir, stream);
-    describe_kernels(ir, stream);
-    describe_arrays(ir, view, n_shards, stream);
+    const bool has_row_loops = print_density_loops(ir, stream);
+    print_draw_loops(ir, stream);
+    print_arrays(ir, view, n_shards, stream);
     if (ir->plan->is_generate_only)
         return;
     const double n_parameters = leap_find_footprint(ir, view).n_parameters;
     if (n_parameters > 0)
         fprintf(stream, "message: %.0f bytes for each chain at each step, if there are shards\n",
                 (n_parameters + 1) * sizeof(double));
-    for (const leap_node *top = ir->density->body->first; top; top = top->next)
-        if (top->is_row_loop)
-            return;
-    fputs("There is no row loop, so more ranks or threads help only by running more chains.\n",
-          stream);
+    if (!has_row_loops)
+        fputs("There is no row loop, so more ranks or threads help only by running more chains.\n",
+              stream);
 }

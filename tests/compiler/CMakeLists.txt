@@ -1,4 +1,4 @@
-foreach(name code edges gradients language messages order passes random_programs row_layouts target terms tuples values workloads)
+foreach(name code edges explain gradients language messages order passes random_programs row_layouts target terms tuples values workloads)
   leap_add_pytest(compiler_${name} test_${name}.py)
 endforeach()
 leap_add_c_test(compiler_verify test_verify.c leap)

@@ -292,6 +292,7 @@ static void add_summary_loop(collapser *c, leap_builder *setup, leap_node *n_row
     leap_node *last = add(setup, c->starts[LEAP_INPUT_SHOWN + 1], c->n_linear);
     leap_node *const dims[] = {own.count, leap_ir_offset(setup, last, 1)};
     c->table = leap_ir_memory(setup, LEAP_IR_REAL, "summary", 2, dims);
+    c->table->purpose = LEAP_PURPOSE_SUMMARY;
     c->table->storage = LEAP_STORAGE_HOSTED;
     c->table->tile = loop->lanes;
     c->table->is_sharded = true;

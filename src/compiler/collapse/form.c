@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "compiler/collapse/collapse.h"
+#include "compiler/ir/describe.h"
 #include "compiler/opt/opt.h"
 
 /* The search takes a sweep of the nodes for each input. */
@@ -146,7 +147,9 @@ static const char *find_obstacle(const leap_row_form *f, const leap_node *node)
         what = has_fixed_shape(f, node) ? NULL : "reads a different amount of data in each row";
     else if (node->op == LEAP_OP_LOAD && node->args[0]->is_sharded && node->varies & LEAP_BY_ROW)
         what = "reads data that the parameters choose";
-    return what ? leap_arena_format(f->ir->arena, "line %d %s", node->span.line, what) : NULL;
+    return what ? leap_arena_format(f->ir->arena, "%s %s", leap_describe_line(f->ir, node->span),
+                                    what)
+                : NULL;
 }
 
 static void find_inputs(leap_row_form *f)
@@ -171,7 +174,7 @@ static void find_inputs(leap_row_form *f)
     if (n_all > MAX_NODES || f->n_inputs > MAX_INPUTS)
         f->obstacle = "the loop is too long to analyse";
     else if (!f->obstacle && fact(f, f->loop)->need != LEAP_NEED_NONE)
-        f->obstacle = "the loop uses each row's place";
+        f->obstacle = "the loop uses each row's index";
 }
 
 int leap_find_product(const leap_node *node)

@@ -33,7 +33,8 @@ typedef enum {
 /* Why a pass made an array of data, where that matters afterwards. */
 typedef enum {
     LEAP_PURPOSE_PLAIN,
-    LEAP_PURPOSE_COLUMN,      /* a value that is computed once for each row */
+    LEAP_PURPOSE_COPY,    /* the elements of another array that a row loop reads, in its order */
+    LEAP_PURPOSE_SUMMARY, /* the sufficient statistics of a collapsed loop */
     LEAP_PURPOSE_COMMON_HALO, /* a few rows of a sharded array, the same on all shards */
 } leap_purpose;
 
@@ -58,6 +59,9 @@ struct leap_node {
     int64_t integer;
     double real;
     const char *name;
+    /* MEMORY, DECLARE: the variable of the user's program that it is or copies. NULL for what the
+     * compiler or the library made. See compiler/ir/describe.h. */
+    const leap_stmt *declaration;
 
     leap_block *parent, *body, *otherwise;
     leap_node *previous, *next;

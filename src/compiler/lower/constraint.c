@@ -104,13 +104,13 @@ leap_node *leap_count_free(leap_lowering *l, const leap_stmt *declaration, leap_
     return leap_multiply_all(l, arranged->rank, arranged->dims);
 }
 
-const leap_value *leap_constrain(leap_lowering *l, const leap_stmt *declaration,
-                                 leap_node *const *dims, const leap_value *free)
+const leap_value *leap_constrain(leap_lowering *l, const leap_leaf *leaf, const leap_value *free)
 {
+    const leap_stmt *declaration = leaf->declaration;
+    leap_node *const *dims = leaf->dims;
     constraint c = find_constraint(l, declaration, dims);
     free = arrange_free(l, declaration, dims, free);
-    const leap_value *variable =
-        leap_value_allocate(l, declaration->declared->type, dims, declaration->name, true);
+    const leap_value *variable = leap_leaf_allocate(l, leaf, true);
     leap_nest nest = leap_nest_open(l, c.rank, dims);
     const leap_value *place = leap_value_at(l, variable, c.rank, nest.index);
     const leap_value *args[3] = {leap_value_at(l, free, c.rank, nest.index)};

@@ -71,6 +71,7 @@ typedef struct leap_local {
 typedef struct {
     const leap_stmt *declaration;
     leap_node *dims[LEAP_IR_MAX_RANK];
+    bool is_users; /* the user declared it, and not the library or the compiler */
 } leap_leaf;
 
 /* A declaration whose sizes are computed. A variable that is no tuple has one leaf, itself. */
@@ -155,6 +156,8 @@ const leap_value *leap_value_as_data(leap_lowering *l, const leap_value *value, 
 /* A new variable that is no tuple. Unless is_assigned, it starts as NaN or the least int. */
 const leap_value *leap_value_allocate(leap_lowering *l, leap_type type, leap_node *const *dims,
                                       const char *name, bool is_assigned);
+/* The same for a declared variable. Its memory knows whether it is the user's. */
+const leap_value *leap_leaf_allocate(leap_lowering *l, const leap_leaf *leaf, bool is_assigned);
 /* Emits the code for one element. A scalar gives itself, whatever the index. */
 leap_node *leap_value_element(leap_lowering *l, const leap_value *value, leap_node *const *index);
 /* Evaluates a lazy or stored value of rank 0 now, to a scalar. Returns any other value as it is. */
@@ -350,8 +353,7 @@ const leap_value *leap_lower_sum(leap_lowering *l, const leap_expr *expr);
 /* constraint.c. As in Stan, `free` is the vector of a variable's unconstrained values. */
 
 leap_node *leap_count_free(leap_lowering *l, const leap_stmt *declaration, leap_node *const *dims);
-const leap_value *leap_constrain(leap_lowering *l, const leap_stmt *declaration,
-                                 leap_node *const *dims, const leap_value *free);
+const leap_value *leap_constrain(leap_lowering *l, const leap_leaf *leaf, const leap_value *free);
 void leap_unconstrain(leap_lowering *l, const leap_stmt *declaration, const leap_value *value,
                       const leap_value *free);
 void leap_check_constraint(leap_lowering *l, const leap_stmt *declaration, const leap_value *value);

@@ -22,11 +22,9 @@ typedef struct {
 } program;
 
 /* A variable that the runtime fills from the data or the initial values. */
-static const leap_value *read_variable(leap_lowering *l, const leap_stmt *declaration,
-                                       leap_node *const *dims)
+static const leap_value *read_variable(leap_lowering *l, const leap_leaf *leaf)
 {
-    const leap_value *value =
-        leap_value_allocate(l, declaration->declared->type, dims, declaration->name, true);
+    const leap_value *value = leap_leaf_allocate(l, leaf, true);
     value->memory->storage = LEAP_STORAGE_FILE;
     return leap_value_force(l, value);
 }
@@ -62,8 +60,7 @@ static void lower_data(program *p)
         const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
         for (int k = 0; k < sized.n_leaves; k++) {
             const leap_leaf *leaf = &sized.leaves[k];
-            leaves[k] = specialise(p, leaf->declaration->name,
-                                   read_variable(l, leaf->declaration, leaf->dims));
+            leaves[k] = specialise(p, leaf->declaration->name, read_variable(l, leaf));
             leap_check_constraint(l, leaf->declaration, leaves[k]);
         }
         leap_bind(l, declaration->name,
@@ -71,13 +68,14 @@ static void lower_data(program *p)
     }
 }
 
-static void declare(leap_lowering *l, const char *name, leap_role role, leap_type type,
-                    leap_node *const *dims)
+static leap_node *declare(leap_lowering *l, const char *name, leap_role role, leap_type type,
+                          leap_node *const *dims)
 {
     leap_node *node =
         leap_ir_add(&l->b, LEAP_OP_DECLARE, leap_element_type(type), leap_type_rank(type), dims);
     node->name = name;
     node->role = role;
+    return node;
 }
 
 /* Computes the sizes of a block's variables in the setup block, and declares those that a draw
@@ -98,7 +96,8 @@ static void measure(program *p, leap_block_kind kind, leap_role role)
             const leap_leaf *leaf = &v->sized.leaves[k];
             const leap_stmt *declaration = leaf->declaration;
             if (!leap_plan_drops(l->ir->plan, block->statements[i]->name))
-                declare(l, declaration->name, role, declaration->declared->type, leaf->dims);
+                declare(l, declaration->name, role, declaration->declared->type, leaf->dims)
+                    ->declaration = declaration;
             if (role == LEAP_ROLE_PARAMETER)
                 v->n_free = leap_ir_binary(&l->b, LEAP_OP_ADD, v->n_free,
                                            leap_count_free(l, declaration, leaf->dims));
@@ -123,7 +122,7 @@ static void lower_block(program *p, const leap_ast *ast, leap_block_kind kind)
         leap_sized_variable sized =
             p->variables[kind] ? p->variables[kind][i].sized : leap_lower_sizes(l, stmt);
         if (leap_is_added_name(stmt->name))
-            leap_bind(l, stmt->name, read_variable(l, stmt, sized.leaves->dims));
+            leap_bind(l, stmt->name, read_variable(l, sized.leaves));
         else
             leap_lower_declaration(l, &sized);
         LEAP_APPEND(l->ir->arena, declared, n_declared, sized);
@@ -141,7 +140,7 @@ static void take_initial(leap_lowering *l, const leap_leaf *leaf, const leap_val
     leap_node *is_given = leap_ir_add(&l->b, LEAP_OP_HAS_INITIAL, LEAP_IR_BOOL, 0, NULL);
     is_given->name = leaf->declaration->name;
     leap_node *branch = leap_ir_open(&l->b, LEAP_OP_IF, is_given);
-    leap_unconstrain(l, leaf->declaration, read_variable(l, leaf->declaration, leaf->dims), free);
+    leap_unconstrain(l, leaf->declaration, read_variable(l, leaf), free);
     leap_ir_close(&l->b, branch);
 }
 
@@ -163,7 +162,7 @@ static void lower_parameters(program *p, const leap_value *position, bool with_i
             const leap_leaf *leaf = &v->sized.leaves[k];
             if (with_initial)
                 take_initial(l, leaf, free[k]);
-            leaves[k] = leap_constrain(l, leaf->declaration, leaf->dims, free[k]);
+            leaves[k] = leap_constrain(l, leaf, free[k]);
         }
         leap_bind(l, declaration->name,
                   leap_value_of_leaves(l, declaration->declared->type, leaves));
@@ -190,7 +189,7 @@ static void take_parameters(program *p, const leap_value *position)
             const leap_type row_major = {LEAP_TYPE_REAL, .array_rank = leap_type_rank(type)};
             leap_node *count = leap_multiply_all(l, row_major.array_rank, leaf->dims);
             const leap_value *given = leap_value_slice(l, position, 0, start, count);
-            leaves[k] = leap_value_allocate(l, type, leaf->dims, name, true);
+            leaves[k] = leap_leaf_allocate(l, leaf, true);
             leap_value_assign(l, leaves[k], leap_value_reshape(l, given, row_major, leaf->dims),
                               name);
             start = leap_ir_binary(&l->b, LEAP_OP_ADD, start, count);
@@ -220,6 +219,7 @@ static void write_leaf(program *p, const leap_leaf *leaf, const leap_value *valu
     const leap_value *output = leap_value_allocate(l, row_major, value->rank ? leaf->dims : one,
                                                    leaf->declaration->name, true);
     output->memory->storage = LEAP_STORAGE_OUTPUT;
+    output->memory->declaration = leaf->declaration;
     output->memory->variable = ++p->n_written;
     if (value->rank == 0)
         output = leap_value_at(l, output, 1, (leap_node *[]){leap_ir_int(l->ir, 0)});
@@ -260,6 +260,9 @@ static leap_node *open_entry(leap_lowering *l, const char *name, leap_local *dat
     l->target = NULL;
     l->n_random = leap_ir_slot(&l->b, "n_random", leap_ir_int(l->ir, 0));
     l->running_total = leap_ir_slot(&l->b, "running_total", leap_ir_real(l->ir, 0));
+    /* It is used only in a program that calls target(), and is what that call reads. */
+    static const leap_stmt target = {LEAP_STMT_DECLARE, .name = "target()"};
+    l->running_total->declaration = &target;
     return entry;
 }
 

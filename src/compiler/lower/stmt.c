@@ -203,6 +203,7 @@ static void lower_for(leap_lowering *l, const leap_stmt *stmt)
         leap_ir_remove(stops->next);
     leap_set_span(l, stmt->span);
     leap_node *counter = leap_ir_slot(b, stmt->name, leap_ir_int(l->ir, 0));
+    counter->declaration = l->library_call ? NULL : stmt;
     leap_ir_write(b, LEAP_OP_STORE, counter, NULL, first);
     lower_while(l, stmt, counter);
 }
@@ -258,11 +259,8 @@ void leap_lower_declaration(leap_lowering *l, const leap_sized_variable *variabl
     const leap_value *value =
         declaration->value && !reads_itself ? leap_lower_expr(l, declaration->value) : NULL;
     const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
-    for (int i = 0; i < variable->n_leaves; i++) {
-        const leap_leaf *leaf = &variable->leaves[i];
-        leaves[i] = leap_value_allocate(l, leaf->declaration->declared->type, leaf->dims,
-                                        leaf->declaration->name, value != NULL);
-    }
+    for (int i = 0; i < variable->n_leaves; i++)
+        leaves[i] = leap_leaf_allocate(l, &variable->leaves[i], value != NULL);
     const leap_value *place = leap_value_of_leaves(l, declaration->declared->type, leaves);
     leap_bind(l, declaration->name, place);
     if (declaration->value)

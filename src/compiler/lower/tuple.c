@@ -1,6 +1,7 @@
 /* Tuples. A tuple, or an array of them, is held as its leaves: the members at any depth that are
  * not tuples, each with the dimensions of the arrays around it before its own. */
 #include "compiler/lower/lower_impl.h"
+#include "compiler/provenance/reductions.h"
 
 bool leap_is_tuple(const leap_value *value)
 {
@@ -98,7 +99,8 @@ leap_sized_variable leap_lower_sizes(leap_lowering *l, const leap_stmt *declarat
     leap_set_span(l, declaration->span);
     leap_require_supported(l, declaration->declared->type);
     leap_sized_variable whole = {.declaration = declaration};
-    measure(l, &whole, (leap_leaf){.declaration = declaration}, 0);
+    const bool is_users = !l->library_call && !leap_is_added_name(declaration->name);
+    measure(l, &whole, (leap_leaf){declaration, .is_users = is_users}, 0);
     return whole;
 }
 

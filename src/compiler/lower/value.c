@@ -117,6 +117,15 @@ const leap_value *leap_value_allocate(leap_lowering *l, leap_type type, leap_nod
     return value;
 }
 
+const leap_value *leap_leaf_allocate(leap_lowering *l, const leap_leaf *leaf, bool is_assigned)
+{
+    const leap_stmt *declaration = leaf->declaration;
+    const leap_value *value = leap_value_allocate(l, declaration->declared->type, leaf->dims,
+                                                  declaration->name, is_assigned);
+    value->memory->declaration = leaf->is_users ? declaration : NULL;
+    return value;
+}
+
 leap_node *leap_value_element(leap_lowering *l, const leap_value *value, leap_node *const *index)
 {
     if (value->scalar)
@@ -300,6 +309,10 @@ void leap_value_assign(leap_lowering *l, const leap_value *place, const leap_val
         return;
     }
     require_same_sizes(l, place, value, name);
+    /* The variable may be fused away, and leave a function's stored result as its only copy. */
+    leap_node *source = place->memory ? value->memory : NULL;
+    if (source && !source->declaration && leap_ir_top(source)->op == LEAP_OP_ENTRY)
+        source->declaration = place->memory->declaration;
     const leap_value *variable = variable_of(place);
     if (reads_elsewhere(value, variable->memory, place == variable))
         value = stored(l, value);

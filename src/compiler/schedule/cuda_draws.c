@@ -1,5 +1,6 @@
 #include "compiler/schedule/cuda_draws.h"
 
+#include "compiler/ir/describe.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 #include "kernels/model/draws.h"
@@ -78,12 +79,15 @@ static const char *find_fault(const chooser *c, const leap_node *node)
 {
     if (leap_own_effects(c->ir, node) & LEAP_EFFECT_PRINTS)
         return "it prints";
+    if (node->op == LEAP_OP_CALL && node->routine == LEAP_ROUTINE_function)
+        return TEXT(c, "%s is recursive, so it cannot run on a GPU", node->callee->function->name);
     if (node->op == LEAP_OP_CALL)
-        return TEXT(c, "%s%s cannot run on a GPU", node->name,
-                    node->routine == LEAP_ROUTINE_function ? " is recursive, so it" : "");
+        return TEXT(c, "%s calls a routine that cannot run on a GPU",
+                    leap_describe_line(c->ir, node->span));
     const leap_node *array = leap_ir_is_access(node) ? node->args[0] : node;
     if (leap_ir_is_array(array) && !has_fixed_size(c, array))
-        return TEXT(c, "the size of %s is not known before the draw", array->name);
+        return TEXT(c, "the size of %s is not known before the draw",
+                    leap_describe_memory(c->ir, array, node));
     return NULL;
 }
 
@@ -101,9 +105,10 @@ static const char *find_obstacle(const chooser *c, leap_node *loop)
     for (const leap_dep *dep = kernel.deps->shared; dep; dep = dep->next_shared) {
         const leap_node *memory = dep->memory;
         if (memory->is_sharded ? dep->kind != LEAP_DEP_OWNED : !dep->is_reducible)
-            return TEXT(c, "its iterations share %s", memory->name);
+            return TEXT(c, "its iterations share %s", leap_describe_memory(c->ir, memory, loop));
         if (!memory->is_sharded && memory->n_args > 0 && memory->axis >= 0)
-            return TEXT(c, "every shard adds to all the rows of %s", memory->name);
+            return TEXT(c, "every shard adds to all the rows of %s",
+                        leap_describe_memory(c->ir, memory, loop));
     }
     if (!has_fixed_size(c, loop))
         return "its length is not known before the draw";
@@ -171,7 +176,8 @@ static const char *place(const chooser *c, leap_node *loop)
     const char *why = is_host_copy(c, loop) ? "it only copies" : find_obstacle(c, loop);
     const leap_node *shuttled = why ? NULL : find_shuttled(c, loop);
     if (shuttled)
-        return TEXT(c, "a loop around it also uses %s on the host", shuttled->name);
+        return TEXT(c, "a loop around it also uses %s on the host",
+                    leap_describe_memory(c->ir, shuttled, loop));
     LEAP_EACH_WITHIN (node, loop)
         if (!why && leap_ir_written_memory(node))
             c->is_on_device[node->args[0]->id] = node->args[0]->is_sharded;

@@ -21,11 +21,17 @@ typedef struct {
     shard_array *arrays;
 } column_maker;
 
-static leap_node *new_shard_memory(column_maker *p, leap_builder *b, const leap_node *like,
-                                   const char *name, int rank, leap_node **dims)
+/* An array with a row for each of the loop's, to hold the values of one of its nodes. */
+static leap_node *new_shard_memory(column_maker *p, leap_builder *b, const leap_node *value,
+                                   int rank, leap_node **dims)
 {
+    const leap_node *source = value->op == LEAP_OP_LOAD ? value->args[0] : NULL;
     dims[0] = p->count;
-    leap_node *memory = leap_ir_memory(b, like->type, name, rank, dims);
+    leap_node *memory =
+        leap_ir_memory(b, value->type, source ? source->name : "column", rank, dims);
+    memory->span = value->span;
+    memory->declaration = source ? source->declaration : NULL;
+    memory->purpose = source ? LEAP_PURPOSE_COPY : LEAP_PURPOSE_PLAIN;
     memory->tile = p->loop->lanes;
     memory->is_sharded = true;
     return memory;
@@ -70,9 +76,7 @@ static void make_columns(column_maker *p)
         if (node == p->loop || !is_column(p, node) || !copies[node->id])
             continue;
         leap_builder b = leap_builder_before(p->ir, filler);
-        const char *name = node->op == LEAP_OP_LOAD ? node->args[0]->name : "column";
-        leap_node *column = new_shard_memory(p, &b, node, name, 1, (leap_node *[1]){NULL});
-        column->purpose = node->op == LEAP_OP_LOAD ? node->args[0]->purpose : LEAP_PURPOSE_COLUMN;
+        leap_node *column = new_shard_memory(p, &b, node, 1, (leap_node *[1]){NULL});
         if (node->parent != p->loop->body)
             column->fill = leap_ir_zero(p->ir, node->type);
         b = leap_builder_after(p->ir, copies[node->id]);
@@ -83,8 +87,9 @@ static void make_columns(column_maker *p)
     leap_prune(p->ir);
 }
 
-static leap_node *copy_rows(column_maker *p, leap_node *array, int axis)
+static leap_node *copy_rows(column_maker *p, const leap_node *load, int axis)
 {
+    leap_node *array = load->args[0];
     for (int i = 0; i < p->n_arrays; i++)
         if (p->arrays[i].array == array && p->arrays[i].axis == axis)
             return p->arrays[i].rows;
@@ -93,7 +98,7 @@ static leap_node *copy_rows(column_maker *p, leap_node *array, int axis)
     leap_node *dims[LEAP_IR_MAX_RANK], *to[LEAP_IR_MAX_RANK] = {0}, *from[LEAP_IR_MAX_RANK];
     for (int d = 0; d < rank; d++)
         dims[d == axis ? 0 : d + (d < axis)] = array->args[d];
-    leap_node *rows = new_shard_memory(p, b, array, array->name, rank, dims);
+    leap_node *rows = new_shard_memory(p, b, load, rank, dims);
     for (int d = 0; d < rank; d++)
         to[d] = leap_ir_open(b, LEAP_OP_FOR, dims[d]);
     to[0]->is_divided = true;
@@ -130,7 +135,7 @@ static void shard_arrays(column_maker *p, const leap_node *row)
         if (axis < 0 || (load->args[0]->is_sharded && axis > 0))
             continue;
         load->is_remote = false;
-        load->args[0] = copy_rows(p, load->args[0], axis);
+        load->args[0] = copy_rows(p, load, axis);
         memmove(&load->args[2], &load->args[1], (size_t)axis * sizeof(leap_node *));
         load->args[1] = p->loop;
     }

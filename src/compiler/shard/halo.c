@@ -147,6 +147,7 @@ static leap_node *pool(finder *f, leap_node **first)
         dims[d] = d == 0 ? leap_ir_not_negative(b, count) : array->args[d];
     leap_node *halo = leap_ir_memory(b, array->type, array->name, array->n_args, dims);
     halo->fill = leap_ir_zero(f->ir, array->type);
+    halo->declaration = array->declaration;
     halo->purpose = LEAP_PURPOSE_COMMON_HALO;
     const leap_ir_range own = leap_own_block(b, f->total);
     leap_node *loop = leap_ir_open(b, LEAP_OP_FOR, halo->args[0]);

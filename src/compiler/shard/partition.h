@@ -17,8 +17,8 @@ typedef struct {
 /* Why an array is stored as it is. */
 typedef struct {
     const leap_node *array;
-    leap_span whole_at;  /* the first use that kept it from being sharded; its line is 0 if none */
-    const char *becomes; /* the variable that is built in its place, or NULL */
+    leap_span whole_at; /* the first use that kept it from being sharded; its line is 0 if none */
+    const leap_node *becomes; /* the last array that is built in its place, or NULL */
 } leap_array_fate;
 
 typedef struct leap_partition {

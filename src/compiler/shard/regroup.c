@@ -77,7 +77,9 @@ static leap_node *new_column(const regrouper *r, leap_builder *b, leap_ir_type t
 static leap_node *copy_for_loop(const regrouper *r, leap_builder *b, leap_node *array)
 {
     leap_node *copy = new_column(r, b, array->type, array->name, array->bytes);
-    copy->purpose = array->purpose;
+    copy->declaration = array->declaration;
+    copy->purpose = LEAP_PURPOSE_COPY;
+    copy->span = r->loop->span;
     leap_node *row = leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]);
     leap_ir_write(b, LEAP_OP_STORE, copy, &row, leap_ir_load(b, array, &row));
     leap_ir_close(b, row);
@@ -151,7 +153,6 @@ void leap_regroup_rows(leap_ir *ir)
                 if (has_other_readers(&r, r.arrays[i]))
                     r.arrays[i] = copy_for_loop(&r, &setup, r.arrays[i]);
             leap_node *shift = new_column(&r, &setup, LEAP_IR_INT, "column", SHIFT_BYTES);
-            shift->purpose = LEAP_PURPOSE_COLUMN;
             move_rows(&r, &setup, branch->args[0], shift);
             restore_index(&r, shift);
             loop->is_shuffled = true;

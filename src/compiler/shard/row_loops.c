@@ -2,6 +2,7 @@
  * adds to the target. */
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
+#include "compiler/ir/describe.h"
 #include "compiler/shard/shard.h"
 
 /* Row loops run last, which is too late for a failure that protects a later statement. */
@@ -27,8 +28,8 @@ static const char *describe_write(const leap_ir *ir, const leap_dep *dep)
     } else if (dep->kind >= LEAP_DEP_LAST_VALUE) {
         why = "which is read after the loop";
     }
-    return leap_arena_format(ir->arena, "line %d %s %s, %s", use->span.line, verb,
-                             dep->memory->name, why);
+    return leap_arena_format(ir->arena, "%s %s %s, %s", leap_describe_line(ir, use->span), verb,
+                             leap_describe_memory(ir, dep->memory, use), why);
 }
 
 /* Why the statement cannot be a row loop, or NULL. */
@@ -43,12 +44,11 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
     const leap_loop_deps *deps = leap_find_loop_deps(ir, statement);
     const leap_node *print = leap_first_effect(ir, deps, LEAP_EFFECT_PRINTS);
     if (print)
-        return leap_arena_format(ir->arena, "line %d prints", print->span.line);
+        return leap_arena_format(ir->arena, "%s prints", leap_describe_line(ir, print->span));
     const leap_node *stop = leap_first_effect(ir, deps, LEAP_EFFECT_STOPS);
     if (stop && ir->plan->for_gpu)
-        return leap_arena_format(ir->arena,
-                                 "line %d can end the run, so a GPU takes the rows in order",
-                                 stop->span.line);
+        return leap_arena_format(ir->arena, "%s can end the run, so a GPU takes the rows in order",
+                                 leap_describe_line(ir, stop->span));
     const leap_dep *worst = NULL;
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
         if (dep->memory != ir->target && (!worst || dep->kind > worst->kind))
@@ -57,11 +57,12 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
         return describe_write(ir, worst);
     for (const leap_dep *dep = deps->outer; dep; dep = dep->next)
         if (dep->kind == LEAP_DEP_READ_ONLY && !leap_ir_is_final_at(dep->memory, statement))
-            return leap_arena_format(ir->arena, "line %d reads %s, which changes later",
-                                     dep->first_read->span.line, dep->memory->name);
+            return leap_arena_format(ir->arena, "%s reads %s, which changes later",
+                                     leap_describe_line(ir, dep->first_read->span),
+                                     leap_describe_memory(ir, dep->memory, dep->first_read));
     const leap_node *later = find_protected(ir, statement);
-    return later ? leap_arena_format(ir->arena, "its checks must come before line %d",
-                                     later->span.line)
+    return later ? leap_arena_format(ir->arena, "its checks must come before %s",
+                                     leap_describe_line(ir, later->span))
                  : NULL;
 }
 

@@ -105,7 +105,7 @@ void leap_reuse_arrays(leap_ir *ir)
         if (!old)
             continue;
         old->tile = array->tile > old->tile ? array->tile : old->tile;
-        leap_fate_of(ir, old)->becomes = array->name;
+        leap_fate_of(ir, old)->becomes = array;
         leap_ir_replace(array, old);
         leap_ir_resolve_all(ir);
     }

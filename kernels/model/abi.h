@@ -1,4 +1,5 @@
-/* What a compiled program and the engine that loads it know of each other. */
+/* The interface between generated C and the process that loads it: the entry points that a program
+ * exports (leap_compiled), and the services that it calls (leap_runtime). */
 #ifndef LEAP_KERNELS_MODEL_ABI_H
 #define LEAP_KERNELS_MODEL_ABI_H
 
@@ -12,7 +13,7 @@ enum {
     LEAP_MAX_BATCH_WIDTH = 4,
     LEAP_MAX_MESSAGE_VALUES = 24,
     LEAP_ORDER_DEPTH = 4,
-    LEAP_ALIGNMENT = 64, /* bytes, of every array and structure that the engine supplies */
+    LEAP_ALIGNMENT = 64, /* bytes, of every array and structure that the runtime supplies */
 };
 
 typedef enum {
@@ -27,12 +28,13 @@ typedef enum {
     LEAP_ROLE_TRANSFORMED,
     LEAP_ROLE_GENERATED,
     LEAP_ROLE_POSITION, /* not an output: the vector of unconstrained parameters */
-    LEAP_ROLE_GIVEN, /* nor this: a parameter whose own values are the next part of that vector */
+    LEAP_ROLE_GIVEN, /* nor this: a parameter whose constrained values come next in that vector */
 } leap_role;
 
-/* When the density, run as it is written, would reach a check: the serial number of its outermost
- * loop and that loop's index, the same for the loops within, and then its own serial number. The
- * rest is 0, as is all of it outside the density. Orders compare as words do in a dictionary. */
+/* A check's place in the order in which the density, run as written, would reach it: the serial
+ * number of its outermost loop and that loop's index, the same for the loops within, and then its
+ * own serial number. The rest is 0, as is all of it outside the density. Orders compare
+ * lexicographically. */
 typedef struct {
     int64_t steps[2 * LEAP_ORDER_DEPTH + 1];
 } leap_order;
@@ -56,8 +58,8 @@ typedef struct {
     const char *format;
     int depth; /* the loops that count in its order, whose indices follow its values */
     int serials[LEAP_ORDER_DEPTH + 1];
-    /* A check of the density on data alone, which prepare makes, though at some points one that
-     * precedes it may fail. */
+    /* The check is the density's, but reads only data, so prepare makes it. At some points a check
+     * that precedes it in the program would have failed first. */
     bool is_early;
 } leap_site;
 
@@ -79,40 +81,43 @@ typedef struct {
 
 typedef enum { LEAP_REDUCTION_SUM, LEAP_REDUCTION_MIN, LEAP_REDUCTION_MAX } leap_reduction;
 
-/* Which groups of a summary keep the spread of their linear values: none, all in one, or each. */
+/* How the sufficient statistics keep the linear values' covariance: not at all, pooled over the
+ * groups, or for each group. */
 typedef enum { LEAP_SPREAD_NONE, LEAP_SPREAD_POOLED, LEAP_SPREAD_BY_GROUP } leap_spread;
 
-/* A tally takes rows of a weight, keys, linear values and values that messages show. It groups
- * those with equal keys, and gives back *summary rows*: a row of the group, then an offset for each
- * linear value, then a flag. If the flag is 1, the weight is the group's and the offset leads to
- * its mean. If it is 0, the weight is 1, and the outer products of all such offsets add up to the
- * weighted ones of the rows' offsets from their means. */
+/* An accumulator of sufficient statistics takes rows of a weight, keys, linear values and values
+ * that messages show. It groups those with equal keys, and gives back *summary rows*: a row of the
+ * group, then an offset for each linear value, then a flag. If the flag is 1, the weight is the
+ * group's and the offset leads to its mean. If it is 0, the weight is 1, and the outer products of
+ * all such offsets add up to the weighted ones of the rows' offsets from their means. */
 typedef struct {
     int64_t n_keys, n_linear, n_shown;
     leap_spread spread;
     int64_t n_rows; /* over all shards */
-    int64_t least_gain,
-        most_bytes; /* it gives up short of this many rows for each, or past these */
+    /* It gives up unless each summary row replaces min_gain rows, and all fit in max_bytes. */
+    int64_t min_gain, max_bytes;
     int line;
 } leap_stats_shape;
 
 typedef struct leap_context leap_context;
 typedef struct leap_invocation leap_invocation; /* kernels/model/routine.h */
 
-/* The engine's services. One that returns NULL or false has recorded why, and the code returns. */
+/* The services of src/runtime. One that returns NULL or false has recorded why, and the code
+ * returns. */
 typedef struct {
     void *(*read)(leap_context *context, const char *name, const leap_array *array);
-    /* Collective. The window's rows, from first on, of the array whose block this shard gives. */
+    /* Collective. The halo's rows, from first on, of a sharded array. block is this shard's rows.
+     */
     void *(*fetch)(leap_context *context, const leap_array *halo, int64_t first, void *block);
     /* Collective. A minimum or a maximum has one value. */
     bool (*reduce)(leap_context *context, leap_reduction how, bool is_int, void *values,
                    int64_t count);
     bool (*open_stats)(leap_context *context, const leap_stats_shape *shape);
-    /* False if the tally has given up, which is no failure. */
+    /* False if the accumulator has given up, which is no failure. */
     bool (*add_to_stats)(leap_context *context, const double *row);
-    /* Collective. Counts the summary rows, or gives -1 if any shard's tally has given up. */
+    /* Collective. Counts the summary rows, or gives -1 if any shard has given up. */
     bool (*close_stats)(leap_context *context, int64_t *n_rows);
-    /* This shard's block of the summary rows. It ends the tally. */
+    /* This shard's block of the summary rows. It frees the accumulator. */
     void *(*take_stats)(leap_context *context, const leap_array *array);
     bool (*has)(leap_context *context, const char *name);
     /* axis is the sharded one, or -1. */
@@ -131,11 +136,11 @@ typedef struct {
     void (*print)(leap_context *context, const char *format, const double *values);
     double (*random)(leap_context *context, int64_t index);
     bool (*call)(leap_context *context, const leap_invocation *call);
-} leap_host;
+} leap_runtime;
 
 /* The working memory of one thread for one batch of chains. */
 struct leap_context {
-    const leap_host *host;
+    const leap_runtime *runtime;
     int64_t shard, n_shards;
     const int64_t *offsets; /* where each variable starts in a draw */
     /* Scratch is a stack of 8-byte words, numbered across chunks that never move. The chunk in use
@@ -158,10 +163,10 @@ typedef void leap_row_code(leap_context *context, const void *data, const void *
 
 typedef struct {
     leap_row_code *run;
-    /* It can fail before a check only if that one's own serial number is above this. */
-    int least_serial;
-    /* If the rows are in the program's order, the serial number that starts the earliest order in
-     * it; or 0. After a failure with that number, no later row can have an earlier one. */
+    /* A failure in this loop can precede only the checks whose serial numbers are above this. */
+    int min_serial;
+    /* If the rows are in the program's order, the first serial number of the earliest check in the
+     * loop; otherwise 0. After a failure with that number, no later row can have an earlier one. */
     int leading_serial;
 } leap_row_loop;
 

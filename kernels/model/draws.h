@@ -1,14 +1,14 @@
-/* A draw whose divided loops run on the GPU: what the host's function, its kernels and the engine
- * know of each other. This is C and CUDA C++ alike.
+/* A draw whose divided loops run on the GPU: the interface between the host's function, its
+ * kernels and the engine. This is C and CUDA C++ alike.
  *
  * The host runs the rest of the draw. Each array that a kernel uses has a copy on the device, and
  * the engine moves it only when one side needs what the other has written. Every kernel has
  * LEAP_TEAM_THREADS threads in a block, and one leap_draw_launch as its argument:
  *
- *   leap_draw_K   loop K, with a thread for a row; each block leaves a record
- *   leap_gather   one block; combines n_rows records into the first, as the words say
- *   leap_fill     sets the n_rows elements of words[0] to words[1]
- *   leap_settle   adds the n_rows wide sums of words[1] to words[0], and clears them */
+ *   leap_draw_K         loop K, with a thread for a row; each block leaves a record
+ *   leap_gather         one block; combines n_rows records into the first, by the words' kinds
+ *   leap_fill           sets the n_rows elements of words[0] to words[1]
+ *   leap_add_wide_sums  adds the n_rows wide sums of words[1] to words[0], and clears them */
 #ifndef LEAP_KERNELS_MODEL_DRAWS_H
 #define LEAP_KERNELS_MODEL_DRAWS_H
 
@@ -74,7 +74,7 @@ typedef struct {
 } leap_loop_size;
 
 typedef struct {
-    const void *data; /* the array, if it is the root's; otherwise NULL */
+    const void *data; /* the array, if the setup block made it; otherwise NULL */
     int64_t n_bytes;
     bool is_output;
 } leap_draw_array;
@@ -86,10 +86,10 @@ struct leap_offload {
      * it first finds that word in each element. */
     void (*declare)(leap_offload *gpu, int array, void *host, const leap_word *fill);
     /* The host is about to use the array. */
-    bool (*claim)(leap_offload *gpu, int array, bool will_write);
+    bool (*use_on_host)(leap_offload *gpu, int array, bool will_write);
     /* Runs a loop, and updates its totals. */
     bool (*run)(leap_offload *gpu, int loop, leap_word *scalars);
-    int64_t least_rows;            /* that repay a launch */
+    int64_t min_rows;              /* the fewest that are worth a launch */
     struct leap_cuda_draws *draws; /* the engine's own state, which generated code ignores */
 };
 

@@ -1,4 +1,4 @@
-/* What a program's CUDA kernels and the engine that launches them know of each other. This is C and
+/* The interface between a program's CUDA kernels and the engine that launches them. This is C and
  * CUDA C++ alike, and every pointer in it is to device memory.
  *
  * One pass is these launches, in order, each with one leap_pass by value as its argument:
@@ -39,11 +39,11 @@ typedef struct {
 typedef struct {
     int site;      /* of the first check that failed, from 1 in leap_device_code.sites; or 0 */
     int must_stop; /* that failure ends the run */
-    int ran_out;   /* a pool was too small, so neither the failure nor the result holds */
-    int has_ended; /* the kernels' own: the code stopped short */
+    int ran_out;   /* a pool was too small, so neither the failure nor the result is valid */
+    int has_ended; /* private to the kernels: the code returned early */
     double values[LEAP_MAX_MESSAGE_VALUES]; /* of the site's message */
     leap_order order;
-    /* The kernels' own: see leap_fail. */
+    /* Private to the kernels: see leap_fail. */
     unsigned long long lead;
     int is_locked;
 } leap_device_failure;
@@ -51,7 +51,7 @@ typedef struct {
 /* How full a chain's pools were when its prologue ended: part of its chain context. */
 typedef struct {
     int64_t chain_scratch, chain_tape, own_tape[LEAP_TEAM_THREADS];
-} leap_marks;
+} leap_pool_marks;
 
 /* Zeroed once by the engine, and only ever raised by the kernels. */
 typedef struct {

@@ -1,8 +1,8 @@
-/* How generated C calls the engine's routines, and through them its own functions.
+/* How generated C calls the runtime's routines, and through them its own functions.
  *
- * A routine turns one flat array of reals, a *frame*, into another. The frame that it is given
- * starts with its own length. Then comes each argument: its sizes, then its elements in Stan's
- * order, so that a matrix is stored by column. Ints are stored as reals. */
+ * A routine turns one flat array of reals, its *argument buffer*, into another of results. The
+ * buffer starts with its own length. Then comes each argument: its sizes, then its elements in
+ * Stan's order, so that a matrix is stored by column. Ints are stored as reals. */
 #ifndef LEAP_KERNELS_MODEL_ROUTINE_H
 #define LEAP_KERNELS_MODEL_ROUTINE_H
 
@@ -11,8 +11,8 @@
 /* Each with its arguments, and then its results, which have no sizes before them. */
 #define LEAP_EACH_ROUTINE(X)                                                                     \
     X(function)       /* the callee's; the callee's */                                           \
-    X(send)           /* anything; nothing. The frame waits for the next receive. */             \
-    X(receive)        /* ignored; the frame that was sent last */                                \
+    X(send)           /* anything; nothing. The buffer waits for the next receive. */            \
+    X(receive)        /* ignored; the buffer that was sent last */                               \
     X(ode)            /* t0, y0, the callee's others, times, a leap_ode_method, the relative and \
                          absolute tolerances, the most steps, the count of times; the states */  \
     X(integral)       /* a, b, the callee's others, the relative tolerance; the integral */      \
@@ -50,7 +50,7 @@ struct leap_invocation {
     int file, line, column;
     int first_serial, own_serial;        /* of its leap_order, in the density; otherwise 0 */
     leap_callee_code *forward, *reverse; /* either may be NULL */
-    /* The frames are [element][n_lanes]. A routine with a callee has one lane. */
+    /* The buffers are [element][n_lanes]. A routine with a callee has one lane. */
     int n_lanes;
     unsigned running; /* a bit for each lane to work on */
     double *from, *to;

@@ -34,15 +34,15 @@ static inline void *leap_scratch(leap_context *context, int64_t count)
     const int64_t line = LEAP_ALIGNMENT / sizeof(double);
     int64_t start = context->scratch_used;
     if (LEAP_UNLIKELY(start < context->chunk_start || count >= context->chunk_end - start))
-        return context->host->more_scratch(context, count);
+        return context->runtime->more_scratch(context, count);
     context->scratch_used = start + (count / line + 1) * line;
     return context->chunk + (start - context->chunk_start);
 }
 
 /* For functions with the locals context, tape_top and tape_end. */
-#define LEAP_TAPE_LACKS(n_words)                                                          \
-    (tape_end - tape_top < (ptrdiff_t)sizeof(double) * (n_words) &&                       \
-     (tape_top = context->host->more_tape(context, tape_top, sizeof(double) * (n_words)), \
+#define LEAP_TAPE_LACKS(n_words)                                                             \
+    (tape_end - tape_top < (ptrdiff_t)sizeof(double) * (n_words) &&                          \
+     (tape_top = context->runtime->more_tape(context, tape_top, sizeof(double) * (n_words)), \
       tape_end = context->tape_end, !tape_top))
 #define LEAP_TAPE_PUSH(type, value) \
     (((struct LEAP_ON_TAPE(type) *)tape_top)->item = (value), tape_top += LEAP_TAPE_BYTES(type))
@@ -58,7 +58,7 @@ static inline void *leap_scratch(leap_context *context, int64_t count)
 
 /* Reports the lanes of `fails` to the site in scope, with the message's values for them. */
 #define LEAP_REPORT(n_lanes, chain, fails, ...)                                                \
-    context->host->fail(                                                                       \
+    context->runtime->fail(                                                                    \
         context, &site, chain, n_lanes,                                                        \
         (const double *)(const leap_real_x##n_lanes[]){                                        \
             leap_select_x##n_lanes(fails, leap_splat_x##n_lanes(1), leap_splat_x##n_lanes(0)), \

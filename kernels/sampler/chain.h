@@ -150,7 +150,7 @@ typedef struct {
     int n_running, n_waiting;
     int64_t n_iterations, n_gradients;
     int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
-} leap_batch_status;
+} leap_chain_totals;
 
 /* A position is followed by the gradient there, or by the force, which is that gradient whitened
  * (metric.h). */

@@ -19,7 +19,7 @@ enum { LEAP_LARGEST_TEAM = 512 };
 
 /* What the host reads after a run of steps. */
 typedef struct {
-    leap_batch_status totals; /* before the last step, whose checksum therefore covers them */
+    leap_chain_totals totals; /* before the last step, whose checksum therefore covers them */
     char *segment;            /* NULL on a shard that keeps no draws */
     unsigned long long n_draws;
 } leap_device_status;

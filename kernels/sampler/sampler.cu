@@ -63,7 +63,7 @@ LEAP_SAMPLER_KERNEL leap_open(const leap_sampler s)
  * batch. It is at a point that has passed before, or at the one that it will ask for next. */
 LEAP_SAMPLER_KERNEL leap_pack_status(const leap_sampler s)
 {
-    leap_batch_status totals = {};
+    leap_chain_totals totals = {};
     int64_t n_fatal = 0, n_ran_out = 0, digests = 0;
     for (LEAP_TEAM_EACH(c, s.n_chains)) {
         n_fatal += leap_report_is_fatal(&s.reports[c]);

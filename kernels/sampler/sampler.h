@@ -39,7 +39,7 @@ LEAP_HD bool leap_sampler_has_failed(const leap_chain *chain)
     return chain->state->phase == LEAP_PHASE_IMPROPER || chain->state->phase == LEAP_PHASE_STUCK;
 }
 
-LEAP_HD void leap_sampler_add_to_totals(const leap_chain *chain, leap_batch_status *totals)
+LEAP_HD void leap_sampler_add_to_totals(const leap_chain *chain, leap_chain_totals *totals)
 {
     totals->n_running += leap_sampler_is_running(chain);
     totals->n_waiting += chain->state->phase == LEAP_PHASE_WAITING;

@@ -9,7 +9,7 @@
 
 enum { RING_BYTES = 1 << 20, RING_DRAWS = 512, VALUE_BYTES = 16 << 20 };
 
-bool leap_draws_are_kept(const leap_model *model, const leap_comm *group)
+bool leap_draw_ring_is_needed(const leap_model *model, const leap_comm *group)
 {
     return leap_comm_rank(group) == 0 || leap_engine_shards_draws(model);
 }
@@ -19,7 +19,7 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
     return leap_max(leap_min(value, most), least);
 }
 
-/* The same on every shard. */
+/* The bytes of a whole draw, not of this shard's values, so that every shard's ring is as long. */
 static int64_t count_whole_bytes(const leap_model_info *info)
 {
     int64_t n_values = info->n_parameters;
@@ -31,11 +31,11 @@ static int64_t count_whole_bytes(const leap_model_info *info)
     return n_values * (int64_t)sizeof(double);
 }
 
-bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
-                         leap_draw_writer *writer, int64_t n_least)
+bool leap_draw_ring_allocate(leap_draw_ring *ring, const leap_engine_options *options,
+                             leap_draw_writer *writer, int64_t n_min)
 {
     const leap_model_info *info = leap_model_describe(options->model);
-    *ring = (leap_draws){
+    *ring = (leap_draw_ring){
         .writer = writer,
         .first_chain = options->first_chain,
         .is_shared = leap_comm_size(options->group) > 1 && leap_engine_shards_draws(options->model),
@@ -44,28 +44,29 @@ bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
     };
     const int64_t value_bytes = ring->n_values * (int64_t)sizeof(double);
     const int64_t position_bytes = ring->n_parameters * (int64_t)sizeof(double);
-    ring->capacity = clamp(RING_BYTES / (count_whole_bytes(info) + 1), n_least, RING_DRAWS);
-    ring->n_places =
+    ring->capacity = clamp(RING_BYTES / (count_whole_bytes(info) + 1), n_min, RING_DRAWS);
+    ring->n_buffers =
         ring->is_shared ? 1 : clamp(VALUE_BYTES / (value_bytes + 1), 1, ring->capacity);
     ring->draws = leap_aligned_zeros((size_t)ring->capacity, sizeof *ring->draws);
     ring->positions = leap_aligned_zeros((size_t)ring->capacity, (size_t)position_bytes);
-    ring->values = leap_aligned_zeros((size_t)ring->n_places, (size_t)value_bytes);
+    ring->values = leap_aligned_zeros((size_t)ring->n_buffers, (size_t)value_bytes);
     return ring->draws && ring->positions && ring->values;
 }
 
-void leap_draws_free(leap_draws *ring)
+void leap_draw_ring_free(leap_draw_ring *ring)
 {
     free(ring->draws);
     free(ring->positions);
     free(ring->values);
 }
 
-int64_t leap_draws_room(const leap_draws *ring)
+int64_t leap_draw_ring_room(const leap_draw_ring *ring)
 {
     return ring->capacity - ring->n_kept;
 }
 
-static leap_status write_values(leap_draws *ring, leap_draw *draw, int64_t place, leap_error *err)
+static leap_status write_values(leap_draw_ring *ring, leap_draw *draw, int64_t place,
+                                leap_error *err)
 {
     double *values = ring->values + place * ring->n_values;
     bool is_rejected = false;
@@ -79,8 +80,8 @@ static leap_status write_values(leap_draws *ring, leap_draw *draw, int64_t place
     return st;
 }
 
-leap_status leap_draws_keep(leap_draws *ring, const leap_raw_draw *draw, const double *position,
-                            leap_error *err)
+leap_status leap_draw_ring_add(leap_draw_ring *ring, const leap_raw_draw *draw,
+                               const double *position, leap_error *err)
 {
     double *copy = ring->positions + ring->n_kept * ring->n_parameters;
     memcpy(copy, position, (size_t)ring->n_parameters * sizeof *copy);
@@ -89,13 +90,13 @@ leap_status leap_draws_keep(leap_draws *ring, const leap_raw_draw *draw, const d
                         .iteration = draw->iteration,
                         .transition = draw->transition,
                         .position = copy};
-    const bool is_now = !ring->is_shared && ring->n_kept < ring->n_places;
+    const bool is_now = !ring->is_shared && ring->n_kept < ring->n_buffers;
     leap_status st = is_now ? write_values(ring, kept, ring->n_kept, err) : LEAP_OK;
     ring->n_kept += st == LEAP_OK;
     return st;
 }
 
-leap_status leap_draws_take(leap_draws *ring, leap_draw **draw, leap_error *err)
+leap_status leap_draw_ring_take(leap_draw_ring *ring, leap_draw **draw, leap_error *err)
 {
     *draw = NULL;
     if (ring->n_taken == ring->n_kept) {

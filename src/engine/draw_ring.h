@@ -17,26 +17,26 @@ typedef struct {
     bool is_shared;
     leap_draw *draws;
     double *positions; /* [capacity][n_parameters] */
-    double *values;    /* [n_places][n_values] */
-    int64_t n_parameters, n_values, capacity, n_places, n_kept, n_taken;
+    double *values;    /* [n_buffers][n_values] */
+    int64_t n_parameters, n_values, capacity, n_buffers, n_kept, n_taken;
     leap_error first_rejection;
-} leap_draws;
+} leap_draw_ring;
 
-/* Whether this shard has a part of each draw to write. */
-bool leap_draws_are_kept(const leap_model *model, const leap_comm *group);
+/* Whether this shard writes any values of a draw. */
+bool leap_draw_ring_is_needed(const leap_model *model, const leap_comm *group);
 
-/* Makes room for at least n_least draws, and more if they are small. False if memory ran out. */
-bool leap_draws_allocate(leap_draws *ring, const leap_engine_options *options,
-                         leap_draw_writer *writer, int64_t n_least);
-void leap_draws_free(leap_draws *ring);
+/* Makes room for at least n_min draws, and more if they are small. False if memory ran out. */
+bool leap_draw_ring_allocate(leap_draw_ring *ring, const leap_engine_options *options,
+                             leap_draw_writer *writer, int64_t n_min);
+void leap_draw_ring_free(leap_draw_ring *ring);
 
-int64_t leap_draws_room(const leap_draws *ring);
+int64_t leap_draw_ring_room(const leap_draw_ring *ring);
 
-/* Needs room. */
-leap_status leap_draws_keep(leap_draws *ring, const leap_raw_draw *draw, const double *position,
-                            leap_error *err);
+/* The ring must have room. */
+leap_status leap_draw_ring_add(leap_draw_ring *ring, const leap_raw_draw *draw,
+                               const double *position, leap_error *err);
 
 /* As leap_engine_take_draw. */
-leap_status leap_draws_take(leap_draws *ring, leap_draw **draw, leap_error *err);
+leap_status leap_draw_ring_take(leap_draw_ring *ring, leap_draw **draw, leap_error *err);
 
 #endif

@@ -117,7 +117,7 @@ leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *f
 }
 
 leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
-                                leap_batch_status *status, leap_error *err)
+                                leap_chain_totals *status, leap_error *err)
 {
     const double begin_s = omp_get_wtime();
     leap_status st = engine->ops->advance(engine, n_steps, time_limit_s, status, err);

@@ -64,10 +64,10 @@ const char *leap_engine_name(const leap_engine *engine);
 leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, double *results,
                                  int64_t n_passes, leap_error *err);
 
-/* One chain's part in a search, at points that may be extreme. */
+/* One chain's state in an optimiser's search, at points that may be extreme. */
 typedef struct {
     bool is_asking;     /* if not, its position is the last at which it asked or had a result */
-    double solver_work; /* the usual (runtime/solver_budget.h), which each pass updates */
+    double solver_work; /* the usual work (runtime/solver_budget.h), which each pass updates */
 } leap_probe;
 
 /* Collective. As one pass of leap_engine_evaluate, but with limits on the solvers' work. The result
@@ -93,21 +93,21 @@ leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *
                               const double *positions, const double *results, leap_error *err);
 
 /* Local. Copy one chain's state and vectors out of the engine or into it, before the first advance
- * or once it has settled. A chain that has failed is not saved. */
+ * or once it is idle. A chain that has failed is not saved. */
 leap_status leap_engine_save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
 leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *from,
                              leap_error *err);
 
 /* Collective. Takes up to n_steps leapfrog steps in every running chain; their state stays in the
- * engine's memory. The batch ends sooner, at the same step on every shard, once it has lasted about
+ * engine's memory. The call ends sooner, at the same step on every shard, once it has lasted about
  * time_limit_s on any of them or the ring of draws is nearly full. Take all the draws between
- * batches. Where batches end never changes what is drawn. status is over the group's chains.
+ * calls. Where calls end never changes what is drawn. status is over the group's chains.
  *
- * A GPU goes on with some of the n_steps after a batch has ended sooner, and its status may lag,
- * but n_running is 0 only once the last draw is in the ring. It has settled once a batch of no
+ * A GPU goes on with some of the n_steps after a call has ended sooner, and its status may lag,
+ * but n_running is 0 only once the last draw is in the ring. It is idle once a call for no
  * steps, without a time limit, has left no shard a draw to take. */
 leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
-                                leap_batch_status *status, leap_error *err);
+                                leap_chain_totals *status, leap_error *err);
 
 /* Local. Whether the shards compute a draw together. Every shard then gets the draws, and otherwise
  * shard 0. */
@@ -118,8 +118,8 @@ bool leap_engine_shards_draws(const leap_model *model);
  * in the program. */
 leap_status leap_engine_take_draw(leap_engine *engine, leap_draw **draw, leap_error *err);
 
-/* Local. The seconds that this rank has spent inside leap_engine_advance, by part of a step. A GPU
- * runs its steps unseen, so all of its time counts as the kernel's. */
+/* Local. The seconds that this rank has spent inside leap_engine_advance, by part of a step. The
+ * host does not see a GPU's steps, so all of its time counts as the kernel's. */
 void leap_engine_times(const leap_engine *engine, double seconds[LEAP_N_STEP_PARTS]);
 
 /* Local. Rows that this rank's kernels have counted so far, once per batch of chains. */

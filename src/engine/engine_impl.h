@@ -4,7 +4,7 @@
 
 #include "engine/engine.h"
 
-/* These return this rank's own verdict, having left every collective together with the other
+/* These return this rank's own status, having left every collective together with the other
  * shards. engine.c makes the shards agree on it. */
 typedef struct {
     const char *name;
@@ -21,7 +21,7 @@ typedef struct {
     leap_status (*save)(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
     leap_status (*load)(leap_engine *engine, int chain, const leap_chain *from, leap_error *err);
     leap_status (*advance)(leap_engine *engine, int64_t n_steps, double time_limit_s,
-                           leap_batch_status *status, leap_error *err);
+                           leap_chain_totals *status, leap_error *err);
     leap_status (*take_draw)(leap_engine *engine, leap_draw **draw, leap_error *err);
     int64_t (*rows_visited)(const leap_engine *engine);
     /* Adds amounts that are in proportion to the parts' times. May be NULL. */
@@ -42,7 +42,7 @@ struct leap_engine {
  */
 leap_engine *leap_engine_allocate(const leap_engine_ops *ops, leap_comm *group, size_t state_bytes);
 
-/* Within host memory. */
+/* Copies a chain within host memory. */
 void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from);
 
 /* These describe a failure and return LEAP_FAILED. Chains are numbered among those of the run. */

@@ -12,7 +12,8 @@ void leap_stopwatch_read_start(leap_stopwatch *watch)
     watch->start_s = watch->lap_s = omp_get_wtime();
 }
 
-/* A lap that is far longer than the steps before it was interrupted, and the skipped ones were not.
+/* A timed lap also counts for the skipped steps, but for at most interval_s each: a far longer one
+ * was interrupted, and they were not.
  */
 void leap_stopwatch_read_lap(leap_stopwatch *watch, leap_step_part part)
 {

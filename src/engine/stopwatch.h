@@ -9,7 +9,7 @@
 typedef enum {
     LEAP_STEP_KERNEL,  /* the log density and its gradient */
     LEAP_STEP_REDUCE,  /* the all-reduce, with its wait for the slowest shard */
-    LEAP_STEP_SAMPLER, /* it ends the step */
+    LEAP_STEP_SAMPLER, /* the last part of a step */
     LEAP_N_STEP_PARTS,
 } leap_step_part;
 

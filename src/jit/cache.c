@@ -86,8 +86,9 @@ static char *read_file(const char *path, size_t *n_bytes)
     return bytes;
 }
 
-/* An entry ends with this, because neither loader notices a file that was cut short. */
-static XXH64_hash_t seal_of(const search *s, const char *bytes, size_t n_bytes)
+/* An entry ends with this checksum, because neither dlopen nor CUDA notices a file that was cut
+ * short. */
+static XXH64_hash_t checksum_of(const search *s, const char *bytes, size_t n_bytes)
 {
     return XXH3_64bits_withSeed(bytes, n_bytes, s->hash.low64);
 }
@@ -115,8 +116,8 @@ static leap_status read_entry(const search *s, leap_error *why)
         return LEAP_FAIL(why, LEAP_FAILED, "cannot read %s: %s", path, strerror(errno));
     if (n_bytes > sizeof(XXH64_hash_t)) {
         n_bytes -= sizeof(XXH64_hash_t);
-        const XXH64_hash_t seal = seal_of(s, bytes, n_bytes);
-        if (memcmp(bytes + n_bytes, &seal, sizeof seal) == 0) {
+        const XXH64_hash_t checksum = checksum_of(s, bytes, n_bytes);
+        if (memcmp(bytes + n_bytes, &checksum, sizeof checksum) == 0) {
             s->entry->bytes = bytes;
             return LEAP_OK;
         }
@@ -132,18 +133,18 @@ static bool has_entry(const search *s)
 }
 
 /* Also takes the file to the disk, or a crash of the node could leave half of it. */
-static leap_status seal_file(const search *s, const char *path, leap_error *err)
+static leap_status append_checksum(const search *s, const char *path, leap_error *err)
 {
     size_t n_bytes = 0;
     char *bytes = read_file(path, &n_bytes);
     if (!bytes)
         return cannot("read", path, err);
-    const XXH64_hash_t seal = seal_of(s, bytes, n_bytes);
+    const XXH64_hash_t checksum = checksum_of(s, bytes, n_bytes);
     free(bytes);
     FILE *stream = fopen(path, "ae");
     if (!stream)
         return cannot("write", path, err);
-    fwrite(&seal, sizeof seal, 1, stream);
+    fwrite(&checksum, sizeof checksum, 1, stream);
     /* Whatever the umask: the folder decides who may read. */
     const bool is_safe =
         fflush(stream) == 0 && fchmod(fileno(stream), 0644) == 0 && fsync(fileno(stream)) == 0;
@@ -176,7 +177,7 @@ static leap_status build(const search *s, leap_error *err)
     snprintf(built, sizeof built, "%s/%s", work, s->recipe->file);
     leap_status st = s->recipe->make(s->recipe->context, work, err);
     if (st == LEAP_OK)
-        st = seal_file(s, built, err);
+        st = append_checksum(s, built, err);
     if (st == LEAP_OK)
         st = publish(built, s->entry->path, err);
     nftw(work, remove_file, 4, FTW_DEPTH | FTW_PHYS);
@@ -197,7 +198,7 @@ static void wait_for_lock(int lock)
 }
 
 /* The entry was just found missing, in a folder that can be written. */
-static leap_status supply(const search *s, leap_error *err)
+static leap_status build_under_lock(const search *s, leap_error *err)
 {
     char lock_path[PATH_MAX + NAME_BYTES];
     snprintf(lock_path, sizeof lock_path, "%s.lock", s->entry->path);
@@ -243,7 +244,7 @@ static leap_status find_in_spare(search *s, const leap_error *why, leap_error *e
                 "warning: the cache is not used: %s. Compiled programs go to %s on each node; "
                 "to keep them, " LEAP_CACHE_ADVICE "\n",
                 why->message, s->folder.path);
-    return has_entry(s) ? LEAP_OK : supply(s, err);
+    return has_entry(s) ? LEAP_OK : build_under_lock(s, err);
 }
 
 leap_status leap_cache_find(const leap_cache_recipe *recipe, leap_cache_entry *entry,
@@ -258,7 +259,7 @@ leap_status leap_cache_find(const leap_cache_recipe *recipe, leap_cache_entry *e
         return LEAP_OK;
     if (leap_cache_folder_check_writable(&s.folder, is_sound ? &why : err) != LEAP_OK)
         return find_in_spare(&s, &why, err);
-    return supply(&s, err);
+    return build_under_lock(&s, err);
 }
 
 bool leap_cache_look(const leap_cache_recipe *recipe, leap_cache_entry *entry)

@@ -57,7 +57,7 @@ leap_status leap_cache_check_trust(const char *path, const struct stat *about, l
 }
 
 /* One of the folders and links that lead to the cache. */
-static leap_status check_step(const char *path, leap_error *err)
+static leap_status check_ancestor(const char *path, leap_error *err)
 {
     struct stat about, system;
     if (lstat(path, &about) != 0 &&
@@ -73,14 +73,14 @@ static leap_status check_step(const char *path, leap_error *err)
 }
 
 /* Creates what is missing, but nothing beyond a step that fails. Leaves path as it was. */
-static leap_status check_way(char *path, leap_error *err)
+static leap_status check_ancestors(char *path, leap_error *err)
 {
-    leap_status st = check_step("/", err);
+    leap_status st = check_ancestor("/", err);
     for (char *end = path; st == LEAP_OK && *end;) {
         end = strchrnul(end + 1, '/');
         const char next = *end;
         *end = '\0';
-        st = check_step(path, err);
+        st = check_ancestor(path, err);
         *end = next;
     }
     return st;
@@ -91,7 +91,7 @@ static leap_status open_folder(const char *base, const char *rest, leap_cache_fo
 {
     char given[PATH_MAX], real[PATH_MAX];
     snprintf(given, sizeof given, "%s%s", base, rest);
-    leap_status st = check_way(given, err);
+    leap_status st = check_ancestors(given, err);
     if (st != LEAP_OK)
         return st;
     if (!realpath(given, real))
@@ -99,7 +99,7 @@ static leap_status open_folder(const char *base, const char *rest, leap_cache_fo
     if (strlen(real) >= sizeof folder->path)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "its path has over %zu bytes", sizeof folder->path);
     memcpy(folder->path, real, strlen(real) + 1);
-    st = check_way(real, err);
+    st = check_ancestors(real, err);
     if (st != LEAP_OK)
         return st;
     struct stat about;

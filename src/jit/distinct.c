@@ -7,19 +7,20 @@
 #include "compiler/ir/ir.h"
 #include "io/data/data.h"
 
-/* The sample is a run of rows from each part of the data, since files are read in chunks. */
-enum { N_PARTS = 16, RUN_ROWS = 256, MAX_RUN_VALUES = 1 << 20 };
+/* The sample is a run of rows from each stratum of the data, since files are read in chunks. */
+enum { N_STRATA = 16, RUN_ROWS = 256, MAX_RUN_VALUES = 1 << 20 };
 
 typedef struct {
     int64_t n_rows, n_runs, run_rows;
-    uint64_t hashes[N_PARTS * RUN_ROWS];
+    uint64_t hashes[N_STRATA * RUN_ROWS];
 } sample;
 
 /* Evenly spaced runs could keep in step with data that repeat. */
 static int64_t find_start(const sample *s, int64_t run)
 {
-    const int64_t part = s->n_rows / s->n_runs;
-    return run * part + (int64_t)(leap_digest_of(run, 0) % (uint64_t)(part - s->run_rows + 1));
+    const int64_t stratum = s->n_rows / s->n_runs;
+    return run * stratum +
+           (int64_t)(leap_digest_of(run, 0) % (uint64_t)(stratum - s->run_rows + 1));
 }
 
 static bool add_variable(sample *s, const leap_data *data, const char *name, int64_t *n_seen)
@@ -87,8 +88,8 @@ static leap_estimate estimate(sample *s)
 leap_estimate leap_count_distinct(const void *data, int n_names, const char *const *names,
                                   int64_t n_rows)
 {
-    const bool is_whole = n_rows <= (int64_t)N_PARTS * RUN_ROWS;
-    sample s = {n_rows, is_whole ? 1 : N_PARTS, is_whole ? n_rows : RUN_ROWS, {0}};
+    const bool is_whole = n_rows <= (int64_t)N_STRATA * RUN_ROWS;
+    sample s = {n_rows, is_whole ? 1 : N_STRATA, is_whole ? n_rows : RUN_ROWS, {0}};
     int64_t n_seen = 0;
     for (int i = 0; i < n_names; i++)
         if (!add_variable(&s, data, names[i], &n_seen))

@@ -31,8 +31,8 @@ const char *leap_toolchain_identity(void)
     return OPTIONS;
 }
 
-/* This process's, except that temporary files go to the compiler's own folder: TMPDIR may be
- * missing on this node, or begin like an option. The caller frees the list. */
+/* This process's environment, except that temporary files go to the compiler's own folder: TMPDIR
+ * may be missing on this node, or begin like an option. The caller frees the list. */
 static char **make_environment(void)
 {
     size_t n_given = 0, n_kept = 0;
@@ -49,9 +49,9 @@ static char **make_environment(void)
     return list;
 }
 
-/* A scheduler's warning reaches every process of the job, and would kill the compiler. */
-static int spawn_sheltered(const posix_spawn_file_actions_t *actions, char *const *words,
-                           pid_t *child)
+/* A scheduler's SIGUSR1 reaches every process of the job, and would kill the compiler. */
+static int spawn_without_signal(const posix_spawn_file_actions_t *actions, char *const *words,
+                                pid_t *child)
 {
     posix_spawnattr_t attributes;
     int error = posix_spawnattr_init(&attributes);
@@ -83,7 +83,7 @@ static int spawn(const char *folder, char *const *words, pid_t *child)
     if (!error)
         error = posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
     if (!error)
-        error = spawn_sheltered(&actions, words, child);
+        error = spawn_without_signal(&actions, words, child);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }

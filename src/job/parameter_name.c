@@ -20,7 +20,7 @@ static void name_first_moved(const leap_model_info *info, const double *before, 
          output++) {
         int64_t element = -1;
         double most = 0.0;
-        for (int64_t i = 0; output->role == LEAP_OUTPUT_PARAMETER && i < output->count; i++) {
+        for (int64_t i = 0; output->role == LEAP_ROLE_PARAMETER && i < output->count; i++) {
             const double change = fabs(after[output->offset + i] - before[output->offset + i]);
             element = change > most ? i : element;
             most = fmax(most, change);

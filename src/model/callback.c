@@ -151,7 +151,7 @@ static leap_status gradient(void *self, const double *const *positions, double *
 
 /* A callback has no checks to put in order, so every failure counts and no rejection has a reason.
  */
-static leap_status settle(void *self, leap_status st, leap_error *err)
+static leap_status agree(void *self, leap_status st, leap_error *err)
 {
     const evaluator *e = self;
     return leap_comm_agree(e->model->options.group, st, err);
@@ -173,7 +173,7 @@ static const leap_evaluator_ops evaluator_ops = {
     .create = create_evaluator,
     .destroy = free,
     .gradient = gradient,
-    .settle = settle,
+    .agree = agree,
     .rejection = rejection,
     .rows_visited = rows_visited,
 };

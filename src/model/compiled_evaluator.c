@@ -13,18 +13,19 @@
  * ones find the rows in cache. */
 enum { LONG_TILE = 4096, SHORT_TILE = 512 };
 
+/* One of the structs of generated code, with the workspace of the code that fills it. */
 typedef struct {
     leap_workspace workspace;
     void *memory; /* a chain context, or a partial */
-} stage;
+} area;
 
 typedef struct {
-    stage chain_context;
-    stage *partials;           /* one for each thread */
+    area chain_context;
+    area *partials;            /* one for each thread */
     double *position, *result; /* with the chains innermost */
     unsigned asking;           /* a bit for each chain that wants this pass */
     bool has_chain_context;    /* the prologue ran to its end */
-    bool seeks_first;          /* the pass goes on until it knows each chain's first failure */
+    bool finds_first_failure;  /* the pass goes on until it knows each chain's first failure */
 } batch;
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
     batch *batches;
 } evaluator;
 
-static void destroy_stage(stage *s)
+static void destroy_area(area *s)
 {
     leap_workspace_free(&s->workspace);
     free(s->memory);
@@ -50,8 +51,8 @@ static void destroy(void *self)
     for (int i = 0; e->batches && i < e->n_batches; i++) {
         batch *b = &e->batches[i];
         for (int t = 0; b->partials && t < e->n_threads; t++)
-            destroy_stage(&b->partials[t]);
-        destroy_stage(&b->chain_context);
+            destroy_area(&b->partials[t]);
+        destroy_area(&b->chain_context);
         free(b->partials);
         free(b->position);
         free(b->result);
@@ -61,8 +62,8 @@ static void destroy(void *self)
 }
 
 /* A density that calls a solver has one chain in each batch, so only then is there a budget. */
-static bool create_stage(const evaluator *e, stage *s, size_t n_bytes, leap_solver_budget *budget,
-                         int chain)
+static bool create_area(const evaluator *e, area *s, size_t n_bytes, leap_solver_budget *budget,
+                        int chain)
 {
     leap_model_init_workspace(e->model, &s->workspace);
     s->memory = leap_aligned_zeros(1, n_bytes);
@@ -76,12 +77,12 @@ static bool create_batch(const evaluator *e, int number, leap_solver_budget *bud
     size_t n_words = (size_t)(e->model->info.n_parameters + 1) * (size_t)e->compiled->batch_width;
     b->position = leap_aligned_zeros(n_words, sizeof(double));
     b->result = leap_aligned_zeros(n_words, sizeof(double));
-    b->partials = leap_aligned_zeros((size_t)e->n_threads, sizeof(stage));
+    b->partials = leap_aligned_zeros((size_t)e->n_threads, sizeof(area));
     bool is_made =
         b->position && b->result && b->partials &&
-        create_stage(e, &b->chain_context, e->compiled->chain_context_bytes, budget, number);
+        create_area(e, &b->chain_context, e->compiled->chain_context_bytes, budget, number);
     for (int t = 0; is_made && t < e->n_threads; t++)
-        is_made = create_stage(e, &b->partials[t], e->compiled->partial_bytes, budget, number);
+        is_made = create_area(e, &b->partials[t], e->compiled->partial_bytes, budget, number);
     return is_made;
 }
 
@@ -138,7 +139,8 @@ static void run_prologue(const evaluator *e, batch *b)
         w->status == LEAP_OK && (!e->compiled->has_barriers || w->context.has_passed_barriers);
 }
 
-/* A lane with no chain repeats one that has, so that it fails nothing that they do not. */
+/* A lane with no chain copies another's position, so that it fails no check that the others pass.
+ */
 static void start_batch(const evaluator *e, batch *b, const double *const *positions, int n_given)
 {
     int width = e->compiled->batch_width;
@@ -147,7 +149,7 @@ static void start_batch(const evaluator *e, batch *b, const double *const *posit
     for (int c = 0; c < width && c < n_given; c++)
         b->asking |= (unsigned)(positions[c] != NULL) << c;
     /* If all failures are rejections, it matters only to a message which was the first. */
-    b->seeks_first = e->compiled->has_barriers;
+    b->finds_first_failure = e->compiled->has_barriers;
     b->has_chain_context = false;
     if (!b->asking)
         return;
@@ -167,7 +169,7 @@ static int64_t boundary(const evaluator *e, int64_t n_rows, int thread)
 }
 
 /* A row's number among those of all shards. */
-static int64_t place_of(const evaluator *e, ptrdiff_t loop, int64_t row)
+static int64_t global_row(const evaluator *e, ptrdiff_t loop, int64_t row)
 {
     const leap_model_options *options = &e->model->options;
     return leap_share_of(e->model->compiled.rows[2 * loop], options->n_shards, options->shard)
@@ -188,8 +190,8 @@ static bool needs_rows(const evaluator *e, const batch *b, const leap_workspace 
         if (!first->site)
             return true;
         const bool is_passed = first == own && own->order.steps[0] == about->leading_serial &&
-                               own->order.steps[1] < place_of(e, loop, row);
-        if (b->seeks_first && about->least_serial < first->serial && !is_passed)
+                               own->order.steps[1] < global_row(e, loop, row);
+        if (b->finds_first_failure && about->min_serial < first->serial && !is_passed)
             return true;
     }
     return false;
@@ -197,7 +199,7 @@ static bool needs_rows(const evaluator *e, const batch *b, const leap_workspace 
 
 /* Code with barriers may return at a failure that is not the first: that of another lane, or of
  * the second of two loops that it joins. So the rows of a tile that fails run again, each alone. */
-static void run_tile(const evaluator *e, const batch *b, stage *partial, ptrdiff_t loop,
+static void run_tile(const evaluator *e, const batch *b, area *partial, ptrdiff_t loop,
                      int64_t begin, int64_t end)
 {
     leap_row_code *run = e->compiled->row_loops[loop].run;
@@ -211,7 +213,7 @@ static void run_tile(const evaluator *e, const batch *b, stage *partial, ptrdiff
         w->context.has_failed = false;
         w->context.scratch_used = scratch_used;
         w->context.tape_top = w->tape;
-        w->row = place_of(e, loop, row);
+        w->row = global_row(e, loop, row);
         run(&w->context, e->data, b->chain_context.memory, partial->memory, row, row + 1);
     }
     w->row = INT64_MAX;
@@ -310,7 +312,7 @@ static leap_status gradient(void *self, const double *const *positions, double *
     return st;
 }
 
-static leap_status settle(void *self, leap_status st, leap_error *err)
+static leap_status agree(void *self, leap_status st, leap_error *err)
 {
     evaluator *e = self;
     leap_comm *group = e->model->options.group;
@@ -319,7 +321,8 @@ static leap_status settle(void *self, leap_status st, leap_error *err)
     for (int c = 0; st == LEAP_OK && c < e->n_chains; c++) {
         const leap_failure *failure = failure_of(e, c);
         const leap_order order = failure ? failure->order : (leap_order){0};
-        /* A rejection travels as the one status that ends nothing. */
+        /* LEAP_STOPPED stands for a rejection here, so that the earliest failure of any kind wins.
+         */
         st = leap_failure_status(failure, e->model->module->code.ast, err);
         st = leap_comm_agree_on_first(group, failure && st == LEAP_OK ? LEAP_STOPPED : st,
                                       order.steps, LEAP_COUNT(order.steps), err);
@@ -334,8 +337,8 @@ static bool rejection(void *self, int chain, leap_order *order, leap_error *why)
     if (!failure_of(e, chain))
         return false;
     batch *b = &e->batches[chain / e->compiled->batch_width];
-    if (!b->seeks_first) {
-        b->seeks_first = true;
+    if (!b->finds_first_failure) {
+        b->finds_first_failure = true;
         run_prologue(e, b);
         run_rows(e, b, 1);
     }
@@ -361,7 +364,7 @@ const leap_evaluator_ops leap_compiled_evaluator_ops = {
     .create = create,
     .destroy = destroy,
     .gradient = gradient,
-    .settle = settle,
+    .agree = agree,
     .rejection = rejection,
     .rows_visited = rows_visited,
 };

@@ -40,7 +40,7 @@ void leap_draw_writer_delegate(leap_draw_writer *writer, leap_draw_delegate *wri
     writer->delegate_owner = owner;
 }
 
-/* A rejection is bad input, as which it travels between the shards. */
+/* A rejection gives LEAP_BAD_INPUT, so that the shards can agree on it as on any failure. */
 static leap_status write_values(leap_draw_writer *writer, const double *position, int64_t chain,
                                 int64_t iteration, leap_share rows, double *values, leap_error *err)
 {

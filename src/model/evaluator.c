@@ -36,9 +36,9 @@ leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *con
     return evaluator->ops->gradient(evaluator->self, positions, results, err);
 }
 
-leap_status leap_evaluator_settle(leap_evaluator *evaluator, leap_status st, leap_error *err)
+leap_status leap_evaluator_agree(leap_evaluator *evaluator, leap_status st, leap_error *err)
 {
-    return evaluator->ops->settle(evaluator->self, st, err);
+    return evaluator->ops->agree(evaluator->self, st, err);
 }
 
 bool leap_evaluator_rejection(leap_evaluator *evaluator, int chain, leap_order *order,

@@ -30,7 +30,7 @@ leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *con
 /* Collective over the group, and agreed there. For when any shard has failed; st is this one's
  * status. A fatal error of the last pass counts only if no shard has rejected its chain earlier in
  * the program. If none counts, this gives LEAP_OK, and the sums of the pass's results hold. */
-leap_status leap_evaluator_settle(leap_evaluator *evaluator, leap_status st, leap_error *err);
+leap_status leap_evaluator_agree(leap_evaluator *evaluator, leap_status st, leap_error *err);
 
 /* True if the last pass rejected the chain on this shard; why then names the first statement that
  * did. That may take another pass, since one ends as soon as all its chains are rejected. */

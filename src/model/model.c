@@ -44,7 +44,8 @@ void leap_model_init_workspace(const leap_model *model, leap_workspace *w)
     w->prints = options->shard == 0;
 }
 
-/* Where code runs once on what the user gave, any failed check means that this was wrong. */
+/* For code that runs once on data or initial values. Any failed check means that those are wrong.
+ */
 static leap_status require_success(const leap_model *model, const leap_workspace *w,
                                    leap_error *err)
 {

@@ -46,8 +46,8 @@ typedef struct {
     const int64_t *data_seed; /* NULL, or another for the random numbers of transformed data */
     bool prints; /* whether this rank shows what the program prints while it prepares its data */
     int n_row_threads; /* that will divide the rows; 0 counts as 1 */
-    /* NULL, or receives whether this shard failed a check of the density, on data alone, that a
-     * failure for the parameters may precede. See keeps_data_checks. */
+    /* NULL, or receives whether the data failed one of the density's checks that were moved to
+     * the setup block (leap_site.is_early). See keeps_data_checks. */
     bool *failed_early;
 } leap_model_options;
 

@@ -12,9 +12,9 @@ typedef struct {
     const leap_output *leaves;
     int depth;
     int64_t item;
-} part;
+} element;
 
-static void print_part(FILE *stream, const double *values, part at)
+static void print_element(FILE *stream, const double *values, element at)
 {
     const leap_output *leaf = at.leaves;
     if (at.type.kind != LEAP_TYPE_TUPLE) {
@@ -31,14 +31,15 @@ static void print_part(FILE *stream, const double *values, part at)
         fputc('[', stream);
         for (int64_t i = 0; i < count; i++) {
             fputs(i > 0 ? ", " : "", stream);
-            print_part(stream, values, (part){at.type, leaf, at.depth + 1, at.item * count + i});
+            print_element(stream, values,
+                          (element){at.type, leaf, at.depth + 1, at.item * count + i});
         }
         fputc(']', stream);
         return;
     }
     for (int i = 0; i < at.type.n_members; i++) {
         fprintf(stream, "%s\"%d\": ", i > 0 ? ", " : "{", i + 1);
-        print_part(stream, values, (part){at.type.members[i], leaf, at.depth, at.item});
+        print_element(stream, values, (element){at.type.members[i], leaf, at.depth, at.item});
         leaf += leap_count_leaves(at.type.members[i]);
     }
     fputc('}', stream);
@@ -68,8 +69,8 @@ void leap_values_print_members(FILE *stream, const leap_program *program,
             fputs(n_printed > 0 ? separator : opening, stream);
             leap_json_print_string(stream, stmt->name);
             fputs(": ", stream);
-            print_part(stream, values,
-                       (part){stmt->declared->type, info->outputs + n_printed, 0, 0});
+            print_element(stream, values,
+                          (element){stmt->declared->type, info->outputs + n_printed, 0, 0});
             n_printed += leap_count_leaves(stmt->declared->type);
         }
     }

@@ -151,7 +151,7 @@ static void warn_if_unknown(const leap_job *job, const char *name)
     leap_spelling spelling = {.typed = name};
     for (int i = 0; i < job->info->n_outputs; i++) {
         const leap_output *output = &job->info->outputs[i];
-        if (output->role == LEAP_OUTPUT_PARAMETER)
+        if (output->role == LEAP_ROLE_PARAMETER)
             leap_spelling_offer(&spelling, output->name);
     }
     if (spelling.nearest)

@@ -229,13 +229,13 @@ static int choose_positions(const leap_mode_search *s)
 }
 
 leap_status leap_mode_search_advance(leap_mode_search *s, double time_limit_s,
-                                     leap_batch_status *status, leap_error *err)
+                                     leap_chain_totals *status, leap_error *err)
 {
     leap_job *job = s->job;
     const double deadline_s = omp_get_wtime() + time_limit_s;
     leap_status st = LEAP_OK;
     int64_t is_late = false;
-    *status = (leap_batch_status){0};
+    *status = (leap_chain_totals){0};
     for (int64_t pass = 0, next_look = 0; (status->n_running = choose_positions(s)) > 0 && !is_late;
          pass++) {
         st = leap_engine_probe(job->engine, s->probes, job->positions, job->results, err);

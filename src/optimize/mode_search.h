@@ -21,7 +21,7 @@ void leap_mode_search_destroy(leap_mode_search *search);
 /* Collective over the group, and agreed there. Searches for about this long, which never changes
  * what is found. In the status, a chain that has no start left is waiting. */
 leap_status leap_mode_search_advance(leap_mode_search *search, double time_limit_s,
-                                     leap_batch_status *status, leap_error *err);
+                                     leap_chain_totals *status, leap_error *err);
 
 /* Local. Gives the engine's chains the ascents that have ended. */
 leap_status leap_mode_search_save(leap_mode_search *search, leap_error *err);

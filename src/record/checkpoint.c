@@ -63,7 +63,7 @@ typedef struct {
     leap_engine *engine;
     const leap_sampler_settings *settings;
     leap_fields_layout layout;
-    leap_batch_status totals;
+    leap_chain_totals totals;
 } chain_saver;
 
 static leap_status fill_chains(void *context, int64_t first, int64_t count, void *rows,
@@ -91,7 +91,7 @@ static leap_status fill_draws(void *backlog, int64_t first, int64_t count, void 
 
 leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *job,
                                          const leap_record_checkpoint_counts *counts,
-                                         leap_batch_status *chains, leap_error *err)
+                                         leap_chain_totals *chains, leap_error *err)
 {
     const leap_grid *grid = &job->grid;
     leap_status st = leap_trace_commit(record->trace, true, err);
@@ -109,11 +109,11 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
         {draws.table, leap_backlog_count(&record->backlog), fill_draws, &record->backlog},
     };
     st = write_parts(record, job, counts, parts, (int)LEAP_COUNT(parts), err);
-    const leap_batch_status *own = &saver.totals;
+    const leap_chain_totals *own = &saver.totals;
     int64_t sums[] = {own->n_running,   own->n_waiting,   own->n_iterations,
                       own->n_gradients, own->n_divergent, own->n_at_max_depth};
     leap_comm_sum_int64(grid->world, sums, LEAP_COUNT(sums));
-    *chains = (leap_batch_status){(int)sums[0], (int)sums[1], sums[2], sums[3], sums[4], sums[5]};
+    *chains = (leap_chain_totals){(int)sums[0], (int)sums[1], sums[2], sums[3], sums[4], sums[5]};
     return st;
 }
 

@@ -22,7 +22,7 @@ leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_j
  * and writes a checkpoint. chains receives the totals of all the chains, as they were saved. */
 leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *job,
                                          const leap_record_checkpoint_counts *counts,
-                                         leap_batch_status *chains, leap_error *err);
+                                         leap_chain_totals *chains, leap_error *err);
 
 /* May change or refuse a chain before the engine gets it. result is the log density and gradient
  * that the job now finds at the chain's draw, and may be overwritten. */

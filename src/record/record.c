@@ -26,7 +26,7 @@ static leap_trace_variable describe_variable(const leap_job *job, int index)
     return (leap_trace_variable){
         .name = output->name,
         .is_int = output->is_int,
-        .is_parameter = output->role == LEAP_OUTPUT_PARAMETER,
+        .is_parameter = output->role == LEAP_ROLE_PARAMETER,
         .rank = output->rank,
         .dims = output->dims,
         .offset = output->offset,

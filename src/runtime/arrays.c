@@ -166,7 +166,7 @@ static size_t move_slab(const table *t, leap_share *left, char *buffer, bool is_
     return (size_t)(next - buffer);
 }
 
-/* In round d, each shard serves the one d places on, and is served by the one d places back. */
+/* In round d, each shard sends to the one d places on, and receives from the one d places back. */
 static void exchange_rows(leap_workspace *w, const table *block, const table *halo,
                           const leap_share *wanted, char *buffers, size_t slab_bytes)
 {

@@ -1,4 +1,4 @@
-/* The checks of a program that fail. */
+/* A failed check of a program, and its message. */
 #ifndef LEAP_RUNTIME_FAILURE_H
 #define LEAP_RUNTIME_FAILURE_H
 
@@ -10,13 +10,14 @@
 typedef struct {
     const leap_site *site; /* NULL if none did */
     leap_order order;
-    int serial; /* the last one of its order */
+    int serial; /* the check's own, which ends its order */
     double values[LEAP_MAX_MESSAGE_VALUES];
 } leap_failure;
 
 /* Local. The failure's message, with its place in the program. */
 void leap_failure_describe(const leap_failure *failure, const leap_ast *ast, leap_error *err);
-/* Local. LEAP_OK unless it ends the run, as err then says. failure may be NULL. */
+/* Local. LEAP_OK for a rejection. Any other failure ends the run, and err then says why. failure
+ * may be NULL. */
 leap_status leap_failure_status(const leap_failure *failure, const leap_ast *ast, leap_error *err);
 
 #endif

@@ -34,8 +34,6 @@ void leap_setup_free(leap_setup *setup)
 bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
                         int axis, int rank, const int64_t *dims)
 {
-    static const leap_output_role roles[] = {LEAP_OUTPUT_PARAMETER, LEAP_OUTPUT_TRANSFORMED,
-                                             LEAP_OUTPUT_GENERATED};
     leap_workspace *w = context->workspace;
     leap_setup *setup = w->setup;
     if (role == LEAP_ROLE_POSITION) {
@@ -68,8 +66,8 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
         return true;
     }
     outputs[setup->n_outputs++] =
-        (leap_output){name,           roles[role], is_int, rank,      shape,    setup->n_values,
-                      (int64_t)count, axis >= 0,   axis,   own.first, own.count};
+        (leap_output){name,           role,      is_int, rank,      shape,    setup->n_values,
+                      (int64_t)count, axis >= 0, axis,   own.first, own.count};
     setup->n_values += (int64_t)count;
     return true;
 }

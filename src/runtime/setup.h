@@ -9,17 +9,11 @@
 #include "io/digests.h"
 #include "kernels/model/abi.h"
 
-typedef enum {
-    LEAP_OUTPUT_PARAMETER,
-    LEAP_OUTPUT_TRANSFORMED,
-    LEAP_OUTPUT_GENERATED,
-} leap_output_role;
-
 /* One variable of a draw: count values in row-major order, from values[offset]. If it is sharded,
  * they are those of this shard's part: n_own indices along one axis, from first. */
 typedef struct {
     const char *name;
-    leap_output_role role;
+    leap_role role;
     bool is_int;
     int rank;
     const int64_t *dims;
@@ -57,7 +51,7 @@ bool leap_setup_begin(leap_setup *setup);
 bool leap_setup_finish(leap_setup *setup);
 void leap_setup_free(leap_setup *setup);
 
-/* The service leap_host.declare. */
+/* The service leap_runtime.declare. */
 bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
                         int axis, int rank, const int64_t *dims);
 bool leap_setup_add_digest(leap_setup *setup, leap_data_digest digest);

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-/* The shards run the same statements, and the lower ones take the earlier rows of a divided loop.
+/* Chooses the failure that comes first in the program. The shards run the same statements, and the
+ * lower ones take the earlier rows of a divided loop.
  */
 static leap_status agree(const leap_workspace *w, leap_status st, leap_error *err)
 {

@@ -2,8 +2,8 @@
  * and at an extreme one can be a million times the usual. Work is counted in evaluations of the
  * program's function in one call of a solver, so it is the same in every run.
  *
- * Until draws are kept, a point is rejected if it needs far more than its chain's usual work. That
- * follows what the chain keeps needing, so no region is closed for good. Local. */
+ * Until draws are kept, a point is rejected if it needs far more than its chain's usual work. The
+ * usual work rises while the chain keeps needing more, so no region is excluded for good. Local. */
 #ifndef LEAP_RUNTIME_SOLVER_BUDGET_H
 #define LEAP_RUNTIME_SOLVER_BUDGET_H
 
@@ -19,7 +19,8 @@ static inline double leap_solver_budget_limit(double usual)
     return usual > 0.0 ? 16.0 * fmax(usual, LEAP_MIN_SOLVER_WORK) : INFINITY;
 }
 
-/* The part by which one pass may raise the usual work. A search has few passes, and long steps. */
+/* The fraction by which one pass may raise the usual work. A search has few passes, and long steps.
+ */
 #define LEAP_SEARCH_PACE 0.25
 #define LEAP_SAMPLER_PACE (1.0 / 64.0)
 
@@ -33,7 +34,7 @@ static inline double leap_solver_budget_learn(double usual, double work, double 
                 (1.0 + pace) * fmax(usual, LEAP_MIN_SOLVER_WORK));
 }
 
-/* Is asked from time to time, by any thread, whether to give up the pass. */
+/* Any thread may ask this from time to time whether to abandon the pass. */
 typedef struct {
     bool (*wants_stop)(void *context); /* may be NULL */
     void *context;

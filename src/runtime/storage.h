@@ -8,7 +8,7 @@
 /* More words than any machine has, and few enough that their bytes can be counted. */
 #define LEAP_MAX_ARRAY_WORDS (INT64_C(1) << 48)
 
-/* The services of leap_host with these names. */
+/* The services of leap_runtime with these names. */
 void *leap_storage_allocate(leap_context *context, int64_t count);
 void leap_storage_release(leap_context *context, void *memory);
 void *leap_storage_more_scratch(leap_context *context, int64_t count);

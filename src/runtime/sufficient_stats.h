@@ -1,5 +1,6 @@
-/* The services through which the root reduces a row loop's inputs to summary rows. They are members
- * of leap_host, and kernels/model/abi.h describes the rows. A workspace has one tally at a time.
+/* The services through which the setup block reduces a row loop's inputs to summary rows. They are
+ * members of leap_runtime, and kernels/model/abi.h describes the rows. A setup block has one
+ * accumulator at a time.
  *
  * A group keeps its heaviest row as its centre, and the mean of its rows' offsets from that. Their
  * offsets from the mean go into the triangular factor of a QR decomposition. Nothing is squared, so

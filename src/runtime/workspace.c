@@ -16,14 +16,14 @@ static bool has(leap_context *context, const char *name)
     return leap_data_has(context->workspace->data, name);
 }
 
-static bool leads(const leap_order *order, const leap_failure *known)
+static bool precedes(const leap_order *order, const leap_failure *known)
 {
     return !known->site || leap_precedes(order, &known->order);
 }
 
-bool leap_workspace_call_leads(const leap_workspace *w)
+bool leap_workspace_call_fails_first(const leap_workspace *w)
 {
-    return leads(&w->call_order, &w->failures[0]);
+    return precedes(&w->call_order, &w->failures[0]);
 }
 
 /* A site without serial numbers is in a call, or else outside the density. */
@@ -39,7 +39,7 @@ static void fail_chain(leap_workspace *w, int chain, const leap_site *site, int 
     }
     w->context.has_failed = true;
     leap_failure *failure = &w->failures[chain];
-    if (!leads(&order, failure))
+    if (!precedes(&order, failure))
         return;
     failure->site = site;
     failure->order = order;
@@ -71,7 +71,7 @@ static double random_uniform(leap_context *context, int64_t index)
     return leap_random_uniform(w->seed, w->chain, w->iteration, w->purpose, (uint64_t)index);
 }
 
-static const leap_host host = {
+static const leap_runtime runtime = {
     .read = leap_arrays_read,
     .fetch = leap_arrays_fetch,
     .reduce = leap_shards_reduce,
@@ -94,7 +94,7 @@ static const leap_host host = {
 void leap_workspace_init(leap_workspace *w, leap_comm *group, int shard, int n_shards)
 {
     *w = (leap_workspace){
-        .context = {.host = &host, .shard = shard, .n_shards = n_shards, .workspace = w},
+        .context = {.runtime = &runtime, .shard = shard, .n_shards = n_shards, .workspace = w},
         .group = group};
 }
 

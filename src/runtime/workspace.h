@@ -1,5 +1,6 @@
-/* The engine's side of kernels/model/abi.h: the memory that compiled code works in, the services
- * that it calls, and the record of what failed. Local; one thread uses a workspace at a time. */
+/* The state behind a leap_context (kernels/model/abi.h): the memory that generated code works in,
+ * the table of services that it calls, and the record of what failed. Local; one thread uses a
+ * workspace at a time. */
 #ifndef LEAP_RUNTIME_WORKSPACE_H
 #define LEAP_RUNTIME_WORKSPACE_H
 
@@ -18,9 +19,9 @@ typedef struct leap_scratch_chunk leap_scratch_chunk;
 typedef struct leap_workspace {
     alignas(LEAP_ALIGNMENT) leap_context context;
     leap_failure failures[LEAP_MAX_BATCH_WIDTH];
-    /* Of the density's latest call, for failures within it. */
+    /* The place of the density's latest call of a routine, which any failure within it takes. */
     leap_order call_order;
-    int64_t row; /* in that order: the one row that is running, or INT64_MAX */
+    int64_t row; /* the row of that place, if a single row is running; or INT64_MAX */
     int call_serial;
     bool has_agreed_on_failure; /* see runtime/shards.h */
     leap_status status;         /* of the services; err has the cause */
@@ -47,7 +48,7 @@ void leap_workspace_init(leap_workspace *w, leap_comm *group, int shard, int n_s
 /* Forgets the failures, and empties the scratch and the tape while keeping their memory. */
 void leap_workspace_reset(leap_workspace *w);
 /* Whether a failure of chain 0 in the present call would be its first. */
-bool leap_workspace_call_leads(const leap_workspace *w);
+bool leap_workspace_call_fails_first(const leap_workspace *w);
 void leap_workspace_free(leap_workspace *w);
 
 /* How code that ran for one chain ended: with the failure of a service, or else with its first

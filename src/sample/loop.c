@@ -156,7 +156,7 @@ leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_erro
     leap_comm_max_int64(grid->group, counts, LEAP_COUNT(counts));
     leap_comm_sum_int64(grid->peers, counts, LEAP_COUNT(counts));
     s->all_counts = (leap_record_checkpoint_counts){counts[0], counts[1]};
-    leap_batch_status chains = {0};
+    leap_chain_totals chains = {0};
     st = leap_record_checkpoint_write(&s->record, s->job, &s->all_counts, &chains, err);
     end_commit(s, begin_s);
     s->next_checkpoint_s = omp_get_wtime() + s->settings.options->checkpoint_every_s;

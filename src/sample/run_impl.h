@@ -34,7 +34,7 @@ typedef struct {
     bool has_touched_output; /* set once the output file may have been changed */
 
     /* The state of this chain group. */
-    leap_batch_status batch;
+    leap_chain_totals batch;
     leap_record_checkpoint_counts counts;
     int64_t n_draws;
     bool is_stopping;

@@ -82,8 +82,8 @@ def test_a_term_too_large_for_a_group_is_not_a_number(tmp_path):
 def test_loops_over_parameters_are_spread(tmp_path, p, m):
     data = {"P": p, "M": m}
     cuda = support.leapshard("explain", *files(tmp_path, MANY, data), "--emit", "cuda").stdout
-    assert "leap_run_spread(stacks" in cuda
-    assert "(!leap_run_alone(stacks" not in cuda
+    assert "leap_run_parallel(stacks" in cuda
+    assert "(!leap_run_serial(stacks" not in cuda
 
     point = np.random.default_rng(2).uniform(-1, 1, 1 + m + p + 2 * m * p)
     log_s, means, log_v, z, y = np.split(point, np.cumsum([1, m, p, m * p]))
@@ -105,7 +105,7 @@ def test_running_sums_and_extremes_are_spread(tmp_path, p):
     """The CPU's transforms are held against CmdStan's in tests/library."""
     arguments = files(tmp_path, SCANS, {"P": p})
     cuda = support.leapshard("explain", *arguments, "--emit", "cuda").stdout
-    assert "(!leap_run_alone(stacks" not in cuda
+    assert "(!leap_run_serial(stacks" not in cuda
     points = np.random.default_rng(3).uniform(-2, 2, (2, 3 * p - 2)).tolist()
     on_cpu = support.leapshard("logp", *arguments, *at(tmp_path, points), "--device", "cpu").stdout
     for gpu, cpu in zip(logp(tmp_path, SCANS, {"P": p}, points), json.loads(on_cpu), strict=True):

@@ -13,13 +13,13 @@ static void prepare(leap_context *context, void *its_data) {
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 3 */
     int64_t *m1_steps_read;
-    m1_steps_read = (int64_t *)context->host->read(context, "steps", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
+    m1_steps_read = (int64_t *)context->runtime->read(context, "steps", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
     if (LEAP_UNLIKELY(!m1_steps_read)) return;
     const int64_t m1_steps = *m1_steps_read;
     const int64_t v2 = m1_steps;
     /* model line 6 */
-    if (!context->host->declare(context, "rate", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
-    if (!context->host->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
+    if (!context->runtime->declare(context, "rate", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
     /* model line 1 */
     const int64_t v5 = context->shard;
     const bool v6 = v5 == 0;

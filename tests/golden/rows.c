@@ -14,7 +14,7 @@ static void prepare(leap_context *context, void *its_data) {
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 3 */
     int64_t *m1_N_read;
-    m1_N_read = (int64_t *)context->host->read(context, "N", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
+    m1_N_read = (int64_t *)context->runtime->read(context, "N", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
     if (LEAP_UNLIKELY(!m1_N_read)) return;
     const int64_t m1_N = *m1_N_read;
     const int64_t v2 = m1_N;
@@ -34,15 +34,15 @@ static void prepare(leap_context *context, void *its_data) {
     const int64_t v10 = v7 + 1;
     const int64_t v11 = v9 ? v10 : v7;
     double *m12_y;
-    m12_y = (double *)context->host->read(context, "y", &(leap_array){false, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
+    m12_y = (double *)context->runtime->read(context, "y", &(leap_array){false, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
     if (LEAP_UNLIKELY(!m12_y)) return;
     /* model line 5 */
     int64_t *m14_group;
-    m14_group = (int64_t *)context->host->read(context, "group", &(leap_array){true, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
+    m14_group = (int64_t *)context->runtime->read(context, "group", &(leap_array){true, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
     if (LEAP_UNLIKELY(!m14_group)) return;
     /* model line 8 */
-    if (!context->host->declare(context, "level", LEAP_ROLE_PARAMETER, false, -1, 1, (const int64_t[]){2})) return;
-    if (!context->host->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){2})) return;
+    if (!context->runtime->declare(context, "level", LEAP_ROLE_PARAMETER, false, -1, 1, (const int64_t[]){2})) return;
+    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){2})) return;
     /* model line 11 */
     const int64_t v18 = v9 ? v5 : v8;
     const int64_t v19 = v5 * v7;

@@ -13,7 +13,7 @@ static void prepare(leap_context *context, void *its_data) {
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 3 */
     int64_t *m1_N_read;
-    m1_N_read = (int64_t *)context->host->read(context, "N", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
+    m1_N_read = (int64_t *)context->runtime->read(context, "N", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
     if (LEAP_UNLIKELY(!m1_N_read)) return;
     const int64_t m1_N = *m1_N_read;
     const int64_t v2 = m1_N;
@@ -33,11 +33,11 @@ static void prepare(leap_context *context, void *its_data) {
     const int64_t v10 = v7 + 1;
     const int64_t v11 = v9 ? v10 : v7;
     double *m12_x;
-    m12_x = (double *)context->host->read(context, "x", &(leap_array){false, 8, 1, true, 0, v2, 1, (const int64_t[]){v11}});
+    m12_x = (double *)context->runtime->read(context, "x", &(leap_array){false, 8, 1, true, 0, v2, 1, (const int64_t[]){v11}});
     if (LEAP_UNLIKELY(!m12_x)) return;
     /* model line 7 */
-    if (!context->host->declare(context, "a", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
-    if (!context->host->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
+    if (!context->runtime->declare(context, "a", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
     /* model line 10 */
     double m16_total = 0.0;
     /* model line 11 */
@@ -50,9 +50,9 @@ static void prepare(leap_context *context, void *its_data) {
         m16_total = m16_total + v20;
     }
     context->n_divided_loops++;
-    context->host->release(context, m12_x);
+    context->runtime->release(context, m12_x);
     /* model line 11 */
-    if (LEAP_UNLIKELY(!context->host->reduce(context, LEAP_REDUCTION_SUM, false, &m16_total, 1))) return;
+    if (LEAP_UNLIKELY(!context->runtime->reduce(context, LEAP_REDUCTION_SUM, false, &m16_total, 1))) return;
     /* model line 1 */
     const bool v23 = v5 == 0;
     const double v24 = v23 ? 1.0 : 0.0;

@@ -11,7 +11,7 @@ from support import HAS_SIMULATOR, SIMULATE
 pytestmark = pytest.mark.skipif(not HAS_SIMULATOR, reason="built without CUDA or NCCL")
 
 SETTINGS = {"--device": "cuda", "--warmup": 20, "--draws": 12, "--max-depth": 3}
-# A flight then has a few steps. The test's clock moves at each look for the end of one.
+# A graph batch then has a few steps. The test's clock moves at each look for the end of one.
 SIMULATOR = ["env", "LEAP_SIM_KERNEL_US=10000", "LEAPSHARD_NCCL_TIMEOUT=1e9"]
 
 

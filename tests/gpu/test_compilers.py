@@ -89,7 +89,7 @@ def test_the_gradient_tests_programs_compile(tmp_path, number, case):
 def test_the_kernels_of_a_draw_compile(tmp_path, architecture):
     (tmp_path / "model.stan").write_text(PREDICTING)
     kernels = kernels_of(emit("cuda", tmp_path / "model.stan", None, 1), architecture)
-    assert kernels.keys() >= {"leap_draw_9", "leap_gather", "leap_fill", "leap_settle"}
+    assert kernels.keys() >= {"leap_draw_9", "leap_gather", "leap_fill", "leap_add_wide_sums"}
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -121,7 +121,7 @@ def test_sampling_leaves_the_host_out(tmp_path, shards):
         counts = case.while_sampling(rank)
         n_steps = counts["leap_advance"]
         assert 900 < kernel_us * counts["launches"] / n_steps < 1000
-        # Finished chains idle through the two flights that were already enqueued.
+        # Finished chains idle through the two graph batches that were already enqueued.
         assert 1000 < n_leapfrogs <= n_steps <= n_leapfrogs + 2 * 160
         assert counts["leap_prologue"] == n_steps
         assert counts["all_reduces"] == (n_steps if shards > 1 else 0)

@@ -1,4 +1,4 @@
-foreach(topic conditioning dense early_exit integrators patience recursion)
+foreach(topic conditioning dense early_exit integrators recursion solver_budget)
   leap_add_pytest(routines_${topic} test_${topic}.py)
   leap_compile_quickly(routines_${topic})
 endforeach()

@@ -29,7 +29,7 @@
 #define LEAP_KERNEL(name, ...) \
     extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const leap_pass pass)
 
-/* One owner's part of a pool. The words of a tape are interleaved with its neighbours'. */
+/* One owner's share of a pool. The words of a tape are interleaved with its neighbours'. */
 struct leap_stack {
     double *words;
     int64_t stride, scratch_used, capacity;
@@ -37,7 +37,7 @@ struct leap_stack {
     unsigned long long *needed;
 };
 
-/* In a row kernel a thread has only its own two. */
+/* In a row kernel a thread has only its own scratch and tape, not the chain's. */
 struct leap_stacks {
     leap_stack own_scratch, own_tape, chain_scratch, chain_tape;
 };
@@ -97,14 +97,15 @@ LEAP_INLINE double leap_to_word(bool is_true)
     (tape->words[tape->scratch_used++ * tape->stride] = leap_to_word((type)(value)))
 #define LEAP_TAPE_POP(type) LEAP_FROM_WORD_##type(tape->words[--tape->scratch_used * tape->stride])
 
-/* Keeps the failure that comes first in the program. Threads take turns at the report, but most
- * see beforehand, from their outermost loop and its index, that they come too late. */
+/* Keeps the failure that comes first in the program. Threads lock the report to write it. Most
+ * skip the lock, since their outermost loop and its index already show that another's is earlier.
+ */
 template <typename... Values>
 LEAP_INLINE void leap_fail(leap_device_failure *report, int site, bool must_stop,
                            const leap_order &order, Values... values)
 {
-    const int64_t most_rows = ((int64_t)1 << 40) - 1;
-    const int64_t row = order.steps[1] < most_rows ? order.steps[1] : most_rows;
+    const int64_t max_row = ((int64_t)1 << 40) - 1;
+    const int64_t row = order.steps[1] < max_row ? order.steps[1] : max_row;
     const unsigned long long lead = ~((unsigned long long)order.steps[0] << 40 | (uint64_t)row);
     if (atomicMax(&report->lead, lead) > lead)
         return;
@@ -128,7 +129,7 @@ LEAP_INLINE void leap_fail(leap_device_failure *report, int site, bool must_stop
 #define LEAP_TASK leap_stack *const context, leap_stack *const tape, bool &is_done
 
 /* On the block's first thread. */
-template <typename Task> LEAP_INLINE bool leap_run_alone(leap_stacks &stacks, Task task)
+template <typename Task> LEAP_INLINE bool leap_run_serial(leap_stacks &stacks, Task task)
 {
     bool is_done = threadIdx.x > 0;
     if (!is_done)
@@ -137,15 +138,15 @@ template <typename Task> LEAP_INLINE bool leap_run_alone(leap_stacks &stacks, Ta
 }
 
 /* On each thread of the block. */
-template <typename Task> LEAP_INLINE bool leap_run_spread(leap_stacks &stacks, Task task)
+template <typename Task> LEAP_INLINE bool leap_run_parallel(leap_stacks &stacks, Task task)
 {
     bool is_done = false;
     task(&stacks.own_scratch, &stacks.own_tape, is_done);
     return !__syncthreads_or(!is_done);
 }
 
-/* On each thread of a warp, by ways of its own. */
-template <typename Task> LEAP_INLINE bool leap_run_apart(leap_stacks &stacks, Task task)
+/* On each thread of a warp, whose threads may take different branches. */
+template <typename Task> LEAP_INLINE bool leap_run_divergent(leap_stacks &stacks, Task task)
 {
     bool is_done = false;
     task(&stacks.own_scratch, &stacks.own_tape, is_done);
@@ -154,18 +155,18 @@ template <typename Task> LEAP_INLINE bool leap_run_apart(leap_stacks &stacks, Ta
 
 template <typename Task> LEAP_INLINE bool leap_run_rows(leap_stacks &stacks, Task task)
 {
-    if (leap_run_spread(stacks, task))
+    if (leap_run_parallel(stacks, task))
         return true;
     atomicOr(&stacks.own_tape.report->has_ended, 1);
     return false;
 }
 
 /* Heads of for loops. A thread takes the same indices in either direction. */
-#define LEAP_SPREAD(i, n)    \
+#define LEAP_STRIDED(i, n)   \
     int64_t i = threadIdx.x; \
     i < (n);                 \
     i += LEAP_TEAM_THREADS
-#define LEAP_SPREAD_BACK(i, n)                                                      \
+#define LEAP_STRIDED_BACK(i, n)                                                     \
     int64_t i = (n)-1 - (((n)-1 - (int64_t)threadIdx.x) & (LEAP_TEAM_THREADS - 1)); \
     i >= 0;                                                                         \
     i -= LEAP_TEAM_THREADS
@@ -184,7 +185,7 @@ template <typename Task> LEAP_INLINE bool leap_run_rows(leap_stacks &stacks, Tas
     row - leap_lane() < (n);                                            \
     row += (int64_t)gridDim.x * LEAP_ROW_THREADS
 
-/* Whether a prologue of the batch that holds this chain, or a row kernel, stopped short. A row
+/* Whether a prologue of the batch that holds this chain, or a row kernel, returned early. A row
  * kernel may set that at any time, so the block's threads agree on it. */
 LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int width)
 {
@@ -221,7 +222,8 @@ LEAP_INLINE bool leap_batch_has_ended(const leap_pass &pass, int chain, int widt
                           leap_stack_of(pass, LEAP_POOL_CHAIN_TAPE, false, blockIdx.x, report)};   \
     leap_stack *const context = &stacks.chain_scratch, *const tape = &stacks.own_tape
 
-/* Returns whether the chain's batch is wanted. The chain counts as ended until it pauses. */
+/* Returns whether any chain of the batch is asking. The chain counts as having returned early
+ * until its prologue reaches leap_pause_chain. */
 LEAP_INLINE bool leap_start_chain(const leap_pass &pass, int width, double *result,
                                   int64_t n_results)
 {
@@ -231,13 +233,13 @@ LEAP_INLINE bool leap_start_chain(const leap_pass &pass, int width, double *resu
         report->lead = 0;
         report->has_ended = 1;
     }
-    for (LEAP_SPREAD(i, n_results))
+    for (LEAP_STRIDED(i, n_results))
         result[i] = 0.0;
     const int first = (int)blockIdx.x - (int)blockIdx.x % width;
     return __syncthreads_or((int)threadIdx.x < width && pass.is_asking[first + (int)threadIdx.x]);
 }
 
-LEAP_INLINE void leap_pause_chain(const leap_stacks &stacks, leap_marks *marks)
+LEAP_INLINE void leap_pause_chain(const leap_stacks &stacks, leap_pool_marks *marks)
 {
     marks->own_tape[threadIdx.x] = stacks.own_tape.scratch_used;
     if (threadIdx.x > 0)
@@ -250,7 +252,7 @@ LEAP_INLINE void leap_pause_chain(const leap_stacks &stacks, leap_marks *marks)
 /* A batch of several chains ends early only for want of memory, which leaves all without a result.
  */
 LEAP_INLINE bool leap_resume_chain(const leap_pass &pass, int width, leap_stacks &stacks,
-                                   const leap_marks *marks)
+                                   const leap_pool_marks *marks)
 {
     if (leap_batch_has_ended(pass, (int)blockIdx.x, width)) {
         if (threadIdx.x == 0 && width > 1 && pass.is_asking[blockIdx.x])
@@ -269,7 +271,7 @@ LEAP_INLINE void leap_finish_chain(const leap_pass &pass, double *result, int64_
     const leap_device_failure *report = &pass.reports[blockIdx.x];
     if (pass.is_asking[blockIdx.x] && !report->site && !report->ran_out)
         return;
-    for (LEAP_SPREAD(i, n_results))
+    for (LEAP_STRIDED(i, n_results))
         result[i] = i == 0 ? -HUGE_VAL : 0.0;
 }
 

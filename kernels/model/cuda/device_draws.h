@@ -53,7 +53,7 @@ LEAP_INLINE void leap_fail_row(leap_row_failure &failure, int64_t row, int site,
     (void)in_order;
 }
 
-/* Of two words, whose bits are those of ints for some kinds. */
+/* Combines two words. For the kinds of ints, the doubles carry their bits. */
 LEAP_INLINE double leap_combine(leap_total_kind kind, double a, double b)
 {
     const int64_t i = LEAP_FROM_WORD_int64_t(a), j = LEAP_FROM_WORD_int64_t(b);
@@ -109,7 +109,7 @@ LEAP_DRAW_KERNEL(leap_gather)
     const int64_t length = LEAP_RECORD_TOTALS + launch.n_totals;
     const leap_word *first = records;
     int64_t row = INT64_MAX;
-    for (LEAP_SPREAD(block, launch.n_rows)) {
+    for (LEAP_STRIDED(block, launch.n_rows)) {
         if (records[block * length + LEAP_RECORD_ROW].integer < row) {
             first = records + block * length;
             row = first[LEAP_RECORD_ROW].integer;
@@ -122,7 +122,7 @@ LEAP_DRAW_KERNEL(leap_gather)
         const leap_total_kind kind = (leap_total_kind)launch.words[total].integer;
         const leap_word *parts = records + LEAP_RECORD_TOTALS + total;
         double word = kind == LEAP_REAL_SUM || kind == LEAP_INT_SUM ? 0.0 : parts[0].real;
-        for (LEAP_SPREAD(block, launch.n_rows))
+        for (LEAP_STRIDED(block, launch.n_rows))
             word = leap_combine(kind, word, parts[block * length].real);
         leap_record_total(records, total, kind, word);
     }
@@ -157,7 +157,7 @@ LEAP_INLINE void leap_add_to_element(int64_t *array, int64_t element, int64_t n)
     leap_send_addition((unsigned long long *)array + element, (unsigned long long)n);
 }
 
-LEAP_DRAW_KERNEL(leap_settle)
+LEAP_DRAW_KERNEL(leap_add_wide_sums)
 {
     for (LEAP_ACROSS_GRID(i, launch.n_rows)) {
         int64_t *const words = (int64_t *)launch.words[1].array + i * LEAP_WIDE_WORDS;

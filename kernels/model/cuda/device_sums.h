@@ -22,7 +22,7 @@ LEAP_INLINE bool leap_any_lane(bool holds)
     return __any_sync(LEAP_WHOLE_WARP, holds);
 }
 
-/* Over each run of n_lanes lanes, for all of them. */
+/* The sum over each run of n_lanes lanes, which each of those lanes gets. */
 LEAP_INLINE double leap_lanes_sum(double x, int n_lanes)
 {
     for (int step = n_lanes / 2; step > 0; step /= 2)
@@ -30,7 +30,7 @@ LEAP_INLINE double leap_lanes_sum(double x, int n_lanes)
     return x;
 }
 
-/* Over the block of a prologue or an epilogue, for all its threads. */
+/* Combines x over the block of a prologue or an epilogue. Each thread gets the result. */
 template <typename Combine> LEAP_INLINE double leap_block_reduce(double x, Combine combine)
 {
     __shared__ double parts[LEAP_TEAM_WARPS];
@@ -105,7 +105,7 @@ LEAP_INLINE int leap_chain_of_lane(int width)
     return leap_lane() / (LEAP_WARP / width);
 }
 
-/* Finds and clears this warp's. */
+/* Finds and clears this warp's sums. */
 LEAP_INLINE double *leap_warp_sums(double *sums, int64_t length, int width)
 {
     __builtin_assume(__isGlobal(sums));
@@ -125,8 +125,8 @@ LEAP_INLINE double leap_fold_pair(double first, double second, int step)
            __shfl_xor_sync(LEAP_WHOLE_WARP, is_upper ? first : second, step);
 }
 
-/* Does not wait for memory. An atomic on an address that might be in shared memory would, to learn
- * whether it was. */
+/* An atomic addition that does not wait for its result. It would wait if the compiler could not
+ * tell that the address is global. */
 template <typename Number> LEAP_INLINE void leap_send_addition(Number *element, Number x)
 {
     __builtin_assume(__isGlobal(element));
@@ -203,7 +203,7 @@ LEAP_INLINE void leap_add_digits(unsigned long long *words, uint64_t mantissa, i
     const uint64_t one = 1;
     words += place / LEAP_DIGIT_BITS;
     const int shift = place % LEAP_DIGIT_BITS;
-    /* Lanes that meet at the same words add up first, so a hot group costs a warp one addition. */
+    /* Lanes that add to the same words sum first, so a common group costs a warp one atomic. */
     const unsigned peers = __match_any_sync(__activemask(), (unsigned long long)words);
     /* Unrolled, this makes ptxas spill in some row kernels for sm_80. */
 #pragma unroll 1

@@ -45,7 +45,7 @@ void leap_emit_call(leap_emitter *e, const leap_node *call)
                      call->n_args > 2 ? leap_c_name(e, call->args[2]) : "NULL");
     w->depth--;
     leap_writer_line(w, "context->tape_top = tape_top;");
-    leap_emit_stop(e, "!context->host->call(context, &call)");
+    leap_emit_stop(e, "!context->runtime->call(context, &call)");
     leap_writer_line(w, "tape_top = context->tape_top, tape_end = context->tape_end;");
     leap_writer_close(w, "");
 }

@@ -33,7 +33,7 @@ const char *leap_c_dims(const leap_emitter *e, const leap_node *node)
 void leap_emit_fill(leap_emitter *e, const char *array, const char *count, const char *value)
 {
     if (e->shares_arrays)
-        leap_writer_line(&e->w, "for (LEAP_SPREAD(i, %s)) %s[i] = %s;", count, array, value);
+        leap_writer_line(&e->w, "for (LEAP_STRIDED(i, %s)) %s[i] = %s;", count, array, value);
     else
         leap_writer_line(&e->w, "for (int64_t i = 0, n = %s; i < n; i++) %s[i] = %s;", count, array,
                          value);
@@ -102,7 +102,7 @@ static void declare_local_array(leap_emitter *e, const leap_node *array, const c
             leap_emit_scratch(e, name, type, words);
         else
             leap_emit_allocation(e, name, type,
-                                 LEAP_TEXT(e, "context->host->allocate(context, %s)", room));
+                                 LEAP_TEXT(e, "context->runtime->allocate(context, %s)", room));
     }
     if (array->fill && leap_keeps_to_given_rows(e->ir, array))
         leap_emit_fill_of_given_rows(e, array);
@@ -117,7 +117,7 @@ static void declare_file_variable(leap_emitter *e, const leap_node *memory, cons
     leap_writer_line(&e->w, "%s *%s;", type, pointer);
     leap_emit_allocation(
         e, pointer, type,
-        LEAP_TEXT(e, "context->host->read(context, %s, %s)", leap_c_string(e, memory->name),
+        LEAP_TEXT(e, "context->runtime->read(context, %s, %s)", leap_c_string(e, memory->name),
                   leap_c_array(e, memory, memory->n_args ? memory->args[0] : NULL)));
     if (memory->n_args == 0)
         leap_writer_line(&e->w, "const %s %s = *%s;", type, name, pointer);

@@ -71,7 +71,7 @@ static void emit_reduction(leap_emitter *e, const leap_node *reduction)
     static const char *const names[] = {"SUM", "MIN", "MAX"};
     const char *how = names[reduction->reduction];
     leap_emit_stop(
-        e, LEAP_TEXT(e, "!context->host->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)", how,
+        e, LEAP_TEXT(e, "!context->runtime->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)", how,
                      leap_c_bool(memory->type == LEAP_IR_INT), memory->n_args ? "" : "&",
                      leap_c_name(e, memory), memory->n_args ? leap_c_length(e, memory) : "1"));
 }
@@ -80,7 +80,7 @@ void leap_emit_agreement(leap_emitter *e, const leap_node *print)
 {
     if (!leap_ir_within(print, e->ir->write) || !leap_writes_rows_apart(e->ir))
         leap_emit_stop(e, "context->n_divided_loops > 0 && "
-                          "!context->host->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
+                          "!context->runtime->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
 }
 
 static void emit_stats(leap_emitter *e, const leap_node *step)
@@ -92,16 +92,16 @@ static void emit_stats(leap_emitter *e, const leap_node *step)
         for (int i = 1; i < step->n_args; i++)
             shape = LEAP_TEXT(e, "%s%s, ", shape, leap_c_operand(e, step->args[i], 0, 1));
         leap_emit_stop(
-            e,
-            LEAP_TEXT(e, "!context->host->open_stats(context, (&(leap_stats_shape){%s}))", shape));
+            e, LEAP_TEXT(e, "!context->runtime->open_stats(context, (&(leap_stats_shape){%s}))",
+                         shape));
     } else if (step->op == LEAP_OP_STATS_ADD) {
-        leap_writer_line(&e->w, "%s = context->host->add_to_stats(context, %s);", name,
+        leap_writer_line(&e->w, "%s = context->runtime->add_to_stats(context, %s);", name,
                          leap_c_name(e, step->args[1]));
     } else if (step->op == LEAP_OP_STATS_CLOSE) {
-        leap_emit_stop(e, LEAP_TEXT(e, "!context->host->close_stats(context, &%s)", name));
+        leap_emit_stop(e, LEAP_TEXT(e, "!context->runtime->close_stats(context, &%s)", name));
     } else {
         leap_emit_allocation(e, name, "double",
-                             LEAP_TEXT(e, "context->host->take_stats(context, %s)",
+                             LEAP_TEXT(e, "context->runtime->take_stats(context, %s)",
                                        leap_c_array(e, memory, step->args[1])));
     }
 }
@@ -115,10 +115,10 @@ void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
         return;
     }
     if (node->op == LEAP_OP_READ)
-        call = LEAP_TEXT(e, "context->host->read(context, %s, %s)", leap_c_string(e, memory->name),
-                         leap_c_array(e, memory, node->args[1]));
+        call = LEAP_TEXT(e, "context->runtime->read(context, %s, %s)",
+                         leap_c_string(e, memory->name), leap_c_array(e, memory, node->args[1]));
     else
-        call = LEAP_TEXT(e, "context->host->fetch(context, %s, %s, %s)",
+        call = LEAP_TEXT(e, "context->runtime->fetch(context, %s, %s, %s)",
                          leap_c_array(e, memory, node->args[2]),
                          leap_c_operand(e, node->args[3], 0, 1), leap_c_name(e, node->args[1]));
     leap_emit_allocation(e, leap_c_name(e, memory), leap_c_element_type(e, memory), call);

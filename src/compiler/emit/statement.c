@@ -211,12 +211,13 @@ static void emit_service(leap_emitter *e, const leap_node *node)
                                         "LEAP_ROLE_GIVEN"};
     const char *name = leap_c_string(e, node->name ? node->name : "");
     if (node->op == LEAP_OP_HAS_INITIAL)
-        leap_c_define(e, node, 0, LEAP_TEXT(e, "context->host->has(context, %s)", name));
+        leap_c_define(e, node, 0, LEAP_TEXT(e, "context->runtime->has(context, %s)", name));
     else if (node->op == LEAP_OP_PRINT)
-        leap_writer_line(&e->w, "context->host->print(context, %s, (const double[]){0%s} + 1);",
+        leap_writer_line(&e->w, "context->runtime->print(context, %s, (const double[]){0%s} + 1);",
                          name, leap_c_shown(e, node, 0, 0, 1));
     else
-        leap_writer_line(&e->w, "if (!context->host->declare(context, %s, %s, %s, %d, %s)) return;",
+        leap_writer_line(&e->w,
+                         "if (!context->runtime->declare(context, %s, %s, %s, %d, %s)) return;",
                          name, roles[node->role], leap_c_bool(node->type == LEAP_IR_INT),
                          node->is_sharded ? node->axis : -1, leap_c_dims(e, node));
 }

@@ -165,7 +165,7 @@ static const char *expression(const leap_emitter *e, const leap_node *node, int 
     if (node->op == LEAP_OP_SHARD || node->op == LEAP_OP_N_SHARDS)
         return LEAP_TEXT(e, "context->%s", leap_op_describe(node->op)->name);
     if (node->op == LEAP_OP_RANDOM)
-        return LEAP_TEXT(e, "context->host->random(context, %s)", args[0]);
+        return LEAP_TEXT(e, "context->runtime->random(context, %s)", args[0]);
     if (infix(node, lanes))
         return LEAP_TEXT(e, "%s %s %s", args[0], infix(node, lanes), args[1]);
     if (node->op == LEAP_OP_NEGATE || (node->op == LEAP_OP_NOT && lanes == 1))

@@ -1,5 +1,5 @@
 /* The CPU engine: one worker, whose evaluator may divide the rows among threads, or a worker for
- * each thread, which then meet only at the end of a batch. */
+ * each thread, which then wait for each other only at the end of a call. */
 #include <assert.h>
 
 #include "base/minmax.h"
@@ -21,7 +21,7 @@ typedef struct {
     worker_slot worker_slots[];
 } cpu_engine;
 
-/* The arguments of a call that every seat makes. */
+/* The arguments of a call that every worker makes. */
 typedef struct {
     int64_t n_parameters;
     const double *positions;
@@ -31,11 +31,12 @@ typedef struct {
     double time_limit_s;
 } task;
 
-/* Runs work in every seat, and returns the first seat's failure. */
+/* Runs work for every worker, and returns the first one's failure. */
 static leap_status run_slots(cpu_engine *cpu, leap_status (*work)(worker_slot *, const task *),
                              const task *arguments, leap_error *err)
 {
-    /* One seat stays out of a parallel region, inside which its evaluator would get no threads. */
+    /* A single worker stays out of a parallel region, inside which its evaluator would get no
+     * threads. */
     if (cpu->n_slots == 1) {
         cpu->worker_slots[0].status = work(&cpu->worker_slots[0], arguments);
     } else if (cpu->n_slots > 1) {
@@ -145,12 +146,12 @@ static leap_status advance_slot(worker_slot *s, const task *t)
 }
 
 static leap_status advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
-                           leap_batch_status *status, leap_error *err)
+                           leap_chain_totals *status, leap_error *err)
 {
     cpu_engine *cpu = engine->state;
     const task arguments = {.n_steps = n_steps, .time_limit_s = time_limit_s};
     leap_status st = run_slots(cpu, advance_slot, &arguments, err);
-    *status = (leap_batch_status){0};
+    *status = (leap_chain_totals){0};
     for (int i = 0; i < cpu->n_slots; i++)
         leap_worker_count(cpu->worker_slots[i].worker, status);
     return st;

@@ -24,19 +24,19 @@ struct leap_worker {
 
     const double **positions; /* [n_chains]: NULL for a chain that asks for nothing */
     double **results;         /* [n_chains], into message */
-    double
-        *message; /* what the shards sum: every chain's result, the slots, the patience's works */
-    double *slots;
+    /* What the shards sum: every chain's result, the status words, and each chain's solver work. */
+    double *message;
+    double *status_words;
 
     leap_solver_budget budget;
     bool is_advancing;  /* the present pass is the sampler's */
-    leap_probe *probes; /* or else, unless NULL, theirs */
+    leap_probe *probes; /* or else that of these probes, unless NULL */
 
     leap_sampler_settings settings;
     leap_chain_state *states; /* [n_chains] */
     double *vectors;          /* [n_chains][leap_chain_length] */
 
-    leap_draws draws; /* without room on a shard that keeps none */
+    leap_draw_ring draws; /* without room on a shard that keeps none */
     leap_stopwatch stopwatch;
 };
 
@@ -69,7 +69,7 @@ static double find_limit(const void *owner, int c)
     return worker->probes ? leap_solver_budget_limit(worker->probes[c].solver_work) : INFINITY;
 }
 
-/* Whether the works may be other than 0. Those of several shards are summed. */
+/* Whether any chain's solver work may be above 0. With several shards it is their sum. */
 static bool has_works(const leap_worker *worker)
 {
     return worker->budget.has_solved || worker->n_shards > 1;
@@ -91,8 +91,8 @@ static leap_status lay_out_message(leap_worker *worker, leap_error *err)
         return LEAP_OUT_OF_MEMORY(err);
     for (int c = 0; c < worker->n_chains; c++)
         worker->results[c] = worker->message + c * (worker->n_parameters + 1);
-    worker->slots = worker->message + count_results(worker);
-    worker->budget.works = worker->slots + LEAP_N_STATUS_WORDS;
+    worker->status_words = worker->message + count_results(worker);
+    worker->budget.works = worker->status_words + LEAP_N_STATUS_WORDS;
     return LEAP_OK;
 }
 
@@ -135,7 +135,7 @@ void leap_worker_destroy(leap_worker *worker)
     free(worker->message);
     free(worker->states);
     free(worker->vectors);
-    leap_draws_free(&worker->draws);
+    leap_draw_ring_free(&worker->draws);
     free(worker);
 }
 
@@ -159,22 +159,23 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
 {
     const bool has_failed = *st != LEAP_OK;
     if (worker->n_shards == 1) {
-        worker->slots[LEAP_STEP_STATUS_STOP] = wants_stop;
+        worker->status_words[LEAP_STEP_STATUS_STOP] = wants_stop;
         return !has_failed;
     }
     uint64_t checksum = 0;
     for (int c = 0; worker->states && c < worker->n_chains; c++)
         checksum = leap_step_status_add_chain(checksum, &worker->states[c]);
-    leap_step_status_fill(worker->slots, has_failed, wants_stop, checksum);
+    leap_step_status_fill(worker->status_words, has_failed, wants_stop, checksum);
     leap_comm_sum(worker->group, worker->message, (size_t)count_message(worker));
-    if (worker->slots[LEAP_STEP_STATUS_FATAL] > 0.0) {
-        *st = leap_evaluator_settle(worker->evaluator, *st, err);
-        worker->slots[LEAP_STEP_STATUS_FATAL] = *st != LEAP_OK;
+    if (worker->status_words[LEAP_STEP_STATUS_FATAL] > 0.0) {
+        *st = leap_evaluator_agree(worker->evaluator, *st, err);
+        worker->status_words[LEAP_STEP_STATUS_FATAL] = *st != LEAP_OK;
     }
-    const leap_pass_outcome verdict = leap_step_status_outcome(worker->slots, worker->n_shards);
-    if (verdict == LEAP_PASS_DISAGREES)
+    const leap_pass_outcome outcome =
+        leap_step_status_outcome(worker->status_words, worker->n_shards);
+    if (outcome == LEAP_PASS_DISAGREES)
         *st = leap_engine_fail_shards(worker->first_chain, err);
-    return verdict == LEAP_PASS_HOLDS;
+    return outcome == LEAP_PASS_HOLDS;
 }
 
 leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const double *positions,
@@ -215,7 +216,7 @@ static leap_chain chain_at(const leap_worker *worker, int c)
 }
 
 /* Points the pass at the chain's position, or leaves the chain out of it. */
-static void aim(leap_worker *worker, int c)
+static void set_position(leap_worker *worker, int c)
 {
     const leap_chain chain = chain_at(worker, c);
     worker->positions[c] =
@@ -231,16 +232,16 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
     worker->vectors =
         allocate(worker->n_chains, leap_chain_length(settings) * (int64_t)sizeof *worker->vectors);
     if (!worker->states || !worker->vectors ||
-        (leap_draws_are_kept(worker->options.model, worker->group) &&
-         !leap_draws_allocate(&worker->draws, &worker->options, worker->writer,
-                              2 * (int64_t)worker->n_chains)))
+        (leap_draw_ring_is_needed(worker->options.model, worker->group) &&
+         !leap_draw_ring_allocate(&worker->draws, &worker->options, worker->writer,
+                                  2 * (int64_t)worker->n_chains)))
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n = worker->n_parameters;
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = chain_at(worker, c);
         leap_sampler_begin(&chain, (uint64_t)(worker->first_chain + c), positions + c * n,
                            results + c * (n + 1));
-        aim(worker, c);
+        set_position(worker, c);
     }
     return LEAP_OK;
 }
@@ -256,21 +257,21 @@ void leap_worker_load(leap_worker *worker, int c, const leap_chain *from)
     const leap_chain chain = chain_at(worker, c);
     leap_engine_copy_chain(&chain, from);
     leap_sampler_resume(&chain);
-    aim(worker, c);
+    set_position(worker, c);
 }
 
 static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
 {
     const leap_chain chain = chain_at(worker, c);
     const leap_raw_draw draw = {chain.state->last, c, chain.state->iteration};
-    return leap_draws_keep(&worker->draws, &draw, leap_chain_vector(&chain, LEAP_VECTOR_SAMPLE),
-                           err);
+    return leap_draw_ring_add(&worker->draws, &draw, leap_chain_vector(&chain, LEAP_VECTOR_SAMPLE),
+                              err);
 }
 
 /* For a chain that has just stopped running. */
 static leap_status retire(leap_worker *worker, int c, leap_error *err)
 {
-    aim(worker, c);
+    set_position(worker, c);
     const leap_chain chain = chain_at(worker, c);
     return leap_sampler_has_failed(&chain)
                ? leap_engine_fail_chain(worker->first_chain + c, chain.state->phase, err)
@@ -305,10 +306,10 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
                                 leap_error *err)
 {
     const double deadline_s = omp_get_wtime() + time_limit_s;
-    leap_batch_status status = {0};
+    leap_chain_totals status = {0};
     leap_worker_count(worker, &status);
     leap_status st = LEAP_OK;
-    int64_t next_look = 0;
+    int64_t next_clock_step = 0;
     worker->is_advancing = true;
     for (int64_t step = 0; step < n_steps; step++) {
         leap_stopwatch_start(&worker->stopwatch);
@@ -316,26 +317,26 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
             st = run_pass(worker, err);
         /* This step and the next may each complete a draw in every chain. */
         bool wants_stop = worker->draws.capacity > 0 &&
-                          leap_draws_room(&worker->draws) < 2 * (int64_t)worker->n_chains;
-        if (step == next_look) { /* the clock costs as much as a small model's step */
+                          leap_draw_ring_room(&worker->draws) < 2 * (int64_t)worker->n_chains;
+        if (step == next_clock_step) { /* the clock costs as much as a small model's step */
             wants_stop = wants_stop || omp_get_wtime() >= deadline_s;
-            next_look += 1 + step / 8;
+            next_clock_step += 1 + step / 8;
         }
         leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_KERNEL);
-        /* Even the end of the last chain counts only once the checksums have confirmed it. */
+        /* After the last chain has ended, one more all-reduce compares the final checksums. */
         if (!reduce(worker, wants_stop, &st, err) || status.n_running == 0)
             break;
         if (worker->n_shards > 1)
             leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_REDUCE);
         st = advance_chains(worker, &status.n_running, err);
         leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_SAMPLER);
-        if (worker->slots[LEAP_STEP_STATUS_STOP] > 0.0)
+        if (worker->status_words[LEAP_STEP_STATUS_STOP] > 0.0)
             break;
     }
     return st;
 }
 
-void leap_worker_count(const leap_worker *worker, leap_batch_status *status)
+void leap_worker_count(const leap_worker *worker, leap_chain_totals *status)
 {
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = chain_at(worker, c);
@@ -345,5 +346,5 @@ void leap_worker_count(const leap_worker *worker, leap_batch_status *status)
 
 leap_status leap_worker_take_draw(leap_worker *worker, leap_draw **draw, leap_error *err)
 {
-    return leap_draws_take(&worker->draws, draw, err);
+    return leap_draw_ring_take(&worker->draws, draw, err);
 }

@@ -30,7 +30,7 @@ void leap_worker_load(leap_worker *worker, int c, const leap_chain *from);
 leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double time_limit_s,
                                 leap_error *err);
 /* Adds this worker's chains to the totals. */
-void leap_worker_count(const leap_worker *worker, leap_batch_status *status);
+void leap_worker_count(const leap_worker *worker, leap_chain_totals *status);
 leap_status leap_worker_take_draw(leap_worker *worker, leap_draw **draw, leap_error *err);
 
 #endif

@@ -10,9 +10,9 @@
 #include "runtime/workspace.h"
 
 /* Longer copies go in pieces. A loop with much scratch gets fewer threads. */
-enum { STAGE_BYTES = 8 << 20, SCRATCH_BYTES = 256 << 20, FILL_BLOCKS_EACH = 8 };
+enum { STAGING_BYTES = 8 << 20, SCRATCH_BYTES = 256 << 20, FILL_BLOCKS_EACH = 8 };
 
-/* An array on both sides. A side that is not current gets it from the other, or else is filled. */
+/* An array on the host and the device. A copy that is stale is filled, or copied from the other. */
 typedef struct {
     char *host, *device;
     bool is_on_host, is_on_device, has_fill;
@@ -36,17 +36,17 @@ struct leap_cuda_draws {
     kernel *kernels;
     leap_draw_array *arrays;
     mirror *mirrors;
-    CUfunction gather, fill, settle;
+    CUfunction gather, fill, add_wide_sums;
     double scratch_bytes, record_bytes;
 
     CUstream stream;
     leap_draw_launch launch;
-    char *stage; /* pinned; the first n_staged bytes are in use until the next wait */
-    size_t stage_bytes, n_staged;
+    char *staging; /* pinned; the first n_staged bytes are in use until the next wait */
+    size_t staging_bytes, n_staged;
     leap_workspace *workspace; /* of the draw that is being written */
 };
 
-static bool is_well(leap_cuda_draws *d)
+static bool is_ok(leap_cuda_draws *d)
 {
     if (d->queue->status != LEAP_OK)
         d->workspace->status = leap_queue_status(d->queue, &d->workspace->err);
@@ -62,16 +62,16 @@ static bool finish(leap_cuda_draws *d)
 /* The bytes of a copy that pass through the staging buffer next. */
 static size_t count_piece(const leap_cuda_draws *d, size_t n_left)
 {
-    return (size_t)leap_min((int64_t)n_left, (int64_t)d->stage_bytes);
+    return (size_t)leap_min((int64_t)n_left, (int64_t)d->staging_bytes);
 }
 
 static void upload(leap_cuda_draws *d, char *device, const char *host, size_t n_bytes)
 {
     for (size_t done = 0, n = 0; done < n_bytes; done += n) {
         n = count_piece(d, n_bytes - done);
-        if (n > d->stage_bytes - d->n_staged && !finish(d))
+        if (n > d->staging_bytes - d->n_staged && !finish(d))
             return;
-        char *piece = memcpy(d->stage + d->n_staged, host + done, n);
+        char *piece = memcpy(d->staging + d->n_staged, host + done, n);
         LEAP_QUEUE_CALL(d->queue, cuMemcpyHtoDAsync, (CUdeviceptr)(device + done), piece, n,
                         d->stream);
         d->n_staged += n;
@@ -83,10 +83,10 @@ static void download(leap_cuda_draws *d, char *host, const char *device, size_t 
 {
     for (size_t done = 0, n = 0; done < n_bytes; done += n) {
         n = count_piece(d, n_bytes - done);
-        leap_queue_download(d->queue, d->stream, d->stage, device + done, n);
+        leap_queue_download(d->queue, d->stream, d->staging, device + done, n);
         if (!finish(d))
             return;
-        memcpy(host + done, d->stage, n);
+        memcpy(host + done, d->staging, n);
     }
 }
 
@@ -126,7 +126,7 @@ static void declare(leap_offload *gpu, int array, void *host, const leap_word *f
         m->fill = *fill;
 }
 
-static bool claim(leap_offload *gpu, int array, bool will_write)
+static bool use_on_host(leap_offload *gpu, int array, bool will_write)
 {
     leap_cuda_draws *d = gpu->draws;
     mirror *m = &d->mirrors[array];
@@ -138,10 +138,10 @@ static bool claim(leap_offload *gpu, int array, bool will_write)
     m->is_on_host = true;
     if (will_write)
         m->is_on_device = m->has_fill = false;
-    return is_well(d);
+    return is_ok(d);
 }
 
-static void claim_for_device(leap_cuda_draws *d, const leap_array_use *use)
+static void use_on_device(leap_cuda_draws *d, const leap_array_use *use)
 {
     mirror *m = &d->mirrors[use->array];
     if (!m->is_on_device && m->has_fill)
@@ -163,14 +163,14 @@ static bool collect(leap_cuda_draws *d, int number, leap_word *totals)
     launch(d, d->gather, 1, d->kernels[number].n_blocks);
     download(d, (char *)record, (const char *)d->launch.records,
              (size_t)(LEAP_RECORD_TOTALS + loop->n_totals) * sizeof(leap_word));
-    if (!is_well(d))
+    if (!is_ok(d))
         return false;
     const int64_t site = record[LEAP_RECORD_SITE].integer;
     if (site > 0) {
         double table[1 + LEAP_MAX_MESSAGE_VALUES] = {1.0};
         memcpy(table + 1, record + LEAP_RECORD_VALUES, LEAP_MAX_MESSAGE_VALUES * sizeof(double));
         leap_context *context = &d->workspace->context;
-        context->host->fail(context, &d->device->sites[site - 1], LEAP_EVERY_CHAIN, 1, table);
+        context->runtime->fail(context, &d->device->sites[site - 1], LEAP_EVERY_CHAIN, 1, table);
     }
     memcpy(totals, record + LEAP_RECORD_TOTALS, (size_t)loop->n_totals * sizeof(leap_word));
     return site == 0;
@@ -183,7 +183,7 @@ static bool run(leap_offload *gpu, int number, leap_word *scalars)
     if (d->sizes[number].n_rows <= 0)
         return true;
     for (int i = 0; i < loop->n_uses; i++)
-        claim_for_device(d, &loop->uses[i]);
+        use_on_device(d, &loop->uses[i]);
     for (int i = 0; i < loop->n_uses; i++) {
         const mirror *m = &d->mirrors[loop->uses[i].array];
         d->launch.words[i].array = loop->uses[i].is_summed ? m->wide_sums : m->device;
@@ -194,9 +194,9 @@ static bool run(leap_offload *gpu, int number, leap_word *scalars)
     launch(d, d->kernels[number].function, d->kernels[number].n_blocks, d->sizes[number].n_rows);
     for (const leap_array_use *use = loop->uses; use < loop->uses + loop->n_uses; use++)
         if (use->is_summed)
-            launch_over(d, d->settle, use->array,
+            launch_over(d, d->add_wide_sums, use->array,
                         (leap_word){.array = d->mirrors[use->array].wide_sums});
-    return loop->can_fail || loop->n_totals > 0 ? collect(d, number, scalars) : is_well(d);
+    return loop->can_fail || loop->n_totals > 0 ? collect(d, number, scalars) : is_ok(d);
 }
 
 /* A rejected draw, too, gives the outputs that it had reached. */
@@ -210,9 +210,9 @@ static void write_draw(void *owner, leap_context *context, const double *positio
     d->code->write(context, &d->services, d->model->data, position, values);
     for (int i = 0; i < d->code->n_arrays; i++)
         if (d->arrays[i].is_output)
-            claim(&d->services, i, false);
+            use_on_host(&d->services, i, false);
     finish(d);
-    is_well(d);
+    is_ok(d);
 }
 
 void leap_cuda_draws_serve(leap_cuda_draws *d, leap_draw_writer *writer)
@@ -221,7 +221,7 @@ void leap_cuda_draws_serve(leap_cuda_draws *d, leap_draw_writer *writer)
         leap_draw_writer_delegate(writer, write_draw, d);
 }
 
-static leap_status choose_least_rows(int64_t *n_rows, leap_error *err)
+static leap_status choose_min_rows(int64_t *n_rows, leap_error *err)
 {
     const char *wanted = getenv("LEAPSHARD_GPU_ROWS");
     *n_rows = LEAP_MIN_DRAW_ROWS;
@@ -238,19 +238,20 @@ static leap_status choose_least_rows(int64_t *n_rows, leap_error *err)
 
 static void find_kernel(leap_cuda_draws *d, CUmodule module, int number)
 {
-    leap_queue *s = d->queue;
+    leap_queue *queue = d->queue;
     const leap_draw_loop *loop = &d->code->loops[number];
     kernel *k = &d->kernels[number];
     char name[32];
     snprintf(name, sizeof name, "leap_draw_%d", number);
-    k->function = leap_queue_find_kernel(s, module, name);
+    k->function = leap_queue_find_kernel(queue, module, name);
     int n_resident = 1;
-    LEAP_QUEUE_CALL(s, cuOccupancyMaxActiveBlocksPerMultiprocessor, &n_resident, k->function,
+    LEAP_QUEUE_CALL(queue, cuOccupancyMaxActiveBlocksPerMultiprocessor, &n_resident, k->function,
                     LEAP_TEAM_THREADS, 0);
     const double block_bytes =
         (double)d->sizes[number].n_scratch * LEAP_TEAM_THREADS * sizeof(double);
-    k->n_blocks = count_blocks(d->sizes[number].n_rows, fmin(n_resident * s->gpu->n_multiprocessors,
-                                                             SCRATCH_BYTES / (block_bytes + 1)));
+    k->n_blocks =
+        count_blocks(d->sizes[number].n_rows, fmin(n_resident * queue->gpu->n_multiprocessors,
+                                                   SCRATCH_BYTES / (block_bytes + 1)));
     d->scratch_bytes = fmax(d->scratch_bytes, k->n_blocks * block_bytes);
     d->record_bytes = fmax(d->record_bytes, (double)k->n_blocks * sizeof(leap_word) *
                                                 (LEAP_RECORD_TOTALS + loop->n_totals));
@@ -264,16 +265,16 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
 {
     const leap_device_code *device = model->code->compiled->device;
     const leap_draw_code *code = device->draws;
-    int64_t n_least = 0, n_rows = 0;
+    int64_t n_min = 0, n_rows = 0;
     *out = NULL;
-    leap_status st = code ? choose_least_rows(&n_least, err) : LEAP_OK;
+    leap_status st = code ? choose_min_rows(&n_min, err) : LEAP_OK;
     if (!code || st != LEAP_OK)
         return st;
     leap_cuda_draws *d = *out = malloc(sizeof *d);
     if (!d)
         return LEAP_OUT_OF_MEMORY(err);
     *d = (leap_cuda_draws){
-        .services = {declare, claim, run, n_least, d},
+        .services = {declare, use_on_host, run, n_min, d},
         .queue = queue,
         .model = model,
         .device = device,
@@ -289,7 +290,7 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
     code->measure(model->context, model->data, d->sizes, d->arrays);
     for (int k = 0; k < code->n_loops; k++)
         n_rows = leap_max(n_rows, d->sizes[k].n_rows);
-    if (n_rows < n_least) {
+    if (n_rows < n_min) {
         leap_cuda_draws_destroy(d);
         *out = NULL;
         return LEAP_OK;
@@ -298,7 +299,7 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
         find_kernel(d, module, k);
     d->gather = leap_queue_find_kernel(queue, module, "leap_gather");
     d->fill = leap_queue_find_kernel(queue, module, "leap_fill");
-    d->settle = leap_queue_find_kernel(queue, module, "leap_settle");
+    d->add_wide_sums = leap_queue_find_kernel(queue, module, "leap_add_wide_sums");
     return leap_queue_status(queue, err);
 }
 
@@ -337,7 +338,7 @@ static ptrdiff_t find_in_density(const leap_cuda_draws *d, int array)
     return s.offset;
 }
 
-void leap_cuda_draws_count(const leap_cuda_draws *d, leap_memory_need *need)
+void leap_cuda_draws_count(const leap_cuda_draws *d, leap_cuda_memory_need *need)
 {
     if (!d)
         return;
@@ -353,8 +354,8 @@ void leap_cuda_draws_upload(leap_cuda_draws *d, const char *image)
 {
     if (!d)
         return;
-    leap_queue *s = d->queue;
-    d->stage_bytes = sizeof d->launch;
+    leap_queue *queue = d->queue;
+    d->staging_bytes = sizeof d->launch;
     for (int i = 0; i < d->code->n_arrays; i++) {
         mirror *m = &d->mirrors[i];
         const size_t n_bytes = (size_t)d->arrays[i].n_bytes;
@@ -364,16 +365,17 @@ void leap_cuda_draws_upload(leap_cuda_draws *d, const char *image)
             memcpy(&m->device, image + offset, sizeof m->device);
             continue;
         }
-        m->device = leap_queue_allocate(s, n_bytes);
+        m->device = leap_queue_allocate(queue, n_bytes);
         if (m->is_summed)
-            m->wide_sums = leap_queue_allocate_zeros(s, LEAP_WIDE_WORDS * n_bytes);
+            m->wide_sums = leap_queue_allocate_zeros(queue, LEAP_WIDE_WORDS * n_bytes);
         if (d->arrays[i].data)
-            leap_queue_upload(s, m->device, d->arrays[i].data, n_bytes);
+            leap_queue_upload(queue, m->device, d->arrays[i].data, n_bytes);
         else
-            d->stage_bytes = (size_t)leap_min((int64_t)(d->stage_bytes + n_bytes), STAGE_BYTES);
+            d->staging_bytes =
+                (size_t)leap_min((int64_t)(d->staging_bytes + n_bytes), STAGING_BYTES);
     }
-    d->launch.scratch = leap_queue_allocate(s, (size_t)d->scratch_bytes);
-    d->launch.records = leap_queue_allocate(s, (size_t)d->record_bytes);
-    d->stage = leap_queue_allocate_pinned(s, d->stage_bytes);
-    d->stream = leap_queue_create_stream(s);
+    d->launch.scratch = leap_queue_allocate(queue, (size_t)d->scratch_bytes);
+    d->launch.records = leap_queue_allocate(queue, (size_t)d->record_bytes);
+    d->staging = leap_queue_allocate_pinned(queue, d->staging_bytes);
+    d->stream = leap_queue_create_stream(queue);
 }

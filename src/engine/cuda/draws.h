@@ -17,7 +17,7 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
 void leap_cuda_draws_destroy(leap_cuda_draws *draws);
 
 /* Adds the device memory of leap_cuda_draws_upload. */
-void leap_cuda_draws_count(const leap_cuda_draws *draws, leap_memory_need *need);
+void leap_cuda_draws_count(const leap_cuda_draws *draws, leap_cuda_memory_need *need);
 /* Takes all the memory, and enqueues on the queue's stream the upload of the data that the density
  * does not read. image is a host copy of leap_pass.data. */
 void leap_cuda_draws_upload(leap_cuda_draws *draws, const char *image);

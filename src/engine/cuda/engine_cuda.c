@@ -1,7 +1,8 @@
-/* The CUDA engine. It gives the GPU its steps in flights: graphs launched back to back, which fill
- * one segment of the ring. Two flights are enqueued at a time, also between batches, so the GPU
- * works on one while the host empties the other's segment. Whether flight k + 2 is launched, and
- * its length, follow from what the shards have reduced of flight k. */
+/* The CUDA engine. It gives the GPU its steps in graph batches: graphs launched back to back, which
+ * fill one segment of the ring of draws. Two batches are enqueued at a time, also between calls, so
+ * the GPU works on one while the host empties the other's segment. Whether batch k + 2 is launched,
+ * and its length, follow from the reduced status of batch k, so all shards launch the same graphs.
+ */
 #include <assert.h>
 #include <math.h>
 #include <omp.h>
@@ -11,21 +12,21 @@
 #include "engine/draw_ring.h"
 #include "engine/engine_impl.h"
 
-/* The longest that a flight of several steps should last. The host waits twice for each, for its
- * end and for its draws, so this is over 64 steps to a wait where a step takes under 1 ms. */
+/* The longest that a graph batch of several steps should last. The host waits twice for each, for
+ * its end and for its draws, so this is over 64 steps to a wait where a step takes under 1 ms. */
 static const double graph_batch_ns = 150e6;
 
-/* What a flight leaves in pinned memory. */
+/* What a graph batch leaves in pinned memory. */
 typedef struct {
     leap_device_status device_status;
-    double slots[LEAP_N_STATUS_WORDS];
+    double status_words[LEAP_N_STATUS_WORDS];
     leap_pass_counts counts;
 } batch_result;
 
 typedef struct {
     int n_steps;
     CUevent begun, ended;
-    batch_result *batch_result;
+    batch_result *result;
 } graph_batch;
 
 typedef struct {
@@ -33,23 +34,24 @@ typedef struct {
     leap_cuda_sampler sampler;
     leap_draw_writer *writer;
 
-    graph_batch graph_batches[LEAP_N_SEGMENTS]; /* flight k is at k % LEAP_N_SEGMENTS */
+    graph_batch graph_batches[LEAP_N_SEGMENTS]; /* batch k is at k % LEAP_N_SEGMENTS */
     int64_t n_launched, n_completed;
-    /* As of the last flight to land. */
-    leap_batch_status totals;
-    leap_pass_outcome verdict;
+    /* As of the last graph batch that completed. */
+    leap_chain_totals totals;
+    leap_pass_outcome outcome;
     int64_t rows_visited;
     int64_t step_ns; /* on this shard; 0 while unknown */
 
     /* On the shards that keep draws. */
     CUstream copy_stream;
-    char *raw_draws; /* pinned: the segment of the last flight to land */
+    char *raw_draws; /* pinned: the segment of the last graph batch that completed */
     size_t n_raw, n_written;
-    leap_draws draws;
+    leap_draw_ring draws;
 } cuda_engine;
 
-/* From here on the other shards rely on this one, having agreed that all have their engines. */
-static leap_cuda_sampler *join_peers(cuda_engine *e)
+/* The shards have agreed that all have engines, so from here on the others may wait for this one.
+ */
+static leap_cuda_sampler *expect_peers(cuda_engine *e)
 {
     e->sampler.queue.has_peers = leap_comm_size(e->sampler.group) > 1;
     return &e->sampler;
@@ -62,7 +64,7 @@ static leap_status evaluate(leap_engine *engine, const double *positions, double
     assert(e->n_completed == e->n_launched);
     if (e->n_chains == 0)
         return LEAP_OK;
-    leap_status st = leap_cuda_sampler_evaluate(join_peers(e), positions, results, n_passes, err);
+    leap_status st = leap_cuda_sampler_evaluate(expect_peers(e), positions, results, n_passes, err);
     e->rows_visited = (int64_t)e->sampler.pass.counts->rows_visited;
     return st;
 }
@@ -90,7 +92,7 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
     e->totals.n_running = e->n_chains;
     return e->n_chains == 0
                ? LEAP_OK
-               : leap_cuda_sampler_begin(join_peers(e), settings, positions, results, err);
+               : leap_cuda_sampler_begin(expect_peers(e), settings, positions, results, err);
 }
 
 static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
@@ -104,26 +106,26 @@ static leap_status load(leap_engine *engine, int chain, const leap_chain *from, 
 {
     cuda_engine *e = engine->state;
     assert(e->n_completed == e->n_launched);
-    e->totals.n_running = e->n_chains; /* until a flight says otherwise */
+    e->totals.n_running = e->n_chains; /* until a graph batch says otherwise */
     return leap_cuda_sampler_load(&e->sampler, chain, from, err);
 }
 
 static void launch(cuda_engine *e, int n_steps)
 {
-    leap_queue *s = &e->sampler.queue;
+    leap_queue *queue = &e->sampler.queue;
     const leap_sampler *a = &e->sampler.arguments;
     const int segment = (int)(e->n_launched++ % LEAP_N_SEGMENTS);
-    graph_batch *f = &e->graph_batches[segment];
-    f->n_steps = n_steps;
-    LEAP_QUEUE_CALL(s, cuEventRecord, f->begun, s->stream);
+    graph_batch *batch = &e->graph_batches[segment];
+    batch->n_steps = n_steps;
+    LEAP_QUEUE_CALL(queue, cuEventRecord, batch->begun, queue->stream);
     leap_cuda_sampler_step(&e->sampler, segment, n_steps);
-    leap_queue_download(s, s->stream, &f->batch_result->device_status, a->device_status,
+    leap_queue_download(queue, queue->stream, &batch->result->device_status, a->device_status,
                         sizeof(leap_device_status));
-    leap_queue_download(s, s->stream, f->batch_result->slots, a->status_words,
-                        sizeof f->batch_result->slots);
-    leap_queue_download(s, s->stream, &f->batch_result->counts, e->sampler.pass.arguments.counts,
-                        sizeof(leap_pass_counts));
-    LEAP_QUEUE_CALL(s, cuEventRecord, f->ended, s->stream);
+    leap_queue_download(queue, queue->stream, batch->result->status_words, a->status_words,
+                        sizeof batch->result->status_words);
+    leap_queue_download(queue, queue->stream, &batch->result->counts,
+                        e->sampler.pass.arguments.counts, sizeof(leap_pass_counts));
+    LEAP_QUEUE_CALL(queue, cuEventRecord, batch->ended, queue->stream);
 }
 
 /* Keeps both segments in use while the chains can go on. Takes the steps from *n_left. */
@@ -131,7 +133,7 @@ static void launch_graph_batches(cuda_engine *e, int64_t step_ns, int64_t *n_lef
 {
     const double n_fitting = step_ns > 0 ? graph_batch_ns / (double)step_ns : 1.0;
     const int length = (int)fmin(fmax(n_fitting, 1.0), LEAP_MAX_STEPS);
-    while (e->verdict == LEAP_PASS_HOLDS && e->totals.n_running > 0 && *n_left > 0 &&
+    while (e->outcome == LEAP_PASS_HOLDS && e->totals.n_running > 0 && *n_left > 0 &&
            e->n_launched - e->n_completed < LEAP_N_SEGMENTS) {
         const int n_steps = *n_left < length ? (int)*n_left : length;
         launch(e, n_steps);
@@ -147,28 +149,28 @@ static int compare_draws(const void *left, const void *right)
     return (a->chain > b->chain) - (a->chain < b->chain);
 }
 
-/* Waits for the oldest flight, and brings its draws to the host. */
+/* Waits for the oldest graph batch, and brings its draws to the host. */
 static void wait_for_batch(cuda_engine *e)
 {
-    leap_queue *s = &e->sampler.queue;
+    leap_queue *queue = &e->sampler.queue;
     const leap_sampler *a = &e->sampler.arguments;
-    const graph_batch *f = &e->graph_batches[e->n_completed++ % LEAP_N_SEGMENTS];
-    if (!leap_queue_wait(s, f->ended))
+    const graph_batch *batch = &e->graph_batches[e->n_completed++ % LEAP_N_SEGMENTS];
+    if (!leap_queue_wait(queue, batch->ended))
         return;
-    const leap_device_status *device_status = &f->batch_result->device_status;
+    const leap_device_status *device_status = &batch->result->device_status;
     e->totals = device_status->totals;
-    e->rows_visited = (int64_t)f->batch_result->counts.rows_visited;
-    e->verdict = leap_step_status_outcome(f->batch_result->slots, a->n_shards);
+    e->rows_visited = (int64_t)batch->result->counts.rows_visited;
+    e->outcome = leap_step_status_outcome(batch->result->status_words, a->n_shards);
     float elapsed_ms = 0.0f;
-    LEAP_QUEUE_CALL(s, cuEventElapsedTime, &elapsed_ms, f->begun, f->ended);
-    if (e->verdict == LEAP_PASS_HOLDS) /* other passes may be cut short */
-        e->step_ns = 1 + (int64_t)(1e6 * elapsed_ms / f->n_steps);
+    LEAP_QUEUE_CALL(queue, cuEventElapsedTime, &elapsed_ms, batch->begun, batch->ended);
+    if (e->outcome == LEAP_PASS_HOLDS) /* other passes may be cut short */
+        e->step_ns = 1 + (int64_t)(1e6 * elapsed_ms / batch->n_steps);
     if (device_status->n_draws == 0)
         return;
-    leap_queue_download(s, e->copy_stream, e->raw_draws, device_status->segment,
+    leap_queue_download(queue, e->copy_stream, e->raw_draws, device_status->segment,
                         device_status->n_draws * leap_sampler_draw_bytes(a->settings.n_parameters));
     e->n_written = 0;
-    e->n_raw = leap_queue_finish(s, e->copy_stream) ? device_status->n_draws : 0;
+    e->n_raw = leap_queue_finish(queue, e->copy_stream) ? device_status->n_draws : 0;
     if (e->draws.is_shared) /* the blocks of each GPU ran in an order of their own */
         qsort(e->raw_draws, e->n_raw, leap_sampler_draw_bytes(a->settings.n_parameters),
               compare_draws);
@@ -180,18 +182,18 @@ static leap_status write_draws(cuda_engine *e, leap_error *err)
     const leap_sampler *a = &e->sampler.arguments;
     const size_t draw_bytes = leap_sampler_draw_bytes(a->settings.n_parameters);
     leap_status st = LEAP_OK;
-    while (st == LEAP_OK && e->n_written < e->n_raw && leap_draws_room(&e->draws) > 0) {
+    while (st == LEAP_OK && e->n_written < e->n_raw && leap_draw_ring_room(&e->draws) > 0) {
         const leap_raw_draw *draw = (const void *)(e->raw_draws + e->n_written++ * draw_bytes);
-        st = leap_draws_keep(&e->draws, draw, (const double *)(draw + 1), err);
+        st = leap_draw_ring_add(&e->draws, draw, (const double *)(draw + 1), err);
     }
     return st == LEAP_OK ? leap_queue_status(&e->sampler.queue, err) : st;
 }
 
-/* What one host alone knows after a flight. The shards take the largest of each. */
-enum { HAS_FAILED, WANTS_STOP, STEP_NS, N_VOTES };
+/* What one host alone knows after a graph batch. The shards take the largest of each. */
+enum { HAS_FAILED, WANTS_STOP, STEP_NS, N_FACTS };
 
 static leap_status advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
-                           leap_batch_status *status, leap_error *err)
+                           leap_chain_totals *status, leap_error *err)
 {
     cuda_engine *e = engine->state;
     const double deadline_s = omp_get_wtime() + time_limit_s;
@@ -203,22 +205,22 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
     while (st == LEAP_OK && !is_idle) {
         st = write_draws(e, err);
         const bool is_late = e->n_completed > n_completed_before && omp_get_wtime() >= deadline_s;
-        int64_t votes[N_VOTES] = {st != LEAP_OK, is_late || e->n_written < e->n_raw, e->step_ns};
-        leap_comm_max_int64(engine->group, votes, N_VOTES);
-        if (votes[HAS_FAILED])
+        int64_t facts[N_FACTS] = {st != LEAP_OK, is_late || e->n_written < e->n_raw, e->step_ns};
+        leap_comm_max_int64(engine->group, facts, N_FACTS);
+        if (facts[HAS_FAILED])
             break;
-        launch_graph_batches(e, votes[STEP_NS], &n_steps);
-        if (votes[WANTS_STOP])
+        launch_graph_batches(e, facts[STEP_NS], &n_steps);
+        if (facts[WANTS_STOP])
             break;
         if (e->n_completed < e->n_launched) {
             wait_for_batch(e);
-        } else if (e->verdict == LEAP_PASS_HOLDS) {
+        } else if (e->outcome == LEAP_PASS_HOLDS) {
             is_idle = true;
         } else {
-            st = leap_cuda_sampler_settle(&e->sampler, e->verdict, err);
-            if (e->verdict != LEAP_PASS_RAN_OUT)
+            st = leap_cuda_sampler_recover(&e->sampler, e->outcome, err);
+            if (e->outcome != LEAP_PASS_RAN_OUT)
                 break;
-            e->verdict = LEAP_PASS_HOLDS;
+            e->outcome = LEAP_PASS_HOLDS;
         }
     }
     *status = e->totals;
@@ -230,7 +232,7 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
 static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *err)
 {
     cuda_engine *e = engine->state;
-    return leap_draws_take(&e->draws, draw, err);
+    return leap_draw_ring_take(&e->draws, draw, err);
 }
 
 static int64_t rows_visited(const leap_engine *engine)
@@ -244,7 +246,7 @@ static void destroy(leap_engine *engine)
     cuda_engine *e = engine->state;
     leap_cuda_sampler_free(&e->sampler);
     leap_draw_writer_destroy(e->writer);
-    leap_draws_free(&e->draws);
+    leap_draw_ring_free(&e->draws);
 }
 
 static const leap_engine_ops cuda_ops = {
@@ -264,19 +266,19 @@ static const leap_engine_ops cuda_ops = {
 static leap_status prepare_graph_batches(cuda_engine *e, const leap_engine_options *options,
                                          leap_error *err)
 {
-    leap_queue *s = &e->sampler.queue;
+    leap_queue *queue = &e->sampler.queue;
     for (int i = 0; i < LEAP_N_SEGMENTS; i++) {
-        e->graph_batches[i].begun = leap_queue_create_event(s);
-        e->graph_batches[i].ended = leap_queue_create_event(s);
-        e->graph_batches[i].batch_result = leap_queue_allocate_pinned(s, sizeof(batch_result));
+        e->graph_batches[i].begun = leap_queue_create_event(queue);
+        e->graph_batches[i].ended = leap_queue_create_event(queue);
+        e->graph_batches[i].result = leap_queue_allocate_pinned(queue, sizeof(batch_result));
     }
     if (e->sampler.segment_bytes > 0) {
-        e->copy_stream = leap_queue_create_stream(s);
-        e->raw_draws = leap_queue_allocate_pinned(s, e->sampler.segment_bytes);
-        if (!leap_draws_allocate(&e->draws, options, e->writer, 1))
+        e->copy_stream = leap_queue_create_stream(queue);
+        e->raw_draws = leap_queue_allocate_pinned(queue, e->sampler.segment_bytes);
+        if (!leap_draw_ring_allocate(&e->draws, options, e->writer, 1))
             return LEAP_OUT_OF_MEMORY(err);
     }
-    return leap_queue_status(s, err);
+    return leap_queue_status(queue, err);
 }
 
 leap_status leap_engine_create_cuda(const leap_engine_options *options,

@@ -5,7 +5,7 @@
 
 /* Advice leaves the rest for NCCL, and for working memory that only a pass can measure. */
 static const double usable_share = 0.875;
-static const double most_ranks = 1e6;
+static const double max_ranks = 1e6;
 
 typedef struct {
     double n_groups, n_shards;
@@ -13,7 +13,7 @@ typedef struct {
 
 /* The smallest grid of such GPUs that would hold the run. Its n_shards is infinite if none would.
  */
-static grid find_grid(const leap_memory_need *need, const leap_memory_layout *layout,
+static grid find_grid(const leap_cuda_memory_need *need, const leap_cuda_memory_layout *layout,
                       double free_bytes)
 {
     grid best = {1.0, INFINITY};
@@ -34,23 +34,23 @@ static grid find_grid(const leap_memory_need *need, const leap_memory_layout *la
     return best;
 }
 
-leap_status leap_memory_check(leap_queue *s, const leap_memory_need *need,
-                              const leap_memory_layout *layout, leap_error *err)
+leap_status leap_cuda_memory_check(leap_queue *queue, const leap_cuda_memory_need *need,
+                                   const leap_cuda_memory_layout *layout, leap_error *err)
 {
     size_t unused_bytes = 0, total_bytes = 0;
-    LEAP_QUEUE_CALL(s, cuMemGetInfo, &unused_bytes, &total_bytes);
+    LEAP_QUEUE_CALL(queue, cuMemGetInfo, &unused_bytes, &total_bytes);
     const double free_bytes =
-        fmin((double)(unused_bytes + s->held_bytes), (double)s->gpu->free_bytes);
+        fmin((double)(unused_bytes + queue->held_bytes), (double)queue->gpu->free_bytes);
     const double needed_bytes = need->data_bytes + need->chain_bytes + need->fixed_bytes;
-    if (s->status != LEAP_OK || needed_bytes <= free_bytes)
-        return leap_queue_status(s, err);
+    if (queue->status != LEAP_OK || needed_bytes <= free_bytes)
+        return leap_queue_status(queue, err);
     const grid fit = find_grid(need, layout, free_bytes);
     char advice[128] = "No number of ranks would fit on such GPUs: use --device cpu";
-    if (fit.n_groups * fit.n_shards <= most_ranks)
+    if (fit.n_groups * fit.n_shards <= max_ranks)
         snprintf(advice, sizeof advice,
                  "About %.0f ranks would fit, each with such a GPU, and --shards %.0f",
                  fit.n_groups * fit.n_shards, fit.n_shards);
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "too little memory on GPU %d (%s): %.0f bytes needed, %.0f bytes free. %s",
-                     s->gpu->ordinal, s->gpu->name, needed_bytes, free_bytes, advice);
+                     queue->gpu->ordinal, queue->gpu->name, needed_bytes, free_bytes, advice);
 }

@@ -9,16 +9,16 @@ typedef struct {
     double data_bytes;  /* shared out by more shards, if the program has rows */
     double chain_bytes; /* shared out by more chain groups */
     double fixed_bytes;
-} leap_memory_need;
+} leap_cuda_memory_need;
 
 /* This rank's part of the run. */
 typedef struct {
     int n_chains, n_shards, n_groups;
     bool has_rows;
-} leap_memory_layout;
+} leap_cuda_memory_layout;
 
 /* need includes what the queue holds already. Fails with LEAP_BAD_INPUT if it does not fit. */
-leap_status leap_memory_check(leap_queue *s, const leap_memory_need *need,
-                              const leap_memory_layout *layout, leap_error *err);
+leap_status leap_cuda_memory_check(leap_queue *queue, const leap_cuda_memory_need *need,
+                                   const leap_cuda_memory_layout *layout, leap_error *err);
 
 #endif

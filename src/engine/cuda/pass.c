@@ -48,9 +48,9 @@ static double pool_bytes(const leap_cuda_pass *pass, leap_pool_kind kind)
     return n_owners * (double)a->pools[kind].capacity * sizeof(double);
 }
 
-leap_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass)
+leap_cuda_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass)
 {
-    leap_memory_need need = {
+    leap_cuda_memory_need need = {
         .chain_bytes = (double)((size_t)pass->arguments.n_chains * sizeof(leap_device_failure) +
                                 leap_cuda_pass_count_message(pass) * sizeof(double)),
         .fixed_bytes = sizeof(leap_pass_counts),
@@ -69,27 +69,27 @@ leap_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass)
 
 leap_status leap_cuda_pass_upload(leap_cuda_pass *pass, leap_error *err)
 {
-    leap_queue *s = pass->queue;
+    leap_queue *queue = pass->queue;
     leap_pass *a = &pass->arguments;
     const size_t n_chains = (size_t)a->n_chains;
-    a->results = leap_queue_allocate(s, leap_cuda_pass_count_message(pass) * sizeof(double));
-    a->reports = leap_queue_allocate_zeros(s, n_chains * sizeof(leap_device_failure));
-    a->counts = leap_queue_allocate_zeros(s, sizeof(leap_pass_counts));
-    pass->reports = leap_queue_allocate_pinned(s, n_chains * sizeof(leap_device_failure));
-    pass->counts = leap_queue_allocate_pinned(s, sizeof(leap_pass_counts));
+    a->results = leap_queue_allocate(queue, leap_cuda_pass_count_message(pass) * sizeof(double));
+    a->reports = leap_queue_allocate_zeros(queue, n_chains * sizeof(leap_device_failure));
+    a->counts = leap_queue_allocate_zeros(queue, sizeof(leap_pass_counts));
+    pass->reports = leap_queue_allocate_pinned(queue, n_chains * sizeof(leap_device_failure));
+    pass->counts = leap_queue_allocate_pinned(queue, sizeof(leap_pass_counts));
     if (pass->ops->upload)
         pass->ops->upload(pass);
     leap_cuda_pass_fetch(pass); /* so that the copies are never undefined */
-    leap_queue_finish(s, s->stream);
-    return leap_queue_status(s, err);
+    leap_queue_finish(queue, queue->stream);
+    return leap_queue_status(queue, err);
 }
 
 void leap_cuda_pass_fetch(leap_cuda_pass *pass)
 {
-    leap_queue *s = pass->queue;
-    leap_queue_download(s, s->stream, pass->reports, pass->arguments.reports,
+    leap_queue *queue = pass->queue;
+    leap_queue_download(queue, queue->stream, pass->reports, pass->arguments.reports,
                         (size_t)pass->n_chains * sizeof(leap_device_failure));
-    leap_queue_download(s, s->stream, pass->counts, pass->arguments.counts,
+    leap_queue_download(queue, queue->stream, pass->counts, pass->arguments.counts,
                         sizeof(leap_pass_counts));
 }
 

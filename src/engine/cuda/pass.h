@@ -15,7 +15,7 @@ typedef struct leap_cuda_pass leap_cuda_pass;
 typedef struct {
     leap_status (*init)(leap_cuda_pass *pass, leap_error *err);
     /* These count and upload the density's own data. They are NULL if the engine holds none. */
-    void (*add_need)(const leap_cuda_pass *pass, leap_memory_need *need);
+    void (*add_need)(const leap_cuda_pass *pass, leap_cuda_memory_need *need);
     void (*upload)(leap_cuda_pass *pass);
     /* Enqueues one pass. */
     void (*launch)(leap_cuda_pass *pass);
@@ -31,7 +31,7 @@ struct leap_cuda_pass {
     leap_queue *queue;
     const leap_model *model;
     int n_chains;
-    /* n_chains here is padded, and the status slots follow the results. The caller sets is_asking
+    /* n_chains here is padded, and the status words follow the results. The caller sets is_asking
      * and the positions. */
     leap_pass arguments;
     bool can_be_captured; /* a graph may stand in for ops->launch */
@@ -52,7 +52,7 @@ leap_status leap_cuda_pass_init(leap_cuda_pass *pass, leap_queue *queue, const l
 void leap_cuda_pass_free(leap_cuda_pass *pass);
 
 /* The device memory of leap_cuda_pass_upload, and of pools with their present capacities. */
-leap_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass);
+leap_cuda_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass);
 leap_status leap_cuda_pass_upload(leap_cuda_pass *pass, leap_error *err);
 
 /* The doubles that the shards sum. */

@@ -13,23 +13,23 @@ static leap_status init(leap_cuda_pass *pass, leap_error *err)
  * Nothing clears that, so every later pass fails too. */
 static void launch(leap_cuda_pass *pass)
 {
-    leap_queue *s = pass->queue;
+    leap_queue *queue = pass->queue;
     const leap_pass *a = &pass->arguments;
-    LEAP_QUEUE_CALL(s, cuMemsetD8Async, (CUdeviceptr)a->results, 0,
-                    leap_cuda_pass_count_results(pass) * sizeof(double), s->stream);
+    LEAP_QUEUE_CALL(queue, cuMemsetD8Async, (CUdeviceptr)a->results, 0,
+                    leap_cuda_pass_count_results(pass) * sizeof(double), queue->stream);
     const leap_density_batch batch = {.n_points = a->n_chains,
                                       .positions = a->positions,
                                       .position_stride = a->position_stride,
                                       .results = a->results,
-                                      .stream = s->stream};
-    const int returned = s->status == LEAP_OK ? leap_callback_call(pass->model, batch) : 0;
+                                      .stream = queue->stream};
+    const int returned = queue->status == LEAP_OK ? leap_callback_call(pass->model, batch) : 0;
     if (returned == 0)
         return;
     const CUdeviceptr report = (CUdeviceptr)a->reports;
-    LEAP_QUEUE_CALL(s, cuMemsetD32Async, report + offsetof(leap_device_failure, site), 1, 1,
-                    s->stream);
-    LEAP_QUEUE_CALL(s, cuMemsetD32Async, report + offsetof(leap_device_failure, must_stop),
-                    (unsigned)returned, 1, s->stream);
+    LEAP_QUEUE_CALL(queue, cuMemsetD32Async, report + offsetof(leap_device_failure, site), 1, 1,
+                    queue->stream);
+    LEAP_QUEUE_CALL(queue, cuMemsetD32Async, report + offsetof(leap_device_failure, must_stop),
+                    (unsigned)returned, 1, queue->stream);
 }
 
 static leap_status describe(const leap_cuda_pass *pass, const leap_device_failure *failure,

@@ -10,22 +10,23 @@
 /* A segment holds as many draws of each chain as fit, but at least one. */
 enum { SEGMENT_BYTES = 32 << 20 };
 
-/* In steps. Any run of steps is some launches of these. */
+/* The steps in each graph. Any number of steps is some launches of these. */
 static const int graph_lengths[LEAP_N_GRAPHS] = {64, 8, 1};
 
 static void compile(leap_cuda_sampler *sampler)
 {
     const leap_cuda_source source = leap_cuda_source_of_sampler();
-    leap_queue *s = &sampler->queue;
-    CUmodule module = leap_queue_compile(s, &source);
-    sampler->begin = leap_queue_find_kernel(s, module, "leap_begin");
-    sampler->resume = leap_queue_find_kernel(s, module, "leap_resume");
-    sampler->open = leap_queue_find_kernel(s, module, "leap_open");
-    sampler->pack_status = leap_queue_find_kernel(s, module, "leap_pack_status");
-    sampler->advance = leap_queue_find_kernel(s, module, "leap_advance");
+    leap_queue *queue = &sampler->queue;
+    CUmodule module = leap_queue_compile(queue, &source);
+    sampler->begin = leap_queue_find_kernel(queue, module, "leap_begin");
+    sampler->resume = leap_queue_find_kernel(queue, module, "leap_resume");
+    sampler->open = leap_queue_find_kernel(queue, module, "leap_open");
+    sampler->pack_status = leap_queue_find_kernel(queue, module, "leap_pack_status");
+    sampler->advance = leap_queue_find_kernel(queue, module, "leap_advance");
 }
 
-/* A member for each item up to a warp. Beyond that, sums cost barriers, so each takes several. */
+/* The threads of a block: one for each item, up to a warp. Beyond that, sums cost barriers, so each
+ * thread takes several items. */
 static int team_for(int64_t n_items)
 {
     int n_members = 1;
@@ -57,12 +58,12 @@ static size_t vector_bytes(const leap_cuda_sampler *sampler)
 static void size_ring(leap_cuda_sampler *sampler, const leap_model *model)
 {
     leap_sampler *a = &sampler->arguments;
-    const size_t round_bytes =
+    const size_t bytes_per_round =
         (size_t)a->n_chains * leap_sampler_draw_bytes(a->settings.n_parameters);
-    const size_t n_fitting = round_bytes < SEGMENT_BYTES ? SEGMENT_BYTES / round_bytes : 1;
+    const size_t n_fitting = bytes_per_round < SEGMENT_BYTES ? SEGMENT_BYTES / bytes_per_round : 1;
     a->quota = n_fitting < LEAP_MAX_STEPS ? (int)n_fitting : LEAP_MAX_STEPS;
-    if (will_sample(sampler) && leap_draws_are_kept(model, sampler->group))
-        sampler->segment_bytes = (size_t)a->quota * round_bytes;
+    if (will_sample(sampler) && leap_draw_ring_is_needed(model, sampler->group))
+        sampler->segment_bytes = (size_t)a->quota * bytes_per_round;
 }
 
 static leap_status check_memory(leap_cuda_sampler *sampler, leap_error *err)
@@ -70,38 +71,38 @@ static leap_status check_memory(leap_cuda_sampler *sampler, leap_error *err)
     size_t each_bytes = position_bytes(sampler) + sizeof(int);
     if (will_sample(sampler))
         each_bytes += vector_bytes(sampler) + sizeof(leap_chain_state) + 2 * sizeof(int);
-    leap_memory_need need = leap_cuda_pass_need(&sampler->pass);
+    leap_cuda_memory_need need = leap_cuda_pass_need(&sampler->pass);
     need.chain_bytes += (double)count_padded(sampler) * (double)each_bytes +
                         LEAP_N_SEGMENTS * (double)sampler->segment_bytes;
     need.fixed_bytes += sizeof(leap_device_status);
-    return leap_memory_check(&sampler->queue, &need, &sampler->layout, err);
+    return leap_cuda_memory_check(&sampler->queue, &need, &sampler->layout, err);
 }
 
 static void allocate(leap_cuda_sampler *sampler)
 {
-    leap_queue *s = &sampler->queue;
+    leap_queue *queue = &sampler->queue;
     leap_sampler *a = &sampler->arguments;
     const leap_cuda_pass *pass = &sampler->pass;
     const size_t n_padded = count_padded(sampler);
     sampler->message =
-        leap_queue_allocate_pinned(s, leap_cuda_pass_count_message(pass) * sizeof(double));
-    sampler->positions = leap_queue_allocate_pinned(s, n_padded * position_bytes(sampler));
-    a->starts = sampler->starts = leap_queue_allocate(s, n_padded * position_bytes(sampler));
+        leap_queue_allocate_pinned(queue, leap_cuda_pass_count_message(pass) * sizeof(double));
+    sampler->positions = leap_queue_allocate_pinned(queue, n_padded * position_bytes(sampler));
+    a->starts = sampler->starts = leap_queue_allocate(queue, n_padded * position_bytes(sampler));
     a->results = pass->arguments.results;
     a->reports = pass->arguments.reports;
     a->status_words = pass->arguments.results + leap_cuda_pass_count_results(pass);
-    a->device_status = leap_queue_allocate_zeros(s, sizeof(leap_device_status));
-    sampler->is_given = leap_queue_allocate_zeros(s, n_padded * sizeof(int));
-    LEAP_QUEUE_CALL(s, cuMemsetD32Async, (CUdeviceptr)sampler->is_given, 1, (size_t)a->n_chains,
-                    s->stream);
+    a->device_status = leap_queue_allocate_zeros(queue, sizeof(leap_device_status));
+    sampler->is_given = leap_queue_allocate_zeros(queue, n_padded * sizeof(int));
+    LEAP_QUEUE_CALL(queue, cuMemsetD32Async, (CUdeviceptr)sampler->is_given, 1, (size_t)a->n_chains,
+                    queue->stream);
     if (!will_sample(sampler))
         return;
-    a->states = leap_queue_allocate_zeros(s, n_padded * sizeof(leap_chain_state));
-    a->vectors = leap_queue_allocate_zeros(s, n_padded * vector_bytes(sampler));
-    a->is_asking = leap_queue_allocate_zeros(s, n_padded * sizeof(int));
-    a->room = leap_queue_allocate(s, n_padded * sizeof(int));
+    a->states = leap_queue_allocate_zeros(queue, n_padded * sizeof(leap_chain_state));
+    a->vectors = leap_queue_allocate_zeros(queue, n_padded * vector_bytes(sampler));
+    a->is_asking = leap_queue_allocate_zeros(queue, n_padded * sizeof(int));
+    a->room = leap_queue_allocate(queue, n_padded * sizeof(int));
     for (int i = 0; i < LEAP_N_SEGMENTS && sampler->segment_bytes > 0; i++)
-        sampler->segments[i] = leap_queue_allocate(s, sampler->segment_bytes);
+        sampler->segments[i] = leap_queue_allocate(queue, sampler->segment_bytes);
 }
 
 leap_status leap_cuda_sampler_init(leap_cuda_sampler *sampler, const leap_engine_options *options,
@@ -140,10 +141,10 @@ void leap_cuda_sampler_free(leap_cuda_sampler *sampler)
 
 static bool fetch_message(leap_cuda_sampler *sampler)
 {
-    leap_queue *s = &sampler->queue;
-    leap_queue_download(s, s->stream, sampler->message, sampler->arguments.results,
+    leap_queue *queue = &sampler->queue;
+    leap_queue_download(queue, queue->stream, sampler->message, sampler->arguments.results,
                         leap_cuda_pass_count_message(&sampler->pass) * sizeof(double));
-    return leap_queue_finish(s, s->stream);
+    return leap_queue_finish(queue, queue->stream);
 }
 
 static bool reduces_on_host(const leap_cuda_sampler *sampler)
@@ -151,23 +152,23 @@ static bool reduces_on_host(const leap_cuda_sampler *sampler)
     return sampler->arguments.n_shards > 1 && !sampler->queue.nccl;
 }
 
-/* A pass, its vote, and the step's one all-reduce. */
-static void enqueue_pass(leap_cuda_sampler *sampler, leap_sampler *voters)
+/* A pass, the packing of its status words, and the step's one all-reduce. */
+static void enqueue_pass(leap_cuda_sampler *sampler, leap_sampler *arguments)
 {
-    leap_queue *s = &sampler->queue;
+    leap_queue *queue = &sampler->queue;
     double *results = sampler->pass.arguments.results;
     const size_t count = leap_cuda_pass_count_message(&sampler->pass);
     sampler->pass.ops->launch(&sampler->pass);
-    leap_queue_launch(s, sampler->pack_status, 1, 1, team_for(voters->n_chains), voters);
-    if (s->nccl) {
-        leap_nccl_sum(s->nccl, (CUdeviceptr)results, count, s->stream);
+    leap_queue_launch(queue, sampler->pack_status, 1, 1, team_for(arguments->n_chains), arguments);
+    if (queue->nccl) {
+        leap_nccl_sum(queue->nccl, (CUdeviceptr)results, count, queue->stream);
     } else if (reduces_on_host(sampler) && fetch_message(sampler)) {
         leap_comm_sum(sampler->group, sampler->message, count);
-        leap_queue_upload(s, results, sampler->message, count * sizeof(double));
+        leap_queue_upload(queue, results, sampler->message, count * sizeof(double));
     }
 }
 
-/* The padding repeats the last chain, so that it fails nothing that the chains do not. */
+/* The padding repeats the last chain, so that it fails no check that the chains pass. */
 static void upload_starts(leap_cuda_sampler *sampler, const double *positions)
 {
     const size_t n_chains = (size_t)sampler->arguments.n_chains, n_bytes = position_bytes(sampler);
@@ -183,8 +184,8 @@ static size_t result_bytes(const leap_cuda_sampler *sampler)
     return (size_t)sampler->arguments.n_chains * (position_bytes(sampler) + sizeof(double));
 }
 
-static void aim_pass(leap_cuda_sampler *sampler, const int *is_asking, const double *positions,
-                     int64_t stride)
+static void set_positions(leap_cuda_sampler *sampler, const int *is_asking, const double *positions,
+                          int64_t stride)
 {
     sampler->pass.arguments.is_asking = is_asking;
     sampler->pass.arguments.positions = positions;
@@ -194,24 +195,24 @@ static void aim_pass(leap_cuda_sampler *sampler, const int *is_asking, const dou
 leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double *positions,
                                        double *results, int64_t n_passes, leap_error *err)
 {
-    leap_sampler voters = sampler->arguments;
-    voters.states = NULL;
-    aim_pass(sampler, sampler->is_given, sampler->starts, voters.settings.n_parameters);
+    leap_sampler arguments = sampler->arguments;
+    arguments.states = NULL;
+    set_positions(sampler, sampler->is_given, sampler->starts, arguments.settings.n_parameters);
     upload_starts(sampler, positions);
     for (;;) {
         for (int64_t pass = 0; pass < n_passes; pass++)
-            enqueue_pass(sampler, &voters);
+            enqueue_pass(sampler, &arguments);
         leap_cuda_pass_fetch(&sampler->pass);
         if (!fetch_message(sampler))
             return leap_queue_status(&sampler->queue, err);
-        const leap_pass_outcome verdict = leap_step_status_outcome(
-            sampler->message + leap_cuda_pass_count_results(&sampler->pass), voters.n_shards);
-        if (verdict == LEAP_PASS_HOLDS) {
+        const leap_pass_outcome outcome = leap_step_status_outcome(
+            sampler->message + leap_cuda_pass_count_results(&sampler->pass), arguments.n_shards);
+        if (outcome == LEAP_PASS_HOLDS) {
             memcpy(results, sampler->message, result_bytes(sampler));
             return LEAP_OK;
         }
-        const leap_status st = leap_cuda_sampler_settle(sampler, verdict, err);
-        if (st != LEAP_OK || verdict != LEAP_PASS_RAN_OUT)
+        const leap_status st = leap_cuda_sampler_recover(sampler, outcome, err);
+        if (st != LEAP_OK || outcome != LEAP_PASS_RAN_OUT)
             return st;
     }
 }
@@ -220,26 +221,27 @@ leap_status leap_cuda_sampler_begin(leap_cuda_sampler *sampler,
                                     const leap_sampler_settings *settings, const double *positions,
                                     const double *results, leap_error *err)
 {
-    leap_queue *s = &sampler->queue;
+    leap_queue *queue = &sampler->queue;
     leap_sampler *a = &sampler->arguments;
     assert(leap_chain_length(settings) <= leap_chain_length(&a->settings));
     a->settings = *settings;
     upload_starts(sampler, positions);
     memcpy(sampler->message, results, result_bytes(sampler));
-    leap_queue_upload(s, sampler->pass.arguments.results, sampler->message, result_bytes(sampler));
-    leap_queue_launch(s, sampler->begin, (int)count_padded(sampler), 1,
+    leap_queue_upload(queue, sampler->pass.arguments.results, sampler->message,
+                      result_bytes(sampler));
+    leap_queue_launch(queue, sampler->begin, (int)count_padded(sampler), 1,
                       team_for(settings->n_parameters), a);
-    return leap_queue_status(s, err);
+    return leap_queue_status(queue, err);
 }
 
-/* The arguments, as if that chain were the first. Makes room to move it through. */
-static leap_sampler prepare_move(leap_cuda_sampler *sampler, int chain)
+/* Gives the arguments as if that chain were the first, and allocates the staging chain. */
+static leap_sampler prepare_transfer(leap_cuda_sampler *sampler, int chain)
 {
-    leap_queue *s = &sampler->queue;
-    if (!sampler->moving.state)
-        sampler->moving = (leap_chain){&sampler->arguments.settings,
-                                       leap_queue_allocate_pinned(s, sizeof(leap_chain_state)),
-                                       leap_queue_allocate_pinned(s, vector_bytes(sampler))};
+    leap_queue *queue = &sampler->queue;
+    if (!sampler->staging.state)
+        sampler->staging = (leap_chain){&sampler->arguments.settings,
+                                        leap_queue_allocate_pinned(queue, sizeof(leap_chain_state)),
+                                        leap_queue_allocate_pinned(queue, vector_bytes(sampler))};
     leap_sampler one = sampler->arguments;
     one.states += chain;
     one.vectors += chain * leap_chain_length(&one.settings);
@@ -249,29 +251,31 @@ static leap_sampler prepare_move(leap_cuda_sampler *sampler, int chain)
 leap_status leap_cuda_sampler_save(leap_cuda_sampler *sampler, int chain, const leap_chain *to,
                                    leap_error *err)
 {
-    leap_queue *s = &sampler->queue;
-    const leap_sampler one = prepare_move(sampler, chain);
-    leap_queue_download(s, s->stream, sampler->moving.state, one.states, sizeof *one.states);
+    leap_queue *queue = &sampler->queue;
+    const leap_sampler one = prepare_transfer(sampler, chain);
+    leap_queue_download(queue, queue->stream, sampler->staging.state, one.states,
+                        sizeof *one.states);
     if (vector_bytes(sampler) > 0)
-        leap_queue_download(s, s->stream, sampler->moving.vectors, one.vectors,
+        leap_queue_download(queue, queue->stream, sampler->staging.vectors, one.vectors,
                             vector_bytes(sampler));
-    if (leap_queue_finish(s, s->stream))
-        leap_engine_copy_chain(to, &sampler->moving);
-    return leap_queue_status(s, err);
+    if (leap_queue_finish(queue, queue->stream))
+        leap_engine_copy_chain(to, &sampler->staging);
+    return leap_queue_status(queue, err);
 }
 
 leap_status leap_cuda_sampler_load(leap_cuda_sampler *sampler, int chain, const leap_chain *from,
                                    leap_error *err)
 {
-    leap_queue *s = &sampler->queue;
-    leap_sampler one = prepare_move(sampler, chain);
-    if (!leap_queue_finish(s, s->stream)) /* the last chain has left the room */
-        return leap_queue_status(s, err);
-    leap_engine_copy_chain(&sampler->moving, from);
-    leap_queue_upload(s, one.states, sampler->moving.state, sizeof *one.states);
-    leap_queue_upload(s, one.vectors, sampler->moving.vectors, vector_bytes(sampler));
-    leap_queue_launch(s, sampler->resume, 1, 1, team_for(one.settings.n_parameters), &one);
-    return leap_queue_status(s, err);
+    leap_queue *queue = &sampler->queue;
+    leap_sampler one = prepare_transfer(sampler, chain);
+    /* The upload of the previous chain may still be reading the staging memory. */
+    if (!leap_queue_finish(queue, queue->stream))
+        return leap_queue_status(queue, err);
+    leap_engine_copy_chain(&sampler->staging, from);
+    leap_queue_upload(queue, one.states, sampler->staging.state, sizeof *one.states);
+    leap_queue_upload(queue, one.vectors, sampler->staging.vectors, vector_bytes(sampler));
+    leap_queue_launch(queue, sampler->resume, 1, 1, team_for(one.settings.n_parameters), &one);
+    return leap_queue_status(queue, err);
 }
 
 static void enqueue_steps(void *context, int n_steps)
@@ -279,8 +283,8 @@ static void enqueue_steps(void *context, int n_steps)
     leap_cuda_sampler *sampler = context;
     leap_sampler *a = &sampler->arguments;
     const leap_chain first = {&a->settings, a->states, a->vectors};
-    aim_pass(sampler, a->is_asking, leap_chain_vector(&first, LEAP_VECTOR_POSITION),
-             leap_chain_length(&a->settings));
+    set_positions(sampler, a->is_asking, leap_chain_vector(&first, LEAP_VECTOR_POSITION),
+                  leap_chain_length(&a->settings));
     for (int step = 0; step < n_steps; step++) {
         enqueue_pass(sampler, a);
         leap_queue_launch(&sampler->queue, sampler->advance, a->n_chains, 1,
@@ -290,22 +294,23 @@ static void enqueue_steps(void *context, int n_steps)
 
 void leap_cuda_sampler_step(leap_cuda_sampler *sampler, int segment, int n_steps)
 {
-    leap_queue *s = &sampler->queue;
+    leap_queue *queue = &sampler->queue;
     leap_sampler *a = &sampler->arguments;
     a->segment = sampler->segments[segment];
-    leap_queue_launch(s, sampler->open, 1, 1, team_for(a->n_chains), a);
+    leap_queue_launch(queue, sampler->open, 1, 1, team_for(a->n_chains), a);
     if (reduces_on_host(sampler) || !sampler->pass.can_be_captured) {
         enqueue_steps(sampler, n_steps);
         return;
     }
-    /* All at once, so that the steady state makes none. */
+    /* All the graphs are captured at once, so that the steady state captures none. */
     for (int i = 0; i < LEAP_N_GRAPHS; i++) {
         if (!sampler->graphs[i])
-            sampler->graphs[i] = leap_queue_capture(s, enqueue_steps, sampler, graph_lengths[i]);
+            sampler->graphs[i] =
+                leap_queue_capture(queue, enqueue_steps, sampler, graph_lengths[i]);
     }
     for (int i = 0; i < LEAP_N_GRAPHS; i++) {
         for (; n_steps >= graph_lengths[i]; n_steps -= graph_lengths[i])
-            LEAP_QUEUE_CALL(s, cuGraphLaunch, sampler->graphs[i], s->stream);
+            LEAP_QUEUE_CALL(queue, cuGraphLaunch, sampler->graphs[i], queue->stream);
     }
 }
 
@@ -328,7 +333,7 @@ static leap_status grow(leap_cuda_sampler *sampler, leap_error *err)
 /* A fatal error of the program on this shard, or else a chain that could not go on. */
 static leap_status find_failure(leap_cuda_sampler *sampler, leap_error *err)
 {
-    leap_queue *s = &sampler->queue;
+    leap_queue *queue = &sampler->queue;
     const leap_sampler *a = &sampler->arguments;
     for (int c = 0; c < a->n_chains; c++) {
         if (leap_report_is_fatal(&sampler->pass.reports[c]))
@@ -337,10 +342,10 @@ static leap_status find_failure(leap_cuda_sampler *sampler, leap_error *err)
     if (!will_sample(sampler))
         return LEAP_OK;
     const size_t n_bytes = (size_t)a->n_chains * sizeof(leap_chain_state);
-    leap_chain_state *states = leap_queue_allocate_pinned(s, n_bytes);
-    leap_queue_download(s, s->stream, states, a->states, n_bytes);
-    if (!leap_queue_finish(s, s->stream))
-        return leap_queue_status(s, err);
+    leap_chain_state *states = leap_queue_allocate_pinned(queue, n_bytes);
+    leap_queue_download(queue, queue->stream, states, a->states, n_bytes);
+    if (!leap_queue_finish(queue, queue->stream))
+        return leap_queue_status(queue, err);
     for (int c = 0; c < a->n_chains; c++) {
         if (leap_sampler_has_failed(&(leap_chain){.state = &states[c]}))
             return leap_engine_fail_chain(a->first_chain + c, states[c].phase, err);
@@ -348,14 +353,14 @@ static leap_status find_failure(leap_cuda_sampler *sampler, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_cuda_sampler_settle(leap_cuda_sampler *sampler, leap_pass_outcome verdict,
-                                     leap_error *err)
+leap_status leap_cuda_sampler_recover(leap_cuda_sampler *sampler, leap_pass_outcome outcome,
+                                      leap_error *err)
 {
-    leap_queue *s = &sampler->queue;
-    if (verdict == LEAP_PASS_DISAGREES)
+    leap_queue *queue = &sampler->queue;
+    if (outcome == LEAP_PASS_DISAGREES)
         return leap_engine_fail_shards(sampler->arguments.first_chain, err);
     leap_cuda_pass_fetch(&sampler->pass);
-    if (!leap_queue_finish(s, s->stream))
-        return leap_queue_status(s, err);
-    return verdict == LEAP_PASS_RAN_OUT ? grow(sampler, err) : find_failure(sampler, err);
+    if (!leap_queue_finish(queue, queue->stream))
+        return leap_queue_status(queue, err);
+    return outcome == LEAP_PASS_RAN_OUT ? grow(sampler, err) : find_failure(sampler, err);
 }

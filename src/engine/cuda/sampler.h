@@ -18,7 +18,7 @@ typedef struct {
     leap_queue queue;
     leap_cuda_pass pass;
     leap_comm *group;
-    leap_memory_layout layout;
+    leap_cuda_memory_layout layout;
 
     leap_sampler arguments;
     CUfunction begin, resume, open, pack_status, advance;
@@ -30,7 +30,7 @@ typedef struct {
 
     /* Pinned. */
     double *message, *positions;
-    leap_chain moving; /* room for one, from the first save or load */
+    leap_chain staging; /* one chain on its way to or from the device; allocated on first use */
 } leap_cuda_sampler;
 
 /* Local. There is at least one chain. The caller frees the sampler even after a failure. */
@@ -51,12 +51,12 @@ leap_status leap_cuda_sampler_load(leap_cuda_sampler *sampler, int chain, const 
                                    leap_error *err);
 
 /* Enqueues up to LEAP_MAX_STEPS steps, whose draws replace those in the segment. With the MPI
- * reduction, it also takes all but the last. */
+ * reduction, it also waits for all but the last. */
 void leap_cuda_sampler_step(leap_cuda_sampler *sampler, int segment, int n_steps);
 
-/* Collective, while nothing is enqueued, after a pass that did not hold. Grows the pools if it ran
- * out; otherwise gives the failure, on the shards that saw it. */
-leap_status leap_cuda_sampler_settle(leap_cuda_sampler *sampler, leap_pass_outcome verdict,
-                                     leap_error *err);
+/* Collective, while nothing is enqueued, after a pass whose outcome was not LEAP_PASS_HOLDS. Grows
+ * the pools if it ran out; otherwise gives the failure, on the shards that saw it. */
+leap_status leap_cuda_sampler_recover(leap_cuda_sampler *sampler, leap_pass_outcome outcome,
+                                      leap_error *err);
 
 #endif

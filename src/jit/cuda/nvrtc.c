@@ -133,8 +133,8 @@ static leap_status check_architecture(const nvrtc *compiler, const leap_gpu *gpu
     return st;
 }
 
-/* NVRTC opens this part of itself by name, so it finds one off the loader's path only if that is
- * already loaded. Where none lies beside it, its own search decides. */
+/* NVRTC opens its library of builtins by name, so it finds one off the loader's path only if that
+ * is already loaded. Where none lies beside it, its own search decides. */
 static void load_builtins(const nvrtc *compiler)
 {
     char path[PATH_MAX + 64];
@@ -290,8 +290,8 @@ static leap_cache_recipe recipe_for(compilation *c, int major, const char *relea
 }
 
 /* Gives a cubin that was made ahead or else, with entry->bytes NULL, opens the compiler. */
-static leap_status look_ahead(compilation *c, const leap_gpu *gpu, leap_cache_entry *entry,
-                              leap_error *err)
+static leap_status find_precompiled(compilation *c, const leap_gpu *gpu, leap_cache_entry *entry,
+                                    leap_error *err)
 {
     for (int major = newest_loadable(&gpu->driver); major >= OLDEST_NVRTC; major--) {
         const leap_cache_recipe recipe = recipe_for(c, major, "");
@@ -313,7 +313,7 @@ leap_status leap_cuda_find_compiler(const leap_gpu *gpu, leap_error *err)
     leap_cache_entry entry = {0};
     leap_status st = begin(&c, gpu->capability, &source, err);
     if (st == LEAP_OK)
-        st = look_ahead(&c, gpu, &entry, err);
+        st = find_precompiled(&c, gpu, &entry, err);
     free(entry.bytes);
     leap_arena_destroy(c.arena);
     return st;
@@ -326,7 +326,7 @@ leap_status leap_cuda_compile(const leap_gpu *gpu, const leap_cuda_source *sourc
     leap_cache_entry entry = {0};
     leap_status st = begin(&c, gpu->capability, source, err);
     if (st == LEAP_OK)
-        st = look_ahead(&c, gpu, &entry, err);
+        st = find_precompiled(&c, gpu, &entry, err);
     if (st == LEAP_OK && !entry.bytes) {
         char release[PATH_MAX + 32];
         snprintf(release, sizeof release, "%d %s", c.compiler.minor, c.compiler.path);

@@ -9,35 +9,37 @@
 
 enum { MAX_DEPTH = 10000, UNWATCHED_DEPTH = 8, SPARE_STACK_BYTES = 1 << 18 };
 
-/* Evaluations of a solver's function between two questions to the interrupter. */
-enum { UNINTERRUPTED_TAKES = 512 };
+/* Evaluations of a solver's function between two polls of the interrupter. */
+enum { UNINTERRUPTED_EVALUATIONS = 512 };
 
-/* The tape may have moved since it was this high. */
+/* Takes a height, not a pointer, since the tape may have moved. */
 static void lower_tape(leap_workspace *w, ptrdiff_t height)
 {
     if (w->tape)
         w->context.tape_top = w->tape + height;
 }
 
-bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocation *call,
-                         int64_t n_values)
+bool leap_callee_start(leap_callee_jacobian *s, leap_workspace *w, const leap_invocation *call,
+                       int64_t n_values)
 {
     double *words = leap_routine_scratch(w, 2 * call->n_from + n_values);
     if (!words)
         return false;
-    *s = (leap_sampling){w, call, n_values, words, words + 2 * call->n_from, words + call->n_from};
-    memcpy(s->frame, call->from, (size_t)call->n_from * sizeof(double));
+    *s = (leap_callee_jacobian){
+        w, call, n_values, words, words + 2 * call->n_from, words + call->n_from};
+    memcpy(s->arguments, call->from, (size_t)call->n_from * sizeof(double));
     memset(s->adjoints, 0, (size_t)(call->n_from + n_values) * sizeof(double));
     return true;
 }
 
 /* Counts one evaluation. False if the solver must end. */
-static bool may_go_on(const leap_sampling *s)
+static bool may_go_on(const leap_callee_jacobian *s)
 {
     leap_routines *r = s->w->routines;
     if (!r->budget)
         return true;
-    if (++r->n_takes % UNINTERRUPTED_TAKES == 0 && leap_interrupter_ask(r->budget->interrupter))
+    if (++r->n_evaluations % UNINTERRUPTED_EVALUATIONS == 0 &&
+        leap_interrupter_ask(r->budget->interrupter))
         s->w->status = LEAP_FAIL(&s->w->err, LEAP_STOPPED, "inside %s", s->call->name);
     if (++r->work > r->work_limit)
         return leap_routine_fail(
@@ -48,14 +50,14 @@ static bool may_go_on(const leap_sampling *s)
     return s->w->status == LEAP_OK;
 }
 
-bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
-                        const int64_t *words, double *slopes)
+bool leap_callee_evaluate(const leap_callee_jacobian *s, double *values, int64_t n_words,
+                          const int64_t *words, double *jacobian)
 {
     if (!may_go_on(s))
         return false;
     leap_context *context = &s->w->context;
     ptrdiff_t height = context->tape_top - s->w->tape;
-    s->call->forward(context, s->frame, values);
+    s->call->forward(context, s->arguments, values);
     char *top = context->tape_top;
     for (int64_t i = 0; n_words > 0 && i < s->n_values && !leap_routine_has_failed(s->w); i++) {
         for (int64_t j = 0; j < n_words; j++)
@@ -65,7 +67,7 @@ bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
         s->call->reverse(context, s->seeds, s->adjoints);
         s->seeds[i] = 0;
         for (int64_t j = 0; j < n_words; j++)
-            slopes[i * n_words + j] = s->adjoints[words[j]];
+            jacobian[i * n_words + j] = s->adjoints[words[j]];
     }
     lower_tape(s->w, height);
     return !leap_routine_has_failed(s->w);
@@ -109,19 +111,19 @@ bool leap_routine_return(leap_workspace *w, const leap_invocation *call)
 {
     leap_routines *r = w->routines;
     if ((call->routine == LEAP_ROUTINE_send) == (call->sweep == LEAP_SWEEP_REVERSE)) {
-        assert(r->mail && call->n_to <= r->mail_capacity);
-        memcpy(call->to, r->mail, (size_t)call->n_to * sizeof(double));
+        assert(r->return_buffer && call->n_to <= r->return_capacity);
+        memcpy(call->to, r->return_buffer, (size_t)call->n_to * sizeof(double));
         return true;
     }
-    if (call->n_from > r->mail_capacity) {
-        free(r->mail);
-        r->mail = leap_aligned_zeros((size_t)call->n_from, 2 * sizeof(double));
-        r->mail_capacity = r->mail ? 2 * call->n_from : 0;
+    if (call->n_from > r->return_capacity) {
+        free(r->return_buffer);
+        r->return_buffer = leap_aligned_zeros((size_t)call->n_from, 2 * sizeof(double));
+        r->return_capacity = r->return_buffer ? 2 * call->n_from : 0;
     }
-    if (!r->mail) {
+    if (!r->return_buffer) {
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
         return false;
     }
-    memcpy(r->mail, call->from, (size_t)call->n_from * sizeof(double));
+    memcpy(r->return_buffer, call->from, (size_t)call->n_from * sizeof(double));
     return true;
 }

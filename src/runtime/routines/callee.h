@@ -5,19 +5,19 @@
 
 #include "runtime/routines/routine.h"
 
-/* A callee's values and their derivatives, at the arguments in frame. */
+/* A callee's values and their derivatives, at `arguments`. */
 typedef struct {
     leap_workspace *w;
     const leap_invocation *call;
     int64_t n_values;
-    double *frame; /* a copy of call->from */
+    double *arguments; /* a copy of call->from */
     double *seeds, *adjoints;
-} leap_sampling;
+} leap_callee_jacobian;
 
-bool leap_sampling_start(leap_sampling *s, leap_workspace *w, const leap_invocation *call,
-                         int64_t n_values);
-/* slopes is [n_values][n_words], for the listed words of the frame. n_words may be 0. */
-bool leap_sampling_take(const leap_sampling *s, double *values, int64_t n_words,
-                        const int64_t *words, double *slopes);
+bool leap_callee_start(leap_callee_jacobian *s, leap_workspace *w, const leap_invocation *call,
+                       int64_t n_values);
+/* jacobian is [n_values][n_words], for the listed words of the arguments. n_words may be 0. */
+bool leap_callee_evaluate(const leap_callee_jacobian *s, double *values, int64_t n_words,
+                          const int64_t *words, double *jacobian);
 
 #endif

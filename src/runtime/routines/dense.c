@@ -11,13 +11,15 @@
 enum { BLOCK_WORDS = 128 };
 enum { MAX_REMEMBERED_WORDS = 1 << 18 };
 
-/* Finds the one or two matrices of a frame, and their places in its adjoint, if there is one. */
-static void find_arguments(leap_dense *d, double *frame, double *adjoint)
+/* Finds the one or two matrices of an argument buffer, and their places in its adjoint, if there is
+ * one. */
+static void find_arguments(leap_dense *d, double *arguments, double *adjoint)
 {
-    d->a = d->d_a = leap_matrix_over(frame + 3, (int)frame[1], (int)frame[2]);
+    d->a = d->d_a = leap_matrix_over(arguments + 3, (int)arguments[1], (int)arguments[2]);
     int64_t next = 3 + (int64_t)d->a.rows * d->a.cols;
-    if (next < (int64_t)frame[0])
-        d->b = d->d_b = leap_matrix_over(frame + next + 2, (int)frame[next], (int)frame[next + 1]);
+    if (next < (int64_t)arguments[0])
+        d->b = d->d_b =
+            leap_matrix_over(arguments + next + 2, (int)arguments[next], (int)arguments[next + 1]);
     d->d_a.words = adjoint ? adjoint + 3 : NULL;
     d->d_b.words = adjoint && d->b.words ? adjoint + next + 2 : NULL;
 }

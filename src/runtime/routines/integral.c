@@ -7,7 +7,7 @@
 
 #include "runtime/routines/callee.h"
 
-/* Places in the frame. The callee finds x and its complement where the limits were. */
+/* Places in the argument buffer. The callee finds x and its complement where the limits were. */
 enum { LOWER = 1, UPPER = 2, PARAMETERS = 3 };
 enum { FIRST_JUDGED_LEVEL = 3, LAST_SEARCHED_LEVEL = 10, MAX_LEVEL = 15 };
 /* Beyond this, every rule's nodes underflow or overflow. */
@@ -15,7 +15,7 @@ static const double farthest = 7;
 
 /* Each array holds the integrand's entry, then those of its derivatives. */
 typedef struct {
-    leap_sampling integrand;
+    leap_callee_jacobian integrand;
     int64_t n_parameters, *words;
     double tolerance;
     bool has_complement;
@@ -40,9 +40,9 @@ static node find_node(double lower, double upper, double t)
 
 static bool evaluate(const quadrature *q, double x, double complement, int64_t n_parameters)
 {
-    q->integrand.frame[LOWER] = x;
-    q->integrand.frame[UPPER] = q->has_complement ? complement : NAN;
-    return leap_sampling_take(&q->integrand, q->values, n_parameters, q->words, q->values + 1);
+    q->integrand.arguments[LOWER] = x;
+    q->integrand.arguments[UPPER] = q->has_complement ? complement : NAN;
+    return leap_callee_evaluate(&q->integrand, q->values, n_parameters, q->words, q->values + 1);
 }
 
 /* Adds the nodes first, first + stride, ... out to reach. The first level, whose stride is 1, also
@@ -107,7 +107,7 @@ static bool add_interval(const quadrature *q, double lower, double upper)
                              error);
 }
 
-/* The tape holds the derivative in every word of the frame. */
+/* The tape holds the derivative in every word of the arguments. */
 static bool keep_slopes(const quadrature *q)
 {
     const leap_invocation *call = q->integrand.call;
@@ -151,7 +151,7 @@ bool leap_routine_integral(leap_workspace *w, const leap_invocation *call)
                     .previous = words + 4 * n,
                     .totals = memset(words + 5 * n, 0, (size_t)n * sizeof(double))};
     q.n_parameters = leap_routine_list_wanted(call, PARAMETERS, n - 1, q.words);
-    if (!leap_sampling_start(&q.integrand, w, call, 1))
+    if (!leap_callee_start(&q.integrand, w, call, 1))
         return false;
     /* As in Stan, an interval is split at zero. */
     double middle = lower < 0 && upper > 0 ? 0 : lower;

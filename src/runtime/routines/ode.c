@@ -5,28 +5,28 @@
 
 #include <string.h>
 
-/* Places in the frame, from its start and from its end. */
+/* Places in the argument buffer, from its start and from its end. */
 enum { TIME = 1, N_STATES = 2, STATE = 3 };
 enum { N_TIMES = -1, MAX_STEPS = -2, ABSOLUTE = -3, RELATIVE = -4, METHOD = -5 };
 
 static void move_to(const leap_ode *ode, double time, const double *state)
 {
-    ode->rates.frame[TIME] = time;
+    ode->rates.arguments[TIME] = time;
     for (int64_t i = 0; i < ode->n; i++)
-        ode->rates.frame[STATE + i] = state[i];
+        ode->rates.arguments[STATE + i] = state[i];
 }
 
 static bool plain_rates(const leap_ode *ode, double time, const double *state, double *rates)
 {
     move_to(ode, time, state);
-    return leap_sampling_take(&ode->rates, rates, 0, NULL, NULL);
+    return leap_callee_evaluate(&ode->rates, rates, 0, NULL, NULL);
 }
 
 bool leap_ode_rates(const leap_ode *ode, double time, const double *state, double *rates)
 {
     int64_t n = ode->n, width = ode->n_columns > 0 ? n + ode->n_parameters : 0;
     move_to(ode, time, state);
-    if (!leap_sampling_take(&ode->rates, rates, width, ode->words, ode->slopes))
+    if (!leap_callee_evaluate(&ode->rates, rates, width, ode->words, ode->slopes))
         return false;
     for (int64_t c = 0; c < ode->n_columns; c++) {
         const double *column = state + (1 + c) * n;
@@ -44,7 +44,7 @@ bool leap_ode_rates(const leap_ode *ode, double time, const double *state, doubl
 bool leap_ode_jacobian(const leap_ode *ode, double time, const double *state, double *jacobian)
 {
     move_to(ode, time, state);
-    return leap_sampling_take(&ode->rates, ode->slopes, ode->n, ode->words, jacobian);
+    return leap_callee_evaluate(&ode->rates, ode->slopes, ode->n, ode->words, jacobian);
 }
 
 static bool read_problem(leap_ode *ode, leap_workspace *w, const leap_invocation *call)
@@ -60,7 +60,7 @@ static bool read_problem(leap_ode *ode, leap_workspace *w, const leap_invocation
                       .n_times = n_times,
                       .times = end + METHOD - n_times,
                       .words = (int64_t *)leap_routine_scratch(w, n + call->n_from)};
-    if (!ode->words || !leap_sampling_start(&ode->rates, w, call, n))
+    if (!ode->words || !leap_callee_start(&ode->rates, w, call, n))
         return false;
     for (int64_t i = 0; i < n; i++)
         ode->words[i] = STATE + i;

@@ -6,7 +6,7 @@
 
 /* The system's state is [1 + n_columns][n]: y, then its derivative in each wanted word. */
 typedef struct {
-    leap_sampling rates;
+    leap_callee_jacobian rates;
     leap_ode_method method;
     int64_t n, n_columns, length; /* length is that of the state */
     double relative_tolerance, absolute_tolerance;
@@ -17,8 +17,8 @@ typedef struct {
     double *state;  /* at the start */
     double *states; /* the solver fills these: [n_times][length] */
 
-    /* The words of the frame that the rates are differentiated in: those of y, then the parameters.
-     * Each parameter has one of the first columns. */
+    /* The words of the arguments that the rates are differentiated in: those of y, then the
+     * parameters. Each parameter has one of the first columns. */
     int64_t n_parameters, *words;
     double *slopes; /* [n][n + n_parameters] */
 } leap_ode;

@@ -23,7 +23,7 @@ void leap_routines_destroy(leap_routines *routines)
     leap_ode_solvers_destroy(routines->idle_solvers);
     for (size_t i = 0; i < LEAP_COUNT(routines->latest); i++)
         free(routines->latest[i].words);
-    free(routines->mail);
+    free(routines->return_buffer);
     free(routines);
 }
 
@@ -58,13 +58,14 @@ bool leap_routine_fail(leap_workspace *w, const leap_invocation *call, leap_fail
                        const char *format, double value)
 {
     leap_routines *r = w->routines;
-    const bool is_first = !leap_routine_has_failed(w) && leap_workspace_call_leads(w);
+    const bool is_first = !leap_routine_has_failed(w) && leap_workspace_call_fails_first(w);
     w->context.has_failed = true;
     if (!is_first)
         return false;
     snprintf(r->format, sizeof r->format, "%.64s: %s", call->name, format);
     r->site = (leap_site){kind, call->file, call->line, call->column, 1, .format = r->format};
-    w->context.host->fail(&w->context, &r->site, LEAP_EVERY_CHAIN, 1, (const double[]){1, value});
+    w->context.runtime->fail(&w->context, &r->site, LEAP_EVERY_CHAIN, 1,
+                             (const double[]){1, value});
     return false;
 }
 
@@ -122,7 +123,7 @@ static bool run_lane(leap_workspace *w, const leap_invocation *call)
     }
 }
 
-/* Kept out of the stack frame that recursion repeats. */
+/* Not inlined, so that its locals stay out of the stack frame that recursion repeats. */
 __attribute__((noinline)) static bool run_lanes(leap_workspace *w, const leap_invocation *call)
 {
     leap_invocation one = *call;

@@ -6,16 +6,16 @@
 #include "runtime/solver_budget.h"
 #include "runtime/workspace.h"
 
-/* The service leap_host.call. */
+/* The service leap_runtime.call. */
 bool leap_routine_call(leap_context *context, const leap_invocation *call);
 
 /* What a workspace's routines keep between calls. */
 typedef struct leap_routines leap_routines;
-/* For a new workspace, whose solvers then work for that chain. False if memory ran out. */
+/* Holds a new workspace's solvers to that chain's budget. False if memory ran out. */
 bool leap_routines_set_budget(leap_workspace *w, leap_solver_budget *budget, int chain);
 void leap_routines_destroy(leap_routines *routines);
 
-/* The rest is for the routine_*.c files. */
+/* The rest is for the files of this folder. */
 
 typedef struct leap_ode_solver leap_ode_solver;
 
@@ -28,18 +28,18 @@ typedef struct {
 
 struct leap_routines {
     int depth;
-    double *mail;
-    int64_t mail_capacity;
+    double *return_buffer; /* carries results whose size only the callee knows */
+    int64_t return_capacity;
     leap_ode_solver *idle_solvers;
     leap_solver_budget *budget; /* or NULL */
     int chain;
     bool is_solving;
     double work, work_limit; /* of the outermost solver's call */
-    unsigned n_takes;        /* ever */
-    /* The latest of this evaluation, since a program often asks for each factor by its own call. */
+    unsigned n_evaluations;  /* of any solver's function, since the workspace was made */
+    /* This pass's latest decompositions, since a program often asks for each factor separately. */
     leap_decomposition latest[LEAP_MAX_BATCH_WIDTH];
     int64_t n_decomposed;
-    /* Of a routine's own failure. The code stops at that, so there is only one. */
+    /* The site of a routine's own failure. The code stops at that, so one is enough. */
     leap_site site;
     char format[256];
 };

@@ -93,7 +93,7 @@ def describe(node: Node) -> None:
 def report(node: Node, parts: Sequence[str], workloads: Sequence[str]) -> Counter[str]:
     # Compiling takes most of a small check's time, so several run at once. Benchmarks run alone.
     n_together = min(4, len(os.sched_getaffinity(0))) if node.gpu.is_shareable else 1
-    tally: Counter[str] = Counter()
+    totals: Counter[str] = Counter()
     for part in parts:
         print(f"\n{part.capitalize()}")
         checks = checks_of(part, node, workloads)
@@ -104,11 +104,11 @@ def report(node: Node, parts: Sequence[str], workloads: Sequence[str]) -> Counte
                 for (name, _), (verdict, found) in zip(checks, outcomes, strict=True):
                     lines = textwrap.indent(found, " " * 6).lstrip()
                     print(f"  {verdict:<10}  {name:<20}  {lines}", flush=True)
-                    tally[verdict] += 1
+                    totals[verdict] += 1
             except KeyboardInterrupt:
                 node.deadline_s = 0
                 raise
-    return tally
+    return totals
 
 
 def parse() -> argparse.Namespace:
@@ -138,11 +138,11 @@ def main() -> int:
             print(f"Cannot start: {error}", file=sys.stderr)
             return 2
         parts = [part for part in PARTS if part in arguments.parts]
-        tally = report(node, parts, list(dict.fromkeys(arguments.workloads)))
-    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in ("ok", *VERDICTS.values()))
+        totals = report(node, parts, list(dict.fromkeys(arguments.workloads)))
+    counts = ", ".join(f"{totals[verdict]} {verdict}" for verdict in ("ok", *VERDICTS.values()))
     took = f"in {time.monotonic() - begin_s:.0f} s"
     print(f"\n{counts}, {'on a simulated device' if node.gpu.is_simulated else took}")
-    return 1 if tally["FAILED"] else 3 if tally["NOT RUN"] else 0
+    return 1 if totals["FAILED"] else 3 if totals["NOT RUN"] else 0
 
 
 if __name__ == "__main__":

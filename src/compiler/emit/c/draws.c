@@ -23,7 +23,8 @@ static void emit_run(leap_emitter *e, const leap_kernel *kernel, int number)
 
 static void emit_claim(leap_emitter *e, int array, bool will_write)
 {
-    leap_emit_stop(e, LEAP_TEXT(e, "!gpu->claim(gpu, %d, %s)", array, leap_c_bool(will_write)));
+    leap_emit_stop(e,
+                   LEAP_TEXT(e, "!gpu->use_on_host(gpu, %d, %s)", array, leap_c_bool(will_write)));
 }
 
 /* The engine fills an array of words, so that the host need not touch one that it never reads. */
@@ -64,7 +65,7 @@ static void emit_kernel_loop(host_emitter *h, const leap_kernel *kernel, int num
         emit_run(e, kernel, number);
         return;
     }
-    leap_writer_open(&e->w, "if (%s < gpu->least_rows)",
+    leap_writer_open(&e->w, "if (%s < gpu->min_rows)",
                      leap_c_operand(e, kernel->loop->args[0], 0, 1));
     emit_on_host(h, kernel->loop);
     leap_emit_else(e);

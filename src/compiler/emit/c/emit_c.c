@@ -54,7 +54,7 @@ static void emit_releases(leap_emitter *e, leap_node *statement, leap_node *cons
         for (int i = -1; i < node->n_args; i++) {
             const leap_node *array = i < 0 ? node : node->args[i];
             if (leap_ir_is_array(array) && last_users[array->id] == node)
-                leap_writer_line(&e->w, "context->host->release(context, %s);",
+                leap_writer_line(&e->w, "context->runtime->release(context, %s);",
                                  leap_c_name(e, array));
         }
 }

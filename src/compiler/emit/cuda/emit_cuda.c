@@ -40,7 +40,7 @@ void leap_emit_cuda_chain_context(leap_emitter *e, const leap_outline *code)
     leap_writer_open(&e->w, "struct chain_context");
     leap_emit_fields(e, code, &code->prologue);
     leap_cuda_declare_sums(e, code);
-    leap_writer_line(&e->w, "leap_marks marks;");
+    leap_writer_line(&e->w, "leap_pool_marks marks;");
     leap_writer_close(&e->w, ";");
 }
 

@@ -115,7 +115,7 @@ bool leap_cuda_intercept_rows(leap_cuda *c, leap_node *node)
 {
     leap_emitter *e = &c->e;
     if (node->body && e->is_lockstep && leap_warp_diverges(e->ir, node) && can_stop(e, node)) {
-        leap_cuda_open_task(e, "leap_run_apart");
+        leap_cuda_open_task(e, "leap_run_divergent");
         e->is_lockstep = false;
         leap_emit_plain(e, node);
         e->is_lockstep = true;

@@ -45,7 +45,7 @@ void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition)
 static void emit_alone(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
-    leap_cuda_open_task(e, "leap_run_alone");
+    leap_cuda_open_task(e, "leap_run_serial");
     e->shares_arrays = false;
     leap_emit_plain(e, loop);
     e->shares_arrays = true;
@@ -60,7 +60,7 @@ static void emit_alone(leap_cuda *c, leap_node *loop)
 static void emit_iterations(leap_cuda *c, const char *head)
 {
     leap_emitter *e = &c->e;
-    leap_cuda_open_task(e, "leap_run_spread");
+    leap_cuda_open_task(e, "leap_run_parallel");
     leap_writer_open(&e->w, "%s", head);
     e->shares_arrays = false;
     leap_emit_block(e, c->spread->loop->body);
@@ -131,7 +131,7 @@ static void emit_with_reductions(leap_cuda *c)
     if (scan)
         emit_scan(c, scan, i, count);
     else
-        emit_iterations(c, LEAP_TEXT(e, "for (LEAP_SPREAD%s(%s, %s))",
+        emit_iterations(c, LEAP_TEXT(e, "for (LEAP_STRIDED%s(%s, %s))",
                                      loop->is_reversed ? "_BACK" : "", i, count));
     for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared) {
         const char *name = leap_c_name(e, dep->memory);

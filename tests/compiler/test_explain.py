@@ -147,7 +147,8 @@ def test_each_copy_of_a_variable_says_why_it_exists(tmp_path):
 
 def test_a_line_of_an_included_file_is_named_with_it(tmp_path):
     (tmp_path / "noisy.stan").write_text('real noisy(real v) {\n print("v"); return v; }\n')
-    text = explain(tmp_path, "functions {\n#include noisy.stan\n}" + HEAD + """parameters { real a; }
+    functions = "functions {\n#include noisy.stan\n}"
+    text = explain(tmp_path, functions + HEAD + """parameters { real a; }
     model { for (n in 1:N) y[n] ~ normal(noisy(a), 1); }""")  # fmt: skip
     assert "runs whole: line 2 of noisy.stan prints" in text
 

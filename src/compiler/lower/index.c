@@ -1,6 +1,7 @@
 /* Indexing. Every form of it gives a view of the indexed value, so the same code serves both sides
  * of an assignment. */
 #include "compiler/lower/lower_impl.h"
+#include "compiler/tree/walk.h"
 
 /* How one axis of the source is read. */
 typedef struct {
@@ -17,9 +18,8 @@ typedef struct {
 
 const char *leap_base_name(const leap_expr *expr)
 {
-    while (expr->kind == LEAP_EXPR_INDEX || expr->kind == LEAP_EXPR_MEMBER)
-        expr = expr->args[0];
-    return expr->kind == LEAP_EXPR_VARIABLE ? expr->name : "the value";
+    const char *name = leap_tree_base_name(expr);
+    return name ? name : "the value";
 }
 
 /* An index that is read from an array is probably a fault in that array, so it is named too. */

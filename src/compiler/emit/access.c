@@ -1,4 +1,5 @@
-/* Loads, stores and additions in C. */
+/* Writes loads, stores and additions: as one vector where the lanes' words lie side by side, by a
+ * transposition where a row's chains do, and otherwise lane by lane. */
 #include "compiler/analysis/uniformity.h"
 #include "compiler/emit/emit.h"
 #include "kernels/model/abi.h"
@@ -10,8 +11,8 @@ typedef struct {
     const char *name;
     int chains, rows;      /* the array's copies and lanes; 1 where it has none */
     const leap_node *mask; /* the lanes that it may change, or NULL for all */
-    bool is_in_step;       /* it is to a column of the tile that the row loop has reached */
-} route;
+    bool is_in_row_tile; /* it is to the row loop's own row, in an array that is stored in tiles */
+} address;
 
 static const char *conjoin(const leap_emitter *e, const char *first, const char *second)
 {
@@ -19,12 +20,12 @@ static const char *conjoin(const leap_emitter *e, const char *first, const char 
 }
 
 /* An access that the chains share is made in a lane if any of them is running there. */
-static const char *is_running(const leap_emitter *e, const route *r, int lane)
+static const char *is_running(const leap_emitter *e, const address *a, int lane)
 {
-    const unsigned shared = r->access->varies & e->mask->varies;
+    const unsigned shared = a->access->varies & e->mask->varies;
     const char *test = NULL;
     LEAP_EACH_COPY (copy, e, e->mask->varies) {
-        if (leap_c_place_of(e, shared, copy) != leap_c_place_of(e, shared, r->copy))
+        if (leap_c_place_of(e, shared, copy) != leap_c_place_of(e, shared, a->copy))
             continue;
         const char *one = leap_c_lane(e, e->mask, copy, lane);
         test = test ? LEAP_TEXT(e, "(%s || %s)", test, one) : one;
@@ -32,7 +33,7 @@ static const char *is_running(const leap_emitter *e, const route *r, int lane)
     return test;
 }
 
-static bool is_in_step(const leap_emitter *e, const leap_node *access)
+static bool is_in_row_tile(const leap_emitter *e, const leap_node *access)
 {
     if (!access->args[0]->tile || access->args[1] != e->row_loop)
         return false;
@@ -60,21 +61,21 @@ static const char *index_in_lane(const leap_emitter *e, const leap_node *index, 
     if (index->op == LEAP_OP_ADD && index->args[1]->op == LEAP_OP_CONSTANT)
         return LEAP_TEXT(e, "(%s + %s)", index_in_lane(e, index->args[0], copy, lane),
                          leap_c_operand(e, index->args[1], 0, 1));
-    if (index->op == LEAP_OP_LOAD && index->n_args == 2 && is_in_step(e, index))
+    if (index->op == LEAP_OP_LOAD && index->n_args == 2 && is_in_row_tile(e, index))
         return LEAP_TEXT(e, "(int64_t)%s[%s]", leap_c_name(e, index->args[0]),
                          leap_c_row(e, copy, lane));
     return leap_c_lane(e, index, copy, lane);
 }
 
 /* Whether one lane's indices are valid, or NULL if they always are. */
-static const char *validity(const leap_emitter *e, const route *r, int lane, bool by_lane)
+static const char *validity(const leap_emitter *e, const address *a, int lane, bool by_lane)
 {
-    const char *test = by_lane && e->mask ? is_running(e, r, lane) : NULL;
-    for (int d = r->is_in_step; r->access->is_speculative && d < r->memory->n_args; d++)
+    const char *test = by_lane && e->mask ? is_running(e, a, lane) : NULL;
+    for (int d = a->is_in_row_tile; a->access->is_speculative && d < a->memory->n_args; d++)
         test = conjoin(e, test,
                        LEAP_TEXT(e, "leap_in_range(%s, %s)",
-                                 index_in_lane(e, r->access->args[1 + d], r->copy, lane),
-                                 leap_c_operand(e, r->memory->args[d], 0, 1)));
+                                 index_in_lane(e, a->access->args[1 + d], a->copy, lane),
+                                 leap_c_operand(e, a->memory->args[d], 0, 1)));
     return test;
 }
 
@@ -84,12 +85,12 @@ static bool is_tiled(const leap_node *memory)
 }
 
 /* The element's number, from the given axis on. */
-static const char *row_major(const leap_emitter *e, const route *r, int axis, int lane)
+static const char *row_major(const leap_emitter *e, const address *a, int axis, int lane)
 {
-    const char *offset = index_in_lane(e, r->access->args[1 + axis], r->copy, lane);
-    for (int d = axis + 1; d < r->memory->n_args; d++)
-        offset = LEAP_TEXT(e, "(%s * %s + %s)", offset, leap_c_operand(e, r->memory->args[d], 0, 1),
-                           index_in_lane(e, r->access->args[1 + d], r->copy, lane));
+    const char *offset = index_in_lane(e, a->access->args[1 + axis], a->copy, lane);
+    for (int d = axis + 1; d < a->memory->n_args; d++)
+        offset = LEAP_TEXT(e, "(%s * %s + %s)", offset, leap_c_operand(e, a->memory->args[d], 0, 1),
+                           index_in_lane(e, a->access->args[1 + d], a->copy, lane));
     return offset;
 }
 
@@ -106,40 +107,41 @@ static const char *if_valid(const leap_emitter *e, const char *is_valid, const c
     return is_valid ? LEAP_TEXT(e, "(%s ? %s : 0)", is_valid, offset) : offset;
 }
 
-static const char *element(const leap_emitter *e, const route *r, int lane, bool by_lane)
+static const char *element(const leap_emitter *e, const address *a, int lane, bool by_lane)
 {
-    const char *offset = row_major(e, r, is_tiled(r->memory), lane);
-    if (is_tiled(r->memory))
+    const char *offset = row_major(e, a, is_tiled(a->memory), lane);
+    if (is_tiled(a->memory))
         offset = LEAP_TEXT(e, "leap_tiled(%s, %s, %s, %d)",
-                           index_in_lane(e, r->access->args[1], r->copy, lane), offset,
-                           count_columns(e, r->memory), r->memory->tile);
-    return if_valid(e, validity(e, r, lane, by_lane), offset);
+                           index_in_lane(e, a->access->args[1], a->copy, lane), offset,
+                           count_columns(e, a->memory), a->memory->tile);
+    return if_valid(e, validity(e, a, lane, by_lane), offset);
 }
 
-static const char *tiled_word(const leap_emitter *e, const route *r)
+/* The word of an access to the row loop's own row of a tiled array. */
+static const char *tiled_word(const leap_emitter *e, const address *a)
 {
     const char *row =
-        e->n_rows > 1 ? leap_c_row(e, r->copy, 0) : leap_c_operand(e, r->access->args[1], 0, 1);
-    if (r->memory->n_args == 1)
+        e->n_rows > 1 ? leap_c_row(e, a->copy, 0) : leap_c_operand(e, a->access->args[1], 0, 1);
+    if (a->memory->n_args == 1)
         return row;
-    const char *column = if_valid(e, validity(e, r, 0, false), row_major(e, r, 1, 0));
-    const char *n_columns = count_columns(e, r->memory);
+    const char *column = if_valid(e, validity(e, a, 0, false), row_major(e, a, 1, 0));
+    const char *n_columns = count_columns(e, a->memory);
     if (e->n_rows > 1)
-        return LEAP_TEXT(e, "%s * %s + %s * %d", row, n_columns, column, r->memory->tile);
-    return LEAP_TEXT(e, "leap_tiled(%s, %s, %s, %d)", row, column, n_columns, r->memory->tile);
+        return LEAP_TEXT(e, "%s * %s + %s * %d", row, n_columns, column, a->memory->tile);
+    return LEAP_TEXT(e, "leap_tiled(%s, %s, %s, %d)", row, column, n_columns, a->memory->tile);
 }
 
 /* The word that a lane uses or, unless by_lane, the first of the adjacent words that all use. */
-static const char *word(const leap_emitter *e, const route *r, int lane, bool by_lane)
+static const char *word(const leap_emitter *e, const address *a, int lane, bool by_lane)
 {
-    if (r->is_in_step)
-        return tiled_word(e, r);
-    const char *offset = element(e, r, lane, by_lane);
-    if (r->chains * r->rows == 1)
+    if (a->is_in_row_tile)
+        return tiled_word(e, a);
+    const char *offset = element(e, a, lane, by_lane);
+    if (a->chains * a->rows == 1)
         return offset;
-    int chain = r->chains > 1 ? leap_c_place_of(e, r->memory->varies, r->copy) : 0;
-    return LEAP_TEXT(e, "%s * %d + %d", offset, r->chains * r->rows,
-                     chain * r->rows + (r->rows > 1 ? lane : 0));
+    int chain = a->chains > 1 ? leap_c_place_of(e, a->memory->varies, a->copy) : 0;
+    return LEAP_TEXT(e, "%s * %d + %d", offset, a->chains * a->rows,
+                     chain * a->rows + (a->rows > 1 ? lane : 0));
 }
 
 /* Whether consecutive rows give consecutive values. */
@@ -154,111 +156,114 @@ static bool counts_rows(const leap_emitter *e, const leap_node *index)
 }
 
 /* Whether the lanes' words are anywhere but side by side. */
-static bool is_scattered(const leap_emitter *e, const route *r)
+static bool is_scattered(const leap_emitter *e, const address *a)
 {
-    if (e->n_rows <= 1 || r->is_in_step || !leap_control_depends_on(r->access, LEAP_BY_ROW))
+    if (e->n_rows <= 1 || a->is_in_row_tile || !leap_control_depends_on(a->access, LEAP_BY_ROW))
         return false;
-    int last = r->memory->n_args;
+    int last = a->memory->n_args;
     for (int i = 1; i < last; i++)
-        if (r->access->args[i]->varies & LEAP_BY_ROW)
+        if (a->access->args[i]->varies & LEAP_BY_ROW)
             return true;
-    return r->chains * r->rows > 1 || is_tiled(r->memory) || e->mask || r->access->is_speculative ||
-           !counts_rows(e, r->access->args[last]);
+    return a->chains * a->rows > 1 || is_tiled(a->memory) || e->mask || a->access->is_speculative ||
+           !counts_rows(e, a->access->args[last]);
 }
 
-static const char *widened(const leap_emitter *e, const route *r, int lanes)
+/* The initialiser of a vector, from adjacent elements that are stored in fewer than 8 bytes. */
+static const char *widened(const leap_emitter *e, const address *a, int lanes)
 {
     const char *list =
-        LEAP_TEXT(e, "{LEAP_WIDEN_x%d(%s + %s)}", lanes, r->name, word(e, r, 0, false));
-    if (r->memory->type == LEAP_IR_INT || r->memory->bytes == sizeof(float))
+        LEAP_TEXT(e, "{LEAP_WIDEN_x%d(%s + %s)}", lanes, a->name, word(e, a, 0, false));
+    if (a->memory->type == LEAP_IR_INT || a->memory->bytes == sizeof(float))
         return list;
     return LEAP_TEXT(e, "leap_small_to_real_x%d((leap_int_x%d)%s)", lanes, lanes, list);
 }
 
-static const char *contents(const leap_emitter *e, const route *r, int lanes)
+/* What the memory holds at the address. */
+static const char *contents(const leap_emitter *e, const address *a, int lanes)
 {
-    if (r->memory->n_args == 0)
-        return r->name;
+    if (a->memory->n_args == 0)
+        return a->name;
     if (lanes == 1)
-        return LEAP_TEXT(e, "%s[%s]", r->name, word(e, r, 0, false));
-    if (!is_scattered(e, r) && r->memory->bytes)
-        return widened(e, r, lanes);
-    if (!is_scattered(e, r))
-        return LEAP_TEXT(e, "%s(%s + %s)", leap_c_function(e, r->memory->type, "load", lanes),
-                         r->name, word(e, r, 0, false));
+        return LEAP_TEXT(e, "%s[%s]", a->name, word(e, a, 0, false));
+    if (!is_scattered(e, a) && a->memory->bytes)
+        return widened(e, a, lanes);
+    if (!is_scattered(e, a))
+        return LEAP_TEXT(e, "%s(%s + %s)", leap_c_function(e, a->memory->type, "load", lanes),
+                         a->name, word(e, a, 0, false));
     const char *list = "";
     for (int lane = 0; lane < lanes; lane++)
-        list = LEAP_TEXT(e, "%s%s%s[%s]", list, lane ? ", " : "", r->name, word(e, r, lane, true));
+        list = LEAP_TEXT(e, "%s%s%s[%s]", list, lane ? ", " : "", a->name, word(e, a, lane, true));
     return LEAP_TEXT(e, "{%s}", list);
 }
 
-/* Lane by lane, in order, since rows may share an index. */
-static void scatter(leap_emitter *e, const route *r)
+/* Writes lane by lane, in order, since rows may share an index. */
+static void scatter(leap_emitter *e, const address *a)
 {
     for (int lane = 0; lane < e->n_rows; lane++) {
-        const char *is_valid = validity(e, r, lane, true);
+        const char *is_valid = validity(e, a, lane, true);
         leap_writer_line(&e->w, "%s%s[%s] %s %s;",
-                         is_valid ? LEAP_TEXT(e, "if (%s) ", is_valid) : "", r->name,
-                         word(e, r, lane, true), r->access->op == LEAP_OP_ADD_TO ? "+=" : "=",
-                         leap_c_lane(e, leap_ir_last_arg(r->access), r->copy, lane));
+                         is_valid ? LEAP_TEXT(e, "if (%s) ", is_valid) : "", a->name,
+                         word(e, a, lane, true), a->access->op == LEAP_OP_ADD_TO ? "+=" : "=",
+                         leap_c_lane(e, leap_ir_last_arg(a->access), a->copy, lane));
     }
 }
 
-static void write(leap_emitter *e, const route *r, int lanes)
+static void write(leap_emitter *e, const address *a, int lanes)
 {
-    leap_ir_type type = r->memory->type;
-    const char *old = contents(e, r, lanes);
-    const char *value = leap_c_operand(e, leap_ir_last_arg(r->access), r->copy, lanes);
-    if (r->access->op == LEAP_OP_ADD_TO)
+    leap_ir_type type = a->memory->type;
+    const char *old = contents(e, a, lanes);
+    const char *value = leap_c_operand(e, leap_ir_last_arg(a->access), a->copy, lanes);
+    if (a->access->op == LEAP_OP_ADD_TO)
         value = LEAP_TEXT(e, "%s + %s", old, value);
-    if (r->mask)
+    if (a->mask)
         value = LEAP_TEXT(e, "%s(%s, %s, %s)", leap_c_function(e, type, "select", lanes),
-                          leap_c_operand(e, r->mask, r->copy, lanes), value, old);
-    const char *is_valid = validity(e, r, 0, false);
+                          leap_c_operand(e, a->mask, a->copy, lanes), value, old);
+    const char *is_valid = validity(e, a, 0, false);
     const char *guard = is_valid ? LEAP_TEXT(e, "if (%s) ", is_valid) : "";
-    if (r->memory->n_args == 0 || lanes == 1)
+    if (a->memory->n_args == 0 || lanes == 1)
         leap_writer_line(&e->w, "%s%s = %s;", guard, old, value);
     else
         leap_writer_line(&e->w, "%s%s(%s + %s, %s);", guard,
-                         leap_c_function(e, type, "store", lanes), r->name, word(e, r, 0, false),
+                         leap_c_function(e, type, "store", lanes), a->name, word(e, a, 0, false),
                          value);
 }
 
-static route find_route(const leap_emitter *e, const leap_node *access, int copy)
+static address find_address(const leap_emitter *e, const leap_node *access, int copy)
 {
     const leap_node *memory = access->args[0];
     bool is_wide = e->n_rows > 1 && leap_adds_wide(access, e->row_loop);
-    route r = {.access = access, .memory = memory, .copy = copy, .name = leap_c_name(e, memory)};
+    address a = {.access = access, .memory = memory, .copy = copy, .name = leap_c_name(e, memory)};
     bool has_copies = memory->n_args == 0 ||
                       (e->dialect->has_context_per_chain && !leap_ir_within(memory, e->row_loop));
-    r.chains = memory->varies & LEAP_BY_CHAIN && !has_copies ? e->n_chains : 1;
-    r.chains *= r.memory->varies & LEAP_BY_ROW ? e->n_vectors : 1;
-    r.rows = e->n_rows && (is_wide || memory->varies & LEAP_BY_ROW) ? e->n_rows : 1;
-    r.mask = e->mask && !leap_ir_within(memory, e->masked_by) ? e->mask : NULL;
-    r.is_in_step = is_in_step(e, access);
+    a.chains = memory->varies & LEAP_BY_CHAIN && !has_copies ? e->n_chains : 1;
+    a.chains *= a.memory->varies & LEAP_BY_ROW ? e->n_vectors : 1;
+    a.rows = e->n_rows && (is_wide || memory->varies & LEAP_BY_ROW) ? e->n_rows : 1;
+    a.mask = e->mask && !leap_ir_within(memory, e->masked_by) ? e->mask : NULL;
+    a.is_in_row_tile = is_in_row_tile(e, access);
     if (is_wide)
-        r.name = memory->n_args ? LEAP_TEXT(e, "wide_%s", r.name)
-                                : LEAP_TEXT(e, "wide%d_%s", copy / e->n_vectors, r.name);
+        a.name = memory->n_args ? LEAP_TEXT(e, "wide_%s", a.name)
+                                : LEAP_TEXT(e, "wide%d_%s", copy / e->n_vectors, a.name);
     else if (has_copies)
-        r.name = leap_c_variable(e, memory, copy);
-    return r;
+        a.name = leap_c_variable(e, memory, copy);
+    return a;
 }
 
 const char *leap_c_element(const leap_emitter *e, const leap_node *access, int copy)
 {
-    route r = find_route(e, access, copy);
-    return element(e, &r, 0, false);
+    address a = find_address(e, access, copy);
+    return element(e, &a, 0, false);
 }
 
 const char *leap_c_sum(const leap_emitter *e, const leap_node *addition, int copy)
 {
-    return find_route(e, addition, copy).name;
+    return find_address(e, addition, copy).name;
 }
 
+/* Whether the node loads the row's elements of the matrix in a loop over its columns. */
 static bool sweeps_matrix(const leap_emitter *e, const leap_node *node, const leap_node *matrix)
 {
     return node->op == LEAP_OP_LOAD && node->args[0] == matrix && matrix->n_args == 2 &&
-           is_in_step(e, node) && node->args[2] == node->parent->owner;
+           is_in_row_tile(e, node) && node->args[2] == node->parent->owner;
 }
 
 /* The loops over a matrix's columns share the prefetching of later rows, so that it is spread over
@@ -273,8 +278,8 @@ static void prefetch(leap_emitter *e, const leap_node *load)
         n_sweeps += sweeps_matrix(e, node, matrix);
     }
     for (int vector = 0; turn < 0 && n_sweeps == 0 && vector < e->n_vectors; vector++) {
-        const route r = find_route(e, load, vector);
-        leap_writer_line(&e->w, "LEAP_PREFETCH(%s + %s);", r.name, tiled_word(e, &r));
+        const address a = find_address(e, load, vector);
+        leap_writer_line(&e->w, "LEAP_PREFETCH(%s + %s);", a.name, tiled_word(e, &a));
     }
     if (turn < 0)
         return;
@@ -299,13 +304,13 @@ static void prefetch(leap_emitter *e, const leap_node *load)
 static void emit_transposed(leap_emitter *e, const leap_node *access)
 {
     for (int vector = 0; vector < e->n_vectors; vector++) {
-        const route r = find_route(e, access, vector);
+        const address a = find_address(e, access, vector);
         const char *elements = "", *values = "";
         for (int lane = 0; lane < e->n_rows; lane++)
             elements =
-                LEAP_TEXT(e, "%s%s%s", elements, lane ? ", " : "", element(e, &r, lane, true));
+                LEAP_TEXT(e, "%s%s%s", elements, lane ? ", " : "", element(e, &a, lane, true));
         const char *place =
-            LEAP_TEXT(e, "%s, %d, (const int64_t[]){%s}", r.name, e->n_chains, elements);
+            LEAP_TEXT(e, "%s, %d, (const int64_t[]){%s}", a.name, e->n_chains, elements);
         if (access->op == LEAP_OP_ADD_TO) {
             for (int chain = 0; chain < e->n_chains; chain++)
                 values = LEAP_TEXT(e, "%s%s%s", values, chain ? ", " : "",
@@ -328,13 +333,13 @@ static void emit_copies(leap_emitter *e, const leap_node *access, unsigned varia
 {
     const int lanes = leap_c_lanes(e, variance);
     LEAP_EACH_COPY (copy, e, variance) {
-        const route r = find_route(e, access, copy);
+        const address a = find_address(e, access, copy);
         if (access->op == LEAP_OP_LOAD)
-            leap_c_define(e, access, copy, contents(e, &r, lanes));
-        else if (is_scattered(e, &r))
-            scatter(e, &r);
+            leap_c_define(e, access, copy, contents(e, &a, lanes));
+        else if (is_scattered(e, &a))
+            scatter(e, &a);
         else
-            write(e, &r, r.rows > 1 ? r.rows : lanes);
+            write(e, &a, a.rows > 1 ? a.rows : lanes);
     }
 }
 
@@ -349,11 +354,11 @@ static void add_sums(leap_emitter *e, const leap_node *addition)
                              leap_c_operand(e, e->mask, copy, e->n_rows), term, e->n_rows);
         list = LEAP_TEXT(e, "%s%s%s", list, copy % e->n_vectors ? " + " : copy ? ", " : "", term);
     }
-    const route r = find_route(e, addition, 0);
-    const char *is_valid = validity(e, &r, 0, false);
+    const address a = find_address(e, addition, 0);
+    const char *is_valid = validity(e, &a, 0, false);
     leap_writer_line(&e->w, "if (%s) leap_add_sums_x%d(%s + %s * %d, %d, (leap_real_x%d[]){%s});",
-                     is_valid ? is_valid : "true", e->n_rows, leap_c_name(e, r.memory),
-                     element(e, &r, 0, false), e->n_chains, e->n_chains, e->n_rows, list);
+                     is_valid ? is_valid : "true", e->n_rows, leap_c_name(e, a.memory),
+                     element(e, &a, 0, false), e->n_chains, e->n_chains, e->n_rows, list);
 }
 
 static void emit_wide_addition(leap_emitter *e, const leap_node *addition)
@@ -371,7 +376,7 @@ static void emit_wide_addition(leap_emitter *e, const leap_node *addition)
 
 void leap_emit_access(leap_emitter *e, const leap_node *access)
 {
-    if (e->n_rows > 1 && access->args[0]->n_args > 1 && is_in_step(e, access))
+    if (e->n_rows > 1 && access->args[0]->n_args > 1 && is_in_row_tile(e, access))
         prefetch(e, access);
     const bool has_kernel = e->n_rows > 2 && (e->n_chains > 1 || access->op == LEAP_OP_ADD_TO);
     if (has_kernel && leap_can_transpose(access, e->row_loop))

@@ -1,4 +1,4 @@
-/* Calls of the engine's routines, and the functions that these call back. */
+/* Calls of the runtime's routines, and the functions that these call back. */
 #include "compiler/emit/emit.h"
 
 /* A bit for each of the call's lanes that is running. */
@@ -50,14 +50,14 @@ void leap_emit_call(leap_emitter *e, const leap_node *call)
     leap_writer_close(w, "");
 }
 
-static void emit_sweep(leap_emitter *e, const char *name, int number, leap_node *part)
+static void emit_sweep(leap_emitter *e, const char *name, int number, leap_node *entry)
 {
     leap_writer_open(&e->w,
                      "static void %s_%d(leap_context *context, const double *position, "
                      "double *result)",
                      name, number);
     leap_emit_tape_start(e);
-    leap_emit_block(e, part->body);
+    leap_emit_block(e, entry->body);
     leap_emit_tape_end(e);
     leap_writer_close(&e->w, "\n");
 }

@@ -1,4 +1,4 @@
-/* Declares cells and arrays in C. A cell is a variable. An array is [element][chain][row], without
+/* Declares slots and arrays in C. A slot is a variable. An array is [element][chain][row], without
  * the axes that it does not vary by, and always has room for one element, so that an index that is
  * not valid can be replaced by 0. */
 #include <inttypes.h>

@@ -27,9 +27,9 @@ static void find_imports(leap_outline *code, leap_function_outline *fn)
                 use(code, fn, node->args[a]);
 }
 
-static void own_part(leap_outline *code, leap_function_outline *fn, const leap_node *part)
+static void own_entry(leap_outline *code, leap_function_outline *fn, const leap_node *entry)
 {
-    for (leap_node *top = part ? part->body->first : NULL; top; top = top->next)
+    for (leap_node *top = entry ? entry->body->first : NULL; top; top = top->next)
         own(code, fn, top);
     find_imports(code, fn);
 }
@@ -82,8 +82,8 @@ leap_outline *leap_outline_program(leap_ir *ir)
     for (leap_node *top = ir->setup.first; top->op != LEAP_OP_ENTRY; top = top->next)
         own(code, &code->prepare, top);
     divide_density(code);
-    own_part(code, &code->write, ir->write);
-    own_part(code, &code->unconstrain, ir->unconstrain);
+    own_entry(code, &code->write, ir->write);
+    own_entry(code, &code->unconstrain, ir->unconstrain);
     return code;
 }
 

@@ -1,4 +1,4 @@
-/* Control flow, checks, the tape and the engine's services. */
+/* Control flow, checks, the tape and the runtime's services for input and output. */
 #include "compiler/emit/emit.h"
 
 leap_node *leap_new_mask(leap_emitter *e, unsigned variance)
@@ -179,6 +179,7 @@ static void emit_check(leap_emitter *e, leap_node *check)
         leap_emit_stop(e, anywhere(e, fails));
 }
 
+/* The first of a run of pushes makes room for them all. */
 static void emit_push(leap_emitter *e, const leap_node *push)
 {
     if (!push->previous || push->previous->op != LEAP_OP_PUSH) {

@@ -5,7 +5,7 @@
 typedef struct {
     leap_emitter e;
     const leap_offloading *offloading;
-    bool has_claimed; /* the arrays of the statement that is being written */
+    bool has_claimed; /* the host already has the arrays of the statement being written */
 } host_emitter;
 
 static void emit_run(leap_emitter *e, const leap_kernel *kernel, int number)
@@ -21,6 +21,7 @@ static void emit_run(leap_emitter *e, const leap_kernel *kernel, int number)
                          number, i, leap_word_member(kernel->scalars.nodes[i]));
 }
 
+/* Brings the host's copy of an array up to date. */
 static void emit_claim(leap_emitter *e, int array, bool will_write)
 {
     leap_emit_stop(e,
@@ -112,7 +113,7 @@ static void emit_write(leap_emitter *e, const leap_outline *code)
     leap_writer_close(&e->w, "");
 }
 
-/* Computes those of the node's arguments that the root has not. */
+/* Computes those of the node's arguments that the setup block has not computed. */
 static void emit_arguments(leap_emitter *e, const leap_node *node, leap_node_list *done)
 {
     for (int i = 0; i < node->n_args; i++) {

@@ -1,6 +1,7 @@
 /* The functions of a generated C file, and the table through which the engine finds them. */
 #include <limits.h>
 
+#include "base/minmax.h"
 #include "compiler/emit/c/emit_c.h"
 #include "compiler/emit/c/emit_c_impl.h"
 #include "compiler/shard/shard.h"
@@ -47,7 +48,7 @@ static void open_function(leap_emitter *e, const leap_outline *code,
     leap_emit_imports(e, code, fn);
 }
 
-/* The root frees each array that no part reads as soon as it is done with it. */
+/* The setup block frees each array that no entry point reads as soon as it is done with it. */
 static void emit_releases(leap_emitter *e, leap_node *statement, leap_node *const *last_users)
 {
     LEAP_EACH_WITHIN (node, statement)
@@ -84,8 +85,9 @@ static void emit_function(leap_emitter *e, const leap_outline *code,
 #define GIVEN_PARTIAL GIVEN_DATA ", const void *its_chain_context, void *its_partial"
 #define POINT "const double *position, double *result"
 
-/* The serial numbers of a leap_row_loop. A check that has left the loop, or its nest, may come
- * after any of those that stay, unless the loop has a barrier, which none can pass. */
+/* The two serial numbers of a leap_row_loop, which place its checks in the program's order. A check
+ * that was moved out of the loop, or out of its nest, may come after any of those that stay. That
+ * cannot happen if the loop has a barrier, which no check can pass. */
 static const char *describe_order(const leap_emitter *e, leap_node *loop)
 {
     const bool has_barrier = leap_effects(e->ir, loop) & LEAP_EFFECTS_BARRIER;
@@ -94,8 +96,8 @@ static const char *describe_order(const leap_emitter *e, leap_node *loop)
         if (!node->serials || !(leap_own_effects(e->ir, node) & LEAP_EFFECTS_FAIL))
             continue;
         const int serial = has_barrier ? node->serials[node->depth] - 1 : node->serials[0];
-        least = serial < least ? serial : least;
-        leading = node->serials[0] < leading ? node->serials[0] : leading;
+        least = (int)leap_min(least, serial);
+        leading = (int)leap_min(leading, node->serials[0]);
     }
     return LEAP_TEXT(e, "%d, %d", least, loop->is_shuffled ? 0 : leading);
 }
@@ -134,7 +136,7 @@ static void emit_density(leap_emitter *e, const leap_outline *code)
     leap_writer_line(&e->w, "\nstatic const leap_row_loop row_loops[] = {%s{0}};", loops);
 }
 
-static void emit_host_parts(leap_emitter *e, const leap_outline *code)
+static void emit_host_functions(leap_emitter *e, const leap_outline *code)
 {
     emit_function(e, code, &code->prepare, "prepare(leap_context *context, void *its_data)", DATA);
     open_function(e, code, &code->counting, "count_rows(const void *its_data, int64_t *rows)",
@@ -148,6 +150,7 @@ static void emit_host_parts(leap_emitter *e, const leap_outline *code)
         emit_function(e, code, &code->unconstrain, "unconstrain(" GIVEN_DATA ", " POINT ")", DATA);
 }
 
+/* Whether the shards must write a draw together. */
 static bool writes_together(const leap_ir *ir)
 {
     LEAP_EACH_WITHIN (node, ir->write)
@@ -195,7 +198,7 @@ void leap_emit_c(leap_ir *ir, FILE *stream)
     leap_emit_callees(&e);
     emit_struct(&e, code, "data", &code->prepare);
     e.stops_at_failure = e.counts_progress = true;
-    emit_host_parts(&e, code);
+    emit_host_functions(&e, code);
     leap_writer_line(&e.w, "%s", "");
     if (ir->plan->for_gpu)
         leap_emit_device_code(&e, code);

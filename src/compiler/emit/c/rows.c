@@ -1,10 +1,10 @@
-/* Row loops in C. Each thread adds into its own struct partial, which close then adds to the chain
- * context. With rows in the lanes, a sum that all rows share is kept wide, a lane for each row,
- * until then.
- */
+/* Row loops in C. Each thread adds into its own struct partial, which close_rows then adds to the
+ * chain context. With rows in the lanes, a sum that all rows share is kept wide, with a lane for
+ * each row, until then. */
 #include "compiler/emit/c/emit_c_impl.h"
 
-/* A long array goes without one, and each addition then sums its lanes. */
+/* The test of whether an array has its wide copy. A long array goes without one, and each addition
+ * then sums its lanes. */
 static const char *has_wide(const leap_emitter *e, const leap_node *array, int lanes)
 {
     return LEAP_TEXT(e, "LEAP_IS_SHORT(%s, %d)", leap_c_length(e, array), e->n_chains * lanes);
@@ -101,7 +101,7 @@ static void declare_sum(leap_emitter *e, const leap_node *sum, int lanes)
                          name, lanes);
 }
 
-static void narrow_slot(leap_emitter *e, const leap_node *slot, int lanes)
+static void sum_lanes(leap_emitter *e, const leap_node *slot, int lanes)
 {
     const char *name = leap_c_name(e, slot), *list = "";
     for (int chain = 0; chain < e->n_chains; chain++)
@@ -154,7 +154,7 @@ void leap_emit_row_loop(leap_emitter *e, const leap_outline *code, leap_node *lo
     if (loop->lanes > 1) {
         emit_rows(e, loop, loop->lanes);
         for (int i = 0; i < slots.count; i++)
-            narrow_slot(e, slots.nodes[i], loop->lanes);
+            sum_lanes(e, slots.nodes[i], loop->lanes);
     }
     /* Rows that fill no vector run with chains in the lanes, so no row is ever padding. */
     emit_rows(e, loop, 1);

@@ -11,18 +11,19 @@ typedef struct {
     const leap_outline *code;
     leap_node_list sites; /* the checks, in the order of their numbers */
     const leap_loop_deps
-        *spread; /* of the loop whose iterations the threads are dividing, or NULL */
+        *parallel; /* of the loop whose iterations the threads are dividing, or NULL */
     /* What the block may have done to its arrays since its last barrier. */
     bool has_read, has_written;
 } leap_cuda;
 
 /* team.c: the prologue and the epilogue, where a block of threads runs one chain */
 bool leap_cuda_intercept_team(leap_cuda *c, leap_node *node);
-/* Starts, and ends, code that a function of kernels/model/cuda/device.h runs, and returns if that
- * stopped. */
+/* A *task* is a lambda that `runner`, a function of kernels/model/cuda/device.h, runs. The code
+ * around it returns if the task returned early. */
 void leap_cuda_open_task(leap_emitter *e, const char *runner);
 void leap_cuda_close_task(leap_emitter *e);
-/* An addition whose element other threads may add to at the same time. */
+/* Writes an addition, in fixed point, to an element that other threads may add to at the same time.
+ */
 void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition);
 /* Takes and clears the sums for such additions to the array. */
 void leap_cuda_open_exact(leap_emitter *e, const leap_node *array);

@@ -7,11 +7,11 @@
 typedef struct {
     FILE *stream;
     bool *is_written; /* for each embedded file */
-} amalgam;
+} header_writer;
 
-static void write_file(const amalgam *a, const char *name, size_t length);
+static void write_file(const header_writer *a, const char *name, size_t length);
 
-static void write_line(const amalgam *a, const char *line, int length)
+static void write_line(const header_writer *a, const char *line, int length)
 {
     static const char include[] = "#include ";
     if (strncmp(line, include, strlen(include)) != 0) {
@@ -24,7 +24,7 @@ static void write_line(const amalgam *a, const char *line, int length)
     }
 }
 
-static void write_file(const amalgam *a, const char *name, size_t length)
+static void write_file(const header_writer *a, const char *name, size_t length)
 {
     for (int i = 0; leap_kernel_files[i].name; i++) {
         const leap_embedded_file *file = &leap_kernel_files[i];
@@ -45,5 +45,5 @@ void leap_cuda_emit_header(leap_arena *arena, const char *name, FILE *stream)
     size_t n_files = 0;
     while (leap_kernel_files[n_files].name)
         n_files++;
-    write_file(&(amalgam){stream, LEAP_NEW(arena, bool, n_files)}, name, strlen(name));
+    write_file(&(header_writer){stream, LEAP_NEW(arena, bool, n_files)}, name, strlen(name));
 }

@@ -1,6 +1,6 @@
 /* The density outside its row loops, in CUDA. Every thread of a chain's block holds the scalars and
  * computes the same values for them. The arrays are shared, and loops run as
- * compiler/schedule/cuda_block.c decided. */
+ * compiler/schedule/cuda_block.h decides. */
 #include "compiler/emit/cuda/emit_cuda_impl.h"
 
 static void emit_barrier(leap_cuda *c)
@@ -42,6 +42,7 @@ void leap_cuda_add_exactly(leap_emitter *e, const leap_node *addition)
     }
 }
 
+/* One thread runs the loop, and then gives the others the scalars that it wrote. */
 static void emit_alone(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
@@ -63,7 +64,7 @@ static void emit_iterations(leap_cuda *c, const char *head)
     leap_cuda_open_task(e, "leap_run_parallel");
     leap_writer_open(&e->w, "%s", head);
     e->shares_arrays = false;
-    leap_emit_block(e, c->spread->loop->body);
+    leap_emit_block(e, c->parallel->loop->body);
     e->shares_arrays = true;
     leap_writer_close(&e->w, "");
     leap_cuda_close_task(e);
@@ -85,7 +86,7 @@ static void emit_slice(leap_emitter *e, const leap_node *loop, leap_node *value,
 static void emit_scan(leap_cuda *c, const leap_dep *scan, const char *i, const char *count)
 {
     leap_emitter *e = &c->e;
-    const leap_node *loop = c->spread->loop;
+    const leap_node *loop = c->parallel->loop;
     const char *sum = leap_c_name(e, scan->memory), *head = LEAP_TEXT(e, "if (%s < %s)", i, count);
     leap_writer_open(&e->w, "for (LEAP_TILES%s(%s, %s))", loop->is_reversed ? "_BACK" : "", i,
                      count);
@@ -118,9 +119,9 @@ static void emit_with_reductions(leap_cuda *c)
     static const char *const combiners[] = {
         [LEAP_REDUCTION_SUM] = "sum", [LEAP_REDUCTION_MIN] = "fmin", [LEAP_REDUCTION_MAX] = "fmax"};
     leap_emitter *e = &c->e;
-    const leap_node *loop = c->spread->loop;
+    const leap_node *loop = c->parallel->loop;
     const leap_dep *scan = NULL;
-    for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared) {
+    for (const leap_dep *dep = c->parallel->shared; dep; dep = dep->next_shared) {
         if (dep->kind == LEAP_DEP_SCAN)
             scan = dep;
         /* Only the first thread keeps what a sum held before. */
@@ -133,19 +134,19 @@ static void emit_with_reductions(leap_cuda *c)
     else
         emit_iterations(c, LEAP_TEXT(e, "for (LEAP_STRIDED%s(%s, %s))",
                                      loop->is_reversed ? "_BACK" : "", i, count));
-    for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared) {
+    for (const leap_dep *dep = c->parallel->shared; dep; dep = dep->next_shared) {
         const char *name = leap_c_name(e, dep->memory);
         if (reduces_scalar(dep))
             leap_writer_line(&e->w, "%s = leap_block_%s(%s);", name, combiners[dep->op], name);
     }
 }
 
-static void emit_spread(leap_cuda *c, leap_node *loop)
+static void emit_parallel(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
-    c->spread = leap_find_loop_deps(e->ir, loop);
+    c->parallel = leap_find_loop_deps(e->ir, loop);
     leap_node_list arrays = {0};
-    for (const leap_dep *dep = c->spread->shared; dep; dep = dep->next_shared)
+    for (const leap_dep *dep = c->parallel->shared; dep; dep = dep->next_shared)
         if (needs_exact_sums(dep))
             leap_list_append(e->ir, &arrays, dep->memory);
     if (arrays.count > 0)
@@ -155,7 +156,7 @@ static void emit_spread(leap_cuda *c, leap_node *loop)
     c->has_written = arrays.count > 0;
     emit_barrier(c);
     emit_with_reductions(c);
-    c->spread = NULL;
+    c->parallel = NULL;
     for (int i = 0; i < arrays.count; i++) {
         const char *name = leap_c_name(e, arrays.nodes[i]);
         leap_writer_line(&e->w, "leap_exact_close(%s, exact_%s, %s);", name, name,
@@ -176,14 +177,15 @@ static void emit_loop(leap_cuda *c, leap_node *loop)
         const char *count = leap_c_operand(e, loop->args[0], 0, 1);
         leap_writer_open(&e->w, "if (%s)",
                          loop->is_cooperative ? LEAP_TEXT(e, "%s >= LEAP_WARP", count) : "true");
-        emit_spread(c, loop);
+        emit_parallel(c, loop);
         leap_writer_close(&e->w, loop->is_cooperative ? " else" : "");
     }
     if (loop->is_cooperative)
         leap_emit_plain(e, loop);
 }
 
-static void emit_shared(leap_cuda *c, leap_node *node)
+/* A node that all threads of the block run together, with the barriers that its arrays need. */
+static void emit_together(leap_cuda *c, leap_node *node)
 {
     leap_emitter *e = &c->e;
     bool is_on_array = leap_ir_is_access(node) && leap_ir_is_array(node->args[0]);
@@ -210,11 +212,11 @@ static void emit_shared(leap_cuda *c, leap_node *node)
 bool leap_cuda_intercept_team(leap_cuda *c, leap_node *node)
 {
     if (c->e.shares_arrays) {
-        emit_shared(c, node);
+        emit_together(c, node);
         return true;
     }
-    if (!c->spread || node->op != LEAP_OP_ADD_TO ||
-        !needs_exact_sums(leap_dep_of(c->spread, node->args[0])))
+    if (!c->parallel || node->op != LEAP_OP_ADD_TO ||
+        !needs_exact_sums(leap_dep_of(c->parallel, node->args[0])))
         return false;
     leap_cuda_add_exactly(&c->e, node);
     return true;

@@ -7,6 +7,7 @@
 #include "base/console.h"
 #include "commands/commands.h"
 #include "jit/cache.h"
+#include "jit/code.h"
 #include "job/find_nonfinite.h"
 #include "job/fit_inputs.h"
 #include "job/inputs.h"

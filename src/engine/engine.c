@@ -55,16 +55,14 @@ const char *leap_engine_name(const leap_engine *engine)
 leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, double *results,
                                  int64_t n_passes, leap_error *err)
 {
-    leap_status st = engine->ops->evaluate(engine, positions, results, n_passes, err);
+    leap_status st = engine->ops->evaluate(engine, NULL, positions, results, n_passes, err);
     return leap_comm_agree(engine->group, st, err);
 }
 
 leap_status leap_engine_probe(leap_engine *engine, leap_probe *probes, const double *positions,
                               double *results, leap_error *err)
 {
-    leap_status st = engine->ops->probe
-                         ? engine->ops->probe(engine, probes, positions, results, err)
-                         : engine->ops->evaluate(engine, positions, results, 1, err);
+    leap_status st = engine->ops->evaluate(engine, probes, positions, results, 1, err);
     if (st == LEAP_OK && leap_interrupter_ask(&engine->interrupter))
         st = LEAP_FAIL(err, LEAP_STOPPED, "between two passes");
     return leap_comm_agree(engine->group, st, err);
@@ -86,7 +84,8 @@ bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why)
 leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,
                               int64_t iteration, double *values, bool *is_rejected, leap_error *err)
 {
-    return engine->ops->write(engine, position, chain, iteration, values, is_rejected, err);
+    return leap_draw_writer_write(engine->writer, position, chain, iteration, values, is_rejected,
+                                  err);
 }
 
 leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *settings,

@@ -3,19 +3,16 @@
 #define LEAP_ENGINE_ENGINE_IMPL_H
 
 #include "engine/engine.h"
+#include "model/draw_writer.h"
 
 /* These return this rank's own status, having left every collective together with the other
  * shards. engine.c makes the shards agree on it. */
 typedef struct {
     const char *name;
-    leap_status (*evaluate)(leap_engine *engine, const double *positions, double *results,
-                            int64_t n_passes, leap_error *err);
-    /* NULL for an engine without solvers. */
-    leap_status (*probe)(leap_engine *engine, leap_probe *probes, const double *positions,
-                         double *results, leap_error *err);
+    /* probes is NULL for leap_engine_evaluate. An engine without solvers may ignore it. */
+    leap_status (*evaluate)(leap_engine *engine, leap_probe *probes, const double *positions,
+                            double *results, int64_t n_passes, leap_error *err);
     bool (*rejection)(leap_engine *engine, int chain, leap_order *order, leap_error *why);
-    leap_status (*write)(leap_engine *engine, const double *position, int64_t chain,
-                         int64_t iteration, double *values, bool *is_rejected, leap_error *err);
     leap_status (*begin)(leap_engine *engine, const leap_sampler_settings *settings,
                          const double *positions, const double *results, leap_error *err);
     leap_status (*save)(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
@@ -35,7 +32,8 @@ struct leap_engine {
     leap_comm *group;
     leap_interrupter interrupter;
     double advance_s;
-    void *state; /* the implementation's own */
+    leap_draw_writer *writer; /* one of the implementation's, if it has chains */
+    void *state;              /* the implementation's own */
 };
 
 /* An engine whose state is that many zeroed bytes, for leap_engine_destroy. NULL if memory ran out.

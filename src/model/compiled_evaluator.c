@@ -37,10 +37,10 @@ typedef struct {
     batch *batches;
 } evaluator;
 
-static void destroy_area(area *s)
+static void destroy_area(area *a)
 {
-    leap_workspace_free(&s->workspace);
-    free(s->memory);
+    leap_workspace_free(&a->workspace);
+    free(a->memory);
 }
 
 static void destroy(void *self)
@@ -62,13 +62,13 @@ static void destroy(void *self)
 }
 
 /* A density that calls a solver has one chain in each batch, so only then is there a budget. */
-static bool create_area(const evaluator *e, area *s, size_t n_bytes, leap_solver_budget *budget,
+static bool create_area(const evaluator *e, area *a, size_t n_bytes, leap_solver_budget *budget,
                         int chain)
 {
-    leap_model_init_workspace(e->model, &s->workspace);
-    s->memory = leap_aligned_zeros(1, n_bytes);
-    return s->memory && (!budget || e->compiled->batch_width > 1 ||
-                         leap_routines_set_budget(&s->workspace, budget, chain));
+    leap_model_init_workspace(e->model, &a->workspace);
+    a->memory = leap_aligned_zeros(1, n_bytes);
+    return a->memory && (!budget || e->compiled->batch_width > 1 ||
+                         leap_routines_set_budget(&a->workspace, budget, chain));
 }
 
 static bool create_batch(const evaluator *e, int number, leap_solver_budget *budget)

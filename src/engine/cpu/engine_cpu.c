@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     int64_t n_parameters;
     int n_slots;
-    worker_slot worker_slots[];
+    worker_slot slots[];
 } cpu_engine;
 
 /* The arguments of a call that every worker makes. */
@@ -38,16 +38,16 @@ static leap_status run_slots(cpu_engine *cpu, leap_status (*work)(worker_slot *,
     /* A single worker stays out of a parallel region, inside which its evaluator would get no
      * threads. */
     if (cpu->n_slots == 1) {
-        cpu->worker_slots[0].status = work(&cpu->worker_slots[0], arguments);
+        cpu->slots[0].status = work(&cpu->slots[0], arguments);
     } else if (cpu->n_slots > 1) {
 #pragma omp parallel for num_threads(cpu->n_slots) schedule(static, 1)
         for (int i = 0; i < cpu->n_slots; i++)
-            cpu->worker_slots[i].status = work(&cpu->worker_slots[i], arguments);
+            cpu->slots[i].status = work(&cpu->slots[i], arguments);
     }
     for (int i = 0; i < cpu->n_slots; i++) {
-        if (cpu->worker_slots[i].status != LEAP_OK) {
-            *err = cpu->worker_slots[i].err;
-            return cpu->worker_slots[i].status;
+        if (cpu->slots[i].status != LEAP_OK) {
+            *err = cpu->slots[i].err;
+            return cpu->slots[i].status;
         }
     }
     return LEAP_OK;
@@ -61,8 +61,8 @@ static leap_status evaluate_slot(worker_slot *s, const task *t)
                                 &s->err);
 }
 
-static leap_status run_passes(leap_engine *engine, leap_probe *probes, const double *positions,
-                              double *results, int64_t n_passes, leap_error *err)
+static leap_status evaluate(leap_engine *engine, leap_probe *probes, const double *positions,
+                            double *results, int64_t n_passes, leap_error *err)
 {
     cpu_engine *cpu = engine->state;
     task arguments = {.n_parameters = cpu->n_parameters, .n_steps = n_passes};
@@ -72,22 +72,10 @@ static leap_status run_passes(leap_engine *engine, leap_probe *probes, const dou
     return run_slots(cpu, evaluate_slot, &arguments, err);
 }
 
-static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
-                            int64_t n_passes, leap_error *err)
-{
-    return run_passes(engine, NULL, positions, results, n_passes, err);
-}
-
-static leap_status probe(leap_engine *engine, leap_probe *probes, const double *positions,
-                         double *results, leap_error *err)
-{
-    return run_passes(engine, probes, positions, results, 1, err);
-}
-
 static const worker_slot *find_slot(const leap_engine *engine, int chain)
 {
     const cpu_engine *cpu = engine->state;
-    const worker_slot *s = cpu->worker_slots;
+    const worker_slot *s = cpu->slots;
     while (chain >= s->chains.first + s->chains.count)
         s++;
     return s;
@@ -100,26 +88,16 @@ static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_er
                                     order, why);
 }
 
-static leap_status write_values(leap_engine *engine, const double *position, int64_t chain,
-                                int64_t iteration, double *values, bool *is_rejected,
-                                leap_error *err)
-{
-    const cpu_engine *cpu = engine->state;
-    assert(cpu->n_slots > 0);
-    return leap_draw_writer_write(leap_worker_writer(cpu->worker_slots[0].worker), position, chain,
-                                  iteration, values, is_rejected, err);
-}
-
 static leap_status begin(leap_engine *engine, const leap_sampler_settings *settings,
                          const double *positions, const double *results, leap_error *err)
 {
     const cpu_engine *cpu = engine->state;
     leap_status st = LEAP_OK;
     for (int i = 0; st == LEAP_OK && i < cpu->n_slots; i++) {
-        const int64_t first = cpu->worker_slots[i].chains.first;
-        st = leap_worker_begin(cpu->worker_slots[i].worker, settings,
-                               positions + first * cpu->n_parameters,
-                               results + first * (cpu->n_parameters + 1), err);
+        const int64_t first = cpu->slots[i].chains.first;
+        st =
+            leap_worker_begin(cpu->slots[i].worker, settings, positions + first * cpu->n_parameters,
+                              results + first * (cpu->n_parameters + 1), err);
     }
     return st;
 }
@@ -153,7 +131,7 @@ static leap_status advance(leap_engine *engine, int64_t n_steps, double time_lim
     leap_status st = run_slots(cpu, advance_slot, &arguments, err);
     *status = (leap_chain_totals){0};
     for (int i = 0; i < cpu->n_slots; i++)
-        leap_worker_count(cpu->worker_slots[i].worker, status);
+        leap_worker_count(cpu->slots[i].worker, status);
     return st;
 }
 
@@ -163,9 +141,9 @@ static leap_status take_draw(leap_engine *engine, leap_draw **draw, leap_error *
     leap_status st = LEAP_OK;
     *draw = NULL;
     for (int i = 0; st == LEAP_OK && !*draw && i < cpu->n_slots; i++) {
-        st = leap_worker_take_draw(cpu->worker_slots[i].worker, draw, err);
+        st = leap_worker_take_draw(cpu->slots[i].worker, draw, err);
         if (*draw)
-            (*draw)->chain += (int)cpu->worker_slots[i].chains.first;
+            (*draw)->chain += (int)cpu->slots[i].chains.first;
     }
     return st;
 }
@@ -175,7 +153,7 @@ static int64_t rows_visited(const leap_engine *engine)
     const cpu_engine *cpu = engine->state;
     int64_t n_rows = 0;
     for (int i = 0; i < cpu->n_slots; i++)
-        n_rows += leap_evaluator_rows_visited(leap_worker_evaluator(cpu->worker_slots[i].worker));
+        n_rows += leap_evaluator_rows_visited(leap_worker_evaluator(cpu->slots[i].worker));
     return n_rows;
 }
 
@@ -184,22 +162,20 @@ static void weigh_parts(const leap_engine *engine, double weights[LEAP_N_STEP_PA
     const cpu_engine *cpu = engine->state;
     for (int i = 0; i < cpu->n_slots; i++)
         for (int part = 0; part < LEAP_N_STEP_PARTS; part++)
-            weights[part] += leap_worker_stopwatch(cpu->worker_slots[i].worker)->seconds[part];
+            weights[part] += leap_worker_stopwatch(cpu->slots[i].worker)->seconds[part];
 }
 
 static void destroy(leap_engine *engine)
 {
     cpu_engine *cpu = engine->state;
     for (int i = 0; i < cpu->n_slots; i++)
-        leap_worker_destroy(cpu->worker_slots[i].worker);
+        leap_worker_destroy(cpu->slots[i].worker);
 }
 
 static const leap_engine_ops cpu_ops = {
     .name = "cpu",
     .evaluate = evaluate,
-    .probe = probe,
     .rejection = rejection,
-    .write = write_values,
     .begin = begin,
     .save = save,
     .load = load,
@@ -225,13 +201,15 @@ leap_status leap_engine_create_cpu(const leap_engine_options *options, leap_engi
     cpu->n_slots = n_slots;
     leap_status st = LEAP_OK;
     for (int i = 0; st == LEAP_OK && i < n_slots; i++) {
-        worker_slot *s = &cpu->worker_slots[i];
+        worker_slot *s = &cpu->slots[i];
         s->chains = leap_share_of(options->n_chains, n_slots, i);
         leap_engine_options part = *options;
         part.first_chain += s->chains.first;
         part.n_chains = (int)s->chains.count;
         st = leap_worker_create(&part, &engine->interrupter, &s->worker, err);
     }
+    if (st == LEAP_OK && n_slots > 0)
+        engine->writer = leap_worker_writer(cpu->slots[0].worker);
     if (st == LEAP_OK)
         *out = engine;
     else

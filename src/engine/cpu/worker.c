@@ -16,9 +16,7 @@ struct leap_worker {
     leap_engine_options options;
     leap_evaluator *evaluator;
     leap_draw_writer *writer;
-    leap_comm *group;
     int n_shards;
-    int64_t first_chain;
     int n_chains;
     int64_t n_parameters;
 
@@ -104,9 +102,7 @@ leap_status leap_worker_create(const leap_engine_options *options,
     leap_worker *worker = allocate(1, sizeof *worker);
     if (!worker)
         return LEAP_OUT_OF_MEMORY(err);
-    worker->group = options->group;
     worker->n_shards = leap_comm_size(options->group);
-    worker->first_chain = options->first_chain;
     worker->n_chains = options->n_chains;
     worker->n_parameters = leap_model_describe(options->model)->n_parameters;
     worker->options = *options;
@@ -166,7 +162,7 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
     for (int c = 0; worker->states && c < worker->n_chains; c++)
         checksum = leap_step_status_add_chain(checksum, &worker->states[c]);
     leap_step_status_fill(worker->status_words, has_failed, wants_stop, checksum);
-    leap_comm_sum(worker->group, worker->message, (size_t)count_message(worker));
+    leap_comm_sum(worker->options.group, worker->message, (size_t)count_message(worker));
     if (worker->status_words[LEAP_STEP_STATUS_FATAL] > 0.0) {
         *st = leap_evaluator_agree(worker->evaluator, *st, err);
         worker->status_words[LEAP_STEP_STATUS_FATAL] = *st != LEAP_OK;
@@ -174,7 +170,7 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
     const leap_pass_outcome outcome =
         leap_step_status_outcome(worker->status_words, worker->n_shards);
     if (outcome == LEAP_PASS_DISAGREES)
-        *st = leap_engine_fail_shards(worker->first_chain, err);
+        *st = leap_engine_fail_shards(worker->options.first_chain, err);
     return outcome == LEAP_PASS_HOLDS;
 }
 
@@ -232,14 +228,14 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
     worker->vectors =
         allocate(worker->n_chains, leap_chain_length(settings) * (int64_t)sizeof *worker->vectors);
     if (!worker->states || !worker->vectors ||
-        (leap_draw_ring_is_needed(worker->options.model, worker->group) &&
+        (leap_draw_ring_is_needed(worker->options.model, worker->options.group) &&
          !leap_draw_ring_allocate(&worker->draws, &worker->options, worker->writer,
                                   2 * (int64_t)worker->n_chains)))
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n = worker->n_parameters;
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = chain_at(worker, c);
-        leap_sampler_begin(&chain, (uint64_t)(worker->first_chain + c), positions + c * n,
+        leap_sampler_begin(&chain, (uint64_t)(worker->options.first_chain + c), positions + c * n,
                            results + c * (n + 1));
         set_position(worker, c);
     }
@@ -274,7 +270,7 @@ static leap_status retire(leap_worker *worker, int c, leap_error *err)
     set_position(worker, c);
     const leap_chain chain = chain_at(worker, c);
     return leap_sampler_has_failed(&chain)
-               ? leap_engine_fail_chain(worker->first_chain + c, chain.state->phase, err)
+               ? leap_engine_fail_chain(worker->options.first_chain + c, chain.state->phase, err)
                : LEAP_OK;
 }
 

@@ -57,10 +57,11 @@ static leap_cuda_sampler *expect_peers(cuda_engine *e)
     return &e->sampler;
 }
 
-static leap_status evaluate(leap_engine *engine, const double *positions, double *results,
-                            int64_t n_passes, leap_error *err)
+static leap_status evaluate(leap_engine *engine, leap_probe *probes, const double *positions,
+                            double *results, int64_t n_passes, leap_error *err)
 {
     cuda_engine *e = engine->state;
+    (void)probes;
     assert(e->n_completed == e->n_launched);
     if (e->n_chains == 0)
         return LEAP_OK;
@@ -75,14 +76,6 @@ static bool rejection(leap_engine *engine, int chain, leap_order *order, leap_er
     const leap_cuda_pass *pass = &e->sampler.pass;
     *order = pass->reports[chain].order;
     return leap_cuda_pass_failure(pass, chain, why) != LEAP_OK;
-}
-
-static leap_status write_values(leap_engine *engine, const double *position, int64_t chain,
-                                int64_t iteration, double *values, bool *is_rejected,
-                                leap_error *err)
-{
-    cuda_engine *e = engine->state;
-    return leap_draw_writer_write(e->writer, position, chain, iteration, values, is_rejected, err);
 }
 
 static leap_status begin(leap_engine *engine, const leap_sampler_settings *settings,
@@ -253,7 +246,6 @@ static const leap_engine_ops cuda_ops = {
     .name = "cuda",
     .evaluate = evaluate,
     .rejection = rejection,
-    .write = write_values,
     .begin = begin,
     .save = save,
     .load = load,
@@ -297,6 +289,7 @@ leap_status leap_engine_create_cuda(const leap_engine_options *options,
         if (st == LEAP_OK)
             st = leap_draw_writer_create(options->model, &e->writer, err);
         if (st == LEAP_OK) {
+            engine->writer = e->writer;
             leap_cuda_draws_serve(e->sampler.pass.draws, e->writer);
             st = prepare_graph_batches(e, options, err);
         }

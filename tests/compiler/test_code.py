@@ -65,7 +65,7 @@ def test_a_recurrence_keeps_its_array_and_is_named(tmp_path):
     model = files(tmp_path, REGRESSION + recurrence, ROWS)
     ir = explain(model, "ir")
     assert arrays_sized_by("N", ir, density_of(ir))
-    assert re.search(r"every shard runs whole: line \d uses level", explain(model, "summary"))
+    assert re.search(r"every shard runs whole: line \d writes level", explain(model, "summary"))
 
 
 def test_rbf_never_stores_its_kernel_matrix():

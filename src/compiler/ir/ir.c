@@ -185,6 +185,13 @@ leap_node *leap_ir_not_negative(leap_builder *b, leap_node *x)
     return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, zero, x), x, zero);
 }
 
+leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range)
+{
+    leap_node *end = leap_ir_binary(b, LEAP_OP_ADD, range.first, range.count);
+    leap_node *has_begun = leap_ir_binary(b, LEAP_OP_LESS_EQUAL, range.first, index);
+    return leap_ir_binary(b, LEAP_OP_AND, has_begun, leap_ir_binary(b, LEAP_OP_LESS, index, end));
+}
+
 leap_node *leap_ir_memory(leap_builder *b, leap_ir_type type, const char *name, int rank,
                           leap_node *const *dims)
 {

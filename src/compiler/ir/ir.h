@@ -116,6 +116,11 @@ struct leap_node {
     leap_node *replacement; /* see leap_ir_replace */
 };
 
+/* count indices, from first on. */
+typedef struct {
+    leap_node *first, *count;
+} leap_ir_range;
+
 typedef struct {
     int count;
     leap_node **nodes;
@@ -211,6 +216,7 @@ leap_node *leap_ir_binary(leap_builder *b, leap_op op, leap_node *x, leap_node *
 leap_node *leap_ir_select(leap_builder *b, leap_node *condition, leap_node *x, leap_node *y);
 leap_node *leap_ir_offset(leap_builder *b, leap_node *x, int64_t by);
 leap_node *leap_ir_not_negative(leap_builder *b, leap_node *x); /* max(x, 0) */
+leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range);
 /* A simpler value equal to op(args), or NULL. It may add nodes. */
 leap_node *leap_ir_fold(leap_builder *b, leap_op op, leap_node *const *args);
 
@@ -288,6 +294,10 @@ leap_node *leap_ir_last_arg(const leap_node *node);
 bool leap_ir_within(const leap_node *node, const leap_node *region);
 /* The statement of the root, or the part, that is or holds the node. */
 leap_node *leap_ir_top(leap_node *node);
+/* The block's statement that is or holds the node, or NULL. */
+leap_node *leap_ir_statement_in(const leap_block *block, leap_node *node);
+/* NULL if the node is in no loop. */
+leap_node *leap_outermost_loop_around(const leap_node *node);
 /* x, if the count is max(x, 0); otherwise the count. */
 leap_node *leap_bare_count(leap_node *count);
 bool leap_same_count(leap_node *first, leap_node *second);

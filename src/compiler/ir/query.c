@@ -128,6 +128,21 @@ leap_node *leap_ir_top(leap_node *node)
     return node;
 }
 
+leap_node *leap_ir_statement_in(const leap_block *block, leap_node *node)
+{
+    while (node && node->parent != block)
+        node = node->parent->owner;
+    return node;
+}
+
+leap_node *leap_outermost_loop_around(const leap_node *node)
+{
+    leap_node *outer = NULL;
+    for (leap_node *at = node->parent->owner; at; at = at->parent->owner)
+        outer = leap_ir_is_loop(at) ? at : outer;
+    return outer;
+}
+
 leap_node *leap_bare_count(leap_node *count)
 {
     if (count->op != LEAP_OP_SELECT || !leap_ir_is_constant(count->args[2], 0))

@@ -4,7 +4,6 @@
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
-#include "compiler/shard/shard.h"
 
 static bool is_int_scalar(const leap_node *memory)
 {

@@ -117,14 +117,6 @@ static const char *find_obstacle(const chooser *c, leap_node *loop)
                : NULL;
 }
 
-leap_node *leap_outermost_loop_around(const leap_node *node)
-{
-    leap_node *outer = NULL;
-    for (leap_node *at = node->parent->owner; at; at = at->parent->owner)
-        outer = leap_ir_is_loop(at) ? at : outer;
-    return outer;
-}
-
 /* A sharded array that would cross the bus in each iteration of a loop around this one, or NULL. */
 static const leap_node *find_shuttled(const chooser *c, leap_node *loop)
 {

@@ -30,8 +30,6 @@ typedef struct {
  * them to *placements, which starts as NULL, and returns their number. */
 int leap_place_draw_loops(leap_ir *ir, leap_placement **placements);
 
-/* NULL if there is none. */
-leap_node *leap_outermost_loop_around(const leap_node *node);
 /* Whether the kernel's rows add to the same elements of the array. */
 bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array);
 /* The name of the leap_total_kind of a scalar slot that the kernel writes. */

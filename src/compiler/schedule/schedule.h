@@ -10,9 +10,6 @@ void leap_choose_batch_width(leap_ir *ir);
 /* Decides what each row loop has in the lanes, and how many rows an iteration takes. */
 void leap_choose_lanes(leap_ir *ir);
 
-/* Roughly, for one chain. */
-double leap_count_instructions(leap_node *region);
-
 /* Whether an access of a row loop, at an index that varies by row, can move all the batch's chains
  * at once while the rows are in the lanes. */
 bool leap_can_transpose(const leap_node *access, const leap_node *loop);

@@ -1,13 +1,14 @@
 /* How a row loop fills the vector registers. */
 #include <math.h>
 
+#include "compiler/analysis/cost.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 
 /* In instructions for each chain: what a vector of rows spends on a
  * gather that it transposes, or takes lane by lane. */
-enum { TRANSPOSING_COST = 4, BY_LANE_COST = 24, UNKNOWN_COUNT = 16 };
+enum { TRANSPOSING_COST = 4, BY_LANE_COST = 24 };
 /* A product with fewer columns is over before its latency matters. */
 enum { MIN_LONG_PRODUCT = 8, MAX_CODE_TO_REPEAT = 100, MIN_LONG_ROW = 200 };
 /* The last two are where timings of regressions and multilevel models on AVX2 break even. */
@@ -56,34 +57,6 @@ const leap_node *leap_find_simd_sum(const leap_node *loop)
     return sum;
 }
 
-static int size_of(const leap_node *node)
-{
-    if (!(node->varies & LEAP_BY_CHAIN) || !leap_op_describe(node->op)->is_pure ||
-        node->op == LEAP_OP_TANGENT || node->op == LEAP_OP_DETACH)
-        return 0;
-    return node->op == LEAP_OP_MATH ? leap_math_describe(node->function)->cost : 1;
-}
-
-/* How often the node runs, for each time that the region's body does. */
-static double count_runs(const leap_node *node, const leap_node *region)
-{
-    double count = 1;
-    for (; node != region && node->parent->owner != region; node = node->parent->owner) {
-        const leap_node *owner = node->parent->owner, *length = owner->args[0];
-        if (leap_ir_is_loop(owner))
-            count *= length->op == LEAP_OP_CONSTANT ? (double)length->integer : UNKNOWN_COUNT;
-    }
-    return count;
-}
-
-double leap_count_instructions(leap_node *region)
-{
-    double count = 0;
-    LEAP_EACH_WITHIN (node, region)
-        count += count_runs(node, region) * size_of(node);
-    return count;
-}
-
 /* Whether it is a loop like that of a row times a vector: all arithmetic, so that it waits for its
  * sums going forward, and for its stores going back. */
 static bool is_long_product(leap_node *loop)
@@ -110,12 +83,12 @@ static bool prefers_chains(const leap_ir *ir, leap_node *loop)
     double gain = idle_share > 0 ? idle_share * count : fmax(0, count - MAX_OVERLAPPED), loss = 0;
     LEAP_EACH_WITHIN (node, loop) {
         if (is_long_product(node))
-            gain += count_runs(node->body->first, loop);
+            gain += leap_count_runs(node->body->first, loop);
         if (!leap_ir_is_access(node) || !leap_control_depends_on(node, LEAP_BY_ROW) ||
             !(node->args[0]->varies & LEAP_BY_CHAIN))
             continue;
         const bool transposes = ir->plan->vector_width > 2 && leap_can_transpose(node, loop);
-        loss += count_runs(node, loop) * (transposes ? TRANSPOSING_COST : BY_LANE_COST);
+        loss += leap_count_runs(node, loop) * (transposes ? TRANSPOSING_COST : BY_LANE_COST);
     }
     return gain < loss;
 }
@@ -139,20 +112,12 @@ static int64_t count_columns(const leap_ir *ir, leap_node *product)
     return 0;
 }
 
-static int measure_code(leap_node *loop)
-{
-    int size = 0;
-    LEAP_EACH_WITHIN (node, loop)
-        size += size_of(node);
-    return size;
-}
-
 /* A narrow batch on a wide matrix waits for memory, which a core reads faster from several places
  * at once. Vectors of a whole cache line come close to that speed from one. */
 static bool gains_from_streams(const leap_ir *ir, leap_node *loop)
 {
     if (ir->batch_width > 2 || ir->plan->vector_width >= 8 ||
-        measure_code(loop) > MAX_CODE_TO_REPEAT)
+        leap_measure_code(loop) > MAX_CODE_TO_REPEAT)
         return false;
     LEAP_EACH_WITHIN (node, loop)
         if (is_long_product(node) && count_columns(ir, node) >= MIN_STREAMED_COLUMNS)
@@ -164,7 +129,7 @@ static bool gains_from_streams(const leap_ir *ir, leap_node *loop)
  * must be narrow, and a row so long that the CPU cannot see on to the next while it waits. */
 static int count_vectors(const leap_ir *ir, leap_node *loop)
 {
-    const int size = measure_code(loop);
+    const int size = leap_measure_code(loop);
     if (ir->batch_width <= 2 && size >= MIN_LONG_ROW && size <= 2 * MIN_LONG_ROW)
         return 2;
     LEAP_EACH_WITHIN (node, loop)

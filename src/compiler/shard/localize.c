@@ -12,13 +12,6 @@ static void put_first(leap_node **items, int position)
     items[0] = item;
 }
 
-leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range)
-{
-    leap_node *end = leap_ir_binary(b, LEAP_OP_ADD, range.first, range.count);
-    leap_node *has_begun = leap_ir_binary(b, LEAP_OP_LESS_EQUAL, range.first, index);
-    return leap_ir_binary(b, LEAP_OP_AND, has_begun, leap_ir_binary(b, LEAP_OP_LESS, index, end));
-}
-
 /* One shard keeps what an element started with: that of its row along the axis, or else the first.
  */
 static void restart_sum(leap_builder b, leap_node *sum, int axis)

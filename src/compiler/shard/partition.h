@@ -4,10 +4,6 @@
 
 #include "compiler/ir/ir.h"
 
-typedef struct {
-    leap_node *first, *count;
-} leap_ir_range;
-
 /* This shard's range of the indices below total. */
 typedef struct {
     leap_ir_range own;

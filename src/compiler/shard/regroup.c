@@ -2,8 +2,8 @@
  * alone decide a costly branch, the rows that take it are moved together, once, in the setup block.
  *
  * They move within blocks, so that every thread still gets its share of each side. */
+#include "compiler/analysis/cost.h"
 #include "compiler/opt/opt.h"
-#include "compiler/schedule/schedule.h"
 #include "compiler/shard/shard.h"
 
 /* A row's distance from its first place must fit in two bytes. */

@@ -21,8 +21,6 @@ leap_node *leap_find_owner(const leap_node *access);
  * shard's become remote, and keep their index into the whole array. */
 void leap_confine_to_blocks(leap_ir *ir);
 
-leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range);
-
 /* columns.c: lays out, in the order that each row loop reads them, the data that it reads from
  * elsewhere than its own block, and the costly functions of its data. */
 void leap_make_columns(leap_ir *ir);

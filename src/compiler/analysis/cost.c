@@ -1,0 +1,41 @@
+/* Estimates of what code costs. */
+#include "compiler/analysis/cost.h"
+
+/* The iterations of a loop whose count is not a constant. */
+enum { UNKNOWN_COUNT = 16 };
+
+/* Work on data alone is left out, since it is shared by a batch or done beforehand. */
+static int instructions_of(const leap_node *node)
+{
+    if (!(node->varies & LEAP_BY_CHAIN) || !leap_op_describe(node->op)->is_pure ||
+        node->op == LEAP_OP_TANGENT || node->op == LEAP_OP_DETACH)
+        return 0;
+    return node->op == LEAP_OP_MATH ? leap_math_describe(node->function)->cost : 1;
+}
+
+double leap_count_runs(const leap_node *node, const leap_node *region)
+{
+    double count = 1;
+    for (; node != region && node->parent->owner != region; node = node->parent->owner) {
+        const leap_node *owner = node->parent->owner, *length = owner->args[0];
+        if (leap_ir_is_loop(owner))
+            count *= length->op == LEAP_OP_CONSTANT ? (double)length->integer : UNKNOWN_COUNT;
+    }
+    return count;
+}
+
+double leap_count_instructions(leap_node *region)
+{
+    double count = 0;
+    LEAP_EACH_WITHIN (node, region)
+        count += leap_count_runs(node, region) * instructions_of(node);
+    return count;
+}
+
+int leap_measure_code(leap_node *region)
+{
+    int size = 0;
+    LEAP_EACH_WITHIN (node, region)
+        size += instructions_of(node);
+    return size;
+}

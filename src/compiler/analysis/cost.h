@@ -1,0 +1,15 @@
+/* Rough costs of code, for the passes that choose between ways to run it. Instructions are those of
+ * one chain, so these need leap_find_uniformity. */
+#ifndef LEAP_COMPILER_ANALYSIS_COST_H
+#define LEAP_COMPILER_ANALYSIS_COST_H
+
+#include "compiler/ir/ir.h"
+
+/* How often the node runs, for each time that the region's body does. */
+double leap_count_runs(const leap_node *node, const leap_node *region);
+/* The instructions that one run of the region's body executes. Both sides of a branch count. */
+double leap_count_instructions(leap_node *region);
+/* The instructions that the region's code takes up, however often each runs. */
+int leap_measure_code(leap_node *region);
+
+#endif

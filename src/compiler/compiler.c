@@ -40,6 +40,7 @@ static const pass passes[] = {
 
     /* Gather each row's work into one iteration that depends on no other. The carried data are
      * recorded once before the checks are staged, so that those checks can be sharded too. */
+    {"privatize", PROGRAM | CALLEES | OPTIMISES, .rewrite = leap_privatize, .then = {"simplify"}},
     {"split-target", PROGRAM | OPTIMISES, .run = leap_split_target},
     {"record-carried-data", PROGRAM | OPTIMISES, .run = leap_record_carried_data},
     {"stage-checks", PROGRAM, .run = leap_stage_checks},

@@ -26,8 +26,8 @@ def numbers(value):
     return np.array(json.loads(json.dumps(value).replace('"NaN"', "NaN")), dtype=float)
 
 
-def check(tmp_path, name, n_rows, n_shards, device):
-    idiom, data = IDIOMS[name], make_data(n_rows)
+def check(tmp_path, idiom, n_rows, n_shards, device):
+    data = make_data(n_rows)
     arguments = [*inputs(tmp_path, idiom, data), *at(tmp_path, POINTS), "--device", device]
     output = leapshard("logp", *arguments, "--shards", n_shards, ranks=n_shards).stdout
     results = json.loads(output)
@@ -46,7 +46,7 @@ def check(tmp_path, name, n_rows, n_shards, device):
 @pytest.mark.parametrize(("n_rows", "n_shards"), [(103, 1), (103, 3), (6, 4)])
 @pytest.mark.parametrize("name", IDIOMS)
 def test_results(tmp_path, name, n_rows, n_shards):
-    check(tmp_path, name, n_rows, n_shards, "cpu")
+    check(tmp_path, IDIOMS[name], n_rows, n_shards, "cpu")
 
 
 @pytest.mark.parametrize("name", IDIOMS)

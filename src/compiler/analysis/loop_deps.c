@@ -65,6 +65,12 @@ static bool determines_iteration(const leap_node *index, const leap_node *loop)
     return false;
 }
 
+static bool is_same_index(leap_node *first, leap_node *second)
+{
+    const leap_affine x = leap_affine_of(first), y = leap_affine_of(second);
+    return x.base == y.base && x.offset == y.offset;
+}
+
 /* An axis is owned if all uses have one index there, and that differs between iterations. */
 static void find_owned_axes(leap_dep *dep, const leap_node *loop)
 {
@@ -72,7 +78,7 @@ static void find_owned_axes(leap_dep *dep, const leap_node *loop)
         bool is_same = true;
         for (int i = 0; i < dep->n_uses && is_same; i++)
             is_same = leap_ir_is_access(dep->uses[i]) &&
-                      dep->uses[i]->args[1 + d] == dep->uses[0]->args[1 + d];
+                      is_same_index(dep->uses[i]->args[1 + d], dep->uses[0]->args[1 + d]);
         if (!is_same || !determines_iteration(dep->uses[0]->args[1 + d], loop))
             continue;
         dep->owned_axes |= 1U << d;

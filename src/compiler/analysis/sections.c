@@ -255,14 +255,6 @@ static void append_use(const leap_elements *e, leap_data_flow *flow, const leap_
         add_written(e, flow, s);
 }
 
-/* The statement of the block that is or holds the node, or NULL. */
-static const leap_node *statement_of(const leap_node *node, const leap_block *block)
-{
-    while (node && node->parent != block)
-        node = node->parent->owner;
-    return node;
-}
-
 static void append_statement(const leap_elements *e, leap_data_flow *flow,
                              const leap_node *statement, leap_node *const *uses, int n_uses)
 {
@@ -272,7 +264,7 @@ static void append_statement(const leap_elements *e, leap_data_flow *flow,
     if (n_before == n_uses)
         return;
     int n_first = n_before;
-    while (n_first < n_uses && statement_of(uses[n_first], statement->body))
+    while (n_first < n_uses && leap_ir_statement_in(statement->body, uses[n_first]))
         n_first++;
     const leap_data_flow sides[2] = {
         leap_find_data_flow(e, statement->body, uses + n_before, n_first - n_before),
@@ -291,7 +283,7 @@ leap_data_flow leap_find_data_flow(const leap_elements *elements, const leap_blo
 {
     leap_data_flow flow = {0};
     for (int first = 0, end = 0; first < n_uses; first = end) {
-        const leap_node *statement = statement_of(uses[first], block);
+        const leap_node *statement = leap_ir_statement_in(block, uses[first]);
         while (end < n_uses && leap_ir_within(uses[end], statement))
             end++;
         append_statement(elements, &flow, statement, uses + first, end - first);

@@ -1,7 +1,6 @@
 /* Loop fusion and array contraction. An array of a block is *aligned* when every access lies in one
  * of the block's loops, at that loop's index along one axis. Loops that write nothing else can be
- * joined, and once a single loop uses the array, one iteration's part of it is enough. An array
- * that each iteration overwrites before reading becomes that iteration's own, too. */
+ * joined, and once a single loop uses the array, one iteration's part of it is enough. */
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
@@ -134,36 +133,15 @@ static void sink(fuser *f, leap_node *loop)
     }
 }
 
-static void move_into(fuser *f, leap_node *array, leap_node *loop)
-{
-    leap_builder b = leap_builder_at_start(f->ir, loop->body);
-    leap_ir_move(&b, array);
-    f->changed = true;
-}
-
-/* Whether each iteration starts its use of a vector by storing to all of it. */
-static bool is_scratch(const leap_node *array, leap_node *loop)
-{
-    leap_node *first = loop;
-    while (!leap_ir_is_access(first) || first->args[0] != array)
-        first = leap_ir_walk(first, loop);
-    leap_node *filler = first->parent->owner;
-    if (first->op != LEAP_OP_STORE || array->n_args != 1 || filler->op != LEAP_OP_FOR ||
-        filler->parent != loop->body || filler->args[0] != array->args[0])
-        return false;
-    LEAP_EACH_WITHIN (node, filler)
-        if (leap_ir_is_access(node) && node->args[0] == array && node->args[1] != filler)
-            return false;
-    return true;
-}
-
 static void contract(fuser *f, leap_node *array, leap_node *loop, int axis)
 {
     LEAP_EACH_WITHIN (node, loop)
         if (leap_ir_is_access(node) && node->args[0] == array)
             leap_ir_drop_arg(node, 1 + axis);
     leap_ir_drop_arg(array, axis);
-    move_into(f, array, loop);
+    leap_builder b = leap_builder_at_start(f->ir, loop->body);
+    leap_ir_move(&b, array);
+    f->changed = true;
 }
 
 static void fuse_block(fuser *f, leap_block *block)
@@ -177,12 +155,8 @@ static void fuse_block(fuser *f, leap_block *block)
     for (leap_node *node = block->first, *next = NULL; node; node = next) {
         next = node->next;
         const fact *about = &f->facts[node->id];
-        if (!is_own_array(node, block) || !about->user || about->has_other_users)
-            continue;
-        if (about->axes)
+        if (is_own_array(node, block) && about->user && !about->has_other_users && about->axes)
             contract(f, node, about->user, __builtin_ctz(about->axes));
-        else if (about->user->op == LEAP_OP_FOR && is_scratch(node, about->user))
-            move_into(f, node, about->user);
     }
     for (leap_node *node = block->first; node; node = node->next) {
         if (node->body)

@@ -15,6 +15,9 @@ void leap_simplify(leap_ir *ir);
 /* Removes what has no effect. Returns whether there was any. */
 bool leap_prune(leap_ir *ir);
 
+/* Gives each iteration of a loop its own copy of the scratch variables that it sets. */
+bool leap_privatize(leap_ir *ir);
+
 /* Makes each term of a sum that ends in the target an addition of its own, where it arises. */
 void leap_split_target(leap_ir *ir);
 

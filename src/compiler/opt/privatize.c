@@ -1,0 +1,231 @@
+/* Privatisation. A scratch variable that is declared outside a loop, but that each iteration sets
+ * before it reads it, passes nothing between the iterations. Each iteration gets its own copy, as
+ * if the program had declared it there, so that later passes find the iterations independent.
+ *
+ * If the variable is read after the loop, its last value is first supplied in another way. */
+#include "compiler/analysis/loop_deps.h"
+#include "compiler/analysis/sections.h"
+#include "compiler/opt/opt.h"
+
+/* A copy of an axis this short costs little, and a loop this short is not worth dividing. */
+enum { MAX_SHORT = 32 };
+
+static bool is_short(const leap_node *size)
+{
+    return size->op == LEAP_OP_CONSTANT && size->integer <= MAX_SHORT;
+}
+
+/* Where an iteration's copy is declared, and how long each of its axes must be. */
+typedef struct {
+    leap_node *before;
+    unsigned cut_axes; /* a bit for each axis that need only reach the end of `written` */
+    leap_section written;
+} layout;
+
+/* Goes into any branch that holds all the uses, and returns the first statement there with one. */
+static leap_node *find_first_statement(const leap_dep *dep, const leap_node *loop)
+{
+    leap_node *first = leap_ir_statement_in(loop->body, dep->uses[0]);
+    while (first->op == LEAP_OP_IF) {
+        const leap_block *side =
+            leap_ir_statement_in(first->body, dep->uses[0]) ? first->body : first->otherwise;
+        if (!leap_ir_statement_in(side, dep->uses[dep->n_uses - 1]))
+            break;
+        first = leap_ir_statement_in(side, dep->uses[0]);
+    }
+    return first;
+}
+
+/* Whether an inner loop goes along about all of the axis. */
+static bool is_swept(const leap_dep *dep, const leap_node *loop, int axis)
+{
+    const leap_node *size = leap_affine_of(leap_bare_count(dep->memory->args[axis])).base;
+    for (int i = 0; i < dep->n_uses; i++) {
+        const leap_node *index = leap_affine_of(dep->uses[i]->args[1 + axis]).base;
+        if (index != loop && leap_ir_within(index, loop) && index->op == LEAP_OP_FOR &&
+            leap_affine_of(leap_bare_count(index->args[0])).base == size)
+            return true;
+    }
+    return false;
+}
+
+/* An iteration pays for the whole of its copy, if only to clear the adjoint. So of a buffer that is
+ * sized for the longest group, it gets just the part that it uses. Returns false if the copy could
+ * cost far more than the iteration's own work. */
+static bool choose_layout(leap_ir *ir, const leap_dep *dep, const leap_node *loop, layout *chosen)
+{
+    *chosen = (layout){.before = find_first_statement(dep, loop)};
+    const leap_elements all = leap_all_elements(ir->arena, dep->memory);
+    const leap_data_flow flow =
+        leap_find_data_flow(&all, chosen->before->parent, dep->uses, dep->n_uses);
+    chosen->written = *flow.written.items;
+    for (int d = 0; d < dep->memory->n_args && !leap_kills_all(&all, &flow); d++) {
+        const leap_interval used = chosen->written.axes[d];
+        if (is_short(dep->memory->args[d]) || is_swept(dep, loop, d))
+            continue;
+        if (dep->reads_initial || dep->uses[0] != dep->first_write || used.first.base ||
+            used.end.base == all.section.axes[d].end.base)
+            return false;
+        chosen->cut_axes |= 1U << d;
+    }
+    return true;
+}
+
+static void copy_elements(leap_builder b, leap_node *to, leap_node *from)
+{
+    leap_node *index[LEAP_IR_MAX_RANK] = {0};
+    for (int d = 0; d < to->n_args; d++)
+        index[d] = leap_ir_open(&b, LEAP_OP_FOR, to->args[d]);
+    leap_ir_write(&b, LEAP_OP_STORE, to, index, leap_ir_load(&b, from, index));
+}
+
+/* Declares a memory like the dependence's, with these sizes, and turns the loop's uses to it. */
+static leap_node *substitute(leap_builder *b, const leap_dep *dep, leap_node *const *dims)
+{
+    leap_node *copy = leap_ir_add_like(b, dep->memory, dims);
+    copy->fill = NULL;
+    if (dep->reads_initial)
+        copy_elements(*b, copy, dep->memory);
+    for (int i = 0; i < dep->n_uses; i++)
+        dep->uses[i]->args[0] = copy;
+    return copy;
+}
+
+static bool privatize(leap_ir *ir, const leap_dep *dep, leap_node *loop)
+{
+    layout chosen;
+    if (!choose_layout(ir, dep, loop, &chosen))
+        return false;
+    leap_builder b = leap_builder_before(ir, chosen.before);
+    leap_node *dims[LEAP_IR_MAX_RANK];
+    for (int d = 0; d < dep->memory->n_args; d++) {
+        dims[d] = dep->memory->args[d];
+        if (!(chosen.cut_axes >> d & 1))
+            continue;
+        const leap_affine used = chosen.written.axes[d].end;
+        leap_node *end =
+            used.base ? leap_ir_offset(&b, used.base, used.offset) : leap_ir_int(ir, used.offset);
+        leap_node *fits = leap_ir_binary(&b, LEAP_OP_LESS, end, dims[d]);
+        dims[d] = leap_ir_not_negative(&b, leap_ir_select(&b, fits, end, dims[d]));
+    }
+    substitute(&b, dep, dims);
+    return true;
+}
+
+static leap_node *does_run(leap_builder *b, const leap_node *loop)
+{
+    return leap_ir_binary(b, LEAP_OP_LESS, leap_ir_int(b->ir, 0), loop->args[0]);
+}
+
+/* Makes a scalar the sum of the last iteration's value and the other iterations' zeros. Shards and
+ * a GPU's threads know how to combine that. */
+static void sum_last_value(leap_ir *ir, const leap_dep *dep, leap_node *loop)
+{
+    leap_node *slot = dep->memory, *zero = leap_ir_zero(ir, slot->type);
+    leap_builder b = leap_builder_before(ir, loop);
+    leap_node *start = leap_ir_load(&b, slot, NULL), *last = leap_ir_offset(&b, loop->args[0], -1);
+    leap_ir_write(&b, LEAP_OP_STORE, slot, NULL,
+                  leap_ir_select(&b, does_run(&b, loop), zero, start));
+    b = leap_builder_at_start(ir, loop->body);
+    leap_node *own = substitute(&b, dep, NULL);
+    leap_ir_write(&b, LEAP_OP_STORE, own, NULL, start);
+    b = leap_builder_inside(ir, loop->body);
+    leap_node *is_last = leap_ir_binary(&b, LEAP_OP_EQUAL, loop, last);
+    leap_ir_write(&b, LEAP_OP_ADD_TO, slot, NULL,
+                  leap_ir_select(&b, is_last, leap_ir_load(&b, own, NULL), zero));
+}
+
+/* Whether the last iteration would compute the same values again after the loop, unnoticed. */
+static bool can_repeat(leap_ir *ir, const leap_loop_deps *deps)
+{
+    layout unused;
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        if (dep->kind == LEAP_DEP_LAST_VALUE ? !choose_layout(ir, dep, deps->loop, &unused)
+                                             : dep->n_reads > 0)
+            return false;
+    return !(deps->effects & (LEAP_EFFECT_PRINTS | LEAP_EFFECT_CALLS));
+}
+
+/* Runs the last iteration again after the loop, for its last values alone. The loop itself gets
+ * memories that nothing reads afterwards. The density runs on after a rejection, so one there
+ * protects nothing and need not be repeated. */
+static void repeat_last_iteration(leap_ir *ir, const leap_loop_deps *deps)
+{
+    leap_node *loop = deps->loop, **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_builder b = leap_builder_after(ir, loop);
+    leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, does_run(&b, loop));
+    copies[loop->id] = leap_ir_offset(&b, loop->args[0], -1);
+    leap_ir_copy_block(&b, loop->body, copies);
+    for (int i = 0; i < deps->n_ordered && leap_ir_within(branch, ir->density); i++)
+        if (leap_own_effects(ir, deps->ordered[i]) == LEAP_EFFECT_REJECTS)
+            leap_ir_remove(copies[deps->ordered[i]->id]);
+    b = leap_builder_before(ir, loop);
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        if (dep->kind == LEAP_DEP_LAST_VALUE)
+            substitute(&b, dep, dep->memory->args);
+        else
+            for (int i = 0; i < dep->n_uses; i++)
+                leap_ir_remove(copies[dep->uses[i]->id]);
+    }
+}
+
+/* A last value has a cost, which pays only in an outermost loop over data that can then be divided.
+ */
+static bool can_gain(const leap_ir *ir, const leap_loop_deps *deps)
+{
+    bool has_last_value = false, is_long = false;
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        if (dep->kind > LEAP_DEP_LAST_VALUE ||
+            (dep->kind == LEAP_DEP_LAST_VALUE && dep->memory->storage != LEAP_STORAGE_LOCAL))
+            return false;
+        has_last_value |= dep->kind == LEAP_DEP_LAST_VALUE;
+    }
+    if (!has_last_value || ir->is_callee || leap_outermost_loop_around(deps->loop))
+        return false;
+    LEAP_EACH_WITHIN (node, deps->loop)
+        is_long |= node->op == LEAP_OP_FOR && !is_short(node->args[0]);
+    return is_long && leap_loops_over_data(ir, deps->loop);
+}
+
+/* A row loop of the density may add to nothing but the target, so it always takes the repeat. */
+static bool supply_last_values(leap_ir *ir, const leap_loop_deps *deps)
+{
+    bool can_sum = !leap_ir_within(deps->loop, ir->density);
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        if (dep->kind == LEAP_DEP_LAST_VALUE)
+            can_sum &= dep->memory->n_args == 0 && dep->memory->type != LEAP_IR_BOOL;
+    if (!can_sum && !can_repeat(ir, deps))
+        return false;
+    if (!can_sum)
+        repeat_last_iteration(ir, deps);
+    for (const leap_dep *dep = deps->shared; dep && can_sum; dep = dep->next_shared)
+        if (dep->kind == LEAP_DEP_LAST_VALUE)
+            sum_last_value(ir, dep, deps->loop);
+    return true;
+}
+
+/* Takes one step, after which the loop must be analysed again. */
+static bool improve(leap_ir *ir, leap_node *loop)
+{
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
+    /* Nothing frees a recurrence through an array, so there a copy would only cost its allocation.
+     */
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        if (dep->kind == LEAP_DEP_CARRIED && leap_ir_is_array(dep->memory) && dep->n_reads > 0)
+            return false;
+    bool changed = false;
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
+        changed |= dep->kind == LEAP_DEP_PRIVATE && privatize(ir, dep, loop);
+    return changed || (can_gain(ir, deps) && supply_last_values(ir, deps));
+}
+
+/* Outer loops come first, so a variable moves inwards for as long as it is private. */
+bool leap_privatize(leap_ir *ir)
+{
+    leap_ir_number(ir);
+    bool changed = false;
+    LEAP_EACH_NODE (loop, ir)
+        while (loop->op == LEAP_OP_FOR && improve(ir, loop))
+            changed = true;
+    return changed;
+}

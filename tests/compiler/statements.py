@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tree
 from expressions import Function, Impossible, Variable, everything, subscript
-from stencils import Stencils
+from scratches import Scratches
 from tree import INT, REAL, Dual, Node, Scope, Type, apply, assignment, jump, name, statement
 
 UPDATES = {"+=": operator.add, "-=": operator.sub, "*=": operator.mul}
@@ -43,7 +43,7 @@ def assign_together(template: str, variables: list[Variable], values: list[Node]
     return statement(template, meaning, *values)
 
 
-class Statements(Stencils):
+class Statements(Scratches):
     def __init__(self, rng: random.Random, sizes: dict[str, int]) -> None:
         super().__init__(rng, sizes)
         self.n_loops = 0
@@ -87,6 +87,12 @@ class Statements(Stencils):
         values = [self.value_for(v, v.type) for v in variables]
         self.variables += variables
         return assign_together(template, variables, values)
+
+    def scratch(self) -> Node:
+        variable = self.new_variable(self.fresh("v"))
+        template = declare(variable.type, variable.name) + " = {};"
+        start = assignment(template, variable.name, self.value_for(variable, variable.type))
+        return self.scratch_loops(variable, start)
 
     def index_list(self) -> Node:
         """The rows that pass a test of the data, and then row 1 for the rest."""
@@ -365,6 +371,7 @@ class Statements(Stencils):
             index_list=(2 * (depth == 3), self.index_list),
             fill_rows=(10 * (depth == 3), self.fill_rows),
             stencil=(8 * (depth == 3), self.stencil),
+            scratch=(12 if depth == 3 else nests * (not loops), self.scratch),
             ragged=(1.5 * (depth == 3 and counts), self.ragged),
             slide=(0.3, self.slide),
             term=(2 * counts, lambda: self.add_to_target(self.real(2))),

@@ -130,11 +130,15 @@ CHANGES = [
     ("stage", SCALED, "setup", "+", r"add_to\(sum\."),
     ("put-rows-outermost", NESTED, "density", "+", r"\n    %\d+: int = for\(3\)"),
     ("find-rows", REGRESSION, "density", "+", r"by row = for"),
+    ("choose-batch-width", REGRESSION, "setup", "+", r"chains at a time"),
+    ("choose-lanes", REGRESSION, "density", "+", r"rows, \d+ to a vector"),
+    ("choose-shards", REGRESSION, "setup", "+", r"divided among shards"),
     ("choose-shards", REGRESSION, "setup", "+", r"y\.\d+: .* sharded"),
     ("narrow-data", REGRESSION, "setup", "+", r"g\.\d+: .* in 8 bits"),
     ("localize", REGRESSION, "setup", "+", r"read\(y\."),
     ("collapse", COUNTS, "setup", "+", r"stats_add\("),
     ("make-columns", REGRESSION, "density", "-", r"math\(\S+\) log"),
+    ("localize", LAGGED, "density", "+", r"remote"),
     ("make-halos", LAGGED, "setup", "+", r"fetch\("),
     ("reuse-arrays", REGRESSION, "setup", "+", r"store\(x\."),
     ("regroup-rows", BRANCH, "setup", "+", r"store\(y\."),
@@ -153,6 +157,12 @@ def test_a_pass_makes_its_change(name, program, where, sign, pattern):
     before, after = (section(ir_after(program, p), where) for p in (previous, name))
     growth = len(re.findall(pattern, after)) - len(re.findall(pattern, before))
     assert growth > 0 if sign == "+" else growth < 0, f"{before}\n\n{after}"
+
+
+def test_the_form_for_a_gpu_can_be_printed():
+    last = passes()[-1]
+    assert "divided among threads" in section(ir_after(REGRESSION, last, "cuda"), "density")
+    assert "divided among threads" not in ir_after(REGRESSION, last)
 
 
 def test_only_a_call_that_can_reach_a_print_counts_as_one():

@@ -1,4 +1,5 @@
-/* Prints the IR. */
+/* Prints the IR, one node to a line: `%7: real by chain = add(%5, %6)`, and then any attributes. A
+ * value is named by its position in the program, and a memory by its name and position. */
 #include <inttypes.h>
 
 #include "compiler/ir/ir.h"
@@ -31,7 +32,8 @@ static void print_operand(const leap_node *node, FILE *stream)
         fprintf(stream, "%" PRId64, node->integer);
 }
 
-static void print_details(const leap_node *node, FILE *stream)
+/* What the node means, besides its operation and arguments. */
+static void print_attributes(const leap_node *node, FILE *stream)
 {
     if (node->op == LEAP_OP_MEMORY) {
         fprintf(stream, " %s", storage_names[node->storage]);
@@ -53,21 +55,36 @@ static void print_details(const leap_node *node, FILE *stream)
         fputs(" filled with ", stream);
         print_operand(node->fill, stream);
     }
+    if (node->is_reversed)
+        fputs(" reversed", stream);
+    if (node->is_speculative)
+        fputs(" speculative", stream);
+}
+
+/* What the passes have decided about how it is stored or run. */
+static void print_decisions(const leap_node *node, FILE *stream)
+{
     if (node->is_sharded)
         fprintf(stream, " sharded along axis %d", node->axis);
     if (node->bytes)
         fprintf(stream, " in %d bits", 8 * node->bytes);
     if (node->tile)
         fprintf(stream, " in tiles of %d", node->tile);
-    if (node->is_row_loop)
-        fprintf(stream, " rows, %d to a vector", node->lanes);
+    if (node->is_remote)
+        fputs(" remote", stream);
+    if (node->is_row_loop || node->is_divided)
+        fputs(node->is_row_loop ? " rows" : " divided among shards", stream);
+    if (node->is_row_loop && node->lanes)
+        fprintf(stream, ", %d to a vector", node->lanes);
     if (node->vectors > 1)
         fprintf(stream, ", %d vectors at a time%s", node->vectors,
                 node->has_streams ? " from their own stretches" : "");
     if (node->log_sign)
         fprintf(stream, " as %slog", node->log_sign < 0 ? "-" : "");
-    fprintf(stream, "%s%s", node->is_reversed ? " reversed" : "",
-            node->is_speculative ? " speculative" : "");
+    if (node->is_thread_parallel)
+        fputs(" divided among threads", stream);
+    if (node->is_cooperative)
+        fputs(" run by all threads", stream);
 }
 
 static void print_block(const leap_block *block, int depth, FILE *stream)
@@ -84,7 +101,8 @@ static void print_block(const leap_block *block, int depth, FILE *stream)
             print_operand(node->args[i], stream);
         }
         fputc(')', stream);
-        print_details(node, stream);
+        print_attributes(node, stream);
+        print_decisions(node, stream);
         if (node->body)
             fprintf(stream, "  # line %d", node->span.line);
         fputc('\n', stream);
@@ -100,6 +118,8 @@ static void print_block(const leap_block *block, int depth, FILE *stream)
 void leap_ir_print(leap_ir *ir, FILE *stream)
 {
     leap_ir_number(ir);
+    if (ir->batch_width > 1)
+        fprintf(stream, "# the density takes %d chains at a time\n", ir->batch_width);
     print_block(&ir->setup, 0, stream);
     for (leap_callee *c = leap_ir_callees(ir); c; c = c->next) {
         fprintf(stream, "callee %d: %s\n", c->number, c->function->name);

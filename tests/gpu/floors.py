@@ -69,7 +69,7 @@ class RowCost:
         name = re.match(r" *(?:add_to\()?([^\s:,]+)", line)
         kind, variance, operation, _ = self.values.get(name[1] if name else "", ("", "", "", []))
         if operation == "math":
-            cost = 0 if '"abs"' in line else self.per_call
+            cost = 0 if "abs" in line.split() else self.per_call
         else:
             cost = operation in ARITHMETIC or line.lstrip().startswith("add_to(")
         return cost * (kind == "real") * (self.n_chains if "chain" in variance else 1)

@@ -54,7 +54,7 @@ static const pass passes[] = {
     {"hoist", PROGRAM | CALLEES | OPTIMISES, .run = leap_hoist},
     {"drop-derivatives-of-data", PROGRAM, .run = leap_drop_derivatives_of_data},
     {"stage", PROGRAM | OPTIMISES, .run = leap_stage},
-    {"put-rows-outermost", PROGRAM | OPTIMISES, .rewrite = leap_put_rows_outermost,
+    {"put-rows-outermost", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_put_rows_outermost,
      .then = {"hoist"}},
 
     /* Find the row loops, and lay out the data that they read among shards and lanes. */
@@ -176,10 +176,13 @@ leap_ir *leap_compile_through(leap_arena *arena, const leap_ast *ast, const leap
     return ir;
 }
 
-void leap_plan_choose_collapses(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
-                                const leap_data_view *view)
+void leap_plan_complete(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
+                        const leap_data_view *view, bool may_collapse)
 {
-    const leap_ir empty = {.arena = arena, .ast = ast, .plan = plan, .is_trial = true};
-    leap_ir *trial = run_passes(empty, find_pass("collapse") - 1);
-    plan->collapse_choices = leap_choose_collapses(trial, view);
+    leap_trial trial = {.view = view};
+    const leap_ir empty = {.arena = arena, .ast = ast, .plan = plan, .trial = &trial};
+    leap_ir *ir = run_passes(empty, find_pass("collapse") - 1);
+    plan->comparisons = trial.comparisons;
+    if (may_collapse)
+        plan->collapse_choices = leap_choose_collapses(ir, view);
 }

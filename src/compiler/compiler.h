@@ -14,10 +14,11 @@ leap_ir *leap_compile(leap_arena *arena, const leap_ast *ast, const leap_plan *p
 leap_ir *leap_compile_through(leap_arena *arena, const leap_ast *ast, const leap_plan *plan,
                               const char *pass_name);
 
-/* Completes a plan with the row loops that are worth collapsing. To find them it runs the passes
- * that come before "collapse" as a trial, and may sample the data. */
-void leap_plan_choose_collapses(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
-                                const leap_data_view *view);
+/* Runs the passes that come before "collapse" as a trial, and so completes a plan with the
+ * comparisons of sizes that they ask for. If may_collapse, it also finds the row loops that are
+ * worth collapsing, for which it may sample the data. */
+void leap_plan_complete(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
+                        const leap_data_view *view, bool may_collapse);
 
 /* Says, for a user, which loops over data are divided and what keeps the others whole, and what
  * each of that many shards holds. */

@@ -53,9 +53,9 @@ static void complete_plan(void *context)
     leap_plan_read_data(&b->plan, b->arena, b->program->ast, &b->view);
     leap_plan_choose_dropped(&b->plan, b->arena, b->program->ast, &b->options);
     const bool may_pay = !b->data || leap_build_find_largest_size(b) >= LEAP_MIN_COLLAPSED_ROWS;
-    if (b->plan.collapsing == LEAP_COLLAPSE_AS_IF_LONG ||
-        (b->plan.collapsing == LEAP_COLLAPSE_AUTO && may_pay))
-        leap_plan_choose_collapses(&b->plan, b->arena, b->program->ast, &b->view);
+    const bool may_collapse = b->plan.collapsing == LEAP_COLLAPSE_AS_IF_LONG ||
+                              (b->plan.collapsing == LEAP_COLLAPSE_AUTO && may_pay);
+    leap_plan_complete(&b->plan, b->arena, b->program->ast, &b->view, may_collapse);
 }
 
 static leap_status choose_lanes(leap_lanes *lanes, leap_error *err)

@@ -126,11 +126,14 @@ leap_status leap_program_measure(const leap_program *program, const leap_data *d
                                  const leap_build_options *options, leap_footprint *out,
                                  leap_error *err)
 {
-    measurement m = {0};
+    measurement m = {.build = {.program = program, .data = data}};
+    *out = m.footprint;
+    if (leap_build_find_largest_size(&m.build) < MIN_MEASURED_SIZE)
+        return LEAP_OK;
     leap_build_options plain = *options;
     plain.collapsing = LEAP_COLLAPSE_NEVER; /* summary rows add little, and free nothing */
     leap_status st = leap_build_plan(&m.build, program, data, &plain, err);
-    if (st == LEAP_OK && leap_build_find_largest_size(&m.build) >= MIN_MEASURED_SIZE)
+    if (st == LEAP_OK)
         st = leap_arena_run(m.build.arena, compile_and_measure, &m, err);
     leap_arena_destroy(m.build.arena);
     *out = m.footprint;

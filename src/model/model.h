@@ -36,7 +36,7 @@ typedef struct {
 } leap_module_info;
 
 leap_module_info leap_module_describe(const leap_module *module);
-/* True if a loop over the longest data is not divided among shards; why then names it. */
+/* True if a loop over long data is not divided among shards; why then names it. */
 bool leap_module_repeats_work(const leap_module *module, leap_error *why);
 
 typedef struct {

@@ -1,4 +1,4 @@
-foreach(name idioms runs scratch)
+foreach(name idioms row_axes runs scratch)
   leap_add_pytest(shards_${name} test_${name}.py)
 endforeach()
 

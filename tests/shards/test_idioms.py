@@ -27,7 +27,10 @@ def numbers(value):
 
 
 def check(tmp_path, idiom, n_rows, n_shards, device):
-    data = make_data(n_rows)
+    check_results(tmp_path, idiom, make_data(n_rows), n_shards, device)
+
+
+def check_results(tmp_path, idiom, data, n_shards, device):
     arguments = [*inputs(tmp_path, idiom, data), *at(tmp_path, POINTS), "--device", device]
     output = leapshard("logp", *arguments, "--shards", n_shards, ranks=n_shards).stdout
     results = json.loads(output)
@@ -42,6 +45,14 @@ def check(tmp_path, idiom, n_rows, n_shards, device):
             np.testing.assert_allclose(found, value, rtol=1e-11, atol=1e-12, err_msg=variable)
 
 
+def check_explanation(idiom, text):
+    found = set(re.findall(r"^    (\w+) +(sharded|replicated) ", text, re.MULTILINE))
+    for variable in idiom.sharded.split():
+        assert (variable, "sharded") in found and (variable, "replicated") not in found, text
+    for variable in idiom.replicated.split():
+        assert re.search(rf"{variable} +replicated .*line \d+ needs all of it", text), text
+
+
 # With 6 rows, some of 4 shards have none of a shorter loop.
 @pytest.mark.parametrize(("n_rows", "n_shards"), [(103, 1), (103, 3), (6, 4)])
 @pytest.mark.parametrize("name", IDIOMS)
@@ -53,9 +64,5 @@ def test_results(tmp_path, name, n_rows, n_shards):
 def test_explain_says_what_is_sharded(tmp_path, name):
     idiom = IDIOMS[name]
     text = leapshard("explain", *inputs(tmp_path, idiom, make_data(103))).stdout
-    found = set(re.findall(r"^    (\w+) +(sharded|replicated) ", text, re.MULTILINE))
-    for variable in idiom.sharded.split():
-        assert (variable, "sharded") in found and (variable, "replicated") not in found, text
-    for variable in idiom.replicated.split():
-        assert re.search(rf"{variable} +replicated .*line \d+ needs all of it", text), text
+    check_explanation(idiom, text)
     assert ("every shard runs whole" in text) == ("recurrence" in name), text

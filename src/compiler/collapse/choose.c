@@ -234,35 +234,49 @@ static bool has_row_long_output(const leap_ir *ir)
     return false;
 }
 
+/* The greatest length of any axis of rows, or 0 without data. It also stands for a count that only
+ * the data's values decide, such as that of the rows which transformed data select. */
+static double count_most_rows(const leap_ir *ir, const double *values)
+{
+    double most = 0;
+    LEAP_EACH_NODE (node, ir) {
+        if (node->is_row_loop)
+            most = fmax(most, values[node->args[1]->id]);
+        else if (node->op == LEAP_OP_READ)
+            most = fmax(most, values[leap_ir_last_arg(node)->id]);
+        else if (node->has_row_axis && !node->is_sharded)
+            most = fmax(most, values[node->args[node->axis]->id]);
+    }
+    return most;
+}
+
 leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *view)
 {
     leap_collapse_choices choices = {0};
-    int64_t longest = 0;
-    const bool has_data =
-        ir->plan->longest && view->peek_int(view->context, ir->plan->longest, &longest);
-    /* Loops that are not divided stay as they are. */
-    double before = ir->whole_loop.text ? (double)longest : 0, after = before;
+    const double *values = leap_evaluate_setup(ir, view);
+    const double most_rows = count_most_rows(ir, values);
+    /* A loop that is not divided is taken to be as long as any, and stays as it is. */
+    double before = ir->whole_loop.text ? most_rows : 0, after = before;
     leap_hide_density_data(ir, true);
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!top->is_row_loop)
             continue;
         const leap_row_form form = leap_find_row_form(ir, top);
-        estimator e = {.ir = ir, .view = view, .form = &form, .n_outcomes = 1};
-        e.values = leap_evaluate_setup(ir, view);
+        estimator e = {.ir = ir, .view = view, .form = &form, .values = values, .n_outcomes = 1};
         e.is_vague = isnan(e.values[top->args[1]->id]);
-        e.n_rows = e.is_vague ? (double)longest : e.values[top->args[1]->id];
+        e.n_rows = e.is_vague ? most_rows : e.values[top->args[1]->id];
         double work = e.n_rows;
         leap_collapse_choice choice = {0};
         if (e.n_rows >= LEAP_MIN_COLLAPSED_ROWS)
             choice = judge(&e, &work);
-        const bool may_grow = ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG || !has_data;
-        if (!choice.collapses && may_grow && e.n_rows == (double)longest)
+        const bool may_grow = ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG || most_rows == 0;
+        if (!choice.collapses && may_grow && e.n_rows >= most_rows)
             choice = foresee(&e);
         LEAP_APPEND(ir->arena, choices.loops, choices.n_loops, choice);
         before += e.n_rows;
         after += work;
     }
-    after += has_row_long_output(ir) ? (double)longest / STEPS_PER_DRAW : 0;
+    after += has_row_long_output(ir) ? most_rows / STEPS_PER_DRAW : 0;
     choices.spared = after < before ? 1 - after / before : 0;
     return choices;
 }

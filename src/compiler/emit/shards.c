@@ -10,15 +10,7 @@ const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const l
                      memory->is_sharded ? memory->axis : 0, rows, leap_c_dims(e, memory));
 }
 
-static bool is_long(const leap_ir *ir, const leap_node *memory)
-{
-    for (int d = 0; d < memory->n_args; d++)
-        if (leap_is_longest(ir, memory->args[d]))
-            return true;
-    return false;
-}
-
-/* A divided loop reads another iteration's row only through a collective. A long array that is
+/* A divided loop reads another iteration's row only through a collective. An array of rows that is
  * not sharded would be computed whole for every few rows. */
 bool leap_writes_rows_apart(const leap_ir *ir)
 {
@@ -28,7 +20,7 @@ bool leap_writes_rows_apart(const leap_ir *ir)
     LEAP_EACH_WITHIN (node, ir->write) {
         const bool is_output = node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_OUTPUT;
         const bool is_whole = node->op == LEAP_OP_MEMORY && !node->is_sharded;
-        if (leap_ir_is_shard_service(node) || (is_whole && (is_output || is_long(ir, node))))
+        if (leap_ir_is_shard_service(node) || (is_whole && (is_output || node->has_row_axis)))
             return false;
         has_output |= is_output;
     }

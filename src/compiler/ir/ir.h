@@ -99,6 +99,7 @@ struct leap_node {
     bool needs_rows;    /* FOR: its effects keep their order only if it becomes a row loop */
 
     /* The partition: see compiler/shard/shard.h. */
+    bool has_row_axis;    /* MEMORY: even if some use keeps it from being sharded */
     bool is_sharded;      /* MEMORY, DECLARE */
     int axis;             /* that is sharded, as it was declared; with tiles, it has moved first */
     int bytes;            /* MEMORY: of an element, if fewer than 8 */
@@ -134,6 +135,12 @@ typedef struct {
     const char *text;
 } leap_note;
 
+/* A trial compilation may look at the data, and collects what it learns about their sizes. */
+typedef struct {
+    const leap_data_view *view;
+    leap_comparisons comparisons;
+} leap_trial;
+
 /* The code of a program or of a callee, with all that one pass leaves for a later one. Quoted names
  * are those of compiler/compiler.c's table. */
 typedef struct leap_ir {
@@ -141,7 +148,7 @@ typedef struct leap_ir {
     leap_arena *arena;
     const leap_ast *ast;
     const leap_plan *plan;
-    bool is_trial;       /* the passes run only to choose the collapses */
+    leap_trial *trial;   /* NULL unless the passes run only to complete the plan */
     bool keeps_barriers; /* no loop may come to need rows */
 
     /* The code, from "lower" on. */
@@ -156,8 +163,7 @@ typedef struct leap_ir {
     leap_node *input,
         *output; /* a callee's argument buffers; input is NULL if it has no gradient */
 
-    /* From "find-rows" on: the first loop over the longest data that is no row loop, and why not.
-     */
+    /* From "find-rows" on: the first loop over long data that is no row loop, and why not. */
     leap_note whole_loop;
     /* From "choose-batch-width" on. */
     int batch_width;
@@ -301,8 +307,6 @@ leap_node *leap_outermost_loop_around(const leap_node *node);
 /* x, if the count is max(x, 0); otherwise the count. */
 leap_node *leap_bare_count(leap_node *count);
 bool leap_same_count(leap_node *first, leap_node *second);
-/* Whether the count is the plan's longest size. */
-bool leap_is_longest(const leap_ir *ir, leap_node *count);
 bool leap_is_data_load(const leap_ir *ir, const leap_node *node);
 /* Whether the statement reads data inside a loop. */
 bool leap_loops_over_data(const leap_ir *ir, leap_node *statement);

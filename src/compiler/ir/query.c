@@ -158,13 +158,6 @@ bool leap_same_count(leap_node *first, leap_node *second)
     return leap_bare_count(first) == leap_bare_count(second);
 }
 
-bool leap_is_longest(const leap_ir *ir, leap_node *count)
-{
-    const leap_node *memory = leap_ir_read_memory(leap_bare_count(count));
-    return memory && memory->storage == LEAP_STORAGE_FILE && ir->plan->longest &&
-           strcmp(memory->name, ir->plan->longest) == 0;
-}
-
 bool leap_is_data_load(const leap_ir *ir, const leap_node *node)
 {
     return node->op == LEAP_OP_LOAD && node->args[0]->parent == &ir->setup;

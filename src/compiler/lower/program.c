@@ -310,7 +310,7 @@ void leap_lower(leap_ir *ir)
     p.l.n_random = leap_ir_slot(&p.l.b, "n_random", leap_ir_int(ir, 0));
     leap_library_load(&p.l);
     lower_data(&p);
-    const bool stores_reductions = !ir->plan->is_generate_only && !ir->is_trial;
+    const bool stores_reductions = !ir->plan->is_generate_only && !ir->trial;
     lower_block(&p, stores_reductions ? leap_reductions_store(ir->arena, ir->ast) : ir->ast,
                 LEAP_BLOCK_TRANSFORMED_DATA);
     measure(&p, LEAP_BLOCK_PARAMETERS, LEAP_ROLE_PARAMETER);

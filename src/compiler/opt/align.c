@@ -2,6 +2,8 @@
  * of them under a branch. Its index is then the row, so it can be fused and sharded with the other
  * loops over that array. */
 #include "compiler/analysis/loop_deps.h"
+#include "compiler/analysis/row_axes.h"
+#include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 
 /* x + c as x and c. */
@@ -19,11 +21,11 @@ typedef struct {
     int64_t lag;
 } filling;
 
-static filling find_filling(const leap_ir *ir, leap_node *loop)
+static filling find_filling(leap_node *loop)
 {
     int64_t shortfall = 0, lag = 0;
     leap_node *whole = split_offset(leap_bare_count(loop->args[0]), &shortfall);
-    if (shortfall >= 0 || !leap_is_longest(ir, whole))
+    if (shortfall >= 0)
         return (filling){0};
     LEAP_EACH_WITHIN (node, loop) {
         if (node->op != LEAP_OP_STORE || leap_ir_within(node->args[0], loop))
@@ -82,11 +84,15 @@ static void spread_stores(leap_ir *ir, filling f)
 bool leap_align_loops(leap_ir *ir)
 {
     bool may_fuse = false;
+    leap_ir_number(ir);
+    leap_find_uniformity(ir);
     LEAP_EACH_NODE (loop, ir) {
-        const filling f = loop->op == LEAP_OP_FOR ? find_filling(ir, loop) : (filling){0};
+        const filling f = loop->op == LEAP_OP_FOR ? find_filling(loop) : (filling){0};
         const bool is_density = leap_ir_within(loop, ir->density);
         if (!f.array ||
             (is_density && (loop->parent != f.array->parent || reads_what_it_writes(ir, loop))))
+            continue;
+        if (!leap_can_count_rows(ir, loop->args[0]))
             continue;
         align(ir, loop, f);
         if (is_density)

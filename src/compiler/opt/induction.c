@@ -1,6 +1,7 @@
 /* Frees a loop's iterations from what they pass on to each other in cells, such as the start of a
  * ragged group. A counter becomes a function of the loop's index. Other data are recorded for each
  * iteration beforehand, by a copy of the loop that does nothing else. */
+#include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
@@ -168,11 +169,23 @@ static void record_in_root(leap_ir *ir, const leap_loop_deps *deps, leap_node *s
     leap_ir_write(&here, LEAP_OP_STORE, slot, NULL, leap_ir_load(&b, recorded, NULL));
 }
 
+/* Whether the loop reads an array whose rows are not its own iterations, as a loop over ragged
+ * groups does. Only then is there anything that the record of a position helps to shard. */
+static bool reads_other_rows(leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop) {
+        const leap_node *array = leap_ir_read_memory(node);
+        for (int d = 0; array && !leap_ir_within(array, loop) && d < array->n_args; d++)
+            if (!leap_is_short(array->args[d]) && !leap_same_count(array->args[d], loop->args[0]))
+                return true;
+    }
+    return false;
+}
+
 static void record_positions(leap_ir *ir, leap_block *block)
 {
     for (leap_node *loop = block->first; loop; loop = loop->next) {
-        if (loop->op != LEAP_OP_FOR || leap_is_longest(ir, loop->args[0]) ||
-            !leap_loops_over_data(ir, loop))
+        if (loop->op != LEAP_OP_FOR || !leap_loops_over_data(ir, loop) || !reads_other_rows(loop))
             continue;
         const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
         leap_node *slot = find_position(deps);

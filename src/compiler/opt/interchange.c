@@ -1,6 +1,7 @@
 /* Loop interchange. Only a statement at the top of the density can be a row loop, so a loop over
  * rows that lies in a branch, or in a shorter loop, is taken out and put around a copy of that. */
 #include "compiler/analysis/loop_deps.h"
+#include "compiler/analysis/row_axes.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 
@@ -29,11 +30,22 @@ static bool can_carry(const leap_loop_deps *outer, const leap_node *value)
     return can;
 }
 
-/* Whether the memory is the same after the outer region as the inner loop finds it. A branch's own
- * must be such that it can be declared before the branch. */
+/* Whether an array that each iteration of a loop declares can become one array for all of them. */
+static bool can_expand(const leap_node *array, const leap_node *inner)
+{
+    for (int d = 0; d < array->n_args; d++)
+        if (leap_same_count(array->args[d], inner->args[0]))
+            return false;
+    return array->storage == LEAP_STORAGE_LOCAL && array->n_args > 0 &&
+           array->n_args < LEAP_IR_MAX_RANK;
+}
+
+/* Whether the memory is the same after the outer region as the inner loop finds it. The region's
+ * own must be such that it can be declared before the region. */
 static bool outlasts(const leap_loop_deps *outer, const leap_node *inner, const leap_node *memory)
 {
-    if (outer->loop->op == LEAP_OP_FOR)
+    if (outer->loop->op == LEAP_OP_FOR &&
+        !(is_from(outer->loop, memory) && can_expand(memory, inner)))
         return leap_is_unchanged(outer, memory);
     for (int d = 0; d < memory->n_args; d++)
         if (leap_ir_within(memory->args[d], outer->loop))
@@ -44,13 +56,20 @@ static bool outlasts(const leap_loop_deps *outer, const leap_node *inner, const 
     return true;
 }
 
-static bool has_rows(const leap_ir *ir, const leap_node *outer, leap_node *inner)
+/* Whether the loop reads data, and has a range that is known before the region around it. */
+static bool can_be_rows(const leap_ir *ir, leap_node *loop)
 {
-    if (inner->op != LEAP_OP_FOR || !leap_loops_over_data(ir, inner))
-        return false;
-    return outer->op == LEAP_OP_IF
-               ? inner->args[0]->parent == &ir->setup
-               : leap_is_longest(ir, inner->args[0]) && !leap_ir_within(inner->args[0], outer);
+    return loop->op == LEAP_OP_FOR && loop->args[0]->parent == &ir->setup &&
+           leap_loops_over_data(ir, loop);
+}
+
+/* Whether the loop would make better rows than each of the loops around it. */
+static bool is_best_rows(const leap_ir *ir, leap_node *loop)
+{
+    for (leap_node *at = loop->parent->owner; at != ir->density; at = at->parent->owner)
+        if (at->op == LEAP_OP_FOR && !leap_prefers_inner(ir, at, loop))
+            return false;
+    return true;
 }
 
 /* The inner loop comes to run after the rest of a branch. In a nest, all change places. */
@@ -80,12 +99,33 @@ static bool can_turn(const leap_ir *ir, leap_node *outer, leap_node *inner)
     return true;
 }
 
+static void insert_arg(leap_ir *ir, leap_node *node, int position, leap_node *arg)
+{
+    leap_node **args = LEAP_NEW(ir->arena, leap_node *, (size_t)node->n_args + 1);
+    for (int i = 0; i < node->n_args; i++)
+        args[i + (i >= position)] = node->args[i];
+    args[position] = arg;
+    node->args = args;
+    node->n_args++;
+}
+
+/* Gives the array a first axis, with an index for each iteration of the loop. */
+static void expand(leap_builder *before, leap_node *array, leap_node *loop)
+{
+    LEAP_EACH_WITHIN (node, loop)
+        if (leap_ir_is_access(node) && node->args[0] == array)
+            insert_arg(before->ir, node, 1, loop);
+    insert_arg(before->ir, array, 0, leap_ir_not_negative(before, loop->args[0]));
+}
+
 static leap_node *carry(leap_builder *b, leap_node *outer, leap_node *value, leap_node **copies)
 {
     if (copies[value->id] || !is_from(outer, value))
         return copies[value->id] ? copies[value->id] : value;
     leap_builder before = leap_builder_before(b->ir, outer);
     if (value->op == LEAP_OP_MEMORY) {
+        if (outer->op == LEAP_OP_FOR)
+            expand(&before, value, outer);
         leap_ir_move(&before, value);
         return value;
     }
@@ -133,19 +173,18 @@ static void turn(leap_ir *ir, leap_node *outer, leap_node *inner)
     leap_ir_remove(inner);
 }
 
-/* Works from the inside out, so that a loop can leave several branches. */
+/* Works from the inside out, so that a loop can leave several branches and loops. */
 static bool turn_block(leap_ir *ir, leap_block *block)
 {
     bool has_turned = false;
     leap_node *outer = block->owner;
     for (leap_node *inner = block->first; inner; inner = inner->next) {
-        if (outer->op != LEAP_OP_FOR &&
-            (inner->op == LEAP_OP_IF ||
-             (inner->op == LEAP_OP_FOR && !leap_is_longest(ir, inner->args[0])))) {
+        if (inner->op == LEAP_OP_IF || inner->op == LEAP_OP_FOR) {
             has_turned |= turn_block(ir, inner->body);
             has_turned |= inner->otherwise && turn_block(ir, inner->otherwise);
         }
-        if (outer != ir->density && has_rows(ir, outer, inner) && can_turn(ir, outer, inner)) {
+        if (outer != ir->density && can_be_rows(ir, inner) && can_turn(ir, outer, inner) &&
+            is_best_rows(ir, inner)) {
             turn(ir, outer, inner);
             has_turned = true;
         }

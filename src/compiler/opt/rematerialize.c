@@ -1,6 +1,7 @@
 /* A row-long array that is read at other indices than it was written at, as through a list of rows
  * or by ragged groups, would keep its loops from being row loops. Each read computes its element
  * again instead, so that the array is no longer needed. */
+#include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/opt/opt.h"
 
@@ -38,15 +39,36 @@ static bool is_producer(const recomputation *r, leap_node *loop)
     return true;
 }
 
-/* A read that every row repeats for every other would multiply the work. */
-static bool is_read_once(const recomputation *r, const leap_node *read)
+static bool reads_longer_data(const leap_ir *ir, leap_node *region, leap_node *size)
 {
-    int n_long = 0, n_loops = 0;
-    for (leap_node *at = read->parent->owner; at != r->ir->density; at = at->parent->owner) {
-        n_long += at->op == LEAP_OP_FOR && leap_is_longest(r->ir, at->args[0]);
-        n_loops += leap_ir_is_loop(at) && at->args[0]->op != LEAP_OP_CONSTANT;
+    LEAP_EACH_WITHIN (node, region)
+        for (int d = 0; leap_is_data_load(ir, node) && d < node->args[0]->n_args; d++)
+            if (leap_size_exceeds(ir, node->args[0]->args[d], 1, size))
+                return true;
+    return false;
+}
+
+/* Whether the read may run more often than the array has rows, as that of a group's effect does in
+ * a loop over observations. Computing the element each time would then multiply the work. */
+static bool is_repeated(const recomputation *r, const leap_node *read)
+{
+    leap_ir *ir = r->ir;
+    leap_node *n_rows = r->array->args[r->axis], *ragged = NULL;
+    leap_extent n_runs = leap_extent_of_size(ir, leap_ir_int(ir, 1));
+    for (leap_node *at = read->parent->owner; at != ir->density; at = at->parent->owner) {
+        if (!leap_ir_is_loop(at))
+            continue;
+        const leap_extent count = leap_extent_of_size(ir, at->args[0]);
+        if (count.formula)
+            n_runs = leap_extent_times(ir, n_runs, count);
+        else
+            ragged = at;
     }
-    return n_long == 0 || n_loops == 1;
+    if (!ragged)
+        return leap_extent_exceeds(ir, n_runs, 1, leap_extent_of_size(ir, n_rows));
+    /* Groups of unknown sizes are taken to share out the data that they read. */
+    return !leap_extent_exceeds(ir, leap_extent_of_size(ir, n_rows), 1, n_runs) ||
+           reads_longer_data(ir, ragged, n_rows);
 }
 
 static bool find_producers_and_reads(recomputation *r)
@@ -63,8 +85,7 @@ static bool find_producers_and_reads(recomputation *r)
         LEAP_EACH_WITHIN (node, top) {
             if (leap_ir_read_memory(node) != r->array)
                 continue;
-            if (!is_read_once(r, node) || r->n_reads == MAX_READS ||
-                !only_writes(leap_find_loop_deps(r->ir, top), NULL))
+            if (r->n_reads == MAX_READS || !only_writes(leap_find_loop_deps(r->ir, top), NULL))
                 return false;
             LEAP_APPEND(r->ir->arena, r->reads, r->n_reads, node);
         }
@@ -95,16 +116,14 @@ static void recompute(const recomputation *r, leap_node *read)
     }
 }
 
-static bool recompute_array(leap_ir *ir, leap_node *array)
+static bool recompute_along(leap_ir *ir, leap_node *array, int axis)
 {
-    recomputation r = {.ir = ir, .array = array};
-    while (r.axis < array->n_args && !leap_is_longest(ir, array->args[r.axis]))
-        r.axis++;
-    if (array->storage != LEAP_STORAGE_LOCAL || r.axis == array->n_args ||
-        !find_producers_and_reads(&r))
+    recomputation r = {.ir = ir, .array = array, .axis = axis};
+    if (array->storage != LEAP_STORAGE_LOCAL || leap_is_short(array->args[axis]) ||
+        !leap_extent_of_size(ir, array->args[axis]).formula || !find_producers_and_reads(&r))
         return false;
     for (int i = 0; i < r.n_reads; i++)
-        if (r.reads[i]->is_speculative)
+        if (r.reads[i]->is_speculative || is_repeated(&r, r.reads[i]))
             return false;
     for (int i = 0; i < r.n_reads; i++)
         recompute(&r, r.reads[i]);
@@ -115,7 +134,8 @@ bool leap_recompute(leap_ir *ir)
 {
     leap_ir_number(ir);
     for (leap_node *top = ir->density->body->last; top; top = top->previous)
-        if (leap_ir_is_array(top) && recompute_array(ir, top))
-            return true;
+        for (int d = 0; leap_ir_is_array(top) && d < top->n_args; d++)
+            if (recompute_along(ir, top, d))
+                return true;
     return false;
 }

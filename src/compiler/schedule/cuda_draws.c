@@ -197,12 +197,17 @@ leap_offloading leap_choose_kernels(leap_ir *ir)
     return chosen;
 }
 
-static bool holds_divided(leap_node *loop)
+/* Whether the loop is divided, or else is the one that steps through an array of rows. */
+static bool is_over_rows(leap_node *loop)
 {
-    LEAP_EACH_WITHIN (node, loop)
+    bool steps = false;
+    LEAP_EACH_WITHIN (node, loop) {
         if (node->is_divided)
-            return true;
-    return false;
+            return node == loop;
+        const leap_node *array = leap_ir_is_access(node) ? node->args[0] : NULL;
+        steps |= array && array->has_row_axis && node->args[1 + array->axis] == loop;
+    }
+    return steps;
 }
 
 int leap_place_draw_loops(leap_ir *ir, leap_placement **placements)
@@ -211,8 +216,7 @@ int leap_place_draw_loops(leap_ir *ir, leap_placement **placements)
     const leap_node *last = NULL;
     int count = 0;
     LEAP_EACH_WITHIN (loop, ir->write) {
-        if (loop->op != LEAP_OP_FOR || (last && leap_ir_within(loop, last)) ||
-            !(loop->is_divided || (leap_is_longest(ir, loop->args[0]) && !holds_divided(loop))))
+        if (loop->op != LEAP_OP_FOR || (last && leap_ir_within(loop, last)) || !is_over_rows(loop))
             continue;
         last = loop;
         const leap_placement placement = {loop, place(&c, loop)};

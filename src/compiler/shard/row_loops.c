@@ -1,5 +1,6 @@
 /* Finds the row loops. A row loop is a loop at the top of the density that runs over data and only
  * adds to the target. */
+#include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/describe.h"
@@ -66,12 +67,24 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
                  : NULL;
 }
 
-static bool reads_longest(const leap_ir *ir, leap_node *statement)
+/* Whether the array is short, or some row loop reads one that is far greater. */
+static bool is_minor(const leap_ir *ir, const leap_node *array)
+{
+    const leap_extent extent = leap_extent_of_array(ir, array);
+    for (leap_node *top = ir->density->body->first; top; top = top->next)
+        for (leap_node *node = top; node && top->is_row_loop; node = leap_ir_walk(node, top))
+            if (leap_is_data_load(ir, node) &&
+                leap_extent_exceeds(ir, leap_extent_of_array(ir, node->args[0]), 2, extent))
+                return true;
+    return leap_extent_is_short(extent);
+}
+
+/* Whether it is worth a warning that every shard repeats the statement. */
+static bool reads_long_data(const leap_ir *ir, leap_node *statement)
 {
     LEAP_EACH_WITHIN (node, statement)
-        for (int d = 0; leap_is_data_load(ir, node) && d < node->args[0]->n_args; d++)
-            if (leap_is_longest(ir, node->args[0]->args[d]))
-                return true;
+        if (leap_is_data_load(ir, node) && !is_minor(ir, node->args[0]))
+            return true;
     return false;
 }
 
@@ -86,8 +99,6 @@ void leap_find_rows(leap_ir *ir)
             continue;
         const char *reason = find_obstacle_to_rows(ir, top);
         top->is_row_loop = top->is_divided = !reason;
-        if (reason && !ir->whole_loop.text && reads_longest(ir, top))
-            ir->whole_loop = (leap_note){top->span, reason};
         if (reason)
             leap_add_note(
                 ir, top->span,
@@ -95,6 +106,9 @@ void leap_find_rows(leap_ir *ir)
         else
             LEAP_APPEND(ir->arena, loops, n_loops, top);
     }
+    for (leap_node *top = ir->density->body->first; top && !ir->whole_loop.text; top = top->next)
+        if (!top->is_row_loop && leap_loops_over_data(ir, top) && reads_long_data(ir, top))
+            ir->whole_loop = (leap_note){top->span, find_obstacle_to_rows(ir, top)};
     leap_find_uniformity(ir);
     for (int i = 0; i < n_loops; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);

@@ -88,42 +88,11 @@ static void find_known(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
     }
 }
 
-static bool is_known(const leap_plan *plan, const char *name)
-{
-    for (int i = 0; i < plan->n_known; i++)
-        if (strcmp(plan->known[i].name, name) == 0)
-            return true;
-    return false;
-}
-
-/* Without data, the first row count stands for it. */
-static void find_longest(leap_plan *plan, const leap_ast *ast, const leap_data_view *view)
-{
-    const leap_stmt *data = ast->blocks[LEAP_BLOCK_DATA];
-    int64_t most = -1;
-    for (int i = 0; i < data->n_statements; i++) {
-        const char *name = data->statements[i]->name;
-        int64_t value = 0;
-        if (data->statements[i]->kind != LEAP_STMT_DECLARE || is_known(plan, name))
-            continue;
-        bool is_given = view->peek_int(view->context, name, &value);
-        const bool counts_generated =
-            plan->is_generate_only &&
-            is_size_in(ast->blocks[LEAP_BLOCK_GENERATED_QUANTITIES], name, true);
-        if (value > most && (is_size(ast, name, true) || counts_generated ||
-                             (is_given && is_size(ast, name, false)))) {
-            most = value;
-            plan->longest = name;
-        }
-    }
-}
-
 void leap_plan_read_data(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                          const leap_data_view *view)
 {
     const leap_stmt *data = ast->blocks[LEAP_BLOCK_DATA];
     find_known(plan, arena, ast, view);
-    find_longest(plan, ast, view);
     for (int i = 0; i < data->n_statements; i++) {
         const leap_sized_type *declared = data->statements[i]->declared;
         if (!declared || declared->n_sizes == 0)
@@ -169,8 +138,8 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
         else
             fprintf(stream, ", %s = %" PRId64, known->name, known->value);
     }
-    if (plan->longest)
-        fprintf(stream, ", %s longest", plan->longest);
+    for (int i = 0; i < plan->comparisons.count; i++)
+        fprintf(stream, ", %s", plan->comparisons.texts[i]);
     for (int i = 0; i < plan->n_narrow; i++)
         fprintf(stream, ", %s in %d bits", plan->narrow[i].name, 8 * plan->narrow[i].bytes);
     for (int i = 0; i < plan->n_dropped; i++)

@@ -35,7 +35,14 @@ typedef struct {
     const char *text; /* for `explain`, or NULL */
 } leap_collapse_choice;
 
-/* Which row loops are worth collapsing. It alone takes a trial lowering to find. */
+/* Of the comparisons of sizes that the passes ask for, those that hold, such as "N > J". See
+ * compiler/analysis/extent.h. */
+typedef struct {
+    int count;
+    const char **texts;
+} leap_comparisons;
+
+/* Which row loops are worth collapsing. */
 typedef struct {
     int n_loops;
     leap_collapse_choice *loops; /* for each row loop */
@@ -52,12 +59,14 @@ typedef struct {
     bool is_generate_only; /* see leap_program_slice */
     int n_known;
     leap_known_int *known;
-    const char *longest; /* the int that is the greatest size of any data, or NULL */
     int n_narrow;
     leap_narrow_array *narrow;
     int n_dropped;
     const char **dropped; /* the variables that draws leave out */
     leap_collapsing collapsing;
+
+    /* What a trial compilation finds: see leap_plan_complete. */
+    leap_comparisons comparisons;
     leap_collapse_choices collapse_choices;
 } leap_plan;
 
@@ -79,7 +88,7 @@ typedef struct {
                                     int64_t n_rows);
 } leap_data_view;
 
-/* Fills in the column counts, the flags, the row counts that are equal, the longest size and the
+/* Fills in the column counts, the flags, the row counts that are equal and the
  * narrow arrays. Call inside leap_arena_run. */
 void leap_plan_read_data(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                          const leap_data_view *view);

@@ -9,13 +9,15 @@
 #include "compiler/collapse/collapse.h"
 #include "compiler/lower/lower.h"
 #include "compiler/opt/opt.h"
+#include "compiler/schedule/cuda_draws.h"
 #include "compiler/schedule/schedule.h"
 
 enum {
     PROGRAM = 1,   /* runs on the program's IR */
     CALLEES = 2,   /* runs on the IR of each function that is not inlined */
     OPTIMISES = 4, /* is skipped if the plan is unoptimised */
-    REPEATS = 8,   /* a rewrite that runs until it changes nothing */
+    FOR_GPU = 8,   /* is skipped unless the plan is for a GPU */
+    REPEATS = 16,  /* a rewrite that runs until it changes nothing */
 };
 
 /* A pass has either `run` or `rewrite`. A rewrite returns whether it made a change that other
@@ -38,10 +40,10 @@ static const pass passes[] = {
     {"number-effects", PROGRAM, .run = leap_number_effects},
     {"simplify", PROGRAM, .run = leap_simplify},
 
-    /* Gather each row's work into one iteration that depends on no other. The carried data are
-     * recorded once before the checks are staged, so that those checks can be sharded too. */
+    /* Gather each row's work into one iteration that depends on no other. */
     {"privatize", PROGRAM | CALLEES | OPTIMISES, .rewrite = leap_privatize, .then = {"simplify"}},
     {"split-target", PROGRAM | OPTIMISES, .run = leap_split_target},
+    /* This comes before the checks are staged, so that the staged checks can be sharded too. */
     {"record-carried-data", PROGRAM | OPTIMISES, .run = leap_record_carried_data},
     {"stage-checks", PROGRAM, .run = leap_stage_checks},
     {"fuse", PROGRAM | CALLEES | OPTIMISES | REPEATS, .rewrite = leap_fuse,
@@ -78,7 +80,8 @@ static const pass passes[] = {
     {"hoist-gradient", PROGRAM | OPTIMISES, .run = leap_hoist},
     {"multiply-logs", PROGRAM | OPTIMISES, .run = leap_multiply_logs},
     {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
-    {"schedule", PROGRAM, .run = leap_schedule},
+    {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule},
+    {"choose-draw-kernels", PROGRAM | FOR_GPU, .run = leap_choose_kernels},
 };
 
 static const pass *const last_pass = &passes[LEAP_COUNT(passes) - 1];
@@ -109,7 +112,8 @@ static void transform(const pass *p, leap_ir *ir)
 
 static void run_pass(const pass *p, leap_ir *ir)
 {
-    if (p->flags & OPTIMISES && ir->plan->is_unoptimised)
+    if ((p->flags & OPTIMISES && ir->plan->is_unoptimised) ||
+        (p->flags & FOR_GPU && !ir->plan->for_gpu))
         return;
     if (p->flags & PROGRAM) {
         transform(p, ir);

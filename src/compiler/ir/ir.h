@@ -176,6 +176,8 @@ typedef struct leap_ir {
     leap_node *result;    /* the density's output, which replaces the target */
     leap_node *row_terms; /* the scalar slot that sums the row loops' terms */
     leap_node *reverse;   /* a callee's entry point for its reverse sweep, or NULL */
+    /* From "choose-draw-kernels" on: the loops of a draw that run on the GPU. */
+    const struct leap_offloading *offloading;
 
     /* What any pass has to tell `explain`. */
     int n_notes;

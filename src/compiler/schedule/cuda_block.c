@@ -74,8 +74,6 @@ static void match_reverses(leap_ir *ir)
 
 void leap_schedule(leap_ir *ir)
 {
-    if (!ir->plan->for_gpu)
-        return;
     leap_ir_number(ir);
     LEAP_EACH_WITHIN (node, ir->density) {
         if (node->op == LEAP_OP_PRINT)

@@ -182,19 +182,19 @@ static chooser start(leap_ir *ir)
     return (chooser){ir, find_fixed(ir), LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes)};
 }
 
-leap_offloading leap_choose_kernels(leap_ir *ir)
+void leap_choose_kernels(leap_ir *ir)
 {
     const chooser c = start(ir);
-    leap_offloading chosen = {0};
+    leap_offloading *chosen = LEAP_NEW(ir->arena, leap_offloading, 1);
     LEAP_EACH_WITHIN (loop, ir->write) {
         if (!loop->is_divided || place(&c, loop))
             continue;
         const leap_kernel kernel = describe(ir, loop);
-        LEAP_APPEND(ir->arena, chosen.kernels, chosen.n_kernels, kernel);
+        LEAP_APPEND(ir->arena, chosen->kernels, chosen->n_kernels, kernel);
         for (int i = 0; i < kernel.arrays.count; i++)
-            leap_list_include(ir, &chosen.arrays, kernel.arrays.nodes[i]);
+            leap_list_include(ir, &chosen->arrays, kernel.arrays.nodes[i]);
     }
-    return chosen;
+    ir->offloading = chosen;
 }
 
 /* Whether the loop is divided, or else is the one that steps through an array of rows. */

@@ -13,13 +13,14 @@ typedef struct {
     int n_totals;           /* those cells */
 } leap_kernel;
 
-typedef struct {
+typedef struct leap_offloading {
     int n_kernels;
     leap_kernel *kernels;
     leap_node_list arrays; /* of all the kernels */
 } leap_offloading;
 
-leap_offloading leap_choose_kernels(leap_ir *ir);
+/* A pass, which sets ir->offloading. */
+void leap_choose_kernels(leap_ir *ir);
 
 typedef struct {
     const leap_node *loop;

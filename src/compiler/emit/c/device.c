@@ -9,7 +9,6 @@
 /* The text of the CUDA file, outside the arena until it is whole. */
 typedef struct {
     const leap_outline *code;
-    const leap_offloading *offloading;
     FILE *stream;
     leap_node_list sites;
 } capture;
@@ -17,16 +16,15 @@ typedef struct {
 static void capture_file(void *context)
 {
     capture *c = context;
-    c->sites = leap_emit_cuda_file(c->code, c->offloading, c->stream);
+    c->sites = leap_emit_cuda_file(c->code, c->stream);
 }
 
-static leap_node_list emit_source(leap_emitter *e, const leap_outline *code,
-                                  const leap_offloading *offloading)
+static leap_node_list emit_source(leap_emitter *e, const leap_outline *code)
 {
     char *text = NULL;
     size_t n_bytes = 0;
     leap_error err;
-    capture c = {.code = code, .offloading = offloading, .stream = open_memstream(&text, &n_bytes)};
+    capture c = {.code = code, .stream = open_memstream(&text, &n_bytes)};
     leap_status st =
         c.stream ? leap_arena_run(e->ir->arena, capture_file, &c, &err) : LEAP_OUT_OF_MEMORY(&err);
     if (c.stream && fclose(c.stream) != 0)
@@ -73,19 +71,19 @@ void leap_emit_device_code(leap_emitter *e, const leap_outline *code)
 {
     leap_writer_line(&e->w, "#include \"kernels/model/pass.h\"");
     leap_emit_cuda_chain_context(e, code);
-    const leap_offloading offloading = leap_choose_kernels(e->ir);
-    leap_node_list sites = emit_source(e, code, &offloading);
+    const leap_offloading *offloading = e->ir->offloading;
+    leap_node_list sites = emit_source(e, code);
     leap_writer_open(&e->w, "static const leap_site sites[%d] =", sites.count + 1);
     for (int i = 0; i < sites.count; i++)
         leap_writer_line(&e->w, "%s,", leap_c_site(e, sites.nodes[i]));
     leap_writer_line(&e->w, "{0}");
     leap_writer_close(&e->w, ";");
     emit_array_visitor(e, code);
-    if (offloading.n_kernels)
-        leap_emit_draw_code(e, code, &offloading);
+    if (offloading->n_kernels)
+        leap_emit_draw_code(e, code, offloading);
     leap_writer_line(
         &e->w,
         "static const leap_device_code device = {source, sizeof(struct chain_context), "
         "sites, visit_arrays, %s};",
-        offloading.n_kernels ? "&draws" : "NULL");
+        offloading->n_kernels ? "&draws" : "NULL");
 }

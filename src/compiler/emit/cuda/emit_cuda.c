@@ -93,9 +93,9 @@ static void emit_epilogue(leap_cuda *c)
     e->shares_arrays = false;
 }
 
-leap_node_list leap_emit_cuda_file(const leap_outline *code, const leap_offloading *offloading,
-                                   FILE *stream)
+leap_node_list leap_emit_cuda_file(const leap_outline *code, FILE *stream)
 {
+    const leap_offloading *offloading = code->ir->offloading;
     leap_cuda c = {.e = leap_emitter_start(code->ir, &cuda_dialect, stream), .code = code};
     leap_emitter *e = &c.e;
     e->state = &c;
@@ -120,6 +120,5 @@ leap_node_list leap_emit_cuda_file(const leap_outline *code, const leap_offloadi
 
 void leap_emit_cuda(leap_ir *ir, FILE *stream)
 {
-    const leap_offloading offloading = leap_choose_kernels(ir);
-    leap_emit_cuda_file(leap_outline_program(ir), &offloading, stream);
+    leap_emit_cuda_file(leap_outline_program(ir), stream);
 }

@@ -8,8 +8,7 @@
 /* For a plan for a GPU: the CUDA file, which the program's C file also holds as text. */
 void leap_emit_cuda(leap_ir *ir, FILE *stream);
 /* The same. Returns the checks, in the order of the numbers by which the kernels report them. */
-leap_node_list leap_emit_cuda_file(const leap_outline *code, const leap_offloading *offloading,
-                                   FILE *stream);
+leap_node_list leap_emit_cuda_file(const leap_outline *code, FILE *stream);
 
 /* The definition of struct chain_context, whose size the host needs. */
 void leap_emit_cuda_chain_context(leap_emitter *e, const leap_outline *code);

@@ -47,6 +47,7 @@ HIDDEN = {
 }
 
 NAMES = [
+    r", ([A-Za-z]\S*) (?:[=>*] |in \d+ bits|dropped)",
     r"^    (\S+) +(?:sharded|replicated) ",
     r"^    (?:sharded data|data that every shard holds): (.*)",
     r"(?:writes|reads|uses) (\S+)(?:,| on the host)",

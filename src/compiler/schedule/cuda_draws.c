@@ -106,7 +106,7 @@ static const char *find_obstacle(const chooser *c, leap_node *loop)
         const leap_node *memory = dep->memory;
         if (memory->is_sharded ? dep->kind != LEAP_DEP_OWNED : !dep->is_reducible)
             return TEXT(c, "its iterations share %s", leap_describe_memory(c->ir, memory, loop));
-        if (!memory->is_sharded && memory->n_args > 0 && memory->axis >= 0)
+        if (!memory->is_sharded && memory->has_row_axis)
             return TEXT(c, "every shard adds to all the rows of %s",
                         leap_describe_memory(c->ir, memory, loop));
     }

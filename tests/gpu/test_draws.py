@@ -141,7 +141,7 @@ def test_explain_says_where_each_loop_runs(tmp_path):
             r"the size of \w+ is not known before the draw",
         ),
         (
-            "for (k in 1:K) { for (n in 1:N) z[n] = a * k * y[n]; z[k] = 0; }",
+            "for (k in 1:K) { for (n in 1:N) z[n] += a * k * y[n]; z[k] = 0; }",
             "a loop around it also uses z on the host",
         ),
     ],

@@ -147,12 +147,19 @@ static bool wins_nest(const leap_ir *ir, const int *axes, leap_node *loop)
     return true;
 }
 
+/* The two loops may differ: one from 2 to N that reads the data is divisible only once aligned. */
 bool leap_can_count_rows(const leap_ir *ir, leap_node *size)
 {
-    LEAP_EACH_NODE (loop, ir)
-        if (loop->op == LEAP_OP_FOR && strip_offset(loop->args[0]) == strip_offset(size) &&
-            leap_loops_over_data(ir, loop) && is_divisible(ir, loop) && wins_nest(ir, NULL, loop))
+    bool reads_data = false, can_divide = false;
+    LEAP_EACH_NODE (loop, ir) {
+        if (loop->op != LEAP_OP_FOR || strip_offset(loop->args[0]) != strip_offset(size))
+            continue;
+        const bool wins = is_divisible(ir, loop) && wins_nest(ir, NULL, loop);
+        can_divide |= wins;
+        reads_data |= wins ? leap_loops_over_data(ir, loop) : steps_through_data(ir, loop);
+        if (reads_data && can_divide)
             return true;
+    }
     return false;
 }
 

@@ -25,8 +25,8 @@ typedef struct {
 leap_row_axes leap_find_row_axes(leap_ir *ir);
 
 /* For the passes that come before the row loops are marked, and prepare loops to become such:
- * whether a loop of about this length reads data and could run over rows. It needs leap_ir_number
- * and leap_find_uniformity. */
+ * whether a loop of about this length reads data, and one could run over rows. It needs
+ * leap_ir_number and leap_find_uniformity. */
 bool leap_can_count_rows(const leap_ir *ir, leap_node *size);
 
 /* Of two nested loops that could each run over rows, whether the inner one is the better choice. */

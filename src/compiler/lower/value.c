@@ -309,11 +309,11 @@ void leap_value_assign(leap_lowering *l, const leap_value *place, const leap_val
         return;
     }
     require_same_sizes(l, place, value, name);
-    /* The variable may be fused away, and leave a function's stored result as its only copy. */
-    leap_node *source = place->memory ? value->memory : NULL;
-    if (source && !source->declaration && leap_ir_top(source)->op == LEAP_OP_ENTRY)
-        source->declaration = place->memory->declaration;
     const leap_value *variable = variable_of(place);
+    /* The variable may be fused away, and leave a function's stored result as its only copy. */
+    leap_node *source = place == variable ? value->memory : NULL;
+    if (source && !source->declaration && leap_ir_top(source)->op == LEAP_OP_ENTRY)
+        source->declaration = variable->memory->declaration;
     if (reads_elsewhere(value, variable->memory, place == variable))
         value = stored(l, value);
     copy(l, place, value);

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "compiler/shard/shard.h"
-
 static double evaluate_operation(leap_op op, double x, double y, double z)
 {
     switch (op) {

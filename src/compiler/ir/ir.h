@@ -318,6 +318,9 @@ bool leap_ir_writes(leap_node *region, const leap_node *memory);
 /* Whether nothing writes memory once the program has reached node. Needs leap_ir_number. */
 bool leap_ir_is_final_at(const leap_node *memory, const leap_node *node);
 
+/* By id, for each array at the top of the root: the last node that names it, or else itself. */
+leap_node **leap_find_last_users(leap_ir *ir);
+
 /* The first of the program's callees, or NULL. */
 leap_callee *leap_ir_callees(const leap_ir *ir);
 
@@ -329,7 +332,7 @@ _Noreturn void leap_ir_refuse(const leap_ir *ir, leap_span span, const char *for
 
 const char *leap_routine_name(const leap_node *call);
 void leap_ir_print(leap_ir *ir, FILE *stream);
-/* Fails, naming the pass, if a node uses one that it cannot see or of the wrong type. */
+/* Abandons the arena, naming the pass and the fault, unless the IR is well formed. */
 void leap_ir_verify(leap_ir *ir, const char *pass);
 
 #endif

@@ -207,6 +207,19 @@ bool leap_ir_is_final_at(const leap_node *memory, const leap_node *node)
     return memory->last_write < start;
 }
 
+leap_node **leap_find_last_users(leap_ir *ir)
+{
+    leap_node **last_users = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    LEAP_EACH_NODE (node, ir) {
+        for (int i = -1; i < node->n_args; i++) {
+            const leap_node *array = i < 0 ? node : node->args[i];
+            if (leap_ir_is_array(array) && array->parent == &ir->setup)
+                last_users[array->id] = node;
+        }
+    }
+    return last_users;
+}
+
 leap_callee *leap_ir_callees(const leap_ir *ir)
 {
     return ir->callees ? *ir->callees : NULL;

@@ -46,7 +46,4 @@ bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis);
 void leap_narrow_data(leap_ir *ir);
 void leap_reuse_arrays(leap_ir *ir);
 
-/* By id, for each array at the top of the root: the last node that names it, or else itself. */
-leap_node **leap_find_last_users(leap_ir *ir);
-
 #endif

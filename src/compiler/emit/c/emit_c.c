@@ -4,7 +4,6 @@
 #include "base/minmax.h"
 #include "compiler/emit/c/emit_c.h"
 #include "compiler/emit/c/emit_c_impl.h"
-#include "compiler/shard/shard.h"
 
 static void report(leap_emitter *e, leap_node *check, const leap_node *fails)
 {

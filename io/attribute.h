@@ -13,6 +13,6 @@ typedef struct {
     int64_t n_list;
     int64_t integer;
     const double *reals;
-} leap_trace_attribute;
+} leap_attribute;
 
 #endif

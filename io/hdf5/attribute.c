@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool write_attribute(hid_t object, const leap_trace_attribute *attribute)
+static bool write_attribute(hid_t object, const leap_attribute *attribute)
 {
     hsize_t n_list = (hsize_t)attribute->n_list;
     const void *value = attribute->list ? attribute->list : &attribute->integer;
@@ -22,7 +22,7 @@ static bool write_attribute(hid_t object, const leap_trace_attribute *attribute)
     return H5Awrite(stored, type, value) >= 0;
 }
 
-bool leap_trace_attributes_write(hid_t object, const leap_trace_attribute *attributes, int count)
+bool leap_h5_attributes_write(hid_t object, const leap_attribute *attributes, int count)
 {
     bool ok = true;
     for (int i = 0; ok && i < count; i++)
@@ -40,19 +40,19 @@ static bool read_values(hid_t object, const char *name, hid_t type, void *values
     return H5Sget_simple_extent_npoints(space) == count && H5Aread(attribute, type, values) >= 0;
 }
 
-bool leap_trace_attribute_numbers(hid_t object, const char *name, double *values, int64_t count)
+bool leap_h5_attribute_numbers(hid_t object, const char *name, double *values, int64_t count)
 {
     return read_values(object, name, H5T_NATIVE_DOUBLE, values, count);
 }
 
-int64_t leap_trace_attribute_integer(hid_t object, const char *name)
+int64_t leap_h5_attribute_integer(hid_t object, const char *name)
 {
     int64_t value = 0;
     read_values(object, name, H5T_NATIVE_INT64, &value, 1);
     return value;
 }
 
-char *leap_trace_attribute_text(hid_t object, const char *name)
+char *leap_h5_attribute_text(hid_t object, const char *name)
 {
     char *stored = NULL;
     LEAP_H5_LOCAL type = leap_h5_text_type();

@@ -6,13 +6,13 @@
 #include "io/hdf5/h5.h"
 
 /* Adds or replaces them. */
-bool leap_trace_attributes_write(hid_t object, const leap_trace_attribute *attributes, int count);
+bool leap_h5_attributes_write(hid_t object, const leap_attribute *attributes, int count);
 
 /* The value of an attribute that is one integer; 0 if it is absent or anything else. */
-int64_t leap_trace_attribute_integer(hid_t object, const char *name);
+int64_t leap_h5_attribute_integer(hid_t object, const char *name);
 /* False unless the attribute has exactly count numbers. */
-bool leap_trace_attribute_numbers(hid_t object, const char *name, double *values, int64_t count);
+bool leap_h5_attribute_numbers(hid_t object, const char *name, double *values, int64_t count);
 /* The value of an attribute that is one text, for the caller to free, or else NULL. */
-char *leap_trace_attribute_text(hid_t object, const char *name);
+char *leap_h5_attribute_text(hid_t object, const char *name);
 
 #endif

@@ -34,9 +34,9 @@ static bool name_beside(const char *path, const char *prefix, const char *name, 
 }
 
 /* The draft's name has none of the user's characters, since MPI-IO sees it. */
-bool leap_trace_claim_name(leap_trace_claim *claim, const char *given)
+bool leap_output_claim_name(leap_output_claim *claim, const char *given)
 {
-    *claim = (leap_trace_claim){0};
+    *claim = (leap_output_claim){0};
     if (!realpath(given, claim->path))
         snprintf(claim->path, PATH_MAX, "%s", given);
     const char *path = claim->path, *name = basename(path);
@@ -49,9 +49,9 @@ bool leap_trace_claim_name(leap_trace_claim *claim, const char *given)
            name_beside(path, "", name, ".checkpoint.previous", claim->previous_path);
 }
 
-leap_status leap_trace_claim_check(leap_trace_claim *claim, const char *path, leap_error *err)
+leap_status leap_output_claim_check(leap_output_claim *claim, const char *path, leap_error *err)
 {
-    if (!leap_trace_claim_name(claim, path))
+    if (!leap_output_claim_name(claim, path))
         return refuse(path, strerror(ENAMETOOLONG), err);
     struct stat about;
     if (!*basename(claim->path) || (lstat(claim->path, &about) == 0 && !S_ISREG(about.st_mode)))
@@ -59,7 +59,7 @@ leap_status leap_trace_claim_check(leap_trace_claim *claim, const char *path, le
     return LEAP_OK;
 }
 
-static leap_status lock(leap_trace_claim *claim, const char *path, leap_error *err)
+static leap_status lock(leap_output_claim *claim, const char *path, leap_error *err)
 {
     claim->lock = leap_lock_acquire(claim->lock_path);
     claim->is_held = claim->lock != NULL;
@@ -73,10 +73,10 @@ static leap_status lock(leap_trace_claim *claim, const char *path, leap_error *e
     return is_full ? LEAP_FAILED : status;
 }
 
-leap_status leap_trace_claim_acquire(leap_trace_claim *claim, const char *path, bool may_exist,
-                                     leap_error *err)
+leap_status leap_output_claim_acquire(leap_output_claim *claim, const char *path, bool may_exist,
+                                      leap_error *err)
 {
-    leap_status status = leap_trace_claim_check(claim, path, err);
+    leap_status status = leap_output_claim_check(claim, path, err);
     if (status == LEAP_OK)
         status = lock(claim, path, err);
     if (status != LEAP_OK)
@@ -88,16 +88,16 @@ leap_status leap_trace_claim_acquire(leap_trace_claim *claim, const char *path, 
         status = LEAP_FAIL(err, LEAP_BAD_INPUT, "%s already exists; give --overwrite to replace it",
                            path);
     if (status != LEAP_OK)
-        leap_trace_claim_release(claim);
+        leap_output_claim_release(claim);
     return status;
 }
 
-bool leap_trace_claim_is_lost(const leap_trace_claim *claim)
+bool leap_output_claim_is_lost(const leap_output_claim *claim)
 {
     return claim->is_held && leap_lock_is_lost(claim->lock);
 }
 
-double leap_trace_claim_room(const leap_trace_claim *claim)
+double leap_output_claim_room(const leap_output_claim *claim)
 {
     struct statvfs disk;
     if (statvfs(claim->lock_path, &disk) != 0 || disk.f_blocks == 0)
@@ -105,7 +105,7 @@ double leap_trace_claim_room(const leap_trace_claim *claim)
     return (double)disk.f_bavail * (double)disk.f_frsize;
 }
 
-static leap_status take_place(leap_trace_claim *claim, bool ok, leap_error *err)
+static leap_status take_place(leap_output_claim *claim, bool ok, leap_error *err)
 {
     struct stat about;
     if (!ok || stat(claim->path, &about) != 0)
@@ -114,31 +114,31 @@ static leap_status take_place(leap_trace_claim *claim, bool ok, leap_error *err)
     return LEAP_OK;
 }
 
-leap_status leap_trace_claim_publish(leap_trace_claim *claim, leap_error *err)
+leap_status leap_output_claim_publish(leap_output_claim *claim, leap_error *err)
 {
-    if (leap_trace_claim_is_lost(claim))
+    if (leap_output_claim_is_lost(claim))
         return LEAP_FAIL(err, LEAP_FAILED, "cannot create %s: " LEAP_CLAIM_LOST, claim->path);
     return take_place(
         claim, rename(claim->draft_path, claim->path) == 0 && leap_file_sync_folder(claim->path),
         err);
 }
 
-leap_status leap_trace_claim_adopt(leap_trace_claim *claim, leap_error *err)
+leap_status leap_output_claim_adopt(leap_output_claim *claim, leap_error *err)
 {
     return take_place(claim, unlink(claim->draft_path) == 0, err);
 }
 
-bool leap_trace_claim_is_in_place(const leap_trace_claim *claim)
+bool leap_output_claim_is_in_place(const leap_output_claim *claim)
 {
     struct stat about;
     return stat(claim->path, &about) == 0 && about.st_ino == claim->published;
 }
 
-void leap_trace_claim_release(leap_trace_claim *claim)
+void leap_output_claim_release(leap_output_claim *claim)
 {
     if (!claim->is_held)
         return;
-    if (!leap_trace_claim_is_lost(claim))
+    if (!leap_output_claim_is_lost(claim))
         unlink(claim->draft_path);
     leap_lock_release(claim->lock);
     claim->is_held = false;

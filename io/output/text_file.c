@@ -32,7 +32,7 @@ static leap_status check_content(const char *path, bool overwrite, const char *m
 leap_status leap_text_file_open(leap_text_file *file, const char *path, bool overwrite,
                                 const char *mark, leap_error *err)
 {
-    leap_status st = leap_trace_claim_acquire(&file->claim, path, true, err);
+    leap_status st = leap_output_claim_acquire(&file->claim, path, true, err);
     if (st == LEAP_OK)
         st = check_content(path, overwrite, mark, err);
     if (st == LEAP_OK) {
@@ -40,14 +40,14 @@ leap_status leap_text_file_open(leap_text_file *file, const char *path, bool ove
         st = file->stream ? LEAP_OK : fail_write(path, err);
     }
     if (st != LEAP_OK)
-        leap_trace_claim_release(&file->claim);
+        leap_output_claim_release(&file->claim);
     return st;
 }
 
 leap_status leap_text_file_check(const char *path, bool overwrite, leap_error *err)
 {
-    leap_trace_claim names;
-    const leap_status st = leap_trace_claim_check(&names, path, err);
+    leap_output_claim names;
+    const leap_status st = leap_output_claim_check(&names, path, err);
     return st == LEAP_OK ? check_content(path, overwrite, NULL, err) : st;
 }
 
@@ -87,8 +87,8 @@ static leap_status list_companion(leap_text_file *file, const char *path, const 
 
 leap_status leap_text_file_add(leap_text_file *file, const char *path, leap_error *err)
 {
-    leap_trace_claim names;
-    leap_status st = leap_trace_claim_check(&names, path, err);
+    leap_output_claim names;
+    leap_status st = leap_output_claim_check(&names, path, err);
     if (st == LEAP_OK)
         st = list_companion(file, names.path, names.draft_path, err);
     if (st != LEAP_OK)
@@ -137,7 +137,7 @@ leap_status leap_text_file_close(leap_text_file *file, leap_status st, leap_erro
     if (st == LEAP_OK && file->n_companions > 0)
         st = replace_companions(file, err);
     if (st == LEAP_OK)
-        st = leap_trace_claim_publish(&file->claim, err);
+        st = leap_output_claim_publish(&file->claim, err);
     for (size_t i = 0; i < file->n_companions; i++) {
         if (st != LEAP_OK && file->companions[i].draft_path)
             unlink(file->companions[i].draft_path);
@@ -145,7 +145,7 @@ leap_status leap_text_file_close(leap_text_file *file, leap_status st, leap_erro
         free(file->companions[i].draft_path);
     }
     free(file->companions);
-    leap_trace_claim_release(&file->claim);
+    leap_output_claim_release(&file->claim);
     *file = (leap_text_file){0};
     return st;
 }

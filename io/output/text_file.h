@@ -8,7 +8,7 @@
 
 /* Starts zeroed. It may have companions: files that take their places together with it. */
 typedef struct {
-    leap_trace_claim claim;
+    leap_output_claim claim;
     FILE *stream;
     FILE *companion_stream; /* of the last that was added */
     size_t n_companions;

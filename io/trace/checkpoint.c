@@ -95,11 +95,11 @@ static const char *move_rows(hid_t group, const leap_checkpoint_table *table, in
 
 static hid_t create_table(writer *w, const leap_checkpoint_table *table)
 {
-    leap_trace_attribute n_rows = {.name = ROWS_NAME};
+    leap_attribute n_rows = {.name = ROWS_NAME};
     for (int rank = 0; rank < leap_comm_size(w->comm); rank++)
         n_rows.integer += w->n_rows[rank];
     hid_t group = H5Gcreate2(w->edit.file, table->name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    w->ok = w->ok && leap_trace_attributes_write(group, &n_rows, 1);
+    w->ok = w->ok && leap_h5_attributes_write(group, &n_rows, 1);
     for (int i = 0; w->ok && i < table->n_fields; i++) {
         const leap_checkpoint_field *field = &table->fields[i];
         const hsize_t dims[] = {(hsize_t)n_rows.integer, (hsize_t)count_words(field)};
@@ -139,7 +139,7 @@ static void write_table(writer *w, const leap_checkpoint_part *part)
 
 static void begin_file(writer *w, const leap_checkpoint_options *options)
 {
-    static const leap_trace_attribute own[] = {
+    static const leap_attribute own[] = {
         {.name = "format_version", .integer = VERSION},
         {.name = RELEASE_NAME, .text = LEAP_VERSION},
     };
@@ -147,8 +147,8 @@ static void begin_file(writer *w, const leap_checkpoint_options *options)
     LEAP_H5_LOCAL creation = H5Pcreate(H5P_FILE_CREATE);
     H5Pset_userblock(creation, HEADING_BYTES);
     leap_h5_edit_create(&w->edit, options->claim->draft_path, creation);
-    w->ok = leap_trace_attributes_write(w->edit.file, own, LEAP_COUNT(own)) &&
-            leap_trace_attributes_write(w->edit.file, options->attributes, options->n_attributes);
+    w->ok = leap_h5_attributes_write(w->edit.file, own, LEAP_COUNT(own)) &&
+            leap_h5_attributes_write(w->edit.file, options->attributes, options->n_attributes);
 }
 
 static bool make_heading(const char *path, char heading[HEADING_BYTES])
@@ -160,7 +160,7 @@ static bool make_heading(const char *path, char heading[HEADING_BYTES])
     return ok;
 }
 
-static bool seal_and_publish(const leap_trace_claim *claim, bool keeps_previous)
+static bool seal_and_publish(const leap_output_claim *claim, bool keeps_previous)
 {
     char heading[HEADING_BYTES];
     const int file = open(claim->draft_path, O_WRONLY | O_CLOEXEC);
@@ -182,7 +182,7 @@ static bool seal_and_publish(const leap_trace_claim *claim, bool keeps_previous)
 static leap_status end_file(writer *w, const leap_checkpoint_options *options, leap_status status)
 {
     const char *cause = leap_h5_edit_end(&w->edit, w->ok && status == LEAP_OK);
-    if (leap_trace_claim_is_lost(options->claim))
+    if (leap_output_claim_is_lost(options->claim))
         leap_comm_abort(LEAP_CLAIM_LOST);
     if (!cause && !seal_and_publish(options->claim, options->keeps_previous))
         cause = strerror(errno);
@@ -219,7 +219,7 @@ leap_status leap_checkpoint_write(leap_comm *comm, const leap_checkpoint_options
     return status;
 }
 
-void leap_checkpoint_remove(const leap_trace_claim *claim)
+void leap_checkpoint_remove(const leap_output_claim *claim)
 {
     /* Remove them in this order: a previous checkpoint left on its own would look like one to
      * recover. */
@@ -230,7 +230,7 @@ void leap_checkpoint_remove(const leap_trace_claim *claim)
     }
 }
 
-leap_status leap_checkpoint_verify(const leap_trace_claim *claim, leap_error *err)
+leap_status leap_checkpoint_verify(const leap_output_claim *claim, leap_error *err)
 {
     const char *path = claim->checkpoint_path;
     char expected[HEADING_BYTES], found[HEADING_BYTES + 1] = "";
@@ -282,12 +282,12 @@ void leap_checkpoint_destroy(leap_checkpoint *checkpoint)
 
 int64_t leap_checkpoint_integer(const leap_checkpoint *checkpoint, const char *name)
 {
-    return leap_trace_attribute_integer(checkpoint->file, name);
+    return leap_h5_attribute_integer(checkpoint->file, name);
 }
 
 bool leap_checkpoint_is_of_this_release(const leap_checkpoint *checkpoint)
 {
-    char *release = leap_trace_attribute_text(checkpoint->file, RELEASE_NAME);
+    char *release = leap_h5_attribute_text(checkpoint->file, RELEASE_NAME);
     const bool is_same = release && strcmp(release, LEAP_VERSION) == 0;
     free(release);
     return is_same;
@@ -297,7 +297,7 @@ int64_t leap_checkpoint_count_rows(const leap_checkpoint *checkpoint, const char
 {
     leap_h5_begin();
     LEAP_H5_LOCAL group = H5Gopen2(checkpoint->file, table, H5P_DEFAULT);
-    return group < 0 ? 0 : leap_trace_attribute_integer(group, ROWS_NAME);
+    return group < 0 ? 0 : leap_h5_attribute_integer(group, ROWS_NAME);
 }
 
 leap_status leap_checkpoint_read(const leap_checkpoint *checkpoint,

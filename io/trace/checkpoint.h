@@ -29,9 +29,9 @@ typedef struct {
 } leap_checkpoint_part;
 
 typedef struct {
-    const leap_trace_claim *claim;          /* held by rank 0, whose trace has been published */
-    bool keeps_previous;                    /* else that is removed too */
-    const leap_trace_attribute *attributes; /* read on rank 0 alone */
+    const leap_output_claim *claim;   /* held by rank 0, whose trace has been published */
+    bool keeps_previous;              /* else that is removed too */
+    const leap_attribute *attributes; /* read on rank 0 alone */
     int n_attributes;
     const leap_checkpoint_part *parts; /* of the same tables on every rank */
     int n_parts;
@@ -50,10 +50,10 @@ leap_status leap_checkpoint_write(leap_comm *comm, const leap_checkpoint_options
 /* The calls below are local. */
 
 /* Removes the checkpoints of a trace that has been replaced. */
-void leap_checkpoint_remove(const leap_trace_claim *claim);
+void leap_checkpoint_remove(const leap_output_claim *claim);
 
 /* Reads the whole file, and refuses it if it is damaged or of a later version. */
-leap_status leap_checkpoint_verify(const leap_trace_claim *claim, leap_error *err);
+leap_status leap_checkpoint_verify(const leap_output_claim *claim, leap_error *err);
 
 /* For a file that has been verified. The path must outlive *out, which is NULL on failure. */
 leap_status leap_checkpoint_open(const char *path, leap_checkpoint **out, leap_error *err);

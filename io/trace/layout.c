@@ -238,8 +238,8 @@ static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const le
 
 static bool create_column(hid_t group, const leap_trace_layout *layout, const leap_column *column)
 {
-    static const leap_trace_attribute bool_mark = {.name = "dtype", .text = "bool"};
-    static const leap_trace_attribute parameter_mark = {LEAP_TRACE_PARAMETER_NAME, .integer = 1};
+    static const leap_attribute bool_mark = {.name = "dtype", .text = "bool"};
+    static const leap_attribute parameter_mark = {LEAP_TRACE_PARAMETER_NAME, .integer = 1};
     LEAP_H5_LOCAL dataset = create_draws(group, layout, column);
     bool ok =
         attach_dimension(group, dataset, 0, "chain") && attach_dimension(group, dataset, 1, "draw");
@@ -252,9 +252,8 @@ static bool create_column(hid_t group, const leap_trace_layout *layout, const le
              attach_dimension(group, dataset, LEAP_TRACE_LEADING_AXES + axis, name.text);
     }
     return ok &&
-           (column->type != LEAP_COLUMN_BOOL ||
-            leap_trace_attributes_write(dataset, &bool_mark, 1)) &&
-           (!column->is_parameter || leap_trace_attributes_write(dataset, &parameter_mark, 1));
+           (column->type != LEAP_COLUMN_BOOL || leap_h5_attributes_write(dataset, &bool_mark, 1)) &&
+           (!column->is_parameter || leap_h5_attributes_write(dataset, &parameter_mark, 1));
 }
 
 bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_group which)
@@ -330,20 +329,20 @@ static bool write_own_attributes(hid_t file)
     char now[32];
     struct tm parts;
     strftime(now, sizeof now, "%Y-%m-%dT%H:%M:%S+00:00", gmtime_r(&(time_t){time(NULL)}, &parts));
-    const leap_trace_attribute own[] = {
+    const leap_attribute own[] = {
         {.name = LEAP_TRACE_VERSION_NAME, .integer = LEAP_TRACE_VERSION},
         {.name = "created_at", .text = now},
         {.name = "inference_library", .text = "leapshard"},
         {.name = "inference_library_version", .text = LEAP_VERSION},
     };
-    return leap_trace_attributes_write(file, own, LEAP_COUNT(own));
+    return leap_h5_attributes_write(file, own, LEAP_COUNT(own));
 }
 
 bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
-                              const leap_trace_attribute *attributes, int n_attributes)
+                              const leap_attribute *attributes, int n_attributes)
 {
     bool ok = write_own_attributes(file) &&
-              leap_trace_attributes_write(file, attributes, n_attributes) &&
+              leap_h5_attributes_write(file, attributes, n_attributes) &&
               create_committed_count(file);
     for (leap_trace_group which = 0; ok && which < LEAP_TRACE_N_GROUPS; which++)
         ok = !leap_trace_layout_has_group(layout, which) || create_group(file, layout, which);
@@ -356,24 +355,23 @@ bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
  * it. */
 static bool mark_int(hid_t file, const leap_column *column, bool is_open, bool has_missing)
 {
-    static const leap_trace_attribute fill = {"_FillValue", .integer = LEAP_TRACE_MISSING_INT};
-    static const leap_trace_attribute missing = {"missing_value",
-                                                 .integer = LEAP_TRACE_MISSING_INT};
+    static const leap_attribute fill = {"_FillValue", .integer = LEAP_TRACE_MISSING_INT};
+    static const leap_attribute missing = {"missing_value", .integer = LEAP_TRACE_MISSING_INT};
     LEAP_H5_LOCAL dataset = H5Dopen2(file, column->stored_path, H5P_DEFAULT);
     const bool is_marked = H5Aexists(dataset, missing.name) > 0;
-    if (has_missing && !is_marked && !leap_trace_attributes_write(dataset, &missing, 1))
+    if (has_missing && !is_marked && !leap_h5_attributes_write(dataset, &missing, 1))
         return false;
     const bool needs_fill = is_open || is_marked || has_missing;
     if (H5Aexists(dataset, fill.name) > 0)
         return needs_fill || H5Adelete(dataset, fill.name) >= 0;
-    return !needs_fill || leap_trace_attributes_write(dataset, &fill, 1);
+    return !needs_fill || leap_h5_attributes_write(dataset, &fill, 1);
 }
 
 bool leap_trace_layout_mark(const leap_trace_layout *layout, hid_t file, bool is_open,
                             const int64_t *has_missing, int64_t n_committed)
 {
-    const leap_trace_attribute state = {LEAP_TRACE_OPEN_NAME, .integer = is_open};
-    bool ok = leap_trace_attributes_write(file, &state, 1);
+    const leap_attribute state = {LEAP_TRACE_OPEN_NAME, .integer = is_open};
+    bool ok = leap_h5_attributes_write(file, &state, 1);
     for (int i = 0; ok && i < layout->n_columns; i++) {
         if (layout->columns[i].type == LEAP_COLUMN_INT)
             ok = mark_int(file, &layout->columns[i], is_open, has_missing[i]);

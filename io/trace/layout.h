@@ -52,7 +52,7 @@ double leap_trace_layout_bytes(const leap_trace_layout *layout);
 void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
 /* Fills a new file, with room for every draw and none committed. */
 bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
-                              const leap_trace_attribute *attributes, int n_attributes);
+                              const leap_attribute *attributes, int n_attributes);
 /* An array that is written whole. Axes of one name are one dimension. */
 typedef struct {
     const char *name;

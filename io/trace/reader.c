@@ -20,7 +20,7 @@ enum { READ_DRAWS = 1 << 16 };
 
 struct leap_trace_reader {
     char *path;
-    leap_trace_claim names; /* never held */
+    leap_output_claim names; /* never held */
     leap_h5_view view;
     int64_t thin;
     bool is_live, has_spare_draws;
@@ -56,7 +56,7 @@ static leap_status add_entry(lister *l, const char *name, hid_t dataset, const l
     *entry = (leap_trace_entry){
         .name = strndup(name, length),
         .group = l->group,
-        .is_parameter = leap_trace_attribute_integer(dataset, LEAP_TRACE_PARAMETER_NAME) != 0,
+        .is_parameter = leap_h5_attribute_integer(dataset, LEAP_TRACE_PARAMETER_NAME) != 0,
         .is_int = H5Tget_class(type) == H5T_INTEGER,
         .shape = leap_shape_of(stored->rank - LEAP_TRACE_LEADING_AXES,
                                stored->dims + LEAP_TRACE_LEADING_AXES),
@@ -155,7 +155,7 @@ static leap_status list_contents(leap_trace_reader *reader, leap_error *err)
 {
     const char *path = reader->path;
     clear_contents(&reader->contents);
-    int64_t version = leap_trace_attribute_integer(reader->view.edit.file, LEAP_TRACE_VERSION_NAME);
+    int64_t version = leap_h5_attribute_integer(reader->view.edit.file, LEAP_TRACE_VERSION_NAME);
     if (version > LEAP_TRACE_VERSION) {
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s has format version %" PRId64 ", which needs a newer leapshard", path,
@@ -178,8 +178,8 @@ static leap_status load(leap_trace_reader *reader, const char *path, leap_error 
     if (access(path, R_OK) != 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot open %s: %s", path, strerror(errno));
     /* No run has written a trace whose name leaves no room for the files beside it. */
-    if (!leap_trace_claim_name(&reader->names, path))
-        reader->names = (leap_trace_claim){0};
+    if (!leap_output_claim_name(&reader->names, path))
+        reader->names = (leap_output_claim){0};
     reader->is_live = leap_lock_is_taken(reader->names.lock_path);
     leap_status status = LEAP_OK;
     do {
@@ -293,20 +293,20 @@ char *leap_trace_reader_label(const leap_trace_reader *reader, const leap_trace_
 int64_t leap_trace_reader_integer(const leap_trace_reader *reader, const char *name)
 {
     leap_h5_begin();
-    return leap_trace_attribute_integer(reader->view.edit.file, name);
+    return leap_h5_attribute_integer(reader->view.edit.file, name);
 }
 
 char *leap_trace_reader_text(const leap_trace_reader *reader, const char *name)
 {
     leap_h5_begin();
-    return leap_trace_attribute_text(reader->view.edit.file, name);
+    return leap_h5_attribute_text(reader->view.edit.file, name);
 }
 
 bool leap_trace_reader_numbers(const leap_trace_reader *reader, const char *name, double *values,
                                int64_t count)
 {
     leap_h5_begin();
-    return leap_trace_attribute_numbers(reader->view.edit.file, name, values, count);
+    return leap_h5_attribute_numbers(reader->view.edit.file, name, values, count);
 }
 
 void leap_trace_reader_cut(leap_trace_reader *reader, int64_t n_draws)

@@ -18,8 +18,8 @@ struct leap_trace {
     leap_comm *comm;
     char *path;
     leap_trace_layout layout;
-    leap_trace_claim *claim; /* held by rank 0 */
-    int folder, plain_file;  /* descriptors, or -1 */
+    leap_output_claim *claim; /* held by rank 0 */
+    int folder, plain_file;   /* descriptors, or -1 */
     hid_t file, committed_count;
     leap_trace_axis axis; /* on rank 0 */
     hobj_ref_t *aliases;  /* one for each column */
@@ -65,7 +65,7 @@ static leap_status agree(leap_trace *trace, leap_error *err)
 static _Noreturn void end_job(leap_trace *trace)
 {
     if (is_root(trace))
-        leap_trace_claim_release(trace->claim);
+        leap_output_claim_release(trace->claim);
     leap_comm_abort(trace->error.message);
 }
 
@@ -81,7 +81,7 @@ static void close_or_abort(leap_trace *trace, hid_t file)
 /* Closing the file would write to it, and cut off what the other run has added. */
 static void end_job_if_lost(leap_trace *trace)
 {
-    if (!is_root(trace) || !leap_trace_claim_is_lost(trace->claim))
+    if (!is_root(trace) || !leap_output_claim_is_lost(trace->claim))
         return;
     note_cause(trace, LEAP_CLAIM_LOST);
     end_job(trace);
@@ -121,11 +121,11 @@ static bool begin_edit(leap_trace *trace, leap_h5_edit *edit, int64_t n_draws)
 }
 
 /* Gives the published file the layout's room. Its draft is a link to it. */
-static void link_draft(leap_trace *trace, const leap_trace_attribute *attributes, int n_attributes)
+static void link_draft(leap_trace *trace, const leap_attribute *attributes, int n_attributes)
 {
     leap_h5_edit edit;
     const bool ok = begin_edit(trace, &edit, trace->layout.n_draws) &&
-                    leap_trace_attributes_write(edit.file, attributes, n_attributes);
+                    leap_h5_attributes_write(edit.file, attributes, n_attributes);
     end_open(trace, &edit, ok);
     if (symlink(basename(trace->claim->path), trace->claim->draft_path) != 0)
         note_cause(trace, strerror(errno));
@@ -261,9 +261,9 @@ static void destroy(leap_trace *trace)
     free(trace);
 }
 
-static leap_status publish(leap_trace_claim *claim, leap_error *err)
+static leap_status publish(leap_output_claim *claim, leap_error *err)
 {
-    const leap_status status = leap_trace_claim_publish(claim, err);
+    const leap_status status = leap_output_claim_publish(claim, err);
     if (status == LEAP_OK)
         leap_checkpoint_remove(claim);
     return status;
@@ -280,7 +280,7 @@ leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options
         status = open_draft(trace, err);
     if (status == LEAP_OK) {
         if (is_root(trace))
-            status = options->continues ? leap_trace_claim_adopt(trace->claim, err)
+            status = options->continues ? leap_output_claim_adopt(trace->claim, err)
                                         : publish(trace->claim, err);
         status = leap_comm_agree(comm, status, err);
     }
@@ -339,7 +339,7 @@ int64_t leap_trace_count_committed(const leap_trace *trace)
  * whatever else has that name now must not be changed. True on rank 0, if it may go ahead. */
 static bool hand_to_root(leap_trace *trace)
 {
-    const bool is_in_place = is_root(trace) && leap_trace_claim_is_in_place(trace->claim);
+    const bool is_in_place = is_root(trace) && leap_output_claim_is_in_place(trace->claim);
     if (is_root(trace) && !is_in_place && trace->status == LEAP_OK) {
         trace->status = LEAP_FAIL(&trace->error, LEAP_FAILED,
                                   "%s was moved or deleted during the run; if it was only renamed, "
@@ -373,7 +373,7 @@ static leap_status reopen(leap_trace *trace, leap_error *err)
     if (status == LEAP_OK)
         status = open_draft(trace, err);
     if (status == LEAP_OK && is_root(trace))
-        status = leap_trace_claim_adopt(trace->claim, err);
+        status = leap_output_claim_adopt(trace->claim, err);
     return leap_comm_agree(trace->comm, status, err);
 }
 
@@ -397,19 +397,19 @@ leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *er
     return reopen(trace, err);
 }
 
-static void finish(leap_trace *trace, const leap_trace_attribute *attributes, int n_attributes,
+static void finish(leap_trace *trace, const leap_attribute *attributes, int n_attributes,
                    const leap_tuned *tuned)
 {
     leap_h5_edit edit;
     const bool ok = begin_edit(trace, &edit, trace->n_committed) && mark(trace, edit.file, false) &&
                     (!tuned || !tuned->values || leap_tuned_write(tuned, edit.file)) &&
-                    leap_trace_attributes_write(edit.file, attributes, n_attributes);
+                    leap_h5_attributes_write(edit.file, attributes, n_attributes);
     end_job_if_lost(trace);
     note_cause(trace, leap_h5_edit_end(&edit, ok));
 }
 
-leap_status leap_trace_close(leap_trace *trace, const leap_trace_attribute *attributes,
-                             int n_attributes, const leap_tuned *tuned, leap_error *err)
+leap_status leap_trace_close(leap_trace *trace, const leap_attribute *attributes, int n_attributes,
+                             const leap_tuned *tuned, leap_error *err)
 {
     if (!trace)
         return LEAP_OK;

@@ -34,9 +34,9 @@ typedef struct {
  * call. */
 typedef struct {
     const char *path;
-    leap_trace_claim *claim; /* on the path, held by rank 0 */
-    int64_t n_chains;        /* of the whole run */
-    int64_t n_draws;         /* the most that a chain will append, until the trace is extended */
+    leap_output_claim *claim; /* on the path, held by rank 0 */
+    int64_t n_chains;         /* of the whole run */
+    int64_t n_draws;          /* the most that a chain will append, until the trace is extended */
     /* Whether the file is there, with these variables, and then how many of its draws stand. */
     bool continues;
     int64_t n_kept;
@@ -50,7 +50,7 @@ typedef struct {
     const char *extra_statistic; /* NULL, or the name of one more in sample_stats */
     /* Read on rank 0 alone. The caller gives device, seed and program; the trace adds
      * format_version, created_at and ArviZ's inference_library attributes. */
-    const leap_trace_attribute *attributes;
+    const leap_attribute *attributes;
     int n_attributes;
 } leap_trace_options;
 
@@ -89,7 +89,7 @@ leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *er
 /* Collective; call it after a failure too. Commits and then, as one step, marks the file as
  * closed, adds or replaces the attributes, and adds tuned, unless it is NULL or
  * empty. Both are read on rank 0 alone. Frees the trace, whatever the result. Accepts NULL. */
-leap_status leap_trace_close(leap_trace *trace, const leap_trace_attribute *attributes,
-                             int n_attributes, const leap_tuned *tuned, leap_error *err);
+leap_status leap_trace_close(leap_trace *trace, const leap_attribute *attributes, int n_attributes,
+                             const leap_tuned *tuned, leap_error *err);
 
 #endif

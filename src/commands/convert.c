@@ -54,9 +54,9 @@ static leap_status show_progress(void *context, const char *path, int64_t done, 
 
 static leap_status check_output(const leap_output_options *output, leap_error *err)
 {
-    leap_trace_claim claim = {0};
-    const leap_status st = leap_trace_claim_acquire(&claim, output->path, output->overwrite, err);
-    leap_trace_claim_release(&claim);
+    leap_output_claim claim = {0};
+    const leap_status st = leap_output_claim_acquire(&claim, output->path, output->overwrite, err);
+    leap_output_claim_release(&claim);
     return st;
 }
 
@@ -73,13 +73,13 @@ static leap_status write_output(const leap_command_call *call, leap_data *data,
     sigset_t before;
     pthread_sigmask(SIG_BLOCK, &m->held, &before);
     m->verb = "writing";
-    leap_trace_claim claim = {0};
-    leap_status st = leap_trace_claim_acquire(&claim, output->path, output->overwrite, err);
+    leap_output_claim claim = {0};
+    leap_status st = leap_output_claim_acquire(&claim, output->path, output->overwrite, err);
     if (st == LEAP_OK)
         st = leap_data_write(data, described, claim.draft_path, output->path, leap_results(), err);
     if (st == LEAP_OK)
-        st = leap_trace_claim_publish(&claim, err);
-    leap_trace_claim_release(&claim);
+        st = leap_output_claim_publish(&claim, err);
+    leap_output_claim_release(&claim);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return st;
 }

@@ -84,8 +84,8 @@ static void compare(void *context, const char *path)
 static void visit_claimed(checker *c, const char *path, bool is_trace, leap_file_visit *visit)
 {
     visit(c, path);
-    leap_trace_claim names;
-    if (!leap_trace_claim_name(&names, path))
+    leap_output_claim names;
+    if (!leap_output_claim_name(&names, path))
         return;
     visit(c, names.draft_path);
     visit(c, names.lock_path);

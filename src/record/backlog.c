@@ -11,7 +11,7 @@
 #include "io/file.h"
 
 leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
-                              const leap_trace_claim *claim, int rank, leap_error *err)
+                              const leap_output_claim *claim, int rank, leap_error *err)
 {
     *backlog = (leap_backlog){.claim = claim, .rank = rank};
     leap_fields_describe_draws(&backlog->layout, n_parameters);

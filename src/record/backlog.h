@@ -9,7 +9,7 @@
 /* A zeroed one is empty, and takes no draws. */
 typedef struct {
     leap_fields_layout layout;
-    const leap_trace_claim *claim;
+    const leap_output_claim *claim;
     int rank;
     char *newest, *spare; /* blocks of rows */
     int64_t capacity, n_newest, n_filed;
@@ -19,7 +19,7 @@ typedef struct {
 
 /* The claim must outlive the backlog, which the caller clears, after a failure too. */
 leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
-                              const leap_trace_claim *claim, int rank, leap_error *err);
+                              const leap_output_claim *claim, int rank, leap_error *err);
 void leap_backlog_clear(leap_backlog *backlog);
 
 leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,

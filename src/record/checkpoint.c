@@ -12,7 +12,7 @@
 #define HAS_SOLVER_WORK_NAME "has_solver_work"
 #define REJECTED_NAME "rejected_draws"
 
-leap_status leap_record_checkpoint_inspect(const leap_trace_claim *claim, leap_past *past,
+leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_past *past,
                                            leap_error *err)
 {
     leap_checkpoint *file = NULL;
@@ -33,7 +33,7 @@ static leap_status write_parts(const leap_record *record, const leap_job *job,
                                const leap_checkpoint_part *parts, int n_parts, leap_error *err)
 {
     const int64_t n_kept = leap_trace_count_committed(record->trace);
-    const leap_trace_attribute attributes[] = {
+    const leap_attribute attributes[] = {
         {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
         {"algorithm", .text = record->algorithm},
         {KEPT_NAME, .integer = n_kept},

@@ -11,7 +11,7 @@ typedef struct {
 } leap_record_checkpoint_counts;
 
 /* Local. Verifies the checkpoint, and gives its run_id, n_kept and has_chains. */
-leap_status leap_record_checkpoint_inspect(const leap_trace_claim *claim, leap_past *past,
+leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_past *past,
                                            leap_error *err);
 
 /* Collective. A checkpoint from which the run would start again. */

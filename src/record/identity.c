@@ -14,7 +14,7 @@
 static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
 {
     assert(identity->count < LEAP_IDENTITY_SIZE);
-    identity->attributes[identity->count] = (leap_trace_attribute){name, .integer = value};
+    identity->attributes[identity->count] = (leap_attribute){name, .integer = value};
     identity->about[identity->count].option = option;
     return identity->count++;
 }
@@ -162,7 +162,7 @@ static const char *find_own_line(const char *text, const char *other)
 static bool describe_change(const leap_identity *identity, int i, const leap_trace_reader *trace,
                             leap_error *change)
 {
-    const leap_trace_attribute *now = &identity->attributes[i];
+    const leap_attribute *now = &identity->attributes[i];
     const char *option = identity->about[i].option, *subject = identity->about[i].subject;
     if (!option && !subject)
         return false;

@@ -11,7 +11,7 @@ enum { LEAP_IDENTITY_SIZE = 32 };
 
 /* Starts zeroed. */
 typedef struct {
-    leap_trace_attribute attributes[LEAP_IDENTITY_SIZE];
+    leap_attribute attributes[LEAP_IDENTITY_SIZE];
     struct {
         const char *option;  /* the option that sets the attribute, or NULL */
         const char *subject; /* else how a message names it. With neither, it is not compared */

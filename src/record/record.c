@@ -12,7 +12,7 @@
 
 void leap_record_release(leap_record *record)
 {
-    leap_trace_claim_release(&record->claim);
+    leap_output_claim_release(&record->claim);
     leap_identity_clear(&record->identity);
     leap_backlog_clear(&record->backlog);
     free(record->variables);
@@ -87,7 +87,7 @@ static leap_status check_room(leap_record *record, const leap_job *job, leap_err
     leap_status st = leap_trace_measure(&options, &n_bytes, err);
     if (st != LEAP_OK)
         return st;
-    double n_free = leap_trace_claim_room(&record->claim);
+    double n_free = leap_output_claim_room(&record->claim);
     struct stat about;
     if (options.continues && stat(options.path, &about) == 0)
         n_free += (double)about.st_size;
@@ -128,7 +128,7 @@ leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room,
     const leap_grid *grid = &job->grid;
     const int n_ranks = leap_comm_size(grid->world);
     const int64_t *n_threads = leap_job_gather(job, leap_job_count_threads(job));
-    const leap_trace_attribute of_job[] = {
+    const leap_attribute of_job[] = {
         {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
         {LEAP_RECORD_UNTIL_ESS, .integer = record->until_ess},
         {LEAP_RECORD_DRAWS, .integer = record->n_draws},
@@ -145,7 +145,7 @@ leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room,
         {"shards", .integer = grid->n_shards},
         {"threads", .list = n_threads, .n_list = n_ranks},
     };
-    leap_trace_attribute attributes[LEAP_IDENTITY_SIZE + LEAP_COUNT(of_job)];
+    leap_attribute attributes[LEAP_IDENTITY_SIZE + LEAP_COUNT(of_job)];
     const int n_fixed = record->past.continues ? 0 : record->identity.count;
     memcpy(attributes, record->identity.attributes, (size_t)n_fixed * sizeof *attributes);
     memcpy(attributes + n_fixed, of_job, sizeof of_job);
@@ -226,7 +226,7 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
     enum { N_COUNTERS = 10, MAX_EXTRA = 32 };
     pool_rejections(record, job);
     const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
-    leap_trace_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + MAX_EXTRA] = {
+    leap_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + MAX_EXTRA] = {
         {"gradient_evaluations", .integer = n_gradients},
         {"rows_visited", .list = n_rows, .n_list = leap_comm_size(job->grid.world)},
         {LEAP_RECORD_FINISHED, .integer = is_finished},
@@ -244,7 +244,7 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
     int n_attributes = N_COUNTERS + (times ? LEAP_N_TIMES : 0);
     if (record->rejection.message[0]) /* or else an earlier job's stays */
         attributes[n_attributes++] =
-            (leap_trace_attribute){LEAP_DIAGNOSIS_REJECTION, .text = record->rejection.message};
+            (leap_attribute){LEAP_DIAGNOSIS_REJECTION, .text = record->rejection.message};
     assert(record->n_extra_attributes <= MAX_EXTRA);
     for (int i = 0; i < record->n_extra_attributes; i++)
         attributes[n_attributes++] = record->extra_attributes[i];

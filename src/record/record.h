@@ -39,8 +39,8 @@ typedef struct {
     const char *algorithm; /* for the checkpoints; NULL for a run that keeps none */
     bool resumes;          /* the run that the output holds, if there is one */
 
-    leap_trace_claim claim; /* held by rank 0 */
-    leap_identity identity; /* on rank 0 */
+    leap_output_claim claim; /* held by rank 0 */
+    leap_identity identity;  /* on rank 0 */
     leap_past past;
     leap_sampler_settings settings;
     leap_trace_variable *variables;
@@ -50,7 +50,7 @@ typedef struct {
     leap_tuned tuned;     /* on rank 0; not stored while it is empty */
     leap_status status;   /* with error: this rank's first failure to add a draw */
     leap_error error;
-    const leap_trace_attribute *extra_attributes; /* that the driver adds on closing */
+    const leap_attribute *extra_attributes; /* that the driver adds on closing */
     int n_extra_attributes;
 
     /* For the findings. The first two are this group's, until closing makes them the run's. */

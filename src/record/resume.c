@@ -9,7 +9,7 @@
 
 static leap_status claim(leap_record *record, leap_error *err)
 {
-    leap_status st = leap_trace_claim_acquire(&record->claim, record->output->path, true, err);
+    leap_status st = leap_output_claim_acquire(&record->claim, record->output->path, true, err);
     if (st == LEAP_OK && !record->output->overwrite && !record->resumes &&
         access(record->output->path, F_OK) == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s already exists; give --overwrite to replace it%s",

@@ -4,7 +4,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_trace_attribute *attributes)
+int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_attribute *attributes)
 {
     double steps[LEAP_N_STEP_PARTS];
     leap_engine_times(job->engine, steps);
@@ -34,7 +34,7 @@ int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_trace_at
         int64_t *by_rank = all + part * n_ranks;
         leap_comm_gather_all(world, &own_us, sizeof own_us, by_rank);
         attributes[part] =
-            (leap_trace_attribute){leap_time_name(part), .list = by_rank, .n_list = n_ranks};
+            (leap_attribute){leap_time_name(part), .list = by_rank, .n_list = n_ranks};
     }
     return all;
 }

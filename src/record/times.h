@@ -17,7 +17,6 @@ typedef struct {
 
 /* Collective. Fills attributes[LEAP_N_TIMES] on every rank, and returns the memory that they point
  * into, for the caller to free. If any rank has no memory for that, all return NULL. */
-int64_t *leap_times_gather(const leap_times *times, leap_job *job,
-                           leap_trace_attribute *attributes);
+int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_attribute *attributes);
 
 #endif

@@ -22,7 +22,7 @@ enum {
 
 /* What an algorithm concludes from a finished run, besides the draws. */
 typedef struct {
-    const leap_trace_attribute *attributes; /* for the trace */
+    const leap_attribute *attributes; /* for the trace */
     int n_attributes;
     char line[256]; /* for the results, or empty */
     void *memory;   /* which the attributes point into, for the caller to free */

@@ -29,7 +29,7 @@ typedef struct {
     int64_t n_modes, n_modes_left_out, n_modes_lost, n_rare_modes; /* as the trace names them */
     leap_error doubt; /* why the estimates are NaN, or else empty */
     double *checked;  /* [N_CHECKED] particles, each a log density and a position */
-    leap_trace_attribute attributes[N_ATTRIBUTES];
+    leap_attribute attributes[N_ATTRIBUTES];
     double by_population[]; /* and then room for `checked` */
 } evidence;
 
@@ -124,7 +124,7 @@ static leap_status find_constants(const leap_job *job, const double *checked, do
 
 static void describe(evidence *e, leap_conclusion *conclusion)
 {
-    const leap_trace_attribute attributes[N_ATTRIBUTES] = {
+    const leap_attribute attributes[N_ATTRIBUTES] = {
         {"log_marginal_likelihood", .reals = &e->estimate},
         {"log_marginal_likelihood_error", .reals = &e->error},
         {"log_marginal_likelihoods", .reals = e->by_population, .n_list = e->n_populations},

@@ -29,7 +29,7 @@ typedef struct {
     int64_t n_values;              /* on this rank */
     int64_t places[MAX_VARIABLES]; /* of each variable's first value in a whole draw */
     const char *const *labels[LEAP_MAX_RANK];
-    leap_trace_claim claim;
+    leap_output_claim claim;
     leap_trace *trace;
     leap_error err;
 } job;
@@ -159,7 +159,7 @@ static leap_status create(job *j)
 {
     static char program[100000] = "// \xCE\xB8 \xE9\n"; /* UTF-8, Latin-1, and over 64 KiB */
     memset(program + strlen(program), ' ', sizeof program - strlen(program) - 1);
-    const leap_trace_attribute attributes[] = {
+    const leap_attribute attributes[] = {
         {.name = "program", .text = program},
         {.name = "note", .text = ""},
         {.name = "seed", .integer = 1},
@@ -171,7 +171,7 @@ static leap_status create(job *j)
         limit_files(200000);
     leap_status status = LEAP_OK;
     if (leap_comm_rank(j->world) == 0)
-        status = leap_trace_claim_acquire(&j->claim, options.path, !is_mode(j, "new"), &j->err);
+        status = leap_output_claim_acquire(&j->claim, options.path, !is_mode(j, "new"), &j->err);
     status = leap_comm_agree(j->world, status, &j->err);
     return status == LEAP_OK ? leap_trace_create(j->world, &options, &j->trace, &j->err) : status;
 }
@@ -194,7 +194,7 @@ static leap_status run(job *j)
     if (is_mode(j, "fail") && leap_comm_rank(j->world) == leap_comm_size(j->world) - 1)
         limit_files(0);
     append(j, half, n_draws - is_mode(j, "short"), -is_mode(j, "short"));
-    const leap_trace_attribute closing[] = {
+    const leap_attribute closing[] = {
         {.name = "seed", .integer = INT64_MAX},
         {.name = "rows", .list = (const int64_t[]){3, 4}, .n_list = 2},
     };
@@ -206,7 +206,7 @@ int main(int argc, char **argv)
     job j = {.world = begin_world()};
     parse(&j, argc, argv);
     leap_status status = run(&j);
-    leap_trace_claim_release(&j.claim);
+    leap_output_claim_release(&j.claim);
     struct rusage usage;
     CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
     if (leap_comm_rank(j.world) == 0 && status != LEAP_OK)

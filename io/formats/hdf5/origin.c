@@ -15,8 +15,7 @@ static const char CHOSEN[] = "chosen", SHARED[] = "shared", OWN[] = "own";
 
 static bool write_text(hid_t dataset, const char *name, const char *text)
 {
-    return !text ||
-           leap_trace_attributes_write(dataset, &(leap_trace_attribute){name, .text = text}, 1);
+    return !text || leap_h5_attributes_write(dataset, &(leap_attribute){name, .text = text}, 1);
 }
 
 static bool write_columns(hid_t dataset, const leap_labels *columns)
@@ -63,13 +62,13 @@ static bool is_alphabetical(const leap_labels *labels)
 leap_status leap_origin_read(hid_t dataset, leap_variable *variable, leap_error *err)
 {
     leap_labels *labels = &variable->own_labels;
-    char *order = leap_trace_attribute_text(dataset, ORDER);
+    char *order = leap_h5_attribute_text(dataset, ORDER);
     /* Other tools sort labels too, so only another order shows that somebody chose it. */
     labels->has_order |= order ? strcmp(order, CHOSEN) == 0 : !is_alphabetical(labels);
     labels->is_shared = !order || strcmp(order, OWN) != 0;
     free(order);
-    variable->table = variable->shape.rank > 0 ? leap_trace_attribute_text(dataset, TABLE) : NULL;
-    char *text = leap_trace_attribute_text(dataset, COLUMNS);
+    variable->table = variable->shape.rank > 0 ? leap_h5_attribute_text(dataset, TABLE) : NULL;
+    char *text = leap_h5_attribute_text(dataset, COLUMNS);
     leap_lists lists = {0};
     leap_status status = leap_lists_parse(&lists, variable->path, text, err);
     const leap_labels *columns = leap_lists_find(&lists, COLUMNS);

@@ -32,7 +32,7 @@ typedef struct {
     /* Of the present chain. */
     moments energy;
     double squared_changes, last[N_STATISTICS];
-} survey;
+} draw_scan;
 
 bool leap_diagnosis_is_from(const leap_diagnosis *diagnosis, const char *algorithm)
 {
@@ -45,7 +45,7 @@ bool leap_diagnosis_has_energy(const leap_diagnosis *diagnosis)
 }
 
 /* A statistic that the trace lacks is NaN. */
-static void add_draw(survey *s, int64_t number, const double *values)
+static void add_draw(draw_scan *s, int64_t number, const double *values)
 {
     leap_diagnosis *d = s->diagnosis;
     leap_chain_facts *facts = &d->chains[number / d->n_draws];
@@ -76,7 +76,7 @@ static void add_draw(survey *s, int64_t number, const double *values)
     d->n_at_max_depth += facts->n_at_max_depth;
 }
 
-static leap_status add_block(survey *s, leap_share draws, double (*block)[BLOCK_DRAWS],
+static leap_status add_block(draw_scan *s, leap_share draws, double (*block)[BLOCK_DRAWS],
                              leap_error *err)
 {
     static const char *const names[N_STATISTICS] = {"lp",        "log_q",      "acceptance_rate",
@@ -105,7 +105,7 @@ static leap_status add_block(survey *s, leap_share draws, double (*block)[BLOCK_
 
 static leap_status survey_draws(leap_diagnosis *d, leap_error *err)
 {
-    survey s = {.diagnosis = d, .max_depth = leap_trace_reader_integer(d->reader, "max_depth")};
+    draw_scan s = {.diagnosis = d, .max_depth = leap_trace_reader_integer(d->reader, "max_depth")};
     d->n_iterations = d->n_chains * d->n_draws;
     d->chains = calloc((size_t)d->n_chains, sizeof *d->chains);
     double(*block)[BLOCK_DRAWS] = calloc(N_STATISTICS, sizeof *block);

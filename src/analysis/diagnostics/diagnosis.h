@@ -45,7 +45,7 @@ typedef struct {
     char *algorithm;           /* or NULL */
     int64_t n_chains, n_draws; /* n_draws is each chain's. If it is 0, nothing below is set */
     int64_t n_warmup;          /* 0 if the trace does not say */
-    int64_t n_moved;           /* the chains that warm-up found stranded */
+    int64_t n_moved;           /* the chains that warm-up found stuck */
     leap_chain_facts *chains;  /* [n_chains] */
     int64_t n_divergent_draws;
     /* Over all chains, with the iterations that --thin left out if the trace has counted them. */

@@ -19,13 +19,13 @@ typedef struct {
     double highest; /* or NaN, once a log likelihood has not been finite */
     double mass;    /* of all draws: the sum of exp(log_lik - highest) */
     int64_t n_kept;
-} tally;
+} point_sums;
 
 struct leap_psis {
     leap_psis_options options;
     int64_t n_needed; /* the tail, and the draw after it */
     int64_t n_points;
-    tally *tallies;
+    point_sums *sums;
     double *kept; /* [capacity][2 n_needed] */
     leap_psis_point *points;
 };
@@ -39,7 +39,7 @@ static int64_t count_needed(const leap_psis_options *options)
 int64_t leap_psis_point_bytes(const leap_psis_options *options)
 {
     return 2 * count_needed(options) * (int64_t)sizeof(double) +
-           (int64_t)(sizeof(tally) + sizeof(leap_psis_point));
+           (int64_t)(sizeof(point_sums) + sizeof(leap_psis_point));
 }
 
 leap_psis *leap_psis_create(const leap_psis_options *options, int64_t capacity)
@@ -48,10 +48,10 @@ leap_psis *leap_psis_create(const leap_psis_options *options, int64_t capacity)
     if (!psis)
         return NULL;
     *psis = (leap_psis){.options = *options, .n_needed = count_needed(options)};
-    psis->tallies = calloc((size_t)capacity, sizeof *psis->tallies);
+    psis->sums = calloc((size_t)capacity, sizeof *psis->sums);
     psis->kept = calloc((size_t)capacity, 2 * (size_t)psis->n_needed * sizeof *psis->kept);
     psis->points = calloc((size_t)capacity, sizeof *psis->points);
-    if (psis->tallies && psis->kept && psis->points)
+    if (psis->sums && psis->kept && psis->points)
         return psis;
     leap_psis_destroy(psis);
     return NULL;
@@ -61,7 +61,7 @@ void leap_psis_destroy(leap_psis *psis)
 {
     if (!psis)
         return;
-    free(psis->tallies);
+    free(psis->sums);
     free(psis->kept);
     free(psis->points);
     free(psis);
@@ -71,11 +71,11 @@ void leap_psis_begin(leap_psis *psis, int64_t n_points)
 {
     psis->n_points = n_points;
     for (int64_t i = 0; i < n_points; i++)
-        psis->tallies[i] = (tally){.bound = INFINITY, .highest = -INFINITY};
+        psis->sums[i] = (point_sums){.bound = INFINITY, .highest = -INFINITY};
 }
 
 /* Keeps the n_needed least, and adds the others to the sum. */
-static void prune(tally *t, double *kept, int64_t n_needed)
+static void prune(point_sums *t, double *kept, int64_t n_needed)
 {
     if (t->n_kept <= n_needed)
         return;
@@ -87,7 +87,7 @@ static void prune(tally *t, double *kept, int64_t n_needed)
         t->weights += exp(bound - kept[--t->n_kept]);
 }
 
-static void add_draw(tally *t, double *kept, int64_t n_needed, double log_lik)
+static void add_draw(point_sums *t, double *kept, int64_t n_needed, double log_lik)
 {
     if (!isfinite(log_lik)) {
         t->highest = NAN;
@@ -116,7 +116,7 @@ void leap_psis_add(leap_psis *psis, const double *log_liks, int64_t n_draws)
         const int64_t end = leap_min(first + TILE, n_points);
         for (int64_t draw = 0; draw < n_draws; draw++) {
             for (int64_t i = first; i < end; i++)
-                add_draw(&psis->tallies[i], psis->kept + 2 * n_needed * i, n_needed,
+                add_draw(&psis->sums[i], psis->kept + 2 * n_needed * i, n_needed,
                          log_liks[draw * n_points + i]);
         }
     }
@@ -176,7 +176,7 @@ static double upper_quantile(pareto fit, double share)
 
 /* Weights are relative to the greatest, so an unsmoothed weight times its likelihood equals the
  * least likelihood. */
-static leap_psis_point finish_point(const leap_psis *psis, tally *t, double *kept)
+static leap_psis_point finish_point(const leap_psis *psis, point_sums *t, double *kept)
 {
     if (isnan(t->highest))
         return (leap_psis_point){NAN, NAN, NAN};
@@ -212,7 +212,6 @@ const leap_psis_point *leap_psis_finish(leap_psis *psis)
 {
 #pragma omp parallel for num_threads(psis->options.n_threads) if (psis->n_points > TILE)
     for (int64_t i = 0; i < psis->n_points; i++)
-        psis->points[i] =
-            finish_point(psis, &psis->tallies[i], psis->kept + 2 * psis->n_needed * i);
+        psis->points[i] = finish_point(psis, &psis->sums[i], psis->kept + 2 * psis->n_needed * i);
     return psis->points;
 }

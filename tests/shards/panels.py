@@ -83,6 +83,11 @@ def independent(d: Data, b: Floats) -> tuple[float, Data]:
     return -0.5 * (residual**2).sum(), {"log_lik": -0.5 * residual**2}
 
 
+def autoregression(d: Data, b: Floats) -> tuple[float, Data]:
+    terms = -0.5 * (d["y"][:, 1:] - b[0] * d["y"][:, :-1] - b[1]) ** 2
+    return terms.sum(), {"log_lik": terms.sum(1)}
+
+
 def blocks(d: Data, b: Floats) -> tuple[float, Data]:
     mean = np.exp(b[0] * np.arange(1, 3)[:, None] + b[1] * np.arange(1, 4))
     return -0.5 * ((d["blocks"] - mean[:, :, None]) ** 2).sum(), {}
@@ -256,6 +261,19 @@ PANELS = {
         }""",
         independent,
         "y of_series log_lik",
+    ),
+    "lags in a loop over time": Idiom(
+        """
+        data { int S; int T; matrix[T, S] by_step; }
+        parameters { vector[2] b; }
+        model { for (t in 2:T) by_step[t] ~ normal(b[1] * by_step[t - 1] + b[2], 1); }
+        generated quantities {
+          vector[S] log_lik = rep_vector(0, S);
+          for (s in 1:S) for (t in 2:T)
+            log_lik[s] -= 0.5 * square(by_step[t, s] - b[1] * by_step[t - 1, s] - b[2]);
+        }""",
+        autoregression,
+        "by_step log_lik",
     ),
     "a long loop inside two short ones": Idiom(
         """

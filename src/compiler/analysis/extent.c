@@ -1,3 +1,4 @@
+/* Names a size by a formula in the data's ints, and compares two through the plan. */
 #include "compiler/analysis/extent.h"
 
 #include <inttypes.h>
@@ -24,6 +25,11 @@ bool leap_extent_is_short(leap_extent extent)
 static double presume_size(const leap_node *declaration)
 {
     return (double)INT32_MAX / (1 + declaration->id);
+}
+
+static leap_extent measure_constant(const leap_ir *ir, const leap_node *size)
+{
+    return (leap_extent){leap_arena_format(ir->arena, "%" PRId64, size->integer), size->real};
 }
 
 static leap_extent measure_int(const leap_ir *ir, const leap_node *variable)
@@ -70,7 +76,7 @@ static leap_extent measure(const leap_ir *ir, leap_node *size, int depth)
     if (leap_is_short(size))
         return short_extent;
     if (size->op == LEAP_OP_CONSTANT)
-        return (leap_extent){leap_arena_format(ir->arena, "%" PRId64, size->integer), size->real};
+        return measure_constant(ir, size);
     const leap_node *memory = leap_ir_read_memory(size);
     if (memory && memory->storage == LEAP_STORAGE_FILE && memory->n_args == 0)
         return measure_int(ir, memory);
@@ -126,5 +132,8 @@ bool leap_extent_exceeds(const leap_ir *ir, leap_extent a, int factor, leap_exte
 
 bool leap_size_exceeds(const leap_ir *ir, leap_node *a, int factor, leap_node *b)
 {
-    return leap_extent_exceeds(ir, leap_extent_of_size(ir, a), factor, leap_extent_of_size(ir, b));
+    const leap_extent first = leap_extent_of_size(ir, a);
+    const bool is_exact = b->op == LEAP_OP_CONSTANT && first.formula;
+    return leap_extent_exceeds(ir, first, factor,
+                               is_exact ? measure_constant(ir, b) : leap_extent_of_size(ir, b));
 }

@@ -30,7 +30,7 @@ leap_extent leap_extent_of_array(const leap_ir *ir, const leap_node *array);
 /* Whether a > factor * b. Any other extent exceeds a short constant, whatever the factor. Otherwise
  * an extent with no formula neither exceeds nor is exceeded. */
 bool leap_extent_exceeds(const leap_ir *ir, leap_extent a, int factor, leap_extent b);
-/* The same, for the extents of two sizes. */
+/* The same for two sizes, but a known size is compared with the value of a short constant. */
 bool leap_size_exceeds(const leap_ir *ir, leap_node *a, int factor, leap_node *b);
 
 #endif

@@ -1,13 +1,14 @@
+/* Finds the axes of rows by spreading them from loop to array and from array to loop. */
 #include "compiler/analysis/row_axes.h"
 
 #include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 
-/* Two nested loops over one array divide it equally well, so the program's order stands unless the
- * inner loop is this many times as long. If it keeps a sum, each of its runs ends in an all-reduce,
- * which takes far more rows to repay. */
-enum { MIN_INNER_GAIN = 2, MIN_SUMMING_GAIN = 64 };
+/* Two nested loops over one array divide it about equally well, so the usual choice stands unless
+ * the other loop is this many times as long. An inner loop that keeps a total ends each of its runs
+ * in an all-reduce, which takes far more rows to repay. */
+enum { MIN_GAIN = 2, MIN_SUMMING_GAIN = 64 };
 
 /* For an array that has no axis of rows: it may still get one, or it is a table that all rows use.
  */
@@ -102,12 +103,25 @@ static bool steps_through_data(const leap_ir *ir, leap_node *loop)
 
 bool leap_prefers_inner(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
-    /* With no array in common, every shard would hold all the data of the loop that loses. */
-    int gain = 1;
-    LEAP_EACH_WITHIN (node, inner)
-        if (gain == 1 && find_axis_in_step(node, outer) >= 0 && find_axis_in_step(node, inner) >= 0)
-            gain = keeps_total(ir, inner) ? MIN_SUMMING_GAIN : MIN_INNER_GAIN;
-    return leap_size_exceeds(ir, inner->args[0], gain, outer->args[0]);
+    if (keeps_total(ir, inner))
+        return leap_size_exceeds(ir, inner->args[0], MIN_SUMMING_GAIN, outer->args[0]);
+    bool share_array = false, outer_lags = false, inner_lags = false;
+    LEAP_EACH_WITHIN (node, inner) {
+        const int of_outer = find_axis_in_step(node, outer);
+        const int of_inner = find_axis_in_step(node, inner);
+        if (of_outer < 0 || of_inner < 0)
+            continue;
+        share_array = true;
+        outer_lags |= node->args[1 + of_outer] != outer;
+        inner_lags |= node->args[1 + of_inner] != inner;
+    }
+    /* Every shard would hold all the data of the loop that loses. */
+    if (!share_array && !leap_is_short(outer->args[0]))
+        return leap_size_exceeds(ir, inner->args[0], 1, outer->args[0]);
+    /* A lag along the rows costs a copy of them, as the halo. */
+    if (outer_lags && !inner_lags)
+        return !leap_size_exceeds(ir, outer->args[0], MIN_GAIN, inner->args[0]);
+    return leap_size_exceeds(ir, inner->args[0], MIN_GAIN, outer->args[0]);
 }
 
 /* Whether the inner loop's all-reduces would be too many, for the little that each one sums. */
@@ -117,20 +131,23 @@ static bool reduces_too_often(const leap_ir *ir, leap_node *outer, leap_node *in
            leap_size_exceeds(ir, outer->args[0], MIN_SUMMING_GAIN, inner->args[0]);
 }
 
-/* Of two nested divisible loops: an array that both walk decides, if its rows are known. axes may
- * be NULL. */
+/* Of two nested divisible loops, whether the inner one should run over rows. The axes that are
+ * known so far, which may be NULL, come first: an array that both loops walk decides. */
 static bool does_inner_win(const leap_ir *ir, const int *axes, leap_node *outer, leap_node *inner)
 {
+    bool reads_rows = false;
     LEAP_EACH_WITHIN (node, inner) {
-        const int of_outer = find_axis_in_step(node, outer);
         const int of_inner = find_axis_in_step(node, inner);
-        if (!axes || of_outer < 0 || of_inner < 0)
+        if (of_inner < 0)
             continue;
-        if (axes[node->args[0]->id] == of_outer)
-            return false;
-        if (axes[node->args[0]->id] == of_inner)
-            return !reduces_too_often(ir, outer, inner);
+        const int of_outer = find_axis_in_step(node, outer);
+        const int rows = axes ? axes[node->args[0]->id] : UNDECIDED;
+        if (of_outer >= 0 && (rows == of_outer || rows == of_inner))
+            return rows == of_inner && !reduces_too_often(ir, outer, inner);
+        reads_rows |= rows == of_inner;
     }
+    if (reads_rows)
+        return leap_size_exceeds(ir, inner->args[0], 1, outer->args[0]);
     return steps_through_data(ir, inner) && leap_prefers_inner(ir, outer, inner);
 }
 
@@ -352,10 +369,11 @@ static bool fills_draw(const finder *f, const candidate *c)
             sizes_data(f->ir, c->loop->args[0]));
 }
 
-/* What such a loop computes must reach all shards, at each draw. Only long data repay that. */
-static bool summarises_for_draw(const finder *f, const candidate *c)
+/* What such a loop computes may have to reach all shards, at each draw. Only a long one repays
+ * that. */
+static bool is_long_in_draw(const finder *f, const candidate *c)
 {
-    bool pays = c->data_rank > 0 && leap_ir_within(c->loop, f->ir->write);
+    bool pays = (c->data_rank > 0 || c->draws_random) && leap_ir_within(c->loop, f->ir->write);
     for (int i = 0; i < f->n_sizes && pays; i++)
         pays = !leap_size_exceeds(f->ir, f->sizes[i], 1, c->loop->args[0]);
     return pays;
@@ -404,7 +422,7 @@ leap_row_axes leap_find_row_axes(leap_ir *ir)
     start_from(&f, is_row_loop);
     match_sizes(&f);
     start_from(&f, fills_draw);
-    start_from(&f, summarises_for_draw);
+    start_from(&f, is_long_in_draw);
     match_sizes(&f);
     find_tables(&f);
     keep_setup_candidates(&f);

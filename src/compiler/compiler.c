@@ -54,6 +54,9 @@ static const pass passes[] = {
     {"align-loops", PROGRAM | OPTIMISES, .rewrite = leap_align_loops,
      .then = {"fuse", "recompute"}},
     {"hoist", PROGRAM | CALLEES | OPTIMISES, .run = leap_hoist},
+    /* Hoisting shares equal indices between inner loops, which can show that more is private. */
+    {"privatize-again", PROGRAM | OPTIMISES, .rewrite = leap_privatize,
+     .then = {"simplify", "split-target", "hoist"}},
     {"drop-derivatives-of-data", PROGRAM, .run = leap_drop_derivatives_of_data},
     {"stage", PROGRAM | OPTIMISES, .run = leap_stage},
     {"put-rows-outermost", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_put_rows_outermost,

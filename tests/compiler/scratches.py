@@ -74,13 +74,27 @@ class Scratches(Stencils):
             return self.over(dims[0], first, row, last)
 
         def recurrence() -> Node:
-            def step(i: Node) -> Node:
-                before = apply(i.type, "{} - 1", lambda k: k - 1, i)
-                return set_to(plus(subscript("{}[{}]", REAL, whole, before)), i)
+            """From the first element or from another, upwards or downwards."""
+            kind, size, k = Type(dims[0]), self.size(dims[0]), self.fresh("k")
+            with self.seeing([other for other in self.variables if other is not v]):
+                start = self.rng.choice([tree.literal(kind, 1), self.index(dims[0])])
+            is_mirrored = self.rng.random() < 0.3
 
-            self.require_elements(dims[0])
-            start = self.rng.choice([tree.literal(Type(dims[0]), 1), self.index(dims[0])])
-            return sequence(set_to(self.real(1), start), self.over(dims[0], 2, step))
+            def at(i: Node) -> Node:
+                return (
+                    apply(kind, "{} + 1 - ({})", lambda n, i: n + 1 - i, size, i)
+                    if is_mirrored
+                    else i
+                )
+
+            old = subscript("{}[{}]", REAL, whole, at(Node(kind, f"{k} - 1", lambda s: s[k] - 1)))
+            loop = statement(
+                f"for ({k} in ({{}} + 1):{dims[0]}) {{}}",
+                lambda s, i, body: tree.repeat(s, body, k, range(i(s) + 1, s[dims[0]] + 1)),
+                start,
+                set_to(plus(old), at(name(kind, k))),
+            )
+            return sequence(set_to(self.real(1), at(start)), loop)
 
         nests, is_array = depth > 0, bool(dims)
         return self.one_of(

@@ -24,6 +24,7 @@ enum { LOOP_LINE = 4 };
 #define MATRIX "matrix[K, N] v = rep_matrix(b, K, N);"
 #define ACCUMULATE "v = 0; for (k in 1:K) v += X[n, k] * b;"
 #define FILL "for (k in 1:K) v[k] = X[n, k] * b;"
+#define FORWARD "v[g[n]] = b; for (k in (g[n] + 1):K) v[k] = sin(v[k - 1]);"
 #define USE "target += sin(v);"
 #define USE_ALL "target += sin(sum(v));"
 #define EITHER(first, second) "if (g[n] > 1) {" first "} else {" second "}"
@@ -62,6 +63,11 @@ static const example examples[] = {
      "v[1] = b; for (k in 2:K) v[k] = sum(v[:(k - 1)]);" USE_ALL,
      ""},
     {.kind = LEAP_DEP_PRIVATE, VECTOR, "for (k in 1:g[n]) v[k] = b; target += sum(v[:g[n]]);", ""},
+    {.kind = LEAP_DEP_PRIVATE,
+     VECTOR,
+     "v[K] = b; for (k in 1:(K - 1)) v[K - k] = sin(v[K - k + 1]);" USE_ALL,
+     ""},
+    {.kind = LEAP_DEP_PRIVATE, VECTOR, FORWARD "target += v[K];", ""},
     {.kind = LEAP_DEP_PRIVATE, MATRIX, "v = X' * y[n];" USE_ALL, ""},
     {.kind = LEAP_DEP_PRIVATE,
      VECTOR,
@@ -87,6 +93,8 @@ static const example examples[] = {
      "v[1] = b; for (k in 3:K) v[k] = b;" USE_ALL "v[2] = y[n];",
      ""},
     {.kind = LEAP_DEP_CARRIED, VECTOR, EITHER(FILL, "v[1] = y[n];") USE_ALL, ""},
+    {.kind = LEAP_DEP_CARRIED, VECTOR, FORWARD "target += v[K - 1];", ""},
+    {.kind = LEAP_DEP_CARRIED, VECTOR, "for (k in g[n]:K) v[k] = b; target += v[K];", ""},
     {.kind = LEAP_DEP_CARRIED, MATRIX, "for (k in 1:K) v[k, k] = b;" USE_ALL "v[1, 2] = y[n];", ""},
 };
 

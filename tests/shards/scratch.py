@@ -111,7 +111,7 @@ def arrays(d: Data, b: Floats) -> tuple[float, Data]:
 
 
 NESTED = f"""{DATA}{PARAMETERS}model {{
-  real s; vector[N] buffer; int start = 0;
+  real s; vector[N] buffer; int start = 0; array[K] vector[2] alpha;
   for (j in 1:2)
     for (n in 1:N) {{
       s = b[j];
@@ -123,6 +123,15 @@ NESTED = f"""{DATA}{PARAMETERS}model {{
     for (i in 1:sizes[g]) target += -square(buffer[i] - buffer[sizes[g] - i + 1]);
     start += sizes[g];
   }}
+  // The forward algorithm from each row's first occasion, as in capture-recapture models.
+  for (n in 1:N) {{
+    if (censored[n] == 0) {{
+      for (j in 1:2) alpha[group[n], j] = j * y[n];
+      for (k in (group[n] + 1):K)
+        for (j in 1:2) alpha[k, j] = b[j] * sum(alpha[k - 1]) + X[n, k];
+      target += -0.01 * dot_self(alpha[K]);
+    }}
+  }}
 }}
 """
 
@@ -130,6 +139,11 @@ NESTED = f"""{DATA}{PARAMETERS}model {{
 def nested(d: Data, b: Floats) -> tuple[float, Data]:
     x, y = d["X"], d["y"]
     density = sum(squares(y - b[j - 1] - 0.1 * np.sin(j * b[0] * x).sum(1)) for j in (1, 2))
+    for n in np.flatnonzero(d["censored"] == 0):
+        alpha = np.array([1, 2]) * y[n]
+        for k in range(d["group"][n], 5):
+            alpha = b * alpha.sum() + x[n, k]
+        density -= 0.01 * alpha @ alpha
     groups = np.split(b[1] * y, np.cumsum(d["sizes"])[:-1])
     return density + sum(2 * squares(g - g[::-1]) for g in groups), {}
 

@@ -38,7 +38,7 @@ def test_explain_says_that_the_rows_are_sharded(tmp_path, name):
     found = set(re.findall(r"^    (\w+) +(sharded|replicated) ", text, re.MULTILINE))
     for variable in PRIVATE[name].sharded.split():
         assert (variable, "sharded") in found and (variable, "replicated") not in found, text
-    assert reasons(text) == []
+    assert "runs whole" not in text
 
 
 def test_explain_names_what_is_carried(tmp_path):

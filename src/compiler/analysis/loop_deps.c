@@ -65,20 +65,22 @@ static bool determines_iteration(const leap_node *index, const leap_node *loop)
     return false;
 }
 
-static bool is_same_index(leap_node *first, leap_node *second)
+static bool is_same_index(leap_arena *arena, leap_node *first, leap_node *second)
 {
-    const leap_affine x = leap_affine_of(first), y = leap_affine_of(second);
-    return x.base == y.base && x.offset == y.offset;
+    if (first == second)
+        return true;
+    const leap_linear x = leap_linear_of(arena, first), y = leap_linear_of(arena, second);
+    return leap_linear_same_terms(x, y) && x.offset == y.offset;
 }
 
 /* An axis is owned if all uses have one index there, and that differs between iterations. */
-static void find_owned_axes(leap_dep *dep, const leap_node *loop)
+static void find_owned_axes(leap_arena *arena, leap_dep *dep, const leap_node *loop)
 {
     for (int d = 0; d < dep->memory->n_args; d++) {
         bool is_same = true;
         for (int i = 0; i < dep->n_uses && is_same; i++)
             is_same = leap_ir_is_access(dep->uses[i]) &&
-                      is_same_index(dep->uses[i]->args[1 + d], dep->uses[0]->args[1 + d]);
+                      is_same_index(arena, dep->uses[i]->args[1 + d], dep->uses[0]->args[1 + d]);
         if (!is_same || !determines_iteration(dep->uses[0]->args[1 + d], loop))
             continue;
         dep->owned_axes |= 1U << d;
@@ -169,25 +171,30 @@ static bool is_scan(leap_arena *arena, const leap_loop_deps *deps, const leap_de
     return can_compute_first(arena, deps, &seen, dep->increment);
 }
 
-/* Whether an index, a count or a condition takes the same values in every iteration. */
-static bool is_same_each_time(leap_node *value, const leap_node *loop)
+/* Whether an index, a count or a condition takes the same values in every iteration, provided that
+ * the inner loops' counts do. */
+static bool is_same_each_time(leap_arena *arena, leap_node *value, const leap_node *loop)
 {
-    const leap_node *base = leap_affine_of(leap_bare_count(value)).base;
-    return !leap_ir_within(base, loop) || (base->op == LEAP_OP_FOR && base != loop);
+    for (const leap_linear_term *term = leap_linear_count(arena, value).terms; term;
+         term = term->next)
+        if (term->node == loop ||
+            (term->node->op != LEAP_OP_FOR && leap_ir_within(term->node, loop)))
+            return false;
+    return true;
 }
 
 /* Whether every iteration sets the same elements, even if that may be none. */
-static bool writes_same_elements(const leap_dep *dep, const leap_node *loop)
+static bool writes_same_elements(leap_arena *arena, const leap_dep *dep, const leap_node *loop)
 {
     for (int i = 0; i < dep->n_uses; i++) {
         const leap_node *write = dep->uses[i];
         if (write->op != LEAP_OP_STORE)
             continue;
         for (int d = 0; d < dep->memory->n_args; d++)
-            if (!is_same_each_time(write->args[1 + d], loop))
+            if (!is_same_each_time(arena, write->args[1 + d], loop))
                 return false;
         for (const leap_node *at = write->parent->owner; at != loop; at = at->parent->owner)
-            if (at->op == LEAP_OP_WHILE || !is_same_each_time(at->args[0], loop))
+            if (at->op == LEAP_OP_WHILE || !is_same_each_time(arena, at->args[0], loop))
                 return false;
     }
     return true;
@@ -229,7 +236,7 @@ static leap_dep_class class_by_flow(leap_arena *arena, leap_dep *dep, leap_node 
     }
     if (!leap_is_live_after(&written, loop))
         return LEAP_DEP_PRIVATE;
-    if (leap_kills_all(&written, &flow) || writes_same_elements(dep, loop))
+    if (leap_kills_all(&written, &flow) || writes_same_elements(arena, dep, loop))
         return LEAP_DEP_LAST_VALUE;
     dep->culprit = dep->first_write;
     return LEAP_DEP_CARRIED;
@@ -303,7 +310,7 @@ const leap_loop_deps *leap_find_loop_deps(const leap_ir *ir, leap_node *loop)
             LEAP_APPEND(ir->arena, deps->ordered, deps->n_ordered, node);
     }
     for (leap_dep *dep = deps->outer; dep; dep = dep->next)
-        find_owned_axes(dep, loop);
+        find_owned_axes(ir->arena, dep, loop);
     for (leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
         dep->kind = class_shared(ir->arena, deps, dep);
     return deps;

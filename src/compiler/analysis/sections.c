@@ -4,37 +4,11 @@
 /* A longer list forgets a killed section, or has an exposed one grow. */
 enum { MAX_SECTIONS = 16 };
 
-leap_affine leap_affine_of(leap_node *value)
-{
-    const bool is_sum = value->op == LEAP_OP_ADD;
-    const leap_node *last = is_sum ? value->args[1] : value;
-    /* Sums of a few offsets must not overflow. */
-    if (last->op != LEAP_OP_CONSTANT || last->integer < INT32_MIN || last->integer > INT32_MAX)
-        return (leap_affine){value, 0};
-    return (leap_affine){is_sum ? value->args[0] : NULL, last->integer};
-}
-
-static leap_affine plus(leap_affine x, int64_t offset)
-{
-    return (leap_affine){x.base, x.offset + offset};
-}
-
-/* False if that is not known. */
-static bool is_at_most(leap_affine x, leap_affine y)
-{
-    return x.offset <= y.offset && (x.base == y.base || (!x.base && y.base->op == LEAP_OP_FOR));
-}
-
-static bool is_outside(leap_interval x, const leap_node *region)
-{
-    return !leap_ir_within(x.first.base, region) && !leap_ir_within(x.end.base, region);
-}
-
 leap_elements leap_all_elements(leap_arena *arena, leap_node *memory)
 {
     leap_elements all = {.arena = arena, .memory = memory};
     for (int d = 0; d < memory->n_args; d++)
-        all.section.axes[d].end = leap_affine_of(leap_bare_count(memory->args[d]));
+        all.section.axes[d].end = leap_linear_count(arena, memory->args[d]);
     return all;
 }
 
@@ -42,8 +16,11 @@ static bool covers_axis(const leap_elements *e, const leap_section *outer,
                         const leap_section *inner, int d)
 {
     const leap_interval x = outer->axes[d], y = inner->axes[d], all = e->section.axes[d];
-    return (is_at_most(x.first, y.first) || is_at_most(x.first, all.first)) &&
-           (is_at_most(y.end, x.end) || is_at_most(all.end, x.end));
+    if (!leap_linear_at_most(y.end, x.end) && !leap_linear_at_most(all.end, x.end))
+        return false;
+    return leap_linear_at_most(x.first, y.first) || leap_linear_at_most(x.first, all.first) ||
+           (x.was_stored && leap_linear_at_most(leap_linear_count(e->arena, e->memory->args[d]),
+                                                leap_linear_plus(y.first, 1)));
 }
 
 /* Along every axis but `except`, which may be -1. */
@@ -68,8 +45,8 @@ static bool is_empty(const leap_elements *e, const leap_section *s)
 {
     for (int d = 0; d < e->memory->n_args; d++) {
         const leap_interval x = s->axes[d], all = e->section.axes[d];
-        if (is_at_most(x.end, x.first) || is_at_most(x.end, all.first) ||
-            is_at_most(all.end, x.first))
+        if (leap_linear_at_most(x.end, x.first) || leap_linear_at_most(x.end, all.first) ||
+            leap_linear_at_most(all.end, x.first))
             return true;
     }
     return false;
@@ -81,10 +58,10 @@ static void enclose(const leap_elements *e, leap_section *box, const leap_sectio
     for (int d = 0; d < e->memory->n_args; d++) {
         leap_interval *x = &box->axes[d];
         const leap_interval y = s->axes[d], all = e->section.axes[d];
-        if (!is_at_most(x->first, y.first))
-            x->first = is_at_most(y.first, x->first) ? y.first : all.first;
-        if (!is_at_most(y.end, x->end))
-            x->end = is_at_most(x->end, y.end) ? y.end : all.end;
+        if (!leap_linear_at_most(x->first, y.first))
+            x->first = leap_linear_at_most(y.first, x->first) ? y.first : all.first;
+        if (!leap_linear_at_most(y.end, x->end))
+            x->end = leap_linear_at_most(x->end, y.end) ? y.end : all.end;
     }
 }
 
@@ -106,24 +83,34 @@ static void add_exposed(const leap_elements *e, leap_data_flow *flow, leap_secti
         LEAP_APPEND(e->arena, flow->exposed.items, flow->exposed.count, s);
 }
 
-/* Extends s over a neighbour. [a, b) and [c, d) hold all of [a, d) if c <= b, empty or not. */
+static void forget_stores(leap_section *s)
+{
+    for (size_t d = 0; d < LEAP_COUNT(s->axes); d++)
+        s->axes[d].was_stored = false;
+}
+
+/* Whether [a, b) and [c, d) touch, and the second may reach further. They then hold all of [a, d),
+ * even if one of them is empty. */
+static bool continues(leap_interval low, leap_interval high)
+{
+    return leap_linear_at_most(high.first, low.end) &&
+           leap_linear_at_most(low.end, leap_linear_plus(high.first, 1)) &&
+           !leap_linear_at_most(high.end, low.end) && !leap_linear_at_most(high.first, low.first);
+}
+
+/* Extends s over the other section, if that is its neighbour along one axis. */
 static bool join(const leap_elements *e, leap_section *s, const leap_section *other)
 {
     for (int d = 0; d < e->memory->n_args; d++) {
-        leap_interval *x = &s->axes[d];
-        const leap_interval y = other->axes[d];
-        if (!covers(e, s, other, d) || !covers(e, other, s, d))
+        const bool is_lower = continues(s->axes[d], other->axes[d]);
+        if (!(is_lower || continues(other->axes[d], s->axes[d])) || !covers(e, s, other, d) ||
+            !covers(e, other, s, d))
             continue;
-        if (is_at_most(y.first, x->end) && is_at_most(x->end, plus(y.first, 1)) &&
-            !is_at_most(y.end, x->end)) {
-            x->end = y.end;
-            return true;
-        }
-        if (is_at_most(x->first, y.end) && is_at_most(y.end, plus(x->first, 1)) &&
-            !is_at_most(x->first, y.first)) {
-            x->first = y.first;
-            return true;
-        }
+        leap_interval both = (is_lower ? s : other)->axes[d];
+        both.end = (is_lower ? other : s)->axes[d].end;
+        forget_stores(s);
+        s->axes[d] = both;
+        return true;
     }
     return false;
 }
@@ -143,35 +130,25 @@ static void add_killed(const leap_elements *e, leap_data_flow *flow, leap_sectio
     LEAP_APPEND(e->arena, killed->items, killed->count, s);
 }
 
-/* The least and the greatest value, over a loop, of what counts up or down with its index. */
-static bool find_range(const leap_node *value, const leap_node *loop, leap_affine *least,
-                       leap_affine *greatest)
+/* The least or the greatest value of x in any iteration of the region, or else the given limit. */
+static leap_linear bound(const leap_elements *e, leap_linear x, leap_node *region, bool is_greatest,
+                         leap_linear limit)
 {
-    if (!value || loop->op != LEAP_OP_FOR)
-        return false;
-    const leap_affine count = leap_affine_of(leap_bare_count(loop->args[0]));
-    const bool counts_down = (value->op == LEAP_OP_SUBTRACT || value->op == LEAP_OP_NEGATE) &&
-                             leap_ir_last_arg(value) == loop &&
-                             count.base == (value->op == LEAP_OP_SUBTRACT ? value->args[0] : NULL);
-    *least = (leap_affine){NULL, counts_down ? 1 - count.offset : 0};
-    *greatest = counts_down ? (leap_affine){count.base, 0} : plus(count, -1);
-    return value == loop || counts_down;
+    if (leap_linear_is_inside(x, region))
+        return limit;
+    const int64_t factor = leap_linear_factor(x, region);
+    leap_linear index = {0};
+    if (is_greatest ? factor > 0 : factor < 0)
+        index = leap_linear_plus(leap_linear_count(e->arena, region->args[0]), -1);
+    return leap_linear_substitute(e->arena, x, region, index);
 }
 
 /* A box around the section in all of the region's iterations, with bounds from outside it. */
-static leap_section widen(const leap_elements *e, leap_section s, const leap_node *region)
+static leap_section widen(const leap_elements *e, leap_section s, leap_node *region)
 {
     for (int d = 0; d < e->memory->n_args; d++) {
-        leap_interval *x = &s.axes[d];
-        leap_affine least, greatest;
-        if (find_range(x->first.base, region, &least, &greatest))
-            x->first = plus(least, x->first.offset);
-        else if (leap_ir_within(x->first.base, region))
-            x->first = e->section.axes[d].first;
-        if (find_range(x->end.base, region, &least, &greatest))
-            x->end = plus(greatest, x->end.offset);
-        else if (leap_ir_within(x->end.base, region))
-            x->end = e->section.axes[d].end;
+        s.axes[d].first = bound(e, s.axes[d].first, region, false, e->section.axes[d].first);
+        s.axes[d].end = bound(e, s.axes[d].end, region, true, e->section.axes[d].end);
     }
     return s;
 }
@@ -184,37 +161,42 @@ static int find_swept_axis(const leap_elements *e, const leap_section *s, const 
     int axis = STAYS;
     for (int d = 0; d < e->memory->n_args; d++) {
         const leap_interval x = s->axes[d];
-        leap_affine least, greatest;
-        if (is_outside(x, loop))
+        const int64_t step = leap_linear_factor(x.first, loop);
+        if (leap_linear_is_inside(x.first, loop) || leap_linear_is_inside(x.end, loop))
+            return MOVES_OTHERWISE;
+        if (step == 0 && leap_linear_factor(x.end, loop) == 0)
             continue;
-        if (axis != STAYS || x.first.base != x.end.base || x.end.offset <= x.first.offset ||
-            !find_range(x.first.base, loop, &least, &greatest))
+        if (axis != STAYS || (step != 1 && step != -1) ||
+            !leap_linear_at_most(leap_linear_plus(x.first, 1), x.end))
             return MOVES_OTHERWISE;
         axis = d;
     }
     return axis;
 }
 
-/* A read that stays behind a rising write, as v[k - 1] does behind v[k], is exposed only to the
- * elements before the first that the loop sets. */
+/* A read that trails a moving write, as v[k - 1] does v[k], is exposed only on the far side of the
+ * element that the first iteration sets. */
 static leap_section expose_in_loop(const leap_elements *e, const leap_section *read,
-                                   const leap_sections *killed, const leap_node *loop)
+                                   const leap_sections *killed, leap_node *loop)
 {
     leap_section wide = widen(e, *read, loop);
     for (int i = 0; i < killed->count && !loop->is_reversed; i++) {
-        const leap_section *write = &killed->items[i];
-        const int d = find_swept_axis(e, write, loop);
-        if (d >= 0 && write->axes[d].first.base == loop && covers(e, write, read, d) &&
-            is_at_most(read->axes[d].end, write->axes[d].first)) {
-            wide.axes[d].end = (leap_affine){NULL, write->axes[d].first.offset};
-            break;
-        }
+        const int d = find_swept_axis(e, &killed->items[i], loop);
+        if (d < 0 || !covers(e, &killed->items[i], read, d))
+            continue;
+        const leap_linear now = killed->items[i].axes[d].first;
+        const leap_linear start = leap_linear_substitute(e->arena, now, loop, (leap_linear){0});
+        const bool rises = leap_linear_factor(now, loop) > 0;
+        if (rises && leap_linear_at_most(read->axes[d].end, now))
+            wide.axes[d].end = start;
+        else if (!rises && leap_linear_at_most(leap_linear_plus(now, 1), read->axes[d].first))
+            wide.axes[d].first = leap_linear_plus(start, 1);
     }
     return wide;
 }
 
 static void append_loop(const leap_elements *e, leap_data_flow *flow, const leap_data_flow *body,
-                        const leap_node *loop)
+                        leap_node *loop)
 {
     for (int i = 0; i < body->exposed.count; i++)
         add_exposed(e, flow, expose_in_loop(e, &body->exposed.items[i], &body->killed, loop));
@@ -224,22 +206,27 @@ static void append_loop(const leap_elements *e, leap_data_flow *flow, const leap
         const int d = find_swept_axis(e, &s, loop);
         /* One index wide, it sweeps nothing if the loop does not run. */
         if (d >= 0)
-            s.axes[d].end = plus(s.axes[d].first, 1);
+            s.axes[d] =
+                (leap_interval){s.axes[d].first, leap_linear_plus(s.axes[d].first, 1), false};
         if (d >= 0 || (d == STAYS && is_sure_to_run))
             add_killed(e, flow, widen(e, s, loop));
     }
 }
 
 static void append_branch(const leap_elements *e, leap_data_flow *flow,
-                          const leap_data_flow sides[2], const leap_node *branch)
+                          const leap_data_flow sides[2], leap_node *branch)
 {
     for (int side = 0; side < 2; side++)
         for (int i = 0; i < sides[side].exposed.count; i++)
             add_exposed(e, flow, widen(e, sides[side].exposed.items[i], branch));
-    for (int side = 0; side < 2; side++)
-        for (int i = 0; i < sides[side].killed.count; i++)
-            if (is_covered(e, &sides[1 - side].killed, &sides[side].killed.items[i]))
-                add_killed(e, flow, sides[side].killed.items[i]);
+    for (int side = 0; side < 2; side++) {
+        for (int i = 0; i < sides[side].killed.count; i++) {
+            leap_section s = sides[side].killed.items[i];
+            forget_stores(&s);
+            if (is_covered(e, &sides[1 - side].killed, &s))
+                add_killed(e, flow, s);
+        }
+    }
 }
 
 /* Anything but a load, store or addition may read all of the memory. */
@@ -247,16 +234,17 @@ static void append_use(const leap_elements *e, leap_data_flow *flow, const leap_
 {
     leap_section s = e->section;
     for (int d = 0; leap_ir_is_access(use) && d < e->memory->n_args; d++) {
-        const leap_affine index = leap_affine_of(use->args[1 + d]);
-        s.axes[d] = (leap_interval){index, plus(index, 1)};
+        const leap_linear index = leap_linear_of(e->arena, use->args[1 + d]);
+        s.axes[d] = (leap_interval){index, leap_linear_plus(index, 1),
+                                    use->op == LEAP_OP_STORE && !use->is_speculative};
     }
     (use->op == LEAP_OP_STORE ? add_killed : add_exposed)(e, flow, s);
     if (leap_ir_written_memory(use) == e->memory)
         add_written(e, flow, s);
 }
 
-static void append_statement(const leap_elements *e, leap_data_flow *flow,
-                             const leap_node *statement, leap_node *const *uses, int n_uses)
+static void append_statement(const leap_elements *e, leap_data_flow *flow, leap_node *statement,
+                             leap_node *const *uses, int n_uses)
 {
     int n_before = 0;
     for (; n_before < n_uses && uses[n_before] == statement; n_before++)
@@ -283,7 +271,7 @@ leap_data_flow leap_find_data_flow(const leap_elements *elements, const leap_blo
 {
     leap_data_flow flow = {0};
     for (int first = 0, end = 0; first < n_uses; first = end) {
-        const leap_node *statement = leap_ir_statement_in(block, uses[first]);
+        leap_node *statement = leap_ir_statement_in(block, uses[first]);
         while (end < n_uses && leap_ir_within(uses[end], statement))
             end++;
         append_statement(elements, &flow, statement, uses + first, end - first);
@@ -292,16 +280,17 @@ leap_data_flow leap_find_data_flow(const leap_elements *elements, const leap_blo
 }
 
 leap_elements leap_written_elements(const leap_elements *elements, const leap_data_flow *flow,
-                                    const leap_node *region)
+                                    leap_node *region)
 {
     leap_elements written = *elements;
     const leap_section box = widen(elements, *flow->written.items, region);
     for (int d = 0; d < elements->memory->n_args; d++) {
         leap_interval *x = &written.section.axes[d];
         const leap_interval y = box.axes[d];
-        if ((!y.first.base || y.first.base == x->end.base) && !is_at_most(y.first, x->first))
+        if ((!y.first.terms || leap_linear_same_terms(y.first, x->end)) &&
+            !leap_linear_at_most(y.first, x->first))
             x->first = y.first;
-        if (!y.end.base || y.end.base == x->end.base)
+        if (!y.end.terms || leap_linear_same_terms(y.end, x->end))
             x->end = y.end;
     }
     return written;

@@ -4,19 +4,13 @@
 #ifndef LEAP_COMPILER_ANALYSIS_SECTIONS_H
 #define LEAP_COMPILER_ANALYSIS_SECTIONS_H
 
-#include "compiler/ir/ir.h"
-
-/* base + offset. */
-typedef struct {
-    leap_node *base; /* NULL for a constant */
-    int64_t offset;
-} leap_affine;
-
-leap_affine leap_affine_of(leap_node *value);
+#include "compiler/analysis/linear.h"
 
 /* Along each axis, the indices from first up to, but not including, end. */
 typedef struct {
-    leap_affine first, end;
+    leap_linear first, end;
+    bool
+        was_stored; /* a store at first has passed its guard, so first is not past the last index */
 } leap_interval;
 
 typedef struct {
@@ -45,7 +39,7 @@ typedef struct {
 leap_elements leap_all_elements(leap_arena *arena, leap_node *memory);
 /* Those of the elements that may be set by the region, whose body has the given flow. */
 leap_elements leap_written_elements(const leap_elements *elements, const leap_data_flow *flow,
-                                    const leap_node *region);
+                                    leap_node *region);
 
 /* The flow of one run through the block. uses are the nodes there that name the memory, in the
  * program's order; nothing else is visited. */

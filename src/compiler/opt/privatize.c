@@ -3,17 +3,13 @@
  * if the program had declared it there, so that later passes find the iterations independent.
  *
  * If the variable is read after the loop, its last value is first supplied in another way. */
+#include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/sections.h"
 #include "compiler/opt/opt.h"
 
-/* A copy of an axis this short costs little, and a loop this short is not worth dividing. */
-enum { MAX_SHORT = 32 };
-
-static bool is_short(const leap_node *size)
-{
-    return size->op == LEAP_OP_CONSTANT && size->integer <= MAX_SHORT;
-}
+/* A copy of this many unused indices of an axis costs little. */
+enum { MAX_UNUSED = 32 };
 
 /* Where an iteration's copy is declared, and how long each of its axes must be. */
 typedef struct {
@@ -36,15 +32,16 @@ static leap_node *find_first_statement(const leap_dep *dep, const leap_node *loo
     return first;
 }
 
-/* Whether an inner loop goes along about all of the axis. */
-static bool is_swept(const leap_dep *dep, const leap_node *loop, int axis)
+/* Whether some use goes along the axis with an inner loop that is about as long. */
+static bool is_swept(leap_arena *arena, const leap_dep *dep, const leap_node *loop, int axis)
 {
-    const leap_node *size = leap_affine_of(leap_bare_count(dep->memory->args[axis])).base;
-    for (int i = 0; i < dep->n_uses; i++) {
-        const leap_node *index = leap_affine_of(dep->uses[i]->args[1 + axis]).base;
-        if (index != loop && leap_ir_within(index, loop) && index->op == LEAP_OP_FOR &&
-            leap_affine_of(leap_bare_count(index->args[0])).base == size)
-            return true;
+    const leap_linear_term *size = leap_linear_count(arena, dep->memory->args[axis]).terms;
+    for (int i = 0; size && i < dep->n_uses; i++) {
+        const leap_linear index = leap_linear_of(arena, dep->uses[i]->args[1 + axis]);
+        for (leap_node *at = dep->uses[i]->parent->owner; at != loop; at = at->parent->owner)
+            if (leap_linear_factor(index, at) != 0 &&
+                leap_linear_factor(leap_linear_count(arena, at->args[0]), size->node) != 0)
+                return true;
     }
     return false;
 }
@@ -61,10 +58,12 @@ static bool choose_layout(leap_ir *ir, const leap_dep *dep, const leap_node *loo
     chosen->written = *flow.written.items;
     for (int d = 0; d < dep->memory->n_args && !leap_kills_all(&all, &flow); d++) {
         const leap_interval used = chosen->written.axes[d];
-        if (is_short(dep->memory->args[d]) || is_swept(dep, loop, d))
+        const leap_linear size = all.section.axes[d].end;
+        if (leap_linear_at_most(size, (leap_linear){.offset = MAX_UNUSED}) ||
+            is_swept(ir->arena, dep, loop, d))
             continue;
-        if (dep->reads_initial || dep->uses[0] != dep->first_write || used.first.base ||
-            used.end.base == all.section.axes[d].end.base)
+        if (dep->reads_initial || dep->uses[0] != dep->first_write || used.first.terms ||
+            leap_linear_at_most(size, leap_linear_plus(used.end, MAX_UNUSED)))
             return false;
         chosen->cut_axes |= 1U << d;
     }
@@ -102,9 +101,7 @@ static bool privatize(leap_ir *ir, const leap_dep *dep, leap_node *loop)
         dims[d] = dep->memory->args[d];
         if (!(chosen.cut_axes >> d & 1))
             continue;
-        const leap_affine used = chosen.written.axes[d].end;
-        leap_node *end =
-            used.base ? leap_ir_offset(&b, used.base, used.offset) : leap_ir_int(ir, used.offset);
+        leap_node *end = leap_linear_build(&b, chosen.written.axes[d].end);
         leap_node *fits = leap_ir_binary(&b, LEAP_OP_LESS, end, dims[d]);
         dims[d] = leap_ir_not_negative(&b, leap_ir_select(&b, fits, end, dims[d]));
     }
@@ -183,7 +180,7 @@ static bool can_gain(const leap_ir *ir, const leap_loop_deps *deps)
     if (!has_last_value || ir->is_callee || leap_outermost_loop_around(deps->loop))
         return false;
     LEAP_EACH_WITHIN (node, deps->loop)
-        is_long |= node->op == LEAP_OP_FOR && !is_short(node->args[0]);
+        is_long |= node->op == LEAP_OP_FOR && !leap_is_short(node->args[0]);
     return is_long && leap_loops_over_data(ir, deps->loop);
 }
 

@@ -1,6 +1,7 @@
 /* Finds the row loops. A row loop is a loop at the top of the density that runs over data and only
  * adds to the target. */
 #include "compiler/analysis/extent.h"
+#include "compiler/analysis/linear.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/describe.h"
@@ -88,6 +89,31 @@ static bool reads_long_data(const leap_ir *ir, leap_node *statement)
     return false;
 }
 
+/* Whether the load keeps to one index of a long axis throughout the statement, or has none. */
+static bool keeps_to_one_row(const leap_ir *ir, const leap_node *load, const leap_node *statement)
+{
+    bool has_long_axis = false;
+    for (int d = 0; d < load->args[0]->n_args; d++) {
+        if (leap_is_short(load->args[0]->args[d]))
+            continue;
+        if (!leap_linear_is_inside(leap_linear_of(ir->arena, load->args[1 + d]), statement))
+            return true;
+        has_long_axis = true;
+    }
+    return !has_long_axis;
+}
+
+/* A branch that works on a single row, such as the repeat of a last iteration, is no such loop. */
+static bool is_loop_over_data(const leap_ir *ir, leap_node *statement)
+{
+    if (!leap_loops_over_data(ir, statement))
+        return false;
+    LEAP_EACH_WITHIN (node, statement)
+        if (leap_is_data_load(ir, node) && !keeps_to_one_row(ir, node, statement))
+            return true;
+    return statement->op != LEAP_OP_IF;
+}
+
 void leap_find_rows(leap_ir *ir)
 {
     leap_find_uniformity(ir);
@@ -95,7 +121,7 @@ void leap_find_rows(leap_ir *ir)
     leap_node **loops = NULL;
     int n_loops = 0;
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
-        if (!leap_loops_over_data(ir, top))
+        if (!is_loop_over_data(ir, top))
             continue;
         const char *reason = find_obstacle_to_rows(ir, top);
         top->is_row_loop = top->is_divided = !reason;
@@ -107,7 +133,7 @@ void leap_find_rows(leap_ir *ir)
             LEAP_APPEND(ir->arena, loops, n_loops, top);
     }
     for (leap_node *top = ir->density->body->first; top && !ir->whole_loop.text; top = top->next)
-        if (!top->is_row_loop && leap_loops_over_data(ir, top) && reads_long_data(ir, top))
+        if (!top->is_row_loop && is_loop_over_data(ir, top) && reads_long_data(ir, top))
             ir->whole_loop = (leap_note){top->span, find_obstacle_to_rows(ir, top)};
     leap_find_uniformity(ir);
     for (int i = 0; i < n_loops; i++) {

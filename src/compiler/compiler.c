@@ -22,7 +22,7 @@ enum {
 
 /* A pass has either `run` or `rewrite`. A rewrite returns whether it made a change that other
  * passes can exploit, and those that `then` names run next if so. Any pass may also tidy up with
- * leap_simplify or leap_prune, and recompute the analyses that it needs. It runs no other pass. */
+ * leap_simplify or leap_dce, and recompute the analyses that it needs. It runs no other pass. */
 typedef struct {
     const char *name;
     unsigned flags;
@@ -44,23 +44,22 @@ static const pass passes[] = {
     {"privatize", PROGRAM | CALLEES | OPTIMISES, .rewrite = leap_privatize, .then = {"simplify"}},
     {"split-target", PROGRAM | OPTIMISES, .run = leap_split_target},
     /* This comes before the checks are staged, so that the staged checks can be sharded too. */
-    {"record-carried-data", PROGRAM | OPTIMISES, .run = leap_record_carried_data},
+    {"solve-inductions", PROGRAM | OPTIMISES, .run = leap_solve_inductions},
     {"stage-checks", PROGRAM, .run = leap_stage_checks},
     {"fuse", PROGRAM | CALLEES | OPTIMISES | REPEATS, .rewrite = leap_fuse,
      .then = {"simplify", "split-target"}},
-    {"record-carried-data-again", PROGRAM | OPTIMISES, .run = leap_record_carried_data},
-    {"recompute", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_recompute,
+    {"solve-inductions-again", PROGRAM | OPTIMISES, .run = leap_solve_inductions},
+    {"rematerialize", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_rematerialize,
      .then = {"simplify", "split-target", "fuse"}},
     {"align-loops", PROGRAM | OPTIMISES, .rewrite = leap_align_loops,
-     .then = {"fuse", "recompute"}},
-    {"hoist", PROGRAM | CALLEES | OPTIMISES, .run = leap_hoist},
+     .then = {"fuse", "rematerialize"}},
+    {"licm", PROGRAM | CALLEES | OPTIMISES, .run = leap_licm},
     /* Hoisting shares equal indices between inner loops, which can show that more is private. */
     {"privatize-again", PROGRAM | OPTIMISES, .rewrite = leap_privatize,
-     .then = {"simplify", "split-target", "hoist"}},
+     .then = {"simplify", "split-target", "licm"}},
     {"drop-derivatives-of-data", PROGRAM, .run = leap_drop_derivatives_of_data},
     {"stage", PROGRAM | OPTIMISES, .run = leap_stage},
-    {"put-rows-outermost", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_put_rows_outermost,
-     .then = {"hoist"}},
+    {"interchange", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_interchange, .then = {"licm"}},
 
     /* Find the row loops, and lay out the data that they read among shards and lanes. */
     {"find-rows", PROGRAM, .run = leap_find_rows},
@@ -78,9 +77,9 @@ static const pass passes[] = {
     {"regroup-rows", PROGRAM | OPTIMISES, .run = leap_regroup_rows},
 
     /* Add the gradient, and prepare for the emitters. */
-    {"find-products", PROGRAM | CALLEES | OPTIMISES, .run = leap_find_products},
+    {"use-gemm", PROGRAM | CALLEES | OPTIMISES, .run = leap_use_gemm},
     {"differentiate", PROGRAM | CALLEES, .run = leap_differentiate},
-    {"hoist-gradient", PROGRAM | OPTIMISES, .run = leap_hoist},
+    {"licm-gradient", PROGRAM | OPTIMISES, .run = leap_licm},
     {"multiply-logs", PROGRAM | OPTIMISES, .run = leap_multiply_logs},
     {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
     {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule},

@@ -182,7 +182,7 @@ static void add_row(table *t, table_row row)
 static bool is_kept(const table *t, const leap_node *array, leap_node *const *last_users)
 {
     for (const leap_node *top = array; top != t->ir->density; top = top->next)
-        if ((top == array || (t->n_shards == 1 && leap_find_viewed(top) == array)) &&
+        if ((top == array || (t->n_shards == 1 && leap_halo_source(top) == array)) &&
             leap_ir_top(last_users[top->id])->op == LEAP_OP_ENTRY)
             return true;
     return false;
@@ -192,7 +192,7 @@ static bool is_kept(const table *t, const leap_node *array, leap_node *const *la
 static const char *describe_purpose(const leap_ir *ir, const leap_node *array)
 {
     const char *line = leap_describe_line(ir, array->span);
-    if (leap_find_viewed(array))
+    if (leap_halo_source(array))
         return TEXT(ir, "; a copy of the rows that %s reaches, estimated", line);
     if (array->purpose == LEAP_PURPOSE_SUMMARY)
         return "; sufficient statistics";
@@ -214,7 +214,7 @@ static const char *describe_need(leap_ir *ir, const leap_node *array)
 static void add_data_row(table *t, const leap_node *array, bool is_kept_later)
 {
     leap_ir *ir = t->ir;
-    const leap_node *viewed = leap_find_viewed(array), *content = find_content(ir, array);
+    const leap_node *viewed = leap_halo_source(array), *content = find_content(ir, array);
     /* An array that a variable is built in is listed as that, unless it was another variable. */
     const leap_node *listed = array->declaration ? array : content;
     const bool is_overwritten =
@@ -246,7 +246,7 @@ static void add_data_rows(table *t)
     leap_node *const *last_users = leap_find_last_users(t->ir);
     for (const leap_node *array = t->ir->setup.first; array; array = array->next) {
         if (!leap_ir_is_array(array) ||
-            (leap_find_viewed(array) ? t->n_shards == 1
+            (leap_halo_source(array) ? t->n_shards == 1
                                      : array->purpose == LEAP_PURPOSE_COMMON_HALO))
             continue;
         const bool is_kept_later = is_kept(t, array, last_users);

@@ -118,17 +118,17 @@ CHANGES = [
     ("mark-printing-calls", PRINTS, "density", "+", r"print\(\)"),
     ("simplify", REGRESSION, "density", "-", r"load\(b\.\d+\)"),
     ("split-target", REGRESSION, "density", "+", r"add_to\(target"),
-    ("record-carried-data", RAGGED, "density", "+", r"at\.\d+: int = memory\(%"),
+    ("solve-inductions", RAGGED, "density", "+", r"at\.\d+: int = memory\(%"),
     ("stage-checks", REGRESSION, "density", "-", r"out of range"),
     ("stage-checks", REGRESSION, "setup", "+", r"out of range"),
     ("fuse", REGRESSION, "density", "-", r"mu\.\d+: real.* = memory"),
     ("fuse", CALLS, "callees", "-", r"v\.\d+: real.* = memory\(%"),
-    ("recompute", PAIRS, "density", "-", r"e\.\d+: real.* = memory"),
+    ("rematerialize", PAIRS, "density", "-", r"e\.\d+: real.* = memory"),
     ("align-loops", RESIDUALS, "density", "-", r"= for\("),
-    ("hoist", SCALED, "density", "+", r"\n  %\d+: .* math\(\S+\) exp"),
+    ("licm", SCALED, "density", "+", r"\n  %\d+: .* math\(\S+\) exp"),
     ("drop-derivatives-of-data", REGRESSION, "density", "-", r"tangent\("),
     ("stage", SCALED, "setup", "+", r"add_to\(sum\."),
-    ("put-rows-outermost", NESTED, "density", "+", r"\n    %\d+: int = for\(3\)"),
+    ("interchange", NESTED, "density", "+", r"\n    %\d+: int = for\(3\)"),
     ("find-rows", REGRESSION, "density", "+", r"by row = for"),
     ("choose-batch-width", REGRESSION, "setup", "+", r"chains at a time"),
     ("choose-lanes", REGRESSION, "density", "+", r"rows, \d+ to a vector"),
@@ -142,7 +142,7 @@ CHANGES = [
     ("make-halos", LAGGED, "setup", "+", r"fetch\("),
     ("reuse-arrays", REGRESSION, "setup", "+", r"store\(x\."),
     ("regroup-rows", BRANCH, "setup", "+", r"store\(y\."),
-    ("find-products", PRODUCT, "density", "+", r"call\(.* product"),
+    ("use-gemm", PRODUCT, "density", "+", r"call\(.* product"),
     ("differentiate", REGRESSION, "density", "+", r"add_to\(d_a\."),
     ("differentiate", CALLS, "callees", "+", r'entry\(\) "reverse"'),
     ("multiply-logs", LOGS, "density", "+", r"add_to\(row_terms.* as log"),
@@ -177,5 +177,5 @@ def test_optimising_passes_are_skipped_when_optimisation_is_off():
     def printed(name):
         return explain(REGRESSION, "--after", name, env={"LEAPSHARD_OPTIMISE": "off"}).stdout
 
-    assert printed("stage-checks") == printed("hoist")
-    assert ir_after(REGRESSION, "stage-checks") != ir_after(REGRESSION, "hoist")
+    assert printed("stage-checks") == printed("licm")
+    assert ir_after(REGRESSION, "stage-checks") != ir_after(REGRESSION, "licm")

@@ -39,3 +39,15 @@ int leap_measure_code(leap_node *region)
         size += instructions_of(node);
     return size;
 }
+
+bool leap_is_bound_by_functions(leap_node *loop)
+{
+    enum { MANY = 4 };
+    int count = 0;
+    LEAP_EACH_WITHIN (node, loop) {
+        const leap_node *owner = node->parent->owner;
+        if (node->op == LEAP_OP_MATH && !leap_ir_is_cheap(node))
+            count += owner != loop && leap_ir_is_loop(owner) ? MANY : 1;
+    }
+    return count >= MANY;
+}

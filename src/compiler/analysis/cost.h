@@ -11,5 +11,8 @@ double leap_count_runs(const leap_node *node, const leap_node *region);
 double leap_count_instructions(leap_node *region);
 /* The instructions that the region's code takes up, however often each runs. */
 int leap_measure_code(leap_node *region);
+/* Whether a row spends its time in functions such as exp. On a GPU it then gains little from more
+ * warps, for which ptxas would otherwise spill registers. */
+bool leap_is_bound_by_functions(leap_node *loop);
 
 #endif

@@ -1,3 +1,4 @@
+/* The effects of each node, the rules for reordering them, and the numbering of the checks. */
 #include "compiler/analysis/effects.h"
 
 #include "compiler/analysis/uniformity.h"
@@ -54,7 +55,8 @@ static bool is_numbered(const leap_ir *ir, const leap_block *block)
     return at && !ir->is_callee;
 }
 
-/* Branches can move inside a loop, but a loop with a barrier cannot leave another. */
+/* Whether a loop of the block could become a row loop. Interchange can take it out of branches, but
+ * not out of another loop if it has a barrier. */
 static bool can_have_rows(const leap_ir *ir, const leap_block *block)
 {
     const leap_node *at = block->owner;
@@ -81,7 +83,8 @@ leap_swap leap_can_interleave(const leap_ir *ir, const leap_block *block, unsign
     const leap_swap swap = leap_can_swap(ir, block, earlier, later);
     if (swap != LEAP_SWAP_NEVER)
         return swap;
-    /* A row that fails ends only itself, so the earlier loop's other rows still have their turn. */
+    /* In a row loop, a row that fails ends only itself. So the earlier loop's checks still run for
+     * the other rows, and the first failure is found. */
     const bool can = can_have_rows(ir, block) && !(earlier & LEAP_EFFECT_PRINTS) &&
                      !(later & ~LEAP_EFFECTS_FAIL);
     return can ? LEAP_SWAP_FOR_ROWS : LEAP_SWAP_NEVER;

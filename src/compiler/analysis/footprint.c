@@ -1,7 +1,7 @@
+/* Evaluates the sizes of a program's arrays, and adds up those that are live together. */
 #include "compiler/analysis/footprint.h"
 
 #include <math.h>
-#include <string.h>
 
 static double evaluate_operation(leap_op op, double x, double y, double z)
 {
@@ -91,10 +91,10 @@ static void add(leap_bytes *sum, const leap_node *array, const double *values)
     *(array->is_sharded ? &sum->sharded : &sum->whole) += fmax(leap_array_bytes(array, values), 0);
 }
 
-static leap_bytes measure_part(const leap_node *part, const double *values)
+static leap_bytes measure_entry(const leap_node *entry, const double *values)
 {
     leap_bytes sum = {0};
-    for (const leap_node *top = part->body->first; top; top = top->next)
+    for (const leap_node *top = entry->body->first; top; top = top->next)
         if (leap_ir_is_array(top))
             add(&sum, top, values);
     return sum;
@@ -105,26 +105,26 @@ double leap_bytes_of_shard(leap_bytes bytes, int n_shards)
     return bytes.whole + bytes.sharded / n_shards;
 }
 
-const leap_node *leap_find_viewed(const leap_node *array)
+const leap_node *leap_halo_source(const leap_node *array)
 {
     const leap_node *next = array->next;
     return next && next->op == LEAP_OP_FETCH && next->args[0] == array ? next->args[1] : NULL;
 }
 
-/* What the root's arrays take during one of its statements. One shard's window is its array's own
- * memory. With several, it is a copy that is taken to be about a block long. */
-static leap_bytes measure_root(const leap_node *now, const double *values,
-                               leap_node *const *last_users, int *n_views, double *halos)
+/* What the setup block's arrays take during one of its statements. With one shard, a halo is its
+ * array's own memory. With several, it is a copy that is taken to be about a block long. */
+static leap_bytes measure_setup(const leap_node *now, const double *values,
+                                leap_node *const *last_users, int *n_halos, double *halos)
 {
     leap_bytes sum = {0};
     for (const leap_node *array = now; array; array = array->previous) {
         if (!leap_ir_is_array(array))
             continue;
         const int is_live = last_users[array->id]->order >= now->order;
-        const int n_holders = is_live + n_views[array->id];
-        n_views[array->id] = 0;
-        if (leap_find_viewed(array)) {
-            n_views[leap_find_viewed(array)->id] += is_live;
+        const int n_holders = is_live + n_halos[array->id];
+        n_halos[array->id] = 0;
+        if (leap_halo_source(array)) {
+            n_halos[leap_halo_source(array)->id] += is_live;
         } else if (n_holders > 0) {
             add(&sum, array, values);
             *halos += (n_holders - 1) * fmax(leap_array_bytes(array, values), 0);
@@ -137,16 +137,16 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
 {
     const double *values = leap_evaluate_setup(ir, view);
     leap_node *const *last_users = leap_find_last_users(ir);
-    int *n_views = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
-    leap_footprint found = {.draw = measure_part(ir->write, values),
-                            .chain = measure_part(ir->density, values).whole,
+    int *n_halos = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
+    leap_footprint found = {.draw = measure_entry(ir->write, values),
+                            .chain = measure_entry(ir->density, values).whole,
                             .n_parameters = fmax(values[ir->position->args[0]->id], 0)};
     leap_ir_number(ir);
     for (leap_node *top = ir->setup.first; top != ir->density->next; top = top->next) {
         if (!leap_ir_is_array(top) && top != ir->density)
             continue;
         found.kept_halos = 0;
-        found.kept = measure_root(top, values, last_users, n_views, &found.kept_halos);
+        found.kept = measure_setup(top, values, last_users, n_halos, &found.kept_halos);
         found.halos = fmax(found.halos, found.kept.sharded + found.kept_halos);
         found.loading.sharded = fmax(found.loading.sharded, found.kept.sharded);
         found.loading.whole = fmax(found.loading.whole, found.kept.whole);

@@ -4,9 +4,9 @@
 
 typedef struct {
     const leap_node *row_loop;
-    const leap_node *decider; /* the innermost region whose course varies */
-    unsigned control;         /* what the courses of all enclosing regions vary by */
-} setting;
+    const leap_node *divergent; /* the innermost region whose control flow varies */
+    unsigned control;           /* what the control flow of all enclosing regions varies by */
+} context;
 
 static bool widen(leap_node *node, unsigned variance)
 {
@@ -23,11 +23,11 @@ static unsigned own_variance(const leap_node *node)
     return (by_chain ? LEAP_BY_CHAIN : 0U) | (node->is_row_loop ? LEAP_BY_ROW : 0U);
 }
 
-static bool widen_memory(leap_node *memory, const leap_node *write, const setting *at)
+static bool widen_memory(leap_node *memory, const leap_node *write, const context *at)
 {
     unsigned variance = write->varies;
     /* A tape is popped under the same conditions as it was pushed. */
-    if (at->decider && write->op != LEAP_OP_PUSH && !leap_ir_within(memory, at->decider))
+    if (at->divergent && write->op != LEAP_OP_PUSH && !leap_ir_within(memory, at->divergent))
         variance |= at->control;
     /* What a row loop adds to outside itself receives the sum over its rows. */
     if (!at->row_loop || !leap_ir_within(memory, at->row_loop))
@@ -35,7 +35,7 @@ static bool widen_memory(leap_node *memory, const leap_node *write, const settin
     return widen(memory, variance);
 }
 
-static bool visit(leap_block *block, const setting *at)
+static bool visit(leap_block *block, const context *at)
 {
     bool changed = false;
     for (leap_node *node = block->first; node; node = node->next) {
@@ -48,11 +48,11 @@ static bool visit(leap_block *block, const setting *at)
             changed |= widen_memory(memory, node, at);
         if (!node->body)
             continue;
-        setting inner = *at;
+        context inner = *at;
         if (node->is_row_loop)
             inner.row_loop = node;
         if (node->args[0]->varies) {
-            inner.decider = node;
+            inner.divergent = node;
             inner.control |= node->args[0]->varies;
         }
         changed |= visit(node->body, &inner);
@@ -66,7 +66,7 @@ void leap_find_uniformity(leap_ir *ir)
 {
     LEAP_EACH_NODE (node, ir)
         node->varies = 0;
-    while (visit(ir->density->body, &(setting){0}))
+    while (visit(ir->density->body, &(context){0}))
         continue;
 }
 

@@ -49,7 +49,8 @@ static void align(leap_ir *ir, leap_node *loop, filling f)
     leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, leap_lies_in(&b, index, own));
     while (branch->next)
         leap_ir_move(&b, branch->next);
-    /* A check's place in the order is the row, as that of a call is. */
+    /* The indices that give a check its place in the program's order stay as the row, since that
+     * is what the engine uses for a call. */
     LEAP_EACH_WITHIN (node, branch)
         for (int i = 0; i < (node->op == LEAP_OP_CHECK ? leap_count_shown(node) : node->n_args);
              i++)
@@ -66,7 +67,7 @@ static bool reads_what_it_writes(const leap_ir *ir, leap_node *loop)
 }
 
 /* A statement that fills one of the other rows becomes a loop over all too, so that they fuse. */
-static void spread_stores(leap_ir *ir, filling f)
+static void loop_single_stores(leap_ir *ir, filling f)
 {
     for (leap_node *top = f.array->next; top; top = top->next) {
         if (!leap_ir_is_access(top) || leap_ir_written_memory(top) != f.array)
@@ -96,7 +97,7 @@ bool leap_align_loops(leap_ir *ir)
             continue;
         align(ir, loop, f);
         if (is_density)
-            spread_stores(ir, f);
+            loop_single_stores(ir, f);
         may_fuse |= is_density;
     }
     leap_simplify(ir);

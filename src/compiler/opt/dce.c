@@ -1,13 +1,14 @@
-/* Removes what cannot reach an output, a check or a print. */
+/* Dead code elimination. Removes what cannot reach an output, a check or a print. */
 #include "compiler/opt/opt.h"
 
 static bool has_effect(const leap_ir *ir, const leap_node *node, const bool *is_live)
 {
     const leap_node *memory = leap_ir_written_memory(node);
-    /* The two sweeps of a call share the tape. */
+    /* A call's forward and reverse sweeps share the tape, so neither can go without the other. */
     if (leap_own_effects(ir, node) & ~LEAP_EFFECT_UNBOUNDED || node->sweep != LEAP_SWEEP_VALUE)
         return true;
-    /* Reading a variable of the data also checks it, and a tally's steps belong together. */
+    /* Reading a variable of the data also checks it, and the steps that gather sufficient
+     * statistics belong together. */
     if (memory)
         return is_live[memory->id] || node->op == LEAP_OP_READ || leap_ir_is_stats_step(node);
     if (node->storage == LEAP_STORAGE_HOSTED)
@@ -18,7 +19,8 @@ static bool has_effect(const leap_ir *ir, const leap_node *node, const bool *is_
     return node->op == LEAP_OP_DECLARE || node->op == LEAP_OP_ENTRY;
 }
 
-/* Returns whether this may bring to life writes that a backward sweep has passed. */
+/* Returns whether the node is a memory that has just become live. The backward walk may have passed
+ * writes to it, so it must then run again. */
 static bool mark(const leap_node *node, bool *is_live)
 {
     bool is_new_memory = node->op == LEAP_OP_MEMORY && !is_live[node->id];
@@ -63,7 +65,7 @@ static bool sweep_block(leap_block *block, const bool *is_live)
     return changed;
 }
 
-bool leap_prune(leap_ir *ir)
+bool leap_dce(leap_ir *ir)
 {
     leap_ir_resolve_all(ir);
     bool *is_live = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);

@@ -1,13 +1,14 @@
 /* Finds the loops that multiply two matrices, however the program wrote them, and computes their
- * sums beforehand with BLAS when the sizes are large. Coming after the partition, this never costs
- * a product its place in a row loop. */
+ * sums beforehand with BLAS when the sizes are large. This runs after the row loops are found and
+ * leaves them alone, so it never keeps a product from being sharded. */
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/opt/opt.h"
 
 /* Below this in any size, packing costs more than BLAS saves. */
 enum { MIN_SIZE = 24 };
-/* Factors are copied for each chain, so those much larger than their product must be modest. */
-enum { MODEST_WORDS = 1 << 22, MAX_WORDS_PER_SUM = 4 };
+/* The factors are copied for each chain. They may take this many words, and this many more for each
+ * element of their product. */
+enum { MAX_FIXED_WORDS = 1 << 22, MAX_WORDS_PER_SUM = 4 };
 
 /* for rows: for columns: for terms: sum += left[rows, terms] * right[terms, columns] */
 typedef struct {
@@ -81,7 +82,7 @@ static leap_node *suits_blas(leap_builder *b, leap_node *m, leap_node *n, leap_n
     leap_ir *ir = b->ir;
     leap_node *room =
         multiply_add(b, leap_ir_binary(b, LEAP_OP_MULTIPLY, m, n),
-                     leap_ir_int(ir, MAX_WORDS_PER_SUM), leap_ir_int(ir, MODEST_WORDS));
+                     leap_ir_int(ir, MAX_WORDS_PER_SUM), leap_ir_int(ir, MAX_FIXED_WORDS));
     leap_node *words = leap_ir_binary(b, LEAP_OP_MULTIPLY, leap_ir_binary(b, LEAP_OP_ADD, m, n), k);
     leap_node *suits = leap_ir_binary(b, LEAP_OP_LESS_EQUAL, words, room);
     leap_node *const sizes[] = {m, n, k};
@@ -92,12 +93,13 @@ static leap_node *suits_blas(leap_builder *b, leap_node *m, leap_node *n, leap_n
     return suits;
 }
 
-/* A factor as an argument at start, with a column for each step of the loop `slow`. */
-static void pack(leap_builder *b, leap_node *frame, leap_node *start, const leap_node *load,
+/* Copies a factor into the argument buffer at start: its sizes, then a column for each step of the
+ * loop `slow`. */
+static void pack(leap_builder *b, leap_node *buffer, leap_node *start, const leap_node *load,
                  const leap_node *slow, const leap_node *fast)
 {
-    leap_ir_put(b, frame, start, fast->args[0]);
-    leap_ir_put(b, frame, leap_ir_offset(b, start, 1), slow->args[0]);
+    leap_ir_put(b, buffer, start, fast->args[0]);
+    leap_ir_put(b, buffer, leap_ir_offset(b, start, 1), slow->args[0]);
     leap_node *column = leap_ir_open(b, LEAP_OP_FOR, slow->args[0]);
     leap_node *first = multiply_add(b, column, fast->args[0], leap_ir_offset(b, start, 2));
     leap_node *row = leap_ir_open(b, LEAP_OP_FOR, fast->args[0]), *index[LEAP_IR_MAX_RANK];
@@ -105,11 +107,12 @@ static void pack(leap_builder *b, leap_node *frame, leap_node *start, const leap
         index[i - 1] = load->args[i] == slow ? column : load->args[i] == fast ? row : load->args[i];
     leap_node *element = leap_ir_load(b, load->args[0], index);
     element->is_speculative = true; /* the loops' guards have not run yet */
-    leap_ir_put(b, frame, leap_ir_binary(b, LEAP_OP_ADD, first, row), element);
+    leap_ir_put(b, buffer, leap_ir_binary(b, LEAP_OP_ADD, first, row), element);
     leap_ir_close(b, column);
 }
 
-/* Arrays are stored by row and frames by column, so BLAS computes the transpose, right' left'. */
+/* Arrays are stored by row and argument buffers by column, so BLAS computes the transpose, right'
+ * left'. */
 static void replace(leap_ir *ir, const product *p)
 {
     leap_builder b = leap_builder_before(ir, p->rows);
@@ -137,7 +140,7 @@ static void replace(leap_ir *ir, const product *p)
     addition->args[addition->n_args - 1] = sum;
 }
 
-void leap_find_products(leap_ir *ir)
+void leap_use_gemm(leap_ir *ir)
 {
     LEAP_EACH_NODE (node, ir) {
         product p;

@@ -1,6 +1,7 @@
-/* Frees a loop's iterations from what they pass on to each other in cells, such as the start of a
- * ragged group. A counter becomes a function of the loop's index. Other data are recorded for each
- * iteration beforehand, by a copy of the loop that does nothing else. */
+/* Induction variables, and other data that a loop's iterations pass on in scalar slots, such as the
+ * start of a ragged group. A counter becomes a function of the loop's index. Any other such value
+ * is recorded for each iteration beforehand, by a copy of the loop that does nothing else. Either
+ * way the iterations no longer depend on each other. */
 #include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
@@ -76,7 +77,7 @@ static void record_slot(leap_ir *ir, leap_node *loop, leap_node *recorder, leap_
     leap_ir_redirect(loop, slot, own);
 }
 
-/* Copies the loop's work that does not vary by chain to the builder. copies[id] may hold a cell
+/* Copies the loop's work that does not vary by chain to the builder. copies[id] may hold a slot
  * that stands for one of the loop's there. */
 static void record(leap_builder b, const leap_loop_deps *deps, leap_node **copies)
 {
@@ -94,7 +95,7 @@ static void record(leap_builder b, const leap_loop_deps *deps, leap_node **copie
 }
 
 /* Outside the density: marks as data the node and all in the loop that it depends on. Returns
- * whether the root could compute it, given the cell's first value. */
+ * whether the setup block could compute it, given the slot's first value. */
 static bool mark_data(const leap_ir *ir, const leap_loop_deps *deps, const leap_node *slot,
                       leap_node *node)
 {
@@ -135,7 +136,7 @@ static bool is_known(const leap_ir *ir, const leap_node *value)
     return !value->parent || value->parent == &ir->setup;
 }
 
-/* What the cell holds as the loop starts, if the root knows that; otherwise NULL. */
+/* What the slot holds as the loop starts, if the setup block knows that; otherwise NULL. */
 static leap_node *find_start(const leap_ir *ir, const leap_node *loop, const leap_node *slot)
 {
     leap_node *last = loop->previous;
@@ -147,8 +148,9 @@ static leap_node *find_start(const leap_ir *ir, const leap_node *loop, const lea
     return start && is_known(ir, start) ? start : NULL;
 }
 
-/* For a loop outside the density. The root keeps the record, so that windows can follow it. */
-static void record_in_root(leap_ir *ir, const leap_loop_deps *deps, leap_node *slot)
+/* For a loop outside the density. The setup block keeps the record, so that it can find from it
+ * which rows each shard will read. */
+static void record_in_setup(leap_ir *ir, const leap_loop_deps *deps, leap_node *slot)
 {
     leap_node *loop = deps->loop;
     leap_node *start = find_start(ir, loop, slot);
@@ -190,11 +192,12 @@ static void record_positions(leap_ir *ir, leap_block *block)
         const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
         leap_node *slot = find_position(deps);
         if (slot)
-            record_in_root(ir, deps, slot);
+            record_in_setup(ir, deps, slot);
     }
 }
 
-/* One shard unconstrains the initial values, alone, so a bound such as min(y) must be ready. */
+/* One shard unconstrains the initial values without the others, so the setup block must already
+ * have computed a bound that needs all the rows, such as min(y). */
 static void record_bounds(leap_ir *ir)
 {
     LEAP_EACH_WITHIN (loop, ir->unconstrain) {
@@ -202,11 +205,11 @@ static void record_bounds(leap_ir *ir)
             continue;
         leap_node *slot = loop->body->last ? leap_ir_written_memory(loop->body->last) : NULL;
         if (slot && slot->n_args == 0 && !leap_ir_within(slot, loop))
-            record_in_root(ir, leap_find_loop_deps(ir, loop), slot);
+            record_in_setup(ir, leap_find_loop_deps(ir, loop), slot);
     }
 }
 
-void leap_record_carried_data(leap_ir *ir)
+void leap_solve_inductions(leap_ir *ir)
 {
     while (solve_counters(ir))
         leap_simplify(ir);

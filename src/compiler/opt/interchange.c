@@ -7,7 +7,7 @@
 
 /* A real that is computed in the outer loop or branch may be costly, so it passes through memory.
  */
-static bool is_kept(const leap_node *outer, const leap_node *value)
+static bool is_spilled(const leap_node *outer, const leap_node *value)
 {
     return value->type == LEAP_IR_REAL && value->op != LEAP_OP_MEMORY &&
            (value->op != LEAP_OP_LOAD || leap_ir_within(value->args[0], outer));
@@ -18,15 +18,15 @@ static bool is_from(const leap_node *outer, const leap_node *value)
     return value->parent && value->parent->owner == outer;
 }
 
-/* Whether the value, from the outer region, can be had in a copy of that region. */
-static bool can_carry(const leap_loop_deps *outer, const leap_node *value)
+/* Whether the value, from the outer region, can be made available in a copy of that region. */
+static bool can_import(const leap_loop_deps *outer, const leap_node *value)
 {
-    if (!is_from(outer->loop, value) || is_kept(outer->loop, value))
+    if (!is_from(outer->loop, value) || is_spilled(outer->loop, value))
         return true;
     bool can = value->op == LEAP_OP_LOAD ? leap_is_unchanged(outer, value->args[0])
                                          : leap_op_describe(value->op)->is_pure;
     for (int i = 0; i < value->n_args && can; i++)
-        can = can_carry(outer, value->args[i]);
+        can = can_import(outer, value->args[i]);
     return can;
 }
 
@@ -42,7 +42,8 @@ static bool can_expand(const leap_node *array, const leap_node *inner)
 
 /* Whether the memory is the same after the outer region as the inner loop finds it. The region's
  * own must be such that it can be declared before the region. */
-static bool outlasts(const leap_loop_deps *outer, const leap_node *inner, const leap_node *memory)
+static bool is_still_valid(const leap_loop_deps *outer, const leap_node *inner,
+                           const leap_node *memory)
 {
     if (outer->loop->op == LEAP_OP_FOR &&
         !(is_from(outer->loop, memory) && can_expand(memory, inner)))
@@ -72,7 +73,8 @@ static bool is_best_rows(const leap_ir *ir, leap_node *loop)
     return true;
 }
 
-/* The inner loop comes to run after the rest of a branch. In a nest, all change places. */
+/* Whether the effects allow the move. Out of a branch, the inner loop passes only what follows it
+ * there. Out of a loop, its iterations change places with all else in that loop. */
 static leap_swap find_swap(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
     const unsigned own = leap_effects(ir, inner);
@@ -81,7 +83,7 @@ static leap_swap find_swap(const leap_ir *ir, leap_node *outer, leap_node *inner
     return leap_can_swap(ir, inner->parent, own, leap_effects(ir, outer));
 }
 
-static bool can_turn(const leap_ir *ir, leap_node *outer, leap_node *inner)
+static bool can_interchange(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
     if (find_swap(ir, outer, inner) == LEAP_SWAP_NEVER ||
         !leap_only_writes(leap_find_loop_deps(ir, inner), NULL))
@@ -92,7 +94,8 @@ static bool can_turn(const leap_ir *ir, leap_node *outer, leap_node *inner)
             const leap_node *arg = node->args[i];
             if (arg == ir->target || leap_ir_within(arg, inner))
                 continue;
-            if (arg->op == LEAP_OP_MEMORY ? !outlasts(deps, inner, arg) : !can_carry(deps, arg))
+            if (arg->op == LEAP_OP_MEMORY ? !is_still_valid(deps, inner, arg)
+                                          : !can_import(deps, arg))
                 return false;
         }
     }
@@ -118,7 +121,9 @@ static void expand(leap_builder *before, leap_node *array, leap_node *loop)
     insert_arg(before->ir, array, 0, leap_ir_not_negative(before, loop->args[0]));
 }
 
-static leap_node *carry(leap_builder *b, leap_node *outer, leap_node *value, leap_node **copies)
+/* The value as the new nest sees it: computed again there, or loaded from where the outer region
+ * leaves it. */
+static leap_node *import(leap_builder *b, leap_node *outer, leap_node *value, leap_node **copies)
 {
     if (copies[value->id] || !is_from(outer, value))
         return copies[value->id] ? copies[value->id] : value;
@@ -129,18 +134,18 @@ static leap_node *carry(leap_builder *b, leap_node *outer, leap_node *value, lea
         leap_ir_move(&before, value);
         return value;
     }
-    if (is_kept(outer, value)) {
+    if (is_spilled(outer, value)) {
         leap_builder after = leap_builder_after(b->ir, value);
         leap_node *length =
             outer->op == LEAP_OP_FOR ? leap_ir_not_negative(&before, outer->args[0]) : NULL;
-        leap_node *kept = length ? leap_ir_memory(&before, value->type, "outer", 1, &length)
-                                 : leap_ir_slot(&before, "outer", leap_ir_real(b->ir, 0));
-        leap_ir_write(&after, LEAP_OP_STORE, kept, &outer, value);
-        return copies[value->id] = leap_ir_load(b, kept, &copies[outer->id]);
+        leap_node *spill = length ? leap_ir_memory(&before, value->type, "outer", 1, &length)
+                                  : leap_ir_slot(&before, "outer", leap_ir_real(b->ir, 0));
+        leap_ir_write(&after, LEAP_OP_STORE, spill, &outer, value);
+        return copies[value->id] = leap_ir_load(b, spill, &copies[outer->id]);
     }
     leap_node **args = LEAP_NEW(b->ir->arena, leap_node *, (size_t)value->n_args);
     for (int i = 0; i < value->n_args; i++)
-        args[i] = carry(b, outer, value->args[i], copies);
+        args[i] = import(b, outer, value->args[i], copies);
     return copies[value->id] = leap_ir_add_like(b, value, args);
 }
 
@@ -151,7 +156,7 @@ static void take_order(leap_node *copy, const leap_node *loop)
     copy->needs_rows = loop->needs_rows;
 }
 
-static void turn(leap_ir *ir, leap_node *outer, leap_node *inner)
+static void interchange(leap_ir *ir, leap_node *outer, leap_node *inner)
 {
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     leap_builder b = leap_builder_after(ir, outer);
@@ -168,32 +173,32 @@ static void turn(leap_ir *ir, leap_node *outer, leap_node *inner)
     LEAP_EACH_WITHIN (node, inner)
         for (int i = 0; i < node->n_args && node != inner; i++)
             if (node->args[i] != inner)
-                carry(&b, outer, node->args[i], copies);
+                import(&b, outer, node->args[i], copies);
     leap_ir_copy_block(&b, inner->body, copies);
     leap_ir_remove(inner);
 }
 
 /* Works from the inside out, so that a loop can leave several branches and loops. */
-static bool turn_block(leap_ir *ir, leap_block *block)
+static bool interchange_block(leap_ir *ir, leap_block *block)
 {
-    bool has_turned = false;
+    bool changed = false;
     leap_node *outer = block->owner;
     for (leap_node *inner = block->first; inner; inner = inner->next) {
         if (inner->op == LEAP_OP_IF || inner->op == LEAP_OP_FOR) {
-            has_turned |= turn_block(ir, inner->body);
-            has_turned |= inner->otherwise && turn_block(ir, inner->otherwise);
+            changed |= interchange_block(ir, inner->body);
+            changed |= inner->otherwise && interchange_block(ir, inner->otherwise);
         }
-        if (outer != ir->density && can_be_rows(ir, inner) && can_turn(ir, outer, inner) &&
+        if (outer != ir->density && can_be_rows(ir, inner) && can_interchange(ir, outer, inner) &&
             is_best_rows(ir, inner)) {
-            turn(ir, outer, inner);
-            has_turned = true;
+            interchange(ir, outer, inner);
+            changed = true;
         }
     }
-    return has_turned;
+    return changed;
 }
 
-bool leap_put_rows_outermost(leap_ir *ir)
+bool leap_interchange(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    return turn_block(ir, ir->density->body);
+    return interchange_block(ir, ir->density->body);
 }

@@ -6,7 +6,8 @@
  * 10^8 long. Any other odd number sets one loop's multiples apart from the next one's. */
 static const int64_t iteration_stride = -0x61C8864680B583EB, loop_stride = 0x5851F42D4C957F2D;
 
-/* An inlined function only saves and restores the counter, unless it draws. */
+/* Whether the loop draws a number. An inlined function that draws none still saves and restores
+ * the counter, so a store does not show that. */
 static bool draws(leap_node *loop, const leap_node *counter)
 {
     LEAP_EACH_WITHIN (node, loop)
@@ -21,7 +22,7 @@ static void key_loop(leap_ir *ir, leap_node *loop, leap_node *counter)
 {
     leap_builder b = leap_builder_before(ir, loop);
     leap_node *used = leap_ir_offset(&b, leap_ir_load(&b, counter, NULL), 1);
-    /* A narrowed program, which lacks some other loops, must get the same numbers. */
+    /* A sliced program, which lacks some other loops, must get the same numbers. */
     if (draws(loop, counter))
         leap_ir_write(&b, LEAP_OP_STORE, counter, NULL, used);
     leap_node *base = leap_ir_binary(&b, LEAP_OP_MULTIPLY, used, leap_ir_int(ir, loop_stride));

@@ -163,7 +163,7 @@ static void hoist_block(const hoister *h, leap_block *block)
     }
 }
 
-void leap_hoist(leap_ir *ir)
+void leap_licm(leap_ir *ir)
 {
     leap_find_uniformity(ir);
     const hoister h = {ir, LEAP_NEW(ir->arena, const leap_loop_deps *, (size_t)ir->n_nodes)};

@@ -9,28 +9,28 @@
 typedef struct {
     leap_node *rest, *factor;
     int sign;
-} parts;
+} log_term;
 
-static parts take_apart(leap_builder *b, leap_node *term);
+static log_term take_apart(leap_builder *b, leap_node *term);
 
-static parts take_sum_apart(leap_builder *b, leap_node *sum)
+static log_term take_sum_apart(leap_builder *b, leap_node *sum)
 {
     for (int i = 1; i >= 0; i--) {
-        parts p = take_apart(b, sum->args[i]);
+        log_term p = take_apart(b, sum->args[i]);
         if (!p.factor)
             continue;
         p.rest = leap_ir_binary(b, sum->op, i ? sum->args[0] : p.rest, i ? p.rest : sum->args[1]);
         p.sign *= i && sum->op == LEAP_OP_SUBTRACT ? -1 : 1;
         return p;
     }
-    return (parts){.rest = sum};
+    return (log_term){.rest = sum};
 }
 
-static parts take_select_apart(leap_builder *b, leap_node *select)
+static log_term take_select_apart(leap_builder *b, leap_node *select)
 {
     leap_node *condition = select->args[0], *one = leap_ir_real(b->ir, 1);
     for (int i = 1; i <= 2; i++) {
-        parts p = take_apart(b, select->args[i]);
+        log_term p = take_apart(b, select->args[i]);
         if (!p.factor)
             continue;
         if (i == 2)
@@ -39,34 +39,35 @@ static parts take_select_apart(leap_builder *b, leap_node *select)
         p.factor = leap_ir_select(b, condition, p.factor, one);
         return p;
     }
-    return (parts){.rest = select};
+    return (log_term){.rest = select};
 }
 
 /* Only a logarithm that nothing else uses is saved. */
-static parts take_apart(leap_builder *b, leap_node *term)
+static log_term take_apart(leap_builder *b, leap_node *term)
 {
     leap_node *zero = leap_ir_real(b->ir, 0), *one = leap_ir_real(b->ir, 1);
     if (term->n_uses != 1 || term->parent != b->block ||
         term->varies != (LEAP_BY_CHAIN | LEAP_BY_ROW))
-        return (parts){.rest = term};
+        return (log_term){.rest = term};
     if (leap_ir_is_math(term, LEAP_MATH_log))
-        return (parts){zero, term->args[0], 1};
+        return (log_term){zero, term->args[0], 1};
     if (leap_ir_is_math(term, LEAP_MATH_log1p))
-        return (parts){zero, leap_ir_binary(b, LEAP_OP_ADD, one, term->args[0]), 1};
+        return (log_term){zero, leap_ir_binary(b, LEAP_OP_ADD, one, term->args[0]), 1};
     if (term->op == LEAP_OP_ADD || term->op == LEAP_OP_SUBTRACT)
         return take_sum_apart(b, term);
     if (term->op == LEAP_OP_SELECT)
         return take_select_apart(b, term);
     if (term->op != LEAP_OP_NEGATE)
-        return (parts){.rest = term};
-    const parts p = take_apart(b, term->args[0]);
-    return (parts){p.factor ? leap_ir_unary(b, LEAP_OP_NEGATE, p.rest) : term, p.factor, -p.sign};
+        return (log_term){.rest = term};
+    const log_term p = take_apart(b, term->args[0]);
+    return (log_term){p.factor ? leap_ir_unary(b, LEAP_OP_NEGATE, p.rest) : term, p.factor,
+                      -p.sign};
 }
 
 static bool take_one_logarithm(leap_ir *ir, leap_node *addition)
 {
     leap_builder b = leap_builder_before(ir, addition);
-    const parts p = take_apart(&b, addition->args[1]);
+    const log_term p = take_apart(&b, addition->args[1]);
     if (!p.factor)
         return false;
     leap_ir_write(&b, LEAP_OP_ADD_TO, addition->args[0], NULL, p.factor)->log_sign = p.sign;
@@ -80,7 +81,7 @@ void leap_multiply_logs(leap_ir *ir)
 {
     for (bool changed = true; changed;) {
         changed = false;
-        leap_prune(ir);
+        leap_dce(ir);
         leap_ir_number(ir);
         leap_find_uniformity(ir);
         for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)

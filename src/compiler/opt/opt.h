@@ -1,5 +1,5 @@
 /* The optimisation passes. compiler/compiler.c lists the order in which they run. One that
- * returns a bool says whether it changed the density, so that the table can follow it up. */
+ * returns a bool says whether it made a change that the table should follow up. */
 #ifndef LEAP_COMPILER_OPT_OPT_H
 #define LEAP_COMPILER_OPT_OPT_H
 
@@ -12,8 +12,8 @@ void leap_key_random(leap_ir *ir);
  * removes what has no effect, until nothing changes. */
 void leap_simplify(leap_ir *ir);
 
-/* Removes what has no effect. Returns whether there was any. */
-bool leap_prune(leap_ir *ir);
+/* Dead code elimination: removes what has no effect. Returns whether there was any. */
+bool leap_dce(leap_ir *ir);
 
 /* Gives each iteration of a loop its own copy of the scratch variables that it sets. */
 bool leap_privatize(leap_ir *ir);
@@ -21,8 +21,9 @@ bool leap_privatize(leap_ir *ir);
 /* Makes each term of a sum that ends in the target an addition of its own, where it arises. */
 void leap_split_target(leap_ir *ir);
 
-/* Moves the density's checks on data alone to the root, while they still have the program's order.
- * If the plan keeps them, they only come to end the run as they would there. */
+/* Moves the density's checks on data alone to the setup block, while they still have the program's
+ * order. If the plan keeps them in the density, a failure there ends the run as bad data instead.
+ */
 void leap_stage_checks(leap_ir *ir);
 
 /* Joins loops over one range, and shrinks the arrays between them to one iteration's part. */
@@ -31,22 +32,22 @@ bool leap_fuse(leap_ir *ir);
 /* Where a loop carries data from one iteration to the next, such as the start of a ragged group,
  * computes them from its index or records them beforehand, so that its iterations are independent.
  */
-void leap_record_carried_data(leap_ir *ir);
+void leap_solve_inductions(leap_ir *ir);
 
 /* Computes an element of a row-long array where it is read, if fusion could not remove the array.
  */
-bool leap_recompute(leap_ir *ir);
+bool leap_rematerialize(leap_ir *ir);
 
 /* Makes a loop that fills most of the rows of an array, as from 2 to N, run over all of them. */
 bool leap_align_loops(leap_ir *ir);
 
-/* Moves out of loops what does not change in them. */
-void leap_hoist(leap_ir *ir);
+/* Loop-invariant code motion: moves out of loops what does not change in them. */
+void leap_licm(leap_ir *ir);
 
 /* Removes the marks of derivatives from what does not depend on a parameter. */
 void leap_drop_derivatives_of_data(leap_ir *ir);
 
-/* Moves the density's work on data alone into the root, which runs once. */
+/* Moves the density's work on data alone into the setup block, which runs once. */
 void leap_stage(leap_ir *ir);
 
 /* Copies what the block does on data alone to the builder, leaving out the target and, unless
@@ -54,10 +55,10 @@ void leap_stage(leap_ir *ir);
 void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, leap_node **copies);
 
 /* Takes the density's loops over rows out of the branches and shorter loops around them. */
-bool leap_put_rows_outermost(leap_ir *ir);
+bool leap_interchange(leap_ir *ir);
 
 /* Hands the large products of matrices outside the row loops to BLAS. */
-void leap_find_products(leap_ir *ir);
+void leap_use_gemm(leap_ir *ir);
 
 /* Marks the logarithms that a row loop only adds to the density, so that their arguments are
  * multiplied instead. Nothing may simplify the IR afterwards. */

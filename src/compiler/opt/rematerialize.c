@@ -1,6 +1,6 @@
-/* A row-long array that is read at other indices than it was written at, as through a list of rows
- * or by ragged groups, would keep its loops from being row loops. Each read computes its element
- * again instead, so that the array is no longer needed. */
+/* Rematerialisation. A row-long array that is read at other indices than it was written at, as
+ * through a list of rows or by ragged groups, would keep its loops from being row loops. Each read
+ * computes its element again instead, so that the array is no longer needed. */
 #include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/opt/opt.h"
@@ -93,7 +93,8 @@ static bool find_producers_and_reads(recomputation *r)
     return reads_data && r->n_reads > 0;
 }
 
-/* The array becomes one row of itself, and the producers' terms and rejections stay with them. */
+/* Copies the producers' bodies before the read, to fill just the row that it asks for. Their terms
+ * of the target and their rejections stay in the producers. */
 static void recompute(const recomputation *r, leap_node *read)
 {
     leap_ir *ir = r->ir;
@@ -130,7 +131,7 @@ static bool recompute_along(leap_ir *ir, leap_node *array, int axis)
     return true;
 }
 
-bool leap_recompute(leap_ir *ir)
+bool leap_rematerialize(leap_ir *ir)
 {
     leap_ir_number(ir);
     for (leap_node *top = ir->density->body->last; top; top = top->previous)

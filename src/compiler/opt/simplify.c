@@ -95,7 +95,7 @@ static void replace(simplifier *s, leap_node *node, leap_node *value)
     s->changed = true;
 }
 
-/* What a fold builds runs wherever the node did. */
+/* The nodes that folding added before this one are speculative if it was. */
 static void pass_on_speculation(const leap_node *node, const leap_node *previous)
 {
     for (leap_node *built = node->previous; built != previous; built = built->previous)
@@ -299,7 +299,8 @@ static void simplify_branch(simplifier *s, leap_node *branch)
     }
 }
 
-/* Replaces a region whose course is known by what it runs, which is then the next thing visited. */
+/* Replaces a region whose condition or count is a constant by the code that it runs, which is
+ * then the next thing visited. */
 static bool dissolve(simplifier *s, leap_node *region)
 {
     const leap_node *control = region->n_args ? region->args[0] : NULL;
@@ -359,7 +360,7 @@ void leap_simplify(leap_ir *ir)
     simplifier s = {.ir = ir, .buckets = LEAP_NEW(ir->arena, entry *, N_BUCKETS), .changed = true};
     leap_ir_resolve_all(ir);
     if (ir->plan->is_unoptimised) {
-        leap_prune(ir);
+        leap_dce(ir);
         return;
     }
     for (int round = 0; round < MAX_ROUNDS && s.changed; round++) {
@@ -368,6 +369,6 @@ void leap_simplify(leap_ir *ir)
         s.changed = false;
         leap_ir_number(ir);
         simplify_block(&s, &ir->setup);
-        s.changed |= leap_prune(ir);
+        s.changed |= leap_dce(ir);
     }
 }

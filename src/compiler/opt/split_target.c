@@ -51,7 +51,7 @@ static void split_sums(leap_ir *ir)
     }
 }
 
-/* Whether the cell that load reads is just a running sum, started in its own block and read once.
+/* Whether the slot that load reads is just a running sum, started in its own block and read once.
  */
 static bool is_running_sum(leap_node *load)
 {
@@ -72,7 +72,8 @@ static bool is_running_sum(leap_node *load)
     return has_started && slot->n_uses == n_writes + 1;
 }
 
-/* Whether the value can be had before the cell starts. With is_moving, it is put there. */
+/* Whether the value can be computed before the slot is declared. With is_moving, it is moved there.
+ */
 static bool can_precede(leap_ir *ir, leap_node *value, leap_node *slot, bool is_moving, int depth)
 {
     if (!value->parent || value->order <= slot->order)
@@ -168,7 +169,7 @@ void leap_split_target(leap_ir *ir)
 {
     for (bool changed = true; changed;) {
         split_sums(ir);
-        leap_prune(ir);
+        leap_dce(ir);
         leap_ir_number(ir);
         changed = false;
         LEAP_EACH_WITHIN (node, ir->density)

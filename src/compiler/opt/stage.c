@@ -1,5 +1,5 @@
-/* Staging. The density's work on data alone is copied to the root, which runs once: its checks, its
- * terms of the target, and the values and arrays that the rest reads. */
+/* Staging. The density's work on data alone is copied to the setup block, which runs once: its
+ * checks, its terms of the target, and the values and arrays that the rest reads. */
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
 
@@ -65,7 +65,8 @@ static bool can_fail_in_loop(const leap_ir *ir, const leap_node *check, leap_nod
     return false;
 }
 
-static void blame_data(leap_block *block)
+/* Makes each check on data alone report bad data, rather than reject a point. */
+static void mark_data_checks(leap_block *block)
 {
     for (leap_node *node = block->first; node; node = node->next) {
         if (!is_data(node))
@@ -73,9 +74,9 @@ static void blame_data(leap_block *block)
         if (node->op == LEAP_OP_CHECK)
             node->kind = LEAP_FAILURE_DATA;
         if (node->body)
-            blame_data(node->body);
+            mark_data_checks(node->body);
         if (node->otherwise)
-            blame_data(node->otherwise);
+            mark_data_checks(node->otherwise);
     }
 }
 
@@ -83,14 +84,14 @@ void leap_stage_checks(leap_ir *ir)
 {
     leap_find_uniformity(ir);
     if (ir->plan->is_unoptimised || ir->plan->keeps_data_checks) {
-        blame_data(ir->density->body);
+        mark_data_checks(ir->density->body);
         LEAP_EACH_WITHIN (node, ir->density)
             node->is_per_chain |= node->op == LEAP_OP_CHECK;
         return;
     }
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_builder root = leap_builder_before(ir, ir->density);
-    leap_copy_data_work(&root, ir->density->body, true, copies);
+    leap_builder setup = leap_builder_before(ir, ir->density);
+    leap_copy_data_work(&setup, ir->density->body, true, copies);
     bool can_fail = false;
     LEAP_EACH_WITHIN (node, ir->density) {
         if (node->op != LEAP_OP_CHECK || !copies[node->id]) {
@@ -111,7 +112,7 @@ void leap_drop_derivatives_of_data(leap_ir *ir)
         if (marks_derivative && is_data(node->args[node->op == LEAP_OP_TANGENT]))
             leap_ir_replace(node, node->args[0]);
     }
-    leap_prune(ir);
+    leap_dce(ir);
 }
 
 /* Whether the statement still has work to do in the density. */
@@ -125,8 +126,8 @@ static bool stays(leap_node *statement, leap_node *const *copies, const bool *is
     return false;
 }
 
-/* The root's copy of a memory holds only its final state. One that the density reads before that
- * is pinned: the density goes on computing its own. */
+/* The setup block's copy of a memory holds only its final state. One that the density reads before
+ * that is pinned: the density goes on computing its own. */
 static bool *find_pinned(leap_ir *ir, leap_node *const *copies)
 {
     bool *is_pinned = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
@@ -168,13 +169,13 @@ void leap_stage(leap_ir *ir)
     leap_find_uniformity(ir);
     leap_ir_number(ir);
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_builder root = leap_builder_before(ir, ir->density);
-    leap_node *constant = leap_ir_slot(&root, "constant", leap_ir_real(ir, 0));
+    leap_builder setup = leap_builder_before(ir, ir->density);
+    leap_node *constant = leap_ir_slot(&setup, "constant", leap_ir_real(ir, 0));
     copies[ir->target->id] = constant;
-    leap_copy_data_work(&root, ir->density->body, true, copies);
+    leap_copy_data_work(&setup, ir->density->body, true, copies);
     remove_staged(ir, copies, find_pinned(ir, copies));
 
     leap_builder end = leap_builder_inside(ir, ir->density->body);
-    leap_ir_write(&end, LEAP_OP_ADD_TO, ir->target, NULL, leap_ir_load(&root, constant, NULL));
+    leap_ir_write(&end, LEAP_OP_ADD_TO, ir->target, NULL, leap_ir_load(&setup, constant, NULL));
     leap_simplify(ir);
 }

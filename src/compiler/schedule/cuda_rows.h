@@ -17,8 +17,4 @@ bool leap_adds_by_warp(const leap_ir *ir, const leap_node *addition, const leap_
 /* Whether any of the row loop's additions to the sum is made in that way. */
 bool leap_loop_adds_to(const leap_ir *ir, leap_node *loop, const leap_node *sum, bool by_warp);
 
-/* Whether a row spends its time in functions such as exp. It then gains little from more warps, for
- * which ptxas would otherwise spill registers. */
-bool leap_is_bound_by_functions(leap_node *loop);
-
 #endif

@@ -84,7 +84,7 @@ static void make_columns(column_maker *p)
         b = leap_builder_before(p->ir, node);
         leap_ir_replace(node, leap_ir_load(&b, column, &p->loop));
     }
-    leap_prune(p->ir);
+    leap_dce(p->ir);
 }
 
 static leap_node *copy_rows(column_maker *p, const leap_node *load, int axis)

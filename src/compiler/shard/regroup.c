@@ -160,5 +160,5 @@ void leap_regroup_rows(leap_ir *ir)
         }
         leap_hide_density_data(ir, false);
     }
-    leap_prune(ir);
+    leap_dce(ir);
 }

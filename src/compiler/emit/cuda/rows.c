@@ -1,5 +1,6 @@
 /* Row loops in CUDA: a thread takes one row at a time, for all the chains of a batch.
  * compiler/schedule/cuda_rows.h says how the threads' sums are combined. */
+#include "compiler/analysis/cost.h"
 #include "compiler/emit/cuda/emit_cuda_impl.h"
 #include "compiler/schedule/cuda_rows.h"
 

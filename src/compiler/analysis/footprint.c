@@ -1,6 +1,8 @@
 /* Evaluates the sizes of a program's arrays, and adds up those that are live together. */
 #include "compiler/analysis/footprint.h"
 
+#include "compiler/ir/numbering.h"
+
 #include <math.h>
 
 static double evaluate_operation(leap_op op, double x, double y, double z)
@@ -113,14 +115,16 @@ const leap_node *leap_halo_source(const leap_node *array)
 
 /* What the setup block's arrays take during one of its statements. With one shard, a halo is its
  * array's own memory. With several, it is a copy that is taken to be about a block long. */
-static leap_bytes measure_setup(const leap_node *now, const double *values,
-                                leap_node *const *last_users, int *n_halos, double *halos)
+static leap_bytes measure_setup(const leap_numbering *numbering, const leap_node *now,
+                                const double *values, leap_node *const *last_users, int *n_halos,
+                                double *halos)
 {
     leap_bytes sum = {0};
     for (const leap_node *array = now; array; array = array->previous) {
         if (!leap_ir_is_array(array))
             continue;
-        const int is_live = last_users[array->id]->order >= now->order;
+        const int is_live =
+            leap_order_of(numbering, last_users[array->id]) >= leap_order_of(numbering, now);
         const int n_holders = is_live + n_halos[array->id];
         n_halos[array->id] = 0;
         if (leap_halo_source(array)) {
@@ -141,12 +145,12 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
     leap_footprint found = {.draw = measure_entry(ir->write, values),
                             .chain = measure_entry(ir->density, values).whole,
                             .n_parameters = fmax(values[ir->position->args[0]->id], 0)};
-    leap_ir_number(ir);
+    const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *top = ir->setup.first; top != ir->density->next; top = top->next) {
         if (!leap_ir_is_array(top) && top != ir->density)
             continue;
         found.kept_halos = 0;
-        found.kept = measure_setup(top, values, last_users, n_halos, &found.kept_halos);
+        found.kept = measure_setup(&numbering, top, values, last_users, n_halos, &found.kept_halos);
         found.halos = fmax(found.halos, found.kept.sharded + found.kept_halos);
         found.loading.sharded = fmax(found.loading.sharded, found.kept.sharded);
         found.loading.whole = fmax(found.loading.whole, found.kept.whole);

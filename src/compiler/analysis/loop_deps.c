@@ -100,7 +100,7 @@ static const leap_node *match_extreme(const leap_node *value, leap_reduction *op
     if (value->op != LEAP_OP_SELECT || value->type != LEAP_IR_INT)
         return NULL;
     const leap_node *test = value->args[0];
-    if ((test->op != LEAP_OP_LESS && test->op != LEAP_OP_LESS_EQUAL) || test->n_uses != 1)
+    if (test->op != LEAP_OP_LESS && test->op != LEAP_OP_LESS_EQUAL)
         return NULL;
     const bool is_min = test->args[0] == value->args[1];
     *op = is_min ? LEAP_REDUCTION_MIN : LEAP_REDUCTION_MAX;
@@ -116,11 +116,15 @@ static bool match_reduction(const leap_dep *dep, leap_reduction *op)
         return dep->memory->type != LEAP_IR_BOOL;
     const leap_node *old = dep->first_read, *store = dep->first_write;
     if (dep->memory->n_args > 0 || dep->n_uses != 2 || !old || store->op != LEAP_OP_STORE ||
-        old->parent != store->parent || store->args[1]->n_uses != 1)
+        old->parent != store->parent)
         return false;
     const leap_node *pair = match_extreme(store->args[1], op);
-    return pair && (pair->args[0] == old || pair->args[1] == old) &&
-           old->n_uses == (pair == store->args[1] ? 1 : 2);
+    if (!pair || (pair->args[0] != old && pair->args[1] != old))
+        return false;
+    leap_node *region = store->parent->owner;
+    return leap_ir_count_uses(region, store->args[1]) == 1 &&
+           leap_ir_count_uses(region, pair) == 1 &&
+           leap_ir_count_uses(region, old) == (pair == store->args[1] ? 1 : 2);
 }
 
 static leap_node *find_increment(const leap_dep *dep, const leap_node *loop)

@@ -73,7 +73,7 @@ typedef struct {
  * is written CARRIED. Tapes are left out, since each thread has its own. The result lives in the
  * IR's arena, and holds until the loop changes.
  *
- * The effects need leap_find_uniformity, and minima and maxima need leap_ir_number. The time is
+ * The effects need leap_find_uniformity. The time is
  * linear in the size of the loop. Only for a memory that may be private does it also look at the
  * code that follows, as far as the next read. */
 const leap_loop_deps *leap_find_loop_deps(const leap_ir *ir, leap_node *loop);

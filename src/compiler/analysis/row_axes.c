@@ -407,7 +407,6 @@ static void give_first_axis(finder *f)
 
 leap_row_axes leap_find_row_axes(leap_ir *ir)
 {
-    leap_ir_number(ir);
     leap_find_uniformity(ir);
     const size_t n_nodes = (size_t)ir->n_nodes;
     finder f = {.ir = ir,

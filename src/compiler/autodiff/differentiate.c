@@ -8,6 +8,7 @@
  * and taking the rest from the tape. */
 #include "compiler/autodiff/differentiate.h"
 #include "compiler/analysis/uniformity.h"
+#include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
 
 /* Where code goes for the reverse of a taped block. The forward block ends by pushing the values
@@ -26,7 +27,8 @@ typedef struct {
 
 typedef struct {
     leap_ir *ir;
-    int n_forward; /* ids from here on are of nodes that this pass added */
+    int n_forward;            /* ids from here on are of nodes that this pass added */
+    leap_numbering numbering; /* of the forward code */
     node_state *states;
     leap_node *seed, *sum; /* the target's adjoint, and the slot that collects its terms */
     leap_node *row_sum;    /* the slot for the terms of row loops */
@@ -129,7 +131,7 @@ static leap_node *recall(differentiator *d, leap_node *value)
     if (value->op == LEAP_OP_DETACH || value->op == LEAP_OP_TANGENT)
         return recall(d, value->args[0]);
     bool can_reload = value->op == LEAP_OP_LOAD && !reversal_of(d, value->args[0]->parent) &&
-                      leap_ir_is_final_at(value->args[0], value);
+                      leap_is_final_at(&d->numbering, value->args[0], value);
     leap_node *recalled =
         can_reload || leap_ir_is_cheap(value) ? recompute(d, r, value) : save_on_tape(d, r, value);
     if (value->id < d->n_forward)
@@ -294,7 +296,7 @@ static bool is_fused(const differentiator *d, leap_node *region)
             continue;
         /* A fused load adds to the shadow early, before the reverse of any later write would have
          * run. */
-        if (node->op != LEAP_OP_LOAD || !leap_ir_is_final_at(memory, region))
+        if (node->op != LEAP_OP_LOAD || !leap_is_final_at(&d->numbering, memory, region))
             return false;
     }
     return true;
@@ -442,8 +444,8 @@ static void close_result(differentiator *d, leap_node *is_first)
 static differentiator start(leap_ir *ir, const leap_node *output, leap_block *tape_home)
 {
     leap_find_uniformity(ir);
-    leap_ir_number(ir);
     differentiator d = {.ir = ir, .n_forward = ir->n_nodes, .tape_home = tape_home};
+    d.numbering = leap_ir_number(ir);
     d.states = LEAP_NEW(ir->arena, node_state, (size_t)ir->n_nodes);
     activate(&d, output);
     /* Without a gradient only the target is active, so every region is fused and has nothing to

@@ -14,6 +14,7 @@
 #define LEAP_COMPILER_EMIT_EMIT_H
 
 #include "base/writer.h"
+#include "compiler/ir/numbering.h"
 #include "compiler/schedule/schedule.h"
 
 typedef struct leap_emitter leap_emitter;
@@ -36,19 +37,21 @@ struct leap_emitter {
     const leap_dialect *dialect;
     void *state; /* the dialect's own */
     leap_writer w;
-    int n_chains;          /* in the batch of the function being written */
-    leap_node *row_loop;   /* whose function is being written, or NULL */
-    int n_rows;            /* in one vector, while rows are in the lanes; otherwise 0 */
-    int n_vectors;         /* of rows, in one iteration */
-    bool stops_at_failure; /* the code returns at a rejection, rather than running on */
-    bool tests_barriers;   /* code that runs on returns at the next barrier: see effects.h */
-    bool counts_progress;  /* the code keeps the counts of loops and outputs in leap_context */
-    bool is_lockstep;      /* the threads of a warp must leave together */
-    bool shares_arrays;    /* all threads of a block run this code, on the same arrays */
-    leap_node *mask;       /* the lanes that are running, or NULL for all */
-    leap_node *masked_by;  /* the region that set the mask */
-    leap_block masks;      /* holds the nodes that are made for masks */
-    int line;              /* the line of the program that was cited last */
+    leap_numbering numbering; /* a variable is named by its node's order */
+    int n_chains;             /* in the batch of the function being written */
+    leap_node *row_loop;      /* whose function is being written, or NULL */
+    int n_rows;               /* in one vector, while rows are in the lanes; otherwise 0 */
+    int n_vectors;            /* of rows, in one iteration */
+    bool stops_at_failure;    /* the code returns at a rejection, rather than running on */
+    bool tests_barriers;      /* code that runs on returns at the next barrier: see effects.h */
+    bool counts_progress;     /* the code keeps the counts of loops and outputs in leap_context */
+    bool is_lockstep;         /* the threads of a warp must leave together */
+    bool shares_arrays;       /* all threads of a block run this code, on the same arrays */
+    leap_node *mask;          /* the lanes that are running, or NULL for all */
+    leap_node *masked_by;     /* the region that set the mask */
+    leap_block mask_block;    /* holds the nodes that are made for masks */
+    leap_node_list masks;     /* the same, which are numbered after the program's */
+    int line;                 /* the line of the program that was cited last */
 };
 
 #define LEAP_TEXT(e, ...) leap_arena_format((e)->ir->arena, __VA_ARGS__)
@@ -69,6 +72,8 @@ int leap_c_place_of(const leap_emitter *e, unsigned variance, int copy);
 const char *leap_c_type(const leap_emitter *e, leap_ir_type type, int lanes);
 /* The name of a function of kernels/simd/simd.h for this type, such as leap_int_load_x4. */
 const char *leap_c_function(const leap_emitter *e, leap_ir_type type, const char *name, int lanes);
+/* A number that no other node of the file has. */
+int leap_c_number(const leap_emitter *e, const leap_node *node);
 const char *leap_c_name(const leap_emitter *e, const leap_node *node);
 /* The variable that holds one copy of a value or a memory. */
 const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int copy);

@@ -5,7 +5,7 @@
 
 static const char *product_of(const leap_emitter *e, const leap_node *addition, int copy)
 {
-    return LEAP_TEXT(e, "product%d_%d", addition->order, copy / e->n_vectors);
+    return LEAP_TEXT(e, "product%d_%d", leap_c_number(e, addition), copy / e->n_vectors);
 }
 
 void leap_emit_products(leap_emitter *e)

@@ -3,19 +3,21 @@
 
 leap_node *leap_new_mask(leap_emitter *e, unsigned variance)
 {
-    int order = e->masks.last ? e->masks.last->order : e->ir->last_order;
-    leap_builder b = {.ir = e->ir, .block = &e->masks};
+    leap_builder b = {.ir = e->ir, .block = &e->mask_block};
     leap_node *mask = leap_ir_add(&b, LEAP_OP_NOT, LEAP_IR_BOOL, 0, NULL);
-    mask->order = order + 1;
+    leap_list_append(e->ir, &e->masks, mask);
     mask->varies = variance;
     return mask;
 }
 
 leap_emitter leap_emitter_start(leap_ir *ir, const leap_dialect *dialect, FILE *stream)
 {
-    leap_ir_number(ir);
-    return (leap_emitter){
-        .ir = ir, .dialect = dialect, .w = {stream, 0}, .n_chains = 1, .n_vectors = 1};
+    return (leap_emitter){.ir = ir,
+                          .dialect = dialect,
+                          .w = {stream, 0},
+                          .numbering = leap_ir_number(ir),
+                          .n_chains = 1,
+                          .n_vectors = 1};
 }
 
 void leap_emit_else(leap_emitter *e)
@@ -278,9 +280,9 @@ void leap_emit_block(leap_emitter *e, leap_block *block)
         takes_scratch |= leap_uses_scratch(e, node);
     if (takes_scratch)
         leap_writer_line(&e->w, "const int64_t mark%d = context->scratch_used;",
-                         block->owner->order);
+                         leap_c_number(e, block->owner));
     for (leap_node *node = block->first; node; node = node->next)
         leap_emit_node(e, node);
     if (takes_scratch)
-        leap_writer_line(&e->w, "context->scratch_used = mark%d;", block->owner->order);
+        leap_writer_line(&e->w, "context->scratch_used = mark%d;", leap_c_number(e, block->owner));
 }

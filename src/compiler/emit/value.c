@@ -46,12 +46,20 @@ const char *leap_c_function(const leap_emitter *e, leap_ir_type type, const char
     return LEAP_TEXT(e, "leap_%s%s_x%d", prefixes[type], name, lanes);
 }
 
+int leap_c_number(const leap_emitter *e, const leap_node *node)
+{
+    if (node->parent == &e->mask_block)
+        return e->numbering.last_order + 1 + leap_list_find(&e->masks, node);
+    return leap_order_of(&e->numbering, node);
+}
+
 /* A name of the program comes last, so that it can never spell a macro or a keyword. */
 const char *leap_c_name(const leap_emitter *e, const leap_node *node)
 {
     if (node->op == LEAP_OP_MEMORY)
-        return LEAP_TEXT(e, "m%d_%.*s", node->order, (int)strcspn(node->name, "."), node->name);
-    return LEAP_TEXT(e, "v%d", node->order);
+        return LEAP_TEXT(e, "m%d_%.*s", leap_c_number(e, node), (int)strcspn(node->name, "."),
+                         node->name);
+    return LEAP_TEXT(e, "v%d", leap_c_number(e, node));
 }
 
 const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int copy)
@@ -60,7 +68,7 @@ const char *leap_c_variable(const leap_emitter *e, const leap_node *node, int co
     if (leap_c_copies(e, node->varies) == 1)
         return name;
     int place = leap_c_place_of(e, node->varies, copy);
-    if (e->dialect->has_context_per_chain || node->parent == &e->masks ||
+    if (e->dialect->has_context_per_chain || node->parent == &e->mask_block ||
         leap_ir_within(node, e->row_loop))
         return LEAP_TEXT(e, "%s_%d", name, place);
     /* Outside the row loop, chains are in the lanes. */

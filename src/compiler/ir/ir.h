@@ -112,8 +112,6 @@ struct leap_node {
 
     /* The passes' working state. */
     unsigned varies;        /* see leap_find_uniformity */
-    int order, last_write;  /* see leap_ir_number */
-    int n_uses;             /* see leap_ir_number */
     leap_node *replacement; /* see leap_ir_replace */
 };
 
@@ -157,7 +155,6 @@ typedef struct leap_ir {
     leap_node *position, *target;             /* the density's input, and the sum of its terms */
     leap_node *constants[LEAP_CONSTANT_BUCKETS];
     int n_nodes;           /* one more than the greatest id */
-    int last_order;        /* see leap_ir_number */
     leap_callee **callees; /* the head of the program's list, which their own IRs share */
     bool is_callee;
     leap_node *input,
@@ -277,9 +274,6 @@ leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);
 #define LEAP_EACH_WITHIN(n, top) for (leap_node *n = (top); n; (n) = leap_ir_walk(n, (top)))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Sets every node's order and n_uses, and each memory's last_write, the order of its last write. */
-void leap_ir_number(leap_ir *ir);
-
 bool leap_ir_is_constant(const leap_node *node, double value);
 bool leap_ir_is_math(const leap_node *node, leap_math function);
 bool leap_ir_is_cheap(const leap_node *node);
@@ -313,10 +307,10 @@ bool leap_is_data_load(const leap_ir *ir, const leap_node *node);
 /* Whether the statement reads data inside a loop. */
 bool leap_loops_over_data(const leap_ir *ir, leap_node *statement);
 int leap_element_bytes(const leap_node *memory);
+/* How many arguments of the region's nodes are this one. */
+int leap_ir_count_uses(leap_node *region, const leap_node *argument);
 bool leap_ir_uses(leap_node *region, const leap_node *argument);
 bool leap_ir_writes(leap_node *region, const leap_node *memory);
-/* Whether nothing writes memory once the program has reached node. Needs leap_ir_number. */
-bool leap_ir_is_final_at(const leap_node *memory, const leap_node *node);
 
 /* By id, for each array at the top of the root: the last node that names it, or else itself. */
 leap_node **leap_find_last_users(leap_ir *ir);

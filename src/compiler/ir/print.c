@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "compiler/ir/ir.h"
+#include "compiler/ir/numbering.h"
 
 static const char *const type_names[] = {"void", "bool", "int", "real"};
 static const char *const storage_names[] = {"local",  "file", "input",  "output", "target",
@@ -20,12 +21,18 @@ const char *leap_routine_name(const leap_node *call)
     return names[call->routine];
 }
 
-static void print_operand(const leap_node *node, FILE *stream)
+typedef struct {
+    FILE *stream;
+    leap_numbering numbering; /* a node is named by its order */
+} printer;
+
+static void print_operand(const printer *p, const leap_node *node)
 {
+    FILE *stream = p->stream;
     if (node->op == LEAP_OP_MEMORY)
-        fprintf(stream, "%s.%d", node->name, node->order);
+        fprintf(stream, "%s.%d", node->name, leap_order_of(&p->numbering, node));
     else if (node->op != LEAP_OP_CONSTANT)
-        fprintf(stream, "%%%d", node->order);
+        fprintf(stream, "%%%d", leap_order_of(&p->numbering, node));
     else if (node->type == LEAP_IR_REAL)
         fprintf(stream, "%.17g", node->real);
     else
@@ -33,8 +40,9 @@ static void print_operand(const leap_node *node, FILE *stream)
 }
 
 /* What the node means, besides its operation and arguments. */
-static void print_attributes(const leap_node *node, FILE *stream)
+static void print_attributes(const printer *p, const leap_node *node)
 {
+    FILE *stream = p->stream;
     if (node->op == LEAP_OP_MEMORY) {
         fprintf(stream, " %s", storage_names[node->storage]);
     } else if (node->name) {
@@ -53,7 +61,7 @@ static void print_attributes(const leap_node *node, FILE *stream)
         fprintf(stream, " of callee %d", node->callee->number);
     if (node->fill) {
         fputs(" filled with ", stream);
-        print_operand(node->fill, stream);
+        print_operand(p, node->fill);
     }
     if (node->is_reversed)
         fputs(" reversed", stream);
@@ -62,8 +70,9 @@ static void print_attributes(const leap_node *node, FILE *stream)
 }
 
 /* What the passes have decided about how it is stored or run. */
-static void print_decisions(const leap_node *node, FILE *stream)
+static void print_decisions(const printer *p, const leap_node *node)
 {
+    FILE *stream = p->stream;
     if (node->is_sharded)
         fprintf(stream, " sharded along axis %d", node->axis);
     if (node->bytes)
@@ -87,43 +96,42 @@ static void print_decisions(const leap_node *node, FILE *stream)
         fputs(" run by all threads", stream);
 }
 
-static void print_block(const leap_block *block, int depth, FILE *stream)
+static void print_block(const printer *p, const leap_block *block, int depth)
 {
+    FILE *stream = p->stream;
     for (const leap_node *node = block->first; node; node = node->next) {
         fprintf(stream, "%*s", 2 * depth, "");
         if (node->type != LEAP_IR_VOID && node->op != LEAP_OP_DECLARE) {
-            print_operand(node, stream);
+            print_operand(p, node);
             fprintf(stream, ": %s%s = ", type_names[node->type], variance_names[node->varies]);
         }
         fprintf(stream, "%s(", leap_op_describe(node->op)->name);
         for (int i = 0; i < node->n_args; i++) {
             fputs(i ? ", " : "", stream);
-            print_operand(node->args[i], stream);
+            print_operand(p, node->args[i]);
         }
         fputc(')', stream);
-        print_attributes(node, stream);
-        print_decisions(node, stream);
+        print_attributes(p, node);
+        print_decisions(p, node);
         if (node->body)
             fprintf(stream, "  # line %d", node->span.line);
         fputc('\n', stream);
         if (node->body)
-            print_block(node->body, depth + 1, stream);
+            print_block(p, node->body, depth + 1);
         if (node->otherwise && node->otherwise->first) {
             fprintf(stream, "%*selse\n", 2 * depth, "");
-            print_block(node->otherwise, depth + 1, stream);
+            print_block(p, node->otherwise, depth + 1);
         }
     }
 }
 
 void leap_ir_print(leap_ir *ir, FILE *stream)
 {
-    leap_ir_number(ir);
     if (ir->batch_width > 1)
         fprintf(stream, "# the density takes %d chains at a time\n", ir->batch_width);
-    print_block(&ir->setup, 0, stream);
+    print_block(&(printer){stream, leap_ir_number(ir)}, &ir->setup, 0);
     for (leap_callee *c = leap_ir_callees(ir); c; c = c->next) {
         fprintf(stream, "callee %d: %s\n", c->number, c->function->name);
-        leap_ir_number(&c->ir);
-        print_block(&c->ir.setup, 1, stream);
+        print_block(&(printer){stream, leap_ir_number(&c->ir)}, &c->ir.setup, 1);
     }
 }

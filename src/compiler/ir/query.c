@@ -20,21 +20,6 @@ leap_node *leap_ir_walk(const leap_node *node, const leap_node *top)
     return NULL;
 }
 
-void leap_ir_number(leap_ir *ir)
-{
-    int order = 0;
-    LEAP_EACH_NODE (node, ir) {
-        node->order = node->last_write = ++order;
-        node->n_uses = 0;
-        for (int i = 0; i < node->n_args; i++)
-            node->args[i]->n_uses++;
-        leap_node *memory = leap_ir_written_memory(node);
-        if (memory)
-            memory->last_write = order;
-    }
-    ir->last_order = order;
-}
-
 bool leap_ir_is_constant(const leap_node *node, double value)
 {
     return node->op == LEAP_OP_CONSTANT && node->real == value;
@@ -180,6 +165,15 @@ int leap_element_bytes(const leap_node *memory)
     return memory->bytes ? memory->bytes : (int)sizeof(double);
 }
 
+int leap_ir_count_uses(leap_node *region, const leap_node *argument)
+{
+    int count = 0;
+    LEAP_EACH_WITHIN (node, region)
+        for (int i = 0; i < node->n_args; i++)
+            count += node->args[i] == argument;
+    return count;
+}
+
 bool leap_ir_uses(leap_node *region, const leap_node *argument)
 {
     LEAP_EACH_WITHIN (node, region)
@@ -195,16 +189,6 @@ bool leap_ir_writes(leap_node *region, const leap_node *memory)
         if (leap_ir_written_memory(node) == memory)
             return true;
     return false;
-}
-
-bool leap_ir_is_final_at(const leap_node *memory, const leap_node *node)
-{
-    /* A loop around the node brings back the writes that precede it there. */
-    int start = node->order;
-    for (; node->parent != memory->parent; node = node->parent->owner)
-        if (leap_ir_is_loop(node->parent->owner))
-            start = node->parent->owner->order;
-    return memory->last_write < start;
 }
 
 leap_node **leap_find_last_users(leap_ir *ir)

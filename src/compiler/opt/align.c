@@ -85,7 +85,6 @@ static void loop_single_stores(leap_ir *ir, filling f)
 bool leap_align_loops(leap_ir *ir)
 {
     bool may_fuse = false;
-    leap_ir_number(ir);
     leap_find_uniformity(ir);
     LEAP_EACH_NODE (loop, ir) {
         const filling f = loop->op == LEAP_OP_FOR ? find_filling(loop) : (filling){0};

@@ -220,7 +220,6 @@ void leap_solve_inductions(leap_ir *ir)
             record(leap_builder_before(ir, loop), deps,
                    LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes));
     }
-    leap_ir_number(ir);
     record_positions(ir, &ir->setup);
     record_positions(ir, ir->write->body);
     record_bounds(ir);

@@ -219,7 +219,6 @@ static bool improve(leap_ir *ir, leap_node *loop)
 /* Outer loops come first, so a variable moves inwards for as long as it is private. */
 bool leap_privatize(leap_ir *ir)
 {
-    leap_ir_number(ir);
     bool changed = false;
     LEAP_EACH_NODE (loop, ir)
         while (loop->op == LEAP_OP_FOR && improve(ir, loop))

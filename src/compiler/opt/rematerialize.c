@@ -3,6 +3,7 @@
  * computes its element again instead, so that the array is no longer needed. */
 #include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
+#include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
 
 /* Each read gets a copy of the code. */
@@ -10,6 +11,7 @@ enum { MAX_READS = 8 };
 
 typedef struct {
     leap_ir *ir;
+    const leap_numbering *numbering;
     leap_node *array;
     int axis;
     int n_producers, n_reads;
@@ -31,7 +33,7 @@ static bool is_producer(const recomputation *r, leap_node *loop)
     if (!only_writes(deps, r->array) || !(leap_dep_of(deps, r->array)->index_axes >> r->axis & 1))
         return false;
     for (const leap_dep *dep = deps->outer; dep; dep = dep->next)
-        if (dep->kind == LEAP_DEP_READ_ONLY && !leap_ir_is_final_at(dep->memory, loop))
+        if (dep->kind == LEAP_DEP_READ_ONLY && !leap_is_final_at(r->numbering, dep->memory, loop))
             return false;
     LEAP_EACH_WITHIN (node, loop)
         if (node->op == LEAP_OP_CALL)
@@ -117,9 +119,10 @@ static void recompute(const recomputation *r, leap_node *read)
     }
 }
 
-static bool recompute_along(leap_ir *ir, leap_node *array, int axis)
+static bool recompute_along(leap_ir *ir, const leap_numbering *numbering, leap_node *array,
+                            int axis)
 {
-    recomputation r = {.ir = ir, .array = array, .axis = axis};
+    recomputation r = {.ir = ir, .numbering = numbering, .array = array, .axis = axis};
     if (array->storage != LEAP_STORAGE_LOCAL || leap_is_short(array->args[axis]) ||
         !leap_extent_of_size(ir, array->args[axis]).formula || !find_producers_and_reads(&r))
         return false;
@@ -133,10 +136,10 @@ static bool recompute_along(leap_ir *ir, leap_node *array, int axis)
 
 bool leap_rematerialize(leap_ir *ir)
 {
-    leap_ir_number(ir);
+    const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *top = ir->density->body->last; top; top = top->previous)
         for (int d = 0; leap_ir_is_array(top) && d < top->n_args; d++)
-            if (recompute_along(ir, top, d))
+            if (recompute_along(ir, &numbering, top, d))
                 return true;
     return false;
 }

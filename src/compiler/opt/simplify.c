@@ -3,6 +3,7 @@
  * block that is still open, has the same value. */
 #include <string.h>
 
+#include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
 
 enum { N_BUCKETS = 1 << 14, MAX_ROUNDS = 40, MAX_SELECT_COST = 10 };
@@ -26,6 +27,7 @@ typedef struct {
 
 typedef struct {
     leap_ir *ir;
+    leap_numbering numbering; /* from the start of the round */
     entry **buckets;
     memory_state *memories; /* by id: no memory is added here */
     int n_versions;
@@ -161,7 +163,8 @@ static void choose_write_form(simplifier *s, leap_node *write)
             rewrite(s, write, LEAP_OP_STORE, leap_ir_binary(&b, LEAP_OP_ADD, known->value, value));
         return;
     }
-    if (write->op != LEAP_OP_STORE || known->value->n_uses != 1 || value->n_uses != 1)
+    if (write->op != LEAP_OP_STORE || !leap_is_used_once(&s->numbering, known->value) ||
+        !leap_is_used_once(&s->numbering, value))
         return;
     if (value->op == LEAP_OP_ADD && value->args[1] == known->value)
         rewrite(s, write, LEAP_OP_ADD_TO, value->args[0]);
@@ -367,7 +370,7 @@ void leap_simplify(leap_ir *ir)
         memset(s.buckets, 0, N_BUCKETS * sizeof(entry *));
         s.memories = LEAP_NEW(ir->arena, memory_state, (size_t)ir->n_nodes);
         s.changed = false;
-        leap_ir_number(ir);
+        s.numbering = leap_ir_number(ir);
         simplify_block(&s, &ir->setup);
         s.changed |= leap_dce(ir);
     }

@@ -2,6 +2,7 @@
  * hoisted, staged or dropped alone, and a loop that only feeds the target is seen to be one. */
 #include <math.h>
 
+#include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
 
 /* A sum whose parts are shared could otherwise unfold into exponentially many terms. */
@@ -53,11 +54,11 @@ static void split_sums(leap_ir *ir)
 
 /* Whether the slot that load reads is just a running sum, started in its own block and read once.
  */
-static bool is_running_sum(leap_node *load)
+static bool is_running_sum(const leap_numbering *numbering, leap_node *load)
 {
     leap_node *slot = load->args[0];
     if (slot->n_args > 0 || slot->storage != LEAP_STORAGE_LOCAL || slot->parent != load->parent ||
-        load->n_uses != 1 || slot->last_write > load->order)
+        !leap_is_used_once(numbering, load) || !leap_writes_precede(numbering, slot, load))
         return false;
     bool has_started = slot->fill && leap_ir_is_constant(slot->fill, 0);
     int n_writes = 0;
@@ -69,24 +70,25 @@ static bool is_running_sum(leap_node *load)
         has_started = true;
         n_writes++;
     }
-    return has_started && slot->n_uses == n_writes + 1;
+    return has_started && leap_numbers_of(numbering, slot).n_uses == n_writes + 1;
 }
 
 /* Whether the value can be computed before the slot is declared. With is_moving, it is moved there.
  */
-static bool can_precede(leap_ir *ir, leap_node *value, leap_node *slot, bool is_moving, int depth)
+static bool can_precede(const leap_numbering *numbering, leap_ir *ir, leap_node *value,
+                        leap_node *slot, bool is_moving, int depth)
 {
-    if (!value->parent || value->order <= slot->order)
+    if (!value->parent || leap_order_of(numbering, value) <= leap_order_of(numbering, slot))
         return true;
-    bool can =
-        depth < MAX_DEPTH && (value->op == LEAP_OP_LOAD ? value->args[0]->last_write < slot->order
-                                                        : leap_op_describe(value->op)->is_pure);
+    bool can = depth < MAX_DEPTH &&
+               (value->op == LEAP_OP_LOAD ? leap_writes_precede(numbering, value->args[0], slot)
+                                          : leap_op_describe(value->op)->is_pure);
     for (int i = 0; i < value->n_args && can; i++)
-        can = can_precede(ir, value->args[i], slot, is_moving, depth + 1);
+        can = can_precede(numbering, ir, value->args[i], slot, is_moving, depth + 1);
     if (is_moving) {
         leap_builder b = leap_builder_before(ir, slot);
         leap_ir_move(&b, value);
-        value->order = slot->order;
+        numbering->by_id[value->id].order = leap_order_of(numbering, slot);
         value->is_speculative |= value->op == LEAP_OP_LOAD;
     }
     return can;
@@ -105,52 +107,57 @@ static bool sums_data(const leap_ir *ir, leap_node *load)
 
 /* The load of the running sum of which the value is a multiple, or NULL. A factor that is not a
  * constant costs each term a product, which is worth it only to make a row loop. */
-static leap_node *find_multiplied(leap_ir *ir, leap_node *value, int depth)
+static leap_node *find_multiplied(const leap_numbering *numbering, leap_ir *ir, leap_node *value,
+                                  int depth)
 {
     if (value->op == LEAP_OP_LOAD)
-        return is_running_sum(value) ? value : NULL;
-    if (value->n_uses != 1 || depth == MAX_DEPTH)
+        return is_running_sum(numbering, value) ? value : NULL;
+    if (!leap_is_used_once(numbering, value) || depth == MAX_DEPTH)
         return NULL;
     if (value->op == LEAP_OP_NEGATE || is_scaled(value))
-        return find_multiplied(ir, leap_ir_last_arg(value), depth + 1);
+        return find_multiplied(numbering, ir, leap_ir_last_arg(value), depth + 1);
     const int n_sides = value->op == LEAP_OP_MULTIPLY ? 2 : value->op == LEAP_OP_DIVIDE;
     for (int i = 0; i < n_sides; i++) {
-        leap_node *load = find_multiplied(ir, value->args[i], depth + 1);
+        leap_node *load = find_multiplied(numbering, ir, value->args[i], depth + 1);
         leap_node *factor = value->args[1 - i];
-        if (load && sums_data(ir, load) && can_precede(ir, factor, load->args[0], false, 0))
+        if (load && sums_data(ir, load) &&
+            can_precede(numbering, ir, factor, load->args[0], false, 0))
             return load;
     }
     return NULL;
 }
 
-static bool is_multiple(const leap_node *value, const leap_node *load, int depth)
+static bool is_multiple(const leap_numbering *numbering, const leap_node *value,
+                        const leap_node *load, int depth)
 {
     bool is = value == load;
-    for (int i = 0; i < value->n_args && !is && depth < MAX_DEPTH && value->n_uses == 1; i++)
-        is = is_multiple(value->args[i], load, depth + 1);
+    for (int i = 0;
+         i < value->n_args && !is && depth < MAX_DEPTH && leap_is_used_once(numbering, value); i++)
+        is = is_multiple(numbering, value->args[i], load, depth + 1);
     return is;
 }
 
 /* The value again, with a term in the place of the sum. */
-static leap_node *multiply_term(leap_builder *b, leap_node *value, leap_node *load, leap_node *term)
+static leap_node *multiply_term(const leap_numbering *numbering, leap_builder *b, leap_node *value,
+                                leap_node *load, leap_node *term)
 {
     if (value == load)
         return term;
     leap_node *args[2];
     for (int i = 0; i < value->n_args; i++) {
         args[i] = value->args[i];
-        if (is_multiple(args[i], load, 0))
-            args[i] = multiply_term(b, args[i], load, term);
+        if (is_multiple(numbering, args[i], load, 0))
+            args[i] = multiply_term(numbering, b, args[i], load, term);
         else
-            can_precede(b->ir, args[i], load->args[0], true, 0);
+            can_precede(numbering, b->ir, args[i], load->args[0], true, 0);
     }
     return leap_ir_add_like(b, value, args);
 }
 
 /* Sends the terms of a running sum straight to the target, if that is all that the sum is for. */
-static bool redirect_sum(leap_ir *ir, leap_node *addition)
+static bool redirect_sum(const leap_numbering *numbering, leap_ir *ir, leap_node *addition)
 {
-    leap_node *load = find_multiplied(ir, addition->args[1], 0);
+    leap_node *load = find_multiplied(numbering, ir, addition->args[1], 0);
     if (!load || load->parent != addition->parent)
         return false;
     leap_node *slot = load->args[0];
@@ -158,7 +165,7 @@ static bool redirect_sum(leap_ir *ir, leap_node *addition)
         if (leap_ir_written_memory(node) != slot)
             continue;
         leap_builder b = leap_builder_before(ir, node);
-        add_term(&b, 1, multiply_term(&b, addition->args[1], load, node->args[1]));
+        add_term(&b, 1, multiply_term(numbering, &b, addition->args[1], load, node->args[1]));
         leap_ir_remove(node);
     }
     leap_ir_remove(addition);
@@ -170,10 +177,10 @@ void leap_split_target(leap_ir *ir)
     for (bool changed = true; changed;) {
         split_sums(ir);
         leap_dce(ir);
-        leap_ir_number(ir);
+        const leap_numbering numbering = leap_ir_number(ir);
         changed = false;
         LEAP_EACH_WITHIN (node, ir->density)
             if (adds_to_target(ir, node))
-                changed |= redirect_sum(ir, node);
+                changed |= redirect_sum(&numbering, ir, node);
     }
 }

@@ -1,6 +1,7 @@
 /* Staging. The density's work on data alone is copied to the setup block, which runs once: its
  * checks, its terms of the target, and the values and arrays that the rest reads. */
 #include "compiler/analysis/uniformity.h"
+#include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
 
 static bool is_data(const leap_node *node)
@@ -128,7 +129,7 @@ static bool stays(leap_node *statement, leap_node *const *copies, const bool *is
 
 /* The setup block's copy of a memory holds only its final state. One that the density reads before
  * that is pinned: the density goes on computing its own. */
-static bool *find_pinned(leap_ir *ir, leap_node *const *copies)
+static bool *find_pinned(const leap_numbering *numbering, leap_ir *ir, leap_node *const *copies)
 {
     bool *is_pinned = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
     leap_block *density = ir->density->body;
@@ -140,7 +141,7 @@ static bool *find_pinned(leap_ir *ir, leap_node *const *copies)
             LEAP_EACH_WITHIN (node, statement) {
                 const leap_node *memory = leap_ir_read_memory(node);
                 if (!memory || memory->parent != density || !is_data(memory) ||
-                    memory->last_write < statement->order || is_pinned[memory->id])
+                    leap_writes_precede(numbering, memory, statement) || is_pinned[memory->id])
                     continue;
                 is_pinned[memory->id] = changed = true;
             }
@@ -167,13 +168,13 @@ static void remove_staged(leap_ir *ir, leap_node *const *copies, const bool *is_
 void leap_stage(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    leap_ir_number(ir);
+    const leap_numbering numbering = leap_ir_number(ir);
     leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     leap_builder setup = leap_builder_before(ir, ir->density);
     leap_node *constant = leap_ir_slot(&setup, "constant", leap_ir_real(ir, 0));
     copies[ir->target->id] = constant;
     leap_copy_data_work(&setup, ir->density->body, true, copies);
-    remove_staged(ir, copies, find_pinned(ir, copies));
+    remove_staged(ir, copies, find_pinned(&numbering, ir, copies));
 
     leap_builder end = leap_builder_inside(ir, ir->density->body);
     leap_ir_write(&end, LEAP_OP_ADD_TO, ir->target, NULL, leap_ir_load(&setup, constant, NULL));

@@ -74,7 +74,6 @@ static void match_reverses(leap_ir *ir)
 
 void leap_schedule(leap_ir *ir)
 {
-    leap_ir_number(ir);
     LEAP_EACH_WITHIN (node, ir->density) {
         if (node->op == LEAP_OP_PRINT)
             leap_ir_refuse(ir, node->span,

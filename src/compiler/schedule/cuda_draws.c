@@ -178,7 +178,6 @@ static const char *place(const chooser *c, leap_node *loop)
 
 static chooser start(leap_ir *ir)
 {
-    leap_ir_number(ir);
     return (chooser){ir, find_fixed(ir), LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes)};
 }
 

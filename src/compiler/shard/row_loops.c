@@ -5,6 +5,7 @@
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/describe.h"
+#include "compiler/ir/numbering.h"
 #include "compiler/shard/shard.h"
 
 /* Row loops run last, which is too late for a failure that protects a later statement. */
@@ -35,7 +36,8 @@ static const char *describe_write(const leap_ir *ir, const leap_dep *dep)
 }
 
 /* Why the statement cannot be a row loop, or NULL. */
-static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement)
+static const char *find_obstacle_to_rows(const leap_numbering *numbering, const leap_ir *ir,
+                                         leap_node *statement)
 {
     if (ir->plan->is_unoptimised)
         return "optimisation is off";
@@ -58,7 +60,7 @@ static const char *find_obstacle_to_rows(const leap_ir *ir, leap_node *statement
     if (worst)
         return describe_write(ir, worst);
     for (const leap_dep *dep = deps->outer; dep; dep = dep->next)
-        if (dep->kind == LEAP_DEP_READ_ONLY && !leap_ir_is_final_at(dep->memory, statement))
+        if (dep->kind == LEAP_DEP_READ_ONLY && !leap_is_final_at(numbering, dep->memory, statement))
             return leap_arena_format(ir->arena, "%s reads %s, which changes later",
                                      leap_describe_line(ir, dep->first_read->span),
                                      leap_describe_memory(ir, dep->memory, dep->first_read));
@@ -117,13 +119,13 @@ static bool is_loop_over_data(const leap_ir *ir, leap_node *statement)
 void leap_find_rows(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    leap_ir_number(ir);
+    const leap_numbering numbering = leap_ir_number(ir);
     leap_node **loops = NULL;
     int n_loops = 0;
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!is_loop_over_data(ir, top))
             continue;
-        const char *reason = find_obstacle_to_rows(ir, top);
+        const char *reason = find_obstacle_to_rows(&numbering, ir, top);
         top->is_row_loop = top->is_divided = !reason;
         if (reason)
             leap_add_note(
@@ -134,7 +136,7 @@ void leap_find_rows(leap_ir *ir)
     }
     for (leap_node *top = ir->density->body->first; top && !ir->whole_loop.text; top = top->next)
         if (!top->is_row_loop && is_loop_over_data(ir, top) && reads_long_data(ir, top))
-            ir->whole_loop = (leap_note){top->span, find_obstacle_to_rows(ir, top)};
+            ir->whole_loop = (leap_note){top->span, find_obstacle_to_rows(&numbering, ir, top)};
     leap_find_uniformity(ir);
     for (int i = 0; i < n_loops; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);

@@ -1,6 +1,7 @@
 /* Saves memory in the setup block: narrow elements, and arrays that overwrite their source. */
 #include <string.h>
 
+#include "compiler/ir/numbering.h"
 #include "compiler/shard/shard.h"
 
 void leap_narrow_data(leap_ir *ir)
@@ -55,9 +56,10 @@ static bool has_room(const leap_node *old, const leap_node *array)
 }
 
 /* Whether the load never reads an element that the store has already replaced. */
-static bool reads_ahead(const leap_node *load, const leap_node *store)
+static bool reads_ahead(const leap_numbering *numbering, const leap_node *load,
+                        const leap_node *store)
 {
-    if (load->order > store->order)
+    if (leap_order_of(numbering, load) > leap_order_of(numbering, store))
         return false;
     for (int d = 0; d < store->args[0]->n_args; d++) {
         const leap_node *loop = store->args[1 + d], *index = load->args[1 + d];
@@ -70,7 +72,8 @@ static bool reads_ahead(const leap_node *load, const leap_node *store)
     return true;
 }
 
-static bool dies_at(leap_ir *ir, const leap_node *old, leap_node *store)
+static bool dies_at(const leap_numbering *numbering, leap_ir *ir, const leap_node *old,
+                    leap_node *store)
 {
     const leap_node *top = leap_ir_top(store);
     LEAP_EACH_NODE (node, ir) {
@@ -78,30 +81,32 @@ static bool dies_at(leap_ir *ir, const leap_node *old, leap_node *store)
         if (node->op == LEAP_OP_FETCH &&
             (node->args[0] == old || node->args[1] == old || node->args[1] == store->args[0]))
             return false;
-        if (node->order >= top->order && node->n_args > 0 && node->args[0] == old &&
-            !(node->op == LEAP_OP_LOAD && reads_ahead(node, store)))
+        if (leap_order_of(numbering, node) >= leap_order_of(numbering, top) && node->n_args > 0 &&
+            node->args[0] == old &&
+            !(node->op == LEAP_OP_LOAD && reads_ahead(numbering, node, store)))
             return false;
     }
     return true;
 }
 
-static leap_node *find_source(leap_ir *ir, const leap_node *array, leap_node *store)
+static leap_node *find_source(const leap_numbering *numbering, leap_ir *ir, const leap_node *array,
+                              leap_node *store)
 {
     LEAP_EACH_WITHIN (load, store->parent->owner)
         if (load->op == LEAP_OP_LOAD && has_room(load->args[0], array) &&
-            dies_at(ir, load->args[0], store))
+            dies_at(numbering, ir, load->args[0], store))
             return load->args[0];
     return NULL;
 }
 
 void leap_reuse_arrays(leap_ir *ir)
 {
-    leap_ir_number(ir);
+    const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *array = ir->setup.first; array; array = array->next) {
         if (!leap_ir_is_array(array) || !array->is_sharded || array->storage != LEAP_STORAGE_LOCAL)
             continue;
         leap_node *store = find_filler(array);
-        leap_node *old = store ? find_source(ir, array, store) : NULL;
+        leap_node *old = store ? find_source(&numbering, ir, array, store) : NULL;
         if (!old)
             continue;
         old->tile = array->tile > old->tile ? array->tile : old->tile;

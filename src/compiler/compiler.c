@@ -9,6 +9,7 @@
 #include "compiler/collapse/collapse.h"
 #include "compiler/lower/lower.h"
 #include "compiler/opt/opt.h"
+#include "compiler/schedule/cuda_block.h"
 #include "compiler/schedule/cuda_draws.h"
 #include "compiler/schedule/schedule.h"
 
@@ -82,7 +83,7 @@ static const pass passes[] = {
     {"licm-gradient", PROGRAM | OPTIMISES, .run = leap_licm},
     {"multiply-logs", PROGRAM | OPTIMISES, .run = leap_multiply_logs},
     {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
-    {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule},
+    {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule_threads},
     {"choose-draw-kernels", PROGRAM | FOR_GPU, .run = leap_choose_kernels},
 };
 

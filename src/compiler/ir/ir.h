@@ -107,9 +107,6 @@ struct leap_node {
     bool is_divided;      /* FOR */
     bool is_remote;       /* LOAD */
 
-    bool is_thread_parallel,
-        is_cooperative; /* loop, on a GPU: see compiler/schedule/cuda_block.c */
-
     /* The passes' working state. */
     unsigned varies;        /* see leap_find_uniformity */
     leap_node *replacement; /* see leap_ir_replace */
@@ -138,6 +135,16 @@ typedef struct {
     const leap_data_view *view;
     leap_comparisons comparisons;
 } leap_trial;
+
+/* How a GPU's block runs one of the density's loops outside the rows. A loop that is both chooses
+ * by its count at run time. One that is neither runs on one thread. */
+typedef struct {
+    /* Each thread can take some of the iterations, which are independent but for reductions and one
+     * scan. */
+    bool is_thread_parallel;
+    /* It contains a thread-parallel loop, so all threads go through it together. */
+    bool is_cooperative;
+} leap_loop_threads;
 
 /* The code of a program or of a callee, with all that one pass leaves for a later one. Quoted names
  * are those of compiler/compiler.c's table. */
@@ -173,6 +180,8 @@ typedef struct leap_ir {
     leap_node *result;    /* the density's output, which replaces the target */
     leap_node *row_terms; /* the scalar slot that sums the row loops' terms */
     leap_node *reverse;   /* a callee's entry point for its reverse sweep, or NULL */
+    /* From "schedule-threads" on: by id, for the density's loops. */
+    const leap_loop_threads *loop_threads;
     /* From "choose-draw-kernels" on: the loops of a draw that run on the GPU. */
     const struct leap_offloading *offloading;
 

@@ -23,7 +23,8 @@ const char *leap_routine_name(const leap_node *call)
 
 typedef struct {
     FILE *stream;
-    leap_numbering numbering; /* a node is named by its order */
+    leap_numbering numbering;         /* a node is named by its order */
+    const leap_loop_threads *threads; /* by id, or NULL */
 } printer;
 
 static void print_operand(const printer *p, const leap_node *node)
@@ -90,9 +91,9 @@ static void print_decisions(const printer *p, const leap_node *node)
                 node->has_streams ? " from their own stretches" : "");
     if (node->log_sign)
         fprintf(stream, " as %slog", node->log_sign < 0 ? "-" : "");
-    if (node->is_thread_parallel)
+    if (p->threads && p->threads[node->id].is_thread_parallel)
         fputs(" divided among threads", stream);
-    if (node->is_cooperative)
+    if (p->threads && p->threads[node->id].is_cooperative)
         fputs(" run by all threads", stream);
 }
 
@@ -129,9 +130,9 @@ void leap_ir_print(leap_ir *ir, FILE *stream)
 {
     if (ir->batch_width > 1)
         fprintf(stream, "# the density takes %d chains at a time\n", ir->batch_width);
-    print_block(&(printer){stream, leap_ir_number(ir)}, &ir->setup, 0);
+    print_block(&(printer){stream, leap_ir_number(ir), ir->loop_threads}, &ir->setup, 0);
     for (leap_callee *c = leap_ir_callees(ir); c; c = c->next) {
         fprintf(stream, "callee %d: %s\n", c->number, c->function->name);
-        print_block(&(printer){stream, leap_ir_number(&c->ir)}, &c->ir.setup, 1);
+        print_block(&(printer){stream, leap_ir_number(&c->ir), NULL}, &c->ir.setup, 1);
     }
 }

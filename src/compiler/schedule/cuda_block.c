@@ -1,12 +1,7 @@
-/* Decides how the threads of a block share the density's loops outside the rows, on a GPU.
- *
- * A loop *spreads* if its iterations are independent but for sums, extremes and one running sum,
- * so that each thread can take some. It is
- * *shared* if it contains one that spreads: all threads then go through it together. A loop that is
- * both chooses by its count at run time, and one that is neither runs on one thread. */
+/* Chooses the thread-parallel and the cooperative loops, and refuses what a GPU cannot run. */
+#include "compiler/schedule/cuda_block.h"
 
 #include "compiler/analysis/loop_deps.h"
-#include "compiler/schedule/schedule.h"
 #include "kernels/model/pass.h"
 
 /* The threads compute a scan's terms ahead of the body, so no check there may be guarding them. */
@@ -18,7 +13,7 @@ static bool can_compute_terms_first(const leap_ir *ir, const leap_dep *scan)
     return true;
 }
 
-static bool can_spread(const leap_ir *ir, leap_node *loop)
+static bool is_parallel(const leap_ir *ir, leap_node *loop)
 {
     if (loop->op != LEAP_OP_FOR)
         return false;
@@ -43,16 +38,16 @@ static bool can_spread(const leap_ir *ir, leap_node *loop)
     return n_scans <= 1 && !(deps->effects & LEAP_EFFECT_STOPS);
 }
 
-static bool contains_spread(leap_node *loop)
+static bool contains_parallel(const leap_loop_threads *threads, leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop)
-        if (node != loop && node->is_thread_parallel)
+        if (node != loop && threads[node->id].is_thread_parallel)
             return true;
     return false;
 }
 
 /* A value is popped by the thread that pushed it, so a loop and its reverse must run alike. */
-static void match_reverses(leap_ir *ir)
+static void match_reverses(const leap_ir *ir, leap_loop_threads *threads)
 {
     leap_node **pushes = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
     LEAP_EACH_WITHIN (node, ir->density) {
@@ -64,15 +59,15 @@ static void match_reverses(leap_ir *ir)
                   *backward = node->parent->owner;
         for (; forward != backward;
              forward = forward->parent->owner, backward = backward->parent->owner) {
-            forward->is_thread_parallel = backward->is_thread_parallel =
-                forward->is_thread_parallel && backward->is_thread_parallel;
-            forward->is_cooperative = backward->is_cooperative =
-                forward->is_cooperative || backward->is_cooperative;
+            leap_loop_threads *both = &threads[forward->id];
+            both->is_thread_parallel &= threads[backward->id].is_thread_parallel;
+            both->is_cooperative |= threads[backward->id].is_cooperative;
+            threads[backward->id] = *both;
         }
     }
 }
 
-void leap_schedule(leap_ir *ir)
+static void refuse_host_work(const leap_ir *ir)
 {
     LEAP_EACH_WITHIN (node, ir->density) {
         if (node->op == LEAP_OP_PRINT)
@@ -82,10 +77,19 @@ void leap_schedule(leap_ir *ir)
         if (node->op == LEAP_OP_CALL)
             leap_ir_refuse(ir, node->span, "%s%s cannot run on a GPU", node->name,
                            node->routine == LEAP_ROUTINE_function ? " is recursive, so it" : "");
-        node->is_thread_parallel = can_spread(ir, node);
     }
-    match_reverses(ir);
+}
+
+void leap_schedule_threads(leap_ir *ir)
+{
+    refuse_host_work(ir);
+    leap_loop_threads *threads = LEAP_NEW(ir->arena, leap_loop_threads, (size_t)ir->n_nodes);
     LEAP_EACH_WITHIN (node, ir->density)
-        node->is_cooperative = leap_ir_is_loop(node) && contains_spread(node);
-    match_reverses(ir);
+        threads[node->id].is_thread_parallel = is_parallel(ir, node);
+    match_reverses(ir, threads);
+    LEAP_EACH_WITHIN (node, ir->density)
+        threads[node->id].is_cooperative =
+            leap_ir_is_loop(node) && contains_parallel(threads, node);
+    match_reverses(ir, threads);
+    ir->loop_threads = threads;
 }

@@ -10,15 +10,6 @@ bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array)
     return !array->is_sharded && leap_dep_of(kernel->deps, array)->is_reducible;
 }
 
-const char *leap_total_kind_of(const leap_kernel *kernel, const leap_node *slot)
-{
-    static const char *const names[][2] = {
-        [LEAP_REDUCTION_SUM] = {"LEAP_REAL_SUM", "LEAP_INT_SUM"},
-        [LEAP_REDUCTION_MIN] = {"LEAP_REAL_MIN", "LEAP_INT_MIN"},
-        [LEAP_REDUCTION_MAX] = {"LEAP_REAL_MAX", "LEAP_INT_MAX"}};
-    return names[leap_dep_of(kernel->deps, slot)->op][slot->type == LEAP_IR_INT];
-}
-
 static void take(leap_ir *ir, leap_kernel *kernel, leap_node *node)
 {
     if (node->op == LEAP_OP_CONSTANT || leap_ir_within(node, kernel->loop))

@@ -33,7 +33,5 @@ int leap_place_draw_loops(leap_ir *ir, leap_placement **placements);
 
 /* Whether the kernel's rows add to the same elements of the array. */
 bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array);
-/* The name of the leap_total_kind of a scalar slot that the kernel writes. */
-const char *leap_total_kind_of(const leap_kernel *kernel, const leap_node *slot);
 
 #endif

@@ -1,4 +1,5 @@
-/* How loops are mapped to vector lanes and to GPU threads. */
+/* How chains and rows are mapped to vector lanes. The cuda_*.h headers map them to a GPU's threads.
+ */
 #ifndef LEAP_COMPILER_SCHEDULE_SCHEDULE_H
 #define LEAP_COMPILER_SCHEDULE_SCHEDULE_H
 
@@ -22,8 +23,5 @@ int leap_count_wide_lanes(const leap_node_list *row_loops, const leap_node *arra
 
 /* The slot of a loop that only adds up arithmetic, which the C compiler can vectorise; or NULL. */
 const leap_node *leap_find_simd_sum(const leap_node *loop);
-
-/* For a GPU, decides how a block's threads share each loop outside the rows. */
-void leap_schedule(leap_ir *ir);
 
 #endif

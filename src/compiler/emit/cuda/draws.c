@@ -6,6 +6,15 @@ typedef struct {
     leap_node_list *sites;
 } draw_state;
 
+const char *leap_total_kind_of(const leap_kernel *kernel, const leap_node *slot)
+{
+    static const char *const names[][2] = {
+        [LEAP_REDUCTION_SUM] = {"LEAP_REAL_SUM", "LEAP_INT_SUM"},
+        [LEAP_REDUCTION_MIN] = {"LEAP_REAL_MIN", "LEAP_INT_MIN"},
+        [LEAP_REDUCTION_MAX] = {"LEAP_REAL_MAX", "LEAP_INT_MAX"}};
+    return names[leap_dep_of(kernel->deps, slot)->op][slot->type == LEAP_IR_INT];
+}
+
 const char *leap_word_member(const leap_node *scalar)
 {
     return scalar->type == LEAP_IR_REAL ? "real" : "integer";

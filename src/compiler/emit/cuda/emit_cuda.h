@@ -12,6 +12,8 @@ leap_node_list leap_emit_cuda_file(const leap_outline *code, FILE *stream);
 
 /* The definition of struct chain_context, whose size the host needs. */
 void leap_emit_cuda_chain_context(leap_emitter *e, const leap_outline *code);
+/* The name of the leap_total_kind of a scalar slot that the kernel writes. */
+const char *leap_total_kind_of(const leap_kernel *kernel, const leap_node *slot);
 /* The member of a leap_word that holds the scalar. */
 const char *leap_word_member(const leap_node *scalar);
 

@@ -169,18 +169,19 @@ static void emit_parallel(leap_cuda *c, leap_node *loop)
 static void emit_loop(leap_cuda *c, leap_node *loop)
 {
     leap_emitter *e = &c->e;
-    if (!loop->is_thread_parallel && !loop->is_cooperative) {
+    const leap_loop_threads threads = e->ir->loop_threads[loop->id];
+    if (!threads.is_thread_parallel && !threads.is_cooperative) {
         emit_alone(c, loop);
         return;
     }
-    if (loop->is_thread_parallel) {
+    if (threads.is_thread_parallel) {
         const char *count = leap_c_operand(e, loop->args[0], 0, 1);
         leap_writer_open(&e->w, "if (%s)",
-                         loop->is_cooperative ? LEAP_TEXT(e, "%s >= LEAP_WARP", count) : "true");
+                         threads.is_cooperative ? LEAP_TEXT(e, "%s >= LEAP_WARP", count) : "true");
         emit_parallel(c, loop);
-        leap_writer_close(&e->w, loop->is_cooperative ? " else" : "");
+        leap_writer_close(&e->w, threads.is_cooperative ? " else" : "");
     }
-    if (loop->is_cooperative)
+    if (threads.is_cooperative)
         leap_emit_plain(e, loop);
 }
 

@@ -1,6 +1,8 @@
 /* Questions about the IR that several passes ask. */
 #include <string.h>
 
+#include "compiler/ir/query.h"
+
 #include "compiler/ir/ir.h"
 
 leap_node *leap_ir_walk(const leap_node *node, const leap_node *top)
@@ -202,9 +204,4 @@ leap_node **leap_find_last_users(leap_ir *ir)
         }
     }
     return last_users;
-}
-
-leap_callee *leap_ir_callees(const leap_ir *ir)
-{
-    return ir->callees ? *ir->callees : NULL;
 }

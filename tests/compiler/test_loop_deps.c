@@ -7,8 +7,8 @@
 /* The model block is `before`, then `for (n in 1:N) { body }` on a line of its own, then `after`.
  */
 typedef struct {
-    leap_dep_class kind;
     const char *before, *body, *after;
+    leap_dep_class kind;
     unsigned owned_axes;
     leap_reduction op;
     bool reads_initial;
@@ -30,72 +30,63 @@ enum { LOOP_LINE = 4 };
 #define EITHER(first, second) "if (g[n] > 1) {" first "} else {" second "}"
 
 static const example examples[] = {
-    {.kind = LEAP_DEP_READ_ONLY, VECTOR, "target += v[g[n]];", ""},
+    {VECTOR, "target += v[g[n]];", "", .kind = LEAP_DEP_READ_ONLY},
 
-    {.kind = LEAP_DEP_OWNED, MATRIX, "for (k in 1:K) v[k, n] = y[n];", USE_ALL, .owned_axes = 2},
-    {.kind = LEAP_DEP_OWNED, VECTOR, "v[2 * n + 1] = y[n];", USE_ALL, .owned_axes = 1},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, "v[n + 1] = sin(v[n]);", USE_ALL},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, "v[g[n]] = y[n];", USE_ALL},
+    {MATRIX, "for (k in 1:K) v[k, n] = y[n];", USE_ALL, .kind = LEAP_DEP_OWNED, .owned_axes = 2},
+    {VECTOR, "v[2 * n + 1] = y[n];", USE_ALL, .kind = LEAP_DEP_OWNED, .owned_axes = 1},
+    {VECTOR, "v[n + 1] = sin(v[n]);", USE_ALL, .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "v[g[n]] = y[n];", USE_ALL, .kind = LEAP_DEP_CARRIED},
 
-    {.kind = LEAP_DEP_REDUCTION, REAL, "if (g[n] > 1) v = v - exp(y[n]);", USE},
-    {.kind = LEAP_DEP_REDUCTION, VECTOR, "v[g[n]] += y[n];", USE_ALL},
-    {.kind = LEAP_DEP_REDUCTION, DRAW REAL, "v = fmax(v, y[n]);", "", .op = LEAP_REDUCTION_MAX},
-    {.kind = LEAP_DEP_REDUCTION, INT, "v = min(g[n], v);", USE, .op = LEAP_REDUCTION_MIN},
-    {.kind = LEAP_DEP_CARRIED, DRAW REAL, "v = fmax(v, y[n]); print(v);", ""},
+    {REAL, "if (g[n] > 1) v = v - exp(y[n]);", USE, .kind = LEAP_DEP_REDUCTION},
+    {VECTOR, "v[g[n]] += y[n];", USE_ALL, .kind = LEAP_DEP_REDUCTION},
+    {DRAW REAL, "v = fmax(v, y[n]);", "", .kind = LEAP_DEP_REDUCTION, .op = LEAP_REDUCTION_MAX},
+    {INT, "v = min(g[n], v);", USE, .kind = LEAP_DEP_REDUCTION, .op = LEAP_REDUCTION_MIN},
+    {DRAW REAL, "v = fmax(v, y[n]); print(v);", "", .kind = LEAP_DEP_CARRIED},
 
-    {.kind = LEAP_DEP_SCAN, REAL, "v += exp(y[n]);" USE, ""},
-    {.kind = LEAP_DEP_SCAN, INT, "target += y[v] * b; v += g[n];", ""},
-    {.kind = LEAP_DEP_CARRIED, REAL, "v += sin(v) * y[n];", USE},
+    {REAL, "v += exp(y[n]);" USE, "", .kind = LEAP_DEP_SCAN},
+    {INT, "target += y[v] * b; v += g[n];", "", .kind = LEAP_DEP_SCAN},
+    {REAL, "v += sin(v) * y[n];", USE, .kind = LEAP_DEP_CARRIED},
 
-    {.kind = LEAP_DEP_PRIVATE, "", "real v;" ACCUMULATE USE, ""},
-    {.kind = LEAP_DEP_PRIVATE, REAL, ACCUMULATE USE, ""},
-    {.kind = LEAP_DEP_PRIVATE, REAL, EITHER("v = exp(y[n]);", "v = sin(b);") USE, ""},
-    {.kind = LEAP_DEP_PRIVATE, REAL, "if (g[n] > 1) {" ACCUMULATE USE "}", ""},
-    {.kind = LEAP_DEP_PRIVATE, REAL, ACCUMULATE USE, "for (n in 1:N) {" ACCUMULATE USE "}"},
-    {.kind = LEAP_DEP_PRIVATE, VECTOR, FILL USE_ALL, "v = rep_vector(1, K);" USE_ALL},
-    {.kind = LEAP_DEP_PRIVATE, VECTOR, "for (k in 1:K) v[K + 1 - k] = y[n];" USE_ALL, ""},
-    {.kind = LEAP_DEP_PRIVATE,
-     VECTOR,
-     "v[K] = b; v[1] = 0; for (k in 2:(K - 1)) v[k] = y[n];" USE_ALL,
-     ""},
-    {.kind = LEAP_DEP_PRIVATE,
-     VECTOR,
-     "v[1] = b; for (k in 2:K) v[k] = sum(v[:(k - 1)]);" USE_ALL,
-     ""},
-    {.kind = LEAP_DEP_PRIVATE, VECTOR, "for (k in 1:g[n]) v[k] = b; target += sum(v[:g[n]]);", ""},
-    {.kind = LEAP_DEP_PRIVATE,
-     VECTOR,
-     "v[K] = b; for (k in 1:(K - 1)) v[K - k] = sin(v[K - k + 1]);" USE_ALL,
-     ""},
-    {.kind = LEAP_DEP_PRIVATE, VECTOR, FORWARD "target += v[K];", ""},
-    {.kind = LEAP_DEP_PRIVATE, MATRIX, "v = X' * y[n];" USE_ALL, ""},
-    {.kind = LEAP_DEP_PRIVATE,
-     VECTOR,
-     "for (k in 2:K) v[k] = y[n];" USE_ALL,
-     "",
+    {"", "real v;" ACCUMULATE USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, ACCUMULATE USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, EITHER("v = exp(y[n]);", "v = sin(b);") USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, EITHER("v = exp(y[n]);", "reject(n);") USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, "if (g[n] > 1) {" ACCUMULATE USE "}", "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, ACCUMULATE USE, "for (n in 1:N) {" ACCUMULATE USE "}", .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, FILL USE_ALL, "v = rep_vector(1, K);" USE_ALL, .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "for (k in 1:K) v[K + 1 - k] = y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "v[K] = b; v[1] = 0; for (k in 2:(K - 1)) v[k] = y[n];" USE_ALL, "",
+     .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "v[1] = b; for (k in 2:K) v[k] = sum(v[:(k - 1)]);" USE_ALL, "",
+     .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "for (k in 1:g[n]) v[k] = b; target += sum(v[:g[n]]);", "", .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "v[K] = b; for (k in 1:(K - 1)) v[K - k] = sin(v[K - k + 1]);" USE_ALL, "",
+     .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, FORWARD "target += v[K];", "", .kind = LEAP_DEP_PRIVATE},
+    {MATRIX, "v = X' * y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "for (k in 2:K) v[k] = y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE,
      .reads_initial = true},
 
-    {.kind = LEAP_DEP_LAST_VALUE, REAL, ACCUMULATE, USE},
-    {.kind = LEAP_DEP_LAST_VALUE, REAL, "for (k in 1:K) v = X[n, k];", USE},
-    {.kind = LEAP_DEP_LAST_VALUE, REAL, ACCUMULATE USE, "for (k in 1:K) v = y[k];" USE},
-    {.kind = LEAP_DEP_LAST_VALUE, VECTOR, FILL, "v[1] = 0;" USE_ALL},
-    {.kind = LEAP_DEP_LAST_VALUE, REAL "for (j in 1:K) {" USE, ACCUMULATE, "}"},
+    {REAL, ACCUMULATE, USE, .kind = LEAP_DEP_LAST_VALUE},
+    {REAL, "for (k in 1:K) v = X[n, k];", USE, .kind = LEAP_DEP_LAST_VALUE},
+    {REAL, ACCUMULATE USE, "for (k in 1:K) v = y[k];" USE, .kind = LEAP_DEP_LAST_VALUE},
+    {VECTOR, FILL, "v[1] = 0;" USE_ALL, .kind = LEAP_DEP_LAST_VALUE},
+    {REAL "for (j in 1:K) {" USE, ACCUMULATE, "}", .kind = LEAP_DEP_LAST_VALUE},
 
-    {.kind = LEAP_DEP_CARRIED, REAL, "if (g[n] > 1) v = exp(y[n]);" USE, ""},
-    {.kind = LEAP_DEP_CARRIED, REAL, "if (g[n] > 1) v = exp(y[n]);", USE},
-    {.kind = LEAP_DEP_CARRIED, REAL, USE "v = y[n];", ""},
-    {.kind = LEAP_DEP_CARRIED, REAL, "for (k in 1:g[n]) v = X[n, k];" USE, ""},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, "for (k in 1:g[n]) v[k] = y[n];" USE_ALL, ""},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, "for (k in 1:g[n]) v[k] = y[n];", USE_ALL},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, "for (k in 1:(K - 1)) v[k] = v[k + 1] + y[n];" USE_ALL, ""},
-    {.kind = LEAP_DEP_CARRIED,
-     VECTOR,
-     "v[1] = b; for (k in 3:K) v[k] = b;" USE_ALL "v[2] = y[n];",
-     ""},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, EITHER(FILL, "v[1] = y[n];") USE_ALL, ""},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, FORWARD "target += v[K - 1];", ""},
-    {.kind = LEAP_DEP_CARRIED, VECTOR, "for (k in g[n]:K) v[k] = b; target += v[K];", ""},
-    {.kind = LEAP_DEP_CARRIED, MATRIX, "for (k in 1:K) v[k, k] = b;" USE_ALL "v[1, 2] = y[n];", ""},
+    {REAL, "if (g[n] > 1) v = exp(y[n]);" USE, "", .kind = LEAP_DEP_CARRIED},
+    {REAL, "if (g[n] > 1) v = exp(y[n]);", USE, .kind = LEAP_DEP_CARRIED},
+    {REAL, EITHER("v = exp(y[n]);", "if (b > 1) reject(n);") USE, "", .kind = LEAP_DEP_CARRIED},
+    {REAL, USE "v = y[n];", "", .kind = LEAP_DEP_CARRIED},
+    {REAL, "for (k in 1:g[n]) v = X[n, k];" USE, "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "for (k in 1:g[n]) v[k] = y[n];" USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "for (k in 1:g[n]) v[k] = y[n];", USE_ALL, .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "for (k in 1:(K - 1)) v[k] = v[k + 1] + y[n];" USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "v[1] = b; for (k in 3:K) v[k] = b;" USE_ALL "v[2] = y[n];", "",
+     .kind = LEAP_DEP_CARRIED},
+    {VECTOR, EITHER(FILL, "v[1] = y[n];") USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, FORWARD "target += v[K - 1];", "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "for (k in g[n]:K) v[k] = b; target += v[K];", "", .kind = LEAP_DEP_CARRIED},
+    {MATRIX, "for (k in 1:K) v[k, k] = b;" USE_ALL "v[1, 2] = y[n];", "", .kind = LEAP_DEP_CARRIED},
 };
 
 static const leap_loop_deps *analyse(leap_arena *arena, const example *e, leap_ir **ir)
@@ -110,7 +101,6 @@ static const leap_loop_deps *analyse(leap_arena *arena, const example *e, leap_i
     CHECK(leap_lang_load(arena, "model.stan", text, &ast, &err) == LEAP_OK);
     leap_plan *plan = LEAP_NEW(arena, leap_plan, 1);
     *ir = leap_compile_through(arena, ast, plan, "simplify");
-    leap_ir_number(*ir);
     LEAP_EACH_NODE (node, *ir)
         if (node->op == LEAP_OP_FOR && node->span.line == LOOP_LINE)
             return leap_find_loop_deps(*ir, node);

@@ -42,7 +42,9 @@ SCALARS = f"""functions {{
 {PARAMETERS}model {{
   real m; real s; int k;
   for (n in 1:N) {{
-    if (censored[n] == 1) m = exp(0.1 * b[1] * z[n]); else m = tanh(b[2] * y[n]);
+    if (censored[n] == 1) m = exp(0.1 * b[1] * z[n]);
+    else if (censored[n] == 0) m = tanh(b[2] * y[n]);
+    else reject("censored must be 0 or 1");
     y[n] ~ normal(m, 1);
   }}
   for (n in 1:N) {{

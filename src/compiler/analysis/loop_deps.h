@@ -9,8 +9,7 @@
 
 #include "compiler/analysis/effects.h"
 
-/* From the loosest tie between iterations to the tightest. A memory has the first class that fits.
- */
+/* From the weakest dependence to the strongest. A memory has the first class that fits. */
 typedef enum {
     /* Declared outside the loop, and not written in it. */
     LEAP_DEP_READ_ONLY,
@@ -73,9 +72,9 @@ typedef struct {
  * is written CARRIED. Tapes are left out, since each thread has its own. The result lives in the
  * IR's arena, and holds until the loop changes.
  *
- * The effects need leap_find_uniformity. The time is
- * linear in the size of the loop. Only for a memory that may be private does it also look at the
- * code that follows, as far as the next read. */
+ * The effects need leap_find_uniformity. The time is linear in the size of the loop. Only for a
+ * memory that may be private does it also look at the code that follows, as far as the next read.
+ */
 const leap_loop_deps *leap_find_loop_deps(const leap_ir *ir, leap_node *loop);
 
 /* NULL if the loop does not touch the memory. */

@@ -213,6 +213,15 @@ static void append_loop(const leap_elements *e, leap_data_flow *flow, const leap
     }
 }
 
+/* Nothing that is computed after such a block is seen, so it need set nothing. */
+static bool always_fails(const leap_block *block)
+{
+    for (const leap_node *node = block ? block->first : NULL; node; node = node->next)
+        if (node->op == LEAP_OP_CHECK && leap_ir_is_constant(node->args[0], 0))
+            return true;
+    return false;
+}
+
 static void append_branch(const leap_elements *e, leap_data_flow *flow,
                           const leap_data_flow sides[2], leap_node *branch)
 {
@@ -223,7 +232,8 @@ static void append_branch(const leap_elements *e, leap_data_flow *flow,
         for (int i = 0; i < sides[side].killed.count; i++) {
             leap_section s = sides[side].killed.items[i];
             forget_stores(&s);
-            if (is_covered(e, &sides[1 - side].killed, &s))
+            if (always_fails(side ? branch->body : branch->otherwise) ||
+                is_covered(e, &sides[1 - side].killed, &s))
                 add_killed(e, flow, s);
         }
     }

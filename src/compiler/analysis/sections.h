@@ -24,7 +24,7 @@ typedef struct {
 
 /* Each set errs on the safe side: too few elements are killed, and too many exposed or written. */
 typedef struct {
-    leap_sections killed;  /* set on every path */
+    leap_sections killed;  /* set on every path that does not fail */
     leap_sections exposed; /* read, on some path, before they are set */
     leap_sections written; /* one box around all that may be set, or none */
 } leap_data_flow;

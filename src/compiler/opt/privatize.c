@@ -32,15 +32,21 @@ static leap_node *find_first_statement(const leap_dep *dep, const leap_node *loo
     return first;
 }
 
+static bool is_about_as_long(leap_linear count, leap_linear size)
+{
+    return size.terms ? leap_linear_factor(count, size.terms->node) != 0
+                      : !count.terms && 2 * count.offset >= size.offset;
+}
+
 /* Whether some use goes along the axis with an inner loop that is about as long. */
 static bool is_swept(leap_arena *arena, const leap_dep *dep, const leap_node *loop, int axis)
 {
-    const leap_linear_term *size = leap_linear_count(arena, dep->memory->args[axis]).terms;
-    for (int i = 0; size && i < dep->n_uses; i++) {
+    const leap_linear size = leap_linear_count(arena, dep->memory->args[axis]);
+    for (int i = 0; i < dep->n_uses; i++) {
         const leap_linear index = leap_linear_of(arena, dep->uses[i]->args[1 + axis]);
         for (leap_node *at = dep->uses[i]->parent->owner; at != loop; at = at->parent->owner)
             if (leap_linear_factor(index, at) != 0 &&
-                leap_linear_factor(leap_linear_count(arena, at->args[0]), size->node) != 0)
+                is_about_as_long(leap_linear_count(arena, at->args[0]), size))
                 return true;
     }
     return false;
@@ -132,7 +138,8 @@ static void sum_last_value(leap_ir *ir, const leap_dep *dep, leap_node *loop)
                   leap_ir_select(&b, is_last, leap_ir_load(&b, own, NULL), zero));
 }
 
-/* Whether the last iteration would compute the same values again after the loop, unnoticed. */
+/* Whether the last iteration, run again after the loop, would compute the same values and have no
+ * effect that the user could see. */
 static bool can_repeat(leap_ir *ir, const leap_loop_deps *deps)
 {
     layout unused;
@@ -166,8 +173,8 @@ static void repeat_last_iteration(leap_ir *ir, const leap_loop_deps *deps)
     }
 }
 
-/* A last value has a cost, which pays only in an outermost loop over data that can then be divided.
- */
+/* Supplying a last value has a cost. It pays only in an outermost loop over data whose iterations
+ * are otherwise independent. */
 static bool can_gain(const leap_ir *ir, const leap_loop_deps *deps)
 {
     bool has_last_value = false, is_long = false;
@@ -205,8 +212,8 @@ static bool supply_last_values(leap_ir *ir, const leap_loop_deps *deps)
 static bool improve(leap_ir *ir, leap_node *loop)
 {
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
-    /* Nothing frees a recurrence through an array, so there a copy would only cost its allocation.
-     */
+    /* No pass can free a loop from a recurrence through an array, so private copies would only add
+     * the cost of their allocation. */
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
         if (dep->kind == LEAP_DEP_CARRIED && leap_ir_is_array(dep->memory) && dep->n_reads > 0)
             return false;

@@ -1,7 +1,7 @@
 """Programs with more than one long axis, each with its density and values in NumPy.
 
-All take the sizes S and T, which tests give in each order. Both exceed 64, so that the plan does not
-treat either as a count of columns.
+All take the sizes S and T, which tests give in each order. Both exceed 64, so that the plan does
+not treat either as a count of columns.
 """
 
 import numpy as np
@@ -86,6 +86,11 @@ def independent(d: Data, b: Floats) -> tuple[float, Data]:
 def autoregression(d: Data, b: Floats) -> tuple[float, Data]:
     terms = -0.5 * (d["y"][:, 1:] - b[0] * d["y"][:, :-1] - b[1]) ** 2
     return terms.sum(), {"log_lik": terms.sum(1)}
+
+
+def predicted(d: Data, b: Floats) -> tuple[float, Data]:
+    basis = np.exp(-((d["of_series"][:, None] - b[0] * np.arange(1, d["T"] + 1)) ** 2))
+    return -0.5 * b @ b, {"prediction": basis.sum(1)}
 
 
 def blocks(d: Data, b: Floats) -> tuple[float, Data]:
@@ -274,6 +279,19 @@ PANELS = {
         }""",
         autoregression,
         "by_step log_lik",
+    ),
+    "a prediction that sums over basis functions": Idiom(
+        """
+        data { int S; int T; vector[S] of_series; vector[T] unread; }
+        parameters { vector[2] b; }
+        transformed parameters { vector[T] centre = b[1] * linspaced_vector(T, 1, T); }
+        model { b ~ std_normal(); }
+        generated quantities {
+          vector[S] prediction;
+          for (s in 1:S) prediction[s] = sum(exp(-square(of_series[s] - centre)));
+        }""",
+        predicted,
+        "of_series prediction",
     ),
     "a long loop inside two short ones": Idiom(
         """

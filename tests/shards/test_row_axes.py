@@ -98,7 +98,9 @@ def test_generate_and_loo_compute_each_series_on_its_shard(tmp_path):
     panel = make_panel(67, 80)
     case = Case(tmp_path, SERIES.program, {k: np.asarray(v).tolist() for k, v in panel.items()})
     case.sample(*SHORT, "--drop", "log_lik", "--init", case.write("init.json", {"b": [0.1, 0.1]}))
-    expected = np.array([smoothed(panel["y"], b)[1]["log_lik"] for b in case.read("posterior/b")[0]])
+    expected = np.array(
+        [smoothed(panel["y"], b)[1]["log_lik"] for b in case.read("posterior/b")[0]]
+    )
     generated = tmp_path / "generated.h5"
     data = case.inputs[2:]
     leapshard("generate", case.inputs[0], *data, "--from", case.trace, "--output", generated,

@@ -144,7 +144,7 @@ static bool does_inner_win(const leap_ir *ir, const int *axes, leap_node *outer,
         const int rows = axes ? axes[node->args[0]->id] : UNDECIDED;
         if (of_outer >= 0 && (rows == of_outer || rows == of_inner))
             return rows == of_inner && !reduces_too_often(ir, outer, inner);
-        reads_rows |= rows == of_inner;
+        reads_rows |= rows == of_inner && leap_is_data_load(ir, node);
     }
     if (reads_rows)
         return leap_size_exceeds(ir, inner->args[0], 1, outer->args[0]);

@@ -152,7 +152,7 @@ def test_a_recomputed_log_likelihood_is_the_stored_one(fitted, variable, ranks, 
     words = ["model.stan", "--data", "data.json", "--generate", "--keep", variable, "--emit", "c"]
     code = leapshard("explain", *words, cwd=fitted).stdout
     assert ("writes_rows_apart = true" in code) == (variable == "log_lik")
-    assert ("host->reduce" in code[code.index("void write_draw") :]) == (variable == "centred")
+    assert ("->reduce(" in code[code.index("void write_draw") :]) == (variable == "centred")
     flags = ["--data", "data.json", "--variable", variable, *flags]
     check(fitted, "lean.h5", data, *flags, ranks=ranks, cwd=fitted)
 

@@ -1,13 +1,13 @@
 /* Decides what is sharded. Every array with an axis of rows starts as sharded, and loses that at
  * the first use that needs all of it. That can keep a loop from being divided, and so cost other
  * arrays their sharding, until nothing changes. */
-
 #include "compiler/analysis/extent.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/row_axes.h"
 #include "compiler/shard/shard.h"
 
-/* Each takes code of its own, to find its window. */
+/* An array with more remote loads is not sharded, since each takes code of its own to find its
+ * halo. */
 enum { MAX_REMOTE_LOADS = 32 };
 
 static bool is_at_index(const leap_node *access, const leap_node *loop)
@@ -55,14 +55,15 @@ static bool can_divide(const leap_ir *ir, leap_node *loop)
 }
 
 /* What a remote load's index follows, of the loops whose length the data decide. */
-typedef enum { FOLLOWS_NONE, FOLLOWS_WHOLE, FOLLOWS_DIVIDED, IS_UNKNOWN } course;
+typedef enum { FOLLOWS_NONE, FOLLOWS_WHOLE, FOLLOWS_DIVIDED, IS_UNKNOWN } index_source;
 
-static course follow(const leap_ir *ir, leap_node *load, const leap_node *supposed)
+/* `supposed` is a loop to count as divided, or NULL. */
+static index_source find_index_source(const leap_ir *ir, leap_node *load, const leap_node *supposed)
 {
     bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
     if (!leap_mark_index(ir, load, load->args[0]->axis, is_marked))
         return IS_UNKNOWN;
-    course found = FOLLOWS_NONE;
+    index_source found = FOLLOWS_NONE;
     for (const leap_node *loop = load->parent->owner; loop; loop = loop->parent->owner) {
         if (!is_marked[loop->id] || leap_is_short(loop->args[0]))
             continue;
@@ -81,7 +82,7 @@ static bool serves_sharded_array(const leap_ir *ir, leap_node *loop)
             leap_ir_within(node->args[0], loop))
             continue;
         if (is_at_index(node, loop) ||
-            (node->op == LEAP_OP_LOAD && follow(ir, node, loop) == FOLLOWS_DIVIDED))
+            (node->op == LEAP_OP_LOAD && find_index_source(ir, node, loop) == FOLLOWS_DIVIDED))
             return true;
     }
     return false;
@@ -106,13 +107,14 @@ static bool can_stay_sharded(const leap_ir *ir, leap_node *user, const leap_node
         return user->op == LEAP_OP_STORE && !divided_around(user);
     if (array->parent != &ir->setup || ++n_remote[array->id] > MAX_REMOTE_LOADS)
         return false;
-    course found = follow(ir, user, NULL);
+    index_source found = find_index_source(ir, user, NULL);
     return found == FOLLOWS_NONE || found == FOLLOWS_DIVIDED ||
            leap_can_stream(ir, user, array->axis);
 }
 
-/* An array that is written is given up first, since that may let its loop be divided after all. */
-static bool give_up_arrays(leap_ir *ir, bool only_written)
+/* Unshards the arrays that some use needs whole, and returns whether there were any. Those that are
+ * added to go first, since that may let their loops be divided after all. */
+static bool unshard_arrays(leap_ir *ir, bool only_sums)
 {
     int *n_remote = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
     leap_node **lost = NULL;
@@ -122,7 +124,7 @@ static bool give_up_arrays(leap_ir *ir, bool only_written)
         for (int i = 0; i < node->n_args; i++)
             array = node->args[i]->op == LEAP_OP_MEMORY && node->args[i]->is_sharded ? node->args[i]
                                                                                      : array;
-        if (!array || !array->is_sharded || (only_written && node->op != LEAP_OP_ADD_TO))
+        if (!array || !array->is_sharded || (only_sums && node->op != LEAP_OP_ADD_TO))
             continue;
         if (array == node ? !divided_around(node) : can_stay_sharded(ir, node, array, n_remote))
             continue;
@@ -144,5 +146,5 @@ void leap_choose_shards(leap_ir *ir)
     }
     do
         choose_loops(ir, &rows);
-    while (give_up_arrays(ir, true) || give_up_arrays(ir, false));
+    while (unshard_arrays(ir, true) || unshard_arrays(ir, false));
 }

@@ -1,11 +1,13 @@
-/* Windows serve lags, ragged groups and lists of rows. Before a statement with remote loads, a copy
- * of just its loops and indices finds the range of rows that they reach. That copy ignores
- * branches, which can only widen the range. A loop of the root that every shard runs whole gets a
- * window for each stretch of its iterations. */
+/* Gives each shard the rows that it reads outside its own block, for lags, ragged groups and lists
+ * of rows. Before a statement with remote loads, a copy of just its loops and indices finds the
+ * range of rows that they reach, and the shards exchange that range. The copy ignores branches,
+ * which can only widen it. A loop of the setup block that every shard runs whole is cut into
+ * chunks, and gets a halo for each. */
 #include "compiler/shard/shard.h"
 
-/* A stretch has at most this many iterations, and this part of a shard's share of them. */
-enum { MAX_STRETCH = 1 << 14, STRETCHES_PER_SHARD = 16 };
+/* A chunk has at most this many iterations, and a shard's share of the loop is at least this many
+ * chunks. */
+enum { MAX_CHUNK = 1 << 14, CHUNKS_PER_SHARD = 16 };
 
 static bool mark(const leap_ir *ir, leap_node *top, const leap_node *node, bool *is_marked)
 {
@@ -34,11 +36,11 @@ bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis)
     if (top->op != LEAP_OP_FOR || !leap_mark_index(ir, load, axis, is_marked))
         return false;
     LEAP_EACH_WITHIN (node, top) {
-        /* Through such an index, each stretch could reach all the rows. */
-        bool roams =
+        /* Through such an index, each chunk could reach all the rows. */
+        bool is_scattered =
             node->op == LEAP_OP_LOAD || node->op == LEAP_OP_MODULO ||
             (node->op == LEAP_OP_FOR && node != top && node->args[0]->op != LEAP_OP_CONSTANT);
-        if (node->is_divided || (is_marked[node->id] && roams))
+        if (node->is_divided || (is_marked[node->id] && is_scattered))
             return false;
     }
     return is_marked[top->id];
@@ -50,15 +52,16 @@ typedef struct {
     leap_node *array, *total;    /* the sharded array, and its rows on all shards */
     bool *is_marked, *is_served; /* by id */
     leap_node **copies;
-    leap_node *low, *high; /* cells: the range found so far */
-} finder;
+    leap_node *low, *high; /* scalar slots: the range found so far */
+} range_finder;
 
-static leap_node *copy_of(const finder *f, leap_node *node)
+static leap_node *copy_of(const range_finder *f, leap_node *node)
 {
     return f->copies[node->id] ? f->copies[node->id] : node;
 }
 
-static void widen(finder *f, leap_node *row)
+/* Extends the range to hold the row, if the array has such a row. */
+static void widen(range_finder *f, leap_node *row)
 {
     leap_builder *b = &f->b;
     leap_node *exists = leap_ir_binary(
@@ -74,7 +77,8 @@ static void widen(finder *f, leap_node *row)
                   leap_ir_select(b, is_above, leap_ir_offset(b, row, 1), high));
 }
 
-static void trace(finder *f, leap_node *node)
+/* Copies the marked part of the node, and widens the range at each load that the halo serves. */
+static void trace(range_finder *f, leap_node *node)
 {
     if (f->is_served[node->id])
         widen(f, copy_of(f, node->args[1]));
@@ -96,14 +100,14 @@ static void trace(finder *f, leap_node *node)
 /* What a load's index comes from. */
 typedef struct {
     const leap_node *divided; /* that loop, or NULL if the index is the same on all shards */
-    bool is_remote;           /* another remote load, whose window must come first */
+    bool is_remote;           /* another remote load, whose halo must come first */
 } origin;
 
 static origin find_origin(const leap_ir *ir, leap_node *load)
 {
     bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
     if (!leap_mark_index(ir, load, 0, is_marked))
-        leap_ir_refuse(ir, load->span, "a bug in the compiler: no window for %s",
+        leap_ir_refuse(ir, load->span, "a bug in the compiler: no halo for %s",
                        load->args[0]->name);
     origin found = {0};
     leap_node *top = leap_ir_top(load);
@@ -114,8 +118,9 @@ static origin find_origin(const leap_ir *ir, leap_node *load)
     return found;
 }
 
-/* A range within the shard's own block becomes that block, which needs no copy. */
-static leap_node *fetch(finder *f, leap_node **first)
+/* Fetches the range from the other shards. One within the shard's own block becomes that block,
+ * which needs no copy. */
+static leap_node *fetch(range_finder *f, leap_node **first)
 {
     leap_builder *b = &f->b;
     leap_node *low = leap_ir_load(b, f->low, NULL), *high = leap_ir_load(b, f->high, NULL);
@@ -136,8 +141,8 @@ static leap_node *fetch(finder *f, leap_node **first)
     return halo;
 }
 
-/* All shards want the same rows, so each adds its own to an array of zeros. */
-static leap_node *pool(finder *f, leap_node **first)
+/* For a range that all shards want: each adds its own rows of it to an array of zeros. */
+static leap_node *share_by_sum(range_finder *f, leap_node **first)
 {
     leap_builder *b = &f->b;
     leap_node *array = f->array, *dims[LEAP_IR_MAX_RANK], *index[LEAP_IR_MAX_RANK];
@@ -164,26 +169,26 @@ static leap_node *pool(finder *f, leap_node **first)
     return halo;
 }
 
-/* Serves loads of one array, which lie in the region, from a window made at the builder. */
+/* Serves loads of one array, which lie in the region, from a halo made at the builder. */
 static void open_halo(leap_builder at, leap_node *region, leap_node **loads, int n_loads,
                       bool is_common)
 {
     leap_ir *ir = at.ir;
     const size_t n_nodes = (size_t)ir->n_nodes;
-    finder f = {.ir = ir,
-                .b = at,
-                .array = loads[0]->args[0],
-                .total = leap_block_of(ir, loads[0]->args[0]).total,
-                .is_marked = LEAP_NEW(ir->arena, bool, n_nodes),
-                .is_served = LEAP_NEW(ir->arena, bool, n_nodes),
-                .copies = LEAP_NEW(ir->arena, leap_node *, n_nodes)};
+    range_finder f = {.ir = ir,
+                      .b = at,
+                      .array = loads[0]->args[0],
+                      .total = leap_block_of(ir, loads[0]->args[0]).total,
+                      .is_marked = LEAP_NEW(ir->arena, bool, n_nodes),
+                      .is_served = LEAP_NEW(ir->arena, bool, n_nodes),
+                      .copies = LEAP_NEW(ir->arena, leap_node *, n_nodes)};
     for (int i = 0; i < n_loads; i++)
         f.is_served[loads[i]->id] = mark(ir, region, loads[i]->args[1], f.is_marked);
     f.b.span = loads[n_loads - 1]->span;
     f.low = leap_ir_slot(&f.b, "low", leap_ir_int(ir, INT64_MAX));
     f.high = leap_ir_slot(&f.b, "high", leap_ir_int(ir, 0));
     trace(&f, region);
-    leap_node *first = NULL, *halo = is_common ? pool(&f, &first) : fetch(&f, &first);
+    leap_node *first = NULL, *halo = is_common ? share_by_sum(&f, &first) : fetch(&f, &first);
     halo->span = f.b.span;
     for (int i = 0; i < n_loads; i++) {
         leap_builder b = leap_builder_before(ir, loads[i]);
@@ -198,19 +203,19 @@ static leap_node *lesser(leap_builder *b, leap_node *x, leap_node *y)
     return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS, x, y), x, y);
 }
 
-/* The loop becomes one stretch of itself, inside a loop over the stretches. */
-static void cut_into_stretches(leap_ir *ir, leap_node *loop)
+/* The loop becomes one chunk of itself, inside a loop over the chunks. */
+static void cut_into_chunks(leap_ir *ir, leap_node *loop)
 {
     leap_builder b = leap_builder_before(ir, loop);
     leap_node *total = leap_ir_not_negative(&b, loop->args[0]);
     leap_node *n_shards = leap_ir_add(&b, LEAP_OP_N_SHARDS, LEAP_IR_INT, 0, NULL);
     leap_node *n_parts =
-        leap_ir_binary(&b, LEAP_OP_MULTIPLY, leap_ir_int(ir, STRETCHES_PER_SHARD), n_shards);
+        leap_ir_binary(&b, LEAP_OP_MULTIPLY, leap_ir_int(ir, CHUNKS_PER_SHARD), n_shards);
     leap_node *part = leap_ir_offset(&b, leap_ir_binary(&b, LEAP_OP_DIVIDE, total, n_parts), 1);
-    leap_node *length = lesser(&b, part, leap_ir_int(ir, MAX_STRETCH));
-    leap_node *stretch = leap_ir_open(
+    leap_node *length = lesser(&b, part, leap_ir_int(ir, MAX_CHUNK));
+    leap_node *chunk = leap_ir_open(
         &b, LEAP_OP_FOR, leap_ir_offset(&b, leap_ir_binary(&b, LEAP_OP_DIVIDE, total, length), 1));
-    leap_node *start = leap_ir_binary(&b, LEAP_OP_MULTIPLY, stretch, length);
+    leap_node *start = leap_ir_binary(&b, LEAP_OP_MULTIPLY, chunk, length);
     loop->args[0] = lesser(&b, length, leap_ir_binary(&b, LEAP_OP_SUBTRACT, total, start));
     leap_ir_move(&b, loop);
     b = leap_builder_at_start(ir, loop->body);
@@ -219,7 +224,7 @@ static void cut_into_stretches(leap_ir *ir, leap_node *loop)
     row->args[0] = loop;
 }
 
-/* Each load gets its own window, since two may be far apart. Returns the loop's statement. */
+/* Each load gets its own halo, since two may be far apart. Returns the loop's statement. */
 static leap_node *stream(leap_ir *ir, leap_node *loop)
 {
     leap_node **loads = NULL;
@@ -228,13 +233,13 @@ static leap_node *stream(leap_ir *ir, leap_node *loop)
         if (load->is_remote && leap_can_stream(ir, load, 0))
             LEAP_APPEND(ir->arena, loads, n_loads, load);
     if (n_loads > 0)
-        cut_into_stretches(ir, loop);
+        cut_into_chunks(ir, loop);
     for (int i = 0; i < n_loads; i++)
         open_halo(leap_builder_before(ir, loop), loop, &loads[i], 1, true);
     return leap_ir_top(loop);
 }
 
-/* Only the loads of one divided loop share a window: y[N] may be far from a shard's y[n - 1]. */
+/* Only the loads of one divided loop share a halo: y[N] may be far from a shard's y[n - 1]. */
 static void serve(leap_ir *ir, leap_node *first)
 {
     leap_node *top = leap_ir_top(first), **loads = NULL;

@@ -1,5 +1,5 @@
 /* Confines the sharded arrays and the divided loops to this shard's block. An array at the top of
- * the root gets its sharded axis first, in the tiles that the row loops read. */
+ * the setup block gets its sharded axis first, in the tiles that the row loops read. */
 #include <string.h>
 
 #include "compiler/analysis/loop_deps.h"
@@ -12,8 +12,8 @@ static void put_first(leap_node **items, int position)
     items[0] = item;
 }
 
-/* One shard keeps what an element started with: that of its row along the axis, or else the first.
- */
+/* Zeroes each element on all shards but one, so that the all-reduce counts its earlier value once.
+ * That is the shard which owns its row along the axis or, if the axis is -1, the first. */
 static void restart_sum(leap_builder b, leap_node *sum, int axis)
 {
     leap_node *index[LEAP_IR_MAX_RANK], *is_other = NULL;
@@ -48,7 +48,8 @@ static void reduce_after(leap_ir *ir, leap_node *loop)
     }
 }
 
-/* From here on the loop counts this shard's rows. Only its own accesses use that count as it is. */
+/* Makes the loop count this shard's rows from 0. Accesses to its own rows use that index, and all
+ * other uses get the index among all the shards' rows. */
 static void divide(leap_ir *ir, leap_node *loop)
 {
     leap_builder b = leap_builder_before(ir, loop->is_row_loop ? ir->density : loop);

@@ -1,4 +1,4 @@
-/* What the steps of the partition share.
+/* The passes that divide a program's rows among the shards.
  *
  * A *sharded* array gives each shard one block of indices along one axis. A *divided* loop gives it
  * the same block of its iterations, so an access at that loop's index is to the shard's *own* rows.
@@ -9,7 +9,7 @@
 #include "compiler/analysis/effects.h"
 #include "compiler/shard/partition.h"
 
-/* Marks the row loops, and puts them last in the density. */
+/* row_loops.c: marks the row loops, and puts them last in the density. */
 void leap_find_rows(leap_ir *ir);
 
 /* choose.c: marks the arrays that can be sharded, and the loops to divide for that. */
@@ -24,21 +24,21 @@ void leap_confine_to_blocks(leap_ir *ir);
 /* columns.c: lays out, in the order that each row loop reads them, the data that it reads from
  * elsewhere than its own block, and the costly functions of its data. */
 void leap_make_columns(leap_ir *ir);
-/* The root cannot see data that the density computes for itself. While they are hidden, they count
- * as varying by chain. */
+/* The setup block cannot see data that the density computes for itself, so such data must not
+ * become columns. While they are hidden, they count as varying by chain. */
 void leap_hide_density_data(leap_ir *ir, bool is_hidden);
 
 /* regroup.c: moves together the rows that take one side of a costly branch on data. */
 void leap_regroup_rows(leap_ir *ir);
 
-/* halo.c: turns remote loads into loads from a *window*: a copy of the least range of rows that
+/* halo.c: turns remote loads into loads from a *halo*: a copy of the least range of rows that
  * holds all that this shard's loads of one loop ask for. */
 void leap_make_halos(leap_ir *ir);
-/* Marks, by id, what the root must compute to know the load's index along an axis before the load's
- * statement runs. Returns false if it cannot. */
+/* Marks, by id, what the setup block must compute to know the load's index along an axis before the
+ * load's statement runs. Returns false if it cannot. */
 bool leap_mark_index(const leap_ir *ir, leap_node *load, int axis, bool *is_marked);
-/* Whether the load goes through its array in step with a loop of the root that every shard runs
- * whole. That loop can run in *stretches*, with a short window for each. */
+/* Whether the load goes through its array in step with a loop of the setup block that every shard
+ * runs whole. That loop can run in *chunks* of iterations, with a short halo for each. */
 bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis);
 
 /* storage.c: keeps the data's ints, and its sharded reals, as narrow as the plan allows; builds an

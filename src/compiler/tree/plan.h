@@ -1,5 +1,5 @@
-/* What one run's data and layout decide about its code. With the program's text, it is the key
- * under which the code is cached, so it is found before any code is generated. */
+/* The plan: what one run's data and layout decide about its code. With the program's text, it is
+ * the key under which the code is cached, so it is found before any code is generated. */
 #ifndef LEAP_COMPILER_TREE_PLAN_H
 #define LEAP_COMPILER_TREE_PLAN_H
 
@@ -27,7 +27,7 @@ typedef struct {
 
 typedef enum { LEAP_LANES_AUTO, LEAP_LANES_ROWS, LEAP_LANES_CHAINS } leap_lanes;
 
-/* With fewer rows, compiling a summary's loop takes longer than a usual run would save. */
+/* With fewer rows, compiling a summary loop takes longer than a usual run would save. */
 enum { LEAP_MIN_COLLAPSED_ROWS = 500 };
 
 typedef struct {

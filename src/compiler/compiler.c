@@ -83,6 +83,7 @@ static const pass passes[] = {
     {"licm-gradient", PROGRAM | OPTIMISES, .run = leap_licm},
     {"multiply-logs", PROGRAM | OPTIMISES, .run = leap_multiply_logs},
     {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
+    {"choose-given-rows", PROGRAM, .run = leap_choose_given_rows},
     {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule_threads},
     {"choose-draw-kernels", PROGRAM | FOR_GPU, .run = leap_choose_kernels},
 };

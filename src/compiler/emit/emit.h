@@ -103,11 +103,7 @@ void leap_emit_memory(leap_emitter *e, const leap_node *memory);
 /* shards.c: calls of the runtime for data, collectives and sufficient statistics */
 /* The memory's leap_array. total is the length of its first or sharded axis in all, or NULL. */
 const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const leap_node *total);
-/* Whether the divided loops of a draw are to run only over the rows that the context names. */
-bool leap_writes_rows_apart(const leap_ir *ir);
-/* Whether it is such a loop, or a sharded array of such a draw. */
-bool leap_keeps_to_given_rows(const leap_ir *ir, const leap_node *node);
-/* The head of a loop over those rows. */
+/* The head of a loop over the rows that the context names: see leap_keeps_to_given_rows. */
 const char *leap_c_given_rows(const leap_emitter *e, const char *index, const leap_node *count);
 void leap_emit_fill_of_given_rows(leap_emitter *e, const leap_node *array);
 /* Makes the shards agree before a print, which must not follow a failure in another shard's rows.

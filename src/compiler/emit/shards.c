@@ -10,29 +10,6 @@ const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const l
                      memory->is_sharded ? memory->axis : 0, rows, leap_c_dims(e, memory));
 }
 
-/* A divided loop reads another iteration's row only through a collective. An array of rows that is
- * not sharded would be computed whole for every few rows. */
-bool leap_writes_rows_apart(const leap_ir *ir)
-{
-    if (!ir->plan->is_generate_only || ir->plan->for_gpu)
-        return false;
-    bool has_output = false;
-    LEAP_EACH_WITHIN (node, ir->write) {
-        const bool is_output = node->op == LEAP_OP_MEMORY && node->storage == LEAP_STORAGE_OUTPUT;
-        const bool is_whole = node->op == LEAP_OP_MEMORY && !node->is_sharded;
-        if (leap_ir_is_shard_service(node) || (is_whole && (is_output || node->has_row_axis)))
-            return false;
-        has_output |= is_output;
-    }
-    return has_output;
-}
-
-bool leap_keeps_to_given_rows(const leap_ir *ir, const leap_node *node)
-{
-    return (node->is_divided || node->is_sharded) && ir->write && leap_ir_within(node, ir->write) &&
-           leap_writes_rows_apart(ir);
-}
-
 const char *leap_c_given_rows(const leap_emitter *e, const char *index, const leap_node *count)
 {
     return LEAP_TEXT(
@@ -70,7 +47,7 @@ static void emit_reduction(leap_emitter *e, const leap_node *reduction)
 
 void leap_emit_agreement(leap_emitter *e, const leap_node *print)
 {
-    if (!leap_ir_within(print, e->ir->write) || !leap_writes_rows_apart(e->ir))
+    if (!leap_ir_within(print, e->ir->write) || !e->ir->writes_rows_apart)
         leap_emit_stop(e, "context->n_divided_loops > 0 && "
                           "!context->runtime->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
 }

@@ -74,6 +74,9 @@ struct leap_ir {
     leap_node *result;    /* the density's output, which replaces the target */
     leap_node *row_terms; /* the scalar slot that sums the row loops' terms */
     leap_node *reverse;   /* a callee's entry point for its reverse sweep, or NULL */
+    /* From "choose-given-rows" on: a draw's divided loops run only over the rows that the context
+     * names. */
+    bool writes_rows_apart;
     /* From "schedule-threads" on: by id, for the density's loops. */
     const leap_loop_threads *loop_threads;
     /* From "choose-draw-kernels" on: the loops of a draw that run on the GPU. */

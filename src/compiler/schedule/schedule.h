@@ -1,5 +1,5 @@
-/* How chains and rows are mapped to vector lanes. The cuda_*.h headers map them to a GPU's threads.
- */
+/* How chains and rows are laid out in batches and vector lanes. The cuda_*.h headers map loops to a
+ * GPU's threads. */
 #ifndef LEAP_COMPILER_SCHEDULE_SCHEDULE_H
 #define LEAP_COMPILER_SCHEDULE_SCHEDULE_H
 
@@ -23,5 +23,10 @@ int leap_count_wide_lanes(const leap_node_list *row_loops, const leap_node *arra
 
 /* The slot of a loop that only adds up arithmetic, which the C compiler can vectorise; or NULL. */
 const leap_node *leap_find_simd_sum(const leap_node *loop);
+
+/* Sets the IR's writes_rows_apart. */
+void leap_choose_given_rows(leap_ir *ir);
+/* Whether the node is a divided loop or a sharded array of a draw that is written so. */
+bool leap_keeps_to_given_rows(const leap_ir *ir, const leap_node *node);
 
 #endif

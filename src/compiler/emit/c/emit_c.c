@@ -173,7 +173,7 @@ static void emit_table(leap_emitter *e, const leap_outline *code)
         leap_writer_line(w, ".whole_loop = {.file = %d, .line = %d, .format = %s},",
                          whole->span.file, whole->span.line, leap_c_string(e, whole->text));
     leap_writer_line(w, ".writes_together = %s,", leap_c_bool(writes_together(e->ir)));
-    if (leap_writes_rows_apart(e->ir))
+    if (e->ir->writes_rows_apart)
         leap_writer_line(w, ".writes_rows_apart = true,");
     leap_writer_line(w, ".write = write_draw, .unconstrain = %s,",
                      e->ir->unconstrain ? "unconstrain" : "NULL");

@@ -366,9 +366,11 @@ void leap_simplify(leap_ir *ir)
         leap_dce(ir);
         return;
     }
+    const size_t n_ids = (size_t)ir->n_nodes;
+    s.memories = LEAP_NEW(ir->arena, memory_state, n_ids);
     for (int round = 0; round < MAX_ROUNDS && s.changed; round++) {
         memset(s.buckets, 0, N_BUCKETS * sizeof(entry *));
-        s.memories = LEAP_NEW(ir->arena, memory_state, (size_t)ir->n_nodes);
+        memset(s.memories, 0, n_ids * sizeof(memory_state));
         s.changed = false;
         s.numbering = leap_ir_number(ir);
         simplify_block(&s, &ir->setup);

@@ -1,4 +1,5 @@
-/* Calls of the engine's services for reading data and for meeting the other shards. */
+/* Calls of the runtime for data, collectives and sufficient statistics, and loops over given rows.
+ */
 #include "compiler/emit/emit.h"
 
 const char *leap_c_array(const leap_emitter *e, const leap_node *memory, const leap_node *total)

@@ -5,7 +5,7 @@
 typedef struct {
     leap_node *base; /* NULL for a constant */
     int64_t offset;
-} affine;
+} affine; /* an int as base + offset */
 
 static bool is_constant(const leap_node *node)
 {
@@ -92,7 +92,7 @@ static leap_node *fold_int_sum(leap_builder *b, leap_op op, leap_node *x, leap_n
     return leap_ir_binary(b, LEAP_OP_ADD, base, offset);
 }
 
-/* The loop whose index the value takes from *start, which is NULL for 0; or NULL. */
+/* If the value is *start minus a loop's index, that loop; otherwise NULL. A NULL start means 0. */
 static const leap_node *find_countdown(const leap_node *value, const leap_node **start)
 {
     if (!value || (value->op != LEAP_OP_SUBTRACT && value->op != LEAP_OP_NEGATE))
@@ -184,8 +184,8 @@ static leap_node *fold_arithmetic(leap_builder *b, leap_op op, leap_node *x, lea
     }
 }
 
-/* Whether the two are a < b and c <= d, where d - c is at least a - b: as when the range 1:i - 1 is
- * either empty or ends in bounds. */
+/* Whether one of x and y must hold, because they are a < b and c <= d with d - c at least a - b.
+ * The test that the range 1:i - 1 is either empty or ends in bounds has this form. */
 static bool one_holds(const leap_node *x, const leap_node *y)
 {
     if (x->op != LEAP_OP_LESS || y->op != LEAP_OP_LESS_EQUAL || x->args[0]->type != LEAP_IR_INT ||

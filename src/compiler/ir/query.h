@@ -53,7 +53,8 @@ int leap_ir_count_uses(leap_node *region, const leap_node *argument);
 bool leap_ir_uses(leap_node *region, const leap_node *argument);
 bool leap_ir_writes(leap_node *region, const leap_node *memory);
 
-/* By id, for each array at the top of the root: the last node that names it, or else itself. */
+/* By id, for each array at the top of the setup block: the last node that names it, or else itself.
+ */
 leap_node **leap_find_last_users(leap_ir *ir);
 
 #endif

@@ -2,7 +2,8 @@
 #include "compiler/analysis/uniformity.h"
 #include "compiler/schedule/schedule.h"
 
-/* Each takes four of a thread's 255 registers, with its adjoint. */
+/* The scalars that a GPU thread may hold. Each takes four of a thread's 255 registers, with its
+ * adjoint. */
 enum { MAX_THREAD_SCALARS = 28 };
 
 /* The chains of a batch share their control flow and their indices. One that is

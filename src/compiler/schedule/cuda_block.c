@@ -34,7 +34,7 @@ static bool is_parallel(const leap_ir *ir, leap_node *loop)
             return false;
         n_scans += is_scan;
     }
-    /* The threads leave at their first failures, of which none need be the program's first. */
+    /* Each thread would stop at its own first failure, which need not be the program's first. */
     return n_scans <= 1 && !(deps->effects & LEAP_EFFECT_STOPS);
 }
 

@@ -1,3 +1,4 @@
+/* Places each loop of a draw on the host or the GPU, and lists the arguments of the kernels. */
 #include "compiler/schedule/cuda_draws.h"
 
 #include "compiler/ir/describe.h"
@@ -10,6 +11,7 @@ bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array)
     return !array->is_sharded && leap_dep_of(kernel->deps, array)->is_reducible;
 }
 
+/* Makes the node an argument of the kernel, with an array's sizes, unless the loop defines it. */
 static void take(leap_ir *ir, leap_kernel *kernel, leap_node *node)
 {
     if (node->op == LEAP_OP_CONSTANT || leap_ir_within(node, kernel->loop))
@@ -32,7 +34,7 @@ static leap_kernel describe(leap_ir *ir, leap_node *loop)
     return kernel;
 }
 
-/* By id: whether the node is the root's, or can be computed from the root's scalars alone. */
+/* By id: whether the node is the setup block's, or can be computed from its scalars alone. */
 static const bool *find_fixed(const leap_ir *ir)
 {
     bool *is_fixed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
@@ -66,7 +68,7 @@ static bool has_fixed_size(const chooser *c, const leap_node *node)
     return true;
 }
 
-static const char *find_fault(const chooser *c, const leap_node *node)
+static const char *find_unsupported(const chooser *c, const leap_node *node)
 {
     if (leap_own_effects(c->ir, node) & LEAP_EFFECT_PRINTS)
         return "it prints";
@@ -86,9 +88,9 @@ static const char *find_fault(const chooser *c, const leap_node *node)
 static const char *find_obstacle(const chooser *c, leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop) {
-        const char *fault = find_fault(c, node);
-        if (fault)
-            return fault;
+        const char *why = find_unsupported(c, node);
+        if (why)
+            return why;
     }
     if (!loop->is_divided)
         return "the shards do not divide it";
@@ -109,7 +111,7 @@ static const char *find_obstacle(const chooser *c, leap_node *loop)
 }
 
 /* A sharded array that would cross the bus in each iteration of a loop around this one, or NULL. */
-static const leap_node *find_shuttled(const chooser *c, leap_node *loop)
+static const leap_node *find_round_trip(const chooser *c, leap_node *loop)
 {
     leap_node *outer = leap_outermost_loop_around(loop);
     const leap_node *offloaded = NULL;
@@ -157,10 +159,10 @@ static bool is_host_copy(const chooser *c, leap_node *loop)
 static const char *place(const chooser *c, leap_node *loop)
 {
     const char *why = is_host_copy(c, loop) ? "it only copies" : find_obstacle(c, loop);
-    const leap_node *shuttled = why ? NULL : find_shuttled(c, loop);
-    if (shuttled)
+    const leap_node *array = why ? NULL : find_round_trip(c, loop);
+    if (array)
         return TEXT(c, "a loop around it also uses %s on the host",
-                    leap_describe_memory(c->ir, shuttled, loop));
+                    leap_describe_memory(c->ir, array, loop));
     LEAP_EACH_WITHIN (node, loop)
         if (!why && leap_ir_written_memory(node))
             c->is_on_device[node->args[0]->id] = node->args[0]->is_sharded;

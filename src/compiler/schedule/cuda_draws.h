@@ -9,8 +9,8 @@ typedef struct {
     leap_node *loop;
     const leap_loop_deps *deps;
     leap_node_list arrays;  /* from outside the loop */
-    leap_node_list scalars; /* values and cells from outside; first the cells that it writes */
-    int n_totals;           /* those cells */
+    leap_node_list scalars; /* values and slots from outside; first the slots that it writes */
+    int n_totals;           /* how many those slots are */
 } leap_kernel;
 
 typedef struct leap_offloading {
@@ -24,7 +24,7 @@ void leap_choose_kernels(leap_ir *ir);
 
 typedef struct {
     const leap_node *loop;
-    const char *why; /* it stays on the host; NULL if it runs on the GPU */
+    const char *why; /* why it stays on the host, or NULL if it runs on the GPU */
 } leap_placement;
 
 /* Where a GPU run computes each of a draw's loops over rows, except those that only copy. Appends

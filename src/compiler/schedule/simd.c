@@ -1,15 +1,15 @@
-/* How a row loop fills the vector registers. */
+/* Decides how loops fill the vector registers of a CPU. */
 #include <math.h>
 
 #include "compiler/analysis/cost.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/schedule/schedule.h"
-#include "compiler/shard/shard.h"
 
-/* In instructions for each chain: what a vector of rows spends on a
- * gather that it transposes, or takes lane by lane. */
+/* In instructions for each chain: what a vector of rows spends on a gather that it transposes, or
+ * takes lane by lane. */
 enum { TRANSPOSING_COST = 4, BY_LANE_COST = 24 };
-/* A product with fewer columns is over before its latency matters. */
+/* A product with fewer columns is over before its latency matters. The other two are sizes of a
+ * loop's code, in instructions. */
 enum { MIN_LONG_PRODUCT = 8, MAX_CODE_TO_REPEAT = 100, MIN_LONG_ROW = 200 };
 /* The last two are where timings of regressions and multilevel models on AVX2 break even. */
 enum { N_STREAMS = 4, MIN_STREAMED_COLUMNS = 10, MAX_OVERLAPPED = 36 };

@@ -29,8 +29,12 @@ LEAP_INLINE bool V(any)(MASK m)
     return m != 0;
 }
 
+/* GCC 12.2 merges a comparison with the widening of its mask to an int. If it then spills the mask,
+ * it stores one byte and loads four, and the last lane reads as set. The asm keeps the two apart.
+ */
 LEAP_INLINE bool V(lane)(MASK m, int lane)
 {
+    __asm__("" : "+r"(m));
     return (m >> lane) & 1;
 }
 

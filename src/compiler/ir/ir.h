@@ -55,9 +55,9 @@ struct leap_ir {
     leap_node *density, *write, *unconstrain; /* the entry points; unconstrain may be NULL */
     leap_node *position, *target;             /* the density's input, and the sum of its terms */
     leap_node *constants[LEAP_CONSTANT_BUCKETS];
-    int n_nodes;           /* one more than the greatest id */
-    leap_callee **callees; /* the head of the program's list, which their own IRs share */
+    int n_nodes; /* one more than the greatest id */
     bool is_callee;
+    leap_callee **callees; /* the head of the program's list, which their own IRs share */
     /* A callee's argument buffers. input is NULL if it has no gradient. */
     leap_node *input, *output;
 

@@ -2,8 +2,10 @@
 #ifndef LEAP_KERNELS_MODEL_CUDA_DEVICE_DRAWS_H
 #define LEAP_KERNELS_MODEL_CUDA_DEVICE_DRAWS_H
 
-#include "kernels/math/random.h"
+/* First, since it silences the warnings about functions that a program does not use. */
 #include "kernels/model/cuda/device.h"
+
+#include "kernels/math/random.h"
 #include "kernels/model/draws.h"
 
 #ifdef __CUDACC__

@@ -9,8 +9,8 @@
 #include "compiler/collapse/collapse.h"
 #include "compiler/lower/lower.h"
 #include "compiler/opt/opt.h"
-#include "compiler/schedule/cuda_block.h"
 #include "compiler/schedule/cuda_draws.h"
+#include "compiler/schedule/cuda_threads.h"
 #include "compiler/schedule/schedule.h"
 
 enum {
@@ -63,17 +63,17 @@ static const pass passes[] = {
     {"interchange", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_interchange, .then = {"licm"}},
 
     /* Find the row loops, and lay out the data that they read among shards and lanes. */
-    {"find-rows", PROGRAM, .run = leap_find_rows},
+    {"find-row-loops", PROGRAM, .run = leap_find_row_loops},
     {"choose-batch-width", PROGRAM, .run = leap_choose_batch_width},
     {"choose-lanes", PROGRAM, .run = leap_choose_lanes},
     {"choose-shards", PROGRAM | OPTIMISES, .run = leap_choose_shards},
-    {"narrow-data", PROGRAM | OPTIMISES, .run = leap_narrow_data},
-    {"localize", PROGRAM | OPTIMISES, .run = leap_confine_to_blocks},
+    {"narrow-storage", PROGRAM | OPTIMISES, .run = leap_narrow_storage},
+    {"localize", PROGRAM | OPTIMISES, .run = leap_localize},
     {"collapse", PROGRAM | OPTIMISES, .run = leap_collapse},
     {"make-columns", PROGRAM | OPTIMISES, .run = leap_make_columns},
     {"make-halos", PROGRAM | OPTIMISES, .run = leap_make_halos},
     {"simplify-shards", PROGRAM | OPTIMISES, .run = leap_simplify},
-    {"reuse-arrays", PROGRAM | OPTIMISES, .run = leap_reuse_arrays},
+    {"reuse-storage", PROGRAM | OPTIMISES, .run = leap_reuse_storage},
     {"bypass-collapsed", PROGRAM | OPTIMISES, .run = leap_bypass_collapsed},
     {"regroup-rows", PROGRAM | OPTIMISES, .run = leap_regroup_rows},
 
@@ -85,7 +85,7 @@ static const pass passes[] = {
     {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
     {"choose-given-rows", PROGRAM, .run = leap_choose_given_rows},
     {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule_threads},
-    {"choose-draw-kernels", PROGRAM | FOR_GPU, .run = leap_choose_kernels},
+    {"choose-draw-kernels", PROGRAM | FOR_GPU, .run = leap_choose_draw_kernels},
 };
 
 static const pass *const last_pass = &passes[LEAP_COUNT(passes) - 1];
@@ -142,17 +142,17 @@ static bool lacks_rows(const leap_ir *ir)
 
 /* Runs the table up to and including `last`, on a copy of an IR that is still empty.
  *
- * Fusion and interchange bet that certain loops will become row loops, which only "find-rows" can
- * confirm. If a bet is lost, the table starts again with such bets forbidden. */
+ * Fusion and interchange bet that certain loops will become row loops, which only "find-row-loops"
+ * can confirm. If a bet is lost, the table starts again with such bets forbidden. */
 static leap_ir *run_passes(leap_ir empty, const pass *last)
 {
     leap_ir *ir = LEAP_NEW(empty.arena, leap_ir, 1);
     *ir = empty;
-    const pass *const find_rows = find_pass("find-rows");
+    const pass *const confirms = find_pass("find-row-loops");
     const pass *next = passes;
-    while (next <= last && next <= find_rows)
+    while (next <= last && next <= confirms)
         run_pass(next++, ir);
-    if (last >= find_rows && lacks_rows(ir)) {
+    if (last >= confirms && lacks_rows(ir)) {
         empty.keeps_barriers = true;
         return run_passes(empty, last);
     }

@@ -61,7 +61,7 @@ struct leap_ir {
     /* A callee's argument buffers. input is NULL if it has no gradient. */
     leap_node *input, *output;
 
-    /* From "find-rows" on: the first loop over long data that is no row loop, and why not. */
+    /* From "find-row-loops" on: the first loop over long data that is no row loop, and why not. */
     leap_note whole_loop;
     /* From "choose-batch-width" on. */
     int batch_width;

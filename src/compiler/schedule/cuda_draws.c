@@ -174,7 +174,7 @@ static chooser start(leap_ir *ir)
     return (chooser){ir, find_fixed(ir), LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes)};
 }
 
-void leap_choose_kernels(leap_ir *ir)
+void leap_choose_draw_kernels(leap_ir *ir)
 {
     const chooser c = start(ir);
     leap_offloading *chosen = LEAP_NEW(ir->arena, leap_offloading, 1);

@@ -20,7 +20,7 @@ typedef struct leap_offloading {
 } leap_offloading;
 
 /* A pass, which sets ir->offloading. */
-void leap_choose_kernels(leap_ir *ir);
+void leap_choose_draw_kernels(leap_ir *ir);
 
 typedef struct {
     const leap_node *loop;

@@ -71,7 +71,7 @@ static void divide(leap_ir *ir, leap_node *loop)
     loop->n_args = loop->is_row_loop ? 2 : 1;
 }
 
-static void mark_foreign_accesses(leap_ir *ir)
+static void mark_remote_accesses(leap_ir *ir)
 {
     LEAP_EACH_NODE (node, ir) {
         if (!leap_ir_is_access(node) || !node->args[0]->is_sharded || leap_find_owner(node))
@@ -91,7 +91,7 @@ static void declare_sharded(leap_ir *ir, const leap_node *output)
     }
 }
 
-static void confine_array(leap_ir *ir, leap_node *array)
+static void localize_array(leap_ir *ir, leap_node *array)
 {
     leap_builder b = leap_builder_before(ir, array);
     leap_node *total = leap_ir_not_negative(&b, leap_bare_count(array->args[array->axis]));
@@ -110,7 +110,7 @@ static void confine_array(leap_ir *ir, leap_node *array)
     }
 }
 
-static void confine_access(leap_ir *ir, leap_node *access)
+static void localize_access(leap_ir *ir, leap_node *access)
 {
     const leap_node *array = access->args[0];
     if (access->is_remote && access->op == LEAP_OP_STORE) {
@@ -124,9 +124,9 @@ static void confine_access(leap_ir *ir, leap_node *access)
         put_first(access->args + 1, array->axis);
 }
 
-void leap_confine_to_blocks(leap_ir *ir)
+void leap_localize(leap_ir *ir)
 {
-    mark_foreign_accesses(ir);
+    mark_remote_accesses(ir);
     LEAP_EACH_NODE (node, ir) {
         if (node->is_divided && !node->is_row_loop)
             reduce_after(ir, node);
@@ -137,8 +137,8 @@ void leap_confine_to_blocks(leap_ir *ir)
     }
     LEAP_EACH_NODE (node, ir) {
         if (node->op == LEAP_OP_MEMORY && node->is_sharded)
-            confine_array(ir, node);
+            localize_array(ir, node);
         else if (leap_ir_is_access(node) && node->args[0]->is_sharded)
-            confine_access(ir, node);
+            localize_access(ir, node);
     }
 }

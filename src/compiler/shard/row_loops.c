@@ -116,7 +116,7 @@ static bool is_loop_over_data(const leap_ir *ir, leap_node *statement)
     return statement->op != LEAP_OP_IF;
 }
 
-void leap_find_rows(leap_ir *ir)
+void leap_find_row_loops(leap_ir *ir)
 {
     leap_find_uniformity(ir);
     const leap_numbering numbering = leap_ir_number(ir);

@@ -10,7 +10,7 @@
 #include "compiler/shard/partition.h"
 
 /* row_loops.c: marks the row loops, and puts them last in the density. */
-void leap_find_rows(leap_ir *ir);
+void leap_find_row_loops(leap_ir *ir);
 
 /* choose.c: marks the arrays that can be sharded, and the loops to divide for that. */
 void leap_choose_shards(leap_ir *ir);
@@ -19,7 +19,7 @@ leap_node *leap_find_owner(const leap_node *access);
 
 /* localize.c: confines what is marked to this shard's block. Loads of rows that may be another
  * shard's become remote, and keep their index into the whole array. */
-void leap_confine_to_blocks(leap_ir *ir);
+void leap_localize(leap_ir *ir);
 
 /* columns.c: lays out, in the order that each row loop reads them, the data that it reads from
  * elsewhere than its own block, and the costly functions of its data. */
@@ -43,7 +43,7 @@ bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis);
 
 /* storage.c: keeps the data's ints, and its sharded reals, as narrow as the plan allows; builds an
  * array in the place of the one that it comes from, where nothing needs that afterwards. */
-void leap_narrow_data(leap_ir *ir);
-void leap_reuse_arrays(leap_ir *ir);
+void leap_narrow_storage(leap_ir *ir);
+void leap_reuse_storage(leap_ir *ir);
 
 #endif

@@ -4,7 +4,7 @@
 #include "compiler/ir/numbering.h"
 #include "compiler/shard/shard.h"
 
-void leap_narrow_data(leap_ir *ir)
+void leap_narrow_storage(leap_ir *ir)
 {
     for (leap_node *top = ir->setup.first; top; top = top->next)
         for (int i = 0; i < ir->plan->n_narrow; i++)
@@ -99,7 +99,7 @@ static leap_node *find_source(const leap_numbering *numbering, leap_ir *ir, cons
     return NULL;
 }
 
-void leap_reuse_arrays(leap_ir *ir)
+void leap_reuse_storage(leap_ir *ir)
 {
     const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *array = ir->setup.first; array; array = array->next) {

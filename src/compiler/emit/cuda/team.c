@@ -1,6 +1,6 @@
 /* The density outside its row loops, in CUDA. Every thread of a chain's block holds the scalars and
  * computes the same values for them. The arrays are shared, and loops run as
- * compiler/schedule/cuda_block.h decides. */
+ * compiler/schedule/cuda_threads.h decides. */
 #include "compiler/emit/cuda/emit_cuda_impl.h"
 
 static void emit_barrier(leap_cuda *c)

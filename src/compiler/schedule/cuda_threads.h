@@ -1,6 +1,6 @@
 /* How the threads of a block share the density's loops outside the rows, on a GPU. */
-#ifndef LEAP_COMPILER_SCHEDULE_CUDA_BLOCK_H
-#define LEAP_COMPILER_SCHEDULE_CUDA_BLOCK_H
+#ifndef LEAP_COMPILER_SCHEDULE_CUDA_THREADS_H
+#define LEAP_COMPILER_SCHEDULE_CUDA_THREADS_H
 
 #include "compiler/ir/ir.h"
 

@@ -1,5 +1,5 @@
 /* Chooses the thread-parallel and the cooperative loops, and refuses what a GPU cannot run. */
-#include "compiler/schedule/cuda_block.h"
+#include "compiler/schedule/cuda_threads.h"
 
 #include "compiler/analysis/loop_deps.h"
 #include "kernels/model/pass.h"

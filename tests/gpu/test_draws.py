@@ -38,7 +38,7 @@ def make_data(n_rows):
         "N": n_rows,
         "M": 1,
         "G": 3,
-        "H": 600 if n_rows < 3 else 40,
+        "H": 600 if n_rows < 5 else 40,
         "x": rng.uniform(-0.5, 0.5, n_rows),
         "y": rng.normal(0, 1, n_rows),
         "scale": rng.uniform(0.1, 2, n_rows),
@@ -99,7 +99,7 @@ def reference(d, b, y_rep, counts):
     [
         pytest.param(1001, 1, marks=slow),
         (1001, 3),
-        pytest.param(2, 3, marks=slow, id="empty shard"),
+        pytest.param(4, 5, marks=slow, id="empty shard"),
     ],
 )
 def test_values_are_numpys_and_random_numbers_the_cpus(tmp_path, monkeypatch, n_rows, shards):
@@ -119,6 +119,21 @@ def test_values_are_numpys_and_random_numbers_the_cpus(tmp_path, monkeypatch, n_
             group = "log_likelihood" if name == "log_lik" else "posterior"
             found = case.read(f"{group}/{name}")[0, draw]
             np.testing.assert_allclose(found, expected, rtol=1e-9, err_msg=name)
+
+
+def test_totals_by_group_stay_on_the_gpu_when_a_loop_over_groups_reads_them(tmp_path):
+    program = """\
+data { int N; int G; vector[N] y; array[N] int g; vector[G] counts; }
+parameters { vector[G] a; }
+model { y ~ normal(a[g], 1); }
+generated quantities {
+  vector[G] total = rep_vector(0, G);
+  for (n in 1:N) total[g[n]] += normal_rng(a[g[n]], 1);
+  vector[G] means = total ./ counts;
+}"""
+    data = {"N": 6, "G": 2, "y": [0.5] * 6, "g": [1, 2] * 3, "counts": [3, 3]}
+    case = GpuCase(tmp_path, program, data)
+    assert ":6: on the GPU" in leapshard("explain", *case.inputs).stdout
 
 
 def test_explain_says_where_each_loop_runs(tmp_path):

@@ -27,6 +27,7 @@ typedef struct {
     leap_node *array;
     int axis;
     way way;
+    bool adds;
 } walk;
 
 /* A loop that could run over rows. */
@@ -206,7 +207,8 @@ static void add_walks(const finder *f, candidate *c, const leap_node *access)
         const way way = index == c->loop              ? IN_STEP
                         : index->op == LEAP_OP_MODULO ? CYCLIC
                                                       : INDIRECT;
-        LEAP_APPEND(f->ir->arena, c->walks, c->n_walks, ((walk){array, d, way}));
+        LEAP_APPEND(f->ir->arena, c->walks, c->n_walks,
+                    ((walk){array, d, way, access->op == LEAP_OP_ADD_TO}));
         c->fills_output |= array->storage == LEAP_STORAGE_OUTPUT;
         if (leap_is_data_load(f->ir, access) && array->n_args > c->data_rank)
             c->data_rank = array->n_args;
@@ -257,9 +259,14 @@ static void take(finder *f, const candidate *c)
     for (way way = IN_STEP; way < N_WAYS; way++) {
         for (const walk *w = c->walks; w < c->walks + c->n_walks; w++) {
             int *axis = &f->found.axis[w->array->id];
-            if (w->way == way && *axis == UNDECIDED && !is_looked_up(f, c->loop, w)) {
+            if (w->way != way || *axis != UNDECIDED)
+                continue;
+            if (!is_looked_up(f, c->loop, w)) {
                 *axis = w->axis;
                 add_size(f, w->array->args[w->axis]);
+            } else if (w->adds) {
+                /* Every shard adds to all of it, so no later loop may claim it for rows. */
+                *axis = TABLE;
             }
         }
     }

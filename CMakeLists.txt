@@ -114,6 +114,9 @@ set_target_properties(leap PROPERTIES C_VISIBILITY_PRESET hidden CXX_VISIBILITY_
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(leapshard ${cli_sources})
 target_link_libraries(leapshard PRIVATE leap)
+foreach(target leap leapshard)
+  target_compile_options(${target} PRIVATE -Wcast-qual)
+endforeach()
 
 # The command has the library inside it, so that it runs wherever it is copied.
 add_library(leapshard_library SHARED src/api/task.c src/api/task_run.c)

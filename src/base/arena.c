@@ -13,7 +13,7 @@
 #define LEAP_ARENA_CHUNK_BYTES ((size_t)256 * 1024)
 #endif
 
-enum { FIRST_CAPACITY = 4 };
+enum { FIRST_CAPACITY = 4, SHORT_TEXT_BYTES = 256 };
 
 typedef struct chunk {
     struct chunk *previous;
@@ -106,12 +106,16 @@ void *leap_arena_grow(leap_arena *arena, void *items, size_t count, size_t size)
 
 char *leap_arena_vformat(leap_arena *arena, const char *format, va_list arguments)
 {
+    /* Most texts are short, and those are formatted only once. */
+    char start[SHORT_TEXT_BYTES];
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    const size_t n_bytes = (size_t)vsnprintf(start, sizeof start, format, again) + 1;
     va_end(again);
-    char *text = leap_arena_alloc(arena, (size_t)length + 1, 1);
-    vsnprintf(text, (size_t)length + 1, format, arguments);
+    char *text = leap_arena_alloc(arena, n_bytes, 1);
+    if (n_bytes <= sizeof start)
+        return memcpy(text, start, n_bytes);
+    vsnprintf(text, n_bytes, format, arguments);
     return text;
 }
 

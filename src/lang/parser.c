@@ -6,12 +6,6 @@
 #include "base/spelling.h"
 #include "lang/types.h"
 
-bool leap_token_is(const leap_token *token, const char *text)
-{
-    return token->text[0] == text[0] && strncmp(token->text, text, (size_t)token->length) == 0 &&
-           text[token->length] == '\0';
-}
-
 leap_token leap_parser_take(leap_parser *p)
 {
     p->previous = p->token;

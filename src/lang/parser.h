@@ -2,6 +2,8 @@
 #ifndef LEAP_LANG_PARSER_H
 #define LEAP_LANG_PARSER_H
 
+#include <string.h>
+
 #include "lang/lexer.h"
 
 /* These bound the recursion of every pass over the tree. */
@@ -25,8 +27,14 @@ typedef struct {
 /* Fills source->ast from its first file. */
 void leap_parse(leap_source *source, bool is_library);
 
-/* parser.c: tokens. text is a keyword or a symbol. */
-bool leap_token_is(const leap_token *token, const char *text);
+/* text is a keyword or a symbol. This is inline because each word is tried against many. */
+static inline bool leap_token_is(const leap_token *token, const char *text)
+{
+    return token->text[0] == text[0] && strncmp(token->text, text, (size_t)token->length) == 0 &&
+           text[token->length] == '\0';
+}
+
+/* parser.c: tokens */
 leap_token leap_parser_take(leap_parser *p);
 bool leap_parser_accept(leap_parser *p, const char *text);
 void leap_parser_expect(leap_parser *p, const char *text);

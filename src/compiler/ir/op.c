@@ -12,7 +12,7 @@
 #define READ LEAP_OPERAND_READ
 #define WRITTEN LEAP_OPERAND_WRITTEN
 
-static const leap_op_info op_table[LEAP_N_OPS] = {
+const leap_op_info leap_op_table[LEAP_N_OPS] = {
     [LEAP_OP_CONSTANT] = {"constant", ANY, {NONE}, .is_pure = true, .is_cheap = true},
     [LEAP_OP_SHARD] = {"shard", INT, {NONE}, .is_pure = true, .is_cheap = true},
     [LEAP_OP_N_SHARDS] = {"n_shards", INT, {NONE}, .is_pure = true, .is_cheap = true},
@@ -62,11 +62,6 @@ static const leap_op_info op_table[LEAP_N_OPS] = {
 
 #define MATH_ROW(name, n_args, cost) {#name, n_args, cost},
 static const leap_math_info math_table[LEAP_N_MATHS] = {LEAP_EACH_MATH(MATH_ROW)};
-
-const leap_op_info *leap_op_describe(leap_op op)
-{
-    return &op_table[op];
-}
 
 const leap_math_info *leap_math_describe(leap_math function)
 {

@@ -95,7 +95,12 @@ typedef struct {
     int n_blocks;
 } leap_op_info;
 
-const leap_op_info *leap_op_describe(leap_op op);
+extern const leap_op_info leap_op_table[LEAP_N_OPS];
+
+static inline const leap_op_info *leap_op_describe(leap_op op)
+{
+    return &leap_op_table[op];
+}
 
 /* The functions of kernels/simd/simd.h that the library may call as primitives: each one's name,
  * its count of arguments, and roughly its cost in instructions. */

@@ -2,6 +2,7 @@
  * broadcasts that over arguments with more dimensions than it declares. */
 #include <string.h>
 
+#include "base/digest.h"
 #include "compiler/lower/lower_impl.h"
 #include "embed/embedded.h"
 #include "lang/lang.h"
@@ -10,22 +11,39 @@
  * `any`, and that to broadcasting. */
 enum { ANY_COST = 100, BROADCAST_COST = 10000 };
 
+/* A hash table by name. Each bucket has its definitions in the library's order. */
+enum { N_BUCKETS = 1024 };
+
+typedef struct leap_library_bucket {
+    int count;
+    const leap_function **functions;
+} bucket;
+
+static bucket *bucket_of(const leap_lowering *l, const char *name)
+{
+    return &l->library[leap_digest_add_text(0, name) % N_BUCKETS];
+}
+
 void leap_library_load(leap_lowering *l)
 {
+    l->library = LEAP_NEW(l->ir->arena, bucket, N_BUCKETS);
     for (const leap_embedded_file *file = leap_library_files; file->name; file++) {
         leap_ast *ast = NULL;
         leap_error err;
         if (leap_lang_parse_library(l->ir->arena, file->name, file->text, &ast, &err) != LEAP_OK)
             leap_arena_abandon(l->ir->arena, LEAP_FAILED, "%s", err.message);
-        for (int i = 0; i < ast->n_functions; i++)
-            LEAP_APPEND(l->ir->arena, l->library, l->n_library, ast->functions[i]);
+        for (int i = 0; i < ast->n_functions; i++) {
+            bucket *home = bucket_of(l, ast->functions[i]->name);
+            LEAP_APPEND(l->ir->arena, home->functions, home->count, ast->functions[i]);
+        }
     }
 }
 
 bool leap_library_has(const leap_lowering *l, const char *name)
 {
-    for (int i = 0; i < l->n_library; i++)
-        if (strcmp(l->library[i]->name, name) == 0)
+    const bucket *home = bucket_of(l, name);
+    for (int i = 0; i < home->count; i++)
+        if (strcmp(home->functions[i]->name, name) == 0)
             return true;
     return false;
 }
@@ -76,8 +94,9 @@ static const leap_function *resolve(leap_lowering *l, const leap_call *call)
         name = LEAP_FORMAT(l, "%.*s%s", (int)strlen(name) - 4, name, name + strlen(name) - 3);
     const leap_function *best = NULL;
     int least = 0;
-    for (int i = 0; i < l->n_library; i++) {
-        const leap_function *function = l->library[i];
+    const bucket *home = bucket_of(l, name);
+    for (int i = 0; i < home->count; i++) {
+        const leap_function *function = home->functions[i];
         if (function->n_arguments != call->n_args || strcmp(function->name, name) != 0)
             continue;
         int cost = call_cost(function, call);

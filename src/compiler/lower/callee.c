@@ -39,7 +39,6 @@ void leap_callee_open(leap_callee_lowering *c, leap_lowering *caller, const leap
     leap_ir *ir = &c->callee->ir;
     *l = (leap_lowering){.ir = ir,
                          .b = {.ir = ir, .block = &ir->setup, .span = function->span},
-                         .n_library = caller->n_library,
                          .library = caller->library,
                          .keeps_constants = caller->keeps_constants};
     ir->density = leap_ir_add(&l->b, LEAP_OP_ENTRY, LEAP_IR_VOID, 0, NULL);

@@ -104,8 +104,9 @@ static bool conflicts(const fuser *f, const leap_loop_deps *earlier, const leap_
     return false;
 }
 
-/* Moves the loop's body down into the next loop over its range, if nothing is in the way. */
-static void sink(fuser *f, leap_node *loop)
+/* Moves the loop's body down into the next loop over its range, if nothing is in the way.
+ * Returns whether it did. */
+static bool sink(fuser *f, leap_node *loop)
 {
     const leap_loop_deps *deps = f->facts[loop->id].deps;
     bool needs_rows = loop->needs_rows;
@@ -118,7 +119,7 @@ static void sink(fuser *f, leap_node *loop)
         const leap_swap swap = (matches ? leap_can_interleave : leap_can_swap)(
             f->ir, loop->parent, deps->effects, about->deps->effects);
         if (swap == LEAP_SWAP_NEVER || conflicts(f, deps, about->deps, matches))
-            return;
+            return false;
         needs_rows |= swap == LEAP_SWAP_FOR_ROWS;
         if (matches) {
             later->needs_rows |= needs_rows;
@@ -127,10 +128,10 @@ static void sink(fuser *f, leap_node *loop)
             leap_ir_remove(loop);
             leap_ir_redirect(later, loop, later);
             about->deps = leap_find_loop_deps(f->ir, later);
-            f->changed = true;
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 static void contract(fuser *f, leap_node *array, leap_node *loop, int axis)
@@ -144,20 +145,32 @@ static void contract(fuser *f, leap_node *array, leap_node *loop, int axis)
     f->changed = true;
 }
 
-static void fuse_block(fuser *f, leap_block *block)
+static void fuse_loops(fuser *f, leap_block *block)
 {
     find_users(f, block);
     find_obstacles(f, block);
+    bool has_joined = false;
     for (leap_node *node = block->first; node; node = node->next)
         if (node->op == LEAP_OP_FOR && !f->facts[node->id].cannot_fuse)
-            sink(f, node);
-    find_users(f, block);
+            has_joined |= sink(f, node);
+    if (has_joined)
+        find_users(f, block);
+    f->changed |= has_joined;
     for (leap_node *node = block->first, *next = NULL; node; node = next) {
         next = node->next;
         const fact *about = &f->facts[node->id];
         if (is_own_array(node, block) && about->user && !about->has_other_users && about->axes)
             contract(f, node, about->user, __builtin_ctz(about->axes));
     }
+}
+
+static void fuse_block(fuser *f, leap_block *block)
+{
+    const leap_node *loop = block->first;
+    while (loop && loop->op != LEAP_OP_FOR)
+        loop = loop->next;
+    if (loop)
+        fuse_loops(f, block);
     for (leap_node *node = block->first; node; node = node->next) {
         if (node->body)
             fuse_block(f, node->body);

@@ -7,6 +7,7 @@
  * needs no tape. Any other region is *taped*: it is run backwards later, recomputing what is cheap
  * and taking the rest from the tape. */
 #include "compiler/autodiff/differentiate.h"
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
@@ -288,15 +289,13 @@ static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
  * and loads from those that are never written again. */
 static bool is_fused(const differentiator *d, leap_node *region)
 {
-    LEAP_EACH_WITHIN (node, region) {
-        const leap_node *memory =
-            leap_ir_is_access(node) || node->op == LEAP_OP_CALL ? node->args[0] : NULL;
-        if (!memory || memory == d->ir->target || !is_active(d, memory) ||
-            leap_ir_within(memory, region))
+    for (const leap_dep *dep = leap_find_loop_deps(d->ir, region)->outer; dep; dep = dep->next) {
+        if (dep->memory == d->ir->target || !is_active(d, dep->memory))
             continue;
         /* A fused load adds to the shadow early, before the reverse of any later write would have
          * run. */
-        if (node->op != LEAP_OP_LOAD || !leap_is_final_at(&d->numbering, memory, region))
+        if (dep->kind != LEAP_DEP_READ_ONLY ||
+            !leap_is_final_at(&d->numbering, dep->memory, region))
             return false;
     }
     return true;

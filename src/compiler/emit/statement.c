@@ -131,7 +131,7 @@ static void emit_loop(leap_emitter *e, leap_node *loop)
         leap_writer_open(&e->w, "%s", leap_c_given_rows(e, i, loop->args[0]));
     } else {
         const bool is_scalar = e->dialect->has_simd_sums && e->n_chains == 1 && !e->row_loop;
-        const leap_node *sum = is_scalar ? leap_find_simd_sum(loop) : NULL;
+        const leap_node *sum = is_scalar ? leap_find_simd_sum(e->ir, loop) : NULL;
         if (sum)
             leap_writer_line(&e->w, "#pragma omp simd reduction(+ : %s)", leap_c_name(e, sum));
         leap_writer_open(&e->w, "for (int64_t %s = 0; %s < %s; %s++)", i, i, control, i);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "compiler/analysis/cost.h"
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/schedule/schedule.h"
 
@@ -44,7 +45,7 @@ int leap_count_wide_lanes(const leap_node_list *row_loops, const leap_node *arra
     return 0;
 }
 
-const leap_node *leap_find_simd_sum(const leap_node *loop)
+const leap_node *leap_find_simd_sum(const leap_ir *ir, leap_node *loop)
 {
     const leap_node *last = loop->body->last;
     const leap_node *sum = last && last->op == LEAP_OP_ADD_TO ? last->args[0] : NULL;
@@ -52,9 +53,9 @@ const leap_node *leap_find_simd_sum(const leap_node *loop)
         loop->args[0]->op == LEAP_OP_CONSTANT)
         return NULL;
     for (const leap_node *node = loop->body->first; node != last; node = node->next)
-        if (node->op == LEAP_OP_LOAD ? node->args[0] == sum : !leap_ir_is_cheap(node))
+        if (node->op != LEAP_OP_LOAD && !leap_ir_is_cheap(node))
             return NULL;
-    return sum;
+    return leap_dep_of(leap_find_loop_deps(ir, loop), sum)->kind == LEAP_DEP_REDUCTION ? sum : NULL;
 }
 
 /* Whether it is a loop like that of a row times a vector: all arithmetic, so that it waits for its

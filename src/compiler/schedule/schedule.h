@@ -22,7 +22,7 @@ bool leap_adds_wide(const leap_node *addition, const leap_node *row_loop);
 int leap_count_wide_lanes(const leap_node_list *row_loops, const leap_node *array);
 
 /* The slot of a loop that only adds up arithmetic, which the C compiler can vectorise; or NULL. */
-const leap_node *leap_find_simd_sum(const leap_node *loop);
+const leap_node *leap_find_simd_sum(const leap_ir *ir, leap_node *loop);
 
 /* Sets the IR's writes_rows_apart. */
 void leap_choose_given_rows(leap_ir *ir);

@@ -7,7 +7,7 @@
 #include "compiler/compiler.h"
 #include "compiler/ir/describe.h"
 #include "compiler/schedule/cuda_draws.h"
-#include "compiler/shard/shard.h"
+#include "compiler/shard/partition.h"
 #include "kernels/model/draws.h"
 
 #define TEXT(ir, ...) leap_arena_format((ir)->arena, __VA_ARGS__)

@@ -5,7 +5,6 @@
 
 #include "compiler/collapse/collapse.h"
 #include "compiler/ir/describe.h"
-#include "compiler/opt/opt.h"
 
 /* The search takes a sweep of the nodes for each input. */
 enum { MAX_NODES = 20000, MAX_INPUTS = 256, TOO_HIGH = 3, MAX_POWER = 8, MIXED = INT_MAX };

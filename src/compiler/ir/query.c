@@ -1,6 +1,4 @@
 /* Questions about the IR that several passes ask. */
-#include <string.h>
-
 #include "compiler/ir/query.h"
 
 #include "compiler/ir/ir.h"

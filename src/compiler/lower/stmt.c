@@ -1,6 +1,4 @@
 /* Lowers declarations, assignments and control flow. */
-#include <string.h>
-
 #include "compiler/lower/lower_impl.h"
 #include "compiler/tree/walk.h"
 

@@ -1,6 +1,4 @@
 /* Lowers the statements that add to the log density, and provides for target(). */
-#include <string.h>
-
 #include "compiler/lower/lower_impl.h"
 
 void leap_add_to_target(leap_lowering *l, const leap_value *term)

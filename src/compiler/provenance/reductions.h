@@ -8,6 +8,8 @@
 #ifndef LEAP_COMPILER_PROVENANCE_REDUCTIONS_H
 #define LEAP_COMPILER_PROVENANCE_REDUCTIONS_H
 
+#include <inttypes.h>
+
 #include <string.h>
 
 #include "compiler/provenance/provenance.h"

@@ -1,6 +1,4 @@
 /* Matches the reductions of a program with those of a fit, by their keys. */
-#include <inttypes.h>
-
 #include "compiler/provenance/provenance_impl.h"
 #include "compiler/provenance/reductions.h"
 

@@ -2,8 +2,6 @@
 #include "compiler/schedule/cuda_draws.h"
 
 #include "compiler/ir/describe.h"
-#include "compiler/schedule/schedule.h"
-#include "compiler/shard/shard.h"
 #include "kernels/model/draws.h"
 
 bool leap_is_shared_sum(const leap_kernel *kernel, const leap_node *array)

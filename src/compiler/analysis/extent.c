@@ -21,12 +21,6 @@ bool leap_extent_is_short(leap_extent extent)
     return extent.formula && !*extent.formula;
 }
 
-/* A size that the data do not give is taken to exceed those that are declared after it. */
-static double presume_size(const leap_node *declaration)
-{
-    return (double)INT32_MAX / (1 + declaration->id);
-}
-
 static leap_extent measure_constant(const leap_ir *ir, const leap_node *size)
 {
     return (leap_extent){leap_arena_format(ir->arena, "%" PRId64, size->integer), size->real};
@@ -37,7 +31,9 @@ static leap_extent measure_int(const leap_ir *ir, const leap_node *variable)
     const leap_data_view *view = ir->trial ? ir->trial->view : NULL;
     int64_t value = 0;
     const bool is_given = view && view->peek_int(view->context, variable->name, &value);
-    return (leap_extent){variable->name, is_given ? (double)value : presume_size(variable)};
+    /* Without data, a size is taken to exceed those that are declared after it. */
+    const double presumed = (double)INT32_MAX / (1 + variable->id);
+    return (leap_extent){variable->name, is_given ? (double)value : presumed};
 }
 
 /* A computed size, such as sum(sizes), is known if it is a dimension of an array of the data. */

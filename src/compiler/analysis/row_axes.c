@@ -1,4 +1,5 @@
-/* Finds the axes of rows by spreading them from loop to array and from array to loop. */
+/* Finds the axes of rows, by spreading them from loop to array and from array to loop. A loop
+ * *walks* an axis of an array if the index along that axis depends on the loop's index. */
 #include "compiler/analysis/row_axes.h"
 
 #include "compiler/analysis/extent.h"
@@ -10,24 +11,23 @@
  * in an all-reduce, which takes far more rows to repay. */
 enum { MIN_GAIN = 2, MIN_SUMMING_GAIN = 64 };
 
-/* For an array that has no axis of rows: it may still get one, or it is a table that all rows use.
- */
+/* In place of an array's axis of rows: it may still get one, or all the rows look it up. */
 enum { UNDECIDED = -1, TABLE = -2 };
 
-/* How an index follows a loop's. An array's rows are the axis with the closest way. */
+/* How an index depends on a loop's. If a loop walks several axes of an array, the axis whose
+ * pattern comes first here becomes the rows. */
 typedef enum {
     IN_STEP,  /* y[n] or y[n - 1] */
     INDIRECT, /* y[list[n]], or a ragged group's segment */
     CYCLIC,   /* y[n % N], so each block of iterations reaches all of it */
-    N_WAYS,
-} way;
+    N_PATTERNS,
+} pattern;
 
-/* A loop's index decides that of an array along this axis. */
 typedef struct {
     leap_node *array;
     int axis;
-    way way;
-    bool adds;
+    pattern pattern;
+    bool adds; /* the access adds to the element */
 } walk;
 
 /* A loop that could run over rows. */
@@ -35,7 +35,7 @@ typedef struct {
     leap_node *loop;
     int n_walks;
     walk *walks;
-    int data_rank; /* the most dimensions among the data that it walks */
+    int data_rank; /* the most dimensions among the data that it walks; 0 if it walks none */
     bool fills_output, draws_random;
 } candidate;
 
@@ -46,8 +46,7 @@ typedef struct {
     candidate *candidates;
     int n_sizes;
     leap_node **sizes; /* of the axes of rows that were found, the earliest first */
-    const leap_node *
-        *follows; /* by id: the latest loop on whose index the node was seen to depend */
+    bool *is_settled;  /* by id: the loop runs over rows, or can no longer come to */
 } finder;
 
 /* x, for x + c or max(x, 0). */
@@ -58,16 +57,12 @@ static leap_node *strip_offset(leap_node *value)
     return has_offset ? strip_offset(value->args[0]) : value;
 }
 
-static leap_node *enclosing_loop(const leap_node *node)
-{
-    leap_node *owner = node->parent ? node->parent->owner : NULL;
-    return !owner || leap_ir_is_loop(owner) ? owner : enclosing_loop(owner);
-}
-
-/* Whether its range is fixed, and each iteration only sets its own rows and adds to totals. */
+/* Whether the shards could divide the loop: its length is the same each time that it runs, and each
+ * iteration only sets its own rows and adds to totals. */
 static bool is_divisible(const leap_ir *ir, leap_node *loop)
 {
-    if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]) || enclosing_loop(loop->args[0]))
+    if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]) ||
+        (loop->args[0]->parent && leap_outermost_loop_around(loop->args[0])))
         return false;
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
@@ -76,7 +71,8 @@ static bool is_divisible(const leap_ir *ir, leap_node *loop)
     return !(deps->effects & LEAP_EFFECT_PRINTS);
 }
 
-/* The target does not count, since all its terms share the step's one all-reduce. */
+/* Whether each run of the loop would end in an all-reduce, if it were divided. The target does not
+ * count, since all its terms share the step's one all-reduce. */
 static bool keeps_total(const leap_ir *ir, leap_node *loop)
 {
     for (const leap_dep *dep = leap_find_loop_deps(ir, loop)->shared; dep; dep = dep->next_shared)
@@ -125,15 +121,16 @@ bool leap_prefers_inner(const leap_ir *ir, leap_node *outer, leap_node *inner)
     return leap_size_exceeds(ir, inner->args[0], MIN_GAIN, outer->args[0]);
 }
 
-/* Whether the inner loop's all-reduces would be too many, for the little that each one sums. */
+/* Whether dividing the inner loop would take too many all-reduces, each of too few rows. */
 static bool reduces_too_often(const leap_ir *ir, leap_node *outer, leap_node *inner)
 {
     return outer->op == LEAP_OP_FOR && keeps_total(ir, inner) &&
            leap_size_exceeds(ir, outer->args[0], MIN_SUMMING_GAIN, inner->args[0]);
 }
 
-/* Of two nested divisible loops, whether the inner one should run over rows. The axes that are
- * known so far, which may be NULL, come first: an array that both loops walk decides. */
+/* Of two nested divisible loops, whether the inner one should run over rows. `axes` gives the axes
+ * of rows that are known so far, and may be NULL. If both loops step through an array that has one,
+ * that array decides. */
 static bool does_inner_win(const leap_ir *ir, const int *axes, leap_node *outer, leap_node *inner)
 {
     bool reads_rows = false;
@@ -155,7 +152,7 @@ static bool does_inner_win(const leap_ir *ir, const int *axes, leap_node *outer,
 /* Whether no loop around this divisible one, or inside it, is a better choice for the rows. */
 static bool wins_nest(const leap_ir *ir, const int *axes, leap_node *loop)
 {
-    for (leap_node *outer = enclosing_loop(loop); outer; outer = enclosing_loop(outer))
+    for (leap_node *outer = loop->parent->owner; outer; outer = outer->parent->owner)
         if (is_divisible(ir, outer) ? !does_inner_win(ir, axes, outer, loop)
                                     : reduces_too_often(ir, outer, loop))
             return false;
@@ -165,7 +162,8 @@ static bool wins_nest(const leap_ir *ir, const int *axes, leap_node *loop)
     return true;
 }
 
-/* The two loops may differ: one from 2 to N that reads the data is divisible only once aligned. */
+/* The loop that reads the data need not be the one that can be divided. It may run from 2 to N, and
+ * become divisible only once it is aligned. */
 bool leap_can_count_rows(const leap_ir *ir, leap_node *size)
 {
     bool reads_data = false, can_divide = false;
@@ -195,42 +193,42 @@ static bool can_have_rows(const leap_ir *ir, leap_node *node)
             node->storage == LEAP_STORAGE_OUTPUT);
 }
 
-static void add_walks(const finder *f, candidate *c, const leap_node *access)
+static void add_walk(leap_ir *ir, candidate *c, const leap_node *access, int axis)
 {
     leap_node *array = access->args[0];
-    if (leap_ir_within(array, c->loop) || !can_have_rows(f->ir, array))
-        return;
-    for (int d = 0; d < array->n_args; d++) {
-        const leap_node *index = strip_offset(access->args[1 + d]);
-        if (f->follows[index->id] != c->loop || leap_is_short(array->args[d]))
-            continue;
-        const way way = index == c->loop              ? IN_STEP
-                        : index->op == LEAP_OP_MODULO ? CYCLIC
-                                                      : INDIRECT;
-        LEAP_APPEND(f->ir->arena, c->walks, c->n_walks,
-                    ((walk){array, d, way, access->op == LEAP_OP_ADD_TO}));
-        c->fills_output |= array->storage == LEAP_STORAGE_OUTPUT;
-        if (leap_is_data_load(f->ir, access) && array->n_args > c->data_rank)
-            c->data_rank = array->n_args;
-    }
+    const leap_node *index = strip_offset(access->args[1 + axis]);
+    const pattern pattern = index == c->loop              ? IN_STEP
+                            : index->op == LEAP_OP_MODULO ? CYCLIC
+                                                          : INDIRECT;
+    LEAP_APPEND(ir->arena, c->walks, c->n_walks,
+                ((walk){array, axis, pattern, access->op == LEAP_OP_ADD_TO}));
+    c->fills_output |= array->storage == LEAP_STORAGE_OUTPUT;
+    if (leap_is_data_load(ir, access) && array->n_args > c->data_rank)
+        c->data_rank = array->n_args;
 }
 
-static void add_candidate(finder *f, leap_node *loop)
+/* Sets depends_on[id] to the loop for each value and memory that depends on the loop's index. */
+static candidate describe_loop(leap_ir *ir, leap_node *loop, const leap_node **depends_on)
 {
     candidate c = {.loop = loop};
-    f->follows[loop->id] = loop;
+    depends_on[loop->id] = loop;
     LEAP_EACH_WITHIN (node, loop) {
         for (int i = 0; i < node->n_args; i++)
-            if (f->follows[node->args[i]->id] == loop)
-                f->follows[node->id] = loop;
+            if (depends_on[node->args[i]->id] == loop)
+                depends_on[node->id] = loop;
         const leap_node *written = leap_ir_written_memory(node);
-        if (written && f->follows[node->id] == loop)
-            f->follows[written->id] = loop;
-        if (leap_ir_is_access(node))
-            add_walks(f, &c, node);
+        if (written && depends_on[node->id] == loop)
+            depends_on[written->id] = loop;
         c.draws_random |= node->op == LEAP_OP_RANDOM;
+
+        leap_node *array = leap_ir_is_access(node) ? node->args[0] : NULL;
+        if (!array || leap_ir_within(array, loop) || !can_have_rows(ir, array))
+            continue;
+        for (int d = 0; d < array->n_args; d++)
+            if (depends_on[node->args[1 + d]->id] == loop && !leap_is_short(array->args[d]))
+                add_walk(ir, &c, node, d);
     }
-    LEAP_APPEND(f->ir->arena, f->candidates, f->n_candidates, c);
+    return c;
 }
 
 static void add_size(finder *f, leap_node *size)
@@ -243,52 +241,36 @@ static void add_size(finder *f, leap_node *size)
         LEAP_APPEND(f->ir->arena, f->sizes, f->n_sizes, size);
 }
 
-/* An array that many rows look up, such as u in u[group[n]], would gain nothing from sharding. */
-static bool is_looked_up(const finder *f, const leap_node *loop, const walk *w)
+/* Gives the array the axis that the loop walks, unless the loop only looks it up, as a loop over
+ * many n does u in u[group[n]]. Each shard would need all of u then. */
+static void give_axis(finder *f, const leap_node *loop, const walk *w)
 {
-    return w->way != IN_STEP &&
-           leap_extent_exceeds(f->ir, leap_extent_of_size(f->ir, loop->args[0]), 1,
-                               leap_extent_of_array(f->ir, w->array));
-}
-
-/* Makes the loop one over rows, and what it walks axes of rows. */
-static void take(finder *f, const candidate *c)
-{
-    f->found.is_over_rows[c->loop->id] = true;
-    add_size(f, c->loop->args[0]);
-    for (way way = IN_STEP; way < N_WAYS; way++) {
-        for (const walk *w = c->walks; w < c->walks + c->n_walks; w++) {
-            int *axis = &f->found.axis[w->array->id];
-            if (w->way != way || *axis != UNDECIDED)
-                continue;
-            if (!is_looked_up(f, c->loop, w)) {
-                *axis = w->axis;
-                add_size(f, w->array->args[w->axis]);
-            } else if (w->adds) {
-                /* Every shard adds to all of it, so no later loop may claim it for rows. */
-                *axis = TABLE;
-            }
-        }
+    const leap_ir *ir = f->ir;
+    if (w->pattern == IN_STEP || !leap_extent_exceeds(ir, leap_extent_of_size(ir, loop->args[0]), 1,
+                                                      leap_extent_of_array(ir, w->array))) {
+        f->found.axis[w->array->id] = w->axis;
+        add_size(f, w->array->args[w->axis]);
+    } else if (w->adds) {
+        /* Every shard adds to all of it, so no later loop may claim it for rows. */
+        f->found.axis[w->array->id] = TABLE;
     }
 }
 
-/* Whether no loop of its nest has been taken. */
-static bool is_free(const finder *f, leap_node *loop)
-{
-    for (const leap_node *outer = enclosing_loop(loop); outer; outer = enclosing_loop(outer))
-        if (f->found.is_over_rows[outer->id])
-            return false;
-    LEAP_EACH_WITHIN (inner, loop)
-        if (f->found.is_over_rows[inner->id])
-            return false;
-    return true;
-}
-
+/* If the loop is the best of its nest, makes it one over rows, and what it walks axes of rows. */
 static bool try_to_take(finder *f, const candidate *c)
 {
     if (!c->loop->is_row_loop && !wins_nest(f->ir, f->found.axis, c->loop))
         return false;
-    take(f, c);
+    f->found.is_over_rows[c->loop->id] = true;
+    for (const leap_node *outer = c->loop; outer; outer = outer->parent->owner)
+        f->is_settled[outer->id] = true;
+    LEAP_EACH_WITHIN (inner, c->loop)
+        f->is_settled[inner->id] = true;
+    add_size(f, c->loop->args[0]);
+    for (pattern pattern = IN_STEP; pattern < N_PATTERNS; pattern++)
+        for (const walk *w = c->walks; w < c->walks + c->n_walks; w++)
+            if (w->pattern == pattern && f->found.axis[w->array->id] == UNDECIDED)
+                give_axis(f, c->loop, w);
     return true;
 }
 
@@ -306,21 +288,11 @@ static void spread(finder *f)
     for (bool changed = true; changed;) {
         changed = false;
         for (const candidate *c = f->candidates; c < f->candidates + f->n_candidates; c++)
-            changed |= walks_rows(f, c) && is_free(f, c->loop) && try_to_take(f, c);
+            changed |= !f->is_settled[c->loop->id] && walks_rows(f, c) && try_to_take(f, c);
     }
 }
 
-/* Takes the loops that pass the test. Those that walk matrices go first: in a wide regression, a
- * loop over the columns' scales must not take the design matrix from the loop over its rows. */
-static void start_from(finder *f, bool (*is_start)(const finder *, const candidate *))
-{
-    for (int rank = LEAP_IR_MAX_RANK; rank >= 0; rank--)
-        for (const candidate *c = f->candidates; c < f->candidates + f->n_candidates; c++)
-            if (c->data_rank == rank && is_free(f, c->loop) && is_start(f, c) && try_to_take(f, c))
-                spread(f);
-}
-
-/* As N - 1, N + M and N * K do with N. */
+/* Whether the size is n_rows, or a sum or product with it, as N - 1, N + M and N * K are of N. */
 static bool grows_with(leap_node *size, const leap_node *n_rows, int depth)
 {
     size = strip_offset(size);
@@ -343,23 +315,7 @@ static void match_sizes(finder *f)
     spread(f);
 }
 
-/* Leaves whole what the loops over rows use and have not given an axis. */
-static void find_tables(finder *f)
-{
-    for (const candidate *c = f->candidates; c < f->candidates + f->n_candidates; c++)
-        for (leap_node *node = c->loop; node && f->found.is_over_rows[c->loop->id];
-             node = leap_ir_walk(node, c->loop))
-            if (leap_ir_is_access(node) && f->found.axis[node->args[0]->id] == UNDECIDED)
-                f->found.axis[node->args[0]->id] = TABLE;
-}
-
-static bool is_row_loop(const finder *f, const candidate *c)
-{
-    (void)f;
-    return c->loop->is_row_loop;
-}
-
-static bool sizes_data(const leap_ir *ir, leap_node *size)
+static bool is_size_of_data(const leap_ir *ir, leap_node *size)
 {
     for (const leap_node *array = ir->setup.first; array; array = array->next)
         for (int d = 0; array->storage == LEAP_STORAGE_FILE && d < array->n_args; d++)
@@ -368,41 +324,70 @@ static bool sizes_data(const leap_ir *ir, leap_node *size)
     return false;
 }
 
-/* A loop that only transforms parameters is worth dividing if it is as long as some of the data. */
-static bool fills_draw(const finder *f, const candidate *c)
+static bool is_longest(const finder *f, leap_node *size)
 {
-    return c->fills_output &&
-           (c->data_rank > 0 || c->draws_random || f->ir->plan->is_generate_only ||
-            sizes_data(f->ir, c->loop->args[0]));
+    for (int i = 0; i < f->n_sizes; i++)
+        if (leap_size_exceeds(f->ir, f->sizes[i], 1, size))
+            return false;
+    return true;
 }
 
-/* What such a loop computes may have to reach all shards, at each draw. Only a long one repays
- * that. */
-static bool is_long_in_draw(const finder *f, const candidate *c)
+/* The loops from which a new axis of rows may start, in the order in which they are tried. */
+typedef enum {
+    ROW_LOOPS,
+    /* Those that fill a variable of the trace. One that only transforms parameters must be as long
+     * as some of the data. */
+    OUTPUT_LOOPS,
+    /* A draw's other loops. What they compute may have to reach all shards at each draw, which only
+     * the longest loops repay. */
+    LONG_DRAW_LOOPS,
+    DATA_LOOPS,
+} loop_kind;
+
+static bool is_of_kind(const finder *f, const candidate *c, loop_kind kind)
 {
-    bool pays = (c->data_rank > 0 || c->draws_random) && leap_ir_within(c->loop, f->ir->write);
-    for (int i = 0; i < f->n_sizes && pays; i++)
-        pays = !leap_size_exceeds(f->ir, f->sizes[i], 1, c->loop->args[0]);
-    return pays;
+    const leap_ir *ir = f->ir;
+    const bool is_work_on_rows = c->data_rank > 0 || c->draws_random;
+    switch (kind) {
+    case ROW_LOOPS:
+        return c->loop->is_row_loop;
+    case OUTPUT_LOOPS:
+        return c->fills_output && (is_work_on_rows || ir->plan->is_generate_only ||
+                                   is_size_of_data(ir, c->loop->args[0]));
+    case LONG_DRAW_LOOPS:
+        return is_work_on_rows && leap_ir_within(c->loop, ir->write) &&
+               is_longest(f, c->loop->args[0]);
+    default:
+        return c->data_rank > 0;
+    }
 }
 
-static bool reads_data(const finder *f, const candidate *c)
+/* Takes the loops of one kind. Those that walk matrices go first: in a wide regression, a loop over
+ * the columns' scales must not take the design matrix from the loop over its rows. */
+static void start_from(finder *f, loop_kind kind)
 {
-    (void)f;
-    return c->data_rank > 0;
+    for (int rank = LEAP_IR_MAX_RANK; rank >= 0; rank--)
+        for (const candidate *c = f->candidates; c < f->candidates + f->n_candidates; c++)
+            if (c->data_rank == rank && !f->is_settled[c->loop->id] && is_of_kind(f, c, kind) &&
+                try_to_take(f, c))
+                spread(f);
 }
 
-/* From here on the loops of a draw are settled. */
-static void keep_setup_candidates(finder *f)
+/* Keeps the setup block's loops, which run once, from changing what runs at each step or draw. The
+ * arrays that the loops over rows use without an axis stay whole, and a draw's other loops too. */
+static void settle_entry_points(finder *f)
 {
-    int n_kept = 0;
-    for (int i = 0; i < f->n_candidates; i++)
-        if (leap_ir_top(f->candidates[i].loop)->op != LEAP_OP_ENTRY)
-            f->candidates[n_kept++] = f->candidates[i];
-    f->n_candidates = n_kept;
+    for (const candidate *c = f->candidates; c < f->candidates + f->n_candidates; c++) {
+        f->is_settled[c->loop->id] |= leap_ir_top(c->loop)->op == LEAP_OP_ENTRY;
+        if (!f->found.is_over_rows[c->loop->id])
+            continue;
+        LEAP_EACH_WITHIN (node, c->loop)
+            if (leap_ir_is_access(node) && f->found.axis[node->args[0]->id] == UNDECIDED)
+                f->found.axis[node->args[0]->id] = TABLE;
+    }
 }
 
-/* Data that only recurrences read, or nothing does, still need not be loaded whole. */
+/* Data that only recurrences read, or that nothing reads, still need not be loaded whole. */
 static void give_first_axis(finder *f)
 {
     for (leap_node *array = f->ir->setup.first; array; array = array->next) {
@@ -418,21 +403,21 @@ leap_row_axes leap_find_row_axes(leap_ir *ir)
     const size_t n_nodes = (size_t)ir->n_nodes;
     finder f = {.ir = ir,
                 .found = {LEAP_NEW(ir->arena, int, n_nodes), LEAP_NEW(ir->arena, bool, n_nodes)},
-                .follows = LEAP_NEW(ir->arena, const leap_node *, n_nodes)};
+                .is_settled = LEAP_NEW(ir->arena, bool, n_nodes)};
+    const leap_node **depends_on = LEAP_NEW(ir->arena, const leap_node *, n_nodes);
     LEAP_EACH_NODE (node, ir) {
         f.found.axis[node->id] = UNDECIDED;
-        if (node->is_row_loop ||
-            (node->op == LEAP_OP_FOR && is_collective(ir, node) && is_divisible(ir, node)))
-            add_candidate(&f, node);
+        if (node->is_row_loop || (is_collective(ir, node) && is_divisible(ir, node)))
+            LEAP_APPEND(ir->arena, f.candidates, f.n_candidates,
+                        describe_loop(ir, node, depends_on));
     }
-    start_from(&f, is_row_loop);
+    start_from(&f, ROW_LOOPS);
     match_sizes(&f);
-    start_from(&f, fills_draw);
-    start_from(&f, is_long_in_draw);
+    start_from(&f, OUTPUT_LOOPS);
+    start_from(&f, LONG_DRAW_LOOPS);
     match_sizes(&f);
-    find_tables(&f);
-    keep_setup_candidates(&f);
-    start_from(&f, reads_data);
+    settle_entry_points(&f);
+    start_from(&f, DATA_LOOPS);
     give_first_axis(&f);
     return f.found;
 }

@@ -20,13 +20,12 @@ typedef struct {
     bool *is_over_rows; /* by id, for a loop. No such loop lies inside another */
 } leap_row_axes;
 
-/* For an IR whose row loops are marked. It leaves out the loops and arrays of the density other
- * than those, and of the unconstraining of initial values, since no shard can divide them. */
+/* The row loops must be marked. The density's other loops and its arrays get no rows, nor do those
+ * that unconstrain initial values, since the shards cannot communicate there. */
 leap_row_axes leap_find_row_axes(leap_ir *ir);
 
-/* For the passes that come before the row loops are marked, and prepare loops to become such:
- * whether a loop of about this length reads data, and one could run over rows. It needs
- * leap_ir_number and leap_find_uniformity. */
+/* Whether a loop of about this length reads data, and such a loop could run over rows. It is for
+ * passes that prepare loops before the row loops are marked, and needs leap_find_uniformity. */
 bool leap_can_count_rows(const leap_ir *ir, leap_node *size);
 
 /* Of two nested loops that could each run over rows, whether the inner one is the better choice. */

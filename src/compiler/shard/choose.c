@@ -33,8 +33,9 @@ static const leap_node *divided_around(const leap_node *node)
     return NULL;
 }
 
-/* Whether each shard can write the memory for its own iterations alone. They exchange the rows of
- * an array that is not sharded only where that happens once. */
+/* Whether each shard can write the memory for its own iterations alone. The shards combine an array
+ * that is not sharded by an all-reduce. For one that the loop fills, that is only worth doing in a
+ * statement of the setup block, which runs once. */
 static bool can_write_apart(const leap_loop_deps *deps, const leap_dep *dep)
 {
     const leap_node *memory = dep->memory, *loop = deps->loop;
@@ -54,7 +55,8 @@ static bool can_divide(const leap_ir *ir, leap_node *loop)
     return !(deps->effects & LEAP_EFFECT_PRINTS);
 }
 
-/* What a remote load's index follows, of the loops whose length the data decide. */
+/* Which loops decide the row that a load reads from outside the shard's block. Short loops do not
+ * count. The row is unknown if the setup block cannot compute it beforehand. */
 typedef enum { FOLLOWS_NONE, FOLLOWS_WHOLE, FOLLOWS_DIVIDED, IS_UNKNOWN } index_source;
 
 /* `supposed` is a loop to count as divided, or NULL. */
@@ -112,8 +114,9 @@ static bool can_stay_sharded(const leap_ir *ir, leap_node *user, const leap_node
            leap_can_stream(ir, user, array->axis);
 }
 
-/* Unshards the arrays that some use needs whole, and returns whether there were any. Those that are
- * added to go first, since that may let their loops be divided after all. */
+/* Unshards the arrays that some use needs whole, and returns whether there were any. With only_sums
+ * it looks at additions alone. Those go first, since a loop that adds to a whole array can be
+ * divided after all, and its other arrays can then stay sharded. */
 static bool unshard_arrays(leap_ir *ir, bool only_sums)
 {
     int *n_remote = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);

@@ -88,6 +88,22 @@ def autoregression(d: Data, b: Floats) -> tuple[float, Data]:
     return terms.sum(), {"log_lik": terms.sum(1)}
 
 
+def spatial_lags(d: Data, b: Floats) -> tuple[float, Data]:
+    weights = np.exp(-((d["of_series"][:, None] - d["of_series"]) ** 2))
+    residual = d["y"][:, 1:] - b[0] * weights @ d["y"][:, :-1] - b[1]
+    return -0.5 * (residual**2).sum(), {}
+
+
+def lagged_terms(d: Data, b: Floats) -> tuple[float, Data]:
+    terms = -0.5 * (d["y"][:, 1:] - b[0] * d["y"][:, :-1] - b[1]) ** 2
+    return terms.sum(), {"log_lik": np.pad(terms, ((0, 0), (1, 0)))}
+
+
+def flattened(d: Data, b: Floats) -> tuple[float, Data]:
+    residual = d["y"] - np.exp(b[0] * d["of_series"])[:, None] - b[1] * d["count"]
+    return -0.5 * (residual**2).sum(), {"residual": residual}
+
+
 def predicted(d: Data, b: Floats) -> tuple[float, Data]:
     basis = np.exp(-((d["of_series"][:, None] - b[0] * np.arange(1, d["T"] + 1)) ** 2))
     return -0.5 * b @ b, {"prediction": basis.sum(1)}
@@ -279,6 +295,46 @@ PANELS = {
         }""",
         autoregression,
         "by_step log_lik",
+    ),
+    "a lag of every series in each term": Idiom(
+        """
+        data { int S; int T; matrix[T, S] by_step; vector[S] of_series; }
+        parameters { vector[2] b; }
+        model {
+          for (t in 2:T) for (s in 1:S) by_step[t, s] ~ normal(
+            b[1] * (by_step[t - 1] * exp(-square(of_series - of_series[s]))) + b[2], 1);
+        }""",
+        spatial_lags,
+        "by_step",
+    ),
+    "a draw that fills all steps but the first": Idiom(
+        """
+        data { int S; int T; matrix[S, T] y; }
+        parameters { vector[2] b; }
+        model { for (s in 1:S) for (t in 2:T) y[s, t] ~ normal(b[1] * y[s, t - 1] + b[2], 1); }
+        generated quantities {
+          matrix[S, T] log_lik = rep_matrix(0, S, T);
+          for (s in 1:S) for (t in 2:T)
+            log_lik[s, t] = -0.5 * square(y[s, t] - b[1] * y[s, t - 1] - b[2]);
+        }""",
+        lagged_terms,
+        "y log_lik",
+    ),
+    "a matrix of residuals that is flattened": Idiom(
+        """
+        data { int S; int T; matrix[S, T] y; vector[S] of_series; array[S, T] int count; }
+        parameters { vector[2] b; }
+        transformed parameters {
+          matrix[S, T] residual;
+          for (s in 1:S) {
+            real level = exp(b[1] * of_series[s]);
+            residual[s] = y[s] - level;
+            for (t in 1:T) residual[s, t] -= b[2] * count[s, t];
+          }
+        }
+        model { to_vector(residual) ~ std_normal(); }""",
+        flattened,
+        "y count residual",
     ),
     "a prediction that sums over basis functions": Idiom(
         """

@@ -31,6 +31,11 @@ def test_results_with_more_steps_than_series(tmp_path, name):
     check_results(tmp_path, PANELS[name], make_panel(67, 80), 3, "cpu")
 
 
+def test_results_with_a_few_long_series(tmp_path):
+    idiom = PANELS["a draw that fills all steps but the first"]
+    check_results(tmp_path, idiom, make_panel(3, 80), 3, "cpu")
+
+
 def test_results_where_the_two_sizes_are_equal(tmp_path):
     idiom = PANELS["transformed data and a draw that loop over time first"]
     check_results(tmp_path, idiom, make_panel(67, 67), 3, "cpu")
@@ -61,6 +66,8 @@ def test_only_comparisons_that_shape_the_code_are_in_the_plan(tmp_path):
     [
         ("independent terms", (67, 80), "y", 0),
         ("independent terms", (3, 80), "y", 1),
+        ("a lag of every series in each term", (67, 80), "by_step", 0),
+        ("a draw that fills all steps but the first", (3, 80), "y", 1),
         ("a long loop inside two short ones", (3, 80), "blocks", 2),
         ("a matrix with a row for each series", (3, 800), "y", 0),
         ("a matrix with a column for each series", (67, 67), "by_step", 1),

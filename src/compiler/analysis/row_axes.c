@@ -61,8 +61,10 @@ static leap_node *strip_offset(leap_node *value)
  * iteration only sets its own rows and adds to totals. */
 static bool is_divisible(const leap_ir *ir, leap_node *loop)
 {
-    if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]) ||
-        (loop->args[0]->parent && leap_outermost_loop_around(loop->args[0])))
+    if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]))
+        return false;
+    const leap_node *size = strip_offset(loop->args[0]);
+    if (size->parent && leap_outermost_loop_around(size))
         return false;
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
@@ -81,19 +83,34 @@ static bool keeps_total(const leap_ir *ir, leap_node *loop)
     return false;
 }
 
-/* The axis along which the node accesses an array from outside the loop in step with it, or -1. */
-static int find_axis_in_step(const leap_node *node, const leap_node *loop)
+/* How a loop steps through an array that is declared outside it. */
+typedef struct {
+    int axis;  /* that some use indexes in step with the loop, or -1 */
+    bool lags; /* some use has another index than the loop's along that axis */
+} stepping;
+
+static stepping find_stepping(const leap_dep *dep, const leap_node *loop)
 {
-    for (int d = 0; leap_ir_is_access(node) && d < node->args[0]->n_args; d++)
-        if (strip_offset(node->args[1 + d]) == loop && !leap_ir_within(node->args[0], loop))
-            return d;
-    return -1;
+    stepping found = {.axis = -1};
+    for (int i = 0; i < dep->n_uses && !leap_ir_within(dep->memory, loop); i++)
+        for (int d = 0; leap_ir_is_access(dep->uses[i]) && d < dep->memory->n_args; d++)
+            if (found.axis < 0 && strip_offset(dep->uses[i]->args[1 + d]) == loop)
+                found.axis = d;
+    for (int i = 0; i < dep->n_uses && found.axis >= 0; i++)
+        found.lags |=
+            !leap_ir_is_access(dep->uses[i]) || dep->uses[i]->args[1 + found.axis] != loop;
+    return found;
+}
+
+static bool is_read_data(const leap_ir *ir, const leap_dep *dep)
+{
+    return dep->n_reads > 0 && dep->memory->parent == &ir->setup;
 }
 
 static bool steps_through_data(const leap_ir *ir, leap_node *loop)
 {
-    LEAP_EACH_WITHIN (node, loop)
-        if (leap_is_data_load(ir, node) && find_axis_in_step(node, loop) >= 0)
+    for (const leap_dep *dep = leap_find_loop_deps(ir, loop)->outer; dep; dep = dep->next)
+        if (is_read_data(ir, dep) && find_stepping(dep, loop).axis >= 0)
             return true;
     return false;
 }
@@ -103,19 +120,18 @@ bool leap_prefers_inner(const leap_ir *ir, leap_node *outer, leap_node *inner)
     if (keeps_total(ir, inner))
         return leap_size_exceeds(ir, inner->args[0], MIN_SUMMING_GAIN, outer->args[0]);
     bool share_array = false, outer_lags = false, inner_lags = false;
-    LEAP_EACH_WITHIN (node, inner) {
-        const int of_outer = find_axis_in_step(node, outer);
-        const int of_inner = find_axis_in_step(node, inner);
-        if (of_outer < 0 || of_inner < 0)
+    for (const leap_dep *dep = leap_find_loop_deps(ir, inner)->outer; dep; dep = dep->next) {
+        const stepping of_outer = find_stepping(dep, outer), of_inner = find_stepping(dep, inner);
+        if (of_outer.axis < 0 || of_inner.axis < 0)
             continue;
         share_array = true;
-        outer_lags |= node->args[1 + of_outer] != outer;
-        inner_lags |= node->args[1 + of_inner] != inner;
+        outer_lags |= of_outer.lags;
+        inner_lags |= of_inner.lags;
     }
-    /* Every shard would hold all the data of the loop that loses. */
+    /* With no array in common, every shard holds all the data of the loop that is not divided. */
     if (!share_array && !leap_is_short(outer->args[0]))
         return leap_size_exceeds(ir, inner->args[0], 1, outer->args[0]);
-    /* A lag along the rows costs a copy of them, as the halo. */
+    /* Reading other rows than the shard's own costs a copy of them, so avoid the loop that does. */
     if (outer_lags && !inner_lags)
         return !leap_size_exceeds(ir, outer->args[0], MIN_GAIN, inner->args[0]);
     return leap_size_exceeds(ir, inner->args[0], MIN_GAIN, outer->args[0]);
@@ -134,15 +150,14 @@ static bool reduces_too_often(const leap_ir *ir, leap_node *outer, leap_node *in
 static bool does_inner_win(const leap_ir *ir, const int *axes, leap_node *outer, leap_node *inner)
 {
     bool reads_rows = false;
-    LEAP_EACH_WITHIN (node, inner) {
-        const int of_inner = find_axis_in_step(node, inner);
-        if (of_inner < 0)
-            continue;
-        const int of_outer = find_axis_in_step(node, outer);
-        const int rows = axes ? axes[node->args[0]->id] : UNDECIDED;
-        if (of_outer >= 0 && (rows == of_outer || rows == of_inner))
+    for (const leap_dep *dep = leap_find_loop_deps(ir, inner)->outer; dep && axes;
+         dep = dep->next) {
+        const int rows = axes[dep->memory->id];
+        const int of_outer = find_stepping(dep, outer).axis,
+                  of_inner = find_stepping(dep, inner).axis;
+        if (of_inner >= 0 && of_outer >= 0 && (rows == of_outer || rows == of_inner))
             return rows == of_inner && !reduces_too_often(ir, outer, inner);
-        reads_rows |= rows == of_inner && leap_is_data_load(ir, node);
+        reads_rows |= of_inner >= 0 && rows == of_inner && is_read_data(ir, dep);
     }
     if (reads_rows)
         return leap_size_exceeds(ir, inner->args[0], 1, outer->args[0]);

@@ -48,7 +48,7 @@ struct leap_ir {
     const leap_ast *ast;
     const leap_plan *plan;
     leap_trial *trial;   /* NULL unless the passes run only to complete the plan */
-    bool keeps_barriers; /* no loop may come to need rows */
+    bool keeps_barriers; /* no pass may set a loop's needs_rows */
 
     /* The code, from "lower" on. */
     leap_block setup;

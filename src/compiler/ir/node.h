@@ -20,7 +20,7 @@ typedef enum {
     LEAP_STORAGE_HOSTED, /* has no memory until a READ or a FETCH gives it some */
     LEAP_STORAGE_TAPE,   /* names one value's place on the stack that all tapes share */
     LEAP_STORAGE_BUFFER, /* a local vector that a CALL takes whole */
-    LEAP_STORAGE_GIVEN,  /* a callee's input again, where it is read as data */
+    LEAP_STORAGE_GIVEN,  /* a second name for a callee's input, which has no derivative */
 } leap_storage;
 
 /* Why a pass made an array of data, where that matters afterwards. */
@@ -50,7 +50,7 @@ struct leap_node {
     /* Every node. */
     leap_op op;
     leap_ir_type type;
-    unsigned varies; /* the other half of its type: see leap_find_uniformity */
+    unsigned varies; /* its uniformity, as LEAP_BY_* bits: see leap_find_uniformity */
     int id;
     leap_span span;
     const char *name; /* of a memory in generated code; for other nodes, see op.h */

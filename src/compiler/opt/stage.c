@@ -33,7 +33,7 @@ static void copy_block(copier *c, leap_block *block)
         leap_node *copy = leap_ir_copy(c->b, node, c->copies);
         if (copy->op == LEAP_OP_CHECK) {
             leap_drop_order(copy);
-            copy->is_early = true; /* unless it is known to be otherwise */
+            copy->is_early = true; /* see leap_site; leap_stage_checks may know better */
         }
         copy->is_speculative |= c->is_unguarded && leap_ir_is_access(node);
         if (!node->body)

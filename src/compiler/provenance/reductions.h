@@ -9,7 +9,6 @@
 #define LEAP_COMPILER_PROVENANCE_REDUCTIONS_H
 
 #include <inttypes.h>
-
 #include <string.h>
 
 #include "compiler/provenance/provenance.h"

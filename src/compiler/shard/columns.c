@@ -64,7 +64,7 @@ void leap_hide_density_data(leap_ir *ir, bool is_hidden)
     leap_find_uniformity(ir);
 }
 
-/* Columns that only feed other columns are pruned afterwards. */
+/* Columns that only feed other columns are removed as dead code afterwards. */
 static void make_columns(column_maker *p)
 {
     leap_node **copies = LEAP_NEW(p->ir->arena, leap_node *, (size_t)p->ir->n_nodes);

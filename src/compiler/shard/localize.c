@@ -1,5 +1,6 @@
-/* Confines the sharded arrays and the divided loops to this shard's block. An array at the top of
- * the setup block gets its sharded axis first, in the tiles that the row loops read. */
+/* Localisation. Confines the sharded arrays and the divided loops to this shard's block. An array
+ * at the top of the setup block gets its sharded axis first, in the tiles that the row loops read.
+ */
 #include <string.h>
 
 #include "compiler/analysis/loop_deps.h"

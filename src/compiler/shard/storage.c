@@ -1,4 +1,5 @@
-/* Saves memory in the setup block: narrow elements, and arrays that overwrite their source. */
+/* Saves memory in the setup block: smaller element types, and arrays that overwrite their source.
+ */
 #include <string.h>
 
 #include "compiler/ir/numbering.h"

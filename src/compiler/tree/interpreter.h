@@ -1,5 +1,5 @@
-/* The frame of an abstract interpreter of the typed tree: the walk through statements, the scope of
- * variables, and the calls that are being followed. An analysis supplies the meaning of each
+/* The skeleton of an abstract interpreter of the typed tree: the walk through statements, the scope
+ * of variables, and the calls that are being followed. An analysis supplies the meaning of each
  * statement, and its own state for each variable and call. Call inside leap_arena_run. */
 #ifndef LEAP_COMPILER_TREE_INTERPRETER_H
 #define LEAP_COMPILER_TREE_INTERPRETER_H

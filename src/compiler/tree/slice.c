@@ -1,6 +1,6 @@
-/* Leaves out of a draw's blocks the statements that serve only dropped variables. Pruning the IR
- * would keep them for their checks. Variables are told apart by name alone, which can only keep
- * more than is needed. */
+/* Leaves out of a draw's blocks the statements that serve only dropped variables. Dead code
+ * elimination would keep them for their checks. Variables are told apart by name alone, which can
+ * only keep more than is needed. */
 #include <string.h>
 
 #include "compiler/tree/slice.h"

@@ -39,10 +39,11 @@ static const pass passes[] = {
     {"mark-printing-calls", PROGRAM, .run = leap_mark_printing_calls},
     {"key-random", PROGRAM, .run = leap_key_random},
     {"number-effects", PROGRAM, .run = leap_number_effects},
-    {"simplify", PROGRAM, .run = leap_simplify},
+    {"simplify-values", PROGRAM | OPTIMISES, .run = leap_simplify_values},
 
     /* Gather each row's work into one iteration that depends on no other. */
-    {"privatize", PROGRAM | CALLEES | OPTIMISES, .rewrite = leap_privatize, .then = {"simplify"}},
+    {"privatize", PROGRAM | CALLEES | OPTIMISES, .rewrite = leap_privatize},
+    {"simplify", PROGRAM | CALLEES, .run = leap_simplify},
     {"split-target", PROGRAM | OPTIMISES, .run = leap_split_target},
     /* This comes before the checks are staged, so that the staged checks can be sharded too. */
     {"solve-inductions", PROGRAM | OPTIMISES, .run = leap_solve_inductions},

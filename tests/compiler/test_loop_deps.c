@@ -27,6 +27,8 @@ enum { LOOP_LINE = 4 };
 #define FORWARD "v[g[n]] = b; for (k in (g[n] + 1):K) v[k] = sin(v[k - 1]);"
 #define USE "target += sin(v);"
 #define USE_ALL "target += sin(sum(v));"
+#define SET_IF(condition) "if (" condition ") v = b * y[n];"
+#define TRIANGLE(value) "for (k in 1:K) for (j in 1:k) v[k, j] = " value ";"
 #define EITHER(first, second) "if (g[n] > 1) {" first "} else {" second "}"
 
 static const example examples[] = {
@@ -66,10 +68,21 @@ static const example examples[] = {
     {MATRIX, "v = X' * y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE},
     {VECTOR, "for (k in 2:K) v[k] = y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE,
      .reads_initial = true},
+    {REAL, SET_IF("z[n] == 1") "else " SET_IF("z[n] == 2") "else " SET_IF("z[n] == 3") USE, "",
+     .kind = LEAP_DEP_PRIVATE},
+    {REAL, SET_IF("g[n] < 2") SET_IF("g[n] >= 2") USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, SET_IF("w[n] == 0") SET_IF("w[n] > 0") USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, SET_IF("y[n] > b") "if (y[n] > b)" USE, "", .kind = LEAP_DEP_PRIVATE},
+    {REAL, SET_IF("K > 1") USE, "", .kind = LEAP_DEP_PRIVATE, .reads_initial = true},
+    {VECTOR, "for (k in 1:z[n]) v[k] = b; target += v[1];", "", .kind = LEAP_DEP_PRIVATE},
+    {VECTOR, "for (k in 1:K) v[g[k]] = y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE,
+     .reads_initial = true},
+    {MATRIX, TRIANGLE("y[n]") USE_ALL, "", .kind = LEAP_DEP_PRIVATE, .reads_initial = true},
 
     {REAL, ACCUMULATE, USE, .kind = LEAP_DEP_LAST_VALUE},
     {REAL, "for (k in 1:K) v = X[n, k];", USE, .kind = LEAP_DEP_LAST_VALUE},
     {REAL, ACCUMULATE USE, "for (k in 1:K) v = y[k];" USE, .kind = LEAP_DEP_LAST_VALUE},
+    {REAL, SET_IF("z[n] == 1") SET_IF("z[n] > 1"), USE, .kind = LEAP_DEP_LAST_VALUE},
     {VECTOR, FILL, "v[1] = 0;" USE_ALL, .kind = LEAP_DEP_LAST_VALUE},
     {REAL "for (j in 1:K) {" USE, ACCUMULATE, "}", .kind = LEAP_DEP_LAST_VALUE},
 
@@ -87,20 +100,33 @@ static const example examples[] = {
     {VECTOR, FORWARD "target += v[K - 1];", "", .kind = LEAP_DEP_CARRIED},
     {VECTOR, "for (k in g[n]:K) v[k] = b; target += v[K];", "", .kind = LEAP_DEP_CARRIED},
     {MATRIX, "for (k in 1:K) v[k, k] = b;" USE_ALL "v[1, 2] = y[n];", "", .kind = LEAP_DEP_CARRIED},
+    {REAL, SET_IF("z[n] == 1") SET_IF("z[n] == 3") USE, "", .kind = LEAP_DEP_CARRIED},
+    {REAL, SET_IF("z[n] == 1") SET_IF("z[n] == 3"), USE, .kind = LEAP_DEP_CARRIED},
+    {REAL, SET_IF("g[n] == 1") SET_IF("g[n] > 1") USE, "", .kind = LEAP_DEP_CARRIED},
+    {REAL, SET_IF("w[n] == 0") SET_IF("w[n] >= 1") USE, "", .kind = LEAP_DEP_CARRIED},
+    /* Neither holds for NaN. */
+    {REAL, SET_IF("y[n] > 0") SET_IF("y[n] <= 0") USE, "", .kind = LEAP_DEP_CARRIED},
+    /* Rounding makes this condition differ between the rows. */
+    {REAL, SET_IF("(y[n] + b) - y[n] > 0") USE, "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "for (k in 1:z[n]) v[k] = b; target += v[2];", "", .kind = LEAP_DEP_CARRIED},
+    {VECTOR, "for (k in 1:K) v[g[k]] = y[n]; v[1] += b;" USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {MATRIX, TRIANGLE("y[n] + v[k, k]") USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {MATRIX, USE_ALL TRIANGLE("y[n]"), "", .kind = LEAP_DEP_CARRIED},
 };
 
 static const leap_loop_deps *analyse(leap_arena *arena, const example *e, leap_ir **ir)
 {
     const char *text =
         leap_arena_format(arena,
-                          "data { int N; int K; matrix[N, K] X; vector[N] y; array[N] int g; }\n"
+                          "data { int N; int K; matrix[N, K] X; vector[N] y; array[N] int g; "
+                          "array[N] int<lower=1, upper=3> z; vector<lower=0>[N] w; }\n"
                           "parameters { real b; }\nmodel { %s\nfor (n in 1:N) { %s }\n%s }",
                           e->before, e->body, e->after);
     leap_ast *ast = NULL;
     leap_error err;
     CHECK(leap_lang_load(arena, "model.stan", text, &ast, &err) == LEAP_OK);
     leap_plan *plan = LEAP_NEW(arena, leap_plan, 1);
-    *ir = leap_compile_through(arena, ast, plan, "simplify");
+    *ir = leap_compile_through(arena, ast, plan, "simplify-values");
     LEAP_EACH_NODE (node, *ir)
         if (node->op == LEAP_OP_FOR && node->span.line == LOOP_LINE)
             return leap_find_loop_deps(*ir, node);

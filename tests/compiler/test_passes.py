@@ -112,11 +112,14 @@ def test_the_last_pass_gives_the_final_form():
     assert ir_after(CALLS, passes()[-1]) == explain(CALLS, "--emit", "ir").stdout
 
 
+CASES = density("", "real b;", "real m = 0; for (n in 1:N) { if (n > b) m = b; target += m; }")
+
 # A pass, a program, where to look, and a pattern whose matches become more (+) or fewer (-).
 CHANGES = [
     ("simplify-callees", CALLS, "callees", "-", r"skips\.\d+"),
     ("mark-printing-calls", PRINTS, "density", "+", r"print\(\)"),
-    ("simplify", REGRESSION, "density", "-", r"load\(b\.\d+\)"),
+    ("simplify-values", REGRESSION, "density", "-", r"load\(b\.\d+\)"),
+    ("simplify", CASES, "density", "-", r"if\("),
     ("split-target", REGRESSION, "density", "+", r"add_to\(target"),
     ("solve-inductions", RAGGED, "density", "+", r"at\.\d+: int = memory\(%"),
     ("stage-checks", REGRESSION, "density", "-", r"out of range"),

@@ -198,6 +198,57 @@ def last_values(d: Data, b: Floats) -> tuple[float, Data]:
     }
 
 
+BOUNDED = DATA.replace("int group", "int<lower=1, upper=5> group").replace(
+    "int censored", "int<lower=0, upper=1> censored"
+)
+CASES = f"""{BOUNDED}{PARAMETERS}model {{
+  real m; real s = 0; vector[K] v;
+  for (n in 1:N) {{
+    if (group[n] == 1) m = b[1]; else if (group[n] < 5) m = y[n]; else if (group[n] == 5) m = b[2];
+    if (censored[n] == 0) s = b[1] * y[n];
+    if (censored[n] == 1) s = exp(b[2]);
+    for (k in 1:group[n]) v[k] = b[2] * X[n, k];
+    target += -square(m - s) + v[1] - log_sum_exp(v[:group[n]]);
+  }}
+  target += s;
+}}
+"""
+
+
+def cases(d: Data, b: Floats) -> tuple[float, Data]:
+    y, group = d["y"], d["group"]
+    m = np.select([group == 1, group < 5], [b[0], y], b[1])
+    s = np.where(d["censored"] == 0, b[0] * y, np.exp(b[1]))
+    v = np.where(np.arange(5) < group[:, None], b[1] * d["X"], -np.inf)
+    return 2 * squares(m - s) + special.log_softmax(v, 1)[:, 0].sum() + s[-1], {}
+
+
+PATTERNS = f"""functions {{
+  real power(real x, int k) {{ return k == 0 ? 1 : x * power(x, k - 1); }}
+}}
+{DATA}{PARAMETERS}model {{
+  matrix[K, K] L = rep_matrix(b[2], K, K); vector[2 * K] v;
+  for (n in 1:N) {{
+    for (i in 1:K) for (j in 1:i) L[i, j] = b[1] * X[n, j];
+    for (k in 1:K) {{ v[2 * k - 1] = y[n]; v[2 * k] = b[2] * X[n, k]; }}
+    target += -0.001 * dot_self(L * X[n]') - log_sum_exp(v);
+  }}
+}}
+generated quantities {{
+  matrix[K, K] D = rep_matrix(b[1], K, K); vector[N] total;
+  for (n in 1:N) {{ for (k in 1:K) D[k, k] = power(X[n, k], 2); total[n] = sum(D); }}
+}}
+"""
+
+
+def patterns(d: Data, b: Floats) -> tuple[float, Data]:
+    x = d["X"]
+    lower = np.where(np.tri(5), b[0] * x[:, None, :], b[1])
+    density = 0.002 * squares(np.einsum("nij,nj->ni", lower, x))
+    density -= np.log(5 * np.exp(d["y"]) + np.exp(b[1] * x).sum(1)).sum()
+    return density, {"D": np.where(np.eye(5), x[-1] ** 2, b[0]), "total": (x**2).sum(1) + 20 * b[0]}
+
+
 CARRIED = f"""{DATA}{PARAMETERS}model {{
   real m = 1; real before = 2; real found = 3; vector[K] v = rep_vector(4, K);
   for (n in 1:N) {{ if (censored[n] == 1) m = exp(b[1] * y[n]); y[n] ~ normal(m, 1); }}
@@ -232,6 +283,8 @@ PRIVATE = {
     "scratch scalars": Idiom(SCALARS, scalars, "X y z group censored fit"),
     "scratch arrays": Idiom(ARRAYS, arrays, "X y group censored"),
     "scratch in nests": Idiom(NESTED, nested, "X y"),
+    "scratch that is set case by case": Idiom(CASES, cases, "X y group censored"),
+    "scratch that is filled in a pattern": Idiom(PATTERNS, patterns, "X y total"),
     "scratch that is read afterwards": Idiom(LAST_VALUES, last_values, "X y z mu first second"),
 }
 NOT_PRIVATE = Idiom(CARRIED, carried, "")

@@ -2,11 +2,12 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from shards.idioms import Idiom, make_data
-from shards.scratch import DATA, NOT_PRIVATE, PARAMETERS, PRIVATE
-from shards.test_idioms import check, inputs
+from shards.scratch import BOUNDED, DATA, NOT_PRIVATE, PARAMETERS, PRIVATE
+from shards.test_idioms import check, check_results, inputs
 from support import leapshard
 
 PROGRAMS = PRIVATE | {"carried": NOT_PRIVATE}
@@ -64,3 +65,25 @@ def test_a_long_buffer_that_a_row_barely_uses_is_not_copied(tmp_path):
     assert reasons(explain(tmp_path, idiom)) == [
         "writes buffer, which is too long to give each iteration its own"
     ]
+
+
+def test_a_long_buffer_is_copied_if_the_data_are_padded_to_its_length(tmp_path):
+    model = """model {
+      vector[K] v;
+      for (n in 1:N) {
+        v[1] = y[n];
+        for (k in 2:group[n]) v[k] = b[1] * v[k - 1] + X[n, k];
+        target += sin(v[group[n]]);
+      }
+    }"""
+
+    def reference(d, b):
+        rows = zip(d["y"], d["X"], d["group"], strict=True)
+        return sum(np.sin(np.polyval([y, *x[1:length]], b[0])) for y, x, length in rows), {}
+
+    rng = np.random.default_rng(1)
+    data = make_data(50) | {"K": 60, "X": rng.normal(size=(50, 60))}
+    data["group"] = rng.integers(1, 61, 50)
+    idiom = Idiom(BOUNDED.replace("upper=5", "upper=K") + PARAMETERS + model, reference, "X y")
+    assert "runs whole" not in leapshard("explain", *inputs(tmp_path, idiom, data)).stdout
+    check_results(tmp_path, idiom, data, 1, "cpu")

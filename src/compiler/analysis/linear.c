@@ -1,7 +1,10 @@
 /* Arithmetic on linear forms, by merging their ordered lists of terms. */
 #include "compiler/analysis/linear.h"
 
-/* Deeper sums, and greater constants, stay whole as terms. So nothing here can overflow. */
+#include "compiler/analysis/ranges.h"
+
+/* Deeper sums and greater constants stay whole as terms, so nothing here can overflow. A value that
+ * is no int stays whole too. */
 enum { MAX_DEPTH = 5, MAX_CONSTANT = INT32_MAX };
 
 /* Takes the first term of x + factor * y off the two lists. Its factor may be 0. */
@@ -41,8 +44,10 @@ static leap_linear add(leap_arena *arena, leap_linear x, int64_t factor, leap_li
 
 static leap_linear expand(leap_arena *arena, leap_node *value, int depth)
 {
-    if (value->op == LEAP_OP_CONSTANT && -MAX_CONSTANT <= value->integer &&
-        value->integer <= MAX_CONSTANT)
+    if (value->type != LEAP_IR_INT)
+        depth = MAX_DEPTH;
+    else if (value->op == LEAP_OP_CONSTANT && -MAX_CONSTANT <= value->integer &&
+             value->integer <= MAX_CONSTANT)
         return (leap_linear){.offset = value->integer};
     if (depth < MAX_DEPTH && value->op == LEAP_OP_NEGATE)
         return add(arena, (leap_linear){0}, -1, expand(arena, value->args[0], depth + 1));
@@ -105,12 +110,15 @@ bool leap_linear_same_terms(leap_linear x, leap_linear y)
 
 bool leap_linear_at_most(leap_linear x, leap_linear y)
 {
+    double least = (double)(y.offset - x.offset); /* of y - x */
     while (x.terms || y.terms) {
-        const leap_linear_term slack = take_term(&y.terms, -1, &x.terms);
-        if (slack.factor < 0 || (slack.factor > 0 && slack.node->op != LEAP_OP_FOR))
-            return false;
+        const leap_linear_term term = take_term(&y.terms, -1, &x.terms);
+        if (term.factor == 0)
+            continue;
+        const leap_range range = leap_range_of(term.node, NULL);
+        least += (double)term.factor * (term.factor > 0 ? range.low : range.high);
     }
-    return x.offset <= y.offset;
+    return least >= 0;
 }
 
 bool leap_linear_is_inside(leap_linear x, const leap_node *region)

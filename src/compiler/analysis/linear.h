@@ -32,7 +32,7 @@ leap_node *leap_linear_build(leap_builder *b, leap_linear x);
 int64_t leap_linear_factor(leap_linear x, const leap_node *node);
 /* Whether x and y differ by a constant. */
 bool leap_linear_same_terms(leap_linear x, leap_linear y);
-/* Whether x <= y follows from their forms, given that no loop's index is negative. */
+/* Whether x <= y follows from their forms and the ranges of their terms. */
 bool leap_linear_at_most(leap_linear x, leap_linear y);
 /* Whether x has a term that is computed inside the region. A loop's own index does not count. */
 bool leap_linear_is_inside(leap_linear x, const leap_node *region);

@@ -1,8 +1,10 @@
-/* One walk over the loop gathers each memory's uses. Each memory is then classed from those alone.
- */
+/* One walk over the loop gathers each memory's uses, from which the memory is then classed. */
 #include "compiler/analysis/loop_deps.h"
 
 #include "compiler/analysis/sections.h"
+
+/* Limits on the effort: the operations behind an index, and the cases of a proof. */
+enum { MAX_DEPTH = 4, MAX_CASES = 64 };
 
 /* A hash table by node, so that a small loop in a large program costs little. */
 typedef struct leap_dep_table {
@@ -38,7 +40,8 @@ static void insert(leap_arena *arena, table *t, const leap_node *node, leap_dep 
             insert(arena, t, old.entries[i].node, old.entries[i].dep);
 }
 
-/* Whether the index is x * size + an index below size, which gives back both parts. */
+/* Whether product + digit is rest * size + the index of a loop of that size. Such a sum determines
+ * both parts, as a number does its digits. */
 static bool has_digits(const leap_node *product, const leap_node *digit, const leap_node **rest)
 {
     if (product->op != LEAP_OP_MULTIPLY || digit->op != LEAP_OP_FOR)
@@ -89,7 +92,8 @@ static void find_owned_axes(leap_arena *arena, leap_dep *dep, const leap_node *l
     }
 }
 
-/* For the lesser or the greater of two values: the node that has them as its arguments. */
+/* If the value is the lesser or the greater of two others, returns the node that has those two as
+ * its arguments. */
 static const leap_node *match_extreme(const leap_node *value, leap_reduction *op)
 {
     if (leap_ir_is_math(value, LEAP_MATH_fmin) || leap_ir_is_math(value, LEAP_MATH_fmax)) {
@@ -127,6 +131,7 @@ static bool match_reduction(const leap_dep *dep, leap_reduction *op)
            leap_ir_count_uses(region, old) == (pair == store->args[1] ? 1 : 2);
 }
 
+/* See leap_dep.increment. */
 static leap_node *find_increment(const leap_dep *dep, const leap_node *loop)
 {
     const leap_node *write = dep->first_write;
@@ -177,31 +182,95 @@ static bool is_scan(leap_arena *arena, const leap_loop_deps *deps, const leap_de
 
 /* Whether an index, a count or a condition takes the same values in every iteration, provided that
  * the inner loops' counts do. */
-static bool is_same_each_time(leap_arena *arena, leap_node *value, const leap_node *loop)
+static bool is_same_each_time(leap_arena *arena, const leap_loop_deps *deps, leap_node *value,
+                              int depth)
 {
     for (const leap_linear_term *term = leap_linear_count(arena, value).terms; term;
-         term = term->next)
-        if (term->node == loop ||
-            (term->node->op != LEAP_OP_FOR && leap_ir_within(term->node, loop)))
+         term = term->next) {
+        const leap_node *node = term->node;
+        if (node != deps->loop && (node->op == LEAP_OP_FOR || !leap_ir_within(node, deps->loop)))
+            continue;
+        bool is_same =
+            depth < MAX_DEPTH && (node->op == LEAP_OP_LOAD ? leap_is_unchanged(deps, node->args[0])
+                                                           : leap_op_describe(node->op)->is_pure);
+        for (int i = 0; i < node->n_args && is_same; i++)
+            is_same = is_same_each_time(arena, deps, node->args[i], depth + 1);
+        if (!is_same)
             return false;
+    }
     return true;
 }
 
-/* Whether every iteration sets the same elements, even if that may be none. */
-static bool writes_same_elements(leap_arena *arena, const leap_dep *dep, const leap_node *loop)
+/* Whether every iteration stores to the same elements, even if that may be none. */
+static bool stores_same_elements(leap_arena *arena, const leap_loop_deps *deps, const leap_dep *dep)
 {
     for (int i = 0; i < dep->n_uses; i++) {
-        const leap_node *write = dep->uses[i];
-        if (write->op != LEAP_OP_STORE)
+        const leap_node *store = dep->uses[i];
+        if (store->op != LEAP_OP_STORE)
             continue;
         for (int d = 0; d < dep->memory->n_args; d++)
-            if (!is_same_each_time(arena, write->args[1 + d], loop))
+            if (!is_same_each_time(arena, deps, store->args[1 + d], 0))
                 return false;
-        for (const leap_node *at = write->parent->owner; at != loop; at = at->parent->owner)
-            if (at->op == LEAP_OP_WHILE || !is_same_each_time(arena, at->args[0], loop))
+        for (const leap_node *at = store->parent->owner; at != deps->loop; at = at->parent->owner)
+            if (at->op == LEAP_OP_WHILE || !is_same_each_time(arena, deps, at->args[0], 0))
                 return false;
     }
     return true;
+}
+
+/* How many of the uses lie in the body's statements up to the last one that writes the memory. */
+static int count_early_uses(const leap_dep *dep, const leap_node *loop)
+{
+    int count = dep->n_uses;
+    while (leap_ir_written_memory(dep->uses[count - 1]) != dep->memory)
+        count--;
+    const leap_node *last = leap_ir_statement_in(loop->body, dep->uses[count - 1]);
+    while (count < dep->n_uses && leap_ir_within(dep->uses[count], last))
+        count++;
+    return count;
+}
+
+/* A claim about what some uses of a memory do in each iteration. */
+typedef struct {
+    enum { EXPOSES_NONE, KILLS_ALL } kind;
+    const leap_node *loop;
+    leap_node *const *uses;
+    int n_uses;
+    int n_cases; /* tried so far */
+} claim;
+
+/* Splits the case by an undecided branch around one of the uses. A branch in an inner loop will not
+ * do, since its condition has several values in one iteration. */
+static int split_by_branch(const claim *c, const leap_case *assumed, leap_case *subcases)
+{
+    for (int i = 0; i < c->n_uses; i++) {
+        const leap_node *at = leap_ir_statement_in(c->loop->body, c->uses[i]);
+        while (at && at->op == LEAP_OP_IF) {
+            const int count = leap_split_case(at->args[0], assumed, subcases);
+            if (count > 0)
+                return count;
+            const bool is_taken = leap_range_of(at->args[0], assumed).low == 1;
+            at = leap_ir_statement_in(is_taken ? at->body : at->otherwise, c->uses[i]);
+        }
+    }
+    return 0;
+}
+
+/* Proves the claim outright, or else case by case, as `if (z == 0) x = a; if (z == 1) x = b;`
+ * needs. */
+static bool prove(claim *c, leap_elements elements)
+{
+    const leap_data_flow flow = leap_find_data_flow(&elements, c->loop->body, c->uses, c->n_uses);
+    if (c->kind == KILLS_ALL ? leap_kills_all(&elements, &flow) : flow.exposed.count == 0)
+        return true;
+    leap_case subcases[LEAP_MAX_SUBCASES];
+    const int count = split_by_branch(c, elements.assumed, subcases);
+    for (int i = 0; i < count; i++) {
+        elements.assumed = &subcases[i];
+        if (++c->n_cases > MAX_CASES || !prove(c, elements))
+            return false;
+    }
+    return count > 0;
 }
 
 /* The first use that may read what its iteration has not set. There must be one. */
@@ -219,28 +288,33 @@ static leap_node *find_exposed(const leap_elements *elements, const leap_dep *de
     return dep->uses[low];
 }
 
-/* PRIVATE, LAST_VALUE or CARRIED, by the flow of values through an iteration and out of the loop.
- */
-static leap_dep_class class_by_flow(leap_arena *arena, leap_dep *dep, leap_node *loop)
+/* PRIVATE, LAST_VALUE or CARRIED, by how values flow through an iteration and out of the loop. */
+static leap_dep_class class_by_flow(leap_arena *arena, const leap_loop_deps *deps, leap_dep *dep)
 {
+    leap_node *loop = deps->loop;
     /* This includes the condition of a WHILE, whose first use is the loop itself. */
     if (dep->memory->n_args == 0 && dep->uses[0]->op != LEAP_OP_STORE) {
         dep->culprit = dep->uses[0];
         return LEAP_DEP_CARRIED;
     }
     const leap_elements all = leap_all_elements(arena, dep->memory);
-    leap_data_flow flow = leap_find_data_flow(&all, loop->body, dep->uses, dep->n_uses);
+    const leap_data_flow flow = leap_find_data_flow(&all, loop->body, dep->uses, dep->n_uses);
     const leap_elements written = leap_written_elements(&all, &flow, loop);
-    dep->reads_initial = flow.exposed.count > 0;
-    if (dep->reads_initial)
-        flow = leap_find_data_flow(&written, loop->body, dep->uses, dep->n_uses);
-    if (flow.exposed.count > 0) {
+    dep->reads_initial = flow.exposed.count > 0 &&
+                         !prove(&(claim){EXPOSES_NONE, loop, dep->uses, dep->n_uses, 0}, all);
+
+    /* If all iterations store to the same elements, whatever their shape, then a read after the
+     * last write finds either its own iteration's value or one that no iteration changes. */
+    const bool is_regular = stores_same_elements(arena, deps, dep);
+    const int n_at_risk = is_regular ? count_early_uses(dep, loop) : dep->n_uses;
+    if (dep->reads_initial &&
+        !prove(&(claim){EXPOSES_NONE, loop, dep->uses, n_at_risk, 0}, written)) {
         dep->culprit = find_exposed(&written, dep, loop);
         return LEAP_DEP_CARRIED;
     }
     if (!leap_is_live_after(&written, loop))
         return LEAP_DEP_PRIVATE;
-    if (leap_kills_all(&written, &flow) || writes_same_elements(arena, dep, loop))
+    if (is_regular || prove(&(claim){KILLS_ALL, loop, dep->uses, dep->n_uses, 0}, written))
         return LEAP_DEP_LAST_VALUE;
     dep->culprit = dep->first_write;
     return LEAP_DEP_CARRIED;
@@ -258,7 +332,7 @@ static leap_dep_class class_shared(leap_arena *arena, const leap_loop_deps *deps
         return LEAP_DEP_OWNED;
     if (dep->is_reducible)
         return LEAP_DEP_REDUCTION;
-    return is_scan(arena, deps, dep) ? LEAP_DEP_SCAN : class_by_flow(arena, dep, deps->loop);
+    return is_scan(arena, deps, dep) ? LEAP_DEP_SCAN : class_by_flow(arena, deps, dep);
 }
 
 typedef struct {
@@ -328,7 +402,7 @@ const leap_dep *leap_dep_of(const leap_loop_deps *deps, const leap_node *memory)
 bool leap_is_unchanged(const leap_loop_deps *deps, const leap_node *memory)
 {
     const leap_dep *dep = leap_dep_of(deps, memory);
-    return dep ? dep->kind == LEAP_DEP_READ_ONLY : !leap_ir_within(memory, deps->loop);
+    return dep ? !dep->is_inside && dep->n_writes == 0 : !leap_ir_within(memory, deps->loop);
 }
 
 bool leap_only_writes(const leap_loop_deps *deps, const leap_node *memory)

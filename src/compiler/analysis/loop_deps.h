@@ -48,7 +48,7 @@ typedef struct leap_dep {
     leap_reduction op;
     /* For a scalar whose only write adds to it once in each iteration: what that adds. */
     leap_node *increment;
-    /* PRIVATE, LAST_VALUE: the iterations also read elements that none of them sets. */
+    /* PRIVATE, LAST_VALUE: the iterations may also read elements that none of them sets. */
     bool reads_initial;
     /* CARRIED: a use that may see another iteration's value, or else a write that may outlive its
      * iteration. */

@@ -1,7 +1,7 @@
 /* Data flow is summarised from the inside out: an access, a run of statements, a branch, a loop. */
 #include "compiler/analysis/sections.h"
 
-/* A longer list forgets a killed section, or has an exposed one grow. */
+/* When a list is full, a killed section is dropped, or an exposed one grows to hold the new one. */
 enum { MAX_SECTIONS = 16 };
 
 leap_elements leap_all_elements(leap_arena *arena, leap_node *memory)
@@ -12,6 +12,7 @@ leap_elements leap_all_elements(leap_arena *arena, leap_node *memory)
     return all;
 }
 
+/* Whether `outer` holds all the indices of `inner` along axis d that the question is about. */
 static bool covers_axis(const leap_elements *e, const leap_section *outer,
                         const leap_section *inner, int d)
 {
@@ -89,8 +90,8 @@ static void forget_stores(leap_section *s)
         s->axes[d].was_stored = false;
 }
 
-/* Whether [a, b) and [c, d) touch, and the second may reach further. They then hold all of [a, d),
- * even if one of them is empty. */
+/* Whether high starts where low ends, or one index earlier, and may reach further. Together they
+ * then hold all from low's first to high's end, even if one of them is empty. */
 static bool continues(leap_interval low, leap_interval high)
 {
     return leap_linear_at_most(high.first, low.end) &&
@@ -153,6 +154,7 @@ static leap_section widen(const leap_elements *e, leap_section s, leap_node *reg
     return s;
 }
 
+/* In place of an axis: the section is the same in all iterations, or it does not move simply. */
 enum { STAYS = -1, MOVES_OTHERWISE = -2 };
 
 /* The one axis along which the section moves, by one index in each iteration. */
@@ -195,6 +197,8 @@ static leap_section expose_in_loop(const leap_elements *e, const leap_section *r
     return wide;
 }
 
+/* A loop exposes what any iteration does. It kills what its iterations sweep and, if it is sure to
+ * run, what they all kill. */
 static void append_loop(const leap_elements *e, leap_data_flow *flow, const leap_data_flow *body,
                         leap_node *loop)
 {
@@ -204,7 +208,7 @@ static void append_loop(const leap_elements *e, leap_data_flow *flow, const leap
     for (int i = 0; i < body->killed.count; i++) {
         leap_section s = body->killed.items[i];
         const int d = find_swept_axis(e, &s, loop);
-        /* One index wide, it sweeps nothing if the loop does not run. */
+        /* Cut to one index, the section widens to nothing if the loop does not run. */
         if (d >= 0)
             s.axes[d] =
                 (leap_interval){s.axes[d].first, leap_linear_plus(s.axes[d].first, 1), false};
@@ -213,7 +217,15 @@ static void append_loop(const leap_elements *e, leap_data_flow *flow, const leap
     }
 }
 
-/* Nothing that is computed after such a block is seen, so it need set nothing. */
+/* Whether the side is ruled out by the assumptions. Side 0 is the body, and 1 is `otherwise`. */
+static bool is_ruled_out(const leap_elements *e, const leap_node *statement, int side)
+{
+    if (statement->op != LEAP_OP_IF)
+        return false;
+    const leap_range condition = leap_range_of(statement->args[0], e->assumed);
+    return side ? condition.low == 1 : condition.high == 0;
+}
+
 static bool always_fails(const leap_block *block)
 {
     for (const leap_node *node = block ? block->first : NULL; node; node = node->next)
@@ -222,18 +234,21 @@ static bool always_fails(const leap_block *block)
     return false;
 }
 
+/* A branch kills what both sides kill. A side that always fails need kill nothing, since no value
+ * that is computed after it is ever seen. */
 static void append_branch(const leap_elements *e, leap_data_flow *flow,
                           const leap_data_flow sides[2], leap_node *branch)
 {
     for (int side = 0; side < 2; side++)
-        for (int i = 0; i < sides[side].exposed.count; i++)
+        for (int i = 0; i < sides[side].exposed.count && !is_ruled_out(e, branch, side); i++)
             add_exposed(e, flow, widen(e, sides[side].exposed.items[i], branch));
     for (int side = 0; side < 2; side++) {
+        const bool is_only_way = is_ruled_out(e, branch, 1 - side) ||
+                                 always_fails(side ? branch->body : branch->otherwise);
         for (int i = 0; i < sides[side].killed.count; i++) {
             leap_section s = sides[side].killed.items[i];
             forget_stores(&s);
-            if (always_fails(side ? branch->body : branch->otherwise) ||
-                is_covered(e, &sides[1 - side].killed, &s))
+            if (is_only_way || is_covered(e, &sides[1 - side].killed, &s))
                 add_killed(e, flow, s);
         }
     }
@@ -253,6 +268,7 @@ static void append_use(const leap_elements *e, leap_data_flow *flow, const leap_
         add_written(e, flow, s);
 }
 
+/* Extends the flow by a statement. The uses are those in the statement, itself included. */
 static void append_statement(const leap_elements *e, leap_data_flow *flow, leap_node *statement,
                              leap_node *const *uses, int n_uses)
 {

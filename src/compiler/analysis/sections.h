@@ -5,12 +5,13 @@
 #define LEAP_COMPILER_ANALYSIS_SECTIONS_H
 
 #include "compiler/analysis/linear.h"
+#include "compiler/analysis/ranges.h"
 
 /* Along each axis, the indices from first up to, but not including, end. */
 typedef struct {
     leap_linear first, end;
-    bool
-        was_stored; /* a store at first has passed its guard, so first is not past the last index */
+    /* A store at `first` has passed its index check, so `first` is not past the last index. */
+    bool was_stored;
 } leap_interval;
 
 typedef struct {
@@ -33,7 +34,8 @@ typedef struct {
 typedef struct {
     leap_arena *arena;
     leap_node *memory;
-    leap_section section; /* its bounds do not change while the memory exists */
+    leap_section section;     /* its bounds do not change while the memory exists */
+    const leap_case *assumed; /* only the paths that are possible in this case count */
 } leap_elements;
 
 leap_elements leap_all_elements(leap_arena *arena, leap_node *memory);

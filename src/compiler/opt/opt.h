@@ -12,6 +12,10 @@ void leap_key_random(leap_ir *ir);
  * removes what has no effect, until nothing changes. */
 void leap_simplify(leap_ir *ir);
 
+/* The same, but keeps the branches in a loop that set a variable from outside it. As a select, such
+ * a branch would read the old value, and leap_privatize would take that for a dependence. */
+void leap_simplify_values(leap_ir *ir);
+
 /* Dead code elimination: removes what has no effect. Returns whether there was any. */
 bool leap_dce(leap_ir *ir);
 

@@ -8,7 +8,7 @@
 #include "compiler/analysis/sections.h"
 #include "compiler/opt/opt.h"
 
-/* A copy of this many unused indices of an axis costs little. */
+/* A copy may have this many unused indices along an axis, since they cost little. */
 enum { MAX_UNUSED = 32 };
 
 /* Where an iteration's copy is declared, and how long each of its axes must be. */
@@ -52,11 +52,31 @@ static bool is_swept(leap_arena *arena, const leap_dep *dep, const leap_node *lo
     return false;
 }
 
+/* Whether each iteration has its own stretch of some array of data that is as long as the axis. */
+static bool is_padded_alike(const leap_ir *ir, const leap_loop_deps *deps, leap_node *size)
+{
+    for (const leap_dep *dep = deps->outer; dep; dep = dep->next)
+        for (int d = 0; d < dep->memory->n_args; d++)
+            if (dep->memory->parent == &ir->setup && dep->owned_axes & ~(1U << d) &&
+                leap_same_count(dep->memory->args[d], size))
+                return true;
+    return false;
+}
+
+static bool is_known_before(leap_linear x, const leap_node *statement)
+{
+    while (statement && leap_linear_factor(x, statement) == 0)
+        statement = statement->next;
+    return !statement;
+}
+
 /* An iteration pays for the whole of its copy, if only to clear the adjoint. So of a buffer that is
  * sized for the longest group, it gets just the part that it uses. Returns false if the copy could
- * cost far more than the iteration's own work. */
-static bool choose_layout(leap_ir *ir, const leap_dep *dep, const leap_node *loop, layout *chosen)
+ * cost far more than the iteration's own work and data. */
+static bool choose_layout(leap_ir *ir, const leap_loop_deps *deps, const leap_dep *dep,
+                          layout *chosen)
 {
+    const leap_node *loop = deps->loop;
     *chosen = (layout){.before = find_first_statement(dep, loop)};
     const leap_elements all = leap_all_elements(ir->arena, dep->memory);
     const leap_data_flow flow =
@@ -68,10 +88,12 @@ static bool choose_layout(leap_ir *ir, const leap_dep *dep, const leap_node *loo
         if (leap_linear_at_most(size, (leap_linear){.offset = MAX_UNUSED}) ||
             is_swept(ir->arena, dep, loop, d))
             continue;
-        if (dep->reads_initial || dep->uses[0] != dep->first_write || used.first.terms ||
-            leap_linear_at_most(size, leap_linear_plus(used.end, MAX_UNUSED)))
+        if (!dep->reads_initial && dep->uses[0] == dep->first_write && !used.first.terms &&
+            is_known_before(used.end, chosen->before) &&
+            !leap_linear_at_most(size, leap_linear_plus(used.end, MAX_UNUSED)))
+            chosen->cut_axes |= 1U << d;
+        else if (!is_padded_alike(ir, deps, dep->memory->args[d]))
             return false;
-        chosen->cut_axes |= 1U << d;
     }
     return true;
 }
@@ -84,22 +106,28 @@ static void copy_elements(leap_builder b, leap_node *to, leap_node *from)
     leap_ir_write(&b, LEAP_OP_STORE, to, index, leap_ir_load(&b, from, index));
 }
 
-/* Declares a memory like the dependence's, with these sizes, and turns the loop's uses to it. */
+/* Declares a memory like the dependence's, with these sizes, and makes the loop use that. */
 static leap_node *substitute(leap_builder *b, const leap_dep *dep, leap_node *const *dims)
 {
     leap_node *copy = leap_ir_add_like(b, dep->memory, dims);
     copy->fill = NULL;
-    if (dep->reads_initial)
-        copy_elements(*b, copy, dep->memory);
     for (int i = 0; i < dep->n_uses; i++)
         dep->uses[i]->args[0] = copy;
     return copy;
 }
 
-static bool privatize(leap_ir *ir, const leap_dep *dep, leap_node *loop)
+/* The same, and the new memory starts with the old one's values if the loop may read those. */
+static void substitute_copy(leap_builder *b, const leap_dep *dep, leap_node *const *dims)
+{
+    leap_node *copy = substitute(b, dep, dims);
+    if (dep->reads_initial)
+        copy_elements(*b, copy, dep->memory);
+}
+
+static bool privatize(leap_ir *ir, const leap_loop_deps *deps, const leap_dep *dep)
 {
     layout chosen;
-    if (!choose_layout(ir, dep, loop, &chosen))
+    if (!choose_layout(ir, deps, dep, &chosen))
         return false;
     leap_builder b = leap_builder_before(ir, chosen.before);
     leap_node *dims[LEAP_IR_MAX_RANK];
@@ -111,7 +139,7 @@ static bool privatize(leap_ir *ir, const leap_dep *dep, leap_node *loop)
         leap_node *fits = leap_ir_binary(&b, LEAP_OP_LESS, end, dims[d]);
         dims[d] = leap_ir_not_negative(&b, leap_ir_select(&b, fits, end, dims[d]));
     }
-    substitute(&b, dep, dims);
+    substitute_copy(&b, dep, dims);
     return true;
 }
 
@@ -144,15 +172,18 @@ static bool can_repeat(leap_ir *ir, const leap_loop_deps *deps)
 {
     layout unused;
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
-        if (dep->kind == LEAP_DEP_LAST_VALUE ? !choose_layout(ir, dep, deps->loop, &unused)
+        if (dep->kind == LEAP_DEP_LAST_VALUE ? !choose_layout(ir, deps, dep, &unused)
                                              : dep->n_reads > 0)
             return false;
-    return !(deps->effects & (LEAP_EFFECT_PRINTS | LEAP_EFFECT_CALLS));
+    /* A row loop may not be followed by a call, so the density would gain nothing. */
+    if (deps->effects & LEAP_EFFECT_CALLS && leap_ir_within(deps->loop, ir->density))
+        return false;
+    return !(deps->effects & LEAP_EFFECT_PRINTS);
 }
 
 /* Runs the last iteration again after the loop, for its last values alone. The loop itself gets
- * memories that nothing reads afterwards. The density runs on after a rejection, so one there
- * protects nothing and need not be repeated. */
+ * memories that nothing reads afterwards. The density runs on after a rejection, so the repeat
+ * gains nothing from its rejections there, and drops them. */
 static void repeat_last_iteration(leap_ir *ir, const leap_loop_deps *deps)
 {
     leap_node *loop = deps->loop, **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
@@ -166,7 +197,7 @@ static void repeat_last_iteration(leap_ir *ir, const leap_loop_deps *deps)
     b = leap_builder_before(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
         if (dep->kind == LEAP_DEP_LAST_VALUE)
-            substitute(&b, dep, dep->memory->args);
+            substitute_copy(&b, dep, dep->memory->args);
         else
             for (int i = 0; i < dep->n_uses; i++)
                 leap_ir_remove(copies[dep->uses[i]->id]);
@@ -219,7 +250,7 @@ static bool improve(leap_ir *ir, leap_node *loop)
             return false;
     bool changed = false;
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
-        changed |= dep->kind == LEAP_DEP_PRIVATE && privatize(ir, dep, loop);
+        changed |= dep->kind == LEAP_DEP_PRIVATE && privatize(ir, deps, dep);
     return changed || (can_gain(ir, deps) && supply_last_values(ir, deps));
 }
 

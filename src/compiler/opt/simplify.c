@@ -32,6 +32,7 @@ typedef struct {
     memory_state *memories; /* by id: no memory is added here */
     int n_versions;
     scope *scope;
+    bool keeps_branches; /* see leap_simplify_values */
     bool changed;
 } simplifier;
 
@@ -229,12 +230,15 @@ static bool is_slot_access(const leap_node *node, leap_op op)
            node->args[0]->storage == LEAP_STORAGE_LOCAL;
 }
 
-static bool can_flatten(leap_node *branch)
+static bool can_flatten(const simplifier *s, leap_node *branch)
 {
+    const leap_node *loop = s->keeps_branches ? leap_outermost_loop_around(branch) : NULL;
     int cost = 0;
     for (leap_node *node = leap_ir_walk(branch, branch); node; node = leap_ir_walk(node, branch)) {
         if (is_slot_access(node, LEAP_OP_LOAD) || node->op == LEAP_OP_DETACH)
             continue;
+        if (loop && node->op == LEAP_OP_STORE && !leap_ir_within(node->args[0], loop))
+            return false;
         bool is_simple = leap_ir_is_cheap(node) || is_slot_access(node, LEAP_OP_STORE) ||
                          node->op == LEAP_OP_CHECK;
         if (!is_simple || ++cost > MAX_SELECT_COST)
@@ -294,7 +298,7 @@ static void simplify_branch(simplifier *s, leap_node *branch)
         s->memories[saved[i].id].version = saved[i].version;
     simplify_block(s, branch->otherwise);
     forget_writes(s, branch);
-    if (can_flatten(branch)) {
+    if (can_flatten(s, branch)) {
         leap_builder b = leap_builder_before(s->ir, branch);
         flatten_side(&b, branch->body, branch->args[0]);
         flatten_side(&b, branch->otherwise, leap_ir_unary(&b, LEAP_OP_NOT, branch->args[0]));
@@ -358,9 +362,12 @@ static void simplify_block(simplifier *s, leap_block *block)
     s->scope = outer;
 }
 
-void leap_simplify(leap_ir *ir)
+static void simplify(leap_ir *ir, bool keeps_branches)
 {
-    simplifier s = {.ir = ir, .buckets = LEAP_NEW(ir->arena, entry *, N_BUCKETS), .changed = true};
+    simplifier s = {.ir = ir,
+                    .buckets = LEAP_NEW(ir->arena, entry *, N_BUCKETS),
+                    .keeps_branches = keeps_branches,
+                    .changed = true};
     leap_ir_resolve_all(ir);
     if (ir->plan->is_unoptimised) {
         leap_dce(ir);
@@ -376,4 +383,14 @@ void leap_simplify(leap_ir *ir)
         simplify_block(&s, &ir->setup);
         s.changed |= leap_dce(ir);
     }
+}
+
+void leap_simplify(leap_ir *ir)
+{
+    simplify(ir, false);
+}
+
+void leap_simplify_values(leap_ir *ir)
+{
+    simplify(ir, true);
 }

@@ -29,23 +29,29 @@ LEAP_INLINE bool V(any)(MASK m)
     return m != 0;
 }
 
-/* GCC 12.2 merges a comparison with the widening of its mask to an int. If it then spills the mask,
- * it stores one byte and loads four, and the last lane reads as set. The asm keeps the two apart.
- */
 LEAP_INLINE bool V(lane)(MASK m, int lane)
 {
-    __asm__("" : "+r"(m));
     return (m >> lane) & 1;
 }
 
-#define COMPARISON(name, predicate)                                                      \
-    LEAP_INLINE MASK V(name)(REAL a, REAL b)                                             \
-    {                                                                                    \
-        return MASKED(cmppd)(a, b, predicate, EVERY_LANE);                               \
-    }                                                                                    \
-    LEAP_INLINE MASK V(int_##name)(INT a, INT b)                                         \
-    {                                                                                    \
-        return MASKED(cmpq)((V(builtin_int))a, (V(builtin_int))b, predicate, UINT8_MAX); \
+/* GCC 12.2 merges a comparison with the widening of its mask to an int. If it then spills the mask,
+ * it stores one byte and loads four, so stray bits read as set. This keeps the two apart, whatever
+ * uses the mask. */
+LEAP_INLINE MASK V(opaque)(MASK m)
+{
+    __asm__("" : "+k"(m));
+    return m;
+}
+
+#define COMPARISON(name, predicate)                                                    \
+    LEAP_INLINE MASK V(name)(REAL a, REAL b)                                           \
+    {                                                                                  \
+        return V(opaque)(MASKED(cmppd)(a, b, predicate, EVERY_LANE));                  \
+    }                                                                                  \
+    LEAP_INLINE MASK V(int_##name)(INT a, INT b)                                       \
+    {                                                                                  \
+        return V(opaque)(                                                              \
+            MASKED(cmpq)((V(builtin_int))a, (V(builtin_int))b, predicate, UINT8_MAX)); \
     }
 COMPARISON(equal, 0)
 COMPARISON(less, 1)

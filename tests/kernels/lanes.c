@@ -79,3 +79,29 @@ EVERY_WIDTH(DEFINE)
 
 #define ENTRY(W, name, statement) {#name, W, apply_##name##_x##W},
 const lanes_operation lanes_operations[] = {EVERY_WIDTH(ENTRY){NULL, 0, NULL}};
+
+#if LEAP_NATIVE_LANES == 8
+#define WIDEST(name) leap_##name##_x8
+enum { LAST = 7 };
+#else
+#define WIDEST(name) leap_##name##_x4
+enum { LAST = 3 };
+#endif
+#define TEN(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9)
+#define COMPARE(k)                                                                     \
+    const WIDEST(mask) mask##k = WIDEST(less)(WIDEST(load)(a + (k)), WIDEST(load)(b)); \
+    const bool second##k = WIDEST(lane)(mask##k, 1);
+#define COUNT_IF(is_set) \
+    if (is_set) {        \
+        call();          \
+        count++;         \
+    }
+#define COUNT_LANES(k) COUNT_IF(second##k) COUNT_IF(WIDEST(lane)(mask##k, LAST))
+
+int lanes_count_spilled(const double *a, const double *b, void (*call)(void))
+{
+    int count = 0;
+    TEN(COMPARE)
+    TEN(COUNT_LANES)
+    return count;
+}

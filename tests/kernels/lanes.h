@@ -26,4 +26,8 @@ typedef struct {
 /* Ends with a null name. */
 extern const lanes_operation lanes_operations[];
 
+/* Compares a and b in the widest vector, for ten masks that a call then forces out of the
+ * registers. Counts those of their second and last lanes that are set. */
+int lanes_count_spilled(const double *a, const double *b, void (*call)(void));
+
 #endif

@@ -252,10 +252,32 @@ static bool check_exact(const lanes_operation *op)
     return true;
 }
 
+static void do_nothing(void)
+{
+}
+
+/* Leaves set bits where the next function that is called will have its stack frame. */
+__attribute__((noinline)) static void soil_stack(void)
+{
+    volatile uint64_t words[512];
+    for (size_t i = 0; i < COUNT(words); i++)
+        words[i] = UINT64_MAX;
+}
+
+/* See V(opaque) in kernels/simd/avx512.h. */
+static void check_spilled_masks(void)
+{
+    static const double zeros[MAX_LANES + 10], ones[MAX_LANES] = {1, 1, 1, 1, 1, 1, 1, 1};
+    soil_stack();
+    CHECK(lanes_count_spilled(zeros, zeros, do_nothing) == 0);
+    CHECK(lanes_count_spilled(zeros, ones, do_nothing) == 20);
+}
+
 int main(void)
 {
     if (!cpu_is_capable())
         return CHECK_SKIPPED;
+    check_spilled_masks();
     size_t n_accurate = 0;
     size_t n_exact = 0;
     for (const lanes_operation *op = lanes_operations; op->name; op++) {

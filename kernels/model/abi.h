@@ -192,8 +192,7 @@ typedef struct {
     int n_row_loops;
     /* The density can return at a failure, and fail in other ways than by rejecting. */
     bool has_barriers;
-    leap_site whole_loop; /* over long data, but not divided; format says why, or is NULL */
-    int row_alignment;    /* ranges of rows start at a multiple of this */
+    int row_alignment; /* ranges of rows start at a multiple of this */
     size_t data_bytes, chain_context_bytes, partial_bytes;
     void (*prepare)(leap_context *context, void *data);
     /* rows[2 * loop] is the loop's row count, and rows[2 * loop + 1] this shard's. */

@@ -128,6 +128,10 @@ leap_status leap_code_load(const leap_program *program, const leap_data *data,
     leap_status st = leap_build_plan(&b, program, data, options, err);
     *code = (leap_code){
         .ast = program->ast, .isa = b.target, .is_generate_only = b.plan.is_generate_only};
+    if (st == LEAP_OK && b.plan.repeated_loop) {
+        code->repeated_loop = strdup(b.plan.repeated_loop);
+        st = code->repeated_loop ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    }
     if (st == LEAP_OK)
         st = load(&b, code, err);
     leap_arena_destroy(b.arena);
@@ -136,6 +140,7 @@ leap_status leap_code_load(const leap_program *program, const leap_data *data,
 
 void leap_code_unload(leap_code *code)
 {
+    free(code->repeated_loop);
     if (code->handle)
         dlclose(code->handle);
 }

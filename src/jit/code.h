@@ -11,7 +11,8 @@ typedef struct {
     const leap_isa *isa;
     bool is_generate_only; /* the program was sliced, and has no density */
     bool was_cached;
-    void *handle; /* from dlopen */
+    char *repeated_loop; /* as in the plan */
+    void *handle;        /* from dlopen */
 } leap_code;
 
 /* Finds the code in the cache, or generates and compiles it, and loads it. Processes that ask at

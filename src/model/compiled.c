@@ -25,13 +25,10 @@ static leap_status load(leap_module *module, const leap_data *data, leap_error *
 
 bool leap_module_repeats_work(const leap_module *module, leap_error *why)
 {
-    const leap_code *code = &module->code;
-    const leap_site *site = code->compiled ? &code->compiled->whole_loop : NULL;
-    if (!site || !site->format)
-        return false;
-    leap_error_set(why, "every shard repeats the loop at %s:%d, because %s",
-                   code->ast->files[site->file].path, site->line, site->format);
-    return true;
+    const char *loop = module->code.repeated_loop;
+    if (loop)
+        leap_error_set(why, "every shard repeats the loop at %s", loop);
+    return loop != NULL;
 }
 
 /* Zeroed memory that lasts as long as the model. */

@@ -88,7 +88,7 @@ def test_a_rank_needs_only_its_share_of_memory(tmp_path):
     assert needed == pytest.approx(8 * 20e12 / 2, rel=1e-3)
 
 
-def test_a_recurrence_over_the_shorter_axis_gets_a_warning(tmp_path):
+def test_data_that_share_a_build_each_get_their_own_warning(tmp_path):
     program = """data { int S; int T; vector[S] of_series; vector[T] of_step; }
     parameters { real a; }
     model {
@@ -96,9 +96,16 @@ def test_a_recurrence_over_the_shorter_axis_gets_a_warning(tmp_path):
       real level = 0;
       for (s in 1:S) { of_series[s] ~ normal(level, 1); level = a * level + of_series[s]; }
     }"""
-    data = {name: np.asarray(value).tolist() for name, value in make_panel(67, 80).items()}
-    stderr = Case(tmp_path, program, data).sample(*SHORT, "--shards", 2, ranks=2).stderr
-    assert re.search(r"every shard repeats the loop at \S*model.stan:6", stderr)
+    plans = set()
+    for n_steps, warns in [(80, True), (200, False)]:
+        folder = tmp_path / str(n_steps)
+        folder.mkdir()
+        data = {name: np.asarray(value).tolist() for name, value in make_panel(67, n_steps).items()}
+        case = Case(folder, program, data)
+        stderr = case.sample(*SHORT, "--shards", 2, ranks=2).stderr
+        assert bool(re.search(r"every shard repeats the loop at \S*model.stan:6", stderr)) == warns
+        plans.add(leapshard("explain", *case.inputs).stdout.splitlines()[0])
+    assert len(plans) == 1
 
 
 def test_generate_and_loo_compute_each_series_on_its_shard(tmp_path):

@@ -256,7 +256,7 @@ leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *v
     const double *values = leap_evaluate_setup(ir, view);
     const double most_rows = count_most_rows(ir, values);
     /* A loop that is not divided is taken to be as long as any, and stays as it is. */
-    double before = ir->whole_loop.text ? most_rows : 0, after = before;
+    double before = ir->trial->repeated_loop ? most_rows : 0, after = before;
     leap_hide_density_data(ir, true);
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!top->is_row_loop)

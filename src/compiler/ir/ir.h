@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     const leap_data_view *view;
     leap_comparisons comparisons;
+    const char *repeated_loop; /* as in the plan */
 } leap_trial;
 
 /* How a GPU's block runs one of the density's loops outside the rows. A loop that is both chooses
@@ -61,8 +62,6 @@ struct leap_ir {
     /* A callee's argument buffers. input is NULL if it has no gradient. */
     leap_node *input, *output;
 
-    /* From "find-row-loops" on: the first loop over long data that is no row loop, and why not. */
-    leap_note whole_loop;
     /* From "choose-batch-width" on. */
     int batch_width;
     bool has_barriers; /* the density cannot always run on after a failure, so its batch is 1 */

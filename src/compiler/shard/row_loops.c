@@ -1,5 +1,7 @@
 /* Finds the row loops. A row loop is a loop at the top of the density that runs over data and only
  * adds to the target. */
+#include <math.h>
+
 #include "compiler/analysis/extent.h"
 #include "compiler/analysis/linear.h"
 #include "compiler/analysis/loop_deps.h"
@@ -70,25 +72,19 @@ static const char *find_obstacle_to_rows(const leap_numbering *numbering, const 
                  : NULL;
 }
 
-/* Whether the array is short, or some row loop reads one that is far greater. */
-static bool is_minor(const leap_ir *ir, const leap_node *array)
+/* The size of the greatest array of data that the statement reads. Short arrays count as 0, and
+ * those whose size is not known as `unknown`. */
+static double measure_data(const leap_ir *ir, leap_node *statement, double unknown)
 {
-    const leap_extent extent = leap_extent_of_array(ir, array);
-    for (leap_node *top = ir->density->body->first; top; top = top->next)
-        for (leap_node *node = top; node && top->is_row_loop; node = leap_ir_walk(node, top))
-            if (leap_is_data_load(ir, node) &&
-                leap_extent_exceeds(ir, leap_extent_of_array(ir, node->args[0]), 2, extent))
-                return true;
-    return leap_extent_is_short(extent);
-}
-
-/* Whether it is worth a warning that every shard repeats the statement. */
-static bool reads_long_data(const leap_ir *ir, leap_node *statement)
-{
-    LEAP_EACH_WITHIN (node, statement)
-        if (leap_is_data_load(ir, node) && !is_minor(ir, node->args[0]))
-            return true;
-    return false;
+    double most = 0;
+    LEAP_EACH_WITHIN (node, statement) {
+        if (!leap_is_data_load(ir, node))
+            continue;
+        const leap_extent extent = leap_extent_of_array(ir, node->args[0]);
+        if (!leap_extent_is_short(extent))
+            most = fmax(most, extent.formula ? extent.value : unknown);
+    }
+    return most;
 }
 
 /* Whether the load keeps to one index of a long axis throughout the statement, or has none. */
@@ -116,6 +112,22 @@ static bool is_loop_over_data(const leap_ir *ir, leap_node *statement)
     return statement->op != LEAP_OP_IF;
 }
 
+/* Describes the first loop that is worth a warning that every shard repeats it: its data are at
+ * least half as great as any row loop's. Only a trial compilation knows their sizes. */
+static const char *find_repeated_loop(const leap_numbering *numbering, const leap_ir *ir)
+{
+    double least = 1;
+    for (leap_node *top = ir->density->body->first; top; top = top->next)
+        least = top->is_row_loop ? fmax(least, measure_data(ir, top, 0) / 2) : least;
+    for (leap_node *top = ir->density->body->first; top; top = top->next)
+        if (!top->is_row_loop && is_loop_over_data(ir, top) &&
+            measure_data(ir, top, INFINITY) >= least)
+            return leap_arena_format(ir->arena, "%s:%d, because %s",
+                                     ir->ast->files[top->span.file].path, top->span.line,
+                                     find_obstacle_to_rows(numbering, ir, top));
+    return NULL;
+}
+
 void leap_find_row_loops(leap_ir *ir)
 {
     leap_find_uniformity(ir);
@@ -134,9 +146,8 @@ void leap_find_row_loops(leap_ir *ir)
         else
             LEAP_APPEND(ir->arena, loops, n_loops, top);
     }
-    for (leap_node *top = ir->density->body->first; top && !ir->whole_loop.text; top = top->next)
-        if (!top->is_row_loop && is_loop_over_data(ir, top) && reads_long_data(ir, top))
-            ir->whole_loop = (leap_note){top->span, find_obstacle_to_rows(&numbering, ir, top)};
+    if (ir->trial)
+        ir->trial->repeated_loop = find_repeated_loop(&numbering, ir);
     leap_find_uniformity(ir);
     for (int i = 0; i < n_loops; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);

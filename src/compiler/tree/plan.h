@@ -1,5 +1,5 @@
 /* The plan: what one run's data and layout decide about its code. With the program's text, it is
- * the key under which the code is cached, so it is found before any code is generated. */
+ * the key under which the code is cached, so it is found before any code is emitted. */
 #ifndef LEAP_COMPILER_TREE_PLAN_H
 #define LEAP_COMPILER_TREE_PLAN_H
 
@@ -68,6 +68,9 @@ typedef struct {
     /* What a trial compilation finds: see leap_plan_complete. */
     leap_comparisons comparisons;
     leap_collapse_choices collapse_choices;
+    /* The density's first loop over long data that is no row loop, as "file:line, because ...", or
+     * NULL. It is only for a warning, so it is no part of the key. */
+    const char *repeated_loop;
 } leap_plan;
 
 typedef struct {

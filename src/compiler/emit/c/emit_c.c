@@ -168,10 +168,6 @@ static void emit_table(leap_emitter *e, const leap_outline *code)
         w, ".data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,");
     if (e->ir->has_barriers)
         leap_writer_line(w, ".has_barriers = true,");
-    const leap_note *whole = &e->ir->whole_loop;
-    if (whole->text)
-        leap_writer_line(w, ".whole_loop = {.file = %d, .line = %d, .format = %s},",
-                         whole->span.file, whole->span.line, leap_c_string(e, whole->text));
     leap_writer_line(w, ".writes_together = %s,", leap_c_bool(writes_together(e->ir)));
     if (e->ir->writes_rows_apart)
         leap_writer_line(w, ".writes_rows_apart = true,");

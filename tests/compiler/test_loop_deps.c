@@ -74,6 +74,8 @@ static const example examples[] = {
     {REAL, SET_IF("w[n] == 0") SET_IF("w[n] > 0") USE, "", .kind = LEAP_DEP_PRIVATE},
     {REAL, SET_IF("y[n] > b") "if (y[n] > b)" USE, "", .kind = LEAP_DEP_PRIVATE},
     {REAL, SET_IF("K > 1") USE, "", .kind = LEAP_DEP_PRIVATE, .reads_initial = true},
+    {MATRIX, "if (g[n] > 1) continue;" TRIANGLE("y[n]") USE_ALL, "", .kind = LEAP_DEP_PRIVATE,
+     .reads_initial = true},
     {VECTOR, "for (k in 1:z[n]) v[k] = b; target += v[1];", "", .kind = LEAP_DEP_PRIVATE},
     {VECTOR, "for (k in 1:K) v[g[k]] = y[n];" USE_ALL, "", .kind = LEAP_DEP_PRIVATE,
      .reads_initial = true},
@@ -83,6 +85,7 @@ static const example examples[] = {
     {REAL, "for (k in 1:K) v = X[n, k];", USE, .kind = LEAP_DEP_LAST_VALUE},
     {REAL, ACCUMULATE USE, "for (k in 1:K) v = y[k];" USE, .kind = LEAP_DEP_LAST_VALUE},
     {REAL, SET_IF("z[n] == 1") SET_IF("z[n] > 1"), USE, .kind = LEAP_DEP_LAST_VALUE},
+    {REAL, SET_IF("K > 1"), USE, .kind = LEAP_DEP_LAST_VALUE},
     {VECTOR, FILL, "v[1] = 0;" USE_ALL, .kind = LEAP_DEP_LAST_VALUE},
     {REAL "for (j in 1:K) {" USE, ACCUMULATE, "}", .kind = LEAP_DEP_LAST_VALUE},
 
@@ -111,6 +114,8 @@ static const example examples[] = {
     {VECTOR, "for (k in 1:z[n]) v[k] = b; target += v[2];", "", .kind = LEAP_DEP_CARRIED},
     {VECTOR, "for (k in 1:K) v[g[k]] = y[n]; v[1] += b;" USE_ALL, "", .kind = LEAP_DEP_CARRIED},
     {MATRIX, TRIANGLE("y[n] + v[k, k]") USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {MATRIX, "if (g[n] > 1) " TRIANGLE("y[n]") USE_ALL, "", .kind = LEAP_DEP_CARRIED},
+    {MATRIX, "if (g[n] > 1) {" TRIANGLE("y[n]") USE_ALL "}", USE_ALL, .kind = LEAP_DEP_CARRIED},
     {MATRIX, USE_ALL TRIANGLE("y[n]"), "", .kind = LEAP_DEP_CARRIED},
 };
 

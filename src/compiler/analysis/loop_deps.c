@@ -201,8 +201,25 @@ static bool is_same_each_time(leap_arena *arena, const leap_loop_deps *deps, lea
     return true;
 }
 
-/* Whether every iteration stores to the same elements, even if that may be none. */
-static bool stores_same_elements(leap_arena *arena, const leap_loop_deps *deps, const leap_dep *dep)
+/* See leap_dep.scope. */
+static leap_block *find_scope(const leap_dep *dep, const leap_node *loop)
+{
+    leap_block *scope = loop->body;
+    for (;;) {
+        const leap_node *first = leap_ir_statement_in(scope, dep->uses[0]);
+        if (first->op != LEAP_OP_IF)
+            return scope;
+        leap_block *side =
+            leap_ir_statement_in(first->body, dep->uses[0]) ? first->body : first->otherwise;
+        if (!leap_ir_statement_in(side, dep->uses[dep->n_uses - 1]))
+            return scope;
+        scope = side;
+    }
+}
+
+/* Whether every run through the block stores to the same elements, even if that may be none. */
+static bool stores_same_elements(leap_arena *arena, const leap_loop_deps *deps, const leap_dep *dep,
+                                 const leap_block *block)
 {
     for (int i = 0; i < dep->n_uses; i++) {
         const leap_node *store = dep->uses[i];
@@ -211,20 +228,20 @@ static bool stores_same_elements(leap_arena *arena, const leap_loop_deps *deps, 
         for (int d = 0; d < dep->memory->n_args; d++)
             if (!is_same_each_time(arena, deps, store->args[1 + d], 0))
                 return false;
-        for (const leap_node *at = store->parent->owner; at != deps->loop; at = at->parent->owner)
+        for (const leap_node *at = store->parent->owner; at != block->owner; at = at->parent->owner)
             if (at->op == LEAP_OP_WHILE || !is_same_each_time(arena, deps, at->args[0], 0))
                 return false;
     }
     return true;
 }
 
-/* How many of the uses lie in the body's statements up to the last one that writes the memory. */
-static int count_early_uses(const leap_dep *dep, const leap_node *loop)
+/* How many of the uses lie in the scope's statements up to the last one that writes the memory. */
+static int count_early_uses(const leap_dep *dep)
 {
     int count = dep->n_uses;
     while (leap_ir_written_memory(dep->uses[count - 1]) != dep->memory)
         count--;
-    const leap_node *last = leap_ir_statement_in(loop->body, dep->uses[count - 1]);
+    const leap_node *last = leap_ir_statement_in(dep->scope, dep->uses[count - 1]);
     while (count < dep->n_uses && leap_ir_within(dep->uses[count], last))
         count++;
     return count;
@@ -297,6 +314,7 @@ static leap_dep_class class_by_flow(leap_arena *arena, const leap_loop_deps *dep
         dep->culprit = dep->uses[0];
         return LEAP_DEP_CARRIED;
     }
+    dep->scope = find_scope(dep, loop);
     const leap_elements all = leap_all_elements(arena, dep->memory);
     const leap_data_flow flow = leap_find_data_flow(&all, loop->body, dep->uses, dep->n_uses);
     const leap_elements written = leap_written_elements(&all, &flow, loop);
@@ -305,8 +323,8 @@ static leap_dep_class class_by_flow(leap_arena *arena, const leap_loop_deps *dep
 
     /* If all iterations store to the same elements, whatever their shape, then a read after the
      * last write finds either its own iteration's value or one that no iteration changes. */
-    const bool is_regular = stores_same_elements(arena, deps, dep);
-    const int n_at_risk = is_regular ? count_early_uses(dep, loop) : dep->n_uses;
+    const int n_at_risk =
+        stores_same_elements(arena, deps, dep, dep->scope) ? count_early_uses(dep) : dep->n_uses;
     if (dep->reads_initial &&
         !prove(&(claim){EXPOSES_NONE, loop, dep->uses, n_at_risk, 0}, written)) {
         dep->culprit = find_exposed(&written, dep, loop);
@@ -314,7 +332,8 @@ static leap_dep_class class_by_flow(leap_arena *arena, const leap_loop_deps *dep
     }
     if (!leap_is_live_after(&written, loop))
         return LEAP_DEP_PRIVATE;
-    if (is_regular || prove(&(claim){KILLS_ALL, loop, dep->uses, dep->n_uses, 0}, written))
+    if (stores_same_elements(arena, deps, dep, loop->body) ||
+        prove(&(claim){KILLS_ALL, loop, dep->uses, dep->n_uses, 0}, written))
         return LEAP_DEP_LAST_VALUE;
     dep->culprit = dep->first_write;
     return LEAP_DEP_CARRIED;

@@ -50,6 +50,9 @@ typedef struct leap_dep {
     leap_node *increment;
     /* PRIVATE, LAST_VALUE: the iterations may also read elements that none of them sets. */
     bool reads_initial;
+    /* PRIVATE, LAST_VALUE: the loop's body, or the innermost side of a branch there that holds all
+     * the uses. */
+    leap_block *scope;
     /* CARRIED: a use that may see another iteration's value, or else a write that may outlive its
      * iteration. */
     leap_node *culprit;

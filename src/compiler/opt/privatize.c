@@ -18,20 +18,6 @@ typedef struct {
     leap_section written;
 } layout;
 
-/* Goes into any branch that holds all the uses, and returns the first statement there with one. */
-static leap_node *find_first_statement(const leap_dep *dep, const leap_node *loop)
-{
-    leap_node *first = leap_ir_statement_in(loop->body, dep->uses[0]);
-    while (first->op == LEAP_OP_IF) {
-        const leap_block *side =
-            leap_ir_statement_in(first->body, dep->uses[0]) ? first->body : first->otherwise;
-        if (!leap_ir_statement_in(side, dep->uses[dep->n_uses - 1]))
-            break;
-        first = leap_ir_statement_in(side, dep->uses[0]);
-    }
-    return first;
-}
-
 static bool is_about_as_long(leap_linear count, leap_linear size)
 {
     return size.terms ? leap_linear_factor(count, size.terms->node) != 0
@@ -76,17 +62,15 @@ static bool is_known_before(leap_linear x, const leap_node *statement)
 static bool choose_layout(leap_ir *ir, const leap_loop_deps *deps, const leap_dep *dep,
                           layout *chosen)
 {
-    const leap_node *loop = deps->loop;
-    *chosen = (layout){.before = find_first_statement(dep, loop)};
+    *chosen = (layout){.before = leap_ir_statement_in(dep->scope, dep->uses[0])};
     const leap_elements all = leap_all_elements(ir->arena, dep->memory);
-    const leap_data_flow flow =
-        leap_find_data_flow(&all, chosen->before->parent, dep->uses, dep->n_uses);
+    const leap_data_flow flow = leap_find_data_flow(&all, dep->scope, dep->uses, dep->n_uses);
     chosen->written = *flow.written.items;
     for (int d = 0; d < dep->memory->n_args && !leap_kills_all(&all, &flow); d++) {
         const leap_interval used = chosen->written.axes[d];
         const leap_linear size = all.section.axes[d].end;
         if (leap_linear_at_most(size, (leap_linear){.offset = MAX_UNUSED}) ||
-            is_swept(ir->arena, dep, loop, d))
+            is_swept(ir->arena, dep, deps->loop, d))
             continue;
         if (!dep->reads_initial && dep->uses[0] == dep->first_write && !used.first.terms &&
             is_known_before(used.end, chosen->before) &&

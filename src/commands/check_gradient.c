@@ -141,17 +141,15 @@ static leap_status check(leap_job *job, void *context, leap_error *err)
     const checker k = {
         .job = job,
         .n = job->info->n_parameters,
-        .starts = calloc(n_chains * n + 1, sizeof(double)),
-        .at_start = calloc(n_chains * (n + 1) + 1, sizeof(double)),
-        .chains = calloc(n_chains + 1, sizeof *k.chains),
+        .starts = LEAP_ZEROS(&job->memory, double, n_chains *n),
+        .at_start = LEAP_ZEROS(&job->memory, double, n_chains *(n + 1)),
+        .chains = LEAP_ZEROS(&job->memory, slope_check, n_chains),
     };
-    const bool has_room = k.starts && k.at_start && k.chains;
-    leap_status st =
-        leap_comm_agree(job->grid.world, has_room ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    leap_status st = leap_job_check_memory(job, err);
     int64_t n_gradients = 0;
     if (st == LEAP_OK)
         st = leap_initial_points_find(job, &n_gradients, err);
-    if (st == LEAP_OK && has_room) {
+    if (st == LEAP_OK) {
         memcpy(k.starts, job->positions, n_chains * n * sizeof(double));
         memcpy(k.at_start, job->results, n_chains * (n + 1) * sizeof(double));
         const int64_t n_ranges = leap_min(k.n, MAX_RANGES);
@@ -163,9 +161,6 @@ static leap_status check(leap_job *job, void *context, leap_error *err)
         fprintf(leap_messages(),
                 "the gradient agrees with finite differences at %" PRId64 " point%s\n",
                 job->n_chains, leap_plural(job->n_chains));
-    free(k.starts);
-    free(k.at_start);
-    free(k.chains);
     return st;
 }
 

@@ -49,15 +49,15 @@ static int64_t count_draw_bytes(const leap_job *job)
 /* Collective over the group, but the status is this rank's own. */
 static leap_status allocate(generation *g, leap_error *err)
 {
-    const leap_job *job = g->job;
+    leap_job *job = g->job;
     const int64_t draw_bytes = count_draw_bytes(job);
     g->n_workers = (int)leap_min(leap_job_count_threads(job), THREADS_BYTES / draw_bytes + 1);
     g->round_draws =
         g->n_workers * (leap_min(ROUND_BYTES / draw_bytes, ROUND_DRAWS) / g->n_workers + 1);
-    g->workers = calloc((size_t)g->n_workers, sizeof *g->workers);
-    g->positions = calloc((size_t)(g->round_draws * job->info->n_parameters) + 1, sizeof(double));
-    g->values = calloc((size_t)(g->round_draws * job->info->n_values) + 1, sizeof(double));
-    leap_status st = g->workers && g->positions && g->values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    g->workers = LEAP_ZEROS(&job->memory, worker, g->n_workers);
+    g->positions = LEAP_ZEROS(&job->memory, double, g->round_draws * job->info->n_parameters);
+    g->values = LEAP_ZEROS(&job->memory, double, g->round_draws * job->info->n_values);
+    leap_status st = leap_allocations_status(&job->memory, err);
     for (int t = 1; st == LEAP_OK && t < g->n_workers; t++)
         st = leap_draw_writer_create(job->model, &g->workers[t].draw_writer, err);
     return st;
@@ -251,9 +251,6 @@ leap_status leap_run_generate(const leap_command_call *call, leap_error *err)
     }
     if (st == LEAP_OK)
         st = leap_job_run(call->world, &g.request, generate, &g, err);
-    free(g.workers);
-    free(g.positions);
-    free(g.values);
     leap_record_release(&g.record);
     leap_posterior_draws_close(&g.fit);
     return st;

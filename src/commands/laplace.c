@@ -97,9 +97,8 @@ static leap_status laplace(leap_job *job, void *context, leap_error *err)
                          "Hessian, and %s has %" PRId64 "; use optimize or sample",
                          MAX_PARAMETERS, job->request->program_name, job->info->n_parameters);
     a->record.settings = (leap_sampler_settings){.seed = job->seed, .thin = 1};
-    a->log_q = calloc((size_t)job->grid.chains.count + 1, sizeof *a->log_q);
-    leap_status st =
-        leap_comm_agree(job->grid.world, a->log_q ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    a->log_q = LEAP_ZEROS(&job->memory, double, job->grid.chains.count);
+    leap_status st = leap_job_check_memory(job, err);
     if (st == LEAP_OK)
         st = leap_resume_check_job(&a->record, job, err);
     if (st == LEAP_OK)
@@ -136,9 +135,7 @@ leap_status leap_run_laplace(const leap_command_call *call, leap_error *err)
     leap_status st = leap_resume_begin(&a.record, call->world, &request.seed, err);
     if (st == LEAP_OK)
         st = leap_job_run(call->world, &request, laplace, &a, err);
-    free(a.log_q);
     leap_hessian_free(&a.hessian);
-    leap_mode_free(&a.mode);
     leap_record_release(&a.record);
     return st;
 }

@@ -77,7 +77,7 @@ static leap_status evaluate_batch(evaluation *e, int64_t first, leap_error *err)
 /* Local. */
 static leap_status prepare(evaluation *e, leap_error *err)
 {
-    const leap_job *job = e->job;
+    leap_job *job = e->job;
     if (leap_job_is_root(job)) {
         e->stream = open_memstream(&e->text, &e->n_bytes);
         if (!e->stream)
@@ -107,7 +107,6 @@ static leap_status logp(leap_job *job, void *context, leap_error *err)
             fprintf(leap_results(), "[%s\n]\n", e.text);
     }
     free(e.text);
-    leap_gathered_draw_free(&e.draw);
     free(e.points);
     return st;
 }

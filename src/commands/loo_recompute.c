@@ -35,7 +35,7 @@ typedef struct {
     leap_posterior_draws *trace;
     leap_loo_fit *fit;
     bool is_own_program;
-    const leap_job *job;
+    leap_job *job;
 
     /* The log likelihood is [n_outer][n_rows][n_inner], of which a draw's values hold `held`. This
      * rank takes `own`, counted from the first of those. */
@@ -137,31 +137,18 @@ static void plan_blocks(recomputation *r)
 static leap_status allocate(recomputation *r, leap_error *err)
 {
     const leap_model_info *info = r->job->info;
+    leap_allocations *memory = &r->job->memory;
     const int64_t capacity = count_points(r, r->block_rows) + 1;
     r->psis = leap_psis_create(&r->fit->options, capacity);
-    r->batch = calloc((size_t)capacity, LEAP_LOO_BATCH_DRAWS * sizeof *r->batch);
-    r->positions = calloc((size_t)info->n_parameters + 1, LEAP_LOO_BATCH_DRAWS * sizeof(double));
-    r->workers = calloc((size_t)r->n_workers, sizeof *r->workers);
-    leap_status st =
-        r->psis && r->batch && r->positions && r->workers ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    for (worker *w = r->workers; st == LEAP_OK && w < r->workers + r->n_workers; w++) {
-        w->values = calloc((size_t)info->n_values + 1, sizeof *w->values);
-        st = w->values ? leap_draw_writer_create(r->job->model, &w->draw_writer, err)
-                       : LEAP_OUT_OF_MEMORY(err);
+    r->batch = LEAP_ZEROS(memory, double, capacity *LEAP_LOO_BATCH_DRAWS);
+    r->positions = LEAP_ZEROS(memory, double, info->n_parameters *LEAP_LOO_BATCH_DRAWS);
+    r->workers = LEAP_ZEROS(memory, worker, r->n_workers);
+    leap_status st = r->psis && r->workers ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    for (int t = 0; st == LEAP_OK && t < r->n_workers; t++) {
+        r->workers[t].values = LEAP_ZEROS(memory, double, info->n_values);
+        st = leap_draw_writer_create(r->job->model, &r->workers[t].draw_writer, err);
     }
-    return st;
-}
-
-static void release(recomputation *r)
-{
-    for (int t = 0; r->workers && t < r->n_workers; t++) {
-        leap_draw_writer_destroy(r->workers[t].draw_writer);
-        free(r->workers[t].values);
-    }
-    leap_psis_destroy(r->psis);
-    free(r->workers);
-    free(r->positions);
-    free(r->batch);
+    return st == LEAP_OK ? leap_allocations_status(memory, err) : st;
 }
 
 /* Fills log_liks[n_outer][rows.count][n_inner]. */
@@ -272,7 +259,9 @@ static leap_status recompute(leap_job *job, void *context, leap_error *err)
     assert(own == LEAP_OK || st != LEAP_OK);
     for (int64_t block = 0; st == LEAP_OK && block < r->n_blocks; block++)
         st = add_block(r, block, err);
-    release(r);
+    for (int t = 0; r->workers && t < r->n_workers; t++)
+        leap_draw_writer_destroy(r->workers[t].draw_writer);
+    leap_psis_destroy(r->psis);
     return st;
 }
 

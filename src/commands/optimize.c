@@ -29,7 +29,7 @@ static leap_status check_mode(leap_job *job, const leap_mode *mode, leap_error *
 }
 
 /* Collective over the first group. */
-static leap_status print(const leap_job *job, const leap_mode *mode, leap_error *err)
+static leap_status print(leap_job *job, const leap_mode *mode, leap_error *err)
 {
     leap_gathered_draw draw;
     bool is_rejected = false;
@@ -49,7 +49,6 @@ static leap_status print(const leap_job *job, const leap_mode *mode, leap_error 
         leap_values_print_members(stream, job->program, &draw.info, draw.values, ",\n ", ",\n ");
         fputs("}\n", stream);
     }
-    leap_gathered_draw_free(&draw);
     return st;
 }
 
@@ -74,7 +73,6 @@ static leap_status optimize(leap_job *job, void *context, leap_error *err)
     }
     if (st == LEAP_OK && job->grid.group_index == 0)
         st = print(job, &mode, err);
-    leap_mode_free(&mode);
     return st;
 }
 

@@ -31,8 +31,9 @@ static int64_t count_whole_bytes(const leap_model_info *info)
     return n_values * (int64_t)sizeof(double);
 }
 
-bool leap_draw_ring_allocate(leap_draw_ring *ring, const leap_engine_options *options,
-                             leap_draw_writer *writer, int64_t n_min)
+void leap_draw_ring_init(leap_draw_ring *ring, leap_allocations *memory,
+                         const leap_engine_options *options, leap_draw_writer *writer,
+                         int64_t n_min)
 {
     const leap_model_info *info = leap_model_describe(options->model);
     *ring = (leap_draw_ring){
@@ -43,21 +44,12 @@ bool leap_draw_ring_allocate(leap_draw_ring *ring, const leap_engine_options *op
         .n_values = info->n_values,
     };
     const int64_t value_bytes = ring->n_values * (int64_t)sizeof(double);
-    const int64_t position_bytes = ring->n_parameters * (int64_t)sizeof(double);
     ring->capacity = clamp(RING_BYTES / (count_whole_bytes(info) + 1), n_min, RING_DRAWS);
     ring->n_buffers =
         ring->is_shared ? 1 : clamp(VALUE_BYTES / (value_bytes + 1), 1, ring->capacity);
-    ring->draws = leap_aligned_zeros((size_t)ring->capacity, sizeof *ring->draws);
-    ring->positions = leap_aligned_zeros((size_t)ring->capacity, (size_t)position_bytes);
-    ring->values = leap_aligned_zeros((size_t)ring->n_buffers, (size_t)value_bytes);
-    return ring->draws && ring->positions && ring->values;
-}
-
-void leap_draw_ring_free(leap_draw_ring *ring)
-{
-    free(ring->draws);
-    free(ring->positions);
-    free(ring->values);
+    ring->draws = LEAP_ZEROS(memory, leap_draw, ring->capacity);
+    ring->positions = LEAP_ZEROS(memory, double, ring->capacity * ring->n_parameters);
+    ring->values = LEAP_ZEROS(memory, double, ring->n_buffers * ring->n_values);
 }
 
 int64_t leap_draw_ring_room(const leap_draw_ring *ring)

@@ -5,6 +5,7 @@
 #ifndef LEAP_ENGINE_DRAW_RING_H
 #define LEAP_ENGINE_DRAW_RING_H
 
+#include "base/allocations.h"
 #include "engine/engine.h"
 #include "model/draw_writer.h"
 
@@ -25,10 +26,11 @@ typedef struct {
 /* Whether this shard writes any values of a draw. */
 bool leap_draw_ring_is_needed(const leap_model *model, const leap_comm *group);
 
-/* Makes room for at least n_min draws, and more if they are small. False if memory ran out. */
-bool leap_draw_ring_allocate(leap_draw_ring *ring, const leap_engine_options *options,
-                             leap_draw_writer *writer, int64_t n_min);
-void leap_draw_ring_free(leap_draw_ring *ring);
+/* Makes room for at least n_min draws, and more if they are small. The ring lasts as long as the
+ * memory, whose status the caller checks. */
+void leap_draw_ring_init(leap_draw_ring *ring, leap_allocations *memory,
+                         const leap_engine_options *options, leap_draw_writer *writer,
+                         int64_t n_min);
 
 int64_t leap_draw_ring_room(const leap_draw_ring *ring);
 

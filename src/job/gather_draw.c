@@ -11,10 +11,10 @@ static int64_t count_between(const leap_output *output, int first_axis, int end_
     return count;
 }
 
-leap_status leap_gathered_draw_init(leap_gathered_draw *draw, const leap_job *job, leap_error *err)
+leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, leap_error *err)
 {
     *draw = (leap_gathered_draw){.info = *job->info};
-    draw->outputs = calloc((size_t)job->info->n_outputs + 1, sizeof *draw->outputs);
+    draw->outputs = LEAP_ZEROS(&job->memory, leap_output, job->info->n_outputs);
     draw->info.outputs = draw->outputs;
     draw->info.n_values = 0;
     for (int i = 0; draw->outputs && i < job->info->n_outputs; i++) {
@@ -25,16 +25,9 @@ leap_status leap_gathered_draw_init(leap_gathered_draw *draw, const leap_job *jo
         output->count = count_between(output, 0, output->rank);
         draw->info.n_values += output->count;
     }
-    draw->values = calloc((size_t)draw->info.n_values + 1, sizeof(double));
-    draw->own_values = calloc((size_t)job->info->n_values + 1, sizeof(double));
-    return draw->outputs && draw->values && draw->own_values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-}
-
-void leap_gathered_draw_free(leap_gathered_draw *draw)
-{
-    free(draw->outputs);
-    free(draw->values);
-    free(draw->own_values);
+    draw->values = LEAP_ZEROS(&job->memory, double, draw->info.n_values);
+    draw->own_values = LEAP_ZEROS(&job->memory, double, job->info->n_values);
+    return leap_allocations_status(&job->memory, err);
 }
 
 static void place_slab(const leap_output *own, const double *slab, double *whole)

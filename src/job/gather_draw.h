@@ -10,9 +10,8 @@ typedef struct {
     double *values, *own_values;
 } leap_gathered_draw;
 
-/* Local. The caller frees the draw, after a failure too. */
-leap_status leap_gathered_draw_init(leap_gathered_draw *draw, const leap_job *job, leap_error *err);
-void leap_gathered_draw_free(leap_gathered_draw *draw);
+/* Local. The draw lasts as long as the job. */
+leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, leap_error *err);
 
 /* Collective over the group. As leap_engine_write, with the result on the first shard. */
 leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *job,

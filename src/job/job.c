@@ -38,6 +38,11 @@ void leap_job_warn(const leap_job *job, const char *format, ...)
     fprintf(leap_messages(), "warning: %s\n", text);
 }
 
+leap_status leap_job_check_memory(const leap_job *job, leap_error *err)
+{
+    return leap_comm_agree(job->grid.world, leap_allocations_status(&job->memory, err), err);
+}
+
 const int64_t *leap_job_gather(leap_job *job, int64_t value)
 {
     leap_comm_gather_all(job->grid.world, &value, sizeof value, job->by_rank);
@@ -183,11 +188,11 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
     if (st != LEAP_OK)
         return st;
     job->info = leap_model_describe(job->model);
-    const size_t n_values = (size_t)(grid->chains.count * (job->info->n_parameters + 1)) + 1;
-    job->positions = calloc(n_values, sizeof *job->positions);
-    job->results = calloc(n_values, sizeof *job->results);
-    job->by_rank = calloc((size_t)leap_comm_size(grid->world), sizeof *job->by_rank);
-    if (!job->positions || !job->results || !job->by_rank)
+    const int64_t n_values = grid->chains.count * (job->info->n_parameters + 1);
+    job->positions = LEAP_ZEROS(&job->memory, double, n_values);
+    job->results = LEAP_ZEROS(&job->memory, double, n_values);
+    job->by_rank = LEAP_ZEROS(&job->memory, int64_t, leap_comm_size(grid->world));
+    if (job->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     return leap_axis_labels_create(job->program, job->info, data, &job->labels, err);
 }
@@ -276,9 +281,7 @@ static void announce(const leap_job *job, leap_cores cores)
 /* Releases all that was made for one device. */
 static void clear(leap_job *job)
 {
-    free(job->positions);
-    free(job->results);
-    free(job->by_rank);
+    leap_allocations_free(&job->memory);
     free(job->warm_start.values);
     leap_axis_labels_destroy(job->labels);
     leap_engine_destroy(job->engine);

@@ -3,6 +3,7 @@
 #ifndef LEAP_JOB_JOB_H
 #define LEAP_JOB_JOB_H
 
+#include "base/allocations.h"
 #include "base/console.h"
 #include "engine/engine.h"
 #include "io/trace/adaptation.h"
@@ -32,8 +33,9 @@ typedef struct {
     leap_engine *engine;
     /* Room for the arguments of leap_engine_evaluate. */
     double *positions, *results;
-    leap_tuned warm_start; /* empty unless the driver has read one */
-    int64_t *by_rank;      /* for leap_job_gather */
+    leap_tuned warm_start;   /* empty unless the driver has read one */
+    int64_t *by_rank;        /* for leap_job_gather */
+    leap_allocations memory; /* lasts as long as the job; the driver may add to it */
 } leap_job;
 
 typedef leap_status leap_job_work(leap_job *job, void *context, leap_error *err);
@@ -53,6 +55,9 @@ bool leap_job_is_root(const leap_job *job);
 int leap_job_count_threads(const leap_job *job);
 /* Local. On rank 0 alone, prints "warning: " and one line. */
 void leap_job_warn(const leap_job *job, const char *format, ...) LEAP_PRINTF(2, 3);
+
+/* Collective, and agreed. Fails if an allocation from the job's memory has failed on any rank. */
+leap_status leap_job_check_memory(const leap_job *job, leap_error *err);
 
 /* Collective. Every rank's value, in rank order, valid until the next call. */
 const int64_t *leap_job_gather(leap_job *job, int64_t value);

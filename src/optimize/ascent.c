@@ -7,30 +7,20 @@
 
 enum { MAX_STARTS = 8 };
 
-leap_status leap_ascent_init(leap_ascent *a, leap_job *job, int64_t max_iterations, leap_error *err)
+leap_status leap_ascent_init(leap_ascent *a, leap_job *job, leap_allocations *memory,
+                             int64_t max_iterations, leap_error *err)
 {
-    const size_t n = (size_t)job->info->n_parameters, n_chains = (size_t)job->grid.chains.count;
+    const int64_t n = job->info->n_parameters, n_chains = job->grid.chains.count;
     *a = (leap_ascent){
         .job = job,
-        .optimisers = calloc(n_chains + 1, sizeof(leap_lbfgs)),
-        .probes = calloc(n_chains + 1, sizeof(leap_probe)),
-        .trials = calloc(n_chains * n + 1, sizeof(double)),
-        .results = calloc(n_chains * (n + 1) + 1, sizeof(double)),
+        .optimisers = LEAP_ZEROS(memory, leap_lbfgs, n_chains),
+        .probes = LEAP_ZEROS(memory, leap_probe, n_chains),
+        .trials = LEAP_ZEROS(memory, double, n_chains *n),
+        .results = LEAP_ZEROS(memory, double, n_chains *(n + 1)),
     };
-    bool has_memory = a->optimisers && a->probes && a->trials && a->results;
-    for (size_t c = 0; has_memory && c < n_chains; c++)
-        has_memory = leap_lbfgs_init(&a->optimisers[c], (int64_t)n, max_iterations);
-    return leap_comm_agree(job->grid.world, has_memory ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
-}
-
-void leap_ascent_free(leap_ascent *a)
-{
-    for (int64_t c = 0; a->optimisers && c < a->job->grid.chains.count; c++)
-        leap_lbfgs_free(&a->optimisers[c]);
-    free(a->optimisers);
-    free(a->probes);
-    free(a->trials);
-    free(a->results);
+    for (int64_t c = 0; a->optimisers && c < n_chains; c++)
+        leap_lbfgs_init(&a->optimisers[c], memory, n, max_iterations);
+    return leap_comm_agree(job->grid.world, leap_allocations_status(memory, err), err);
 }
 
 /* Without a solver, the gradient is exact. */

@@ -17,10 +17,10 @@ typedef struct {
     int64_t n_gradients;
 } leap_ascent;
 
-/* Collective, and agreed. The caller frees the ascent, after a failure too. */
-leap_status leap_ascent_init(leap_ascent *ascent, leap_job *job, int64_t max_iterations,
-                             leap_error *err);
-void leap_ascent_free(leap_ascent *ascent);
+/* Collective, and agreed. The ascent lasts as long as the memory. Fails if any allocation from that
+ * has failed, the caller's own included. */
+leap_status leap_ascent_init(leap_ascent *ascent, leap_job *job, leap_allocations *memory,
+                             int64_t max_iterations, leap_error *err);
 
 /* Is called after each step of a chain's ascent, and says whether it may take another. */
 typedef bool leap_ascent_observer(void *context, int64_t chain);

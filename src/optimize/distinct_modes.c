@@ -110,12 +110,12 @@ leap_status leap_distinct_modes_find(leap_job *job, const double *ends, int64_t 
                                      const leap_chain *into, int64_t *n_gradients, leap_error *err)
 {
     const int64_t n = job->info->n_parameters;
-    double *room = calloc((size_t)leap_mode_length(n), sizeof(double));
-    mode_sorter s = {job, into, n, calloc((size_t)n_ends, sizeof *s.ends),
-                     .newest = (leap_mode_normal *)room};
-    leap_status st = leap_comm_agree(job->grid.world,
-                                     s.ends && s.newest ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
-    if (st == LEAP_OK && s.ends && s.newest) {
+    leap_allocations memory = {0};
+    mode_sorter s = {job, into, n, LEAP_ZEROS(&memory, const double *, n_ends),
+                     .newest =
+                         (leap_mode_normal *)LEAP_ZEROS(&memory, double, leap_mode_length(n))};
+    leap_status st = leap_comm_agree(job->grid.world, leap_allocations_status(&memory, err), err);
+    if (st == LEAP_OK) {
         for (const double *end = ends; end < ends + n_ends * (n + 1); end += n + 1) {
             if (isfinite(end[0]))
                 s.ends[s.n_ends++] = end;
@@ -124,7 +124,6 @@ leap_status leap_distinct_modes_find(leap_job *job, const double *ends, int64_t 
         st = sort_ends(&s, err);
     }
     *n_gradients += s.n_gradients;
-    free(s.ends);
-    free(room);
+    leap_allocations_free(&memory);
     return st;
 }

@@ -47,16 +47,12 @@ static bool observe(void *context, int64_t chain)
 
 leap_status leap_initial_ascent(leap_job *job, int64_t *n_gradients, leap_error *err)
 {
-    leap_comm *world = job->grid.world;
-    initial_ascent a = {.chains =
-                            calloc((size_t)job->grid.chains.count + 1, sizeof(chain_progress))};
-    leap_status st = leap_comm_agree(world, a.chains ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    leap_allocations memory = {0};
+    initial_ascent a = {.chains = LEAP_ZEROS(&memory, chain_progress, job->grid.chains.count)};
+    leap_status st = leap_ascent_init(&a.ascent, job, &memory, MAX_GRADIENTS, err);
     if (st == LEAP_OK)
-        st = leap_ascent_init(&a.ascent, job, MAX_GRADIENTS, err);
-    if (st == LEAP_OK)
-        st = leap_comm_agree(world, leap_ascent_run(&a.ascent, observe, &a, err), err);
+        st = leap_comm_agree(job->grid.world, leap_ascent_run(&a.ascent, observe, &a, err), err);
     *n_gradients += a.ascent.n_gradients;
-    leap_ascent_free(&a.ascent);
-    free(a.chains);
+    leap_allocations_free(&memory);
     return st;
 }

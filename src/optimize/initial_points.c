@@ -180,9 +180,9 @@ leap_status leap_initial_points_find(leap_job *job, int64_t *n_gradients, leap_e
     const search s = {
         .job = job,
         .n_parameters = job->info->n_parameters,
-        .probes = calloc((size_t)job->grid.chains.count + 1, sizeof(leap_probe)),
+        .probes = LEAP_ZEROS(&job->memory, leap_probe, job->grid.chains.count),
     };
-    leap_status st = s.probes ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    leap_status st = leap_allocations_status(&job->memory, err);
     for (int c = 0; s.probes && c < job->grid.chains.count; c++)
         s.probes[c].is_asking = true;
     if (st == LEAP_OK && job->request->start.initial.path && leap_job_is_root(job))
@@ -190,7 +190,6 @@ leap_status leap_initial_points_find(leap_job *job, int64_t *n_gradients, leap_e
     st = leap_comm_agree(job->grid.world, st, err);
     if (st == LEAP_OK && s.probes)
         st = search_group(&s, n_gradients, err);
-    free(s.probes);
     return leap_comm_agree(job->grid.world, st, err);
 }
 

@@ -20,25 +20,20 @@ static const double short_step = 1.0, min_kept_promise = 0.25, min_promise = 1.0
 static const double farthest = 1e100;
 static const double min_reach = 2.0, reach_growth = 1.0 / 16.0;
 
-bool leap_lbfgs_init(leap_lbfgs *lbfgs, int64_t n_parameters, int64_t max_iterations)
+void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, int64_t n_parameters,
+                     int64_t max_iterations)
 {
-    const int64_t n = n_parameters;
-    double *vectors = calloc((size_t)n + 1, (5 + 2 * LEAP_LBFGS_HISTORY) * sizeof(double));
-    *lbfgs = (leap_lbfgs){.n = n, .max_iterations = max_iterations, .position = vectors};
-    if (!vectors)
-        return false;
-    lbfgs->gradient = vectors + n;
-    lbfgs->variances = vectors + 2 * n;
-    lbfgs->trial = vectors + 3 * n;
-    lbfgs->direction = vectors + 4 * n;
-    lbfgs->steps = vectors + 5 * n;
-    lbfgs->changes = lbfgs->steps + LEAP_LBFGS_HISTORY * n;
-    return true;
-}
-
-void leap_lbfgs_free(leap_lbfgs *lbfgs)
-{
-    free(lbfgs->position);
+    *lbfgs = (leap_lbfgs){
+        .n = n_parameters,
+        .max_iterations = max_iterations,
+        .position = LEAP_ZEROS(memory, double, n_parameters),
+        .gradient = LEAP_ZEROS(memory, double, n_parameters),
+        .variances = LEAP_ZEROS(memory, double, n_parameters),
+        .trial = LEAP_ZEROS(memory, double, n_parameters),
+        .direction = LEAP_ZEROS(memory, double, n_parameters),
+        .steps = LEAP_ZEROS(memory, double, LEAP_LBFGS_HISTORY *n_parameters),
+        .changes = LEAP_ZEROS(memory, double, LEAP_LBFGS_HISTORY *n_parameters),
+    };
 }
 
 static double dot(const double *x, const double *y, int64_t n)

@@ -13,6 +13,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/allocations.h"
+
 enum { LEAP_LBFGS_HISTORY = 20 };
 /* After this many steps that contradict their slopes, the gradient is not to be trusted. */
 enum { LEAP_MAX_CONTRADICTIONS = 3 };
@@ -51,9 +53,9 @@ typedef struct {
     double min_steepness;
 } leap_lbfgs;
 
-/* False if memory ran out. The caller frees the optimiser either way. */
-bool leap_lbfgs_init(leap_lbfgs *lbfgs, int64_t n_parameters, int64_t max_iterations);
-void leap_lbfgs_free(leap_lbfgs *lbfgs);
+/* The optimiser lasts as long as the memory, whose status the caller checks. */
+void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, int64_t n_parameters,
+                     int64_t max_iterations);
 
 /* A result is the log density and then its gradient. The first is finite. An optimiser may be begun
  * again. */

@@ -128,14 +128,14 @@ static leap_status compare(const search *s, leap_mode *mode, leap_error *err)
                   (size_t)n_chains * sizeof(ending) / sizeof(double));
     const int64_t best = choose_best(s), own = best - grid->chains.first;
     const bool is_own = own >= 0 && own < grid->chains.count;
-    assert(!is_own || s->ascent.optimisers[own].position);
     if (s->endings[best].outcome != LEAP_ASCENT_CONVERGED)
         return leap_comm_agree(grid->world, is_own ? explain(s, (int)own, err) : LEAP_OK, err);
     if (is_own) {
         memcpy(mode->position, s->ascent.optimisers[own].position, n * sizeof(double));
         memcpy(mode->variances, s->ascent.optimisers[own].variances, n * sizeof(double));
     }
-    leap_comm_sum(grid->peers, mode->position, 2 * n);
+    leap_comm_sum(grid->peers, mode->position, n);
+    leap_comm_sum(grid->peers, mode->variances, n);
     mode->n_gradients += s->ascent.n_gradients;
     leap_comm_sum_int64(grid->peers, &mode->n_gradients, 1);
     mode->lp = s->endings[best].lp + 0.0; /* never -0 */
@@ -156,28 +156,20 @@ leap_status leap_mode_find(leap_job *job, int64_t max_iterations, leap_mode *mod
     if (n == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s has no parameters, so it has no mode to find",
                          job->request->program_name);
-    mode->position = calloc(2 * (size_t)n, sizeof(double));
-    search s = {job, .endings = calloc((size_t)job->n_chains, sizeof *s.endings),
+    mode->position = LEAP_ZEROS(&job->memory, double, n);
+    mode->variances = LEAP_ZEROS(&job->memory, double, n);
+    leap_allocations memory = {0};
+    search s = {job, .endings = LEAP_ZEROS(&memory, ending, job->n_chains),
                 .begin_s = omp_get_wtime(), .report_s = first_report_s};
-    const bool has_memory = mode->position && s.endings;
-    leap_comm *world = job->grid.world;
-    leap_status st = leap_comm_agree(world, has_memory ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    leap_status st = leap_job_check_memory(job, err);
     if (st == LEAP_OK)
-        st = leap_ascent_init(&s.ascent, job, max_iterations, err);
-    if (st == LEAP_OK && has_memory) {
-        mode->variances = mode->position + n;
+        st = leap_ascent_init(&s.ascent, job, &memory, max_iterations, err);
+    if (st == LEAP_OK)
         st = leap_initial_points_find(job, &mode->n_gradients, err);
-        if (st == LEAP_OK)
-            st = leap_comm_agree(world, leap_ascent_run(&s.ascent, report, &s, err), err);
-        if (st == LEAP_OK)
-            st = compare(&s, mode, err);
-    }
-    leap_ascent_free(&s.ascent);
-    free(s.endings);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(job->grid.world, leap_ascent_run(&s.ascent, report, &s, err), err);
+    if (st == LEAP_OK)
+        st = compare(&s, mode, err);
+    leap_allocations_free(&memory);
     return st;
-}
-
-void leap_mode_free(leap_mode *mode)
-{
-    free(mode->position);
 }

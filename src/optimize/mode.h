@@ -15,8 +15,7 @@ typedef struct {
 } leap_mode;
 
 /* Collective, and agreed. Gives the highest mode that a chain reached.
- * Fails, saying why, if none did. The caller frees the mode, after a failure too. */
+ * Fails, saying why, if none did. The mode lasts as long as the job. */
 leap_status leap_mode_find(leap_job *job, int64_t max_iterations, leap_mode *mode, leap_error *err);
-void leap_mode_free(leap_mode *mode);
 
 #endif

@@ -43,14 +43,15 @@ struct leap_mode_search {
     double *ends;         /* [the run's chains][n_starts][n + 1], 0 for other groups' */
     leap_chain_state state;
     leap_chain chain; /* room for one of the engine's */
+    leap_chain found; /* holds only the modes that finishing finds */
+    leap_allocations memory;
 };
 
 static leap_status load_progress(leap_mode_search *s, int c, leap_error *err)
 {
     chain_search *own = &s->chains[c];
     own->ends = s->ends + (s->job->grid.chains.first + c) * s->n_starts * (s->n + 1);
-    if (!leap_lbfgs_init(&own->lbfgs, s->n, INT64_MAX))
-        return LEAP_OUT_OF_MEMORY(err);
+    leap_lbfgs_init(&own->lbfgs, &s->memory, s->n, INT64_MAX);
     const leap_status st = leap_engine_save(s->job->engine, c, &s->chain, err);
     own->n_ends = s->state.adaptation.n_records;
     own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_MIN_SOLVER_WORK;
@@ -70,24 +71,21 @@ static leap_status allocate(leap_job *job, const leap_sampler_settings *settings
     if (!s)
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n_chains = job->n_chains, n_own = job->grid.chains.count;
-    const int64_t n_starts = leap_min(settings->n_particles, (MAX_STARTS - 1) / n_chains + 1);
-    *s = (leap_mode_search){
-        .job = job,
-        .settings = settings,
-        .n = settings->n_parameters,
-        .n_starts = n_starts,
-        .chains = calloc((size_t)n_own + 1, sizeof(chain_search)),
-        .probes = calloc((size_t)n_own + 1, sizeof(leap_probe)),
-        .ends =
-            calloc((size_t)(n_chains * n_starts * (settings->n_parameters + 1)), sizeof(double)),
-        .chain = {settings, &s->state, calloc((size_t)leap_chain_length(settings), sizeof(double))},
-    };
-    leap_status st =
-        s->chains && s->probes && s->ends && s->chain.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    for (int c = 0;
-         st == LEAP_OK && s->chains && s->probes && s->ends && s->chain.vectors && c < n_own; c++)
+    s->job = job;
+    s->settings = settings;
+    s->n = settings->n_parameters;
+    s->n_starts = leap_min(settings->n_particles, (MAX_STARTS - 1) / n_chains + 1);
+    s->chains = LEAP_ZEROS(&s->memory, chain_search, n_own);
+    s->probes = LEAP_ZEROS(&s->memory, leap_probe, n_own);
+    s->ends = LEAP_ZEROS(&s->memory, double, n_chains * s->n_starts * (s->n + 1));
+    s->chain = (leap_chain){settings, &s->state,
+                            LEAP_ZEROS(&s->memory, double, leap_chain_length(settings))};
+    s->found = (leap_chain){settings, NULL,
+                            LEAP_ZEROS(&s->memory, double, leap_chain_resting_length(settings))};
+    leap_status st = LEAP_OK;
+    for (int c = 0; st == LEAP_OK && !s->memory.has_failed && c < n_own; c++)
         st = load_progress(s, c, err);
-    return st;
+    return st == LEAP_OK ? leap_allocations_status(&s->memory, err) : st;
 }
 
 leap_status leap_mode_search_create(leap_job *job, const leap_sampler_settings *settings,
@@ -110,14 +108,8 @@ leap_status leap_mode_search_create(leap_job *job, const leap_sampler_settings *
 
 void leap_mode_search_destroy(leap_mode_search *s)
 {
-    if (!s)
-        return;
-    for (int64_t c = 0; s->chains && c < s->job->grid.chains.count; c++)
-        leap_lbfgs_free(&s->chains[c].lbfgs);
-    free(s->chains);
-    free(s->probes);
-    free(s->ends);
-    free(s->chain.vectors);
+    if (s)
+        leap_allocations_free(&s->memory);
     free(s);
 }
 
@@ -291,17 +283,12 @@ leap_status leap_mode_search_finish(leap_mode_search *s, leap_error *err)
             own->ends[k * (s->n + 1)] = -INFINITY;
     }
     leap_comm_sum(grid->peers, s->ends, (size_t)(n_ends * (s->n + 1)));
-    const leap_chain found = {
-        s->settings, NULL, calloc((size_t)leap_chain_resting_length(s->settings), sizeof(double))};
-    leap_status st =
-        leap_comm_agree(grid->world, found.vectors ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
     int64_t n_gradients = 0;
-    if (st == LEAP_OK)
-        st = leap_distinct_modes_find(s->job, s->ends, n_ends, &found, &n_gradients, err);
-    if (st == LEAP_OK && grid->group_index == 0)
+    const leap_status st =
+        leap_distinct_modes_find(s->job, s->ends, n_ends, &s->found, &n_gradients, err);
+    if (st != LEAP_OK)
+        return st;
+    if (grid->group_index == 0)
         s->chains[0].n_gradients += n_gradients;
-    if (st == LEAP_OK)
-        st = leap_comm_agree(grid->world, store(s, leap_chain_modes(&found), err), err);
-    free(found.vectors);
-    return st;
+    return leap_comm_agree(grid->world, store(s, leap_chain_modes(&s->found), err), err);
 }

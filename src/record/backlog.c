@@ -10,29 +10,24 @@
 #include "base/minmax.h"
 #include "io/file.h"
 
-leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
-                              const leap_output_claim *claim, int rank, leap_error *err)
-{
-    *backlog = (leap_backlog){.claim = claim, .rank = rank};
-    leap_fields_describe_draws(&backlog->layout, n_parameters);
-    backlog->capacity = leap_checkpoint_block_rows(&backlog->layout.table);
-    backlog->newest = calloc((size_t)backlog->capacity, backlog->layout.row_bytes);
-    backlog->spare = calloc((size_t)backlog->capacity, backlog->layout.row_bytes);
-    return backlog->newest && backlog->spare ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-}
-
-void leap_backlog_clear(leap_backlog *backlog)
-{
-    free(backlog->newest);
-    free(backlog->spare);
-    if (backlog->has_file)
-        close(backlog->file);
-    *backlog = (leap_backlog){0};
-}
-
 static size_t bytes_of(const leap_backlog *backlog, int64_t n_rows)
 {
     return (size_t)n_rows * backlog->layout.row_bytes;
+}
+
+void leap_backlog_open(leap_backlog *backlog, leap_job *job, const leap_output_claim *claim)
+{
+    *backlog = (leap_backlog){.claim = claim, .rank = leap_comm_rank(job->grid.world)};
+    leap_fields_describe_draws(&backlog->layout, job->info->n_parameters);
+    backlog->capacity = leap_checkpoint_block_rows(&backlog->layout.table);
+    backlog->newest = LEAP_ZEROS(&job->memory, char, bytes_of(backlog, backlog->capacity));
+    backlog->spare = LEAP_ZEROS(&job->memory, char, bytes_of(backlog, backlog->capacity));
+}
+
+void leap_backlog_close(leap_backlog *backlog)
+{
+    if (backlog->has_file)
+        close(backlog->file);
 }
 
 static leap_status fail(const leap_backlog *backlog, leap_error *err)

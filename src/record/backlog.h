@@ -4,6 +4,7 @@
 #ifndef LEAP_RECORD_BACKLOG_H
 #define LEAP_RECORD_BACKLOG_H
 
+#include "job/job.h"
 #include "record/checkpoint_fields.h"
 
 /* A zeroed one is empty, and takes no draws. */
@@ -17,10 +18,10 @@ typedef struct {
     int file;
 } leap_backlog;
 
-/* The claim must outlive the backlog, which the caller clears, after a failure too. */
-leap_status leap_backlog_open(leap_backlog *backlog, int64_t n_parameters,
-                              const leap_output_claim *claim, int rank, leap_error *err);
-void leap_backlog_clear(leap_backlog *backlog);
+/* Allocates from the job's memory, whose status the caller checks. The claim must outlive the
+ * backlog. */
+void leap_backlog_open(leap_backlog *backlog, leap_job *job, const leap_output_claim *claim);
+void leap_backlog_close(leap_backlog *backlog);
 
 leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
                              const double *position, leap_error *err);

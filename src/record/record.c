@@ -14,10 +14,8 @@ void leap_record_release(leap_record *record)
 {
     leap_output_claim_release(&record->claim);
     leap_identity_clear(&record->identity);
-    leap_backlog_clear(&record->backlog);
-    free(record->variables);
+    leap_backlog_close(&record->backlog);
     free(record->tuned.values);
-    free(record->values);
 }
 
 static leap_trace_variable describe_variable(const leap_job *job, int index)
@@ -105,19 +103,18 @@ static leap_status check_room(leap_record *record, const leap_job *job, leap_err
     return LEAP_OK;
 }
 
-leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_error *err)
+leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err)
 {
-    record->variables = calloc((size_t)job->info->n_outputs + 1, sizeof *record->variables);
+    record->variables = LEAP_ZEROS(&job->memory, leap_trace_variable, job->info->n_outputs);
     for (int i = 0; record->variables && i < job->info->n_outputs; i++)
         record->variables[i] = describe_variable(job, i);
-    leap_status st = record->variables ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    if (st == LEAP_OK && record->computes_draws) {
-        record->values = calloc((size_t)job->info->n_values + 1, sizeof *record->values);
-        st = record->values ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    } else if (st == LEAP_OK && job->grid.shard == 0 && job->n_chains > 1) {
-        st = leap_backlog_open(&record->backlog, job->info->n_parameters, &record->claim,
-                               leap_comm_rank(job->grid.world), err);
-    }
+    record->times.by_rank =
+        LEAP_ZEROS(&job->memory, int64_t, (int64_t)LEAP_N_TIMES * leap_comm_size(job->grid.world));
+    if (record->computes_draws)
+        record->values = LEAP_ZEROS(&job->memory, double, job->info->n_values);
+    else if (job->grid.shard == 0 && job->n_chains > 1)
+        leap_backlog_open(&record->backlog, job, &record->claim);
+    leap_status st = leap_allocations_status(&job->memory, err);
     if (st == LEAP_OK && leap_job_is_root(job))
         st = check_room(record, job, err);
     return leap_comm_agree(job->grid.world, st, err);
@@ -238,10 +235,11 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
         {LEAP_DIAGNOSIS_LOST_STARTS, .integer = record->n_lost_starts},
         {LEAP_DIAGNOSIS_LOWER_STARTS, .integer = record->n_lower_starts},
     };
-    int64_t *times = record->times.setup_s > 0
-                         ? leap_times_gather(&record->times, job, attributes + N_COUNTERS)
-                         : NULL;
-    int n_attributes = N_COUNTERS + (times ? LEAP_N_TIMES : 0);
+    int n_attributes = N_COUNTERS;
+    if (record->times.setup_s > 0) {
+        leap_times_gather(&record->times, job, attributes + n_attributes);
+        n_attributes += LEAP_N_TIMES;
+    }
     if (record->rejection.message[0]) /* or else an earlier job's stays */
         attributes[n_attributes++] =
             (leap_attribute){LEAP_DIAGNOSIS_REJECTION, .text = record->rejection.message};
@@ -253,6 +251,5 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
     leap_error ignored;
     const leap_status closed = leap_trace_close(trace, attributes, n_attributes, &record->tuned,
                                                 st == LEAP_OK ? err : &ignored);
-    free(times);
     return st == LEAP_OK ? closed : st;
 }

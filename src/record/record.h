@@ -71,7 +71,7 @@ typedef struct {
 void leap_record_release(leap_record *record);
 
 /* Collective. Says how large the trace will be, or refuses one that cannot fit. */
-leap_status leap_record_plan(leap_record *record, const leap_job *job, leap_error *err);
+leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err);
 
 /* Collective. Creates the planned trace or opens it again, with this job's layout. It gets room
  * for n_room draws of each chain, and may be extended up to the record's n_draws. */

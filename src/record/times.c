@@ -4,7 +4,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_attribute *attributes)
+void leap_times_gather(const leap_times *times, const leap_job *job, leap_attribute *attributes)
 {
     double steps[LEAP_N_STEP_PARTS];
     leap_engine_times(job->engine, steps);
@@ -23,18 +23,11 @@ int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_attribut
 
     leap_comm *world = job->grid.world;
     const int64_t n_ranks = leap_comm_size(world);
-    int64_t *all = calloc((size_t)n_ranks, LEAP_N_TIMES * sizeof *all);
-    leap_error ignored = {{0}};
-    if (leap_comm_agree(world, all ? LEAP_OK : LEAP_FAILED, &ignored) != LEAP_OK) {
-        free(all);
-        return NULL;
-    }
     for (leap_time_part part = 0; part < LEAP_N_TIMES; part++) {
         const int64_t own_us = llround(seconds[part] * 1e6);
-        int64_t *by_rank = all + part * n_ranks;
+        int64_t *by_rank = times->by_rank + part * n_ranks;
         leap_comm_gather_all(world, &own_us, sizeof own_us, by_rank);
         attributes[part] =
             (leap_attribute){leap_time_name(part), .list = by_rank, .n_list = n_ranks};
     }
-    return all;
 }

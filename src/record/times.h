@@ -8,15 +8,15 @@
 
 /* What a driver measures on its rank. The engine measures the steps, and the rest is waiting. */
 typedef struct {
-    double begin_s;  /* on omp_get_wtime's clock */
-    double setup_s;  /* from then to the first step */
-    double sync_s;   /* after that, on adaptation */
-    double values_s; /* turning draws into the program's values */
-    double output_s; /* on the trace and checkpoints */
+    double begin_s;   /* on omp_get_wtime's clock */
+    double setup_s;   /* from then to the first step */
+    double sync_s;    /* after that, on adaptation */
+    double values_s;  /* turning draws into the program's values */
+    double output_s;  /* on the trace and checkpoints */
+    int64_t *by_rank; /* [LEAP_N_TIMES][ranks]: room for leap_times_gather's microseconds */
 } leap_times;
 
-/* Collective. Fills attributes[LEAP_N_TIMES] on every rank, and returns the memory that they point
- * into, for the caller to free. If any rank has no memory for that, all return NULL. */
-int64_t *leap_times_gather(const leap_times *times, leap_job *job, leap_attribute *attributes);
+/* Collective. Fills attributes[LEAP_N_TIMES] on every rank. */
+void leap_times_gather(const leap_times *times, const leap_job *job, leap_attribute *attributes);
 
 #endif

@@ -22,10 +22,9 @@ enum {
 
 /* What an algorithm concludes from a finished run, besides the draws. */
 typedef struct {
-    const leap_attribute *attributes; /* for the trace */
+    const leap_attribute *attributes; /* for the trace, in the job's memory */
     int n_attributes;
     char line[256]; /* for the results, or empty */
-    void *memory;   /* which the attributes point into, for the caller to free */
 } leap_conclusion;
 
 /* The functions are in the order of a run. Each is local unless it says otherwise, and all but
@@ -64,7 +63,7 @@ struct leap_algorithm {
      * was stopped. */
     const double *(*find_typical_point)(const leap_chain *chain);
     /* Collective, and agreed, once every chain has finished. The result counts on rank 0. */
-    leap_status (*conclude)(const leap_job *job, const leap_run_settings *settings,
+    leap_status (*conclude)(leap_job *job, const leap_run_settings *settings,
                             const leap_sampler_settings *kernels, leap_conclusion *conclusion,
                             leap_error *err);
     /* The second build of the program that conclude uses, so that `compile` can cache it. */

@@ -28,9 +28,9 @@ typedef struct {
     double constants;                                              /* which the estimates include */
     int64_t n_modes, n_modes_left_out, n_modes_lost, n_rare_modes; /* as the trace names them */
     leap_error doubt; /* why the estimates are NaN, or else empty */
-    double *checked;  /* [N_CHECKED] particles, each a log density and a position */
+    double *by_population;
+    double *checked; /* [N_CHECKED] particles, each a log density and a position */
     leap_attribute attributes[N_ATTRIBUTES];
-    double by_population[]; /* and then room for `checked` */
 } evidence;
 
 leap_build_options leap_evidence_choose_build(const leap_job_request *request)
@@ -146,24 +146,24 @@ static void describe(evidence *e, leap_conclusion *conclusion)
                  e->n_stages, leap_plural(e->n_stages));
 }
 
-leap_status leap_evidence_find(const leap_job *job, const leap_run_settings *settings,
+leap_status leap_evidence_find(leap_job *job, const leap_run_settings *settings,
                                const leap_sampler_settings *kernels, leap_conclusion *conclusion,
                                leap_error *err)
 {
     const int64_t n_populations = settings->adapt.n_populations;
-    const size_t checked_bytes = N_CHECKED * (size_t)(kernels->n_parameters + 1) * sizeof(double);
-    evidence *e = conclusion->memory =
-        calloc(1, sizeof *e + (size_t)n_populations * sizeof(double) + checked_bytes);
-    leap_status st = leap_comm_agree(job->grid.world, e ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
-    if (st != LEAP_OK || !e)
+    const size_t n_values = N_CHECKED * (size_t)(kernels->n_parameters + 1);
+    evidence *e = LEAP_ZEROS(&job->memory, evidence, 1);
+    double *by_population = LEAP_ZEROS(&job->memory, double, n_populations);
+    double *checked = LEAP_ZEROS(&job->memory, double, n_values);
+    leap_status st = leap_job_check_memory(job, err);
+    if (st != LEAP_OK)
         return st;
-    e->n_populations = n_populations;
-    e->checked = e->by_population + n_populations;
+    *e = (evidence){n_populations, .by_population = by_population, .checked = checked};
     st = leap_sync_chains(job, kernels, collect, e, err);
     if (st != LEAP_OK)
         return st;
     if (job->grid.group_index == 0) {
-        leap_comm_broadcast(job->grid.group, e->checked, checked_bytes, 0);
+        leap_comm_broadcast(job->grid.group, e->checked, n_values * sizeof(double), 0);
         leap_error why;
         if (find_constants(job, e->checked, &e->constants, &why) != LEAP_OK) {
             e->constants = e->error = NAN;

@@ -11,7 +11,7 @@ leap_build_options leap_evidence_choose_build(const leap_job_request *request);
 leap_status leap_evidence_check(const leap_job *job, leap_error *err);
 
 /* Collective, and agreed, once every chain has finished. */
-leap_status leap_evidence_find(const leap_job *job, const leap_run_settings *settings,
+leap_status leap_evidence_find(leap_job *job, const leap_run_settings *settings,
                                const leap_sampler_settings *kernels, leap_conclusion *conclusion,
                                leap_error *err);
 

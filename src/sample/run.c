@@ -186,7 +186,6 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
         st = print_closing_lines(s, err);
     leap_mode_search_destroy(s->search);
     leap_control_destroy(s->control);
-    free(s->conclusion.memory);
     return st;
 }
 

@@ -11,26 +11,23 @@ typedef struct {
     size_t vector_bytes, row_bytes;
     char *rows;
     double *whole;      /* one chain's vectors, as the engine takes them */
-    leap_chain *chains; /* on rank 0 */
+    leap_chain *chains; /* one for each row */
+    leap_allocations memory;
 } exchange;
-
-static leap_chain chain_at(const exchange *x, int64_t c)
-{
-    leap_chain_state *state = (leap_chain_state *)(x->rows + (size_t)c * x->row_bytes);
-    return (leap_chain){x->settings, state, (double *)(state + 1)};
-}
 
 static leap_status allocate(exchange *x, leap_error *err)
 {
     const bool is_root = leap_job_is_root(x->job);
     const int64_t n_rows = is_root ? x->job->n_chains : x->job->grid.chains.count;
-    x->rows = calloc((size_t)n_rows + 1, x->row_bytes);
-    x->whole = calloc((size_t)leap_chain_length(x->settings), sizeof *x->whole);
-    x->chains = calloc((size_t)n_rows + 1, sizeof *x->chains);
-    if (!x->rows || !x->whole || !x->chains)
+    x->rows = leap_allocations_add(&x->memory, (size_t)n_rows, x->row_bytes);
+    x->whole = LEAP_ZEROS(&x->memory, double, leap_chain_length(x->settings));
+    x->chains = LEAP_ZEROS(&x->memory, leap_chain, n_rows);
+    if (x->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
-    for (int64_t c = 0; c < n_rows; c++)
-        x->chains[c] = chain_at(x, c);
+    for (int64_t c = 0; c < n_rows; c++) {
+        leap_chain_state *state = (leap_chain_state *)(x->rows + (size_t)c * x->row_bytes);
+        x->chains[c] = (leap_chain){x->settings, state, (double *)(state + 1)};
+    }
     return LEAP_OK;
 }
 
@@ -39,9 +36,9 @@ static leap_status save(const exchange *x, leap_error *err)
     const leap_grid *grid = &x->job->grid;
     leap_status st = LEAP_OK;
     for (int c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
-        const leap_chain whole = {x->settings, chain_at(x, c).state, x->whole};
+        const leap_chain whole = {x->settings, x->chains[c].state, x->whole};
         st = leap_engine_save(x->job->engine, c, &whole, err);
-        memcpy(chain_at(x, c).vectors, x->whole, x->vector_bytes);
+        memcpy(x->chains[c].vectors, x->whole, x->vector_bytes);
     }
     return st;
 }
@@ -50,8 +47,8 @@ static leap_status load(const exchange *x, leap_error *err)
 {
     leap_status st = LEAP_OK;
     for (int c = 0; st == LEAP_OK && c < x->job->grid.chains.count; c++) {
-        const leap_chain whole = {x->settings, chain_at(x, c).state, x->whole};
-        memcpy(x->whole, chain_at(x, c).vectors, x->vector_bytes);
+        const leap_chain whole = {x->settings, x->chains[c].state, x->whole};
+        memcpy(x->whole, x->chains[c].vectors, x->vector_bytes);
         st = leap_engine_load(x->job->engine, c, &whole, err);
     }
     return st;
@@ -95,8 +92,6 @@ leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *s
         leap_comm_broadcast(grid->group, x.rows, (size_t)grid->chains.count * x.row_bytes, 0);
         st = leap_comm_agree(grid->world, load(&x, err), err);
     }
-    free(x.rows);
-    free(x.whole);
-    free(x.chains);
+    leap_allocations_free(&x.memory);
     return st;
 }

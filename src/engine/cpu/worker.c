@@ -4,13 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allocations.h"
 #include "engine/draw_ring.h"
 #include "engine/engine_impl.h"
 #include "kernels/sampler/sampler.h"
 #include "kernels/sampler/step_status.h"
-
-/* Two cache lines, which are fetched together. */
-enum { ALIGNMENT = 128 };
 
 struct leap_worker {
     leap_engine_options options;
@@ -36,18 +34,8 @@ struct leap_worker {
 
     leap_draw_ring draws; /* without room on a shard that keeps none */
     leap_stopwatch stopwatch;
+    leap_allocations memory; /* holds the worker itself too */
 };
-
-/* Zeroed memory that shares no cache line with another thread's. */
-static void *allocate(int64_t count, int64_t size)
-{
-    size_t n_bytes = 0;
-    if (__builtin_mul_overflow(count, size, &n_bytes) || n_bytes > SIZE_MAX / 2)
-        return NULL;
-    n_bytes = (n_bytes / ALIGNMENT + 1) * ALIGNMENT;
-    void *memory = aligned_alloc(ALIGNMENT, n_bytes);
-    return memory ? memset(memory, 0, n_bytes) : NULL;
-}
 
 static int64_t count_results(const leap_worker *worker)
 {
@@ -82,10 +70,10 @@ static leap_status run_pass(leap_worker *worker, leap_error *err)
 
 static leap_status lay_out_message(leap_worker *worker, leap_error *err)
 {
-    worker->positions = allocate(worker->n_chains, sizeof *worker->positions);
-    worker->results = allocate(worker->n_chains, sizeof *worker->results);
-    worker->message = allocate(count_message(worker), sizeof *worker->message);
-    if (!worker->positions || !worker->results || !worker->message)
+    worker->positions = LEAP_ZEROS(&worker->memory, const double *, worker->n_chains);
+    worker->results = LEAP_ZEROS(&worker->memory, double *, worker->n_chains);
+    worker->message = LEAP_ZEROS(&worker->memory, double, count_message(worker));
+    if (worker->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     for (int c = 0; c < worker->n_chains; c++)
         worker->results[c] = worker->message + c * (worker->n_parameters + 1);
@@ -99,9 +87,11 @@ leap_status leap_worker_create(const leap_engine_options *options,
                                leap_error *err)
 {
     *out = NULL;
-    leap_worker *worker = allocate(1, sizeof *worker);
+    leap_allocations memory = {0};
+    leap_worker *worker = LEAP_ZEROS(&memory, leap_worker, 1);
     if (!worker)
         return LEAP_OUT_OF_MEMORY(err);
+    worker->memory = memory;
     worker->n_shards = leap_comm_size(options->group);
     worker->n_chains = options->n_chains;
     worker->n_parameters = leap_model_describe(options->model)->n_parameters;
@@ -126,13 +116,8 @@ void leap_worker_destroy(leap_worker *worker)
         return;
     leap_evaluator_destroy(worker->evaluator);
     leap_draw_writer_destroy(worker->writer);
-    free(worker->positions);
-    free(worker->results);
-    free(worker->message);
-    free(worker->states);
-    free(worker->vectors);
-    leap_draw_ring_free(&worker->draws);
-    free(worker);
+    leap_allocations memory = worker->memory;
+    leap_allocations_free(&memory);
 }
 
 leap_evaluator *leap_worker_evaluator(const leap_worker *worker)
@@ -224,13 +209,13 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
                               const double *positions, const double *results, leap_error *err)
 {
     worker->settings = *settings;
-    worker->states = allocate(worker->n_chains, sizeof *worker->states);
+    worker->states = LEAP_ZEROS(&worker->memory, leap_chain_state, worker->n_chains);
     worker->vectors =
-        allocate(worker->n_chains, leap_chain_length(settings) * (int64_t)sizeof *worker->vectors);
-    if (!worker->states || !worker->vectors ||
-        (leap_draw_ring_is_needed(worker->options.model, worker->options.group) &&
-         !leap_draw_ring_allocate(&worker->draws, &worker->options, worker->writer,
-                                  2 * (int64_t)worker->n_chains)))
+        LEAP_ZEROS(&worker->memory, double, worker->n_chains *leap_chain_length(settings));
+    if (leap_draw_ring_is_needed(worker->options.model, worker->options.group))
+        leap_draw_ring_init(&worker->draws, &worker->memory, &worker->options, worker->writer,
+                            2 * (int64_t)worker->n_chains);
+    if (worker->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n = worker->n_parameters;
     for (int c = 0; c < worker->n_chains; c++) {

@@ -270,7 +270,8 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
     leap_status st = code ? choose_min_rows(&n_min, err) : LEAP_OK;
     if (!code || st != LEAP_OK)
         return st;
-    leap_cuda_draws *d = *out = malloc(sizeof *d);
+    leap_allocations *memory = &queue->host_memory;
+    leap_cuda_draws *d = LEAP_ZEROS(memory, leap_cuda_draws, 1);
     if (!d)
         return LEAP_OUT_OF_MEMORY(err);
     *d = (leap_cuda_draws){
@@ -279,39 +280,26 @@ leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
         .model = model,
         .device = device,
         .code = code,
-        .sizes = calloc((size_t)code->n_loops, sizeof *d->sizes),
-        .kernels = calloc((size_t)code->n_loops, sizeof *d->kernels),
-        .arrays = calloc((size_t)code->n_arrays + 1, sizeof *d->arrays),
-        .mirrors = calloc((size_t)code->n_arrays + 1, sizeof *d->mirrors),
+        .sizes = LEAP_ZEROS(memory, leap_loop_size, code->n_loops),
+        .kernels = LEAP_ZEROS(memory, kernel, code->n_loops),
+        .arrays = LEAP_ZEROS(memory, leap_draw_array, code->n_arrays),
+        .mirrors = LEAP_ZEROS(memory, mirror, code->n_arrays),
         .launch = {.shard = model->context->shard, .n_shards = model->context->n_shards},
     };
-    if (!d->sizes || !d->kernels || !d->arrays || !d->mirrors)
+    if (memory->has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     code->measure(model->context, model->data, d->sizes, d->arrays);
     for (int k = 0; k < code->n_loops; k++)
         n_rows = leap_max(n_rows, d->sizes[k].n_rows);
-    if (n_rows < n_min) {
-        leap_cuda_draws_destroy(d);
-        *out = NULL;
+    if (n_rows < n_min)
         return LEAP_OK;
-    }
+    *out = d;
     for (int k = 0; k < code->n_loops; k++)
         find_kernel(d, module, k);
     d->gather = leap_queue_find_kernel(queue, module, "leap_gather");
     d->fill = leap_queue_find_kernel(queue, module, "leap_fill");
     d->add_wide_sums = leap_queue_find_kernel(queue, module, "leap_add_wide_sums");
     return leap_queue_status(queue, err);
-}
-
-void leap_cuda_draws_destroy(leap_cuda_draws *d)
-{
-    if (!d)
-        return;
-    free(d->sizes);
-    free(d->kernels);
-    free(d->arrays);
-    free(d->mirrors);
-    free(d);
 }
 
 typedef struct {

@@ -10,11 +10,10 @@
 typedef struct leap_cuda_draws leap_cuda_draws;
 
 /* Takes no device memory yet. *out is NULL if the host computes all of a draw, which the calls
- * below accept. The caller destroys it even after a failure. */
+ * below accept. It lasts as long as the queue. */
 leap_status leap_cuda_draws_create(leap_queue *queue, CUmodule module,
                                    const leap_compiled_model *model, leap_cuda_draws **out,
                                    leap_error *err);
-void leap_cuda_draws_destroy(leap_cuda_draws *draws);
 
 /* Adds the device memory of leap_cuda_draws_upload. */
 void leap_cuda_draws_count(const leap_cuda_draws *draws, leap_cuda_memory_need *need);

@@ -237,9 +237,8 @@ static int64_t rows_visited(const leap_engine *engine)
 static void destroy(leap_engine *engine)
 {
     cuda_engine *e = engine->state;
-    leap_cuda_sampler_free(&e->sampler);
+    leap_queue_close(&e->sampler.queue);
     leap_draw_writer_destroy(e->writer);
-    leap_draw_ring_free(&e->draws);
 }
 
 static const leap_engine_ops cuda_ops = {
@@ -267,10 +266,9 @@ static leap_status prepare_graph_batches(cuda_engine *e, const leap_engine_optio
     if (e->sampler.segment_bytes > 0) {
         e->copy_stream = leap_queue_create_stream(queue);
         e->raw_draws = leap_queue_allocate_pinned(queue, e->sampler.segment_bytes);
-        if (!leap_draw_ring_allocate(&e->draws, options, e->writer, 1))
-            return LEAP_OUT_OF_MEMORY(err);
+        leap_draw_ring_init(&e->draws, &queue->host_memory, options, e->writer, 1);
     }
-    return leap_queue_status(queue, err);
+    return queue->host_memory.has_failed ? LEAP_OUT_OF_MEMORY(err) : leap_queue_status(queue, err);
 }
 
 leap_status leap_engine_create_cuda(const leap_engine_options *options,

@@ -20,12 +20,6 @@ leap_status leap_cuda_pass_init(leap_cuda_pass *pass, leap_queue *queue, const l
     return st == LEAP_OK ? leap_queue_status(queue, err) : st;
 }
 
-void leap_cuda_pass_free(leap_cuda_pass *pass)
-{
-    leap_cuda_draws_destroy(pass->draws);
-    free(pass->rows);
-}
-
 size_t leap_cuda_pass_count_results(const leap_cuda_pass *pass)
 {
     return (size_t)pass->arguments.n_chains *

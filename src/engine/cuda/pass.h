@@ -46,10 +46,9 @@ struct leap_cuda_pass {
     leap_pass_counts *counts;
 };
 
-/* Compiles the kernels and chooses their grids. The caller frees the pass even after a failure. */
+/* Compiles the kernels and chooses their grids. The pass lasts as long as the queue. */
 leap_status leap_cuda_pass_init(leap_cuda_pass *pass, leap_queue *queue, const leap_model *model,
                                 int n_chains, leap_error *err);
-void leap_cuda_pass_free(leap_cuda_pass *pass);
 
 /* The device memory of leap_cuda_pass_upload, and of pools with their present capacities. */
 leap_cuda_memory_need leap_cuda_pass_need(const leap_cuda_pass *pass);

@@ -42,7 +42,7 @@ static leap_status init(leap_cuda_pass *pass, leap_error *err)
     pass->can_be_captured = true;
     pass->n_batches = (pass->n_chains + width - 1) / width;
     pass->arguments.n_chains = pass->n_batches * width;
-    pass->rows = calloc((size_t)compiled->n_row_loops + 1, sizeof(CUfunction));
+    pass->rows = LEAP_ZEROS(&queue->host_memory, CUfunction, compiled->n_row_loops);
     if (!pass->rows)
         return LEAP_OUT_OF_MEMORY(err);
     if (compiled->n_row_loops > 0 && pass->n_batches > MAX_BATCHES)

@@ -108,6 +108,7 @@ void leap_queue_open(leap_queue *queue, const leap_gpu *gpu, leap_nccl *nccl)
 
 void leap_queue_close(leap_queue *queue)
 {
+    leap_allocations_free(&queue->host_memory); /* no copy that is enqueued touches it */
     if (!queue->resources)
         return;
     const bool was_ok = queue->status == LEAP_OK;

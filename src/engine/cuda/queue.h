@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "base/allocations.h"
 #include "base/cuda/driver.h"
 #include "jit/cuda/nvrtc.h"
 #include "mpi/nccl.h"
@@ -24,7 +25,8 @@ typedef struct {
 
     CUevent marker;
     leap_resource *resources;
-    size_t held_bytes; /* of device memory */
+    size_t held_bytes;            /* of device memory */
+    leap_allocations host_memory; /* not pinned. Whoever adds to it checks its status */
 } leap_queue;
 
 void leap_queue_open(leap_queue *queue, const leap_gpu *gpu, leap_nccl *nccl);

@@ -133,12 +133,6 @@ leap_status leap_cuda_sampler_init(leap_cuda_sampler *sampler, const leap_engine
     return leap_queue_status(&sampler->queue, err);
 }
 
-void leap_cuda_sampler_free(leap_cuda_sampler *sampler)
-{
-    leap_queue_close(&sampler->queue);
-    leap_cuda_pass_free(&sampler->pass);
-}
-
 static bool fetch_message(leap_cuda_sampler *sampler)
 {
     leap_queue *queue = &sampler->queue;

@@ -33,11 +33,10 @@ typedef struct {
     leap_chain staging; /* one chain on its way to or from the device; allocated on first use */
 } leap_cuda_sampler;
 
-/* Local. There is at least one chain. The caller frees the sampler even after a failure. */
+/* Local. There is at least one chain. The caller closes the sampler's queue, even after a failure.
+ */
 leap_status leap_cuda_sampler_init(leap_cuda_sampler *sampler, const leap_engine_options *options,
                                    const leap_cuda_options *cuda, leap_error *err);
-/* Waits for all that was enqueued. Accepts a zeroed sampler. */
-void leap_cuda_sampler_free(leap_cuda_sampler *sampler);
 
 /* As the calls of engine/engine.h, while nothing is enqueued. */
 leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double *positions,

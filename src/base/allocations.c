@@ -1,0 +1,29 @@
+#include "base/allocations.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Two cache lines, which are fetched together. */
+static const size_t alignment = 128;
+
+void *leap_allocations_add(leap_allocations *list, size_t count, size_t size)
+{
+    const bool is_too_large = size > 0 && count > SIZE_MAX / 2 / size;
+    void **block = is_too_large ? NULL : calloc(1, count * size + 2 * alignment);
+    if (!block) {
+        list->has_failed = true;
+        return NULL;
+    }
+    *block = list->newest;
+    list->newest = block;
+    return (char *)block + alignment - (uintptr_t)block % alignment;
+}
+
+void leap_allocations_free(leap_allocations *list)
+{
+    while (list->newest) {
+        void **block = list->newest;
+        list->newest = *block;
+        free(block);
+    }
+}

@@ -5,6 +5,7 @@
 
 #include "analysis/diagnostics/findings.h"
 #include "base/minmax.h"
+#include "base/parallel.h"
 #include "commands/commands.h"
 #include "job/reductions.h"
 #include "model/draw_writer.h"
@@ -19,10 +20,9 @@ enum { ROUND_BYTES = 8 << 20, ROUND_DRAWS = 1024 };
 enum { THREADS_BYTES = 1 << 30 };
 
 typedef struct {
-    leap_draw_writer *draw_writer; /* NULL in the first worker, which uses the engine */
-    leap_status status;
+    leap_draw_writer *writer; /* the first worker's is the engine's, which may use a GPU */
     int64_t n_rejected;
-    leap_error err, rejection;
+    leap_error rejection;
 } worker;
 
 typedef struct {
@@ -35,7 +35,11 @@ typedef struct {
     int n_workers;
     worker *workers;
     int64_t round_draws;
-    double *positions, *values; /* of a round */
+
+    /* The present round: these draws of one chain. */
+    int64_t chain;
+    leap_share draws;
+    double *positions, *values;
 } generation;
 
 /* The largest over the group's shards, whose rounds must be of one length. */
@@ -58,45 +62,41 @@ static leap_status allocate(generation *g, leap_error *err)
     g->positions = LEAP_ZEROS(&job->memory, double, g->round_draws * job->info->n_parameters);
     g->values = LEAP_ZEROS(&job->memory, double, g->round_draws * job->info->n_values);
     leap_status st = leap_allocations_status(&job->memory, err);
+    if (st == LEAP_OK)
+        g->workers[0].writer = leap_engine_writer(job->engine);
     for (int t = 1; st == LEAP_OK && t < g->n_workers; t++)
-        st = leap_draw_writer_create(job->model, &g->workers[t].draw_writer, err);
+        st = leap_draw_writer_create(job->model, &g->workers[t].writer, err);
     return st;
 }
 
-/* Worker t's share of a round. A draw's random numbers follow from its place in the fit. */
-static void compute(const generation *g, int t, int64_t chain, leap_share draws)
+/* Worker t's share of the round. A draw's random numbers follow from its place in the fit. */
+static leap_status compute(void *context, int t, leap_error *err)
 {
+    const generation *g = context;
     const leap_job *job = g->job;
     worker *w = &g->workers[t];
-    for (int64_t d = t; w->status == LEAP_OK && d < draws.count; d += g->n_workers) {
-        const double *position = g->positions + d * job->info->n_parameters;
-        double *values = g->values + d * job->info->n_values;
-        const int64_t iteration = (draws.first + d) * g->thin;
+    leap_status st = LEAP_OK;
+    for (int64_t d = t; st == LEAP_OK && d < g->draws.count; d += g->n_workers) {
         bool is_rejected = false;
-        w->status = w->draw_writer
-                        ? leap_draw_writer_write(w->draw_writer, position, chain, iteration, values,
-                                                 &is_rejected, &w->err)
-                        : leap_engine_write(job->engine, position, chain, iteration, values,
-                                            &is_rejected, &w->err);
+        st = leap_draw_writer_write(w->writer, g->positions + d * job->info->n_parameters, g->chain,
+                                    (g->draws.first + d) * g->thin,
+                                    g->values + d * job->info->n_values, &is_rejected, err);
         if (is_rejected && w->n_rejected++ == 0)
-            w->rejection = w->err;
+            w->rejection = *err;
     }
+    return st;
 }
 
 /* Collective over the group, if its shards compute draws together. */
 static leap_status add_round(generation *g, int64_t c, leap_share draws, leap_error *err)
 {
     const leap_job *job = g->job;
+    g->chain = job->grid.chains.first + c;
+    g->draws = draws;
     /* A rank has several workers only if it is a whole group, on the CPU. */
-#pragma omp parallel for num_threads(g->n_workers) schedule(static, 1)
-    for (int t = 0; t < g->n_workers; t++)
-        compute(g, t, job->grid.chains.first + c, draws);
-    for (const worker *w = g->workers; w < g->workers + g->n_workers; w++) {
-        if (w->status != LEAP_OK) {
-            *err = w->err;
-            return w->status;
-        }
-    }
+    const leap_status st = leap_parallel_run(g->n_workers, compute, g, err);
+    if (st != LEAP_OK)
+        return st;
     for (int64_t d = 0; d < draws.count; d++)
         leap_record_draw(
             &g->record, job,
@@ -194,8 +194,8 @@ static leap_status generate(leap_job *job, void *context, leap_error *err)
         st = write_trace(g, err);
     if (st == LEAP_OK && leap_job_is_root(job))
         conclude(g);
-    for (int t = 0; g->workers && t < g->n_workers; t++)
-        leap_draw_writer_destroy(g->workers[t].draw_writer);
+    for (int t = 1; g->workers && t < g->n_workers; t++)
+        leap_draw_writer_destroy(g->workers[t].writer);
     return st;
 }
 

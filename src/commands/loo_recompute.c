@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "base/minmax.h"
+#include "base/parallel.h"
 #include "jit/dropped.h"
 #include "job/inputs.h"
 #include "model/draw_writer.h"
@@ -26,8 +27,6 @@ enum { MIN_BLOCK_ROWS = 4096, ROWS_PER_PARAMETER = 16 };
 typedef struct {
     leap_draw_writer *draw_writer;
     double *values; /* of a draw */
-    leap_status status;
-    leap_error err;
 } worker;
 
 typedef struct {
@@ -48,6 +47,13 @@ typedef struct {
     leap_psis *psis;
     double *positions, *batch; /* each has a row for every draw of a batch */
 } recomputation;
+
+/* What the workers compute together: some rows of the log likelihood, for draws of one chain. */
+typedef struct {
+    const recomputation *r;
+    int64_t chain;
+    leap_share draws, rows;
+} batch;
 
 static int64_t count_points(const recomputation *r, int64_t n_rows)
 {
@@ -151,10 +157,14 @@ static leap_status allocate(recomputation *r, leap_error *err)
     return st == LEAP_OK ? leap_allocations_status(memory, err) : st;
 }
 
-/* Fills log_liks[n_outer][rows.count][n_inner]. */
-static leap_status compute_draw(const recomputation *r, worker *w, const double *position,
-                                int64_t chain, int64_t draw, leap_share rows, double *log_liks)
+/* Fills the batch's d-th draw, which is [n_outer][rows.count][n_inner]. */
+static leap_status compute_draw(const batch *b, const worker *w, int64_t d, leap_error *err)
 {
+    const recomputation *r = b->r;
+    const leap_share rows = b->rows;
+    const int64_t chain = b->chain, draw = b->draws.first + d;
+    const double *position = r->positions + d * r->job->info->n_parameters;
+    double *log_liks = r->batch + d * count_points(r, rows.count);
     double *first = w->values + r->offset + rows.first * r->n_inner;
     const int64_t stride = r->held.count * r->n_inner, length = rows.count * r->n_inner;
     bool is_rejected = false;
@@ -165,17 +175,26 @@ static leap_status compute_draw(const recomputation *r, worker *w, const double 
                 first[outer * stride + i] = NAN;
         }
         st = leap_draw_writer_write_rows(w->draw_writer, position, chain, draw, rows, w->values,
-                                         &is_rejected, &w->err);
+                                         &is_rejected, err);
     } else {
         st = leap_draw_writer_write(w->draw_writer, position, chain, draw, w->values, &is_rejected,
-                                    &w->err);
+                                    err);
     }
     if (st == LEAP_OK && is_rejected)
-        return LEAP_FAIL(&w->err, LEAP_BAD_INPUT,
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s: %s cannot be computed for draw %" PRId64 " of chain %" PRId64 ":\n%s",
-                         r->fit->name, r->fit->variable, draw + 1, chain + 1, w->err.message);
+                         r->fit->name, r->fit->variable, draw + 1, chain + 1, err->message);
     for (int64_t outer = 0; outer < r->n_outer; outer++)
         memcpy(log_liks + outer * length, first + outer * stride, (size_t)length * sizeof *first);
+    return st;
+}
+
+static leap_status compute_share(void *context, int thread, leap_error *err)
+{
+    const batch *b = context;
+    leap_status st = LEAP_OK;
+    for (int64_t d = thread; st == LEAP_OK && d < b->draws.count; d += b->r->n_workers)
+        st = compute_draw(b, &b->r->workers[thread], d, err);
     return st;
 }
 
@@ -188,18 +207,7 @@ static leap_status add_batch(const recomputation *r, int64_t chain, leap_share d
     st = leap_comm_agree(world, st, err);
     if (st != LEAP_OK)
         return st;
-#pragma omp parallel for num_threads(r->n_workers) schedule(static, 1)
-    for (int t = 0; t < r->n_workers; t++) {
-        worker *w = &r->workers[t];
-        for (int64_t d = t; w->status == LEAP_OK && d < draws.count; d += r->n_workers)
-            w->status =
-                compute_draw(r, w, r->positions + d * r->job->info->n_parameters, chain,
-                             draws.first + d, rows, r->batch + d * count_points(r, rows.count));
-    }
-    for (const worker *w = r->workers; st == LEAP_OK && w < r->workers + r->n_workers; w++) {
-        if ((st = w->status) != LEAP_OK)
-            *err = w->err;
-    }
+    st = leap_parallel_run(r->n_workers, compute_share, &(batch){r, chain, draws, rows}, err);
     if (st == LEAP_OK)
         leap_psis_add(r->psis, r->batch, draws.count);
     return leap_comm_agree(world, st, err);

@@ -11,7 +11,7 @@ enum { RING_BYTES = 1 << 20, RING_DRAWS = 512, VALUE_BYTES = 16 << 20 };
 
 bool leap_draw_ring_is_needed(const leap_model *model, const leap_comm *group)
 {
-    return leap_comm_rank(group) == 0 || leap_engine_shards_draws(model);
+    return leap_comm_rank(group) == 0 || leap_model_describe(model)->writes_together;
 }
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -39,7 +39,7 @@ void leap_draw_ring_init(leap_draw_ring *ring, leap_allocations *memory,
     *ring = (leap_draw_ring){
         .writer = writer,
         .first_chain = options->first_chain,
-        .is_shared = leap_comm_size(options->group) > 1 && leap_engine_shards_draws(options->model),
+        .is_shared = leap_comm_size(options->group) > 1 && info->writes_together,
         .n_parameters = info->n_parameters,
         .n_values = info->n_values,
     };

@@ -28,13 +28,15 @@ leap_status leap_engine_fail_shards(int64_t first_chain, leap_error *err)
 
 leap_engine *leap_engine_allocate(const leap_engine_ops *ops, leap_comm *group, size_t state_bytes)
 {
-    leap_engine *engine = malloc(sizeof *engine);
-    void *state = engine ? calloc(1, state_bytes) : NULL;
+    leap_engine *engine = calloc(1, sizeof *engine);
+    void *state = engine ? leap_allocations_add(&engine->memory, 1, state_bytes) : NULL;
     if (!state) {
         free(engine);
         return NULL;
     }
-    *engine = (leap_engine){.ops = ops, .group = group, .state = state};
+    engine->ops = ops;
+    engine->group = group;
+    engine->state = state;
     return engine;
 }
 
@@ -43,7 +45,7 @@ void leap_engine_destroy(leap_engine *engine)
     if (!engine)
         return;
     engine->ops->destroy(engine);
-    free(engine->state);
+    leap_allocations_free(&engine->memory);
     free(engine);
 }
 
@@ -81,11 +83,9 @@ bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why)
            LEAP_OK;
 }
 
-leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,
-                              int64_t iteration, double *values, bool *is_rejected, leap_error *err)
+leap_draw_writer *leap_engine_writer(const leap_engine *engine)
 {
-    return leap_draw_writer_write(engine->writer, position, chain, iteration, values, is_rejected,
-                                  err);
+    return engine->writer;
 }
 
 leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *settings,
@@ -122,11 +122,6 @@ leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double tim
     leap_status st = engine->ops->advance(engine, n_steps, time_limit_s, status, err);
     engine->advance_s += omp_get_wtime() - begin_s;
     return leap_comm_agree(engine->group, st, err);
-}
-
-bool leap_engine_shards_draws(const leap_model *model)
-{
-    return leap_model_describe(model)->writes_together;
 }
 
 leap_status leap_engine_take_draw(leap_engine *engine, leap_draw **draw, leap_error *err)

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "engine/stopwatch.h"
 #include "kernels/sampler/chain.h"
+#include "model/draw_writer.h"
 #include "model/model.h"
 #include "mpi/comm.h"
 #include "runtime/solver_budget.h"
@@ -82,10 +83,8 @@ void leap_engine_set_interrupter(leap_engine *engine, leap_interrupter interrupt
 /* Collective. True if the program rejected the chain in the last pass; why names the statement. */
 bool leap_engine_rejection(leap_engine *engine, int chain, leap_error *why);
 
-/* As leap_draw_writer_write, for an engine that has chains. */
-leap_status leap_engine_write(leap_engine *engine, const double *position, int64_t chain,
-                              int64_t iteration, double *values, bool *is_rejected,
-                              leap_error *err);
+/* Local. Computes a draw's values on the engine's device. NULL if the engine has no chains. */
+leap_draw_writer *leap_engine_writer(const leap_engine *engine);
 
 /* Collective, once. Starts the chains from arrays as leap_engine_evaluate's, with finite results.
  */
@@ -109,13 +108,9 @@ leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *f
 leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,
                                 leap_chain_totals *status, leap_error *err);
 
-/* Local. Whether the shards compute a draw together. Every shard then gets the draws, and otherwise
- * shard 0. */
-bool leap_engine_shards_draws(const leap_model *model);
-
-/* Takes one draw from the ring, valid until the next call; *draw is NULL if there is none. Local,
- * unless the shards compute draws together. A chain's draws come in order. Fails for a fatal error
- * in the program. */
+/* Takes one draw from the ring, valid until the next call; *draw is NULL if there is none. If the
+ * model writes together, this is collective and every shard gets the draws; otherwise only shard 0
+ * does. A chain's draws come in order. Fails for a fatal error in the program. */
 leap_status leap_engine_take_draw(leap_engine *engine, leap_draw **draw, leap_error *err);
 
 /* Local. The seconds that this rank has spent inside leap_engine_advance, by part of a step. The

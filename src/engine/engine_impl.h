@@ -2,6 +2,7 @@
 #ifndef LEAP_ENGINE_ENGINE_IMPL_H
 #define LEAP_ENGINE_ENGINE_IMPL_H
 
+#include "base/allocations.h"
 #include "engine/engine.h"
 #include "model/draw_writer.h"
 
@@ -34,6 +35,7 @@ struct leap_engine {
     double advance_s;
     leap_draw_writer *writer; /* one of the implementation's, if it has chains */
     void *state;              /* the implementation's own */
+    leap_allocations memory;  /* holds the state; the implementation may add to it */
 };
 
 /* An engine whose state is that many zeroed bytes, for leap_engine_destroy. NULL if memory ran out.

@@ -46,8 +46,8 @@ leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *j
     const bool is_first = job->grid.shard == 0;
     if (!is_first && !job->info->writes_together)
         return LEAP_OK;
-    leap_status st =
-        leap_engine_write(job->engine, position, 0, iteration, draw->own_values, is_rejected, err);
+    leap_status st = leap_draw_writer_write(leap_engine_writer(job->engine), position, 0, iteration,
+                                            draw->own_values, is_rejected, err);
     memset(draw->values, 0, (size_t)draw->info.n_values * sizeof(double));
     for (int i = 0; i < job->info->n_outputs; i++) {
         const leap_output *own = &job->info->outputs[i];

@@ -13,7 +13,7 @@ typedef struct {
 /* Local. The draw lasts as long as the job. */
 leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, leap_error *err);
 
-/* Collective over the group. As leap_engine_write, with the result on the first shard. */
+/* Collective over the group. As leap_draw_writer_write, with the result on the first shard. */
 leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *job,
                                      const double *position, int64_t iteration, bool *is_rejected,
                                      leap_error *err);

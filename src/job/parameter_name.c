@@ -48,8 +48,8 @@ leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index)
             position[i] = 0.25;
         for (int k = 0; k < 2; k++) {
             bool is_rejected = false;
-            leap_engine_write(job->engine, position, 0, 0, values + k * info->n_values,
-                              &is_rejected, &err);
+            leap_draw_writer_write(leap_engine_writer(job->engine), position, 0, 0,
+                                   values + k * info->n_values, &is_rejected, &err);
             position[index] += 0.25;
         }
         name_first_moved(info, values, values + info->n_values, &name);

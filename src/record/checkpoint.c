@@ -267,8 +267,8 @@ static leap_status replay_block(const table_reader *reader, leap_record *record,
                                 .position = leap_fields_vectors(&reader->layout, row),
                                 .values = values};
         bool is_rejected = false;
-        st = leap_engine_write(job->engine, draw.position, ahead.chain, draw.iteration, values,
-                               &is_rejected, err);
+        st = leap_draw_writer_write(leap_engine_writer(job->engine), draw.position, ahead.chain,
+                                    draw.iteration, values, &is_rejected, err);
         if (st == LEAP_OK)
             leap_record_draw(record, job, &draw);
     }

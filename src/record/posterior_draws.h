@@ -32,7 +32,7 @@ void leap_posterior_draws_thin(leap_posterior_draws *fit, int64_t thin);
 leap_status leap_posterior_draws_check(const leap_posterior_draws *fit, const leap_job *job,
                                        leap_error *err);
 /* After the check. Fills positions[draws.count][n_parameters] from one chain, for
- * leap_engine_write. Many draws at a time are far faster than one. */
+ * leap_draw_writer_write. Many draws at a time are far faster than one. */
 leap_status leap_posterior_draws_read(const leap_posterior_draws *fit, const leap_job *job,
                                       int64_t chain, leap_share draws, double *positions,
                                       leap_error *err);

@@ -38,7 +38,7 @@ static leap_trace_variable describe_variable(const leap_job *job, int index)
 
 bool leap_record_takes_draws(const leap_job *job)
 {
-    return job->grid.shard == 0 || leap_engine_shards_draws(job->model);
+    return job->grid.shard == 0 || job->info->writes_together;
 }
 
 static leap_trace_options describe_trace(leap_record *record, const leap_job *job)
@@ -189,9 +189,9 @@ leap_status leap_record_compute_draw(leap_record *record, const leap_job *job, l
     if (!leap_record_takes_draws(job))
         return LEAP_OK;
     bool is_rejected = false;
-    const leap_status st =
-        leap_engine_write(job->engine, draw->position, job->grid.chains.first + draw->chain,
-                          draw->iteration, record->values, &is_rejected, err);
+    const leap_status st = leap_draw_writer_write(
+        leap_engine_writer(job->engine), draw->position, job->grid.chains.first + draw->chain,
+        draw->iteration, record->values, &is_rejected, err);
     if (is_rejected && record->n_rejected++ == 0)
         record->rejection = *err;
     draw->values = record->values;

@@ -10,33 +10,6 @@
 #include "kernels/sampler/sampler.h"
 #include "kernels/sampler/step_status.h"
 
-struct leap_worker {
-    leap_engine_options options;
-    leap_evaluator *evaluator;
-    leap_draw_writer *writer;
-    int n_shards;
-    int n_chains;
-    int64_t n_parameters;
-
-    const double **positions; /* [n_chains]: NULL for a chain that asks for nothing */
-    double **results;         /* [n_chains], into message */
-    /* What the shards sum: every chain's result, the status words, and each chain's solver work. */
-    double *message;
-    double *status_words;
-
-    leap_solver_budget budget;
-    bool is_advancing;  /* the present pass is the sampler's */
-    leap_probe *probes; /* or else that of these probes, unless NULL */
-
-    leap_sampler_settings settings;
-    leap_chain_state *states; /* [n_chains] */
-    double *vectors;          /* [n_chains][leap_chain_length] */
-
-    leap_draw_ring draws; /* without room on a shard that keeps none */
-    leap_stopwatch stopwatch;
-    leap_allocations memory; /* holds the worker itself too */
-};
-
 static int64_t count_results(const leap_worker *worker)
 {
     return worker->n_chains * (worker->n_parameters + 1);
@@ -68,8 +41,16 @@ static leap_status run_pass(leap_worker *worker, leap_error *err)
     return leap_evaluator_gradient(worker->evaluator, worker->positions, worker->results, err);
 }
 
-static leap_status lay_out_message(leap_worker *worker, leap_error *err)
+leap_status leap_worker_init(leap_worker *worker, const leap_engine_options *options,
+                             leap_share chains, const leap_interrupter *interrupter,
+                             leap_error *err)
 {
+    worker->options = *options;
+    worker->options.first_chain += chains.first;
+    worker->first = (int)chains.first;
+    worker->n_chains = (int)chains.count;
+    worker->n_shards = leap_comm_size(options->group);
+    worker->n_parameters = leap_model_describe(options->model)->n_parameters;
     worker->positions = LEAP_ZEROS(&worker->memory, const double *, worker->n_chains);
     worker->results = LEAP_ZEROS(&worker->memory, double *, worker->n_chains);
     worker->message = LEAP_ZEROS(&worker->memory, double, count_message(worker));
@@ -78,61 +59,19 @@ static leap_status lay_out_message(leap_worker *worker, leap_error *err)
     for (int c = 0; c < worker->n_chains; c++)
         worker->results[c] = worker->message + c * (worker->n_parameters + 1);
     worker->status_words = worker->message + count_results(worker);
-    worker->budget.works = worker->status_words + LEAP_N_STATUS_WORDS;
-    return LEAP_OK;
+    worker->budget = (leap_solver_budget){interrupter, find_limit, worker,
+                                          .works = worker->status_words + LEAP_N_STATUS_WORDS};
+    const leap_status st =
+        leap_evaluator_create(options->model, worker->n_chains, options->n_row_threads,
+                              &worker->budget, &worker->evaluator, err);
+    return st == LEAP_OK ? leap_draw_writer_create(options->model, &worker->writer, err) : st;
 }
 
-leap_status leap_worker_create(const leap_engine_options *options,
-                               const leap_interrupter *interrupter, leap_worker **out,
-                               leap_error *err)
+void leap_worker_free(leap_worker *worker)
 {
-    *out = NULL;
-    leap_allocations memory = {0};
-    leap_worker *worker = LEAP_ZEROS(&memory, leap_worker, 1);
-    if (!worker)
-        return LEAP_OUT_OF_MEMORY(err);
-    worker->memory = memory;
-    worker->n_shards = leap_comm_size(options->group);
-    worker->n_chains = options->n_chains;
-    worker->n_parameters = leap_model_describe(options->model)->n_parameters;
-    worker->options = *options;
-    worker->budget = (leap_solver_budget){interrupter, find_limit, .owner = worker};
-    leap_status st = lay_out_message(worker, err);
-    if (st == LEAP_OK)
-        st = leap_evaluator_create(options->model, options->n_chains, options->n_row_threads,
-                                   &worker->budget, &worker->evaluator, err);
-    if (st == LEAP_OK)
-        st = leap_draw_writer_create(options->model, &worker->writer, err);
-    if (st == LEAP_OK)
-        *out = worker;
-    else
-        leap_worker_destroy(worker);
-    return st;
-}
-
-void leap_worker_destroy(leap_worker *worker)
-{
-    if (!worker)
-        return;
     leap_evaluator_destroy(worker->evaluator);
     leap_draw_writer_destroy(worker->writer);
-    leap_allocations memory = worker->memory;
-    leap_allocations_free(&memory);
-}
-
-leap_evaluator *leap_worker_evaluator(const leap_worker *worker)
-{
-    return worker->evaluator;
-}
-
-leap_draw_writer *leap_worker_writer(const leap_worker *worker)
-{
-    return worker->writer;
-}
-
-const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker)
-{
-    return &worker->stopwatch;
+    leap_allocations_free(&worker->memory);
 }
 
 /* The step's one all-reduce. False if any shard has failed, as *st then says. */
@@ -323,9 +262,4 @@ void leap_worker_count(const leap_worker *worker, leap_chain_totals *status)
         const leap_chain chain = chain_at(worker, c);
         leap_sampler_add_to_totals(&chain, status);
     }
-}
-
-leap_status leap_worker_take_draw(leap_worker *worker, leap_draw **draw, leap_error *err)
-{
-    return leap_draw_ring_take(&worker->draws, draw, err);
 }

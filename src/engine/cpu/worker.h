@@ -4,21 +4,44 @@
 #ifndef LEAP_ENGINE_CPU_WORKER_H
 #define LEAP_ENGINE_CPU_WORKER_H
 
+#include "engine/draw_ring.h"
 #include "engine/engine.h"
 #include "model/draw_writer.h"
 #include "model/evaluator.h"
 
-typedef struct leap_worker leap_worker;
+typedef struct {
+    leap_engine_options options;
+    leap_evaluator *evaluator;
+    leap_draw_writer *writer;
+    int n_shards;
+    int first, n_chains; /* among the engine's chains */
+    int64_t n_parameters;
 
-/* Ignores options->n_chain_threads. There is at least one chain. The interrupter must outlive
- * the worker. */
-leap_status leap_worker_create(const leap_engine_options *options,
-                               const leap_interrupter *interrupter, leap_worker **out,
-                               leap_error *err);
-void leap_worker_destroy(leap_worker *worker);
-leap_evaluator *leap_worker_evaluator(const leap_worker *worker);
-leap_draw_writer *leap_worker_writer(const leap_worker *worker);
-const leap_stopwatch *leap_worker_stopwatch(const leap_worker *worker);
+    const double **positions; /* [n_chains]: NULL for a chain that asks for nothing */
+    double **results;         /* [n_chains], into message */
+    /* What the shards sum: every chain's result, the status words, and each chain's solver work. */
+    double *message;
+    double *status_words;
+
+    leap_solver_budget budget;
+    bool is_advancing;  /* the present pass is the sampler's */
+    leap_probe *probes; /* or else that of these probes, unless NULL */
+
+    leap_sampler_settings settings;
+    leap_chain_state *states; /* [n_chains] */
+    double *vectors;          /* [n_chains][leap_chain_length] */
+
+    leap_draw_ring draws; /* without room on a shard that keeps none */
+    leap_stopwatch stopwatch;
+    leap_allocations memory;
+} leap_worker;
+
+/* Gives a zeroed worker these chains of an engine: at least one. It must not move afterwards, and
+ * the interrupter must outlive it. The caller frees it, after a failure too. */
+leap_status leap_worker_init(leap_worker *worker, const leap_engine_options *options,
+                             leap_share chains, const leap_interrupter *interrupter,
+                             leap_error *err);
+void leap_worker_free(leap_worker *worker);
 
 /* probes is NULL for passes of all the chains, without limits. */
 leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const double *positions,
@@ -31,6 +54,5 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
                                 leap_error *err);
 /* Adds this worker's chains to the totals. */
 void leap_worker_count(const leap_worker *worker, leap_chain_totals *status);
-leap_status leap_worker_take_draw(leap_worker *worker, leap_draw **draw, leap_error *err);
 
 #endif

@@ -145,9 +145,9 @@ typedef struct {
     leap_transition last;
 } leap_chain_state;
 
-/* Totals over some chains since they began. */
+/* Totals over some chains since they began. Ranks sum it as an array of int64_t. */
 typedef struct {
-    int n_running, n_waiting;
+    int64_t n_running, n_waiting;
     int64_t n_iterations, n_gradients;
     int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
 } leap_chain_totals;

@@ -78,8 +78,8 @@ LEAP_SAMPLER_KERNEL leap_pack_status(const leap_sampler s)
     n_fatal = add_up(n_fatal);
     n_ran_out = add_up(n_ran_out);
     digests = add_up(digests);
-    totals.n_running = (int)add_up(totals.n_running);
-    totals.n_waiting = (int)add_up(totals.n_waiting);
+    totals.n_running = add_up(totals.n_running);
+    totals.n_waiting = add_up(totals.n_waiting);
     totals.n_iterations = add_up(totals.n_iterations);
     totals.n_gradients = add_up(totals.n_gradients);
     totals.n_divergent = add_up(totals.n_divergent);

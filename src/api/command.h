@@ -9,27 +9,9 @@
 #include "commands/commands.h"
 #include "commands/paths.h"
 
-/* Bits, so that an option can name the commands that take it. */
-enum {
-    LEAP_COMMAND_SAMPLE = 1 << 0,
-    LEAP_COMMAND_SUMMARY = 1 << 1,
-    LEAP_COMMAND_LOGP = 1 << 2,
-    LEAP_COMMAND_BENCH = 1 << 3,
-    LEAP_COMMAND_EXPLAIN = 1 << 4,
-    LEAP_COMMAND_DEVICES = 1 << 5,
-    LEAP_COMMAND_COMPILE = 1 << 6,
-    LEAP_COMMAND_CONVERT = 1 << 7,
-    LEAP_COMMAND_GENERATE = 1 << 8,
-    LEAP_COMMAND_OPTIMIZE = 1 << 9,
-    LEAP_COMMAND_LAPLACE = 1 << 10,
-    LEAP_COMMAND_REPORT = 1 << 11,
-    LEAP_COMMAND_EXPORT = 1 << 12,
-    LEAP_COMMAND_LOO = 1 << 13,
-};
-
 typedef struct {
     const char *name;
-    int bit;
+    int bit; /* by which an option names the commands that take it */
     leap_writes writes;
     const char *operand; /* NULL if it takes none, and in brackets if it may be left out */
     const char *purpose;

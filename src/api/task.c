@@ -153,8 +153,7 @@ static void set_array(void *context)
     const call *c = context;
     leap_arena *arena = c->task->arguments.arena;
     const leap_data_request declared = copy_declaration(c, 0);
-    const leap_shape shape = leap_shape_of(declared.rank, declared.dims);
-    if (!c->values && leap_shape_count(&shape) > 0)
+    if (!c->values && leap_shape_count_of(declared.rank, declared.dims) > 0)
         leap_arena_abandon(arena, LEAP_BAD_INPUT, "the values of %s are NULL", declared.name);
     const leap_held_array array = {declared.name, c->is_int, declared.rank, declared.dims,
                                    c->values};

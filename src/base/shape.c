@@ -24,9 +24,14 @@ leap_shape leap_shape_reverse(const leap_shape *shape)
 
 int64_t leap_shape_count(const leap_shape *shape)
 {
+    return leap_shape_count_of(shape->rank, shape->dims);
+}
+
+int64_t leap_shape_count_of(int rank, const int64_t *dims)
+{
     int64_t count = 1;
-    for (int axis = 0; axis < shape->rank; axis++) {
-        if (__builtin_mul_overflow(count, shape->dims[axis], &count))
+    for (int axis = 0; axis < rank; axis++) {
+        if (__builtin_mul_overflow(count, dims[axis], &count))
             count = INT64_MAX;
     }
     return count;

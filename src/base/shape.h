@@ -22,6 +22,7 @@ leap_shape leap_shape_of(int rank, const int64_t *dims);
 leap_shape leap_shape_reverse(const leap_shape *shape);
 /* The number of elements, or INT64_MAX if that is less. */
 int64_t leap_shape_count(const leap_shape *shape);
+int64_t leap_shape_count_of(int rank, const int64_t *dims);
 /* The index[rank], from 0, of the element at a row-major position. */
 void leap_shape_locate(const leap_shape *shape, int64_t position, int64_t *index);
 /* The extents[rank] of the largest box of at most max_count elements that starts at index and is

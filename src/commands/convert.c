@@ -1,8 +1,8 @@
 /* The convert command: any data to the HDF5 form. */
 #include <libgen.h>
+#include <omp.h>
 #include <signal.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/console.h"
@@ -20,13 +20,6 @@ typedef struct {
     sigset_t held; /* the signals that wait until the unfinished file is removed */
 } progress_meter;
 
-static double now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
 static leap_status show_progress(void *context, const char *path, int64_t done, int64_t total,
                                  leap_error *err)
 {
@@ -37,9 +30,9 @@ static leap_status show_progress(void *context, const char *path, int64_t done, 
     if (!sigisemptyset(&pending))
         return LEAP_FAIL(err, LEAP_FAILED, "interrupted");
     const bool is_complete = total > 0 && done >= total;
-    if (!is_complete && now_s() < m->next_s)
+    if (!is_complete && omp_get_wtime() < m->next_s)
         return LEAP_OK;
-    m->next_s = now_s() + (m->is_terminal ? 0.2 : 5.0);
+    m->next_s = omp_get_wtime() + (m->is_terminal ? 0.2 : 5.0);
     fprintf(leap_messages(), "%s%s %s:", m->is_terminal ? "\r\033[K" : "", m->verb, path);
     if (total > 0)
         fprintf(leap_messages(), " %d%% of", (int)(100.0 * (double)done / (double)total));
@@ -89,7 +82,7 @@ static leap_status convert(const leap_command_call *call, leap_data_options desc
 {
     progress_meter m = {.verb = "reading",
                         .is_terminal = leap_console_count_columns() > 0,
-                        .next_s = now_s() + 1.0};
+                        .next_s = omp_get_wtime() + 1.0};
     sigemptyset(&m.held);
     const leap_output_options *output = &call->options->output;
     char path[PATH_MAX];
@@ -118,7 +111,7 @@ leap_status leap_run_convert(const leap_command_call *call, leap_error *err)
     leap_arena *arena = leap_arena_create();
     leap_status st = arena ? check_output(&call->options->output, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK && request.program_name)
-        st = leap_program_create(request.program_name, &program, err);
+        st = leap_program_create(request.program_name, NULL, &program, err);
     if (st == LEAP_OK)
         st = leap_inputs_describe(&request, program, arena, &described, err);
     if (st == LEAP_OK)

@@ -43,9 +43,9 @@ static leap_status print_point(evaluation *e, int64_t point, const double *resul
     leap_json_print_number(e->stream, result[0]);
     fputs(", \"gradient\": ", e->stream);
     leap_json_print_array(e->stream, result + 1, 1, &info->n_parameters);
-    fputs(", \"values\": ", e->stream);
-    leap_values_print_json(e->stream, e->job->program, &e->draw.info, e->draw.values);
-    fputc('}', e->stream);
+    fputs(", \"values\": {", e->stream);
+    leap_values_print_members(e->stream, e->job->program, &e->draw.info, e->draw.values, "", ", ");
+    fputs("}}", e->stream);
     return LEAP_OK;
 }
 

@@ -298,7 +298,7 @@ static leap_status check_inputs(const recomputation *r, leap_error *err)
                          trace, variable);
     leap_program *program = NULL;
     leap_status st =
-        leap_program_create_from_text(request->program_name, request->program_text, &program, err);
+        leap_program_create(request->program_name, request->program_text, &program, err);
     if (r->is_own_program && (st != LEAP_OK || !has_same_includes(r, program)))
         st = LEAP_FAIL(err, LEAP_BAD_INPUT,
                        "%s has no %s, and the files that its program included are not beside it as "

@@ -23,11 +23,8 @@ static int64_t clamp(int64_t value, int64_t least, int64_t most)
 static int64_t count_whole_bytes(const leap_model_info *info)
 {
     int64_t n_values = info->n_parameters;
-    for (const leap_output *output = info->outputs; output < info->outputs + info->n_outputs;
-         output++) {
-        const leap_shape shape = leap_shape_of(output->rank, output->dims);
-        n_values += clamp(leap_shape_count(&shape), 0, RING_BYTES);
-    }
+    for (const leap_output *o = info->outputs; o < info->outputs + info->n_outputs; o++)
+        n_values += clamp(leap_shape_count_of(o->rank, o->dims), 0, RING_BYTES);
     return n_values * (int64_t)sizeof(double);
 }
 

@@ -7,11 +7,6 @@
 static const double interval_s = 100e-6;
 static const double shortest_step_s = 0.1e-6;
 
-void leap_stopwatch_read_start(leap_stopwatch *watch)
-{
-    watch->start_s = watch->lap_s = omp_get_wtime();
-}
-
 /* A timed lap also counts for the skipped steps, but for at most interval_s each: a far longer one
  * was interrupted, and they were not.
  */

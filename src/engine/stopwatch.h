@@ -4,6 +4,7 @@
 #ifndef LEAP_ENGINE_STOPWATCH_H
 #define LEAP_ENGINE_STOPWATCH_H
 
+#include <omp.h>
 #include <stdint.h>
 
 typedef enum {
@@ -20,13 +21,12 @@ typedef struct {
     double seconds[LEAP_N_STEP_PARTS];
 } leap_stopwatch;
 
-void leap_stopwatch_read_start(leap_stopwatch *watch);
 void leap_stopwatch_read_lap(leap_stopwatch *watch, leap_step_part part);
 
 static inline void leap_stopwatch_start(leap_stopwatch *watch)
 {
     if (watch->n_to_skip == 0)
-        leap_stopwatch_read_start(watch);
+        watch->start_s = watch->lap_s = omp_get_wtime();
 }
 
 /* Counts the time since the start or the last lap. */

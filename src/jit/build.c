@@ -58,45 +58,36 @@ static void complete_plan(void *context)
     leap_plan_complete(&b->plan, b->arena, b->program->ast, &b->view, may_collapse);
 }
 
-static leap_status choose_lanes(leap_lanes *lanes, leap_error *err)
+/* Which of its two words an environment variable holds. */
+typedef enum { UNSET, FIRST, SECOND } setting;
+
+static leap_status read_setting(const char *name, const char *first, const char *second,
+                                setting *choice, leap_error *err)
 {
-    const char *wanted = getenv("LEAPSHARD_LANES");
-    if (!wanted || !*wanted)
-        *lanes = LEAP_LANES_AUTO;
-    else if (strcmp(wanted, "rows") == 0)
-        *lanes = LEAP_LANES_ROWS;
-    else if (strcmp(wanted, "chains") == 0)
-        *lanes = LEAP_LANES_CHAINS;
-    else
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "LEAPSHARD_LANES is \"%s\", not rows or chains",
-                         wanted);
+    const char *text = getenv(name) ? getenv(name) : "";
+    *choice = strcmp(text, first) == 0 ? FIRST : strcmp(text, second) == 0 ? SECOND : UNSET;
+    if (*text && *choice == UNSET)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s is \"%s\", not %s or %s", name, text, first,
+                         second);
     return LEAP_OK;
 }
 
-static leap_status choose_optimisation(bool *is_unoptimised, leap_error *err)
+static leap_status read_settings(const leap_build_options *options, leap_plan *plan,
+                                 leap_error *err)
 {
-    const char *wanted = getenv("LEAPSHARD_OPTIMISE");
-    *is_unoptimised = wanted && strcmp(wanted, "off") == 0;
-    if (wanted && *wanted && !*is_unoptimised && strcmp(wanted, "on") != 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "LEAPSHARD_OPTIMISE is \"%s\", not on or off",
-                         wanted);
-    return LEAP_OK;
-}
-
-/* A build that checks terms keeps its rows, so that it can name the one whose term is not finite.
- */
-static leap_status choose_collapsing(const leap_build_options *options, leap_plan *plan,
-                                     leap_error *err)
-{
-    const char *wanted = getenv("LEAPSHARD_COLLAPSE");
-    const bool is_forced = wanted && strcmp(wanted, "always") == 0;
-    if (wanted && *wanted && !is_forced && strcmp(wanted, "auto") != 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "LEAPSHARD_COLLAPSE is \"%s\", not auto or always",
-                         wanted);
+    setting lanes, optimise, collapse;
+    if (read_setting("LEAPSHARD_LANES", "rows", "chains", &lanes, err) != LEAP_OK ||
+        read_setting("LEAPSHARD_OPTIMISE", "on", "off", &optimise, err) != LEAP_OK ||
+        read_setting("LEAPSHARD_COLLAPSE", "auto", "always", &collapse, err) != LEAP_OK)
+        return LEAP_BAD_INPUT;
+    plan->lanes = lanes == UNSET   ? LEAP_LANES_AUTO
+                  : lanes == FIRST ? LEAP_LANES_ROWS
+                                   : LEAP_LANES_CHAINS;
+    plan->is_unoptimised = optimise == SECOND;
+    plan->collapsing = collapse == SECOND ? LEAP_COLLAPSE_ALWAYS : options->collapsing;
+    /* A build that checks terms keeps its rows, so that it can name the one that is not finite. */
     if (options->collapsing == LEAP_COLLAPSE_NEVER || options->checks_terms || plan->is_unoptimised)
         plan->collapsing = LEAP_COLLAPSE_NEVER;
-    else
-        plan->collapsing = is_forced ? LEAP_COLLAPSE_ALWAYS : options->collapsing;
     return LEAP_OK;
 }
 
@@ -119,11 +110,7 @@ leap_status leap_build_plan(leap_build *b, const leap_program *program, const le
     if (st == LEAP_OK && !b->target)
         st = leap_isa_choose(&b->target, err);
     if (st == LEAP_OK)
-        st = choose_lanes(&b->plan.lanes, err);
-    if (st == LEAP_OK)
-        st = choose_optimisation(&b->plan.is_unoptimised, err);
-    if (st == LEAP_OK)
-        st = choose_collapsing(options, &b->plan, err);
+        st = read_settings(options, &b->plan, err);
     if (st != LEAP_OK)
         return st;
     b->plan.for_gpu = options->for_gpu;

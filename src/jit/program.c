@@ -23,13 +23,8 @@ typedef struct {
     leap_footprint footprint;
 } measurement;
 
-leap_status leap_program_create(const char *path, leap_program **out, leap_error *err)
-{
-    return leap_program_create_from_text(path, NULL, out, err);
-}
-
-leap_status leap_program_create_from_text(const char *name, const char *text, leap_program **out,
-                                          leap_error *err)
+leap_status leap_program_create(const char *name, const char *text, leap_program **out,
+                                leap_error *err)
 {
     leap_program *program = calloc(1, sizeof *program);
     if (program)

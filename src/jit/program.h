@@ -43,11 +43,9 @@ typedef struct {
     const char *after; /* if not NULL, compiling stops after this pass, and the IR is printed */
 } leap_explain_options;
 
-/* Parses and type-checks. */
-leap_status leap_program_create(const char *path, leap_program **out, leap_error *err);
-/* As leap_program_create, which it is if text is NULL. */
-leap_status leap_program_create_from_text(const char *name, const char *text, leap_program **out,
-                                          leap_error *err);
+/* Parses and type-checks the text or, if that is NULL, the file of that name. */
+leap_status leap_program_create(const char *name, const char *text, leap_program **out,
+                                leap_error *err);
 void leap_program_destroy(leap_program *program);
 /* Leaves only what it takes to compute some variables from given values of the parameters: those of
  * keep, which must outlive the program, or else the generated quantities that drop leaves. The

@@ -1,15 +1,9 @@
 #include "job/gather_draw.h"
 
+#include "base/shape.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-static int64_t count_between(const leap_output *output, int first_axis, int end_axis)
-{
-    int64_t count = 1;
-    for (int d = first_axis; d < end_axis; d++)
-        count *= output->dims[d];
-    return count;
-}
 
 leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, leap_error *err)
 {
@@ -22,7 +16,7 @@ leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, lea
         *output = job->info->outputs[i];
         output->is_sharded = false;
         output->offset = draw->info.n_values;
-        output->count = count_between(output, 0, output->rank);
+        output->count = leap_shape_count_of(output->rank, output->dims);
         draw->info.n_values += output->count;
     }
     draw->values = LEAP_ZEROS(&job->memory, double, draw->info.n_values);
@@ -32,8 +26,9 @@ leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, lea
 
 static void place_slab(const leap_output *own, const double *slab, double *whole)
 {
-    const int64_t n_inner = count_between(own, own->axis + 1, own->rank);
-    for (int64_t outer = 0; outer < count_between(own, 0, own->axis); outer++)
+    const int64_t n_inner =
+        leap_shape_count_of(own->rank - own->axis - 1, own->dims + own->axis + 1);
+    for (int64_t outer = 0; outer < leap_shape_count_of(own->axis, own->dims); outer++)
         memcpy(whole + (outer * own->dims[own->axis] + own->first) * n_inner,
                slab + outer * own->n_own * n_inner,
                (size_t)(own->n_own * n_inner) * sizeof(double));

@@ -21,10 +21,9 @@ const char *leap_inputs_find_stream(const leap_data_source *data)
 leap_status leap_inputs_open_program(const leap_job_request *request, leap_program **out,
                                      leap_error *err)
 {
-    leap_status st =
-        request->callback
-            ? leap_callback_declare(request->callback, out, err)
-            : leap_program_create_from_text(request->program_name, request->program_text, out, err);
+    leap_status st = request->callback ? leap_callback_declare(request->callback, out, err)
+                                       : leap_program_create(request->program_name,
+                                                             request->program_text, out, err);
     if (st == LEAP_OK && request->is_generate_only)
         st = leap_program_slice(*out, request->build.keep, request->build.drop, err);
     const leap_fit_inputs *fit = request->fit_reductions;

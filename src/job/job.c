@@ -194,7 +194,7 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
     job->by_rank = LEAP_ZEROS(&job->memory, int64_t, leap_comm_size(grid->world));
     if (job->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
-    return leap_axis_labels_create(job->program, job->info, data, &job->labels, err);
+    return leap_axis_labels_copy(&job->labels, job->program, job->info, data, err);
 }
 
 static leap_status create_engine(leap_job *job, leap_error *err)
@@ -283,7 +283,7 @@ static void clear(leap_job *job)
 {
     leap_allocations_free(&job->memory);
     free(job->warm_start.values);
-    leap_axis_labels_destroy(job->labels);
+    leap_arena_destroy(job->labels.arena);
     leap_engine_destroy(job->engine);
     leap_model_destroy(job->model);
     leap_module_destroy(job->module);

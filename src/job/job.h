@@ -26,7 +26,7 @@ typedef struct {
     leap_module *module;
     leap_model *model;
     const leap_model_info *info;
-    leap_axis_labels *labels;
+    leap_axis_labels labels;
     bool failed_early;      /* as in leap_model_options */
     bool keeps_data_checks; /* as in leap_build_options */
     bool has_room_for_copy; /* of the model, for job/aux_model.h */

@@ -54,17 +54,12 @@ static int count_chains(const leap_layout_request *request, int n_shards)
     return divide_up(request->n_chains, request->n_ranks / n_shards);
 }
 
-double leap_layout_count_message(const leap_layout_request *request, int n_shards)
-{
-    return count_chains(request, n_shards) * (request->footprint.n_parameters + 1);
-}
-
 leap_step_cost leap_layout_cost(const leap_layout_request *request, int n_shards)
 {
     const int n_chains = count_chains(request, n_shards);
     const bool is_gpu = request->gpu_bytes > 0;
     const double n_data = (double)request->n_data;
-    const double n_sent = leap_layout_count_message(request, n_shards);
+    const double n_sent = n_chains * (request->footprint.n_parameters + 1);
     leap_step_cost cost = {
         .computing = n_sent * (is_gpu ? gpu_parameter_ns : parameter_ns),
         .reducing = tree_ns(n_shards, is_gpu ? gpu_all_reduce_ns : all_reduce_ns) +
@@ -101,7 +96,7 @@ double leap_layout_host_bytes(const leap_layout_request *request, int n_shards)
     return PROCESS_BYTES + fmax(shard_bytes(f->loading, f->halos, n_shards), sampling);
 }
 
-double leap_layout_gpu_bytes(const leap_layout_request *request, int n_shards)
+static double count_gpu_bytes(const leap_layout_request *request, int n_shards)
 {
     const leap_footprint *f = &request->footprint;
     return shard_bytes(f->kept, f->kept_halos, n_shards) + leap_bytes_of_shard(f->draw, n_shards) +
@@ -113,7 +108,7 @@ bool leap_layout_fits(const leap_layout_request *request, int n_shards)
     return (request->host_bytes == 0 ||
             leap_layout_host_bytes(request, n_shards) <= request->host_bytes) &&
            (request->gpu_bytes == 0 ||
-            leap_layout_gpu_bytes(request, n_shards) <= gpu_share * (double)request->gpu_bytes);
+            count_gpu_bytes(request, n_shards) <= gpu_share * (double)request->gpu_bytes);
 }
 
 /* The fastest number of shards that fits in memory or, if none does, the largest. */
@@ -181,7 +176,7 @@ leap_status leap_layout_check_fits(const leap_layout_request *request, int n_sha
                    "too little memory: with %d shard%s, each rank needs about %.0f bytes, and its "
                    "share of %s is %.0f bytes",
                    n_shards, leap_plural(n_shards),
-                   (is_host ? leap_layout_host_bytes : leap_layout_gpu_bytes)(request, n_shards),
+                   (is_host ? leap_layout_host_bytes : count_gpu_bytes)(request, n_shards),
                    is_host ? source : "its GPU's memory",
                    is_host ? request->host_bytes : (double)request->gpu_bytes);
     leap_layout_request larger = *request;

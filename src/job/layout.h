@@ -36,12 +36,9 @@ typedef struct {
 } leap_step_cost;
 
 leap_step_cost leap_layout_cost(const leap_layout_request *request, int n_shards);
-/* The numbers in one step's all-reduce, not counting the status words. */
-double leap_layout_count_message(const leap_layout_request *request, int n_shards);
 
-/* About what a rank needs of its own memory and of its GPU's, and whether it has that. */
+/* About what a rank needs of its own memory, and whether it has enough of that and of its GPU's. */
 double leap_layout_host_bytes(const leap_layout_request *request, int n_shards);
-double leap_layout_gpu_bytes(const leap_layout_request *request, int n_shards);
 bool leap_layout_fits(const leap_layout_request *request, int n_shards);
 
 /* Refuses shards that would not fit, and says how many would. source names the limit on a

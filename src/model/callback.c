@@ -32,7 +32,7 @@ leap_status leap_callback_declare(const leap_callback *callback, leap_program **
     if (stream)
         print_declarations(callback, stream);
     const leap_status st = stream && fclose(stream) == 0
-                               ? leap_program_create_from_text(LEAP_CALLBACK_NAME, text, out, err)
+                               ? leap_program_create(LEAP_CALLBACK_NAME, text, out, err)
                                : LEAP_OUT_OF_MEMORY(err);
     free(text);
     return st;
@@ -41,12 +41,6 @@ leap_status leap_callback_declare(const leap_callback *callback, leap_program **
 const leap_callback *leap_callback_of(const leap_model *model)
 {
     return model->module->callback;
-}
-
-static int64_t count_values(const leap_data_request *parameter)
-{
-    const leap_shape shape = leap_shape_of(parameter->rank, parameter->dims);
-    return leap_shape_count(&shape);
 }
 
 int leap_callback_call(const leap_model *model, leap_density_batch batch)
@@ -81,7 +75,7 @@ static void prepare(leap_model *model)
             !leap_setup_declare(&model->workspace.context, p->name, LEAP_ROLE_PARAMETER, false, -1,
                                 p->rank, p->dims))
             return;
-        model->setup.n_parameters += count_values(p);
+        model->info.n_parameters += leap_shape_count_of(p->rank, p->dims);
     }
 }
 
@@ -93,7 +87,7 @@ static void unconstrain(const leap_model *model, leap_workspace *w, double *posi
         if (leap_data_has(w->data, p->name))
             w->status =
                 leap_data_read(w->data, p, 0, 0, p->rank > 0 ? p->dims[0] : 1, position, &w->err);
-        position += count_values(p);
+        position += leap_shape_count_of(p->rank, p->dims);
     }
 }
 
@@ -106,7 +100,7 @@ static void write_draw(const leap_model *model, leap_workspace *w, const double 
     for (int i = 0; i < model->info.n_outputs; i++) {
         const leap_output *output = &model->info.outputs[i];
         for (; p->name != output->name; p++)
-            position += count_values(p);
+            position += leap_shape_count_of(p->rank, p->dims);
         memcpy(values + output->offset, position, (size_t)output->count * sizeof *values);
     }
 }
@@ -149,33 +143,10 @@ static leap_status gradient(void *self, const double *const *positions, double *
     return LEAP_OK;
 }
 
-/* A callback has no checks to put in order, so every failure counts and no rejection has a reason.
- */
-static leap_status agree(void *self, leap_status st, leap_error *err)
-{
-    const evaluator *e = self;
-    return leap_comm_agree(e->model->options.group, st, err);
-}
-
-static bool rejection(void *self, int chain, leap_order *order, leap_error *why)
-{
-    (void)self, (void)chain, (void)order, (void)why;
-    return false;
-}
-
-static int64_t rows_visited(const void *self)
-{
-    (void)self;
-    return 0;
-}
-
 static const leap_evaluator_ops evaluator_ops = {
     .create = create_evaluator,
     .destroy = free,
     .gradient = gradient,
-    .agree = agree,
-    .rejection = rejection,
-    .rows_visited = rows_visited,
 };
 
 const leap_model_ops leap_callback_ops = {

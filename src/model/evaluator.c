@@ -7,6 +7,7 @@
 struct leap_evaluator {
     const leap_evaluator_ops *ops;
     void *self;
+    leap_comm *group;
 };
 
 leap_status leap_evaluator_create(const leap_model *model, int n_chains, int n_threads,
@@ -19,7 +20,7 @@ leap_status leap_evaluator_create(const leap_model *model, int n_chains, int n_t
         ops->destroy(self);
         return LEAP_OUT_OF_MEMORY(err);
     }
-    **out = (leap_evaluator){ops, self};
+    **out = (leap_evaluator){ops, self, model->options.group};
     return LEAP_OK;
 }
 
@@ -38,16 +39,18 @@ leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *con
 
 leap_status leap_evaluator_agree(leap_evaluator *evaluator, leap_status st, leap_error *err)
 {
-    return evaluator->ops->agree(evaluator->self, st, err);
+    return evaluator->ops->agree ? evaluator->ops->agree(evaluator->self, st, err)
+                                 : leap_comm_agree(evaluator->group, st, err);
 }
 
 bool leap_evaluator_rejection(leap_evaluator *evaluator, int chain, leap_order *order,
                               leap_error *why)
 {
-    return evaluator->ops->rejection(evaluator->self, chain, order, why);
+    return evaluator->ops->rejection &&
+           evaluator->ops->rejection(evaluator->self, chain, order, why);
 }
 
 int64_t leap_evaluator_rows_visited(const leap_evaluator *evaluator)
 {
-    return evaluator->ops->rows_visited(evaluator->self);
+    return evaluator->ops->rows_visited ? evaluator->ops->rows_visited(evaluator->self) : 0;
 }

@@ -53,24 +53,12 @@ static leap_status require_success(const leap_model *model, const leap_workspace
     return w->status == LEAP_OK && st != LEAP_OK ? LEAP_BAD_INPUT : st;
 }
 
-/* Local. */
-static leap_status describe(leap_model *model, leap_error *err)
+/* Generated code takes the outputs' offsets as one array. */
+static void list_offsets(leap_model *model)
 {
-    const leap_setup *setup = &model->setup;
-    leap_model_info *info = &model->info;
-    info->n_parameters = setup->n_parameters;
-    info->n_values = setup->n_values;
-    info->digests = setup->digests;
-    info->reductions = setup->reductions;
-    info->n_outputs = setup->n_outputs;
-    info->outputs = setup->outputs;
-    info->n_given = setup->n_given;
-    info->given = setup->given;
-    info->collapse = setup->collapse;
-    model->offsets = calloc((size_t)setup->n_outputs + 1, sizeof *model->offsets);
-    for (int i = 0; model->offsets && i < setup->n_outputs; i++)
-        model->offsets[i] = setup->outputs[i].offset;
-    return model->offsets ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    model->offsets = leap_storage_allocate(&model->workspace.context, model->info.n_outputs);
+    for (int i = 0; model->offsets && i < model->info.n_outputs; i++)
+        model->offsets[i] = model->info.outputs[i].offset;
 }
 
 static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
@@ -84,16 +72,17 @@ static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
     w->purpose = LEAP_RANDOM_TRANSFORMED_DATA;
     if (model->options.data_seed)
         w->seed = (uint64_t)*model->options.data_seed;
-    if (leap_setup_begin(w->setup))
+    if (leap_setup_begin(w->setup, &model->info))
         model->module->ops->prepare(model);
     if (!leap_setup_finish(w->setup) && w->status == LEAP_OK)
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
+    list_offsets(model);
     leap_storage_free_scratch(w);
     leap_status st = require_success(model, w, err);
     if (model->options.failed_early)
         *model->options.failed_early = w->failures[0].site && w->failures[0].site->is_early;
-    st = leap_shards_finish(w, st == LEAP_OK ? describe(model, err) : st, err);
-    const leap_digests *digests = &model->setup.digests;
+    st = leap_shards_finish(w, st, err);
+    const leap_digests *digests = &model->info.digests;
     for (int i = 0; st == LEAP_OK && i < digests->count; i++) {
         leap_comm_sum_int64(w->group, (int64_t *)&digests->items[i].as_ints, 1);
         leap_comm_sum_int64(w->group, (int64_t *)&digests->items[i].as_reals, 1);
@@ -126,7 +115,6 @@ void leap_model_destroy(leap_model *model)
         return;
     leap_workspace_free(&model->workspace);
     leap_setup_free(&model->setup);
-    free(model->offsets);
     free(model);
 }
 

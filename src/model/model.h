@@ -51,22 +51,6 @@ typedef struct {
     bool *failed_early;
 } leap_model_options;
 
-typedef struct {
-    int64_t n_parameters;   /* unconstrained; may be 0 */
-    int64_t n_values;       /* in this shard's part of one draw */
-    bool writes_together;   /* see leap_draw_writer_write */
-    bool writes_rows_apart; /* see leap_draw_writer_write_rows */
-    leap_digests digests;   /* of the data, whatever their format and however they are sharded */
-    const char *reductions; /* the lines that compiler/provenance/reductions.h stores */
-    int n_outputs;
-    const leap_output *outputs;
-    /* In a sliced program, the parameters whose values make up a position, in their order. */
-    int n_given;
-    const leap_output *given;
-    int64_t n_rows; /* summed over the row loops */
-    leap_collapse_report collapse;
-} leap_model_info;
-
 /* Collective over the group, and agreed there. Reads and checks this shard's data, runs transformed
  * data and lays out the rows. The module must outlive the model; the data need not. */
 leap_status leap_model_create(const leap_module *module, leap_data *data,

@@ -75,11 +75,3 @@ void leap_values_print_members(FILE *stream, const leap_program *program,
         }
     }
 }
-
-void leap_values_print_json(FILE *stream, const leap_program *program, const leap_model_info *info,
-                            const double *values)
-{
-    fputc('{', stream);
-    leap_values_print_members(stream, program, info, values, "", ", ");
-    fputc('}', stream);
-}

@@ -5,10 +5,8 @@
 #include "jit/program.h"
 #include "model/model.h"
 
-/* Prints {"name": value, ...}, with a tuple as {"1": ..., "2": ...}. No output may be sharded. */
-void leap_values_print_json(FILE *stream, const leap_program *program, const leap_model_info *info,
-                            const double *values);
-/* The members of that object: the first after `opening`, and the others after `separator`. */
+/* Prints the members of an object, each as "name": value, with a tuple as {"1": ..., "2": ...}. The
+ * first comes after `opening`, and the others after `separator`. No output may be sharded. */
 void leap_values_print_members(FILE *stream, const leap_program *program,
                                const leap_model_info *info, const double *values,
                                const char *opening, const char *separator);

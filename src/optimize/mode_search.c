@@ -243,7 +243,7 @@ leap_status leap_mode_search_advance(leap_mode_search *s, double time_limit_s,
             next_look += 1 + pass / 8;
         }
     }
-    status->n_waiting = (int)job->grid.chains.count - status->n_running;
+    status->n_waiting = job->grid.chains.count - status->n_running;
     return st;
 }
 

@@ -93,7 +93,7 @@ static leap_status check_numbering(const leap_job *job, const char *path, leap_e
     char *labels = leap_trace_reader_text(reader, LEAP_RECORD_LABELS),
          *columns = leap_trace_reader_text(reader, LEAP_RECORD_COLUMNS);
     st = leap_data_compare_records((leap_data_record){labels, .columns = columns},
-                                   leap_axis_labels_record(job->labels), err);
+                                   job->labels.record, err);
     free(labels);
     free(columns);
     leap_trace_reader_destroy(reader);

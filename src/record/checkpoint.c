@@ -23,6 +23,9 @@ leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_
         past->run_id = leap_checkpoint_integer(file, LEAP_RECORD_RUN_ID);
         past->n_kept = leap_checkpoint_integer(file, KEPT_NAME);
         past->has_chains = leap_checkpoint_count_rows(file, LEAP_FIELDS_CHAINS) > 0;
+        past->is_of_this_release = leap_checkpoint_is_of_this_release(file);
+        past->has_modes = leap_checkpoint_integer(file, MAX_MODES_NAME) != 0;
+        past->has_solver_work = leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME);
     }
     leap_checkpoint_destroy(file);
     return st;
@@ -109,11 +112,8 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
         {draws.table, leap_backlog_count(&record->backlog), fill_draws, &record->backlog},
     };
     st = write_parts(record, job, counts, parts, (int)LEAP_COUNT(parts), err);
-    const leap_chain_totals *own = &saver.totals;
-    int64_t sums[] = {own->n_running,   own->n_waiting,   own->n_iterations,
-                      own->n_gradients, own->n_divergent, own->n_at_max_depth};
-    leap_comm_sum_int64(grid->world, sums, LEAP_COUNT(sums));
-    *chains = (leap_chain_totals){(int)sums[0], (int)sums[1], sums[2], sums[3], sums[4], sums[5]};
+    *chains = saver.totals;
+    leap_comm_sum_int64(grid->world, (int64_t *)chains, sizeof *chains / sizeof(int64_t));
     return st;
 }
 
@@ -154,7 +154,6 @@ static int64_t count_block(const table_reader *reader, int64_t first, int64_t n_
 static leap_status load_chains(const table_reader *reader, leap_record *record, const leap_job *job,
                                leap_chain_reviser *revise, void *context, leap_error *err)
 {
-    const bool is_of_this_release = leap_checkpoint_is_of_this_release(reader->file);
     const leap_share chains = job->grid.chains;
     leap_status st = LEAP_OK;
     for (int64_t c = 0; st == LEAP_OK && c < chains.count; c++) {
@@ -167,8 +166,7 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
         const leap_chain chain = {&record->settings, &state,
                                   leap_fields_vectors(&reader->layout, row)};
         if (st == LEAP_OK)
-            st = revise(context, &chain, job->results + c * (job->info->n_parameters + 1),
-                        is_of_this_release, err);
+            st = revise(context, &chain, job->results + c * (job->info->n_parameters + 1), err);
         record->past.iteration = leap_max(record->past.iteration, state.iteration);
         if (st == LEAP_OK)
             st = leap_engine_load(job->engine, (int)c, &chain, err);
@@ -192,28 +190,15 @@ static leap_status begin_engine(const table_reader *reader, const leap_record *r
     return st;
 }
 
-/* Local. A run that began without room for modes goes on without. Opening the table reports a file
- * that cannot be read. */
-static void describe_saved_chains(leap_record *record, leap_fields_layout *layout)
-{
-    leap_checkpoint *file = NULL;
-    leap_error ignored;
-    const bool is_open =
-        leap_checkpoint_open(record->claim.checkpoint_path, &file, &ignored) == LEAP_OK;
-    if (is_open && leap_checkpoint_integer(file, MAX_MODES_NAME) == 0)
-        record->settings.max_modes = 0;
-    leap_fields_describe_chains(layout, &record->settings,
-                                is_open && leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME));
-    leap_checkpoint_destroy(file);
-}
-
 leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job *job,
                                                   leap_chain_reviser *revise, void *context,
                                                   leap_record_checkpoint_counts *counts,
                                                   leap_error *err)
 {
     table_reader reader = {0};
-    describe_saved_chains(record, &reader.layout);
+    if (!record->past.has_modes) /* a run that began without room for them goes on without */
+        record->settings.max_modes = 0;
+    leap_fields_describe_chains(&reader.layout, &record->settings, record->past.has_solver_work);
     leap_status st = open_table(&reader, record, job, err);
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);

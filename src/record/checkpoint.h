@@ -10,7 +10,7 @@ typedef struct {
     int64_t n_start_gradients, n_rejected;
 } leap_record_checkpoint_counts;
 
-/* Local. Verifies the checkpoint, and gives its run_id, n_kept and has_chains. */
+/* Local. Verifies the checkpoint, and fills in what it says of the past. */
 leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_past *past,
                                            leap_error *err);
 
@@ -27,7 +27,7 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
 /* May change or refuse a chain before the engine gets it. result is the log density and gradient
  * that the job now finds at the chain's draw, and may be overwritten. */
 typedef leap_status leap_chain_reviser(void *context, const leap_chain *chain, double *result,
-                                       bool is_of_this_release, leap_error *err);
+                                       leap_error *err);
 
 /* Collective. Begins the engine with the checkpoint's chains. Touches no file. */
 leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job *job,

@@ -52,10 +52,10 @@ static void read_record(leap_posterior_draws *fit, const char *name)
     fit->axes = leap_trace_reader_text(fit->reader, LEAP_RECORD_AXES);
     fit->columns = leap_trace_reader_text(fit->reader, LEAP_RECORD_COLUMNS);
     char *program = fit->axes ? NULL : leap_trace_reader_text(fit->reader, "program");
-    if (program)
-        fit->axes = leap_axis_labels_find_axes(name, program);
+    const char *axes =
+        program ? leap_axis_labels_find_axes(fit->inputs.arena, name, program) : fit->axes;
+    fit->record = (leap_data_record){fit->labels, axes, fit->columns};
     free(program);
-    fit->record = (leap_data_record){fit->labels, fit->axes, fit->columns};
 }
 
 leap_status leap_posterior_draws_open(leap_posterior_draws *fit, leap_comm *world, const char *path,
@@ -112,7 +112,7 @@ static leap_status check_labels(const leap_posterior_draws *fit, const leap_job 
 {
     enum { N_COMPARED = 16 };
     const leap_output *given = &job->info->given[index];
-    const char *const *const *labels = leap_axis_labels_of_given(job->labels, index);
+    const char *const *const *labels = job->labels.of_given[index].by_axis;
     leap_status st = LEAP_OK;
     for (int axis = 0; axis < given->rank; axis++) {
         const int64_t size = labels[axis] ? given->dims[axis] : 0;

@@ -13,7 +13,7 @@ typedef struct {
     int64_t n_chains, n_draws; /* the same on every rank, even while the trace grows */
     int64_t seed;
     leap_fit_inputs inputs;
-    leap_data_record record; /* points to the next three, which the fit owns */
+    leap_data_record record; /* points to the next three, which the fit owns, or into the inputs */
     char *labels, *axes, *columns;
 } leap_posterior_draws;
 

@@ -32,7 +32,7 @@ static leap_trace_variable describe_variable(const leap_job *job, int index)
         .axis = output->axis,
         .first = output->first,
         .n_own = output->n_own,
-        .labels = leap_axis_labels_of(job->labels, index),
+        .labels = job->labels.of_outputs[index].by_axis,
     };
 }
 
@@ -130,9 +130,9 @@ leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room,
         {LEAP_RECORD_UNTIL_ESS, .integer = record->until_ess},
         {LEAP_RECORD_DRAWS, .integer = record->n_draws},
         {LEAP_RECORD_FINISHED, .integer = false},
-        {LEAP_RECORD_LABELS, .text = leap_axis_labels_record(job->labels).labels},
-        {LEAP_RECORD_AXES, .text = leap_axis_labels_record(job->labels).axes},
-        {LEAP_RECORD_COLUMNS, .text = leap_axis_labels_record(job->labels).columns},
+        {LEAP_RECORD_LABELS, .text = job->labels.record.labels},
+        {LEAP_RECORD_AXES, .text = job->labels.record.axes},
+        {LEAP_RECORD_COLUMNS, .text = job->labels.record.columns},
         {"device", .text = leap_engine_name(job->engine)},
         {"device_reason", .text = job->device.reason.message},
         {"gpu", .text = job->device.is_gpu ? job->device.gpu.name : "none"},

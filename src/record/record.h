@@ -26,8 +26,10 @@ typedef struct {
     bool is_finished;
     bool had_reached_ess; /* it met this --until-ess before reaching --draws */
     bool has_chains;      /* in the checkpoint; otherwise they start again */
-    int64_t n_kept;       /* the trace's draws that the checkpoint covers */
-    int64_t iteration;    /* of the furthest chain, once they have been restored */
+    /* Of the checkpoint: whether this release wrote it, and which fields its chains have. */
+    bool is_of_this_release, has_modes, has_solver_work;
+    int64_t n_kept;    /* the trace's draws that the checkpoint covers */
+    int64_t iteration; /* of the furthest chain, once they have been restored */
 } leap_past;
 
 /* The driver sets the first group of fields and describes the run in the identity. The rest starts

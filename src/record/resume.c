@@ -30,7 +30,7 @@ static leap_status find_checkpoint(leap_record *record, const char *path, int64_
                          "cannot resume %s: %s is missing. To go on from the one before it, move "
                          "%s into its place",
                          path, checkpoint_path, record->claim.previous_path);
-    leap_past found = {0};
+    leap_past found = {.continues = true};
     leap_status st = exists ? leap_record_checkpoint_inspect(&record->claim, &found, err) : LEAP_OK;
     if (st != LEAP_OK)
         return st;
@@ -45,8 +45,8 @@ static leap_status find_checkpoint(leap_record *record, const char *path, int64_
                          "cannot resume %s: it holds %" PRId64 " draws, but held %" PRId64
                          " when %s was written",
                          path, n_committed, found.n_kept, checkpoint_path);
-    past->has_chains = found.has_chains;
-    past->n_kept = found.n_kept;
+    found.had_reached_ess = past->had_reached_ess;
+    *past = found;
     return LEAP_OK;
 }
 

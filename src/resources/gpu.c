@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "jit/cuda/nvrtc.h"
 
 /* A caller of the library that has chosen a GPU sees only that one, whose ordinal is *first. */
 static leap_status list_visible(const leap_cuda_driver *driver, leap_visible_gpus *visible,
                                 int *first, leap_error *err)
 {
-    const int count =
-        driver->n_gpus < LEAP_MAX_VISIBLE_GPUS ? driver->n_gpus : LEAP_MAX_VISIBLE_GPUS;
+    const int count = (int)leap_min(driver->n_gpus, LEAP_MAX_VISIBLE_GPUS);
     for (int ordinal = 0; ordinal < count; ordinal++) {
         leap_gpu gpu;
         leap_status st = leap_gpu_find(driver, ordinal, &gpu, err);

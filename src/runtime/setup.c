@@ -6,10 +6,10 @@
 #include "runtime/storage.h"
 #include "runtime/sufficient_stats.h"
 
-bool leap_setup_begin(leap_setup *setup)
+bool leap_setup_begin(leap_setup *setup, leap_model_info *info)
 {
-    *setup = (leap_setup){0};
-    setup->reductions_stream = open_memstream(&setup->reductions, &setup->reductions_bytes);
+    *setup = (leap_setup){.info = info};
+    setup->reductions_stream = open_memstream(&setup->info->reductions, &setup->reductions_bytes);
     return setup->reductions_stream != NULL;
 }
 
@@ -24,20 +24,22 @@ bool leap_setup_finish(leap_setup *setup)
 
 void leap_setup_free(leap_setup *setup)
 {
+    if (!setup->info)
+        return;
     leap_setup_finish(setup);
-    free(setup->reductions);
-    free(setup->digests.items);
-    free(setup->outputs);
-    free(setup->given);
+    free(setup->info->reductions);
+    free(setup->info->digests.items);
+    free(setup->info->outputs);
+    free(setup->info->given);
 }
 
 bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
                         int axis, int rank, const int64_t *dims)
 {
     leap_workspace *w = context->workspace;
-    leap_setup *setup = w->setup;
+    leap_model_info *info = w->setup->info;
     if (role == LEAP_ROLE_POSITION) {
-        setup->n_parameters = dims[0];
+        info->n_parameters = dims[0];
         return true;
     }
     const leap_share own =
@@ -51,8 +53,8 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
         return false;
     }
     int64_t *shape = leap_storage_allocate(context, rank);
-    leap_output **list = role == LEAP_ROLE_GIVEN ? &setup->given : &setup->outputs;
-    const int n_listed = role == LEAP_ROLE_GIVEN ? setup->n_given : setup->n_outputs;
+    leap_output **list = role == LEAP_ROLE_GIVEN ? &info->given : &info->outputs;
+    const int n_listed = role == LEAP_ROLE_GIVEN ? info->n_given : info->n_outputs;
     leap_output *outputs =
         shape ? reallocarray(*list, (size_t)n_listed + 1, sizeof *outputs) : NULL;
     if (!outputs)
@@ -61,20 +63,20 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
         shape[d] = dims[d];
     *list = outputs;
     if (role == LEAP_ROLE_GIVEN) {
-        outputs[setup->n_given++] =
+        outputs[info->n_given++] =
             (leap_output){name, .rank = rank, .dims = shape, .count = (int64_t)count};
         return true;
     }
-    outputs[setup->n_outputs++] =
-        (leap_output){name,           role,      is_int, rank,      shape,    setup->n_values,
+    outputs[info->n_outputs++] =
+        (leap_output){name,           role,      is_int, rank,      shape,    info->n_values,
                       (int64_t)count, axis >= 0, axis,   own.first, own.count};
-    setup->n_values += (int64_t)count;
+    info->n_values += (int64_t)count;
     return true;
 }
 
 bool leap_setup_add_digest(leap_setup *setup, leap_data_digest digest)
 {
-    leap_digests *digests = &setup->digests;
+    leap_digests *digests = &setup->info->digests;
     leap_data_digest *items =
         reallocarray(digests->items, (size_t)digests->count + 1, sizeof *items);
     if (items) {

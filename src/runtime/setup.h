@@ -30,15 +30,25 @@ typedef struct {
     int kept_line;
 } leap_collapse_report;
 
-typedef struct leap_setup {
+/* What a model says of itself (model/model.h). Its setup block reports most of it. */
+typedef struct {
     int64_t n_parameters; /* unconstrained; may be 0 */
     int64_t n_values;     /* in this shard's part of one draw */
     leap_output *outputs;
     leap_output *given; /* in a sliced program, the parameters whose values make up a position */
     int n_outputs, n_given;
-    leap_digests digests; /* this shard's parts */
+    /* Of the data, whatever their format. The model sums the shards' parts once the block has run.
+     */
+    leap_digests digests;
     leap_collapse_report collapse;
-    char *reductions; /* the lines that compiler/provenance/reductions.h stores */
+    char *reductions;       /* the lines that compiler/provenance/reductions.h stores */
+    int64_t n_rows;         /* summed over the row loops */
+    bool writes_together;   /* see leap_draw_writer_write */
+    bool writes_rows_apart; /* see leap_draw_writer_write_rows */
+} leap_model_info;
+
+typedef struct leap_setup {
+    leap_model_info *info; /* whose lists the setup owns */
 
     /* Until leap_setup_finish. */
     FILE *reductions_stream;
@@ -47,8 +57,9 @@ typedef struct leap_setup {
 } leap_setup;
 
 /* Both return false if memory has run out since the setup began. The caller frees it even then. */
-bool leap_setup_begin(leap_setup *setup);
+bool leap_setup_begin(leap_setup *setup, leap_model_info *info);
 bool leap_setup_finish(leap_setup *setup);
+/* Accepts a zeroed setup. */
 void leap_setup_free(leap_setup *setup);
 
 /* The service leap_runtime.declare. */

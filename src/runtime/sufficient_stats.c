@@ -390,11 +390,11 @@ bool leap_stats_close(leap_context *context, int64_t *n_rows)
     if (*n_rows > stats->max_rows)
         stats->outcome = TOO_MANY;
     if (stats->outcome == IS_OPEN) {
-        w->setup->collapse.n_rows += stats->shape.n_rows;
-        w->setup->collapse.n_summary_rows += *n_rows;
+        w->setup->info->collapse.n_rows += stats->shape.n_rows;
+        w->setup->info->collapse.n_summary_rows += *n_rows;
     } else {
-        w->setup->collapse.kept_line = stats->shape.line;
-        w->setup->collapse.why_kept = reasons[stats->outcome];
+        w->setup->info->collapse.kept_line = stats->shape.line;
+        w->setup->info->collapse.why_kept = reasons[stats->outcome];
         stats->n_groups = 0;
         *n_rows = -1;
     }

@@ -54,7 +54,8 @@ static const char *find_stop_reason(const leap_sampling_run *s)
 static void show_progress(leap_sampling_run *s)
 {
     if (leap_job_is_root(s->job))
-        leap_progress_update(&s->progress, s->totals.n_iterations, s->totals.n_divergent);
+        leap_progress_update(&s->progress, s->totals.chains.n_iterations,
+                             s->totals.chains.n_divergent);
 }
 
 /* The library's caller may not expect messages from a thread that it did not ask for. */
@@ -110,19 +111,15 @@ static bool poll_groups(leap_sampling_run *s, leap_status st)
     s->is_stopping = is_stopping;
     leap_comm_broadcast(s->job->grid.group, &s->batch, sizeof s->batch, 0);
     const double root_s = leap_job_is_root(s->job) ? omp_get_wtime() : -INFINITY;
-    const leap_loop_totals own = {
+    leap_loop_totals own = {
         .n_failed = st != LEAP_OK,
         .n_stopping = is_stopping,
-        .n_running = s->batch.n_running,
-        .n_waiting = s->batch.n_waiting,
-        .n_iterations = s->batch.n_iterations,
-        .n_gradients = s->counts.n_start_gradients + s->batch.n_gradients,
-        .n_divergent = s->batch.n_divergent,
-        .n_at_max_depth = s->batch.n_at_max_depth,
+        .chains = s->batch,
         .n_draws = s->n_draws,
         .is_commit_due = root_s >= s->next_commit_s,
         .is_checkpoint_due = root_s >= s->next_checkpoint_s,
     };
+    own.chains.n_gradients += s->counts.n_start_gradients;
     return leap_control_poll(s->control, own.values, s->totals.values);
 }
 
@@ -162,12 +159,8 @@ leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_erro
     s->next_checkpoint_s = omp_get_wtime() + s->settings.options->checkpoint_every_s;
     if (st != LEAP_OK)
         return st;
-    s->totals.n_running = chains.n_running;
-    s->totals.n_waiting = chains.n_waiting;
-    s->totals.n_iterations = chains.n_iterations;
-    s->totals.n_gradients = s->all_counts.n_start_gradients + chains.n_gradients;
-    s->totals.n_divergent = chains.n_divergent;
-    s->totals.n_at_max_depth = chains.n_at_max_depth;
+    s->totals.chains = chains;
+    s->totals.chains.n_gradients += s->all_counts.n_start_gradients;
     return LEAP_OK;
 }
 
@@ -194,7 +187,8 @@ leap_status leap_loop_sync(leap_sampling_run *s, leap_error *err)
     }
     s->batch.n_running = s->batch.n_waiting;
     s->batch.n_waiting = 0;
-    const bool have_drawn = s->totals.n_iterations > s->job->n_chains * s->record.settings.n_warmup;
+    const bool have_drawn =
+        s->totals.chains.n_iterations > s->job->n_chains * s->record.settings.n_warmup;
     leap_status st = have_drawn ? commit(s, LEAP_OK, err) : LEAP_OK;
     const double begin_s = omp_get_wtime();
     if (st == LEAP_OK)
@@ -227,7 +221,7 @@ leap_status leap_loop_run(leap_sampling_run *s, leap_error *err)
         if (poll_groups(s, st)) {
             if (s->totals.n_failed > 0 || s->totals.n_stopping > 0 || leap_loop_has_ended(s))
                 return st;
-            if (s->totals.n_running == 0 &&
+            if (s->totals.chains.n_running == 0 &&
                 ((st = leap_loop_sync(s, err)) != LEAP_OK || s->has_reached_ess))
                 return st;
             time_round(s, omp_get_wtime() - round_begin_s);

@@ -44,9 +44,10 @@ static leap_status sample_and_save(leap_sampling_run *s, leap_error *err)
     st = leap_loop_checkpoint(s, leap_comm_agree(job->grid.world, st, err), err);
     leap_progress_clear(&s->progress);
     if (s->has_reached_ess)
-        s->progress.n_iterations = s->totals.n_iterations;
+        s->progress.n_iterations = s->totals.chains.n_iterations;
     if (leap_job_is_root(job))
-        leap_progress_end(&s->progress, s->totals.n_iterations, s->totals.n_divergent);
+        leap_progress_end(&s->progress, s->totals.chains.n_iterations,
+                          s->totals.chains.n_divergent);
     if (st == LEAP_OK && settings->n_parameters > 0 &&
         leap_trace_count_committed(s->record.trace) > 0)
         st = leap_sync_chains(job, settings, collect_adaptation, s, err);
@@ -71,8 +72,8 @@ static void count_for_findings(leap_sampling_run *s, bool is_finished)
     if (!leap_job_is_root(job))
         return;
     s->record.n_rejected = s->all_counts.n_rejected;
-    s->record.n_divergent = s->totals.n_divergent;
-    s->record.n_at_max_depth = s->totals.n_at_max_depth;
+    s->record.n_divergent = s->totals.chains.n_divergent;
+    s->record.n_at_max_depth = s->totals.chains.n_at_max_depth;
     bool has_reached_ess = !is_finished || s->record.until_ess == 0 || s->has_reached_ess;
     leap_error ignored; /* the closing summary reads the same trace, and reports any failure */
     s->record.lacks_ess =
@@ -110,7 +111,7 @@ static leap_status sample_into_trace(leap_sampling_run *s, leap_error *err)
                        s->record.output->path);
     count_for_findings(s, is_finished);
     begin_s = omp_get_wtime();
-    st = leap_record_close(record, job, s->totals.n_gradients, is_finished, st, err);
+    st = leap_record_close(record, job, s->totals.chains.n_gradients, is_finished, st, err);
     leap_loop_count_output(s, begin_s);
     return st == LEAP_OK && !is_finished ? report_stop(s, n_committed, err) : st;
 }
@@ -145,9 +146,9 @@ static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *e
             "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s, from %" PRId64 " %s%s; "
             "the trace and checkpoints took %.3f of %.3f s\n",
             job->n_chains, leap_plural(job->n_chains), s->record.n_draws,
-            leap_plural(s->record.n_draws), s->record.output->path, s->totals.n_gradients,
+            leap_plural(s->record.n_draws), s->record.output->path, s->totals.chains.n_gradients,
             leap_algorithm_has(algorithm, LEAP_HAS_GRADIENT) ? "gradient" : "evaluation",
-            leap_plural(s->totals.n_gradients), s->record.times.output_s,
+            leap_plural(s->totals.chains.n_gradients), s->record.times.output_s,
             omp_get_wtime() - s->record.times.begin_s);
     const leap_status st = s->request->summarise(job, &s->record, err);
     fputs(s->conclusion.line, leap_results());

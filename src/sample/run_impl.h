@@ -14,8 +14,8 @@ enum { LEAP_N_TOTALS = 11 };
 typedef union {
     struct {
         int64_t n_failed, n_stopping; /* groups */
-        int64_t n_running, n_waiting; /* chains */
-        int64_t n_iterations, n_gradients, n_divergent, n_at_max_depth, n_draws;
+        leap_chain_totals chains;     /* whose gradients include those before the first step */
+        int64_t n_draws;
         int64_t is_commit_due, is_checkpoint_due; /* by rank 0's clock */
     };
     int64_t values[LEAP_N_TOTALS];
@@ -90,7 +90,7 @@ leap_status leap_loop_checkpoint(leap_sampling_run *s, leap_status st, leap_erro
 
 static inline bool leap_loop_has_ended(const leap_sampling_run *run)
 {
-    return run->totals.n_running == 0 && run->totals.n_waiting == 0;
+    return run->totals.chains.n_running == 0 && run->totals.chains.n_waiting == 0;
 }
 
 #endif

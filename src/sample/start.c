@@ -17,7 +17,7 @@ static const double lp_tolerance = 0.1, lp_relative_tolerance = 1e-9;
 /* Releases may drop different constants from a log density. Within one, it must be as it was. A
  * target other than the program's density would not be shifted by a constant. */
 static leap_status match_density(const leap_sampling_run *s, const leap_chain *chain,
-                                 double *result, bool is_of_this_release, leap_error *err)
+                                 double *result, leap_error *err)
 {
     const leap_algorithm *algorithm = s->settings.algorithm;
     leap_chain_state *state = chain->state;
@@ -27,7 +27,7 @@ static leap_status match_density(const leap_sampling_run *s, const leap_chain *c
     if (lp == state->log_density ||
         fabs(shift) <= lp_tolerance + lp_relative_tolerance * fabs(state->log_density))
         return LEAP_OK;
-    if (!isfinite(shift) || algorithm->find_target_density || is_of_this_release)
+    if (!isfinite(shift) || algorithm->find_target_density || s->record.past.is_of_this_release)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "cannot resume %s: the log density at the last draw of chain %" PRIu64
                          " was %.10g and is now %.10g, so the model is not the same",
@@ -47,7 +47,7 @@ static leap_status match_density(const leap_sampling_run *s, const leap_chain *c
 
 /* This job may have another --until-ess than the one that saved the chain. */
 static leap_status revise_chain(void *context, const leap_chain *chain, double *result,
-                                bool is_of_this_release, leap_error *err)
+                                leap_error *err)
 {
     const leap_sampling_run *s = context;
     leap_chain_state *state = chain->state;
@@ -55,7 +55,7 @@ static leap_status revise_chain(void *context, const leap_chain *chain, double *
         chain->settings->n_parameters > 0)
         state->adaptation.next_sync =
             leap_until_ess_next_sync(&s->record, s->job->n_chains, state->iteration);
-    return match_density(s, chain, result, is_of_this_release, err);
+    return match_density(s, chain, result, err);
 }
 
 /* Collective, and agreed. */

@@ -20,8 +20,7 @@ leap_status leap_until_ess_check(const leap_record *record, const leap_job *job,
                          "--until-ess has no meaning for a program without parameters, whose draws "
                          "are independent; give their number with --draws");
     for (const leap_output *o = info->outputs; o < info->outputs + info->n_outputs; o++) {
-        const leap_shape shape = leap_shape_of(o->rank, o->dims);
-        if (leap_shape_count(&shape) > 0 && strcmp(o->name, "log_lik") != 0)
+        if (leap_shape_count_of(o->rank, o->dims) > 0 && strcmp(o->name, "log_lik") != 0)
             return LEAP_OK;
     }
     return LEAP_FAIL(err, LEAP_BAD_INPUT,

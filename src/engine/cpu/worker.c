@@ -199,7 +199,7 @@ static leap_status retire(leap_worker *worker, int c, leap_error *err)
 }
 
 /* Gives each running chain its result, and counts those that still run. */
-static leap_status advance_chains(leap_worker *worker, int *n_running, leap_error *err)
+static leap_status advance_chains(leap_worker *worker, int64_t *n_running, leap_error *err)
 {
     for (int c = 0; has_works(worker) && c < worker->n_chains; c++)
         worker->states[c].solver_work = leap_solver_budget_learn(

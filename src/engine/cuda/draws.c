@@ -59,16 +59,10 @@ static bool finish(leap_cuda_draws *d)
     return leap_queue_finish(d->queue, d->stream);
 }
 
-/* The bytes of a copy that pass through the staging buffer next. */
-static size_t count_piece(const leap_cuda_draws *d, size_t n_left)
-{
-    return (size_t)leap_min((int64_t)n_left, (int64_t)d->staging_bytes);
-}
-
 static void upload(leap_cuda_draws *d, char *device, const char *host, size_t n_bytes)
 {
     for (size_t done = 0, n = 0; done < n_bytes; done += n) {
-        n = count_piece(d, n_bytes - done);
+        n = leap_min_size(n_bytes - done, d->staging_bytes);
         if (n > d->staging_bytes - d->n_staged && !finish(d))
             return;
         char *piece = memcpy(d->staging + d->n_staged, host + done, n);
@@ -82,7 +76,7 @@ static void upload(leap_cuda_draws *d, char *device, const char *host, size_t n_
 static void download(leap_cuda_draws *d, char *host, const char *device, size_t n_bytes)
 {
     for (size_t done = 0, n = 0; done < n_bytes; done += n) {
-        n = count_piece(d, n_bytes - done);
+        n = leap_min_size(n_bytes - done, d->staging_bytes);
         leap_queue_download(d->queue, d->stream, d->staging, device + done, n);
         if (!finish(d))
             return;
@@ -359,8 +353,7 @@ void leap_cuda_draws_upload(leap_cuda_draws *d, const char *image)
         if (d->arrays[i].data)
             leap_queue_upload(queue, m->device, d->arrays[i].data, n_bytes);
         else
-            d->staging_bytes =
-                (size_t)leap_min((int64_t)(d->staging_bytes + n_bytes), STAGING_BYTES);
+            d->staging_bytes = leap_min_size(d->staging_bytes + n_bytes, STAGING_BYTES);
     }
     d->launch.scratch = leap_queue_allocate(queue, (size_t)d->scratch_bytes);
     d->launch.records = leap_queue_allocate(queue, (size_t)d->record_bytes);

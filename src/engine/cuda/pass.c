@@ -95,11 +95,9 @@ leap_status leap_cuda_pass_failure(const leap_cuda_pass *pass, int chain, leap_e
 
 leap_status leap_cuda_pass_raise_capacities(leap_cuda_pass *pass, leap_comm *group, leap_error *err)
 {
-    const unsigned long long most = INT64_MAX / 2;
     int64_t needed[LEAP_N_POOLS];
     for (int kind = 0; kind < LEAP_N_POOLS; kind++)
-        needed[kind] =
-            pass->counts->needed[kind] < most ? (int64_t)pass->counts->needed[kind] : (int64_t)most;
+        needed[kind] = (int64_t)leap_min_size(pass->counts->needed[kind], INT64_MAX / 2);
     leap_comm_max_int64(group, needed, LEAP_N_POOLS);
     bool has_grown = false;
     for (int kind = 0; kind < LEAP_N_POOLS; kind++) {

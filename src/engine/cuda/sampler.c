@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "engine/draw_ring.h"
 #include "engine/engine_impl.h"
 #include "kernels/sampler/sampler.h"
@@ -60,8 +61,8 @@ static void size_ring(leap_cuda_sampler *sampler, const leap_model *model)
     leap_sampler *a = &sampler->arguments;
     const size_t bytes_per_round =
         (size_t)a->n_chains * leap_sampler_draw_bytes(a->settings.n_parameters);
-    const size_t n_fitting = bytes_per_round < SEGMENT_BYTES ? SEGMENT_BYTES / bytes_per_round : 1;
-    a->quota = n_fitting < LEAP_MAX_STEPS ? (int)n_fitting : LEAP_MAX_STEPS;
+    a->quota =
+        (int)leap_min_size(leap_max_size(SEGMENT_BYTES / bytes_per_round, 1), LEAP_MAX_STEPS);
     if (will_sample(sampler) && leap_draw_ring_is_needed(model, sampler->group))
         sampler->segment_bytes = (size_t)a->quota * bytes_per_round;
 }

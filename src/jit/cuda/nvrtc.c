@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "base/arena.h"
+#include "base/minmax.h"
 #include "jit/cache.h"
 
 #define NVRTC_FUNCTIONS(X)       \
@@ -94,7 +95,7 @@ static leap_status fail_without_nvrtc(const leap_error *why, leap_error *err)
 /* A driver loads the cubins of its own major version and of older ones. */
 static int newest_loadable(const leap_cuda_driver *driver)
 {
-    return driver->version / 1000 < NEWEST_NVRTC ? driver->version / 1000 : NEWEST_NVRTC;
+    return (int)leap_min(driver->version / 1000, NEWEST_NVRTC);
 }
 
 static leap_status find_library(const leap_cuda_driver *driver, void **library, leap_error *err)
@@ -158,15 +159,6 @@ static leap_status bind_compiler(void *library, const leap_gpu *gpu, nvrtc *comp
         return LEAP_FAIL(err, LEAP_FAILED, "cannot find the file of NVRTC, which is loaded");
     leap_status st = NVRTC(compiler, err, nvrtcVersion, &compiler->major, &compiler->minor);
     return st == LEAP_OK ? check_architecture(compiler, gpu, err) : st;
-}
-
-static leap_status open_compiler(const leap_gpu *gpu, nvrtc *compiler, leap_error *err)
-{
-    void *library = NULL;
-    leap_status st = find_library(&gpu->driver, &library, err);
-    if (st == LEAP_OK)
-        st = bind_compiler(library, gpu, compiler, err);
-    return st;
 }
 
 /* Without a driver to suit, the oldest serves the most nodes. */
@@ -298,7 +290,10 @@ static leap_status find_precompiled(compilation *c, const leap_gpu *gpu, leap_ca
         if (leap_cache_look(&recipe, entry))
             return LEAP_OK;
     }
-    const leap_status st = open_compiler(gpu, &c->compiler, err);
+    void *library = NULL;
+    leap_status st = find_library(&gpu->driver, &library, err);
+    if (st == LEAP_OK)
+        st = bind_compiler(library, gpu, &c->compiler, err);
     char architecture[32];
     snprintf(architecture, sizeof architecture, "sm_%d", gpu->capability);
     if (st != LEAP_OK)

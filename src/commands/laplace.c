@@ -4,11 +4,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "commands/closing_summary.h"
 #include "commands/commands.h"
 #include "kernels/sampler/integrator.h"
 #include "optimize/hessian.h"
 #include "record/resume.h"
+#include "sample/closing_summary.h"
 
 /* Every rank holds the Hessian, and factorises it. */
 enum { MAX_PARAMETERS = 2000 };

@@ -1,6 +1,6 @@
 /* Draws from the posterior into a trace. The run itself is in sample/run.h. */
-#include "commands/closing_summary.h"
 #include "commands/commands.h"
+#include "sample/closing_summary.h"
 #include "sample/run.h"
 
 leap_status leap_run_sample(const leap_command_call *call, leap_error *err)

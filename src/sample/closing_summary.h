@@ -1,6 +1,6 @@
 /* The end of a run that has written draws: a short summary, and its findings as warnings. */
-#ifndef LEAP_COMMANDS_CLOSING_SUMMARY_H
-#define LEAP_COMMANDS_CLOSING_SUMMARY_H
+#ifndef LEAP_SAMPLE_CLOSING_SUMMARY_H
+#define LEAP_SAMPLE_CLOSING_SUMMARY_H
 
 #include "record/record.h"
 

@@ -1,4 +1,4 @@
-#include "commands/closing_summary.h"
+#include "sample/closing_summary.h"
 
 #include <inttypes.h>
 

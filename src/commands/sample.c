@@ -1,6 +1,5 @@
 /* Draws from the posterior into a trace. The run itself is in sample/run.h. */
 #include "commands/commands.h"
-#include "sample/closing_summary.h"
 #include "sample/run.h"
 
 leap_status leap_run_sample(const leap_command_call *call, leap_error *err)
@@ -10,7 +9,6 @@ leap_status leap_run_sample(const leap_command_call *call, leap_error *err)
         .output = &call->options->output,
         .job = leap_command_request_job(call),
         .owns_process = call->owns_process,
-        .summarise = leap_closing_summary_print,
     };
     return leap_sample_run(call->world, &request, err);
 }

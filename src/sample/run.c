@@ -8,6 +8,7 @@
 #include "mpi/heartbeat.h"
 #include "record/adaptation.h"
 #include "record/resume.h"
+#include "sample/closing_summary.h"
 #include "sample/run_impl.h"
 #include "sample/sync.h"
 #include "sample/until_ess.h"
@@ -150,7 +151,7 @@ static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *e
             leap_algorithm_has(algorithm, LEAP_HAS_GRADIENT) ? "gradient" : "evaluation",
             leap_plural(s->totals.chains.n_gradients), s->record.times.output_s,
             omp_get_wtime() - s->record.times.begin_s);
-    const leap_status st = s->request->summarise(job, &s->record, err);
+    const leap_status st = leap_closing_summary_print(job, &s->record, err);
     fputs(s->conclusion.line, leap_results());
     fflush(leap_results());
     return st;

@@ -12,8 +12,6 @@ typedef struct {
     const leap_output_options *output;
     leap_job_request job; /* but for what the sampler adds */
     bool owns_process;    /* so the run may start threads of its own */
-    /* Is called on rank 0, once the finished trace has been closed. */
-    leap_status (*summarise)(const leap_job *job, const leap_record *record, leap_error *err);
 } leap_sample_request;
 
 /* Collective, and agreed. Returns LEAP_STOPPED if the run ended early and can be resumed. */

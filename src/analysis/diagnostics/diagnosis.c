@@ -34,11 +34,6 @@ typedef struct {
     double squared_changes, last[N_STATISTICS];
 } draw_scan;
 
-bool leap_diagnosis_is_from(const leap_diagnosis *diagnosis, const char *algorithm)
-{
-    return diagnosis->algorithm && strcmp(diagnosis->algorithm, algorithm) == 0;
-}
-
 bool leap_diagnosis_has_energy(const leap_diagnosis *diagnosis)
 {
     return !diagnosis->sampler.lacks_momentum && !diagnosis->sampler.has_particles;
@@ -149,6 +144,7 @@ leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *f
                           .n_chains = contents->n_chains,
                           .n_draws = contents->n_draws,
                           .log_ratio_sd = NAN};
+    d->is_approximation = leap_trace_reader_find(reader, LEAP_TRACE_SAMPLE_STATS, "log_q") != NULL;
     if (d->algorithm)
         d->sampler = find_traits(d->algorithm);
     if (d->n_draws == 0)

@@ -42,7 +42,8 @@ typedef leap_sampler_traits leap_traits_finder(const char *algorithm);
 typedef struct {
     leap_trace_reader *reader;
     leap_sampler_traits sampler;
-    char *algorithm;           /* or NULL */
+    bool is_approximation; /* the draws are independent, and come with their own density, log_q */
+    char *algorithm;       /* or NULL */
     int64_t n_chains, n_draws; /* n_draws is each chain's. If it is 0, nothing below is set */
     int64_t n_warmup;          /* 0 if the trace does not say */
     int64_t n_moved;           /* the chains that warm-up found stuck */
@@ -65,7 +66,6 @@ leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *f
                                 leap_diagnosis *diagnosis, leap_error *err);
 void leap_diagnosis_clear(leap_diagnosis *diagnosis);
 
-bool leap_diagnosis_is_from(const leap_diagnosis *diagnosis, const char *algorithm);
 /* A random walk has no momentum, and particles do not follow one another. */
 bool leap_diagnosis_has_energy(const leap_diagnosis *diagnosis);
 

@@ -56,7 +56,7 @@ static leap_severity find_approximation(const leap_diagnosis *d, leap_finding *f
               d->log_ratio_sd);
     ADVISE(f, "%s with `leapshard sample`",
            is_bad ? "the posterior is far from normal, so replace them" : "confirm what matters");
-    return grade(leap_diagnosis_is_from(d, "laplace"), is_bad);
+    return grade(d->is_approximation, is_bad);
 }
 
 static leap_severity find_outside(const leap_diagnosis *d, leap_finding *f)
@@ -103,7 +103,7 @@ static leap_severity find_lower_starts(const leap_diagnosis *d, leap_finding *f)
 /* An approximation's draws are independent, so they pass these checks whatever its error. */
 static bool are_chains(const leap_diagnosis *d)
 {
-    return !leap_diagnosis_is_from(d, "laplace");
+    return !d->is_approximation;
 }
 
 static leap_severity find_too_few(const leap_diagnosis *d, leap_finding *f)

@@ -1,6 +1,5 @@
 #include "adapt/metric.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -3,11 +3,9 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/minmax.h"
-#include "base/shape.h"
 #include "commands/commands.h"
 #include "job/parameter_name.h"
 #include "kernels/math/random.h"

@@ -1,7 +1,6 @@
 /* Fills the cache with every build that a run of a program can ask for, on nodes that need not be
  * like this one. */
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/console.h"

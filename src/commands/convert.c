@@ -2,7 +2,6 @@
 #include <libgen.h>
 #include <omp.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/console.h"

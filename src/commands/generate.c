@@ -1,7 +1,5 @@
 /* Generated quantities for the draws of a fit, or for none, into a trace of their own. */
 #include <inttypes.h>
-#include <omp.h>
-#include <stdlib.h>
 
 #include "analysis/diagnostics/findings.h"
 #include "base/minmax.h"

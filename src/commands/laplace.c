@@ -2,7 +2,6 @@
  * unconstrained scale, into a trace. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "commands/commands.h"
 #include "kernels/sampler/integrator.h"

@@ -2,7 +2,6 @@
  * of a draw do not depend on each other, only the block's are computed. Otherwise each block costs
  * whole draws, so it is as large as memory allows. */
 #include "commands/loo_recompute.h"
-#include "model/draw_writer.h"
 
 #include <assert.h>
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 /* The optimize command: finds the mode of the log density, and prints the values of a draw there.
  */
-#include <inttypes.h>
 
 #include "analysis/diagnostics/findings.h"
 #include "commands/commands.h"

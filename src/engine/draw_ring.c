@@ -1,11 +1,9 @@
 #include "engine/draw_ring.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/minmax.h"
 #include "base/shape.h"
-#include "runtime/storage.h"
 
 enum { RING_BYTES = 1 << 20, RING_DRAWS = 512, VALUE_BYTES = 16 << 20 };
 

@@ -18,7 +18,6 @@
 #include "base/console.h"
 #include "embed/embedded.h"
 #include "jit/cache_folder.h"
-#include "mpi/comm.h"
 
 enum { NAME_BYTES = 128 };
 /* A builder that is suspended, or whose node is lost, may keep its lock for ever. */

@@ -2,7 +2,6 @@
 
 #include "base/shape.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, leap_error *err)

@@ -1,6 +1,5 @@
 #include "optimize/ascent.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "optimize/initial_points.h"

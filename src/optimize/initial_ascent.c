@@ -1,6 +1,5 @@
 #include "optimize/initial_ascent.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "optimize/ascent.h"

@@ -1,7 +1,6 @@
 #include "optimize/lbfgs.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The weak Wolfe conditions, which a density with kinks can meet too. */

@@ -1,10 +1,8 @@
 #include "optimize/mode.h"
 
-#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <omp.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "job/find_nonfinite.h"

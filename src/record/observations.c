@@ -1,7 +1,5 @@
 #include "record/observations.h"
 
-#include <string.h>
-
 #include "io/trace/observed.h"
 
 typedef struct {

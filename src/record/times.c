@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <omp.h>
-#include <stdlib.h>
 
 void leap_times_gather(const leap_times *times, const leap_job *job, leap_attribute *attributes)
 {

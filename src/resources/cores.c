@@ -4,7 +4,6 @@
 #include <omp.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "resources/cgroup.h"
 

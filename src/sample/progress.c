@@ -9,7 +9,6 @@
 
 #include "base/console.h"
 #include "base/minmax.h"
-#include "job/job.h"
 
 enum { BAR_WIDTH = 20, COLUMNS_FOR_BAR = 80, TICK_S = 1 };
 

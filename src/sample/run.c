@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <omp.h>
-#include <stdlib.h>
 
 #include "kernels/sampler/sampler.h"
 #include "mpi/heartbeat.h"

@@ -1,6 +1,5 @@
 #include "sample/sync.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A chain travels as a row: its state, and then its vectors up to the spans. Rank 0 has room for

@@ -1,7 +1,6 @@
 #include "engine/cpu/worker.h"
 
 #include <omp.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/allocations.h"

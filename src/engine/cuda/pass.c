@@ -1,7 +1,5 @@
 #include "engine/cuda/pass.h"
 
-#include <stdlib.h>
-
 #include "base/minmax.h"
 #include "kernels/sampler/step_status.h"
 #include "model/callback.h"

@@ -1,6 +1,5 @@
 /* The pass of a Stan program: its generated kernels, and its data on the device. */
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/minmax.h"

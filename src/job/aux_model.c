@@ -23,8 +23,7 @@ leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
     if (st == LEAP_OK)
         st = leap_inputs_open_data(job->request, job->program, &data, err);
     if (st == LEAP_OK)
-        st = leap_module_create(job->program, job->request->callback, data, build, &aux->module,
-                                err);
+        st = leap_module_create(job->program, NULL, data, build, &aux->module, err);
     st = leap_comm_agree(group, st, err);
     if (st == LEAP_OK) {
         const leap_model_options shard = {group, job->grid.shard, job->grid.n_shards,

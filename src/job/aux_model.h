@@ -1,5 +1,6 @@
 /* The auxiliary model: a second build of a job's program, on the CPU and with its own copy of the
- * data, to answer a question that the job's build cannot. */
+ * data, to answer a question that the job's build cannot. A caller's density has none, since it
+ * may run only on a GPU. */
 #ifndef LEAP_JOB_AUX_MODEL_H
 #define LEAP_JOB_AUX_MODEL_H
 

@@ -12,6 +12,8 @@ leap_build_options leap_nonfinite_choose_build(const leap_job_request *request)
 
 bool leap_find_nonfinite(const leap_job *job, const double *position, leap_error *why)
 {
+    if (job->request->callback) /* which has no statements */
+        return false;
     const leap_build_options build = leap_nonfinite_choose_build(job->request);
     leap_aux_model aux;
     const leap_status st = leap_aux_model_init(&aux, job, &build, why);

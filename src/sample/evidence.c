@@ -43,7 +43,7 @@ leap_build_options leap_evidence_choose_build(const leap_job_request *request)
 
 leap_status leap_evidence_check(const leap_job *job, leap_error *err)
 {
-    const leap_status st = leap_aux_model_check(job, err);
+    const leap_status st = job->request->callback ? LEAP_OK : leap_aux_model_check(job, err);
     if (st != LEAP_OK)
         leap_error_set(err, "SMC reads the data again, for the constants that ~ drops, so %s",
                        err->message);
@@ -161,7 +161,7 @@ leap_status leap_evidence_find(leap_job *job, const leap_run_settings *settings,
     st = leap_sync_chains(job, kernels, collect, e, err);
     if (st != LEAP_OK)
         return st;
-    if (job->grid.group_index == 0) {
+    if (job->grid.group_index == 0 && !job->request->callback) { /* which drops no constants */
         leap_comm_broadcast(job->grid.group, e->checked, n_values * sizeof(double), 0);
         leap_error why;
         if (find_constants(job, e->checked, &e->constants, &why) != LEAP_OK) {

@@ -1,5 +1,6 @@
-/* A caller whose density is a CUDA kernel, on the last GPU: cuda_client WHERE FAIL_AT. Rank 0
- * prints the status and message of a check and of a run, and then how often the density was called.
+/* A caller whose density is a CUDA kernel, on the last GPU: cuda_client WHERE FAIL_AT [ALGORITHM].
+ * Rank 0 prints the status and message of a check and of a run, and then how often the density was
+ * called.
  */
 #include <cuda.h>
 #include <leapshard.h>
@@ -28,6 +29,7 @@ typedef struct {
 static int density(void *context, const leap_density_batch *batch)
 {
     model *m = context;
+    CHECK(batch->stream != NULL); /* only the engine on the GPU may call it */
     leap_density_batch b = *batch;
     void *arguments[] = {&b.positions, &b.position_stride, &b.results, &m->precision};
     const CUresult result = cuLaunchKernel(m->kernel, (unsigned)b.n_points, 1, 1, 1, 1, 1, 0,
@@ -64,7 +66,7 @@ static CUcontext load(model *m, int rank, int n_ranks)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 3);
+    CHECK(argc >= 3);
     MPI_Init(NULL, NULL);
     int rank = 0, n_ranks = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -76,8 +78,8 @@ int main(int argc, char **argv)
     leap_task_add_parameter(task, "x", 1, (const int64_t[]){2});
     leap_task_set(task, "output", "trace.h5");
     leap_task_set(task, "chains", "2");
-    leap_task_set(task, "warmup", "60");
-    leap_task_set(task, "draws", "200");
+    leap_task_set(task, argc > 3 ? "algorithm" : "warmup", argc > 3 ? argv[3] : "60");
+    leap_task_set(task, "draws", argc > 3 ? "20" : "200");
     leap_task_set(task, "seed", "1");
     for (int step = 0; step < 2; step++) {
         const int status =

@@ -8,9 +8,10 @@ from support import BUILD_DIR, SIMULATE, launch, run
 ON_CUDA, IN_CUDA_GRAPH = 1, 2
 
 
-def play(folder, where, fail_at=0):
+def play(folder, where, fail_at=0, algorithm=()):
     folder.mkdir(exist_ok=True)
-    command = launch([BUILD_DIR / "tests" / "api" / "api_cuda_client", where, fail_at], ranks=2)
+    client = BUILD_DIR / "tests" / "api" / "api_cuda_client"
+    command = launch([client, where, fail_at, *algorithm], ranks=2)
     return run([SIMULATE, *command], cwd=folder, env={"LEAP_SIM_DEVICES": "3"}).stdout.splitlines()
 
 
@@ -34,3 +35,10 @@ def test_a_failure_on_one_shard_is_returned_on_all(tmp_path):
         "0 ",
         "1 the density returned -3 on shard 1",
     ]
+
+
+def test_smc_finds_the_evidence_without_calling_the_kernel_from_the_host(tmp_path):
+    assert play(tmp_path, IN_CUDA_GRAPH, algorithm=["smc"])[:2] == ["0 ", "0 "]
+    with h5py.File(tmp_path / "trace.h5") as trace:
+        assert trace.attrs["dropped_constants"] == 0
+        assert abs(trace.attrs["log_marginal_likelihood"] - np.log(2 * np.pi / 3)) < 0.75

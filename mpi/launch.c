@@ -1,10 +1,13 @@
 #include "mpi/launch.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "mpi/heartbeat.h"
 
@@ -44,6 +47,29 @@ static void set_defaults(void)
     }
 }
 
+/* Starting MPI may take this many of a rank's timeouts, since a large job starts slowly. */
+enum { START_TIMEOUTS = 10, MAX_STAGGER_S = 60 };
+
+static void give_up_starting(int signal)
+{
+    static const char message[] =
+        "error: some ranks have not started MPI; give every rank the same command or, if they are "
+        "only slow, raise " LEAP_HEARTBEAT_SETTING "\n";
+    (void)signal;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(LEAP_FAILED);
+}
+
+/* A wrapper or `srun --multi-prog` may give another rank a command that never starts MPI, and
+ * nothing tells this one. Higher ranks wait longer, so that the launcher ends them after one
+ * message. */
+static void limit_start(double timeout_s)
+{
+    signal(SIGALRM, give_up_starting);
+    alarm((unsigned)fmin(START_TIMEOUTS * timeout_s + fmin(3.0 * leap_launch_rank(), MAX_STAGGER_S),
+                         INT_MAX));
+}
+
 MPI_Comm leap_launch_begin(int *rank)
 {
     set_defaults();
@@ -51,9 +77,16 @@ MPI_Comm leap_launch_begin(int *rank)
     sigemptyset(&held);
     sigaddset(&held, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &held, NULL);
-    const bool is_watched = is_launched() && leap_heartbeat_timeout_s() != 0.0;
+    const double timeout_s = is_launched() ? leap_heartbeat_timeout_s() : 0.0;
+    if (timeout_s > 0.0)
+        limit_start(timeout_s);
     int provided = 0;
-    MPI_Init_thread(NULL, NULL, is_watched ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(NULL, NULL, timeout_s != 0.0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+                    &provided);
+    if (timeout_s > 0.0) {
+        alarm(0);
+        signal(SIGALRM, SIG_DFL);
+    }
     MPI_Comm_rank(MPI_COMM_WORLD, rank);
     return MPI_COMM_WORLD;
 }

@@ -105,6 +105,13 @@ def test_ranks_with_different_commands_get_one_message(nodes):
     assert on_nodes(nodes, summary, status=0).count("a[1]") == 1
 
 
+def test_ranks_do_not_wait_for_ever_for_one_that_a_wrapper_keeps_out_of_mpi(nodes):
+    wrapper = 'if [ "$PMIX_RANK" = 0 ]; then "$0" --version; exec sleep 100; fi; exec "$0" "$@"'
+    words = ["sh", "-c", wrapper, LEAPSHARD, *SAMPLE, "-o", "new.h5"]
+    done = run(words, ranks=3, cwd=nodes[0], env={"LEAPSHARD_RANK_TIMEOUT": "2"}, status=1)
+    assert done.stderr.count("error: some ranks have not started MPI") == 1
+
+
 def test_traces_that_differ_are_named(nodes):
     on_nodes(nodes, ["loo", "fit.h5"], status=0)
     shutil.copy(nodes[1] / "other.h5", nodes[1] / "fit.h5")

@@ -32,8 +32,9 @@ static int change(void (*work)(void *context), call *c)
         return LEAP_FAILED;
     if (task->set_up != LEAP_OK)
         return (int)task->set_up;
-    task->err.message[0] = '\0'; /* that of an earlier run */
-                                 /* glibc keeps the C locale ready, so this cannot fail. */
+    /* Clears the message of an earlier run. */
+    task->err.message[0] = '\0';
+    /* glibc keeps the C locale ready, so this cannot fail. */
     const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
     task->set_up = leap_arena_run(task->arguments.arena, work, c, &task->err);
     uselocale(callers);

@@ -67,7 +67,7 @@ leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, d
 
 /* One chain's state in an optimiser's search, at points that may be extreme. */
 typedef struct {
-    bool is_asking;     /* if not, its position is the last at which it asked or had a result */
+    bool is_asking; /* for a gradient. If not, its position must be one that has been evaluated */
     double solver_work; /* the usual work (runtime/solver_budget.h), which each pass updates */
 } leap_probe;
 

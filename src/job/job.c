@@ -68,7 +68,7 @@ static leap_status check_streams(const leap_job_request *request, int n_ranks, l
     return LEAP_OK;
 }
 
-/* Local. Also draws a seed if one is needed; that of rank 0 will count. */
+/* Local. Also draws a seed if one is needed; every rank later takes rank 0's. */
 static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, leap_error *err)
 {
     const leap_job_request *request = job->request;

@@ -15,8 +15,9 @@ enum { MAX_TRIES = 100 };
 typedef struct {
     leap_job *job;
     int64_t n_parameters;
-    int restart;        /* 0 at first. Each restart has other random numbers */
-    leap_probe *probes; /* [the group's chains], which ask until they have found a start */
+    int restart; /* 0 at first. Each restart has other random numbers */
+    leap_probe
+        *probes; /* [the group's chains], each asking for a pass until its chain has a start */
 } search;
 
 /* Local. Applies the initial values afresh for each try: how one is unconstrained can depend on a

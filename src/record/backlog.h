@@ -1,6 +1,6 @@
-/* The positions of a group's draws that some chain of the run may not have reached. The trace is
- * cut to the draws that all have, so a checkpoint keeps these. The newest are in memory, and any
- * others in a file without a name, in the trace's folder. Local. */
+/* The positions of the draws by which a group's chains may be ahead of the run's slowest chain. The
+ * trace is cut to the draws that all chains have, so a checkpoint keeps these. The newest are in
+ * memory, and any others in a file without a name, in the trace's folder. Local. */
 #ifndef LEAP_RECORD_BACKLOG_H
 #define LEAP_RECORD_BACKLOG_H
 

@@ -18,7 +18,7 @@ leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_
 leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_job *job,
                                                leap_error *err);
 
-/* Collective, once the engine has settled and all its draws are in the record. Commits the trace
+/* Collective, once the engine is idle and all its draws are in the record. Commits the trace
  * and writes a checkpoint. chains receives the totals of all the chains, as they were saved. */
 leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *job,
                                          const leap_record_checkpoint_counts *counts,

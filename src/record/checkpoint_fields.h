@@ -10,7 +10,8 @@
 /* The field of that table with the chain's present draw. */
 #define LEAP_FIELDS_SAMPLE "sample"
 
-/* A draw that not every chain may have reached. The chain is the table's first field. */
+/* A draw of a chain that is ahead of the others, and so not yet among the trace's committed draws.
+ * The chain is the table's first field. */
 typedef struct {
     int64_t chain; /* among those of the run */
     int64_t draw, iteration;

@@ -11,7 +11,7 @@ typedef struct {
     leap_digests sources, selectors; /* see leap_variate */
     leap_digests qualifiers;         /* see leap_origin */
     uint64_t order, form;
-    bool is_uncertain; /* the observations are among the sources */
+    bool is_uncertain; /* the sources include the observations, but may include other data too */
     leap_jacobian jacobian;
 } leap_observations;
 

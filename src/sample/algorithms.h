@@ -78,9 +78,7 @@ static inline bool leap_algorithm_has(const leap_algorithm *algorithm, unsigned 
     return (algorithm->properties & properties) == properties;
 }
 
-/* Writes the names of those that have all these properties, in the table's order and separated by
- * |.
- */
+/* Writes the names of those with all these properties, in the table's order, as in "nuts|hmc". */
 void leap_algorithm_list(unsigned properties, char *text, size_t size);
 
 /* Tells the diagnostics about the algorithm that a trace names. */

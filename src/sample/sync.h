@@ -10,7 +10,7 @@
 typedef leap_status leap_sync_handler(void *context, const leap_chain *chains, int64_t n_chains,
                                       leap_error *err);
 
-/* Collective, and agreed. Every engine has settled. */
+/* Collective, and agreed. Every engine is idle (engine/engine.h). */
 leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *settings,
                              leap_sync_handler *handle, void *context, leap_error *err);
 

@@ -45,8 +45,8 @@ typedef struct {
     const char *default_text; /* the default, as it would be typed, or NULL */
     const char *purpose;
     bool is_required;
-    double min, max;
     unsigned needs; /* properties of the algorithm, without which it has no meaning (LEAP_HAS_) */
+    double min, max;
 } leap_option;
 
 /* Both end with an entry whose name is NULL. */

@@ -64,7 +64,7 @@ typedef enum { UNSET, FIRST, SECOND } setting;
 static leap_status read_setting(const char *name, const char *first, const char *second,
                                 setting *choice, leap_error *err)
 {
-    const char *text = getenv(name) ? getenv(name) : "";
+    const char *given = getenv(name), *text = given ? given : "";
     *choice = strcmp(text, first) == 0 ? FIRST : strcmp(text, second) == 0 ? SECOND : UNSET;
     if (*text && *choice == UNSET)
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s is \"%s\", not %s or %s", name, text, first,

@@ -71,7 +71,7 @@ static const char *list_data(leap_ir *ir, leap_node *loop, bool sharded)
 {
     const char *list = "", *noun = "column";
     int n_computed = 0;
-    bool *is_listed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    bool *is_listed = LEAP_NEW_BY_ID(ir, bool);
     LEAP_EACH_WITHIN (node, loop) {
         const leap_node *array = leap_is_data_load(ir, node) ? node->args[0] : NULL;
         if (!array || array->is_sharded != sharded || is_listed[array->id])

@@ -68,7 +68,7 @@ static void evaluate_block(const leap_block *block, const leap_data_view *view, 
 
 const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view)
 {
-    double *values = LEAP_NEW(ir->arena, double, (size_t)ir->n_nodes);
+    double *values = LEAP_NEW_BY_ID(ir, double);
     for (int id = 0; id < ir->n_nodes; id++)
         values[id] = NAN;
     for (size_t i = 0; i < LEAP_COUNT(ir->constants); i++)
@@ -141,7 +141,7 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
 {
     const double *values = leap_evaluate_setup(ir, view);
     leap_node *const *last_users = leap_find_last_users(ir);
-    int *n_halos = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
+    int *n_halos = LEAP_NEW_BY_ID(ir, int);
     leap_footprint found = {.draw = measure_entry(ir->write, values),
                             .chain = measure_entry(ir->density, values).whole,
                             .n_parameters = fmax(values[ir->position->args[0]->id], 0)};

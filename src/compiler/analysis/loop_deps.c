@@ -6,40 +6,6 @@
 /* Limits on the effort: the operations behind an index, and the cases of a proof. */
 enum { MAX_DEPTH = 4, MAX_CASES = 64 };
 
-/* A hash table by node, so that a small loop in a large program costs little. */
-typedef struct leap_dep_table {
-    struct table_entry {
-        const leap_node *node;
-        leap_dep *dep;
-    } * entries;
-    size_t capacity, count;
-} table;
-
-static struct table_entry *find_entry(const table *t, const leap_node *node)
-{
-    size_t at = (size_t)node->id * 2654435761U % t->capacity;
-    while (t->entries[at].node && t->entries[at].node != node)
-        at = (at + 1) % t->capacity;
-    return &t->entries[at];
-}
-
-static table new_table(leap_arena *arena, size_t capacity)
-{
-    return (table){LEAP_NEW(arena, struct table_entry, capacity), capacity, 0};
-}
-
-static void insert(leap_arena *arena, table *t, const leap_node *node, leap_dep *dep)
-{
-    *find_entry(t, node) = (struct table_entry){node, dep};
-    if (2 * ++t->count < t->capacity)
-        return;
-    const table old = *t;
-    *t = new_table(arena, 4 * old.capacity);
-    for (size_t i = 0; i < old.capacity; i++)
-        if (old.entries[i].node)
-            insert(arena, t, old.entries[i].node, old.entries[i].dep);
-}
-
 /* Whether product + digit is rest * size + the index of a loop of that size. Such a sum determines
  * both parts, as a number does its digits. */
 static bool has_digits(const leap_node *product, const leap_node *digit, const leap_node **rest)
@@ -155,12 +121,12 @@ static bool precedes_writes(const leap_dep *dep, const leap_node *read)
 }
 
 /* Whether an iteration can compute the value from the state in which the loop started. */
-static bool can_compute_first(leap_arena *arena, const leap_loop_deps *deps, table *seen,
+static bool can_compute_first(const leap_loop_deps *deps, leap_node_map *seen,
                               const leap_node *value)
 {
-    if (value->parent != deps->loop->body || find_entry(seen, value)->node)
+    if (value->parent != deps->loop->body || leap_map_has(seen, value))
         return true;
-    insert(arena, seen, value, NULL);
+    leap_map_put(seen, value, NULL);
     bool can = leap_op_describe(value->op)->is_pure;
     if (value->op == LEAP_OP_LOAD) {
         const leap_dep *dep = leap_dep_of(deps, value->args[0]);
@@ -168,16 +134,13 @@ static bool can_compute_first(leap_arena *arena, const leap_loop_deps *deps, tab
               (dep->n_writes == 0 || (dep->owned_axes && precedes_writes(dep, value)));
     }
     for (int i = 0; i < value->n_args && can; i++)
-        can = can_compute_first(arena, deps, seen, value->args[i]);
+        can = can_compute_first(deps, seen, value->args[i]);
     return can;
 }
 
 static bool is_scan(leap_arena *arena, const leap_loop_deps *deps, const leap_dep *dep)
 {
-    if (!dep->increment)
-        return false;
-    table seen = new_table(arena, 16);
-    return can_compute_first(arena, deps, &seen, dep->increment);
+    return dep->increment && can_compute_first(deps, leap_map_create(arena), dep->increment);
 }
 
 /* Whether an index, a count or a condition takes the same values in every iteration, provided that
@@ -362,13 +325,13 @@ typedef struct {
 
 static void gather_use(gatherer *g, leap_node *memory, leap_node *use)
 {
-    leap_dep *dep = find_entry(g->deps->table, memory)->dep;
+    leap_dep *dep = leap_map_get(g->deps->by_memory, memory);
     if (!dep) {
         dep = LEAP_NEW(g->arena, leap_dep, 1);
         dep->memory = memory;
         dep->is_inside = leap_ir_within(memory, g->deps->loop);
         dep->kind = dep->is_inside ? LEAP_DEP_PRIVATE : LEAP_DEP_READ_ONLY;
-        insert(g->arena, g->deps->table, memory, dep);
+        leap_map_put(g->deps->by_memory, memory, dep);
         if (!dep->is_inside) {
             *g->outer_end = dep;
             g->outer_end = &dep->next;
@@ -394,8 +357,7 @@ const leap_loop_deps *leap_find_loop_deps(const leap_ir *ir, leap_node *loop)
 {
     leap_loop_deps *deps = LEAP_NEW(ir->arena, leap_loop_deps, 1);
     deps->loop = loop;
-    deps->table = LEAP_NEW(ir->arena, table, 1);
-    *deps->table = new_table(ir->arena, 16);
+    deps->by_memory = leap_map_create(ir->arena);
     gatherer g = {ir->arena, deps, &deps->outer, &deps->shared};
     LEAP_EACH_WITHIN (node, loop) {
         for (int i = 0; i < node->n_args; i++)
@@ -415,7 +377,7 @@ const leap_loop_deps *leap_find_loop_deps(const leap_ir *ir, leap_node *loop)
 
 const leap_dep *leap_dep_of(const leap_loop_deps *deps, const leap_node *memory)
 {
-    return find_entry(deps->table, memory)->dep;
+    return leap_map_get(deps->by_memory, memory);
 }
 
 bool leap_is_unchanged(const leap_loop_deps *deps, const leap_node *memory)

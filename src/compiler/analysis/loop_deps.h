@@ -68,7 +68,7 @@ typedef struct {
     int n_ordered;
     leap_node **ordered; /* the nodes that have those effects, in the program's order */
 
-    struct leap_dep_table *table; /* for leap_dep_of */
+    leap_node_map *by_memory; /* for leap_dep_of */
 } leap_loop_deps;
 
 /* Analyses a FOR or a WHILE. Of any other statement it finds the uses and effects, and calls what

@@ -445,7 +445,7 @@ static differentiator start(leap_ir *ir, const leap_node *output, leap_block *ta
     leap_find_uniformity(ir);
     differentiator d = {.ir = ir, .n_forward = ir->n_nodes, .tape_home = tape_home};
     d.numbering = leap_ir_number(ir);
-    d.states = LEAP_NEW(ir->arena, node_state, (size_t)ir->n_nodes);
+    d.states = LEAP_NEW_BY_ID(ir, node_state);
     activate(&d, output);
     /* Without a gradient only the target is active, so every region is fused and has nothing to
      * reverse. */

@@ -130,7 +130,7 @@ static bool trace(estimator *e, const leap_node *node)
 
 static void find_sources(estimator *e)
 {
-    e->is_traced = LEAP_NEW(e->ir->arena, bool, (size_t)e->ir->n_nodes);
+    e->is_traced = LEAP_NEW_BY_ID(e->ir, bool);
     for (int i = 0; i < e->form->n_inputs; i++)
         e->is_traced[e->form->inputs[i]->id] = is_key(e, e->form->inputs[i]);
     leap_node **nodes = NULL;

@@ -15,14 +15,13 @@
 typedef struct {
     const leap_row_form *form;
     leap_ir *ir;
-    leap_node **columns;                     /* by id: where an input starts in a row */
+    leap_node_map *columns;                  /* where an input starts in a row */
     leap_node *starts[LEAP_INPUT_SHOWN + 2]; /* of each role's columns, and then their end */
     leap_node *n_linear;
     leap_node *table, *summary, *weight, *is_mean;
-    leap_node **centres; /* by id: each node's copy */
-    /* By id. A node's *part*: for degree 1 its change along the offset, and for degree 2 see lift.
-     */
-    leap_node **parts;
+    leap_node_map *centres; /* each node's copy */
+    /* Each node's *part*: for degree 1 its change along the offset, and for degree 2 see lift. */
+    leap_node_map *parts;
 } collapser;
 
 static const leap_row_fact *fact(const collapser *c, const leap_node *node)
@@ -54,7 +53,7 @@ static void lay_out_row(collapser *c, leap_builder *b)
             for (const leap_node *loop = leap_find_inner_loop(c->form, input); loop;
                  loop = leap_find_inner_loop(c->form, loop))
                 size = times(b, size, leap_ir_not_negative(b, loop->args[0]));
-            c->columns[input->id] = next;
+            leap_map_put(c->columns, input, next);
             next = add(b, next, size);
         }
     }
@@ -68,12 +67,12 @@ static leap_node *count_columns(const collapser *c, leap_builder *b, leap_input_
 
 /* The input's column at the current iteration of its inner loops, whose copies are in `copies`. */
 static leap_node *find_column(const collapser *c, leap_builder *b, const leap_node *input,
-                              leap_node *const *copies)
+                              const leap_node_map *copies)
 {
-    leap_node *column = c->columns[input->id], *stride = leap_ir_int(c->ir, 1);
+    leap_node *column = leap_map_get(c->columns, input), *stride = leap_ir_int(c->ir, 1);
     for (const leap_node *loop = leap_find_inner_loop(c->form, input); loop;
          loop = leap_find_inner_loop(c->form, loop)) {
-        column = add(b, column, times(b, copies[loop->id], stride));
+        column = add(b, column, times(b, leap_map_get(copies, loop), stride));
         stride = times(b, stride, loop->args[0]);
     }
     return column;
@@ -81,16 +80,16 @@ static leap_node *find_column(const collapser *c, leap_builder *b, const leap_no
 
 /* Stores an input where the copy computes it. A factor goes into the row's weight. */
 static void store_input(const collapser *c, const leap_node *input, leap_node *row,
-                        leap_node *const *copies)
+                        const leap_node_map *copies)
 {
-    leap_node *value = copies[input->id], *column = leap_ir_int(c->ir, 0);
+    leap_node *value = leap_map_get(copies, input), *column = leap_ir_int(c->ir, 0);
     leap_builder b = leap_builder_after(c->ir, value);
     const int power = fact(c, input)->power;
     if (fact(c, input)->role == LEAP_INPUT_FACTOR) {
         value = leap_ir_load(&b, row, &column);
         for (int k = 0; k < abs(power); k++)
             value = leap_ir_binary(&b, power > 0 ? LEAP_OP_MULTIPLY : LEAP_OP_DIVIDE, value,
-                                   copies[input->id]);
+                                   leap_map_get(copies, input));
     } else {
         column = find_column(c, &b, input, copies);
     }
@@ -114,8 +113,8 @@ static void feed_stats(const collapser *c, leap_builder *b, leap_node *goes_on)
 {
     leap_node *loop = c->form->loop, *width = c->starts[LEAP_INPUT_SHOWN + 1];
     leap_node *row = leap_ir_memory(b, LEAP_IR_REAL, "inputs", 1, &width);
-    leap_node **copies = LEAP_NEW(c->ir->arena, leap_node *, (size_t)c->ir->n_nodes);
-    leap_node *feeder = copies[loop->id] = leap_ir_open(b, LEAP_OP_FOR, loop->args[0]);
+    leap_node_map *copies = leap_map_create(c->ir->arena);
+    leap_node *feeder = leap_map_put(copies, loop, leap_ir_open(b, LEAP_OP_FOR, loop->args[0]));
     feeder->is_divided = true;
     leap_ir_open(b, LEAP_OP_IF, leap_ir_load(b, goes_on, NULL));
     if (has_input_under_branch(c->form)) {
@@ -159,12 +158,12 @@ static leap_node *run_stats(collapser *c, leap_builder *b, int n_summaries)
 
 static leap_node *centre(const collapser *c, leap_node *node)
 {
-    return c->centres[node->id] ? c->centres[node->id] : node;
+    return leap_copy_of(c->centres, node);
 }
 
 static leap_node *change(const collapser *c, const leap_node *node)
 {
-    return fact(c, node)->degree == 1 ? c->parts[node->id] : leap_ir_real(c->ir, 0);
+    return fact(c, node)->degree == 1 ? leap_map_get(c->parts, node) : leap_ir_real(c->ir, 0);
 }
 
 static leap_node *if_mean(const collapser *c, leap_builder *b, leap_node *value)
@@ -177,7 +176,7 @@ static leap_node *if_mean(const collapser *c, leap_builder *b, leap_node *value)
 static leap_node *lift(const collapser *c, leap_builder *b, leap_node *node)
 {
     if (fact(c, node)->degree == 2)
-        return c->parts[node->id];
+        return leap_map_get(c->parts, node);
     return if_mean(c, b, add(b, centre(c, node), change(c, node)));
 }
 
@@ -218,7 +217,7 @@ static leap_node *compute_part(const collapser *c, leap_builder *b, const leap_n
         if (first >= 0 && i >= first)
             args[i] = take_factor(c, b, node->args + first, i - first, degree);
         else if (arg->op == LEAP_OP_MEMORY)
-            args[i] = c->parts[arg->id];
+            args[i] = leap_map_get(c->parts, arg);
         else if (arg->type == LEAP_IR_REAL && !(node->op == LEAP_OP_DIVIDE && i == 1))
             args[i] = part(c, b, arg, degree);
         else
@@ -240,22 +239,20 @@ static leap_node *load_flag(const collapser *c, leap_builder *b, leap_node *colu
     return leap_ir_binary(b, LEAP_OP_LESS, leap_ir_real(c->ir, 0), load_column(c, b, column));
 }
 
-static void load_input(const collapser *c, leap_builder *b, const leap_node *input)
+/* Returns the input's value at the centre. That of a linear input comes with its change. */
+static leap_node *load_input(const collapser *c, leap_builder *b, const leap_node *input)
 {
-    leap_node **value = &c->centres[input->id];
-    if (fact(c, input)->role == LEAP_INPUT_FACTOR) {
-        *value = leap_ir_real(c->ir, 1);
-        return;
-    }
+    if (fact(c, input)->role == LEAP_INPUT_FACTOR)
+        return leap_ir_real(c->ir, 1);
     leap_node *column = find_column(c, b, input, c->centres);
-    *value = input->type == LEAP_IR_BOOL ? load_flag(c, b, column) : load_column(c, b, column);
-    if (input->type == LEAP_IR_INT)
-        *value = leap_ir_unary(b, LEAP_OP_TO_INT, *value);
-    if (fact(c, input)->role != LEAP_INPUT_LINEAR)
-        return;
-    leap_node *distance = leap_ir_binary(b, LEAP_OP_SUBTRACT, c->starts[LEAP_INPUT_SHOWN + 1],
-                                         c->starts[LEAP_INPUT_LINEAR]);
-    c->parts[input->id] = load_column(c, b, add(b, column, distance));
+    leap_node *value =
+        input->type == LEAP_IR_BOOL ? load_flag(c, b, column) : load_column(c, b, column);
+    if (fact(c, input)->role == LEAP_INPUT_LINEAR) {
+        leap_node *distance = leap_ir_binary(b, LEAP_OP_SUBTRACT, c->starts[LEAP_INPUT_SHOWN + 1],
+                                             c->starts[LEAP_INPUT_LINEAR]);
+        leap_map_put(c->parts, input, load_column(c, b, add(b, column, distance)));
+    }
+    return input->type == LEAP_IR_INT ? leap_ir_unary(b, LEAP_OP_TO_INT, value) : value;
 }
 
 static void copy_block(const collapser *c, leap_builder b, const leap_block *block)
@@ -266,7 +263,7 @@ static void copy_block(const collapser *c, leap_builder b, const leap_block *blo
         if (fact(c, node)->need == LEAP_NEED_NONE)
             continue;
         if (fact(c, node)->role != LEAP_INPUT_NONE) {
-            load_input(c, &b, node);
+            leap_map_put(c->centres, node, load_input(c, &b, node));
         } else if (memory == c->ir->target) {
             leap_node *term = times(&b, c->weight, lift_term(c, &b, node->args[1]));
             leap_ir_write(&b, LEAP_OP_ADD_TO, c->ir->target, NULL, term);
@@ -274,7 +271,7 @@ static void copy_block(const collapser *c, leap_builder b, const leap_block *blo
             const leap_node *copy = leap_ir_copy(&b, node, c->centres);
             const int degree = fact(c, memory ? memory : node)->degree;
             if (degree > 0)
-                c->parts[node->id] = compute_part(c, &b, node, degree);
+                leap_map_put(c->parts, node, compute_part(c, &b, node, degree));
             if (node->body)
                 copy_block(c, leap_builder_inside(c->ir, copy->body), node->body);
             if (node->otherwise)
@@ -312,9 +309,9 @@ static leap_collapsed collapse_loop(const leap_row_form *form, int n_summaries)
 {
     leap_ir *ir = form->ir;
     collapser c = {.form = form, .ir = ir};
-    c.columns = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    c.centres = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    c.parts = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    c.columns = leap_map_create(ir->arena);
+    c.centres = leap_map_create(ir->arena);
+    c.parts = leap_map_create(ir->arena);
     leap_builder setup = leap_builder_before(ir, ir->density);
     setup.span = form->loop->span;
     leap_node *n_rows = run_stats(&c, &setup, n_summaries);

@@ -250,7 +250,7 @@ static void find_degrees(leap_row_form *f)
 
 static bool *new_marks(const leap_row_form *f)
 {
-    return LEAP_NEW(f->ir->arena, bool, (size_t)f->ir->n_nodes);
+    return LEAP_NEW_BY_ID(f->ir, bool);
 }
 
 /* Extends the marks to every node that contributes to the degree of a marked one. */
@@ -399,7 +399,7 @@ static int find_power(const leap_row_form *f, const leap_node *input)
 {
     if (input->type != LEAP_IR_REAL || leap_find_inner_loop(f, input))
         return 0;
-    int *powers = LEAP_NEW(f->ir->arena, int, (size_t)f->ir->n_nodes), common = MIXED;
+    int *powers = LEAP_NEW_BY_ID(f->ir, int), common = MIXED;
     powers[input->id] = 1;
     for (int n = 0; n < f->n_nodes; n++) {
         const leap_node *node = f->nodes[n];
@@ -468,7 +468,7 @@ leap_row_form leap_find_row_form(leap_ir *ir, leap_node *loop)
 {
     join_products(ir, loop);
     leap_row_form f = {.ir = ir, .loop = loop};
-    f.facts = LEAP_NEW(ir->arena, leap_row_fact, (size_t)ir->n_nodes);
+    f.facts = LEAP_NEW_BY_ID(ir, leap_row_fact);
     find_inputs(&f);
     if (f.obstacle)
         return f;

@@ -77,8 +77,8 @@ leap_outline *leap_outline_program(leap_ir *ir)
     code->ir = ir;
     find_row_loops(code);
     code->rows = LEAP_NEW(ir->arena, leap_function_outline, (size_t)code->loops.count);
-    code->home = LEAP_NEW(ir->arena, const leap_function_outline *, (size_t)ir->n_nodes);
-    code->importer = LEAP_NEW(ir->arena, const leap_function_outline *, (size_t)ir->n_nodes);
+    code->home = LEAP_NEW_BY_ID(ir, const leap_function_outline *);
+    code->importer = LEAP_NEW_BY_ID(ir, const leap_function_outline *);
     for (leap_node *top = ir->setup.first; top->op != LEAP_OP_ENTRY; top = top->next)
         own(code, &code->prepare, top);
     divide_density(code);

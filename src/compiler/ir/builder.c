@@ -280,16 +280,21 @@ void leap_ir_drop_arg(leap_node *node, int position)
         node->args[i] = node->args[i + 1];
 }
 
-leap_node *leap_ir_copy(leap_builder *b, const leap_node *node, leap_node **copies)
+leap_node *leap_copy_of(const leap_node_map *copies, leap_node *node)
 {
-    leap_node *copy = copies[node->id] = leap_ir_add_like(b, node, node->args);
+    leap_node *copy = leap_map_get(copies, node);
+    return copy ? copy : node;
+}
+
+leap_node *leap_ir_copy(leap_builder *b, const leap_node *node, leap_node_map *copies)
+{
+    leap_node *copy = leap_map_put(copies, node, leap_ir_add_like(b, node, node->args));
     for (int i = 0; i < node->n_args; i++)
-        if (copies[node->args[i]->id])
-            copy->args[i] = copies[node->args[i]->id];
+        copy->args[i] = leap_copy_of(copies, node->args[i]);
     return copy;
 }
 
-void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node **copies)
+void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node_map *copies)
 {
     for (leap_node *node = block->first; node; node = node->next) {
         leap_node *copy = leap_ir_copy(b, node, copies);

@@ -2,7 +2,7 @@
 #ifndef LEAP_COMPILER_IR_BUILDER_H
 #define LEAP_COMPILER_IR_BUILDER_H
 
-#include "compiler/ir/node.h"
+#include "compiler/ir/node_map.h"
 
 /* New nodes go into block, ahead of before, or at the end if that is NULL. */
 typedef struct {
@@ -70,10 +70,12 @@ void leap_ir_replace(leap_node *node, leap_node *value);
 /* Makes everything in the region that uses `from` use `to`. */
 void leap_ir_redirect(leap_node *region, const leap_node *from, leap_node *to);
 void leap_ir_drop_arg(leap_node *node, int position);
-/* Copy one node, with empty blocks, or all of a block. copies[id] receives each node's copy, and
- * stands for that node as an argument. */
-leap_node *leap_ir_copy(leap_builder *b, const leap_node *node, leap_node **copies);
-void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node **copies);
+/* Copy one node, with empty blocks, or all of a block. `copies` receives each node's copy, which
+ * then stands for that node as an argument. */
+leap_node *leap_ir_copy(leap_builder *b, const leap_node *node, leap_node_map *copies);
+void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node_map *copies);
+/* The node's copy or, if it has none, the node itself. */
+leap_node *leap_copy_of(const leap_node_map *copies, leap_node *node);
 /* Point the arguments of one node, or of all, past the nodes that were replaced. */
 void leap_ir_resolve(leap_node *user);
 void leap_ir_resolve_all(leap_ir *ir);

@@ -10,7 +10,7 @@ void leap_list_append(leap_ir *ir, leap_node_list *list, leap_node *node)
 
 void leap_list_include(leap_ir *ir, leap_node_list *list, leap_node *node)
 {
-    if (leap_list_find(list, node) < 0)
+    if (!leap_list_has(list, node))
         leap_list_append(ir, list, node);
 }
 

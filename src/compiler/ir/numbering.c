@@ -3,7 +3,7 @@
 
 leap_numbering leap_ir_number(const leap_ir *ir)
 {
-    leap_node_numbers *by_id = LEAP_NEW(ir->arena, leap_node_numbers, (size_t)ir->n_nodes);
+    leap_node_numbers *by_id = LEAP_NEW_BY_ID(ir, leap_node_numbers);
     int order = 0;
     LEAP_EACH_NODE (node, ir) {
         by_id[node->id].order = by_id[node->id].last_write = ++order;

@@ -20,6 +20,16 @@ leap_node *leap_ir_walk(const leap_node *node, const leap_node *top)
     return NULL;
 }
 
+leap_block *leap_next_block(const leap_block *block)
+{
+    return block == block->owner->body ? block->owner->otherwise : NULL;
+}
+
+bool leap_list_has(const leap_node_list *list, const leap_node *node)
+{
+    return leap_list_find(list, node) >= 0;
+}
+
 bool leap_ir_is_constant(const leap_node *node, double value)
 {
     return node->op == LEAP_OP_CONSTANT && node->real == value;
@@ -193,7 +203,7 @@ bool leap_ir_writes(leap_node *region, const leap_node *memory)
 
 leap_node **leap_find_last_users(leap_ir *ir)
 {
-    leap_node **last_users = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node **last_users = LEAP_NEW_BY_ID(ir, leap_node *);
     LEAP_EACH_NODE (node, ir) {
         for (int i = -1; i < node->n_args; i++) {
             const leap_node *array = i < 0 ? node : node->args[i];

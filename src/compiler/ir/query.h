@@ -12,6 +12,10 @@ leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);
 #define LEAP_EACH_WITHIN(n, top) for (leap_node *n = (top); n; (n) = leap_ir_walk(n, (top)))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* The `otherwise` that follows this body, or NULL. */
+leap_block *leap_next_block(const leap_block *block);
+
+bool leap_list_has(const leap_node_list *list, const leap_node *node);
 bool leap_ir_is_constant(const leap_node *node, double value);
 bool leap_ir_is_math(const leap_node *node, leap_math function);
 /* Whether it is a pure operation of about one instruction. */

@@ -152,6 +152,6 @@ static void verify_block(const verifier *v, const leap_block *block)
 
 void leap_ir_verify(leap_ir *ir, const char *pass)
 {
-    const verifier v = {ir, pass, LEAP_NEW(ir->arena, unsigned char, (size_t)ir->n_nodes)};
+    const verifier v = {ir, pass, LEAP_NEW_BY_ID(ir, unsigned char)};
     verify_block(&v, &ir->setup);
 }

@@ -68,7 +68,7 @@ static bool sweep_block(leap_block *block, const bool *is_live)
 bool leap_dce(leap_ir *ir)
 {
     leap_ir_resolve_all(ir);
-    bool *is_live = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    bool *is_live = LEAP_NEW_BY_ID(ir, bool);
     while (mark_block(ir, &ir->setup, is_live))
         continue;
     return sweep_block(&ir->setup, is_live);

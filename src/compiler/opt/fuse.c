@@ -182,7 +182,7 @@ static void fuse_block(fuser *f, leap_block *block)
 bool leap_fuse(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    fuser f = {.ir = ir, .facts = LEAP_NEW(ir->arena, fact, (size_t)ir->n_nodes)};
+    fuser f = {.ir = ir, .facts = LEAP_NEW_BY_ID(ir, fact)};
     fuse_block(&f, &ir->setup);
     return f.changed;
 }

@@ -77,20 +77,20 @@ static void record_slot(leap_ir *ir, leap_node *loop, leap_node *recorder, leap_
     leap_ir_redirect(loop, slot, own);
 }
 
-/* Copies the loop's work that does not vary by chain to the builder. copies[id] may hold a slot
+/* Copies the loop's work that does not vary by chain to the builder. `copies` may hold a slot
  * that stands for one of the loop's there. */
-static void record(leap_builder b, const leap_loop_deps *deps, leap_node **copies)
+static void record(leap_builder b, const leap_loop_deps *deps, leap_node_map *copies)
 {
     leap_node *loop = deps->loop;
-    leap_node *recorder = copies[loop->id] = leap_ir_open(&b, LEAP_OP_FOR, loop->args[0]);
+    leap_node *recorder = leap_map_put(copies, loop, leap_ir_open(&b, LEAP_OP_FOR, loop->args[0]));
     leap_copy_data_work(&b, loop->body, false, copies);
     /* Without the checks, its accesses must protect themselves. */
     LEAP_EACH_WITHIN (node, recorder)
         node->is_speculative |= leap_ir_is_access(node) && node->args[0]->n_args > 0;
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
         leap_node *slot = dep->memory;
-        if (slot != b.ir->target && copies[dep->first_write->id])
-            record_slot(b.ir, loop, recorder, slot, copies[slot->id] ? copies[slot->id] : slot);
+        if (slot != b.ir->target && leap_map_has(copies, dep->first_write))
+            record_slot(b.ir, loop, recorder, slot, leap_copy_of(copies, slot));
     }
 }
 
@@ -163,8 +163,9 @@ static void record_in_setup(leap_ir *ir, const leap_loop_deps *deps, leap_node *
         return;
     leap_builder b = leap_builder_before(ir, loop->parent == &ir->setup ? loop : ir->density);
     b.span = loop->span;
-    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_node *recorded = copies[slot->id] = leap_ir_memory(&b, slot->type, slot->name, 0, NULL);
+    leap_node_map *copies = leap_map_create(ir->arena);
+    leap_node *recorded =
+        leap_map_put(copies, slot, leap_ir_memory(&b, slot->type, slot->name, 0, NULL));
     leap_ir_write(&b, LEAP_OP_STORE, recorded, NULL, start);
     record(b, deps, copies);
     leap_builder here = leap_builder_before(ir, loop);
@@ -217,8 +218,7 @@ void leap_solve_inductions(leap_ir *ir)
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
         const leap_loop_deps *deps = loop->op == LEAP_OP_FOR ? leap_find_loop_deps(ir, loop) : NULL;
         if (deps && only_carries_data(ir, deps))
-            record(leap_builder_before(ir, loop), deps,
-                   LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes));
+            record(leap_builder_before(ir, loop), deps, leap_map_create(ir->arena));
     }
     record_positions(ir, &ir->setup);
     record_positions(ir, ir->write->body);

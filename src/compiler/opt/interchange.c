@@ -123,10 +123,10 @@ static void expand(leap_builder *before, leap_node *array, leap_node *loop)
 
 /* The value as the new nest sees it: computed again there, or loaded from where the outer region
  * leaves it. */
-static leap_node *import(leap_builder *b, leap_node *outer, leap_node *value, leap_node **copies)
+static leap_node *import(leap_builder *b, leap_node *outer, leap_node *value, leap_node_map *copies)
 {
-    if (copies[value->id] || !is_from(outer, value))
-        return copies[value->id] ? copies[value->id] : value;
+    if (leap_map_has(copies, value) || !is_from(outer, value))
+        return leap_copy_of(copies, value);
     leap_builder before = leap_builder_before(b->ir, outer);
     if (value->op == LEAP_OP_MEMORY) {
         if (outer->op == LEAP_OP_FOR)
@@ -141,12 +141,13 @@ static leap_node *import(leap_builder *b, leap_node *outer, leap_node *value, le
         leap_node *spill = length ? leap_ir_memory(&before, value->type, "outer", 1, &length)
                                   : leap_ir_slot(&before, "outer", leap_ir_real(b->ir, 0));
         leap_ir_write(&after, LEAP_OP_STORE, spill, &outer, value);
-        return copies[value->id] = leap_ir_load(b, spill, &copies[outer->id]);
+        leap_node *index = leap_copy_of(copies, outer);
+        return leap_map_put(copies, value, leap_ir_load(b, spill, &index));
     }
     leap_node **args = LEAP_NEW(b->ir->arena, leap_node *, (size_t)value->n_args);
     for (int i = 0; i < value->n_args; i++)
         args[i] = import(b, outer, value->args[i], copies);
-    return copies[value->id] = leap_ir_add_like(b, value, args);
+    return leap_map_put(copies, value, leap_ir_add_like(b, value, args));
 }
 
 static void take_order(leap_node *copy, const leap_node *loop)
@@ -158,18 +159,18 @@ static void take_order(leap_node *copy, const leap_node *loop)
 
 static void interchange(leap_ir *ir, leap_node *outer, leap_node *inner)
 {
-    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node_map *copies = leap_map_create(ir->arena);
     leap_builder b = leap_builder_after(ir, outer);
     b.span = inner->span;
     leap_node *control = inner->parent == outer->body
                              ? outer->args[0]
                              : leap_ir_unary(&b, LEAP_OP_NOT, outer->args[0]);
-    copies[inner->id] = leap_ir_open(&b, LEAP_OP_FOR, inner->args[0]);
-    copies[outer->id] = leap_ir_open(&b, outer->op, control);
-    take_order(copies[inner->id], inner);
-    take_order(copies[outer->id], outer);
-    copies[inner->id]->is_shuffled = inner->is_shuffled || outer->op == LEAP_OP_FOR;
-    copies[inner->id]->needs_rows |= find_swap(ir, outer, inner) == LEAP_SWAP_FOR_ROWS;
+    leap_node *rows = leap_map_put(copies, inner, leap_ir_open(&b, LEAP_OP_FOR, inner->args[0]));
+    leap_node *region = leap_map_put(copies, outer, leap_ir_open(&b, outer->op, control));
+    take_order(rows, inner);
+    take_order(region, outer);
+    rows->is_shuffled = inner->is_shuffled || outer->op == LEAP_OP_FOR;
+    rows->needs_rows |= find_swap(ir, outer, inner) == LEAP_SWAP_FOR_ROWS;
     LEAP_EACH_WITHIN (node, inner)
         for (int i = 0; i < node->n_args && node != inner; i++)
             if (node->args[i] != inner)

@@ -53,16 +53,10 @@ static void key_block(leap_ir *ir, leap_block *block, leap_node *counter)
 
 void leap_key_random(leap_ir *ir)
 {
-    leap_node **counters = NULL;
-    int n_counters = 0;
-    bool *is_listed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    LEAP_EACH_NODE (node, ir) {
-        leap_node *counter = node->op == LEAP_OP_RANDOM ? node->args[0]->args[0] : NULL;
-        if (counter && !is_listed[counter->id]) {
-            is_listed[counter->id] = true;
-            LEAP_APPEND(ir->arena, counters, n_counters, counter);
-        }
-    }
-    for (int i = 0; i < n_counters; i++)
-        key_block(ir, counters[i]->parent, counters[i]);
+    leap_node_list counters = {0};
+    LEAP_EACH_NODE (node, ir)
+        if (node->op == LEAP_OP_RANDOM)
+            leap_list_include(ir, &counters, node->args[0]->args[0]);
+    for (int i = 0; i < counters.count; i++)
+        key_block(ir, counters.nodes[i]->parent, counters.nodes[i]);
 }

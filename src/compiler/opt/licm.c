@@ -166,7 +166,7 @@ static void hoist_block(const hoister *h, leap_block *block)
 void leap_licm(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    const hoister h = {ir, LEAP_NEW(ir->arena, const leap_loop_deps *, (size_t)ir->n_nodes)};
+    const hoister h = {ir, LEAP_NEW_BY_ID(ir, const leap_loop_deps *)};
     hoist_block(&h, &ir->setup);
     leap_simplify(ir);
 }

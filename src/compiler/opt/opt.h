@@ -55,8 +55,9 @@ void leap_drop_derivatives_of_data(leap_ir *ir);
 void leap_stage(leap_ir *ir);
 
 /* Copies what the block does on data alone to the builder, leaving out the target and, unless
- * with_checks, the checks. copies[id] receives each node's copy; it may hold some beforehand. */
-void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, leap_node **copies);
+ * with_checks, the checks. `copies` receives each node's copy; it may hold some beforehand. */
+void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks,
+                         leap_node_map *copies);
 
 /* Takes the density's loops over rows out of the branches and shorter loops around them. */
 bool leap_interchange(leap_ir *ir);

@@ -170,21 +170,22 @@ static bool can_repeat(leap_ir *ir, const leap_loop_deps *deps)
  * gains nothing from its rejections there, and drops them. */
 static void repeat_last_iteration(leap_ir *ir, const leap_loop_deps *deps)
 {
-    leap_node *loop = deps->loop, **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node *loop = deps->loop;
+    leap_node_map *copies = leap_map_create(ir->arena);
     leap_builder b = leap_builder_after(ir, loop);
     leap_node *branch = leap_ir_open(&b, LEAP_OP_IF, does_run(&b, loop));
-    copies[loop->id] = leap_ir_offset(&b, loop->args[0], -1);
+    leap_map_put(copies, loop, leap_ir_offset(&b, loop->args[0], -1));
     leap_ir_copy_block(&b, loop->body, copies);
     for (int i = 0; i < deps->n_ordered && leap_ir_within(branch, ir->density); i++)
         if (leap_own_effects(ir, deps->ordered[i]) == LEAP_EFFECT_REJECTS)
-            leap_ir_remove(copies[deps->ordered[i]->id]);
+            leap_ir_remove(leap_map_get(copies, deps->ordered[i]));
     b = leap_builder_before(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
         if (dep->kind == LEAP_DEP_LAST_VALUE)
             substitute_copy(&b, dep, dep->memory->args);
         else
             for (int i = 0; i < dep->n_uses; i++)
-                leap_ir_remove(copies[dep->uses[i]->id]);
+                leap_ir_remove(leap_map_get(copies, dep->uses[i]));
     }
 }
 

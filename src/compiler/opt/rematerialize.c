@@ -125,11 +125,11 @@ static void recompute(const recomputation *r, leap_node *read)
 {
     leap_ir *ir = r->ir;
     leap_builder b = leap_builder_before(ir, read);
-    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
-    leap_node *row = copies[r->array->id] = leap_ir_add_like(&b, r->array, r->array->args);
+    leap_node_map *copies = leap_map_create(ir->arena);
+    leap_node *row = leap_map_put(copies, r->array, leap_ir_add_like(&b, r->array, r->array->args));
     leap_ir_drop_arg(row, r->axis);
     for (int i = 0; i < r->n_producers; i++) {
-        copies[r->producers[i]->id] = read->args[1 + r->axis];
+        leap_map_put(copies, r->producers[i], read->args[1 + r->axis]);
         leap_ir_copy_block(&b, r->producers[i]->body, copies);
     }
     read->args[0] = row;

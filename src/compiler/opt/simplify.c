@@ -376,8 +376,10 @@ static void simplify(leap_ir *ir, bool keeps_branches)
     const size_t n_ids = (size_t)ir->n_nodes;
     s.memories = LEAP_NEW(ir->arena, memory_state, n_ids);
     for (int round = 0; round < MAX_ROUNDS && s.changed; round++) {
-        memset(s.buckets, 0, N_BUCKETS * sizeof(entry *));
-        memset(s.memories, 0, n_ids * sizeof(memory_state));
+        if (round > 0) {
+            memset(s.buckets, 0, N_BUCKETS * sizeof(entry *));
+            memset(s.memories, 0, n_ids * sizeof(memory_state));
+        }
         s.changed = false;
         s.numbering = leap_ir_number(ir);
         simplify_block(&s, &ir->setup);

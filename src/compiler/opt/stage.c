@@ -17,7 +17,7 @@ static bool is_data_term(const leap_node *node)
 
 typedef struct {
     leap_builder *b;
-    leap_node **copies;
+    leap_node_map *copies;
     bool with_checks;
     bool is_unguarded; /* a guard was left behind, so later loads must protect themselves */
 } copier;
@@ -25,7 +25,7 @@ typedef struct {
 static void copy_block(copier *c, leap_block *block)
 {
     for (leap_node *node = block->first; node; node = node->next) {
-        bool is_term = is_data_term(node) && c->copies[node->args[0]->id];
+        bool is_term = is_data_term(node) && leap_map_has(c->copies, node->args[0]);
         if (node->op == LEAP_OP_CHECK && node->kind >= LEAP_FAILURE_GUARD && !is_data(node))
             c->is_unguarded = true;
         if (!(is_data(node) || is_term) || (node->op == LEAP_OP_CHECK && !c->with_checks))
@@ -49,19 +49,20 @@ static void copy_block(copier *c, leap_block *block)
     }
 }
 
-void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks, leap_node **copies)
+void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks,
+                         leap_node_map *copies)
 {
     copy_block(&(copier){.b = b, .copies = copies, .with_checks = with_checks}, block);
 }
 
 /* Whether an earlier iteration of a loop around the check may fail for its parameters. */
-static bool can_fail_in_loop(const leap_ir *ir, const leap_node *check, leap_node *const *copies)
+static bool can_fail_in_loop(const leap_ir *ir, const leap_node *check, const leap_node_map *copies)
 {
     leap_node *outermost = NULL;
     for (leap_node *at = check->parent->owner; at != ir->density; at = at->parent->owner)
         outermost = leap_ir_is_loop(at) ? at : outermost;
     LEAP_EACH_WITHIN (node, outermost)
-        if (leap_own_effects(ir, node) & LEAP_EFFECTS_FAIL && !copies[node->id])
+        if (leap_own_effects(ir, node) & LEAP_EFFECTS_FAIL && !leap_map_has(copies, node))
             return true;
     return false;
 }
@@ -90,16 +91,16 @@ void leap_stage_checks(leap_ir *ir)
             node->is_per_chain |= node->op == LEAP_OP_CHECK;
         return;
     }
-    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node_map *copies = leap_map_create(ir->arena);
     leap_builder setup = leap_builder_before(ir, ir->density);
     leap_copy_data_work(&setup, ir->density->body, true, copies);
     bool can_fail = false;
     LEAP_EACH_WITHIN (node, ir->density) {
-        if (node->op != LEAP_OP_CHECK || !copies[node->id]) {
+        if (node->op != LEAP_OP_CHECK || !leap_map_has(copies, node)) {
             can_fail |= leap_own_effects(ir, node) & LEAP_EFFECTS_FAIL;
             continue;
         }
-        copies[node->id]->is_early = can_fail || can_fail_in_loop(ir, node, copies);
+        leap_copy_of(copies, node)->is_early = can_fail || can_fail_in_loop(ir, node, copies);
         leap_ir_remove(node);
     }
     leap_simplify(ir);
@@ -117,11 +118,11 @@ void leap_drop_derivatives_of_data(leap_ir *ir)
 }
 
 /* Whether the statement still has work to do in the density. */
-static bool stays(leap_node *statement, leap_node *const *copies, const bool *is_pinned)
+static bool stays(leap_node *statement, const leap_node_map *copies, const bool *is_pinned)
 {
     LEAP_EACH_WITHIN (node, statement) {
         const leap_node *memory = leap_ir_written_memory(node);
-        if (!copies[node->id] || (memory && is_pinned[memory->id]))
+        if (!leap_map_has(copies, node) || (memory && is_pinned[memory->id]))
             return true;
     }
     return false;
@@ -129,9 +130,9 @@ static bool stays(leap_node *statement, leap_node *const *copies, const bool *is
 
 /* The setup block's copy of a memory holds only its final state. One that the density reads before
  * that is pinned: the density goes on computing its own. */
-static bool *find_pinned(const leap_numbering *numbering, leap_ir *ir, leap_node *const *copies)
+static bool *find_pinned(const leap_numbering *numbering, leap_ir *ir, const leap_node_map *copies)
 {
-    bool *is_pinned = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    bool *is_pinned = LEAP_NEW_BY_ID(ir, bool);
     leap_block *density = ir->density->body;
     for (bool changed = true; changed;) {
         changed = false;
@@ -150,18 +151,18 @@ static bool *find_pinned(const leap_numbering *numbering, leap_ir *ir, leap_node
     return is_pinned;
 }
 
-static void remove_staged(leap_ir *ir, leap_node *const *copies, const bool *is_pinned)
+static void remove_staged(leap_ir *ir, const leap_node_map *copies, const bool *is_pinned)
 {
     leap_block *density = ir->density->body;
     LEAP_EACH_WITHIN (node, ir->density) {
         const leap_node *memory = leap_ir_written_memory(node);
-        if (!copies[node->id] || node->body || node == ir->target)
+        if (!leap_map_has(copies, node) || node->body || node == ir->target)
             continue;
         if (memory ? memory->parent == density && !is_pinned[memory->id]
                    : node->op == LEAP_OP_CHECK)
             leap_ir_remove(node);
         else if (!memory && node->parent == density && !is_pinned[node->id])
-            leap_ir_replace(node, copies[node->id]);
+            leap_ir_replace(node, leap_map_get(copies, node));
     }
 }
 
@@ -169,10 +170,10 @@ void leap_stage(leap_ir *ir)
 {
     leap_find_uniformity(ir);
     const leap_numbering numbering = leap_ir_number(ir);
-    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node_map *copies = leap_map_create(ir->arena);
     leap_builder setup = leap_builder_before(ir, ir->density);
     leap_node *constant = leap_ir_slot(&setup, "constant", leap_ir_real(ir, 0));
-    copies[ir->target->id] = constant;
+    leap_map_put(copies, ir->target, constant);
     leap_copy_data_work(&setup, ir->density->body, true, copies);
     remove_staged(ir, copies, find_pinned(&numbering, ir, copies));
 

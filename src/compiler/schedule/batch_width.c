@@ -21,14 +21,14 @@ static const leap_node *find_obstacle_to_batches(const leap_ir *ir)
 static int count_chain_scalars(const leap_ir *ir, leap_node *loop)
 {
     int count = 0;
-    bool *is_counted = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    leap_node_map *counted = leap_map_create(ir->arena);
     LEAP_EACH_WITHIN (node, loop) {
         for (int i = 0; i < node->n_args && node->op != LEAP_OP_CHECK; i++) {
             const leap_node *arg = node->args[i];
-            if (arg->parent != loop->parent || arg->type != LEAP_IR_REAL || is_counted[arg->id] ||
-                !(arg->varies & LEAP_BY_CHAIN))
+            if (arg->parent != loop->parent || arg->type != LEAP_IR_REAL ||
+                leap_map_has(counted, arg) || !(arg->varies & LEAP_BY_CHAIN))
                 continue;
-            is_counted[arg->id] = true;
+            leap_map_put(counted, arg, NULL);
             count++;
         }
     }

@@ -35,7 +35,7 @@ static leap_kernel describe(leap_ir *ir, leap_node *loop)
 /* By id: whether the node is the setup block's, or can be computed from its scalars alone. */
 static const bool *find_fixed(const leap_ir *ir)
 {
-    bool *is_fixed = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
+    bool *is_fixed = LEAP_NEW_BY_ID(ir, bool);
     for (const leap_node *top = ir->setup.first; top; top = top->next)
         is_fixed[top->id] = true;
     LEAP_EACH_WITHIN (node, ir->write) {
@@ -169,7 +169,7 @@ static const char *place(const chooser *c, leap_node *loop)
 
 static chooser start(leap_ir *ir)
 {
-    return (chooser){ir, find_fixed(ir), LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes)};
+    return (chooser){ir, find_fixed(ir), LEAP_NEW_BY_ID(ir, bool)};
 }
 
 void leap_choose_draw_kernels(leap_ir *ir)

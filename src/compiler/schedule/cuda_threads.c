@@ -49,7 +49,7 @@ static bool contains_parallel(const leap_loop_threads *threads, leap_node *loop)
 /* A value is popped by the thread that pushed it, so a loop and its reverse must run alike. */
 static void match_reverses(const leap_ir *ir, leap_loop_threads *threads)
 {
-    leap_node **pushes = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node **pushes = LEAP_NEW_BY_ID(ir, leap_node *);
     LEAP_EACH_WITHIN (node, ir->density) {
         if (node->op == LEAP_OP_PUSH)
             pushes[node->args[0]->id] = node;
@@ -83,7 +83,7 @@ static void refuse_host_work(const leap_ir *ir)
 void leap_schedule_threads(leap_ir *ir)
 {
     refuse_host_work(ir);
-    leap_loop_threads *threads = LEAP_NEW(ir->arena, leap_loop_threads, (size_t)ir->n_nodes);
+    leap_loop_threads *threads = LEAP_NEW_BY_ID(ir, leap_loop_threads);
     LEAP_EACH_WITHIN (node, ir->density)
         threads[node->id].is_thread_parallel = is_parallel(ir, node);
     match_reverses(ir, threads);

@@ -60,14 +60,14 @@ static bool can_divide(const leap_ir *ir, leap_node *loop)
 typedef enum { FOLLOWS_NONE, FOLLOWS_WHOLE, FOLLOWS_DIVIDED, IS_UNKNOWN } index_source;
 
 /* `supposed` is a loop to count as divided, or NULL. */
-static index_source find_index_source(const leap_ir *ir, leap_node *load, const leap_node *supposed)
+static index_source find_index_source(leap_ir *ir, leap_node *load, const leap_node *supposed)
 {
-    bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    if (!leap_mark_index(ir, load, load->args[0]->axis, is_marked))
+    leap_node_list slice = {0};
+    if (!leap_slice_index(ir, load, load->args[0]->axis, &slice))
         return IS_UNKNOWN;
     index_source found = FOLLOWS_NONE;
     for (const leap_node *loop = load->parent->owner; loop; loop = loop->parent->owner) {
-        if (!is_marked[loop->id] || leap_is_short(loop->args[0]))
+        if (!leap_list_has(&slice, loop) || leap_is_short(loop->args[0]))
             continue;
         if (loop->is_divided || loop == supposed)
             return FOLLOWS_DIVIDED;
@@ -77,7 +77,7 @@ static index_source find_index_source(const leap_ir *ir, leap_node *load, const 
 }
 
 /* Whether dividing the loop lets some array stay sharded. */
-static bool serves_sharded_array(const leap_ir *ir, leap_node *loop)
+static bool serves_sharded_array(leap_ir *ir, leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop) {
         if (!leap_ir_is_access(node) || !node->args[0]->is_sharded ||
@@ -97,8 +97,7 @@ static void choose_loops(leap_ir *ir, const leap_row_axes *rows)
             node->is_divided = serves_sharded_array(ir, node) && can_divide(ir, node);
 }
 
-static bool can_stay_sharded(const leap_ir *ir, leap_node *user, const leap_node *array,
-                             int *n_remote)
+static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *array, int *n_remote)
 {
     if (!leap_ir_is_access(user))
         return false;
@@ -119,7 +118,7 @@ static bool can_stay_sharded(const leap_ir *ir, leap_node *user, const leap_node
  * divided after all, and its other arrays can then stay sharded. */
 static bool unshard_arrays(leap_ir *ir, bool only_sums)
 {
-    int *n_remote = LEAP_NEW(ir->arena, int, (size_t)ir->n_nodes);
+    int *n_remote = LEAP_NEW_BY_ID(ir, int);
     leap_node **lost = NULL;
     int n_lost = 0;
     LEAP_EACH_NODE (node, ir) {

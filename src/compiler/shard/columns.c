@@ -67,20 +67,21 @@ void leap_hide_density_data(leap_ir *ir, bool is_hidden)
 /* Columns that only feed other columns are removed as dead code afterwards. */
 static void make_columns(column_maker *p)
 {
-    leap_node **copies = LEAP_NEW(p->ir->arena, leap_node *, (size_t)p->ir->n_nodes);
-    leap_node *filler = copies[p->loop->id] = leap_ir_open(&p->setup, LEAP_OP_FOR, p->count);
+    leap_node_map *copies = leap_map_create(p->ir->arena);
+    leap_node *filler =
+        leap_map_put(copies, p->loop, leap_ir_open(&p->setup, LEAP_OP_FOR, p->count));
     leap_copy_data_work(&p->setup, p->loop->body, false, copies);
     leap_ir_close(&p->setup, filler);
     filler->is_divided = true;
     LEAP_EACH_WITHIN (node, p->loop) {
-        if (node == p->loop || !is_column(p, node) || !copies[node->id])
+        if (node == p->loop || !is_column(p, node) || !leap_map_has(copies, node))
             continue;
         leap_builder b = leap_builder_before(p->ir, filler);
         leap_node *column = new_shard_memory(p, &b, node, 1, (leap_node *[1]){NULL});
         if (node->parent != p->loop->body)
             column->fill = leap_ir_zero(p->ir, node->type);
-        b = leap_builder_after(p->ir, copies[node->id]);
-        leap_ir_write(&b, LEAP_OP_STORE, column, &filler, copies[node->id]);
+        b = leap_builder_after(p->ir, leap_map_get(copies, node));
+        leap_ir_write(&b, LEAP_OP_STORE, column, &filler, leap_map_get(copies, node));
         b = leap_builder_before(p->ir, node);
         leap_ir_replace(node, leap_ir_load(&b, column, &p->loop));
     }

@@ -9,56 +9,53 @@
  * chunks. */
 enum { MAX_CHUNK = 1 << 14, CHUNKS_PER_SHARD = 16 };
 
-static bool mark(const leap_ir *ir, leap_node *top, const leap_node *node, bool *is_marked)
+/* Extends the slice by the node and all in the region that it is computed from. */
+static bool extend_slice(leap_ir *ir, leap_node *region, leap_node *node, leap_node_list *slice)
 {
-    if (!node->parent || !leap_ir_within(node, top) || is_marked[node->id])
+    if (!leap_ir_within(node, region) || leap_list_has(slice, node))
         return true;
     bool is_known = node->op == LEAP_OP_FOR ||
                     (leap_op_describe(node->op)->is_pure && node->op != LEAP_OP_RANDOM);
     if (node->op == LEAP_OP_LOAD)
-        is_known = node->args[0]->parent == &ir->setup && !leap_ir_writes(top, node->args[0]);
-    is_marked[node->id] = true;
+        is_known = leap_is_data_load(ir, node) && !leap_ir_writes(region, node->args[0]);
+    leap_list_append(ir, slice, node);
     for (int i = 0; i < node->n_args && is_known; i++)
-        is_known = mark(ir, top, node->args[i], is_marked);
+        is_known = extend_slice(ir, region, node->args[i], slice);
     return is_known;
 }
 
-bool leap_mark_index(const leap_ir *ir, leap_node *load, int axis, bool *is_marked)
+bool leap_slice_index(leap_ir *ir, leap_node *load, int axis, leap_node_list *slice)
 {
     leap_node *top = leap_ir_top(load);
-    return !leap_ir_writes(top, load->args[0]) && mark(ir, top, load->args[1 + axis], is_marked);
+    return !leap_ir_writes(top, load->args[0]) &&
+           extend_slice(ir, top, load->args[1 + axis], slice);
 }
 
-bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis)
+bool leap_can_stream(leap_ir *ir, leap_node *load, int axis)
 {
     leap_node *top = leap_ir_top(load);
-    bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    if (top->op != LEAP_OP_FOR || !leap_mark_index(ir, load, axis, is_marked))
+    leap_node_list slice = {0};
+    if (top->op != LEAP_OP_FOR || !leap_slice_index(ir, load, axis, &slice))
         return false;
     LEAP_EACH_WITHIN (node, top) {
         /* Through such an index, each chunk could reach all the rows. */
         bool is_scattered =
             node->op == LEAP_OP_LOAD || node->op == LEAP_OP_MODULO ||
             (node->op == LEAP_OP_FOR && node != top && node->args[0]->op != LEAP_OP_CONSTANT);
-        if (node->is_divided || (is_marked[node->id] && is_scattered))
+        if (node->is_divided || (is_scattered && leap_list_has(&slice, node)))
             return false;
     }
-    return is_marked[top->id];
+    return leap_list_has(&slice, top);
 }
 
 typedef struct {
     leap_ir *ir;
     leap_builder b;
     leap_node *array, *total;    /* the sharded array, and its rows on all shards */
-    bool *is_marked, *is_served; /* by id */
-    leap_node **copies;
+    leap_node_list loads, slice; /* what the halo serves, and what their rows are computed from */
+    leap_node_map *copies;
     leap_node *low, *high; /* scalar slots: the range found so far */
 } range_finder;
-
-static leap_node *copy_of(const range_finder *f, leap_node *node)
-{
-    return f->copies[node->id] ? f->copies[node->id] : node;
-}
 
 /* Extends the range to hold the row, if the array has such a row. */
 static void widen(range_finder *f, leap_node *row)
@@ -77,22 +74,23 @@ static void widen(range_finder *f, leap_node *row)
                   leap_ir_select(b, is_above, leap_ir_offset(b, row, 1), high));
 }
 
-/* Copies the marked part of the node, and widens the range at each load that the halo serves. */
+/* Copies what the node holds of the slice, and widens the range at each of the loads. */
 static void trace(range_finder *f, leap_node *node)
 {
-    if (f->is_served[node->id])
-        widen(f, copy_of(f, node->args[1]));
+    if (node->is_remote && leap_list_has(&f->loads, node))
+        widen(f, leap_copy_of(f->copies, node->args[1]));
     leap_node *loop = NULL;
-    if (f->is_marked[node->id] && node->op == LEAP_OP_FOR) {
-        loop = f->copies[node->id] = leap_ir_open(&f->b, LEAP_OP_FOR, copy_of(f, node->args[0]));
-    } else if (f->is_marked[node->id]) {
-        leap_ir_copy(&f->b, node, f->copies)->is_speculative = true;
+    if (leap_list_has(&f->slice, node)) {
+        if (node->op == LEAP_OP_FOR)
+            loop = leap_map_put(
+                f->copies, node,
+                leap_ir_open(&f->b, LEAP_OP_FOR, leap_copy_of(f->copies, node->args[0])));
+        else
+            leap_ir_copy(&f->b, node, f->copies)->is_speculative = true;
     }
-    for (leap_node *inner = node->body ? node->body->first : NULL; inner; inner = inner->next)
-        trace(f, inner);
-    for (leap_node *inner = node->otherwise ? node->otherwise->first : NULL; inner;
-         inner = inner->next)
-        trace(f, inner);
+    for (leap_block *block = node->body; block; block = leap_next_block(block))
+        for (leap_node *inner = block->first; inner; inner = inner->next)
+            trace(f, inner);
     if (loop)
         leap_ir_close(&f->b, loop);
 }
@@ -103,17 +101,16 @@ typedef struct {
     bool is_remote;           /* another remote load, whose halo must come first */
 } origin;
 
-static origin find_origin(const leap_ir *ir, leap_node *load)
+static origin find_origin(leap_ir *ir, leap_node *load)
 {
-    bool *is_marked = LEAP_NEW(ir->arena, bool, (size_t)ir->n_nodes);
-    if (!leap_mark_index(ir, load, 0, is_marked))
+    leap_node_list slice = {0};
+    if (!leap_slice_index(ir, load, 0, &slice))
         leap_ir_refuse(ir, load->span, "a bug in the compiler: no halo for %s",
                        load->args[0]->name);
     origin found = {0};
-    leap_node *top = leap_ir_top(load);
-    LEAP_EACH_WITHIN (node, top) {
-        found.divided = is_marked[node->id] && node->is_divided ? node : found.divided;
-        found.is_remote |= is_marked[node->id] && node->is_remote;
+    for (int i = 0; i < slice.count; i++) {
+        found.divided = slice.nodes[i]->is_divided ? slice.nodes[i] : found.divided;
+        found.is_remote |= slice.nodes[i]->is_remote;
     }
     return found;
 }
@@ -170,31 +167,29 @@ static leap_node *share_by_sum(range_finder *f, leap_node **first)
 }
 
 /* Serves loads of one array, which lie in the region, from a halo made at the builder. */
-static void open_halo(leap_builder at, leap_node *region, leap_node **loads, int n_loads,
-                      bool is_common)
+static void open_halo(leap_builder at, leap_node *region, leap_node_list loads, bool is_common)
 {
     leap_ir *ir = at.ir;
-    const size_t n_nodes = (size_t)ir->n_nodes;
     range_finder f = {.ir = ir,
                       .b = at,
-                      .array = loads[0]->args[0],
-                      .total = leap_block_of(ir, loads[0]->args[0]).total,
-                      .is_marked = LEAP_NEW(ir->arena, bool, n_nodes),
-                      .is_served = LEAP_NEW(ir->arena, bool, n_nodes),
-                      .copies = LEAP_NEW(ir->arena, leap_node *, n_nodes)};
-    for (int i = 0; i < n_loads; i++)
-        f.is_served[loads[i]->id] = mark(ir, region, loads[i]->args[1], f.is_marked);
-    f.b.span = loads[n_loads - 1]->span;
+                      .array = loads.nodes[0]->args[0],
+                      .total = leap_block_of(ir, loads.nodes[0]->args[0]).total,
+                      .loads = loads,
+                      .copies = leap_map_create(ir->arena)};
+    for (int i = 0; i < loads.count; i++)
+        extend_slice(ir, region, loads.nodes[i]->args[1], &f.slice);
+    f.b.span = loads.nodes[loads.count - 1]->span;
     f.low = leap_ir_slot(&f.b, "low", leap_ir_int(ir, INT64_MAX));
     f.high = leap_ir_slot(&f.b, "high", leap_ir_int(ir, 0));
     trace(&f, region);
     leap_node *first = NULL, *halo = is_common ? share_by_sum(&f, &first) : fetch(&f, &first);
     halo->span = f.b.span;
-    for (int i = 0; i < n_loads; i++) {
-        leap_builder b = leap_builder_before(ir, loads[i]);
-        loads[i]->args[0] = halo;
-        loads[i]->args[1] = leap_ir_binary(&b, LEAP_OP_SUBTRACT, loads[i]->args[1], first);
-        loads[i]->is_remote = false;
+    for (int i = 0; i < loads.count; i++) {
+        leap_node *load = loads.nodes[i];
+        leap_builder b = leap_builder_before(ir, load);
+        load->args[0] = halo;
+        load->args[1] = leap_ir_binary(&b, LEAP_OP_SUBTRACT, load->args[1], first);
+        load->is_remote = false;
     }
 }
 
@@ -227,34 +222,33 @@ static void cut_into_chunks(leap_ir *ir, leap_node *loop)
 /* Each load gets its own halo, since two may be far apart. Returns the loop's statement. */
 static leap_node *stream(leap_ir *ir, leap_node *loop)
 {
-    leap_node **loads = NULL;
-    int n_loads = 0;
+    leap_node_list loads = {0};
     LEAP_EACH_WITHIN (load, loop)
         if (load->is_remote && leap_can_stream(ir, load, 0))
-            LEAP_APPEND(ir->arena, loads, n_loads, load);
-    if (n_loads > 0)
+            leap_list_append(ir, &loads, load);
+    if (loads.count > 0)
         cut_into_chunks(ir, loop);
-    for (int i = 0; i < n_loads; i++)
-        open_halo(leap_builder_before(ir, loop), loop, &loads[i], 1, true);
+    for (int i = 0; i < loads.count; i++)
+        open_halo(leap_builder_before(ir, loop), loop, (leap_node_list){1, &loads.nodes[i]}, true);
     return leap_ir_top(loop);
 }
 
 /* Only the loads of one divided loop share a halo: y[N] may be far from a shard's y[n - 1]. */
 static void serve(leap_ir *ir, leap_node *first)
 {
-    leap_node *top = leap_ir_top(first), **loads = NULL;
+    leap_node *top = leap_ir_top(first);
     const leap_node *divided = find_origin(ir, first).divided;
-    int n_loads = 0;
-    LEAP_APPEND(ir->arena, loads, n_loads, first);
+    leap_node_list loads = {0};
+    leap_list_append(ir, &loads, first);
     LEAP_EACH_WITHIN (load, top) {
         if (load == first || !load->is_remote || load->args[0] != first->args[0])
             continue;
         const origin found = find_origin(ir, load);
         if (divided && found.divided == divided && !found.is_remote)
-            LEAP_APPEND(ir->arena, loads, n_loads, load);
+            leap_list_append(ir, &loads, load);
     }
     open_halo(leap_builder_before(ir, top->op == LEAP_OP_ENTRY ? ir->density : top), top, loads,
-              n_loads, !divided);
+              !divided);
 }
 
 void leap_make_halos(leap_ir *ir)

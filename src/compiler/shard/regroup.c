@@ -12,8 +12,7 @@ enum { BLOCK_ROWS = 2048, SHIFT_BYTES = 2, MIN_BRANCH_COST = 32 };
 typedef struct {
     leap_ir *ir;
     leap_node *loop;
-    int n_arrays;
-    leap_node **arrays; /* those that the loop reads at its own row */
+    leap_node_list arrays; /* those that the loop reads at its own row */
 } regrouper;
 
 static leap_node *find_branch(const leap_node *loop)
@@ -52,12 +51,10 @@ static bool has_other_readers(const regrouper *r, const leap_node *array)
 /* Returns false if a matrix would have to be held twice. */
 static bool list_arrays(regrouper *r)
 {
-    bool *is_listed = LEAP_NEW(r->ir->arena, bool, (size_t)r->ir->n_nodes);
     LEAP_EACH_WITHIN (node, r->loop) {
-        if (!reads_own_row(r, node) || is_listed[node->args[0]->id])
+        if (!reads_own_row(r, node) || leap_list_has(&r->arrays, node->args[0]))
             continue;
-        is_listed[node->args[0]->id] = true;
-        LEAP_APPEND(r->ir->arena, r->arrays, r->n_arrays, node->args[0]);
+        leap_list_append(r->ir, &r->arrays, node->args[0]);
         if (node->args[0]->n_args > 1 && has_other_readers(r, node->args[0]))
             return false;
     }
@@ -105,18 +102,18 @@ static void move_rows(const regrouper *r, leap_builder *b, const leap_node *cond
                       leap_node *shift)
 {
     leap_ir *ir = r->ir;
-    leap_node **copies = LEAP_NEW(ir->arena, leap_node *, (size_t)ir->n_nodes);
+    leap_node_map *copies = leap_map_create(ir->arena);
     leap_node *front_slot = leap_ir_slot(b, "front", leap_ir_int(ir, 0));
-    leap_node *row = copies[r->loop->id] = leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]);
+    leap_node *row = leap_map_put(copies, r->loop, leap_ir_open(b, LEAP_OP_FOR, r->loop->args[0]));
     leap_node *place = leap_ir_binary(b, LEAP_OP_MODULO, row, leap_ir_int(ir, BLOCK_ROWS));
     leap_node *is_first = leap_ir_binary(b, LEAP_OP_EQUAL, place, leap_ir_int(ir, 0));
     leap_node *front = leap_ir_select(b, is_first, row, leap_ir_load(b, front_slot, NULL));
     leap_ir_write(b, LEAP_OP_STORE, front_slot, NULL, front);
     leap_ir_write(b, LEAP_OP_STORE, shift, &row, leap_ir_int(ir, 0));
     leap_copy_data_work(b, r->loop->body, false, copies);
-    leap_ir_open(b, LEAP_OP_IF, copies[condition->id]);
-    for (int i = 0; i < r->n_arrays; i++)
-        swap_rows(*b, r->arrays[i], row, front);
+    leap_ir_open(b, LEAP_OP_IF, leap_map_get(copies, condition));
+    for (int i = 0; i < r->arrays.count; i++)
+        swap_rows(*b, r->arrays.nodes[i], row, front);
     leap_node *distance = leap_ir_binary(b, LEAP_OP_SUBTRACT, row, front);
     leap_ir_write(b, LEAP_OP_STORE, shift, &row,
                   leap_ir_binary(b, LEAP_OP_SUBTRACT, leap_ir_load(b, shift, &front), distance));
@@ -138,27 +135,27 @@ static void restore_index(const regrouper *r, leap_node *shift)
 
 void leap_regroup_rows(leap_ir *ir)
 {
+    leap_hide_density_data(ir, true);
     for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
         /* A barrier must not run for a row until the checks of all earlier rows have passed. */
         if (!loop->is_row_loop ||
             leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
             continue;
         regrouper r = {.ir = ir, .loop = loop};
-        leap_hide_density_data(ir, true);
         const leap_node *branch = find_branch(loop);
         if (branch && list_arrays(&r)) {
             leap_builder setup = leap_builder_before(ir, ir->density);
             setup.span = branch->span;
-            for (int i = 0; i < r.n_arrays; i++)
-                if (has_other_readers(&r, r.arrays[i]))
-                    r.arrays[i] = copy_for_loop(&r, &setup, r.arrays[i]);
+            for (int i = 0; i < r.arrays.count; i++)
+                if (has_other_readers(&r, r.arrays.nodes[i]))
+                    r.arrays.nodes[i] = copy_for_loop(&r, &setup, r.arrays.nodes[i]);
             leap_node *shift = new_column(&r, &setup, LEAP_IR_INT, "column", SHIFT_BYTES);
             move_rows(&r, &setup, branch->args[0], shift);
             restore_index(&r, shift);
             loop->is_shuffled = true;
             leap_add_note(ir, branch->span, "rows are regrouped by this branch");
         }
-        leap_hide_density_data(ir, false);
     }
+    leap_hide_density_data(ir, false);
     leap_dce(ir);
 }

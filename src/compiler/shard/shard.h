@@ -34,12 +34,12 @@ void leap_regroup_rows(leap_ir *ir);
 /* halo.c: turns remote loads into loads from a *halo*: a copy of the least range of rows that
  * holds all that this shard's loads of one loop ask for. */
 void leap_make_halos(leap_ir *ir);
-/* Marks, by id, what the setup block must compute to know the load's index along an axis before the
- * load's statement runs. Returns false if it cannot. */
-bool leap_mark_index(const leap_ir *ir, leap_node *load, int axis, bool *is_marked);
+/* Lists the *slice* of the load's index along an axis: what the setup block must compute to know it
+ * before the load's statement runs. Returns false if it cannot. */
+bool leap_slice_index(leap_ir *ir, leap_node *load, int axis, leap_node_list *slice);
 /* Whether the load goes through its array in step with a loop of the setup block that every shard
  * runs whole. That loop can run in *chunks* of iterations, with a short halo for each. */
-bool leap_can_stream(const leap_ir *ir, leap_node *load, int axis);
+bool leap_can_stream(leap_ir *ir, leap_node *load, int axis);
 
 /* storage.c: keeps the data's ints, and its sharded reals, as narrow as the plan allows; builds an
  * array in the place of the one that it comes from, where nothing needs that afterwards. */

@@ -92,7 +92,7 @@ static void emit_scan(leap_cuda *c, const leap_dep *scan, const char *i, const c
                      count);
     leap_writer_line(&e->w, "double term = 0.0;");
     leap_writer_open(&e->w, "%s", head);
-    emit_slice(e, loop, scan->increment, LEAP_NEW(e->ir->arena, bool, (size_t)e->ir->n_nodes));
+    emit_slice(e, loop, scan->increment, LEAP_NEW_BY_ID(e->ir, bool));
     leap_writer_line(&e->w, "term = %s;", leap_c_operand(e, scan->increment, 0, 1));
     leap_writer_close(&e->w, "");
     leap_writer_line(&e->w, "const double after = leap_block_scan(%s, term, %s);", sum,

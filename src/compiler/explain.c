@@ -71,12 +71,12 @@ static const char *list_data(leap_ir *ir, leap_node *loop, bool sharded)
 {
     const char *list = "", *noun = "column";
     int n_computed = 0;
-    bool *is_listed = LEAP_NEW_BY_ID(ir, bool);
+    leap_node_list listed = {0};
     LEAP_EACH_WITHIN (node, loop) {
         const leap_node *array = leap_is_data_load(ir, node) ? node->args[0] : NULL;
-        if (!array || array->is_sharded != sharded || is_listed[array->id])
+        if (!array || array->is_sharded != sharded || leap_list_has(&listed, array))
             continue;
-        is_listed[array->id] = true;
+        leap_list_append(ir, &listed, node->args[0]);
         const leap_stmt *variable = find_content(ir, array)->declaration;
         if (variable && !is_named(list, variable->name))
             list = TEXT(ir, "%s%s%s", list, *list ? ", " : "", variable->name);
@@ -113,8 +113,8 @@ static leap_note describe_row_loop(leap_ir *ir, leap_node *loop)
 static bool print_density_loops(leap_ir *ir, FILE *stream)
 {
     note_list list = {0};
-    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
-        if (loop->is_row_loop && !is_summary_loop(loop))
+    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop))
+        if (!is_summary_loop(loop))
             insert_note(ir, &list, describe_row_loop(ir, loop));
     const bool has_row_loops = list.count > 0;
     for (int i = 0; i < ir->n_notes; i++)

@@ -104,13 +104,8 @@ static void give_order(leap_ir *ir, leap_node *node, const nest *at)
         serials[d] = at->serials[d];
     node->serials = serials;
     node->depth = at->depth;
-    for (int d = 0; node->op == LEAP_OP_CHECK && d < at->depth; d++) {
-        leap_node **args = LEAP_NEW(ir->arena, leap_node *, (size_t)node->n_args + 1);
-        for (int i = 0; i < node->n_args; i++)
-            args[i] = node->args[i];
-        args[node->n_args++] = at->loops[d];
-        node->args = args;
-    }
+    for (int d = 0; node->op == LEAP_OP_CHECK && d < at->depth; d++)
+        leap_ir_insert_arg(ir, node, node->n_args, at->loops[d]);
 }
 
 static void number_block(leap_ir *ir, leap_block *block, nest at, int *last_serial)
@@ -128,10 +123,8 @@ static void number_block(leap_ir *ir, leap_block *block, nest at, int *last_seri
             inner.loops[inner.depth++] = node;
         else if (leap_ir_is_loop(node))
             inner.is_tied = true;
-        if (node->body)
-            number_block(ir, node->body, inner, last_serial);
-        if (node->otherwise)
-            number_block(ir, node->otherwise, inner, last_serial);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            number_block(ir, side, inner, last_serial);
     }
 }
 

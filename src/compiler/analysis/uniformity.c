@@ -55,9 +55,8 @@ static bool visit(leap_block *block, const context *at)
             inner.divergent = node;
             inner.control |= node->args[0]->varies;
         }
-        changed |= visit(node->body, &inner);
-        if (node->otherwise)
-            changed |= visit(node->otherwise, &inner);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            changed |= visit(side, &inner);
     }
     return changed;
 }

@@ -83,10 +83,8 @@ static bool find_active(differentiator *d, const leap_block *block)
         for (int i = 0; i < node->n_args && is_active(d, node); i++)
             if (flows_into(node, i))
                 changed |= activate(d, node->args[i]);
-        if (node->body)
-            changed |= find_active(d, node->body);
-        if (node->otherwise)
-            changed |= find_active(d, node->otherwise);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            changed |= find_active(d, side);
     }
     return changed;
 }
@@ -262,12 +260,7 @@ static void mark_wanted(differentiator *d, leap_node *call)
         b = leap_builder_before(d->ir, node);
         leap_ir_put(&b, wanted, node->args[1], leap_ir_real(d->ir, 1));
     }
-    leap_node *results = call->args[0];
-    call->args = LEAP_NEW(d->ir->arena, leap_node *, 3);
-    call->args[0] = results;
-    call->args[1] = arguments;
-    call->args[2] = wanted;
-    call->n_args = 3;
+    leap_ir_insert_arg(d->ir, call, 2, wanted);
 }
 
 /* Calls the routine again, on the adjoints of its buffers. It keeps what it needs on the tape
@@ -386,9 +379,8 @@ static void differentiate_in_place(differentiator *d, leap_node *region)
         inner.sum = d->row_sum;
         inner.tape_home = region->body;
     }
-    differentiate_fused(&inner, region->body);
-    if (region->otherwise)
-        differentiate_fused(&inner, region->otherwise);
+    for (leap_block *side = region->body; side; side = leap_next_block(side))
+        differentiate_fused(&inner, side);
 }
 
 static void differentiate_fused(differentiator *d, leap_block *block)

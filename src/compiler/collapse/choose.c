@@ -133,17 +133,16 @@ static void find_sources(estimator *e)
     e->is_traced = LEAP_NEW_BY_ID(e->ir, bool);
     for (int i = 0; i < e->form->n_inputs; i++)
         e->is_traced[e->form->inputs[i]->id] = is_key(e, e->form->inputs[i]);
-    leap_node **nodes = NULL;
-    int n_nodes = 0;
+    leap_node_list nodes = {0};
     LEAP_EACH_NODE (node, e->ir)
-        LEAP_APPEND(e->ir->arena, nodes, n_nodes, node);
+        leap_list_append(e->ir, &nodes, node);
     for (bool changed = true; changed;) {
         changed = false;
-        for (int n = n_nodes - 1; n >= 0; n--)
-            changed |= trace(e, nodes[n]);
+        for (int n = nodes.count - 1; n >= 0; n--)
+            changed |= trace(e, nodes.nodes[n]);
     }
-    for (int n = 0; n < n_nodes; n++) {
-        const leap_node *node = nodes[n];
+    for (int n = 0; n < nodes.count; n++) {
+        const leap_node *node = nodes.nodes[n];
         if (!e->is_traced[node->id] ||
             (node->parent == &e->ir->setup && !node->body && node->op != LEAP_OP_MEMORY))
             continue;
@@ -258,9 +257,7 @@ leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *v
     /* A loop that is not divided is taken to be as long as any, and stays as it is. */
     double before = ir->trial->repeated_loop ? most_rows : 0, after = before;
     leap_hide_density_data(ir, true);
-    for (leap_node *top = ir->density->body->first; top; top = top->next) {
-        if (!top->is_row_loop)
-            continue;
+    for (leap_node *top = leap_first_row_loop(ir); top; top = leap_next_row_loop(top)) {
         const leap_row_form form = leap_find_row_form(ir, top);
         estimator e = {.ir = ir, .view = view, .form = &form, .values = values, .n_outcomes = 1};
         e.is_vague = isnan(e.values[top->args[1]->id]);

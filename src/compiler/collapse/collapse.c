@@ -272,10 +272,8 @@ static void copy_block(const collapser *c, leap_builder b, const leap_block *blo
             const int degree = fact(c, memory ? memory : node)->degree;
             if (degree > 0)
                 leap_map_put(c->parts, node, compute_part(c, &b, node, degree));
-            if (node->body)
-                copy_block(c, leap_builder_inside(c->ir, copy->body), node->body);
-            if (node->otherwise)
-                copy_block(c, leap_builder_inside(c->ir, copy->otherwise), node->otherwise);
+            for (leap_block *side = node->body; side; side = leap_next_block(side))
+                copy_block(c, leap_builder_in_copy(c->ir, copy, side), side);
         }
     }
 }
@@ -325,9 +323,7 @@ void leap_collapse(leap_ir *ir)
     leap_row_form *forms = NULL;
     int n_forms = 0, n_loops = 0;
     leap_hide_density_data(ir, true);
-    for (leap_node *top = ir->density->body->first; top; top = top->next) {
-        if (!top->is_row_loop)
-            continue;
+    for (leap_node *top = leap_first_row_loop(ir); top; top = leap_next_row_loop(top)) {
         const leap_collapse_choice choice = n_loops < collapse_choices->n_loops
                                                 ? collapse_choices->loops[n_loops++]
                                                 : (leap_collapse_choice){0};

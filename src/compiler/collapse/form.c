@@ -153,24 +153,23 @@ static const char *find_obstacle(const leap_row_form *f, const leap_node *node)
 
 static void find_inputs(leap_row_form *f)
 {
-    leap_node **all = NULL;
-    int n_all = 0;
+    leap_node_list all = {0};
     for (leap_node *node = f->loop->body->first; node; node = leap_ir_walk(node, f->loop))
-        LEAP_APPEND(f->ir->arena, all, n_all, node);
-    for (bool changed = n_all <= MAX_NODES; changed;) {
+        leap_list_append(f->ir, &all, node);
+    for (bool changed = all.count <= MAX_NODES; changed;) {
         changed = false;
-        for (int i = n_all - 1; i >= 0; i--)
-            changed |= pass_on_need(f, all[i]);
+        for (int i = all.count - 1; i >= 0; i--)
+            changed |= pass_on_need(f, all.nodes[i]);
     }
-    for (int i = 0; i < n_all && !f->obstacle; i++) {
-        f->obstacle = find_obstacle(f, all[i]);
-        if (fact(f, all[i])->need == LEAP_NEED_NONE)
+    for (int i = 0; i < all.count && !f->obstacle; i++) {
+        f->obstacle = find_obstacle(f, all.nodes[i]);
+        if (fact(f, all.nodes[i])->need == LEAP_NEED_NONE)
             continue;
-        LEAP_APPEND(f->ir->arena, f->nodes, f->n_nodes, all[i]);
-        if (can_be_input(f, all[i]))
-            LEAP_APPEND(f->ir->arena, f->inputs, f->n_inputs, all[i]);
+        LEAP_APPEND(f->ir->arena, f->nodes, f->n_nodes, all.nodes[i]);
+        if (can_be_input(f, all.nodes[i]))
+            LEAP_APPEND(f->ir->arena, f->inputs, f->n_inputs, all.nodes[i]);
     }
-    if (n_all > MAX_NODES || f->n_inputs > MAX_INPUTS)
+    if (all.count > MAX_NODES || f->n_inputs > MAX_INPUTS)
         f->obstacle = "the loop is too long to analyse";
     else if (!f->obstacle && fact(f, f->loop)->need != LEAP_NEED_NONE)
         f->obstacle = "the loop uses each row's index";

@@ -37,9 +37,7 @@ static void own_entry(leap_outline *code, leap_function_outline *fn, const leap_
 static void find_row_loops(leap_outline *code)
 {
     leap_ir *ir = code->ir;
-    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
-        if (!loop->is_row_loop)
-            continue;
+    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
         leap_list_append(ir, &code->loops, loop);
         LEAP_EACH_WITHIN (node, loop)
             if (node->op == LEAP_OP_ADD_TO && !leap_ir_within(node->args[0], loop))

@@ -28,6 +28,12 @@ leap_builder leap_builder_inside(leap_ir *ir, leap_block *block)
     return (leap_builder){ir, block, NULL, block->owner->span};
 }
 
+leap_builder leap_builder_in_copy(leap_ir *ir, const leap_node *copy, const leap_block *original)
+{
+    return leap_builder_inside(ir,
+                               original == original->owner->body ? copy->body : copy->otherwise);
+}
+
 static leap_node *constant(leap_ir *ir, leap_ir_type type, int64_t integer, double real)
 {
     leap_node **bucket = &ir->constants[(uint64_t)integer * 0x9E3779B97F4A7C15U >> 54];
@@ -148,6 +154,11 @@ leap_node *leap_ir_not_negative(leap_builder *b, leap_node *x)
 {
     leap_node *zero = leap_ir_int(b->ir, 0);
     return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, zero, x), x, zero);
+}
+
+leap_node *leap_ir_lesser(leap_builder *b, leap_node *x, leap_node *y)
+{
+    return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS, x, y), x, y);
 }
 
 leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range)
@@ -273,6 +284,16 @@ void leap_ir_redirect(leap_node *region, const leap_node *from, leap_node *to)
                 node->args[i] = to;
 }
 
+void leap_ir_insert_arg(leap_ir *ir, leap_node *node, int position, leap_node *arg)
+{
+    leap_node **args = LEAP_NEW(ir->arena, leap_node *, (size_t)node->n_args + 1);
+    for (int i = 0; i < node->n_args; i++)
+        args[i + (i >= position)] = node->args[i];
+    args[position] = arg;
+    node->args = args;
+    node->n_args++;
+}
+
 void leap_ir_drop_arg(leap_node *node, int position)
 {
     node->n_args--;
@@ -298,11 +319,9 @@ void leap_ir_copy_block(leap_builder *b, leap_block *block, leap_node_map *copie
 {
     for (leap_node *node = block->first; node; node = node->next) {
         leap_node *copy = leap_ir_copy(b, node, copies);
-        leap_block *const sides[][2] = {{node->body, copy->body},
-                                        {node->otherwise, copy->otherwise}};
-        for (size_t i = 0; i < LEAP_COUNT(sides) && sides[i][0]; i++) {
-            leap_builder inside = leap_builder_inside(b->ir, sides[i][1]);
-            leap_ir_copy_block(&inside, sides[i][0], copies);
+        for (leap_block *side = node->body; side; side = leap_next_block(side)) {
+            leap_builder inside = leap_builder_in_copy(b->ir, copy, side);
+            leap_ir_copy_block(&inside, side, copies);
         }
     }
 }

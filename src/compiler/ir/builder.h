@@ -17,6 +17,8 @@ leap_builder leap_builder_after(leap_ir *ir, leap_node *node);
 /* At the start, and at the end, of a block that belongs to a node. */
 leap_builder leap_builder_at_start(leap_ir *ir, leap_block *block);
 leap_builder leap_builder_inside(leap_ir *ir, leap_block *block);
+/* At the end of that block of a copy which matches this block of its original. */
+leap_builder leap_builder_in_copy(leap_ir *ir, const leap_node *copy, const leap_block *original);
 
 /* Equal constants are one node. */
 leap_node *leap_ir_bool(leap_ir *ir, bool value);
@@ -36,6 +38,7 @@ leap_node *leap_ir_binary(leap_builder *b, leap_op op, leap_node *x, leap_node *
 leap_node *leap_ir_select(leap_builder *b, leap_node *condition, leap_node *x, leap_node *y);
 leap_node *leap_ir_offset(leap_builder *b, leap_node *x, int64_t by); /* x + by */
 leap_node *leap_ir_not_negative(leap_builder *b, leap_node *x);       /* max(x, 0) */
+leap_node *leap_ir_lesser(leap_builder *b, leap_node *x, leap_node *y);
 leap_node *leap_lies_in(leap_builder *b, leap_node *index, leap_ir_range range);
 /* A simpler value equal to op(args), or NULL. It may add nodes. */
 leap_node *leap_ir_fold(leap_builder *b, leap_op op, leap_node *const *args);
@@ -69,6 +72,7 @@ void leap_ir_splice(leap_builder *b, leap_block *block);
 void leap_ir_replace(leap_node *node, leap_node *value);
 /* Makes everything in the region that uses `from` use `to`. */
 void leap_ir_redirect(leap_node *region, const leap_node *from, leap_node *to);
+void leap_ir_insert_arg(leap_ir *ir, leap_node *node, int position, leap_node *arg);
 void leap_ir_drop_arg(leap_node *node, int position);
 /* Copy one node, with empty blocks, or all of a block. `copies` receives each node's copy, which
  * then stands for that node as an argument. */

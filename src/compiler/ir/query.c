@@ -25,6 +25,23 @@ leap_block *leap_next_block(const leap_block *block)
     return block == block->owner->body ? block->owner->otherwise : NULL;
 }
 
+static leap_node *row_loop_from(leap_node *statement)
+{
+    while (statement && !statement->is_row_loop)
+        statement = statement->next;
+    return statement;
+}
+
+leap_node *leap_first_row_loop(const leap_ir *ir)
+{
+    return row_loop_from(ir->density->body->first);
+}
+
+leap_node *leap_next_row_loop(const leap_node *loop)
+{
+    return row_loop_from(loop->next);
+}
+
 bool leap_list_has(const leap_node_list *list, const leap_node *node)
 {
     return leap_list_find(list, node) >= 0;

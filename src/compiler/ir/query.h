@@ -14,6 +14,9 @@ leap_node *leap_ir_walk(const leap_node *node, const leap_node *top);
 
 /* The `otherwise` that follows this body, or NULL. */
 leap_block *leap_next_block(const leap_block *block);
+/* The row loops in their order. Each returns NULL if there is no more. */
+leap_node *leap_first_row_loop(const leap_ir *ir);
+leap_node *leap_next_row_loop(const leap_node *loop);
 
 bool leap_list_has(const leap_node_list *list, const leap_node *node);
 bool leap_ir_is_constant(const leap_node *node, double value);

@@ -1,8 +1,7 @@
 /* Lowers reduce_sum and map_rect. The compiler divides row loops among shards and threads itself,
  * so both become plain sequential code. */
-#include <string.h>
-
 #include "compiler/lower/lower_impl.h"
+#include "compiler/tree/walk.h"
 
 /* Whether a loop that starts here could become a row loop: it is in the density, and in no other
  * loop. A branch around it would prevent that. */
@@ -89,14 +88,9 @@ static const leap_value *map_rect(leap_lowering *l, const leap_expr *expr)
     return results;
 }
 
-static bool calls(const leap_expr *expr, const char *name)
-{
-    return expr->kind == LEAP_EXPR_CALL && !expr->function && strcmp(expr->name, name) == 0;
-}
-
 const leap_value *leap_lower_sum(leap_lowering *l, const leap_expr *expr)
 {
-    if (!calls(expr, "map_rect"))
+    if (!leap_tree_calls(expr, "map_rect"))
         return leap_value_of(l, leap_value_sum(l, leap_lower_expr(l, expr)));
     /* In a sum of map_rect no job needs the position of its results, so the loop over the jobs can
      * become a row loop. */
@@ -111,11 +105,11 @@ const leap_value *leap_lower_sum(leap_lowering *l, const leap_expr *expr)
 
 const leap_value *leap_lower_parallel(leap_lowering *l, const leap_expr *expr)
 {
-    if (calls(expr, "map_rect"))
+    if (leap_tree_calls(expr, "map_rect"))
         return map_rect(l, expr);
-    if (calls(expr, "sum") && calls(expr->args[0], "map_rect"))
+    if (leap_tree_calls(expr, "sum") && leap_tree_calls(expr->args[0], "map_rect"))
         return leap_lower_sum(l, expr->args[0]);
-    if (!calls(expr, "reduce_sum") && !calls(expr, "reduce_sum_static"))
+    if (!leap_tree_calls(expr, "reduce_sum reduce_sum_static"))
         return NULL;
     leap_call given = leap_lower_arguments(l, expr, 0);
     return reduce_sum(l, &given);

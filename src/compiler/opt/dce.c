@@ -57,10 +57,8 @@ static bool sweep_block(leap_block *block, const bool *is_live)
             changed = true;
             continue;
         }
-        if (node->body)
-            changed |= sweep_block(node->body, is_live);
-        if (node->otherwise)
-            changed |= sweep_block(node->otherwise, is_live);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            changed |= sweep_block(side, is_live);
     }
     return changed;
 }

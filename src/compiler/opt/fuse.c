@@ -172,10 +172,8 @@ static void fuse_block(fuser *f, leap_block *block)
     if (loop)
         fuse_loops(f, block);
     for (leap_node *node = block->first; node; node = node->next) {
-        if (node->body)
-            fuse_block(f, node->body);
-        if (node->otherwise)
-            fuse_block(f, node->otherwise);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            fuse_block(f, side);
     }
 }
 

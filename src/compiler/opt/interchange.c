@@ -102,23 +102,13 @@ static bool can_interchange(const leap_ir *ir, leap_node *outer, leap_node *inne
     return true;
 }
 
-static void insert_arg(leap_ir *ir, leap_node *node, int position, leap_node *arg)
-{
-    leap_node **args = LEAP_NEW(ir->arena, leap_node *, (size_t)node->n_args + 1);
-    for (int i = 0; i < node->n_args; i++)
-        args[i + (i >= position)] = node->args[i];
-    args[position] = arg;
-    node->args = args;
-    node->n_args++;
-}
-
 /* Gives the array a first axis, with an index for each iteration of the loop. */
 static void expand(leap_builder *before, leap_node *array, leap_node *loop)
 {
     LEAP_EACH_WITHIN (node, loop)
         if (leap_ir_is_access(node) && node->args[0] == array)
-            insert_arg(before->ir, node, 1, loop);
-    insert_arg(before->ir, array, 0, leap_ir_not_negative(before, loop->args[0]));
+            leap_ir_insert_arg(before->ir, node, 1, loop);
+    leap_ir_insert_arg(before->ir, array, 0, leap_ir_not_negative(before, loop->args[0]));
 }
 
 /* The value as the new nest sees it: computed again there, or loaded from where the outer region

@@ -41,13 +41,11 @@ static void key_block(leap_ir *ir, leap_block *block, leap_node *counter)
     for (leap_node *node = block->first; node; node = node->next) {
         if (!node->body || !leap_ir_uses(node, counter))
             continue;
-        if (node->op == LEAP_OP_FOR) {
+        if (node->op == LEAP_OP_FOR)
             key_loop(ir, node, counter);
-            continue;
-        }
-        key_block(ir, node->body, counter);
-        if (node->otherwise)
-            key_block(ir, node->otherwise, counter);
+        else
+            for (leap_block *side = node->body; side; side = leap_next_block(side))
+                key_block(ir, side, counter);
     }
 }
 

@@ -156,10 +156,8 @@ static void hoist_block(const hoister *h, leap_block *block)
         else if (node->op == LEAP_OP_CHECK ||
                  (node->op == LEAP_OP_ADD_TO && node->args[0]->storage == LEAP_STORAGE_TARGET))
             hoist_effect(h->ir, node);
-        if (node->body)
-            hoist_block(h, node->body);
-        if (node->otherwise)
-            hoist_block(h, node->otherwise);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            hoist_block(h, side);
     }
 }
 

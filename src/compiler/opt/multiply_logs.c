@@ -86,10 +86,9 @@ void leap_multiply_logs(leap_ir *ir)
         leap_dce(ir);
         const leap_numbering numbering = leap_ir_number(ir);
         leap_find_uniformity(ir);
-        for (leap_node *loop = ir->density->body->first; loop; loop = loop->next)
+        for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop))
             LEAP_EACH_WITHIN (node, loop)
-                if (loop->is_row_loop && node->op == LEAP_OP_ADD_TO && !node->log_sign &&
-                    node->args[0] == ir->row_terms)
+                if (node->op == LEAP_OP_ADD_TO && !node->log_sign && node->args[0] == ir->row_terms)
                     changed |= take_one_logarithm(&numbering, ir, node);
     }
 }

@@ -120,8 +120,7 @@ static bool privatize(leap_ir *ir, const leap_loop_deps *deps, const leap_dep *d
         if (!(chosen.cut_axes >> d & 1))
             continue;
         leap_node *end = leap_linear_build(&b, chosen.written.axes[d].end);
-        leap_node *fits = leap_ir_binary(&b, LEAP_OP_LESS, end, dims[d]);
-        dims[d] = leap_ir_not_negative(&b, leap_ir_select(&b, fits, end, dims[d]));
+        dims[d] = leap_ir_not_negative(&b, leap_ir_lesser(&b, end, dims[d]));
     }
     substitute_copy(&b, dep, dims);
     return true;

@@ -96,9 +96,8 @@ static bool can_precede(const leap_numbering *numbering, leap_ir *ir, leap_node 
 
 static bool sums_data(const leap_ir *ir, leap_node *load)
 {
-    for (const leap_node *at = load->parent->owner; at; at = at->parent->owner)
-        if (leap_ir_is_loop(at))
-            return false;
+    if (leap_outermost_loop_around(load))
+        return false;
     for (leap_node *top = load->args[0]; top != load; top = top->next)
         if (leap_loops_over_data(ir, top) && leap_ir_writes(top, load->args[0]))
             return true;

@@ -16,13 +16,12 @@ static bool is_data_term(const leap_node *node)
 }
 
 typedef struct {
-    leap_builder *b;
     leap_node_map *copies;
     bool with_checks;
     bool is_unguarded; /* a guard was left behind, so later loads must protect themselves */
 } copier;
 
-static void copy_block(copier *c, leap_block *block)
+static void copy_block(copier *c, leap_builder b, leap_block *block)
 {
     for (leap_node *node = block->first; node; node = node->next) {
         bool is_term = is_data_term(node) && leap_map_has(c->copies, node->args[0]);
@@ -30,37 +29,27 @@ static void copy_block(copier *c, leap_block *block)
             c->is_unguarded = true;
         if (!(is_data(node) || is_term) || (node->op == LEAP_OP_CHECK && !c->with_checks))
             continue;
-        leap_node *copy = leap_ir_copy(c->b, node, c->copies);
+        leap_node *copy = leap_ir_copy(&b, node, c->copies);
         if (copy->op == LEAP_OP_CHECK) {
             leap_drop_order(copy);
             copy->is_early = true; /* see leap_site; leap_stage_checks may know better */
         }
         copy->is_speculative |= c->is_unguarded && leap_ir_is_access(node);
-        if (!node->body)
-            continue;
-        leap_builder outer = *c->b;
-        *c->b = leap_builder_inside(outer.ir, copy->body);
-        copy_block(c, node->body);
-        if (node->otherwise) {
-            *c->b = leap_builder_inside(outer.ir, copy->otherwise);
-            copy_block(c, node->otherwise);
-        }
-        *c->b = outer;
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            copy_block(c, leap_builder_in_copy(b.ir, copy, side), side);
     }
 }
 
 void leap_copy_data_work(leap_builder *b, leap_block *block, bool with_checks,
                          leap_node_map *copies)
 {
-    copy_block(&(copier){.b = b, .copies = copies, .with_checks = with_checks}, block);
+    copy_block(&(copier){.copies = copies, .with_checks = with_checks}, *b, block);
 }
 
 /* Whether an earlier iteration of a loop around the check may fail for its parameters. */
 static bool can_fail_in_loop(const leap_ir *ir, const leap_node *check, const leap_node_map *copies)
 {
-    leap_node *outermost = NULL;
-    for (leap_node *at = check->parent->owner; at != ir->density; at = at->parent->owner)
-        outermost = leap_ir_is_loop(at) ? at : outermost;
+    leap_node *outermost = leap_outermost_loop_around(check);
     LEAP_EACH_WITHIN (node, outermost)
         if (leap_own_effects(ir, node) & LEAP_EFFECTS_FAIL && !leap_map_has(copies, node))
             return true;
@@ -75,10 +64,8 @@ static void mark_data_checks(leap_block *block)
             continue;
         if (node->op == LEAP_OP_CHECK)
             node->kind = LEAP_FAILURE_DATA;
-        if (node->body)
-            mark_data_checks(node->body);
-        if (node->otherwise)
-            mark_data_checks(node->otherwise);
+        for (leap_block *side = node->body; side; side = leap_next_block(side))
+            mark_data_checks(side);
     }
 }
 

@@ -93,12 +93,9 @@ leap_set leap_origin_row_counts(leap_provenance_finder *f, const leap_origin *or
  * reductions in *origin become the record's parts, and the record replaces them there. */
 leap_reduced *leap_reduced_note(leap_provenance_finder *f, const void *node, const void *variable,
                                 leap_span span, leap_origin *origin);
-/* The same for a value that reduces rows itself. */
-leap_reduced *leap_reduced_note_basic(leap_provenance_finder *f, const void *node,
-                                      const void *variable, leap_span span, leap_origin *origin);
 void leap_reduced_set_type(leap_provenance_finder *f, leap_reduced *reduced, leap_type type,
                            leap_origin *origin);
-/* The same for one element or row that is applied to all rows, as `t[1]` is in `t - t[1]`. */
+/* Records one element or row that is applied to all rows, as `t[1]` is in `t - t[1]`. */
 void leap_reduced_note_row(leap_provenance_finder *f, leap_expr *expr, leap_origin *origin);
 /* The same for ranks: the inverse of the order that sorts some rows. */
 void leap_reduced_note_ranks(leap_provenance_finder *f, const void *node, leap_span span,

@@ -64,8 +64,9 @@ leap_reduced *leap_reduced_note(leap_provenance_finder *f, const void *node, con
     return r;
 }
 
-leap_reduced *leap_reduced_note_basic(leap_provenance_finder *f, const void *node,
-                                      const void *variable, leap_span span, leap_origin *origin)
+/* As leap_reduced_note, for a value that reduces rows itself. */
+static leap_reduced *note_basic(leap_provenance_finder *f, const void *node, const void *variable,
+                                leap_span span, leap_origin *origin)
 {
     leap_reduced *r = leap_reduced_note(f, node, variable, span, origin);
     r->is_basic = r->is_extensive = true;
@@ -191,7 +192,7 @@ static void note_scaling(leap_provenance_finder *f, leap_expr *expr, const leap_
 
 void leap_reduced_note_row(leap_provenance_finder *f, leap_expr *expr, leap_origin *origin)
 {
-    leap_reduced *r = leap_reduced_note_basic(f, expr, NULL, expr->span, origin);
+    leap_reduced *r = note_basic(f, expr, NULL, expr->span, origin);
     r->name = "indexing";
     r->is_extensive = false;
     mark_replaceable(f, r, expr, origin);
@@ -243,8 +244,7 @@ void leap_reduced_note_fold(leap_provenance_finder *f, const leap_loop_facts *lo
         return;
     origin->is_statistic = true;
     if (is_data) {
-        leap_reduced *r =
-            leap_reduced_note_basic(f, loop->stmt, variable->name, loop->stmt->span, origin);
+        leap_reduced *r = note_basic(f, loop->stmt, variable->name, loop->stmt->span, origin);
         r->name = variable->name;
         r->after = loop->stmt;
         origin->term = NULL;
@@ -304,7 +304,7 @@ void leap_provenance_rows(leap_provenance_finder *f, leap_expr *expr, const leap
         note_unstorable(f, expr, expr->span, expr->name, result);
     } else if (has_data && is_fixed && reduces &&
                (leap_tree_calls(expr, intensive) || !sums_a_state(f, result))) {
-        leap_reduced *r = leap_reduced_note_basic(f, expr, NULL, expr->span, result);
+        leap_reduced *r = note_basic(f, expr, NULL, expr->span, result);
         r->name = expr->kind == LEAP_EXPR_CALL ? expr->name : "product";
         r->is_extensive = !leap_tree_calls(expr, intensive);
         mark_replaceable(f, r, expr, result);

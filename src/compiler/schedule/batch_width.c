@@ -38,9 +38,9 @@ static int count_chain_scalars(const leap_ir *ir, leap_node *loop)
 /* A GPU thread that takes too many chains runs out of registers. */
 static void fit_registers(leap_ir *ir)
 {
-    for (leap_node *top = ir->density->body->first; top; top = top->next)
-        while (top->is_row_loop && ir->batch_width > 1 &&
-               ir->batch_width * count_chain_scalars(ir, top) > MAX_THREAD_SCALARS)
+    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop))
+        while (ir->batch_width > 1 &&
+               ir->batch_width * count_chain_scalars(ir, loop) > MAX_THREAD_SCALARS)
             ir->batch_width /= 2;
 }
 

@@ -140,18 +140,13 @@ static int count_vectors(const leap_ir *ir, leap_node *loop)
     return 1;
 }
 
-static void choose_lanes(const leap_ir *ir, leap_node *loop)
-{
-    const bool is_wide = ir->plan->for_gpu || has_rows_in_lanes(ir, loop);
-    loop->lanes = is_wide ? ir->plan->vector_width : 1;
-    const bool has_vectors = is_wide && !ir->plan->for_gpu;
-    loop->has_streams = has_vectors && gains_from_streams(ir, loop);
-    loop->vectors = loop->has_streams ? N_STREAMS : has_vectors ? count_vectors(ir, loop) : 1;
-}
-
 void leap_choose_lanes(leap_ir *ir)
 {
-    for (leap_node *top = ir->density->body->first; top; top = top->next)
-        if (top->is_row_loop)
-            choose_lanes(ir, top);
+    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
+        const bool is_wide = ir->plan->for_gpu || has_rows_in_lanes(ir, loop);
+        loop->lanes = is_wide ? ir->plan->vector_width : 1;
+        const bool has_vectors = is_wide && !ir->plan->for_gpu;
+        loop->has_streams = has_vectors && gains_from_streams(ir, loop);
+        loop->vectors = loop->has_streams ? N_STREAMS : has_vectors ? count_vectors(ir, loop) : 1;
+    }
 }

@@ -119,8 +119,7 @@ static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *arra
 static bool unshard_arrays(leap_ir *ir, bool only_sums)
 {
     int *n_remote = LEAP_NEW_BY_ID(ir, int);
-    leap_node **lost = NULL;
-    int n_lost = 0;
+    leap_node_list lost = {0};
     LEAP_EACH_NODE (node, ir) {
         leap_node *array = node->op == LEAP_OP_MEMORY ? node : NULL;
         for (int i = 0; i < node->n_args; i++)
@@ -132,11 +131,11 @@ static bool unshard_arrays(leap_ir *ir, bool only_sums)
             continue;
         leap_array_fate *fate = leap_fate_of(ir, array);
         fate->whole_at = fate->whole_at.line ? fate->whole_at : node->span;
-        LEAP_APPEND(ir->arena, lost, n_lost, array);
+        leap_list_append(ir, &lost, array);
     }
-    for (int i = 0; i < n_lost; i++)
-        lost[i]->is_sharded = false;
-    return n_lost > 0;
+    for (int i = 0; i < lost.count; i++)
+        lost.nodes[i]->is_sharded = false;
+    return lost.count > 0;
 }
 
 void leap_choose_shards(leap_ir *ir)

@@ -154,9 +154,7 @@ static const leap_node *find_whole_index(const column_maker *p)
 
 void leap_make_columns(leap_ir *ir)
 {
-    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
-        if (!loop->is_row_loop)
-            continue;
+    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
         column_maker p = {.ir = ir, .loop = loop, .setup = leap_builder_before(ir, ir->density)};
         p.setup.span = loop->span;
         p.count = loop->args[0];

@@ -193,11 +193,6 @@ static void open_halo(leap_builder at, leap_node *region, leap_node_list loads, 
     }
 }
 
-static leap_node *lesser(leap_builder *b, leap_node *x, leap_node *y)
-{
-    return leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS, x, y), x, y);
-}
-
 /* The loop becomes one chunk of itself, inside a loop over the chunks. */
 static void cut_into_chunks(leap_ir *ir, leap_node *loop)
 {
@@ -207,11 +202,11 @@ static void cut_into_chunks(leap_ir *ir, leap_node *loop)
     leap_node *n_parts =
         leap_ir_binary(&b, LEAP_OP_MULTIPLY, leap_ir_int(ir, CHUNKS_PER_SHARD), n_shards);
     leap_node *part = leap_ir_offset(&b, leap_ir_binary(&b, LEAP_OP_DIVIDE, total, n_parts), 1);
-    leap_node *length = lesser(&b, part, leap_ir_int(ir, MAX_CHUNK));
+    leap_node *length = leap_ir_lesser(&b, part, leap_ir_int(ir, MAX_CHUNK));
     leap_node *chunk = leap_ir_open(
         &b, LEAP_OP_FOR, leap_ir_offset(&b, leap_ir_binary(&b, LEAP_OP_DIVIDE, total, length), 1));
     leap_node *start = leap_ir_binary(&b, LEAP_OP_MULTIPLY, chunk, length);
-    loop->args[0] = lesser(&b, length, leap_ir_binary(&b, LEAP_OP_SUBTRACT, total, start));
+    loop->args[0] = leap_ir_lesser(&b, length, leap_ir_binary(&b, LEAP_OP_SUBTRACT, total, start));
     leap_ir_move(&b, loop);
     b = leap_builder_at_start(ir, loop->body);
     leap_node *row = leap_ir_add(&b, LEAP_OP_ADD, LEAP_IR_INT, 2, (leap_node *[]){loop, start});

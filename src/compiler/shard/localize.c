@@ -66,19 +66,9 @@ static void divide(leap_ir *ir, leap_node *loop)
         if (is_own && loop->is_row_loop && node->args[0]->tile < loop->lanes)
             node->args[0]->tile = loop->lanes;
     }
-    loop->args = LEAP_NEW(ir->arena, leap_node *, 2);
     loop->args[0] = own.count;
-    loop->args[1] = total;
-    loop->n_args = loop->is_row_loop ? 2 : 1;
-}
-
-static void mark_remote_accesses(leap_ir *ir)
-{
-    LEAP_EACH_NODE (node, ir) {
-        if (!leap_ir_is_access(node) || !node->args[0]->is_sharded || leap_find_owner(node))
-            continue;
-        node->is_remote = true;
-    }
+    if (loop->is_row_loop)
+        leap_ir_insert_arg(ir, loop, 1, total);
 }
 
 static void declare_sharded(leap_ir *ir, const leap_node *output)
@@ -127,15 +117,15 @@ static void localize_access(leap_ir *ir, leap_node *access)
 
 void leap_localize(leap_ir *ir)
 {
-    mark_remote_accesses(ir);
-    LEAP_EACH_NODE (node, ir) {
+    LEAP_EACH_NODE (node, ir)
+        node->is_remote =
+            leap_ir_is_access(node) && node->args[0]->is_sharded && !leap_find_owner(node);
+    LEAP_EACH_NODE (node, ir)
         if (node->is_divided && !node->is_row_loop)
             reduce_after(ir, node);
-    }
-    LEAP_EACH_NODE (node, ir) {
+    LEAP_EACH_NODE (node, ir)
         if (node->is_divided)
             divide(ir, node);
-    }
     LEAP_EACH_NODE (node, ir) {
         if (node->op == LEAP_OP_MEMORY && node->is_sharded)
             localize_array(ir, node);

@@ -136,10 +136,9 @@ static void restore_index(const regrouper *r, leap_node *shift)
 void leap_regroup_rows(leap_ir *ir)
 {
     leap_hide_density_data(ir, true);
-    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
+    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
         /* A barrier must not run for a row until the checks of all earlier rows have passed. */
-        if (!loop->is_row_loop ||
-            leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
+        if (leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
             continue;
         regrouper r = {.ir = ir, .loop = loop};
         const leap_node *branch = find_branch(loop);

@@ -132,8 +132,7 @@ void leap_find_row_loops(leap_ir *ir)
 {
     leap_find_uniformity(ir);
     const leap_numbering numbering = leap_ir_number(ir);
-    leap_node **loops = NULL;
-    int n_loops = 0;
+    leap_node_list loops = {0};
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!is_loop_over_data(ir, top))
             continue;
@@ -144,13 +143,13 @@ void leap_find_row_loops(leap_ir *ir)
                 ir, top->span,
                 leap_arena_format(ir->arena, "loop that every shard runs whole: %s", reason));
         else
-            LEAP_APPEND(ir->arena, loops, n_loops, top);
+            leap_list_append(ir, &loops, top);
     }
     if (ir->trial)
         ir->trial->repeated_loop = find_repeated_loop(&numbering, ir);
     leap_find_uniformity(ir);
-    for (int i = 0; i < n_loops; i++) {
+    for (int i = 0; i < loops.count; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);
-        leap_ir_move(&end, loops[i]);
+        leap_ir_move(&end, loops.nodes[i]);
     }
 }

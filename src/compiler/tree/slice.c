@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "compiler/tree/slice.h"
+#include "compiler/tree/walk.h"
+#include "lang/names.h"
 
 typedef struct {
     leap_arena *arena;
@@ -66,8 +68,7 @@ static bool is_random(const leap_expr *expr)
 {
     if (!expr)
         return false;
-    const char *suffix = expr->kind == LEAP_EXPR_CALL ? strrchr(expr->name, '_') : NULL;
-    bool is_any = suffix && strcmp(suffix, "_rng") == 0;
+    bool is_any = expr->kind == LEAP_EXPR_CALL && leap_name_ends(expr->name, "_rng");
     for (int i = 0; i < expr->n_args; i++)
         is_any |= is_random(expr->args[i]);
     for (int i = 0; i < expr->n_indices; i++)
@@ -92,8 +93,7 @@ static bool slice(slicer *s, const leap_stmt *stmt, leap_stmt **out)
 {
     if (!stmt)
         return false;
-    leap_stmt *copy = *out = LEAP_NEW(s->arena, leap_stmt, 1);
-    *copy = *stmt;
+    leap_stmt *copy = *out = leap_tree_statement(s->arena, *stmt);
     copy->statements = LEAP_NEW(s->arena, leap_stmt *, (size_t)stmt->n_statements);
     bool stays = has_purpose(s, stmt);
     for (int i = stmt->n_statements - 1; i >= 0; i--)
@@ -159,8 +159,7 @@ static leap_sized_type drop_constraint(leap_arena *arena, const leap_sized_type 
 
 static leap_stmt *drop_constraints(leap_arena *arena, const leap_stmt *stmt)
 {
-    leap_stmt *copy = LEAP_NEW(arena, leap_stmt, 1);
-    *copy = *stmt;
+    leap_stmt *copy = leap_tree_statement(arena, *stmt);
     if (stmt->declared) {
         copy->declared = LEAP_NEW(arena, leap_sized_type, 1);
         *copy->declared = drop_constraint(arena, stmt->declared);
@@ -183,7 +182,7 @@ leap_ast *leap_slice_program(leap_arena *arena, const leap_ast *ast, const char 
     leap_ast whole = *ast;
     whole.blocks[LEAP_BLOCK_PARAMETERS] =
         drop_constraints(arena, ast->blocks[LEAP_BLOCK_PARAMETERS]);
-    whole.blocks[LEAP_BLOCK_MODEL] = LEAP_NEW(arena, leap_stmt, 1);
-    whole.blocks[LEAP_BLOCK_MODEL]->kind = LEAP_STMT_BLOCK;
+    whole.blocks[LEAP_BLOCK_MODEL] =
+        leap_tree_statement(arena, (leap_stmt){.kind = LEAP_STMT_BLOCK});
     return slice_blocks(&s, &whole, kinds, LEAP_COUNT(kinds));
 }

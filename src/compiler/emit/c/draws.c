@@ -119,7 +119,7 @@ static void emit_arguments(leap_emitter *e, const leap_node *node, leap_node_lis
     for (int i = 0; i < node->n_args; i++) {
         leap_node *value = node->args[i];
         if (value->op == LEAP_OP_CONSTANT || value->parent == &e->ir->setup ||
-            leap_list_find(done, value) >= 0)
+            leap_list_has(done, value))
             continue;
         emit_arguments(e, value, done);
         leap_emit_plain(e, value);

@@ -71,13 +71,14 @@ static void emit_iterations(leap_cuda *c, const char *head)
 }
 
 /* Computes, of the loop's body, only what the value needs. */
-static void emit_slice(leap_emitter *e, const leap_node *loop, leap_node *value, bool *is_done)
+static void emit_slice(leap_emitter *e, const leap_node *loop, leap_node *value,
+                       leap_node_list *done)
 {
-    if (value->parent != loop->body || is_done[value->id])
+    if (value->parent != loop->body || leap_list_has(done, value))
         return;
-    is_done[value->id] = true;
+    leap_list_append(e->ir, done, value);
     for (int i = 0; i < value->n_args; i++)
-        emit_slice(e, loop, value->args[i], is_done);
+        emit_slice(e, loop, value->args[i], done);
     leap_emit_plain(e, value);
 }
 
@@ -92,7 +93,7 @@ static void emit_scan(leap_cuda *c, const leap_dep *scan, const char *i, const c
                      count);
     leap_writer_line(&e->w, "double term = 0.0;");
     leap_writer_open(&e->w, "%s", head);
-    emit_slice(e, loop, scan->increment, LEAP_NEW_BY_ID(e->ir, bool));
+    emit_slice(e, loop, scan->increment, &(leap_node_list){0});
     leap_writer_line(&e->w, "term = %s;", leap_c_operand(e, scan->increment, 0, 1));
     leap_writer_close(&e->w, "");
     leap_writer_line(&e->w, "const double after = leap_block_scan(%s, term, %s);", sum,

@@ -3,6 +3,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#ifdef LEAP_SANITIZE
+#include <sanitizer/asan_interface.h>
+#endif
+
 /* Two cache lines, which are fetched together. */
 static const size_t alignment = 128;
 
@@ -16,7 +20,11 @@ void *leap_allocations_add(leap_allocations *list, size_t count, size_t size)
     }
     *block = list->newest;
     list->newest = block;
-    return (char *)block + alignment - (uintptr_t)block % alignment;
+    char *start = (char *)block + alignment - (uintptr_t)block % alignment;
+#ifdef LEAP_SANITIZE /* so that it sees an overrun into the padding */
+    ASAN_POISON_MEMORY_REGION(start + count * size, alignment);
+#endif
+    return start;
 }
 
 void leap_allocations_free(leap_allocations *list)

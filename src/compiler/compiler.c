@@ -192,6 +192,7 @@ void leap_plan_complete(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
     const leap_ir empty = {.arena = arena, .ast = ast, .plan = plan, .trial = &trial};
     leap_ir *ir = run_passes(empty, find_pass("collapse") - 1);
     plan->comparisons = trial.comparisons;
+    plan->library = trial.library;
     plan->repeated_loop = trial.repeated_loop;
     if (may_collapse)
         plan->collapse_choices = leap_choose_collapses(ir, view);

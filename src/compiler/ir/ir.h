@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     const leap_data_view *view;
     leap_comparisons comparisons;
+    const struct leap_library_bucket *library;
     const char *repeated_loop; /* as in the plan */
 } leap_trial;
 

@@ -19,29 +19,38 @@ typedef struct leap_library_bucket {
     const leap_function **functions;
 } bucket;
 
-static bucket *bucket_of(const leap_lowering *l, const char *name)
+static size_t hash(const char *name)
 {
-    return &l->library[leap_digest_add_text(0, name) % N_BUCKETS];
+    return leap_digest_add_text(0, name) % N_BUCKETS;
+}
+
+static const bucket *parse_library(leap_arena *arena)
+{
+    bucket *library = LEAP_NEW(arena, bucket, N_BUCKETS);
+    for (const leap_embedded_file *file = leap_library_files; file->name; file++) {
+        leap_ast *ast = NULL;
+        leap_error err;
+        if (leap_lang_parse_library(arena, file->name, file->text, &ast, &err) != LEAP_OK)
+            leap_arena_abandon(arena, LEAP_FAILED, "%s", err.message);
+        for (int i = 0; i < ast->n_functions; i++) {
+            bucket *home = &library[hash(ast->functions[i]->name)];
+            LEAP_APPEND(arena, home->functions, home->count, ast->functions[i]);
+        }
+    }
+    return library;
 }
 
 void leap_library_load(leap_lowering *l)
 {
-    l->library = LEAP_NEW(l->ir->arena, bucket, N_BUCKETS);
-    for (const leap_embedded_file *file = leap_library_files; file->name; file++) {
-        leap_ast *ast = NULL;
-        leap_error err;
-        if (leap_lang_parse_library(l->ir->arena, file->name, file->text, &ast, &err) != LEAP_OK)
-            leap_arena_abandon(l->ir->arena, LEAP_FAILED, "%s", err.message);
-        for (int i = 0; i < ast->n_functions; i++) {
-            bucket *home = bucket_of(l, ast->functions[i]->name);
-            LEAP_APPEND(l->ir->arena, home->functions, home->count, ast->functions[i]);
-        }
-    }
+    const leap_ir *ir = l->ir;
+    l->library = ir->plan->library ? ir->plan->library : parse_library(ir->arena);
+    if (ir->trial)
+        ir->trial->library = l->library;
 }
 
 bool leap_library_has(const leap_lowering *l, const char *name)
 {
-    const bucket *home = bucket_of(l, name);
+    const bucket *home = &l->library[hash(name)];
     for (int i = 0; i < home->count; i++)
         if (strcmp(home->functions[i]->name, name) == 0)
             return true;
@@ -94,7 +103,7 @@ static const leap_function *resolve(leap_lowering *l, const leap_call *call)
         name = LEAP_FORMAT(l, "%.*s%s", (int)strlen(name) - 4, name, name + strlen(name) - 3);
     const leap_function *best = NULL;
     int least = 0;
-    const bucket *home = bucket_of(l, name);
+    const bucket *home = &l->library[hash(name)];
     for (int i = 0; i < home->count; i++) {
         const leap_function *function = home->functions[i];
         if (function->n_arguments != call->n_args || strcmp(function->name, name) != 0)

@@ -110,8 +110,8 @@ typedef struct leap_inlining {
 
 struct leap_lowering {
     leap_ir *ir;
-    leap_builder b;                      /* where new code goes */
-    struct leap_library_bucket *library; /* see call.c */
+    leap_builder b;                            /* where new code goes */
+    const struct leap_library_bucket *library; /* see call.c */
 
     /* What encloses the statement or expression that is being lowered. */
     leap_local *locals;

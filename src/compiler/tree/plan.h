@@ -68,6 +68,8 @@ typedef struct {
     /* What a trial compilation finds: see leap_plan_complete. */
     leap_comparisons comparisons;
     leap_collapse_choices collapse_choices;
+    /* The parsed library, or NULL. It is here only so that it need not be parsed again. */
+    const struct leap_library_bucket *library;
     /* The density's first loop over long data that is no row loop, as "file:line, because ...", or
      * NULL. It is only for a warning, so it is no part of the key. */
     const char *repeated_loop;

@@ -1,6 +1,8 @@
 /* Loop fusion and array contraction. An array of a block is *aligned* when every access lies in one
  * of the block's loops, at that loop's index along one axis. Loops that write nothing else can be
  * joined, and once a single loop uses the array, one iteration's part of it is enough. */
+#include <assert.h>
+
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/opt/opt.h"
@@ -77,6 +79,7 @@ static void find_obstacles(fuser *f, leap_block *block)
             fact *about = &f->facts[loop->id];
             if (loop->op != LEAP_OP_FOR || about->cannot_fuse)
                 continue;
+            assert(about->deps);
             for (const leap_dep *dep = about->deps->shared; dep; dep = dep->next_shared)
                 about->cannot_fuse |= prevents_fusion(f, dep, loop);
             if (!about->cannot_fuse)

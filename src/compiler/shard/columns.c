@@ -162,6 +162,8 @@ void leap_make_columns(leap_ir *ir)
         leap_hide_density_data(ir, true);
         make_columns(&p);
         leap_hide_density_data(ir, false);
-        shard_arrays(&p, find_whole_index(&p));
+        const leap_node *row = find_whole_index(&p);
+        if (row)
+            shard_arrays(&p, row);
     }
 }

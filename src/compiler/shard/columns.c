@@ -1,5 +1,6 @@
 /* Gives each row loop its own copy of what it reads from elsewhere than its block of a sharded
  * array, and keeps what is costly to compute from a row's data as a column. */
+#include <assert.h>
 #include <string.h>
 
 #include "compiler/analysis/uniformity.h"
@@ -96,6 +97,7 @@ static leap_node *copy_rows(column_maker *p, const leap_node *load, int axis)
             return p->arrays[i].rows;
     leap_builder *b = &p->setup;
     int rank = array->n_args;
+    assert(rank > 0);
     leap_node *dims[LEAP_IR_MAX_RANK], *to[LEAP_IR_MAX_RANK] = {0}, *from[LEAP_IR_MAX_RANK];
     for (int d = 0; d < rank; d++)
         dims[d == axis ? 0 : d + (d < axis)] = array->args[d];

@@ -7,7 +7,7 @@ leap_add_pytest(api_tasks test_tasks.py)
 
 # That the command links against the shared library shows that it is a client of the interface.
 add_executable(api_command ${cli_sources} ${PROJECT_SOURCE_DIR}/mpi/launch.c)
-target_link_libraries(api_command PRIVATE leapshard_library)
+target_link_libraries(api_command PRIVATE leapshard_library m)
 
 # test_install.py builds this as an outside project. Here it only tells the linter how.
 add_library(callback_example OBJECT EXCLUDE_FROM_ALL

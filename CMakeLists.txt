@@ -21,7 +21,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 # No contraction: the ranks of a group must take the same decisions on unlike CPUs.
-add_compile_options(-Wall -Wextra -ffp-contract=off $<$<BOOL:${LEAP_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+                    $<$<BOOL:${LEAP_WERROR}>:-Werror>)
 # GCC 12.2's loop vectoriser gets some sums wrong (src/jit/toolchain.c).
 add_compile_options(-fno-tree-vectorize -ftree-slp-vectorize)
 add_compile_definitions(_GNU_SOURCE LEAP_VERSION="${PROJECT_VERSION}")

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/console.h"
 #include "mpi/native.h"
@@ -49,11 +50,18 @@ void leap_comm_check(int code)
     leap_comm_abort(message);
 }
 
-static leap_comm *wrap(MPI_Comm native)
+leap_comm *leap_comm_create_alone(void)
 {
     leap_comm *comm = malloc(sizeof *comm);
     if (!comm)
         leap_comm_abort("out of memory");
+    *comm = (leap_comm){MPI_COMM_NULL, .size = 1};
+    return comm;
+}
+
+static leap_comm *wrap(MPI_Comm native)
+{
+    leap_comm *comm = leap_comm_create_alone();
     comm->native = native;
     leap_comm_check(MPI_Comm_set_errhandler(native, MPI_ERRORS_RETURN));
     leap_comm_check(MPI_Comm_rank(native, &comm->rank));
@@ -105,7 +113,8 @@ void leap_comm_destroy(leap_comm *comm)
 {
     if (!comm)
         return;
-    leap_comm_check(MPI_Comm_free(&comm->native));
+    if (comm->native != MPI_COMM_NULL)
+        leap_comm_check(MPI_Comm_free(&comm->native));
     free(comm);
 }
 
@@ -187,12 +196,13 @@ void leap_comm_max_int64(leap_comm *comm, int64_t *values, size_t count)
 
 void leap_comm_barrier(leap_comm *comm)
 {
-    leap_comm_check(MPI_Barrier(comm->native));
+    if (comm->size > 1)
+        leap_comm_check(MPI_Barrier(comm->native));
 }
 
 void leap_comm_broadcast(leap_comm *comm, void *bytes, size_t n_bytes, int root)
 {
-    for (size_t done = 0; done < n_bytes; done += PIECE)
+    for (size_t done = 0; comm->size > 1 && done < n_bytes; done += PIECE)
         leap_comm_check(MPI_Bcast((char *)bytes + done, piece_length(n_bytes, done), MPI_BYTE, root,
                                   comm->native));
 }
@@ -216,6 +226,9 @@ void leap_comm_gather_all(leap_comm *comm, const void *mine, size_t n_bytes, voi
 {
     if (n_bytes > INT_MAX)
         leap_comm_abort("a message between ranks is too long");
+    if (comm->size == 1)
+        memmove(all, mine, n_bytes);
+    else
     leap_comm_check(
         MPI_Allgather(mine, (int)n_bytes, MPI_BYTE, all, (int)n_bytes, MPI_BYTE, comm->native));
 }

@@ -10,6 +10,8 @@
 
 typedef struct leap_comm leap_comm;
 
+/* Local. This process alone, which needs no MPI. It cannot be split. */
+leap_comm *leap_comm_create_alone(void);
 /* Collective. The ranks that give the same colour, in their present order. */
 leap_comm *leap_comm_split(leap_comm *comm, int colour);
 /* Collective. The ranks on this rank's node. */

@@ -23,20 +23,32 @@ static const struct {
     [LEAP_TUNED_SCALE] = {"scale", .by_parameter = true},
     [LEAP_TUNED_STRETCHES] = {"stretches", .by_direction = true},
     [LEAP_TUNED_DIRECTIONS] = {"directions", .by_direction = true, .by_parameter = true},
+    [LEAP_TUNED_DYNAMICS] = {"dynamics", .is_int = true},
+    [LEAP_TUNED_VARIANCE] = {"variance", .by_parameter = true},
+    [LEAP_TUNED_TRANSFORM] = {.name = "transform"},
 };
 
 /* In one chain. */
 static int64_t count_values(const leap_tuned *tuned, leap_tuned_part part)
 {
+    if ((part == LEAP_TUNED_DYNAMICS && !tuned->has_dynamics) || (part >= LEAP_TUNED_VARIANCE && tuned->transform_length == 0))
+        return 0;
+    if (part == LEAP_TUNED_TRANSFORM)
+        return tuned->transform_length;
     return (parts[part].by_direction ? tuned->rank : 1) *
            (parts[part].by_parameter ? tuned->n_parameters : 1);
+}
+
+static int64_t count_all(const leap_tuned *tuned, leap_tuned_part part)
+{
+    return (part == LEAP_TUNED_TRANSFORM ? 1 : tuned->n_chains) * count_values(tuned, part);
 }
 
 static int64_t count_before(const leap_tuned *tuned, leap_tuned_part end)
 {
     int64_t count = 0;
     for (leap_tuned_part part = 0; part < end; part++)
-        count += tuned->n_chains * count_values(tuned, part);
+        count += count_all(tuned, part);
     return count;
 }
 
@@ -53,6 +65,8 @@ double *leap_tuned_at(const leap_tuned *tuned, leap_tuned_part part, int64_t cha
 
 double leap_tuned_diagonal(const leap_tuned *tuned, int64_t chain, int64_t parameter)
 {
+    if (tuned->transform_length > 0)
+        return leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, chain)[parameter];
     const double *stretches = leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, chain);
     const double *u = leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, chain) + parameter;
     const double scale = leap_tuned_at(tuned, LEAP_TUNED_SCALE, chain)[parameter];
@@ -72,6 +86,10 @@ static leap_trace_array describe(const leap_tuned *tuned, leap_tuned_part part)
 {
     leap_trace_array array = {parts[part].name, parts[part].is_int, 1,
                               {"chain"},        {tuned->n_chains},  leap_tuned_at(tuned, part, 0)};
+    if (part == LEAP_TUNED_TRANSFORM) {
+        array.axes[0] = "word";
+        array.dims[0] = tuned->transform_length;
+    }
     if (parts[part].by_direction) {
         array.axes[array.rank] = "direction";
         array.dims[array.rank++] = tuned->rank;
@@ -115,12 +133,13 @@ static leap_status read_group(hid_t file, const char *path, leap_tuned *tuned, l
     LEAP_H5_LOCAL group = H5Gopen2(file, GROUP, H5P_DEFAULT);
     const leap_shape scale = find_shape(group, LEAP_TUNED_SCALE);
     const leap_shape directions = find_shape(group, LEAP_TUNED_DIRECTIONS);
-    *tuned = (leap_tuned){scale.dims[0], scale.dims[1], directions.dims[1], NULL};
+    *tuned = (leap_tuned){scale.dims[0], scale.dims[1], directions.dims[1],
+ find_shape(group, LEAP_TUNED_TRANSFORM).dims[0], find_shape(group, LEAP_TUNED_DYNAMICS).rank > 0, NULL};
     bool ok = scale.rank == 2 && tuned->n_chains > 0;
     if (ok && leap_tuned_allocate(tuned, err) != LEAP_OK)
         return LEAP_FAILED;
     for (leap_tuned_part part = 0; ok && part < LEAP_N_TUNED; part++) {
-        const hsize_t count = (hsize_t)tuned->n_chains * (hsize_t)count_values(tuned, part);
+        const hsize_t count = (hsize_t)count_all(tuned, part);
         if (count == 0)
             continue;
         LEAP_H5_LOCAL dataset = H5Dopen2(group, parts[part].name, H5P_DEFAULT);

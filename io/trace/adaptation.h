@@ -16,12 +16,20 @@ typedef enum {
     LEAP_TUNED_SCALE,      /* [n_parameters] */
     LEAP_TUNED_STRETCHES,  /* [rank] */
     LEAP_TUNED_DIRECTIONS, /* [rank][n_parameters] */
+    LEAP_TUNED_DYNAMICS, /* only if has_dynamics */
+    /* The rest are there only if the run was reparameterised. */
+    LEAP_TUNED_VARIANCE,  /* [n_parameters], in the program's coordinates */
+    LEAP_TUNED_TRANSFORM, /* [transform_length], once for all the chains */
     LEAP_N_TUNED,
 } leap_tuned_part;
 
+/* Traces hold these numbers. */
+enum { LEAP_DYNAMICS_LEAPFROG, LEAP_DYNAMICS_SPLIT, LEAP_DYNAMICS_QUARTER_TURN };
+
 /* A zeroed one is empty. */
 typedef struct {
-    int64_t n_chains, n_parameters, rank;
+    int64_t n_chains, n_parameters, rank, transform_length;
+    bool has_dynamics;
     double *values; /* part after part, each for chain after chain */
 } leap_tuned;
 
@@ -31,7 +39,8 @@ double *leap_tuned_at(const leap_tuned *tuned, leap_tuned_part part, int64_t cha
 /* Of one that is not empty. */
 uint64_t leap_tuned_digest(const leap_tuned *tuned);
 
-/* Of the inverse mass matrix, on the unconstrained scale. */
+/* Of the inverse mass matrix, on the unconstrained scale. A reparameterised run has none there, and
+ * gives the variance in warm-up. */
 double leap_tuned_diagonal(const leap_tuned *tuned, int64_t chain, int64_t parameter);
 
 /* Takes an open HDF5 file. Leaves a group that is already there. On failure, leap_h5_cause says

@@ -29,6 +29,7 @@ typedef enum {
     LEAP_RANDOM_STEP_SIZE = 6,
     LEAP_RANDOM_RESAMPLING = 16,
     LEAP_RANDOM_MODE_SEARCH = 17,
+    LEAP_RANDOM_PROBE = 18,
 } leap_random_purpose;
 
 /* 256 random bits, from Philox 4x64-10 (Salmon et al. 2011). */

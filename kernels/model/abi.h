@@ -29,6 +29,8 @@ typedef enum {
     LEAP_ROLE_GENERATED,
     LEAP_ROLE_POSITION, /* not an output: the vector of unconstrained parameters */
     LEAP_ROLE_GIVEN, /* nor this: a parameter whose constrained values come next in that vector */
+    /* Nor this: one whose unconstrained values do, with the axes in the order of their storage. */
+    LEAP_ROLE_UNCONSTRAINED,
 } leap_role;
 
 /* A check's place in the order in which the density, run as written, would reach it: the serial

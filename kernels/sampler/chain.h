@@ -9,6 +9,7 @@
 
 #include "kernels/math/random.h"
 #include "kernels/portable.h"
+#include "kernels/sampler/transform_words.h"
 
 enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MAX_MODES = 64 };
 
@@ -18,6 +19,7 @@ typedef enum {
     LEAP_TRAJECTORY_STATIC,      /* has a set length (static_hmc.h) */
     LEAP_TRAJECTORY_EXHAUSTIVE,  /* doubles until it is exhausted (exhaustion.h) */
     LEAP_TRAJECTORY_RANDOM_WALK, /* is one step without a gradient (random_walk.h) */
+    LEAP_TRAJECTORY_QUARTER_TURN, /* is static, with a length that suits a normal (quarter_turn.h) */
 } leap_trajectory_kind;
 
 /* The same for every chain of a run. */
@@ -38,6 +40,7 @@ typedef struct {
     double exhaustion;        /* XHMC's threshold */
     int64_t n_particles;      /* in each chain (particles.h), or 0 if this is not SMC */
     int max_modes;            /* that SMC has room for (reference.h), up to LEAP_MAX_MODES */
+    int64_t transform_length; /* the room for a reparameterisation (reparam.h), or 0 */
 } leap_sampler_settings;
 
 typedef enum {
@@ -128,6 +131,7 @@ typedef struct {
     uint64_t id; /* among all the chains of the run, from 0 */
     leap_phase phase;
     leap_trajectory_kind trajectory_kind; /* no-U-turn, until a sync point sets another */
+    bool is_split;                        /* its integrator is (integrator.h) */
     int64_t iteration;                    /* completed, warm-up included */
     int64_t n_gradients;
     int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
@@ -169,6 +173,15 @@ typedef enum {
     LEAP_N_VECTORS,
 } leap_vector;
 
+/* Those of reparam.h, each of n_parameters + 1 values. */
+typedef enum {
+    LEAP_POINT_DRAW,
+    LEAP_POINT_CANDIDATE,
+    LEAP_POINT_ASKED,
+    LEAP_POINT_RESULT, /* no point, but the result at the moving end in the sampler's coordinates */
+    LEAP_N_POINTS,
+} leap_point;
+
 enum { LEAP_SPAN_VECTORS = 3 };
 
 /* Where a chain's parts are, in the memory of whoever advances it. */
@@ -178,8 +191,8 @@ typedef struct {
     double *vectors; /* leap_chain_length values */
 } leap_chain;
 
-/* After the vectors come the metric's directions and their stretches, the history, SMC's modes
- * and the spans. */
+/* After the vectors come the metric's directions and their stretches, the history, SMC's modes,
+ * the reparameterisation's points, work and words, and the spans. */
 LEAP_HD int64_t leap_chain_history_offset(const leap_sampler_settings *settings)
 {
     const int64_t n = settings->n_parameters;
@@ -208,10 +221,23 @@ LEAP_HD int64_t leap_chain_modes_length(const leap_sampler_settings *settings)
                : LEAP_MODE_LIST_WORDS + 2 * n + settings->max_modes * leap_mode_length(n);
 }
 
+LEAP_HD int64_t leap_chain_reparam_offset(const leap_sampler_settings *settings)
+{
+    return leap_chain_modes_offset(settings) + leap_chain_modes_length(settings);
+}
+
+LEAP_HD int64_t leap_chain_reparam_length(const leap_sampler_settings *settings)
+{
+    const int64_t n = settings->n_parameters;
+    return settings->transform_length == 0
+               ? 0
+               : LEAP_N_POINTS * (n + 1) + LEAP_N_WORK_ARRAYS * n + settings->transform_length;
+}
+
 /* The values that matter between iterations, as at a sync point: all but the spans. */
 LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
 {
-    return leap_chain_modes_offset(settings) + leap_chain_modes_length(settings);
+    return leap_chain_reparam_offset(settings) + leap_chain_reparam_length(settings);
 }
 
 LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)

@@ -1,5 +1,10 @@
 /* Hamiltonian dynamics with whitened momenta. A leapfrog step is in two halves, on either side
- * of the gradient that it needs. */
+ * of the gradient that it needs.
+ *
+ * A rotation by an angle is three shears: by tan(angle / 2), sin(angle) and the first again. So a
+ * leapfrog step that kicks and drifts by those, in place of step / 2 and step, follows a standard
+ * normal exactly, wherever its centre is. As with Gaussian splitting (Shahbaba et al. 2014), its
+ * error comes only from the rest of the density. It is still reversible and keeps volume. */
 #ifndef LEAP_KERNELS_SAMPLER_INTEGRATOR_H
 #define LEAP_KERNELS_SAMPLER_INTEGRATOR_H
 
@@ -61,14 +66,35 @@ LEAP_HD void leap_integrator_start(const leap_chain *chain, leap_random_purpose 
     chain->state->initial_energy = 0.5 * leap_team_sum(squares) - chain->state->log_density;
 }
 
+/* Beyond about a quarter of a period, a split step only comes back toward the mirror image. */
+#include <stdlib.h>
+#define K_CAP (getenv("K_CAP") ? atof(getenv("K_CAP")) : 1.2)
+#define LEAP_LARGEST_SPLIT_STEP 1.75
+
+LEAP_HD double leap_integrator_limit_step(const leap_chain_state *state, double step)
+{
+    if (!state->is_split)
+        return step;
+    return fmin(step, state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_LARGEST_SPLIT_STEP : K_CAP);
+}
+
+/* The tangent is a Pade approximant. Any value would do, since the drift is made to match it. */
+LEAP_HD double leap_integrator_kick(const leap_chain_state *state, double step)
+{
+    const double half = 0.5 * step, square = half * half;
+    return state->is_split ? half * (15.0 - square) / (15.0 - 6.0 * square) : half;
+}
+
 /* Half a step of the momentum, then a whole step of the position. */
 LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double step)
 {
     const int64_t n = chain->settings->n_parameters;
     const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
-    LEAP_TEAM_FOR(n, { LEAP_AT_I(momentum) += 0.5 * step * LEAP_AT_I(force); });
-    leap_metric_move(chain, step, momentum, leap_chain_vector(chain, LEAP_VECTOR_POSITION));
+    const double kick = leap_integrator_kick(chain->state, step);
+    const double drift = chain->state->is_split ? 2.0 * kick / (1.0 + kick * kick) : step;
+    LEAP_TEAM_FOR(n, { LEAP_AT_I(momentum) += kick * LEAP_AT_I(force); });
+    leap_metric_move(chain, drift, momentum, leap_chain_vector(chain, LEAP_VECTOR_POSITION));
 }
 
 /* The momentum's other half step. result is the log density and then the gradient at the new
@@ -80,9 +106,10 @@ LEAP_TEAM_WIDE double leap_integrator_end_step(const leap_chain *chain, double s
     double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     leap_metric_whiten(chain, result + 1, force);
+    const double kick = leap_integrator_kick(chain->state, step);
     leap_team_parts squares = {0};
     LEAP_TEAM_FOR(n, {
-        LEAP_AT_I(momentum) += 0.5 * step * LEAP_AT_I(force);
+        LEAP_AT_I(momentum) += kick * LEAP_AT_I(force);
         LEAP_PART(squares) += LEAP_AT_I(momentum) * LEAP_AT_I(momentum);
     });
     const double energy = 0.5 * leap_team_total(&squares) - result[0];

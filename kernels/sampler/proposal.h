@@ -6,6 +6,7 @@
 #include "kernels/math/fixed_math.h"
 #include "kernels/sampler/chain.h"
 #include "kernels/sampler/integrator.h"
+#include "kernels/sampler/reparam.h"
 
 LEAP_HD double leap_proposal_uniform(const leap_chain *chain)
 {
@@ -49,6 +50,7 @@ LEAP_HD void leap_proposal_set_candidate(const leap_chain *chain, const double *
     leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE),
                    leap_chain_vector(chain, LEAP_VECTOR_POSITION), n);
     leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE_GRADIENT), result + 1, n);
+    leap_reparam_copy_point(chain, LEAP_POINT_CANDIDATE, LEAP_POINT_ASKED);
 }
 
 /* Makes the candidate the chain's draw. */
@@ -57,6 +59,7 @@ LEAP_HD void leap_proposal_accept(const leap_chain *chain)
     chain->state->log_density = chain->state->proposal.candidate_log_density;
     chain->state->energy = chain->state->proposal.candidate_energy;
     leap_integrator_copy_point(chain, LEAP_VECTOR_SAMPLE, LEAP_VECTOR_CANDIDATE);
+    leap_reparam_copy_point(chain, LEAP_POINT_DRAW, LEAP_POINT_CANDIDATE);
 }
 
 /* The Metropolis probability of accepting a point whose energy is higher by `rise`. */

@@ -27,7 +27,7 @@ LEAP_SAMPLER_KERNEL leap_begin(const leap_sampler s)
     const leap_chain chain = chain_at(&s, c, &state);
     if (c >= s.n_chains) {
         /* The padding never asks, but is evaluated with its batch. */
-        leap_team_copy(leap_chain_vector(&chain, LEAP_VECTOR_POSITION), s.starts + c * n, n);
+        leap_team_copy(leap_reparam_asked(&chain), s.starts + c * n, n);
         return;
     }
     leap_sampler_begin(&chain, (uint64_t)(s.first_chain + c), s.starts + c * n,
@@ -102,7 +102,7 @@ LEAP_HD void keep_draw(const leap_sampler *s, int64_t c, const leap_chain *chain
         (leap_raw_draw *)(s->device_status->segment + index * leap_sampler_draw_bytes(n));
     if (is_first)
         *draw = leap_raw_draw{chain->state->last, c, chain->state->iteration};
-    leap_team_copy((double *)(draw + 1), leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
+    leap_team_copy((double *)(draw + 1), leap_reparam_draw(chain), n);
 }
 
 /* When a pass does not hold, no chain moves, so every later step repeats it and its outcome. */

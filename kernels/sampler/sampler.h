@@ -3,9 +3,9 @@
  *     leap_sampler_begin(chain, id, position, result);
  *     while (leap_sampler_is_running(chain)) {
  *         if (leap_sampler_is_asking(chain))
- *             result = the log density and gradient at leap_chain_vector(LEAP_VECTOR_POSITION);
+ *             result = the log density and gradient at leap_reparam_asked(chain);
  *         if (leap_sampler_advance(chain, result))
- *             keep leap_chain_vector(LEAP_VECTOR_SAMPLE) and chain->state->last;
+ *             keep leap_reparam_draw(chain) and chain->state->last;
  *     }
  *
  * A result is n_parameters + 1 values, the log density first. At its start, and from time to time
@@ -77,6 +77,7 @@ LEAP_HD void leap_sampler_begin_trajectory(const leap_chain *chain)
         leap_trajectory_begin(chain);
         break;
     case LEAP_TRAJECTORY_STATIC:
+    case LEAP_TRAJECTORY_QUARTER_TURN:
     case LEAP_TRAJECTORY_RANDOM_WALK:
         leap_static_hmc_begin(chain);
         break;
@@ -91,6 +92,7 @@ LEAP_HD bool leap_sampler_extend_trajectory(const leap_chain *chain, const doubl
     case LEAP_TRAJECTORY_EXHAUSTIVE:
         return leap_trajectory_extend(chain, result);
     case LEAP_TRAJECTORY_STATIC:
+    case LEAP_TRAJECTORY_QUARTER_TURN:
         return leap_static_hmc_extend(chain, result);
     case LEAP_TRAJECTORY_RANDOM_WALK:
         leap_random_walk_end(chain, result);
@@ -104,6 +106,7 @@ LEAP_HD void leap_sampler_learn_from_trajectory(const leap_chain *chain)
     switch (chain->state->trajectory_kind) {
     case LEAP_TRAJECTORY_NO_U_TURN:
     case LEAP_TRAJECTORY_EXHAUSTIVE:
+    case LEAP_TRAJECTORY_QUARTER_TURN:
         leap_step_size_learn(chain);
         break;
     case LEAP_TRAJECTORY_STATIC:
@@ -115,7 +118,13 @@ LEAP_HD void leap_sampler_learn_from_trajectory(const leap_chain *chain)
     }
 }
 
-/* A GPU compiler inlines all of this at each call, so a kernel makes only one. */
+/* A GPU compiler inlines all of these two at each call, so a kernel makes only one. */
+LEAP_HD void leap_sampler_ask(const leap_chain *chain)
+{
+    if (leap_reparam_is_possible(chain) && leap_sampler_is_asking(chain))
+        leap_reparam_ask(chain);
+}
+
 LEAP_HD void leap_sampler_enter(const leap_chain *chain, leap_phase phase)
 {
     chain->state->phase = phase;
@@ -153,6 +162,7 @@ LEAP_HD void leap_sampler_begin(const leap_chain *chain, uint64_t id, const doub
     leap_team_fill(leap_chain_vector(chain, LEAP_VECTOR_SCALE), 1.0, n);
     /* A pass may evaluate a chain that is not asking, beside one that is. */
     leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_POSITION), position, n);
+    leap_reparam_begin(chain, position, result[0]);
     state->phase = LEAP_PHASE_WAITING;
     state->adaptation.wants_search = !settings->has_fixed_step_size;
 }
@@ -171,8 +181,10 @@ LEAP_HD void leap_sampler_resume(const leap_chain *chain)
         next = leap_particles_take(chain);
     else if (has_synced && state->adaptation.wants_search)
         next = LEAP_PHASE_SEARCH;
-    if (has_synced || is_extended)
+    if (has_synced || is_extended) {
         leap_sampler_enter(chain, next);
+        leap_sampler_ask(chain);
+    }
 }
 
 /* After an iteration of warm-up. Returns the phase that comes next. */
@@ -210,8 +222,8 @@ LEAP_HD leap_phase leap_sampler_end_iteration(const leap_chain *chain, bool *is_
     return is_last ? LEAP_PHASE_FINISHED : waits ? LEAP_PHASE_WAITING : next;
 }
 
-/* Takes the result that a running chain asked for. True if that completed a draw to keep. */
-LEAP_HD bool leap_sampler_advance(const leap_chain *chain, const double *result)
+/* leap_sampler_advance, in the sampler's coordinates. */
+LEAP_HD bool leap_sampler_step(const leap_chain *chain, const double *result)
 {
     leap_chain_state *state = chain->state;
     const leap_phase phase = state->phase;
@@ -233,6 +245,16 @@ LEAP_HD bool leap_sampler_advance(const leap_chain *chain, const double *result)
         next = leap_sampler_end_iteration(chain, &is_kept);
     }
     leap_sampler_enter(chain, next);
+    return is_kept;
+}
+
+/* Takes the result that a running chain asked for. True if that completed a draw to keep. */
+LEAP_HD bool leap_sampler_advance(const leap_chain *chain, const double *result)
+{
+    if (leap_reparam_is_possible(chain))
+        result = leap_reparam_convert_result(chain, result);
+    const bool is_kept = leap_sampler_step(chain, result);
+    leap_sampler_ask(chain);
     return is_kept;
 }
 

@@ -3,6 +3,7 @@
 #define LEAP_KERNELS_SAMPLER_STATIC_HMC_H
 
 #include "kernels/sampler/chees.h"
+#include "kernels/sampler/quarter_turn.h"
 #include "kernels/sampler/trajectory.h"
 
 /* An iteration takes a share of the trajectory length: the fractional part of iteration / golden
@@ -12,7 +13,17 @@ LEAP_HD int64_t leap_static_hmc_count_steps(const leap_chain_state *state)
     const double share =
         leap_random_to_unit((uint64_t)(state->iteration + 1) * 0x9e3779b97f4a7c15u);
     const double most = (double)(((int64_t)1 << state->depth_limit) - 1);
+    if (state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN)
+        return (int64_t)fmin(leap_quarter_turn_count_steps(state, share), most);
     return 1 + (int64_t)fmin(share * state->trajectory_length / state->step_size, most - 1.0);
+}
+
+/* A quarter turn divides its length evenly, unless its steps are at their limit. */
+LEAP_HD double leap_static_hmc_step(const leap_chain_state *state)
+{
+    if (state->trajectory_kind != LEAP_TRAJECTORY_QUARTER_TURN)
+        return state->step_size;
+    return fmin(LEAP_QUARTER_TURN / (double)leap_static_hmc_count_steps(state), 2.0 * state->step_size);
 }
 
 /* Starts from the chain's draw, and asks for the first result. */
@@ -21,7 +32,7 @@ LEAP_HD void leap_static_hmc_begin(const leap_chain *chain)
     chain->state->trajectory.n_steps = 0;
     leap_integrator_start(chain, LEAP_RANDOM_MOMENTUM, 0);
     leap_proposal_begin(chain);
-    leap_integrator_begin_step(chain, chain->state->step_size);
+    leap_integrator_begin_step(chain, leap_static_hmc_step(chain->state));
 }
 
 /* Takes a result, as leap_trajectory_extend does. */
@@ -29,15 +40,16 @@ LEAP_HD bool leap_static_hmc_extend(const leap_chain *chain, const double *resul
 {
     leap_chain_state *state = chain->state;
     leap_trajectory *trajectory = &state->trajectory;
-    const double energy = leap_integrator_end_step(chain, state->step_size, result);
+    const double step = leap_static_hmc_step(state);
+    const double energy = leap_integrator_end_step(chain, step, result);
     const double rise = energy - state->initial_energy;
     const bool is_divergent = rise > LEAP_DIVERGENT_ENERGY;
     if (++trajectory->n_steps < leap_static_hmc_count_steps(state) && !is_divergent) {
-        leap_integrator_begin_step(chain, state->step_size);
+        leap_integrator_begin_step(chain, step);
         return true;
     }
     const double acceptance = leap_proposal_acceptance(rise);
-    if (state->iteration < chain->settings->n_warmup && acceptance > 0.0)
+    if (state->trajectory_kind == LEAP_TRAJECTORY_STATIC && state->iteration < chain->settings->n_warmup && acceptance > 0.0)
         leap_chees_add(chain, acceptance);
     leap_proposal_accept_with(chain, acceptance, result, energy);
     /* The trace gets the depth of the largest tree that has no more steps. */

@@ -123,6 +123,12 @@ LEAP_HD double leap_team_dot(const double *x, const double *y, int64_t n)
     return leap_team_total(&sum);
 }
 
+/* A value that only the first member reads and writes otherwise, for every member. */
+LEAP_HD double leap_team_share(const double *value)
+{
+    return leap_team_sum(leap_team_member() == 0 ? *value : 0.0);
+}
+
 LEAP_HD void leap_team_fill(double *to, double value, int64_t n)
 {
     for (LEAP_TEAM_EACH(i, n))

@@ -108,7 +108,7 @@ LEAP_HD void leap_trajectory_record(const leap_chain *chain, double acceptance_r
                                     bool is_divergent)
 {
     leap_chain_state *state = chain->state;
-    state->last.log_density = state->log_density;
+    state->last.log_density = leap_reparam_draw_lp(chain);
     state->last.energy = state->energy;
     state->last.acceptance_rate = acceptance_rate;
     state->last.step_size = state->step_size;

@@ -55,20 +55,24 @@ static void measure_lp(leap_chain_stats *stats, int64_t from)
     stats->lp_tolerance = usual + fmin(2.0 * sqrt(variance), 4.0 * usual);
 }
 
+void leap_moments_add(int64_t n_before, const double *values, int64_t n, double *mean,
+                      double *variance)
+{
+    const double weight = 1.0 / (double)(n_before + 1);
+    for (int64_t i = 0; i < n; i++) {
+        const double deviation = values[i] - mean[i];
+        mean[i] += weight * deviation;
+        variance[i] += weight * (deviation * (values[i] - mean[i]) - variance[i]);
+    }
+}
+
 /* The moments of the n_parameters values at this offset in each record. */
 static void measure_moments(const leap_chain_stats *stats, int64_t offset, double *mean,
                             double *variance)
 {
     const int64_t n = stats->chain->settings->n_parameters;
-    for (int64_t k = 0; k < stats->count; k++) {
-        const double *values = record_at(stats, k) + offset;
-        const double weight = 1.0 / (double)(k + 1);
-        for (int64_t i = 0; i < n; i++) {
-            const double deviation = values[i] - mean[i];
-            mean[i] += weight * deviation;
-            variance[i] += weight * (deviation * (values[i] - mean[i]) - variance[i]);
-        }
-    }
+    for (int64_t k = 0; k < stats->count; k++)
+        leap_moments_add(k, record_at(stats, k) + offset, n, mean, variance);
 }
 
 leap_chain_stats leap_chain_stats_find(const leap_chain *chain)

@@ -41,14 +41,8 @@ static leap_matrix square(leap_matrix_pool *pool, leap_matrix x, double weight, 
  * width. */
 static leap_matrix solve_covariance(leap_matrix_pool *pool, const leap_pairs *p, double noise)
 {
-    double x_squares = 0.0, g_squares = 0.0;
-    for (int k = 0; k < p->x.cols; k++) {
-        for (int i = 0; i < p->x.rows; i++) {
-            x_squares += LEAP_AT(p->x, i, k) * LEAP_AT(p->x, i, k);
-            g_squares += LEAP_AT(p->g, i, k) * LEAP_AT(p->g, i, k);
-        }
-    }
-    const double weight = p->x.rows / (sqrt(x_squares) * sqrt(g_squares));
+    const double weight =
+        p->x.rows / (sqrt(leap_matrix_sum_squares(p->x)) * sqrt(leap_matrix_sum_squares(p->g)));
     leap_matrix l = square(pool, p->g, weight, ridge);
     if (!leap_blas_cholesky(l) || !isfinite(weight))
         return (leap_matrix){0};

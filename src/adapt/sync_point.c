@@ -12,8 +12,8 @@ static void call_adapter(void *context)
 }
 
 leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *options,
-                                const leap_chain *chains, int64_t n_chains,
-                                int64_t *improper_parameter, leap_error *err)
+                                leap_reparam_source *reparam, const leap_chain *chains,
+                                int64_t n_chains, int64_t *improper_parameter, leap_error *err)
 {
     *improper_parameter = -1;
     const leap_sync_point sync = {
@@ -24,6 +24,7 @@ leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *o
         .iteration = chains[0].state->iteration,
         .n_warmup = chains[0].settings->n_warmup,
         .arena = leap_arena_create(),
+        .reparam = reparam,
         .improper_parameter = improper_parameter,
     };
     if (!sync.arena)

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "kernels/sampler/chain.h"
+#include "reparam/structure.h"
 
 /* In the order of --metric's words. */
 typedef enum {
@@ -21,12 +22,22 @@ typedef struct {
     double target_accept;     /* 0 leaves it to the adapter */
     bool is_warm_start;       /* the chains have a metric and a step size from another run */
     bool ends_when_converged; /* otherwise warm-up takes all the settings' n_warmup iterations */
+    bool may_split;           /* the adapter may choose the dynamics of adapt/dynamics.h */
+    /* A gradient takes long enough that fewer of them are worth more than antithetic draws. */
+    bool has_costly_gradient;
 
     /* For SMC. */
     double spread;          /* the standard deviation of the first reference */
     int64_t n_populations;  /* chain c belongs to number c % n_populations */
     double min_solver_work; /* the least that a pass begins with, as in leap_chain_state */
 } leap_adapt_options;
+
+/* What it takes to fit a transform. */
+typedef struct {
+    leap_structure structure;
+    leap_oracle oracle;
+    int64_t n_gradients; /* that the oracle has given at this sync point */
+} leap_reparam_source;
 
 /* The acceptance rate that a sampler with gradients aims for, unless it is given another. */
 #define LEAP_USUAL_TARGET_ACCEPT 0.8
@@ -39,6 +50,7 @@ typedef struct {
     int64_t iteration; /* at which they wait */
     int64_t n_warmup;  /* the settings', unless the last iterations are kept for another adapter */
     leap_arena *arena; /* lasts for this sync point */
+    leap_reparam_source *reparam; /* NULL if no transform is to be fitted */
     int64_t *improper_parameter;
 } leap_sync_point;
 
@@ -49,8 +61,8 @@ typedef void leap_adapter(const leap_sync_point *sync);
 /* Runs an adapter on the chains. *improper_parameter becomes the index of the parameter that made
  * it fail by spreading without limit, or else -1. */
 leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *options,
-                                const leap_chain *chains, int64_t n_chains,
-                                int64_t *improper_parameter, leap_error *err);
+                                leap_reparam_source *reparam, const leap_chain *chains,
+                                int64_t n_chains, int64_t *improper_parameter, leap_error *err);
 
 /* The calls below are for adapters. */
 

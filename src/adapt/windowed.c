@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "adapt/coordinates.h"
+#include "adapt/dynamics.h"
 #include "adapt/metric.h"
 #include "adapt/step_size.h"
 #include "adapt/stuck_chains.h"
@@ -12,7 +14,6 @@
 enum {
     MIN_EPOCH = 4,
     FIRST_WARM_EPOCH = 32,      /* after a warm start */
-    MIN_FITTING_WARMUP = 16,    /* a shorter one adapts only the step size */
     MIN_JUDGED_ITERATIONS = 50, /* before which no chain counts as converged or as stuck */
     LAST_SEARCH = 100,          /* the last at which a stationary chain searches for a step size */
     /* The length of the last epoch: in each chain, and over all the chains. */
@@ -39,12 +40,12 @@ static int64_t count_last_epoch(const leap_sync_point *sync)
     const int64_t n_warmup = sync->n_warmup;
     if (sync->options->ends_when_converged)
         return leap_max(n_enough, sync->iteration / 8);
-    if (n_warmup < (sync->options->is_warm_start ? 2 * FIRST_WARM_EPOCH : MIN_FITTING_WARMUP))
+    if (n_warmup < (sync->options->is_warm_start ? 2 * FIRST_WARM_EPOCH : LEAP_MIN_FITTING_WARMUP))
         return n_warmup;
     return leap_max(leap_min(n_enough, n_warmup / 3), n_warmup / 8);
 }
 
-static void begin_epoch(const leap_sync_point *sync, bool has_converged)
+static void begin_epoch(const leap_sync_point *sync, const leap_clusters *all, bool has_converged, bool has_tried)
 {
     const leap_sampler_settings *settings = sync->settings;
     const int64_t n_last = count_last_epoch(sync), last_fit = sync->n_warmup - n_last;
@@ -56,6 +57,9 @@ static void begin_epoch(const leap_sync_point *sync, bool has_converged)
     int64_t next = sync->iteration + 2 * length > last_fit ? last_fit : sync->iteration + length;
     if (is_ending)
         next = leap_min(sync->iteration + n_last, sync->n_warmup);
+    const int64_t n_trial = is_ending && !has_tried
+                                ? leap_dynamics_begin_trial(sync, all, (sync->n_warmup - sync->iteration) * 2 / 3)
+                                : 0;
     const int64_t level = sync->iteration / ITERATIONS_PER_LEVEL;
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
@@ -63,9 +67,9 @@ static void begin_epoch(const leap_sync_point *sync, bool has_converged)
                                  ? settings->max_depth
                                  : (int)leap_min(settings->max_depth, FIRST_DEPTH_LIMIT + level);
         leap_adaptation *a = &state->adaptation;
-        a->next_sync = next;
-        a->is_ending = is_ending;
-        a->stride = 1 + next / (2 * settings->n_history + 1);
+        a->next_sync = n_trial > 0 ? sync->iteration + n_trial : next;
+        a->is_ending = is_ending && n_trial == 0;
+        a->stride = n_trial > 0 ? 1 : 1 + next / (2 * settings->n_history + 1);
         a->n_updates = level;
         a->n_iterations = a->n_divergent = a->n_at_limit = 0;
     }
@@ -84,7 +88,7 @@ static void end(const leap_sync_point *sync)
 /* The first scales are guessed from the one gradient that is known. */
 static void begin(const leap_sync_point *sync)
 {
-    const bool guesses = sync->n_warmup >= MIN_FITTING_WARMUP && !sync->options->is_warm_start;
+    const bool guesses = sync->n_warmup >= LEAP_MIN_FITTING_WARMUP && !sync->options->is_warm_start;
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
         chain->state->adaptation.target_accept =
             leap_sync_point_target_accept(sync, LEAP_USUAL_TARGET_ACCEPT);
@@ -93,7 +97,9 @@ static void begin(const leap_sync_point *sync)
             leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i] = 1.0 / sqrt(1.0 + fabs(gradient[i]));
     }
     if (sync->n_warmup > 0)
-        begin_epoch(sync, false);
+        leap_coordinates_adapt(sync);
+    if (sync->n_warmup > 0)
+        begin_epoch(sync, &(leap_clusters){0}, false, false);
     else
         end(sync);
 }
@@ -123,17 +129,18 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
            leap_cluster_min_ess(sync->arena, cluster) >= needed;
 }
 
-static void learn(const leap_sync_point *sync, const leap_cluster *cluster)
+static void learn(const leap_sync_point *sync, const leap_cluster *cluster, bool has_new_coordinates)
 {
     leap_metric_fit(sync, cluster);
-    if (sync->options->target_accept == 0.0)
+    if (sync->options->target_accept == 0.0 && !leap_dynamics_has_tried(sync))
         leap_step_size_raise_target(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
         state->adaptation.wants_search =
-            !leap_cluster_is_stationary(cluster) ||
+            has_new_coordinates || !leap_cluster_is_stationary(cluster) ||
             (state->step_size < min_usual_step && sync->iteration < LAST_SEARCH);
     }
+    leap_dynamics_choose_integrator(sync, cluster);
 }
 
 void leap_windowed_adapt(const leap_sync_point *sync)
@@ -142,23 +149,28 @@ void leap_windowed_adapt(const leap_sync_point *sync)
         begin(sync);
         return;
     }
+    const bool is_ending = sync->chains[0].state->adaptation.is_ending;
+    const bool has_tried = leap_dynamics_has_tried(sync);
+    const bool has_new_coordinates = !is_ending && !has_tried && leap_coordinates_adapt(sync);
     leap_clusters all = {0};
     if (sync->iteration > 1)
         all = leap_clusters_form(sync->arena, sync->chains, sync->n_chains);
     for (int64_t i = 0; i < all.count; i++)
         leap_step_size_pool(&all.clusters[i]);
-    if (sync->chains[0].state->adaptation.is_ending) {
+    if (is_ending) {
         end(sync);
         return;
     }
-    bool is_done = sync->options->ends_when_converged;
+    if (has_tried)
+        leap_dynamics_end_trial(sync, &all);
+    bool is_done = sync->options->ends_when_converged && !has_new_coordinates;
     for (int64_t i = 0; i < all.count; i++) {
-        learn(sync, &all.clusters[i]);
+        learn(sync, &all.clusters[i], has_new_coordinates);
         is_done = is_done && has_converged(sync, &all.clusters[i]);
     }
     const bool has_restarted =
         sync->iteration >= MIN_JUDGED_ITERATIONS && leap_stuck_chains_restart(sync->arena, &all);
-    begin_epoch(sync, is_done && !has_restarted);
+    begin_epoch(sync, &all, has_tried || (is_done && !has_restarted), has_tried);
 }
 
 /* Each chain has its own centre, so that one in another mode neither suffers nor misleads. */

@@ -6,6 +6,9 @@
 
 #include "adapt/sync_point.h"
 
+/* A warm-up of fewer iterations adapts only the step size. */
+enum { LEAP_MIN_FITTING_WARMUP = 16 };
+
 leap_adapter leap_windowed_adapt;
 
 /* Whether that adapter has just ended its warm-up. */

@@ -218,6 +218,8 @@ const leap_option leap_options[] = {
     {"--no-collapse", NULL, EVALUATING | EXPLAIN | COMPILE, LEAP_VALUE_NONE,
      FIELD(code.no_collapse),
      .purpose = "visit every row, even where sufficient statistics would do"},
+    {"--no-reparam", NULL, SAMPLE | EXPLAIN, LEAP_VALUE_NONE, FIELD(sampler.no_reparam),
+     .purpose = "sample in the program's own unconstrained coordinates"},
     {"--resume", NULL, SAMPLE, LEAP_VALUE_NONE, FIELD(sampler.resume),
      .purpose = "continue the run from its checkpoint, if it has one"},
     {"--checkpoint-every", "SECONDS", SAMPLE, LEAP_VALUE_REAL, FIELD(sampler.checkpoint_every_s),

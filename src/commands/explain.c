@@ -1,9 +1,11 @@
 /* Says how a program will run, or prints the code that is made for it. */
 #include "base/console.h"
 #include "commands/commands.h"
+#include "commands/explain_reparam.h"
 #include "jit/program.h"
 #include "job/inputs.h"
 #include "job/job.h"
+#include "sample/algorithms.h"
 
 leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
 {
@@ -21,6 +23,11 @@ leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
             program, data, &build, options->explain,
             options->layout.n_shards == LEAP_AUTO ? 1 : (int)options->layout.n_shards,
             leap_results(), err);
+    const bool is_summary =
+        options->explain.form == LEAP_EXPLAIN_SUMMARY && !options->explain.after;
+    if (st == LEAP_OK && is_summary && !options->sampler.no_reparam && !request.is_generate_only &&
+        leap_algorithm_has(leap_algorithm_at(options->sampler.algorithm), LEAP_HAS_TRANSFORM))
+        leap_explain_reparam(program, data, &build, leap_results());
     leap_data_destroy(data);
     leap_program_destroy(program);
     return st;

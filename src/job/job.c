@@ -191,6 +191,7 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
     const int64_t n_values = grid->chains.count * (job->info->n_parameters + 1);
     job->positions = LEAP_ZEROS(&job->memory, double, n_values);
     job->results = LEAP_ZEROS(&job->memory, double, n_values);
+    job->probes = LEAP_ZEROS(&job->memory, leap_probe, grid->chains.count);
     job->by_rank = LEAP_ZEROS(&job->memory, int64_t, leap_comm_size(grid->world));
     if (job->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);

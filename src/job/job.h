@@ -31,8 +31,9 @@ typedef struct {
     bool keeps_data_checks; /* as in leap_build_options */
     bool has_room_for_copy; /* of the model, for job/aux_model.h */
     leap_engine *engine;
-    /* Room for the arguments of leap_engine_evaluate. */
+    /* Room for the arguments of leap_engine_evaluate and leap_engine_probe. */
     double *positions, *results;
+    leap_probe *probes;
     leap_tuned warm_start;   /* empty unless the driver has read one */
     int64_t *by_rank;        /* for leap_job_gather */
     leap_allocations memory; /* lasts as long as the job; the driver may add to it */

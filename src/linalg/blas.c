@@ -92,6 +92,18 @@ bool leap_blas_cholesky(leap_matrix m)
     return info == 0;
 }
 
+bool leap_blas_regress(leap_matrix x, leap_matrix y, leap_matrix weights, leap_matrix gram)
+{
+    leap_blas_multiply(gram, 0, 1, leap_matrix_transpose(x), x);
+    leap_blas_multiply(weights, 0, 1, leap_matrix_transpose(x), y);
+    if (!leap_blas_cholesky(gram))
+        return false;
+    leap_blas_divide_left(weights, gram, LEAP_LOWER);
+    leap_blas_divide_left(weights, leap_matrix_transpose(gram), LEAP_LOWER);
+    leap_blas_multiply(y, 1, -1, x, weights);
+    return true;
+}
+
 leap_blas_lu leap_blas_factor_lu(leap_matrix_pool *pool, leap_matrix a)
 {
     const leap_matrix m = leap_matrix_clone(pool, a);

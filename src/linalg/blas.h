@@ -20,6 +20,10 @@ void leap_blas_divide_right(leap_matrix x, leap_matrix t, leap_triangle triangle
 /* Overwrites m with its lower Cholesky factor. False if it is not positive definite. */
 bool leap_blas_cholesky(leap_matrix m);
 
+/* Least squares by the normal equations: sets weights, and overwrites y with y - x weights. gram is
+ * a square of x's columns, to work in. False if those depend on each other. */
+bool leap_blas_regress(leap_matrix x, leap_matrix y, leap_matrix weights, leap_matrix gram);
+
 /* L and U in one matrix, and the row that each was exchanged with, counted from 1. */
 typedef struct {
     leap_matrix factors;

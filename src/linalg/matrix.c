@@ -28,6 +28,16 @@ int leap_matrix_cols(leap_matrix m)
     return m.is_transposed ? m.rows : m.cols;
 }
 
+double leap_matrix_sum_squares(leap_matrix m)
+{
+    double squares = 0.0;
+    for (int j = 0; j < m.cols; j++) {
+        for (int i = 0; i < m.rows; i++)
+            squares += LEAP_AT(m, i, j) * LEAP_AT(m, i, j);
+    }
+    return squares;
+}
+
 void leap_matrix_fill(leap_matrix m, double value)
 {
     for (int j = 0; j < m.cols; j++)

@@ -23,6 +23,8 @@ leap_matrix leap_matrix_transpose(leap_matrix m);
 int leap_matrix_rows(leap_matrix m);
 int leap_matrix_cols(leap_matrix m);
 
+double leap_matrix_sum_squares(leap_matrix m);
+
 void leap_matrix_fill(leap_matrix m, double value);
 void leap_matrix_copy(leap_matrix to, leap_matrix from);
 void leap_matrix_scale_column(leap_matrix m, int j, double factor);

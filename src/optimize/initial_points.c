@@ -180,15 +180,15 @@ leap_status leap_initial_points_find(leap_job *job, int64_t *n_gradients, leap_e
     const search s = {
         .job = job,
         .n_parameters = job->info->n_parameters,
-        .probes = LEAP_ZEROS(&job->memory, leap_probe, job->grid.chains.count),
+        .probes = job->probes,
     };
-    leap_status st = leap_allocations_status(&job->memory, err);
-    for (int c = 0; s.probes && c < job->grid.chains.count; c++)
+    leap_status st = LEAP_OK;
+    for (int c = 0; c < job->grid.chains.count; c++)
         s.probes[c].is_asking = true;
-    if (st == LEAP_OK && job->request->start.initial.path && leap_job_is_root(job))
+    if (job->request->start.initial.path && leap_job_is_root(job))
         st = check_initial_file(job, err);
     st = leap_comm_agree(job->grid.world, st, err);
-    if (st == LEAP_OK && s.probes)
+    if (st == LEAP_OK)
         st = search_group(&s, n_gradients, err);
     return leap_comm_agree(job->grid.world, st, err);
 }

@@ -4,15 +4,18 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "adapt/chain_stats.h"
+#include "adapt/coordinates.h"
 #include "base/console.h"
 #include "base/minmax.h"
 #include "io/trace/reader.h"
 #include "job/copies.h"
-#include "kernels/sampler/team.h"
+#include "kernels/sampler/integrator.h"
+#include "kernels/sampler/reparam.h"
 #include "record/record.h"
+#include "reparam/words.h"
 
-static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int64_t c,
-                          const double *typical_point)
+static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int64_t c)
 {
     const int64_t n = tuned->n_parameters;
     const leap_chain_state *state = chain->state;
@@ -20,11 +23,9 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
     *leap_tuned_at(tuned, LEAP_TUNED_RESTARTS, c) = state->adaptation.n_restarts;
     *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, c) = state->step_size;
     *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
-    double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
-    if (typical_point)
-        leap_team_copy(position, typical_point, n);
-    else
-        leap_team_fill(position, NAN, n);
+    if (state->is_split)
+        *leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, c) =
+            state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_DYNAMICS_QUARTER_TURN : LEAP_DYNAMICS_SPLIT;
     leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c),
                    leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
     leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, c), leap_chain_stretches(chain),
@@ -33,21 +34,68 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
                    state->rank * n);
 }
 
+/* Converts the typical point, and measures the history, in the program's coordinates. spare has
+ * room for two positions and a transform's work. */
+static void collect_transformed(const leap_tuned *tuned, const leap_chain *chain, int64_t c,
+                                const double *typical_point, double *spare)
+{
+    const int64_t n = tuned->n_parameters;
+    const leap_transform transform = {leap_reparam_words(chain), spare + 2 * n, n};
+    leap_transform_map(&transform, LEAP_TO_PROGRAM, typical_point,
+                       leap_tuned_at(tuned, LEAP_TUNED_POSITION, c));
+    const leap_chain_stats stats = leap_chain_stats_find(chain);
+    double *mean = spare + n;
+    leap_team_fill(mean, 0.0, n);
+    for (int64_t k = 0; k < stats.count; k++) {
+        leap_transform_map(&transform, LEAP_TO_PROGRAM, leap_chain_stats_position(&stats, k), spare);
+        leap_moments_add(k, spare, n, mean, leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, c));
+    }
+}
+
+/* For a chain that had no warm-up. */
+static void inherit(const leap_tuned *tuned, int64_t c, const leap_tuned *warm_start)
+{
+    const int64_t n = tuned->n_parameters, old = c % warm_start->n_chains;
+    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_POSITION, c),
+                   leap_tuned_at(warm_start, LEAP_TUNED_POSITION, old), n);
+    if (tuned->transform_length > 0)
+        leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, c),
+                       leap_tuned_at(warm_start, LEAP_TUNED_VARIANCE, old), n);
+}
+
 leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *chains,
                                            int64_t n_chains,
                                            const double *(*find_point)(const leap_chain *chain),
                                            const leap_tuned *warm_start, leap_error *err)
 {
     *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
-    for (int64_t c = 0; c < n_chains; c++)
+    for (int64_t c = 0; c < n_chains; c++) {
         tuned->rank = leap_max(tuned->rank, chains[c].state->rank);
-    const leap_status st = leap_tuned_allocate(tuned, err);
+        tuned->has_dynamics |= chains[c].state->is_split;
+    }
+    const int64_t n = tuned->n_parameters;
+    if (leap_reparam_is_possible(chains))
+        tuned->transform_length = leap_words_used(leap_reparam_words(chains));
+    const bool is_transformed = tuned->transform_length > 0;
+    double *spare = calloc(is_transformed ? (size_t)((2 + LEAP_N_WORK_ARRAYS) * n) : 1, sizeof *spare);
+    const leap_status st = spare ? leap_tuned_allocate(tuned, err) : LEAP_OUT_OF_MEMORY(err);
+    if (st == LEAP_OK && is_transformed)
+        leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), leap_reparam_words(chains),
+                       tuned->transform_length);
     for (int64_t c = 0; st == LEAP_OK && c < n_chains; c++) {
         const double *point = find_point(&chains[c]);
-        if (!point && warm_start->values)
-            point = leap_tuned_at(warm_start, LEAP_TUNED_POSITION, c % warm_start->n_chains);
-        collect_chain(tuned, &chains[c], c, point);
+        double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
+        collect_chain(tuned, &chains[c], c);
+        if (point && is_transformed)
+            collect_transformed(tuned, &chains[c], c, point, spare);
+        else if (point)
+            leap_team_copy(position, point, n);
+        else if (warm_start->values)
+            inherit(tuned, c, warm_start);
+        else
+            leap_team_fill(position, NAN, n);
     }
+    free(spare);
     return st;
 }
 
@@ -79,6 +127,10 @@ static leap_status read_tuned(const char *path, int64_t n_parameters, leap_tuned
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--warm-start: the step size or metric in %s is not positive and finite",
                          path);
+    if (tuned->transform_length > 0 &&
+        !leap_words_are_valid(leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0),
+                              tuned->transform_length, n_parameters))
+        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--warm-start: the transform in %s is damaged", path);
     return LEAP_OK;
 }
 
@@ -117,8 +169,19 @@ leap_status leap_record_adaptation_read(leap_job *job, const char *path, bool ha
                          : st;
 }
 
-void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
-                                 const leap_chain *chains, int64_t n_chains)
+/* A step size suits only its own integrator. A warm-up tries quarter turns again. */
+static void seed_dynamics(double dynamics, bool may_split, const leap_chain *chain)
+{
+    leap_chain_state *state = chain->state;
+    state->adaptation.wants_search |= dynamics != LEAP_DYNAMICS_LEAPFROG && !may_split;
+    state->is_split = dynamics != LEAP_DYNAMICS_LEAPFROG && !state->adaptation.wants_search;
+    if (state->is_split && dynamics == LEAP_DYNAMICS_QUARTER_TURN && chain->settings->n_warmup == 0)
+        state->trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
+    state->step_size = leap_integrator_limit_step(state, state->step_size);
+}
+
+leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size, bool may_split,
+                                 const leap_chain *chains, int64_t n_chains, leap_error *err)
 {
     const int64_t n = tuned->n_parameters;
     const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);
@@ -137,5 +200,15 @@ void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
             continue;
         chain->state->step_size = *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, old);
         chain->state->adaptation.wants_search = rank < tuned->rank;
+        if (tuned->has_dynamics)
+            seed_dynamics(*leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, old), may_split, chain);
     }
+    if (tuned->transform_length == 0)
+        return LEAP_OK;
+    double *spare = calloc((size_t)leap_coordinates_count_spare(n), sizeof *spare);
+    if (!spare)
+        return LEAP_OUT_OF_MEMORY(err);
+    leap_coordinates_change(chains, n_chains, leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), spare);
+    free(spare);
+    return LEAP_OK;
 }

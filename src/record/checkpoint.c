@@ -7,9 +7,11 @@
 
 #define KEPT_NAME "committed_draws"
 #define START_GRADIENTS_NAME "start_gradients"
-/* These say which fields the chains have. Release 0.1.0 wrote neither. */
+/* These say which fields the chains have. Release 0.1.0 wrote none. */
 #define MAX_MODES_NAME "max_modes"
 #define HAS_SOLVER_WORK_NAME "has_solver_work"
+#define HAS_INTEGRATOR_NAME "has_integrator"
+#define TRANSFORM_NAME "transform_length"
 #define REJECTED_NAME "rejected_draws"
 
 leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_past *past,
@@ -25,6 +27,8 @@ leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_
         past->has_chains = leap_checkpoint_count_rows(file, LEAP_FIELDS_CHAINS) > 0;
         past->is_of_this_release = leap_checkpoint_is_of_this_release(file);
         past->has_modes = leap_checkpoint_integer(file, MAX_MODES_NAME) != 0;
+        past->has_integrator = leap_checkpoint_integer(file, HAS_INTEGRATOR_NAME);
+        past->transform_length = leap_checkpoint_integer(file, TRANSFORM_NAME);
         past->has_solver_work = leap_checkpoint_integer(file, HAS_SOLVER_WORK_NAME);
     }
     leap_checkpoint_destroy(file);
@@ -44,6 +48,8 @@ static leap_status write_parts(const leap_record *record, const leap_job *job,
         {REJECTED_NAME, .integer = counts->n_rejected},
         {MAX_MODES_NAME, .integer = record->settings.max_modes},
         {HAS_SOLVER_WORK_NAME, .integer = true},
+        {HAS_INTEGRATOR_NAME, .integer = true},
+        {TRANSFORM_NAME, .integer = record->settings.transform_length},
     };
     const leap_checkpoint_options options = {
         .claim = &record->claim,
@@ -104,7 +110,7 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
     if (st != LEAP_OK)
         return st;
     chain_saver saver = {.engine = job->engine, .settings = &record->settings};
-    leap_fields_describe_chains(&saver.layout, saver.settings, true);
+    leap_fields_describe_chains(&saver.layout, saver.settings, 0);
     leap_fields_layout draws;
     leap_fields_describe_draws(&draws, job->info->n_parameters);
     const leap_checkpoint_part parts[] = {
@@ -178,7 +184,7 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
 static leap_status begin_engine(const table_reader *reader, const leap_record *record,
                                 leap_job *job, leap_error *err)
 {
-    const leap_checkpoint_field sample = {LEAP_FIELDS_SAMPLE, .length = job->info->n_parameters};
+    const leap_checkpoint_field sample = {record->settings.transform_length > 0 ? LEAP_FIELDS_PROGRAM_SAMPLE : LEAP_FIELDS_SAMPLE, .length = job->info->n_parameters};
     const leap_checkpoint_table samples = {LEAP_FIELDS_CHAINS, &sample, 1};
     leap_status st = leap_checkpoint_read(reader->file, &samples, job->grid.chains.first,
                                           job->grid.chains.count, job->positions, err);
@@ -198,7 +204,9 @@ leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job 
     table_reader reader = {0};
     if (!record->past.has_modes) /* a run that began without room for them goes on without */
         record->settings.max_modes = 0;
-    leap_fields_describe_chains(&reader.layout, &record->settings, record->past.has_solver_work);
+    record->settings.transform_length =
+        leap_min(record->settings.transform_length, record->past.transform_length);
+    leap_fields_describe_chains(&reader.layout, &record->settings, !record->past.has_solver_work + !record->past.has_integrator);
     leap_status st = open_table(&reader, record, job, err);
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);

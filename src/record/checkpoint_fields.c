@@ -84,14 +84,16 @@ static const leap_fields_member chain_members[] = {
     STATE("tempering.memory", tempering.memory),
     STATE("tempering.squared_jumps", tempering.squared_jumps),
     TRANSITION(leap_chain_state, "last.", last),
-    STATE("solver_work", solver_work), /* last, since a checkpoint may lack it */
+    /* A checkpoint may lack the last of these, or both. */
+    STATE("solver_work", solver_work),
+    STATE("integrator.is_split", is_split),
 };
-static_assert(sizeof(leap_chain_state) == 448, "a new field needs a name above");
+static_assert(sizeof(leap_chain_state) == 456, "a new field needs a name above");
 static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE_CONSTANT == 2 &&
                   LEAP_PHASE_FINISHED == 3 && LEAP_PHASE_WAITING == 4 && LEAP_PHASE_WEIGHING == 5,
               "checkpoints hold these numbers");
 static_assert(LEAP_TRAJECTORY_NO_U_TURN == 0 && LEAP_TRAJECTORY_STATIC == 1 &&
-                  LEAP_TRAJECTORY_EXHAUSTIVE == 2 && LEAP_TRAJECTORY_RANDOM_WALK == 3,
+                  LEAP_TRAJECTORY_EXHAUSTIVE == 2 && LEAP_TRAJECTORY_RANDOM_WALK == 3 && LEAP_TRAJECTORY_QUARTER_TURN == 4,
               "checkpoints hold these numbers");
 
 static const char *const vector_names[] = {
@@ -134,11 +136,11 @@ static void begin_layout(leap_fields_layout *layout, const char *name,
 }
 
 void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
-                                 bool has_solver_work)
+                                 int n_lacking)
 {
     const int64_t n = settings->n_parameters;
     begin_layout(layout, LEAP_FIELDS_CHAINS, chain_members,
-                 (int)LEAP_COUNT(chain_members) - !has_solver_work);
+                 (int)LEAP_COUNT(chain_members) - n_lacking);
     for (int i = 0; i < LEAP_N_VECTORS; i++)
         add_field(layout, vector_names[i], false, n);
     add_field(layout, "metric.directions", false, settings->max_rank * n);
@@ -146,6 +148,12 @@ void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_
     add_field(layout, "history", false, settings->n_history * (2 * n + 1));
     if (settings->max_modes > 0)
         add_field(layout, "modes", false, leap_chain_modes_length(settings));
+    if (settings->transform_length > 0) {
+        add_field(layout, LEAP_FIELDS_PROGRAM_SAMPLE, false, n);
+        add_field(layout, "reparam.work", false,
+                  leap_chain_reparam_length(settings) - n - settings->transform_length);
+        add_field(layout, "reparam.transform", false, settings->transform_length);
+    }
     add_field(layout, "spans", false,
               leap_chain_length(settings) - leap_chain_resting_length(settings));
 }

@@ -9,6 +9,8 @@
 #define LEAP_FIELDS_CHAINS "chains"
 /* The field of that table with the chain's present draw. */
 #define LEAP_FIELDS_SAMPLE "sample"
+/* The same in the program's coordinates, if the chain has room for a transform. */
+#define LEAP_FIELDS_PROGRAM_SAMPLE "reparam.sample"
 
 /* A draw of a chain that is ahead of the others, and so not yet among the trace's committed draws.
  * The chain is the table's first field. */
@@ -29,9 +31,9 @@ typedef struct {
     size_t row_bytes;
 } leap_fields_layout;
 
-/* For leap_chain_state, and the chain's vectors. */
+/* For leap_chain_state, and the chain's vectors. An older release's lacks the last few scalars. */
 void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
-                                 bool has_solver_work);
+                                 int n_lacking);
 /* For leap_ahead_draw, and the draw's position. */
 void leap_fields_describe_draws(leap_fields_layout *layout, int64_t n_parameters);
 

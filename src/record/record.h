@@ -27,7 +27,8 @@ typedef struct {
     bool had_reached_ess; /* it met this --until-ess before reaching --draws */
     bool has_chains;      /* in the checkpoint; otherwise they start again */
     /* Of the checkpoint: whether this release wrote it, and which fields its chains have. */
-    bool is_of_this_release, has_modes, has_solver_work;
+    bool is_of_this_release, has_modes, has_solver_work, has_integrator;
+    int64_t transform_length;
     int64_t n_kept;    /* the trace's draws that the checkpoint covers */
     int64_t iteration; /* of the furthest chain, once they have been restored */
 } leap_past;

@@ -31,6 +31,7 @@ void leap_setup_free(leap_setup *setup)
     free(setup->info->digests.items);
     free(setup->info->outputs);
     free(setup->info->given);
+    free(setup->info->unconstrained);
 }
 
 bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
@@ -53,17 +54,21 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
         return false;
     }
     int64_t *shape = leap_storage_allocate(context, rank);
-    leap_output **list = role == LEAP_ROLE_GIVEN ? &info->given : &info->outputs;
-    const int n_listed = role == LEAP_ROLE_GIVEN ? info->n_given : info->n_outputs;
+    leap_output **list = &info->outputs;
+    int *n_listed = &info->n_outputs;
+    if (role == LEAP_ROLE_GIVEN || role == LEAP_ROLE_UNCONSTRAINED) {
+        list = role == LEAP_ROLE_GIVEN ? &info->given : &info->unconstrained;
+        n_listed = role == LEAP_ROLE_GIVEN ? &info->n_given : &info->n_unconstrained;
+    }
     leap_output *outputs =
-        shape ? reallocarray(*list, (size_t)n_listed + 1, sizeof *outputs) : NULL;
+        shape ? reallocarray(*list, (size_t)*n_listed + 1, sizeof *outputs) : NULL;
     if (!outputs)
         return leap_storage_fail(w, 1);
     for (int d = 0; d < rank; d++)
         shape[d] = dims[d];
     *list = outputs;
-    if (role == LEAP_ROLE_GIVEN) {
-        outputs[info->n_given++] =
+    if (list != &info->outputs) {
+        outputs[(*n_listed)++] =
             (leap_output){name, .rank = rank, .dims = shape, .count = (int64_t)count};
         return true;
     }

@@ -36,7 +36,8 @@ typedef struct {
     int64_t n_values;     /* in this shard's part of one draw */
     leap_output *outputs;
     leap_output *given; /* in a sliced program, the parameters whose values make up a position */
-    int n_outputs, n_given;
+    leap_output *unconstrained; /* in any other, those parts of a position; none for a callback */
+    int n_outputs, n_given, n_unconstrained;
     /* Of the data, whatever their format. The model sums the shards' parts once the block has run.
      */
     leap_digests digests;

@@ -25,6 +25,13 @@ static int64_t choose_superchains(int64_t n_chains)
     return n_chains > 1 ? n_chains : 0;
 }
 
+static leap_status resolve_nuts(leap_run_settings *settings, leap_error *err)
+{
+    (void)err;
+    settings->adapt.may_split = true;
+    return LEAP_OK;
+}
+
 static leap_status resolve_hmc(leap_run_settings *settings, leap_error *err)
 {
     (void)err;
@@ -61,7 +68,8 @@ static const double *find_last_warmup_draw(const leap_chain *chain)
 static const leap_algorithm algorithms[] = {
     {
         .name = "nuts",
-        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP,
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM,
+        .resolve = resolve_nuts,
         .improve_starts = leap_initial_ascent,
         .adapt = leap_windowed_adapt,
         .ended_warmup_early = leap_windowed_ended_early,
@@ -69,7 +77,7 @@ static const leap_algorithm algorithms[] = {
     },
     {
         .name = "hmc",
-        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_SET_LENGTH,
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_SET_LENGTH,
         .resolve = resolve_hmc,
         .identify = identify_hmc,
         .improve_starts = leap_initial_ascent,
@@ -79,7 +87,7 @@ static const leap_algorithm algorithms[] = {
     },
     {
         .name = "xhmc",
-        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_EXHAUSTION,
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_EXHAUSTION,
         .identify = identify_xhmc,
         .improve_starts = leap_initial_ascent,
         .adapt = leap_xhmc_adapt,

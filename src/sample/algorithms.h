@@ -18,6 +18,7 @@ enum {
     LEAP_HAS_PARTICLES = 1 << 2,  /* the draws are particles, whose number is fixed at the start */
     LEAP_HAS_SET_LENGTH = 1 << 3, /* a trajectory's length is set before it begins */
     LEAP_HAS_EXHAUSTION = 1 << 4, /* a trajectory ends by the exhaustion criterion */
+    LEAP_HAS_TRANSFORM = 1 << 5,  /* its warm-up may reparameterise the program */
 };
 
 /* What an algorithm concludes from a finished run, besides the draws. */

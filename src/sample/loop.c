@@ -195,6 +195,8 @@ leap_status leap_loop_sync(leap_sampling_run *s, leap_error *err)
         st = leap_sample_on_sync(s, err);
     if (s->record.times.setup_s > 0)
         s->record.times.sync_s += omp_get_wtime() - begin_s;
+    if (st == LEAP_STOPPED && s->control) /* the chains still wait, and the next round saves them */
+        return LEAP_OK;
     if (st != LEAP_OK || !have_drawn)
         return st;
     const int64_t n_draws = leap_trace_count_committed(s->record.trace);

@@ -2,7 +2,7 @@
 #include "base/minmax.h"
 #include "job/parameter_name.h"
 #include "record/adaptation.h"
-#include "sample/run_impl.h"
+#include "sample/reparam.h"
 #include "sample/sync.h"
 #include "sample/until_ess.h"
 
@@ -23,12 +23,19 @@ void leap_sample_show_stage(leap_sampling_run *s, const leap_chain_state *first)
 static leap_status adapt(sync_context *c, const leap_chain *chains, int64_t n_chains,
                          leap_error *err)
 {
-    const leap_run_settings *settings = &c->run->settings;
+    leap_sampling_run *s = c->run;
+    const leap_run_settings *settings = &s->settings;
+    leap_status st = LEAP_OK;
     if (settings->adapt.is_warm_start && chains[0].state->iteration == 0)
-        leap_record_adaptation_seed(&c->run->job->warm_start, settings->options->step_size > 0.0,
-                                    chains, n_chains);
-    const leap_status st = leap_sync_point_run(settings->algorithm->adapt, &settings->adapt, chains,
-                                               n_chains, &c->improper_parameter, err);
+        st = leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0, settings->adapt.may_split,
+                                         chains, n_chains, err);
+    s->reparam.n_gradients = 0;
+    if (st == LEAP_OK)
+        st = leap_sync_point_run(settings->algorithm->adapt, &settings->adapt,
+                                 s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL, chains,
+                                 n_chains, &c->improper_parameter, err);
+    if (st == LEAP_OK)
+        s->counts.n_start_gradients += s->reparam.n_gradients;
     leap_sample_show_stage(c->run, chains[0].state);
     return st;
 }
@@ -73,7 +80,10 @@ static leap_status name_improper(const leap_job *job, int64_t parameter, leap_st
 leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
 {
     sync_context c = {s, .improper_parameter = -1};
-    const leap_status st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
+    const bool is_warming = s->record.past.iteration < s->record.settings.n_warmup;
+    leap_status st = is_warming ? leap_reparam_find_structure(s, err) : LEAP_OK;
+    if (st == LEAP_OK)
+        st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
     leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

@@ -22,7 +22,7 @@ typedef struct {
 
     double checkpoint_every_s;
     const char *time_limit; /* as it was typed, or NULL */
-    bool resume;
+    bool resume, no_reparam;
 } leap_sampler_options;
 
 #endif

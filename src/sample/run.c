@@ -8,9 +8,13 @@
 #include "record/adaptation.h"
 #include "record/resume.h"
 #include "sample/closing_summary.h"
-#include "sample/run_impl.h"
+#include "sample/reparam.h"
 #include "sample/sync.h"
 #include "sample/until_ess.h"
+
+/* A gradient that reads this many numbers takes most of a run's time. A parameter counts as several.
+ */
+enum { COSTLY_NUMBERS = 30000, NUMBERS_PER_PARAMETER = 20 };
 
 static leap_status collect_adaptation(void *context, const leap_chain *chains, int64_t n_chains,
                                       leap_error *err)
@@ -131,6 +135,10 @@ static void describe_warmup(const leap_tuned *tuned)
     else
         fprintf(leap_messages(), "corrects its diagonal in %" PRId64 " direction%s\n", tuned->rank,
                 leap_plural(tuned->rank));
+    const double dynamics = tuned->has_dynamics ? *leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, 0) : 0;
+    if (dynamics != LEAP_DYNAMICS_LEAPFROG)
+        fprintf(leap_messages(), "near normal: the integrator follows the normal part exactly%s\n",
+                dynamics == LEAP_DYNAMICS_QUARTER_TURN ? ", and each draw takes a quarter turn" : "");
 }
 
 /* Local. */
@@ -142,6 +150,8 @@ static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *e
     const leap_algorithm *algorithm = s->settings.algorithm;
     if (s->record.tuned.values && leap_algorithm_has(algorithm, LEAP_HAS_WARMUP))
         describe_warmup(&s->record.tuned);
+    if (s->record.tuned.values)
+        leap_reparam_describe(s);
     fprintf(leap_messages(),
             "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s, from %" PRId64 " %s%s; "
             "the trace and checkpoints took %.3f of %.3f s\n",
@@ -156,6 +166,27 @@ static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *e
     return st;
 }
 
+/* Collective, and agreed. A metric serves only the coordinates that it was learnt in, so a run that
+ * cannot take the earlier one's transform takes its positions alone. */
+static leap_status read_warm_start(leap_sampling_run *s, leap_error *err)
+{
+    const leap_sampler_options *options = s->settings.options;
+    leap_tuned *tuned = &s->job->warm_start;
+    const leap_status st =
+        leap_record_adaptation_read(s->job, options->warm_start, options->n_warmup != 0, err);
+    if (st != LEAP_OK || tuned->transform_length <= s->record.settings.transform_length)
+        return st;
+    if (options->n_warmup == 0)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "--warm-start: the metric in %s is for a reparameterised program, %s; "
+                         "leave out --warmup 0",
+                         options->warm_start,
+                         options->no_reparam ? "and this run has --no-reparam"
+                                             : "which so many chains have no room for");
+    s->settings.adapt.is_warm_start = false;
+    return LEAP_OK;
+}
+
 static leap_status sample(leap_job *job, void *context, leap_error *err)
 {
     leap_sampling_run *s = context;
@@ -163,11 +194,13 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     const leap_sampler_options *options = s->settings.options;
     s->record.settings =
         leap_settings_for_kernels(&s->settings, job->info->n_parameters, job->seed);
+    s->settings.adapt.has_costly_gradient =
+        job->work.n_numbers + NUMBERS_PER_PARAMETER * job->info->n_parameters >= COSTLY_NUMBERS;
     leap_status st = leap_settings_check_size(&s->settings, job->info->n_parameters, err);
     if (st == LEAP_OK)
         st = leap_until_ess_check(&s->record, job, err);
     if (st == LEAP_OK && options->warm_start)
-        st = leap_record_adaptation_read(job, options->warm_start, options->n_warmup != 0, err);
+        st = read_warm_start(s, err);
     if (st == LEAP_OK)
         st = leap_resume_check_job(&s->record, job, err);
     if (st == LEAP_OK && s->record.past.is_finished) {
@@ -186,6 +219,7 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     if (st == LEAP_OK)
         st = print_closing_lines(s, err);
     leap_mode_search_destroy(s->search);
+    leap_arena_destroy(s->structure_arena);
     leap_control_destroy(s->control);
     return st;
 }

@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "adapt/windowed.h"
 #include "analysis/diagnostics/nested.h"
 #include "base/minmax.h"
+#include "reparam/words.h"
 #include "sample/algorithms.h"
 
-enum { MAX_AUTO_WARMUP = 1000, MAX_DENSE_PARAMETERS = 2000 };
+enum { MAX_AUTO_WARMUP = 1000, MAX_DENSE_PARAMETERS = 2000, MIN_TRANSFORMED = 4 };
 /* The directions of a metric that is not dense, and the values that they may take in all chains. */
 enum { MIN_RANK = 8, MAX_RANK = 128, DIRECTIONS_BUDGET = 1 << 22 };
 /* The values and the records in all the chains' histories together, and the records in each. */
@@ -57,6 +59,7 @@ void leap_settings_identify(const leap_run_settings *settings, leap_identity *id
     leap_identity_add_text(identity, "metric", "--metric", "%s", metric_names[options->metric]);
     if (settings->algorithm->identify)
         settings->algorithm->identify(settings, identity);
+    leap_identity_add_integer(identity, "no_reparam", "--no-reparam", options->no_reparam);
     leap_identity_add_integer(identity, "thin", "--thin", settings->thin);
     leap_identity_add_integer(identity, "max_depth", "--max-depth", options->max_depth);
     leap_identity_add_real(identity, "target_accept", "--target-accept", options->target_accept,
@@ -98,6 +101,13 @@ static int choose_history(const leap_run_settings *settings, int64_t n)
     return (int)leap_max((n_records - 1) / settings->n_chains + 1, MIN_CHAIN_RECORDS);
 }
 
+bool leap_settings_may_fit_transform(const leap_run_settings *settings)
+{
+    const leap_sampler_options *options = settings->options;
+    return !options->no_reparam && leap_algorithm_has(settings->algorithm, LEAP_HAS_TRANSFORM) &&
+           (options->n_warmup == LEAP_AUTO || options->n_warmup >= LEAP_MIN_FITTING_WARMUP);
+}
+
 leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *settings,
                                                 int64_t n_parameters, uint64_t seed)
 {
@@ -119,6 +129,9 @@ leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *setting
     }
     if (kernels.n_warmup > 0 || (n_parameters > 0 && options->warm_start))
         kernels.max_rank = choose_max_rank(settings, n_parameters);
+    const bool may_inherit = options->warm_start && !options->no_reparam;
+    if (n_parameters >= MIN_TRANSFORMED && (may_inherit || leap_settings_may_fit_transform(settings)))
+        kernels.transform_length = leap_words_limit(n_parameters, settings->n_chains);
     if (settings->algorithm->adjust_kernels)
         settings->algorithm->adjust_kernels(settings, &kernels);
     return kernels;

@@ -34,4 +34,6 @@ leap_status leap_settings_check_size(const leap_run_settings *settings, int64_t 
 leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *settings,
                                                 int64_t n_parameters, uint64_t seed);
 
+bool leap_settings_may_fit_transform(const leap_run_settings *settings);
+
 #endif

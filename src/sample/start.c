@@ -3,8 +3,9 @@
 #include <math.h>
 #include <omp.h>
 
+#include "kernels/sampler/reparam.h"
 #include "optimize/initial_points.h"
-#include "sample/run_impl.h"
+#include "sample/reparam.h"
 #include "sample/until_ess.h"
 
 /* Enough to see that a posterior is flat, before an older trace has been replaced. */
@@ -23,15 +24,14 @@ static leap_status match_density(const leap_sampling_run *s, const leap_chain *c
     leap_chain_state *state = chain->state;
     const double lp =
         algorithm->find_target_density ? algorithm->find_target_density(chain, result) : result[0];
-    const double shift = lp - state->log_density;
-    if (lp == state->log_density ||
-        fabs(shift) <= lp_tolerance + lp_relative_tolerance * fabs(state->log_density))
+    const double before = leap_reparam_draw_lp(chain), shift = lp - before;
+    if (lp == before || fabs(shift) <= lp_tolerance + lp_relative_tolerance * fabs(before))
         return LEAP_OK;
     if (!isfinite(shift) || algorithm->find_target_density || s->record.past.is_of_this_release)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "cannot resume %s: the log density at the last draw of chain %" PRIu64
                          " was %.10g and is now %.10g, so the model is not the same",
-                         s->record.output->path, state->id + 1, state->log_density, lp);
+                         s->record.output->path, state->id + 1, before, lp);
     if (state->id == 0)
         fprintf(leap_messages(),
                 "warning: lp is %g higher than in the release that began this run\n", shift);
@@ -42,6 +42,8 @@ static leap_status match_density(const leap_sampling_run *s, const leap_chain *c
     state->initial_energy -= shift;
     state->last.energy -= shift;
     state->proposal.candidate_energy -= shift;
+    for (leap_point p = LEAP_POINT_DRAW; leap_reparam_is_possible(chain) && p <= LEAP_POINT_CANDIDATE; p++)
+        leap_reparam_point(chain, p)[chain->settings->n_parameters] += shift;
     return LEAP_OK;
 }
 
@@ -75,7 +77,11 @@ static leap_status create_chains(leap_sampling_run *s, leap_error *err)
     leap_job *job = s->job;
     const leap_algorithm *algorithm = s->settings.algorithm;
     leap_progress_set_stage(&s->progress, "finding starting points");
-    leap_status st = leap_initial_points_find(job, &s->counts.n_start_gradients, err);
+    leap_status st = leap_reparam_make_room(s, err);
+    int64_t n_gradients = 0;
+    if (st == LEAP_OK)
+        st = leap_initial_points_find(job, &n_gradients, err);
+    s->counts.n_start_gradients += n_gradients;
     leap_progress_set_stage(&s->progress, "approaching the typical set");
     if (st == LEAP_OK && algorithm->improve_starts && s->record.settings.n_warmup > 0)
         st = algorithm->improve_starts(job, &s->counts.n_start_gradients, err);

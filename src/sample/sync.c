@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "job/probes.h"
+
 /* A chain travels as a row: its state, and then its vectors up to the spans. Rank 0 has room for
  * all the chains, of which its own come first, and any other rank for its group's. */
 typedef struct {
@@ -82,8 +84,10 @@ leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *s
     st = leap_comm_agree(grid->world, st == LEAP_OK ? save(&x, err) : st, err);
     if (st == LEAP_OK) {
         move(&x, true);
+        leap_probes_serve(job);
         if (leap_job_is_root(job))
             st = handle(context, x.chains, job->n_chains, err);
+        leap_probes_end(job);
         st = leap_comm_agree(grid->world, st, err);
     }
     if (st == LEAP_OK) {

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 import sys
 import zipfile
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "workloads"
+GEOMETRY = PROGRAMS / "geometry"
 N_CHAINS = 4
 STAN_RADIUS = 2.0
 # Its data are a gigabyte of JSON.
@@ -78,7 +80,31 @@ class Posterior:
         return self.json()
 
 
-Case = Workload | Posterior
+@dataclass(frozen=True)
+class Hierarchy:
+    """A case of tests/workloads/geometry/simulate.py."""
+
+    name: str
+    program: Path
+    work: Path
+    radius: float = STAN_RADIUS
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    def json(self) -> Path:
+        path = self.work / f"{self.name}.json"
+        if not path.exists():
+            run([sys.executable, GEOMETRY / "simulate.py", self.name, path.with_stem("partial")])
+            path.with_stem("partial").rename(path)
+        return path
+
+    def data(self) -> Path:
+        return self.json()
+
+
+Case = Workload | Posterior | Hierarchy
 
 
 def read_posteriordb(copy: Path | None, work: Path) -> list[Posterior]:
@@ -105,17 +131,20 @@ class Fit:
 
     gradients: int
     warmup_gradients: int
-    least_ess: float
+    least_ess: float  # bulk or tail, of any value that varies
     seconds: float
-    n_chains: int = N_CHAINS
+    n_chains: int
+    greatest_r_hat: float
 
     @classmethod
     def of(cls, draws: NDArray[np.float64], gradients: int, warmup: int, seconds: float) -> Self:
         """From draws by chain, draw and variable. ArviZ judges every sampler's."""
-        bulk_ess = importlib.import_module("arviz").ess
+        arviz = importlib.import_module("arviz")
         varies = np.isfinite(draws).all(axis=(0, 1)) & (np.ptp(draws, axis=(0, 1)) > 0)
-        least = min(float(bulk_ess(draws[:, :, i])) for i in np.flatnonzero(varies))
-        return cls(gradients, warmup, least, seconds, len(draws))
+        values = arviz.convert_to_dataset(draws[:, :, varies])
+        least = min(float(arviz.ess(values, method=kind).x.min()) for kind in ("bulk", "tail"))
+        r_hat = float(arviz.rhat(values).x.max()) if len(draws) > 1 else math.nan
+        return cls(gradients, warmup, least, seconds, len(draws), r_hat)
 
     @property
     def gradients_per_ess(self) -> float:

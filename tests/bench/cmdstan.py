@@ -1,6 +1,7 @@
 """Builds and times CmdStan's models, tuned as an expert would."""
 
 import hashlib
+import math
 import os
 import shlex
 import sys
@@ -151,7 +152,9 @@ class CmdStan:
             self.link(self.compile([case.program], Path(folder), False, cores), "main", cores)
             return time.perf_counter() - start
 
-    def sample(self, case: Case, seed: int, cores: Cores, n_chains: int) -> Fit:
+    def sample(
+        self, case: Case, seed: int, cores: Cores, n_chains: int, limit_s: float = math.inf
+    ) -> Fit:
         """A process for each chain, as many at once as there are cores. The build is not timed."""
         command = [self.build(case.program), "sample", "save_warmup=1"]
         command += ["random", f"seed={seed}", "data", f"file={case.json()}"]
@@ -163,7 +166,7 @@ class CmdStan:
             ]
             start = time.perf_counter()
             with ThreadPoolExecutor(len(cores)) as pool:
-                list(pool.map(lambda words: run(words, cores), commands))
+                list(pool.map(lambda w: run(w, cores, deadline=start + limit_s), commands))
             seconds = time.perf_counter() - start
             outputs = [read_draws(path) for path in paths]
         names, draws = outputs[0][0], np.stack([output[1] for output in outputs])

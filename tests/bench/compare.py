@@ -13,6 +13,7 @@ import time
 
 import gradient_counts
 import gradient_times
+import hierarchies
 import whole_runs
 from cases import N_CHAINS, ROOT
 from field import Field, print_table
@@ -25,10 +26,12 @@ PARTS = {
     "shards": gradient_times.report_shards,
     "posteriordb": gradient_times.report_posteriordb,
     "runs": whole_runs.report_runs,
+    "hierarchies": hierarchies.report_runs,
+    "hierarchy-counts": hierarchies.report_counts,
     "first-draw": whole_runs.report_first_draws,
     "counts": gradient_counts.report_counts,
 }
-WITHOUT_PEERS = {"machine", "shards", "first-draw"}
+WITHOUT_PEERS = {"machine", "shards", "first-draw", "hierarchy-counts"}
 
 
 def parse_options() -> argparse.Namespace:
@@ -44,6 +47,8 @@ def parse_options() -> argparse.Namespace:
     add("--cores", nargs="+", type=int, default=cores, help="to pin to; default: %(default)s")
     longest = "seconds; a peer's longer run is projected from its kept counts; default: %(default)s"
     add("--longest-run", type=float, default=20, help=longest)
+    patience = "seconds, after which a peer's run on a hierarchy is stopped; default: %(default)s"
+    add("--patience", type=float, default=150, help=patience)
     counting = "that a peer runs where its gradients have not been counted; default: %(default)s"
     add("--counting-chains", type=int, choices=range(1, 5), default=N_CHAINS, help=counting)
     return parser.parse_args()
@@ -53,7 +58,7 @@ def compare(options: argparse.Namespace) -> None:
     # Test environments set this, and it makes threads sleep between steps.
     os.environ.pop("OMP_WAIT_POLICY", None)
     field = Field(options)
-    known = {*gradient_times.ROWS, "power"}
+    known = {*gradient_times.ROWS, "power", *hierarchies.MOST_PER_ESS}
     if options.posteriordb or "posteriordb" in options.parts:
         known |= {case.name for case in field.posteriors()}
     if unknown := set(options.cases or ()) - known:

@@ -36,7 +36,7 @@ class Field:
         self.options = options
         self.work: Path = options.work
         self.cores: Cores = options.cores
-        (self.work / "fits").mkdir(parents=True, exist_ok=True)
+        (self.work / "runs").mkdir(parents=True, exist_ok=True)
         self.ours = Leapshard(options.leapshard, self.work)
         self.probes = build_probes(self.work)
         self.stanli = Package("stanli", "stanli", self.probes)
@@ -76,7 +76,7 @@ class Field:
             return list(pool.map(on_idle_core, items))
 
     def fit_path(self, peer: Peer, case: Case, seed: int) -> Path:
-        return self.work / "fits" / f"{peer.name}-{case.key}-{seed}.json"
+        return self.work / "runs" / f"{peer.name}-{case.key}-{seed}.json"
 
     def run_and_keep(
         self, peer: Peer, case: Case, seed: int, cores: Cores, n_chains: int = N_CHAINS

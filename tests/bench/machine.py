@@ -1,6 +1,7 @@
 """Runs the programs that are timed, and describes the machine."""
 
 import ctypes
+import math
 import os
 import statistics
 import subprocess
@@ -17,12 +18,25 @@ class BenchError(Exception):
     """A failure whose message is all that the user needs."""
 
 
-def run(command: Sequence[object], cores: Cores = (), env: Mapping[str, str] | None = None) -> str:
-    """Returns the standard output of a program, pinned to `cores` if any are given."""
+def run(
+    command: Sequence[object],
+    cores: Cores = (),
+    env: Mapping[str, str] | None = None,
+    deadline: float = math.inf,
+) -> str:
+    """Returns the standard output of a program, pinned to `cores` if any are given.
+
+    Raises subprocess.TimeoutExpired if it still runs at the deadline, by time.perf_counter.
+    """
     pin = ["taskset", "-c", ",".join(map(str, cores))] if cores else []
     words = [*pin, *map(str, command)]
     done = subprocess.run(
-        words, capture_output=True, text=True, check=False, env={**os.environ, **(env or {})}
+        words,
+        capture_output=True,
+        text=True,
+        check=False,
+        env={**os.environ, **(env or {})},
+        timeout=deadline - time.perf_counter() if math.isfinite(deadline) else None,
     )
     if done.returncode != 0:
         output = done.stdout[-2000:] + done.stderr[-2000:]

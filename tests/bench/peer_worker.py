@@ -9,6 +9,7 @@ import dataclasses
 import json
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -174,6 +175,11 @@ def nutpie_on_jax(task: Task) -> Any:
     return from_pyfunc(n_parameters, lambda: evaluate, lambda *_: expand, *variables)
 
 
+def give_up() -> None:
+    print("null", flush=True)
+    os._exit(0)
+
+
 def nutpie_sample(task: Task) -> Fit:
     import nutpie
 
@@ -181,12 +187,16 @@ def nutpie_sample(task: Task) -> Fit:
         import numpyro_models  # noqa: F401
 
     start = time.perf_counter()
+    timer = threading.Timer(min(task["limit_s"], threading.TIMEOUT_MAX), give_up)
+    timer.daemon = True
+    timer.start()
     model = nutpie_on_jax(task) if task["gradient"] == "NumPyro" else nutpie_on_stanli(task)
     layout = {"chains": task["chains"], "cores": task["cores"], "seed": task["seed"]}
     trace = nutpie.sample(
         model, **layout, low_rank_modified_mass_matrix=task["low_rank"], progress_bar=False
     )
     seconds = time.perf_counter() - start
+    timer.cancel()
     warmup = int(trace.warmup_sample_stats["n_steps"].sum())
     draws = side_by_side(array.values for array in trace.posterior.values())
     return Fit.of(draws, warmup + int(trace.sample_stats["n_steps"].sum()), warmup, seconds)

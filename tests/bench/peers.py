@@ -1,6 +1,8 @@
 """stanli, NumPyro and nutpie, each measured by peer_worker.py."""
 
 import json
+import math
+import subprocess
 import sys
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -43,8 +45,14 @@ class Package:
     def time_gradient(self, case: Case, cores: Cores) -> float:
         return float(self.measure("gradient", case, cores, radius=case.radius))
 
-    def sample(self, case: Case, seed: int, cores: Cores, n_chains: int) -> Fit:
-        return Fit(**self.measure("sample", case, cores, seed=seed, chains=n_chains))
+    def sample(
+        self, case: Case, seed: int, cores: Cores, n_chains: int, limit_s: float = math.inf
+    ) -> Fit:
+        """Only nutpie heeds the limit."""
+        fit = self.measure("sample", case, cores, seed=seed, chains=n_chains, limit_s=limit_s)
+        if fit is None:
+            raise subprocess.TimeoutExpired(self.name, limit_s)
+        return Fit(**fit)
 
 
 def nutpie(probes: Path, low_rank: bool, gradient: str) -> Package:

@@ -59,7 +59,7 @@ static inline void sync_if_waiting(test_chain *c)
     if (c->state.phase != LEAP_PHASE_WAITING)
         return;
     int64_t improper = -1;
-    CHECK(leap_sync_point_run(c->adapt, &c->warmup, &chain, 1, &improper, &err) == LEAP_OK);
+    CHECK(leap_sync_point_run(c->adapt, &c->warmup, NULL, &chain, 1, &improper, &err) == LEAP_OK);
     leap_sampler_resume(&chain);
 }
 

@@ -104,6 +104,18 @@ leap_node *leap_count_free(leap_lowering *l, const leap_stmt *declaration, leap_
     return leap_multiply_all(l, arranged->rank, arranged->dims);
 }
 
+int leap_find_free_dims(leap_lowering *l, const leap_stmt *declaration, leap_node *const *dims,
+                        leap_node **stored)
+{
+    const leap_value *arranged = arrange_free(l, declaration, dims, NULL);
+    const int rank = arranged->rank;
+    for (int d = 0; d < rank; d++) {
+        const bool is_by_column = arranged->type.kind == LEAP_TYPE_MATRIX && d >= rank - 2;
+        stored[d] = arranged->dims[is_by_column ? 2 * rank - 3 - d : d];
+    }
+    return rank;
+}
+
 const leap_value *leap_constrain(leap_lowering *l, const leap_leaf *leaf, const leap_value *free)
 {
     const leap_stmt *declaration = leaf->declaration;

@@ -210,6 +210,23 @@ static void declare_given(program *p)
     }
 }
 
+/* Tells the runtime how the unconstrained vector is laid out. A tuple counts as one vector. */
+static void declare_unconstrained(program *p)
+{
+    leap_lowering *l = &p->l;
+    for (int i = 0; i < l->ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
+        const variable *v = &p->variables[LEAP_BLOCK_PARAMETERS][i];
+        const leap_stmt *declaration = v->sized.declaration;
+        if (!declaration)
+            continue;
+        leap_node *dims[LEAP_IR_MAX_RANK] = {v->n_free};
+        leap_type stored = {.kind = LEAP_TYPE_REAL, .array_rank = 1};
+        if (declaration->declared->type.kind != LEAP_TYPE_TUPLE)
+            stored.array_rank = leap_find_free_dims(l, declaration, v->sized.leaves->dims, dims);
+        declare(l, declaration->name, LEAP_ROLE_UNCONSTRAINED, stored, dims);
+    }
+}
+
 /* Copies a leaf to the draw's next output. A scalar is written as an array of one element. */
 static void write_leaf(program *p, const leap_leaf *leaf, const leap_value *value)
 {
@@ -318,6 +335,8 @@ void leap_lower(leap_ir *ir)
     measure(&p, LEAP_BLOCK_GENERATED_QUANTITIES, LEAP_ROLE_GENERATED);
     if (ir->plan->is_generate_only)
         declare_given(&p);
+    else
+        declare_unconstrained(&p);
     declare(&p.l, "position", LEAP_ROLE_POSITION, leap_plain_type(LEAP_TYPE_VECTOR), &p.n_free);
     lower_entries(&p);
 }

@@ -139,7 +139,7 @@ static void set_position(leap_worker *worker, int c)
 {
     const leap_chain chain = chain_at(worker, c);
     worker->positions[c] =
-        leap_sampler_is_asking(&chain) ? leap_chain_vector(&chain, LEAP_VECTOR_POSITION) : NULL;
+        leap_sampler_is_asking(&chain) ? leap_reparam_asked(&chain) : NULL;
     memset(worker->results[c], 0, (size_t)(worker->n_parameters + 1) * sizeof(double));
 }
 
@@ -183,7 +183,7 @@ static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
 {
     const leap_chain chain = chain_at(worker, c);
     const leap_raw_draw draw = {chain.state->last, c, chain.state->iteration};
-    return leap_draw_ring_add(&worker->draws, &draw, leap_chain_vector(&chain, LEAP_VECTOR_SAMPLE),
+    return leap_draw_ring_add(&worker->draws, &draw, leap_reparam_draw(&chain),
                               err);
 }
 

@@ -1,0 +1,109 @@
+/* A chain that has a transform (transform.h) moves in the sampler's coordinates, and so do its
+ * metric and history. It asks for results, and gives its draws, in the program's. For that it keeps
+ * *points*, each a position in the program's coordinates and then the program's log density. */
+#ifndef LEAP_KERNELS_SAMPLER_REPARAM_H
+#define LEAP_KERNELS_SAMPLER_REPARAM_H
+
+#include "kernels/sampler/chain.h"
+#include "kernels/sampler/transform_gradient.h"
+
+LEAP_HD bool leap_reparam_is_possible(const leap_chain *chain)
+{
+    return chain->settings->transform_length > 0;
+}
+
+LEAP_HD double *leap_reparam_point(const leap_chain *chain, leap_point which)
+{
+    return chain->vectors + leap_chain_reparam_offset(chain->settings) +
+           which * (chain->settings->n_parameters + 1);
+}
+
+/* [transform_length] */
+LEAP_HD double *leap_reparam_words(const leap_chain *chain)
+{
+    return chain->vectors + leap_chain_resting_length(chain->settings) -
+           chain->settings->transform_length;
+}
+
+LEAP_HD leap_transform leap_reparam_transform(const leap_chain *chain)
+{
+    const leap_transform transform = {leap_reparam_words(chain),
+                                      leap_reparam_point(chain, LEAP_N_POINTS),
+                                      chain->settings->n_parameters};
+    return transform;
+}
+
+/* Where the chain asks for a result, in the program's coordinates. */
+LEAP_HD double *leap_reparam_asked(const leap_chain *chain)
+{
+    return leap_reparam_is_possible(chain) ? leap_reparam_point(chain, LEAP_POINT_ASKED)
+                                           : leap_chain_vector(chain, LEAP_VECTOR_POSITION);
+}
+
+/* The chain's draw, in the program's coordinates. */
+LEAP_HD double *leap_reparam_draw(const leap_chain *chain)
+{
+    return leap_reparam_is_possible(chain) ? leap_reparam_point(chain, LEAP_POINT_DRAW)
+                                           : leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
+}
+
+/* The program's log density there. */
+LEAP_HD double leap_reparam_draw_lp(const leap_chain *chain)
+{
+    if (!leap_reparam_is_possible(chain))
+        return chain->state->log_density;
+    return leap_team_share(leap_reparam_draw(chain) + chain->settings->n_parameters);
+}
+
+LEAP_HD void leap_reparam_set_lp(const leap_chain *chain, leap_point which, double lp)
+{
+    if (leap_team_member() == 0)
+        leap_reparam_point(chain, which)[chain->settings->n_parameters] = lp;
+}
+
+LEAP_HD void leap_reparam_copy_point(const leap_chain *chain, leap_point to, leap_point from)
+{
+    const int64_t n = chain->settings->n_parameters;
+    if (!leap_reparam_is_possible(chain))
+        return;
+    leap_team_copy(leap_reparam_point(chain, to), leap_reparam_point(chain, from), n);
+    if (leap_team_member() == 0)
+        leap_reparam_point(chain, to)[n] = leap_reparam_point(chain, from)[n];
+}
+
+/* For a chain that starts at this position, under the identity. */
+LEAP_HD void leap_reparam_begin(const leap_chain *chain, const double *position, double lp)
+{
+    if (!leap_reparam_is_possible(chain))
+        return;
+    leap_team_copy(leap_reparam_draw(chain), position, chain->settings->n_parameters);
+    leap_reparam_set_lp(chain, LEAP_POINT_DRAW, lp);
+    leap_reparam_copy_point(chain, LEAP_POINT_ASKED, LEAP_POINT_DRAW);
+}
+
+/* Once the chain has moved. Until the result comes, the point holds the Jacobian in its place. */
+LEAP_HD void leap_reparam_ask(const leap_chain *chain)
+{
+    const leap_transform transform = leap_reparam_transform(chain);
+    leap_reparam_set_lp(chain, LEAP_POINT_ASKED,
+                        leap_transform_map(&transform, LEAP_TO_PROGRAM,
+                                           leap_chain_vector(chain, LEAP_VECTOR_POSITION),
+                                           leap_reparam_asked(chain)));
+}
+
+/* The program's result, as a trajectory should see it. */
+LEAP_HD const double *leap_reparam_convert_result(const leap_chain *chain, const double *result)
+{
+    const leap_transform transform = leap_reparam_transform(chain);
+    double *asked = leap_reparam_asked(chain);
+    double *converted = leap_reparam_point(chain, LEAP_POINT_RESULT);
+    leap_team_barrier();
+    if (leap_team_member() == 0) {
+        converted[0] = result[0] + asked[transform.n];
+        asked[transform.n] = result[0];
+    }
+    leap_transform_convert_gradient(&transform, LEAP_TO_SAMPLER, asked, result + 1, converted + 1);
+    return converted;
+}
+
+#endif

@@ -1,0 +1,18 @@
+/* Chooses the coordinates that the chains move in: the program's own, or those of a transform that
+ * is fitted again each time warm-up has doubled in length. All the chains have the same. Local. */
+#ifndef LEAP_ADAPT_COORDINATES_H
+#define LEAP_ADAPT_COORDINATES_H
+
+#include "adapt/sync_point.h"
+
+/* At a sync point, before the metric is fitted. True if the chains have taken up a transform or
+ * given it up, so that their step sizes no longer suit. */
+bool leap_coordinates_adapt(const leap_sync_point *sync);
+
+/* Gives waiting chains another transform, for which they have room, and converts their draws and
+ * histories. spare has as many values as the second function says. */
+void leap_coordinates_change(const leap_chain *chains, int64_t n_chains, const double *words,
+                             double *spare);
+int64_t leap_coordinates_count_spare(int64_t n_parameters);
+
+#endif

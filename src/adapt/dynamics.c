@@ -1,0 +1,104 @@
+#include "adapt/dynamics.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/minmax.h"
+#include "kernels/sampler/integrator.h"
+
+/* The trial's iterations: over all the chains, and the least in each. */
+enum { TRIAL_ITERATIONS = 256, MIN_TRIAL = 16 };
+static double knob(const char *name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
+#define max_split_abnormality knob("K_SPLIT", 0.5)
+#define max_turn_abnormality knob("K_TURN", 0.2)
+#define turn_target knob("K_TARGET", 0.88)
+/* Between one draw and the next, beyond what chance explains. */
+#define max_correlation knob("K_CORR", 0.35)
+
+void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_cluster *cluster)
+{
+    const bool suits = sync->options->may_split && leap_cluster_is_stationary(cluster) &&
+                       leap_cluster_abnormality(cluster) < max_split_abnormality;
+    for (LEAP_EACH_MEMBER(member, cluster)) {
+        leap_chain_state *state = member->chain->state;
+        const bool turns = state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN;
+        state->adaptation.wants_search &= !turns;
+        state->is_split = turns || (suits && !state->adaptation.wants_search);
+        state->step_size = leap_integrator_limit_step(state, state->step_size);
+    }
+}
+
+int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_clusters *all,
+                                  int64_t n_max)
+{
+    const int64_t n_iterations = leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
+    const leap_chain_state *first = sync->chains[0].state;
+    if (all->count != 1 || n_iterations < MIN_TRIAL || !first->is_split ||
+        !(sync->options->has_costly_gradient || first->solver_work > 0.0 || getenv("K_ALL")) ||
+        leap_cluster_abnormality(all->clusters) > max_turn_abnormality)
+        return 0;
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        if (!sync->chains[c].state->is_split || sync->chains[c].state->adaptation.n_divergent > 0)
+            return 0;
+    }
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        leap_chain_state *state = sync->chains[c].state;
+        state->trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
+        state->adaptation.target_accept = leap_sync_point_target_accept(sync, turn_target);
+    }
+    return n_iterations;
+}
+
+/* The greater of the autocorrelations of a parameter and of its squared deviation, in the trial. */
+static double correlate(const leap_cluster *cluster, int64_t i, int64_t *n_pairs)
+{
+    double centre = 0.0, sums[2] = {0}, squares[2] = {0}, jumps[2] = {0};
+    for (LEAP_EACH_MEMBER(stats, cluster))
+        centre += stats->mean[i] / (double)cluster->n_members;
+    *n_pairs = 0;
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
+        const int64_t n_tried = stats->chain->state->adaptation.n_iterations;
+        for (int64_t k = leap_max(stats->count - n_tried, 1); k < stats->count; k++, ++*n_pairs) {
+            const double now = leap_chain_stats_position(stats, k)[i] - centre,
+                         before = leap_chain_stats_position(stats, k - 1)[i] - centre;
+            const double values[2][2] = {{before, now}, {fabs(before), fabs(now)}};
+            for (int m = 0; m < 2; m++) {
+                sums[m] += values[m][1];
+                squares[m] += values[m][1] * values[m][1];
+                jumps[m] += pow(values[m][1] - values[m][0], 2.0);
+            }
+        }
+    }
+    double greatest = -1.0;
+    for (int m = 0; m < 2; m++)
+        greatest = fmax(greatest,
+                        1.0 - 0.5 * jumps[m] / (squares[m] - sums[m] * sums[m] / (double)*n_pairs));
+    return greatest;
+}
+
+/* Of these parameters, or of the first `count` if there is no list. */
+static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int64_t count)
+{
+    double greatest = 0.0;
+    int64_t n_pairs = 1;
+    for (int64_t k = 0; k < count; k++)
+        greatest = fmax(greatest, correlate(cluster, parameters ? parameters[k] : k, &n_pairs));
+    const double chance = sqrt(2.0 * log((double)count + 1.0) / (double)n_pairs);
+    if (getenv("LEAP_DEBUG")) fprintf(stderr, "trial %g chance %g abn %g\n", greatest, chance, leap_cluster_abnormality(cluster));
+    return greatest < max_correlation + (1.0 - max_correlation * max_correlation) * chance;
+}
+
+void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *all)
+{
+    bool passes = all->count == 1 && leap_cluster_is_stationary(all->clusters) &&
+                  mix_fast(all->clusters, NULL, sync->settings->n_parameters);
+    /* Among very many effects, chance could hide one of the few other parameters. */
+    if (passes && sync->reparam)
+        passes = mix_fast(all->clusters, sync->reparam->structure.globals,
+                          sync->reparam->structure.n_globals);
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        passes = passes && sync->chains[c].state->adaptation.n_divergent == 0;
+    for (int64_t c = 0; !passes && c < sync->n_chains; c++)
+        sync->chains[c].state->trajectory_kind = LEAP_TRAJECTORY_NO_U_TURN;
+}

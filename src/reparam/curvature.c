@@ -1,0 +1,183 @@
+/* The blocks' curvatures and their parents' weights. The Hessian in the effects is measured where
+ * the structure has room for it: on its diagonal, and between each effect and its parents. Its
+ * blocks are then eliminated from the last, so each is left with the curvature that it has once its
+ * descendants are integrated out. */
+#include <math.h>
+#include <string.h>
+
+#include "reparam/fit.h"
+
+/* In a block's prior standard deviations. */
+static const double relative_step = 1e-5;
+static const double max_curvature = 1e60;
+/* A block whose effects depend on each other is measured one effect at a time up to this size.
+ * Beyond it, they share the mean of a few random probes. */
+enum { MAX_MEASURED_SINGLY = 128, N_RANDOM_PROBES = 2 };
+
+typedef struct {
+    const leap_fit *fit;
+    const leap_structure *s;
+    double *diagonal;                /* [n_effects] */
+    double *ties[LEAP_MAX_BLOCKS];   /* [the block's parents][its count] */
+    double *changes, *slopes;        /* each has room for any block */
+} hessian;
+
+/* Leaves minus the Hessian, times these changes of the block, in the prober's first gradient. */
+static bool multiply(const hessian *h, int b, const double *changes)
+{
+    leap_prober *p = h->fit->prober;
+    const double step = relative_step * leap_fit_scale(h->fit, b);
+    leap_prober_place(p, h->fit->point);
+    leap_fit_move(h->fit, b, -step, changes, p->points[0]);
+    leap_fit_move(h->fit, b, step, changes, p->points[1]);
+    if (!leap_prober_run(p, 2))
+        return false;
+    for (int64_t i = 1; i <= p->n; i++)
+        p->results[0][i] = (p->results[0][i] - p->results[1][i]) / (2.0 * step);
+    return true;
+}
+
+static void take(const hessian *h, int b, double *slopes)
+{
+    leap_fit_take_slopes(h->fit, b, h->fit->prober->results[0] + 1, slopes);
+}
+
+/* NULL if the block does not lie within that one. */
+static double *find_ties(const hessian *h, int child, int parent, const int64_t **of)
+{
+    const leap_effect_block *block = &h->s->blocks[child];
+    for (int p = 0; p < block->n_parents; p++) {
+        if (block->parents[p].block == parent) {
+            *of = block->parents[p].of;
+            return h->ties[child] + p * block->count;
+        }
+    }
+    return NULL;
+}
+
+static bool measure_coupled(const hessian *h, int b)
+{
+    const int64_t count = h->s->blocks[b].count;
+    double *diagonal = h->diagonal + h->s->blocks[b].first;
+    const bool is_small = count <= MAX_MEASURED_SINGLY;
+    double sum = 0.0;
+    for (int64_t probe = 0; probe < (is_small ? count : N_RANDOM_PROBES); probe++) {
+        for (int64_t j = 0; j < count; j++)
+            h->changes[j] = is_small ? j == probe : copysign(1.0, leap_prober_random(h->fit->prober));
+        if (!multiply(h, b, h->changes))
+            return false;
+        take(h, b, h->slopes);
+        diagonal[probe] = leap_team_dot(h->changes, h->slopes, count);
+        sum += diagonal[probe];
+    }
+    if (!is_small)
+        leap_team_fill(diagonal, sum / (double)(N_RANDOM_PROBES * count), count);
+    return true;
+}
+
+static bool measure(const hessian *h, int b)
+{
+    if (!multiply(h, b, NULL))
+        return false;
+    take(h, b, h->diagonal + h->s->blocks[b].first);
+    for (int child = b + 1; child < h->s->n_blocks; child++) {
+        const int64_t *of = NULL;
+        double *ties = find_ties(h, child, b, &of);
+        if (ties)
+            take(h, child, ties);
+        for (int64_t j = 0; ties && j < h->s->blocks[child].count; j++)
+            ties[j] = of[j] < 0 ? 0.0 : ties[j];
+    }
+    return h->s->blocks[b].is_diagonal || measure_coupled(h, b);
+}
+
+/* Takes the block's effects out of the Hessian. Two of its parents that are crossed lose their tie.
+ */
+static void eliminate(const hessian *h, int b)
+{
+    const leap_effect_block *block = &h->s->blocks[b];
+    const double *diagonal = h->diagonal + block->first;
+    for (int p = 0; p < block->n_parents; p++) {
+        const leap_parents *lower = &block->parents[p];
+        for (int q = 0; q <= p; q++) {
+            const leap_parents *upper = &block->parents[q];
+            const int64_t *of = NULL;
+            double *entries = q == p ? h->diagonal + h->s->blocks[lower->block].first
+                                     : find_ties(h, lower->block, upper->block, &of);
+            for (int64_t j = 0; entries && j < block->count; j++) {
+                if (lower->of[j] >= 0 && (!of || of[lower->of[j]] == upper->of[j]))
+                    entries[lower->of[j]] -= h->ties[b][p * block->count + j] *
+                                             h->ties[b][q * block->count + j] / diagonal[j];
+            }
+        }
+    }
+}
+
+/* The rest of the density may curve the wrong way, and then counts as flat. A block with no known
+ * prior must have some curvature all the same. */
+static void set_curvatures(const hessian *h, int b)
+{
+    const leap_effect_block *block = &h->s->blocks[b];
+    double *curvature = leap_words_column(&h->fit->writer, b, LEAP_COLUMN_CURVATURE);
+    double *diagonal = h->diagonal + block->first;
+    const bool has_prior = block->family->n_hypers > 0;
+    const double precision = has_prior ? pow(leap_fit_scale(h->fit, b), -2.0) : 0.0;
+    for (int64_t j = 0; j < block->count; j++) {
+        const double rest = diagonal[j] - precision;
+        curvature[j] = rest > 0.0 ? fmin(rest, max_curvature) : has_prior ? 0.0 : 1.0 - rest;
+        diagonal[j] = curvature[j] + precision;
+    }
+}
+
+/* An effect's conditional mean should follow its parent by minus their tie over its diagonal. The
+ * prior's location already does part of that, as the change of its coordinate shows. */
+static void weigh_parents(const hessian *h, int b)
+{
+    const leap_fit *fit = h->fit;
+    const leap_effect_block *block = &h->s->blocks[b];
+    const double *coordinate = leap_fit_work(fit, LEAP_WORK_COORDINATE, b);
+    const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
+    for (int p = 0; p < block->n_parents; p++) {
+        const int source = block->parents[p].block;
+        const double step = leap_fit_scale(fit, source);
+        leap_fit_standardise(fit, fit->point);
+        leap_team_copy(h->slopes, coordinate, block->count);
+        leap_team_copy(fit->spare[0], fit->point, fit->prober->n);
+        leap_fit_move(fit, source, step, NULL, fit->spare[0]);
+        leap_fit_standardise(fit, fit->spare[0]);
+        double *weights =
+            fit->writer.words + (int64_t)leap_words_parent_link(fit->writer.words, b, p)->weights;
+        for (int64_t j = 0; j < block->count; j++)
+            weights[j] = (coordinate[j] - h->slopes[j]) / (width[j] * step) -
+                         h->ties[b][p * block->count + j];
+    }
+}
+
+bool leap_fit_curvatures(const leap_fit *fit)
+{
+    const leap_structure *s = fit->structure;
+    const int64_t largest = s->blocks[s->n_blocks - 1].count;
+    hessian h = {fit, s, leap_prober_array(fit->prober, s->n_effects),
+                 .changes = leap_prober_array(fit->prober, largest),
+                 .slopes = leap_prober_array(fit->prober, largest)};
+    for (int b = 0; b < s->n_blocks; b++)
+        h.ties[b] = leap_prober_array(fit->prober, s->blocks[b].n_parents * s->blocks[b].count);
+    for (int b = 0; b < s->n_blocks; b++) {
+        if (!measure(&h, b))
+            return false;
+    }
+    for (int b = s->n_blocks - 1; b >= 0; b--) {
+        set_curvatures(&h, b);
+        eliminate(&h, b);
+    }
+    for (int b = 0; b < s->n_blocks; b++)
+        weigh_parents(&h, b);
+    leap_fit_standardise(fit, fit->point);
+    for (int b = 0; b < s->n_blocks; b++) {
+        double *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
+        for (int64_t j = 0; j < s->blocks[b].count; j++)
+            pull[j] = leap_fit_work(fit, LEAP_WORK_COORDINATE, b)[j] /
+                      leap_fit_work(fit, LEAP_WORK_WIDTH, b)[j];
+    }
+    return leap_are_finite(fit->writer.words, leap_words_used(fit->writer.words));
+}

@@ -1,0 +1,62 @@
+/* Between a block's effects and the program's parameters, at the fit's point. */
+#include "reparam/fit.h"
+
+/* The derivatives of the family's parameters by one of the block's effects, from the block's own
+ * component on: for a non-centred family, a column of the inverse of its factor. */
+static void find_mixture(const leap_fit *fit, const leap_effect_block *block, double *mixture)
+{
+    const leap_family *family = block->family;
+    const int n = family->n_components, own = block->component;
+    for (int k = own; k < n; k++) {
+        mixture[k] = k == own;
+        if (family->n_hypers == 0 || family->unit == 0.0)
+            continue;
+        mixture[k] *= family->unit;
+        for (int i = own; i < k; i++)
+            mixture[k] -= leap_factor_at(&family->factors[k * n + i], fit->point) * mixture[i];
+        mixture[k] /= leap_factor_at(&family->factors[k * n + k], fit->point);
+    }
+}
+
+void leap_fit_move(const leap_fit *fit, int b, double step, const double *changes, double *position)
+{
+    const leap_effect_block *block = &fit->structure->blocks[b];
+    double mixture[LEAP_MAX_COMPONENTS];
+    find_mixture(fit, block, mixture);
+    for (int k = block->component; k < block->family->n_components; k++) {
+        for (int64_t j = 0; j < block->count; j++)
+            position[leap_family_index(block->family, j, k)] +=
+                mixture[k] * step * (changes ? changes[j] : 1.0);
+    }
+}
+
+void leap_fit_take_slopes(const leap_fit *fit, int b, const double *gradient, double *slopes)
+{
+    const leap_effect_block *block = &fit->structure->blocks[b];
+    double mixture[LEAP_MAX_COMPONENTS];
+    find_mixture(fit, block, mixture);
+    for (int64_t j = 0; j < block->count; j++) {
+        slopes[j] = 0.0;
+        for (int k = block->component; k < block->family->n_components; k++)
+            slopes[j] += mixture[k] * gradient[leap_family_index(block->family, j, k)];
+    }
+}
+
+double leap_fit_scale(const leap_fit *fit, int b)
+{
+    const double *words = fit->writer.words;
+    return fit->structure->blocks[b].family->n_hypers > 0
+               ? leap_transform_scale(words, leap_transform_block_at(words, b), fit->point)
+               : 1.0;
+}
+
+void leap_fit_standardise(const leap_fit *fit, const double *position)
+{
+    leap_transform_map(&fit->transform, LEAP_TO_SAMPLER, position, fit->spare[1]);
+}
+
+double *leap_fit_work(const leap_fit *fit, leap_work_array array, int b)
+{
+    return leap_transform_work(&fit->transform, array,
+                               leap_transform_block_at(fit->writer.words, b));
+}

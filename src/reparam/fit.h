@@ -1,0 +1,74 @@
+/* Fits a transform (kernels/sampler/transform.h) to the density around one point. */
+#ifndef LEAP_REPARAM_FIT_H
+#define LEAP_REPARAM_FIT_H
+
+#include "kernels/sampler/transform_gradient.h"
+#include "reparam/words.h"
+
+typedef struct {
+    leap_prober *prober;
+    const leap_structure *structure;
+    leap_words_writer writer;
+    leap_transform transform; /* over the writer's words */
+    double *point;            /* [n], in the program's coordinates */
+    double *centre;           /* [n]: the same in the sampler's, where its effects are 0 */
+    /* [n]: roughly each coordinate's posterior standard deviation, or 0 where it is not known. */
+    double *widths;
+    double *spare[2]; /* [n] each, for one call of the functions below */
+} leap_fit;
+
+/* Keeps the point's parameters outside the blocks, and moves its effects toward their conditional
+ * mode by up to n_rounds steps of Newton's method. False if the density fails near the point. */
+bool leap_fit_run(leap_prober *prober, const leap_structure *structure, int64_t capacity,
+                  const double *point, int n_rounds, leap_fit *fit);
+
+/* The calls below are for the files of a fit. Those that return bool fail as it does. */
+
+/* effects.c. It works on the effects that the likelihood sees, whatever the program's parameters
+ * are. The first adds a change of a block's effects to a position; NULL stands for ones. The second
+ * gives the density's derivatives by them. */
+void leap_fit_move(const leap_fit *fit, int block, double step, const double *changes,
+                   double *position);
+void leap_fit_take_slopes(const leap_fit *fit, int block, const double *gradient, double *slopes);
+/* The block's prior standard deviation at the point, or 1 if that is not known. */
+double leap_fit_scale(const leap_fit *fit, int block);
+/* Maps the position to the sampler's coordinates, and leaves the working arrays. */
+void leap_fit_standardise(const leap_fit *fit, const double *position);
+/* A working array's part for the block. */
+double *leap_fit_work(const leap_fit *fit, leap_work_array array, int block);
+
+/* location.c. Gives the centred blocks their priors' locations. */
+bool leap_fit_locations(const leap_fit *fit);
+
+/* curvature.c. Gives the blocks their curvatures, the weights of their parents, and the pulls that
+ * make the point their conditional mean. */
+bool leap_fit_curvatures(const leap_fit *fit);
+
+/* krylov.c. In the sampler's coordinates, at the centre. Vectors have n values. */
+
+typedef struct {
+    const leap_fit *fit;
+    double *residual, *direction, *product;
+} leap_krylov;
+
+leap_krylov leap_krylov_begin(const leap_fit *fit);
+/* The log density at centre + step x direction, and its gradient in the effects unless that is
+ * NULL. Minus infinity if it fails. */
+double leap_krylov_evaluate(const leap_fit *fit, double step, const double *direction,
+                            double *gradient);
+/* Minus the Hessian, times a direction along which the step is small. */
+bool leap_krylov_multiply(const leap_fit *fit, double step, const double *direction,
+                          double *product);
+/* The effects' part of that, for a direction among them. */
+bool leap_krylov_multiply_effects(const leap_fit *fit, const double *direction, double *product);
+/* Zeroes all but the effects. */
+void leap_krylov_keep_effects(const leap_fit *fit, double *vector);
+/* Solves for the effects' part of minus the Hessian, by conjugate gradients. Ends once the squared
+ * residual is small beside `whole` less vector . solution. Returns that product. */
+double leap_krylov_solve(const leap_krylov *k, const double *vector, double whole,
+                         double *solution);
+
+/* directions.c. Adds those that the blocks leave much too wide or too narrow. */
+void leap_fit_directions(const leap_fit *fit);
+
+#endif

@@ -1,0 +1,364 @@
+/* Finds the parameters that scale or correlate a family's effects, and how. Each test asks whether
+ * the gradients of all the groups change by one common matrix, which chance does not bring about.
+ *
+ * Non-centred: the density sees the family u through e = C u, besides a fixed prior. At u = 0 its
+ * gradient is C' times one that does not depend on C, so the gradient there gives C.
+ *
+ * Centred: the family is e, and its prior has the precision P = (C C')^-1. The curvature in e is
+ * P plus a part that does not depend on C, so differences of curvatures give P. */
+#include <math.h>
+#include <string.h>
+
+#include "linalg/blas.h"
+#include "reparam/structure.h"
+#include "reparam/terms.h"
+
+enum {
+    SQUARE = LEAP_MAX_COMPONENTS * LEAP_MAX_COMPONENTS,
+    MAX_SOURCE = 80, /* the values in a parameter that may hold hyperparameters */
+    MAX_SINGLY = 3,  /* with more, they are first tried all at once */
+};
+static const double trial = 0.7, far_away = 15.0;
+/* A prior that is not normal is near one over the shorter distance. */
+static const double near_offset = 1e-2, far_offset = 1.0;
+/* Relative misfits: of what is exact, of what holds for a normal prior, and of the whole factor. */
+static const double exact = 1e-5, rough = 0.02, max_misfit = 0.2;
+
+typedef struct {
+    leap_prober *prober;
+    leap_parameters parameters;
+    const double *origin;
+    leap_family *family;
+    bool is_centred;
+    double *point; /* the hyperparameters that are tried; all else is 0 */
+    /* By group and component. */
+    leap_matrix at_origin, offsets, changes, spare;
+    double offset;              /* the size of the offsets */
+    double *response;           /* centred: what the offsets do to the whole gradient, at 0 */
+    double precision[SQUARE];   /* centred: the prior's at 0 */
+    double standard_precision;  /* non-centred: that of the fixed prior */
+} finder;
+
+static leap_matrix square_over(const finder *f, double *words)
+{
+    return leap_matrix_over(words, f->family->n_components, f->family->n_components);
+}
+
+#define EACH_CELL(m, j, k)              \
+    for (int k = 0; k < (m).cols; k++) /* NOLINT(bugprone-macro-parentheses) */ \
+        for (int j = 0; j < (m).rows; j++) /* NOLINT(bugprone-macro-parentheses) */
+
+static void put(const finder *f, leap_matrix values, double *point)
+{
+    EACH_CELL (values, j, k)
+        point[leap_family_index(f->family, j, k)] = LEAP_AT(values, j, k);
+}
+
+static void take(const finder *f, const double *gradient, leap_matrix values)
+{
+    EACH_CELL (values, j, k)
+        LEAP_AT(values, j, k) = gradient[leap_family_index(f->family, j, k)];
+}
+
+/* Evaluates the finder's point, and leaves the changes of the family's gradient from the origin. */
+static bool move_hypers(const finder *f)
+{
+    leap_prober_place(f->prober, f->point);
+    if (!leap_prober_run(f->prober, 1))
+        return false;
+    take(f, f->prober->results[0] + 1, f->changes);
+    EACH_CELL (f->changes, j, k)
+        LEAP_AT(f->changes, j, k) =
+            leap_prober_change(LEAP_AT(f->changes, j, k), LEAP_AT(f->at_origin, j, k));
+    return true;
+}
+
+/* True if the changes are not 0, and are x times some matrix, which is then `common`. */
+static bool is_common(const finder *f, leap_matrix x, double tolerance, leap_matrix common)
+{
+    double gram[SQUARE];
+    const double whole = leap_matrix_sum_squares(f->changes);
+    return whole > 0.0 && leap_blas_regress(x, f->changes, common, square_over(f, gram)) &&
+           leap_matrix_sum_squares(f->changes) <= tolerance * tolerance * whole;
+}
+
+/* C at the finder's point, over C at 0. */
+static bool measure_ratio(const finder *f, leap_matrix ratio)
+{
+    if (!move_hypers(f) || !is_common(f, f->at_origin, exact, ratio))
+        return false;
+    for (int k = 0; k < ratio.rows; k++)
+        LEAP_AT(ratio, k, k) += 1.0;
+    return true;
+}
+
+/* With R that ratio and A the fixed prior's precision, g(u, here) - R' g(R u, 0) = A (R'R - I) u.
+ * Gives A, or NaN. A parameter that scales the likelihood instead gives none, or another each time.
+ */
+static double measure_standard_precision(const finder *f)
+{
+    double words[SQUARE];
+    const leap_matrix ratio = square_over(f, words);
+    if (!measure_ratio(f, ratio))
+        return NAN;
+    leap_prober *p = f->prober;
+    put(f, f->offsets, p->points[0]);
+    memset(p->points[1], 0, (size_t)p->n * sizeof(double));
+    leap_blas_multiply(f->spare, 0.0, 1.0, f->offsets, leap_matrix_transpose(ratio));
+    put(f, f->spare, p->points[1]);
+    if (!leap_prober_run(p, 2))
+        return NAN;
+    double along = 0.0, size = 0.0, whole = 0.0;
+    EACH_CELL (f->spare, j, k) {
+        double left = p->results[0][1 + leap_family_index(f->family, j, k)];
+        double right = -LEAP_AT(f->offsets, j, k);
+        for (int i = 0; i < ratio.rows; i++) {
+            left -= p->results[1][1 + leap_family_index(f->family, j, i)] * LEAP_AT(ratio, i, k);
+            right += LEAP_AT(f->spare, j, i) * LEAP_AT(ratio, i, k);
+        }
+        along += left * right;
+        size += right * right;
+        whole += left * left;
+    }
+    return along > 0.0 && along * along >= (1.0 - rough) * size * whole ? along / size : NAN;
+}
+
+/* At the origin a prior's location is the same for all groups, while the data's is not. Only a
+ * normal prior can be told from a likelihood if that location is not 0. */
+static bool has_common_location(const finder *f)
+{
+    EACH_CELL (f->changes, j, k) {
+        const double common = f->offset == near_offset ? 0.0 : LEAP_AT(f->changes, 0, k);
+        if (fabs(LEAP_AT(f->changes, j, k) - common) > exact * fabs(common))
+            return false;
+    }
+    return true;
+}
+
+/* Leaves what the offsets do to the whole gradient, at the point that was just evaluated, in the
+ * prober's second result. */
+static bool move_effects(const finder *f)
+{
+    leap_prober *p = f->prober;
+    memcpy(p->results[1], p->results[0], (size_t)(p->n + 1) * sizeof(double));
+    put(f, f->offsets, p->points[0]);
+    const bool is_finite = leap_prober_run(p, 1);
+    for (int64_t i = 1; i <= p->n; i++)
+        p->results[1][i] = leap_prober_change(p->results[0][i], p->results[1][i]);
+    return is_finite;
+}
+
+/* The prior of the effects' children also curves the density in them, but it ties the two. */
+static bool moves_children(const finder *f, double own)
+{
+    for (int v = 0; v < f->parameters.count; v++) {
+        const leap_parameter *other = &f->parameters.items[v];
+        double squares = 0.0;
+        for (int64_t i = other->start; i < other->start + other->count; i++)
+            squares += pow(f->prober->results[1][1 + i] - f->response[i], 2.0);
+        if (other->count > f->family->parameter->count && squares > exact * own)
+            return true;
+    }
+    return false;
+}
+
+/* P at the finder's point, less P at 0. */
+static bool measure_difference(const finder *f, leap_matrix difference)
+{
+    if (!move_hypers(f) || !has_common_location(f) || !move_effects(f))
+        return false;
+    take(f, f->response, f->spare);
+    take(f, f->prober->results[1] + 1, f->changes);
+    const double whole = leap_matrix_sum_squares(f->spare);
+    EACH_CELL (f->changes, j, k)
+        LEAP_AT(f->changes, j, k) = LEAP_AT(f->spare, j, k) - LEAP_AT(f->changes, j, k);
+    const double own = leap_matrix_sum_squares(f->changes);
+    return own > 1e-24 * whole && !moves_children(f, own) &&
+           is_common(f, f->offsets, f->offset == near_offset ? 10.0 * rough : exact, difference);
+}
+
+static bool measure_change(const finder *f, leap_matrix m)
+{
+    return f->is_centred ? measure_difference(f, m) : measure_ratio(f, m);
+}
+
+/* C at the finder's point. */
+static bool measure_factor(const finder *f, leap_matrix factor)
+{
+    if (!f->is_centred)
+        return measure_ratio(f, factor);
+    double words[SQUARE];
+    const leap_matrix root = square_over(f, words);
+    if (!measure_difference(f, root))
+        return false;
+    EACH_CELL (root, j, k) {
+        LEAP_AT(root, j, k) += f->precision[k * root.rows + j];
+        LEAP_AT(factor, j, k) = j == k;
+    }
+    if (!leap_blas_cholesky(root))
+        return false;
+    leap_blas_divide_left(factor, root, LEAP_LOWER);
+    leap_blas_divide_left(factor, leap_matrix_transpose(root), LEAP_LOWER);
+    return leap_blas_cholesky(factor);
+}
+
+static void try_hyperparameter(finder *f, int64_t index)
+{
+    leap_hyperparameter hyper = {index, 0.0};
+    double precisions[2] = {NAN, NAN}, words[SQUARE];
+    const leap_matrix difference = square_over(f, words);
+    bool passes = true;
+    for (int side = 0; passes && side < 2; side++) {
+        f->point[index] = side ? -trial : trial;
+        if (f->is_centred) {
+            passes = measure_difference(f, difference);
+            double trace = 0.0;
+            for (int k = 0; passes && k < difference.rows; k++)
+                trace += LEAP_AT(difference, k, k);
+            hyper.widening = trace < 0.0 ? f->point[index] / trial : hyper.widening;
+        } else {
+            precisions[side] = measure_standard_precision(f);
+            passes = fabs(precisions[side] - precisions[0]) <= rough * precisions[0];
+        }
+    }
+    f->point[index] = 0.0;
+    if (!passes)
+        return;
+    f->standard_precision = precisions[0];
+    LEAP_APPEND(f->prober->arena, f->family->hypers, f->family->n_hypers, hyper);
+}
+
+static void find_hyperparameters(finder *f)
+{
+    for (int v = 0; v < f->parameters.count; v++) {
+        const leap_parameter *source = &f->parameters.items[v];
+        if (source == f->family->parameter || source->count > MAX_SOURCE)
+            continue;
+        double *values = f->point + source->start, words[SQUARE];
+        for (int64_t i = 0; i < source->count; i++)
+            values[i] = trial * leap_prober_random(f->prober);
+        const bool may_hold = source->count <= MAX_SINGLY || measure_change(f, square_over(f, words));
+        memset(values, 0, (size_t)source->count * sizeof *values);
+        for (int64_t i = 0; may_hold && i < source->count; i++)
+            try_hyperparameter(f, source->start + i);
+    }
+}
+
+static void set_hypers(const finder *f, double value)
+{
+    for (int h = 0; h < f->family->n_hypers; h++)
+        f->point[f->family->hypers[h].index] = value;
+}
+
+/* The prior has no precision left where it is widest. */
+static bool measure_precision(finder *f)
+{
+    for (int h = 0; h < f->family->n_hypers; h++)
+        f->point[f->family->hypers[h].index] = far_away * f->family->hypers[h].widening;
+    const leap_matrix precision = square_over(f, f->precision);
+    const bool is_measured = measure_difference(f, precision);
+    for (int k = 0; k < precision.cols; k++)
+        leap_matrix_scale_column(precision, k, -1.0);
+    return is_measured;
+}
+
+/* Each entry of C is taken to be a product of functions of one hyperparameter each. */
+static bool fit_factors(const finder *f)
+{
+    const leap_family *family = f->family;
+    const int n = family->n_components;
+    double words[LEAP_TERM_POINTS][SQUARE];
+    const leap_matrix usual = square_over(f, words[0]);
+    set_hypers(f, leap_term_points[0]);
+    if (!measure_factor(f, usual))
+        return false;
+    for (int h = 0; h < family->n_hypers; h++) {
+        const int64_t index = family->hypers[h].index;
+        for (int m = 1; m < LEAP_TERM_POINTS; m++) {
+            f->point[index] = leap_term_points[m];
+            if (!measure_factor(f, square_over(f, words[m])))
+                return false;
+        }
+        f->point[index] = leap_term_points[0];
+        EACH_CELL (usual, k, i) {
+            double values[LEAP_TERM_POINTS];
+            for (int m = 0; m < LEAP_TERM_POINTS; m++)
+                values[m] = words[m][i * n + k];
+            leap_factor *factor = &family->factors[k * n + i];
+            leap_transform_term term;
+            if (i <= k && fabs(values[0]) > exact * LEAP_AT(usual, k, k) &&
+                leap_term_fit(index, values, &term))
+                LEAP_APPEND(f->prober->arena, factor->terms, factor->n_terms, term);
+        }
+    }
+    EACH_CELL (usual, k, i) {
+        leap_factor *factor = &family->factors[k * n + i];
+        factor->constant = i == k || factor->n_terms > 0;
+        if (factor->constant != 0.0)
+            factor->constant = LEAP_AT(usual, k, i) / leap_factor_at(factor, f->point);
+    }
+    return true;
+}
+
+/* At a point that the fit has not seen. */
+static bool check_factors(const finder *f)
+{
+    double words[SQUARE];
+    const leap_matrix factor = square_over(f, words);
+    for (int h = 0; h < f->family->n_hypers; h++)
+        f->point[f->family->hypers[h].index] = -fabs(leap_prober_random(f->prober));
+    if (!measure_factor(f, factor))
+        return false;
+    EACH_CELL (factor, k, i) {
+        const double fitted = leap_factor_at(&f->family->factors[k * factor.rows + i], f->point);
+        if (!(fabs(fitted - LEAP_AT(factor, k, i)) < max_misfit * LEAP_AT(factor, k, k)))
+            return false;
+    }
+    return true;
+}
+
+static bool try_form(finder *f, bool is_centred, double offset)
+{
+    leap_family *family = f->family;
+    const int n_cells = family->n_components * family->n_components;
+    set_hypers(f, 0.0);
+    family->n_hypers = 0;
+    family->hypers = NULL;
+    f->is_centred = is_centred;
+    f->offset = offset;
+    EACH_CELL (f->offsets, j, k)
+        LEAP_AT(f->offsets, j, k) = offset * leap_prober_random(f->prober);
+    if (is_centred) {
+        leap_prober_place(f->prober, f->point);
+        memcpy(f->prober->results[0] + 1, f->origin, (size_t)f->prober->n * sizeof(double));
+        if (!move_effects(f))
+            return false;
+        memcpy(f->response, f->prober->results[1] + 1, (size_t)f->prober->n * sizeof(double));
+    }
+    find_hyperparameters(f);
+    family->factors = LEAP_NEW(f->prober->arena, leap_factor, (size_t)n_cells);
+    if (family->n_hypers == 0 || (is_centred && !measure_precision(f)) || !fit_factors(f) ||
+        !check_factors(f))
+        return false;
+    family->unit = is_centred ? 0.0 : 1.0 / sqrt(f->standard_precision);
+    for (int cell = 0; !is_centred && cell < n_cells; cell++)
+        family->factors[cell].constant *= family->unit;
+    return true;
+}
+
+void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
+                      leap_family *family)
+{
+    if (family->n_groups > INT32_MAX)
+        return;
+    finder f = {prober, parameters, origin, family, .point = leap_prober_array(prober, prober->n),
+                .response = leap_prober_array(prober, prober->n)};
+    leap_matrix *const matrices[] = {&f.at_origin, &f.offsets, &f.changes, &f.spare};
+    for (size_t m = 0; m < LEAP_COUNT(matrices); m++)
+        *matrices[m] = leap_matrix_over(leap_prober_array(prober, family->parameter->count),
+                                        (int)family->n_groups, family->n_components);
+    take(&f, origin, f.at_origin);
+    if (!try_form(&f, false, near_offset) && !try_form(&f, true, far_offset) &&
+        !try_form(&f, true, near_offset))
+        family->n_hypers = 0;
+}

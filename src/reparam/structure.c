@@ -1,0 +1,119 @@
+#include "reparam/structure.h"
+
+#include <string.h>
+
+#include "base/minmax.h"
+
+enum {
+    MIN_GROUPS = 3,
+    /* A family without a scale needs this many groups, and many more if they depend on each other.
+     */
+    MIN_PLAIN_GROUPS = 8,
+    MIN_COUPLED_GROUPS = 65,
+    /* Without any scale, the metric alone serves this many parameters. */
+    MAX_FOR_METRIC = 128,
+    MAX_GRADIENTS = 4000, /* after which no more families are tried */
+};
+
+/* The groups lie along the longer of the outer axes, if that leaves few enough components. */
+static leap_family arrange(const leap_parameter *parameter)
+{
+    const int64_t n_groups = leap_max(parameter->slowest, parameter->fastest);
+    const int64_t n_components = parameter->count / n_groups;
+    if (n_components > LEAP_MAX_COMPONENTS || n_groups < n_components + 2)
+        return (leap_family){parameter, parameter->count, 1, 1, .n_components = 1};
+    const bool is_slowest = parameter->slowest > parameter->fastest;
+    return (leap_family){parameter, n_groups, is_slowest ? n_components : 1,
+                         is_slowest ? 1 : n_groups, .n_components = (int)n_components};
+}
+
+static leap_effect_block block_of(const leap_family *family, int component)
+{
+    return (leap_effect_block){family, component, leap_family_index(family, 0, component),
+                               family->group_stride, .count = family->n_groups};
+}
+
+static bool holds_hyperparameter(const leap_parameter *parameter, const leap_family *families,
+                                 int n_families)
+{
+    for (const leap_family *family = families; family < families + n_families; family++) {
+        for (int h = 0; h < family->n_hypers; h++) {
+            const int64_t offset = family->hypers[h].index - parameter->start;
+            if (offset >= 0 && offset < parameter->count)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Inserts the family's blocks, if they are worth it. */
+static void add_family(leap_prober *prober, const double *origin, const leap_family *family,
+                       leap_structure *s)
+{
+    const int n_new = family->n_components;
+    const bool is_plain = family->n_hypers == 0;
+    if (s->n_blocks + n_new > LEAP_MAX_BLOCKS || (is_plain && family->n_groups < MIN_PLAIN_GROUPS))
+        return;
+    leap_effect_block blocks[LEAP_MAX_COMPONENTS];
+    for (int k = 0; k < n_new; k++) {
+        blocks[k] = block_of(family, k);
+        blocks[k].is_diagonal = leap_parents_is_diagonal(prober, origin, &blocks[k]);
+        if (is_plain && !blocks[k].is_diagonal &&
+            !(s->has_scales && family->n_groups >= MIN_COUPLED_GROUPS))
+            return;
+    }
+    int place = s->n_blocks;
+    while (place > 0 && s->blocks[place - 1].count > family->n_groups)
+        place--;
+    memmove(s->blocks + place + n_new, s->blocks + place,
+            (size_t)(s->n_blocks - place) * sizeof *blocks);
+    memcpy(s->blocks + place, blocks, (size_t)n_new * sizeof *blocks);
+    s->n_blocks += n_new;
+}
+
+static void number_effects(const leap_prober *prober, leap_structure *s)
+{
+    bool *is_effect = LEAP_NEW(prober->arena, bool, (size_t)prober->n);
+    for (leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
+        block->first = s->n_effects;
+        s->n_effects += block->count;
+        for (int64_t j = 0; j < block->count; j++)
+            is_effect[block->start + j * block->stride] = true;
+    }
+    for (int64_t i = 0; i < prober->n && s->n_globals < LEAP_MAX_GLOBALS; i++) {
+        if (!is_effect[i])
+            LEAP_APPEND(prober->arena, s->globals, s->n_globals, i);
+    }
+}
+
+leap_structure leap_structure_find(leap_prober *prober, leap_parameters parameters)
+{
+    leap_structure s = {.blocks = LEAP_NEW(prober->arena, leap_effect_block, LEAP_MAX_BLOCKS)};
+    leap_family *families = NULL;
+    int n_families = 0;
+    for (int p = 0; p < parameters.count; p++) {
+        if (parameters.items[p].count >= MIN_GROUPS)
+            LEAP_APPEND(prober->arena, families, n_families, arrange(&parameters.items[p]));
+    }
+    double *origin = leap_prober_array(prober, prober->n);
+    leap_prober_place(prober, origin);
+    if (n_families == 0 || !leap_prober_run(prober, 1))
+        return s;
+    memcpy(origin, prober->results[0] + 1, (size_t)prober->n * sizeof *origin);
+    for (int f = 0; f < n_families && prober->n_gradients < MAX_GRADIENTS; f++)
+        leap_scales_find(prober, parameters, origin, &families[f]);
+    for (int f = 0; f < n_families; f++) {
+        if (families[f].n_hypers > 0 &&
+            !holds_hyperparameter(families[f].parameter, families, n_families))
+            add_family(prober, origin, &families[f], &s);
+    }
+    s.has_scales = s.n_blocks > 0;
+    for (int f = 0; f < n_families && (s.has_scales || prober->n > MAX_FOR_METRIC); f++) {
+        if (families[f].n_hypers == 0 && prober->n_gradients < MAX_GRADIENTS &&
+            !holds_hyperparameter(families[f].parameter, families, n_families))
+            add_family(prober, origin, &families[f], &s);
+    }
+    number_effects(prober, &s);
+    leap_parents_find(prober, origin, &s);
+    return s;
+}

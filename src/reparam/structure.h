@@ -1,0 +1,108 @@
+/* The hierarchical structure of a program: which parameters form blocks of effects, how their
+ * priors' scales and correlations follow from other parameters, and which blocks lie within which.
+ * It is found near the origin of the unconstrained space, so it does not depend on the seed. */
+#ifndef LEAP_REPARAM_STRUCTURE_H
+#define LEAP_REPARAM_STRUCTURE_H
+
+#include "kernels/sampler/transform_factor.h"
+#include "reparam/prober.h"
+
+enum {
+    LEAP_MAX_COMPONENTS = 12,
+    LEAP_MAX_BLOCKS = 64,
+    LEAP_MAX_GLOBALS = 128, /* that the effects may follow */
+    LEAP_MAX_TRANSFORM_DIRECTIONS = 8,
+};
+
+/* A parameter of the program, as a range of the position. */
+typedef struct {
+    const char *name;
+    int64_t start, count;
+    int64_t slowest, fastest; /* the sizes of its first and last axes, as it is stored */
+} leap_parameter;
+
+typedef struct {
+    const leap_parameter *items;
+    int count;
+} leap_parameters;
+
+typedef struct {
+    double constant;
+    leap_transform_term *terms;
+    int n_terms;
+} leap_factor;
+
+/* A parameter on which a prior's factor depends. */
+typedef struct {
+    int64_t index;
+    double widening; /* the direction in which it widens the prior, or 0 if neither does */
+} leap_hyperparameter;
+
+/* A parameter seen as some groups, each with the same few components. Each component is a block. */
+typedef struct {
+    const leap_parameter *parameter;
+    int64_t n_groups, group_stride, component_stride;
+    int n_components;
+    /* The rest is 0 unless the prior has a scale that depends on other parameters. */
+    leap_hyperparameter *hypers;
+    int n_hypers;
+    double unit;          /* as in leap_transform_block */
+    leap_factor *factors; /* [n_components][n_components], the lower triangle by row */
+} leap_family;
+
+typedef struct {
+    int block;
+    int64_t *of; /* [the child's groups]: its parent there, or -1 */
+} leap_parents;
+
+typedef struct {
+    const leap_family *family;
+    int component;
+    int64_t start, stride, count, first; /* as in leap_transform_block */
+    bool is_diagonal;                    /* no effect's gradient depends on another of the block */
+    leap_parents *parents;               /* in the earlier blocks that it lies within, in order */
+    int n_parents;
+} leap_effect_block;
+
+typedef struct {
+    leap_effect_block *blocks; /* those with fewer groups come first */
+    int n_blocks;
+    int64_t n_effects;
+    int64_t *globals; /* the first of the parameters that are in no block */
+    int n_globals;
+    bool has_scales;
+    bool is_tree; /* effects depend on each other only through their parents */
+} leap_structure;
+
+/* It has no blocks if there is nothing to gain. */
+leap_structure leap_structure_find(leap_prober *prober, leap_parameters parameters);
+
+static inline int64_t leap_family_index(const leap_family *family, int64_t group, int component)
+{
+    return family->parameter->start + group * family->group_stride +
+           component * family->component_stride;
+}
+
+static inline bool leap_family_is_centred(const leap_family *family)
+{
+    return family->n_hypers > 0 && family->unit == 0.0;
+}
+
+static inline double leap_factor_at(const leap_factor *factor, const double *position)
+{
+    return leap_transform_multiply(factor->terms, factor->n_terms, factor->constant, position, -1);
+}
+
+/* The calls below are for structure.c. origin holds the gradient at 0. */
+
+/* scales.c. Fills the family's prior, if it has a scale. */
+void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
+                      leap_family *family);
+
+/* parents.c */
+bool leap_parents_is_diagonal(leap_prober *prober, const double *origin,
+                              const leap_effect_block *block);
+/* Sets the blocks' parents, and is_tree. */
+void leap_parents_find(leap_prober *prober, const double *origin, leap_structure *structure);
+
+#endif

@@ -1,0 +1,98 @@
+/* Says what a transform does, in the names of the program's parameters. */
+#include <inttypes.h>
+
+#include "base/console.h"
+#include "reparam/words.h"
+
+static bool holds(const leap_parameter *parameter, double index)
+{
+    return index >= (double)parameter->start && index < (double)(parameter->start + parameter->count);
+}
+
+typedef bool relation(const double *words, const leap_transform_block *block,
+                      const leap_parameter *other);
+
+static bool is_scaled_by(const double *words, const leap_transform_block *block,
+                         const leap_parameter *other)
+{
+    for (int64_t k = 0; k <= (int64_t)block->n_earlier; k++) {
+        const leap_transform_factor *factor = leap_transform_factor_at(words, block, k);
+        for (int64_t t = 0; t < (int64_t)factor->n_terms; t++) {
+            if (holds(other, leap_transform_terms_of(words, factor)[t].parameter))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_linked(const double *words, const leap_transform_block *block,
+                      const leap_parameter *other, bool to_parents)
+{
+    for (const leap_transform_link *link = leap_transform_link_at(words, block->link); link;
+         link = leap_transform_link_at(words, link->next)) {
+        if ((link->parents != 0.0) == to_parents &&
+            holds(other, to_parents ? leap_transform_block_at(words, (int64_t)link->source)->start
+                                    : link->source))
+            return true;
+    }
+    return false;
+}
+
+static bool lies_within(const double *words, const leap_transform_block *block,
+                        const leap_parameter *other)
+{
+    return !holds(other, block->start) && is_linked(words, block, other, true);
+}
+
+static bool follows(const double *words, const leap_transform_block *block,
+                    const leap_parameter *other)
+{
+    return is_linked(words, block, other, false) && !is_scaled_by(words, block, other);
+}
+
+/* The blocks of one parameter. */
+typedef struct {
+    const double *words;
+    const leap_transform_block *first, *end;
+} family;
+
+/* Lists the parameters that any of the blocks is related to, after the heading. */
+static void list(const family *f, leap_parameters parameters, relation *is_related,
+                 const char *heading, FILE *stream)
+{
+    for (const leap_parameter *p = parameters.items; p < parameters.items + parameters.count; p++) {
+        const leap_transform_block *block = f->first;
+        while (block < f->end && !is_related(f->words, block, p))
+            block++;
+        if (block < f->end) {
+            fprintf(stream, "%s%s", heading, p->name);
+            heading = ", ";
+        }
+    }
+}
+
+void leap_words_describe(const double *words, leap_parameters parameters, const char *prefix,
+                         FILE *stream)
+{
+    const leap_transform_block *const blocks = leap_transform_block_at(words, 0);
+    const leap_transform_block *const end =
+        blocks + (int64_t)leap_transform_head_of(words)->n_blocks;
+    for (const leap_parameter *p = parameters.items; p < parameters.items + parameters.count; p++) {
+        family f = {words, blocks, blocks};
+        while (f.first < end && !holds(p, f.first->start))
+            f.first++;
+        for (f.end = f.first; f.end < end && holds(p, f.end->start);)
+            f.end++;
+        if (f.first == end)
+            continue;
+        const int64_t n_components = f.end - f.first;
+        fprintf(stream, "%s%s, %" PRId64 " groups of %" PRId64 " %seffect%s", prefix, p->name,
+                (int64_t)f.first->count, n_components,
+                (f.end - 1)->n_earlier > 0.0 ? "correlated " : "", leap_plural(n_components));
+        list(&f, parameters, is_scaled_by,
+             f.first->unit == 0.0 ? "; centred, scaled by " : "; non-centred, scaled by ", stream);
+        list(&f, parameters, lies_within, "; within ", stream);
+        list(&f, parameters, follows, "; following ", stream);
+        fputc('\n', stream);
+    }
+}

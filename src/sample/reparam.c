@@ -1,0 +1,62 @@
+#include "sample/reparam.h"
+
+#include "base/minmax.h"
+#include "job/probes.h"
+#include "reparam/words.h"
+
+leap_status leap_reparam_find_structure(leap_sampling_run *s, leap_error *err)
+{
+    const leap_sampler_settings *settings = &s->record.settings;
+    if (s->has_sought_structure || settings->transform_length == 0 ||
+        !leap_settings_may_fit_transform(&s->settings))
+        return LEAP_OK;
+    leap_arena_destroy(s->structure_arena);
+    s->structure_arena = leap_job_is_root(s->job) ? leap_arena_create() : NULL;
+    s->reparam.oracle = leap_probes_oracle(s->job);
+    int64_t n_gradients = 0;
+    const leap_status st = leap_probes_find_structure(s->job, s->structure_arena,
+                                                      &s->reparam.structure, &n_gradients, err);
+    s->has_sought_structure = st == LEAP_OK;
+    if (!s->record.past.has_chains) /* a run counts them once, however often it is resumed */
+        s->counts.n_start_gradients += n_gradients;
+    if (leap_words_count(&s->reparam.structure, settings->transform_length) == 0)
+        s->reparam.structure.n_blocks = 0;
+    return st;
+}
+
+leap_status leap_reparam_make_room(leap_sampling_run *s, leap_error *err)
+{
+    int64_t *length = &s->record.settings.transform_length;
+    const leap_status st = leap_reparam_find_structure(s, err);
+    if (st == LEAP_OK && *length > 0) {
+        const int64_t inherited =
+            s->settings.adapt.is_warm_start ? s->job->warm_start.transform_length : 0;
+        *length = leap_max(leap_words_count(&s->reparam.structure, *length), inherited);
+        leap_comm_broadcast(s->job->grid.world, length, sizeof *length, 0);
+    }
+    return st;
+}
+
+typedef struct {
+    const leap_sampling_run *run;
+    leap_arena *arena;
+} description;
+
+static void describe(void *context)
+{
+    const description *d = context;
+    leap_words_describe(leap_tuned_at(&d->run->record.tuned, LEAP_TUNED_TRANSFORM, 0),
+                        leap_probes_list_parameters(d->run->job->info, d->arena),
+                        "reparameterised: ", leap_messages());
+}
+
+void leap_reparam_describe(const leap_sampling_run *s)
+{
+    description d = {s, leap_arena_create()};
+    leap_error ignored; /* without memory, the line is left out */
+    if (d.arena && s->record.tuned.transform_length > 0)
+        leap_arena_run(d.arena, describe, &d, &ignored);
+    else if (s->record.settings.transform_length > 0)
+        fputs("not reparameterised: warm-up found no gain\n", leap_messages());
+    leap_arena_destroy(d.arena);
+}

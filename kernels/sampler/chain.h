@@ -131,11 +131,11 @@ typedef struct {
     uint64_t id; /* among all the chains of the run, from 0 */
     leap_phase phase;
     leap_trajectory_kind trajectory_kind; /* no-U-turn, until a sync point sets another */
-    bool is_split;                        /* its integrator is (integrator.h) */
     int64_t iteration;                    /* completed, warm-up included */
     int64_t n_gradients;
     int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
     double step_size;
+    double split_limit;         /* the largest step of a split integrator (integrator.h), or 0 */
     double trajectory_length;   /* HMC's longest, in time */
     int rank;                   /* of the metric's correction */
     int depth_limit;            /* max_depth, or less in warm-up */

@@ -66,23 +66,22 @@ LEAP_HD void leap_integrator_start(const leap_chain *chain, leap_random_purpose 
     chain->state->initial_energy = 0.5 * leap_team_sum(squares) - chain->state->log_density;
 }
 
-/* Beyond about a quarter of a period, a split step only comes back toward the mirror image. */
-#include <stdlib.h>
-#define K_CAP (getenv("K_CAP") ? atof(getenv("K_CAP")) : 1.2)
-#define LEAP_LARGEST_SPLIT_STEP 1.75
+LEAP_HD bool leap_integrator_is_split(const leap_chain_state *state)
+{
+    return state->split_limit > 0.0;
+}
 
+/* On a normal, a split step of any size is accepted. */
 LEAP_HD double leap_integrator_limit_step(const leap_chain_state *state, double step)
 {
-    if (!state->is_split)
-        return step;
-    return fmin(step, state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_LARGEST_SPLIT_STEP : K_CAP);
+    return leap_integrator_is_split(state) ? fmin(step, state->split_limit) : step;
 }
 
 /* The tangent is a Pade approximant. Any value would do, since the drift is made to match it. */
 LEAP_HD double leap_integrator_kick(const leap_chain_state *state, double step)
 {
     const double half = 0.5 * step, square = half * half;
-    return state->is_split ? half * (15.0 - square) / (15.0 - 6.0 * square) : half;
+    return leap_integrator_is_split(state) ? half * (15.0 - square) / (15.0 - 6.0 * square) : half;
 }
 
 /* Half a step of the momentum, then a whole step of the position. */
@@ -92,7 +91,7 @@ LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double s
     const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     const double kick = leap_integrator_kick(chain->state, step);
-    const double drift = chain->state->is_split ? 2.0 * kick / (1.0 + kick * kick) : step;
+    const double drift = leap_integrator_is_split(chain->state) ? 2.0 * kick / (1.0 + kick * kick) : step;
     LEAP_TEAM_FOR(n, { LEAP_AT_I(momentum) += kick * LEAP_AT_I(force); });
     leap_metric_move(chain, drift, momentum, leap_chain_vector(chain, LEAP_VECTOR_POSITION));
 }

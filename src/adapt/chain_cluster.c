@@ -5,6 +5,7 @@
 /* Two chains are apart beyond this many standard deviations, and unlike beyond this ratio of
  * scales. */
 static const double max_distance = 5.0, max_scale_ratio = 4.0;
+static const double curved_abnormality = 1.0;
 /* A chain is compared with at most this many clusters, so the time is linear in the chains. */
 enum { MAX_COMPARED = 16 };
 
@@ -29,6 +30,32 @@ static bool belongs(const leap_chain_stats *stats, const leap_cluster *cluster)
     return !is_unlike;
 }
 
+/* Under a normal, the trapezoid rule gives the rise from the mean to a record exactly. */
+static double unexplained_lp(const leap_chain_stats *stats, int64_t k)
+{
+    const double *x = leap_chain_stats_position(stats, k), *g = leap_chain_stats_gradient(stats, k);
+    double rise = 0.0;
+    for (int64_t i = 0; i < stats->chain->settings->n_parameters; i++)
+        rise += 0.5 * (x[i] - stats->mean[i]) * (g[i] + stats->gradient_mean[i]);
+    return leap_chain_stats_lp(stats, k) - stats->lp_mean - rise;
+}
+
+static double find_abnormality(const leap_cluster *cluster)
+{
+    double unexplained = 0.0, whole = 0.0;
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
+        double sum = 0.0;
+        for (int64_t k = 0; k < stats->count; k++) {
+            const double rest = unexplained_lp(stats, k);
+            sum += rest;
+            unexplained += rest * rest;
+            whole += pow(leap_chain_stats_lp(stats, k) - stats->lp_mean, 2.0);
+        }
+        unexplained -= sum * sum / (double)stats->count;
+    }
+    return unexplained / whole;
+}
+
 leap_clusters leap_clusters_form(leap_arena *arena, const leap_chain *chains, int64_t n_chains)
 {
     leap_clusters all = {LEAP_NEW(arena, leap_cluster, n_chains), 0};
@@ -47,6 +74,12 @@ leap_clusters leap_clusters_form(leap_arena *arena, const leap_chain *chains, in
         LEAP_APPEND(arena, cluster->members, cluster->n_members, stats);
         cluster->n_records += stats.count;
     }
+    for (leap_cluster *cluster = all.clusters; cluster < all.clusters + all.count; cluster++) {
+        cluster->abnormality = find_abnormality(cluster);
+        cluster->is_curved = leap_cluster_is_stationary(cluster) &&
+                             cluster->n_records >= LEAP_TELLING_RECORDS &&
+                             cluster->abnormality > curved_abnormality;
+    }
     return all;
 }
 
@@ -63,30 +96,16 @@ double leap_cluster_mean_lp(const leap_cluster *cluster)
     return mean;
 }
 
-/* Under a normal, the trapezoid rule gives the rise from the mean to a record exactly. */
-static double unexplained_lp(const leap_chain_stats *stats, int64_t k)
+leap_variances leap_cluster_variances(const leap_cluster *cluster, int64_t i)
 {
-    const double *x = leap_chain_stats_position(stats, k), *g = leap_chain_stats_gradient(stats, k);
-    double rise = 0.0;
-    for (int64_t i = 0; i < stats->chain->settings->n_parameters; i++)
-        rise += 0.5 * (x[i] - stats->mean[i]) * (g[i] + stats->gradient_mean[i]);
-    return leap_chain_stats_lp(stats, k) - stats->lp_mean - rise;
-}
-
-double leap_cluster_abnormality(const leap_cluster *cluster)
-{
-    double unexplained = 0.0, whole = 0.0;
+    leap_variances v = {0};
     for (LEAP_EACH_MEMBER(stats, cluster)) {
-        double sum = 0.0;
-        for (int64_t k = 0; k < stats->count; k++) {
-            const double rest = unexplained_lp(stats, k);
-            sum += rest;
-            unexplained += rest * rest;
-            whole += pow(leap_chain_stats_lp(stats, k) - stats->lp_mean, 2.0);
-        }
-        unexplained -= sum * sum / (double)stats->count;
+        const double share = (double)stats->count / (double)cluster->n_records;
+        v.of_draws += share * stats->variance[i];
+        v.of_gradients += share * stats->gradient_variance[i];
+        v.squared_slope += share * stats->gradient_mean[i] * stats->gradient_mean[i];
     }
-    return unexplained / whole;
+    return v;
 }
 
 double leap_cluster_min_ess(leap_arena *arena, const leap_cluster *cluster)

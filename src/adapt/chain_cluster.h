@@ -6,10 +6,16 @@
 
 #include "adapt/chain_stats.h"
 
+/* With fewer records, a cluster's abnormality and divergences may be due to a poor metric. */
+enum { LEAP_TELLING_RECORDS = 80 };
+
 typedef struct {
     leap_chain_stats *members; /* in the order of the chains */
     int64_t n_members;
     int64_t n_records; /* that their statistics cover in all */
+    double abnormality; /* the share of the log density's variance that no normal explains */
+    /* It is stationary and so far from normal that its gradients say little about its widths. */
+    bool is_curved;
 } leap_cluster;
 
 /* The head of a for loop over a cluster's members. */
@@ -30,8 +36,12 @@ leap_clusters leap_clusters_form(leap_arena *arena, const leap_chain *chains, in
 bool leap_cluster_is_stationary(const leap_cluster *cluster);
 double leap_cluster_mean_lp(const leap_cluster *cluster);
 
-/* The share of the log density's variance that no normal explains. */
-double leap_cluster_abnormality(const leap_cluster *cluster);
+/* Of one parameter, within the chains. */
+typedef struct {
+    double of_draws, of_gradients, squared_slope; /* the last is that of the mean gradient */
+} leap_variances;
+
+leap_variances leap_cluster_variances(const leap_cluster *cluster, int64_t i);
 
 /* The effective size of the cluster's records for its slowest parameter, from the jumps between
  * them. It is small too if the chains have not mixed. */

@@ -6,47 +6,79 @@
 
 #include "base/minmax.h"
 #include "kernels/sampler/integrator.h"
+#include "kernels/sampler/quarter_turn.h"
 
 /* The trial's iterations: over all the chains, and the least in each. */
 enum { TRIAL_ITERATIONS = 256, MIN_TRIAL = 16 };
-static double knob(const char *name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
-#define max_split_abnormality knob("K_SPLIT", 0.5)
-#define max_turn_abnormality knob("K_TURN", 0.2)
-#define turn_target knob("K_TARGET", 0.88)
+static const double max_turn_abnormality = 0.2, turn_target = 0.9;
 /* Between one draw and the next, beyond what chance explains. */
-#define max_correlation knob("K_CORR", 0.35)
+static const double max_correlation = 0.35;
+/* A scale is skewed if its standard deviation times its gradient's is above this. One of its tails is
+ * then stiff, and steps that the other parameters allow would diverge there. */
+static const double max_scale_product = 1.1, skewed_limit = 0.6, skewed_target = 0.9;
+
+static bool has_skewed_scale(const leap_sync_point *sync, const leap_cluster *cluster)
+{
+    for (int b = 0; sync->reparam && b < sync->reparam->structure.n_blocks; b++) {
+        const leap_family *family = sync->reparam->structure.blocks[b].family;
+        for (int h = 0; h < family->n_hypers; h++) {
+            const leap_variances v = leap_cluster_variances(cluster, family->hypers[h].index);
+            if (sqrt(v.of_draws * v.of_gradients) > max_scale_product)
+                return true;
+        }
+    }
+    return false;
+}
 
 void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_cluster *cluster)
 {
-    const bool suits = sync->options->may_split && leap_cluster_is_stationary(cluster) &&
-                       leap_cluster_abnormality(cluster) < max_split_abnormality;
+    const bool suits =
+        sync->options->may_split && leap_cluster_is_stationary(cluster) && !cluster->is_curved;
+    const bool is_skewed = sync->options->may_split && has_skewed_scale(sync, cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
+        leap_adaptation *adaptation = &state->adaptation;
         const bool turns = state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN;
-        state->adaptation.wants_search &= !turns;
-        state->is_split = turns || (suits && !state->adaptation.wants_search);
+        adaptation->wants_search &= !turns;
+        state->split_limit = turns ? LEAP_QUARTER_TURN : LEAP_LARGEST_TREE_STEP;
+        if (is_skewed)
+            state->split_limit = skewed_limit;
+        if (is_skewed && cluster->n_records >= LEAP_TELLING_RECORDS)
+            adaptation->target_accept =
+                leap_sync_point_target_accept(sync, fmax(adaptation->target_accept, skewed_target));
+        if (!turns && (!suits || adaptation->wants_search))
+            state->split_limit = 0.0;
         state->step_size = leap_integrator_limit_step(state, state->step_size);
     }
+}
+
+static bool has_diverged(const leap_sync_point *sync)
+{
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        if (sync->chains[c].state->adaptation.n_divergent > 0)
+            return true;
+    }
+    return false;
 }
 
 int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_clusters *all,
                                   int64_t n_max)
 {
-    const int64_t n_iterations = leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
-    const leap_chain_state *first = sync->chains[0].state;
-    if (all->count != 1 || n_iterations < MIN_TRIAL || !first->is_split ||
-        !(sync->options->has_costly_gradient || first->solver_work > 0.0 || getenv("K_ALL")) ||
-        leap_cluster_abnormality(all->clusters) > max_turn_abnormality)
+    const int64_t n_iterations =
+        leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
+    bool may_gain = sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0;
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        may_gain &= leap_integrator_is_split(sync->chains[c].state);
+    if (!may_gain || all->count != 1 || n_iterations < MIN_TRIAL || has_diverged(sync) ||
+        !(all->clusters->abnormality < max_turn_abnormality))
         return 0;
-    for (int64_t c = 0; c < sync->n_chains; c++) {
-        if (!sync->chains[c].state->is_split || sync->chains[c].state->adaptation.n_divergent > 0)
-            return 0;
-    }
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
         state->trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
-        state->adaptation.target_accept = leap_sync_point_target_accept(sync, turn_target);
+        state->adaptation.target_accept =
+            leap_sync_point_target_accept(sync, fmax(state->adaptation.target_accept, turn_target));
     }
+    leap_dynamics_choose_integrator(sync, all->clusters);
     return n_iterations;
 }
 
@@ -85,20 +117,18 @@ static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int
     for (int64_t k = 0; k < count; k++)
         greatest = fmax(greatest, correlate(cluster, parameters ? parameters[k] : k, &n_pairs));
     const double chance = sqrt(2.0 * log((double)count + 1.0) / (double)n_pairs);
-    if (getenv("LEAP_DEBUG")) fprintf(stderr, "trial %g chance %g abn %g\n", greatest, chance, leap_cluster_abnormality(cluster));
+    if (getenv("LEAP_DEBUG")) fprintf(stderr, "trial %g chance %g abn %g\n", greatest, chance, cluster->abnormality);
     return greatest < max_correlation + (1.0 - max_correlation * max_correlation) * chance;
 }
 
 void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *all)
 {
-    bool passes = all->count == 1 && leap_cluster_is_stationary(all->clusters) &&
+    bool passes = all->count == 1 && !has_diverged(sync) && leap_cluster_is_stationary(all->clusters) &&
                   mix_fast(all->clusters, NULL, sync->settings->n_parameters);
     /* Among very many effects, chance could hide one of the few other parameters. */
     if (passes && sync->reparam)
         passes = mix_fast(all->clusters, sync->reparam->structure.globals,
                           sync->reparam->structure.n_globals);
-    for (int64_t c = 0; c < sync->n_chains; c++)
-        passes = passes && sync->chains[c].state->adaptation.n_divergent == 0;
     for (int64_t c = 0; !passes && c < sync->n_chains; c++)
         sync->chains[c].state->trajectory_kind = LEAP_TRAJECTORY_NO_U_TURN;
 }

@@ -7,6 +7,9 @@
 #include "adapt/chain_cluster.h"
 #include "adapt/sync_point.h"
 
+/* Three split steps of this size just pass the half period at which a tree turns back. */
+#define LEAP_LARGEST_TREE_STEP 1.2
+
 /* Once the cluster has its metric, and its chains know whether they will search for a step size. */
 void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_cluster *cluster);
 

@@ -9,17 +9,14 @@ static const double max_growth = 10.0;
 static const double constant_share = 1e-24, widest_flat = 1e12;
 
 /* For stationary chains. Where the density is flat, or a plane between walls, the gradient
- * is constant and only the draws can tell. */
+ * is constant and only the draws can tell. The same goes for a curved posterior, which is far wider
+ * than it is steep. */
 static double scale_by_variances(const leap_cluster *cluster, int i)
 {
-    double x = 0.0, g = 0.0, slope = 0.0;
-    for (LEAP_EACH_MEMBER(stats, cluster)) {
-        const double share = (double)stats->count / (double)cluster->n_records;
-        x += share * stats->variance[i];
-        g += share * stats->gradient_variance[i];
-        slope += share * stats->gradient_mean[i] * stats->gradient_mean[i];
-    }
-    return g <= constant_share * slope ? sqrt(x) : sqrt(sqrt(x) / sqrt(g));
+    const leap_variances v = leap_cluster_variances(cluster, i);
+    return cluster->is_curved || v.of_gradients <= constant_share * v.squared_slope
+               ? sqrt(v.of_draws)
+               : sqrt(sqrt(v.of_draws) / sqrt(v.of_gradients));
 }
 
 static double scale_by_pairs(const leap_pairs *p, int i)
@@ -71,7 +68,7 @@ static const double *refine_scale(leap_matrix_pool *pool, const leap_cluster *cl
 {
     const leap_chain *chain = cluster->members[0].chain;
     const int n = p->x.rows;
-    if (!leap_cluster_is_stationary(cluster) || chain->state->rank == 0 ||
+    if (!leap_cluster_is_stationary(cluster) || cluster->is_curved || chain->state->rank == 0 ||
         n <= chain->settings->max_rank)
         return NULL;
     const leap_matrix sums = leap_matrix_new(pool, n, 2);

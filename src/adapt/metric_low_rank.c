@@ -8,7 +8,7 @@
 static const double ridge = 1e-6;
 /* For draws that are not independent. */
 static const double noise_margin = 1.3;
-static const double held_cutoff = 1.5;
+static const double held_cutoff = 1.5, curved_cutoff = 16.0;
 
 static bool is_off(double variance, double cutoff)
 {
@@ -120,16 +120,21 @@ static double sum_squares_along(leap_matrix columns, const double *direction)
 }
 
 /* With fewer pairs than parameters, some directions fit those pairs alone: each very narrow one has
- * a partner that looks wide. Other pairs give each its true stretch, or drop it. */
-static void validate_directions(const leap_pairs *held, const leap_chain *chain)
+ * a partner that looks wide. Other pairs give each its true stretch, or drop it.
+ *
+ * In a curved posterior, most directions hold only in part of it. They are judged by the draws
+ * alone, and must be far off. */
+static void validate_directions(const leap_pairs *held, const leap_chain *chain, bool is_curved)
 {
     const size_t n = (size_t)held->x.rows;
     double *directions = leap_chain_directions(chain), *stretches = leap_chain_stretches(chain);
     size_t rank = 0;
     for (size_t k = 0; k < (size_t)chain->state->rank; k++) {
         double *u = directions + k * n;
-        const double variance = sqrt(sum_squares_along(held->x, u) / sum_squares_along(held->g, u));
-        if (is_off(variance, held_cutoff)) {
+        const double squares = sum_squares_along(held->x, u);
+        const double variance = is_curved ? squares / held->x.cols
+                                          : sqrt(squares / sum_squares_along(held->g, u));
+        if (is_off(variance, is_curved ? curved_cutoff : held_cutoff)) {
             memmove(directions + rank * n, u, n * sizeof *u);
             stretches[rank++] = sqrt(variance) - 1.0;
         }
@@ -162,6 +167,7 @@ void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *clust
         leap_blas_multiply(directions, 0.0, 1.0, p->both, kept);
     else
         leap_matrix_copy(directions, kept);
-    if (held->x.cols > 0)
-        validate_directions(held, chain);
+    const bool is_strict = cluster->is_curved && form != LEAP_METRIC_DENSE;
+    if (held->x.cols > 0 || (is_strict && !is_wide))
+        validate_directions(held->x.cols > 0 ? held : p, chain, is_strict);
 }

@@ -5,8 +5,8 @@
 static const double max_ratio = 3.0;
 static const double mild_abnormality = 0.1, strong_abnormality = 0.5, max_divergent = 0.005;
 static const double careful_target = 0.9, max_careful_target = 0.95;
-/* With fewer records, divergences are more likely to be due to a poor metric. */
-enum { MIN_RECORDS = 80 };
+/* With more parameters, the sum of their errors keeps the steps small enough for each one's tails. */
+enum { MAX_FEW_PARAMETERS = 128 };
 
 /* The geometric mean of the steps above the floor. */
 static double average(const leap_cluster *cluster, double floor)
@@ -32,7 +32,7 @@ void leap_step_size_pool(const leap_cluster *cluster)
 
 void leap_step_size_raise_target(const leap_cluster *cluster)
 {
-    if (!leap_cluster_is_stationary(cluster) || cluster->n_records < MIN_RECORDS)
+    if (!leap_cluster_is_stationary(cluster) || cluster->n_records < LEAP_TELLING_RECORDS)
         return;
     double n_divergent = 0.0, n_iterations = 0.0, target = 0.0;
     for (LEAP_EACH_MEMBER(member, cluster)) {
@@ -41,8 +41,9 @@ void leap_step_size_raise_target(const leap_cluster *cluster)
         n_iterations += (double)adaptation->n_iterations;
         target = fmax(target, adaptation->target_accept);
     }
-    const double abnormality = leap_cluster_abnormality(cluster);
-    if (abnormality > strong_abnormality)
+    const double abnormality = cluster->abnormality;
+    const bool has_few = cluster->members->chain->settings->n_parameters <= MAX_FEW_PARAMETERS;
+    if (cluster->is_curved || (has_few && abnormality > strong_abnormality))
         target = max_careful_target;
     else if (n_divergent > max_divergent * n_iterations)
         target = target < careful_target ? careful_target : max_careful_target;

@@ -42,6 +42,13 @@ typedef struct {
 /* The acceptance rate that a sampler with gradients aims for, unless it is given another. */
 #define LEAP_USUAL_TARGET_ACCEPT 0.8
 
+/* The gain in log density for which a start is moved. Many rows give far more than this, and the
+ * funnel of a hierarchical model gives less. */
+static inline double leap_least_ascent(int64_t n_parameters)
+{
+    return 4.0 * (double)(n_parameters + 10);
+}
+
 typedef struct {
     const leap_adapt_options *options;
     const leap_sampler_settings *settings;

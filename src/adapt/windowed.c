@@ -1,6 +1,8 @@
 #include "adapt/windowed.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "adapt/coordinates.h"
@@ -29,7 +31,7 @@ enum { FIRST_DEPTH_LIMIT = 4 };
 /* The most records for which warm-up waits, in a cluster and in each of its chains. */
 enum { MAX_AWAITED = 360, MAX_AWAITED_EACH = 100 };
 
-static const double needed_ess = 100.0;
+static const double needed_ess = 100.0, curved_ess = 200.0;
 /* Under a metric that fits, steps are near 1. Below this, a search is faster than adaptation. */
 static const double min_usual_step = 0.05;
 
@@ -119,7 +121,7 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
     /* A short history cannot show as much. Many chains must each have forgotten their starts. */
     const double n_members = (double)cluster->n_members;
     const double needed =
-        fmax(fmin(needed_ess, 0.2 * n_members * sync->settings->n_history), 2.0 * n_members);
+        fmax(fmin(cluster->is_curved ? curved_ess : needed_ess, 0.2 * n_members * sync->settings->n_history), 2.0 * n_members);
     /* The metric's correction needs many draws in relation to the parameters. */
     const int64_t n_each = leap_min(MAX_AWAITED_EACH, sync->settings->n_history);
     const int64_t n_awaited = leap_min(leap_min(2 * sync->settings->n_parameters, MAX_AWAITED),
@@ -132,6 +134,7 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
 static void learn(const leap_sync_point *sync, const leap_cluster *cluster, bool has_new_coordinates)
 {
     leap_metric_fit(sync, cluster);
+    if (getenv("LEAP_DEBUG")) fprintf(stderr, "it %ld members %ld stat %d lp %g abn %.3f ess %.0f rank %d eps %.3g grads %ld\n", sync->iteration, cluster->n_members, leap_cluster_is_stationary(cluster), leap_cluster_mean_lp(cluster), cluster->abnormality, leap_cluster_min_ess(sync->arena, cluster), cluster->members[0].chain->state->rank, cluster->members[0].chain->state->step_size, cluster->members[0].chain->state->n_gradients);
     if (sync->options->target_accept == 0.0 && !leap_dynamics_has_tried(sync))
         leap_step_size_raise_target(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {

@@ -2,12 +2,11 @@
 
 #include <string.h>
 
+#include "adapt/sync_point.h"
 #include "optimize/ascent.h"
 
 /* An ascent goes on while it makes the minimum gain within MAX_SLOW_ITERATIONS. */
 enum { MAX_SLOW_ITERATIONS = 8, MAX_GRADIENTS = 500 };
-/* The minimum gain in log density is this times (parameters + 10). */
-static const double min_gain = 4.0;
 
 typedef struct {
     int64_t last_gain;  /* the iteration that last made the minimum gain */
@@ -34,7 +33,7 @@ static bool observe(void *context, int64_t chain)
     *solver_work = c->solver_work; /* so that its limit never rises */
     const size_t n_bytes = (size_t)lbfgs->n * sizeof(double);
     double *result = job->results + chain * (lbfgs->n + 1);
-    if (lbfgs->lp - result[0] >= min_gain * (double)(lbfgs->n + 10)) {
+    if (lbfgs->lp - result[0] >= leap_least_ascent(lbfgs->n)) {
         c->last_gain = lbfgs->n_iterations;
         memcpy(job->positions + chain * lbfgs->n, lbfgs->position, n_bytes);
         result[0] = lbfgs->lp;

@@ -6,11 +6,13 @@
 
 #include "adapt/chain_stats.h"
 #include "adapt/coordinates.h"
+#include "adapt/dynamics.h"
 #include "base/console.h"
 #include "base/minmax.h"
 #include "io/trace/reader.h"
 #include "job/copies.h"
 #include "kernels/sampler/integrator.h"
+#include "kernels/sampler/quarter_turn.h"
 #include "kernels/sampler/reparam.h"
 #include "record/record.h"
 #include "reparam/words.h"
@@ -23,7 +25,7 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
     *leap_tuned_at(tuned, LEAP_TUNED_RESTARTS, c) = state->adaptation.n_restarts;
     *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, c) = state->step_size;
     *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
-    if (state->is_split)
+    if (leap_integrator_is_split(state))
         *leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, c) =
             state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_DYNAMICS_QUARTER_TURN : LEAP_DYNAMICS_SPLIT;
     leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c),
@@ -71,7 +73,7 @@ leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *
     *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
     for (int64_t c = 0; c < n_chains; c++) {
         tuned->rank = leap_max(tuned->rank, chains[c].state->rank);
-        tuned->has_dynamics |= chains[c].state->is_split;
+        tuned->has_dynamics |= leap_integrator_is_split(chains[c].state);
     }
     const int64_t n = tuned->n_parameters;
     if (leap_reparam_is_possible(chains))
@@ -174,9 +176,12 @@ static void seed_dynamics(double dynamics, bool may_split, const leap_chain *cha
 {
     leap_chain_state *state = chain->state;
     state->adaptation.wants_search |= dynamics != LEAP_DYNAMICS_LEAPFROG && !may_split;
-    state->is_split = dynamics != LEAP_DYNAMICS_LEAPFROG && !state->adaptation.wants_search;
-    if (state->is_split && dynamics == LEAP_DYNAMICS_QUARTER_TURN && chain->settings->n_warmup == 0)
+    if (dynamics == LEAP_DYNAMICS_LEAPFROG || state->adaptation.wants_search)
+        return;
+    const bool turns = dynamics == LEAP_DYNAMICS_QUARTER_TURN && chain->settings->n_warmup == 0;
+    if (turns)
         state->trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
+    state->split_limit = turns ? LEAP_QUARTER_TURN : LEAP_LARGEST_TREE_STEP;
     state->step_size = leap_integrator_limit_step(state, state->step_size);
 }
 

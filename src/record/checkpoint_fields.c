@@ -86,7 +86,7 @@ static const leap_fields_member chain_members[] = {
     TRANSITION(leap_chain_state, "last.", last),
     /* A checkpoint may lack the last of these, or both. */
     STATE("solver_work", solver_work),
-    STATE("integrator.is_split", is_split),
+    STATE("split_limit", split_limit),
 };
 static_assert(sizeof(leap_chain_state) == 456, "a new field needs a name above");
 static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE_CONSTANT == 2 &&

@@ -5,6 +5,7 @@
 enum { MAX_HALVINGS = 8 };
 /* Newton's method ends once a step's squared length is below this for each effect. */
 static const double settled = 0.25;
+static const double narrowest = -2.0, most_correlated = 1.0; /* unconstrained */
 static const double global_step = 1e-6;
 /* The effects follow a parameter if they explain this share of its curvature. Those that explain the
  * first share have the first claim to the room. */
@@ -98,6 +99,18 @@ static void follow_globals(const leap_krylov *k, double *ties, double *spare)
     }
     for (int g = 0; g < s->n_globals; g++)
         fit->widths[s->globals[g]] = curvatures[g] > 0.0 ? 1.0 / sqrt(curvatures[g]) : 0.0;
+}
+
+void leap_fit_widen(const leap_structure *structure, double *position)
+{
+    for (int b = 0; b < structure->n_blocks; b++) {
+        const leap_family *family = structure->blocks[b].family;
+        for (const leap_hyperparameter *h = family->hypers; h && h < family->hypers + family->n_hypers; h++) {
+            double *x = &position[h->index];
+            *x = h->widening == 0.0 ? leap_transform_clamp(*x, -most_correlated, most_correlated)
+                                    : h->widening * fmax(h->widening * *x, narrowest);
+        }
+    }
 }
 
 bool leap_fit_run(leap_prober *prober, const leap_structure *structure, int64_t capacity,

@@ -22,6 +22,9 @@ typedef struct {
 bool leap_fit_run(leap_prober *prober, const leap_structure *structure, int64_t capacity,
                   const double *point, int n_rounds, leap_fit *fit);
 
+/* Brings the position's hyperparameters back from very narrow priors and extreme correlations. */
+void leap_fit_widen(const leap_structure *structure, double *position);
+
 /* The calls below are for the files of a fit. Those that return bool fail as it does. */
 
 /* effects.c. It works on the effects that the likelihood sees, whatever the program's parameters

@@ -95,13 +95,10 @@ static bool measure_ratio(const finder *f, leap_matrix ratio)
 /* With R that ratio and A the fixed prior's precision, g(u, here) - R' g(R u, 0) = A (R'R - I) u.
  * Gives A, or NaN. A parameter that scales the likelihood instead gives none, or another each time.
  */
-static double measure_standard_precision(const finder *f)
+static double measure_standard_precision(const finder *f, leap_matrix ratio)
 {
-    double words[SQUARE];
-    const leap_matrix ratio = square_over(f, words);
-    if (!measure_ratio(f, ratio))
-        return NAN;
     leap_prober *p = f->prober;
+    leap_prober_place(p, f->point);
     put(f, f->offsets, p->points[0]);
     memset(p->points[1], 0, (size_t)p->n * sizeof(double));
     leap_blas_multiply(f->spare, 0.0, 1.0, f->offsets, leap_matrix_transpose(ratio));
@@ -202,24 +199,31 @@ static bool measure_factor(const finder *f, leap_matrix factor)
     return leap_blas_cholesky(factor);
 }
 
+static double find_trace(leap_matrix m)
+{
+    double trace = 0.0;
+    for (int k = 0; k < m.rows; k++)
+        trace += LEAP_AT(m, k, k);
+    return trace;
+}
+
+/* It must pass on both sides of 0. */
 static void try_hyperparameter(finder *f, int64_t index)
 {
     leap_hyperparameter hyper = {index, 0.0};
     double precisions[2] = {NAN, NAN}, words[SQUARE];
-    const leap_matrix difference = square_over(f, words);
+    const leap_matrix change = square_over(f, words);
     bool passes = true;
     for (int side = 0; passes && side < 2; side++) {
         f->point[index] = side ? -trial : trial;
-        if (f->is_centred) {
-            passes = measure_difference(f, difference);
-            double trace = 0.0;
-            for (int k = 0; passes && k < difference.rows; k++)
-                trace += LEAP_AT(difference, k, k);
-            hyper.widening = trace < 0.0 ? f->point[index] / trial : hyper.widening;
-        } else {
-            precisions[side] = measure_standard_precision(f);
+        passes = measure_change(f, change);
+        if (passes && !f->is_centred) {
+            precisions[side] = measure_standard_precision(f, change);
             passes = fabs(precisions[side] - precisions[0]) <= rough * precisions[0];
         }
+        if (passes && (f->is_centred ? find_trace(change) < 0.0
+                                     : find_trace(change) > change.rows * (1.0 + exact)))
+            hyper.widening = side ? -1.0 : 1.0;
     }
     f->point[index] = 0.0;
     if (!passes)

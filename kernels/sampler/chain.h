@@ -97,6 +97,7 @@ typedef struct {
     /* The adaptation of the step size, as the last sync point left it. */
     double target_accept;
     int64_t n_updates; /* each update is smaller than the one before */
+    double tree_step_size, tree_target_accept; /* NUTS's, while quarter turns are tried */
 
     int64_t next_sync; /* the iteration after which the chain waits */
     bool wants_search; /* for a step size, when it goes on */

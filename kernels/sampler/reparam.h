@@ -25,6 +25,13 @@ LEAP_HD double *leap_reparam_words(const leap_chain *chain)
            chain->settings->transform_length;
 }
 
+/* Whether the chain's transform is more than the identity. */
+LEAP_HD bool leap_reparam_is_on(const leap_chain *chain)
+{
+    return leap_reparam_is_possible(chain) &&
+           leap_transform_head_of(leap_reparam_words(chain))->n_blocks > 0.0;
+}
+
 LEAP_HD leap_transform leap_reparam_transform(const leap_chain *chain)
 {
     const leap_transform transform = {leap_reparam_words(chain),

@@ -4,6 +4,7 @@
 
 #include "base/minmax.h"
 #include "kernels/sampler/history.h"
+#include "linalg/moments.h"
 
 enum { MIN_RECORDS = 8, MIN_RISING_RECORDS = 6 };
 
@@ -53,17 +54,6 @@ static void measure_lp(leap_chain_stats *stats, int64_t from)
     const double usual = 2.0 + sqrt((double)stats->chain->settings->n_parameters);
     stats->lp_mean = mean;
     stats->lp_tolerance = usual + fmin(2.0 * sqrt(variance), 4.0 * usual);
-}
-
-void leap_moments_add(int64_t n_before, const double *values, int64_t n, double *mean,
-                      double *variance)
-{
-    const double weight = 1.0 / (double)(n_before + 1);
-    for (int64_t i = 0; i < n; i++) {
-        const double deviation = values[i] - mean[i];
-        mean[i] += weight * deviation;
-        variance[i] += weight * (deviation * (values[i] - mean[i]) - variance[i]);
-    }
 }
 
 /* The moments of the n_parameters values at this offset in each record. */

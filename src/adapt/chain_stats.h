@@ -27,8 +27,4 @@ const double *leap_chain_stats_gradient(const leap_chain_stats *stats, int64_t k
 /* The logarithm of the scale that suits parameter i. It is not finite if that has not moved. */
 double leap_chain_stats_log_scale(const leap_chain_stats *stats, int64_t i);
 
-/* Adds a vector to the moments of those before it, which start as zeros. */
-void leap_moments_add(int64_t n_before, const double *values, int64_t n, double *mean,
-                      double *variance);
-
 #endif

@@ -9,10 +9,4 @@
  * given it up, so that their step sizes no longer suit. */
 bool leap_coordinates_adapt(const leap_sync_point *sync);
 
-/* Gives waiting chains another transform, for which they have room, and converts their draws and
- * histories. spare has as many values as the second function says. */
-void leap_coordinates_change(const leap_chain *chains, int64_t n_chains, const double *words,
-                             double *spare);
-int64_t leap_coordinates_count_spare(int64_t n_parameters);
-
 #endif

@@ -7,9 +7,12 @@
 #include "base/minmax.h"
 #include "kernels/sampler/integrator.h"
 #include "kernels/sampler/quarter_turn.h"
+#include "kernels/sampler/reparam.h"
 
 /* The trial's iterations: over all the chains, and the least in each. */
 enum { TRIAL_ITERATIONS = 256, MIN_TRIAL = 16 };
+/* With fewer, a tree of plain leapfrog steps is as short as a tree can be. */
+enum { MIN_SPLIT_PARAMETERS = 16 };
 static const double max_turn_abnormality = 0.2, turn_target = 0.9;
 /* Between one draw and the next, beyond what chance explains. */
 static const double max_correlation = 0.35;
@@ -33,7 +36,8 @@ static bool has_skewed_scale(const leap_sync_point *sync, const leap_cluster *cl
 void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_cluster *cluster)
 {
     const bool suits =
-        sync->options->may_split && leap_cluster_is_stationary(cluster) && !cluster->is_curved;
+        sync->options->may_split && leap_cluster_is_stationary(cluster) && !cluster->is_curved &&
+        (sync->settings->n_parameters >= MIN_SPLIT_PARAMETERS || leap_reparam_is_on(sync->chains));
     const bool is_skewed = sync->options->may_split && has_skewed_scale(sync, cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
@@ -66,15 +70,15 @@ int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_cluste
 {
     const int64_t n_iterations =
         leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
-    bool may_gain = sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0;
-    for (int64_t c = 0; c < sync->n_chains; c++)
-        may_gain &= leap_integrator_is_split(sync->chains[c].state);
-    if (!may_gain || all->count != 1 || n_iterations < MIN_TRIAL || has_diverged(sync) ||
+    const bool may_gain = sync->options->may_split && (sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0);
+    if (!may_gain || all->count != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS || !leap_cluster_is_stationary(all->clusters) || n_iterations < MIN_TRIAL || has_diverged(sync) ||
         !(all->clusters->abnormality < max_turn_abnormality))
         return 0;
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
         state->trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
+        state->adaptation.tree_step_size = state->step_size;
+        state->adaptation.tree_target_accept = state->adaptation.target_accept;
         state->adaptation.target_accept =
             leap_sync_point_target_accept(sync, fmax(state->adaptation.target_accept, turn_target));
     }
@@ -129,6 +133,10 @@ void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *a
     if (passes && sync->reparam)
         passes = mix_fast(all->clusters, sync->reparam->structure.globals,
                           sync->reparam->structure.n_globals);
-    for (int64_t c = 0; !passes && c < sync->n_chains; c++)
-        sync->chains[c].state->trajectory_kind = LEAP_TRAJECTORY_NO_U_TURN;
+    for (int64_t c = 0; !passes && c < sync->n_chains; c++) {
+        leap_chain_state *state = sync->chains[c].state;
+        state->trajectory_kind = LEAP_TRAJECTORY_NO_U_TURN;
+        state->step_size = state->adaptation.tree_step_size;
+        state->adaptation.target_accept = state->adaptation.tree_target_accept;
+    }
 }

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "adapt/chain_stats.h"
-#include "adapt/coordinates.h"
 #include "adapt/dynamics.h"
 #include "base/console.h"
 #include "base/minmax.h"
@@ -14,7 +13,9 @@
 #include "kernels/sampler/integrator.h"
 #include "kernels/sampler/quarter_turn.h"
 #include "kernels/sampler/reparam.h"
+#include "linalg/moments.h"
 #include "record/record.h"
+#include "reparam/convert.h"
 #include "reparam/words.h"
 
 static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int64_t c)
@@ -210,10 +211,10 @@ leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step
     }
     if (tuned->transform_length == 0)
         return LEAP_OK;
-    double *spare = calloc((size_t)leap_coordinates_count_spare(n), sizeof *spare);
+    double *spare = calloc((size_t)leap_convert_count_spare(n), sizeof *spare);
     if (!spare)
         return LEAP_OUT_OF_MEMORY(err);
-    leap_coordinates_change(chains, n_chains, leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), spare);
+    leap_convert_chains(chains, n_chains, leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), spare);
     free(spare);
     return LEAP_OK;
 }

@@ -110,7 +110,7 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
     if (st != LEAP_OK)
         return st;
     chain_saver saver = {.engine = job->engine, .settings = &record->settings};
-    leap_fields_describe_chains(&saver.layout, saver.settings, 0);
+    leap_fields_describe_chains(&saver.layout, saver.settings, LEAP_FIELDS_ALL);
     leap_fields_layout draws;
     leap_fields_describe_draws(&draws, job->info->n_parameters);
     const leap_checkpoint_part parts[] = {
@@ -206,7 +206,7 @@ leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job 
         record->settings.max_modes = 0;
     record->settings.transform_length =
         leap_min(record->settings.transform_length, record->past.transform_length);
-    leap_fields_describe_chains(&reader.layout, &record->settings, !record->past.has_solver_work + !record->past.has_integrator);
+    leap_fields_describe_chains(&reader.layout, &record->settings, record->past.has_integrator ? LEAP_FIELDS_ALL : record->past.has_solver_work ? LEAP_FIELDS_BEFORE_SPLIT : LEAP_FIELDS_BEFORE_SOLVER_WORK);
     leap_status st = open_table(&reader, record, job, err);
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);

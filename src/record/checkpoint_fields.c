@@ -84,11 +84,13 @@ static const leap_fields_member chain_members[] = {
     STATE("tempering.memory", tempering.memory),
     STATE("tempering.squared_jumps", tempering.squared_jumps),
     TRANSITION(leap_chain_state, "last.", last),
-    /* A checkpoint may lack the last of these, or both. */
+    /* Older checkpoints lack the last of these, as leap_fields_vintage says. */
     STATE("solver_work", solver_work),
     STATE("split_limit", split_limit),
+    STATE("tuning.tree_step_size", adaptation.tree_step_size),
+    STATE("tuning.tree_target_accept", adaptation.tree_target_accept),
 };
-static_assert(sizeof(leap_chain_state) == 456, "a new field needs a name above");
+static_assert(sizeof(leap_chain_state) == 472, "a new field needs a name above");
 static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE_CONSTANT == 2 &&
                   LEAP_PHASE_FINISHED == 3 && LEAP_PHASE_WAITING == 4 && LEAP_PHASE_WEIGHING == 5,
               "checkpoints hold these numbers");
@@ -136,11 +138,11 @@ static void begin_layout(leap_fields_layout *layout, const char *name,
 }
 
 void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
-                                 int n_lacking)
+                                 leap_fields_vintage vintage)
 {
     const int64_t n = settings->n_parameters;
     begin_layout(layout, LEAP_FIELDS_CHAINS, chain_members,
-                 (int)LEAP_COUNT(chain_members) - n_lacking);
+                 (int)LEAP_COUNT(chain_members) - (int)vintage);
     for (int i = 0; i < LEAP_N_VECTORS; i++)
         add_field(layout, vector_names[i], false, n);
     add_field(layout, "metric.directions", false, settings->max_rank * n);

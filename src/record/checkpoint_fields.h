@@ -31,9 +31,16 @@ typedef struct {
     size_t row_bytes;
 } leap_fields_layout;
 
-/* For leap_chain_state, and the chain's vectors. An older release's lacks the last few scalars. */
+/* Which scalars a checkpoint's chains have. Each value counts the last ones that they lack. */
+typedef enum {
+    LEAP_FIELDS_ALL = 0,
+    LEAP_FIELDS_BEFORE_SPLIT = 3,
+    LEAP_FIELDS_BEFORE_SOLVER_WORK = 4,
+} leap_fields_vintage;
+
+/* For leap_chain_state, and the chain's vectors. */
 void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
-                                 int n_lacking);
+                                 leap_fields_vintage vintage);
 /* For leap_ahead_draw, and the draw's position. */
 void leap_fields_describe_draws(leap_fields_layout *layout, int64_t n_parameters);
 

@@ -1,0 +1,142 @@
+/* The product of a coordinate's and its gradient's standard deviations is 1 if it is normal and
+ * independent of the others, and otherwise more. A trajectory's length grows with the greatest such
+ * product, and its steps shrink with their mean. */
+#include "reparam/cost.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels/sampler/history.h"
+#include "linalg/blas.h"
+#include "linalg/moments.h"
+#include "reparam/convert.h"
+
+/* With this many records for each parameter, the metric can undo any correlation. */
+enum { RECORDS_FOR_DENSE = 3, LAPACK_LINE = 64 };
+/* The most by which a transform counts as widening a ridge. */
+static const double most_credited = 2.0;
+/* A transform that leaves the posterior this far from normal has missed something. It is then worse
+ * than it looks, since the records lack the places that it keeps the chains from. */
+static const double failed_abnormality = 0.5, distrust = 2.5;
+
+typedef struct {
+    int64_t n, n_records;
+    double *variances;      /* of the positions, and then of the gradients, within the chains */
+    leap_matrix deviations; /* [2 n][n_records] from the chains' means, if there are few parameters */
+    /* The trapezoid rule gives a normal's rise between two records exactly. This is its mean squared
+     * error, over the mean square that the rise itself has under a normal. */
+    double abnormality;
+} appearance;
+
+/* `record` has room for two. */
+static void add_run(appearance *a, const leap_record_run *run, const double *words, double *record,
+                    double *moments, double *spare)
+{
+    const int64_t n = a->n;
+    double *before = record + 2 * n + 1;
+    leap_team_fill(moments, 0.0, 4 * n);
+    for (int64_t k = 0; k < run->count; k++) {
+        leap_convert_record(run->chain, words, leap_history_record(run->chain, run->first + k),
+                            record, spare);
+        leap_moments_add(k, record + 1, 2 * n, moments, moments + 2 * n);
+        double error = record[0] - before[0];
+        for (int64_t i = 1; i <= n; i++)
+            error -= 0.5 * (record[i] - before[i]) * (record[n + i] + before[n + i]);
+        a->abnormality += k > 0 ? error * error / (double)(n * a->n_records) : 0.0;
+        leap_team_copy(before, record, 2 * n + 1);
+        if (a->deviations.words)
+            leap_team_copy(&LEAP_AT(a->deviations, 0, a->deviations.cols++), record + 1, 2 * n);
+    }
+    for (int64_t i = 0; i < 2 * n; i++) {
+        a->variances[i] += (double)run->count / (double)a->n_records * moments[2 * n + i];
+        for (int64_t k = 1; a->deviations.words && k <= run->count; k++)
+            LEAP_AT(a->deviations, i, a->deviations.cols - k) -= moments[i];
+    }
+}
+
+typedef struct {
+    double greatest, sum, count;
+} products;
+
+static void add_product(products *p, double square)
+{
+    p->greatest = fmax(p->greatest, sqrt(square));
+    p->sum += sqrt(square);
+    p->count++;
+}
+
+/* Those of the effects and their hyperparameters. The metric sees to the other parameters. */
+static products multiply_coordinates(const appearance *a, const leap_structure *s)
+{
+    products p = {0};
+    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
+        for (int64_t j = -block->family->n_hypers; j < block->count; j++) {
+            const int64_t i =
+                j < 0 ? block->family->hypers[-1 - j].index : block->start + j * block->stride;
+            add_product(&p, a->variances[i] * a->variances[a->n + i]);
+        }
+    }
+    return p;
+}
+
+/* Those along the axes of the best dense metric. Their squares are the eigenvalues of the product of
+ * the two covariances. */
+static products multiply_axes(leap_arena *arena, const appearance *a)
+{
+    const int n = (int)a->n, m = a->deviations.cols;
+    const int64_t n_words = a->n * (4 * n + m) + LAPACK_LINE * (a->n + 8);
+    double *words = LEAP_NEW(arena, double, (size_t)n_words);
+    leap_matrix_pool pool = {words, words + n_words};
+    const leap_matrix x = leap_matrix_block(a->deviations, 0, 0, n, m),
+                      g = leap_matrix_block(a->deviations, n, 0, n, m);
+    const leap_matrix root = leap_blas_product(&pool, g, leap_matrix_transpose(g));
+    products p = {0};
+    if (!leap_are_finite(a->variances, 2 * a->n) || !leap_blas_cholesky(root))
+        return p;
+    const leap_matrix half = leap_blas_product(&pool, leap_matrix_transpose(root), x);
+    const leap_matrix whole = leap_blas_product(&pool, half, leap_matrix_transpose(half));
+    double *values = leap_matrix_new(&pool, n, 1).words;
+    if (!leap_are_finite(whole.words, a->n * a->n))
+        return p;
+    leap_blas_eigen(&pool, whole, values);
+    for (int i = 0; i < n; i++)
+        add_product(&p, fabs(values[i]) / m / m);
+    return p;
+}
+
+/* A ridge that runs through very many effects hardly shows in any of them. */
+static double find_widening(const double *words)
+{
+    const leap_transform_head *head = leap_transform_head_of(words);
+    const double *direction = words + (int64_t)head->directions;
+    double widest = 1.0;
+    for (int64_t k = 0; k < (int64_t)head->n_directions; k++)
+        widest = fmax(widest, 1.0 + direction[k * ((int64_t)head->n_effects + 1)]);
+    return fmin(widest, most_credited);
+}
+
+leap_coordinate_cost leap_cost_find(leap_arena *arena, const leap_structure *structure,
+                                    const leap_record_runs *records, const double *words)
+{
+    const int64_t n = records->items->chain->settings->n_parameters;
+    const bool is_dense = RECORDS_FOR_DENSE * n <= records->n_records;
+    appearance a = {n, records->n_records, .variances = LEAP_NEW(arena, double, (size_t)(2 * n))};
+    if (is_dense)
+        a.deviations = leap_matrix_over(LEAP_NEW(arena, double, (size_t)(2 * n * a.n_records)),
+                                        (int)(2 * n), 0);
+    double *record = LEAP_NEW(arena, double, (size_t)(8 * n + 2)), *moments = record + 4 * n + 2;
+    double *spare = LEAP_NEW(arena, double, (size_t)leap_convert_count_spare(n));
+    for (int64_t r = 0; r < records->count; r++)
+        add_run(&a, &records->items[r], words, record, moments, spare);
+    const products p = is_dense ? multiply_axes(arena, &a) : multiply_coordinates(&a, structure);
+    double cost = log(p.greatest * p.sum / p.count);
+    if (getenv("LEAP_DEBUG")) fprintf(stderr, "[%d %.2f abn %.3g] ", is_dense, cost, a.abnormality);
+    if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->has_scales &&
+        a.abnormality > failed_abnormality)
+        cost *= distrust;
+    cost += log1p(a.abnormality) - (is_dense ? 0.0 : log(find_widening(words)));
+    for (int64_t i = 0; i < n; i++)
+        a.variances[i] = sqrt(sqrt(a.variances[i] / a.variances[n + i]));
+    return (leap_coordinate_cost){isfinite(cost) ? cost : INFINITY, a.variances};
+}

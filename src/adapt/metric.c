@@ -5,6 +5,7 @@
 
 #include "adapt/pairs.h"
 #include "base/minmax.h"
+#include "kernels/sampler/reparam.h"
 
 /* A fit is cubic in the lesser of the parameters and twice its pairs. */
 enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
@@ -36,6 +37,18 @@ static int64_t count_pairs(const leap_cluster *cluster, leap_metric_form form, i
                                                                             : WIDEST_SPACE / 2);
 }
 
+/* A transform frees the other parameters from the effects. Among very many effects their own
+ * correlations would be lost in the noise, but the pairs are enough for them alone. */
+static leap_apart find_globals(const leap_sync_point *sync, const leap_cluster *cluster,
+                               int64_t n_pairs)
+{
+    if (!sync->reparam || !leap_reparam_is_on(sync->chains) || cluster->is_curved ||
+        sync->options->metric == LEAP_METRIC_DENSE)
+        return (leap_apart){0};
+    const leap_structure *s = &sync->reparam->structure;
+    return (leap_apart){s->globals, s->n_globals > 1 && s->n_globals < n_pairs ? s->n_globals : 0};
+}
+
 void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)
 {
     const leap_metric_form form = sync->options->metric;
@@ -45,8 +58,9 @@ void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)
         leap_cluster_is_stationary(cluster) && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD;
     const int n_held = holds_back ? (int)n_pairs / HELD_SHARE : 0;
     const int64_t width = leap_min(n, 2 * n_pairs);
+    const leap_apart apart = holds_back ? find_globals(sync, cluster, n_pairs) : (leap_apart){0};
     const int64_t n_words =
-        2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 12 * width * width + LAPACK_LINE * (width + 8);
+        2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 2 * n_pairs * apart.count + 12 * width * width + LAPACK_LINE * (width + 8);
     const bool has_directions = chain->settings->max_rank > 0;
     /* BLAS may add in another order at another alignment. */
     double *words =
@@ -60,7 +74,7 @@ void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)
     chain->state->rank = 0;
     memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
     if (improper < 0 && has_directions && n_pairs >= MIN_PAIRS)
-        leap_pairs_fit_directions(&pool, cluster, &p, &held, form);
+        leap_pairs_fit_directions(&pool, cluster, &p, &held, apart, form);
     free(words);
     if (improper >= 0)
         leap_sync_point_fail_improper(sync, improper);

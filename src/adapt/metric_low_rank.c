@@ -88,21 +88,20 @@ static void apply_scale(const leap_pairs *p, const double *scale)
     }
 }
 
-/* Takes the eigenvectors that are furthest off, and returns them. */
+/* Returns up to n_max of the eigenvectors that are furthest off, and writes their stretches. */
 static leap_matrix select_directions(leap_matrix_pool *pool, leap_matrix vectors, double cutoff,
-                                     const leap_chain *chain)
+                                     int n_max, double *stretches)
 {
     const double *values = decompose(pool, vectors);
     leap_matrix kept = leap_matrix_new(pool, vectors.rows, vectors.cols);
     kept.cols = 0;
-    for (int low = 0, high = vectors.cols - 1;
-         low <= high && kept.cols < chain->settings->max_rank;) {
+    for (int low = 0, high = vectors.cols - 1; low <= high && kept.cols < n_max;) {
         const int j = values[low] * values[high] < 1.0 ? low++ : high--;
         if (!is_off(values[j], cutoff))
             break;
         memcpy(&LEAP_AT(kept, 0, kept.cols), &LEAP_AT(vectors, 0, j),
                (size_t)kept.rows * sizeof(double));
-        leap_chain_stretches(chain)[kept.cols++] = sqrt(values[j]) - 1.0;
+        stretches[kept.cols++] = sqrt(values[j]) - 1.0;
     }
     return kept;
 }
@@ -124,12 +123,12 @@ static double sum_squares_along(leap_matrix columns, const double *direction)
  *
  * In a curved posterior, most directions hold only in part of it. They are judged by the draws
  * alone, and must be far off. */
-static void validate_directions(const leap_pairs *held, const leap_chain *chain, bool is_curved)
+static void validate_directions(const leap_pairs *held, const leap_chain *chain, size_t first, bool is_curved)
 {
     const size_t n = (size_t)held->x.rows;
     double *directions = leap_chain_directions(chain), *stretches = leap_chain_stretches(chain);
-    size_t rank = 0;
-    for (size_t k = 0; k < (size_t)chain->state->rank; k++) {
+    size_t rank = first;
+    for (size_t k = first; k < (size_t)chain->state->rank; k++) {
         double *u = directions + k * n;
         const double squares = sum_squares_along(held->x, u);
         const double variance = is_curved ? squares / held->x.cols
@@ -145,29 +144,66 @@ static void validate_directions(const leap_pairs *held, const leap_chain *chain,
     chain->state->rank = (int)rank;
 }
 
-void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
-                               const leap_pairs *p, const leap_pairs *held, leap_metric_form form)
+/* Adds directions to the chain's, from pairs in the metric's scales. They cover these parameters or,
+ * with no list, all of them. */
+static void add_directions(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p,
+                           const int64_t *parameters, leap_metric_form form)
 {
     const leap_chain *chain = cluster->members[0].chain;
-    const int n = p->x.rows;
-    apply_scale(p, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
-    apply_scale(held, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
+    const int n = (int)chain->settings->n_parameters, first = chain->state->rank;
     /* The largest eigenvalue of a sample covariance, by Marchenko and Pastur. */
-    const double noise = noise_margin * pow(1.0 + sqrt((double)n / p->x.cols), 2.0);
-    const bool is_wide = n > p->both.cols;
-    const leap_pairs own = is_wide ? enter_span(pool, p) : *p;
+    const double noise = noise_margin * pow(1.0 + sqrt((double)p->x.rows / p->x.cols), 2.0);
+    const bool is_wide = !parameters && n > p->both.cols;
+    const leap_pairs own = is_wide ? enter_span(&pool, p) : *p;
     const leap_matrix covariance =
-        solve_covariance(pool, &own, leap_cluster_is_stationary(cluster) ? noise : INFINITY);
+        solve_covariance(&pool, &own, leap_cluster_is_stationary(cluster) ? noise : INFINITY);
     if (!covariance.words)
         return;
-    const leap_matrix kept = select_directions(pool, covariance, choose_cutoff(form, p), chain);
-    chain->state->rank = kept.cols;
-    const leap_matrix directions = leap_matrix_over(leap_chain_directions(chain), n, kept.cols);
+    const leap_matrix kept =
+        select_directions(&pool, covariance, choose_cutoff(form, p),
+                          chain->settings->max_rank - first, leap_chain_stretches(chain) + first);
+    chain->state->rank += kept.cols;
+    const leap_matrix directions =
+        leap_matrix_over(leap_chain_directions(chain) + (int64_t)first * n, n, kept.cols);
     if (is_wide && kept.cols > 0)
         leap_blas_multiply(directions, 0.0, 1.0, p->both, kept);
-    else
-        leap_matrix_copy(directions, kept);
+    for (int k = 0; !is_wide && k < kept.cols; k++) {
+        for (int i = 0; i < kept.rows; i++)
+            LEAP_AT(directions, parameters ? parameters[i] : i, k) = LEAP_AT(kept, i, k);
+    }
+}
+
+/* Moves those parameters' part of the pairs to new ones, and leaves zeros. */
+static leap_pairs take_apart(leap_matrix_pool *pool, const leap_pairs *p, leap_apart apart)
+{
+    leap_pairs own = {.both = leap_matrix_new(pool, apart.count, 2 * p->x.cols)};
+    own.x = leap_matrix_block(own.both, 0, 0, apart.count, p->x.cols);
+    own.g = leap_matrix_block(own.both, 0, p->x.cols, apart.count, p->x.cols);
+    for (int k = 0; k < own.both.cols; k++) {
+        for (int i = 0; i < apart.count; i++) {
+            LEAP_AT(own.both, i, k) = LEAP_AT(p->both, apart.parameters[i], k);
+            LEAP_AT(p->both, apart.parameters[i], k) = 0.0;
+        }
+    }
+    return own;
+}
+
+void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
+                               const leap_pairs *p, const leap_pairs *held, leap_apart apart,
+                               leap_metric_form form)
+{
+    const leap_chain *chain = cluster->members[0].chain;
+    apply_scale(p, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
+    apply_scale(held, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
+    if (apart.count > 0) {
+        leap_matrix_pool own_pool = *pool;
+        const leap_pairs own = take_apart(&own_pool, p, apart);
+        add_directions(own_pool, cluster, &own, apart.parameters, form);
+    }
+    const int first = chain->state->rank;
+    const bool is_wide = p->x.rows > p->both.cols;
+    add_directions(*pool, cluster, p, NULL, form);
     const bool is_strict = cluster->is_curved && form != LEAP_METRIC_DENSE;
     if (held->x.cols > 0 || (is_strict && !is_wide))
-        validate_directions(held->x.cols > 0 ? held : p, chain, is_strict);
+        validate_directions(held->x.cols > 0 ? held : p, chain, (size_t)first, is_strict);
 }

@@ -20,11 +20,17 @@ enum { LEAP_PAIRS_BLOCK = 16 };
 leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
                              int n_max);
 
+/* Parameters whose directions are fitted apart from the others'. There may be none. */
+typedef struct {
+    const int64_t *parameters;
+    int count;
+} leap_apart;
+
 /* These two fit the metric of the cluster's first chain, in this order. The first returns a
  * parameter that has spread without limit, or -1. */
 int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p);
 /* Overwrites the pairs. Any held-out ones check the directions that the others give. */
 void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
-                               const leap_pairs *p, const leap_pairs *held, leap_metric_form form);
+                               const leap_pairs *p, const leap_pairs *held, leap_apart apart, leap_metric_form form);
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef LEAP_KERNELS_SAMPLER_TEAM_H
 #define LEAP_KERNELS_SAMPLER_TEAM_H
 
+#include <math.h>
 #include <stdint.h>
 
 #include "kernels/portable.h"
@@ -114,6 +115,19 @@ LEAP_HD double leap_team_total(const leap_team_parts *sum)
 LEAP_TEAM_WIDE void leap_team_copy(double *to, const double *from, int64_t n)
 {
     LEAP_TEAM_FOR(n, { LEAP_AT_I(to) = LEAP_AT_I(from); });
+}
+
+/* In place. */
+LEAP_HD void leap_team_take_roots(double *values, int64_t n)
+{
+    int64_t done = 0;
+#ifndef LEAP_TEAM_IS_SUPPLIED
+    for (; done + 4 <= n; done += 4) {
+        const leap_four x = *(leap_four *)(values + done);
+        *(leap_four *)(values + done) = (leap_four){sqrt(x[0]), sqrt(x[1]), sqrt(x[2]), sqrt(x[3])};
+    }
+#endif
+    LEAP_TEAM_REST(done, n, values[i] = sqrt(values[i]);)
 }
 
 LEAP_HD double leap_team_dot(const double *x, const double *y, int64_t n)

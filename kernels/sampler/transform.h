@@ -44,7 +44,9 @@ LEAP_HD void leap_transform_gather(const leap_transform *t, const double *vector
         const leap_transform_block *block = leap_transform_block_at(t->words, b);
         const int64_t start = (int64_t)block->start, stride = (int64_t)block->stride,
                       first = (int64_t)block->first, count = (int64_t)block->count;
-        for (LEAP_TEAM_EACH(j, count))
+        if (stride == 1)
+            leap_team_copy(array + first, vector + start, count);
+        for (LEAP_TEAM_EACH(j, stride == 1 ? 0 : count))
             array[first + j] = vector[start + j * stride];
     }
     leap_team_barrier();
@@ -55,7 +57,9 @@ LEAP_HD void leap_transform_scatter(const leap_transform_block *block, double fa
 {
     const int64_t start = (int64_t)block->start, stride = (int64_t)block->stride,
                   count = (int64_t)block->count;
-    for (LEAP_TEAM_EACH(j, count))
+    if (stride == 1)
+        LEAP_TEAM_FOR(count, { LEAP_AT_I(vector + start) = factor * LEAP_AT_I(own); });
+    for (LEAP_TEAM_EACH(j, stride == 1 ? 0 : count))
         vector[start + j * stride] = factor * own[j];
 }
 
@@ -128,11 +132,8 @@ LEAP_HD double leap_transform_find_widths(const leap_transform *t,
     const double *curvature = leap_transform_column_of(t->words, block, LEAP_COLUMN_CURVATURE);
     double *width = leap_transform_work(t, LEAP_WORK_WIDTH, block);
     double sum = 0.0, product = 1.0;
-    LEAP_TEAM_FOR(count, {
-        LEAP_AT_I(width) = 1.0 / (LEAP_AT_I(curvature) + precision);
-        for (size_t k = 0; k < sizeof(leap_some) / sizeof(double); k++)
-            (width + i)[k] = sqrt((width + i)[k]);
-    });
+    LEAP_TEAM_FOR(count, { LEAP_AT_I(width) = 1.0 / (LEAP_AT_I(curvature) + precision); });
+    leap_team_take_roots(width, count);
     for (LEAP_TEAM_EACH(j, count)) {
         product *= width[j];
         if (product < 1e-200 || product > 1e200) {

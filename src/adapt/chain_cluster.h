@@ -8,6 +8,8 @@
 
 /* With fewer records, a cluster's abnormality and divergences may be due to a poor metric. */
 enum { LEAP_TELLING_RECORDS = 80 };
+/* With more parameters, the sum of their errors keeps the steps small enough for each one's tails. */
+enum { LEAP_FEW_PARAMETERS = 128 };
 
 typedef struct {
     leap_chain_stats *members; /* in the order of the chains */

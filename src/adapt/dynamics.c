@@ -13,20 +13,31 @@
 enum { TRIAL_ITERATIONS = 256, MIN_TRIAL = 16 };
 /* With fewer, a tree of plain leapfrog steps is as short as a tree can be. */
 enum { MIN_SPLIT_PARAMETERS = 16 };
-static const double max_turn_abnormality = 0.2, turn_target = 0.9;
+static const double max_turn_abnormality = 0.6, turn_target = 0.9;
 /* Between one draw and the next, beyond what chance explains. */
-static const double max_correlation = 0.35;
-/* A scale is skewed if its standard deviation times its gradient's is above this. One of its tails is
- * then stiff, and steps that the other parameters allow would diverge there. */
-static const double max_scale_product = 1.1, skewed_limit = 0.6, skewed_target = 0.9;
+static const double max_correlation = 0.2;
+/* A scale is skewed if a line explains less than this share of its gradient's variance. One of its
+ * tails is then stiff, and steps that the other parameters allow would diverge there. */
+static const double least_explained = 0.93, skewed_limit = 0.6, skewed_target = 0.9;
+
+static bool is_skewed(const leap_cluster *cluster, int64_t i)
+{
+    const leap_variances v = leap_cluster_variances(cluster, i);
+    double covariance = 0.0;
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
+        for (int64_t k = 0; k < stats->count; k++)
+            covariance += (leap_chain_stats_position(stats, k)[i] - stats->mean[i]) *
+                          leap_chain_stats_gradient(stats, k)[i] / (double)cluster->n_records;
+    }
+    return covariance * covariance < least_explained * v.of_draws * v.of_gradients;
+}
 
 static bool has_skewed_scale(const leap_sync_point *sync, const leap_cluster *cluster)
 {
     for (int b = 0; sync->reparam && b < sync->reparam->structure.n_blocks; b++) {
         const leap_family *family = sync->reparam->structure.blocks[b].family;
         for (int h = 0; h < family->n_hypers; h++) {
-            const leap_variances v = leap_cluster_variances(cluster, family->hypers[h].index);
-            if (sqrt(v.of_draws * v.of_gradients) > max_scale_product)
+            if (is_skewed(cluster, family->hypers[h].index))
                 return true;
         }
     }
@@ -38,16 +49,16 @@ void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_clu
     const bool suits =
         sync->options->may_split && leap_cluster_is_stationary(cluster) && !cluster->is_curved &&
         (sync->settings->n_parameters >= MIN_SPLIT_PARAMETERS || leap_reparam_is_on(sync->chains));
-    const bool is_skewed = sync->options->may_split && has_skewed_scale(sync, cluster);
+    const bool is_careful = sync->options->may_split && has_skewed_scale(sync, cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
         leap_adaptation *adaptation = &state->adaptation;
         const bool turns = state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN;
         adaptation->wants_search &= !turns;
         state->split_limit = turns ? LEAP_QUARTER_TURN : LEAP_LARGEST_TREE_STEP;
-        if (is_skewed)
+        if (is_careful)
             state->split_limit = skewed_limit;
-        if (is_skewed && cluster->n_records >= LEAP_TELLING_RECORDS)
+        if (is_careful && cluster->n_records >= LEAP_TELLING_RECORDS)
             adaptation->target_accept =
                 leap_sync_point_target_accept(sync, fmax(adaptation->target_accept, skewed_target));
         if (!turns && (!suits || adaptation->wants_search))

@@ -46,7 +46,11 @@ static leap_apart find_globals(const leap_sync_point *sync, const leap_cluster *
         sync->options->metric == LEAP_METRIC_DENSE)
         return (leap_apart){0};
     const leap_structure *s = &sync->reparam->structure;
-    return (leap_apart){s->globals, s->n_globals > 1 && s->n_globals < n_pairs ? s->n_globals : 0};
+    const bool has_enough = s->n_globals < leap_min(n_pairs, LEAP_MAX_GLOBALS);
+    leap_apart apart = {s->globals, has_enough ? s->n_globals : 0, has_enough};
+    for (int b = 0; b < s->n_blocks; b++)
+        apart.is_all &= s->blocks[b].is_diagonal;
+    return apart;
 }
 
 void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)

@@ -202,6 +202,8 @@ void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *clust
     }
     const int first = chain->state->rank;
     const bool is_wide = p->x.rows > p->both.cols;
+    if (is_wide && apart.is_all)
+        return;
     add_directions(*pool, cluster, p, NULL, form);
     const bool is_strict = cluster->is_curved && form != LEAP_METRIC_DENSE;
     if (held->x.cols > 0 || (is_strict && !is_wide))

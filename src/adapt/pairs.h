@@ -24,6 +24,7 @@ leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster
 typedef struct {
     const int64_t *parameters;
     int count;
+    bool is_all; /* the others have no directions that few pairs could find */
 } leap_apart;
 
 /* These two fit the metric of the cluster's first chain, in this order. The first returns a

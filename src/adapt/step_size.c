@@ -2,11 +2,14 @@
 
 #include <math.h>
 
+#include "adapt/sync_point.h"
+
 static const double max_ratio = 3.0;
 static const double mild_abnormality = 0.1, strong_abnormality = 0.5, max_divergent = 0.005;
+static const double mild_among_many = 0.75;
+/* Among many parameters a raised target is costly, so it may fall again until this iteration. */
+enum { LAST_FALL = 64 };
 static const double careful_target = 0.9, max_careful_target = 0.95;
-/* With more parameters, the sum of their errors keeps the steps small enough for each one's tails. */
-enum { MAX_FEW_PARAMETERS = 128 };
 
 /* The geometric mean of the steps above the floor. */
 static double average(const leap_cluster *cluster, double floor)
@@ -42,12 +45,14 @@ void leap_step_size_raise_target(const leap_cluster *cluster)
         target = fmax(target, adaptation->target_accept);
     }
     const double abnormality = cluster->abnormality;
-    const bool has_few = cluster->members->chain->settings->n_parameters <= MAX_FEW_PARAMETERS;
+    const bool has_few = cluster->members->chain->settings->n_parameters <= LEAP_FEW_PARAMETERS;
+    if (!has_few && cluster->members->chain->state->iteration < LAST_FALL)
+        target = LEAP_USUAL_TARGET_ACCEPT;
     if (cluster->is_curved || (has_few && abnormality > strong_abnormality))
         target = max_careful_target;
     else if (n_divergent > max_divergent * n_iterations)
         target = target < careful_target ? careful_target : max_careful_target;
-    else if (abnormality > mild_abnormality)
+    else if (abnormality > (has_few ? mild_abnormality : mild_among_many))
         target = fmax(target, careful_target);
     for (LEAP_EACH_MEMBER(member, cluster))
         member->chain->state->adaptation.target_accept = target;

@@ -134,7 +134,7 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
 static void learn(const leap_sync_point *sync, const leap_cluster *cluster, bool has_new_coordinates)
 {
     leap_metric_fit(sync, cluster);
-    if (getenv("LEAP_DEBUG")) fprintf(stderr, "it %ld members %ld stat %d lp %g abn %.3f ess %.0f rank %d eps %.3g grads %ld\n", sync->iteration, cluster->n_members, leap_cluster_is_stationary(cluster), leap_cluster_mean_lp(cluster), cluster->abnormality, leap_cluster_min_ess(sync->arena, cluster), cluster->members[0].chain->state->rank, cluster->members[0].chain->state->step_size, cluster->members[0].chain->state->n_gradients);
+    if (getenv("LEAP_DEBUG")) fprintf(stderr, "it %ld members %ld stat %d lp %g abn %.3f ess %.0f acc %g div %ld rank %d eps %.3g grads %ld\n", sync->iteration, cluster->n_members, leap_cluster_is_stationary(cluster), leap_cluster_mean_lp(cluster), cluster->abnormality, leap_cluster_min_ess(sync->arena, cluster), cluster->members[0].chain->state->adaptation.target_accept, cluster->members[0].chain->state->adaptation.n_divergent, cluster->members[0].chain->state->rank, cluster->members[0].chain->state->step_size, cluster->members[0].chain->state->n_gradients);
     if (sync->options->target_accept == 0.0 && !leap_dynamics_has_tried(sync))
         leap_step_size_raise_target(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {

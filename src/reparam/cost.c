@@ -18,7 +18,7 @@ enum { RECORDS_FOR_DENSE = 3, LAPACK_LINE = 64 };
 static const double most_credited = 2.0;
 /* A transform that leaves the posterior this far from normal has missed something. It is then worse
  * than it looks, since the records lack the places that it keeps the chains from. */
-static const double failed_abnormality = 0.5, distrust = 2.5;
+static const double failed_abnormality = 0.5, distrust = 1.5, usual_cost = 1.0;
 
 typedef struct {
     int64_t n, n_records;
@@ -134,7 +134,7 @@ leap_coordinate_cost leap_cost_find(leap_arena *arena, const leap_structure *str
     if (getenv("LEAP_DEBUG")) fprintf(stderr, "[%d %.2f abn %.3g] ", is_dense, cost, a.abnormality);
     if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->has_scales &&
         a.abnormality > failed_abnormality)
-        cost *= distrust;
+        cost += distrust * fmax(cost - usual_cost, 0.0);
     cost += log1p(a.abnormality) - (is_dense ? 0.0 : log(find_widening(words)));
     for (int64_t i = 0; i < n; i++)
         a.variances[i] = sqrt(sqrt(a.variances[i] / a.variances[n + i]));

@@ -6,7 +6,9 @@
  * effect, standardised by the product of these two normals:
  *
  *     width = 1 / sqrt(curvature + precision)
- *     effect = location + (pull - curvature location) width^2 + coordinate width
+ *     effect = location + gain ((pull - curvature location) width^2 + coordinate width)
+ *
+ * The gain is 1, unless each effect has a multiplier of its own, as an item has its discrimination.
  *
  * The Jacobian is therefore triangular. Before this, a few directions among the coordinates are
  * stretched by constants. Time is linear in the words. */
@@ -92,16 +94,27 @@ LEAP_HD void leap_transform_stretch(const leap_transform *t, double *array, bool
     leap_team_barrier();
 }
 
-/* Leaves the block's locations in its effects, and its pulls in its standardised ones. */
+/* Where the block's column is added up, or where its slopes are left. */
+LEAP_HD double *leap_transform_sum_of(const leap_transform *t, const leap_transform_block *block,
+                                      double column, bool is_slope)
+{
+    leap_work_array array = is_slope ? LEAP_WORK_EFFECT_SLOPE : LEAP_WORK_EFFECT;
+    if (column == LEAP_COLUMN_PULL)
+        array = is_slope ? LEAP_WORK_STANDARD_SLOPE : LEAP_WORK_STANDARD;
+    return leap_transform_work(t, column == LEAP_COLUMN_LOG_GAIN ? LEAP_WORK_GAIN : array, block);
+}
+
+/* Adds up the block's columns, given all that comes before it. */
 LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_transform_block *block,
                                       const double *position)
 {
     const int64_t count = (int64_t)block->count, n_earlier = (int64_t)block->n_earlier;
     double *location = leap_transform_work(t, LEAP_WORK_EFFECT, block);
-    double *pull = leap_transform_work(t, LEAP_WORK_STANDARD, block);
-    leap_team_copy(location, leap_transform_column_of(t->words, block, LEAP_COLUMN_LOCATION),
-                   count);
-    leap_team_copy(pull, leap_transform_column_of(t->words, block, LEAP_COLUMN_PULL), count);
+    const int end = block->has_gain != 0.0 ? LEAP_N_COLUMNS : LEAP_COLUMN_LOG_GAIN;
+    for (int column = LEAP_COLUMN_PULL; column < end; column++)
+        leap_team_copy(leap_transform_sum_of(t, block, column, false),
+                       leap_transform_column_of(t->words, block, (leap_transform_column)column),
+                       count);
     for (int64_t k = 0; k < n_earlier; k++) {
         const leap_transform_factor *factor = leap_transform_factor_at(t->words, block, k);
         leap_transform_add(location, leap_transform_factor_value(t->words, factor, position, -1),
@@ -110,7 +123,7 @@ LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_transf
     }
     for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
          link = leap_transform_link_at(t->words, link->next)) {
-        double *sum = link->column == LEAP_COLUMN_PULL ? pull : location;
+        double *sum = leap_transform_sum_of(t, block, link->column, false);
         const double *weights = t->words + (int64_t)link->weights;
         if (link->parents == 0.0) {
             leap_transform_add(sum, position[(int64_t)link->source], weights, count);
@@ -144,6 +157,18 @@ LEAP_HD double leap_transform_find_widths(const leap_transform *t,
     return sum + leap_fixed_log(product);
 }
 
+/* Turns the block's log gains into gains, and returns this member's part of their sum. */
+LEAP_HD double leap_transform_find_gains(const leap_transform *t, const leap_transform_block *block)
+{
+    double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block), sum = 0.0;
+    for (LEAP_TEAM_EACH(j, block->has_gain != 0.0 ? (int64_t)block->count : 0)) {
+        const double log_gain = leap_transform_clamp(gain[j], -50.0, 50.0);
+        sum += log_gain;
+        gain[j] = leap_fixed_exp(log_gain);
+    }
+    return sum;
+}
+
 /* Maps a position one way or the other, to another array. Returns the logarithm of the determinant
  * of the Jacobian toward the program's coordinates, up to a constant. */
 LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform_way way,
@@ -165,9 +190,11 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
         double *effect = leap_transform_work(t, LEAP_WORK_EFFECT, block);
         double *standard = leap_transform_work(t, LEAP_WORK_STANDARD, block);
         const int64_t count = (int64_t)block->count;
-        const bool is_centred = block->unit == 0.0;
+        const double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block);
+        const bool is_centred = block->unit == 0.0, has_gain = block->has_gain != 0.0;
         leap_transform_condition(t, block, from);
         log_widths += leap_transform_find_widths(t, block, inverse * inverse);
+        log_widths += leap_transform_find_gains(t, block);
         log_scales += is_centred ? 0.0 : block->count * leap_fixed_log(scale);
         LEAP_TEAM_FOR(count, {
             const leap_some w = LEAP_AT_I(width), location = LEAP_AT_I(effect);
@@ -175,10 +202,11 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
             leap_some deviation;
             if (way == LEAP_TO_PROGRAM) {
                 deviation = mean + LEAP_AT_I(coordinate) * w;
+                deviation = has_gain ? deviation * LEAP_AT_I(gain) : deviation;
             } else {
                 deviation = is_centred ? LEAP_AT_I(coordinate) - location
                                        : LEAP_AT_I(coordinate) * (scale / block->unit);
-                LEAP_AT_I(coordinate) = (deviation - mean) / w;
+                LEAP_AT_I(coordinate) = ((has_gain ? deviation / LEAP_AT_I(gain) : deviation) - mean) / w;
             }
             LEAP_AT_I(effect) = location + deviation;
             LEAP_AT_I(standard) = deviation * inverse;

@@ -47,8 +47,8 @@ LEAP_HD void leap_transform_reverse_link(const leap_transform *t, const leap_tra
 }
 
 /* The block's later ones have added to its effects' and standardised effects' slopes. Converts its
- * own gradient, which is in its coordinates' slopes, and replaces those other two by the slopes of
- * its locations and pulls. Returns the slope of its scale. */
+ * own gradient, which is in its coordinates' slopes, and leaves the slopes of its columns in place
+ * of those two and its gains. Returns the slope of its scale. */
 LEAP_HD double leap_transform_reverse_block(const leap_transform *t, leap_transform_way way,
                                             const leap_transform_block *block, double scale)
 {
@@ -59,22 +59,27 @@ LEAP_HD double leap_transform_reverse_block(const leap_transform *t, leap_transf
     double *own = leap_transform_work(t, LEAP_WORK_COORDINATE_SLOPE, block);
     double *by_effect = leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, block);
     double *by_standard = leap_transform_work(t, LEAP_WORK_STANDARD_SLOPE, block);
+    double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block);
+    const bool has_gain = block->has_gain != 0.0;
     const double inverse = 1.0 / scale, unit = block->unit, centred = unit == 0.0 ? 1.0 : 0.0;
     const double per_deviation = centred + unit * inverse; /* the parameter's derivative */
     const int64_t count = (int64_t)block->count;
     leap_team_parts by_precision = {0}, by_division = {0};
     LEAP_TEAM_FOR(count, {
-        const leap_some w = LEAP_AT_I(width);
+        const leap_some w = LEAP_AT_I(width), deviation = scale * LEAP_AT_I(standard);
+        const leap_some gained = has_gain ? w * LEAP_AT_I(gain) : w;
         const leap_some later = LEAP_AT_I(by_effect) + inverse * LEAP_AT_I(by_standard);
         const leap_some given = way == LEAP_TO_SAMPLER
                                     ? LEAP_AT_I(own)
-                                    : (LEAP_AT_I(own) / w - later) / per_deviation;
+                                    : (LEAP_AT_I(own) / gained - later) / per_deviation;
         const leap_some by_deviation = later + per_deviation * given;
-        const leap_some by_pull = by_deviation * w * w;
+        const leap_some by_pull = by_deviation * gained * w;
         LEAP_PART(by_precision) +=
-            by_pull * (0.5 * LEAP_AT_I(coordinate) * w - scale * LEAP_AT_I(standard)) - 0.5 * w * w;
+            w * w * (by_deviation * (0.5 * LEAP_AT_I(coordinate) * gained - deviation) - 0.5);
+        if (has_gain)
+            LEAP_AT_I(gain) = by_deviation * deviation + 1.0;
         LEAP_PART(by_division) += (LEAP_AT_I(by_standard) + unit * given) * LEAP_AT_I(standard);
-        LEAP_AT_I(own) = way == LEAP_TO_SAMPLER ? by_deviation * w : given;
+        LEAP_AT_I(own) = way == LEAP_TO_SAMPLER ? by_deviation * gained : given;
         LEAP_AT_I(by_effect) += centred * given - by_pull * LEAP_AT_I(curvature);
         LEAP_AT_I(by_standard) = by_pull;
     });
@@ -103,7 +108,6 @@ LEAP_TEAM_WIDE void leap_transform_convert_gradient(const leap_transform *t, lea
         const leap_transform_block *block = leap_transform_block_at(t->words, b);
         const int64_t count = (int64_t)block->count, n_earlier = (int64_t)block->n_earlier;
         const double *by_location = leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, block);
-        const double *by_pull = leap_transform_work(t, LEAP_WORK_STANDARD_SLOPE, block);
         const double by_scale = leap_transform_reverse_block(
             t, way, block, leap_transform_scale(t->words, block, position));
         leap_transform_reverse_factor(t, leap_transform_factor_at(t->words, block, n_earlier),
@@ -122,7 +126,7 @@ LEAP_TEAM_WIDE void leap_transform_convert_gradient(const leap_transform *t, lea
         for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
              link = leap_transform_link_at(t->words, link->next))
             leap_transform_reverse_link(
-                t, link, link->column == LEAP_COLUMN_PULL ? by_pull : by_location, count, &globals);
+                t, link, leap_transform_sum_of(t, block, link->column, true), count, &globals);
         leap_team_barrier();
     }
     if (way == LEAP_TO_SAMPLER)

@@ -29,6 +29,7 @@ typedef struct {
     double n_earlier; /* the blocks just before it that its prior correlates it with */
     /* Its row of the prior's Cholesky factor: n_earlier + 1 of leap_transform_factor. */
     double factors;
+    double has_gain; /* 1, or 0 if the gains are all 1 */
     double columns; /* LEAP_N_COLUMNS arrays of count */
     double link;    /* the first, or 0 */
 } leap_transform_block;
@@ -38,6 +39,7 @@ typedef enum {
     LEAP_COLUMN_CURVATURE,
     LEAP_COLUMN_PULL,
     LEAP_COLUMN_LOCATION, /* of the prior */
+    LEAP_COLUMN_LOG_GAIN, /* which multiplies the effect's deviation from that */
     LEAP_N_COLUMNS,
 } leap_transform_column;
 
@@ -55,7 +57,7 @@ typedef struct {
     double parameter, rate, slope, bend, sign;
 } leap_transform_term;
 
-/* Adds to a block's pull or location, for each effect, a weight times another value. That is a
+/* Adds to one of a block's columns but its curvature, for each effect, a weight times another value. That is a
  * parameter outside the blocks, or else the effect's parent in an earlier block. */
 typedef struct {
     double column;
@@ -67,12 +69,13 @@ typedef struct {
     double next; /* a later offset, or 0 */
 } leap_transform_link;
 
-/* Working arrays, with a value for each effect. A map leaves the first four for the gradient. */
+/* Working arrays, with a value for each effect. A map leaves the first five, for one gradient. */
 typedef enum {
     LEAP_WORK_COORDINATE, /* stretched */
     LEAP_WORK_EFFECT,
     LEAP_WORK_STANDARD, /* the effect, as its prior standardises it */
     LEAP_WORK_WIDTH,
+    LEAP_WORK_GAIN,
     LEAP_WORK_COORDINATE_SLOPE, /* these three hold derivatives of the log density */
     LEAP_WORK_EFFECT_SLOPE,
     LEAP_WORK_STANDARD_SLOPE,

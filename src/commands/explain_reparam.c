@@ -13,6 +13,7 @@
 enum { MAX_NUMBERS = 20000000 };
 
 typedef struct {
+    const leap_program *program;
     leap_module *module;
     leap_model *model;
     leap_evaluator *evaluator;
@@ -39,7 +40,7 @@ static void describe(void *context)
     const leap_model_info *info = leap_model_describe(e->model);
     const leap_oracle oracle = {info->n_parameters, evaluate, e};
     leap_prober prober = leap_prober_begin(e->arena, &oracle, 0.0);
-    const leap_parameters parameters = leap_probes_list_parameters(info, e->arena);
+    const leap_parameters parameters = leap_probes_list_parameters(e->program, info, e->arena);
     const leap_structure structure = leap_structure_find(&prober, parameters);
     if (structure.n_blocks == 0) {
         fputs(HEADING "none, since no parameter holds group effects\n", e->stream);
@@ -56,7 +57,7 @@ static void describe(void *context)
 static leap_status load_and_describe(const leap_program *program, leap_data *data,
                                      const leap_build_options *build, FILE *stream, leap_error *err)
 {
-    explainer e = {.arena = leap_arena_create(), .stream = stream};
+    explainer e = {program, .arena = leap_arena_create(), .stream = stream};
     const leap_model_options alone = {leap_comm_create_alone(), .n_shards = 1};
     leap_status st = e.arena ? leap_module_create(program, NULL, data, build, &e.module, err)
                              : LEAP_OUT_OF_MEMORY(err);

@@ -10,6 +10,8 @@
 /* In a block's prior standard deviations. */
 static const double relative_step = 1e-5;
 static const double max_curvature = 1e60;
+/* A gain is the exponential of a weight times the parent. */
+static const double gain_step = 1e-2, least_weight = 0.25, most_weight = 4.0;
 /* A block whose effects depend on each other is measured one effect at a time up to this size.
  * Beyond it, they share the mean of a few random probes. */
 enum { MAX_MEASURED_SINGLY = 128, N_RANDOM_PROBES = 2 };
@@ -22,12 +24,12 @@ typedef struct {
     double *changes, *slopes;        /* each has room for any block */
 } hessian;
 
-/* Leaves minus the Hessian, times these changes of the block, in the prober's first gradient. */
-static bool multiply(const hessian *h, int b, const double *changes)
+/* Leaves minus the Hessian there, times these changes of the block, in the prober's first gradient. */
+static bool multiply(const hessian *h, const double *position, int b, const double *changes)
 {
     leap_prober *p = h->fit->prober;
     const double step = relative_step * leap_fit_scale(h->fit, b);
-    leap_prober_place(p, h->fit->point);
+    leap_prober_place(p, position);
     leap_fit_move(h->fit, b, -step, changes, p->points[0]);
     leap_fit_move(h->fit, b, step, changes, p->points[1]);
     if (!leap_prober_run(p, 2))
@@ -64,7 +66,7 @@ static bool measure_coupled(const hessian *h, int b)
     for (int64_t probe = 0; probe < (is_small ? count : N_RANDOM_PROBES); probe++) {
         for (int64_t j = 0; j < count; j++)
             h->changes[j] = is_small ? j == probe : copysign(1.0, leap_prober_random(h->fit->prober));
-        if (!multiply(h, b, h->changes))
+        if (!multiply(h, h->fit->point, b, h->changes))
             return false;
         take(h, b, h->slopes);
         diagonal[probe] = leap_team_dot(h->changes, h->slopes, count);
@@ -77,7 +79,7 @@ static bool measure_coupled(const hessian *h, int b)
 
 static bool measure(const hessian *h, int b)
 {
-    if (!multiply(h, b, NULL))
+    if (!multiply(h, h->fit->point, b, NULL))
         return false;
     take(h, b, h->diagonal + h->s->blocks[b].first);
     for (int child = b + 1; child < h->s->n_blocks; child++) {
@@ -89,6 +91,45 @@ static bool measure(const hessian *h, int b)
             ties[j] = of[j] < 0 ? 0.0 : ties[j];
     }
     return h->s->blocks[b].is_diagonal || measure_coupled(h, b);
+}
+
+/* For a block with no known prior, before any is eliminated. If its widths change with its last
+ * parent, along their conditional mean, they get gains. The locations are then the points from which
+ * such gains move that mean as it should. */
+static void find_gains(const hessian *h, int b)
+{
+    const leap_fit *fit = h->fit;
+    const leap_effect_block *block = &h->s->blocks[b];
+    const int p = block->n_parents - 1;
+    const leap_parents *parents = &block->parents[p];
+    const double *diagonal = h->diagonal + block->first, *ties = h->ties[b] + p * block->count;
+    for (int64_t j = 0; j < block->count; j++)
+        h->changes[j] = diagonal[j] > 0.0 ? -ties[j] / diagonal[j] : 0.0;
+    leap_team_copy(fit->spare[0], fit->point, fit->prober->n);
+    leap_fit_move(fit, parents->block, gain_step, NULL, fit->spare[0]);
+    leap_fit_move(fit, b, gain_step, h->changes, fit->spare[0]);
+    if (!multiply(h, fit->spare[0], b, NULL))
+        return;
+    take(h, b, h->slopes);
+    int64_t n_gained = 0;
+    for (int64_t j = 0; j < block->count; j++) {
+        const double weight = -0.5 * log(h->slopes[j] / diagonal[j]) / gain_step;
+        const bool counts = parents->of[j] >= 0 && fabs(weight) > least_weight && fabs(weight) < most_weight;
+        h->slopes[j] = counts ? weight : 0.0;
+        n_gained += counts;
+    }
+    const leap_transform_link link = {LEAP_COLUMN_LOG_GAIN, parents->block,
+                                      .parents = leap_words_parent_link(fit->writer.words, b, p)->parents};
+    double *weights = 2 * n_gained > block->count ? leap_words_add_link(&fit->writer, b, link) : NULL;
+    leap_fit_standardise(fit, fit->point);
+    for (int64_t j = 0; weights && j < block->count; j++) {
+        if ((weights[j] = h->slopes[j]) == 0.0)
+            continue;
+        leap_words_column(&fit->writer, b, LEAP_COLUMN_LOG_GAIN)[j] =
+            -weights[j] * leap_fit_work(fit, LEAP_WORK_EFFECT, parents->block)[parents->of[j]];
+        leap_words_column(&fit->writer, b, LEAP_COLUMN_LOCATION)[j] =
+            fit->point[block->start + j * block->stride] - h->changes[j] / weights[j];
+    }
 }
 
 /* Takes the block's effects out of the Hessian. Two of its parents that are crossed lose their tie.
@@ -137,9 +178,11 @@ static void weigh_parents(const hessian *h, int b)
     const leap_effect_block *block = &h->s->blocks[b];
     const double *coordinate = leap_fit_work(fit, LEAP_WORK_COORDINATE, b);
     const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
+    /* Without gains, the coordinates are linear in the parents. */
+    const bool has_gain = leap_transform_block_at(fit->writer.words, b)->has_gain != 0.0;
     for (int p = 0; p < block->n_parents; p++) {
         const int source = block->parents[p].block;
-        const double step = leap_fit_scale(fit, source);
+        const double step = (has_gain ? relative_step : 1.0) * leap_fit_scale(fit, source);
         leap_fit_standardise(fit, fit->point);
         leap_team_copy(h->slopes, coordinate, block->count);
         leap_team_copy(fit->spare[0], fit->point, fit->prober->n);
@@ -165,6 +208,11 @@ bool leap_fit_curvatures(const leap_fit *fit)
     for (int b = 0; b < s->n_blocks; b++) {
         if (!measure(&h, b))
             return false;
+    }
+    for (int b = 0; b < s->n_blocks; b++) {
+        const leap_effect_block *block = &s->blocks[b];
+        if (block->family->n_hypers == 0 && block->is_diagonal && block->n_parents > 0)
+            find_gains(&h, b);
     }
     for (int b = s->n_blocks - 1; b >= 0; b--) {
         set_curvatures(&h, b);

@@ -46,6 +46,14 @@ static bool holds_hyperparameter(const leap_parameter *parameter, const leap_fam
     return false;
 }
 
+/* Of two with as many groups, a bounded one is the likelier to multiply the other. */
+static bool precedes(const leap_family *family, const leap_family *other)
+{
+    return family->n_groups != other->n_groups
+               ? family->n_groups < other->n_groups
+               : family->parameter->is_bounded && !other->parameter->is_bounded;
+}
+
 /* Inserts the family's blocks, if they are worth it. */
 static void add_family(leap_prober *prober, const double *origin, const leap_family *family,
                        leap_structure *s)
@@ -63,7 +71,7 @@ static void add_family(leap_prober *prober, const double *origin, const leap_fam
             return;
     }
     int place = s->n_blocks;
-    while (place > 0 && s->blocks[place - 1].count > family->n_groups)
+    while (place > 0 && precedes(family, s->blocks[place - 1].family))
         place--;
     memmove(s->blocks + place + n_new, s->blocks + place,
             (size_t)(s->n_blocks - place) * sizeof *blocks);

@@ -19,6 +19,7 @@ typedef struct {
     const char *name;
     int64_t start, count;
     int64_t slowest, fastest; /* the sizes of its first and last axes, as it is stored */
+    bool is_bounded;
 } leap_parameter;
 
 typedef struct {

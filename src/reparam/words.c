@@ -64,7 +64,7 @@ int64_t leap_words_count(const leap_structure *s, int64_t limit)
     for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
         const int n_located =
             leap_family_is_centred(block->family) ? s->n_globals + block->n_parents : 0;
-        count += (s->n_globals + n_located) * count_link(block);
+        count += (s->n_globals + n_located + (block->n_parents > 0)) * count_link(block);
     }
     if (s->n_blocks > 1 || !s->is_tree)
         count += LEAP_MAX_TRANSFORM_DIRECTIONS * (s->n_effects + 1);
@@ -184,6 +184,7 @@ double *leap_words_add_link(const leap_words_writer *w, int block, leap_transfor
     while (*last > 0.0)
         last = &((leap_transform_link *)(w->words + (int64_t)*last))->next;
     *last = (double)offset;
+    record->has_gain = record->has_gain != 0.0 || link.column == LEAP_COLUMN_LOG_GAIN;
     link.weights = (double)(offset + LEAP_WORDS_OF(leap_transform_link));
     link.next = 0.0;
     memcpy(w->words + offset, &link, sizeof link);

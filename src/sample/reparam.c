@@ -46,7 +46,7 @@ static void describe(void *context)
 {
     const description *d = context;
     leap_words_describe(leap_tuned_at(&d->run->record.tuned, LEAP_TUNED_TRANSFORM, 0),
-                        leap_probes_list_parameters(d->run->job->info, d->arena),
+                        leap_probes_list_parameters(d->run->job->program, d->run->job->info, d->arena),
                         "reparameterised: ", leap_messages());
 }
 

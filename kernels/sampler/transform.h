@@ -94,6 +94,18 @@ LEAP_HD void leap_transform_stretch(const leap_transform *t, double *array, bool
     leap_team_barrier();
 }
 
+/* The value that a link takes from a parameter x. *slope becomes its derivative. */
+LEAP_HD double leap_transform_link_value(const leap_transform_link *link, double x, double *slope)
+{
+    *slope = 1.0;
+    if (link->reach == 0.0)
+        return x;
+    const double distance = (x - link->centre) / link->reach;
+    const double share = 1.0 / sqrt(1.0 + distance * distance);
+    *slope = share * share * share;
+    return link->centre + share * (x - link->centre);
+}
+
 /* Where the block's column is added up, or where its slopes are left. */
 LEAP_HD double *leap_transform_sum_of(const leap_transform *t, const leap_transform_block *block,
                                       double column, bool is_slope)
@@ -126,7 +138,8 @@ LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_transf
         double *sum = leap_transform_sum_of(t, block, link->column, false);
         const double *weights = t->words + (int64_t)link->weights;
         if (link->parents == 0.0) {
-            leap_transform_add(sum, position[(int64_t)link->source], weights, count);
+            double slope;
+            leap_transform_add(sum, leap_transform_link_value(link, position[(int64_t)link->source], &slope), weights, count);
             continue;
         }
         const double *parents = t->words + (int64_t)link->parents;

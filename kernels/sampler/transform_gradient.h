@@ -31,8 +31,10 @@ LEAP_HD void leap_transform_reverse_link(const leap_transform *t, const leap_tra
     const double *weights = t->words + (int64_t)link->weights;
     if (link->parents == 0.0) {
         const double total = leap_team_dot(weights, slopes, count);
+        double slope;
+        leap_transform_link_value(link, globals->position[(int64_t)link->source], &slope);
         if (leap_team_member() == 0)
-            globals->gradient[(int64_t)link->source] += globals->sign * total;
+            globals->gradient[(int64_t)link->source] += globals->sign * slope * total;
         return;
     }
     const leap_transform_block *source = leap_transform_block_at(t->words, (int64_t)link->source);

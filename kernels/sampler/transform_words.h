@@ -66,6 +66,8 @@ typedef struct {
      * where in that order each parent's begin, with the count at the end. */
     double parents;
     double weights;
+    /* Unless the reach is 0, a parameter's value levels off, at that distance from the centre. */
+    double centre, reach;
     double next; /* a later offset, or 0 */
 } leap_transform_link;
 

@@ -18,7 +18,7 @@ static const double max_turn_abnormality = 0.6, turn_target = 0.9;
 static const double max_correlation = 0.2;
 /* A scale is skewed if a line explains less than this share of its gradient's variance. One of its
  * tails is then stiff, and steps that the other parameters allow would diverge there. */
-static const double least_explained = 0.93, skewed_limit = 0.6, skewed_target = 0.9;
+static const double least_explained = 0.93, skewed_limit = 0.55, skewed_target = 0.9;
 
 static bool is_skewed(const leap_cluster *cluster, int64_t i)
 {
@@ -81,7 +81,8 @@ int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_cluste
 {
     const int64_t n_iterations =
         leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
-    const bool may_gain = sync->options->may_split && (sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0);
+    /* Among many parameters, the greatest R-hat also gains from draws that are not antithetic. */
+    const bool may_gain = sync->options->may_split && (sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0 || sync->settings->n_parameters > LEAP_FEW_PARAMETERS);
     if (!may_gain || all->count != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS || !leap_cluster_is_stationary(all->clusters) || n_iterations < MIN_TRIAL || has_diverged(sync) ||
         !(all->clusters->abnormality < max_turn_abnormality))
         return 0;

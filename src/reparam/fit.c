@@ -6,6 +6,8 @@ enum { MAX_HALVINGS = 8 };
 /* Newton's method ends once a step's squared length is below this for each effect. */
 static const double settled = 0.25;
 static const double narrowest = -2.0, most_correlated = 1.0; /* unconstrained */
+/* Effects follow a hyperparameter linearly only nearby. Further off, a line would trap a chain. */
+static const double hyper_reach = 1.0;
 static const double global_step = 1e-6;
 /* The effects follow a parameter if they explain this share of its curvature. Those that explain the
  * first share have the first claim to the room. */
@@ -54,6 +56,17 @@ static double measure_global(const leap_fit *fit, int64_t index, double *ties, d
     return curvature;
 }
 
+static bool is_hyperparameter(const leap_structure *s, int64_t index)
+{
+    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
+        for (int h = 0; h < block->family->n_hypers; h++) {
+            if (block->family->hypers[h].index == index)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* Makes the effects' conditional mode follow the parameter, and returns the curvature that is left.
  */
 static double follow(const leap_krylov *k, int64_t index, double *ties, double *shift)
@@ -61,6 +74,9 @@ static double follow(const leap_krylov *k, int64_t index, double *ties, double *
     const leap_fit *fit = k->fit;
     const double curvature = measure_global(fit, index, ties, shift);
     const double left = curvature - leap_krylov_solve(k, ties, curvature, shift);
+    const leap_transform_link link = {
+        LEAP_COLUMN_PULL, (double)index, .centre = fit->point[index],
+        .reach = is_hyperparameter(fit->structure, index) ? hyper_reach : 0.0};
     leap_fit_standardise(fit, fit->point);
     for (int b = 0; b < fit->structure->n_blocks; b++) {
         const leap_effect_block *block = &fit->structure->blocks[b];
@@ -70,7 +86,7 @@ static double follow(const leap_krylov *k, int64_t index, double *ties, double *
         if (!(squares > least_part * fabs(left)))
             continue;
         double *weights = leap_words_add_link(
-            &fit->writer, b, (leap_transform_link){LEAP_COLUMN_PULL, .source = (double)index});
+            &fit->writer, b, link);
         if (!weights)
             return curvature;
         add_shift(fit, b, -1.0, shift, weights);

@@ -12,9 +12,8 @@
 #include "sample/sync.h"
 #include "sample/until_ess.h"
 
-/* A gradient that reads this many numbers takes most of a run's time. A parameter counts as several.
- */
-enum { COSTLY_NUMBERS = 30000, NUMBERS_PER_PARAMETER = 20 };
+/* A gradient that reads this many numbers takes most of a run's time. */
+enum { COSTLY_NUMBERS = 30000 };
 
 static leap_status collect_adaptation(void *context, const leap_chain *chains, int64_t n_chains,
                                       leap_error *err)
@@ -195,7 +194,7 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     s->record.settings =
         leap_settings_for_kernels(&s->settings, job->info->n_parameters, job->seed);
     s->settings.adapt.has_costly_gradient =
-        job->work.n_numbers + NUMBERS_PER_PARAMETER * job->info->n_parameters >= COSTLY_NUMBERS;
+        job->work.n_numbers >= COSTLY_NUMBERS;
     leap_status st = leap_settings_check_size(&s->settings, job->info->n_parameters, err);
     if (st == LEAP_OK)
         st = leap_until_ess_check(&s->record, job, err);

@@ -13,27 +13,27 @@ static const double max_ambiguous = 0.05;
 enum { EVERY_EFFECT = -1, N_DIAGONAL_TRIALS = 4 };
 enum { AMBIGUOUS = -2, NO_PARENT = -1 };
 
-static double *clear_point(const leap_prober *prober)
+static double *go_back(const leap_prober *prober, const leap_base *base)
 {
-    return memset(prober->points[0], 0, (size_t)prober->n * sizeof(double));
+    return memcpy(prober->points[0], base->point, (size_t)prober->n * sizeof(double));
 }
 
-bool leap_parents_is_diagonal(leap_prober *prober, const double *origin,
+bool leap_parents_is_diagonal(leap_prober *prober, const leap_base *base,
                               const leap_effect_block *block)
 {
     for (int trial = 0; trial < N_DIAGONAL_TRIALS; trial++) {
-        double *point = clear_point(prober);
+        double *point = go_back(prober, base);
         for (int64_t j = 0; j < block->count; j++) {
             const double random = leap_prober_random(prober);
             const bool moves = trial < 2 ? j % 2 == trial : random > 0.0;
-            point[block->start + j * block->stride] = moves ? step * random : 0.0;
+            point[block->start + j * block->stride] += moves ? step * random : 0.0;
         }
         if (!leap_prober_run(prober, 1))
             return false;
         double moved = 0.0, unmoved = 0.0;
         for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
-            *(point[i] != 0.0 ? &moved : &unmoved) +=
-                fabs(leap_prober_change(prober->results[0][1 + i], origin[i]));
+            *(point[i] != base->point[i] ? &moved : &unmoved) +=
+                fabs(leap_prober_change(prober->results[0][1 + i], base->gradient[i]));
         if (unmoved > tolerance * moved)
             return false;
     }
@@ -41,15 +41,15 @@ bool leap_parents_is_diagonal(leap_prober *prober, const double *origin,
 }
 
 /* Moves the source's effects that have the bit, and leaves the gradient's changes in `changes`. */
-static bool respond(leap_prober *prober, const double *origin, const leap_effect_block *source,
+static bool respond(leap_prober *prober, const leap_base *base, const leap_effect_block *source,
                     int bit, double *changes)
 {
-    double *point = clear_point(prober);
+    double *point = go_back(prober, base);
     for (int64_t j = 0; j < source->count; j++)
-        point[source->start + j * source->stride] = bit < 0 || (j >> bit & 1) ? step : 0.0;
+        point[source->start + j * source->stride] += bit < 0 || (j >> bit & 1) ? step : 0.0;
     const bool is_finite = leap_prober_run(prober, 1);
     for (int64_t i = 0; i < prober->n; i++)
-        changes[i] = is_finite ? leap_prober_change(prober->results[0][1 + i], origin[i]) : 0.0;
+        changes[i] = is_finite ? leap_prober_change(prober->results[0][1 + i], base->gradient[i]) : 0.0;
     return is_finite;
 }
 
@@ -89,19 +89,19 @@ static int64_t *begin_parents(leap_arena *arena, const leap_effect_block *child,
     return parents;
 }
 
-static void find_children(leap_prober *prober, const double *origin, leap_structure *s, int b,
+static void find_children(leap_prober *prober, const leap_base *base, leap_structure *s, int b,
                           double *whole, double *part)
 {
     const leap_effect_block *source = &s->blocks[b];
     int64_t *parents[LEAP_MAX_BLOCKS] = {0};
     int n_open = 0;
-    s->is_tree &= respond(prober, origin, source, EVERY_EFFECT, whole);
+    s->is_tree &= respond(prober, base, source, EVERY_EFFECT, whole);
     for (int c = b + 1; c < s->n_blocks; c++) {
         parents[c] = begin_parents(prober->arena, &s->blocks[c], source, whole);
         n_open += parents[c] && s->blocks[c].family != source->family;
     }
     for (int bit = 0; n_open > 0 && (source->count - 1) >> bit > 0; bit++) {
-        const bool is_finite = respond(prober, origin, source, bit, part);
+        const bool is_finite = respond(prober, base, source, bit, part);
         for (int c = b + 1; c < s->n_blocks; c++) {
             if (!parents[c] || s->blocks[c].family == source->family ||
                 (is_finite && read_bit(&s->blocks[c], source->count, bit, whole, part, parents[c])))
@@ -121,7 +121,7 @@ static void find_children(leap_prober *prober, const double *origin, leap_struct
     }
 }
 
-void leap_parents_find(leap_prober *prober, const double *origin, leap_structure *structure)
+void leap_parents_find(leap_prober *prober, const leap_base *base, leap_structure *structure)
 {
     double *whole = leap_prober_array(prober, prober->n),
            *part = leap_prober_array(prober, prober->n);
@@ -129,6 +129,6 @@ void leap_parents_find(leap_prober *prober, const double *origin, leap_structure
     for (int b = 0; b < structure->n_blocks; b++) {
         structure->is_tree &= structure->blocks[b].is_diagonal;
         if (b + 1 < structure->n_blocks)
-            find_children(prober, origin, structure, b, whole, part);
+            find_children(prober, base, structure, b, whole, part);
     }
 }

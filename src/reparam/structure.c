@@ -15,6 +15,8 @@ enum {
     MAX_GRADIENTS = 4000, /* after which no more families are tried */
 };
 
+static const double base_radius = 0.4;
+
 /* The groups lie along the longer of the outer axes, if that leaves few enough components. */
 static leap_family arrange(const leap_parameter *parameter)
 {
@@ -55,7 +57,7 @@ static bool precedes(const leap_family *family, const leap_family *other)
 }
 
 /* Inserts the family's blocks, if they are worth it. */
-static void add_family(leap_prober *prober, const double *origin, const leap_family *family,
+static void add_family(leap_prober *prober, const leap_base *base, const leap_family *family,
                        leap_structure *s)
 {
     const int n_new = family->n_components;
@@ -65,7 +67,7 @@ static void add_family(leap_prober *prober, const double *origin, const leap_fam
     leap_effect_block blocks[LEAP_MAX_COMPONENTS];
     for (int k = 0; k < n_new; k++) {
         blocks[k] = block_of(family, k);
-        blocks[k].is_diagonal = leap_parents_is_diagonal(prober, origin, &blocks[k]);
+        blocks[k].is_diagonal = leap_parents_is_diagonal(prober, base, &blocks[k]);
         if (is_plain && !blocks[k].is_diagonal &&
             !(s->has_scales && family->n_groups >= MIN_COUPLED_GROUPS))
             return;
@@ -94,6 +96,19 @@ static void number_effects(const leap_prober *prober, leap_structure *s)
     }
 }
 
+/* At a random point within the radius. It has no gradient if the density fails there. */
+static leap_base evaluate_base(leap_prober *prober, double radius)
+{
+    leap_base base = {leap_prober_array(prober, prober->n), NULL};
+    for (int64_t i = 0; radius > 0.0 && i < prober->n; i++)
+        base.point[i] = radius * leap_prober_random(prober);
+    leap_prober_place(prober, base.point);
+    if (leap_prober_run(prober, 1))
+        base.gradient = memcpy(leap_prober_array(prober, prober->n), prober->results[0] + 1,
+                               (size_t)prober->n * sizeof(double));
+    return base;
+}
+
 leap_structure leap_structure_find(leap_prober *prober, leap_parameters parameters)
 {
     leap_structure s = {.blocks = LEAP_NEW(prober->arena, leap_effect_block, LEAP_MAX_BLOCKS)};
@@ -103,25 +118,30 @@ leap_structure leap_structure_find(leap_prober *prober, leap_parameters paramete
         if (parameters.items[p].count >= MIN_GROUPS)
             LEAP_APPEND(prober->arena, families, n_families, arrange(&parameters.items[p]));
     }
-    double *origin = leap_prober_array(prober, prober->n);
-    leap_prober_place(prober, origin);
-    if (n_families == 0 || !leap_prober_run(prober, 1))
+    const leap_base origin = n_families > 0 ? evaluate_base(prober, 0.0) : (leap_base){0};
+    if (!origin.gradient)
         return s;
-    memcpy(origin, prober->results[0] + 1, (size_t)prober->n * sizeof *origin);
     for (int f = 0; f < n_families && prober->n_gradients < MAX_GRADIENTS; f++)
-        leap_scales_find(prober, parameters, origin, &families[f]);
+        leap_scales_find(prober, parameters, origin.gradient, &families[f]);
+    bool may_gain = prober->n > MAX_FOR_METRIC;
+    for (int f = 0; f < n_families; f++)
+        may_gain |= families[f].n_hypers > 0;
+    if (!may_gain)
+        return s;
+    leap_base base = evaluate_base(prober, base_radius);
+    base = base.gradient ? base : origin;
     for (int f = 0; f < n_families; f++) {
         if (families[f].n_hypers > 0 &&
             !holds_hyperparameter(families[f].parameter, families, n_families))
-            add_family(prober, origin, &families[f], &s);
+            add_family(prober, &base, &families[f], &s);
     }
     s.has_scales = s.n_blocks > 0;
     for (int f = 0; f < n_families && (s.has_scales || prober->n > MAX_FOR_METRIC); f++) {
         if (families[f].n_hypers == 0 && prober->n_gradients < MAX_GRADIENTS &&
             !holds_hyperparameter(families[f].parameter, families, n_families))
-            add_family(prober, origin, &families[f], &s);
+            add_family(prober, &base, &families[f], &s);
     }
     number_effects(prober, &s);
-    leap_parents_find(prober, origin, &s);
+    leap_parents_find(prober, &base, &s);
     return s;
 }

@@ -94,16 +94,21 @@ static inline double leap_factor_at(const leap_factor *factor, const double *pos
     return leap_transform_multiply(factor->terms, factor->n_terms, factor->constant, position, -1);
 }
 
-/* The calls below are for structure.c. origin holds the gradient at 0. */
+/* The calls below are for structure.c. */
 
-/* scales.c. Fills the family's prior, if it has a scale. */
+/* scales.c. Fills the family's prior, if it has a scale. origin holds the gradient at 0. */
 void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
                       leap_family *family);
 
-/* parents.c */
-bool leap_parents_is_diagonal(leap_prober *prober, const double *origin,
+/* parents.c. It starts from a point that is not special, since at 0 an autoregression or a
+ * correlation ties nothing together. */
+typedef struct {
+    double *point, *gradient;
+} leap_base;
+
+bool leap_parents_is_diagonal(leap_prober *prober, const leap_base *base,
                               const leap_effect_block *block);
 /* Sets the blocks' parents, and is_tree. */
-void leap_parents_find(leap_prober *prober, const double *origin, leap_structure *structure);
+void leap_parents_find(leap_prober *prober, const leap_base *base, leap_structure *structure);
 
 #endif

@@ -229,6 +229,6 @@ void leap_comm_gather_all(leap_comm *comm, const void *mine, size_t n_bytes, voi
     if (comm->size == 1)
         memmove(all, mine, n_bytes);
     else
-    leap_comm_check(
-        MPI_Allgather(mine, (int)n_bytes, MPI_BYTE, all, (int)n_bytes, MPI_BYTE, comm->native));
+        leap_comm_check(
+            MPI_Allgather(mine, (int)n_bytes, MPI_BYTE, all, (int)n_bytes, MPI_BYTE, comm->native));
 }

@@ -31,7 +31,8 @@ static const struct {
 /* In one chain. */
 static int64_t count_values(const leap_tuned *tuned, leap_tuned_part part)
 {
-    if ((part == LEAP_TUNED_DYNAMICS && !tuned->has_dynamics) || (part >= LEAP_TUNED_VARIANCE && tuned->transform_length == 0))
+    if ((part == LEAP_TUNED_DYNAMICS && !tuned->has_dynamics) ||
+        (part >= LEAP_TUNED_VARIANCE && tuned->transform_length == 0))
         return 0;
     if (part == LEAP_TUNED_TRANSFORM)
         return tuned->transform_length;
@@ -133,8 +134,12 @@ static leap_status read_group(hid_t file, const char *path, leap_tuned *tuned, l
     LEAP_H5_LOCAL group = H5Gopen2(file, GROUP, H5P_DEFAULT);
     const leap_shape scale = find_shape(group, LEAP_TUNED_SCALE);
     const leap_shape directions = find_shape(group, LEAP_TUNED_DIRECTIONS);
-    *tuned = (leap_tuned){scale.dims[0], scale.dims[1], directions.dims[1],
- find_shape(group, LEAP_TUNED_TRANSFORM).dims[0], find_shape(group, LEAP_TUNED_DYNAMICS).rank > 0, NULL};
+    *tuned = (leap_tuned){scale.dims[0],
+                          scale.dims[1],
+                          directions.dims[1],
+                          find_shape(group, LEAP_TUNED_TRANSFORM).dims[0],
+                          find_shape(group, LEAP_TUNED_DYNAMICS).rank > 0,
+                          NULL};
     bool ok = scale.rank == 2 && tuned->n_chains > 0;
     if (ok && leap_tuned_allocate(tuned, err) != LEAP_OK)
         return LEAP_FAILED;

@@ -16,7 +16,7 @@ typedef enum {
     LEAP_TUNED_SCALE,      /* [n_parameters] */
     LEAP_TUNED_STRETCHES,  /* [rank] */
     LEAP_TUNED_DIRECTIONS, /* [rank][n_parameters] */
-    LEAP_TUNED_DYNAMICS, /* only if has_dynamics */
+    LEAP_TUNED_DYNAMICS,   /* only if has_dynamics */
     /* The rest are there only if the run was reparameterised. */
     LEAP_TUNED_VARIANCE,  /* [n_parameters], in the program's coordinates */
     LEAP_TUNED_TRANSFORM, /* [transform_length], once for all the chains */

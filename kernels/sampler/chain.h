@@ -15,11 +15,12 @@ enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MAX_MODES = 64 };
 
 /* How a chain makes one iteration. sampler.h dispatches on it. Checkpoints hold these numbers. */
 typedef enum {
-    LEAP_TRAJECTORY_NO_U_TURN,   /* doubles (trajectory.h) until it turns back (termination.h) */
-    LEAP_TRAJECTORY_STATIC,      /* has a set length (static_hmc.h) */
-    LEAP_TRAJECTORY_EXHAUSTIVE,  /* doubles until it is exhausted (exhaustion.h) */
-    LEAP_TRAJECTORY_RANDOM_WALK, /* is one step without a gradient (random_walk.h) */
-    LEAP_TRAJECTORY_QUARTER_TURN, /* is static, with a length that suits a normal (quarter_turn.h) */
+    LEAP_TRAJECTORY_NO_U_TURN,    /* doubles (trajectory.h) until it turns back (termination.h) */
+    LEAP_TRAJECTORY_STATIC,       /* has a set length (static_hmc.h) */
+    LEAP_TRAJECTORY_EXHAUSTIVE,   /* doubles until it is exhausted (exhaustion.h) */
+    LEAP_TRAJECTORY_RANDOM_WALK,  /* is one step without a gradient (random_walk.h) */
+    LEAP_TRAJECTORY_QUARTER_TURN, /* is static, with a length that suits a normal (quarter_turn.h)
+                                   */
 } leap_trajectory_kind;
 
 /* The same for every chain of a run. */
@@ -96,7 +97,7 @@ typedef struct {
     uint64_t n_trials;
     /* The adaptation of the step size, as the last sync point left it. */
     double target_accept;
-    int64_t n_updates; /* each update is smaller than the one before */
+    int64_t n_updates;                         /* each update is smaller than the one before */
     double tree_step_size, tree_target_accept; /* NUTS's, while quarter turns are tried */
 
     int64_t next_sync; /* the iteration after which the chain waits */

@@ -91,7 +91,8 @@ LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double s
     const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     const double kick = leap_integrator_kick(chain->state, step);
-    const double drift = leap_integrator_is_split(chain->state) ? 2.0 * kick / (1.0 + kick * kick) : step;
+    const double drift =
+        leap_integrator_is_split(chain->state) ? 2.0 * kick / (1.0 + kick * kick) : step;
     LEAP_TEAM_FOR(n, { LEAP_AT_I(momentum) += kick * LEAP_AT_I(force); });
     leap_metric_move(chain, drift, momentum, leap_chain_vector(chain, LEAP_VECTOR_POSITION));
 }

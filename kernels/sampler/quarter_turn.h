@@ -1,6 +1,7 @@
 /* A static trajectory (static_hmc.h) for a posterior that the metric makes nearly a standard
  * normal. There a quarter of a period ends at a point that is independent of the start, and so is
- * its square. NUTS takes two to four times the steps, since it must see the trajectory turn back. */
+ * its square. NUTS takes two to four times the steps, since it must see the trajectory turn back.
+ */
 #ifndef LEAP_KERNELS_SAMPLER_QUARTER_TURN_H
 #define LEAP_KERNELS_SAMPLER_QUARTER_TURN_H
 

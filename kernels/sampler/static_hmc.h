@@ -23,7 +23,8 @@ LEAP_HD double leap_static_hmc_step(const leap_chain_state *state)
 {
     if (state->trajectory_kind != LEAP_TRAJECTORY_QUARTER_TURN)
         return state->step_size;
-    return fmin(LEAP_QUARTER_TURN / (double)leap_static_hmc_count_steps(state), 2.0 * state->step_size);
+    return fmin(LEAP_QUARTER_TURN / (double)leap_static_hmc_count_steps(state),
+                2.0 * state->step_size);
 }
 
 /* Starts from the chain's draw, and asks for the first result. */
@@ -49,7 +50,8 @@ LEAP_HD bool leap_static_hmc_extend(const leap_chain *chain, const double *resul
         return true;
     }
     const double acceptance = leap_proposal_acceptance(rise);
-    if (state->trajectory_kind == LEAP_TRAJECTORY_STATIC && state->iteration < chain->settings->n_warmup && acceptance > 0.0)
+    if (state->trajectory_kind == LEAP_TRAJECTORY_STATIC &&
+        state->iteration < chain->settings->n_warmup && acceptance > 0.0)
         leap_chees_add(chain, acceptance);
     leap_proposal_accept_with(chain, acceptance, result, energy);
     /* The trace gets the depth of the largest tree that has no more steps. */

@@ -56,7 +56,8 @@ LEAP_HD void leap_step_size_learn(const leap_chain *chain)
     const double error = (state->last.acceptance_rate - adaptation->target_accept) /
                          (1.0 - adaptation->target_accept);
     const double gain = 1.0 / (double)(3 + adaptation->n_updates++);
-    state->step_size = leap_integrator_limit_step(state, leap_fixed_exp(log_step + fmax(gain * error, -1.0)));
+    state->step_size =
+        leap_integrator_limit_step(state, leap_fixed_exp(log_step + fmax(gain * error, -1.0)));
 }
 
 #endif

@@ -2,8 +2,8 @@
  * ones (docs/hierarchies.md). It leaves most parameters alone, and takes the blocks in order.
  *
  * An effect has a normal prior with some location and precision, and the rest of the density is
- * near a normal in it too. Both depend only on what comes before it. The sampler's coordinate is the
- * effect, standardised by the product of these two normals:
+ * near a normal in it too. Both depend only on what comes before it. The sampler's coordinate is
+ * the effect, standardised by the product of these two normals:
  *
  *     width = 1 / sqrt(curvature + precision)
  *     effect = location + gain ((pull - curvature location) width^2 + coordinate width)
@@ -139,7 +139,9 @@ LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_transf
         const double *weights = t->words + (int64_t)link->weights;
         if (link->parents == 0.0) {
             double slope;
-            leap_transform_add(sum, leap_transform_link_value(link, position[(int64_t)link->source], &slope), weights, count);
+            leap_transform_add(
+                sum, leap_transform_link_value(link, position[(int64_t)link->source], &slope),
+                weights, count);
             continue;
         }
         const double *parents = t->words + (int64_t)link->parents;
@@ -219,7 +221,8 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
             } else {
                 deviation = is_centred ? LEAP_AT_I(coordinate) - location
                                        : LEAP_AT_I(coordinate) * (scale / block->unit);
-                LEAP_AT_I(coordinate) = ((has_gain ? deviation / LEAP_AT_I(gain) : deviation) - mean) / w;
+                LEAP_AT_I(coordinate) =
+                    ((has_gain ? deviation / LEAP_AT_I(gain) : deviation) - mean) / w;
             }
             LEAP_AT_I(effect) = location + deviation;
             LEAP_AT_I(standard) = deviation * inverse;

@@ -30,8 +30,8 @@ typedef struct {
     /* Its row of the prior's Cholesky factor: n_earlier + 1 of leap_transform_factor. */
     double factors;
     double has_gain; /* 1, or 0 if the gains are all 1 */
-    double columns; /* LEAP_N_COLUMNS arrays of count */
-    double link;    /* the first, or 0 */
+    double columns;  /* LEAP_N_COLUMNS arrays of count */
+    double link;     /* the first, or 0 */
 } leap_transform_block;
 
 /* Apart from its prior, an effect e has about the log density pull e - curvature e^2 / 2. */
@@ -57,8 +57,9 @@ typedef struct {
     double parameter, rate, slope, bend, sign;
 } leap_transform_term;
 
-/* Adds to one of a block's columns but its curvature, for each effect, a weight times another value. That is a
- * parameter outside the blocks, or else the effect's parent in an earlier block. */
+/* Adds to one of a block's columns but its curvature, for each effect, a weight times another
+ * value. That is a parameter outside the blocks, or else the effect's parent in an earlier block.
+ */
 typedef struct {
     double column;
     double source; /* the parameter, or the block */

@@ -8,13 +8,14 @@
 
 /* With fewer records, a cluster's abnormality and divergences may be due to a poor metric. */
 enum { LEAP_TELLING_RECORDS = 80 };
-/* With more parameters, the sum of their errors keeps the steps small enough for each one's tails. */
+/* With more parameters, the sum of their errors keeps the steps small enough for each one's tails.
+ */
 enum { LEAP_FEW_PARAMETERS = 128 };
 
 typedef struct {
     leap_chain_stats *members; /* in the order of the chains */
     int64_t n_members;
-    int64_t n_records; /* that their statistics cover in all */
+    int64_t n_records;  /* that their statistics cover in all */
     double abnormality; /* the share of the log density's variance that no normal explains */
     /* It is stationary and so far from normal that its gradients say little about its widths. */
     bool is_curved;

@@ -1,8 +1,6 @@
 #include "adapt/coordinates.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "adapt/chain_stats.h"
 #include "kernels/sampler/reparam.h"
@@ -56,7 +54,8 @@ static bool is_cold_start(const leap_sync_point *sync)
     return sync->iteration == 0 && !sync->options->is_warm_start;
 }
 
-/* In the program's coordinates: the mean of the highest stationary chain, or else the highest draw. */
+/* In the program's coordinates: the mean of the highest stationary chain, or else the highest draw.
+ */
 static double *choose_point(const leap_sync_point *sync, const evidence *e)
 {
     const int64_t n = sync->settings->n_parameters;
@@ -127,7 +126,8 @@ static void improve_starts(const leap_sync_point *sync, const leap_fit *fit)
             continue;
         chain->state->log_density = p->results[0][0] + log_jacobian;
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), position, n);
-        leap_transform_convert_gradient(&fit->transform, LEAP_TO_SAMPLER, position, p->results[0] + 1,
+        leap_transform_convert_gradient(&fit->transform, LEAP_TO_SAMPLER, position,
+                                        p->results[0] + 1,
                                         leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT));
         leap_reparam_begin(chain, p->points[0], p->results[0][0]);
     }
@@ -172,7 +172,6 @@ static bool choose(const leap_sync_point *sync, const evidence *e, const leap_fi
             best = k;
         }
     }
-    if (getenv("LEAP_DEBUG")) fprintf(stderr, "it %ld costs best %zu probes %ld\n", sync->iteration, best, sync->reparam->n_gradients);
     if (best == is_on || !least.scales)
         return false;
     change(sync, candidates[best].words);

@@ -1,8 +1,6 @@
 #include "adapt/dynamics.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "base/minmax.h"
 #include "kernels/sampler/integrator.h"
@@ -82,9 +80,13 @@ int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_cluste
     const int64_t n_iterations =
         leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
     /* Among many parameters, the greatest R-hat also gains from draws that are not antithetic. */
-    const bool may_gain = sync->options->may_split && (sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0 || sync->settings->n_parameters > LEAP_FEW_PARAMETERS);
-    if (!may_gain || all->count != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS || !leap_cluster_is_stationary(all->clusters) || n_iterations < MIN_TRIAL || has_diverged(sync) ||
-        !(all->clusters->abnormality < max_turn_abnormality))
+    const bool may_gain =
+        sync->options->may_split &&
+        (sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0 ||
+         sync->settings->n_parameters > LEAP_FEW_PARAMETERS);
+    if (!may_gain || all->count != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS ||
+        !leap_cluster_is_stationary(all->clusters) || n_iterations < MIN_TRIAL ||
+        has_diverged(sync) || !(all->clusters->abnormality < max_turn_abnormality))
         return 0;
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
@@ -133,13 +135,13 @@ static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int
     for (int64_t k = 0; k < count; k++)
         greatest = fmax(greatest, correlate(cluster, parameters ? parameters[k] : k, &n_pairs));
     const double chance = sqrt(2.0 * log((double)count + 1.0) / (double)n_pairs);
-    if (getenv("LEAP_DEBUG")) fprintf(stderr, "trial %g chance %g abn %g\n", greatest, chance, cluster->abnormality);
     return greatest < max_correlation + (1.0 - max_correlation * max_correlation) * chance;
 }
 
 void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *all)
 {
-    bool passes = all->count == 1 && !has_diverged(sync) && leap_cluster_is_stationary(all->clusters) &&
+    bool passes = all->count == 1 && !has_diverged(sync) &&
+                  leap_cluster_is_stationary(all->clusters) &&
                   mix_fast(all->clusters, NULL, sync->settings->n_parameters);
     /* Among very many effects, chance could hide one of the few other parameters. */
     if (passes && sync->reparam)

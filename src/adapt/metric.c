@@ -63,8 +63,8 @@ void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)
     const int n_held = holds_back ? (int)n_pairs / HELD_SHARE : 0;
     const int64_t width = leap_min(n, 2 * n_pairs);
     const leap_apart apart = holds_back ? find_globals(sync, cluster, n_pairs) : (leap_apart){0};
-    const int64_t n_words =
-        2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 2 * n_pairs * apart.count + 12 * width * width + LAPACK_LINE * (width + 8);
+    const int64_t n_words = 2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 2 * n_pairs * apart.count +
+                            12 * width * width + LAPACK_LINE * (width + 8);
     const bool has_directions = chain->settings->max_rank > 0;
     /* BLAS may add in another order at another alignment. */
     double *words =

@@ -123,7 +123,8 @@ static double sum_squares_along(leap_matrix columns, const double *direction)
  *
  * In a curved posterior, most directions hold only in part of it. They are judged by the draws
  * alone, and must be far off. */
-static void validate_directions(const leap_pairs *held, const leap_chain *chain, size_t first, bool is_curved)
+static void validate_directions(const leap_pairs *held, const leap_chain *chain, size_t first,
+                                bool is_curved)
 {
     const size_t n = (size_t)held->x.rows;
     double *directions = leap_chain_directions(chain), *stretches = leap_chain_stretches(chain);
@@ -131,8 +132,8 @@ static void validate_directions(const leap_pairs *held, const leap_chain *chain,
     for (size_t k = first; k < (size_t)chain->state->rank; k++) {
         double *u = directions + k * n;
         const double squares = sum_squares_along(held->x, u);
-        const double variance = is_curved ? squares / held->x.cols
-                                          : sqrt(squares / sum_squares_along(held->g, u));
+        const double variance =
+            is_curved ? squares / held->x.cols : sqrt(squares / sum_squares_along(held->g, u));
         if (is_off(variance, is_curved ? curved_cutoff : held_cutoff)) {
             memmove(directions + rank * n, u, n * sizeof *u);
             stretches[rank++] = sqrt(variance) - 1.0;
@@ -144,8 +145,8 @@ static void validate_directions(const leap_pairs *held, const leap_chain *chain,
     chain->state->rank = (int)rank;
 }
 
-/* Adds directions to the chain's, from pairs in the metric's scales. They cover these parameters or,
- * with no list, all of them. */
+/* Adds directions to the chain's, from pairs in the metric's scales. They cover these parameters
+ * or, with no list, all of them. */
 static void add_directions(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p,
                            const int64_t *parameters, leap_metric_form form)
 {

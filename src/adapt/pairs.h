@@ -32,6 +32,7 @@ typedef struct {
 int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p);
 /* Overwrites the pairs. Any held-out ones check the directions that the others give. */
 void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
-                               const leap_pairs *p, const leap_pairs *held, leap_apart apart, leap_metric_form form);
+                               const leap_pairs *p, const leap_pairs *held, leap_apart apart,
+                               leap_metric_form form);
 
 #endif

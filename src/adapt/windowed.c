@@ -1,8 +1,6 @@
 #include "adapt/windowed.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "adapt/coordinates.h"
@@ -47,7 +45,8 @@ static int64_t count_last_epoch(const leap_sync_point *sync)
     return leap_max(leap_min(n_enough, n_warmup / 3), n_warmup / 8);
 }
 
-static void begin_epoch(const leap_sync_point *sync, const leap_clusters *all, bool has_converged, bool has_tried)
+static void begin_epoch(const leap_sync_point *sync, const leap_clusters *all, bool has_converged,
+                        bool has_tried)
 {
     const leap_sampler_settings *settings = sync->settings;
     const int64_t n_last = count_last_epoch(sync), last_fit = sync->n_warmup - n_last;
@@ -59,9 +58,10 @@ static void begin_epoch(const leap_sync_point *sync, const leap_clusters *all, b
     int64_t next = sync->iteration + 2 * length > last_fit ? last_fit : sync->iteration + length;
     if (is_ending)
         next = leap_min(sync->iteration + n_last, sync->n_warmup);
-    const int64_t n_trial = is_ending && !has_tried
-                                ? leap_dynamics_begin_trial(sync, all, (sync->n_warmup - sync->iteration) * 2 / 3)
-                                : 0;
+    const int64_t n_trial =
+        is_ending && !has_tried
+            ? leap_dynamics_begin_trial(sync, all, (sync->n_warmup - sync->iteration) * 2 / 3)
+            : 0;
     const int64_t level = sync->iteration / ITERATIONS_PER_LEVEL;
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
@@ -120,8 +120,9 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
     }
     /* A short history cannot show as much. Many chains must each have forgotten their starts. */
     const double n_members = (double)cluster->n_members;
-    const double needed =
-        fmax(fmin(cluster->is_curved ? curved_ess : needed_ess, 0.2 * n_members * sync->settings->n_history), 2.0 * n_members);
+    const double needed = fmax(fmin(cluster->is_curved ? curved_ess : needed_ess,
+                                    0.2 * n_members * sync->settings->n_history),
+                               2.0 * n_members);
     /* The metric's correction needs many draws in relation to the parameters. */
     const int64_t n_each = leap_min(MAX_AWAITED_EACH, sync->settings->n_history);
     const int64_t n_awaited = leap_min(leap_min(2 * sync->settings->n_parameters, MAX_AWAITED),
@@ -131,10 +132,10 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
            leap_cluster_min_ess(sync->arena, cluster) >= needed;
 }
 
-static void learn(const leap_sync_point *sync, const leap_cluster *cluster, bool has_new_coordinates)
+static void learn(const leap_sync_point *sync, const leap_cluster *cluster,
+                  bool has_new_coordinates)
 {
     leap_metric_fit(sync, cluster);
-    if (getenv("LEAP_DEBUG")) fprintf(stderr, "it %ld members %ld stat %d lp %g abn %.3f ess %.0f acc %g div %ld rank %d eps %.3g grads %ld\n", sync->iteration, cluster->n_members, leap_cluster_is_stationary(cluster), leap_cluster_mean_lp(cluster), cluster->abnormality, leap_cluster_min_ess(sync->arena, cluster), cluster->members[0].chain->state->adaptation.target_accept, cluster->members[0].chain->state->adaptation.n_divergent, cluster->members[0].chain->state->rank, cluster->members[0].chain->state->step_size, cluster->members[0].chain->state->n_gradients);
     if (sync->options->target_accept == 0.0 && !leap_dynamics_has_tried(sync))
         leap_step_size_raise_target(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {

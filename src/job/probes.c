@@ -70,16 +70,19 @@ void leap_probes_end(const leap_job *job)
         leap_comm_broadcast(job->grid.group, &(request){0}, sizeof(request), 0);
 }
 
-leap_parameters leap_probes_list_parameters(const leap_program *program, const leap_model_info *info, leap_arena *arena)
+leap_parameters leap_probes_list_parameters(const leap_program *program,
+                                            const leap_model_info *info, leap_arena *arena)
 {
     leap_parameter *items = LEAP_NEW(arena, leap_parameter, (size_t)info->n_unconstrained);
-    leap_stmt *const *statement = leap_program_tree(program)->blocks[LEAP_BLOCK_PARAMETERS]->statements;
+    leap_stmt *const *statement =
+        leap_program_tree(program)->blocks[LEAP_BLOCK_PARAMETERS]->statements;
     for (int64_t i = 0, start = 0; i < info->n_unconstrained; start += items[i++].count) {
         const leap_output *part = &info->unconstrained[i];
         while ((*statement)->kind != LEAP_STMT_DECLARE)
             statement++;
         const leap_sized_type *declared = (*statement++)->declared;
-        items[i] = (leap_parameter){part->name, start, part->count, 1, 1, declared->lower || declared->upper};
+        items[i] = (leap_parameter){part->name, start, part->count,
+                                    1,          1,     declared->lower || declared->upper};
         if (part->rank > 0) {
             items[i].slowest = part->dims[0];
             items[i].fastest = part->dims[part->rank - 1];
@@ -100,7 +103,8 @@ static void find(void *context)
     const search *s = context;
     const leap_oracle oracle = leap_probes_oracle(s->job);
     leap_prober prober = leap_prober_begin(s->arena, &oracle, origin_work * LEAP_MIN_SOLVER_WORK);
-    *s->structure = leap_structure_find(&prober, leap_probes_list_parameters(s->job->program, s->job->info, s->arena));
+    *s->structure = leap_structure_find(
+        &prober, leap_probes_list_parameters(s->job->program, s->job->info, s->arena));
     *s->n_gradients = prober.n_gradients;
 }
 

@@ -15,7 +15,8 @@ void leap_probes_serve(const leap_job *job);
 void leap_probes_end(const leap_job *job);
 
 /* Local. The program's parameters, in the arena. */
-leap_parameters leap_probes_list_parameters(const leap_program *program, const leap_model_info *info, leap_arena *arena);
+leap_parameters leap_probes_list_parameters(const leap_program *program,
+                                            const leap_model_info *info, leap_arena *arena);
 
 /* Collective, and agreed. Only rank 0 gets the structure, and the gradients that it took. The
  * structure lives in the arena, which the other ranks need not have. */

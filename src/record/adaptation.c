@@ -28,7 +28,8 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
     *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
     if (leap_integrator_is_split(state))
         *leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, c) =
-            state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_DYNAMICS_QUARTER_TURN : LEAP_DYNAMICS_SPLIT;
+            state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_DYNAMICS_QUARTER_TURN
+                                                                   : LEAP_DYNAMICS_SPLIT;
     leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c),
                    leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
     leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, c), leap_chain_stretches(chain),
@@ -50,7 +51,8 @@ static void collect_transformed(const leap_tuned *tuned, const leap_chain *chain
     double *mean = spare + n;
     leap_team_fill(mean, 0.0, n);
     for (int64_t k = 0; k < stats.count; k++) {
-        leap_transform_map(&transform, LEAP_TO_PROGRAM, leap_chain_stats_position(&stats, k), spare);
+        leap_transform_map(&transform, LEAP_TO_PROGRAM, leap_chain_stats_position(&stats, k),
+                           spare);
         leap_moments_add(k, spare, n, mean, leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, c));
     }
 }
@@ -80,7 +82,8 @@ leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *
     if (leap_reparam_is_possible(chains))
         tuned->transform_length = leap_words_used(leap_reparam_words(chains));
     const bool is_transformed = tuned->transform_length > 0;
-    double *spare = calloc(is_transformed ? (size_t)((2 + LEAP_N_WORK_ARRAYS) * n) : 1, sizeof *spare);
+    double *spare =
+        calloc(is_transformed ? (size_t)((2 + LEAP_N_WORK_ARRAYS) * n) : 1, sizeof *spare);
     const leap_status st = spare ? leap_tuned_allocate(tuned, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK && is_transformed)
         leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), leap_reparam_words(chains),
@@ -186,8 +189,9 @@ static void seed_dynamics(double dynamics, bool may_split, const leap_chain *cha
     state->step_size = leap_integrator_limit_step(state, state->step_size);
 }
 
-leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size, bool may_split,
-                                 const leap_chain *chains, int64_t n_chains, leap_error *err)
+leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
+                                        bool may_split, const leap_chain *chains, int64_t n_chains,
+                                        leap_error *err)
 {
     const int64_t n = tuned->n_parameters;
     const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);

@@ -184,7 +184,9 @@ static leap_status load_chains(const table_reader *reader, leap_record *record, 
 static leap_status begin_engine(const table_reader *reader, const leap_record *record,
                                 leap_job *job, leap_error *err)
 {
-    const leap_checkpoint_field sample = {record->settings.transform_length > 0 ? LEAP_FIELDS_PROGRAM_SAMPLE : LEAP_FIELDS_SAMPLE, .length = job->info->n_parameters};
+    const leap_checkpoint_field sample = {
+        record->settings.transform_length > 0 ? LEAP_FIELDS_PROGRAM_SAMPLE : LEAP_FIELDS_SAMPLE,
+        .length = job->info->n_parameters};
     const leap_checkpoint_table samples = {LEAP_FIELDS_CHAINS, &sample, 1};
     leap_status st = leap_checkpoint_read(reader->file, &samples, job->grid.chains.first,
                                           job->grid.chains.count, job->positions, err);
@@ -206,7 +208,10 @@ leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job 
         record->settings.max_modes = 0;
     record->settings.transform_length =
         leap_min(record->settings.transform_length, record->past.transform_length);
-    leap_fields_describe_chains(&reader.layout, &record->settings, record->past.has_integrator ? LEAP_FIELDS_ALL : record->past.has_solver_work ? LEAP_FIELDS_BEFORE_SPLIT : LEAP_FIELDS_BEFORE_SOLVER_WORK);
+    leap_fields_describe_chains(&reader.layout, &record->settings,
+                                record->past.has_integrator    ? LEAP_FIELDS_ALL
+                                : record->past.has_solver_work ? LEAP_FIELDS_BEFORE_SPLIT
+                                                               : LEAP_FIELDS_BEFORE_SOLVER_WORK);
     leap_status st = open_table(&reader, record, job, err);
     if (st == LEAP_OK) {
         counts->n_start_gradients = leap_checkpoint_integer(reader.file, START_GRADIENTS_NAME);

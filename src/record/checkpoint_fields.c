@@ -95,7 +95,8 @@ static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE
                   LEAP_PHASE_FINISHED == 3 && LEAP_PHASE_WAITING == 4 && LEAP_PHASE_WEIGHING == 5,
               "checkpoints hold these numbers");
 static_assert(LEAP_TRAJECTORY_NO_U_TURN == 0 && LEAP_TRAJECTORY_STATIC == 1 &&
-                  LEAP_TRAJECTORY_EXHAUSTIVE == 2 && LEAP_TRAJECTORY_RANDOM_WALK == 3 && LEAP_TRAJECTORY_QUARTER_TURN == 4,
+                  LEAP_TRAJECTORY_EXHAUSTIVE == 2 && LEAP_TRAJECTORY_RANDOM_WALK == 3 &&
+                  LEAP_TRAJECTORY_QUARTER_TURN == 4,
               "checkpoints hold these numbers");
 
 static const char *const vector_names[] = {

@@ -4,8 +4,6 @@
 #include "reparam/cost.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "kernels/sampler/history.h"
 #include "linalg/blas.h"
@@ -22,10 +20,11 @@ static const double failed_abnormality = 0.5, distrust = 1.5, usual_cost = 1.0;
 
 typedef struct {
     int64_t n, n_records;
-    double *variances;      /* of the positions, and then of the gradients, within the chains */
-    leap_matrix deviations; /* [2 n][n_records] from the chains' means, if there are few parameters */
-    /* The trapezoid rule gives a normal's rise between two records exactly. This is its mean squared
-     * error, over the mean square that the rise itself has under a normal. */
+    double *variances; /* of the positions, and then of the gradients, within the chains */
+    leap_matrix
+        deviations; /* [2 n][n_records] from the chains' means, if there are few parameters */
+    /* The trapezoid rule gives a normal's rise between two records exactly. This is its mean
+     * squared error, over the mean square that the rise itself has under a normal. */
     double abnormality;
 } appearance;
 
@@ -80,8 +79,8 @@ static products multiply_coordinates(const appearance *a, const leap_structure *
     return p;
 }
 
-/* Those along the axes of the best dense metric. Their squares are the eigenvalues of the product of
- * the two covariances. */
+/* Those along the axes of the best dense metric. Their squares are the eigenvalues of the product
+ * of the two covariances. */
 static products multiply_axes(leap_arena *arena, const appearance *a)
 {
     const int n = (int)a->n, m = a->deviations.cols;
@@ -131,7 +130,6 @@ leap_coordinate_cost leap_cost_find(leap_arena *arena, const leap_structure *str
         add_run(&a, &records->items[r], words, record, moments, spare);
     const products p = is_dense ? multiply_axes(arena, &a) : multiply_coordinates(&a, structure);
     double cost = log(p.greatest * p.sum / p.count);
-    if (getenv("LEAP_DEBUG")) fprintf(stderr, "[%d %.2f abn %.3g] ", is_dense, cost, a.abnormality);
     if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->has_scales &&
         a.abnormality > failed_abnormality)
         cost += distrust * fmax(cost - usual_cost, 0.0);

@@ -1,5 +1,5 @@
-/* Judges how costly some coordinates would be to sample in, from draws and gradients that the chains
- * have already made in theirs. Local, inside leap_arena_run. */
+/* Judges how costly some coordinates would be to sample in, from draws and gradients that the
+ * chains have already made in theirs. Local, inside leap_arena_run. */
 #ifndef LEAP_REPARAM_COST_H
 #define LEAP_REPARAM_COST_H
 

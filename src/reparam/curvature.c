@@ -3,7 +3,6 @@
  * blocks are then eliminated from the last, so each is left with the curvature that it has once its
  * descendants are integrated out. */
 #include <math.h>
-#include <string.h>
 
 #include "reparam/fit.h"
 
@@ -19,12 +18,13 @@ enum { MAX_MEASURED_SINGLY = 128, N_RANDOM_PROBES = 2 };
 typedef struct {
     const leap_fit *fit;
     const leap_structure *s;
-    double *diagonal;                /* [n_effects] */
-    double *ties[LEAP_MAX_BLOCKS];   /* [the block's parents][its count] */
-    double *changes, *slopes;        /* each has room for any block */
+    double *diagonal;              /* [n_effects] */
+    double *ties[LEAP_MAX_BLOCKS]; /* [the block's parents][its count] */
+    double *changes, *slopes;      /* each has room for any block */
 } hessian;
 
-/* Leaves minus the Hessian there, times these changes of the block, in the prober's first gradient. */
+/* Leaves minus the Hessian there, times these changes of the block, in the prober's first gradient.
+ */
 static bool multiply(const hessian *h, const double *position, int b, const double *changes)
 {
     leap_prober *p = h->fit->prober;
@@ -65,7 +65,8 @@ static bool measure_coupled(const hessian *h, int b)
     double sum = 0.0;
     for (int64_t probe = 0; probe < (is_small ? count : N_RANDOM_PROBES); probe++) {
         for (int64_t j = 0; j < count; j++)
-            h->changes[j] = is_small ? j == probe : copysign(1.0, leap_prober_random(h->fit->prober));
+            h->changes[j] =
+                is_small ? j == probe : copysign(1.0, leap_prober_random(h->fit->prober));
         if (!multiply(h, h->fit->point, b, h->changes))
             return false;
         take(h, b, h->slopes);
@@ -94,8 +95,8 @@ static bool measure(const hessian *h, int b)
 }
 
 /* For a block with no known prior, before any is eliminated. If its widths change with its last
- * parent, along their conditional mean, they get gains. The locations are then the points from which
- * such gains move that mean as it should. */
+ * parent, along their conditional mean, they get gains. The locations are then the points from
+ * which such gains move that mean as it should. */
 static void find_gains(const hessian *h, int b)
 {
     const leap_fit *fit = h->fit;
@@ -114,13 +115,16 @@ static void find_gains(const hessian *h, int b)
     int64_t n_gained = 0;
     for (int64_t j = 0; j < block->count; j++) {
         const double weight = -0.5 * log(h->slopes[j] / diagonal[j]) / gain_step;
-        const bool counts = parents->of[j] >= 0 && fabs(weight) > least_weight && fabs(weight) < most_weight;
+        const bool counts =
+            parents->of[j] >= 0 && fabs(weight) > least_weight && fabs(weight) < most_weight;
         h->slopes[j] = counts ? weight : 0.0;
         n_gained += counts;
     }
     const leap_transform_link link = {LEAP_COLUMN_LOG_GAIN, parents->block,
-                                      .parents = leap_words_parent_link(fit->writer.words, b, p)->parents};
-    double *weights = 2 * n_gained > block->count ? leap_words_add_link(&fit->writer, b, link) : NULL;
+                                      .parents =
+                                          leap_words_parent_link(fit->writer.words, b, p)->parents};
+    double *weights =
+        2 * n_gained > block->count ? leap_words_add_link(&fit->writer, b, link) : NULL;
     leap_fit_standardise(fit, fit->point);
     for (int64_t j = 0; weights && j < block->count; j++) {
         if ((weights[j] = h->slopes[j]) == 0.0)

@@ -76,8 +76,8 @@ void leap_fit_directions(const leap_fit *fit)
     const int64_t n = fit->prober->n;
     if ((structure->is_tree && structure->n_blocks == 1) || n > INT32_MAX)
         return;
-    const int capacity =
-        (int)leap_min(leap_max(MIN_BASIS, (int64_t)BASIS_PER_BLOCK * structure->n_blocks), MAX_BASIS);
+    const int capacity = (int)leap_min(
+        leap_max(MIN_BASIS, (int64_t)BASIS_PER_BLOCK * structure->n_blocks), MAX_BASIS);
     subspace s = {fit, leap_matrix_over(leap_prober_array(fit->prober, n * capacity), (int)n, 0),
                   capacity};
     double *vector = leap_prober_array(fit->prober, n);

@@ -9,8 +9,8 @@ static const double narrowest = -2.0, most_correlated = 1.0; /* unconstrained */
 /* Effects follow a hyperparameter linearly only nearby. Further off, a line would trap a chain. */
 static const double hyper_reach = 1.0;
 static const double global_step = 1e-6;
-/* The effects follow a parameter if they explain this share of its curvature. Those that explain the
- * first share have the first claim to the room. */
+/* The effects follow a parameter if they explain this share of its curvature. Those that explain
+ * the first share have the first claim to the room. */
 static const double shares[] = {0.5, 0.05};
 /* A block is left out if it explains less than this, beside what is left of that curvature. */
 static const double least_part = 0.01;
@@ -85,8 +85,7 @@ static double follow(const leap_krylov *k, int64_t index, double *ties, double *
             squares += pow(shift[block->start + j * block->stride], 2.0);
         if (!(squares > least_part * fabs(left)))
             continue;
-        double *weights = leap_words_add_link(
-            &fit->writer, b, link);
+        double *weights = leap_words_add_link(&fit->writer, b, link);
         if (!weights)
             return curvature;
         add_shift(fit, b, -1.0, shift, weights);
@@ -121,7 +120,8 @@ void leap_fit_widen(const leap_structure *structure, double *position)
 {
     for (int b = 0; b < structure->n_blocks; b++) {
         const leap_family *family = structure->blocks[b].family;
-        for (const leap_hyperparameter *h = family->hypers; h && h < family->hypers + family->n_hypers; h++) {
+        for (const leap_hyperparameter *h = family->hypers;
+             h && h < family->hypers + family->n_hypers; h++) {
             double *x = &position[h->index];
             *x = h->widening == 0.0 ? leap_transform_clamp(*x, -most_correlated, most_correlated)
                                     : h->widening * fmax(h->widening * *x, narrowest);

@@ -99,7 +99,8 @@ static bool locate(locator *l)
     for (int64_t j = 0; j < count; j++)
         l->per_effect[j] -= l->usual[j];
     link_sources(l);
-    /* The constant is what the links leave. Those of the block's prior correlations do not count. */
+    /* The constant is what the links leave. Those of the block's prior correlations do not count.
+     */
     double *location = leap_words_column(&fit->writer, l->b, LEAP_COLUMN_LOCATION);
     leap_fit_standardise(fit, fit->point);
     leap_transform_block alone = *leap_transform_block_at(fit->writer.words, l->b);
@@ -120,7 +121,8 @@ bool leap_fit_locations(const leap_fit *fit)
     double *arrays = leap_prober_array(fit->prober, 3 * s->blocks[s->n_blocks - 1].count);
     for (int b = 0; b < s->n_blocks; b++) {
         const int64_t count = s->blocks[b].count;
-        locator l = {fit, b, &s->blocks[b], fit->spare[0], arrays, arrays + count, arrays + 2 * count};
+        locator l = {
+            fit, b, &s->blocks[b], fit->spare[0], arrays, arrays + count, arrays + 2 * count};
         if (leap_family_is_centred(s->blocks[b].family) && !locate(&l))
             return false;
     }

@@ -49,7 +49,8 @@ static bool respond(leap_prober *prober, const leap_base *base, const leap_effec
         point[source->start + j * source->stride] += bit < 0 || (j >> bit & 1) ? step : 0.0;
     const bool is_finite = leap_prober_run(prober, 1);
     for (int64_t i = 0; i < prober->n; i++)
-        changes[i] = is_finite ? leap_prober_change(prober->results[0][1 + i], base->gradient[i]) : 0.0;
+        changes[i] =
+            is_finite ? leap_prober_change(prober->results[0][1 + i], base->gradient[i]) : 0.0;
     return is_finite;
 }
 

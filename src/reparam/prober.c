@@ -32,9 +32,9 @@ bool leap_prober_run(leap_prober *prober, int count)
     if (!leap_are_finite(prober->points[0], count * prober->n))
         return false;
     leap_error err;
-    const leap_status st = prober->oracle->evaluate(prober->oracle->context, prober->points[0],
-                                                    count, prober->solver_work, prober->results[0],
-                                                    &err);
+    const leap_status st =
+        prober->oracle->evaluate(prober->oracle->context, prober->points[0], count,
+                                 prober->solver_work, prober->results[0], &err);
     if (st != LEAP_OK)
         leap_arena_abandon(prober->arena, st, "%s", err.message);
     prober->n_gradients += count;

@@ -33,10 +33,10 @@ typedef struct {
     double *point; /* the hyperparameters that are tried; all else is 0 */
     /* By group and component. */
     leap_matrix at_origin, offsets, changes, spare;
-    double offset;              /* the size of the offsets */
-    double *response;           /* centred: what the offsets do to the whole gradient, at 0 */
-    double precision[SQUARE];   /* centred: the prior's at 0 */
-    double standard_precision;  /* non-centred: that of the fixed prior */
+    double offset;             /* the size of the offsets */
+    double *response;          /* centred: what the offsets do to the whole gradient, at 0 */
+    double precision[SQUARE];  /* centred: the prior's at 0 */
+    double standard_precision; /* non-centred: that of the fixed prior */
 } finder;
 
 static leap_matrix square_over(const finder *f, double *words)
@@ -44,20 +44,20 @@ static leap_matrix square_over(const finder *f, double *words)
     return leap_matrix_over(words, f->family->n_components, f->family->n_components);
 }
 
-#define EACH_CELL(m, j, k)              \
-    for (int k = 0; k < (m).cols; k++) /* NOLINT(bugprone-macro-parentheses) */ \
+#define EACH_CELL(m, j, k)                                                          \
+    for (int k = 0; k < (m).cols; k++)     /* NOLINT(bugprone-macro-parentheses) */ \
         for (int j = 0; j < (m).rows; j++) /* NOLINT(bugprone-macro-parentheses) */
 
 static void put(const finder *f, leap_matrix values, double *point)
 {
-    EACH_CELL (values, j, k)
-        point[leap_family_index(f->family, j, k)] = LEAP_AT(values, j, k);
+    EACH_CELL(values, j, k)
+    point[leap_family_index(f->family, j, k)] = LEAP_AT(values, j, k);
 }
 
 static void take(const finder *f, const double *gradient, leap_matrix values)
 {
-    EACH_CELL (values, j, k)
-        LEAP_AT(values, j, k) = gradient[leap_family_index(f->family, j, k)];
+    EACH_CELL(values, j, k)
+    LEAP_AT(values, j, k) = gradient[leap_family_index(f->family, j, k)];
 }
 
 /* Evaluates the finder's point, and leaves the changes of the family's gradient from the origin. */
@@ -67,9 +67,9 @@ static bool move_hypers(const finder *f)
     if (!leap_prober_run(f->prober, 1))
         return false;
     take(f, f->prober->results[0] + 1, f->changes);
-    EACH_CELL (f->changes, j, k)
-        LEAP_AT(f->changes, j, k) =
-            leap_prober_change(LEAP_AT(f->changes, j, k), LEAP_AT(f->at_origin, j, k));
+    EACH_CELL(f->changes, j, k)
+    LEAP_AT(f->changes, j, k) =
+        leap_prober_change(LEAP_AT(f->changes, j, k), LEAP_AT(f->at_origin, j, k));
     return true;
 }
 
@@ -106,7 +106,8 @@ static double measure_standard_precision(const finder *f, leap_matrix ratio)
     if (!leap_prober_run(p, 2))
         return NAN;
     double along = 0.0, size = 0.0, whole = 0.0;
-    EACH_CELL (f->spare, j, k) {
+    EACH_CELL(f->spare, j, k)
+    {
         double left = p->results[0][1 + leap_family_index(f->family, j, k)];
         double right = -LEAP_AT(f->offsets, j, k);
         for (int i = 0; i < ratio.rows; i++) {
@@ -124,7 +125,8 @@ static double measure_standard_precision(const finder *f, leap_matrix ratio)
  * normal prior can be told from a likelihood if that location is not 0. */
 static bool has_common_location(const finder *f)
 {
-    EACH_CELL (f->changes, j, k) {
+    EACH_CELL(f->changes, j, k)
+    {
         const double common = f->offset == near_offset ? 0.0 : LEAP_AT(f->changes, 0, k);
         if (fabs(LEAP_AT(f->changes, j, k) - common) > exact * fabs(common))
             return false;
@@ -167,8 +169,8 @@ static bool measure_difference(const finder *f, leap_matrix difference)
     take(f, f->response, f->spare);
     take(f, f->prober->results[1] + 1, f->changes);
     const double whole = leap_matrix_sum_squares(f->spare);
-    EACH_CELL (f->changes, j, k)
-        LEAP_AT(f->changes, j, k) = LEAP_AT(f->spare, j, k) - LEAP_AT(f->changes, j, k);
+    EACH_CELL(f->changes, j, k)
+    LEAP_AT(f->changes, j, k) = LEAP_AT(f->spare, j, k) - LEAP_AT(f->changes, j, k);
     const double own = leap_matrix_sum_squares(f->changes);
     return own > 1e-24 * whole && !moves_children(f, own) &&
            is_common(f, f->offsets, f->offset == near_offset ? 10.0 * rough : exact, difference);
@@ -188,7 +190,8 @@ static bool measure_factor(const finder *f, leap_matrix factor)
     const leap_matrix root = square_over(f, words);
     if (!measure_difference(f, root))
         return false;
-    EACH_CELL (root, j, k) {
+    EACH_CELL(root, j, k)
+    {
         LEAP_AT(root, j, k) += f->precision[k * root.rows + j];
         LEAP_AT(factor, j, k) = j == k;
     }
@@ -241,7 +244,8 @@ static void find_hyperparameters(finder *f)
         double *values = f->point + source->start, words[SQUARE];
         for (int64_t i = 0; i < source->count; i++)
             values[i] = trial * leap_prober_random(f->prober);
-        const bool may_hold = source->count <= MAX_SINGLY || measure_change(f, square_over(f, words));
+        const bool may_hold =
+            source->count <= MAX_SINGLY || measure_change(f, square_over(f, words));
         memset(values, 0, (size_t)source->count * sizeof *values);
         for (int64_t i = 0; may_hold && i < source->count; i++)
             try_hyperparameter(f, source->start + i);
@@ -284,7 +288,8 @@ static bool fit_factors(const finder *f)
                 return false;
         }
         f->point[index] = leap_term_points[0];
-        EACH_CELL (usual, k, i) {
+        EACH_CELL(usual, k, i)
+        {
             double values[LEAP_TERM_POINTS];
             for (int m = 0; m < LEAP_TERM_POINTS; m++)
                 values[m] = words[m][i * n + k];
@@ -295,7 +300,8 @@ static bool fit_factors(const finder *f)
                 LEAP_APPEND(f->prober->arena, factor->terms, factor->n_terms, term);
         }
     }
-    EACH_CELL (usual, k, i) {
+    EACH_CELL(usual, k, i)
+    {
         leap_factor *factor = &family->factors[k * n + i];
         factor->constant = i == k || factor->n_terms > 0;
         if (factor->constant != 0.0)
@@ -313,7 +319,8 @@ static bool check_factors(const finder *f)
         f->point[f->family->hypers[h].index] = -fabs(leap_prober_random(f->prober));
     if (!measure_factor(f, factor))
         return false;
-    EACH_CELL (factor, k, i) {
+    EACH_CELL(factor, k, i)
+    {
         const double fitted = leap_factor_at(&f->family->factors[k * factor.rows + i], f->point);
         if (!(fabs(fitted - LEAP_AT(factor, k, i)) < max_misfit * LEAP_AT(factor, k, k)))
             return false;
@@ -330,8 +337,8 @@ static bool try_form(finder *f, bool is_centred, double offset)
     family->hypers = NULL;
     f->is_centred = is_centred;
     f->offset = offset;
-    EACH_CELL (f->offsets, j, k)
-        LEAP_AT(f->offsets, j, k) = offset * leap_prober_random(f->prober);
+    EACH_CELL(f->offsets, j, k)
+    LEAP_AT(f->offsets, j, k) = offset * leap_prober_random(f->prober);
     if (is_centred) {
         leap_prober_place(f->prober, f->point);
         memcpy(f->prober->results[0] + 1, f->origin, (size_t)f->prober->n * sizeof(double));
@@ -355,7 +362,11 @@ void leap_scales_find(leap_prober *prober, leap_parameters parameters, const dou
 {
     if (family->n_groups > INT32_MAX)
         return;
-    finder f = {prober, parameters, origin, family, .point = leap_prober_array(prober, prober->n),
+    finder f = {prober,
+                parameters,
+                origin,
+                family,
+                .point = leap_prober_array(prober, prober->n),
                 .response = leap_prober_array(prober, prober->n)};
     leap_matrix *const matrices[] = {&f.at_origin, &f.offsets, &f.changes, &f.spare};
     for (size_t m = 0; m < LEAP_COUNT(matrices); m++)

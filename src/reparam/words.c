@@ -21,9 +21,8 @@ static const leap_factor *factor_of(const leap_effect_block *block, int column)
 {
     static const leap_factor flat = {.constant = flat_scale};
     const leap_family *family = block->family;
-    return family->n_hypers > 0
-               ? &family->factors[block->component * family->n_components + column]
-               : &flat;
+    return family->n_hypers > 0 ? &family->factors[block->component * family->n_components + column]
+                                : &flat;
 }
 
 /* The first component with which the prior correlates the block's, or that one itself. */
@@ -109,7 +108,8 @@ static double write_factors(const leap_words_writer *w, const leap_effect_block 
             factor->constant, factor->n_terms,
             append(w, factor->terms, factor->n_terms * LEAP_WORDS_OF(leap_transform_term))};
     }
-    return append(w, records, (block->component - first + 1) * LEAP_WORDS_OF(leap_transform_factor));
+    return append(w, records,
+                  (block->component - first + 1) * LEAP_WORDS_OF(leap_transform_factor));
 }
 
 /* A counting sort. An effect without a parent counts as the first one's, with no weight. */

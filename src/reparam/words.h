@@ -18,8 +18,8 @@ typedef struct {
     int64_t capacity;
 } leap_words_writer;
 
-/* Starts the words afresh: each block has its prior, zeroed columns, and a link that adds nothing to
- * its pull for each of its parents, in their order. The capacity is at least the least. */
+/* Starts the words afresh: each block has its prior, zeroed columns, and a link that adds nothing
+ * to its pull for each of its parents, in their order. The capacity is at least the least. */
 void leap_words_begin(const leap_words_writer *writer, const leap_structure *structure);
 double *leap_words_column(const leap_words_writer *writer, int block, leap_transform_column column);
 /* The block's link from its parents of this number. */

@@ -93,12 +93,12 @@ static bool check_block(const checker *c, int64_t b)
         if (offset <= before || !has_room(c, offset, 1.0, LEAP_WORDS_OF(leap_transform_link)))
             return false;
         const leap_transform_link *link = leap_transform_link_at(c->words, offset);
-        const bool has_source =
-            link->parents == 0.0
-                ? is_global(c, link->source)
-                : is_index(link->source, (double)b) && check_parents(c, link, block->count);
+        const bool has_source = link->parents == 0.0 ? is_global(c, link->source)
+                                                     : is_index(link->source, (double)b) &&
+                                                           check_parents(c, link, block->count);
         const double n_columns = block->has_gain != 0.0 ? LEAP_N_COLUMNS : LEAP_COLUMN_LOG_GAIN;
-        if (!has_source || !is_index(link->column - 1.0, n_columns - 1.0) || !has_room(c, link->weights, block->count, 1))
+        if (!has_source || !is_index(link->column - 1.0, n_columns - 1.0) ||
+            !has_room(c, link->weights, block->count, 1))
             return false;
         before = offset;
         offset = link->next;

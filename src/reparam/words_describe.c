@@ -6,7 +6,8 @@
 
 static bool holds(const leap_parameter *parameter, double index)
 {
-    return index >= (double)parameter->start && index < (double)(parameter->start + parameter->count);
+    return index >= (double)parameter->start &&
+           index < (double)(parameter->start + parameter->count);
 }
 
 typedef bool relation(const double *words, const leap_transform_block *block,

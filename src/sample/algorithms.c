@@ -77,7 +77,8 @@ static const leap_algorithm algorithms[] = {
     },
     {
         .name = "hmc",
-        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_SET_LENGTH,
+        .properties =
+            LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_SET_LENGTH,
         .resolve = resolve_hmc,
         .identify = identify_hmc,
         .improve_starts = leap_initial_ascent,
@@ -87,7 +88,8 @@ static const leap_algorithm algorithms[] = {
     },
     {
         .name = "xhmc",
-        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_EXHAUSTION,
+        .properties =
+            LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_EXHAUSTION,
         .identify = identify_xhmc,
         .improve_starts = leap_initial_ascent,
         .adapt = leap_xhmc_adapt,

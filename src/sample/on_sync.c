@@ -27,8 +27,8 @@ static leap_status adapt(sync_context *c, const leap_chain *chains, int64_t n_ch
     const leap_run_settings *settings = &s->settings;
     leap_status st = LEAP_OK;
     if (settings->adapt.is_warm_start && chains[0].state->iteration == 0)
-        st = leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0, settings->adapt.may_split,
-                                         chains, n_chains, err);
+        st = leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
+                                         settings->adapt.may_split, chains, n_chains, err);
     s->reparam.n_gradients = 0;
     if (st == LEAP_OK)
         st = leap_sync_point_run(settings->algorithm->adapt, &settings->adapt,

@@ -45,9 +45,10 @@ typedef struct {
 static void describe(void *context)
 {
     const description *d = context;
-    leap_words_describe(leap_tuned_at(&d->run->record.tuned, LEAP_TUNED_TRANSFORM, 0),
-                        leap_probes_list_parameters(d->run->job->program, d->run->job->info, d->arena),
-                        "reparameterised: ", leap_messages());
+    leap_words_describe(
+        leap_tuned_at(&d->run->record.tuned, LEAP_TUNED_TRANSFORM, 0),
+        leap_probes_list_parameters(d->run->job->program, d->run->job->info, d->arena),
+        "reparameterised: ", leap_messages());
 }
 
 void leap_reparam_describe(const leap_sampling_run *s)

@@ -137,7 +137,8 @@ static void describe_warmup(const leap_tuned *tuned)
     const double dynamics = tuned->has_dynamics ? *leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, 0) : 0;
     if (dynamics != LEAP_DYNAMICS_LEAPFROG)
         fprintf(leap_messages(), "near normal: the integrator follows the normal part exactly%s\n",
-                dynamics == LEAP_DYNAMICS_QUARTER_TURN ? ", and each draw takes a quarter turn" : "");
+                dynamics == LEAP_DYNAMICS_QUARTER_TURN ? ", and each draw takes a quarter turn"
+                                                       : "");
 }
 
 /* Local. */
@@ -193,8 +194,7 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     const leap_sampler_options *options = s->settings.options;
     s->record.settings =
         leap_settings_for_kernels(&s->settings, job->info->n_parameters, job->seed);
-    s->settings.adapt.has_costly_gradient =
-        job->work.n_numbers >= COSTLY_NUMBERS;
+    s->settings.adapt.has_costly_gradient = job->work.n_numbers >= COSTLY_NUMBERS;
     leap_status st = leap_settings_check_size(&s->settings, job->info->n_parameters, err);
     if (st == LEAP_OK)
         st = leap_until_ess_check(&s->record, job, err);

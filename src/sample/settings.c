@@ -130,7 +130,8 @@ leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *setting
     if (kernels.n_warmup > 0 || (n_parameters > 0 && options->warm_start))
         kernels.max_rank = choose_max_rank(settings, n_parameters);
     const bool may_inherit = options->warm_start && !options->no_reparam;
-    if (n_parameters >= MIN_TRANSFORMED && (may_inherit || leap_settings_may_fit_transform(settings)))
+    if (n_parameters >= MIN_TRANSFORMED &&
+        (may_inherit || leap_settings_may_fit_transform(settings)))
         kernels.transform_length = leap_words_limit(n_parameters, settings->n_chains);
     if (settings->algorithm->adjust_kernels)
         settings->algorithm->adjust_kernels(settings, &kernels);

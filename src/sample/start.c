@@ -42,7 +42,8 @@ static leap_status match_density(const leap_sampling_run *s, const leap_chain *c
     state->initial_energy -= shift;
     state->last.energy -= shift;
     state->proposal.candidate_energy -= shift;
-    for (leap_point p = LEAP_POINT_DRAW; leap_reparam_is_possible(chain) && p <= LEAP_POINT_CANDIDATE; p++)
+    for (leap_point p = LEAP_POINT_DRAW;
+         leap_reparam_is_possible(chain) && p <= LEAP_POINT_CANDIDATE; p++)
         leap_reparam_point(chain, p)[chain->settings->n_parameters] += shift;
     return LEAP_OK;
 }

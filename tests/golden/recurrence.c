@@ -4,8 +4,8 @@
 struct data {
     char unused;
     int64_t v2;
-    bool v6;
-    double v7;
+    bool v7;
+    double v8;
 };
 
 static void prepare(leap_context *context, void *its_data) {
@@ -19,14 +19,15 @@ static void prepare(leap_context *context, void *its_data) {
     const int64_t v2 = m1_steps;
     /* model line 6 */
     if (!context->runtime->declare(context, "rate", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "rate", LEAP_ROLE_UNCONSTRAINED, false, -1, 0, NULL)) return;
     if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
     /* model line 1 */
-    const int64_t v5 = context->shard;
-    const bool v6 = v5 == 0;
-    const double v7 = v6 ? 1.0 : 0.0;
+    const int64_t v6 = context->shard;
+    const bool v7 = v6 == 0;
+    const double v8 = v7 ? 1.0 : 0.0;
     data->v2 = v2;
-    data->v6 = v6;
     data->v7 = v7;
+    data->v8 = v8;
     context->tape_top = tape_top;
 }
 
@@ -38,12 +39,12 @@ static void write_draw(leap_context *context, const void *its_data, const double
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
-    double *const m44_position = (double *)position;
+    double *const m45_position = (double *)position;
     /* model line 6 */
-    const double v45 = m44_position[0];
-    double *const m46_rate = result + context->offsets[0];
+    const double v46 = m45_position[0];
+    double *const m47_rate = result + context->offsets[0];
     context->n_outputs++;
-    m46_rate[0] = v45;
+    m47_rate[0] = v46;
     context->tape_top = tape_top;
 }
 
@@ -58,58 +59,58 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     int64_t v2 = data[0].v2;
-    double v7 = data[0].v7;
-    bool v6 = data[0].v6;
+    double v8 = data[0].v8;
+    bool v7 = data[0].v7;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 11 */
     /* model line 1 */
-    double *const m10_position = (double *)position;
-    double *const m11_result = result;
+    double *const m11_position = (double *)position;
+    double *const m12_result = result;
     /* model line 6 */
-    const double v12 = m10_position[0];
-    double m13_adjoint = 0.0;
+    const double v13 = m11_position[0];
+    double m14_adjoint = 0.0;
     /* model line 9 */
-    double m14_state = 0.0;
-    double m15_d_state = 0.0;
-    m14_state = 0.5;
+    double m15_state = 0.0;
+    double m16_d_state = 0.0;
+    m15_state = 0.5;
     /* model line 10 */
-    for (int64_t v17 = 0; v17 < v2; v17++) {
+    for (int64_t v18 = 0; v18 < v2; v18++) {
         /* model line 11 */
-        const double v18 = m14_state;
-        const double v19 = v12 * v18;
-        const double v20 = 1.0 - v18;
-        const double v21 = v19 * v20;
-        m14_state = v21;
+        const double v19 = m15_state;
+        const double v20 = v13 * v19;
+        const double v21 = 1.0 - v19;
+        const double v22 = v20 * v21;
+        m15_state = v22;
         /* model line 10 */
         if (LEAP_UNLIKELY((LEAP_TAPE_LACKS(1)))) return;
-        LEAP_TAPE_PUSH(double, v18);
+        LEAP_TAPE_PUSH(double, v19);
     }
     /* model line 13 */
-    const double v24 = m14_state;
-    m15_d_state = v7;
+    const double v25 = m15_state;
+    m16_d_state = v8;
     /* model line 10 */
-    for (int64_t v26 = v2 - 1; v26 >= 0; v26--) {
-        const double v27 = LEAP_TAPE_POP(double);
+    for (int64_t v27 = v2 - 1; v27 >= 0; v27--) {
+        const double v28 = LEAP_TAPE_POP(double);
         /* model line 11 */
-        const double v28 = 1.0 - v27;
-        const double v29 = v12 * v27;
-        const double v30 = m15_d_state;
-        const double v31 = v30 * v28;
-        const double v32 = v30 * v29;
-        const double v33 = v31 * v27;
-        m13_adjoint = m13_adjoint + v33;
-        const double v35 = v31 * v12;
-        const double v36 = v35 - v32;
-        m15_d_state = v36;
+        const double v29 = 1.0 - v28;
+        const double v30 = v13 * v28;
+        const double v31 = m16_d_state;
+        const double v32 = v31 * v29;
+        const double v33 = v31 * v30;
+        const double v34 = v32 * v28;
+        m14_adjoint = m14_adjoint + v34;
+        const double v36 = v32 * v13;
+        const double v37 = v36 - v33;
+        m16_d_state = v37;
     }
     /* model line 9 */
-    m15_d_state = 0.0;
+    m16_d_state = 0.0;
     /* model line 6 */
-    const double v39 = m13_adjoint;
-    m11_result[1] = m11_result[1] + v39;
+    const double v40 = m14_adjoint;
+    m12_result[1] = m12_result[1] + v40;
     /* model line 1 */
-    const double v41 = v6 ? v24 : 0.0;
-    m11_result[0] = v41;
+    const double v42 = v7 ? v25 : 0.0;
+    m12_result[0] = v42;
     context->tape_top = tape_top;
 }
 

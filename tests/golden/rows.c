@@ -20,12 +20,12 @@ static void prepare(leap_context *context, void *its_data) {
     const int64_t v2 = m1_N;
     /* model line 4 */
     const bool v3 = 0 <= v2;
-    const bool v68 = !v3;
-    if (LEAP_UNLIKELY(v68)) {
+    const bool v69 = !v3;
+    if (LEAP_UNLIKELY(v69)) {
         static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of y is %v, but must be at least 0", 0, {0}, false};
-        LEAP_REPORT(1, LEAP_EVERY_CHAIN, v68, leap_to_real_x1(v2), );
+        LEAP_REPORT(1, LEAP_EVERY_CHAIN, v69, leap_to_real_x1(v2), );
     }
-    if (LEAP_UNLIKELY(v68)) return;
+    if (LEAP_UNLIKELY(v69)) return;
     const int64_t v5 = context->shard;
     const int64_t v6 = context->n_shards;
     const int64_t v7 = leap_int_divide_x1(v2, v6);
@@ -42,26 +42,27 @@ static void prepare(leap_context *context, void *its_data) {
     if (LEAP_UNLIKELY(!m14_group)) return;
     /* model line 8 */
     if (!context->runtime->declare(context, "level", LEAP_ROLE_PARAMETER, false, -1, 1, (const int64_t[]){2})) return;
+    if (!context->runtime->declare(context, "level", LEAP_ROLE_UNCONSTRAINED, false, -1, 1, (const int64_t[]){2})) return;
     if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){2})) return;
     /* model line 11 */
-    const int64_t v18 = v9 ? v5 : v8;
-    const int64_t v19 = v5 * v7;
-    const int64_t v20 = v19 + v18;
-    for (int64_t v21 = 0; v21 < v11; v21++) {
-        const int64_t v22 = v21 + v20;
-        const int64_t v23 = v22 + 1;
+    const int64_t v19 = v9 ? v5 : v8;
+    const int64_t v20 = v5 * v7;
+    const int64_t v21 = v20 + v19;
+    for (int64_t v22 = 0; v22 < v11; v22++) {
+        const int64_t v23 = v22 + v21;
+        const int64_t v24 = v23 + 1;
         /* model line 12 */
-        const int64_t v24 = m14_group[v21];
-        const int64_t v25 = v24 + -1;
-        const bool v26 = v25 < 2;
-        const bool v27 = 0 <= v25;
-        const bool v28 = v27 & v26;
-        const bool v69 = !v28;
-        if (LEAP_UNLIKELY(v69)) {
+        const int64_t v25 = m14_group[v22];
+        const int64_t v26 = v25 + -1;
+        const bool v27 = v26 < 2;
+        const bool v28 = 0 <= v26;
+        const bool v29 = v28 & v27;
+        const bool v70 = !v29;
+        if (LEAP_UNLIKELY(v70)) {
             static const leap_site site = {LEAP_FAILURE_GUARD, 0, 12, 25, 3, "index %v, from group, is out of range for level, where the size is %v (n = %v)", 0, {0}, false};
-            LEAP_REPORT(1, LEAP_EVERY_CHAIN, v69, leap_to_real_x1(v24), leap_to_real_x1(2), leap_to_real_x1(v23), );
+            LEAP_REPORT(1, LEAP_EVERY_CHAIN, v70, leap_to_real_x1(v25), leap_to_real_x1(2), leap_to_real_x1(v24), );
         }
-        if (LEAP_UNLIKELY(v69)) return;
+        if (LEAP_UNLIKELY(v70)) return;
     }
     context->n_divided_loops++;
     data->v2 = v2;
@@ -83,35 +84,35 @@ static void write_draw(leap_context *context, const void *its_data, const double
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
-    double *const m59_position = (double *)position;
+    double *const m60_position = (double *)position;
     /* model line 8 */
-    double *m60_level;
-    m60_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-    if (LEAP_UNLIKELY(!m60_level)) return;
-    for (int64_t v61 = 0; v61 < 2; v61++) {
-        const double v62 = m59_position[v61];
-        m60_level[v61] = v62;
+    double *m61_level;
+    m61_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
+    if (LEAP_UNLIKELY(!m61_level)) return;
+    for (int64_t v62 = 0; v62 < 2; v62++) {
+        const double v63 = m60_position[v62];
+        m61_level[v62] = v63;
     }
-    double *const m64_level = result + context->offsets[0];
+    double *const m65_level = result + context->offsets[0];
     context->n_outputs++;
-    for (int64_t v65 = 0; v65 < 2; v65++) {
-        const double v66 = m60_level[v65];
-        m64_level[v65] = v66;
+    for (int64_t v66 = 0; v66 < 2; v66++) {
+        const double v67 = m61_level[v66];
+        m65_level[v66] = v67;
     }
     context->tape_top = tape_top;
 }
 
 struct chain_context {
     char unused;
-    double *m32_result;
-    double m33_row_terms;
-    double *m34_level;
-    double *m35_d_level;
+    double *m33_result;
+    double m34_row_terms;
+    double *m35_level;
+    double *m36_d_level;
 };
 struct partial {
     char unused;
-    double m33_row_terms;
-    double *m35_d_level, *wide_m35_d_level;
+    double m34_row_terms;
+    double *m36_d_level, *wide_m36_d_level;
 };
 
 static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
@@ -119,25 +120,25 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
-    double *const m31_position = (double *)position;
-    double *const m32_result = result;
-    double m33_row_terms = 0.0;
+    double *const m32_position = (double *)position;
+    double *const m33_result = result;
+    double m34_row_terms = 0.0;
     /* model line 8 */
-    double *m34_level;
-    m34_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-    if (LEAP_UNLIKELY(!m34_level)) return;
-    double *m35_d_level;
-    m35_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-    if (LEAP_UNLIKELY(!m35_d_level)) return;
-    for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++) m35_d_level[i] = 0.0;
-    for (int64_t v36 = 0; v36 < 2; v36++) {
-        const double v37 = m31_position[v36];
-        m34_level[v36] = v37;
+    double *m35_level;
+    m35_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
+    if (LEAP_UNLIKELY(!m35_level)) return;
+    double *m36_d_level;
+    m36_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
+    if (LEAP_UNLIKELY(!m36_d_level)) return;
+    for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++) m36_d_level[i] = 0.0;
+    for (int64_t v37 = 0; v37 < 2; v37++) {
+        const double v38 = m32_position[v37];
+        m35_level[v37] = v38;
     }
-    chain_context->m32_result = m32_result;
-    chain_context->m33_row_terms = m33_row_terms;
-    chain_context->m34_level = m34_level;
-    chain_context->m35_d_level = m35_d_level;
+    chain_context->m33_result = m33_result;
+    chain_context->m34_row_terms = m34_row_terms;
+    chain_context->m35_level = m35_level;
+    chain_context->m36_d_level = m36_d_level;
     context->tape_top = tape_top;
 }
 
@@ -145,14 +146,14 @@ static void open_rows(leap_context *context, const void *its_data, const void *i
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
-    double m33_row_terms = chain_context[0].m33_row_terms;
-    double *m35_d_level = chain_context[0].m35_d_level;
-    partial->m33_row_terms = leap_splat_x1(0.0);
-    partial->m35_d_level = chain_context->m35_d_level;
+    double m34_row_terms = chain_context[0].m34_row_terms;
+    double *m36_d_level = chain_context[0].m36_d_level;
+    partial->m34_row_terms = leap_splat_x1(0.0);
+    partial->m36_d_level = chain_context->m36_d_level;
     if (!is_first_thread) {
-        partial->m35_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-        if (LEAP_UNLIKELY(!partial->m35_d_level)) return;
-        for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++) partial->m35_d_level[i] = 0.0;
+        partial->m36_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
+        if (LEAP_UNLIKELY(!partial->m36_d_level)) return;
+        for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++) partial->m36_d_level[i] = 0.0;
     }
 }
 
@@ -164,54 +165,54 @@ static void rows_0(leap_context *context, const void *its_data, const void *its_
     int64_t v2 = data[0].v2;
     double *m12_y = data[0].m12_y;
     int64_t *m14_group = data[0].m14_group;
-    double *m34_level = chain_context[0].m34_level;
+    double *m35_level = chain_context[0].m35_level;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
-    double m33_row_terms = leap_splat_x1(0.0);
-    leap_real_x2 wide0_m33_row_terms = leap_splat_x2(0.0);
-    double *const m35_d_level = partial->m35_d_level, *const wide_m35_d_level = partial->wide_m35_d_level;
-    const bool has_wide_m35_d_level = LEAP_IS_SHORT(leap_at_least_one(2), 2);
+    double m34_row_terms = leap_splat_x1(0.0);
+    leap_real_x2 wide0_m34_row_terms = leap_splat_x2(0.0);
+    double *const m36_d_level = partial->m36_d_level, *const wide_m36_d_level = partial->wide_m36_d_level;
+    const bool has_wide_m36_d_level = LEAP_IS_SHORT(leap_at_least_one(2), 2);
     int64_t row = begin;
     if (row + 2 <= end) {
         for (; row + 2 <= end; row += 2) {
-            const leap_int_x2 v39 = leap_iota_x2(row);
+            const leap_int_x2 v40 = leap_iota_x2(row);
             /* model line 12 */
-            const leap_real_x2 v40 = leap_load_x2(m12_y + row);
-            const leap_int_x2 v41 = leap_int_load_x2(m14_group + row);
-            const leap_int_x2 v42 = v41 + leap_int_splat_x2(-1);
-            const leap_real_x2 v43 = {m34_level[((int64_t)m14_group[row] + -1)], m34_level[((int64_t)m14_group[(row + 1)] + -1)]};
-            const leap_real_x2 v44 = v40 - v43;
+            const leap_real_x2 v41 = leap_load_x2(m12_y + row);
+            const leap_int_x2 v42 = leap_int_load_x2(m14_group + row);
+            const leap_int_x2 v43 = v42 + leap_int_splat_x2(-1);
+            const leap_real_x2 v44 = {m35_level[((int64_t)m14_group[row] + -1)], m35_level[((int64_t)m14_group[(row + 1)] + -1)]};
+            const leap_real_x2 v45 = v41 - v44;
             /* model line 13 */
-            const leap_real_x2 v45 = - v44;
-            const leap_real_x2 v46 = v45 * v44;
-            wide0_m33_row_terms = wide0_m33_row_terms + v46;
-            const leap_real_x2 v48 = v45 - v44;
+            const leap_real_x2 v46 = - v45;
+            const leap_real_x2 v47 = v46 * v45;
+            wide0_m34_row_terms = wide0_m34_row_terms + v47;
+            const leap_real_x2 v49 = v46 - v45;
             /* model line 12 */
-            const leap_real_x2 v49 = - v48;
-            m35_d_level[((int64_t)m14_group[row] + -1)] += v49[0];
-            m35_d_level[((int64_t)m14_group[(row + 1)] + -1)] += v49[1];
+            const leap_real_x2 v50 = - v49;
+            m36_d_level[((int64_t)m14_group[row] + -1)] += v50[0];
+            m36_d_level[((int64_t)m14_group[(row + 1)] + -1)] += v50[1];
         }
     }
-    m33_row_terms = (double){leap_sum_x2(wide0_m33_row_terms)};
+    m34_row_terms = (double){leap_sum_x2(wide0_m34_row_terms)};
     if (row + 1 <= end) {
         for (; row + 1 <= end; row += 1) {
-            const int64_t v39 = leap_iota_x1(row);
-            const double v40 = m12_y[v39];
-            const int64_t v41 = m14_group[v39];
-            const int64_t v42 = v41 + -1;
-            const double v43 = m34_level[v42];
-            const double v44 = v40 - v43;
+            const int64_t v40 = leap_iota_x1(row);
+            const double v41 = m12_y[v40];
+            const int64_t v42 = m14_group[v40];
+            const int64_t v43 = v42 + -1;
+            const double v44 = m35_level[v43];
+            const double v45 = v41 - v44;
             /* model line 13 */
-            const double v45 = - v44;
-            const double v46 = v45 * v44;
-            m33_row_terms = m33_row_terms + v46;
-            const double v48 = v45 - v44;
+            const double v46 = - v45;
+            const double v47 = v46 * v45;
+            m34_row_terms = m34_row_terms + v47;
+            const double v49 = v46 - v45;
             /* model line 12 */
-            const double v49 = - v48;
-            m35_d_level[v42] = m35_d_level[v42] + v49;
+            const double v50 = - v49;
+            m36_d_level[v43] = m36_d_level[v43] + v50;
         }
     }
     context->rows_visited += row - begin;
-    partial->m33_row_terms += m33_row_terms;
+    partial->m34_row_terms += m34_row_terms;
     context->tape_top = tape_top;
 }
 
@@ -219,29 +220,29 @@ static void close_rows(const void *its_data, void *its_chain_context, const void
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
-    double m33_row_terms = chain_context[0].m33_row_terms;
-    double *m35_d_level = chain_context[0].m35_d_level;
-    chain_context->m33_row_terms += partial->m33_row_terms;
-    if (!is_first_thread) for (int64_t i = 0, n = leap_at_least_one(2) * 1; i < n; i++) chain_context->m35_d_level[i] += partial->m35_d_level[i];
+    double m34_row_terms = chain_context[0].m34_row_terms;
+    double *m36_d_level = chain_context[0].m36_d_level;
+    chain_context->m34_row_terms += partial->m34_row_terms;
+    if (!is_first_thread) for (int64_t i = 0, n = leap_at_least_one(2) * 1; i < n; i++) chain_context->m36_d_level[i] += partial->m36_d_level[i];
 }
 
 static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
-    double *m35_d_level = chain_context[0].m35_d_level;
-    double *m32_result = chain_context[0].m32_result;
-    double m33_row_terms = chain_context[0].m33_row_terms;
+    double *m36_d_level = chain_context[0].m36_d_level;
+    double *m33_result = chain_context[0].m33_result;
+    double m34_row_terms = chain_context[0].m34_row_terms;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 8 */
-    for (int64_t v51 = 2 - 1; v51 >= 0; v51--) {
-        const double v52 = m35_d_level[v51];
-        m35_d_level[v51] = 0.0;
-        const int64_t v54 = v51 + 1;
-        m32_result[v54] = m32_result[v54] + v52;
+    for (int64_t v52 = 2 - 1; v52 >= 0; v52--) {
+        const double v53 = m36_d_level[v52];
+        m36_d_level[v52] = 0.0;
+        const int64_t v55 = v52 + 1;
+        m33_result[v55] = m33_result[v55] + v53;
     }
     /* model line 1 */
-    const double v56 = m33_row_terms;
-    m32_result[0] = v56;
+    const double v57 = m34_row_terms;
+    m33_result[0] = v57;
     context->tape_top = tape_top;
 }
 

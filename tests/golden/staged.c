@@ -3,9 +3,9 @@
 
 struct data {
     char unused;
-    double m16_total;
-    bool v23;
-    double v24;
+    double m17_total;
+    bool v24;
+    double v25;
 };
 
 static void prepare(leap_context *context, void *its_data) {
@@ -19,12 +19,12 @@ static void prepare(leap_context *context, void *its_data) {
     const int64_t v2 = m1_N;
     /* model line 4 */
     const bool v3 = 0 <= v2;
-    const bool v52 = !v3;
-    if (LEAP_UNLIKELY(v52)) {
+    const bool v53 = !v3;
+    if (LEAP_UNLIKELY(v53)) {
         static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of x is %v, but must be at least 0", 0, {0}, false};
-        LEAP_REPORT(1, LEAP_EVERY_CHAIN, v52, leap_to_real_x1(v2), );
+        LEAP_REPORT(1, LEAP_EVERY_CHAIN, v53, leap_to_real_x1(v2), );
     }
-    if (LEAP_UNLIKELY(v52)) return;
+    if (LEAP_UNLIKELY(v53)) return;
     const int64_t v5 = context->shard;
     const int64_t v6 = context->n_shards;
     const int64_t v7 = leap_int_divide_x1(v2, v6);
@@ -37,28 +37,29 @@ static void prepare(leap_context *context, void *its_data) {
     if (LEAP_UNLIKELY(!m12_x)) return;
     /* model line 7 */
     if (!context->runtime->declare(context, "a", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "a", LEAP_ROLE_UNCONSTRAINED, false, -1, 0, NULL)) return;
     if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
     /* model line 10 */
-    double m16_total = 0.0;
+    double m17_total = 0.0;
     /* model line 11 */
-    m16_total = 0.0;
-    #pragma omp simd reduction(+ : m16_total)
-    for (int64_t v18 = 0; v18 < v11; v18++) {
+    m17_total = 0.0;
+    #pragma omp simd reduction(+ : m17_total)
+    for (int64_t v19 = 0; v19 < v11; v19++) {
         /* model line 12 */
-        const double v19 = m12_x[v18];
-        const double v20 = v19 * v19;
-        m16_total = m16_total + v20;
+        const double v20 = m12_x[v19];
+        const double v21 = v20 * v20;
+        m17_total = m17_total + v21;
     }
     context->n_divided_loops++;
     context->runtime->release(context, m12_x);
     /* model line 11 */
-    if (LEAP_UNLIKELY(!context->runtime->reduce(context, LEAP_REDUCTION_SUM, false, &m16_total, 1))) return;
+    if (LEAP_UNLIKELY(!context->runtime->reduce(context, LEAP_REDUCTION_SUM, false, &m17_total, 1))) return;
     /* model line 1 */
-    const bool v23 = v5 == 0;
-    const double v24 = v23 ? 1.0 : 0.0;
-    data->m16_total = m16_total;
-    data->v23 = v23;
+    const bool v24 = v5 == 0;
+    const double v25 = v24 ? 1.0 : 0.0;
+    data->m17_total = m17_total;
     data->v24 = v24;
+    data->v25 = v25;
     context->tape_top = tape_top;
 }
 
@@ -70,12 +71,12 @@ static void write_draw(leap_context *context, const void *its_data, const double
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
-    double *const m48_position = (double *)position;
+    double *const m49_position = (double *)position;
     /* model line 7 */
-    const double v49 = m48_position[0];
-    double *const m50_a = result + context->offsets[0];
+    const double v50 = m49_position[0];
+    double *const m51_a = result + context->offsets[0];
     context->n_outputs++;
-    m50_a[0] = v49;
+    m51_a[0] = v50;
     context->tape_top = tape_top;
 }
 
@@ -89,40 +90,40 @@ struct partial {
 static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
-    double m16_total = data[0].m16_total;
-    double v24 = data[0].v24;
-    bool v23 = data[0].v23;
+    double m17_total = data[0].m17_total;
+    double v25 = data[0].v25;
+    bool v24 = data[0].v24;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
-    double *const m26_position = (double *)position;
-    double *const m27_result = result;
-    double m28_shared_terms = 0.0;
+    double *const m27_position = (double *)position;
+    double *const m28_result = result;
+    double m29_shared_terms = 0.0;
     /* model line 7 */
-    const double v29 = m26_position[0];
-    double m30_adjoint = 0.0;
+    const double v30 = m27_position[0];
+    double m31_adjoint = 0.0;
     /* model line 14 */
-    const bool v31 = 0.0 < v29;
-    if (v31) {
+    const bool v32 = 0.0 < v30;
+    if (v32) {
         /* model line 15 */
-        const double v33 = - v29;
-        const double v34 = m16_total;
-        const double v35 = v33 * v34;
-        m28_shared_terms = m28_shared_terms + v35;
-        const double v37 = v24 * v34;
-        const double v38 = - v37;
-        m30_adjoint = m30_adjoint + v38;
+        const double v34 = - v30;
+        const double v35 = m17_total;
+        const double v36 = v34 * v35;
+        m29_shared_terms = m29_shared_terms + v36;
+        const double v38 = v25 * v35;
+        const double v39 = - v38;
+        m31_adjoint = m31_adjoint + v39;
     } else {
         /* model line 17 */
-        m28_shared_terms = m28_shared_terms + v29;
-        m30_adjoint = m30_adjoint + v24;
+        m29_shared_terms = m29_shared_terms + v30;
+        m31_adjoint = m31_adjoint + v25;
     }
     /* model line 7 */
-    const double v42 = m30_adjoint;
-    m27_result[1] = m27_result[1] + v42;
+    const double v43 = m31_adjoint;
+    m28_result[1] = m28_result[1] + v43;
     /* model line 1 */
-    const double v44 = m28_shared_terms;
-    const double v45 = v23 ? v44 : 0.0;
-    m27_result[0] = v45;
+    const double v45 = m29_shared_terms;
+    const double v46 = v24 ? v45 : 0.0;
+    m28_result[0] = v46;
     context->tape_top = tape_top;
 }
 

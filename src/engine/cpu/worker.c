@@ -138,8 +138,7 @@ static leap_chain chain_at(const leap_worker *worker, int c)
 static void set_position(leap_worker *worker, int c)
 {
     const leap_chain chain = chain_at(worker, c);
-    worker->positions[c] =
-        leap_sampler_is_asking(&chain) ? leap_reparam_asked(&chain) : NULL;
+    worker->positions[c] = leap_sampler_is_asking(&chain) ? leap_reparam_asked(&chain) : NULL;
     memset(worker->results[c], 0, (size_t)(worker->n_parameters + 1) * sizeof(double));
 }
 
@@ -183,8 +182,7 @@ static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
 {
     const leap_chain chain = chain_at(worker, c);
     const leap_raw_draw draw = {chain.state->last, c, chain.state->iteration};
-    return leap_draw_ring_add(&worker->draws, &draw, leap_reparam_draw(&chain),
-                              err);
+    return leap_draw_ring_add(&worker->draws, &draw, leap_reparam_draw(&chain), err);
 }
 
 /* For a chain that has just stopped running. */

@@ -63,7 +63,9 @@ def areas(rng: Generator, side: int) -> Data:
     left = np.r_[cell[:, :-1].ravel(), cell[:-1].ravel()]
     right = np.r_[cell[:, 1:].ravel(), cell[1:].ravel()]
     log_expected, wave = rng.normal(2, 0.5, n), np.sin(np.arange(side) / 5)
-    y = rng.poisson(np.exp(log_expected + 0.4 * np.outer(wave, wave).ravel() + rng.normal(0, 0.2, n)))
+    y = rng.poisson(
+        np.exp(log_expected + 0.4 * np.outer(wave, wave).ravel() + rng.normal(0, 0.2, n))
+    )
     edges = {"E": len(left), "left": left, "right": right}
     return {"N": n, **edges, "log_expected": log_expected, "y": y}
 

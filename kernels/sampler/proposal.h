@@ -96,8 +96,11 @@ LEAP_HD void leap_proposal_offer(const leap_chain *chain, const double *result, 
 LEAP_HD void leap_proposal_join(const leap_chain *chain)
 {
     leap_proposal *proposal = &chain->state->proposal;
-    if (proposal->subtree_weight >= proposal->tree_weight ||
-        proposal->subtree_weight > proposal->tree_weight * leap_proposal_uniform(chain))
+    /* A split integrator may leave the weights equal but for rounding, which must not decide how
+     * many random numbers are used. */
+    const bool is_sure = proposal->subtree_weight >= proposal->tree_weight &&
+                         !leap_integrator_is_split(chain->state);
+    if (is_sure || proposal->subtree_weight > proposal->tree_weight * leap_proposal_uniform(chain))
         leap_proposal_accept(chain);
     proposal->tree_weight += proposal->subtree_weight;
     proposal->subtree_weight = 0.0;

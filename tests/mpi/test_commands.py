@@ -197,7 +197,9 @@ def test_a_poor_run_is_warned_of(tmp_path):
         """parameters { real v; vector[30] x; }
         model { v ~ normal(0, 3); x ~ normal(0, exp(v)); }""",
     )
-    result = case.sample("--max-depth", 3, "--target-accept", 0.3, "--draws", 300, ranks=2)
+    result = case.sample(
+        "--no-reparam", "--max-depth", 3, "--target-accept", 0.3, "--draws", 300, ranks=2
+    )
     n_divergent = case.read("sample_stats/diverging").sum()
     n_deep = (case.read("sample_stats/tree_depth") == 3).sum()
     assert f"warning: {n_divergent} of 1200 iterations diverged" in result.stderr
@@ -225,7 +227,7 @@ generated quantities { if (x[1] < 0) reject("<negative>"); real root = sqrt(x[1]
 )
 def test_a_run_warns_of_what_its_report_finds(tmp_path, options, expected):
     case = Case(tmp_path, TROUBLED, {"spread": 1})
-    closing = case.sample("--draws", 150, *options).stderr.partition("\nwrote ")[2]
+    closing = case.sample("--no-reparam", "--draws", 150, *options).stderr.partition("\nwrote ")[2]
     warnings = closing.split("\nwarning: ")[1:]
     assert all(any(text in warning for warning in warnings) for text in expected), warnings
     leapshard("report", case.trace)

@@ -127,7 +127,7 @@ def test_centred_eight_schools_reports_its_divergences(tmp_path):
     """The data are Rubin's (1981)."""
     y, sigma = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
     model = Model(tmp_path, GROUPS, J=8, y=y, sigma=sigma)
-    messages = model.sample()
+    messages = model.sample("--no-reparam")
     count = model.read("sample_stats/diverging").sum()
     assert count > 0 and f"{count} of 4000 iterations diverged" in messages
 

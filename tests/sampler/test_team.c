@@ -65,6 +65,7 @@ static void run_team(leap_trajectory_kind kind, int n_members, double *last_draw
         state.rank = 1;
         state.trajectory_kind = kind;
         state.trajectory_length = 1.0;
+        state.split_limit = kind == LEAP_TRAJECTORY_QUARTER_TURN ? 0.3 : 0.0;
         leap_sampler_resume(&chain);
         while (leap_sampler_is_running(&chain)) {
             leap_team_barrier();
@@ -82,7 +83,7 @@ static void run_team(leap_trajectory_kind kind, int n_members, double *last_draw
 int main(void)
 {
     CHECK(pthread_barrier_init(&barrier, NULL, MAX_MEMBERS) == 0);
-    for (leap_trajectory_kind a = LEAP_TRAJECTORY_NO_U_TURN; a <= LEAP_TRAJECTORY_RANDOM_WALK;
+    for (leap_trajectory_kind a = LEAP_TRAJECTORY_NO_U_TURN; a <= LEAP_TRAJECTORY_QUARTER_TURN;
          a++) {
         double alone[N + 1], together[N + 1];
         run_team(a, 1, alone);

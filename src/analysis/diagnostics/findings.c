@@ -151,9 +151,10 @@ static leap_severity find_divergences(const leap_diagnosis *d, leap_finding *f)
 {
     STATE(f, "%" PRId64 " of %" PRId64 " iterations diverged, so the draws may be biased",
           d->n_divergent, d->n_iterations);
-    ADVISE(f, "look for the crosses in the report's pair plots. If they gather, as in the neck of "
-              "a funnel, reparameterise: a group effect as `mu + tau * z`, for one. If they are "
-              "scattered, raise `--target-accept` toward 0.99");
+    ADVISE(f,
+           "look for the crosses in the report's pair plots. If they gather, as in the neck of "
+           "a funnel that warm-up has not reparameterised, write it as `mu + tau * z`. If they are "
+           "scattered, raise `--target-accept` toward 0.99");
     return grade(d->n_divergent > 0,
                  (double)d->n_divergent > bad_divergences * (double)d->n_iterations);
 }

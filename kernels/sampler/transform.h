@@ -11,14 +11,14 @@
  * The gain is 1, unless each effect has a multiplier of its own, as an item has its discrimination.
  *
  * The Jacobian is therefore triangular. Before this, a few directions among the coordinates are
- * stretched by constants. Time is linear in the words. */
+ * stretched by constants, and skewed hyperparameters are warped. Time is linear in the words. */
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_H
 
 #include <stdbool.h>
 
 #include "kernels/sampler/team.h"
-#include "kernels/sampler/transform_factor.h"
+#include "kernels/sampler/transform_warp.h"
 
 typedef struct {
     const double *words;
@@ -184,6 +184,23 @@ LEAP_HD double leap_transform_find_gains(const leap_transform *t, const leap_tra
     return sum;
 }
 
+/* Maps the warped parameters, and returns this member's part of their log Jacobian. */
+LEAP_HD double leap_transform_map_warps(const leap_transform *t, leap_transform_way way,
+                                        const double *from, double *to)
+{
+    double sum = 0.0;
+    for (LEAP_TEAM_EACH(k, (int64_t)leap_transform_head_of(t->words)->n_warps)) {
+        const leap_transform_warp *warp = leap_warp_at(t->words, k);
+        const int64_t i = (int64_t)warp->parameter;
+        const leap_warped warped = way == LEAP_TO_PROGRAM ? leap_warp_from_coordinate(warp, from[i])
+                                                          : leap_warp_from_parameter(warp, from[i]);
+        to[i] = way == LEAP_TO_PROGRAM ? warped.parameter : warped.coordinate;
+        sum += leap_fixed_log(warped.slope);
+    }
+    leap_team_barrier();
+    return sum;
+}
+
 /* Maps a position one way or the other, to another array. Returns the logarithm of the determinant
  * of the Jacobian toward the program's coordinates, up to a constant. */
 LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform_way way,
@@ -195,10 +212,11 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
     leap_transform_gather(t, from, coordinates);
     if (way == LEAP_TO_PROGRAM)
         leap_transform_stretch(t, coordinates, false);
-    double log_widths = 0.0, log_scales = 0.0;
+    const double *position = way == LEAP_TO_PROGRAM ? to : from;
+    double log_widths = leap_transform_map_warps(t, way, from, to), log_scales = 0.0;
     for (int64_t b = 0; b < leap_transform_count_blocks(t); b++) {
         const leap_transform_block *block = leap_transform_block_at(t->words, b);
-        const double scale = leap_transform_scale(t->words, block, from), inverse = 1.0 / scale;
+        const double scale = leap_transform_scale(t->words, block, position), inverse = 1.0 / scale;
         const double *curvature = leap_transform_column_of(t->words, block, LEAP_COLUMN_CURVATURE);
         const double *width = leap_transform_work(t, LEAP_WORK_WIDTH, block);
         double *coordinate = leap_transform_work(t, LEAP_WORK_COORDINATE, block);
@@ -207,7 +225,7 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
         const int64_t count = (int64_t)block->count;
         const double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block);
         const bool is_centred = block->unit == 0.0, has_gain = block->has_gain != 0.0;
-        leap_transform_condition(t, block, from);
+        leap_transform_condition(t, block, position);
         log_widths += leap_transform_find_widths(t, block, inverse * inverse);
         log_widths += leap_transform_find_gains(t, block);
         log_scales += is_centred ? 0.0 : block->count * leap_fixed_log(scale);

@@ -90,8 +90,21 @@ LEAP_HD double leap_transform_reverse_block(const leap_transform *t, leap_transf
            (through_precision + leap_team_total(&by_division) + (1.0 - centred) * block->count);
 }
 
-/* Converts the gradient at the position that was mapped last, which is given in either coordinates,
- * to another array. In the sampler's coordinates the density includes the Jacobian. */
+LEAP_HD void leap_transform_reverse_warps(const leap_transform *t, leap_transform_way way,
+                                          const double *position, double *gradient)
+{
+    const int64_t n_warps = (int64_t)leap_transform_head_of(t->words)->n_warps;
+    for (int64_t k = 0; leap_team_member() == 0 && k < n_warps; k++) {
+        const leap_transform_warp *warp = leap_warp_at(t->words, k);
+        const int64_t i = (int64_t)warp->parameter;
+        const leap_warped warped = leap_warp_from_parameter(warp, position[i]);
+        gradient[i] = way == LEAP_TO_SAMPLER ? leap_warp_gradient(warped, gradient[i])
+                                             : (gradient[i] - warped.bend) / warped.slope;
+    }
+}
+
+/* Converts the gradient at the position that was mapped last, which is given in the program's
+ * coordinates, to another array. In the sampler's coordinates the density includes the Jacobian. */
 LEAP_TEAM_WIDE void leap_transform_convert_gradient(const leap_transform *t, leap_transform_way way,
                                                     const double *position, const double *from,
                                                     double *to)
@@ -104,8 +117,10 @@ LEAP_TEAM_WIDE void leap_transform_convert_gradient(const leap_transform *t, lea
     leap_team_fill(leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, NULL), 0.0, n_effects);
     leap_team_fill(leap_transform_work(t, LEAP_WORK_STANDARD_SLOPE, NULL), 0.0, n_effects);
     leap_transform_gather(t, from, own);
-    if (way == LEAP_TO_PROGRAM)
+    if (way == LEAP_TO_PROGRAM) {
+        leap_transform_reverse_warps(t, way, position, to);
         leap_transform_stretch(t, own, true);
+    }
     for (int64_t b = leap_transform_count_blocks(t) - 1; b >= 0; b--) {
         const leap_transform_block *block = leap_transform_block_at(t->words, b);
         const int64_t count = (int64_t)block->count, n_earlier = (int64_t)block->n_earlier;
@@ -131,8 +146,10 @@ LEAP_TEAM_WIDE void leap_transform_convert_gradient(const leap_transform *t, lea
                 t, link, leap_transform_sum_of(t, block, link->column, true), count, &globals);
         leap_team_barrier();
     }
-    if (way == LEAP_TO_SAMPLER)
+    if (way == LEAP_TO_SAMPLER) {
+        leap_transform_reverse_warps(t, way, position, to);
         leap_transform_stretch(t, own, false);
+    }
     leap_transform_scatter_all(t, own, to);
 }
 

@@ -16,7 +16,8 @@ typedef struct {
     double n_effects; /* of all the blocks, which number them in their own order */
     double n_directions;
     double directions; /* each is its stretch, and then a unit vector of n_effects */
-    double length;     /* the words that are in use */
+    double n_warps, warps;
+    double length; /* the words that are in use */
 } leap_transform_head;
 
 /* Unconstrained parameters with one role, such as the intercepts of all the groups. */
@@ -71,6 +72,12 @@ typedef struct {
     double centre, reach;
     double next; /* a later offset, or 0 */
 } leap_transform_link;
+
+/* With u = (coordinate - centre) / width, a parameter outside the blocks is its coordinate plus
+ * width skew (1 - sqrt(1 + u^2)). The skew is between -1 and 1. */
+typedef struct {
+    double parameter, centre, width, skew;
+} leap_transform_warp;
 
 /* Working arrays, with a value for each effect. A map leaves the first five, for one gradient. */
 typedef enum {

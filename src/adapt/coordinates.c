@@ -2,11 +2,10 @@
 
 #include <math.h>
 
-#include "adapt/chain_stats.h"
+#include "adapt/chain_cluster.h"
 #include "kernels/sampler/reparam.h"
 #include "reparam/convert.h"
-#include "reparam/cost.h"
-#include "reparam/fit.h"
+#include "reparam/warps.h"
 
 enum {
     FIRST_REFIT = 8,
@@ -76,7 +75,7 @@ static double *choose_point(const leap_sync_point *sync, const evidence *e)
 static bool is_due(const leap_sync_point *sync, bool is_on)
 {
     if (sync->iteration == 0)
-        return sync->options->is_warm_start ? is_on : sync->reparam->structure.has_scales;
+        return sync->options->is_warm_start ? is_on : sync->reparam->structure.n_hypers > 0;
     const int64_t before = sync->iteration - sync->chains[0].state->adaptation.n_iterations;
     int64_t due = FIRST_REFIT;
     while (due <= before)
@@ -98,6 +97,8 @@ static const leap_fit *refit(const leap_sync_point *sync, const evidence *e)
                      choose_point(sync, e), e->highest ? LATE_ROUNDS : EARLY_ROUNDS, fit);
     sync->reparam->n_gradients += prober->n_gradients;
     prober->n_gradients = 0;
+    if (is_fitted && e->records.n_records >= LEAP_TELLING_RECORDS)
+        leap_warps_fit(fit, &e->records);
     for (int64_t c = 0; is_fitted && c < sync->n_chains; c++) {
         leap_fit_standardise(fit, leap_reparam_draw(&sync->chains[c]));
         is_fitted = leap_are_finite(fit->spare[1], n);
@@ -126,7 +127,7 @@ static void improve_starts(const leap_sync_point *sync, const leap_fit *fit)
             continue;
         chain->state->log_density = p->results[0][0] + log_jacobian;
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), position, n);
-        leap_transform_convert_gradient(&fit->transform, LEAP_TO_SAMPLER, position,
+        leap_transform_convert_gradient(&fit->transform, LEAP_TO_SAMPLER, p->points[0],
                                         p->results[0] + 1,
                                         leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT));
         leap_reparam_begin(chain, p->points[0], p->results[0][0]);

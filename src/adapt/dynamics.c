@@ -32,12 +32,9 @@ static bool is_skewed(const leap_cluster *cluster, int64_t i)
 
 static bool has_skewed_scale(const leap_sync_point *sync, const leap_cluster *cluster)
 {
-    for (int b = 0; sync->reparam && b < sync->reparam->structure.n_blocks; b++) {
-        const leap_family *family = sync->reparam->structure.blocks[b].family;
-        for (int h = 0; h < family->n_hypers; h++) {
-            if (is_skewed(cluster, family->hypers[h].index))
-                return true;
-        }
+    for (int h = 0; sync->reparam && h < sync->reparam->structure.n_hypers; h++) {
+        if (is_skewed(cluster, sync->reparam->structure.hypers[h].index))
+            return true;
     }
     return false;
 }

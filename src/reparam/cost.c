@@ -69,12 +69,12 @@ static void add_product(products *p, double square)
 static products multiply_coordinates(const appearance *a, const leap_structure *s)
 {
     products p = {0};
+    const double *x = a->variances, *g = x + a->n;
+    for (int h = 0; h < s->n_hypers; h++)
+        add_product(&p, x[s->hypers[h].index] * g[s->hypers[h].index]);
     for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
-        for (int64_t j = -block->family->n_hypers; j < block->count; j++) {
-            const int64_t i =
-                j < 0 ? block->family->hypers[-1 - j].index : block->start + j * block->stride;
-            add_product(&p, a->variances[i] * a->variances[a->n + i]);
-        }
+        for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
+            add_product(&p, x[i] * g[i]);
     }
     return p;
 }
@@ -130,7 +130,7 @@ leap_coordinate_cost leap_cost_find(leap_arena *arena, const leap_structure *str
         add_run(&a, &records->items[r], words, record, moments, spare);
     const products p = is_dense ? multiply_axes(arena, &a) : multiply_coordinates(&a, structure);
     double cost = log(p.greatest * p.sum / p.count);
-    if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->has_scales &&
+    if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->n_hypers > 0 &&
         a.abnormality > failed_abnormality)
         cost += distrust * fmax(cost - usual_cost, 0.0);
     cost += log1p(a.abnormality) - (is_dense ? 0.0 : log(find_widening(words)));

@@ -56,17 +56,6 @@ static double measure_global(const leap_fit *fit, int64_t index, double *ties, d
     return curvature;
 }
 
-static bool is_hyperparameter(const leap_structure *s, int64_t index)
-{
-    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
-        for (int h = 0; h < block->family->n_hypers; h++) {
-            if (block->family->hypers[h].index == index)
-                return true;
-        }
-    }
-    return false;
-}
-
 /* Makes the effects' conditional mode follow the parameter, and returns the curvature that is left.
  */
 static double follow(const leap_krylov *k, int64_t index, double *ties, double *shift)
@@ -76,7 +65,7 @@ static double follow(const leap_krylov *k, int64_t index, double *ties, double *
     const double left = curvature - leap_krylov_solve(k, ties, curvature, shift);
     const leap_transform_link link = {
         LEAP_COLUMN_PULL, (double)index, .centre = fit->point[index],
-        .reach = is_hyperparameter(fit->structure, index) ? hyper_reach : 0.0};
+        .reach = leap_structure_is_hyperparameter(fit->structure, index) ? hyper_reach : 0.0};
     leap_fit_standardise(fit, fit->point);
     for (int b = 0; b < fit->structure->n_blocks; b++) {
         const leap_effect_block *block = &fit->structure->blocks[b];
@@ -118,14 +107,11 @@ static void follow_globals(const leap_krylov *k, double *ties, double *spare)
 
 void leap_fit_widen(const leap_structure *structure, double *position)
 {
-    for (int b = 0; b < structure->n_blocks; b++) {
-        const leap_family *family = structure->blocks[b].family;
-        for (const leap_hyperparameter *h = family->hypers;
-             h && h < family->hypers + family->n_hypers; h++) {
-            double *x = &position[h->index];
-            *x = h->widening == 0.0 ? leap_transform_clamp(*x, -most_correlated, most_correlated)
-                                    : h->widening * fmax(h->widening * *x, narrowest);
-        }
+    for (int h = 0; h < structure->n_hypers; h++) {
+        const double widening = structure->hypers[h].widening;
+        double *x = &position[structure->hypers[h].index];
+        *x = widening == 0.0 ? leap_transform_clamp(*x, -most_correlated, most_correlated)
+                             : widening * fmax(widening * *x, narrowest);
     }
 }
 

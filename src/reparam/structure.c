@@ -56,6 +56,15 @@ static bool precedes(const leap_family *family, const leap_family *other)
                : family->parameter->is_bounded && !other->parameter->is_bounded;
 }
 
+bool leap_structure_is_hyperparameter(const leap_structure *structure, int64_t index)
+{
+    for (int h = 0; h < structure->n_hypers; h++) {
+        if (structure->hypers[h].index == index)
+            return true;
+    }
+    return false;
+}
+
 /* Inserts the family's blocks, if they are worth it. */
 static void add_family(leap_prober *prober, const leap_base *base, const leap_family *family,
                        leap_structure *s)
@@ -69,7 +78,7 @@ static void add_family(leap_prober *prober, const leap_base *base, const leap_fa
         blocks[k] = block_of(family, k);
         blocks[k].is_diagonal = leap_parents_is_diagonal(prober, base, &blocks[k]);
         if (is_plain && !blocks[k].is_diagonal &&
-            !(s->has_scales && family->n_groups >= MIN_COUPLED_GROUPS))
+            !(s->n_hypers > 0 && family->n_groups >= MIN_COUPLED_GROUPS))
             return;
     }
     int place = s->n_blocks;
@@ -79,6 +88,10 @@ static void add_family(leap_prober *prober, const leap_base *base, const leap_fa
             (size_t)(s->n_blocks - place) * sizeof *blocks);
     memcpy(s->blocks + place, blocks, (size_t)n_new * sizeof *blocks);
     s->n_blocks += n_new;
+    for (int h = 0; h < family->n_hypers; h++) {
+        if (!leap_structure_is_hyperparameter(s, family->hypers[h].index))
+            LEAP_APPEND(prober->arena, s->hypers, s->n_hypers, family->hypers[h]);
+    }
 }
 
 static void number_effects(const leap_prober *prober, leap_structure *s)
@@ -135,8 +148,7 @@ leap_structure leap_structure_find(leap_prober *prober, leap_parameters paramete
             !holds_hyperparameter(families[f].parameter, families, n_families))
             add_family(prober, &base, &families[f], &s);
     }
-    s.has_scales = s.n_blocks > 0;
-    for (int f = 0; f < n_families && (s.has_scales || prober->n > MAX_FOR_METRIC); f++) {
+    for (int f = 0; f < n_families && (s.n_hypers > 0 || prober->n > MAX_FOR_METRIC); f++) {
         if (families[f].n_hypers == 0 && prober->n_gradients < MAX_GRADIENTS &&
             !holds_hyperparameter(families[f].parameter, families, n_families))
             add_family(prober, &base, &families[f], &s);

@@ -71,12 +71,15 @@ typedef struct {
     int64_t n_effects;
     int64_t *globals; /* the first of the parameters that are in no block */
     int n_globals;
-    bool has_scales;
+    leap_hyperparameter *hypers; /* of all the blocks, each once */
+    int n_hypers;
     bool is_tree; /* effects depend on each other only through their parents */
 } leap_structure;
 
 /* It has no blocks if there is nothing to gain. */
 leap_structure leap_structure_find(leap_prober *prober, leap_parameters parameters);
+
+bool leap_structure_is_hyperparameter(const leap_structure *structure, int64_t index);
 
 static inline int64_t leap_family_index(const leap_family *family, int64_t group, int component)
 {

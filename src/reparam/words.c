@@ -42,7 +42,8 @@ static int64_t count_link(const leap_effect_block *block)
 
 int64_t leap_words_count_least(const leap_structure *s)
 {
-    int64_t count = LEAP_WORDS_OF(leap_transform_head);
+    int64_t count =
+        LEAP_WORDS_OF(leap_transform_head) + s->n_hypers * LEAP_WORDS_OF(leap_transform_warp);
     for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
         count += LEAP_WORDS_OF(leap_transform_block) + LEAP_N_COLUMNS * block->count;
         for (int i = find_first_correlated(block); i <= block->component; i++)
@@ -139,6 +140,7 @@ void leap_words_begin(const leap_words_writer *w, const leap_structure *s)
         .length = (double)(LEAP_WORDS_OF(leap_transform_head) +
                            s->n_blocks * LEAP_WORDS_OF(leap_transform_block)),
     };
+    head_of(w)->warps = (double)reserve(w, s->n_hypers * LEAP_WORDS_OF(leap_transform_warp));
     for (int b = 0; b < s->n_blocks; b++) {
         const leap_effect_block *block = &s->blocks[b];
         const int first = find_first_correlated(block);
@@ -200,4 +202,10 @@ double *leap_words_add_directions(const leap_words_writer *w, int count)
     head->directions = (double)offset;
     head->n_directions = count;
     return w->words + offset;
+}
+
+void leap_words_add_warp(const leap_words_writer *w, leap_transform_warp warp)
+{
+    leap_transform_head *head = head_of(w);
+    ((leap_transform_warp *)(w->words + (int64_t)head->warps))[(int64_t)head->n_warps++] = warp;
 }

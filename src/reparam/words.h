@@ -29,6 +29,9 @@ const leap_transform_link *leap_words_parent_link(const double *words, int block
 double *leap_words_add_link(const leap_words_writer *writer, int block, leap_transform_link link);
 double *leap_words_add_directions(const leap_words_writer *writer, int count);
 
+/* Once for each hyperparameter at most. */
+void leap_words_add_warp(const leap_words_writer *writer, leap_transform_warp warp);
+
 static inline int64_t leap_words_used(const double *words)
 {
     return (int64_t)leap_transform_head_of(words)->length;

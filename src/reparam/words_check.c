@@ -2,10 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "kernels/sampler/transform_warp.h"
 #include "reparam/words.h"
 
 /* Beyond these, the widths or the stretches could overflow. */
-static const double max_curvature = 1e100, unit_tolerance = 1e-6;
+static const double max_curvature = 1e100, max_skew = 0.99, unit_tolerance = 1e-6;
 
 typedef struct {
     const double *words;
@@ -124,10 +125,24 @@ static bool check_directions(const checker *c, const leap_transform_head *head)
     return true;
 }
 
+/* Marks their parameters as it would effects, so that none has two. */
+static bool check_warps(const checker *c, const leap_transform_head *head)
+{
+    if (!has_room(c, head->warps, head->n_warps, LEAP_WORDS_OF(leap_transform_warp)))
+        return false;
+    for (int64_t k = 0; k < (int64_t)head->n_warps; k++) {
+        const leap_transform_warp *warp = leap_warp_at(c->words, k);
+        if (!is_global(c, warp->parameter) || warp->width <= 0.0 || fabs(warp->skew) > max_skew)
+            return false;
+        c->is_effect[(int64_t)warp->parameter] = true;
+    }
+    return true;
+}
+
 static bool check(const checker *c)
 {
     const leap_transform_head *head = leap_transform_head_of(c->words);
-    if (head->length > c->length || head->n_blocks > LEAP_MAX_BLOCKS ||
+    if (!is_index(head->length, c->length + 1.0) || head->n_blocks > LEAP_MAX_BLOCKS ||
         head->n_directions > LEAP_MAX_TRANSFORM_DIRECTIONS ||
         !has_room(c, LEAP_WORDS_OF(leap_transform_head), head->n_blocks,
                   LEAP_WORDS_OF(leap_transform_block)))
@@ -142,7 +157,7 @@ static bool check(const checker *c)
         if (!check_block(c, b))
             return false;
     }
-    return head->n_effects == n_effects && check_directions(c, head);
+    return head->n_effects == n_effects && check_directions(c, head) && check_warps(c, head);
 }
 
 bool leap_words_are_valid(const double *words, int64_t length, int64_t n_parameters)

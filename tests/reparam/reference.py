@@ -28,11 +28,14 @@ def links(words: Array, offset: float) -> Iterator[Array]:
 
 
 def blocks(words: Array) -> Array:
-    return record(words, 5, 10 * words[0]).reshape(-1, 10)
+    return record(words, 7, 10 * words[0]).reshape(-1, 10)
 
 
 def to_program(words: Array, z: Array) -> Array:
-    n_effects, n_directions, directions = words[1:4]
+    n_effects, n_directions, directions, n_warps, warps = words[1:6]
+    z = z.copy()
+    for parameter, centre, width, skew in record(words, warps, 4 * n_warps).reshape(-1, 4):
+        z[int(parameter)] += width * skew * (1 - np.hypot(1, (z[int(parameter)] - centre) / width))
     places = [(b[0] + b[1] * np.arange(b[2])).astype(int) for b in blocks(words)]
     y, x = z[np.concatenate(places)], z.copy()
     for k in range(int(n_directions)):

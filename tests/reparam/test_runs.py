@@ -119,7 +119,7 @@ def test_a_run_without_the_transform_takes_no_metric_of_it(case, first):
 
 
 @pytest.mark.parametrize(
-    ("word", "value"), [(0, 3), (5, 1e6), (7, 0.5), (14, 1), (15, 4), (-1, np.nan)]
+    ("word", "value"), [(0, 3), (4, 9), (7, 1e6), (9, 0.5), (16, 1), (17, 4), (-1, np.nan)]
 )
 def test_a_damaged_transform_is_refused(case, first, word, value):
     damaged = shutil.copy(first.trace, case.folder / "old.h5")

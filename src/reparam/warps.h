@@ -1,0 +1,12 @@
+/* Fits the warps (kernels/sampler/transform_warp.h) of a transform's hyperparameters to the chains'
+ * records. Local, inside leap_arena_run. */
+#ifndef LEAP_REPARAM_WARPS_H
+#define LEAP_REPARAM_WARPS_H
+
+#include "reparam/cost.h"
+#include "reparam/fit.h"
+
+/* Adds them to the fit's words, where they bring a hyperparameter nearer to a normal. */
+void leap_warps_fit(const leap_fit *fit, const leap_record_runs *records);
+
+#endif

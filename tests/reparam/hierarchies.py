@@ -125,6 +125,9 @@ SPELLINGS = {
         "a ~ student_t(4, 0, tau); k ~ poisson_log(mu + a[g]);",
         CENTRED,
     ),
+    "a funnel without data": on_rows(
+        "real<lower=0> tau; vector[J] a;", "tau ~ normal(0, 1); a ~ normal(mu, tau);", CENTRED
+    ),
     "offset and multiplier": on_rows(
         "real<lower=0> tau; vector<offset=mu, multiplier=tau>[J] a;",
         "tau ~ exponential(1); a ~ normal(mu, tau); y ~ normal(a[g], sigma);",

@@ -18,7 +18,7 @@ PARTS = {
     "a log scale and a wider prior": lambda w, links: abs(reference.blocks(w)[0, 4] - 5) < 1e-6,
     "nested, non-centred": lambda w, links: sum(link[2] > 0 for link in links) == 3,
     "nested, centred": lambda w, links: any(k[0] == reference.LOCATION and k[2] for k in links),
-    "offset and multiplier": lambda w, links: w[4] == 1,
+    "a funnel without data": lambda w, links: w[4] == 1,
     "crossed": lambda w, links: w[2] > 0,
     "items": lambda w, links: any(link[0] == reference.LOG_GAIN for link in links),
 }

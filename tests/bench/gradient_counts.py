@@ -71,4 +71,4 @@ def report_counts(field: Field) -> None:
     if field.options.posteriordb and referenced(field):
         rows.append(posteriordb_row(field, referenced(field)))
     header = ["Work", "Rows", "CmdStan", "nutpie, low rank", "leapshard"]
-    print_table("Gradients, warm-up included, over the least bulk ESS", header, rows)
+    print_table("Gradients, warm-up included, for each effective draw", header, rows)

@@ -17,7 +17,7 @@ N_REPEATS = 3
 
 
 def time_peer(field: Field, peer: Peer, case: Workload, gradient_s: float) -> tuple[float, bool]:
-    """Seconds per least bulk ESS, and whether they are projected.
+    """Seconds per effective draw, and whether they are projected.
 
     A run that would outlast --longest-run is not repeated. It is given the time of the gradients
     that it took before, on perfectly used cores, which flatters it.
@@ -54,7 +54,7 @@ def run_row(field: Field, case: Workload) -> list[str]:
 
 def report_runs(field: Field) -> None:
     print_table(
-        f"Milliseconds per least bulk ESS, from source to draws, on {len(field.cores)} cores "
+        f"Milliseconds per effective draw, from source to draws, on {len(field.cores)} cores "
         "(* projected)",
         ["Workload", "Rows", *PEERS, "leapshard", "leapshard's run, s"],
         (run_row(field, case) for case in field.workloads({n: RUN_ROWS[n] for n in NAMES})),

@@ -8,10 +8,14 @@
 
 /* An iteration takes a share of the trajectory length: the fractional part of iteration / golden
  * ratio. That covers (0, 1) evenly, and is the same in every chain, so none waits for another. */
+LEAP_HD double leap_static_hmc_share(const leap_chain_state *state)
+{
+    return leap_random_to_unit((uint64_t)(state->iteration + 1) * 0x9e3779b97f4a7c15u);
+}
+
 LEAP_HD int64_t leap_static_hmc_count_steps(const leap_chain_state *state)
 {
-    const double share =
-        leap_random_to_unit((uint64_t)(state->iteration + 1) * 0x9e3779b97f4a7c15u);
+    const double share = leap_static_hmc_share(state);
     const double most = (double)(((int64_t)1 << state->depth_limit) - 1);
     if (state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN)
         return (int64_t)fmin(leap_quarter_turn_count_steps(state, share), most);
@@ -23,8 +27,8 @@ LEAP_HD double leap_static_hmc_step(const leap_chain_state *state)
 {
     if (state->trajectory_kind != LEAP_TRAJECTORY_QUARTER_TURN)
         return state->step_size;
-    return fmin(LEAP_QUARTER_TURN / (double)leap_static_hmc_count_steps(state),
-                2.0 * state->step_size);
+    const double length = leap_quarter_turn_length(leap_static_hmc_share(state));
+    return fmin(length / (double)leap_static_hmc_count_steps(state), 2.0 * state->step_size);
 }
 
 /* Starts from the chain's draw, and asks for the first result. */

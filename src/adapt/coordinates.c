@@ -113,8 +113,13 @@ static void improve_starts(const leap_sync_point *sync, const leap_fit *fit)
 {
     const int64_t n = sync->settings->n_parameters;
     leap_prober *p = fit->prober;
-    double *position = fit->spare[0];
+    double *position = fit->spare[0], last_lp = NAN;
+    uint64_t first_random = 0;
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
+        /* The chains of a superchain must go on sharing their start. */
+        first_random = chain->state->log_density == last_lp ? first_random : p->n_randoms;
+        p->n_randoms = first_random;
+        last_lp = chain->state->log_density;
         leap_team_copy(position, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
         leap_fit_widen(fit->structure, position);
         for (int64_t i = 0; i < fit->structure->n_effects; i++)

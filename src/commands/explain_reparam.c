@@ -43,7 +43,7 @@ static void describe(void *context)
     const leap_parameters parameters = leap_probes_list_parameters(e->program, info, e->arena);
     const leap_structure structure = leap_structure_find(&prober, parameters);
     if (structure.n_blocks == 0) {
-        fputs(HEADING "none, since no parameter holds group effects\n", e->stream);
+        fputs(HEADING "none, since the search finds no group effects\n", e->stream);
         return;
     }
     const int64_t length = leap_words_count_least(&structure);

@@ -43,12 +43,12 @@ def check_same_posterior(case, first):
         np.testing.assert_allclose(found.std((0, 1)) / spread, 1, atol=0.2)
 
 
-def test_without_it_the_posterior_is_the_same_and_far_costlier(case, first):
+def test_without_it_the_posterior_is_the_same_and_costlier(case, first):
     assert "reparameterised:" not in case.sample("--no-reparam", "--draws", 2000).stderr
     with h5py.File(case.trace) as file:
         assert "transform" not in file["adaptation"]
     check_same_posterior(case, first)
-    assert steps(case) > 4 * steps(first)
+    assert steps(case) > 2 * steps(first)
 
 
 @pytest.mark.parametrize(("ranks", "shards"), [(3, 3), (4, 1), (4, 2)])

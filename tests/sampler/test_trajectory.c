@@ -116,9 +116,32 @@ static void test_divergence_keeps_the_draw(void)
     free(c.vectors);
 }
 
+/* A quarter turn of the mean length takes this normal from x to -x. */
+static void resonant_normal(int64_t n, const double *x, double *result)
+{
+    standard_normal(n, x, result);
+    for (int64_t i = 0; i <= n; i++)
+        result[i] *= pow(acos(-1.0) / LEAP_QUARTER_TURN, 2.0);
+}
+
+static void test_quarter_turns_do_not_resonate(void)
+{
+    enum { N_DRAWS = 4000 };
+    test_chain c = begin_chain(fixed_settings(1, N_DRAWS, 0.01), resonant_normal, 2.0);
+    c.state.trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
+    const leap_chain chain = view(&c);
+    leap_sampler_begin_trajectory(&chain);
+    double squares = 0.0;
+    for (const double *x = next_draw(&c); x; x = next_draw(&c))
+        squares += x[0] * x[0] / N_DRAWS;
+    CHECK(fabs(squares / pow(LEAP_QUARTER_TURN / acos(-1.0), 2.0) - 1.0) < 0.3);
+    free(c.vectors);
+}
+
 int main(void)
 {
     CHECK(check_trajectories(0.3) + check_trajectories(0.1) + check_trajectories(0.02) > 0);
     test_divergence_keeps_the_draw();
+    test_quarter_turns_do_not_resonate();
     return 0;
 }

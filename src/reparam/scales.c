@@ -78,6 +78,7 @@ static bool is_common(const finder *f, leap_matrix x, double tolerance, leap_mat
 {
     double gram[SQUARE];
     const double whole = leap_matrix_sum_squares(f->changes);
+    leap_parts_note(f->prober->arena, f->family, &LEAP_AT(x, 0, 0), &LEAP_AT(f->changes, 0, 0));
     return whole > 0.0 && leap_blas_regress(x, f->changes, common, square_over(f, gram)) &&
            leap_matrix_sum_squares(f->changes) <= tolerance * tolerance * whole;
 }

@@ -5,7 +5,6 @@
 #include "base/minmax.h"
 
 enum {
-    MIN_GROUPS = 3,
     /* A family without a scale needs this many groups, and many more if they depend on each other.
      */
     MIN_PLAIN_GROUPS = 8,
@@ -122,20 +121,60 @@ static leap_base evaluate_base(leap_prober *prober, double radius)
     return base;
 }
 
+typedef struct {
+    leap_family *items;
+    int count;
+} family_list;
+
+/* Of the parameters from the first on. */
+static family_list search(leap_prober *prober, leap_parameters parameters, int first,
+                          const double *origin)
+{
+    family_list found = {0};
+    for (int p = first; p < parameters.count; p++) {
+        if (parameters.items[p].count < LEAP_MIN_GROUPS)
+            continue;
+        leap_family family = arrange(&parameters.items[p]);
+        if (prober->n_gradients < MAX_GRADIENTS)
+            leap_scales_find(prober, parameters, origin, &family);
+        LEAP_APPEND(prober->arena, found.items, found.count, family);
+    }
+    return found;
+}
+
+/* A vector's parts take its place if any of them has a scale that the whole lacks. */
+static family_list find_families(leap_prober *prober, leap_parameters parameters,
+                                 const double *origin)
+{
+    const family_list wholes = search(prober, parameters, 0, origin);
+    family_list found = {0};
+    for (leap_family *whole = wholes.items; whole < wholes.items + wholes.count; whole++) {
+        family_list parts = {0};
+        if (whole->starts_part)
+            parts = search(prober, leap_parts_replace(prober->arena, parameters, whole),
+                           parameters.count - 1, origin);
+        bool gains = false;
+        for (int k = 0; k < parts.count; k++)
+            gains |= parts.items[k].n_hypers > whole->n_hypers;
+        const family_list kept = gains ? parts : (family_list){whole, 1};
+        for (int k = 0; k < kept.count; k++)
+            LEAP_APPEND(prober->arena, found.items, found.count, kept.items[k]);
+    }
+    return found;
+}
+
 leap_structure leap_structure_find(leap_prober *prober, leap_parameters parameters)
 {
     leap_structure s = {.blocks = LEAP_NEW(prober->arena, leap_effect_block, LEAP_MAX_BLOCKS)};
-    leap_family *families = NULL;
-    int n_families = 0;
-    for (int p = 0; p < parameters.count; p++) {
-        if (parameters.items[p].count >= MIN_GROUPS)
-            LEAP_APPEND(prober->arena, families, n_families, arrange(&parameters.items[p]));
-    }
-    const leap_base origin = n_families > 0 ? evaluate_base(prober, 0.0) : (leap_base){0};
+    bool has_family = false;
+    for (int p = 0; p < parameters.count; p++)
+        has_family |= parameters.items[p].count >= LEAP_MIN_GROUPS;
+    const leap_base origin = has_family ? evaluate_base(prober, 0.0) : (leap_base){0};
     if (!origin.gradient)
         return s;
-    for (int f = 0; f < n_families && prober->n_gradients < MAX_GRADIENTS; f++)
-        leap_scales_find(prober, parameters, origin.gradient, &families[f]);
+    const family_list found = find_families(prober, parameters, origin.gradient);
+    const leap_family *families = found.items;
+    const int n_families = found.count;
     bool may_gain = prober->n > MAX_FOR_METRIC;
     for (int f = 0; f < n_families; f++)
         may_gain |= families[f].n_hypers > 0;

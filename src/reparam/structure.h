@@ -8,13 +8,14 @@
 #include "reparam/prober.h"
 
 enum {
+    LEAP_MIN_GROUPS = 3,
     LEAP_MAX_COMPONENTS = 12,
     LEAP_MAX_BLOCKS = 64,
     LEAP_MAX_GLOBALS = 128, /* that the effects may follow */
     LEAP_MAX_TRANSFORM_DIRECTIONS = 8,
 };
 
-/* A parameter of the program, as a range of the position. */
+/* A parameter of the program, or a part of a vector, as a range of the position. */
 typedef struct {
     const char *name;
     int64_t start, count;
@@ -44,6 +45,7 @@ typedef struct {
     const leap_parameter *parameter;
     int64_t n_groups, group_stride, component_stride;
     int n_components;
+    bool *starts_part; /* [n_groups], or NULL unless ranges of them seem to have their own scales */
     /* The rest is 0 unless the prior has a scale that depends on other parameters. */
     leap_hyperparameter *hypers;
     int n_hypers;
@@ -81,6 +83,11 @@ leap_structure leap_structure_find(leap_prober *prober, leap_parameters paramete
 
 bool leap_structure_is_hyperparameter(const leap_structure *structure, int64_t index);
 
+static inline bool leap_parameter_is_vector(const leap_parameter *parameter)
+{
+    return parameter->slowest == parameter->count || parameter->fastest == parameter->count;
+}
+
 static inline int64_t leap_family_index(const leap_family *family, int64_t group, int component)
 {
     return family->parameter->start + group * family->group_stride +
@@ -102,6 +109,13 @@ static inline double leap_factor_at(const leap_factor *factor, const double *pos
 /* scales.c. Fills the family's prior, if it has a scale. origin holds the gradient at 0. */
 void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
                       leap_family *family);
+
+/* parts.c. Notes where changes / x, over a vector's groups, steps from one constant to another. */
+void leap_parts_note(leap_arena *arena, leap_family *family, const double *x,
+                     const double *changes);
+/* The other parameters, and then the family's parts. */
+leap_parameters leap_parts_replace(leap_arena *arena, leap_parameters parameters,
+                                   const leap_family *family);
 
 /* parents.c. It starts from a point that is not special, since at 0 an autoregression or a
  * correlation ties nothing together. */

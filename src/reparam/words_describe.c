@@ -51,7 +51,7 @@ static bool follows(const double *words, const leap_transform_block *block,
     return is_linked(words, block, other, false) && !is_scaled_by(words, block, other);
 }
 
-/* The blocks of one parameter. */
+/* The blocks of one parameter, or the block of one part of a vector. */
 typedef struct {
     const double *words;
     const leap_transform_block *first, *end;
@@ -72,6 +72,23 @@ static void list(const family *f, leap_parameters parameters, relation *is_relat
     }
 }
 
+static void describe(const family *f, const leap_parameter *p, leap_parameters parameters,
+                     FILE *stream)
+{
+    const int64_t n_components = f->end - f->first, n_groups = (int64_t)f->first->count;
+    const int64_t offset = (int64_t)f->first->start - p->start;
+    fputs(p->name, stream);
+    if (n_groups * n_components < p->count)
+        fprintf(stream, "[%" PRId64 ":%" PRId64 "]", offset + 1, offset + n_groups);
+    fprintf(stream, ", %" PRId64 " groups of %" PRId64 " %seffect%s", n_groups, n_components,
+            (f->end - 1)->n_earlier > 0.0 ? "correlated " : "", leap_plural(n_components));
+    list(f, parameters, is_scaled_by,
+         f->first->unit == 0.0 ? "; centred, scaled by " : "; non-centred, scaled by ", stream);
+    list(f, parameters, lies_within, "; within ", stream);
+    list(f, parameters, follows, "; following ", stream);
+    fputc('\n', stream);
+}
+
 void leap_words_describe(const double *words, leap_parameters parameters, const char *prefix,
                          FILE *stream)
 {
@@ -79,21 +96,14 @@ void leap_words_describe(const double *words, leap_parameters parameters, const 
     const leap_transform_block *const end =
         blocks + (int64_t)leap_transform_head_of(words)->n_blocks;
     for (const leap_parameter *p = parameters.items; p < parameters.items + parameters.count; p++) {
-        family f = {words, blocks, blocks};
-        while (f.first < end && !holds(p, f.first->start))
-            f.first++;
-        for (f.end = f.first; f.end < end && holds(p, f.end->start);)
-            f.end++;
-        if (f.first == end)
-            continue;
-        const int64_t n_components = f.end - f.first;
-        fprintf(stream, "%s%s, %" PRId64 " groups of %" PRId64 " %seffect%s", prefix, p->name,
-                (int64_t)f.first->count, n_components,
-                (f.end - 1)->n_earlier > 0.0 ? "correlated " : "", leap_plural(n_components));
-        list(&f, parameters, is_scaled_by,
-             f.first->unit == 0.0 ? "; centred, scaled by " : "; non-centred, scaled by ", stream);
-        list(&f, parameters, lies_within, "; within ", stream);
-        list(&f, parameters, follows, "; following ", stream);
-        fputc('\n', stream);
+        for (family f = {words, blocks, blocks}; f.first < end; f.first = f.end) {
+            f.end = f.first + 1;
+            if (!holds(p, f.first->start))
+                continue;
+            while (!leap_parameter_is_vector(p) && f.end < end && holds(p, f.end->start))
+                f.end++;
+            fputs(prefix, stream);
+            describe(&f, p, parameters, stream);
+        }
     }
 }

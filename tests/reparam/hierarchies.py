@@ -84,6 +84,18 @@ def crossed(n_each: int) -> Hierarchy:
     )
 
 
+def stacked(n_each: int) -> Hierarchy:
+    return on_rows(
+        "vector<lower=0>[2] s; vector[J + 9] b;",
+        """s ~ exponential(1); b ~ std_normal();
+        vector[J + 9] e = append_row(rep_vector(s[1], J), rep_vector(s[2], 9)) .* b;
+        y ~ normal(mu + head(e, J)[g] + tail(e, 9)[h] .* x, sigma);""",
+        "b[13:21], 9 groups of 1 effect; non-centred, scaled by s",
+        "b[1:12], 12 groups of 1 effect; non-centred, scaled by s",
+        n_each=n_each,
+    )
+
+
 def items() -> Hierarchy:
     rng = np.random.default_rng(5)
     person, item = np.repeat(np.arange(120), 10), np.tile(np.arange(10), 120)
@@ -163,6 +175,16 @@ SPELLINGS = {
         "c, 70 groups of 1 effect; centred, scaled by s; within b",
     ),
     "crossed": crossed(40),
+    "two factors in one vector": stacked(40),
+    "fixed effects and two centred factors in one vector": on_rows(
+        "real<lower=0> s, t; vector[J + 11] b;",
+        """s ~ exponential(1); t ~ exponential(1);
+        b[1:2] ~ normal(0, 5); b[3:11] ~ normal(0, s); b[12:] ~ normal(mu, t);
+        y ~ normal(b[1] * x + b[2] * u[g] + b[3:11][h] + b[12:][g], sigma);""",
+        "b[3:11], 9 groups of 1 effect; centred, scaled by s",
+        "b[12:23], 12 groups of 1 effect; centred, scaled by t",
+        n_each=40,
+    ),
     "items": items(),
     "fixed effects": on_rows("vector[J] a;", "a ~ normal(0, 2); y ~ normal(mu + a[g], sigma);"),
     "fixed effects on counts": on_rows(

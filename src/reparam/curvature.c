@@ -218,9 +218,9 @@ bool leap_fit_curvatures(const leap_fit *fit)
         if (block->family->n_hypers == 0 && block->is_diagonal && block->n_parents > 0)
             find_gains(&h, b);
     }
-    for (int b = s->n_blocks - 1; b >= 0; b--) {
-        set_curvatures(&h, b);
-        eliminate(&h, b);
+    for (int b = s->n_blocks; b > 0; b--) {
+        set_curvatures(&h, b - 1);
+        eliminate(&h, b - 1);
     }
     for (int b = 0; b < s->n_blocks; b++)
         weigh_parents(&h, b);

@@ -65,6 +65,19 @@ static void add_link(const locator *l, double source, double parents)
         memcpy(weights, l->weights, (size_t)l->block->count * sizeof *weights);
 }
 
+/* The link to a non-centred parent is to its scaled effect, which includes such a parameter. */
+static bool scales_parent(const locator *l, int64_t index)
+{
+    for (int p = 0; p < l->block->n_parents; p++) {
+        const leap_family *family = l->fit->structure->blocks[l->block->parents[p].block].family;
+        for (int h = 0; !leap_family_is_centred(family) && h < family->n_hypers; h++) {
+            if (family->hypers[h].index == index)
+                return true;
+        }
+    }
+    return false;
+}
+
 static void link_sources(const locator *l)
 {
     const leap_structure *s = l->fit->structure;
@@ -80,6 +93,8 @@ static void link_sources(const locator *l)
         l->position[s->globals[g]] += step * leap_prober_random(l->fit->prober);
     const bool has_any = weigh(l);
     for (int g = 0; has_any && g < s->n_globals; g++) {
+        if (scales_parent(l, s->globals[g]))
+            continue;
         l->position[s->globals[g]] += step;
         if (weigh(l))
             add_link(l, (double)s->globals[g], 0.0);

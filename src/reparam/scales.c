@@ -30,7 +30,8 @@ typedef struct {
     const double *origin;
     leap_family *family;
     bool is_centred;
-    double *point; /* the hyperparameters that are tried; all else is 0 */
+    double *base;  /* 0, unless the family's gradient is 0 there */
+    double *point; /* the base, with the hyperparameters that are tried */
     /* By group and component. */
     leap_matrix at_origin, offsets, changes, spare;
     double offset;             /* the size of the offsets */
@@ -101,7 +102,7 @@ static double measure_standard_precision(const finder *f, leap_matrix ratio)
     leap_prober *p = f->prober;
     leap_prober_place(p, f->point);
     put(f, f->offsets, p->points[0]);
-    memset(p->points[1], 0, (size_t)p->n * sizeof(double));
+    memcpy(p->points[1], f->base, (size_t)p->n * sizeof(double));
     leap_blas_multiply(f->spare, 0.0, 1.0, f->offsets, leap_matrix_transpose(ratio));
     put(f, f->spare, p->points[1]);
     if (!leap_prober_run(p, 2))
@@ -240,7 +241,8 @@ static void find_hyperparameters(finder *f)
 {
     for (int v = 0; v < f->parameters.count; v++) {
         const leap_parameter *source = &f->parameters.items[v];
-        if (source == f->family->parameter || source->count > MAX_SOURCE)
+        if (source == f->family->parameter || source->count > MAX_SOURCE ||
+            f->base[source->start] != 0.0)
             continue;
         double *values = f->point + source->start, words[SQUARE];
         for (int64_t i = 0; i < source->count; i++)
@@ -358,6 +360,28 @@ static bool try_form(finder *f, bool is_centred, double offset)
     return true;
 }
 
+/* Effects that only locate centred children have no gradient while those are 0 too. This moves the
+ * larger parameters, among which the children are. */
+static bool move_children(const finder *f)
+{
+    if (leap_matrix_sum_squares(f->at_origin) > 0.0)
+        return false;
+    set_hypers(f, 0.0);
+    bool has_moved = false;
+    for (int v = 0; v < f->parameters.count; v++) {
+        const leap_parameter *other = &f->parameters.items[v];
+        if (other->count <= f->family->parameter->count)
+            continue;
+        for (int64_t i = other->start; i < other->start + other->count; i++)
+            f->point[i] = f->base[i] = trial * leap_prober_random(f->prober);
+        has_moved = true;
+    }
+    if (!has_moved || !move_hypers(f))
+        return false;
+    take(f, f->prober->results[0] + 1, f->at_origin);
+    return true;
+}
+
 void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
                       leap_family *family)
 {
@@ -367,6 +391,7 @@ void leap_scales_find(leap_prober *prober, leap_parameters parameters, const dou
                 parameters,
                 origin,
                 family,
+                .base = leap_prober_array(prober, prober->n),
                 .point = leap_prober_array(prober, prober->n),
                 .response = leap_prober_array(prober, prober->n)};
     leap_matrix *const matrices[] = {&f.at_origin, &f.offsets, &f.changes, &f.spare};
@@ -375,6 +400,7 @@ void leap_scales_find(leap_prober *prober, leap_parameters parameters, const dou
                                         (int)family->n_groups, family->n_components);
     take(&f, origin, f.at_origin);
     if (!try_form(&f, false, near_offset) && !try_form(&f, true, far_offset) &&
-        !try_form(&f, true, near_offset))
+        !try_form(&f, true, near_offset) &&
+        !(move_children(&f) && try_form(&f, false, near_offset)))
         family->n_hypers = 0;
 }

@@ -30,8 +30,8 @@ static leap_family arrange(const leap_parameter *parameter)
 
 static leap_effect_block block_of(const leap_family *family, int component)
 {
-    return (leap_effect_block){family, component, leap_family_index(family, 0, component),
-                               family->group_stride, .count = family->n_groups};
+    return (leap_effect_block){family, leap_family_index(family, 0, component),
+                               family->group_stride, family->n_groups, .component = component};
 }
 
 static bool holds_hyperparameter(const leap_parameter *parameter, const leap_family *families,

@@ -60,11 +60,11 @@ typedef struct {
 
 typedef struct {
     const leap_family *family;
-    int component;
     int64_t start, stride, count, first; /* as in leap_transform_block */
-    bool is_diagonal;                    /* no effect's gradient depends on another of the block */
     leap_parents *parents;               /* in the earlier blocks that it lies within, in order */
     int n_parents;
+    int component;
+    bool is_diagonal; /* no effect's gradient depends on another of the block */
 } leap_effect_block;
 
 typedef struct {

@@ -13,7 +13,7 @@ import time
 
 import gradient_counts
 import gradient_times
-import hierarchies
+import hierarchy_runs
 import whole_runs
 from cases import N_CHAINS, ROOT
 from field import Field, print_table
@@ -26,8 +26,8 @@ PARTS = {
     "shards": gradient_times.report_shards,
     "posteriordb": gradient_times.report_posteriordb,
     "runs": whole_runs.report_runs,
-    "hierarchies": hierarchies.report_runs,
-    "hierarchy-counts": hierarchies.report_counts,
+    "hierarchies": hierarchy_runs.report_runs,
+    "hierarchy-counts": hierarchy_runs.report_counts,
     "first-draw": whole_runs.report_first_draws,
     "counts": gradient_counts.report_counts,
 }
@@ -58,7 +58,7 @@ def compare(options: argparse.Namespace) -> None:
     # Test environments set this, and it makes threads sleep between steps.
     os.environ.pop("OMP_WAIT_POLICY", None)
     field = Field(options)
-    known = {*gradient_times.ROWS, "power", *hierarchies.MOST_PER_ESS}
+    known = {*gradient_times.ROWS, "power", *hierarchy_runs.MOST_PER_ESS}
     if options.posteriordb or "posteriordb" in options.parts:
         known |= {case.name for case in field.posteriors()}
     if unknown := set(options.cases or ()) - known:

@@ -62,6 +62,18 @@ def nested_non_centred(trials: int) -> Hierarchy:
     )
 
 
+def nested_mixed(trials: int) -> Hierarchy:
+    return nested(
+        "vector[6] a; vector[20] b; vector[70] c;",
+        """a ~ std_normal(); b ~ normal(mu + s[1] * a[of_b], s[2]); c ~ normal(b[of_c], s[3]);
+        y ~ binomial_logit(n, c);""",
+        "a, 6 groups of 1 effect; non-centred, scaled by s",
+        "b, 20 groups of 1 effect; centred, scaled by s; within a",
+        "c, 70 groups of 1 effect; centred, scaled by s; within b",
+        trials=trials,
+    )
+
+
 def correlated_non_centred(n_each: int) -> Hierarchy:
     return on_rows(
         "vector<lower=0>[2] tau; matrix[2, J] z; cholesky_factor_corr[2] L; real beta, gamma;",
@@ -174,6 +186,7 @@ SPELLINGS = {
         "b, 20 groups of 1 effect; centred, scaled by s; within a",
         "c, 70 groups of 1 effect; centred, scaled by s; within b",
     ),
+    "nested, centred within non-centred": nested_mixed(20),
     "crossed": crossed(40),
     "two factors in one vector": stacked(40),
     "fixed effects and two centred factors in one vector": on_rows(

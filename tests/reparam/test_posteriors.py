@@ -9,7 +9,13 @@ import pytest
 from scipy import integrate, stats
 
 from mpi.fixtures import Case
-from reparam.hierarchies import correlated_non_centred, crossed, nested_non_centred, stacked
+from reparam.hierarchies import (
+    correlated_non_centred,
+    crossed,
+    nested_mixed,
+    nested_non_centred,
+    stacked,
+)
 from support import WORKLOADS, leapshard
 
 GEOMETRY = WORKLOADS / "geometry"
@@ -83,8 +89,14 @@ def test_an_effective_draw_costs_little_for_any_number_of_trials(tmp_path, name,
 
 @pytest.mark.parametrize(
     "hierarchy",
-    [nested_non_centred(1_000_000), correlated_non_centred(2000), crossed(2000), stacked(2000)],
-    ids=["nested", "correlated", "crossed", "stacked"],
+    [
+        nested_non_centred(1_000_000),
+        nested_mixed(1_000_000),
+        correlated_non_centred(2000),
+        crossed(2000),
+        stacked(2000),
+    ],
+    ids=["nested", "mixed", "correlated", "crossed", "stacked"],
 )
 def test_it_costs_little_for_any_structure(tmp_path, hierarchy):
     assert cost(Case(tmp_path, *hierarchy[:2])) < 40

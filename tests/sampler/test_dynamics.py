@@ -1,4 +1,4 @@
-"""The split integrator and quarter turns, which warm-up chooses for a posterior that is near normal."""
+"""The split integrator and quarter turns, which warm-up chooses for a posterior near normal."""
 
 import arviz
 import numpy as np

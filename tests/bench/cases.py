@@ -82,7 +82,7 @@ class Posterior:
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """A case of tests/workloads/geometry/simulate.py."""
+    """A case of tests/workloads/geometry/make_case.py."""
 
     name: str
     program: Path
@@ -96,7 +96,7 @@ class Hierarchy:
     def json(self) -> Path:
         path = self.work / f"{self.name}.json"
         if not path.exists():
-            run([sys.executable, GEOMETRY / "simulate.py", self.name, path.with_stem("partial")])
+            run([sys.executable, GEOMETRY / "make_case.py", self.name, path.with_stem("partial")])
             path.with_stem("partial").rename(path)
         return path
 

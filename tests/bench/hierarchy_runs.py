@@ -33,7 +33,7 @@ ALL_DRAWS = N_CHAINS * 1000
 
 
 def choose_cases(field: Field) -> list[Case]:
-    find_program = runpy.run_path(str(GEOMETRY / "simulate.py"))["find_program"]
+    find_program = runpy.run_path(str(GEOMETRY / "make_case.py"))["find_program"]
     return [
         Workload(name, RUN_ROWS[name], field.work)
         if name in RUN_ROWS

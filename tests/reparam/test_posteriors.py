@@ -81,7 +81,7 @@ def test_centred_eight_schools_does_not_diverge(tmp_path):
     ("name", "most"), [("groups-200", 15), ("groups-2000000", 15), ("groups-5", 35)]
 )
 def test_an_effective_draw_costs_little_for_any_number_of_trials(tmp_path, name, most):
-    simulate = runpy.run_path(str(GEOMETRY / "simulate.py"))
+    simulate = runpy.run_path(str(GEOMETRY / "make_case.py"))
     case = Case(tmp_path, simulate["find_program"](name).read_text())
     simulate["write"](name, tmp_path / "data.json")
     assert cost(case) < most

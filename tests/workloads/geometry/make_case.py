@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write simulated data for one hierarchical case: simulate.py CASE OUT.json
+"""Write simulated data for one hierarchical case: make_case.py CASE OUT.json
 
 The same arguments always give the same data.
 """

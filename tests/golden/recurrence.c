@@ -8,26 +8,19 @@ struct data {
     double v8;
 };
 
-static void prepare(leap_context *context, void *its_data)
-{
+static void prepare(leap_context *context, void *its_data) {
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 3 */
     int64_t *m1_steps_read;
-    m1_steps_read = (int64_t *)context->runtime->read(
-        context, "steps", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
-    if (LEAP_UNLIKELY(!m1_steps_read))
-        return;
+    m1_steps_read = (int64_t *)context->runtime->read(context, "steps", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
+    if (LEAP_UNLIKELY(!m1_steps_read)) return;
     const int64_t m1_steps = *m1_steps_read;
     const int64_t v2 = m1_steps;
     /* model line 6 */
-    if (!context->runtime->declare(context, "rate", LEAP_ROLE_PARAMETER, false, -1, 0, NULL))
-        return;
-    if (!context->runtime->declare(context, "rate", LEAP_ROLE_UNCONSTRAINED, false, -1, 0, NULL))
-        return;
-    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1,
-                                   (const int64_t[]){1}))
-        return;
+    if (!context->runtime->declare(context, "rate", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "rate", LEAP_ROLE_UNCONSTRAINED, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
     /* model line 1 */
     const int64_t v6 = context->shard;
     const bool v7 = v6 == 0;
@@ -38,14 +31,11 @@ static void prepare(leap_context *context, void *its_data)
     context->tape_top = tape_top;
 }
 
-static void count_rows(const void *its_data, int64_t *rows)
-{
+static void count_rows(const void *its_data, int64_t *rows) {
     struct data *const data = (struct data *)its_data;
 }
 
-static void write_draw(leap_context *context, const void *its_data, const double *position,
-                       double *result)
-{
+static void write_draw(leap_context *context, const void *its_data, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
@@ -65,9 +55,7 @@ struct partial {
     char unused;
 };
 
-static void prologue(leap_context *context, const void *its_data, void *its_chain_context,
-                     const double *position, double *result)
-{
+static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     int64_t v2 = data[0].v2;
@@ -94,8 +82,7 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
         const double v22 = v20 * v21;
         m15_state = v22;
         /* model line 10 */
-        if (LEAP_UNLIKELY((LEAP_TAPE_LACKS(1))))
-            return;
+        if (LEAP_UNLIKELY((LEAP_TAPE_LACKS(1)))) return;
         LEAP_TAPE_PUSH(double, v19);
     }
     /* model line 13 */
@@ -127,24 +114,19 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     context->tape_top = tape_top;
 }
 
-static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context,
-                      void *its_partial, bool is_first_thread)
-{
+static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
 }
 
-static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial,
-                       bool is_first_thread)
-{
+static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
 }
 
-static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context)
-{
+static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
@@ -154,20 +136,11 @@ static void epilogue(leap_context *context, const void *its_data, const void *it
 static const leap_row_loop row_loops[] = {{0}};
 
 const leap_compiled leap_compiled_program = {
-    .batch_width = 1,
-    .n_row_loops = 0,
-    .row_alignment = 2,
-    .data_bytes = sizeof(struct data),
-    .prepare = prepare,
-    .count_rows = count_rows,
+    .batch_width = 1, .n_row_loops = 0, .row_alignment = 2,
+    .data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,
     .writes_together = false,
-    .write = write_draw,
-    .unconstrain = NULL,
-    .chain_context_bytes = sizeof(struct chain_context),
-    .partial_bytes = sizeof(struct partial),
-    .prologue = prologue,
-    .open = open_rows,
-    .row_loops = row_loops,
-    .close = close_rows,
-    .epilogue = epilogue,
+    .write = write_draw, .unconstrain = NULL,
+    .chain_context_bytes = sizeof(struct chain_context), .partial_bytes = sizeof(struct partial),
+    .prologue = prologue, .open = open_rows, .row_loops = row_loops,
+    .close = close_rows, .epilogue = epilogue,
 };

@@ -9,35 +9,23 @@ struct data {
     int64_t *m14_group;
 };
 
-static void prepare(leap_context *context, void *its_data)
-{
+static void prepare(leap_context *context, void *its_data) {
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 3 */
     int64_t *m1_N_read;
-    m1_N_read = (int64_t *)context->runtime->read(context, "N",
-                                                  &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
-    if (LEAP_UNLIKELY(!m1_N_read))
-        return;
+    m1_N_read = (int64_t *)context->runtime->read(context, "N", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
+    if (LEAP_UNLIKELY(!m1_N_read)) return;
     const int64_t m1_N = *m1_N_read;
     const int64_t v2 = m1_N;
     /* model line 4 */
     const bool v3 = 0 <= v2;
     const bool v69 = !v3;
     if (LEAP_UNLIKELY(v69)) {
-        static const leap_site site = {LEAP_FAILURE_GUARD,
-                                       0,
-                                       4,
-                                       13,
-                                       1,
-                                       "a size of y is %v, but must be at least 0",
-                                       0,
-                                       {0},
-                                       false};
+        static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of y is %v, but must be at least 0", 0, {0}, false};
         LEAP_REPORT(1, LEAP_EVERY_CHAIN, v69, leap_to_real_x1(v2), );
     }
-    if (LEAP_UNLIKELY(v69))
-        return;
+    if (LEAP_UNLIKELY(v69)) return;
     const int64_t v5 = context->shard;
     const int64_t v6 = context->n_shards;
     const int64_t v7 = leap_int_divide_x1(v2, v6);
@@ -46,26 +34,16 @@ static void prepare(leap_context *context, void *its_data)
     const int64_t v10 = v7 + 1;
     const int64_t v11 = v9 ? v10 : v7;
     double *m12_y;
-    m12_y = (double *)context->runtime->read(
-        context, "y", &(leap_array){false, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
-    if (LEAP_UNLIKELY(!m12_y))
-        return;
+    m12_y = (double *)context->runtime->read(context, "y", &(leap_array){false, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
+    if (LEAP_UNLIKELY(!m12_y)) return;
     /* model line 5 */
     int64_t *m14_group;
-    m14_group = (int64_t *)context->runtime->read(
-        context, "group", &(leap_array){true, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
-    if (LEAP_UNLIKELY(!m14_group))
-        return;
+    m14_group = (int64_t *)context->runtime->read(context, "group", &(leap_array){true, 8, 2, true, 0, v2, 1, (const int64_t[]){v11}});
+    if (LEAP_UNLIKELY(!m14_group)) return;
     /* model line 8 */
-    if (!context->runtime->declare(context, "level", LEAP_ROLE_PARAMETER, false, -1, 1,
-                                   (const int64_t[]){2}))
-        return;
-    if (!context->runtime->declare(context, "level", LEAP_ROLE_UNCONSTRAINED, false, -1, 1,
-                                   (const int64_t[]){2}))
-        return;
-    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1,
-                                   (const int64_t[]){2}))
-        return;
+    if (!context->runtime->declare(context, "level", LEAP_ROLE_PARAMETER, false, -1, 1, (const int64_t[]){2})) return;
+    if (!context->runtime->declare(context, "level", LEAP_ROLE_UNCONSTRAINED, false, -1, 1, (const int64_t[]){2})) return;
+    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){2})) return;
     /* model line 11 */
     const int64_t v19 = v9 ? v5 : v8;
     const int64_t v20 = v5 * v7;
@@ -81,21 +59,10 @@ static void prepare(leap_context *context, void *its_data)
         const bool v29 = v28 & v27;
         const bool v70 = !v29;
         if (LEAP_UNLIKELY(v70)) {
-            static const leap_site site = {
-                LEAP_FAILURE_GUARD,
-                0,
-                12,
-                25,
-                3,
-                "index %v, from group, is out of range for level, where the size is %v (n = %v)",
-                0,
-                {0},
-                false};
-            LEAP_REPORT(1, LEAP_EVERY_CHAIN, v70, leap_to_real_x1(v25), leap_to_real_x1(2),
-                        leap_to_real_x1(v24), );
+            static const leap_site site = {LEAP_FAILURE_GUARD, 0, 12, 25, 3, "index %v, from group, is out of range for level, where the size is %v (n = %v)", 0, {0}, false};
+            LEAP_REPORT(1, LEAP_EVERY_CHAIN, v70, leap_to_real_x1(v25), leap_to_real_x1(2), leap_to_real_x1(v24), );
         }
-        if (LEAP_UNLIKELY(v70))
-            return;
+        if (LEAP_UNLIKELY(v70)) return;
     }
     context->n_divided_loops++;
     data->v2 = v2;
@@ -105,8 +72,7 @@ static void prepare(leap_context *context, void *its_data)
     context->tape_top = tape_top;
 }
 
-static void count_rows(const void *its_data, int64_t *rows)
-{
+static void count_rows(const void *its_data, int64_t *rows) {
     struct data *const data = (struct data *)its_data;
     int64_t v11 = data[0].v11;
     int64_t v2 = data[0].v2;
@@ -114,9 +80,7 @@ static void count_rows(const void *its_data, int64_t *rows)
     rows[1] = v11;
 }
 
-static void write_draw(leap_context *context, const void *its_data, const double *position,
-                       double *result)
-{
+static void write_draw(leap_context *context, const void *its_data, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
@@ -124,8 +88,7 @@ static void write_draw(leap_context *context, const void *its_data, const double
     /* model line 8 */
     double *m61_level;
     m61_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-    if (LEAP_UNLIKELY(!m61_level))
-        return;
+    if (LEAP_UNLIKELY(!m61_level)) return;
     for (int64_t v62 = 0; v62 < 2; v62++) {
         const double v63 = m60_position[v62];
         m61_level[v62] = v63;
@@ -152,9 +115,7 @@ struct partial {
     double *m36_d_level, *wide_m36_d_level;
 };
 
-static void prologue(leap_context *context, const void *its_data, void *its_chain_context,
-                     const double *position, double *result)
-{
+static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
@@ -165,14 +126,11 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     /* model line 8 */
     double *m35_level;
     m35_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-    if (LEAP_UNLIKELY(!m35_level))
-        return;
+    if (LEAP_UNLIKELY(!m35_level)) return;
     double *m36_d_level;
     m36_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-    if (LEAP_UNLIKELY(!m36_d_level))
-        return;
-    for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++)
-        m36_d_level[i] = 0.0;
+    if (LEAP_UNLIKELY(!m36_d_level)) return;
+    for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++) m36_d_level[i] = 0.0;
     for (int64_t v37 = 0; v37 < 2; v37++) {
         const double v38 = m32_position[v37];
         m35_level[v37] = v38;
@@ -184,9 +142,7 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     context->tape_top = tape_top;
 }
 
-static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context,
-                      void *its_partial, bool is_first_thread)
-{
+static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
@@ -196,16 +152,12 @@ static void open_rows(leap_context *context, const void *its_data, const void *i
     partial->m36_d_level = chain_context->m36_d_level;
     if (!is_first_thread) {
         partial->m36_d_level = (double *)leap_scratch(context, leap_size(leap_at_least_one(2), 1));
-        if (LEAP_UNLIKELY(!partial->m36_d_level))
-            return;
-        for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++)
-            partial->m36_d_level[i] = 0.0;
+        if (LEAP_UNLIKELY(!partial->m36_d_level)) return;
+        for (int64_t i = 0, n = leap_size(leap_at_least_one(2), 1); i < n; i++) partial->m36_d_level[i] = 0.0;
     }
 }
 
-static void rows_0(leap_context *context, const void *its_data, const void *its_chain_context,
-                   void *its_partial, int64_t begin, int64_t end)
-{
+static void rows_0(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, int64_t begin, int64_t end) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
@@ -217,8 +169,7 @@ static void rows_0(leap_context *context, const void *its_data, const void *its_
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     double m34_row_terms = leap_splat_x1(0.0);
     leap_real_x2 wide0_m34_row_terms = leap_splat_x2(0.0);
-    double *const m36_d_level = partial->m36_d_level, *const wide_m36_d_level =
-                                                          partial->wide_m36_d_level;
+    double *const m36_d_level = partial->m36_d_level, *const wide_m36_d_level = partial->wide_m36_d_level;
     const bool has_wide_m36_d_level = LEAP_IS_SHORT(leap_at_least_one(2), 2);
     int64_t row = begin;
     if (row + 2 <= end) {
@@ -228,16 +179,15 @@ static void rows_0(leap_context *context, const void *its_data, const void *its_
             const leap_real_x2 v41 = leap_load_x2(m12_y + row);
             const leap_int_x2 v42 = leap_int_load_x2(m14_group + row);
             const leap_int_x2 v43 = v42 + leap_int_splat_x2(-1);
-            const leap_real_x2 v44 = {m35_level[((int64_t)m14_group[row] + -1)],
-                                      m35_level[((int64_t)m14_group[(row + 1)] + -1)]};
+            const leap_real_x2 v44 = {m35_level[((int64_t)m14_group[row] + -1)], m35_level[((int64_t)m14_group[(row + 1)] + -1)]};
             const leap_real_x2 v45 = v41 - v44;
             /* model line 13 */
-            const leap_real_x2 v46 = -v45;
+            const leap_real_x2 v46 = - v45;
             const leap_real_x2 v47 = v46 * v45;
             wide0_m34_row_terms = wide0_m34_row_terms + v47;
             const leap_real_x2 v49 = v46 - v45;
             /* model line 12 */
-            const leap_real_x2 v50 = -v49;
+            const leap_real_x2 v50 = - v49;
             m36_d_level[((int64_t)m14_group[row] + -1)] += v50[0];
             m36_d_level[((int64_t)m14_group[(row + 1)] + -1)] += v50[1];
         }
@@ -252,12 +202,12 @@ static void rows_0(leap_context *context, const void *its_data, const void *its_
             const double v44 = m35_level[v43];
             const double v45 = v41 - v44;
             /* model line 13 */
-            const double v46 = -v45;
+            const double v46 = - v45;
             const double v47 = v46 * v45;
             m34_row_terms = m34_row_terms + v47;
             const double v49 = v46 - v45;
             /* model line 12 */
-            const double v50 = -v49;
+            const double v50 = - v49;
             m36_d_level[v43] = m36_d_level[v43] + v50;
         }
     }
@@ -266,22 +216,17 @@ static void rows_0(leap_context *context, const void *its_data, const void *its_
     context->tape_top = tape_top;
 }
 
-static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial,
-                       bool is_first_thread)
-{
+static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
     double m34_row_terms = chain_context[0].m34_row_terms;
     double *m36_d_level = chain_context[0].m36_d_level;
     chain_context->m34_row_terms += partial->m34_row_terms;
-    if (!is_first_thread)
-        for (int64_t i = 0, n = leap_at_least_one(2) * 1; i < n; i++)
-            chain_context->m36_d_level[i] += partial->m36_d_level[i];
+    if (!is_first_thread) for (int64_t i = 0, n = leap_at_least_one(2) * 1; i < n; i++) chain_context->m36_d_level[i] += partial->m36_d_level[i];
 }
 
-static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context)
-{
+static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     double *m36_d_level = chain_context[0].m36_d_level;
@@ -304,20 +249,11 @@ static void epilogue(leap_context *context, const void *its_data, const void *it
 static const leap_row_loop row_loops[] = {{rows_0, 2147483647, 2147483647}, {0}};
 
 const leap_compiled leap_compiled_program = {
-    .batch_width = 1,
-    .n_row_loops = 1,
-    .row_alignment = 2,
-    .data_bytes = sizeof(struct data),
-    .prepare = prepare,
-    .count_rows = count_rows,
+    .batch_width = 1, .n_row_loops = 1, .row_alignment = 2,
+    .data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,
     .writes_together = false,
-    .write = write_draw,
-    .unconstrain = NULL,
-    .chain_context_bytes = sizeof(struct chain_context),
-    .partial_bytes = sizeof(struct partial),
-    .prologue = prologue,
-    .open = open_rows,
-    .row_loops = row_loops,
-    .close = close_rows,
-    .epilogue = epilogue,
+    .write = write_draw, .unconstrain = NULL,
+    .chain_context_bytes = sizeof(struct chain_context), .partial_bytes = sizeof(struct partial),
+    .prologue = prologue, .open = open_rows, .row_loops = row_loops,
+    .close = close_rows, .epilogue = epilogue,
 };

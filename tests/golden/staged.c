@@ -8,35 +8,23 @@ struct data {
     double v25;
 };
 
-static void prepare(leap_context *context, void *its_data)
-{
+static void prepare(leap_context *context, void *its_data) {
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 3 */
     int64_t *m1_N_read;
-    m1_N_read = (int64_t *)context->runtime->read(context, "N",
-                                                  &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
-    if (LEAP_UNLIKELY(!m1_N_read))
-        return;
+    m1_N_read = (int64_t *)context->runtime->read(context, "N", &(leap_array){true, 8, 1, false, 0, 1, 0, NULL});
+    if (LEAP_UNLIKELY(!m1_N_read)) return;
     const int64_t m1_N = *m1_N_read;
     const int64_t v2 = m1_N;
     /* model line 4 */
     const bool v3 = 0 <= v2;
     const bool v53 = !v3;
     if (LEAP_UNLIKELY(v53)) {
-        static const leap_site site = {LEAP_FAILURE_GUARD,
-                                       0,
-                                       4,
-                                       13,
-                                       1,
-                                       "a size of x is %v, but must be at least 0",
-                                       0,
-                                       {0},
-                                       false};
+        static const leap_site site = {LEAP_FAILURE_GUARD, 0, 4, 13, 1, "a size of x is %v, but must be at least 0", 0, {0}, false};
         LEAP_REPORT(1, LEAP_EVERY_CHAIN, v53, leap_to_real_x1(v2), );
     }
-    if (LEAP_UNLIKELY(v53))
-        return;
+    if (LEAP_UNLIKELY(v53)) return;
     const int64_t v5 = context->shard;
     const int64_t v6 = context->n_shards;
     const int64_t v7 = leap_int_divide_x1(v2, v6);
@@ -45,23 +33,17 @@ static void prepare(leap_context *context, void *its_data)
     const int64_t v10 = v7 + 1;
     const int64_t v11 = v9 ? v10 : v7;
     double *m12_x;
-    m12_x = (double *)context->runtime->read(
-        context, "x", &(leap_array){false, 8, 1, true, 0, v2, 1, (const int64_t[]){v11}});
-    if (LEAP_UNLIKELY(!m12_x))
-        return;
+    m12_x = (double *)context->runtime->read(context, "x", &(leap_array){false, 8, 1, true, 0, v2, 1, (const int64_t[]){v11}});
+    if (LEAP_UNLIKELY(!m12_x)) return;
     /* model line 7 */
-    if (!context->runtime->declare(context, "a", LEAP_ROLE_PARAMETER, false, -1, 0, NULL))
-        return;
-    if (!context->runtime->declare(context, "a", LEAP_ROLE_UNCONSTRAINED, false, -1, 0, NULL))
-        return;
-    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1,
-                                   (const int64_t[]){1}))
-        return;
+    if (!context->runtime->declare(context, "a", LEAP_ROLE_PARAMETER, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "a", LEAP_ROLE_UNCONSTRAINED, false, -1, 0, NULL)) return;
+    if (!context->runtime->declare(context, "position", LEAP_ROLE_POSITION, false, -1, 1, (const int64_t[]){1})) return;
     /* model line 10 */
     double m17_total = 0.0;
     /* model line 11 */
     m17_total = 0.0;
-#pragma omp simd reduction(+ : m17_total)
+    #pragma omp simd reduction(+ : m17_total)
     for (int64_t v19 = 0; v19 < v11; v19++) {
         /* model line 12 */
         const double v20 = m12_x[v19];
@@ -71,8 +53,7 @@ static void prepare(leap_context *context, void *its_data)
     context->n_divided_loops++;
     context->runtime->release(context, m12_x);
     /* model line 11 */
-    if (LEAP_UNLIKELY(!context->runtime->reduce(context, LEAP_REDUCTION_SUM, false, &m17_total, 1)))
-        return;
+    if (LEAP_UNLIKELY(!context->runtime->reduce(context, LEAP_REDUCTION_SUM, false, &m17_total, 1))) return;
     /* model line 1 */
     const bool v24 = v5 == 0;
     const double v25 = v24 ? 1.0 : 0.0;
@@ -82,14 +63,11 @@ static void prepare(leap_context *context, void *its_data)
     context->tape_top = tape_top;
 }
 
-static void count_rows(const void *its_data, int64_t *rows)
-{
+static void count_rows(const void *its_data, int64_t *rows) {
     struct data *const data = (struct data *)its_data;
 }
 
-static void write_draw(leap_context *context, const void *its_data, const double *position,
-                       double *result)
-{
+static void write_draw(leap_context *context, const void *its_data, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
     /* model line 1 */
@@ -109,9 +87,7 @@ struct partial {
     char unused;
 };
 
-static void prologue(leap_context *context, const void *its_data, void *its_chain_context,
-                     const double *position, double *result)
-{
+static void prologue(leap_context *context, const void *its_data, void *its_chain_context, const double *position, double *result) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     double m17_total = data[0].m17_total;
@@ -129,12 +105,12 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     const bool v32 = 0.0 < v30;
     if (v32) {
         /* model line 15 */
-        const double v34 = -v30;
+        const double v34 = - v30;
         const double v35 = m17_total;
         const double v36 = v34 * v35;
         m29_shared_terms = m29_shared_terms + v36;
         const double v38 = v25 * v35;
-        const double v39 = -v38;
+        const double v39 = - v38;
         m31_adjoint = m31_adjoint + v39;
     } else {
         /* model line 17 */
@@ -151,24 +127,19 @@ static void prologue(leap_context *context, const void *its_data, void *its_chai
     context->tape_top = tape_top;
 }
 
-static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context,
-                      void *its_partial, bool is_first_thread)
-{
+static void open_rows(leap_context *context, const void *its_data, const void *its_chain_context, void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
 }
 
-static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial,
-                       bool is_first_thread)
-{
+static void close_rows(const void *its_data, void *its_chain_context, const void *its_partial, bool is_first_thread) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     struct partial *const partial = (struct partial *)its_partial;
 }
 
-static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context)
-{
+static void epilogue(leap_context *context, const void *its_data, const void *its_chain_context) {
     struct data *const data = (struct data *)its_data;
     struct chain_context *const chain_context = (struct chain_context *)its_chain_context;
     char *tape_top = context->tape_top, *tape_end = context->tape_end;
@@ -178,20 +149,11 @@ static void epilogue(leap_context *context, const void *its_data, const void *it
 static const leap_row_loop row_loops[] = {{0}};
 
 const leap_compiled leap_compiled_program = {
-    .batch_width = 1,
-    .n_row_loops = 0,
-    .row_alignment = 2,
-    .data_bytes = sizeof(struct data),
-    .prepare = prepare,
-    .count_rows = count_rows,
+    .batch_width = 1, .n_row_loops = 0, .row_alignment = 2,
+    .data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,
     .writes_together = false,
-    .write = write_draw,
-    .unconstrain = NULL,
-    .chain_context_bytes = sizeof(struct chain_context),
-    .partial_bytes = sizeof(struct partial),
-    .prologue = prologue,
-    .open = open_rows,
-    .row_loops = row_loops,
-    .close = close_rows,
-    .epilogue = epilogue,
+    .write = write_draw, .unconstrain = NULL,
+    .chain_context_bytes = sizeof(struct chain_context), .partial_bytes = sizeof(struct partial),
+    .prologue = prologue, .open = open_rows, .row_loops = row_loops,
+    .close = close_rows, .epilogue = epilogue,
 };

@@ -42,7 +42,7 @@ def sample_funnel(folder):
     (folder / "data.csv").write_text("\n".join(["group,y", *cells]))
     inputs = [folder / "funnel.stan", "--data", folder / "data.csv", "-o", folder / FUNNEL_NAME]
     flags = ["--seed", 1, "--draws", 300, "--warmup", 150, "--target-accept", 0.5, "--shards", 2]
-    leapshard("sample", *inputs, *flags, ranks=2)
+    leapshard("sample", *inputs, *flags, "--no-reparam", ranks=2)
     return folder / FUNNEL_NAME
 
 

@@ -51,6 +51,14 @@ def test_without_it_the_posterior_is_the_same_and_costlier(case, first):
     assert steps(case) > 2 * steps(first)
 
 
+def test_without_it_much_data_is_far_costlier(tmp_path):
+    case = Case(tmp_path, *correlated_non_centred(2000)[:2])
+    case.sample("--draws", 100)
+    with_it = steps(case)
+    case.sample("--draws", 100, "--no-reparam")
+    assert steps(case) > 4 * with_it
+
+
 @pytest.mark.parametrize(("ranks", "shards"), [(3, 3), (4, 1), (4, 2)])
 def test_every_layout_gains(case, first, ranks, shards):
     assert case.sample("--shards", shards, "--threads", 1, ranks=ranks).stderr.count(SAID) == 1

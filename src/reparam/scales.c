@@ -241,7 +241,7 @@ static void find_hyperparameters(finder *f)
 {
     for (int v = 0; v < f->parameters.count; v++) {
         const leap_parameter *source = &f->parameters.items[v];
-        if (source == f->family->parameter || source->count > MAX_SOURCE ||
+        if (source == f->family->parameter || source->count == 0 || source->count > MAX_SOURCE ||
             f->base[source->start] != 0.0)
             continue;
         double *values = f->point + source->start, words[SQUARE];

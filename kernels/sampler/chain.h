@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "kernels/math/random.h"
-#include "kernels/portable.h"
+#include "kernels/model/parameters.h"
 #include "kernels/sampler/transform_words.h"
 
 enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MAX_MODES = 64 };
@@ -26,23 +26,46 @@ typedef enum {
 /* The same for every chain of a run. */
 typedef struct {
     uint64_t seed;
-    int64_t n_parameters;
+    int64_t n_parameters; /* that this shard holds: the shared ones, and then its local ones */
     /* The most iterations of warm-up. One that ends sooner skips the rest, so that a draw always
      * has the same iteration number. */
     int64_t n_warmup;
     int64_t n_draws; /* kept: each is the last of `thin` iterations */
     int64_t thin;
-    int max_depth;            /* from 1 to LEAP_DEPTH_LIMIT */
-    int max_rank;             /* of the metric's correction: a multiple of LEAP_RANK_BLOCK */
-    int n_history;            /* the records in a chain's history (history.h) */
-    double step_size;         /* where the search for one begins, or the fixed one */
-    bool has_fixed_step_size; /* only without warm-up */
-    double trajectory_length; /* HMC's, or 0 if warm-up is to find it */
-    double exhaustion;        /* XHMC's threshold */
-    int64_t n_particles;      /* in each chain (particles.h), or 0 if this is not SMC */
-    int max_modes;            /* that SMC has room for (reference.h), up to LEAP_MAX_MODES */
-    int64_t transform_length; /* the room for a reparameterisation (reparam.h), or 0 */
+    int max_depth;                /* from 1 to LEAP_DEPTH_LIMIT */
+    int max_rank;                 /* of the metric's correction: a multiple of LEAP_RANK_BLOCK */
+    int n_history;                /* the records in a chain's history (history.h) */
+    double step_size;             /* where the search for one begins, or the fixed one */
+    bool has_fixed_step_size;     /* only without warm-up */
+    double trajectory_length;     /* HMC's, or 0 if warm-up is to find it */
+    double exhaustion;            /* XHMC's threshold */
+    int64_t n_particles;          /* in each chain (particles.h), or 0 if this is not SMC */
+    int max_modes;                /* that SMC has room for (reference.h), up to LEAP_MAX_MODES */
+    int64_t transform_length;     /* the room for a reparameterisation (reparam.h), or 0 */
+    leap_parameter_layout layout; /* may be left zeroed if every parameter is shared */
 } leap_sampler_settings;
+
+LEAP_HD bool leap_has_locals(const leap_sampler_settings *settings)
+{
+    return leap_has_local_parameters(&settings->layout);
+}
+
+LEAP_HD int64_t leap_count_shared(const leap_sampler_settings *settings)
+{
+    return leap_has_locals(settings) ? settings->layout.n_shared : settings->n_parameters;
+}
+
+/* This shard's. */
+LEAP_HD int64_t leap_count_local(const leap_sampler_settings *settings)
+{
+    return settings->n_parameters - leap_count_shared(settings);
+}
+
+/* The program's, on all the shards. */
+LEAP_HD int64_t leap_count_all(const leap_sampler_settings *settings)
+{
+    return leap_has_locals(settings) ? settings->layout.n_all : settings->n_parameters;
+}
 
 typedef enum {
     LEAP_PHASE_SEARCH,     /* asks for gradients, to find a first step size */
@@ -197,8 +220,8 @@ typedef struct {
  * the reparameterisation's points, work and words, and the spans. */
 LEAP_HD int64_t leap_chain_history_offset(const leap_sampler_settings *settings)
 {
-    const int64_t n = settings->n_parameters;
-    return LEAP_N_VECTORS * n + settings->max_rank * (n + 1);
+    return LEAP_N_VECTORS * settings->n_parameters +
+           settings->max_rank * (leap_count_shared(settings) + 1);
 }
 
 LEAP_HD int64_t leap_chain_modes_offset(const leap_sampler_settings *settings)
@@ -242,11 +265,26 @@ LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
     return leap_chain_reparam_offset(settings) + leap_chain_reparam_length(settings);
 }
 
-LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)
+/* The spans of the shared parameters come first. The local ones then have the momentum at the far
+ * end of the trajectory, and their own spans in single precision. */
+LEAP_HD int64_t leap_chain_far_momentum_offset(const leap_sampler_settings *settings)
 {
     const int64_t n_spans = settings->max_depth + 1;
     return leap_chain_resting_length(settings) +
-           LEAP_SPAN_VECTORS * n_spans * settings->n_parameters;
+           LEAP_SPAN_VECTORS * n_spans * leap_count_shared(settings);
+}
+
+/* Where the local floats of one vector of the spans start, counting vectors through all spans. */
+LEAP_HD int64_t leap_chain_local_span_offset(const leap_sampler_settings *settings, int64_t vector)
+{
+    const int64_t n = leap_count_local(settings);
+    return leap_chain_far_momentum_offset(settings) + n + vector * ((n + 1) / 2);
+}
+
+LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)
+{
+    return leap_chain_local_span_offset(settings,
+                                        LEAP_SPAN_VECTORS * (int64_t)(settings->max_depth + 1));
 }
 
 LEAP_HD double *leap_chain_vector(const leap_chain *chain, leap_vector which)
@@ -254,7 +292,7 @@ LEAP_HD double *leap_chain_vector(const leap_chain *chain, leap_vector which)
     return chain->vectors + which * chain->settings->n_parameters;
 }
 
-/* [max_rank][n_parameters] */
+/* [max_rank][shared parameters]. The metric of the local ones is diagonal. */
 LEAP_HD double *leap_chain_directions(const leap_chain *chain)
 {
     return leap_chain_vector(chain, LEAP_N_VECTORS);
@@ -263,7 +301,8 @@ LEAP_HD double *leap_chain_directions(const leap_chain *chain)
 /* [max_rank] */
 LEAP_HD double *leap_chain_stretches(const leap_chain *chain)
 {
-    return leap_chain_directions(chain) + chain->settings->max_rank * chain->settings->n_parameters;
+    return leap_chain_directions(chain) +
+           chain->settings->max_rank * leap_count_shared(chain->settings);
 }
 
 LEAP_HD double *leap_chain_history(const leap_chain *chain)

@@ -16,6 +16,7 @@ leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *o
                                 int64_t n_chains, int64_t *improper_parameter, leap_error *err)
 {
     *improper_parameter = -1;
+    leap_comm *alone = leap_comm_create_alone();
     const leap_sync_point sync = {
         .options = options,
         .settings = chains[0].settings,
@@ -26,10 +27,13 @@ leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *o
         .arena = leap_arena_create(),
         .reparam = reparam,
         .improper_parameter = improper_parameter,
+        .shards = alone,
+        .groups = alone,
     };
-    if (!sync.arena)
-        return LEAP_OUT_OF_MEMORY(err);
-    const leap_status st = leap_arena_run(sync.arena, call_adapter, &(call){adapt, sync}, err);
+    const leap_status st = sync.arena
+                               ? leap_arena_run(sync.arena, call_adapter, &(call){adapt, sync}, err)
+                               : LEAP_OUT_OF_MEMORY(err);
+    leap_comm_destroy(alone);
     leap_arena_destroy(sync.arena);
     return st;
 }

@@ -7,6 +7,7 @@
 
 #include "base/arena.h"
 #include "kernels/sampler/chain.h"
+#include "mpi/comm.h"
 #include "reparam/structure.h"
 
 /* In the order of --metric's words. */
@@ -59,6 +60,9 @@ typedef struct {
     leap_arena *arena; /* lasts for this sync point */
     leap_reparam_source *reparam; /* NULL if no transform is to be fitted */
     int64_t *improper_parameter;
+    /* The ranks that hold the other local parameters of these chains, and those that hold the other
+     * chains. Either is this rank alone if there are none. */
+    leap_comm *shards, *groups;
 } leap_sync_point;
 
 /* Sets each chain's adaptation.next_sync, to INT64_MAX once warm-up is over. Fails by abandoning

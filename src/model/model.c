@@ -77,6 +77,8 @@ static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
     if (!leap_setup_finish(w->setup) && w->status == LEAP_OK)
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
     list_offsets(model);
+    if (!leap_has_local_parameters(&model->info.parameters))
+        model->info.parameters = leap_layout_of_shared(model->info.n_parameters);
     leap_storage_free_scratch(w);
     leap_status st = require_success(model, w, err);
     if (model->options.failed_early)

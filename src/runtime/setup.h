@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "io/digests.h"
 #include "kernels/model/abi.h"
+#include "kernels/model/parameters.h"
 
 /* One variable of a draw: count values in row-major order, from values[offset]. If it is sharded,
  * they are those of this shard's part: n_own indices along one axis, from first. */
@@ -32,8 +33,9 @@ typedef struct {
 
 /* What a model says of itself (model/model.h). Its setup block reports most of it. */
 typedef struct {
-    int64_t n_parameters; /* unconstrained; may be 0 */
-    int64_t n_values;     /* in this shard's part of one draw */
+    int64_t n_parameters; /* the unconstrained ones that this shard holds; may be 0 */
+    leap_parameter_layout parameters;
+    int64_t n_values; /* in this shard's part of one draw */
     leap_output *outputs;
     leap_output *given; /* in a sliced program, the parameters whose values make up a position */
     leap_output *unconstrained; /* in any other, those parts of a position; none for a callback */

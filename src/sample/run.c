@@ -194,6 +194,7 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     const leap_sampler_options *options = s->settings.options;
     s->record.settings =
         leap_settings_for_kernels(&s->settings, job->info->n_parameters, job->seed);
+    s->record.settings.layout = job->info->parameters;
     s->settings.adapt.has_costly_gradient = job->work.n_numbers >= COSTLY_NUMBERS;
     leap_status st = leap_settings_check_size(&s->settings, job->info->n_parameters, err);
     if (st == LEAP_OK)

@@ -41,7 +41,8 @@ typedef struct {
     double exhaustion;            /* XHMC's threshold */
     int64_t n_particles;          /* in each chain (particles.h), or 0 if this is not SMC */
     int max_modes;                /* that SMC has room for (reference.h), up to LEAP_MAX_MODES */
-    int64_t transform_length;     /* the room for a reparameterisation (reparam.h), or 0 */
+    int64_t transform_length;     /* the room for a transform's words (reparam.h), or 0 */
+    int64_t n_transform_vectors;  /* and for its local vectors. Both are the same on every shard */
     leap_parameter_layout layout; /* may be left zeroed if every parameter is shared */
 } leap_sampler_settings;
 
@@ -253,10 +254,12 @@ LEAP_HD int64_t leap_chain_reparam_offset(const leap_sampler_settings *settings)
 
 LEAP_HD int64_t leap_chain_reparam_length(const leap_sampler_settings *settings)
 {
-    const int64_t n = settings->n_parameters;
-    return settings->transform_length == 0
-               ? 0
-               : LEAP_N_POINTS * (n + 1) + LEAP_N_WORK_ARRAYS * n + settings->transform_length;
+    if (settings->transform_length == 0)
+        return 0;
+    return LEAP_N_POINTS * (settings->n_parameters + 1) +
+           LEAP_N_WORK_ARRAYS * leap_count_shared(settings) + settings->transform_length +
+           settings->n_transform_vectors * leap_count_local(settings) +
+           (leap_has_locals(settings) ? LEAP_TILE_WORDS : 0);
 }
 
 /* The values that matter between iterations, as at a sync point: all but the spans. */

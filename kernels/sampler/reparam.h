@@ -18,11 +18,44 @@ LEAP_HD double *leap_reparam_point(const leap_chain *chain, leap_point which)
            which * (chain->settings->n_parameters + 1);
 }
 
+/* Where the parts are among the vectors of a chain whose transform_length is not 0, in this order.
+ * What follows them, up to leap_chain_resting_length, is scratch that need not be saved. */
+typedef struct {
+    /* Each point is this shard's n_parameters, and then one value that all shards have. The first
+     * is the chain's draw. */
+    int64_t points, n_points;
+    int64_t work, n_work;   /* any shard's serves them all */
+    int64_t words, n_words; /* the same on every shard */
+    /* Each has a value for each of this shard's local parameters. A checkpoint must also hold the
+     * settings' transform_length and n_transform_vectors. The words and these vectors together are
+     * the transform. */
+    int64_t vectors, n_vectors;
+} leap_reparam_parts;
+
+LEAP_HD leap_reparam_parts leap_reparam_describe_parts(const leap_sampler_settings *settings)
+{
+    leap_reparam_parts parts;
+    parts.points = leap_chain_reparam_offset(settings);
+    parts.n_points = LEAP_N_POINTS;
+    parts.work = parts.points + parts.n_points * (settings->n_parameters + 1);
+    parts.n_work = LEAP_N_WORK_ARRAYS * leap_count_shared(settings);
+    parts.words = parts.work + parts.n_work;
+    parts.n_words = settings->transform_length;
+    parts.vectors = parts.words + parts.n_words;
+    parts.n_vectors = settings->n_transform_vectors;
+    return parts;
+}
+
 /* [transform_length] */
 LEAP_HD double *leap_reparam_words(const leap_chain *chain)
 {
-    return chain->vectors + leap_chain_resting_length(chain->settings) -
-           chain->settings->transform_length;
+    return chain->vectors + leap_reparam_describe_parts(chain->settings).words;
+}
+
+/* [n_transform_vectors][local parameters] */
+LEAP_HD double *leap_reparam_vectors(const leap_chain *chain)
+{
+    return chain->vectors + leap_reparam_describe_parts(chain->settings).vectors;
 }
 
 /* Whether the chain's transform is more than the identity. */

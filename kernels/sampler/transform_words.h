@@ -92,6 +92,9 @@ typedef enum {
     LEAP_N_WORK_ARRAYS,
 } leap_work_array;
 
+/* Local effects are taken a tile at a time, so that their working arrays stay in the cache. */
+enum { LEAP_TILE_EFFECTS = 2048, LEAP_TILE_WORDS = (LEAP_N_WORK_ARRAYS + 1) * LEAP_TILE_EFFECTS };
+
 #define LEAP_WORDS_OF(type) ((int64_t)(sizeof(type) / sizeof(double)))
 
 LEAP_HD const leap_transform_head *leap_transform_head_of(const double *words)

@@ -1,6 +1,7 @@
 /* The change in the estimator of the expected square (ChEES; Hoffman, Radul and Sountsov 2021): how
  * far a trajectory changes the squared distance from the centre, here in whitened coordinates.
- * Warm-up (src/adapt/chees.h) chooses the trajectory length that makes its mean square greatest. */
+ * Warm-up (src/adapt/warmup/chees.h) chooses the trajectory length that makes its mean square
+ * greatest. */
 #ifndef LEAP_KERNELS_SAMPLER_CHEES_H
 #define LEAP_KERNELS_SAMPLER_CHEES_H
 

@@ -5,7 +5,7 @@
  *     reference^(1 - temperature) x posterior^temperature,
  *
  * and weighs it at its new position. Between stages a sync point raises the temperature and
- * resamples (src/adapt/smc.h). At a temperature of 0 a stage draws from the reference. The last
+ * resamples (src/adapt/smc/smc.h). At a temperature of 0 a stage draws from the reference. The last
  * stage gives the draws. */
 #ifndef LEAP_KERNELS_SAMPLER_PARTICLES_H
 #define LEAP_KERNELS_SAMPLER_PARTICLES_H

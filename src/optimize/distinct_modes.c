@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "adapt/smc_mixture.h"
+#include "adapt/smc/mixture.h"
 #include "optimize/hessian.h"
 
 /* The most modes that are measured, each at the cost of a Hessian. */

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "adapt/chees.h"
-#include "adapt/metropolis.h"
-#include "adapt/smc.h"
-#include "adapt/windowed.h"
-#include "adapt/xhmc.h"
+#include "adapt/smc/smc.h"
+#include "adapt/warmup/chees.h"
+#include "adapt/warmup/metropolis.h"
+#include "adapt/warmup/windowed.h"
+#include "adapt/warmup/xhmc.h"
 #include "kernels/sampler/history.h"
 #include "optimize/initial_ascent.h"
 #include "sample/evidence.h"

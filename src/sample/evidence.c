@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "adapt/smc_mixture.h"
+#include "adapt/smc/mixture.h"
 #include "job/aux_model.h"
 #include "sample/sync.h"
 

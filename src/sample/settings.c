@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "adapt/windowed.h"
+#include "adapt/warmup/windowed.h"
 #include "analysis/diagnostics/nested.h"
 #include "base/minmax.h"
 #include "reparam/words.h"

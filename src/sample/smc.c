@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "adapt/smc.h"
+#include "adapt/smc/smc.h"
 #include "base/minmax.h"
 #include "kernels/sampler/particles.h"
 

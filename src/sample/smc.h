@@ -1,5 +1,5 @@
 /* The functions of SMC's row in the table of algorithms, which algorithms.h describes. Its
- * conclusion is in evidence.h, and its sync points are in adapt/smc.h. Local. */
+ * conclusion is in evidence.h, and its sync points are in adapt/smc/smc.h. Local. */
 #ifndef LEAP_SAMPLE_SMC_H
 #define LEAP_SAMPLE_SMC_H
 

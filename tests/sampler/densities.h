@@ -2,10 +2,10 @@
 #ifndef LEAP_TESTS_SAMPLER_DENSITIES_H
 #define LEAP_TESTS_SAMPLER_DENSITIES_H
 
-#include "adapt/chees.h"
-#include "adapt/metropolis.h"
-#include "adapt/windowed.h"
-#include "adapt/xhmc.h"
+#include "adapt/warmup/chees.h"
+#include "adapt/warmup/metropolis.h"
+#include "adapt/warmup/windowed.h"
+#include "adapt/warmup/xhmc.h"
 #include "kernels/sampler/sampler.h"
 #include "tests/support/check.h"
 

@@ -1,4 +1,4 @@
-#include "adapt/windowed.h"
+#include "adapt/warmup/windowed.h"
 
 #include <math.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include "adapt/coordinates.h"
 #include "adapt/dynamics.h"
 #include "adapt/metric.h"
-#include "adapt/step_size.h"
-#include "adapt/stuck_chains.h"
+#include "adapt/warmup/step_size.h"
+#include "adapt/warmup/stuck_chains.h"
 #include "base/minmax.h"
 
 /* In iterations. An epoch is the time between two sync points. */

@@ -1,4 +1,4 @@
-#include "adapt/step_size.h"
+#include "adapt/warmup/step_size.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The warm-up of HMC. The chains find the typical set and their metric as NUTS. In a last stage
  * they tune the step size, and the trajectory length by ChEES (kernels/sampler/chees.h). Local. */
-#ifndef LEAP_ADAPT_CHEES_H
-#define LEAP_ADAPT_CHEES_H
+#ifndef LEAP_ADAPT_WARMUP_CHEES_H
+#define LEAP_ADAPT_WARMUP_CHEES_H
 
 #include "adapt/sync_point.h"
 

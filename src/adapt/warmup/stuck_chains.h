@@ -1,7 +1,7 @@
 /* A chain is stuck if it stays where the posterior has next to no probability, so that all its
  * draws would be wrong. A mode that has any weight is never taken for such a place. */
-#ifndef LEAP_ADAPT_STUCK_CHAINS_H
-#define LEAP_ADAPT_STUCK_CHAINS_H
+#ifndef LEAP_ADAPT_WARMUP_STUCK_CHAINS_H
+#define LEAP_ADAPT_WARMUP_STUCK_CHAINS_H
 
 #include "adapt/chain_cluster.h"
 

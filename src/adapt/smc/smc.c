@@ -1,11 +1,11 @@
-#include "adapt/smc.h"
+#include "adapt/smc/smc.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "adapt/metric.h"
-#include "adapt/smc_mixture.h"
+#include "adapt/smc/mixture.h"
 #include "base/minmax.h"
 #include "kernels/sampler/particles.h"
 

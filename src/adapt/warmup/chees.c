@@ -1,8 +1,8 @@
-#include "adapt/chees.h"
+#include "adapt/warmup/chees.h"
 
 #include <math.h>
 
-#include "adapt/windowed.h"
+#include "adapt/warmup/windowed.h"
 #include "base/minmax.h"
 
 /* The last stage has this many epochs. With --warmup auto, it takes this many trajectories over

@@ -1,7 +1,7 @@
 /* What a cluster does with the step sizes that its chains have adapted since the last sync point.
  */
-#ifndef LEAP_ADAPT_STEP_SIZE_H
-#define LEAP_ADAPT_STEP_SIZE_H
+#ifndef LEAP_ADAPT_WARMUP_STEP_SIZE_H
+#define LEAP_ADAPT_WARMUP_STEP_SIZE_H
 
 #include "adapt/chain_cluster.h"
 

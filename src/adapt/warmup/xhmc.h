@@ -1,7 +1,7 @@
 /* The warm-up of XHMC, which is that of NUTS. Its own termination applies only afterwards. Local.
  */
-#ifndef LEAP_ADAPT_XHMC_H
-#define LEAP_ADAPT_XHMC_H
+#ifndef LEAP_ADAPT_WARMUP_XHMC_H
+#define LEAP_ADAPT_WARMUP_XHMC_H
 
 #include "adapt/sync_point.h"
 

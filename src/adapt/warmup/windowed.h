@@ -1,8 +1,8 @@
 /* The warm-up of NUTS (docs/sampling.md). At each sync point the chains form clusters, and each
  * cluster fits its metric and pools its step sizes. Other algorithms with gradients begin with it
  * too, since NUTS needs no trajectory length and does not stick where a fixed one would. Local. */
-#ifndef LEAP_ADAPT_WINDOWED_H
-#define LEAP_ADAPT_WINDOWED_H
+#ifndef LEAP_ADAPT_WARMUP_WINDOWED_H
+#define LEAP_ADAPT_WARMUP_WINDOWED_H
 
 #include "adapt/sync_point.h"
 

@@ -1,4 +1,4 @@
-#include "adapt/metropolis.h"
+#include "adapt/warmup/metropolis.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  * the draws' variances, and, by the logarithmic Sobolev inequality, at least that of independent
  * normals with the gradients' mean squares. A cluster is stuck if even its upper bound is
  * negligible beside another's lower one. */
-#include "adapt/stuck_chains.h"
+#include "adapt/warmup/stuck_chains.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "adapt/smc_mixture.h"
+#include "adapt/smc/mixture.h"
 
 #include <assert.h>
 #include <math.h>

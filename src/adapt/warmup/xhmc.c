@@ -1,6 +1,6 @@
-#include "adapt/xhmc.h"
+#include "adapt/warmup/xhmc.h"
 
-#include "adapt/windowed.h"
+#include "adapt/warmup/windowed.h"
 
 void leap_xhmc_adapt(const leap_sync_point *sync)
 {

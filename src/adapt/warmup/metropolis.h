@@ -1,7 +1,7 @@
 /* The warm-up of the random walk, which learns its proposal from the draws alone (Haario, Saksman
  * and Tamminen 2001). Local. */
-#ifndef LEAP_ADAPT_METROPOLIS_H
-#define LEAP_ADAPT_METROPOLIS_H
+#ifndef LEAP_ADAPT_WARMUP_METROPOLIS_H
+#define LEAP_ADAPT_WARMUP_METROPOLIS_H
 
 #include "adapt/sync_point.h"
 

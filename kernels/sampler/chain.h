@@ -208,7 +208,19 @@ typedef enum {
     LEAP_N_POINTS,
 } leap_point;
 
-enum { LEAP_SPAN_VECTORS = 3 };
+enum { LEAP_SPAN_VECTORS = 3, LEAP_JOIN_SUMS = 6, LEAP_REPARAM_N_SUMS = 2 };
+
+/* The sums over a chain's local parameters that travel in a step's all-reduce. */
+enum {
+    LEAP_SUM_START,  /* of the squared momenta with which the trajectory began, in its first step */
+    LEAP_SUM_END,    /* of those at the end of this step */
+    LEAP_SUM_CHANGE, /* these two are chees.h's */
+    LEAP_SUM_RATE,
+    LEAP_SUM_REPARAM, /* LEAP_REPARAM_N_SUMS of reparam.h's */
+    /* LEAP_JOIN_SUMS for each join that this step would complete, in their order. */
+    LEAP_SUM_JOINS = LEAP_SUM_REPARAM + LEAP_REPARAM_N_SUMS,
+    LEAP_MAX_SUMS = LEAP_SUM_JOINS + LEAP_JOIN_SUMS * LEAP_DEPTH_LIMIT,
+};
 
 /* Where a chain's parts are, in the memory of whoever advances it. */
 typedef struct {
@@ -284,10 +296,45 @@ LEAP_HD int64_t leap_chain_local_span_offset(const leap_sampler_settings *settin
     return leap_chain_far_momentum_offset(settings) + n + vector * ((n + 1) / 2);
 }
 
-LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)
+/* The local spans that a chain in a trajectory may still read, from span 0. They are not the
+ * stack that trajectory.n_spans counts: see local.h. */
+LEAP_HD int leap_chain_count_local_spans(const leap_chain_state *state)
+{
+    return 1 + state->trajectory.depth;
+}
+
+/* Last come the sums over the local parameters, which hold only within a step. */
+LEAP_HD int64_t leap_chain_sums_offset(const leap_sampler_settings *settings)
 {
     return leap_chain_local_span_offset(settings,
                                         LEAP_SPAN_VECTORS * (int64_t)(settings->max_depth + 1));
+}
+
+LEAP_HD int64_t leap_chain_count_sums(const leap_sampler_settings *settings)
+{
+    return leap_has_locals(settings) ? LEAP_SUM_JOINS + LEAP_JOIN_SUMS * settings->max_depth : 0;
+}
+
+/* What a chain adds to the all-reduce: see message.h. */
+LEAP_HD int64_t leap_message_length(int64_t n_shared, int64_t n_sums)
+{
+    return 1 + n_shared + n_sums;
+}
+
+LEAP_HD int64_t leap_chain_length(const leap_sampler_settings *settings)
+{
+    return leap_chain_sums_offset(settings) + leap_chain_count_sums(settings);
+}
+
+LEAP_HD double *leap_chain_sums(const leap_chain *chain)
+{
+    return chain->vectors + leap_chain_sums_offset(chain->settings);
+}
+
+/* One of them, once the shards have added up their parts. It is 0 without local parameters. */
+LEAP_HD double leap_chain_sum(const leap_chain *chain, int index)
+{
+    return leap_has_locals(chain->settings) ? leap_chain_sums(chain)[index] : 0.0;
 }
 
 LEAP_HD double *leap_chain_vector(const leap_chain *chain, leap_vector which)

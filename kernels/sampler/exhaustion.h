@@ -15,6 +15,11 @@
 
 #include "kernels/sampler/termination.h"
 
+/* Within LEAP_TEAM_FOR, a point's rate. The last three are arrays. */
+#define LEAP_EXHAUSTION_RATE(step, momentum, force, position, centre, gradient)      \
+    ((momentum) * (momentum) + (0.5 * (step) * (force)) * (0.5 * (step) * (force)) + \
+     (LEAP_AT_I(position) - LEAP_AT_I(centre)) * LEAP_AT_I(gradient))
+
 /* Pushes the span that is the moving point alone, where the gradient is as given. */
 LEAP_HD void leap_exhaustion_push(const leap_chain *chain, const double *gradient)
 {
@@ -23,19 +28,20 @@ LEAP_HD void leap_exhaustion_push(const leap_chain *chain, const double *gradien
     const double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     const leap_subtree span = leap_termination_span(chain, chain->state->trajectory.n_spans++);
-    for (LEAP_TEAM_EACH(i, chain->settings->n_parameters)) {
-        const double kick = 0.5 * chain->state->step_size * force[i];
-        span.sum[i] =
-            momentum[i] * momentum[i] + kick * kick + (position[i] - centre[i]) * gradient[i];
-        span.first[i] = momentum[i]; /* to reverse the trajectory */
-    }
+    const int64_t n = leap_count_shared(chain->settings);
+    const double step = chain->state->step_size;
+    LEAP_TEAM_FOR(n, {
+        LEAP_AT_I(span.sum) = LEAP_EXHAUSTION_RATE(step, LEAP_AT_I(momentum), LEAP_AT_I(force),
+                                                   position, centre, gradient);
+        LEAP_AT_I(span.first) = LEAP_AT_I(momentum); /* to reverse the trajectory */
+    });
 }
 
-/* Joins the top two spans, which have n_points together, and says whether the result is exhausted.
+/* Joins the top two spans, each of this height, and says whether the result is exhausted.
  * One point's rate spreads as the root of the number of parameters, so the threshold does too. */
-LEAP_HD bool leap_exhaustion_join(const leap_chain *chain, int64_t n_points)
+LEAP_HD bool leap_exhaustion_join(const leap_chain *chain, int height)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const int top = --chain->state->trajectory.n_spans;
     double *left = leap_termination_span(chain, top - 1).sum;
     const double *right = leap_termination_span(chain, top).sum;
@@ -44,8 +50,9 @@ LEAP_HD bool leap_exhaustion_join(const leap_chain *chain, int64_t n_points)
         left[i] += right[i];
         sum += left[i];
     }
-    const double rate = leap_team_sum(sum) / (double)n_points;
-    return fabs(rate) < chain->settings->exhaustion * sqrt((double)n);
+    sum = leap_team_sum(sum) + leap_chain_sum(chain, LEAP_SUM_JOINS + height * LEAP_JOIN_SUMS);
+    const double rate = sum / (double)((int64_t)2 << height);
+    return fabs(rate) < chain->settings->exhaustion * sqrt((double)leap_count_all(chain->settings));
 }
 
 #endif

@@ -4,7 +4,9 @@
  * A rotation by an angle is three shears: by tan(angle / 2), sin(angle) and the first again. So a
  * leapfrog step that kicks and drifts by those, in place of step / 2 and step, follows a standard
  * normal exactly, wherever its centre is. As with Gaussian splitting (Shahbaba et al. 2014), its
- * error comes only from the rest of the density. It is still reversible and keeps volume. */
+ * error comes only from the rest of the density. It is still reversible and keeps volume.
+ *
+ * These functions move the shared parameters, and those of local.h the others. */
 #ifndef LEAP_KERNELS_SAMPLER_INTEGRATOR_H
 #define LEAP_KERNELS_SAMPLER_INTEGRATOR_H
 
@@ -13,12 +15,13 @@
 #include "kernels/sampler/metric.h"
 #include "kernels/sampler/team.h"
 
-/* Copies a position and the gradient or force that follows it. */
-LEAP_HD void leap_integrator_copy_point(const leap_chain *chain, leap_vector to, leap_vector from)
+/* Copies the first `count` values of a position, and of the gradient or force that follows it. */
+LEAP_HD void leap_integrator_copy_point(const leap_chain *chain, leap_vector to, leap_vector from,
+                                        int64_t count)
 {
     const int64_t n = chain->settings->n_parameters;
-    leap_team_copy(leap_chain_vector(chain, to), leap_chain_vector(chain, from), n);
-    leap_team_copy(leap_chain_vector(chain, to) + n, leap_chain_vector(chain, from) + n, n);
+    leap_team_copy(leap_chain_vector(chain, to), leap_chain_vector(chain, from), count);
+    leap_team_copy(leap_chain_vector(chain, to) + n, leap_chain_vector(chain, from) + n, count);
 }
 
 /* Two standard normals by Marsaglia's polar method, which needs no sine. index < 2^56. */
@@ -41,23 +44,37 @@ LEAP_HD void leap_integrator_normals(const leap_chain *chain, leap_random_purpos
     }
 }
 
+/* Fills `to` with `count` of the normals that are numbered in pairs from first_pair, starting at
+ * normal number `first` of them. Returns this member's part of their sum of squares. */
+LEAP_HD double leap_integrator_fill_normal(const leap_chain *chain, leap_random_purpose purpose,
+                                           uint64_t first_pair, int64_t first, int64_t count,
+                                           double *to)
+{
+    const int64_t n_skipped = first % 2;
+    double squares = 0.0;
+    for (LEAP_TEAM_EACH(k, (n_skipped + count + 1) / 2)) {
+        double pair[2];
+        leap_integrator_normals(chain, purpose, first_pair + (uint64_t)(first / 2 + k), pair);
+        for (int64_t j = 0, i = 2 * k - n_skipped; j < 2 && i < count; j++, i++) {
+            if (i >= 0)
+                to[i] = pair[j];
+            squares += i >= 0 ? pair[j] * pair[j] : 0.0;
+        }
+    }
+    return squares;
+}
+
 /* Puts the moving point at the chain's draw with a fresh momentum, and sets the initial energy.
- * trial tells apart the momenta of one purpose in one iteration. */
+ * trial tells apart the momenta of one purpose in one iteration. The local parameters' part of that
+ * energy comes with the first result. */
 LEAP_HD void leap_integrator_start(const leap_chain *chain, leap_random_purpose purpose,
                                    uint64_t trial)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
-    double squares = 0.0;
     leap_team_barrier();
-    for (LEAP_TEAM_EACH(k, (n + 1) / 2)) {
-        double pair[2];
-        leap_integrator_normals(chain, purpose, trial * (uint64_t)n + (uint64_t)k, pair);
-        for (int64_t i = 2 * k; i < 2 * k + 2 && i < n; i++) {
-            momentum[i] = pair[i % 2];
-            squares += pair[i % 2] * pair[i % 2];
-        }
-    }
+    const double squares = leap_integrator_fill_normal(
+        chain, purpose, trial * (uint64_t)leap_count_all(chain->settings), 0, n, momentum);
     leap_team_barrier();
     leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_POSITION),
                    leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
@@ -84,15 +101,20 @@ LEAP_HD double leap_integrator_kick(const leap_chain_state *state, double step)
     return leap_integrator_is_split(state) ? half * (15.0 - square) / (15.0 - 6.0 * square) : half;
 }
 
+LEAP_HD double leap_integrator_drift(const leap_chain_state *state, double step)
+{
+    const double kick = leap_integrator_kick(state, step);
+    return leap_integrator_is_split(state) ? 2.0 * kick / (1.0 + kick * kick) : step;
+}
+
 /* Half a step of the momentum, then a whole step of the position. */
 LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double step)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     const double kick = leap_integrator_kick(chain->state, step);
-    const double drift =
-        leap_integrator_is_split(chain->state) ? 2.0 * kick / (1.0 + kick * kick) : step;
+    const double drift = leap_integrator_drift(chain->state, step);
     LEAP_TEAM_FOR(n, { LEAP_AT_I(momentum) += kick * LEAP_AT_I(force); });
     leap_metric_move(chain, drift, momentum, leap_chain_vector(chain, LEAP_VECTOR_POSITION));
 }
@@ -102,7 +124,7 @@ LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double s
 LEAP_TEAM_WIDE double leap_integrator_end_step(const leap_chain *chain, double step,
                                                const double *result)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     leap_metric_whiten(chain, result + 1, force);
@@ -112,7 +134,8 @@ LEAP_TEAM_WIDE double leap_integrator_end_step(const leap_chain *chain, double s
         LEAP_AT_I(momentum) += kick * LEAP_AT_I(force);
         LEAP_PART(squares) += LEAP_AT_I(momentum) * LEAP_AT_I(momentum);
     });
-    const double energy = 0.5 * leap_team_total(&squares) - result[0];
+    const double energy =
+        0.5 * (leap_team_total(&squares) + leap_chain_sum(chain, LEAP_SUM_END)) - result[0];
     return isfinite(energy) ? energy : (double)INFINITY;
 }
 

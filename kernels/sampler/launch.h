@@ -6,6 +6,7 @@
  *   leap_begin        a block for each chain, padding included: starts the chains
  *   leap_resume       one block: lets the first chain, which has been uploaded, go on
  *   leap_open         one block: gives the chains an empty segment of the ring
+ *   leap_pack         a block for each chain: after a pass, fills the messages of local parameters
  *   leap_pack_status  one block: after a pass, fills the status words that the shards then sum
  *   leap_advance      a block for each chain: takes the summed results, if the status words allow
  */
@@ -32,9 +33,12 @@ typedef struct {
 
     /* These belong to the model's pass, whose chains are padded to whole batches. */
     const double *starts; /* [chains][n_parameters] */
-    const double *results;
+    double *results;
     const leap_device_failure *reports;
-    double *status_words; /* step_status.h */
+
+    /* What the shards sum: the results or, with local parameters, each chain's message (message.h),
+     * and then the status words (step_status.h). */
+    double *message, *status_words;
 
     /* These are padded too. states is NULL to pack the status of a pass that no chain asked for. */
     leap_chain_state *states;
@@ -48,6 +52,12 @@ typedef struct {
     char *segment; /* read by leap_open alone, so that one graph serves every segment */
     leap_device_status *device_status;
 } leap_sampler;
+
+LEAP_HD int64_t leap_sampler_message_length(const leap_sampler *s)
+{
+    return leap_message_length(leap_count_shared(&s->settings),
+                               leap_chain_count_sums(&s->settings));
+}
 
 /* In a segment, each leap_raw_draw is followed by its position. A chain's draws are in order. */
 LEAP_HD size_t leap_sampler_draw_bytes(int64_t n_parameters)

@@ -4,7 +4,9 @@
  *
  * The inverse mass matrix is A A'. Momenta and forces are kept whitened, so the kinetic energy is
  * half a sum of squares and only the functions here know the metric. They take LEAP_RANK_BLOCK
- * directions at a time, whose sums do not wait for each other; those past the rank are zero. */
+ * directions at a time, whose sums do not wait for each other; those past the rank are zero.
+ *
+ * These functions take the shared parameters. The local ones have only a scale (local.h). */
 #ifndef LEAP_KERNELS_SAMPLER_METRIC_H
 #define LEAP_KERNELS_SAMPLER_METRIC_H
 
@@ -15,7 +17,7 @@
 LEAP_HD void leap_metric_project(const leap_chain *chain, int first, const double *vector,
                                  double *components)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const double *u = leap_chain_directions(chain) + first * n;
     leap_team_parts a = {0}, b = {0}, c = {0}, d = {0};
     LEAP_TEAM_FOR(n, {
@@ -40,7 +42,7 @@ LEAP_HD void leap_metric_project(const leap_chain *chain, int first, const doubl
 LEAP_TEAM_WIDE void leap_metric_whiten(const leap_chain *chain, const double *gradient,
                                        double *force)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
     LEAP_TEAM_FOR(n, { LEAP_AT_I(force) = LEAP_AT_I(scale) * LEAP_AT_I(gradient); });
     for (int k = 0; k < chain->state->rank; k += LEAP_RANK_BLOCK) {
@@ -55,7 +57,7 @@ LEAP_TEAM_WIDE void leap_metric_whiten(const leap_chain *chain, const double *gr
 LEAP_HD void leap_metric_move(const leap_chain *chain, double step, const double *momentum,
                               double *position)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
     LEAP_TEAM_FOR(n, { LEAP_AT_I(position) += step * LEAP_AT_I(scale) * LEAP_AT_I(momentum); });
     for (int k = 0; k < chain->state->rank; k += LEAP_RANK_BLOCK) {
@@ -72,7 +74,7 @@ LEAP_HD void leap_metric_move(const leap_chain *chain, double step, const double
 LEAP_TEAM_WIDE void leap_metric_locate(const leap_chain *chain, const double *position,
                                        const double *centre, double *offset)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
     LEAP_TEAM_FOR(
         n, { LEAP_AT_I(offset) = (LEAP_AT_I(position) - LEAP_AT_I(centre)) / LEAP_AT_I(scale); });

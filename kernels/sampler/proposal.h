@@ -58,7 +58,8 @@ LEAP_HD void leap_proposal_accept(const leap_chain *chain)
 {
     chain->state->log_density = chain->state->proposal.candidate_log_density;
     chain->state->energy = chain->state->proposal.candidate_energy;
-    leap_integrator_copy_point(chain, LEAP_VECTOR_SAMPLE, LEAP_VECTOR_CANDIDATE);
+    leap_integrator_copy_point(chain, LEAP_VECTOR_SAMPLE, LEAP_VECTOR_CANDIDATE,
+                               chain->settings->n_parameters);
     leap_reparam_copy_point(chain, LEAP_POINT_DRAW, LEAP_POINT_CANDIDATE);
 }
 

@@ -131,9 +131,19 @@ LEAP_HD void leap_reparam_ask(const leap_chain *chain)
                                            leap_reparam_asked(chain)));
 }
 
-/* The program's result, as a trajectory should see it. */
-LEAP_HD const double *leap_reparam_convert_result(const leap_chain *chain, const double *result)
+/* Only with local parameters, before the all-reduce: converts this shard's part of the result, and
+ * fills LEAP_REPARAM_N_SUMS sums, which are 0. The pass may be repeated, so the chain must stay as
+ * it is. Local effects have no transform. */
+LEAP_HD void leap_reparam_convert_part(const leap_chain *chain, double *result, double *sums)
 {
+    (void)chain, (void)result, (void)sums;
+}
+
+/* Makes the program's result what a trajectory should see. There are no sums unless the chain has
+ * local parameters. */
+LEAP_HD void leap_reparam_finish_result(const leap_chain *chain, double *result, const double *sums)
+{
+    (void)sums;
     const leap_transform transform = leap_reparam_transform(chain);
     double *asked = leap_reparam_asked(chain);
     double *converted = leap_reparam_point(chain, LEAP_POINT_RESULT);
@@ -143,7 +153,9 @@ LEAP_HD const double *leap_reparam_convert_result(const leap_chain *chain, const
         asked[transform.n] = result[0];
     }
     leap_transform_convert_gradient(&transform, LEAP_TO_SAMPLER, asked, result + 1, converted + 1);
-    return converted;
+    leap_team_barrier();
+    leap_team_copy(result, converted, transform.n + 1);
+    leap_team_barrier();
 }
 
 #endif

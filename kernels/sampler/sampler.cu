@@ -2,6 +2,7 @@
  * --fmad=false, so that shards on unlike GPUs take the same decisions. */
 #include "kernels/sampler/team_block.h"
 
+#include "kernels/sampler/message.h"
 #include "kernels/sampler/sampler.h"
 #include "kernels/sampler/step_status.h"
 
@@ -57,6 +58,24 @@ LEAP_SAMPLER_KERNEL leap_open(const leap_sampler s)
         s.device_status->segment = s.segment;
         s.device_status->n_draws = 0;
     }
+}
+
+/* A pass that no chain asked for leaves the sums in the messages at 0. */
+LEAP_SAMPLER_KERNEL leap_pack(const leap_sampler s)
+{
+    const int64_t c = blockIdx.x, n_shared = leap_count_shared(&s.settings);
+    double *result = s.results + c * (s.settings.n_parameters + 1);
+    double *message = s.message + c * leap_sampler_message_length(&s);
+    if (!s.states || !s.is_asking[c]) {
+        leap_team_fill(message, 0.0, leap_sampler_message_length(&s));
+        leap_message_pack(message, result, n_shared, result, 0);
+        return;
+    }
+    leap_chain_state state = s.states[c];
+    const leap_chain chain = chain_at(&s, c, &state);
+    leap_sampler_sum(&chain, result);
+    leap_message_pack(message, result, n_shared, leap_chain_sums(&chain),
+                      leap_chain_count_sums(&s.settings));
 }
 
 /* The report of a chain that is not asking counts too, since its failure may have stopped its whole
@@ -116,7 +135,12 @@ LEAP_SAMPLER_KERNEL leap_advance(const leap_sampler s)
         leap_step_status_outcome(s.status_words, s.n_shards) != LEAP_PASS_HOLDS)
         return;
     leap_team_barrier(); /* every member has its copies before they are replaced */
-    if (leap_sampler_advance(&chain, s.results + c * (s.settings.n_parameters + 1))) {
+    double *result = s.results + c * (s.settings.n_parameters + 1);
+    if (leap_has_locals(&s.settings))
+        leap_message_unpack(s.message + c * leap_sampler_message_length(&s), result,
+                            leap_count_shared(&s.settings), leap_chain_sums(&chain),
+                            leap_chain_count_sums(&s.settings));
+    if (leap_sampler_advance(&chain, result)) {
         room--;
         if (s.device_status->segment)
             keep_draw(&s, c, &chain);

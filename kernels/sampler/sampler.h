@@ -10,7 +10,10 @@
  *
  * A result is n_parameters + 1 values, the log density first. At its start, and from time to time
  * in warm-up, a chain waits at a sync point, where the host changes the state of all the chains
- * (src/adapt/sync_point.h). leap_sampler_resume then lets it go on. */
+ * (src/adapt/sync_point.h). leap_sampler_resume then lets it go on.
+ *
+ * With local parameters each shard first gives its own part of the result to leap_sampler_sum, and
+ * the shards add up their messages (message.h). */
 #ifndef LEAP_KERNELS_SAMPLER_SAMPLER_H
 #define LEAP_KERNELS_SAMPLER_SAMPLER_H
 
@@ -147,7 +150,7 @@ LEAP_HD void leap_sampler_begin(const leap_chain *chain, uint64_t id, const doub
     memset(state, 0, sizeof *state);
     state->id = id;
     state->log_density = result[0];
-    if (n == 0) {
+    if (leap_count_all(settings) == 0) {
         state->phase = LEAP_PHASE_CONSTANT;
         state->iteration = settings->n_warmup;
         state->last.log_density = result[0];
@@ -176,7 +179,7 @@ LEAP_HD void leap_sampler_resume(const leap_chain *chain)
     const bool is_extended = state->phase == LEAP_PHASE_FINISHED &&
                              state->iteration < leap_sampler_count_iterations(chain->settings);
     leap_phase next =
-        chain->settings->n_parameters > 0 ? LEAP_PHASE_TRAJECTORY : LEAP_PHASE_CONSTANT;
+        leap_count_all(chain->settings) > 0 ? LEAP_PHASE_TRAJECTORY : LEAP_PHASE_CONSTANT;
     if (has_synced && chain->settings->n_particles > 0)
         next = leap_particles_take(chain);
     else if (has_synced && state->adaptation.wants_search)
@@ -222,12 +225,43 @@ LEAP_HD leap_phase leap_sampler_end_iteration(const leap_chain *chain, bool *is_
     return is_last ? LEAP_PHASE_FINISHED : waits ? LEAP_PHASE_WAITING : next;
 }
 
+/* Whether the result that the chain asks for is the first since it drew a momentum. */
+LEAP_HD bool leap_sampler_is_setting_out(const leap_chain_state *state)
+{
+    return state->phase == LEAP_PHASE_SEARCH || state->trajectory.n_steps == 0;
+}
+
+/* For a chain that has local parameters and is asking. Takes this shard's part of the result, which
+ * it may change, and fills the chain's sums. It may be repeated with a new result. */
+LEAP_HD void leap_sampler_sum(const leap_chain *chain, double *result)
+{
+    const leap_chain_state *state = chain->state;
+    leap_team_fill(leap_chain_sums(chain), 0.0, leap_chain_count_sums(chain->settings));
+    leap_team_barrier();
+    if (leap_reparam_is_possible(chain))
+        leap_reparam_convert_part(chain, result, leap_chain_sums(chain) + LEAP_SUM_REPARAM);
+    leap_team_barrier();
+    if (leap_sampler_is_setting_out(state))
+        leap_local_sum_start(chain);
+    if (state->phase == LEAP_PHASE_SEARCH)
+        leap_local_sum_end(chain, state->step_size, result);
+    else if (state->trajectory_kind == LEAP_TRAJECTORY_NO_U_TURN ||
+             state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE)
+        leap_trajectory_sum(chain, result);
+    else
+        leap_static_hmc_sum(chain, result);
+}
+
 /* leap_sampler_advance, in the sampler's coordinates. */
 LEAP_HD bool leap_sampler_step(const leap_chain *chain, const double *result)
 {
     leap_chain_state *state = chain->state;
     const leap_phase phase = state->phase;
     state->n_gradients += phase != LEAP_PHASE_CONSTANT;
+    if (leap_has_locals(chain->settings) && leap_sampler_is_setting_out(state)) {
+        state->initial_energy += 0.5 * leap_chain_sum(chain, LEAP_SUM_START);
+        state->energy = state->initial_energy;
+    }
     if (chain->settings->n_particles > 0 &&
         (phase == LEAP_PHASE_SEARCH || phase == LEAP_PHASE_TRAJECTORY))
         result = leap_particles_temper_result(chain, result);
@@ -248,11 +282,12 @@ LEAP_HD bool leap_sampler_step(const leap_chain *chain, const double *result)
     return is_kept;
 }
 
-/* Takes the result that a running chain asked for. True if that completed a draw to keep. */
-LEAP_HD bool leap_sampler_advance(const leap_chain *chain, const double *result)
+/* Takes the result that a running chain asked for, and may change it. True if that completed a draw
+ * to keep. */
+LEAP_HD bool leap_sampler_advance(const leap_chain *chain, double *result)
 {
     if (leap_reparam_is_possible(chain))
-        result = leap_reparam_convert_result(chain, result);
+        leap_reparam_finish_result(chain, result, leap_chain_sums(chain) + LEAP_SUM_REPARAM);
     const bool is_kept = leap_sampler_step(chain, result);
     leap_sampler_ask(chain);
     return is_kept;

@@ -38,6 +38,23 @@ LEAP_HD void leap_static_hmc_begin(const leap_chain *chain)
     leap_integrator_start(chain, LEAP_RANDOM_MOMENTUM, 0);
     leap_proposal_begin(chain);
     leap_integrator_begin_step(chain, leap_static_hmc_step(chain->state));
+    leap_local_set_out(chain, LEAP_RANDOM_MOMENTUM, 0, leap_static_hmc_step(chain->state));
+}
+
+LEAP_HD bool leap_static_hmc_is_measured(const leap_chain *chain)
+{
+    return chain->state->trajectory_kind == LEAP_TRAJECTORY_STATIC &&
+           chain->state->iteration < chain->settings->n_warmup;
+}
+
+/* Before the all-reduce. */
+LEAP_HD void leap_static_hmc_sum(const leap_chain *chain, const double *result)
+{
+    const leap_chain_state *state = chain->state;
+    leap_local_sum_end(chain, leap_static_hmc_step(state), result);
+    if (leap_static_hmc_is_measured(chain) &&
+        state->trajectory.n_steps + 1 >= leap_static_hmc_count_steps(state))
+        leap_local_sum_distances(chain, leap_static_hmc_step(state), result);
 }
 
 /* Takes a result, as leap_trajectory_extend does. */
@@ -51,11 +68,11 @@ LEAP_HD bool leap_static_hmc_extend(const leap_chain *chain, const double *resul
     const bool is_divergent = rise > LEAP_DIVERGENT_ENERGY;
     if (++trajectory->n_steps < leap_static_hmc_count_steps(state) && !is_divergent) {
         leap_integrator_begin_step(chain, step);
+        leap_local_go_on(chain, step, result);
         return true;
     }
     const double acceptance = leap_proposal_acceptance(rise);
-    if (state->trajectory_kind == LEAP_TRAJECTORY_STATIC &&
-        state->iteration < chain->settings->n_warmup && acceptance > 0.0)
+    if (leap_static_hmc_is_measured(chain) && acceptance > 0.0)
         leap_chees_add(chain, acceptance);
     leap_proposal_accept_with(chain, acceptance, result, energy);
     /* The trace gets the depth of the largest tree that has no more steps. */

@@ -6,6 +6,7 @@
 #include "kernels/math/fixed_math.h"
 #include "kernels/sampler/chain.h"
 #include "kernels/sampler/integrator.h"
+#include "kernels/sampler/local.h"
 
 #define LEAP_LARGEST_STEP 1e7
 #define LEAP_SMALLEST_STEP 1e-300
@@ -13,8 +14,10 @@
 /* Asks for the gradient one step away from the chain's draw. */
 LEAP_HD void leap_step_size_try(const leap_chain *chain)
 {
-    leap_integrator_start(chain, LEAP_RANDOM_STEP_SIZE, chain->state->adaptation.n_trials++);
+    const uint64_t trial = chain->state->adaptation.n_trials++;
+    leap_integrator_start(chain, LEAP_RANDOM_STEP_SIZE, trial);
     leap_integrator_begin_step(chain, chain->state->step_size);
+    leap_local_set_out(chain, LEAP_RANDOM_STEP_SIZE, trial, chain->state->step_size);
 }
 
 LEAP_HD void leap_step_size_begin_search(const leap_chain *chain)

@@ -46,8 +46,10 @@ LEAP_HD void leap_team_barrier(void)
 
 /* The same loop around a body, which a CPU runs four indices at a time. In the body,
  * LEAP_AT_I(array) is the array's element or four elements, of type leap_some. LEAP_PART(sum) is
- * the part of a leap_team_parts to which such a value is added. The order of additions is the same
- * on every processor, so a function that is LEAP_TEAM_WIDE may use whatever registers the CPU has.
+ * the part of a leap_team_parts to which such a value is added. LEAP_FLOAT_AT_I(array) and
+ * LEAP_SET_FLOAT(array, value) read and write such a value in an array of floats. The order of
+ * additions is the same on every processor, so a function that is LEAP_TEAM_WIDE may use whatever
+ * registers the CPU has.
  */
 typedef double leap_some; /* which the loop over fours redefines */
 #define LEAP_TEAM_REST(done, n, ...)                                                \
@@ -67,6 +69,8 @@ typedef struct {
     } while (0)
 #define LEAP_AT_I(array) ((array)[i])
 #define LEAP_PART(sum) (sum).rest
+#define LEAP_FLOAT_AT_I(array) ((double)(array)[i])
+#define LEAP_SET_FLOAT(array, value) ((array)[i] = (float)(value))
 
 LEAP_HD double leap_team_total(const leap_team_parts *sum)
 {
@@ -99,6 +103,20 @@ typedef struct {
 #define LEAP_PART(sum) \
     __builtin_choose_expr(sizeof(leap_some) > sizeof(double), (sum).fours, (sum).rest)
 
+typedef float leap_four_floats
+    __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float)), may_alias));
+typedef float leap_one_float __attribute__((may_alias));
+
+/* Of two expressions, the one for the loop over fours or the other. Both must compile in each. */
+#define LEAP_IF_FOUR(four, one) __builtin_choose_expr(sizeof(leap_some) > sizeof(double), four, one)
+#define LEAP_FLOAT_AT_I(array)                                                              \
+    LEAP_IF_FOUR(((leap_four){(array)[i], (array)[i + 1], (array)[i + 2], (array)[i + 3]}), \
+                 (double)((const leap_one_float *)(array))[i])
+#define LEAP_SET_FLOAT(array, value)                                                  \
+    LEAP_IF_FOUR((void)(*(leap_four_floats *)((array) + i) = __builtin_convertvector( \
+                            LEAP_IF_FOUR(value, (leap_four){0}), leap_four_floats)),  \
+                 (void)(((leap_one_float *)(array))[i] = (float)LEAP_IF_FOUR(0.0, value)))
+
 LEAP_HD double leap_team_total(const leap_team_parts *sum)
 {
     return (sum->fours[0] + sum->fours[2]) + (sum->fours[1] + sum->fours[3]) + sum->rest;
@@ -111,6 +129,17 @@ LEAP_HD double leap_team_total(const leap_team_parts *sum)
 #else
 #define LEAP_TEAM_WIDE LEAP_HD
 #endif
+
+/* Within LEAP_TEAM_FOR, exchanges a variable with the array's element. */
+#define LEAP_SWAP_AT_I(array, variable)          \
+    do {                                         \
+        const leap_some held = LEAP_AT_I(array); \
+        LEAP_AT_I(array) = (variable);           \
+        (variable) = held;                       \
+    } while (0)
+
+/* For a function that must be compiled anew for its callers' constants. */
+#define LEAP_INLINE LEAP_HD __attribute__((always_inline))
 
 LEAP_TEAM_WIDE void leap_team_copy(double *to, const double *from, int64_t n)
 {

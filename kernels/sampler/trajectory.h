@@ -5,6 +5,7 @@
 #include "kernels/sampler/chain.h"
 #include "kernels/sampler/exhaustion.h"
 #include "kernels/sampler/integrator.h"
+#include "kernels/sampler/local_tree.h"
 #include "kernels/sampler/proposal.h"
 #include "kernels/sampler/termination.h"
 
@@ -17,7 +18,7 @@ LEAP_HD double leap_trajectory_step(const leap_chain *chain)
                                                 : chain->state->step_size;
 }
 
-/* NUTS and XHMC differ only in these two. */
+/* NUTS and XHMC differ only in these three. */
 LEAP_HD void leap_trajectory_push(const leap_chain *chain, const double *gradient)
 {
     if (chain->state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE)
@@ -26,17 +27,26 @@ LEAP_HD void leap_trajectory_push(const leap_chain *chain, const double *gradien
         leap_termination_push(chain);
 }
 
-LEAP_HD bool leap_trajectory_join(const leap_chain *chain, int64_t n_points)
+LEAP_HD bool leap_trajectory_join(const leap_chain *chain, int height)
 {
     return chain->state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE
-               ? leap_exhaustion_join(chain, n_points)
-               : leap_termination_join(chain);
+               ? leap_exhaustion_join(chain, height)
+               : leap_termination_join(chain, height);
+}
+
+/* Before the all-reduce. */
+LEAP_HD void leap_trajectory_sum(const leap_chain *chain, const double *result)
+{
+    if (chain->state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE)
+        leap_local_sum_rates(chain, leap_trajectory_step(chain), result);
+    else
+        leap_local_sum_turns(chain, leap_trajectory_step(chain), result);
 }
 
 /* Makes the far end the moving one. */
 LEAP_TEAM_WIDE void leap_trajectory_reverse(const leap_chain *chain)
 {
-    const int64_t n = chain->settings->n_parameters;
+    const int64_t n = leap_count_shared(chain->settings);
     const leap_subtree whole = leap_termination_span(chain, 0);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     double *position = leap_chain_vector(chain, LEAP_VECTOR_POSITION);
@@ -77,10 +87,14 @@ LEAP_HD void leap_trajectory_begin(const leap_chain *chain)
     trajectory->n_steps = 0;
     trajectory->sum_acceptance = 0.0;
     leap_integrator_start(chain, LEAP_RANDOM_MOMENTUM, 0);
-    leap_integrator_copy_point(chain, LEAP_VECTOR_FAR_POSITION, LEAP_VECTOR_POSITION);
+    leap_integrator_copy_point(chain, LEAP_VECTOR_FAR_POSITION, LEAP_VECTOR_POSITION,
+                               leap_count_shared(chain->settings));
     leap_trajectory_push(chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT));
     leap_proposal_begin(chain);
     leap_integrator_begin_step(chain, leap_trajectory_step(chain));
+    leap_local_set_out(chain, LEAP_RANDOM_MOMENTUM, 0, leap_trajectory_step(chain));
+    if (leap_has_locals(chain->settings))
+        leap_local_begin_tree(chain);
 }
 
 /* Adds the moving point to the tree. False if the tree may grow no further. */
@@ -89,15 +103,16 @@ LEAP_HD bool leap_trajectory_add_leaf(const leap_chain *chain, const double *gra
     leap_trajectory *trajectory = &chain->state->trajectory;
     leap_trajectory_push(chain, gradient);
     /* A leaf completes one subtree for each trailing 1 in its number. */
-    for (int64_t leaf = trajectory->n_leaves++, size = 2; leaf & 1; leaf >>= 1, size *= 2) {
-        if (leap_trajectory_join(chain, size))
+    const int64_t leaf = trajectory->n_leaves++;
+    for (int height = 0; (leaf >> height & 1) != 0; height++) {
+        if (leap_trajectory_join(chain, height))
             return false;
     }
     if (trajectory->n_leaves < (int64_t)1 << trajectory->depth)
         return true;
     trajectory->depth++;
     leap_proposal_join(chain);
-    if (leap_trajectory_join(chain, 2 * trajectory->n_leaves) ||
+    if (leap_trajectory_join(chain, trajectory->depth - 1) ||
         trajectory->depth == chain->state->depth_limit)
         return false;
     leap_trajectory_begin_doubling(chain);
@@ -123,7 +138,8 @@ LEAP_HD bool leap_trajectory_extend(const leap_chain *chain, const double *resul
 {
     leap_chain_state *state = chain->state;
     leap_trajectory *trajectory = &state->trajectory;
-    const double energy = leap_integrator_end_step(chain, leap_trajectory_step(chain), result);
+    const double step = leap_trajectory_step(chain);
+    const double energy = leap_integrator_end_step(chain, step, result);
     const double rise = energy - state->initial_energy;
     trajectory->n_steps++;
     trajectory->sum_acceptance += leap_proposal_acceptance(rise);
@@ -132,6 +148,10 @@ LEAP_HD bool leap_trajectory_extend(const leap_chain *chain, const double *resul
         leap_proposal_offer(chain, result, energy);
         if (leap_trajectory_add_leaf(chain, result + 1)) {
             leap_integrator_begin_step(chain, leap_trajectory_step(chain));
+            if (trajectory->n_leaves > 0)
+                leap_local_go_on(chain, step, result);
+            else if (leap_has_locals(chain->settings))
+                leap_local_double(chain, step, leap_trajectory_step(chain), result);
             return true;
         }
     }

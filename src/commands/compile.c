@@ -101,7 +101,7 @@ static leap_status make_layouts(cache_filler *f, bool for_gpu, const leap_isa *t
 {
     leap_status st = LEAP_OK;
     for (int n = 1; n <= LEAP_MAX_BATCH_WIDTH && n / 2 < f->request.layout.n_chains; n *= 2) {
-        leap_build_options build = leap_job_choose_build(&f->request, n, for_gpu);
+        leap_build_options build = leap_job_choose_build(&f->request, n, 1, for_gpu);
         for (int with_initial = 0; with_initial < 2 && st == LEAP_OK; with_initial++) {
             build.with_initial = with_initial;
             st = make_collapsings(f, build, target, err);

@@ -16,13 +16,13 @@ leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
     leap_status st = leap_inputs_open_program(&request, &program, err);
     if (st == LEAP_OK && leap_inputs_are_given(request.data))
         st = leap_inputs_open_data(&request, program, &data, err);
-    const leap_build_options build = leap_job_choose_build(
-        &request, (int)options->layout.n_chains, options->explain.form == LEAP_EXPLAIN_CUDA);
+    const int n_shards = options->layout.n_shards == LEAP_AUTO ? 1 : (int)options->layout.n_shards;
+    const leap_build_options build =
+        leap_job_choose_build(&request, (int)options->layout.n_chains, n_shards,
+                              options->explain.form == LEAP_EXPLAIN_CUDA);
     if (st == LEAP_OK)
-        st = leap_program_explain(
-            program, data, &build, options->explain,
-            options->layout.n_shards == LEAP_AUTO ? 1 : (int)options->layout.n_shards,
-            leap_results(), err);
+        st = leap_program_explain(program, data, &build, options->explain, n_shards, leap_results(),
+                                  err);
     const bool is_summary =
         options->explain.form == LEAP_EXPLAIN_SUMMARY && !options->explain.after;
     if (st == LEAP_OK && is_summary && !options->sampler.no_reparam && !request.is_generate_only &&

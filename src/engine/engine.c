@@ -95,7 +95,20 @@ leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *
     return leap_comm_agree(engine->group, st, err);
 }
 
-void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from)
+leap_status leap_engine_lend(leap_engine *engine, int chain, leap_chain *out, leap_error *err)
+{
+    const leap_status st = engine->ops->lend(engine, chain, out, err);
+    if (st == LEAP_OK && leap_sampler_has_failed(out))
+        return leap_engine_fail_chain((int64_t)out->state->id, out->state->phase, err);
+    return st;
+}
+
+leap_status leap_engine_return(leap_engine *engine, int chain, leap_error *err)
+{
+    return engine->ops->take_back(engine, chain, err);
+}
+
+static void copy_chain(const leap_chain *to, const leap_chain *from)
 {
     *to->state = *from->state;
     memcpy(to->vectors, from->vectors, (size_t)leap_chain_length(from->settings) * sizeof(double));
@@ -103,16 +116,22 @@ void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from)
 
 leap_status leap_engine_save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
 {
-    leap_status st = engine->ops->save(engine, chain, to, err);
-    if (st == LEAP_OK && leap_sampler_has_failed(to))
-        return leap_engine_fail_chain((int64_t)to->state->id, to->state->phase, err);
+    leap_chain lent;
+    const leap_status st = leap_engine_lend(engine, chain, &lent, err);
+    if (st == LEAP_OK)
+        copy_chain(to, &lent);
     return st;
 }
 
 leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *from,
                              leap_error *err)
 {
-    return engine->ops->load(engine, chain, from, err);
+    leap_chain lent;
+    const leap_status st = leap_engine_lend(engine, chain, &lent, err);
+    if (st != LEAP_OK)
+        return st;
+    copy_chain(&lent, from);
+    return leap_engine_return(engine, chain, err);
 }
 
 leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,

@@ -61,7 +61,7 @@ const char *leap_engine_name(const leap_engine *engine);
 
 /* Collective. The log density and gradient at positions[n_chains][n_parameters], into
  * results[n_chains][n_parameters + 1]. Makes n_passes identical passes, so that one can be timed.
- */
+ * Both are of the parameters that this shard holds, and the results are whole. */
 leap_status leap_engine_evaluate(leap_engine *engine, const double *positions, double *results,
                                  int64_t n_passes, leap_error *err);
 
@@ -90,6 +90,14 @@ leap_draw_writer *leap_engine_writer(const leap_engine *engine);
  */
 leap_status leap_engine_begin(leap_engine *engine, const leap_sampler_settings *settings,
                               const double *positions, const double *results, leap_error *err);
+
+/* Local. Gives one of the engine's chains in host memory, before the first advance or once the
+ * engine is idle. On the CPU that is the chain itself. Any number may be lent at once, until the
+ * next advance. A chain that has failed is not lent. */
+leap_status leap_engine_lend(leap_engine *engine, int chain, leap_chain *out, leap_error *err);
+/* Local. Takes back a chain that was lent, with any changes, and lets it go on if its sync point is
+ * over. One that was only read need not be returned. */
+leap_status leap_engine_return(leap_engine *engine, int chain, leap_error *err);
 
 /* Local. Copy one chain's state and vectors out of the engine or into it, before the first advance
  * or once it is idle. A chain that has failed is not saved. */

@@ -16,8 +16,8 @@ typedef struct {
     bool (*rejection)(leap_engine *engine, int chain, leap_order *order, leap_error *why);
     leap_status (*begin)(leap_engine *engine, const leap_sampler_settings *settings,
                          const double *positions, const double *results, leap_error *err);
-    leap_status (*save)(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
-    leap_status (*load)(leap_engine *engine, int chain, const leap_chain *from, leap_error *err);
+    leap_status (*lend)(leap_engine *engine, int chain, leap_chain *out, leap_error *err);
+    leap_status (*take_back)(leap_engine *engine, int chain, leap_error *err);
     leap_status (*advance)(leap_engine *engine, int64_t n_steps, double time_limit_s,
                            leap_chain_totals *status, leap_error *err);
     leap_status (*take_draw)(leap_engine *engine, leap_draw **draw, leap_error *err);
@@ -41,9 +41,6 @@ struct leap_engine {
 /* An engine whose state is that many zeroed bytes, for leap_engine_destroy. NULL if memory ran out.
  */
 leap_engine *leap_engine_allocate(const leap_engine_ops *ops, leap_comm *group, size_t state_bytes);
-
-/* Copies a chain within host memory. */
-void leap_engine_copy_chain(const leap_chain *to, const leap_chain *from);
 
 /* These describe a failure and return LEAP_FAILED. Chains are numbered among those of the run. */
 leap_status leap_engine_fail_chain(int64_t chain, leap_phase phase, leap_error *err);

@@ -4,7 +4,7 @@
 
 leap_build_options leap_nonfinite_choose_build(const leap_job_request *request)
 {
-    leap_build_options build = leap_job_choose_build(request, 1, false);
+    leap_build_options build = leap_job_choose_build(request, 1, 1, false);
     build.with_initial = false;
     build.checks_terms = true;
     return build;

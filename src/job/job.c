@@ -88,10 +88,20 @@ static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, lea
     return st == LEAP_OK ? leap_inputs_open_data(request, job->program, data, err) : st;
 }
 
+static int64_t count_least_local(const leap_job_request *request, int n_shards)
+{
+    (void)n_shards;
+    const char *given = getenv("LEAPSHARD_LOCAL_PARAMETERS");
+    if (request->needs_local_parameters || !request->may_have_local_parameters)
+        return request->needs_local_parameters;
+    return given ? strtoll(given, NULL, 10) : 0;
+}
+
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
-                                         bool for_gpu)
+                                         int n_shards, bool for_gpu)
 {
     leap_build_options build = request->build;
+    build.min_local_parameters = count_least_local(request, n_shards);
     build.n_chains = n_chains;
     build.for_gpu = for_gpu;
     build.with_initial = request->start.initial.path != NULL;
@@ -101,14 +111,15 @@ leap_build_options leap_job_choose_build(const leap_job_request *request, int n_
 /* Local. Adopts the layout, and builds its code unless the previous layout's code will do. */
 static leap_status build(leap_job *job, leap_layout layout, const leap_data *data, leap_error *err)
 {
-    const bool fits = job->module && layout.n_evaluator_chains == job->layout.n_evaluator_chains;
+    const bool fits = job->module && layout.n_evaluator_chains == job->layout.n_evaluator_chains &&
+                      (layout.n_shards > 1) == (job->layout.n_shards > 1);
     job->layout = layout;
     if (fits)
         return LEAP_OK;
     leap_module_destroy(job->module);
     job->module = NULL;
-    leap_build_options options =
-        leap_job_choose_build(job->request, layout.n_evaluator_chains, job->device.is_gpu);
+    leap_build_options options = leap_job_choose_build(job->request, layout.n_evaluator_chains,
+                                                       layout.n_shards, job->device.is_gpu);
     options.keeps_data_checks = job->keeps_data_checks;
     options.collapsing = job->work.collapses ? options.collapsing : LEAP_COLLAPSE_NEVER;
     return leap_module_create(job->program, job->request->callback, data, &options, &job->module,
@@ -143,7 +154,8 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
     };
     const char *limit = NULL;
     request.host_bytes = leap_memory_find_share(world, &limit);
-    const leap_build_options one = leap_job_choose_build(job->request, 1, job->device.is_gpu);
+    const leap_build_options one =
+        leap_job_choose_build(job->request, 1, request.n_ranks, job->device.is_gpu);
     leap_status st = LEAP_OK;
     if (leap_comm_rank(world) == 0)
         st = leap_program_measure(job->program, data, &one, &request.footprint, err);
@@ -212,9 +224,10 @@ static leap_status create_engine(leap_job *job, leap_error *err)
         .n_row_threads = job->layout.n_row_threads,
     };
     const int64_t n = job->info->n_parameters;
-    const leap_sampler_settings sampler = job->request->choose_sampler
-                                              ? job->request->choose_sampler(job->context, n)
-                                              : (leap_sampler_settings){.n_parameters = n};
+    leap_sampler_settings sampler = job->request->choose_sampler
+                                        ? job->request->choose_sampler(job->context, n)
+                                        : (leap_sampler_settings){.n_parameters = n};
+    sampler.layout = job->info->parameters;
     return leap_device_create_engine(&job->device, grid, &engine_options, &sampler, &job->engine,
                                      err);
 }
@@ -224,7 +237,7 @@ static leap_status create_engine(leap_job *job, leap_error *err)
 static leap_status check_same_model(const leap_job *job, leap_error *err)
 {
     const leap_model_info *info = job->info;
-    uint64_t digest = leap_digest_add(leap_digest_of(info->n_parameters, info->n_outputs),
+    uint64_t digest = leap_digest_add(leap_digest_of(info->parameters.n_all, info->n_outputs),
                                       (uint64_t)info->n_rows);
     for (int i = 0; i < info->digests.count; i++)
         digest += info->digests.items[i].as_reals;
@@ -366,7 +379,7 @@ static leap_status set_up(leap_job *job, leap_comm *world, leap_error *err)
     if (st == LEAP_OK)
         st = leap_copies_check_inputs(world, job->request, job->program, data, err);
     if (st == LEAP_OK) {
-        const leap_build_options one = leap_job_choose_build(job->request, 1, false);
+        const leap_build_options one = leap_job_choose_build(job->request, 1, 1, false);
         if (leap_comm_rank(world) == 0)
             job->work = leap_program_count_work(job->program, data, &one);
         leap_comm_broadcast(world, &job->work, sizeof job->work, 0);

@@ -48,7 +48,7 @@ leap_status leap_job_run(leap_comm *world, const leap_job_request *request, leap
 
 /* Local. The code that a job would build for this request, so that `compile` can make the same. */
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
-                                         bool for_gpu);
+                                         int n_shards, bool for_gpu);
 
 /* Local. Whether this is rank 0. */
 bool leap_job_is_root(const leap_job *job);

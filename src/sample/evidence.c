@@ -34,7 +34,7 @@ typedef struct {
 
 leap_build_options leap_evidence_choose_build(const leap_job_request *request)
 {
-    leap_build_options build = leap_job_choose_build(request, 1, false);
+    leap_build_options build = leap_job_choose_build(request, 1, 1, false);
     build.with_initial = false;
     /* The gradient stays, since a solver would take other steps without it. */
     build.with_constants = true;

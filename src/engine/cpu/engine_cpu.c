@@ -68,19 +68,19 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
     return st;
 }
 
-static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
+static leap_status lend(leap_engine *engine, int chain, leap_chain *out, leap_error *err)
 {
     (void)err;
     const leap_worker *w = find_worker(engine, chain);
-    leap_worker_save(w, chain - w->first, to);
+    *out = leap_worker_chain(w, chain - w->first);
     return LEAP_OK;
 }
 
-static leap_status load(leap_engine *engine, int chain, const leap_chain *from, leap_error *err)
+static leap_status take_back(leap_engine *engine, int chain, leap_error *err)
 {
     (void)err;
     leap_worker *w = find_worker(engine, chain);
-    leap_worker_load(w, chain - w->first, from);
+    leap_worker_resume(w, chain - w->first);
     return LEAP_OK;
 }
 
@@ -144,8 +144,8 @@ static const leap_engine_ops cpu_ops = {
     .evaluate = evaluate,
     .rejection = rejection,
     .begin = begin,
-    .save = save,
-    .load = load,
+    .lend = lend,
+    .take_back = take_back,
     .advance = advance,
     .take_draw = take_draw,
     .rows_visited = rows_visited,

@@ -6,17 +6,34 @@
 #include "base/allocations.h"
 #include "engine/draw_ring.h"
 #include "engine/engine_impl.h"
+#include "kernels/sampler/message.h"
 #include "kernels/sampler/sampler.h"
 #include "kernels/sampler/step_status.h"
 
-static int64_t count_results(const leap_worker *worker)
+/* Whether a chain's message is other than its result. */
+static bool packs_messages(const leap_worker *worker)
 {
-    return worker->n_chains * (worker->n_parameters + 1);
+    return leap_has_local_parameters(worker->layout);
 }
 
-static int64_t count_message(const leap_worker *worker)
+static int64_t count_sums(const leap_worker *worker)
 {
-    return count_results(worker) + LEAP_N_STATUS_WORDS + worker->n_chains;
+    return worker->is_advancing ? leap_chain_count_sums(&worker->settings) : 0;
+}
+
+static double *message_of(const leap_worker *worker, int c)
+{
+    const int64_t length = leap_message_length(worker->layout->n_shared, count_sums(worker));
+    return worker->status_words - (worker->n_chains - c) * length;
+}
+
+leap_chain leap_worker_chain(const leap_worker *worker, int c)
+{
+    return (leap_chain){
+        .settings = &worker->settings,
+        .state = &worker->states[c],
+        .vectors = worker->vectors + c * leap_chain_length(&worker->settings),
+    };
 }
 
 static double find_limit(const void *owner, int c)
@@ -52,12 +69,19 @@ leap_status leap_worker_init(leap_worker *worker, const leap_engine_options *opt
     worker->n_parameters = leap_model_describe(options->model)->n_parameters;
     worker->positions = LEAP_ZEROS(&worker->memory, const double *, worker->n_chains);
     worker->results = LEAP_ZEROS(&worker->memory, double *, worker->n_chains);
-    worker->message = LEAP_ZEROS(&worker->memory, double, count_message(worker));
+    worker->layout = &leap_model_describe(options->model)->parameters;
+    const int64_t n_chains = worker->n_chains, n_results = n_chains * (worker->n_parameters + 1);
+    const int64_t n_packed =
+        packs_messages(worker)
+            ? n_chains * leap_message_length(worker->layout->n_shared, LEAP_MAX_SUMS)
+            : 0;
+    double *words =
+        LEAP_ZEROS(&worker->memory, double, n_results + n_packed + LEAP_N_STATUS_WORDS + n_chains);
     if (worker->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     for (int c = 0; c < worker->n_chains; c++)
-        worker->results[c] = worker->message + c * (worker->n_parameters + 1);
-    worker->status_words = worker->message + count_results(worker);
+        worker->results[c] = words + c * (worker->n_parameters + 1);
+    worker->status_words = words + n_results + n_packed;
     worker->budget = (leap_solver_budget){interrupter, find_limit, worker,
                                           .works = worker->status_words + LEAP_N_STATUS_WORDS};
     const leap_status st =
@@ -73,6 +97,30 @@ void leap_worker_free(leap_worker *worker)
     leap_allocations_free(&worker->memory);
 }
 
+static double *sums_of(const leap_worker *worker, int c)
+{
+    if (!worker->is_advancing)
+        return NULL;
+    const leap_chain chain = leap_worker_chain(worker, c);
+    return leap_chain_sums(&chain);
+}
+
+static void sum_over_shards(const leap_worker *worker)
+{
+    const int n_packed = packs_messages(worker) ? worker->n_chains : 0;
+    const int64_t n_shared = worker->layout->n_shared, n_sums = count_sums(worker);
+    for (int c = 0; c < n_packed; c++)
+        leap_message_pack(message_of(worker, c), worker->results[c], n_shared, sums_of(worker, c),
+                          n_sums);
+    double *first = message_of(worker, 0);
+    const double *end = worker->budget.works + worker->n_chains;
+    leap_comm_sum(worker->options.group, first, (size_t)(end - first));
+    for (int c = 0; c < n_packed; c++)
+        if (worker->positions[c])
+            leap_message_unpack(message_of(worker, c), worker->results[c], n_shared,
+                                sums_of(worker, c), n_sums);
+}
+
 /* The step's one all-reduce. False if any shard has failed, as *st then says. */
 static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_error *err)
 {
@@ -85,7 +133,7 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
     for (int c = 0; worker->states && c < worker->n_chains; c++)
         checksum = leap_step_status_add_chain(checksum, &worker->states[c]);
     leap_step_status_fill(worker->status_words, has_failed, wants_stop, checksum);
-    leap_comm_sum(worker->options.group, worker->message, (size_t)count_message(worker));
+    sum_over_shards(worker);
     if (worker->status_words[LEAP_STEP_STATUS_FATAL] > 0.0) {
         *st = leap_evaluator_agree(worker->evaluator, *st, err);
         worker->status_words[LEAP_STEP_STATUS_FATAL] = *st != LEAP_OK;
@@ -97,6 +145,12 @@ static bool reduce(leap_worker *worker, bool wants_stop, leap_status *st, leap_e
     return outcome == LEAP_PASS_HOLDS;
 }
 
+/* The part that is summed even if the chain does not ask. */
+static void clear_result(const leap_worker *worker, int c)
+{
+    memset(worker->results[c], 0, (size_t)(worker->layout->n_shared + 1) * sizeof(double));
+}
+
 leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const double *positions,
                                  double *results, int64_t n_passes, leap_error *err)
 {
@@ -104,7 +158,7 @@ leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const 
     const size_t result_bytes = (size_t)(n + 1) * sizeof *results;
     for (int c = 0; c < worker->n_chains; c++) {
         worker->positions[c] = !probes || probes[c].is_asking ? positions + c * n : NULL;
-        memset(worker->results[c], 0, result_bytes);
+        clear_result(worker, c);
     }
     worker->is_advancing = false;
     worker->probes = probes;
@@ -125,21 +179,12 @@ leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const 
     return st;
 }
 
-static leap_chain chain_at(const leap_worker *worker, int c)
-{
-    return (leap_chain){
-        .settings = &worker->settings,
-        .state = &worker->states[c],
-        .vectors = worker->vectors + c * leap_chain_length(&worker->settings),
-    };
-}
-
 /* Points the pass at the chain's position, or leaves the chain out of it. */
 static void set_position(leap_worker *worker, int c)
 {
-    const leap_chain chain = chain_at(worker, c);
+    const leap_chain chain = leap_worker_chain(worker, c);
     worker->positions[c] = leap_sampler_is_asking(&chain) ? leap_reparam_asked(&chain) : NULL;
-    memset(worker->results[c], 0, (size_t)(worker->n_parameters + 1) * sizeof(double));
+    clear_result(worker, c);
 }
 
 leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *settings,
@@ -156,7 +201,7 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n = worker->n_parameters;
     for (int c = 0; c < worker->n_chains; c++) {
-        const leap_chain chain = chain_at(worker, c);
+        const leap_chain chain = leap_worker_chain(worker, c);
         leap_sampler_begin(&chain, (uint64_t)(worker->options.first_chain + c), positions + c * n,
                            results + c * (n + 1));
         set_position(worker, c);
@@ -164,23 +209,16 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
     return LEAP_OK;
 }
 
-void leap_worker_save(const leap_worker *worker, int c, const leap_chain *to)
+void leap_worker_resume(leap_worker *worker, int c)
 {
-    const leap_chain chain = chain_at(worker, c);
-    leap_engine_copy_chain(to, &chain);
-}
-
-void leap_worker_load(leap_worker *worker, int c, const leap_chain *from)
-{
-    const leap_chain chain = chain_at(worker, c);
-    leap_engine_copy_chain(&chain, from);
+    const leap_chain chain = leap_worker_chain(worker, c);
     leap_sampler_resume(&chain);
     set_position(worker, c);
 }
 
 static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
 {
-    const leap_chain chain = chain_at(worker, c);
+    const leap_chain chain = leap_worker_chain(worker, c);
     const leap_raw_draw draw = {chain.state->last, c, chain.state->iteration};
     return leap_draw_ring_add(&worker->draws, &draw, leap_reparam_draw(&chain), err);
 }
@@ -189,10 +227,18 @@ static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
 static leap_status retire(leap_worker *worker, int c, leap_error *err)
 {
     set_position(worker, c);
-    const leap_chain chain = chain_at(worker, c);
+    const leap_chain chain = leap_worker_chain(worker, c);
     return leap_sampler_has_failed(&chain)
                ? leap_engine_fail_chain(worker->options.first_chain + c, chain.state->phase, err)
                : LEAP_OK;
+}
+
+/* This shard's part of the sums over the chain's local parameters. */
+static void sum_locals(const leap_worker *worker, int c)
+{
+    const leap_chain chain = leap_worker_chain(worker, c);
+    if (packs_messages(worker) && leap_sampler_is_asking(&chain))
+        leap_sampler_sum(&chain, worker->results[c]);
 }
 
 /* Gives each running chain its result, and counts those that still run. */
@@ -203,9 +249,11 @@ static leap_status advance_chains(leap_worker *worker, int64_t *n_running, leap_
             worker->states[c].solver_work, worker->budget.works[c], LEAP_SAMPLER_PACE);
     *n_running = 0;
     for (int c = 0; c < worker->n_chains; c++) {
-        const leap_chain chain = chain_at(worker, c);
+        const leap_chain chain = leap_worker_chain(worker, c);
         if (!leap_sampler_is_running(&chain))
             continue;
+        if (worker->n_shards == 1) /* so that its vectors are still in cache when it advances */
+            sum_locals(worker, c);
         leap_status st = LEAP_OK;
         if (leap_sampler_advance(&chain, worker->results[c]) && worker->draws.capacity > 0)
             st = keep_draw(worker, c, err);
@@ -230,7 +278,7 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
     worker->is_advancing = true;
     for (int64_t step = 0; step < n_steps; step++) {
         leap_stopwatch_start(&worker->stopwatch);
-        if (st == LEAP_OK && status.n_running > 0 && worker->n_parameters > 0)
+        if (st == LEAP_OK && status.n_running > 0 && worker->layout->n_all > 0)
             st = run_pass(worker, err);
         /* This step and the next may each complete a draw in every chain. */
         bool wants_stop = worker->draws.capacity > 0 &&
@@ -240,6 +288,11 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
             next_clock_step += 1 + step / 8;
         }
         leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_KERNEL);
+        if (st == LEAP_OK && worker->n_shards > 1 && packs_messages(worker)) {
+            for (int c = 0; c < worker->n_chains; c++)
+                sum_locals(worker, c);
+            leap_stopwatch_lap(&worker->stopwatch, LEAP_STEP_SAMPLER);
+        }
         /* After the last chain has ended, one more all-reduce compares the final checksums. */
         if (!reduce(worker, wants_stop, &st, err) || status.n_running == 0)
             break;
@@ -256,7 +309,7 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
 void leap_worker_count(const leap_worker *worker, leap_chain_totals *status)
 {
     for (int c = 0; c < worker->n_chains; c++) {
-        const leap_chain chain = chain_at(worker, c);
+        const leap_chain chain = leap_worker_chain(worker, c);
         leap_sampler_add_to_totals(&chain, status);
     }
 }

@@ -14,13 +14,14 @@ typedef struct {
     leap_evaluator *evaluator;
     leap_draw_writer *writer;
     int n_shards;
-    int first, n_chains; /* among the engine's chains */
-    int64_t n_parameters;
+    int first, n_chains;  /* among the engine's chains */
+    int64_t n_parameters; /* that this shard holds */
+    const leap_parameter_layout *layout;
 
     const double **positions; /* [n_chains]: NULL for a chain that asks for nothing */
-    double **results;         /* [n_chains], into message */
-    /* What the shards sum: every chain's result, the status words, and each chain's solver work. */
-    double *message;
+    double **results;         /* [n_chains] */
+    /* The shards sum every chain's message (kernels/sampler/message.h), the status words that
+     * follow those, and then each chain's solver work. */
     double *status_words;
 
     leap_solver_budget budget;
@@ -48,8 +49,8 @@ leap_status leap_worker_evaluate(leap_worker *worker, leap_probe *probes, const 
                                  double *results, int64_t n_passes, leap_error *err);
 leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *settings,
                               const double *positions, const double *results, leap_error *err);
-void leap_worker_save(const leap_worker *worker, int c, const leap_chain *to);
-void leap_worker_load(leap_worker *worker, int c, const leap_chain *from);
+leap_chain leap_worker_chain(const leap_worker *worker, int c);
+void leap_worker_resume(leap_worker *worker, int c);
 leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double time_limit_s,
                                 leap_error *err);
 /* Adds this worker's chains to the totals. */

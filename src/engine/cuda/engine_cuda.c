@@ -88,19 +88,19 @@ static leap_status begin(leap_engine *engine, const leap_sampler_settings *setti
                : leap_cuda_sampler_begin(expect_peers(e), settings, positions, results, err);
 }
 
-static leap_status save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
+static leap_status lend(leap_engine *engine, int chain, leap_chain *out, leap_error *err)
 {
     cuda_engine *e = engine->state;
     assert(e->n_completed == e->n_launched && e->n_written == e->n_raw);
-    return leap_cuda_sampler_save(&e->sampler, chain, to, err);
+    return leap_cuda_sampler_lend(&e->sampler, chain, out, err);
 }
 
-static leap_status load(leap_engine *engine, int chain, const leap_chain *from, leap_error *err)
+static leap_status take_back(leap_engine *engine, int chain, leap_error *err)
 {
     cuda_engine *e = engine->state;
     assert(e->n_completed == e->n_launched);
     e->totals.n_running = e->n_chains; /* until a graph batch says otherwise */
-    return leap_cuda_sampler_load(&e->sampler, chain, from, err);
+    return leap_cuda_sampler_return(&e->sampler, chain, err);
 }
 
 static void launch(cuda_engine *e, int n_steps)
@@ -246,8 +246,8 @@ static const leap_engine_ops cuda_ops = {
     .evaluate = evaluate,
     .rejection = rejection,
     .begin = begin,
-    .save = save,
-    .load = load,
+    .lend = lend,
+    .take_back = take_back,
     .advance = advance,
     .take_draw = take_draw,
     .rows_visited = rows_visited,

@@ -6,6 +6,7 @@
 #include "base/minmax.h"
 #include "engine/draw_ring.h"
 #include "engine/engine_impl.h"
+#include "kernels/sampler/message.h"
 #include "kernels/sampler/sampler.h"
 
 /* A segment holds as many draws of each chain as fit, but at least one. */
@@ -22,6 +23,7 @@ static void compile(leap_cuda_sampler *sampler)
     sampler->begin = leap_queue_find_kernel(queue, module, "leap_begin");
     sampler->resume = leap_queue_find_kernel(queue, module, "leap_resume");
     sampler->open = leap_queue_find_kernel(queue, module, "leap_open");
+    sampler->pack = leap_queue_find_kernel(queue, module, "leap_pack");
     sampler->pack_status = leap_queue_find_kernel(queue, module, "leap_pack_status");
     sampler->advance = leap_queue_find_kernel(queue, module, "leap_advance");
 }
@@ -34,6 +36,28 @@ static int team_for(int64_t n_items)
     while (n_members < LEAP_LARGEST_TEAM && n_members * (n_members < LEAP_WARP ? 1L : 4L) < n_items)
         n_members *= 2;
     return n_members;
+}
+
+/* The same on every shard, so that all add the shared parameters' terms in one order. */
+static int chain_team(const leap_cuda_sampler *sampler)
+{
+    const leap_sampler *a = &sampler->arguments;
+    const int64_t n_shared = leap_count_shared(&a->settings);
+    return team_for(n_shared + (leap_count_all(&a->settings) - n_shared) / a->n_shards);
+}
+
+static bool packs_messages(const leap_cuda_sampler *sampler)
+{
+    return leap_has_locals(&sampler->arguments.settings);
+}
+
+/* The doubles that the shards sum, of which the status words are the last. */
+static size_t count_message(const leap_cuda_sampler *sampler)
+{
+    const leap_sampler *a = &sampler->arguments;
+    if (!packs_messages(sampler))
+        return leap_cuda_pass_count_message(&sampler->pass);
+    return (size_t)(a->n_chains * leap_sampler_message_length(a) + LEAP_N_STATUS_WORDS);
 }
 
 static bool will_sample(const leap_cuda_sampler *sampler)
@@ -61,8 +85,10 @@ static void size_ring(leap_cuda_sampler *sampler, const leap_model *model)
     leap_sampler *a = &sampler->arguments;
     const size_t bytes_per_round =
         (size_t)a->n_chains * leap_sampler_draw_bytes(a->settings.n_parameters);
-    a->quota =
-        (int)leap_min_size(leap_max_size(SEGMENT_BYTES / bytes_per_round, 1), LEAP_MAX_STEPS);
+    /* Every shard has the same quota, whichever parameters it holds. */
+    const size_t most_bytes =
+        (size_t)a->n_chains * leap_sampler_draw_bytes(leap_count_all(&a->settings));
+    a->quota = (int)leap_min_size(leap_max_size(SEGMENT_BYTES / most_bytes, 1), LEAP_MAX_STEPS);
     if (will_sample(sampler) && leap_draw_ring_is_needed(model, sampler->group))
         sampler->segment_bytes = (size_t)a->quota * bytes_per_round;
 }
@@ -85,13 +111,18 @@ static void allocate(leap_cuda_sampler *sampler)
     leap_sampler *a = &sampler->arguments;
     const leap_cuda_pass *pass = &sampler->pass;
     const size_t n_padded = count_padded(sampler);
-    sampler->message =
+    sampler->message = sampler->results =
         leap_queue_allocate_pinned(queue, leap_cuda_pass_count_message(pass) * sizeof(double));
     sampler->positions = leap_queue_allocate_pinned(queue, n_padded * position_bytes(sampler));
     a->starts = sampler->starts = leap_queue_allocate(queue, n_padded * position_bytes(sampler));
-    a->results = pass->arguments.results;
+    a->message = a->results = pass->arguments.results;
+    if (packs_messages(sampler)) {
+        sampler->message =
+            leap_queue_allocate_pinned(queue, count_message(sampler) * sizeof(double));
+        a->message = leap_queue_allocate_zeros(queue, count_message(sampler) * sizeof(double));
+    }
     a->reports = pass->arguments.reports;
-    a->status_words = pass->arguments.results + leap_cuda_pass_count_results(pass);
+    a->status_words = a->message + count_message(sampler) - LEAP_N_STATUS_WORDS;
     a->device_status = leap_queue_allocate_zeros(queue, sizeof(leap_device_status));
     sampler->is_given = leap_queue_allocate_zeros(queue, n_padded * sizeof(int));
     LEAP_QUEUE_CALL(queue, cuMemsetD32Async, (CUdeviceptr)sampler->is_given, 1, (size_t)a->n_chains,
@@ -137,8 +168,8 @@ leap_status leap_cuda_sampler_init(leap_cuda_sampler *sampler, const leap_engine
 static bool fetch_message(leap_cuda_sampler *sampler)
 {
     leap_queue *queue = &sampler->queue;
-    leap_queue_download(queue, queue->stream, sampler->message, sampler->arguments.results,
-                        leap_cuda_pass_count_message(&sampler->pass) * sizeof(double));
+    leap_queue_download(queue, queue->stream, sampler->message, sampler->arguments.message,
+                        count_message(sampler) * sizeof(double));
     return leap_queue_finish(queue, queue->stream);
 }
 
@@ -151,15 +182,17 @@ static bool reduces_on_host(const leap_cuda_sampler *sampler)
 static void enqueue_pass(leap_cuda_sampler *sampler, leap_sampler *arguments)
 {
     leap_queue *queue = &sampler->queue;
-    double *results = sampler->pass.arguments.results;
-    const size_t count = leap_cuda_pass_count_message(&sampler->pass);
+    const size_t count = count_message(sampler);
     sampler->pass.ops->launch(&sampler->pass);
+    if (packs_messages(sampler))
+        leap_queue_launch(queue, sampler->pack, arguments->n_chains, 1, chain_team(sampler),
+                          arguments);
     leap_queue_launch(queue, sampler->pack_status, 1, 1, team_for(arguments->n_chains), arguments);
     if (queue->nccl) {
-        leap_nccl_sum(queue->nccl, (CUdeviceptr)results, count, queue->stream);
+        leap_nccl_sum(queue->nccl, (CUdeviceptr)arguments->message, count, queue->stream);
     } else if (reduces_on_host(sampler) && fetch_message(sampler)) {
         leap_comm_sum(sampler->group, sampler->message, count);
-        leap_queue_upload(queue, results, sampler->message, count * sizeof(double));
+        leap_queue_upload(queue, arguments->message, sampler->message, count * sizeof(double));
     }
 }
 
@@ -187,6 +220,25 @@ static void set_positions(leap_cuda_sampler *sampler, const int *is_asking, cons
     sampler->pass.arguments.position_stride = stride;
 }
 
+/* After the message has been fetched. */
+static leap_status deliver(leap_cuda_sampler *sampler, double *results, leap_error *err)
+{
+    leap_queue *queue = &sampler->queue;
+    const leap_sampler *a = &sampler->arguments;
+    if (packs_messages(sampler)) {
+        leap_queue_download(queue, queue->stream, sampler->results, a->results,
+                            result_bytes(sampler));
+        if (!leap_queue_finish(queue, queue->stream))
+            return leap_queue_status(queue, err);
+        for (int c = 0; c < a->n_chains; c++)
+            leap_message_unpack(sampler->message + c * leap_sampler_message_length(a),
+                                sampler->results + c * (a->settings.n_parameters + 1),
+                                leap_count_shared(&a->settings), NULL, 0);
+    }
+    memcpy(results, sampler->results, result_bytes(sampler));
+    return LEAP_OK;
+}
+
 leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double *positions,
                                        double *results, int64_t n_passes, leap_error *err)
 {
@@ -201,11 +253,9 @@ leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double 
         if (!fetch_message(sampler))
             return leap_queue_status(&sampler->queue, err);
         const leap_pass_outcome outcome = leap_step_status_outcome(
-            sampler->message + leap_cuda_pass_count_results(&sampler->pass), arguments.n_shards);
-        if (outcome == LEAP_PASS_HOLDS) {
-            memcpy(results, sampler->message, result_bytes(sampler));
-            return LEAP_OK;
-        }
+            sampler->message + count_message(sampler) - LEAP_N_STATUS_WORDS, arguments.n_shards);
+        if (outcome == LEAP_PASS_HOLDS)
+            return deliver(sampler, results, err);
         const leap_status st = leap_cuda_sampler_recover(sampler, outcome, err);
         if (st != LEAP_OK || outcome != LEAP_PASS_RAN_OUT)
             return st;
@@ -221,55 +271,58 @@ leap_status leap_cuda_sampler_begin(leap_cuda_sampler *sampler,
     assert(leap_chain_length(settings) <= leap_chain_length(&a->settings));
     a->settings = *settings;
     upload_starts(sampler, positions);
-    memcpy(sampler->message, results, result_bytes(sampler));
-    leap_queue_upload(queue, sampler->pass.arguments.results, sampler->message,
+    memcpy(sampler->results, results, result_bytes(sampler));
+    leap_queue_upload(queue, sampler->pass.arguments.results, sampler->results,
                       result_bytes(sampler));
-    leap_queue_launch(queue, sampler->begin, (int)count_padded(sampler), 1,
-                      team_for(settings->n_parameters), a);
+    leap_queue_launch(queue, sampler->begin, (int)count_padded(sampler), 1, chain_team(sampler), a);
     return leap_queue_status(queue, err);
 }
 
-/* Gives the arguments as if that chain were the first, and allocates the staging chain. */
-static leap_sampler prepare_transfer(leap_cuda_sampler *sampler, int chain)
+/* The arguments as if that chain were the first. */
+static leap_sampler arguments_from(const leap_cuda_sampler *sampler, int chain)
 {
-    leap_queue *queue = &sampler->queue;
-    if (!sampler->staging.state)
-        sampler->staging = (leap_chain){&sampler->arguments.settings,
-                                        leap_queue_allocate_pinned(queue, sizeof(leap_chain_state)),
-                                        leap_queue_allocate_pinned(queue, vector_bytes(sampler))};
     leap_sampler one = sampler->arguments;
     one.states += chain;
     one.vectors += chain * leap_chain_length(&one.settings);
     return one;
 }
 
-leap_status leap_cuda_sampler_save(leap_cuda_sampler *sampler, int chain, const leap_chain *to,
+static leap_chain lent_chain(const leap_cuda_sampler *sampler, int chain)
+{
+    const leap_sampler_settings *settings = &sampler->arguments.settings;
+    return (leap_chain){settings, sampler->lent_states + chain,
+                        sampler->lent_vectors + chain * leap_chain_length(settings)};
+}
+
+leap_status leap_cuda_sampler_lend(leap_cuda_sampler *sampler, int chain, leap_chain *out,
                                    leap_error *err)
 {
     leap_queue *queue = &sampler->queue;
-    const leap_sampler one = prepare_transfer(sampler, chain);
-    leap_queue_download(queue, queue->stream, sampler->staging.state, one.states,
-                        sizeof *one.states);
+    const size_t n_chains = (size_t)sampler->arguments.n_chains;
+    if (!sampler->lent_states) {
+        sampler->lent_states =
+            leap_queue_allocate_pinned(queue, n_chains * sizeof(leap_chain_state));
+        sampler->lent_vectors = leap_queue_allocate_pinned(queue, n_chains * vector_bytes(sampler));
+    }
+    if (leap_queue_status(queue, err) != LEAP_OK)
+        return leap_queue_status(queue, err);
+    const leap_sampler one = arguments_from(sampler, chain);
+    *out = lent_chain(sampler, chain);
+    leap_queue_download(queue, queue->stream, out->state, one.states, sizeof *one.states);
     if (vector_bytes(sampler) > 0)
-        leap_queue_download(queue, queue->stream, sampler->staging.vectors, one.vectors,
-                            vector_bytes(sampler));
-    if (leap_queue_finish(queue, queue->stream))
-        leap_engine_copy_chain(to, &sampler->staging);
+        leap_queue_download(queue, queue->stream, out->vectors, one.vectors, vector_bytes(sampler));
+    leap_queue_finish(queue, queue->stream);
     return leap_queue_status(queue, err);
 }
 
-leap_status leap_cuda_sampler_load(leap_cuda_sampler *sampler, int chain, const leap_chain *from,
-                                   leap_error *err)
+leap_status leap_cuda_sampler_return(leap_cuda_sampler *sampler, int chain, leap_error *err)
 {
     leap_queue *queue = &sampler->queue;
-    leap_sampler one = prepare_transfer(sampler, chain);
-    /* The upload of the previous chain may still be reading the staging memory. */
-    if (!leap_queue_finish(queue, queue->stream))
-        return leap_queue_status(queue, err);
-    leap_engine_copy_chain(&sampler->staging, from);
-    leap_queue_upload(queue, one.states, sampler->staging.state, sizeof *one.states);
-    leap_queue_upload(queue, one.vectors, sampler->staging.vectors, vector_bytes(sampler));
-    leap_queue_launch(queue, sampler->resume, 1, 1, team_for(one.settings.n_parameters), &one);
+    leap_sampler one = arguments_from(sampler, chain);
+    const leap_chain lent = lent_chain(sampler, chain);
+    leap_queue_upload(queue, one.states, lent.state, sizeof *one.states);
+    leap_queue_upload(queue, one.vectors, lent.vectors, vector_bytes(sampler));
+    leap_queue_launch(queue, sampler->resume, 1, 1, chain_team(sampler), &one);
     return leap_queue_status(queue, err);
 }
 
@@ -282,8 +335,8 @@ static void enqueue_steps(void *context, int n_steps)
                   leap_chain_length(&a->settings));
     for (int step = 0; step < n_steps; step++) {
         enqueue_pass(sampler, a);
-        leap_queue_launch(&sampler->queue, sampler->advance, a->n_chains, 1,
-                          team_for(a->settings.n_parameters), a);
+        leap_queue_launch(&sampler->queue, sampler->advance, a->n_chains, 1, chain_team(sampler),
+                          a);
     }
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     leap_cuda_memory_layout layout;
 
     leap_sampler arguments;
-    CUfunction begin, resume, open, pack_status, advance;
+    CUfunction begin, resume, open, pack, pack_status, advance;
     CUgraphExec graphs[LEAP_N_GRAPHS]; /* NULL until they are next needed */
     double *starts;
     int *is_given; /* is_asking, for a pass at the starts */
@@ -29,8 +29,11 @@ typedef struct {
     size_t segment_bytes; /* 0 on a shard that keeps no draws */
 
     /* Pinned. */
-    double *message, *positions;
-    leap_chain staging; /* one chain on its way to or from the device; allocated on first use */
+    double *results, *positions;
+    double *message; /* the same as results, unless the chains have local parameters */
+    /* The chains that are lent. These are allocated on first use. */
+    leap_chain_state *lent_states;
+    double *lent_vectors;
 } leap_cuda_sampler;
 
 /* Local. There is at least one chain. The caller closes the sampler's queue, even after a failure.
@@ -44,10 +47,9 @@ leap_status leap_cuda_sampler_evaluate(leap_cuda_sampler *sampler, const double 
 leap_status leap_cuda_sampler_begin(leap_cuda_sampler *sampler,
                                     const leap_sampler_settings *settings, const double *positions,
                                     const double *results, leap_error *err);
-leap_status leap_cuda_sampler_save(leap_cuda_sampler *sampler, int chain, const leap_chain *to,
+leap_status leap_cuda_sampler_lend(leap_cuda_sampler *sampler, int chain, leap_chain *out,
                                    leap_error *err);
-leap_status leap_cuda_sampler_load(leap_cuda_sampler *sampler, int chain, const leap_chain *from,
-                                   leap_error *err);
+leap_status leap_cuda_sampler_return(leap_cuda_sampler *sampler, int chain, leap_error *err);
 
 /* Enqueues up to LEAP_MAX_STEPS steps, whose draws replace those in the segment. With the MPI
  * reduction, it also waits for all but the last. */

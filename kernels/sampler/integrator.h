@@ -44,12 +44,12 @@ LEAP_HD void leap_integrator_normals(const leap_chain *chain, leap_random_purpos
     }
 }
 
-/* Fills `to` with `count` of the normals that are numbered in pairs from first_pair, starting at
- * normal number `first` of them. Returns this member's part of their sum of squares. */
+/* The momenta of `count` parameters, from number `first` in the program's order. Returns this
+ * member's part of their sum of squares. */
 LEAP_HD double leap_integrator_fill_normal(const leap_chain *chain, leap_random_purpose purpose,
-                                           uint64_t first_pair, int64_t first, int64_t count,
-                                           double *to)
+                                           uint64_t trial, int64_t first, int64_t count, double *to)
 {
+    const uint64_t first_pair = trial * (uint64_t)leap_count_all(chain->settings);
     const int64_t n_skipped = first % 2;
     double squares = 0.0;
     for (LEAP_TEAM_EACH(k, (n_skipped + count + 1) / 2)) {
@@ -73,8 +73,17 @@ LEAP_HD void leap_integrator_start(const leap_chain *chain, leap_random_purpose 
     const int64_t n = leap_count_shared(chain->settings);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     leap_team_barrier();
-    const double squares = leap_integrator_fill_normal(
-        chain, purpose, trial * (uint64_t)leap_count_all(chain->settings), 0, n, momentum);
+    const leap_parameter_layout *layout = &chain->settings->layout;
+    double squares = 0.0;
+    /* Each stretch of shared parameters ends at a local variable, or at the program's last. */
+    for (int64_t k = 0, first = 0, done = 0; done < n; k++) {
+        const leap_local_variable *next = k < layout->n_variables ? &layout->variables[k] : NULL;
+        const int64_t count = next ? next->first - first : n - done;
+        squares +=
+            leap_integrator_fill_normal(chain, purpose, trial, first, count, momentum + done);
+        done += count;
+        first += count + (next ? next->n_runs * next->stride : 0);
+    }
     leap_team_barrier();
     leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_POSITION),
                    leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);

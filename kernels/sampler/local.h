@@ -57,9 +57,8 @@ LEAP_HD void leap_local_set_sum(const leap_chain *chain, int64_t index,
         leap_chain_sums(chain)[index] = total;
 }
 
-/* Fresh momenta, keyed by each parameter's place in the program, from number `first` on. */
 LEAP_HD void leap_local_draw_momentum(const leap_chain *chain, leap_random_purpose purpose,
-                                      uint64_t first)
+                                      uint64_t trial)
 {
     const leap_parameter_layout *layout = &chain->settings->layout;
     double *momentum = leap_local_far_momentum(chain);
@@ -67,7 +66,7 @@ LEAP_HD void leap_local_draw_momentum(const leap_chain *chain, leap_random_purpo
     for (int64_t k = 0; k < layout->n_variables; k++) {
         const leap_local_variable v = layout->variables[k];
         for (int64_t run = 0; run < v.n_runs; run++, momentum += v.length)
-            leap_integrator_fill_normal(chain, purpose, first, v.first + run * v.stride + v.start,
+            leap_integrator_fill_normal(chain, purpose, trial, v.first + run * v.stride + v.start,
                                         v.length, momentum);
     }
     leap_team_barrier();
@@ -97,12 +96,9 @@ LEAP_TEAM_WIDE void leap_local_leave(const leap_chain *chain, double step, const
 LEAP_HD void leap_local_set_out(const leap_chain *chain, leap_random_purpose purpose,
                                 uint64_t trial, double step)
 {
-    const leap_sampler_settings *settings = chain->settings;
-    if (!leap_has_locals(settings))
+    if (!leap_has_locals(chain->settings))
         return;
-    const int64_t n_shared_pairs = (leap_count_shared(settings) + 1) / 2;
-    leap_local_draw_momentum(chain, purpose,
-                             trial * (uint64_t)leap_count_all(settings) + (uint64_t)n_shared_pairs);
+    leap_local_draw_momentum(chain, purpose, trial);
     leap_local_leave(chain, step, leap_local_vector(chain, LEAP_VECTOR_SAMPLE),
                      leap_local_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT),
                      leap_local_far_momentum(chain), 1.0);

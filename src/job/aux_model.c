@@ -13,6 +13,16 @@ leap_status leap_aux_model_check(const leap_job *job, leap_error *err)
     return stream ? LEAP_FAIL(err, LEAP_BAD_INPUT, "%s must be an ordinary file", stream) : LEAP_OK;
 }
 
+/* Every shard gives the same answer. */
+static bool is_same_division(const leap_parameter_layout *a, const leap_parameter_layout *b)
+{
+    bool is_same = a->n_variables == b->n_variables;
+    for (int64_t k = 0; is_same && k < a->n_variables; k++)
+        is_same = a->variables[k].first == b->variables[k].first &&
+                  a->variables[k].stride == b->variables[k].stride;
+    return is_same;
+}
+
 leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
                                 const leap_build_options *build, leap_error *err)
 {
@@ -34,6 +44,9 @@ leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
         aux->module = NULL;
     }
     leap_data_destroy(data);
+    if (st == LEAP_OK &&
+        !is_same_division(&leap_model_describe(aux->model)->parameters, &job->info->parameters))
+        st = LEAP_FAIL(err, LEAP_FAILED, "a second build divides the parameters differently");
     if (st == LEAP_OK)
         st = leap_comm_agree(
             group, leap_evaluator_create(aux->model, 1, 1, NULL, &aux->evaluator, err), err);

@@ -14,7 +14,8 @@ bool leap_find_nonfinite(const leap_job *job, const double *position, leap_error
 {
     if (job->request->callback) /* which has no statements */
         return false;
-    const leap_build_options build = leap_nonfinite_choose_build(job->request);
+    leap_build_options build = leap_nonfinite_choose_build(job->request);
+    build.min_local_parameters = leap_has_local_parameters(&job->info->parameters);
     leap_aux_model aux;
     const leap_status st = leap_aux_model_init(&aux, job, &build, why);
     leap_order order = {0};

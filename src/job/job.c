@@ -130,8 +130,10 @@ static void measure_sampler(const leap_job *job, leap_layout_request *request)
 {
     if (!job->request->choose_sampler)
         return;
+    const leap_parameter_layout layout =
+        leap_layout_of_shared((int64_t)request->footprint.n_parameters);
     const leap_sampler_settings settings =
-        job->request->choose_sampler(job->context, (int64_t)request->footprint.n_parameters);
+        job->request->choose_sampler(job->context, layout.n_all, &layout);
     request->state_bytes = (double)leap_chain_length(&settings) * sizeof(double);
     request->sync_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
 }
@@ -224,10 +226,11 @@ static leap_status create_engine(leap_job *job, leap_error *err)
         .n_row_threads = job->layout.n_row_threads,
     };
     const int64_t n = job->info->n_parameters;
-    leap_sampler_settings sampler = job->request->choose_sampler
-                                        ? job->request->choose_sampler(job->context, n)
-                                        : (leap_sampler_settings){.n_parameters = n};
-    sampler.layout = job->info->parameters;
+    const leap_parameter_layout *layout = &job->info->parameters;
+    const leap_sampler_settings sampler =
+        job->request->choose_sampler
+            ? job->request->choose_sampler(job->context, n, layout)
+            : (leap_sampler_settings){.n_parameters = n, .layout = *layout};
     return leap_device_create_engine(&job->device, grid, &engine_options, &sampler, &job->engine,
                                      err);
 }

@@ -12,9 +12,9 @@ static void name_element(const leap_output *output, int64_t element, leap_parame
 }
 
 /* Names the element that changed most in the first parameter that changed. A later parameter may
- * change too, through its bounds. */
-static void name_first_moved(const leap_model_info *info, const double *before, const double *after,
-                             leap_parameter_name *name)
+ * change too, through its bounds. Returns that parameter's number, or -1. */
+static int64_t name_first_moved(const leap_model_info *info, const double *before,
+                                const double *after, leap_parameter_name *name)
 {
     for (const leap_output *output = info->outputs; output < info->outputs + info->n_outputs;
          output++) {
@@ -27,9 +27,10 @@ static void name_first_moved(const leap_model_info *info, const double *before, 
         }
         if (element >= 0) {
             name_element(output, element, name);
-            return;
+            return output - info->outputs;
         }
     }
+    return -1;
 }
 
 leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index)
@@ -50,9 +51,15 @@ leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index)
             bool is_rejected = false;
             leap_draw_writer_write(leap_engine_writer(job->engine), position, 0, 0,
                                    values + k * info->n_values, &is_rejected, &err);
-            position[index] += 0.25;
+            for (int64_t i = 0; i < info->n_parameters; i++)
+                position[i] += leap_program_index(&info->parameters, i) == index ? 0.25 : 0.0;
         }
-        name_first_moved(info, values, values + info->n_values, &name);
+        /* Only some shards may see the change. */
+        const int64_t moved = name_first_moved(info, values, values + info->n_values, &name);
+        leap_error_set(&err, "%s", name.text);
+        if (leap_comm_agree_on_first(job->grid.group, moved < 0 ? LEAP_OK : LEAP_FAILED, &moved, 1,
+                                     &err) != LEAP_OK)
+            snprintf(name.text, sizeof name.text, "%.*s", (int)sizeof name.text - 1, err.message);
     }
     free(position);
     return name;

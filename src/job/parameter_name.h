@@ -10,7 +10,7 @@ typedef struct {
 } leap_parameter_name;
 
 /* Collective over a group that has chains. Such as "theta[2,1]" or, for a parameter that draws
- * leave out, "unconstrained parameter 7". index counts from 0. */
+ * leave out, "unconstrained parameter 7". index counts from 0, in the program's order. */
 leap_parameter_name leap_parameter_name_find(const leap_job *job, int64_t index);
 
 #endif

@@ -37,7 +37,8 @@ typedef struct {
 
     /* NULL unless the engine will sample. The job sizes its memory from these settings. context is
      * that of leap_job_run. */
-    leap_sampler_settings (*choose_sampler)(const void *context, int64_t n_parameters);
+    leap_sampler_settings (*choose_sampler)(const void *context, int64_t n_parameters,
+                                            const leap_parameter_layout *layout);
 
     /* The job only computes variables from given parameters: see record/posterior_draws.h. */
     bool is_generate_only;

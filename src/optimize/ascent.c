@@ -18,7 +18,7 @@ leap_status leap_ascent_init(leap_ascent *a, leap_job *job, leap_allocations *me
         .results = LEAP_ZEROS(memory, double, n_chains *(n + 1)),
     };
     for (int64_t c = 0; a->optimisers && c < n_chains; c++)
-        leap_lbfgs_init(&a->optimisers[c], memory, n, max_iterations);
+        leap_lbfgs_init(&a->optimisers[c], memory, job, max_iterations);
     return leap_comm_agree(job->grid.world, leap_allocations_status(memory, err), err);
 }
 

@@ -33,7 +33,7 @@ static bool observe(void *context, int64_t chain)
     *solver_work = c->solver_work; /* so that its limit never rises */
     const size_t n_bytes = (size_t)lbfgs->n * sizeof(double);
     double *result = job->results + chain * (lbfgs->n + 1);
-    if (lbfgs->lp - result[0] >= leap_least_ascent(lbfgs->n)) {
+    if (lbfgs->lp - result[0] >= leap_least_ascent(job->info->parameters.n_all)) {
         c->last_gain = lbfgs->n_iterations;
         memcpy(job->positions + chain * lbfgs->n, lbfgs->position, n_bytes);
         result[0] = lbfgs->lp;

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/minmax.h"
 #include "base/spelling.h"
 #include "jit/dropped.h"
 #include "job/find_nonfinite.h"
@@ -29,8 +30,9 @@ static leap_status propose(const leap_job *job, int64_t chain, int attempt, doub
     if (job->request->start.n_points > 0)
         chain /= job->n_chains / job->request->start.n_points;
     for (int64_t i = 0; i < job->info->n_parameters; i++) {
+        const int64_t index = leap_program_index(&job->info->parameters, i);
         const double uniform = leap_random_uniform(job->seed, (uint64_t)chain, (uint64_t)attempt,
-                                                   LEAP_RANDOM_INITIAL, (uint64_t)i);
+                                                   LEAP_RANDOM_INITIAL, (uint64_t)index);
         position[i] = initial->radius * (2.0 * uniform - 1.0);
     }
     if (job->warm_start.values && attempt == 0) {
@@ -49,62 +51,85 @@ static leap_status propose(const leap_job *job, int64_t chain, int attempt, doub
     return st;
 }
 
-/* Local. A value that is out of its bounds may be within them for other random values. */
+static bool has_locals(const leap_job *job)
+{
+    return leap_has_local_parameters(&job->info->parameters);
+}
+
+/* Collective over the shards that propose. A value that is out of its bounds may be within them for
+ * other random values. */
 static leap_status propose_within_bounds(const leap_job *job, int64_t chain, int attempt,
                                          double *position, leap_error *err)
 {
-    leap_status st = propose(job, chain, attempt, position, err);
-    for (int retry = 1; st == LEAP_BAD_INPUT && retry < MAX_TRIES; retry++)
+    leap_status st = LEAP_BAD_INPUT;
+    for (int retry = 0; st == LEAP_BAD_INPUT && retry < MAX_TRIES; retry++) {
         st = propose(job, chain, attempt + retry * MAX_TRIES, position, err);
+        st = has_locals(job) ? leap_comm_agree(job->grid.group, st, err) : st;
+    }
     if (st == LEAP_BAD_INPUT)
         leap_error_set(err, "--init: %s", err->message);
     return st;
 }
 
-/* Collective over the group. Shard 0 proposes for all, since libm may differ between nodes. */
+/* Collective over the group. The shared parameters are shard 0's, since libm may differ between
+ * nodes. */
 static leap_status propose_all(const search *s, int attempt, leap_error *err)
 {
     leap_job *job = s->job;
     const leap_grid *grid = &job->grid;
     leap_status st = LEAP_OK;
-    for (int64_t c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
-        if (s->probes[c].is_asking)
+    for (int64_t c = 0; c < grid->chains.count; c++) {
+        double *position = job->positions + c * s->n_parameters;
+        if (!s->probes[c].is_asking)
+            continue;
+        if (st == LEAP_OK && (grid->shard == 0 || has_locals(job)))
             st = propose_within_bounds(job, grid->chains.first + c,
-                                       s->restart * MAX_TRIES * MAX_TRIES + attempt,
-                                       job->positions + c * s->n_parameters, err);
+                                       s->restart * MAX_TRIES * MAX_TRIES + attempt, position, err);
+        leap_comm_broadcast(grid->group, position,
+                            (size_t)job->info->parameters.n_shared * sizeof(double), 0);
     }
-    leap_comm_broadcast(grid->group, job->positions,
-                        (size_t)(grid->chains.count * s->n_parameters) * sizeof(double), 0);
     return leap_comm_agree(grid->group, st, err);
 }
 
-/* The index of the first value of the chain's result that is not finite, or -1. */
-static int64_t find_not_finite(const search *s, int64_t chain)
+/* A value of a chain's result that is not finite. */
+typedef struct {
+    int64_t index; /* 0 for the log density, or 1 + a parameter's in the program; -1 if none */
+    const char *kind;
+} not_finite;
+
+/* Collective over the group. The first such value, in the program's order. */
+static not_finite find_not_finite(const search *s, int64_t chain)
 {
+    static const char *const kinds[] = {"not a number", "-infinity", "+infinity"};
+    const int64_t n_kinds = LEAP_COUNT(kinds);
+    const double *result = s->job->results + chain * (s->n_parameters + 1);
+    int64_t first = INT64_MAX;
     for (int64_t i = 0; i <= s->n_parameters; i++) {
-        if (!isfinite(s->job->results[chain * (s->n_parameters + 1) + i]))
-            return i;
+        if (isfinite(result[i]))
+            continue;
+        const int64_t index = i == 0 ? 0 : 1 + leap_program_index(&s->job->info->parameters, i - 1);
+        first = leap_min(first, index * n_kinds + (isnan(result[i]) ? 0 : 1 + (result[i] > 0.0)));
     }
-    return -1;
+    leap_comm_min_int64(s->job->grid.group, &first, 1);
+    return first == INT64_MAX ? (not_finite){-1, NULL}
+                              : (not_finite){first / n_kinds, kinds[first % n_kinds]};
 }
 
 /* Collective over the group. */
 static leap_status explain_failure(const search *s, int chain, int n_tries, leap_error *err)
 {
     const leap_job *job = s->job;
-    const int64_t index = find_not_finite(s, chain);
-    const double value = job->results[chain * (s->n_parameters + 1) + index];
-    const char *kind = isnan(value) ? "not a number" : value < 0.0 ? "-infinity" : "+infinity";
+    const not_finite found = find_not_finite(s, chain);
     leap_error why;
     bool is_explained = leap_engine_rejection(job->engine, chain, &why);
-    if (!is_explained && index == 0)
+    if (!is_explained && found.index == 0)
         is_explained = leap_find_nonfinite(job, job->positions + chain * s->n_parameters, &why);
     if (!is_explained) {
-        if (index == 0)
-            leap_error_set(&why, "the log density is %s", kind);
+        if (found.index == 0)
+            leap_error_set(&why, "the log density is %s", found.kind);
         else
-            leap_error_set(&why, "the gradient is %s for %s", kind,
-                           leap_parameter_name_find(job, index - 1).text);
+            leap_error_set(&why, "the gradient is %s for %s", found.kind,
+                           leap_parameter_name_find(job, found.index - 1).text);
     }
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "chain %" PRId64 " found no finite starting point in %d %s; "
@@ -117,7 +142,8 @@ static leap_status explain_failure(const search *s, int chain, int n_tries, leap
 static leap_status search_group(const search *s, int64_t *n_gradients, leap_error *err)
 {
     leap_job *job = s->job;
-    const bool is_random = job->request->start.initial.radius > 0.0 && s->n_parameters > 0;
+    const bool is_random =
+        job->request->start.initial.radius > 0.0 && job->info->parameters.n_all > 0;
     const int n_tries = is_random ? MAX_TRIES : 1;
     int failed = -1;
     for (int attempt = 0; attempt < n_tries; attempt++) {
@@ -133,7 +159,7 @@ static leap_status search_group(const search *s, int64_t *n_gradients, leap_erro
         failed = -1;
         for (int c = (int)job->grid.chains.count - 1; c >= 0; c--) {
             *n_gradients += s->probes[c].is_asking;
-            s->probes[c].is_asking = find_not_finite(s, c) >= 0;
+            s->probes[c].is_asking = find_not_finite(s, c).index >= 0;
             failed = s->probes[c].is_asking ? c : failed;
         }
         if (failed < 0)

@@ -16,31 +16,58 @@ static const double spike_steepening = 1e6, spike_width = 1e-12, spike_depth = 1
 /* A step this short in every parameter contradicts its slopes if it gains so small a part of a
  * promise this large. */
 static const double short_step = 1.0, min_kept_promise = 0.25, min_promise = 1.0;
+/* The pairs that fit in the memory that a chain with local parameters will take. */
+enum { LEAN_HISTORY = 12 };
 static const double farthest = 1e100;
 static const double min_reach = 2.0, reach_growth = 1.0 / 16.0;
 
-void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, int64_t n_parameters,
+void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, const leap_job *job,
                      int64_t max_iterations)
 {
+    const int64_t n_parameters = job->info->n_parameters;
+    const bool has_locals = leap_has_local_parameters(&job->info->parameters);
+    const int n_history = has_locals ? LEAN_HISTORY : LEAP_LBFGS_HISTORY;
     *lbfgs = (leap_lbfgs){
         .n = n_parameters,
         .max_iterations = max_iterations,
+        .shards = has_locals ? job->grid.group : NULL,
+        .first_counted = has_locals && job->grid.shard > 0 ? job->info->parameters.n_shared : 0,
+        .n_history = n_history,
         .position = LEAP_ZEROS(memory, double, n_parameters),
         .gradient = LEAP_ZEROS(memory, double, n_parameters),
         .variances = LEAP_ZEROS(memory, double, n_parameters),
         .trial = LEAP_ZEROS(memory, double, n_parameters),
         .direction = LEAP_ZEROS(memory, double, n_parameters),
-        .steps = LEAP_ZEROS(memory, double, LEAP_LBFGS_HISTORY *n_parameters),
-        .changes = LEAP_ZEROS(memory, double, LEAP_LBFGS_HISTORY *n_parameters),
+        .steps = LEAP_ZEROS(memory, double, n_history *n_parameters),
+        .changes = LEAP_ZEROS(memory, double, n_history *n_parameters),
     };
 }
 
-static double dot(const double *x, const double *y, int64_t n)
+static double add_shards(const leap_lbfgs *l, double part)
+{
+    if (l->shards)
+        leap_comm_sum(l->shards, &part, 1);
+    return part;
+}
+
+/* Numbers that are not negative are in the order of their bits. */
+static double choose_among_shards(const leap_lbfgs *l, double part,
+                                  void (*choose)(leap_comm *, int64_t *, size_t))
+{
+    int64_t bits;
+    memcpy(&bits, &part, sizeof bits);
+    if (l->shards)
+        choose(l->shards, &bits, 1);
+    memcpy(&part, &bits, sizeof bits);
+    return part;
+}
+
+static double dot(const leap_lbfgs *l, const double *x, const double *y)
 {
     double sum = 0.0;
-    for (int64_t i = 0; i < n; i++)
+    for (int64_t i = l->first_counted; i < l->n; i++)
         sum += x[i] * y[i];
-    return sum;
+    return add_shards(l, sum);
 }
 
 static void add_multiple(double *to, double factor, const double *x, int64_t n)
@@ -49,31 +76,31 @@ static void add_multiple(double *to, double factor, const double *x, int64_t n)
         to[i] += factor * x[i];
 }
 
-static double greatest(const double *x, int64_t n)
+static double greatest(const leap_lbfgs *l, const double *x)
 {
     double most = 0.0;
-    for (int64_t i = 0; i < n; i++)
-        most = fmax(most, fabs(x[i]));
-    return most;
+    for (int64_t i = 0; i < l->n; i++)
+        most = fabs(x[i]) > most ? fabs(x[i]) : most;
+    return choose_among_shards(l, most, leap_comm_max_int64);
 }
 
 /* Nocedal's two loops. */
 static void choose_direction(leap_lbfgs *l)
 {
     const int64_t n = l->n;
-    const int64_t oldest = l->n_pairs > LEAP_LBFGS_HISTORY ? l->n_pairs - LEAP_LBFGS_HISTORY : 0;
+    const int64_t oldest = l->n_pairs > l->n_history ? l->n_pairs - l->n_history : 0;
     double shares[LEAP_LBFGS_HISTORY] = {0};
     memcpy(l->direction, l->gradient, (size_t)n * sizeof(double));
     for (int64_t pair = l->n_pairs - 1; pair >= oldest; pair--) {
-        const int64_t k = pair % LEAP_LBFGS_HISTORY;
-        shares[k] = dot(l->steps + k * n, l->direction, n) / l->curvatures[k];
+        const int64_t k = pair % l->n_history;
+        shares[k] = dot(l, l->steps + k * n, l->direction) / l->curvatures[k];
         add_multiple(l->direction, -shares[k], l->changes + k * n, n);
     }
     for (int64_t i = 0; i < n; i++)
         l->direction[i] *= l->variances[i];
     for (int64_t pair = oldest; pair < l->n_pairs; pair++) {
-        const int64_t k = pair % LEAP_LBFGS_HISTORY;
-        const double back = dot(l->changes + k * n, l->direction, n) / l->curvatures[k];
+        const int64_t k = pair % l->n_history;
+        const double back = dot(l, l->changes + k * n, l->direction) / l->curvatures[k];
         add_multiple(l->direction, shares[k] - back, l->steps + k * n, n);
     }
 }
@@ -82,10 +109,12 @@ static void choose_direction(leap_lbfgs *l)
 static void learn_variances(leap_lbfgs *l, const double *s, const double *y, double sy)
 {
     double yy = 0.0, ss = 0.0;
-    for (int64_t i = 0; i < l->n; i++) {
+    for (int64_t i = l->first_counted; i < l->n; i++) {
         yy += y[i] * l->variances[i] * y[i];
         ss += s[i] / l->variances[i] * s[i];
     }
+    yy = add_shards(l, yy);
+    ss = add_shards(l, ss);
     for (int64_t i = 0; i < l->n; i++) {
         const double rest = 1.0 - s[i] / l->variances[i] * s[i] / ss;
         const double variance = sy / (yy / l->variances[i] * rest + y[i] * y[i]);
@@ -104,7 +133,7 @@ static double limit_step(const leap_lbfgs *l, double risen)
         const double from = l->position[i] + risen * l->direction[i];
         most = fmin(most, (min_reach + reach_growth * from * from) / fabs(l->direction[i]));
     }
-    return risen + most;
+    return risen + choose_among_shards(l, most, leap_comm_min_int64);
 }
 
 static void try_step(leap_lbfgs *l, double step)
@@ -119,7 +148,7 @@ static void try_step(leap_lbfgs *l, double step)
  */
 static void conclude(leap_lbfgs *l)
 {
-    if (greatest(l->gradient, l->n) > spike_steepening * fmax(l->min_steepness, 1.0))
+    if (greatest(l, l->gradient) > spike_steepening * fmax(l->min_steepness, 1.0))
         l->outcome = LEAP_ASCENT_UNBOUNDED;
     l->is_probing = true;
     for (int64_t i = 0; i < l->n; i++)
@@ -129,11 +158,11 @@ static void conclude(leap_lbfgs *l)
 static void begin_line(leap_lbfgs *l)
 {
     choose_direction(l);
-    l->first_slope = dot(l->gradient, l->direction, l->n);
+    l->first_slope = dot(l, l->gradient, l->direction);
     if (!(l->first_slope > 0.0 && isfinite(l->first_slope)) && l->n_pairs > 0) {
         l->n_pairs = 0;
         choose_direction(l);
-        l->first_slope = dot(l->gradient, l->direction, l->n);
+        l->first_slope = dot(l, l->gradient, l->direction);
     }
     if (l->first_slope == 0.0) {
         conclude(l);
@@ -155,7 +184,7 @@ void leap_lbfgs_begin(leap_lbfgs *l, const double *position, const double *resul
     l->n_iterations = l->n_gradients = l->n_pairs = l->n_idle = l->n_contradictions = 0;
     l->is_probing = false;
     l->lp = result[0];
-    l->min_steepness = greatest(l->gradient, l->n);
+    l->min_steepness = greatest(l, l->gradient);
     for (int64_t i = 0; i < l->n; i++)
         l->variances[i] = 1.0 / fmax(l->min_steepness, 1.0);
     begin_line(l);
@@ -164,7 +193,7 @@ void leap_lbfgs_begin(leap_lbfgs *l, const double *position, const double *resul
 /* The slope has fallen along the step, so the pair's curvature is positive. */
 static void remember(leap_lbfgs *l, const double *gradient, double slope)
 {
-    const int64_t k = l->n_pairs++ % LEAP_LBFGS_HISTORY;
+    const int64_t k = l->n_pairs++ % l->n_history;
     double *s = l->steps + k * l->n, *y = l->changes + k * l->n;
     for (int64_t i = 0; i < l->n; i++) {
         s[i] = l->step * l->direction[i];
@@ -181,10 +210,10 @@ static void accept(leap_lbfgs *l, const double *result, double slope)
     memcpy(l->position, l->trial, (size_t)l->n * sizeof(double));
     memcpy(l->gradient, result + 1, (size_t)l->n * sizeof(double));
     l->lp = result[0];
-    l->min_steepness = fmin(l->min_steepness, greatest(l->gradient, l->n));
+    l->min_steepness = fmin(l->min_steepness, greatest(l, l->gradient));
     l->n_idle = l->step * l->first_slope < min_gain ? l->n_idle + 1 : 0;
     l->n_iterations++;
-    if (greatest(l->position, l->n) > farthest)
+    if (greatest(l, l->position) > farthest)
         l->outcome = LEAP_ASCENT_UNBOUNDED;
     else if (l->n_idle == IDLE_STEPS)
         conclude(l);
@@ -228,12 +257,12 @@ void leap_lbfgs_advance(leap_lbfgs *l, const double *result)
         return;
     }
     l->n_trials++;
-    const double rise = result[0] - l->lp, slope = dot(result + 1, l->direction, l->n);
+    const double rise = result[0] - l->lp, slope = dot(l, result + 1, l->direction);
     const bool is_finite = isfinite(rise) && isfinite(slope);
     const double promise = l->step * fmin(l->first_slope, slope);
     l->n_contradictions += is_finite && promise > min_promise &&
                            rise < min_kept_promise * promise &&
-                           l->step * greatest(l->direction, l->n) < short_step;
+                           l->step * greatest(l, l->direction) < short_step;
     /* Within the noise, the rise is that of the parabola with these slopes (Hager and Zhang 2005).
      */
     const bool is_noise = fabs(rise) <= lp_noise + lp_relative_noise * fabs(l->lp);
@@ -241,7 +270,7 @@ void leap_lbfgs_advance(leap_lbfgs *l, const double *result)
     const bool has_risen = is_finite && mean_slope >= min_rise * l->first_slope;
     /* Short of an edge, any rise is taken, since the slope may never fall. */
     if (has_risen && (slope <= max_slope * l->first_slope || (l->has_met_edge && !is_noise) ||
-                      greatest(l->trial, l->n) > farthest)) {
+                      greatest(l, l->trial) > farthest)) {
         accept(l, result, slope);
         return;
     }

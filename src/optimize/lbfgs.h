@@ -6,14 +6,14 @@
  *
  * Many rows make the log density so large that its differences near a mode are rounding. The slopes
  * keep their precision, so they judge both the steps and convergence. Every processor gives the
- * same bits. Local. */
+ * same bits. With local parameters, the calls are collective over the shards. */
 #ifndef LEAP_OPTIMIZE_LBFGS_H
 #define LEAP_OPTIMIZE_LBFGS_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/allocations.h"
+#include "job/job.h"
 
 enum { LEAP_LBFGS_HISTORY = 20 };
 /* After this many steps that contradict their slopes, the gradient is not to be trusted. */
@@ -34,6 +34,9 @@ typedef struct {
 
 typedef struct {
     int64_t n, max_iterations;
+    leap_comm *shards;     /* that hold the other parameters, or NULL */
+    int64_t first_counted; /* in a sum over the shards, so that each parameter counts once */
+    int n_history;
     leap_ascent_outcome outcome;
     int64_t n_iterations, n_gradients;
     double lp;
@@ -42,7 +45,7 @@ typedef struct {
     double *trial;               /* [n]. Once blocked, a point that was not finite */
 
     double *direction;
-    double *steps, *changes; /* [LEAP_LBFGS_HISTORY][n], of the position and of -gradient */
+    double *steps, *changes; /* [n_history][n], of the position and of -gradient */
     double curvatures[LEAP_LBFGS_HISTORY];
     int64_t n_pairs; /* since the history was last cleared */
     double step, first_slope;
@@ -54,7 +57,7 @@ typedef struct {
 } leap_lbfgs;
 
 /* The optimiser lasts as long as the memory, whose status the caller checks. */
-void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, int64_t n_parameters,
+void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, const leap_job *job,
                      int64_t max_iterations);
 
 /* A result is the log density and then its gradient. The first is finite. An optimiser may be begun

@@ -50,7 +50,7 @@ static leap_status load_progress(leap_mode_search *s, int c, leap_error *err)
 {
     chain_search *own = &s->chains[c];
     own->ends = s->ends + (s->job->grid.chains.first + c) * s->n_starts * (s->n + 1);
-    leap_lbfgs_init(&own->lbfgs, &s->memory, s->n, INT64_MAX);
+    leap_lbfgs_init(&own->lbfgs, &s->memory, s->job, INT64_MAX);
     const leap_status st = leap_engine_save(s->job->engine, c, &s->chain, err);
     own->n_ends = s->state.adaptation.n_records;
     own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_MIN_SOLVER_WORK;

@@ -68,7 +68,8 @@ static const double *find_last_warmup_draw(const leap_chain *chain)
 static const leap_algorithm algorithms[] = {
     {
         .name = "nuts",
-        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM,
+        .properties =
+            LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_LOCAL_PARAMETERS,
         .resolve = resolve_nuts,
         .improve_starts = leap_initial_ascent,
         .adapt = leap_windowed_adapt,
@@ -77,8 +78,8 @@ static const leap_algorithm algorithms[] = {
     },
     {
         .name = "hmc",
-        .properties =
-            LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_SET_LENGTH,
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM |
+                      LEAP_HAS_LOCAL_PARAMETERS | LEAP_HAS_SET_LENGTH,
         .resolve = resolve_hmc,
         .identify = identify_hmc,
         .improve_starts = leap_initial_ascent,
@@ -88,8 +89,8 @@ static const leap_algorithm algorithms[] = {
     },
     {
         .name = "xhmc",
-        .properties =
-            LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM | LEAP_HAS_EXHAUSTION,
+        .properties = LEAP_HAS_GRADIENT | LEAP_HAS_WARMUP | LEAP_HAS_TRANSFORM |
+                      LEAP_HAS_LOCAL_PARAMETERS | LEAP_HAS_EXHAUSTION,
         .identify = identify_xhmc,
         .improve_starts = leap_initial_ascent,
         .adapt = leap_xhmc_adapt,

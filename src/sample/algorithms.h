@@ -19,6 +19,7 @@ enum {
     LEAP_HAS_SET_LENGTH = 1 << 3, /* a trajectory's length is set before it begins */
     LEAP_HAS_EXHAUSTION = 1 << 4, /* a trajectory ends by the exhaustion criterion */
     LEAP_HAS_TRANSFORM = 1 << 5,  /* its warm-up may reparameterise the program */
+    LEAP_HAS_LOCAL_PARAMETERS = 1 << 6, /* a shard need not hold every parameter */
 };
 
 /* What an algorithm concludes from a finished run, besides the draws. */

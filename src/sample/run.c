@@ -51,7 +51,7 @@ static leap_status sample_and_save(leap_sampling_run *s, leap_error *err)
     if (leap_job_is_root(job))
         leap_progress_end(&s->progress, s->totals.chains.n_iterations,
                           s->totals.chains.n_divergent);
-    if (st == LEAP_OK && settings->n_parameters > 0 &&
+    if (st == LEAP_OK && leap_count_all(settings) > 0 &&
         leap_trace_count_committed(s->record.trace) > 0)
         st = leap_sync_chains(job, settings, collect_adaptation, s, err);
     return st;
@@ -192,11 +192,10 @@ static leap_status sample(leap_job *job, void *context, leap_error *err)
     leap_sampling_run *s = context;
     s->job = job;
     const leap_sampler_options *options = s->settings.options;
-    s->record.settings =
-        leap_settings_for_kernels(&s->settings, job->info->n_parameters, job->seed);
-    s->record.settings.layout = job->info->parameters;
+    s->record.settings = leap_settings_for_kernels(&s->settings, job->info->n_parameters,
+                                                   &job->info->parameters, job->seed);
     s->settings.adapt.has_costly_gradient = job->work.n_numbers >= COSTLY_NUMBERS;
-    leap_status st = leap_settings_check_size(&s->settings, job->info->n_parameters, err);
+    leap_status st = leap_settings_check_size(&s->settings, job->info->parameters.n_all, err);
     if (st == LEAP_OK)
         st = leap_until_ess_check(&s->record, job, err);
     if (st == LEAP_OK && options->warm_start)
@@ -237,10 +236,11 @@ static leap_status attribute_to_stop(const leap_sampling_run *s, leap_comm *worl
     return LEAP_STOPPED;
 }
 
-static leap_sampler_settings choose_sampler(const void *context, int64_t n_parameters)
+static leap_sampler_settings choose_sampler(const void *context, int64_t n_parameters,
+                                            const leap_parameter_layout *layout)
 {
     const leap_sampling_run *s = context;
-    return leap_settings_for_kernels(&s->settings, n_parameters, 0);
+    return leap_settings_for_kernels(&s->settings, n_parameters, layout, 0);
 }
 
 leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request, leap_error *err)
@@ -262,6 +262,7 @@ leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request
     leap_job_request job = request->job;
     job.start = s.settings.start;
     job.choose_sampler = choose_sampler;
+    job.may_have_local_parameters = leap_settings_allow_local_parameters(options);
 
     leap_heartbeat *heartbeat = NULL;
     st = leap_stop_begin(&s.stop, world, options->time_limit, err);

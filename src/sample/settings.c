@@ -93,12 +93,20 @@ static int choose_max_rank(const leap_run_settings *settings, int64_t n)
     return (int)(rank + LEAP_RANK_BLOCK - 1) / LEAP_RANK_BLOCK * LEAP_RANK_BLOCK;
 }
 
-static int choose_history(const leap_run_settings *settings, int64_t n)
+/* The same on any number of shards. */
+static int choose_history(const leap_run_settings *settings, const leap_parameter_layout *layout)
 {
-    int64_t n_records = leap_min(leap_max(HISTORY_BUDGET / (2 * n), MIN_RECORDS), MAX_RECORDS);
+    const int64_t n = layout->n_all, least = leap_has_local_parameters(layout) ? 1 : MIN_RECORDS;
+    int64_t n_records = leap_min(leap_max(HISTORY_BUDGET / (2 * n), least), MAX_RECORDS);
     if (settings->options->metric == LEAP_METRIC_DENSE)
         n_records = leap_max(n_records, 2 * n);
     return (int)leap_max((n_records - 1) / settings->n_chains + 1, MIN_CHAIN_RECORDS);
+}
+
+bool leap_settings_allow_local_parameters(const leap_sampler_options *options)
+{
+    return leap_algorithm_has(leap_algorithm_at(options->algorithm), LEAP_HAS_LOCAL_PARAMETERS) &&
+           options->metric != LEAP_METRIC_DENSE;
 }
 
 bool leap_settings_may_fit_transform(const leap_run_settings *settings)
@@ -109,8 +117,10 @@ bool leap_settings_may_fit_transform(const leap_run_settings *settings)
 }
 
 leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *settings,
-                                                int64_t n_parameters, uint64_t seed)
+                                                int64_t n_parameters,
+                                                const leap_parameter_layout *layout, uint64_t seed)
 {
+    const int64_t n_all = layout->n_all;
     const leap_sampler_options *options = settings->options;
     leap_sampler_settings kernels = {
         .seed = seed,
@@ -122,16 +132,16 @@ leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *setting
         .has_fixed_step_size = options->step_size > 0.0 && options->n_warmup == 0,
         .trajectory_length = options->trajectory_length,
         .exhaustion = options->exhaustion,
+        .layout = *layout,
     };
-    if (n_parameters > 0 && options->n_warmup != 0) {
+    if (n_all > 0 && options->n_warmup != 0) {
         kernels.n_warmup = options->n_warmup == LEAP_AUTO ? MAX_AUTO_WARMUP : options->n_warmup;
-        kernels.n_history = choose_history(settings, n_parameters);
+        kernels.n_history = choose_history(settings, layout);
     }
-    if (kernels.n_warmup > 0 || (n_parameters > 0 && options->warm_start))
-        kernels.max_rank = choose_max_rank(settings, n_parameters);
+    if (layout->n_shared > 0 && (kernels.n_warmup > 0 || options->warm_start))
+        kernels.max_rank = choose_max_rank(settings, layout->n_shared);
     const bool may_inherit = options->warm_start && !options->no_reparam;
-    if (n_parameters >= MIN_TRANSFORMED &&
-        (may_inherit || leap_settings_may_fit_transform(settings)))
+    if (n_all >= MIN_TRANSFORMED && (may_inherit || leap_settings_may_fit_transform(settings)))
         kernels.transform_length = leap_words_limit(n_parameters, settings->n_chains);
     if (settings->algorithm->adjust_kernels)
         settings->algorithm->adjust_kernels(settings, &kernels);

@@ -32,8 +32,12 @@ leap_status leap_settings_check_size(const leap_run_settings *settings, int64_t 
 
 /* The kernels' settings, which also decide the size of a chain. */
 leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *settings,
-                                                int64_t n_parameters, uint64_t seed);
+                                                int64_t n_parameters,
+                                                const leap_parameter_layout *layout, uint64_t seed);
 
 bool leap_settings_may_fit_transform(const leap_run_settings *settings);
+
+/* Whether the algorithm and the metric can work on shards that each hold only some parameters. */
+bool leap_settings_allow_local_parameters(const leap_sampler_options *options);
 
 #endif

@@ -55,7 +55,7 @@ static leap_status revise_chain(void *context, const leap_chain *chain, double *
     const leap_sampling_run *s = context;
     leap_chain_state *state = chain->state;
     if (state->iteration >= chain->settings->n_warmup && state->phase != LEAP_PHASE_WAITING &&
-        chain->settings->n_parameters > 0)
+        leap_count_all(chain->settings) > 0)
         state->adaptation.next_sync =
             leap_until_ess_next_sync(&s->record, s->job->n_chains, state->iteration);
     return match_density(s, chain, result, err);
@@ -100,7 +100,7 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
     leap_status st = is_new ? create_chains(s, err) : restore_chains(s, err);
     if (st == LEAP_OK && algorithm->create_search)
         st = algorithm->create_search(s->job, &s->record.settings, &s->search, err);
-    if (st == LEAP_OK && is_new && !s->search && s->job->info->n_parameters > 0)
+    if (st == LEAP_OK && is_new && !s->search && s->job->info->parameters.n_all > 0)
         st = leap_loop_sync(s, err);
     return st;
 }

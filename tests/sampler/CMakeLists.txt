@@ -1,4 +1,4 @@
-foreach(name algorithms arithmetic posteriors trajectory warmup)
+foreach(name algorithms arithmetic local posteriors trajectory warmup)
   leap_add_c_test(sampler_${name} test_${name}.c leap)
 endforeach()
 leap_add_c_test(sampler_team test_team.c leap)

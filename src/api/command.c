@@ -51,7 +51,7 @@ const leap_command leap_commands[] = {
     {"logp", LOGP, LEAP_WRITES_NOTHING, "MODEL",
      "Print the log density, gradient and values at given points", leap_run_logp,
      .is_collective = true},
-    {"bench", BENCH, LEAP_WRITES_NOTHING, "MODEL", "Time the gradient", leap_run_bench,
+    {"bench", BENCH, LEAP_WRITES_NOTHING, "MODEL", "Time the gradient and a step", leap_run_bench,
      .is_collective = true},
     {"explain", EXPLAIN, LEAP_WRITES_NOTHING, "MODEL",
      "Say how a program will run, or print the code made for it", leap_run_explain,

@@ -160,6 +160,15 @@ void leap_engine_times(const leap_engine *engine, double seconds[LEAP_N_STEP_PAR
             engine->advance_s * (total > 0 ? weights[part] / total : part == LEAP_STEP_KERNEL);
 }
 
+int64_t leap_engine_count_message_bytes(const leap_engine *engine,
+                                        const leap_sampler_settings *settings)
+{
+    const int64_t n_words =
+        engine->ops->n_own_words +
+        leap_message_length(leap_count_shared(settings), leap_chain_count_sums(settings));
+    return leap_comm_size(engine->group) > 1 ? n_words * (int64_t)sizeof(double) : 0;
+}
+
 int64_t leap_engine_rows_visited(const leap_engine *engine)
 {
     return engine->ops->rows_visited(engine);

@@ -125,6 +125,10 @@ leap_status leap_engine_take_draw(leap_engine *engine, leap_draw **draw, leap_er
  * host does not see a GPU's steps, so all of its time counts as the kernel's. */
 void leap_engine_times(const leap_engine *engine, double seconds[LEAP_N_STEP_PARTS]);
 
+/* Local. What one chain adds to a step's all-reduce: 0 on one shard. */
+int64_t leap_engine_count_message_bytes(const leap_engine *engine,
+                                        const leap_sampler_settings *settings);
+
 /* Local. Rows that this rank's kernels have counted so far, once per batch of chains. */
 int64_t leap_engine_rows_visited(const leap_engine *engine);
 

@@ -10,6 +10,7 @@
  * shards. engine.c makes the shards agree on it. */
 typedef struct {
     const char *name;
+    int n_own_words; /* that it adds to each chain's message */
     /* probes is NULL for leap_engine_evaluate. An engine without solvers may ignore it. */
     leap_status (*evaluate)(leap_engine *engine, leap_probe *probes, const double *positions,
                             double *results, int64_t n_passes, leap_error *err);

@@ -141,6 +141,7 @@ static void destroy(leap_engine *engine)
 
 static const leap_engine_ops cpu_ops = {
     .name = "cpu",
+    .n_own_words = 1, /* the solvers' work */
     .evaluate = evaluate,
     .rejection = rejection,
     .begin = begin,

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/console.h"
 #include "mpi/native.h"
@@ -198,6 +199,20 @@ void leap_comm_barrier(leap_comm *comm)
 {
     if (comm->size > 1)
         leap_comm_check(MPI_Barrier(comm->native));
+}
+
+void leap_comm_wait_idly(leap_comm *comm)
+{
+    enum { N_EAGER_TESTS = 16, NAP_NS = 2000000 };
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    int is_complete = comm->size == 1;
+    if (!is_complete)
+        leap_comm_check(MPI_Ibarrier(comm->native, &barrier));
+    for (int64_t test = 1; !is_complete; test++) {
+        leap_comm_check(MPI_Test(&barrier, &is_complete, MPI_STATUS_IGNORE));
+        if (!is_complete && test % N_EAGER_TESTS == 0)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    }
 }
 
 void leap_comm_broadcast(leap_comm *comm, void *bytes, size_t n_bytes, int root)

@@ -38,6 +38,8 @@ void leap_comm_max_int64(leap_comm *comm, int64_t *values, size_t count);
 
 /* Collective. */
 void leap_comm_barrier(leap_comm *comm);
+/* A barrier for a long wait, which leaves the cores to the work that it waits for. */
+void leap_comm_wait_idly(leap_comm *comm);
 void leap_comm_broadcast(leap_comm *comm, void *bytes, size_t n_bytes, int root);
 /* Collective. all receives n_bytes from each rank, in rank order. */
 void leap_comm_gather_all(leap_comm *comm, const void *mine, size_t n_bytes, void *all);

@@ -118,6 +118,7 @@ static leap_status read_entry(const search *s, leap_error *why)
         const XXH64_hash_t checksum = checksum_of(s, bytes, n_bytes);
         if (memcmp(bytes + n_bytes, &checksum, sizeof checksum) == 0) {
             s->entry->bytes = bytes;
+            s->entry->n_bytes = n_bytes;
             return LEAP_OK;
         }
     }
@@ -240,7 +241,7 @@ static leap_status find_in_spare(search *s, const leap_error *why, leap_error *e
                          why->message, err->message);
     if (leap_console_is_first() && !atomic_flag_test_and_set(&has_warned))
         fprintf(leap_messages(),
-                "warning: the cache is not used: %s. Compiled programs go to %s on each node; "
+                "warning: the cache is not used: %s. Compiled programs go to %s on this node; "
                 "to keep them, " LEAP_CACHE_ADVICE "\n",
                 why->message, s->folder.path);
     return has_entry(s) ? LEAP_OK : build_under_lock(s, err);

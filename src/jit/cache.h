@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     char path[PATH_MAX];
     char *bytes; /* what make wrote; the caller frees them */
+    size_t n_bytes;
     bool was_cached;
 } leap_cache_entry;
 

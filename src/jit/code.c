@@ -4,12 +4,16 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "compiler/emit/c/emit_c.h"
 #include "embed/embedded.h"
 #include "jit/build.h"
-#include "jit/cache.h"
+#include "jit/cache_share.h"
 #include "jit/toolchain.h"
 
 typedef struct {
@@ -68,20 +72,23 @@ static void print_key(const leap_build *b, FILE *stream)
         fwrite(ast->files[i].text, 1, strlen(ast->files[i].text) + 1, stream);
 }
 
-static leap_status find_entry(leap_build *b, leap_cache_entry *entry, leap_error *err)
+/* The caller frees the key, even after a failure. */
+static leap_status write_recipe(leap_build *b, leap_cache_recipe *recipe, char **key,
+                                leap_error *err)
 {
-    char *key = NULL;
-    leap_cache_recipe recipe = {
+    *recipe = (leap_cache_recipe){
         .file = LEAP_TOOLCHAIN_OUTPUT, .make = make_shared_object, .context = b};
-    FILE *stream = open_memstream(&key, &recipe.key_bytes);
+    FILE *stream = open_memstream(key, &recipe->key_bytes);
     if (stream)
         print_key(b, stream);
-    leap_status st = stream && fclose(stream) == 0 ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    recipe.key = key;
-    if (st == LEAP_OK)
-        st = leap_cache_find(&recipe, entry, err);
-    free(key);
+    const leap_status st = stream && fclose(stream) == 0 ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    recipe->key = *key;
     return st;
+}
+
+static leap_status find_entry(void *recipe, leap_cache_entry *entry, leap_error *err)
+{
+    return recipe ? leap_cache_find(recipe, entry, err) : LEAP_OK;
 }
 
 /* The loader would expand $ORIGIN, $LIB and $PLATFORM in a path, so a folder with a dollar sign
@@ -101,15 +108,46 @@ static void *open_shared_object(char *path)
     return handle;
 }
 
-static leap_status load(leap_build *b, leap_code *code, leap_error *err)
+/* The file stays open while the code is loaded, so that no other takes its name. */
+static void open_received(const leap_cache_entry *entry, leap_code *code)
 {
+    const int file = memfd_create("leapshard-program", MFD_CLOEXEC);
+    code->received = file < 0 ? NULL : fdopen(file, "w");
+    if (!code->received && file >= 0)
+        close(file);
+    if (!code->received || fwrite(entry->bytes, entry->n_bytes, 1, code->received) != 1 ||
+        fflush(code->received) != 0)
+        return;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    code->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+/* Collective over any ranks. One that has failed already has no recipe, and takes part all the
+ * same. One that cannot load what it was sent, as where memory may not be executed, uses the cache.
+ */
+static leap_status open_entry(leap_comm *ranks, leap_cache_recipe *recipe, leap_code *code,
+                              leap_error *err)
+{
+    const uint64_t digest = recipe ? XXH3_64bits(recipe->key, recipe->key_bytes) : 0;
     leap_cache_entry entry = {0};
-    const leap_status st = find_entry(b, &entry, err);
-    free(entry.bytes);
-    if (st != LEAP_OK)
-        return st;
+    leap_status st =
+        ranks ? leap_cache_share(ranks, digest, find_entry, recipe, &entry, err) : LEAP_OK;
+    if (st == LEAP_OK && entry.bytes && !entry.path[0])
+        open_received(&entry, code);
+    if (st == LEAP_OK && recipe && !code->handle && !entry.path[0]) {
+        free(entry.bytes);
+        st = leap_cache_find(recipe, &entry, err);
+    }
+    if (st == LEAP_OK && entry.path[0])
+        code->handle = open_shared_object(entry.path);
     code->was_cached = entry.was_cached;
-    code->handle = open_shared_object(entry.path);
+    free(entry.bytes);
+    return st;
+}
+
+static leap_status find_symbol(leap_code *code, leap_error *err)
+{
     if (!code->handle)
         return LEAP_FAIL(err, LEAP_FAILED,
                          "cannot load the compiled program: %s. If its file system is mounted "
@@ -132,8 +170,15 @@ leap_status leap_code_load(const leap_program *program, const leap_data *data,
         code->repeated_loop = strdup(b.plan.repeated_loop);
         st = code->repeated_loop ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     }
+    leap_cache_recipe recipe = {0};
+    char *key = NULL;
     if (st == LEAP_OK)
-        st = load(&b, code, err);
+        st = write_recipe(&b, &recipe, &key, err);
+    const leap_status opened =
+        open_entry(options->ranks, st == LEAP_OK ? &recipe : NULL, code, err);
+    if (st == LEAP_OK)
+        st = opened == LEAP_OK ? find_symbol(code, err) : opened;
+    free(key);
     leap_arena_destroy(b.arena);
     return st;
 }
@@ -143,4 +188,6 @@ void leap_code_unload(leap_code *code)
     free(code->repeated_loop);
     if (code->handle)
         dlclose(code->handle);
+    if (code->received)
+        fclose(code->received);
 }

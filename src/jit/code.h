@@ -1,4 +1,4 @@
-/* A program's machine code, loaded in this process. Local. */
+/* A program's machine code, loaded in this process. */
 #ifndef LEAP_JIT_CODE_H
 #define LEAP_JIT_CODE_H
 
@@ -13,11 +13,12 @@ typedef struct {
     bool was_cached;
     char *repeated_loop; /* as in the plan */
     void *handle;        /* from dlopen */
+    FILE *received;      /* NULL, or the file in memory that holds what another rank sent */
 } leap_code;
 
-/* Finds the code in the cache, or generates and compiles it, and loads it. Processes that ask at
- * the same time wait for one of them. The program must outlive the code, which the caller unloads
- * even after a failure. */
+/* Collective over the options' ranks, if they name any, but the status is this rank's own. Finds
+ * the code in the cache, or generates and compiles it, and loads it. The program must outlive the
+ * code, which the caller unloads even after a failure. */
 leap_status leap_code_load(const leap_program *program, const leap_data *data,
                            const leap_build_options *options, leap_code *code, leap_error *err);
 void leap_code_unload(leap_code *code);

@@ -12,6 +12,7 @@
 #include "io/data/data.h"
 #include "jit/isa.h"
 #include "lang/ast.h"
+#include "mpi/comm.h"
 
 typedef struct leap_program leap_program;
 
@@ -32,6 +33,9 @@ typedef struct {
     bool for_gpu;
     leap_words keep, drop;  /* the only variables that draws hold, and those that they leave out */
     const leap_isa *target; /* NULL for this CPU's. Code for another must not be run */
+    /* NULL, or ranks that all load code at once. One of each kind of node finds it for the others.
+     */
+    leap_comm *ranks;
 } leap_build_options;
 
 typedef enum {

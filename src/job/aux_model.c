@@ -32,8 +32,11 @@ leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
     leap_status st = aux->result ? leap_aux_model_check(job, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK)
         st = leap_inputs_open_data(job->request, job->program, &data, err);
+    leap_build_options together = *build;
+    together.ranks = group;
+    st = leap_comm_agree(group, st, err);
     if (st == LEAP_OK)
-        st = leap_module_create(job->program, NULL, data, build, &aux->module, err);
+        st = leap_module_create(job->program, NULL, data, &together, &aux->module, err);
     st = leap_comm_agree(group, st, err);
     if (st == LEAP_OK) {
         const leap_model_options shard = {group, job->grid.shard, job->grid.n_shards,

@@ -108,22 +108,27 @@ leap_build_options leap_job_choose_build(const leap_job_request *request, int n_
     return build;
 }
 
-/* Local. Adopts the layout, and builds its code unless the previous layout's code will do. */
-static leap_status build(leap_job *job, leap_layout layout, const leap_data *data, leap_error *err)
+/* Collective, and agreed. Unless st is a failure on some rank, adopts the layout, and builds its
+ * code if the previous layout's will not do. */
+static leap_status build(leap_job *job, leap_comm *world, leap_layout layout, const leap_data *data,
+                         leap_status st, leap_error *err)
 {
-    const bool fits = job->module && layout.n_evaluator_chains == job->layout.n_evaluator_chains &&
-                      (layout.n_shards > 1) == (job->layout.n_shards > 1);
+    int64_t fits = job->module && layout.n_evaluator_chains == job->layout.n_evaluator_chains;
+    leap_comm_min_int64(world, &fits, 1);
     job->layout = layout;
-    if (fits)
-        return LEAP_OK;
+    st = leap_comm_agree(world, st, err);
+    if (st != LEAP_OK || fits)
+        return st;
     leap_module_destroy(job->module);
     job->module = NULL;
     leap_build_options options = leap_job_choose_build(job->request, layout.n_evaluator_chains,
                                                        layout.n_shards, job->device.is_gpu);
     options.keeps_data_checks = job->keeps_data_checks;
     options.collapsing = job->work.collapses ? options.collapsing : LEAP_COLLAPSE_NEVER;
-    return leap_module_create(job->program, job->request->callback, data, &options, &job->module,
-                              err);
+    options.ranks = world;
+    st =
+        leap_module_create(job->program, job->request->callback, data, &options, &job->module, err);
+    return leap_comm_agree(world, st, err);
 }
 
 static void measure_sampler(const leap_job *job, leap_layout_request *request)
@@ -163,9 +168,7 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
         st = leap_program_measure(job->program, data, &one, &request.footprint, err);
     leap_comm_broadcast(world, &request.footprint, sizeof request.footprint, 0);
     measure_sampler(job, &request);
-    if (st == LEAP_OK)
-        st = build(job, leap_layout_choose(&request), data, err);
-    st = leap_comm_agree(world, st, err);
+    st = build(job, world, leap_layout_choose(&request), data, st, err);
     if (st != LEAP_OK)
         return st;
     request.has_rows = leap_module_describe(job->module).n_row_loops > 0;
@@ -176,9 +179,7 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
         st = leap_layout_check_fits(&request, layout.n_shards, limit, err);
     job->has_room_for_copy =
         2.0 * leap_layout_host_bytes(&request, layout.n_shards) <= request.host_bytes;
-    if (st == LEAP_OK)
-        st = build(job, layout, data, err);
-    return leap_comm_agree(world, st, err);
+    return build(job, world, layout, data, st, err);
 }
 
 /* Collective over the group. */

@@ -7,6 +7,7 @@
 
 #include "base/minmax.h"
 #include "jit/cuda/nvrtc.h"
+#include "model/compiled.h"
 
 /* A caller of the library that has chosen a GPU sees only that one, whose ordinal is *first. */
 static leap_status list_visible(const leap_cuda_driver *driver, leap_visible_gpus *visible,
@@ -30,7 +31,7 @@ static leap_status list_visible(const leap_cuda_driver *driver, leap_visible_gpu
     return LEAP_OK;
 }
 
-leap_status leap_rank_gpu_open(leap_comm *world, leap_rank_gpu *gpu, leap_error *err)
+static leap_status open_assigned(leap_comm *world, leap_rank_gpu *gpu, leap_error *err)
 {
     leap_cuda_driver driver;
     leap_visible_gpus visible = {0};
@@ -50,8 +51,15 @@ leap_status leap_rank_gpu_open(leap_comm *world, leap_rank_gpu *gpu, leap_error 
     memcpy(gpu->name, handle->name, sizeof gpu->name);
     gpu->capability = handle->capability;
     gpu->total_bytes = (int64_t)handle->total_bytes;
-    st = leap_gpu_open(handle, err);
-    return st == LEAP_OK ? leap_cuda_find_compiler(handle, err) : st;
+    return leap_gpu_open(handle, err);
+}
+
+leap_status leap_rank_gpu_open(leap_comm *world, leap_rank_gpu *gpu, leap_error *err)
+{
+    const leap_status st = open_assigned(world, gpu, err);
+    const leap_status found =
+        leap_cuda_find_compiler(world, st == LEAP_OK ? gpu->handle : NULL, err);
+    return st == LEAP_OK ? found : st;
 }
 
 void leap_rank_gpu_close(leap_rank_gpu *gpu)
@@ -68,12 +76,17 @@ leap_status leap_rank_gpu_create_engine(leap_comm *world, const leap_rank_gpu *g
                                         leap_error *err)
 {
     leap_gpu *handle = gpu->handle;
-    leap_status st =
-        LEAP_CUDA(handle, err, cuMemGetInfo, &handle->free_bytes, &handle->total_bytes);
+    leap_status st = leap_cuda_fetch(world, options->n_chains > 0 ? handle : NULL,
+                                     leap_compiled_model_of(options->model)->code, err);
+    if (st == LEAP_OK)
+        st = LEAP_CUDA(handle, err, cuMemGetInfo, &handle->free_bytes, &handle->total_bytes);
     handle->free_bytes /= (size_t)gpu->assignment.n_sharing;
     /* No rank allocates until those that share its GPU have measured it. */
     leap_comm_barrier(world);
-    return st == LEAP_OK ? leap_engine_create_cuda(options, cuda, out, err) : st;
+    if (st == LEAP_OK)
+        st = leap_engine_create_cuda(options, cuda, out, err);
+    leap_cuda_forget(handle);
+    return st;
 }
 
 #else

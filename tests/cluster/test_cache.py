@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 from site_model import Model, check_gradient, wait_until, write_script
 
-from support import LEAPSHARD, run
+from support import LEAPSHARD, launch, run
 
 STRANGER = 12345
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+on_x86 = pytest.mark.skipif(
+    "avx2" not in Path("/proc/cpuinfo").read_text(), reason="needs two instruction sets"
+)
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +65,21 @@ def test_jobs_that_start_together_build_once(site):
         assert not any("warning" in said for said in pool.map(lambda _: site.logp(), range(4)))
     assert site.count_builds() == 1
     assert list(site.cache.iterdir()) == [site.entry]
+
+
+@pytest.mark.parametrize("simd", ["", pytest.param("sse2", marks=on_x86)])
+def test_one_rank_of_each_kind_finds_the_code_for_the_others(site, simd):
+    """Ranks 2 and 3 would make the folder of their cache if they looked in it."""
+    unseen = site.folder / "unseen"
+    body = f"""[ $((PMIX_RANK % 2)) = 1 ] && export LEAPSHARD_SIMD={simd}
+    [ $PMIX_RANK -ge 2 ] && export LEAPSHARD_CACHE="{unseen}"
+    exec "$@" """
+    node = write_script(site.folder / "node", body)
+    site.entry.unlink()
+    words = [node, LEAPSHARD, *site.model.logp_words, "--threads", 1, "--shards", 4]
+    check_gradient(run(launch(words, 4), env=site.env).stdout)
+    assert site.count_builds() == len(list(site.cache.iterdir())) == (2 if simd else 1)
+    assert not unseen.exists()
 
 
 def test_a_slower_builder_leaves_the_first_entry_in_place(site):

@@ -6,6 +6,7 @@
 #include <cuda.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/dynload.h"
 #include "base/status.h"
@@ -78,6 +79,11 @@ typedef struct leap_gpu {
     CUcontext callers; /* that was current before, and will be again */
     CUcontext context; /* the primary context, which is current */
     size_t free_bytes; /* the most that this process may take, as others may share the GPU */
+    /* What jit/cuda/nvrtc.h has fetched for it, each under a digest of its source. */
+    struct {
+        uint64_t digest;
+        char *bytes;
+    } cubins[2];
 } leap_gpu;
 
 /* Fails with LEAP_BAD_INPUT and the reason: no driver, a driver too old, or no device. */

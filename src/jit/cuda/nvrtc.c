@@ -10,8 +10,9 @@
 #include <xxhash.h>
 
 #include "base/arena.h"
+#include "base/digest.h"
 #include "base/minmax.h"
-#include "jit/cache.h"
+#include "jit/cache_share.h"
 
 #define NVRTC_FUNCTIONS(X)       \
     X(nvrtcVersion)              \
@@ -301,41 +302,116 @@ static leap_status find_precompiled(compilation *c, const leap_gpu *gpu, leap_ca
     return st;
 }
 
-leap_status leap_cuda_find_compiler(const leap_gpu *gpu, leap_error *err)
+typedef struct {
+    const leap_gpu *gpu; /* NULL if nothing is wanted */
+    const leap_cuda_source *source;
+} request;
+
+/* The rest of a source follows from its name. */
+static uint64_t digest_of(request r)
 {
-    const leap_cuda_source source = leap_cuda_source_of_sampler();
+    if (!r.gpu)
+        return 0;
+    const uint64_t kind = leap_digest_of(r.gpu->capability, newest_loadable(&r.gpu->driver));
+    return leap_digest_add_text(leap_digest_add_text(kind, r.source->name), r.source->text);
+}
+
+static leap_status find_compiler(void *context, leap_cache_entry *unused, leap_error *err)
+{
+    (void)unused;
+    const request *r = context;
+    if (!r->gpu)
+        return LEAP_OK;
     compilation c;
     leap_cache_entry entry = {0};
-    leap_status st = begin(&c, gpu->capability, &source, err);
+    leap_status st = begin(&c, r->gpu->capability, r->source, err);
     if (st == LEAP_OK)
-        st = find_precompiled(&c, gpu, &entry, err);
+        st = find_precompiled(&c, r->gpu, &entry, err);
     free(entry.bytes);
     leap_arena_destroy(c.arena);
     return st;
 }
 
-leap_status leap_cuda_compile(const leap_gpu *gpu, const leap_cuda_source *source, CUmodule *module,
-                              bool *was_cached, leap_error *err)
+leap_status leap_cuda_find_compiler(leap_comm *ranks, const leap_gpu *gpu, leap_error *err)
 {
+    const leap_cuda_source source = leap_cuda_source_of_sampler();
+    request r = {gpu, &source};
+    leap_cache_entry none;
+    return leap_cache_share(ranks, digest_of(r), find_compiler, &r, &none, err);
+}
+
+static leap_status find_cubin(void *context, leap_cache_entry *entry, leap_error *err)
+{
+    const request *r = context;
+    if (!r->gpu)
+        return LEAP_OK;
     compilation c;
-    leap_cache_entry entry = {0};
-    leap_status st = begin(&c, gpu->capability, source, err);
+    leap_status st = begin(&c, r->gpu->capability, r->source, err);
     if (st == LEAP_OK)
-        st = find_precompiled(&c, gpu, &entry, err);
-    if (st == LEAP_OK && !entry.bytes) {
+        st = find_precompiled(&c, r->gpu, entry, err);
+    if (st == LEAP_OK && !entry->bytes) {
         char release[PATH_MAX + 32];
         snprintf(release, sizeof release, "%d %s", c.compiler.minor, c.compiler.path);
         const leap_cache_recipe recipe = recipe_for(&c, c.compiler.major, release);
-        st = leap_cache_find(&recipe, &entry, err);
+        st = leap_cache_find(&recipe, entry, err);
     }
+    leap_arena_destroy(c.arena);
+    return st;
+}
+
+leap_status leap_cuda_fetch(leap_comm *ranks, leap_gpu *gpu, const leap_code *code, leap_error *err)
+{
+    if (gpu)
+        leap_cuda_forget(gpu);
+    const leap_cuda_source sources[] = {leap_cuda_source_of_sampler(),
+                                        code ? leap_cuda_source_of_code(code)
+                                             : (leap_cuda_source){0}};
+    leap_status st = LEAP_OK;
+    for (size_t i = 0; i < LEAP_COUNT(sources); i++) {
+        request r = {st == LEAP_OK && sources[i].text ? gpu : NULL, &sources[i]};
+        leap_cache_entry entry;
+        const leap_status found =
+            leap_cache_share(ranks, digest_of(r), find_cubin, &r, &entry, err);
+        if (r.gpu) {
+            st = found;
+            gpu->cubins[i].digest = digest_of(r);
+            gpu->cubins[i].bytes = entry.bytes;
+        }
+    }
+    return st;
+}
+
+void leap_cuda_forget(leap_gpu *gpu)
+{
+    for (size_t i = 0; i < LEAP_COUNT(gpu->cubins); i++) {
+        free(gpu->cubins[i].bytes);
+        gpu->cubins[i].bytes = NULL;
+    }
+}
+
+static const char *find_fetched(request r)
+{
+    for (size_t i = 0; i < LEAP_COUNT(r.gpu->cubins); i++) {
+        if (r.gpu->cubins[i].bytes && r.gpu->cubins[i].digest == digest_of(r))
+            return r.gpu->cubins[i].bytes;
+    }
+    return NULL;
+}
+
+leap_status leap_cuda_compile(const leap_gpu *gpu, const leap_cuda_source *source, CUmodule *module,
+                              bool *was_cached, leap_error *err)
+{
+    request r = {gpu, source};
+    const char *fetched = find_fetched(r);
+    leap_cache_entry entry = {.was_cached = fetched != NULL};
+    leap_status st = fetched ? LEAP_OK : find_cubin(&r, &entry, err);
     if (st == LEAP_OK)
-        st = LEAP_CUDA(gpu, err, cuModuleLoadData, module, entry.bytes);
+        st = LEAP_CUDA(gpu, err, cuModuleLoadData, module, fetched ? fetched : entry.bytes);
     if (st != LEAP_OK)
         *module = NULL;
     if (was_cached)
         *was_cached = entry.was_cached;
     free(entry.bytes);
-    leap_arena_destroy(c.arena);
     return st;
 }
 

@@ -1,0 +1,43 @@
+#include "jit/cache_share.h"
+
+#include <stdlib.h>
+
+static bool are_all_alike(leap_comm *ranks, uint64_t digest)
+{
+    int64_t extremes[] = {(int64_t)digest, (int64_t)~digest};
+    leap_comm_max_int64(ranks, extremes, LEAP_COUNT(extremes));
+    return extremes[0] == ~extremes[1];
+}
+
+/* Collective, and agreed. */
+static leap_status find_and_send(leap_comm *alike, leap_cache_finder *find, void *context,
+                                 leap_cache_entry *entry, leap_error *err)
+{
+    const bool is_first = leap_comm_rank(alike) == 0;
+    leap_status st = is_first ? find(context, entry, err) : LEAP_OK;
+    leap_comm_wait_idly(alike);
+    size_t head[] = {entry->bytes ? entry->n_bytes : 0, entry->was_cached};
+    leap_comm_broadcast(alike, head, sizeof head, 0);
+    if (!is_first && head[0] > 0) {
+        *entry = (leap_cache_entry){
+            .bytes = calloc(head[0] + 1, 1), .n_bytes = head[0], .was_cached = head[1]};
+        st = entry->bytes ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+    }
+    st = leap_comm_agree(alike, st, err);
+    if (st == LEAP_OK)
+        leap_comm_broadcast(alike, entry->bytes, head[0], 0);
+    return st;
+}
+
+leap_status leap_cache_share(leap_comm *ranks, uint64_t digest, leap_cache_finder *find,
+                             void *context, leap_cache_entry *entry, leap_error *err)
+{
+    *entry = (leap_cache_entry){0};
+    if (are_all_alike(ranks, digest))
+        return find_and_send(ranks, find, context, entry, err);
+    /* A colour holds only 31 bits, so the next ones take another turn. */
+    leap_comm *part = leap_comm_split(ranks, (int)(digest & INT32_MAX));
+    const leap_status st = leap_cache_share(part, digest >> 31, find, context, entry, err);
+    leap_comm_destroy(part);
+    return st;
+}

@@ -1,73 +1,87 @@
 /* The file that a run continues from: tables of named fields in HDF5, under a checksum
- * (docs/formats.md). In memory, a row is its fields' values in order, each an int64_t or a double.
- */
+ * (docs/formats.md). Rank 0 alone deals with the structure. Every rank moves its own values
+ * straight between its memory and their place in the file. */
 #ifndef LEAP_IO_TRACE_CHECKPOINT_H
 #define LEAP_IO_TRACE_CHECKPOINT_H
 
-#include "io/trace/trace.h"
+#include "io/attribute.h"
+#include "io/output/claim.h"
+#include "mpi/comm.h"
 
 enum { LEAP_CHECKPOINT_SCALAR = -1 };
 
+/* Of double, int64_t and float. */
+typedef enum { LEAP_STORED_REAL, LEAP_STORED_INT, LEAP_STORED_FLOAT } leap_stored_type;
+
 typedef struct {
     const char *name;
-    bool is_int;
-    int64_t length; /* of a vector, which may be 0, or LEAP_CHECKPOINT_SCALAR */
+    leap_stored_type type;
+    int64_t length; /* in each row, which may be 0, or LEAP_CHECKPOINT_SCALAR */
 } leap_checkpoint_field;
 
 typedef struct {
     const char *name;
+    int64_t n_rows;
     const leap_checkpoint_field *fields;
     int n_fields;
 } leap_checkpoint_table;
 
-/* One rank's rows of a table, which follow those of the ranks before it. */
+/* Only rank 0's attributes and tables are read. */
 typedef struct {
-    leap_checkpoint_table table;
-    int64_t n_rows;
-    leap_status (*fill)(void *context, int64_t first, int64_t count, void *rows, leap_error *err);
-    void *context;
-} leap_checkpoint_part;
-
-typedef struct {
-    const leap_output_claim *claim;   /* held by rank 0, whose trace has been published */
-    bool keeps_previous;              /* else that is removed too */
-    const leap_attribute *attributes; /* read on rank 0 alone */
+    const leap_output_claim *claim; /* held by rank 0, whose trace has been published */
+    bool keeps_previous;            /* else that is removed too */
+    const leap_attribute *attributes;
     int n_attributes;
-    const leap_checkpoint_part *parts; /* of the same tables on every rank */
-    int n_parts;
+    const leap_checkpoint_table *tables;
+    int n_tables;
 } leap_checkpoint_options;
 
 typedef struct leap_checkpoint leap_checkpoint;
 
-size_t leap_checkpoint_row_bytes(const leap_checkpoint_table *table);
-/* How many rows make a block that is worth moving at once: at least one. */
-int64_t leap_checkpoint_block_rows(const leap_checkpoint_table *table);
+/* The calls that give a checkpoint are collective and agreed, and leave *out NULL on failure. The
+ * ranks and the claim must outlive it. */
 
-/* Collective, and agreed. Replaces the checkpoint, once the new one is whole and on the disk. */
-leap_status leap_checkpoint_write(leap_comm *comm, const leap_checkpoint_options *options,
-                                  leap_error *err);
+/* Begins a new file, whose values are all 0. It is to be published. */
+leap_status leap_checkpoint_create(leap_comm *comm, const leap_checkpoint_options *options,
+                                   leap_checkpoint **out, leap_error *err);
+/* Collective, and agreed. Unless st or a move has failed on some rank, replaces the checkpoint once
+ * the new one is whole and on the disk. Destroys it in any case. */
+leap_status leap_checkpoint_publish(leap_checkpoint *checkpoint, leap_status st, leap_error *err);
+
+/* Collective, and agreed. The ranks share the reading of the whole file, and refuse it if it is
+ * damaged or of a later version. */
+leap_status leap_checkpoint_verify(leap_comm *comm, const leap_output_claim *claim,
+                                   leap_error *err);
+/* For reading a file that has been verified. */
+leap_status leap_checkpoint_open(leap_comm *comm, const leap_output_claim *claim,
+                                 leap_checkpoint **out, leap_error *err);
+/* Local. */
+void leap_checkpoint_destroy(leap_checkpoint *checkpoint);
+
+/* Collective, for a file that is being read. An attribute, or 0. */
+int64_t leap_checkpoint_integer(const leap_checkpoint *checkpoint, const char *name);
+/* Likewise. Whether this release of leapshard wrote it. */
+bool leap_checkpoint_is_of_this_release(const leap_checkpoint *checkpoint);
 
 /* The calls below are local. */
 
+typedef struct {
+    bool exists;
+    int64_t n_rows, length;
+} leap_checkpoint_extent;
+
+bool leap_checkpoint_has(const leap_checkpoint *checkpoint, const char *table, const char *field);
+/* Chooses the field that the next moves are for, and describes it. All 0 if it is absent. */
+leap_checkpoint_extent leap_checkpoint_select(leap_checkpoint *checkpoint, const char *table,
+                                              const char *field);
+/* Writes count values of the field's type into a new file, or reads them from an opened one, from
+ * `first` in a row. Only one rank may write any value. Small moves that follow each other in a
+ * field are joined. A failure is kept, and later moves do nothing. */
+void leap_checkpoint_move(leap_checkpoint *checkpoint, int64_t row, int64_t first, int64_t count,
+                          void *values);
+leap_status leap_checkpoint_status(const leap_checkpoint *checkpoint, leap_error *err);
+
 /* Removes the checkpoints of a trace that has been replaced. */
 void leap_checkpoint_remove(const leap_output_claim *claim);
-
-/* Reads the whole file, and refuses it if it is damaged or of a later version. */
-leap_status leap_checkpoint_verify(const leap_output_claim *claim, leap_error *err);
-
-/* For a file that has been verified. The path must outlive *out, which is NULL on failure. */
-leap_status leap_checkpoint_open(const char *path, leap_checkpoint **out, leap_error *err);
-void leap_checkpoint_destroy(leap_checkpoint *checkpoint);
-
-/* An attribute, or 0. */
-int64_t leap_checkpoint_integer(const leap_checkpoint *checkpoint, const char *name);
-/* Whether this release of leapshard wrote it. */
-bool leap_checkpoint_is_of_this_release(const leap_checkpoint *checkpoint);
-/* 0 if the table is absent. */
-int64_t leap_checkpoint_count_rows(const leap_checkpoint *checkpoint, const char *table);
-/* The table may name only some of the stored fields, in any order. */
-leap_status leap_checkpoint_read(const leap_checkpoint *checkpoint,
-                                 const leap_checkpoint_table *table, int64_t first, int64_t count,
-                                 void *rows, leap_error *err);
 
 #endif

@@ -10,16 +10,18 @@
 #include "base/minmax.h"
 #include "io/file.h"
 
+enum { BLOCK_BYTES = 1 << 20 };
+
 static size_t bytes_of(const leap_backlog *backlog, int64_t n_rows)
 {
-    return (size_t)n_rows * backlog->layout.row_bytes;
+    return (size_t)n_rows * backlog->row_bytes;
 }
 
 void leap_backlog_open(leap_backlog *backlog, leap_job *job, const leap_output_claim *claim)
 {
     *backlog = (leap_backlog){.claim = claim, .rank = leap_comm_rank(job->grid.world)};
-    leap_fields_describe_draws(&backlog->layout, job->info->n_parameters);
-    backlog->capacity = leap_checkpoint_block_rows(&backlog->layout.table);
+    backlog->row_bytes = sizeof(leap_ahead_draw) + (size_t)job->info->n_parameters * sizeof(double);
+    backlog->capacity = (int64_t)(BLOCK_BYTES / backlog->row_bytes) + 1;
     backlog->newest = LEAP_ZEROS(&job->memory, char, bytes_of(backlog, backlog->capacity));
     backlog->spare = LEAP_ZEROS(&job->memory, char, bytes_of(backlog, backlog->capacity));
 }
@@ -66,10 +68,19 @@ leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
         backlog->n_newest = 0;
     }
     char *row = backlog->newest + bytes_of(backlog, backlog->n_newest++);
-    leap_fields_pack(&backlog->layout, draw, row);
-    char *vector = (char *)leap_fields_vectors(&backlog->layout, row);
-    memcpy(vector, position, (size_t)(row + backlog->layout.row_bytes - vector));
+    memcpy(row, draw, sizeof *draw);
+    memcpy(row + sizeof *draw, position, backlog->row_bytes - sizeof *draw);
     return LEAP_OK;
+}
+
+/* Reads the filed block that begins at that row into the spare one. Returns its rows, or -1. */
+static int64_t read_block(const leap_backlog *backlog, int64_t first, int64_t n_filed)
+{
+    const int64_t count = leap_min(backlog->capacity, n_filed - first);
+    return leap_file_read(backlog->file, backlog->spare, bytes_of(backlog, count),
+                          (off_t)bytes_of(backlog, first))
+               ? count
+               : -1;
 }
 
 /* Returns the rows that are left. */
@@ -78,10 +89,8 @@ static int64_t prune_block(const leap_backlog *backlog, char *rows, int64_t coun
     int64_t n_left = 0;
     for (int64_t i = 0; i < count; i++) {
         const char *row = rows + bytes_of(backlog, i);
-        leap_ahead_draw draw = {0};
-        leap_fields_unpack(&backlog->layout, row, &draw);
-        if (draw.draw >= n_draws)
-            memmove(rows + bytes_of(backlog, n_left++), row, backlog->layout.row_bytes);
+        if (((const leap_ahead_draw *)row)->draw >= n_draws)
+            memmove(rows + bytes_of(backlog, n_left++), row, backlog->row_bytes);
     }
     return n_left;
 }
@@ -92,11 +101,9 @@ leap_status leap_backlog_prune(leap_backlog *backlog, int64_t n_draws, leap_erro
     const int64_t n_before = backlog->n_filed;
     backlog->n_filed = 0;
     for (int64_t first = 0; first < n_before; first += backlog->capacity) {
-        const int64_t count = leap_min(backlog->capacity, n_before - first);
-        if (!leap_file_read(backlog->file, backlog->spare, bytes_of(backlog, count),
-                            (off_t)bytes_of(backlog, first)) ||
-            !file_rows(backlog, backlog->spare,
-                       prune_block(backlog, backlog->spare, count, n_draws)))
+        const int64_t count = read_block(backlog, first, n_before);
+        if (count < 0 || !file_rows(backlog, backlog->spare,
+                                    prune_block(backlog, backlog->spare, count, n_draws)))
             return fail(backlog, err);
     }
     return LEAP_OK;
@@ -107,17 +114,24 @@ int64_t leap_backlog_count(const leap_backlog *backlog)
     return backlog->n_filed + backlog->n_newest;
 }
 
-leap_status leap_backlog_read(const leap_backlog *backlog, int64_t first, int64_t count, void *rows,
-                              leap_error *err)
+static void visit_block(const leap_backlog *backlog, char *rows, int64_t count,
+                        leap_backlog_visitor *visit, void *context)
 {
-    const int64_t n_filed =
-        first < backlog->n_filed ? leap_min(count, backlog->n_filed - first) : 0;
-    if (!leap_file_read(backlog->file, rows, bytes_of(backlog, n_filed),
-                        (off_t)bytes_of(backlog, first)))
-        return fail(backlog, err);
-    if (count > n_filed)
-        memcpy((char *)rows + bytes_of(backlog, n_filed),
-               backlog->newest + bytes_of(backlog, first + n_filed - backlog->n_filed),
-               bytes_of(backlog, count - n_filed));
+    for (int64_t i = 0; i < count; i++) {
+        leap_ahead_draw *draw = (leap_ahead_draw *)(rows + bytes_of(backlog, i));
+        visit(context, draw, (double *)(draw + 1));
+    }
+}
+
+leap_status leap_backlog_visit(const leap_backlog *backlog, leap_backlog_visitor *visit,
+                               void *context, leap_error *err)
+{
+    for (int64_t first = 0; first < backlog->n_filed; first += backlog->capacity) {
+        const int64_t count = read_block(backlog, first, backlog->n_filed);
+        if (count < 0)
+            return fail(backlog, err);
+        visit_block(backlog, backlog->spare, count, visit, context);
+    }
+    visit_block(backlog, backlog->newest, backlog->n_newest, visit, context);
     return LEAP_OK;
 }

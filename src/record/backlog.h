@@ -1,6 +1,7 @@
-/* The positions of the draws by which a group's chains may be ahead of the run's slowest chain. The
- * trace is cut to the draws that all chains have, so a checkpoint keeps these. The newest are in
- * memory, and any others in a file without a name, in the trace's folder. Local. */
+/* The positions of the draws by which a group's chains may be ahead of the run's slowest chain, as
+ * far as this shard holds them. The trace is cut to the draws that all chains have, so a checkpoint
+ * keeps these. The newest are in memory, and any others in a file without a name, in the trace's
+ * folder. Local. */
 #ifndef LEAP_RECORD_BACKLOG_H
 #define LEAP_RECORD_BACKLOG_H
 
@@ -9,7 +10,7 @@
 
 /* A zeroed one is empty, and takes no draws. */
 typedef struct {
-    leap_fields_layout layout;
+    size_t row_bytes; /* a leap_ahead_draw, and then its position */
     const leap_output_claim *claim;
     int rank;
     char *newest, *spare; /* blocks of rows */
@@ -29,8 +30,9 @@ leap_status leap_backlog_add(leap_backlog *backlog, const leap_ahead_draw *draw,
 leap_status leap_backlog_prune(leap_backlog *backlog, int64_t n_draws, leap_error *err);
 
 int64_t leap_backlog_count(const leap_backlog *backlog);
-/* Copies rows of the layout's table, in the order in which they were added. */
-leap_status leap_backlog_read(const leap_backlog *backlog, int64_t first, int64_t count, void *rows,
-                              leap_error *err);
+/* Visits the draws in the order in which they were added. */
+typedef void leap_backlog_visitor(void *context, leap_ahead_draw *draw, double *position);
+leap_status leap_backlog_visit(const leap_backlog *backlog, leap_backlog_visitor *visit,
+                               void *context, leap_error *err);
 
 #endif

@@ -10,9 +10,9 @@ typedef struct {
     int64_t n_start_gradients, n_rejected;
 } leap_record_checkpoint_counts;
 
-/* Local. Verifies the checkpoint, and fills in what it says of the past. */
-leap_status leap_record_checkpoint_inspect(const leap_output_claim *claim, leap_past *past,
-                                           leap_error *err);
+/* Collective. Verifies the checkpoint, and fills in what it says of the past. */
+leap_status leap_record_checkpoint_inspect(leap_comm *world, const leap_output_claim *claim,
+                                           leap_past *past, leap_error *err);
 
 /* Collective. A checkpoint from which the run would start again. */
 leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_job *job,

@@ -2,13 +2,12 @@
 
 #include <assert.h>
 #include <stddef.h>
-#include <string.h>
 
-struct leap_fields_member {
+typedef struct {
     const char *name;
     size_t offset, size;
     bool is_real;
-};
+} leap_fields_member;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a member's name cannot have them */
 #define MEMBER(type, name, member)                              \
@@ -84,7 +83,6 @@ static const leap_fields_member chain_members[] = {
     STATE("tempering.memory", tempering.memory),
     STATE("tempering.squared_jumps", tempering.squared_jumps),
     TRANSITION(leap_chain_state, "last.", last),
-    /* Older checkpoints lack the last of these, as leap_fields_vintage says. */
     STATE("solver_work", solver_work),
     STATE("split_limit", split_limit),
     STATE("tuning.tree_step_size", adaptation.tree_step_size),
@@ -99,21 +97,6 @@ static_assert(LEAP_TRAJECTORY_NO_U_TURN == 0 && LEAP_TRAJECTORY_STATIC == 1 &&
                   LEAP_TRAJECTORY_QUARTER_TURN == 4,
               "checkpoints hold these numbers");
 
-static const char *const vector_names[] = {
-    [LEAP_VECTOR_POSITION] = "position",
-    [LEAP_VECTOR_FORCE] = "force",
-    [LEAP_VECTOR_MOMENTUM] = "momentum",
-    [LEAP_VECTOR_FAR_POSITION] = "far_position",
-    [LEAP_VECTOR_FAR_FORCE] = "far_force",
-    [LEAP_VECTOR_SAMPLE] = LEAP_FIELDS_SAMPLE,
-    [LEAP_VECTOR_SAMPLE_GRADIENT] = "sample_gradient",
-    [LEAP_VECTOR_CANDIDATE] = "candidate",
-    [LEAP_VECTOR_CANDIDATE_GRADIENT] = "candidate_gradient",
-    [LEAP_VECTOR_SCALE] = "metric.scale",
-    [LEAP_VECTOR_CENTRE] = "centre",
-};
-static_assert(LEAP_COUNT(vector_names) == LEAP_N_VECTORS, "a new vector needs a name above");
-
 static const leap_fields_member draw_members[] = {
     MEMBER(leap_ahead_draw, "chain", chain),
     MEMBER(leap_ahead_draw, "draw", draw),
@@ -121,83 +104,52 @@ static const leap_fields_member draw_members[] = {
     TRANSITION(leap_ahead_draw, "", transition),
 };
 
-static void add_field(leap_fields_layout *layout, const char *name, bool is_int, int64_t length)
+static int describe(const leap_fields_member *members, int n_members, leap_checkpoint_field *fields)
 {
-    assert(name && (size_t)layout->table.n_fields < LEAP_COUNT(layout->fields));
-    layout->fields[layout->table.n_fields++] = (leap_checkpoint_field){name, is_int, length};
-    layout->row_bytes = leap_checkpoint_row_bytes(&layout->table);
-}
-
-static void begin_layout(leap_fields_layout *layout, const char *name,
-                         const leap_fields_member *members, int n_members)
-{
-    *layout = (leap_fields_layout){.table = {.name = name, .fields = layout->fields},
-                                   .members = members,
-                                   .n_members = n_members};
     for (int i = 0; i < n_members; i++)
-        add_field(layout, members[i].name, !members[i].is_real, LEAP_CHECKPOINT_SCALAR);
+        fields[i] = (leap_checkpoint_field){members[i].name,
+                                            members[i].is_real ? LEAP_STORED_REAL : LEAP_STORED_INT,
+                                            LEAP_CHECKPOINT_SCALAR};
+    return n_members;
 }
 
-void leap_fields_describe_chains(leap_fields_layout *layout, const leap_sampler_settings *settings,
-                                 leap_fields_vintage vintage)
+static_assert(LEAP_COUNT(chain_members) <= LEAP_FIELDS_MAX_SCALARS, "the fields need more room");
+
+int leap_fields_describe_state(leap_checkpoint_field *fields)
 {
-    const int64_t n = settings->n_parameters;
-    begin_layout(layout, LEAP_FIELDS_CHAINS, chain_members,
-                 (int)LEAP_COUNT(chain_members) - (int)vintage);
-    for (int i = 0; i < LEAP_N_VECTORS; i++)
-        add_field(layout, vector_names[i], false, n);
-    add_field(layout, "metric.directions", false, settings->max_rank * n);
-    add_field(layout, "metric.stretches", false, settings->max_rank);
-    add_field(layout, "history", false, settings->n_history * (2 * n + 1));
-    if (settings->max_modes > 0)
-        add_field(layout, "modes", false, leap_chain_modes_length(settings));
-    if (settings->transform_length > 0) {
-        add_field(layout, LEAP_FIELDS_PROGRAM_SAMPLE, false, n);
-        add_field(layout, "reparam.work", false,
-                  leap_chain_reparam_length(settings) - n - settings->transform_length);
-        add_field(layout, "reparam.transform", false, settings->transform_length);
+    return describe(chain_members, LEAP_COUNT(chain_members), fields);
+}
+
+int leap_fields_describe_draw(leap_checkpoint_field *fields)
+{
+    return describe(draw_members, LEAP_COUNT(draw_members), fields);
+}
+
+static void move_member(const leap_row *row, const leap_fields_member *member, void *scalars)
+{
+    if (!leap_checkpoint_select(row->file, row->table, member->name).exists)
+        return;
+    void *value = (char *)scalars + member->offset;
+    if (member->size == sizeof(int64_t)) {
+        leap_checkpoint_move(row->file, row->index, 0, 1, value);
+        return;
     }
-    add_field(layout, "spans", false,
-              leap_chain_length(settings) - leap_chain_resting_length(settings));
+    int64_t word = member->size == sizeof(bool) ? *(const bool *)value : *(const int *)value;
+    leap_checkpoint_move(row->file, row->index, 0, 1, &word);
+    if (member->size == sizeof(bool))
+        *(bool *)value = word != 0;
+    else
+        *(int *)value = (int)word;
 }
 
-void leap_fields_describe_draws(leap_fields_layout *layout, int64_t n_parameters)
+void leap_fields_move_state(const leap_row *row, leap_chain_state *state)
 {
-    begin_layout(layout, "ahead", draw_members, LEAP_COUNT(draw_members));
-    add_field(layout, "position", false, n_parameters);
+    for (size_t i = 0; row->moves_shared && i < LEAP_COUNT(chain_members); i++)
+        move_member(row, &chain_members[i], state);
 }
 
-void leap_fields_pack(const leap_fields_layout *layout, const void *scalars, void *row)
+void leap_fields_move_draw(const leap_row *row, leap_ahead_draw *draw)
 {
-    for (int i = 0; i < layout->n_members; i++) {
-        const leap_fields_member *member = &layout->members[i];
-        const void *value = (const char *)scalars + member->offset;
-        int64_t *word = (int64_t *)row + i;
-        if (member->size == sizeof(bool))
-            *word = *(const bool *)value;
-        else if (member->size == sizeof(int))
-            *word = *(const int *)value;
-        else
-            memcpy(word, value, sizeof *word);
-    }
-}
-
-void leap_fields_unpack(const leap_fields_layout *layout, const void *row, void *scalars)
-{
-    for (int i = 0; i < layout->n_members; i++) {
-        const leap_fields_member *member = &layout->members[i];
-        void *value = (char *)scalars + member->offset;
-        const int64_t *word = (const int64_t *)row + i;
-        if (member->size == sizeof(bool))
-            *(bool *)value = *word != 0;
-        else if (member->size == sizeof(int))
-            *(int *)value = (int)*word;
-        else
-            memcpy(value, word, sizeof *word);
-    }
-}
-
-double *leap_fields_vectors(const leap_fields_layout *layout, void *row)
-{
-    return (double *)row + layout->n_members;
+    for (size_t i = 0; row->moves_shared && i < LEAP_COUNT(draw_members); i++)
+        move_member(row, &draw_members[i], draw);
 }

@@ -112,7 +112,7 @@ leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err
         LEAP_ZEROS(&job->memory, int64_t, (int64_t)LEAP_N_TIMES * leap_comm_size(job->grid.world));
     if (record->computes_draws)
         record->values = LEAP_ZEROS(&job->memory, double, job->info->n_values);
-    else if (job->grid.shard == 0 && job->n_chains > 1)
+    else if (job->n_chains > 1 && (job->grid.shard == 0 || leap_has_locals(&record->settings)))
         leap_backlog_open(&record->backlog, job, &record->claim);
     leap_status st = leap_allocations_status(&job->memory, err);
     if (st == LEAP_OK && leap_job_is_root(job))

@@ -26,9 +26,8 @@ typedef struct {
     bool is_finished;
     bool had_reached_ess; /* it met this --until-ess before reaching --draws */
     bool has_chains;      /* in the checkpoint; otherwise they start again */
-    /* Of the checkpoint: whether this release wrote it, and which fields its chains have. */
-    bool is_of_this_release, has_modes, has_solver_work, has_integrator;
-    int64_t transform_length;
+    /* Of the checkpoint: whether this release wrote it, and how its chains are laid out. */
+    bool is_of_this_release, has_local_parameters;
     int64_t n_kept;    /* the trace's draws that the checkpoint covers */
     int64_t iteration; /* of the furthest chain, once they have been restored */
 } leap_past;
@@ -48,7 +47,7 @@ typedef struct {
     leap_sampler_settings settings;
     leap_trace_variable *variables;
     leap_trace *trace;
-    leap_backlog backlog; /* on shard 0, if the run has several chains */
+    leap_backlog backlog; /* with several chains: on shard 0, or on all if parameters are local */
     leap_times times;     /* not stored unless its setup_s has been set */
     leap_tuned tuned;     /* on rank 0; not stored while it is empty */
     leap_status status;   /* with error: this rank's first failure to add a draw */

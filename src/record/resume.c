@@ -7,6 +7,12 @@
 #include "base/console.h"
 #include "record/checkpoint.h"
 
+/* What rank 0 finds of a run that is to go on. */
+typedef struct {
+    int64_t n_committed;
+    bool has_checkpoint;
+} findings;
+
 static leap_status claim(leap_record *record, leap_error *err)
 {
     leap_status st = leap_output_claim_acquire(&record->claim, record->output->path, true, err);
@@ -18,40 +24,48 @@ static leap_status claim(leap_record *record, leap_error *err)
     return st;
 }
 
-/* A run writes a checkpoint just after it creates its trace, so one without draws may lack it. */
-static leap_status find_checkpoint(leap_record *record, const char *path, int64_t n_committed,
+/* Collective, and agreed. A run writes a checkpoint just after it creates its trace, so one without
+ * draws may lack it. */
+static leap_status find_checkpoint(leap_record *record, leap_comm *world, findings found,
                                    leap_error *err)
 {
-    leap_past *past = &record->past;
-    const char *checkpoint_path = record->claim.checkpoint_path;
-    const bool exists = access(checkpoint_path, F_OK) == 0;
-    if (!exists && access(record->claim.previous_path, F_OK) == 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "cannot resume %s: %s is missing. To go on from the one before it, move "
-                         "%s into its place",
-                         path, checkpoint_path, record->claim.previous_path);
-    leap_past found = {.continues = true};
-    leap_status st = exists ? leap_record_checkpoint_inspect(&record->claim, &found, err) : LEAP_OK;
+    leap_past *past = &record->past, saved = {.continues = true};
+    const char *path = record->output->path, *checkpoint_path = record->claim.checkpoint_path;
+    const leap_status st = found.has_checkpoint
+                               ? leap_record_checkpoint_inspect(world, &record->claim, &saved, err)
+                               : LEAP_OK;
     if (st != LEAP_OK)
         return st;
-    if (found.run_id != past->run_id) {
-        if (n_committed == 0)
+    if (saved.run_id != past->run_id) {
+        if (found.n_committed == 0)
             return LEAP_OK;
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "cannot resume %s: %s %s", path, checkpoint_path,
-                         exists ? "belongs to another run" : "is missing");
+                         found.has_checkpoint ? "belongs to another run" : "is missing");
     }
-    if (found.n_kept > n_committed)
+    if (saved.n_kept > found.n_committed)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "cannot resume %s: it holds %" PRId64 " draws, but held %" PRId64
                          " when %s was written",
-                         path, n_committed, found.n_kept, checkpoint_path);
-    found.had_reached_ess = past->had_reached_ess;
-    *past = found;
+                         path, found.n_committed, saved.n_kept, checkpoint_path);
+    saved.had_reached_ess = past->had_reached_ess;
+    *past = saved;
     return LEAP_OK;
 }
 
+static leap_status look_for_checkpoint(const leap_record *record, findings *found, leap_error *err)
+{
+    const leap_output_claim *claim = &record->claim;
+    found->has_checkpoint = access(claim->checkpoint_path, F_OK) == 0;
+    if (found->has_checkpoint || access(claim->previous_path, F_OK) != 0)
+        return LEAP_OK;
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "cannot resume %s: %s is missing. To go on from the one before it, move %s "
+                     "into its place",
+                     record->output->path, claim->checkpoint_path, claim->previous_path);
+}
+
 static leap_status read_past(leap_record *record, const leap_trace_reader *trace, int64_t *seed,
-                             leap_error *err)
+                             findings *found, leap_error *err)
 {
     const char *path = record->output->path;
     leap_past *past = &record->past;
@@ -80,7 +94,8 @@ static leap_status read_past(leap_record *record, const leap_trace_reader *trace
         record->until_ess <= leap_trace_reader_integer(trace, LEAP_RECORD_UNTIL_ESS);
     past->is_finished = (n_committed == record->n_draws || past->had_reached_ess) &&
                         leap_trace_reader_integer(trace, LEAP_RECORD_FINISHED);
-    return past->is_finished ? LEAP_OK : find_checkpoint(record, path, n_committed, err);
+    found->n_committed = n_committed;
+    return past->is_finished ? LEAP_OK : look_for_checkpoint(record, found, err);
 }
 
 static leap_status begin_anew(leap_record *record, int64_t seed, leap_error *err)
@@ -96,7 +111,7 @@ static leap_status begin_anew(leap_record *record, int64_t seed, leap_error *err
     return leap_identity_add_seed(&record->identity, seed, err);
 }
 
-static leap_status inspect(leap_record *record, int64_t *seed, leap_error *err)
+static leap_status inspect(leap_record *record, int64_t *seed, findings *found, leap_error *err)
 {
     leap_status st = claim(record, err);
     if (st != LEAP_OK)
@@ -106,7 +121,7 @@ static leap_status inspect(leap_record *record, int64_t *seed, leap_error *err)
     leap_trace_reader *trace = NULL;
     st = leap_trace_reader_open(record->output->path, &trace, err);
     if (st == LEAP_OK)
-        st = read_past(record, trace, seed, err);
+        st = read_past(record, trace, seed, found, err);
     leap_trace_reader_destroy(trace);
     return st;
 }
@@ -114,12 +129,16 @@ static leap_status inspect(leap_record *record, int64_t *seed, leap_error *err)
 leap_status leap_resume_begin(leap_record *record, leap_comm *world, int64_t *seed, leap_error *err)
 {
     const bool is_root = leap_comm_rank(world) == 0;
-    leap_status st = leap_comm_agree(world, is_root ? inspect(record, seed, err) : LEAP_OK, err);
+    findings found = {0};
+    const leap_status st =
+        leap_comm_agree(world, is_root ? inspect(record, seed, &found, err) : LEAP_OK, err);
+    leap_comm_broadcast(world, &found, sizeof found, 0);
     leap_comm_broadcast(world, seed, sizeof *seed, 0);
     leap_comm_broadcast(world, &record->past, sizeof record->past, 0);
     leap_comm_broadcast(world, &record->claim, sizeof record->claim, 0);
     record->claim.is_held &= is_root;
-    return st;
+    const bool goes_on = st == LEAP_OK && record->past.continues && !record->past.is_finished;
+    return goes_on ? find_checkpoint(record, world, found, err) : st;
 }
 
 static leap_status check_job(leap_record *record, const leap_job *job, leap_error *err)

@@ -1,6 +1,7 @@
 leap_add_pytest(cluster_cache test_cache.py)
 leap_add_pytest(cluster_paths test_paths.py)
 leap_add_pytest(cluster_compile test_compile.py)
+leap_add_pytest(cluster_limits test_limits.py)
 
 # These test the scripts and the launchers more than the C, and mostly wait.
 if(NOT LEAP_SANITIZE)

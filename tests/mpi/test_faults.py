@@ -91,6 +91,17 @@ def test_a_disk_that_takes_no_more(killer, case, event, part, cause):
 
 
 @slow
+def test_each_group_writes_its_own_chains(tmp_path):
+    case = Resumable(tmp_path, {"--shards": 1, "--checkpoint-every": 3}, ranks=2)
+    whole = case.run_whole()
+    message = the_error(case.resume(fault=(1, "checkpoint", 3, -errno.EIO), status=1))
+    assert f"checkpoint from rank 1: {os.strerror(errno.EIO)}" in message
+    assert not list(tmp_path.glob(".leapshard-*"))
+    case.resume()
+    np.testing.assert_equal(case.result(), whole)
+
+
+@slow
 def test_a_folder_that_can_no_longer_be_written(tmp_path):
     """Permissions would not stop root, so the folder is moved away."""
     (tmp_path / "here").mkdir()
@@ -118,7 +129,7 @@ def test_a_damaged_checkpoint_is_refused_and_the_one_before_it_serves(killer, ca
         message = the_error(case.resume(status=2))
         assert "checkpoint is damaged: rank 0" in message
         assert case.files() == before
-    case.checkpoint.write_bytes(good.replace(b"checkpoint 1", b"checkpoint 2", 1))
+    case.checkpoint.write_bytes(good.replace(b"checkpoint 2", b"checkpoint 3", 1))
     assert "needs a newer leapshard" in the_error(case.resume(status=2))
     assert f"{case.checkpoint}.previous" in message
     case.checkpoint.unlink()

@@ -47,7 +47,9 @@ def seal(path):
     digest.argtypes = [ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64]
     digest.restype = ctypes.c_uint64
     body = path.read_bytes()[512:]
-    heading = f"leapshard checkpoint 1\nxxh64 {digest(body, len(body), 0):016x}\n"
+    blocks = [body[i : i + 2**20] for i in range(0, len(body), 2**20)]
+    total = sum(digest(block, len(block), i) for i, block in enumerate(blocks)) % 2**64
+    heading = f"leapshard checkpoint 2\nxxh64 {total:016x}\n"
     path.write_bytes(heading.encode().ljust(512, b"\0") + body)
 
 
@@ -111,6 +113,15 @@ def test_arviz_opens_a_stopped_run_with_the_draws_that_every_chain_has(stopped):
         trace = arviz.from_netcdf(stopped.trace, engine="netcdf4")
     np.testing.assert_array_equal(trace.posterior.beta, stopped.whole["posterior/beta"])
     np.testing.assert_array_equal(trace.posterior.draw, np.arange(100))
+
+
+def test_a_checkpoint_holds_only_what_is_live(stopped):
+    n_parameters = stopped.saved("chains/sample").shape[1]
+    n_spans = stopped.saved("chains/trajectory.n_spans").max()
+    assert 0 < stopped.saved("chains/spans").shape[1] <= 3 * n_spans * n_parameters
+    assert stopped.saved("chains/history").size == 0
+    positions = stopped.saved("chains/warmup.positions")
+    np.testing.assert_array_equal(positions, stopped.whole["adaptation/position"])
 
 
 def test_a_finished_run_is_left_alone_or_extended(stopped_files, tmp_path):

@@ -1,0 +1,245 @@
+#include "record/checkpoint_vectors.h"
+
+#include <assert.h>
+
+#include "base/minmax.h"
+#include "kernels/sampler/history.h"
+#include "kernels/sampler/local.h"
+#include "kernels/sampler/reparam.h"
+#include "reparam/words.h"
+
+#define SAMPLE "sample"
+#define PROGRAM_SAMPLE "reparam.sample"
+#define STRETCHES "metric.stretches"
+#define HISTORY "history"
+#define WARMUP_LP "warmup.lp"
+
+static const char *const vector_names[] = {
+    [LEAP_VECTOR_POSITION] = "position",
+    [LEAP_VECTOR_FORCE] = "force",
+    [LEAP_VECTOR_MOMENTUM] = "momentum",
+    [LEAP_VECTOR_FAR_POSITION] = "far_position",
+    [LEAP_VECTOR_FAR_FORCE] = "far_force",
+    [LEAP_VECTOR_SAMPLE] = SAMPLE,
+    [LEAP_VECTOR_SAMPLE_GRADIENT] = "sample_gradient",
+    [LEAP_VECTOR_CANDIDATE] = "candidate",
+    [LEAP_VECTOR_CANDIDATE_GRADIENT] = "candidate_gradient",
+    [LEAP_VECTOR_SCALE] = "metric.scale",
+    [LEAP_VECTOR_CENTRE] = "centre",
+};
+static_assert(LEAP_COUNT(vector_names) == LEAP_N_VECTORS, "a new vector needs a name above");
+
+static void move_directions(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n_blocks = (chain->state->rank + LEAP_RANK_BLOCK - 1) / LEAP_RANK_BLOCK;
+    const int64_t rank = leap_min(n_blocks * LEAP_RANK_BLOCK, chain->settings->max_rank);
+    leap_row_move_shared(row, leap_chain_directions(chain), rank * row->layout->n_shared);
+}
+
+static void move_stretches(leap_row *row, const leap_chain *chain)
+{
+    leap_row_move_shared(row, leap_chain_stretches(chain), chain->settings->max_rank);
+}
+
+static int64_t count_records(const leap_chain *chain)
+{
+    const leap_sampler_settings *settings = chain->settings;
+    return settings->n_particles > 0
+               ? settings->n_history
+               : leap_min(chain->state->adaptation.n_records, settings->n_history);
+}
+
+/* After warm-up only the trace's group `adaptation` and the run's findings read the history, and
+ * they need little of it. Version 1 has all of it even then. */
+static bool has_whole_history(const leap_row *row, const leap_chain *chain)
+{
+    return chain->settings->n_particles > 0 ||
+           chain->state->iteration <= chain->settings->n_warmup ||
+           (row->file && !leap_checkpoint_has(row->file, row->table, WARMUP_LP));
+}
+
+static void move_history(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n_records = has_whole_history(row, chain) ? count_records(chain) : 0;
+    for (int64_t r = 0; r < n_records; r++) {
+        double *record = leap_history_record(chain, r);
+        leap_row_move_shared(row, record, 1);
+        leap_row_move_parameters(row, record + 1);
+        leap_row_move_parameters(row, record + 1 + chain->settings->n_parameters);
+    }
+}
+
+static void move_warmup_lp(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n_records = has_whole_history(row, chain) ? 0 : count_records(chain);
+    for (int64_t r = 0; r < n_records; r++)
+        leap_row_move_shared(row, leap_history_record(chain, r), 1);
+}
+
+static void move_warmup_positions(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n_records = has_whole_history(row, chain) ? 0 : count_records(chain);
+    const int64_t count = leap_reparam_is_on(chain) ? n_records : leap_min(n_records, 1);
+    const int64_t end = chain->state->adaptation.n_records;
+    for (int64_t r = end - count; r < end; r++)
+        leap_row_move_parameters(row, leap_history_record(chain, r) + 1);
+}
+
+static void move_modes(leap_row *row, const leap_chain *chain)
+{
+    leap_row_move_shared(row, leap_chain_modes(chain), leap_chain_modes_length(chain->settings));
+}
+
+/* The head says how many words are in use. */
+static void move_transform_words(leap_row *row, const leap_chain *chain)
+{
+    if (!leap_reparam_is_possible(chain))
+        return;
+    double *words = leap_reparam_words(chain);
+    const int64_t room = chain->settings->transform_length;
+    const int64_t n_head = leap_min(LEAP_WORDS_OF(leap_transform_head), room);
+    leap_row_move_shared(row, words, n_head);
+    const int64_t n_used = leap_min(leap_words_used(words), room);
+    leap_row_move_shared(row, words + n_head, leap_max(n_used - n_head, 0));
+}
+
+static void move_transform_vectors(leap_row *row, const leap_chain *chain)
+{
+    const leap_sampler_settings *settings = chain->settings;
+    for (int64_t k = 0; leap_reparam_is_on(chain) && k < settings->n_transform_vectors; k++)
+        leap_row_move_locals(row, leap_reparam_vectors(chain) + k * leap_count_local(settings),
+                             sizeof(double));
+}
+
+static void move_program_sample(leap_row *row, const leap_chain *chain)
+{
+    if (leap_reparam_is_possible(chain))
+        leap_row_move_parameters(row, leap_reparam_draw(chain));
+}
+
+static void move_transform_work(leap_row *row, const leap_chain *chain)
+{
+    if (!leap_reparam_is_possible(chain))
+        return;
+    for (leap_point p = 0; p < LEAP_N_POINTS; p++) {
+        double *point = leap_reparam_point(chain, p);
+        const bool is_result = p == LEAP_POINT_RESULT; /* whose log density comes first */
+        if (is_result)
+            leap_row_move_shared(row, point, 1);
+        if (p != LEAP_POINT_DRAW)
+            leap_row_move_parameters(row, point + is_result);
+        if (!is_result)
+            leap_row_move_shared(row, point + chain->settings->n_parameters, 1);
+    }
+    const leap_reparam_parts parts = leap_reparam_describe_parts(chain->settings);
+    if (leap_reparam_is_on(chain))
+        leap_row_move_shared(row, chain->vectors + parts.work, parts.n_work);
+}
+
+/* Of a chain that would have n_spans, if it were in a trajectory that doubles. */
+static int64_t count_span_vectors(const leap_chain *chain, int n_spans)
+{
+    const leap_chain_state *state = chain->state;
+    const bool is_doubling = state->phase == LEAP_PHASE_TRAJECTORY &&
+                             (state->trajectory_kind == LEAP_TRAJECTORY_NO_U_TURN ||
+                              state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE);
+    return is_doubling ? LEAP_SPAN_VECTORS * leap_min(n_spans, chain->settings->max_depth + 1) : 0;
+}
+
+static void move_spans(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n_vectors = count_span_vectors(chain, chain->state->trajectory.n_spans);
+    leap_row_move_shared(row, chain->vectors + leap_chain_resting_length(chain->settings),
+                         n_vectors * row->layout->n_shared);
+}
+
+static void move_far_momentum(leap_row *row, const leap_chain *chain)
+{
+    leap_row_move_locals(row, chain->vectors + leap_chain_far_momentum_offset(chain->settings),
+                         sizeof(double));
+}
+
+static void move_local_spans(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n_vectors = count_span_vectors(chain, leap_chain_count_local_spans(chain->state));
+    for (int64_t k = 0; k < n_vectors / LEAP_SPAN_VECTORS; k++) {
+        const leap_local_span span = leap_local_span_at(chain, k);
+        leap_row_move_locals(row, span.sum, sizeof(float));
+        if (k > 1)
+            leap_row_move_locals(row, span.first, sizeof(float));
+        if (k != 1)
+            leap_row_move_locals(row, span.last, sizeof(float));
+    }
+}
+
+/* What is live of a field may depend on those before it. */
+static const struct {
+    const char *name;
+    void (*move)(leap_row *row, const leap_chain *chain);
+    leap_stored_type type;
+} others[] = {
+    {"metric.directions", move_directions, LEAP_STORED_REAL},
+    {STRETCHES, move_stretches, LEAP_STORED_REAL},
+    {"modes", move_modes, LEAP_STORED_REAL},
+    {"reparam.transform", move_transform_words, LEAP_STORED_REAL},
+    {"reparam.local_vectors", move_transform_vectors, LEAP_STORED_REAL},
+    {PROGRAM_SAMPLE, move_program_sample, LEAP_STORED_REAL},
+    {"reparam.work", move_transform_work, LEAP_STORED_REAL},
+    {HISTORY, move_history, LEAP_STORED_REAL},
+    {WARMUP_LP, move_warmup_lp, LEAP_STORED_REAL},
+    {"warmup.positions", move_warmup_positions, LEAP_STORED_REAL},
+    {"spans", move_spans, LEAP_STORED_REAL},
+    {"local.far_momentum", move_far_momentum, LEAP_STORED_REAL},
+    {"local.spans", move_local_spans, LEAP_STORED_FLOAT},
+};
+static_assert(LEAP_N_VECTORS + LEAP_COUNT(others) == LEAP_N_VECTOR_FIELDS, "fields are counted");
+
+static const char *name_of(int field)
+{
+    return field < LEAP_N_VECTORS ? vector_names[field] : others[field - LEAP_N_VECTORS].name;
+}
+
+static void move_field(leap_row *row, const leap_chain *chain, int field)
+{
+    leap_row_begin(row, name_of(field));
+    if (field < LEAP_N_VECTORS)
+        leap_row_move_parameters(row, leap_chain_vector(chain, (leap_vector)field));
+    else
+        others[field - LEAP_N_VECTORS].move(row, chain);
+}
+
+void leap_vectors_measure(leap_row row, const leap_chain *chain, int64_t *lengths)
+{
+    for (int field = 0; field < LEAP_N_VECTOR_FIELDS; field++) {
+        move_field(&row, chain, field);
+        lengths[field] = leap_max(lengths[field], row.at);
+    }
+}
+
+int leap_vectors_describe(const int64_t *lengths, leap_checkpoint_field *fields)
+{
+    for (int i = 0; i < LEAP_N_VECTOR_FIELDS; i++)
+        fields[i] = (leap_checkpoint_field){
+            name_of(i), i < LEAP_N_VECTORS ? LEAP_STORED_REAL : others[i - LEAP_N_VECTORS].type,
+            lengths[i]};
+    return LEAP_N_VECTOR_FIELDS;
+}
+
+void leap_vectors_move(leap_row row, const leap_chain *chain)
+{
+    for (int field = 0; field < LEAP_N_VECTOR_FIELDS; field++)
+        move_field(&row, chain, field);
+}
+
+void leap_vectors_move_draw(leap_row row, const leap_sampler_settings *settings, double *position)
+{
+    leap_row_begin(&row, settings->transform_length > 0 ? PROGRAM_SAMPLE : SAMPLE);
+    leap_row_move_parameters(&row, position);
+}
+
+void leap_vectors_find_room(leap_row row, leap_sampler_settings *settings)
+{
+    settings->max_rank = (int)leap_checkpoint_select(row.file, row.table, STRETCHES).length;
+    settings->n_history = (int)(leap_checkpoint_select(row.file, row.table, HISTORY).length /
+                                (2 * row.layout->n_all + 1));
+}

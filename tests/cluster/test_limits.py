@@ -1,0 +1,26 @@
+"""A run that a process's own limits leave no room for is refused before it starts."""
+
+import re
+
+import pytest
+from site_model import Model
+
+from support import LEAPSHARD, SANITIZED, run
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="the sanitizers map terabytes")
+
+# A chain's position alone takes 80 MB.
+LARGE = """data { int N; int P; vector[N] y; }
+parameters { real mu; vector[P] x; }
+model { y ~ normal(mu, 1); x ~ normal(mean(x), 1); }"""
+LIMIT_KB = 1_500_000
+
+
+@pytest.mark.parametrize("flag", ["-v", "-d"])
+def test_ulimit_is_respected(tmp_path, flag):
+    model = Model(tmp_path, LARGE)
+    limited = ["sh", "-c", f'ulimit {flag} {LIMIT_KB}; exec "$@"', "sh", LEAPSHARD]
+    words = ["sample", *model.inputs, "--set", "P=10000000", "--chains", 1, "--output", model.trace]
+    said = run([*limited, *words, "--device", "cpu"], status=2).stderr
+    (share,) = re.findall(rf"too little memory.* that ulimit {flag} leaves is (\d+) bytes", said)
+    assert 0 < int(share) < 1024 * LIMIT_KB - 1e6

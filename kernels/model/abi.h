@@ -192,6 +192,7 @@ typedef struct {
 typedef struct {
     int batch_width;
     int n_row_loops;
+    bool is_divided; /* the shards divide some loop of the density, if only outside the row loops */
     /* The density can return at a failure, and fail in other ways than by rejecting. */
     bool has_barriers;
     int row_alignment; /* ranges of rows start at a multiple of this */

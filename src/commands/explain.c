@@ -6,11 +6,13 @@
 #include "job/inputs.h"
 #include "job/job.h"
 #include "sample/algorithms.h"
+#include "sample/settings.h"
 
 leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
 {
     const leap_run_options *options = call->options;
-    const leap_job_request request = leap_command_request_job(call);
+    leap_job_request request = leap_command_request_job(call);
+    request.may_have_local_parameters = leap_settings_allow_local_parameters(&options->sampler);
     leap_program *program = NULL;
     leap_data *data = NULL;
     leap_status st = leap_inputs_open_program(&request, &program, err);

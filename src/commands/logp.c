@@ -14,7 +14,8 @@
 
 typedef struct {
     leap_job *job;
-    double *points; /* [n_points][n_parameters] */
+    double *points;   /* [n_points][all the program's parameters] */
+    double *gradient; /* of one point, in the program's order */
     int64_t n_points;
     leap_gathered_draw draw;
     /* On rank 0. The text is held back, so that a failure leaves no half of a list. */
@@ -24,13 +25,27 @@ typedef struct {
 } evaluation;
 
 /* Collective over the group. */
-static leap_status print_point(evaluation *e, int64_t point, const double *result,
-                               bool was_rejected, leap_error *err)
+static void gather_gradient(const evaluation *e, const double *own)
+{
+    const leap_model_info *info = e->job->info;
+    const leap_parameter_layout *layout = &info->parameters;
+    const bool is_spread = leap_has_local_parameters(layout);
+    memset(e->gradient, 0, (size_t)layout->n_all * sizeof(double));
+    for (int64_t i = is_spread && e->job->grid.shard > 0 ? layout->n_shared : 0;
+         i < info->n_parameters; i++)
+        e->gradient[leap_program_index(layout, i)] = own[i];
+    if (is_spread)
+        leap_comm_sum(e->job->grid.group, e->gradient, (size_t)layout->n_all);
+}
+
+/* Collective over the group. position and result are this shard's. */
+static leap_status print_point(evaluation *e, int64_t point, const double *position,
+                               const double *result, bool was_rejected, leap_error *err)
 {
     const leap_model_info *info = e->job->info;
     bool is_rejected = false;
-    leap_status st = leap_gathered_draw_write(
-        &e->draw, e->job, e->points + point * info->n_parameters, point, &is_rejected, err);
+    gather_gradient(e, result + 1);
+    leap_status st = leap_gathered_draw_write(&e->draw, e->job, position, point, &is_rejected, err);
     /* The program ends at a rejection, so what would follow it can fail for no reason. */
     if (st == LEAP_FAILED && was_rejected)
         st = LEAP_OK;
@@ -42,7 +57,7 @@ static leap_status print_point(evaluation *e, int64_t point, const double *resul
     fprintf(e->stream, "%s\n{\"lp\": ", point > 0 ? "," : "");
     leap_json_print_number(e->stream, result[0]);
     fputs(", \"gradient\": ", e->stream);
-    leap_json_print_array(e->stream, result + 1, 1, &info->n_parameters);
+    leap_json_print_array(e->stream, e->gradient, 1, &info->parameters.n_all);
     fputs(", \"values\": {", e->stream);
     leap_values_print_members(e->stream, e->job->program, &e->draw.info, e->draw.values, "", ", ");
     fputs("}}", e->stream);
@@ -56,7 +71,10 @@ static leap_status evaluate_batch(evaluation *e, int64_t first, leap_error *err)
     const int64_t n = job->info->n_parameters;
     for (int64_t c = 0; c < job->grid.chains.count; c++) {
         const int64_t point = first + c < e->n_points ? first + c : first;
-        memcpy(job->positions + c * n, e->points + point * n, (size_t)n * sizeof(double));
+        const leap_parameter_layout *layout = &job->info->parameters;
+        for (int64_t i = 0; i < n; i++)
+            job->positions[c * n + i] =
+                e->points[point * layout->n_all + leap_program_index(layout, i)];
     }
     leap_status st = leap_engine_evaluate(job->engine, job->positions, job->results, 1, err);
     for (int c = 0; st == LEAP_OK && c < job->grid.chains.count && first + c < e->n_points; c++) {
@@ -68,7 +86,7 @@ static leap_status evaluate_batch(evaluation *e, int64_t first, leap_error *err)
             for (int64_t i = 0; i <= n; i++)
                 result[i] = i == 0 ? -INFINITY : NAN;
         }
-        st = print_point(e, first + c, result, is_rejected, err);
+        st = print_point(e, first + c, job->positions + c * n, result, is_rejected, err);
         st = leap_comm_agree(job->grid.group, st, err);
     }
     return st;
@@ -83,10 +101,11 @@ static leap_status prepare(evaluation *e, leap_error *err)
         if (!e->stream)
             return LEAP_OUT_OF_MEMORY(err);
     }
+    const int64_t n_all = job->info->parameters.n_all;
+    e->gradient = LEAP_ZEROS(&job->memory, double, n_all);
     if (leap_gathered_draw_init(&e->draw, job, err) != LEAP_OK)
         return LEAP_FAILED;
-    return leap_points_read(job->request->other_input.path, job->info->n_parameters, &e->points,
-                            &e->n_points, err);
+    return leap_points_read(job->request->other_input.path, n_all, &e->points, &e->n_points, err);
 }
 
 static leap_status logp(leap_job *job, void *context, leap_error *err)
@@ -118,5 +137,6 @@ leap_status leap_run_logp(const leap_command_call *call, leap_error *err)
     request.other_input.path = call->options->logp.points;
     /* Each point's first failure is wanted, and may come before a check on the data alone. */
     request.accepts_failing_data = true;
+    request.may_have_local_parameters = true;
     return leap_job_run(call->world, &request, logp, NULL, err);
 }

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "compiler/analysis/footprint.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/autodiff/differentiate.h"
 #include "compiler/collapse/collapse.h"
@@ -64,15 +65,19 @@ static const pass passes[] = {
     {"interchange", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_interchange, .then = {"licm"}},
 
     /* Find the row loops, and lay out the data that they read among shards and lanes. */
+    {"unflatten-loops", PROGRAM | OPTIMISES, .run = leap_unflatten_loops},
     {"find-row-loops", PROGRAM, .run = leap_find_row_loops},
     {"choose-batch-width", PROGRAM, .run = leap_choose_batch_width},
     {"choose-lanes", PROGRAM, .run = leap_choose_lanes},
+    {"divide-density", PROGRAM | OPTIMISES, .run = leap_divide_density},
+    {"note-whole-loops", PROGRAM, .run = leap_note_whole_loops},
     {"choose-shards", PROGRAM | OPTIMISES, .run = leap_choose_shards},
     {"narrow-storage", PROGRAM | OPTIMISES, .run = leap_narrow_storage},
     {"localize", PROGRAM | OPTIMISES, .run = leap_localize},
     {"collapse", PROGRAM | OPTIMISES, .run = leap_collapse},
     {"make-columns", PROGRAM | OPTIMISES, .run = leap_make_columns},
     {"make-halos", PROGRAM | OPTIMISES, .run = leap_make_halos},
+    {"lay-out-position", PROGRAM | OPTIMISES, .run = leap_lay_out_position},
     {"simplify-shards", PROGRAM | OPTIMISES, .run = leap_simplify},
     {"reuse-storage", PROGRAM | OPTIMISES, .run = leap_reuse_storage},
     {"bypass-collapsed", PROGRAM | OPTIMISES, .run = leap_bypass_collapsed},
@@ -185,12 +190,33 @@ leap_ir *leap_compile_through(leap_arena *arena, const leap_ast *ast, const leap
     return ir;
 }
 
+/* Tries the plan with local parameters, and keeps them if there are enough. Returns the IR if so.
+ */
+static leap_ir *try_local_parameters(leap_plan *plan, leap_ir empty, const pass *last)
+{
+    const leap_data_view *view = empty.trial->view;
+    const double least = (double)plan->min_local_parameters;
+    if (least <= 0)
+        return NULL;
+    const double n_all = leap_count_parameters(run_passes(empty, passes), view).all;
+    plan->library = empty.trial->library;
+    plan->has_local_parameters = n_all >= least;
+    leap_ir *ir = plan->has_local_parameters ? run_passes(empty, last) : NULL;
+    plan->has_local_parameters = ir && leap_count_parameters(ir, view).local >= least;
+    if (plan->has_local_parameters)
+        return ir;
+    *empty.trial = (leap_trial){.view = view};
+    return NULL;
+}
+
 void leap_plan_complete(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                         const leap_data_view *view, bool may_collapse)
 {
     leap_trial trial = {.view = view};
     const leap_ir empty = {.arena = arena, .ast = ast, .plan = plan, .trial = &trial};
-    leap_ir *ir = run_passes(empty, find_pass("collapse") - 1);
+    const pass *const last = find_pass("collapse") - 1;
+    leap_ir *ir = try_local_parameters(plan, empty, last);
+    ir = ir ? ir : run_passes(empty, last);
     plan->comparisons = trial.comparisons;
     plan->library = trial.library;
     plan->repeated_loop = trial.repeated_loop;

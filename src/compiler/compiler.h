@@ -15,8 +15,9 @@ leap_ir *leap_compile_through(leap_arena *arena, const leap_ast *ast, const leap
                               const char *pass_name);
 
 /* Runs the passes that come before "collapse" as a trial, and so completes a plan with the
- * comparisons of sizes that they ask for, and any long loop that they leave whole. If may_collapse,
- * it also finds the row loops that are worth collapsing, for which it may sample the data. */
+ * comparisons of sizes that they ask for, whether parameters are local, and any long loop that they
+ * leave whole. If may_collapse, it also finds the row loops that are worth collapsing, for which it
+ * may sample the data. */
 void leap_plan_complete(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
                         const leap_data_view *view, bool may_collapse);
 

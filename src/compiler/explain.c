@@ -268,8 +268,17 @@ static const leap_node *find_whole_copy(leap_ir *ir, const leap_node *output)
     return NULL;
 }
 
+static bool is_local_parameter(const leap_ir *ir, const leap_node *output)
+{
+    for (const leap_node *top = ir->setup.first; top; top = top->next)
+        if (top->op == LEAP_OP_DECLARE && top->role == LEAP_ROLE_UNCONSTRAINED && top->is_sharded &&
+            strcmp(top->name, output->name) == 0)
+            return true;
+    return false;
+}
+
 /* The shards may divide the writing of a variable that each of them holds whole, as each does
- * every parameter. That variable is replicated. */
+ * every shared parameter. That variable is replicated. */
 static void add_draw_rows(table *t)
 {
     leap_ir *ir = t->ir;
@@ -277,6 +286,13 @@ static void add_draw_rows(table *t)
         if (output->op != LEAP_OP_DECLARE || !output->declaration || output->n_args == 0)
             continue;
         const leap_node *whole = find_whole_copy(ir, output);
+        if (is_local_parameter(ir, output)) {
+            const char *need = whole ? "; gathered to write a draw" : "";
+            add_row(t, (table_row){output->declaration, output->declaration->name,
+                                   TEXT(ir, "in each draw; a local parameter%s", need), true,
+                                   leap_array_bytes(output, t->values)});
+            continue;
+        }
         const bool is_parameter = output->role == LEAP_ROLE_PARAMETER;
         const bool is_sharded = output->is_sharded && !is_parameter && !whole;
         const char *writing =
@@ -330,11 +346,14 @@ void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *s
     print_arrays(ir, view, n_shards, stream);
     if (ir->plan->is_generate_only)
         return;
-    const double n_parameters = leap_find_footprint(ir, view).n_parameters;
-    if (n_parameters > 0)
+    const leap_parameter_counts counts = leap_count_parameters(ir, view);
+    if (counts.local > 0)
+        fprintf(stream, "parameters: %.0f shared, and %.0f local to the shards\n",
+                counts.all - counts.local, counts.local);
+    if (counts.all > 0)
         fprintf(stream, "message: %.0f bytes for each chain at each step, if there are shards\n",
-                (n_parameters + 1) * sizeof(double));
-    if (!has_row_loops)
+                (counts.all - counts.local + 1) * sizeof(double));
+    if (!has_row_loops && !leap_has_divided_loop(ir->density))
         fputs("There is no row loop, so more ranks or threads help only by running more chains.\n",
               stream);
 }

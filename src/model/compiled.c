@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/minmax.h"
 #include "model/model_impl.h"
 #include "runtime/storage.h"
 
@@ -15,7 +16,9 @@ static leap_status load(leap_module *module, const leap_data *data, leap_error *
     const leap_compiled *compiled = code->compiled;
     module->info = (leap_module_info){
         .was_cached = code->was_cached,
-        .n_row_loops = code->is_generate_only ? compiled->writes_together : compiled->n_row_loops,
+        .n_row_loops = code->is_generate_only
+                           ? compiled->writes_together
+                           : (int)leap_max(compiled->n_row_loops, compiled->is_divided),
         .draws_on_gpu = compiled->device && compiled->device->draws,
         .batch_width = compiled->batch_width,
         .simd = code->isa->name,
@@ -58,14 +61,25 @@ static void prepare(leap_model *model)
     model->info.writes_rows_apart = compiled->writes_rows_apart;
 }
 
+/* The generated code takes the program's whole vector, in which other shards' values count as 0. */
 static void unconstrain(const leap_model *model, leap_workspace *w, double *position)
 {
     const leap_compiled *compiled = model->module->code.compiled;
-    if (compiled->unconstrain)
-        compiled->unconstrain(&w->context, model->compiled.data, position, position);
-    else
+    const leap_parameter_layout *layout = &model->info.parameters;
+    if (!compiled->unconstrain) {
         w->status =
             LEAP_FAIL(&w->err, LEAP_FAILED, "the program was not built to take initial values");
+        return;
+    }
+    double *whole = leap_storage_allocate(&w->context, layout->n_all);
+    if (!whole)
+        return;
+    memset(whole, 0, (size_t)layout->n_all * sizeof *whole);
+    for (int64_t i = 0; i < model->info.n_parameters; i++)
+        whole[leap_program_index(layout, i)] = position[i];
+    compiled->unconstrain(&w->context, model->compiled.data, whole, whole);
+    for (int64_t i = 0; i < model->info.n_parameters; i++)
+        position[i] = whole[leap_program_index(layout, i)];
 }
 
 static void write_draw(const leap_model *model, leap_workspace *w, const double *position,

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/shape.h"
 #include "mpi/grid.h"
 #include "runtime/storage.h"
 #include "runtime/sufficient_stats.h"
@@ -34,13 +35,40 @@ void leap_setup_free(leap_setup *setup)
     free(setup->info->unconstrained);
 }
 
+/* Adds the next variable of the unconstrained vector to the layout. axis is its sharded one, or -1.
+ */
+static void lay_out(leap_model_info *info, int axis, leap_share own, int rank, const int64_t *dims)
+{
+    leap_parameter_layout *layout = &info->parameters;
+    const int64_t count = leap_shape_count_of(rank, dims), first = layout->n_all;
+    layout->n_all += count;
+    if (axis < 0) {
+        layout->n_shared += count;
+        return;
+    }
+    const int64_t n_inner = leap_shape_count_of(rank - axis - 1, dims + axis + 1);
+    layout->variables[layout->n_variables++] =
+        (leap_local_variable){first, leap_shape_count_of(axis, dims), dims[axis] * n_inner,
+                              own.first * n_inner, own.count * n_inner};
+}
+
+/* How many of the program's unconstrained parameters this shard holds. */
+static int64_t count_held(const leap_parameter_layout *layout, int64_t n_all)
+{
+    for (int64_t k = 0; k < layout->n_variables; k++) {
+        const leap_local_variable *v = &layout->variables[k];
+        n_all -= v->n_runs * (v->stride - v->length);
+    }
+    return n_all;
+}
+
 bool leap_setup_declare(leap_context *context, const char *name, leap_role role, bool is_int,
                         int axis, int rank, const int64_t *dims)
 {
     leap_workspace *w = context->workspace;
     leap_model_info *info = w->setup->info;
     if (role == LEAP_ROLE_POSITION) {
-        info->n_parameters = dims[0];
+        info->n_parameters = count_held(&info->parameters, dims[0]);
         return true;
     }
     const leap_share own =
@@ -67,9 +95,11 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
     for (int d = 0; d < rank; d++)
         shape[d] = dims[d];
     *list = outputs;
+    if (role == LEAP_ROLE_UNCONSTRAINED)
+        lay_out(info, axis, own, rank, dims);
     if (list != &info->outputs) {
-        outputs[(*n_listed)++] =
-            (leap_output){name, .rank = rank, .dims = shape, .count = (int64_t)count};
+        outputs[(*n_listed)++] = (leap_output){name, .rank = rank, .dims = shape,
+                                               .count = leap_shape_count_of(rank, dims)};
         return true;
     }
     outputs[info->n_outputs++] =

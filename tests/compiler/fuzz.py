@@ -1,9 +1,10 @@
 """Checks random programs against their reference, and shrinks those that differ.
 
 Each runs with rows and with chains in the lanes, whole and sharded, without optimisation, and with
-every row loop collapsed that can be. Its gradient must also agree with finite differences of its
-own log density. Where a point fails, the outcome and the message must be those of the first failure
-in the program. --polynomial makes programs whose rows collapse to few.
+every row loop collapsed that can be. Two in three are sharded with local parameters. Its gradient
+must also agree with finite differences of its own log density. Where a point fails, the outcome and
+the message must be those of the first failure in the program. --polynomial makes programs whose
+rows collapse to few.
 
     PYTHONPATH=tests python3 tests/compiler/fuzz.py --first 1000 --count 500
 
@@ -43,6 +44,7 @@ class Layout:
     device: str
     optimise: str = "on"
     collapse: str = "auto"
+    local: int = 0  # the fewest parameters that are made local, or 0 for none
 
 
 def layouts(seed: int, device: str = "cpu") -> list[Layout]:
@@ -53,7 +55,15 @@ def layouts(seed: int, device: str = "cpu") -> list[Layout]:
     threads, shards = rng.choice([(1, 3), (2, 2), (3, 2)])
     return [
         Layout(lanes[0], simd[0], 4, 1, 1, device),
-        Layout(lanes[1], rng.choice(simd), rng.choice([1, 2, 3]), threads, shards, device),
+        Layout(
+            lanes[1],
+            rng.choice(simd),
+            rng.choice([1, 2, 3]),
+            threads,
+            shards,
+            device,
+            local=int(seed % 3 > 0),
+        ),
         *([Layout("", simd[0], 1, 1, 1, device, "off")] if device == "cpu" else []),
     ]
 
@@ -159,6 +169,7 @@ def run(
             "LEAPSHARD_SIMD": layout.simd,
             "LEAPSHARD_OPTIMISE": layout.optimise,
             "LEAPSHARD_COLLAPSE": layout.collapse,
+            "LEAPSHARD_LOCAL_PARAMETERS": str(layout.local),
         },
         status=None,
         cwd=folder,

@@ -251,6 +251,7 @@ static const leap_row_loop row_loops[] = {{rows_0, 2147483647, 2147483647}, {0}}
 const leap_compiled leap_compiled_program = {
     .batch_width = 1, .n_row_loops = 1, .row_alignment = 2,
     .data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,
+    .is_divided = true,
     .writes_together = false,
     .write = write_draw, .unconstrain = NULL,
     .chain_context_bytes = sizeof(struct chain_context), .partial_bytes = sizeof(struct partial),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from shards import local, test_local
 from shards.idioms import IDIOMS
 from shards.panels import PANELS, make_panel
 from shards.scratch import PRIVATE
@@ -20,3 +21,9 @@ def test_more_steps_than_series(tmp_path, monkeypatch):
     monkeypatch.setenv("LEAPSHARD_GPU_ROWS", "0")
     idiom = PANELS["transformed data and a draw that loop over time first"]
     check_results(tmp_path, idiom, make_panel(67, 80), 2, "cuda")
+
+
+@pytest.mark.parametrize("name", ["bounds and offsets for each row", "matrices along either axis"])
+def test_local_parameters(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("LEAPSHARD_GPU_ROWS", "0")
+    test_local.check(tmp_path, local.CASES[name], local.make_data(43, 11), 2, "--device", "cuda")

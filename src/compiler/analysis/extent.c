@@ -101,6 +101,18 @@ leap_extent leap_extent_of_array(const leap_ir *ir, const leap_node *array)
     return extent;
 }
 
+leap_extent leap_extent_of_data(const leap_ir *ir, leap_node *region)
+{
+    leap_extent most = short_extent;
+    LEAP_EACH_WITHIN (node, region) {
+        if (!leap_is_data_load(ir, node))
+            continue;
+        const leap_extent extent = leap_extent_of_array(ir, node->args[0]);
+        most = leap_extent_exceeds(ir, extent, 1, most) ? extent : most;
+    }
+    return most;
+}
+
 static bool is_listed(const leap_comparisons *comparisons, const char *text)
 {
     for (int i = 0; i < comparisons->count; i++)

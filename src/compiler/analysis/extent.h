@@ -26,6 +26,8 @@ leap_extent leap_extent_of_size(const leap_ir *ir, leap_node *size);
 leap_extent leap_extent_times(const leap_ir *ir, leap_extent a, leap_extent b);
 /* That of the number of the array's elements. */
 leap_extent leap_extent_of_array(const leap_ir *ir, const leap_node *array);
+/* That of the greatest array of data that the region reads. */
+leap_extent leap_extent_of_data(const leap_ir *ir, leap_node *region);
 
 /* Whether a > factor * b. Any other extent exceeds a short constant, whatever the factor. Otherwise
  * an extent with no formula neither exceeds nor is exceeded. */

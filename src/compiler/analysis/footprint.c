@@ -93,12 +93,36 @@ static void add(leap_bytes *sum, const leap_node *array, const double *values)
     *(array->is_sharded ? &sum->sharded : &sum->whole) += fmax(leap_array_bytes(array, values), 0);
 }
 
-static leap_bytes measure_entry(const leap_node *entry, const double *values)
+static leap_parameter_counts count_parameters(const leap_ir *ir, const double *values)
 {
+    leap_parameter_counts counts = {0};
+    for (const leap_node *top = ir->setup.first; top; top = top->next) {
+        if (top->op != LEAP_OP_DECLARE ||
+            (top->role != LEAP_ROLE_UNCONSTRAINED && top->role != LEAP_ROLE_GIVEN))
+            continue;
+        const double count = fmax(leap_array_bytes(top, values), 0) / sizeof(double);
+        counts.all += count;
+        counts.local += top->is_sharded ? count : 0;
+    }
+    return counts;
+}
+
+leap_parameter_counts leap_count_parameters(const leap_ir *ir, const leap_data_view *view)
+{
+    return count_parameters(ir, leap_evaluate_setup(ir, view));
+}
+
+/* The position and the result have a shard's own local parameters only. */
+static leap_bytes measure_entry(const leap_ir *ir, const leap_node *entry, const double *values)
+{
+    const double local_bytes = count_parameters(ir, values).local * sizeof(double);
     leap_bytes sum = {0};
-    for (const leap_node *top = entry->body->first; top; top = top->next)
+    for (const leap_node *top = entry->body->first; top; top = top->next) {
         if (leap_ir_is_array(top))
             add(&sum, top, values);
+        if (top == ir->result || top->storage == LEAP_STORAGE_INPUT)
+            sum = (leap_bytes){sum.sharded + local_bytes, fmax(sum.whole - local_bytes, 0)};
+    }
     return sum;
 }
 
@@ -142,9 +166,13 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
     const double *values = leap_evaluate_setup(ir, view);
     leap_node *const *last_users = leap_find_last_users(ir);
     int *n_halos = LEAP_NEW_BY_ID(ir, int);
-    leap_footprint found = {.draw = measure_entry(ir->write, values),
-                            .chain = measure_entry(ir->density, values).whole,
-                            .n_parameters = fmax(values[ir->position->args[0]->id], 0)};
+    const leap_parameter_counts counts = count_parameters(ir, values);
+    leap_footprint found = {.draw = measure_entry(ir, ir->write, values),
+                            .chain_parts = measure_entry(ir, ir->density, values),
+                            .n_parameters = counts.all,
+                            .n_shared_parameters = counts.all - counts.local,
+                            .n_local_parameters = counts.local};
+    found.chain = leap_bytes_of_shard(found.chain_parts, 1);
     const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *top = ir->setup.first; top != ir->density->next; top = top->next) {
         if (!leap_ir_is_array(top) && top != ir->density)

@@ -15,9 +15,19 @@ typedef struct {
     leap_bytes kept;          /* afterwards */
     double halos, kept_halos; /* more of each that is sharded, where there are several shards */
     leap_bytes draw;          /* to compute one draw */
-    double chain;             /* for one chain's gradient */
+    double chain;             /* for one chain's gradient, over all shards */
+    leap_bytes chain_parts;   /* the same, as the shards hold it */
     double n_parameters;
+    /* Every shard holds the shared ones, and its part of the local ones. */
+    double n_shared_parameters, n_local_parameters;
 } leap_footprint;
+
+/* Unconstrained parameters, over all shards. */
+typedef struct {
+    double all, local;
+} leap_parameter_counts;
+
+leap_parameter_counts leap_count_parameters(const leap_ir *ir, const leap_data_view *view);
 
 double leap_bytes_of_shard(leap_bytes bytes, int n_shards);
 

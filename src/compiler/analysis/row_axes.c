@@ -205,7 +205,7 @@ static bool can_have_rows(const leap_ir *ir, leap_node *node)
 {
     return leap_ir_is_array(node) && is_collective(ir, node) &&
            (node->storage == LEAP_STORAGE_LOCAL || node->storage == LEAP_STORAGE_FILE ||
-            node->storage == LEAP_STORAGE_OUTPUT);
+            node->storage == LEAP_STORAGE_OUTPUT || node->is_sharded);
 }
 
 static void add_walk(leap_ir *ir, candidate *c, const leap_node *access, int axis)
@@ -274,7 +274,7 @@ static void give_axis(finder *f, const leap_node *loop, const walk *w)
 /* If the loop is the best of its nest, makes it one over rows, and what it walks axes of rows. */
 static bool try_to_take(finder *f, const candidate *c)
 {
-    if (!c->loop->is_row_loop && !wins_nest(f->ir, f->found.axis, c->loop))
+    if (!c->loop->is_divided && !wins_nest(f->ir, f->found.axis, c->loop))
         return false;
     f->found.is_over_rows[c->loop->id] = true;
     for (const leap_node *outer = c->loop; outer; outer = outer->parent->owner)
@@ -350,6 +350,7 @@ static bool is_longest(const finder *f, leap_node *size)
 /* The loops from which a new axis of rows may start, in the order in which they are tried. */
 typedef enum {
     ROW_LOOPS,
+    DENSITY_LOOPS, /* the others that it divides */
     /* Those that fill a variable of the trace. One that only transforms parameters must be as long
      * as some of the data. */
     OUTPUT_LOOPS,
@@ -366,6 +367,8 @@ static bool is_of_kind(const finder *f, const candidate *c, loop_kind kind)
     switch (kind) {
     case ROW_LOOPS:
         return c->loop->is_row_loop;
+    case DENSITY_LOOPS:
+        return c->loop->is_divided;
     case OUTPUT_LOOPS:
         return c->fills_output && (is_work_on_rows || ir->plan->is_generate_only ||
                                    is_size_of_data(ir, c->loop->args[0]));
@@ -421,12 +424,13 @@ leap_row_axes leap_find_row_axes(leap_ir *ir)
                 .is_settled = LEAP_NEW(ir->arena, bool, n_nodes)};
     const leap_node **depends_on = LEAP_NEW(ir->arena, const leap_node *, n_nodes);
     LEAP_EACH_NODE (node, ir) {
-        f.found.axis[node->id] = UNDECIDED;
-        if (node->is_row_loop || (is_collective(ir, node) && is_divisible(ir, node)))
+        f.found.axis[node->id] = node->is_sharded ? node->axis : UNDECIDED;
+        if (node->is_divided || (is_collective(ir, node) && is_divisible(ir, node)))
             LEAP_APPEND(ir->arena, f.candidates, f.n_candidates,
                         describe_loop(ir, node, depends_on));
     }
     start_from(&f, ROW_LOOPS);
+    start_from(&f, DENSITY_LOOPS);
     match_sizes(&f);
     start_from(&f, OUTPUT_LOOPS);
     start_from(&f, LONG_DRAW_LOOPS);

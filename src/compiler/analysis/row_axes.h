@@ -20,8 +20,9 @@ typedef struct {
     bool *is_over_rows; /* by id, for a loop. No such loop lies inside another */
 } leap_row_axes;
 
-/* The row loops must be marked. The density's other loops and its arrays get no rows, nor do those
- * that unconstrain initial values, since the shards cannot communicate there. */
+/* The density's loops and arrays, and the local parameters, must be marked as divided and sharded,
+ * and keep that. Those that unconstrain initial values get no rows, since the shards cannot
+ * communicate there. */
 leap_row_axes leap_find_row_axes(leap_ir *ir);
 
 /* Whether a loop of about this length reads data, and such a loop could run over rows. It is for

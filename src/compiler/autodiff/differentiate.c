@@ -31,8 +31,9 @@ typedef struct {
     int n_forward;            /* ids from here on are of nodes that this pass added */
     leap_numbering numbering; /* of the forward code */
     node_state *states;
-    leap_node *seed, *sum; /* the target's adjoint, and the slot that collects its terms */
-    leap_node *row_sum;    /* the slot for the terms of row loops */
+    leap_node *seed,
+        *sum;           /* the target's adjoint and the slot for its terms, outside divided loops */
+    leap_node *row_sum; /* the slot for the terms of divided loops, which count on every shard */
     leap_block *tape_home; /* where the tape in use is declared */
 } differentiator;
 
@@ -157,6 +158,8 @@ static leap_node *adjoint_of(differentiator *d, leap_node *node)
     state->adjoint = leap_ir_memory(&b, LEAP_IR_REAL, name, rank, dims);
     state->adjoint->fill = leap_ir_real(d->ir, 0);
     state->adjoint->is_per_chain = true;
+    state->adjoint->is_sharded = node->is_sharded;
+    state->adjoint->axis = node->axis;
     if (node->storage == LEAP_STORAGE_BUFFER)
         state->adjoint->storage = LEAP_STORAGE_BUFFER;
     return state->adjoint;
@@ -235,8 +238,9 @@ static void reverse_write(differentiator *d, leap_builder *b, leap_node *write)
 {
     leap_node *memory = write->args[0], *value = leap_ir_last_arg(write);
     if (memory == d->ir->target) {
-        contribute(d, b, value, d->seed);
-        write->args[0] = d->sum;
+        const bool is_divided = leap_divided_around(write) != NULL;
+        contribute(d, b, value, is_divided ? leap_ir_real(d->ir, 1) : d->seed);
+        write->args[0] = is_divided ? d->row_sum : d->sum;
         return;
     }
     leap_node *index[LEAP_IR_MAX_RANK], *shadow = adjoint_of(d, memory);
@@ -369,16 +373,12 @@ static void mark_taped(differentiator *d, leap_node *region)
 
 static void differentiate_fused(differentiator *d, leap_block *block);
 
-/* Differentiates a fused region. A row loop has a tape and a sum of its own, and its terms count on
- * every shard. */
+/* Differentiates a fused region. A row loop has a tape of its own. */
 static void differentiate_in_place(differentiator *d, leap_node *region)
 {
     differentiator inner = *d;
-    if (region->is_row_loop) {
-        inner.seed = leap_ir_real(d->ir, 1);
-        inner.sum = d->row_sum;
+    if (region->is_row_loop)
         inner.tape_home = region->body;
-    }
     for (leap_block *side = region->body; side; side = leap_next_block(side))
         differentiate_fused(&inner, side);
 }
@@ -400,7 +400,7 @@ static void differentiate_fused(differentiator *d, leap_block *block)
 }
 
 /* Declares the result and the sums of terms, and returns whether this is the first shard. Terms
- * outside the row loops are the same on every shard, so only the first counts them. */
+ * outside the divided loops are the same on every shard, so only the first counts them. */
 static leap_node *open_result(differentiator *d)
 {
     leap_ir *ir = d->ir;

@@ -225,14 +225,6 @@ static leap_collapse_choice foresee(const estimator *e)
                                   "collapsed to sufficient statistics, if it has many rows"};
 }
 
-static bool has_row_long_output(const leap_ir *ir)
-{
-    LEAP_EACH_WITHIN (node, ir->write)
-        if (node->is_divided)
-            return true;
-    return false;
-}
-
 /* The greatest length of any axis of rows, or 0 without data. It also stands for a count that only
  * the data's values decide, such as that of the rows which transformed data select. */
 static double count_most_rows(const leap_ir *ir, const double *values)
@@ -273,7 +265,7 @@ leap_collapse_choices leap_choose_collapses(leap_ir *ir, const leap_data_view *v
         before += e.n_rows;
         after += work;
     }
-    after += has_row_long_output(ir) ? most_rows / STEPS_PER_DRAW : 0;
+    after += leap_has_divided_loop(ir->write) ? most_rows / STEPS_PER_DRAW : 0;
     choices.spared = after < before ? 1 - after / before : 0;
     return choices;
 }

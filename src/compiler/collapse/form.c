@@ -144,7 +144,8 @@ static const char *find_obstacle(const leap_row_form *f, const leap_node *node)
         return NULL;
     else if (can_be_input(f, node))
         what = has_fixed_shape(f, node) ? NULL : "reads a different amount of data in each row";
-    else if (node->op == LEAP_OP_LOAD && node->args[0]->is_sharded && node->varies & LEAP_BY_ROW)
+    else if (leap_is_data_load(f->ir, node) && node->args[0]->is_sharded &&
+             node->varies & LEAP_BY_ROW)
         what = "reads data that the parameters choose";
     return what ? leap_arena_format(f->ir->arena, "%s %s", leap_describe_line(f->ir, node->span),
                                     what)

@@ -72,7 +72,7 @@ struct leap_ir {
     const struct leap_collapsed *collapsed;
     /* From "differentiate" on. */
     leap_node *result;    /* the density's output, which replaces the target */
-    leap_node *row_terms; /* the scalar slot that sums the row loops' terms */
+    leap_node *row_terms; /* the scalar slot that sums the divided loops' terms */
     leap_node *reverse;   /* a callee's entry point for its reverse sweep, or NULL */
     /* From "choose-given-rows" on: a draw's divided loops run only over the rows that the context
      * names. */

@@ -77,8 +77,10 @@ struct leap_node {
         /* The variable of the user's program that it is or copies. NULL for what the compiler or
          * the library made. See compiler/ir/describe.h. */
         const leap_stmt *declaration;
-        leap_role role;    /* of a DECLARE */
-        int variable;      /* of an output: which of a draw's variables, from 1; 0 for all of it */
+        leap_role role; /* of a DECLARE */
+        /* Of an output, which of a draw's variables it is, from 1. Of an input, which parameter
+         * it is a view of (compiler/shard/position.c). 0 for all of them. */
+        int variable;
         leap_node *fill;   /* the constant that it starts with, or NULL */
         int bytes;         /* of an element, if fewer than 8; otherwise 0 */
         int tile;          /* if not 0, it holds a shard's rows by column, in tiles this high */

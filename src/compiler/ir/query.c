@@ -155,6 +155,22 @@ leap_node *leap_outermost_loop_around(const leap_node *node)
     return outer;
 }
 
+leap_node *leap_divided_around(const leap_node *node)
+{
+    leap_node *around = node->parent->owner;
+    while (around && !around->is_divided)
+        around = around->parent->owner;
+    return around;
+}
+
+bool leap_has_divided_loop(leap_node *region)
+{
+    LEAP_EACH_WITHIN (node, region)
+        if (node->is_divided)
+            return true;
+    return false;
+}
+
 leap_node *leap_bare_count(leap_node *count)
 {
     if (count->op != LEAP_OP_SELECT || !leap_ir_is_constant(count->args[2], 0))

@@ -47,6 +47,9 @@ leap_node *leap_ir_top(leap_node *node);
 leap_node *leap_ir_statement_in(const leap_block *block, leap_node *node);
 /* NULL if the node is in no loop. */
 leap_node *leap_outermost_loop_around(const leap_node *node);
+/* The divided loop that the node lies inside, or NULL. */
+leap_node *leap_divided_around(const leap_node *node);
+bool leap_has_divided_loop(leap_node *region);
 /* x, if the count is max(x, 0); otherwise the count. */
 leap_node *leap_bare_count(leap_node *count);
 bool leap_same_count(leap_node *first, leap_node *second);

@@ -87,6 +87,8 @@ static leap_node *free_size(leap_lowering *l, const leap_stmt *declaration, leap
 static const leap_value *arrange_free(leap_lowering *l, const leap_stmt *declaration,
                                       leap_node *const *dims, const leap_value *free)
 {
+    if (free && free->memory && free->memory->declaration == declaration)
+        return free;
     leap_type type = declaration->declared->type;
     leap_node *sizes[LEAP_IR_MAX_RANK];
     for (int d = 0; d < declaration->declared->n_sizes; d++)
@@ -102,6 +104,16 @@ leap_node *leap_count_free(leap_lowering *l, const leap_stmt *declaration, leap_
 {
     const leap_value *arranged = arrange_free(l, declaration, dims, NULL);
     return leap_multiply_all(l, arranged->rank, arranged->dims);
+}
+
+const leap_value *leap_allocate_free(leap_lowering *l, const leap_stmt *declaration,
+                                     leap_node *const *dims)
+{
+    const leap_value *arranged = arrange_free(l, declaration, dims, NULL);
+    const leap_value *free =
+        leap_value_allocate(l, arranged->type, arranged->dims, declaration->name, true);
+    free->memory->declaration = declaration;
+    return free;
 }
 
 int leap_find_free_dims(leap_lowering *l, const leap_stmt *declaration, leap_node *const *dims,

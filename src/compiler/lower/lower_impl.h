@@ -352,6 +352,9 @@ const leap_value *leap_lower_sum(leap_lowering *l, const leap_expr *expr);
 /* constraint.c. As in Stan, `free` is the vector of a variable's unconstrained values. */
 
 leap_node *leap_count_free(leap_lowering *l, const leap_stmt *declaration, leap_node *const *dims);
+/* Memory that can stand for `free`, in the shape that the constraint loops over. */
+const leap_value *leap_allocate_free(leap_lowering *l, const leap_stmt *declaration,
+                                     leap_node *const *dims);
 /* The axes of `free` in the order of their storage, and how many they are. */
 int leap_find_free_dims(leap_lowering *l, const leap_stmt *declaration, leap_node *const *dims,
                         leap_node **stored);

@@ -144,19 +144,37 @@ static void take_initial(leap_lowering *l, const leap_leaf *leaf, const leap_val
     leap_ir_close(&l->b, branch);
 }
 
+/* See compiler/shard/position.c. That of a scalar or a tuple is a vector. */
+static const leap_value *view_parameter(leap_lowering *l, const variable *v, int number)
+{
+    const leap_stmt *declaration = v->sized.declaration;
+    const leap_type type = declaration->declared->type;
+    const bool is_flat = type.kind == LEAP_TYPE_TUPLE || leap_type_rank(type) == 0;
+    const leap_value *view = is_flat ? leap_value_allocate(l, leap_plain_type(LEAP_TYPE_VECTOR),
+                                                           &v->n_free, declaration->name, true)
+                                     : leap_allocate_free(l, declaration, v->sized.leaves->dims);
+    view->memory->storage = LEAP_STORAGE_INPUT;
+    view->memory->variable = number;
+    return view;
+}
+
 /* Binds each parameter to its constrained value. With with_initial, a given initial value first
  * replaces the parameter's range of `position`. */
 static void lower_parameters(program *p, const leap_value *position, bool with_initial)
 {
     leap_lowering *l = &p->l;
+    const bool has_views = l->ir->plan->has_local_parameters && !with_initial;
+    int n_views = 0;
     for (int i = 0; i < l->ir->ast->blocks[LEAP_BLOCK_PARAMETERS]->n_statements; i++) {
         const variable *v = &p->variables[LEAP_BLOCK_PARAMETERS][i];
         const leap_stmt *declaration = v->sized.declaration;
         if (!declaration)
             continue;
         leap_set_span(l, declaration->span);
-        const leap_value **free = leap_split_free(
-            l, &v->sized, leap_value_slice(l, position, 0, v->free_start, v->n_free));
+        const leap_value **free =
+            leap_split_free(l, &v->sized,
+                            has_views ? view_parameter(l, v, ++n_views)
+                                      : leap_value_slice(l, position, 0, v->free_start, v->n_free));
         const leap_value **leaves = leap_new_leaves(l, declaration->declared->type);
         for (int k = 0; k < v->sized.n_leaves; k++) {
             const leap_leaf *leaf = &v->sized.leaves[k];

@@ -45,6 +45,9 @@ bool leap_rematerialize(leap_ir *ir);
 /* Makes a loop that fills most of the rows of an array, as from 2 to N, run over all of them. */
 bool leap_align_loops(leap_ir *ir);
 
+/* Where parameters may be local, turns a loop over a flattened matrix into a nest. */
+void leap_unflatten_loops(leap_ir *ir);
+
 /* Loop-invariant code motion: moves out of loops what does not change in them. */
 void leap_licm(leap_ir *ir);
 

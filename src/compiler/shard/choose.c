@@ -25,14 +25,6 @@ leap_node *leap_find_owner(const leap_node *access)
     return loop->op == LEAP_OP_FOR && loop->is_divided && is_at_index(access, loop) ? loop : NULL;
 }
 
-static const leap_node *divided_around(const leap_node *node)
-{
-    for (node = node->parent->owner; node; node = node->parent->owner)
-        if (node->is_divided)
-            return node;
-    return NULL;
-}
-
 /* Whether each shard can write the memory for its own iterations alone. The shards combine an array
  * that is not sharded by an all-reduce. For one that the loop fills, that is only worth doing in a
  * statement of the setup block, which runs once. */
@@ -93,7 +85,7 @@ static bool serves_sharded_array(leap_ir *ir, leap_node *loop)
 static void choose_loops(leap_ir *ir, const leap_row_axes *rows)
 {
     LEAP_EACH_NODE (node, ir)
-        if (rows->is_over_rows[node->id] && !node->is_row_loop)
+        if (rows->is_over_rows[node->id] && !leap_ir_within(node, ir->density))
             node->is_divided = serves_sharded_array(ir, node) && can_divide(ir, node);
 }
 
@@ -105,7 +97,7 @@ static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *arra
         return true;
     /* Every shard runs such a store, and the one that has the element keeps it. */
     if (user->op != LEAP_OP_LOAD)
-        return user->op == LEAP_OP_STORE && !divided_around(user);
+        return user->op == LEAP_OP_STORE && !leap_divided_around(user);
     if (array->parent != &ir->setup || ++n_remote[array->id] > MAX_REMOTE_LOADS)
         return false;
     index_source found = find_index_source(ir, user, NULL);
@@ -125,9 +117,11 @@ static bool unshard_arrays(leap_ir *ir, bool only_sums)
         for (int i = 0; i < node->n_args; i++)
             array = node->args[i]->op == LEAP_OP_MEMORY && node->args[i]->is_sharded ? node->args[i]
                                                                                      : array;
-        if (!array || !array->is_sharded || (only_sums && node->op != LEAP_OP_ADD_TO))
+        if (!array || !array->is_sharded || leap_ir_within(array, ir->density) ||
+            (only_sums && node->op != LEAP_OP_ADD_TO))
             continue;
-        if (array == node ? !divided_around(node) : can_stay_sharded(ir, node, array, n_remote))
+        if (array == node ? !leap_divided_around(node)
+                          : can_stay_sharded(ir, node, array, n_remote))
             continue;
         leap_array_fate *fate = leap_fate_of(ir, array);
         fate->whole_at = fate->whole_at.line ? fate->whole_at : node->span;
@@ -142,10 +136,13 @@ void leap_choose_shards(leap_ir *ir)
 {
     const leap_row_axes rows = leap_find_row_axes(ir);
     LEAP_EACH_NODE (node, ir) {
+        if (node->op != LEAP_OP_MEMORY || leap_ir_within(node, ir->density))
+            continue;
         node->is_sharded = node->has_row_axis = rows.axis[node->id] >= 0;
         node->axis = node->is_sharded ? rows.axis[node->id] : 0;
     }
     do
         choose_loops(ir, &rows);
     while (unshard_arrays(ir, true) || unshard_arrays(ir, false));
+    leap_gather_local_parameters(ir);
 }

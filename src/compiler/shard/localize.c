@@ -40,7 +40,7 @@ static void reduce_after(leap_ir *ir, leap_node *loop)
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     leap_builder before = leap_builder_before(ir, loop), after = leap_builder_after(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
-        if (dep->memory->is_sharded)
+        if (dep->memory->is_sharded || dep->memory == ir->target)
             continue;
         const leap_reduction op = dep->is_reducible ? dep->op : LEAP_REDUCTION_SUM;
         if (op == LEAP_REDUCTION_SUM)
@@ -49,11 +49,17 @@ static void reduce_after(leap_ir *ir, leap_node *loop)
     }
 }
 
+/* The density's blocks are found once, in the setup block. */
+static leap_builder builder_for_block(leap_ir *ir, leap_node *node)
+{
+    return leap_builder_before(ir, leap_ir_within(node, ir->density) ? ir->density : node);
+}
+
 /* Makes the loop count this shard's rows from 0. Accesses to its own rows use that index, and all
  * other uses get the index among all the shards' rows. */
 static void divide(leap_ir *ir, leap_node *loop)
 {
-    leap_builder b = leap_builder_before(ir, loop->is_row_loop ? ir->density : loop);
+    leap_builder b = builder_for_block(ir, loop);
     leap_node *total = leap_ir_not_negative(&b, leap_bare_count(loop->args[0]));
     leap_ir_range own = leap_own_block(&b, total);
     b = leap_builder_at_start(ir, loop->body);
@@ -63,7 +69,8 @@ static void divide(leap_ir *ir, leap_node *loop)
         for (int i = 0; i < node->n_args && node != row; i++)
             if (node->args[i] == loop && !(is_own && i == 1 + node->args[0]->axis))
                 node->args[i] = row;
-        if (is_own && loop->is_row_loop && node->args[0]->tile < loop->lanes)
+        if (is_own && loop->is_row_loop && leap_is_data_load(ir, node) &&
+            node->args[0]->tile < loop->lanes)
             node->args[0]->tile = loop->lanes;
     }
     loop->args[0] = own.count;
@@ -84,7 +91,7 @@ static void declare_sharded(leap_ir *ir, const leap_node *output)
 
 static void localize_array(leap_ir *ir, leap_node *array)
 {
-    leap_builder b = leap_builder_before(ir, array);
+    leap_builder b = builder_for_block(ir, array);
     leap_node *total = leap_ir_not_negative(&b, leap_bare_count(array->args[array->axis]));
     leap_ir_range own = leap_own_block(&b, total);
     array->args[array->axis] = own.count;

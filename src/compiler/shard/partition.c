@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-static leap_partition *partition_of(leap_ir *ir)
+leap_partition *leap_partition_of(leap_ir *ir)
 {
     if (!ir->partition)
         ir->partition = LEAP_NEW(ir->arena, leap_partition, 1);
@@ -23,7 +23,7 @@ leap_ir_range leap_own_block(leap_builder *b, leap_node *total)
                        leap_ir_select(b, has_spare, shard, spare));
     leap_node *count = leap_ir_select(b, has_spare, leap_ir_offset(b, least, 1), least);
     const leap_shard_block block = {{first, count}, total};
-    leap_partition *partition = partition_of(b->ir);
+    leap_partition *partition = leap_partition_of(b->ir);
     LEAP_APPEND(b->ir->arena, partition->blocks, partition->n_blocks, block);
     return block.own;
 }
@@ -41,7 +41,7 @@ leap_shard_block leap_block_of(const leap_ir *ir, const leap_node *node)
 
 leap_array_fate *leap_fate_of(leap_ir *ir, const leap_node *array)
 {
-    leap_partition *partition = partition_of(ir);
+    leap_partition *partition = leap_partition_of(ir);
     for (int i = 0; i < partition->n_fates; i++)
         if (partition->fates[i].array == array)
             return &partition->fates[i];

@@ -17,11 +17,21 @@ typedef struct {
     const leap_node *becomes; /* the last array that is built in its place, or NULL */
 } leap_array_fate;
 
+/* A statement of the density that loops over data, and why it is no row loop. */
+typedef struct {
+    leap_node *statement;
+    const char *reason;
+} leap_obstacle;
+
 typedef struct leap_partition {
-    int n_blocks, n_fates;
+    int n_blocks, n_fates, n_obstacles;
+    leap_obstacle *obstacles;
     leap_shard_block *blocks;
     leap_array_fate *fates;
 } leap_partition;
+
+/* It starts empty. */
+leap_partition *leap_partition_of(leap_ir *ir);
 
 /* Computes this shard's block of total indices, as leap_range_of_part gives it, and records it. */
 leap_ir_range leap_own_block(leap_builder *b, leap_node *total);

@@ -112,26 +112,47 @@ static bool is_loop_over_data(const leap_ir *ir, leap_node *statement)
     return statement->op != LEAP_OP_IF;
 }
 
-/* Describes the first loop that is worth a warning that every shard repeats it: its data are at
- * least half as great as any row loop's. Only a trial compilation knows their sizes. */
-static const char *find_repeated_loop(const leap_numbering *numbering, const leap_ir *ir)
+/* Whether the statement reads any data outside the divided loops. */
+static bool is_repeated(const leap_ir *ir, leap_node *statement)
+{
+    LEAP_EACH_WITHIN (node, statement)
+        if (leap_is_data_load(ir, node) && !leap_divided_around(node))
+            return true;
+    return false;
+}
+
+/* A trial compilation, which alone knows the sizes, also finds the first loop that is worth a
+ * warning: its data are at least half as great as any divided loop's. */
+void leap_note_whole_loops(leap_ir *ir)
 {
     double least = 1;
     for (leap_node *top = ir->density->body->first; top; top = top->next)
-        least = top->is_row_loop ? fmax(least, measure_data(ir, top, 0) / 2) : least;
-    for (leap_node *top = ir->density->body->first; top; top = top->next)
-        if (!top->is_row_loop && is_loop_over_data(ir, top) &&
-            measure_data(ir, top, INFINITY) >= least)
-            return leap_arena_format(ir->arena, "%s:%d, because %s",
-                                     ir->ast->files[top->span.file].path, top->span.line,
-                                     find_obstacle_to_rows(numbering, ir, top));
-    return NULL;
+        least = top->is_divided ? fmax(least, measure_data(ir, top, 0) / 2) : least;
+    const leap_partition *partition = leap_partition_of(ir);
+    const char *repeated = NULL;
+    for (int i = 0; i < partition->n_obstacles; i++) {
+        leap_node *top = partition->obstacles[i].statement;
+        const char *reason = partition->obstacles[i].reason;
+        const bool is_whole = is_repeated(ir, top);
+        leap_add_note(ir, top->span,
+                      leap_arena_format(ir->arena, "loop that %s: %s",
+                                        is_whole ? "every shard runs whole"
+                                                 : "is divided among shards, but not threads",
+                                        reason));
+        if (is_whole && !repeated && measure_data(ir, top, INFINITY) >= least)
+            repeated =
+                leap_arena_format(ir->arena, "%s:%d, because %s",
+                                  ir->ast->files[top->span.file].path, top->span.line, reason);
+    }
+    if (ir->trial)
+        ir->trial->repeated_loop = repeated;
 }
 
 void leap_find_row_loops(leap_ir *ir)
 {
     leap_find_uniformity(ir);
     const leap_numbering numbering = leap_ir_number(ir);
+    leap_partition *partition = leap_partition_of(ir);
     leap_node_list loops = {0};
     for (leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!is_loop_over_data(ir, top))
@@ -139,14 +160,11 @@ void leap_find_row_loops(leap_ir *ir)
         const char *reason = find_obstacle_to_rows(&numbering, ir, top);
         top->is_row_loop = top->is_divided = !reason;
         if (reason)
-            leap_add_note(
-                ir, top->span,
-                leap_arena_format(ir->arena, "loop that every shard runs whole: %s", reason));
+            LEAP_APPEND(ir->arena, partition->obstacles, partition->n_obstacles,
+                        ((leap_obstacle){top, reason}));
         else
             leap_list_append(ir, &loops, top);
     }
-    if (ir->trial)
-        ir->trial->repeated_loop = find_repeated_loop(&numbering, ir);
     leap_find_uniformity(ir);
     for (int i = 0; i < loops.count; i++) {
         leap_builder end = leap_builder_inside(ir, ir->density->body);

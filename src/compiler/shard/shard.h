@@ -2,7 +2,7 @@
  *
  * A *sharded* array gives each shard one block of indices along one axis. A *divided* loop gives it
  * the same block of its iterations, so an access at that loop's index is to the shard's *own* rows.
- * Row loops are the density's divided loops. Every other value is the same on all shards. */
+ * Row loops are the density's last divided loops. Every other value is the same on all shards. */
 #ifndef LEAP_COMPILER_SHARD_SHARD_H
 #define LEAP_COMPILER_SHARD_SHARD_H
 
@@ -11,8 +11,24 @@
 
 /* row_loops.c: marks the row loops, and puts them last in the density. */
 void leap_find_row_loops(leap_ir *ir);
+/* Tells `explain` of the density's loops over data that are not divided in any way. */
+void leap_note_whole_loops(leap_ir *ir);
 
-/* choose.c: marks the arrays that can be sharded, and the loops to divide for that. */
+/* density.c: marks the density's own arrays that are sharded, and its other divided loops. */
+void leap_divide_density(leap_ir *ir);
+
+/* position.c: whether the node is the view of one parameter variable. */
+bool leap_is_view(const leap_node *node);
+/* Declares as local the parameters whose views the density shards, and shards them in a draw. */
+void leap_mark_local_parameters(leap_ir *ir);
+/* A whole array that is declared after a sharded view, and that the divided loop after it fills. */
+leap_node *leap_copy_view(leap_ir *ir, leap_node *view);
+/* Gives a draw a whole copy of each local parameter whose view it could not keep sharded. */
+void leap_gather_local_parameters(leap_ir *ir);
+/* Replaces the views by this shard's position. */
+void leap_lay_out_position(leap_ir *ir);
+
+/* choose.c: marks the other arrays that can be sharded, and the loops to divide for that. */
 void leap_choose_shards(leap_ir *ir);
 /* The divided loop at whose index the access is along its array's sharded axis, or NULL. */
 leap_node *leap_find_owner(const leap_node *access);

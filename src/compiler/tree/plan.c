@@ -129,6 +129,8 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
         fputs(", no Jacobian", stream);
     if (plan->with_constants)
         fputs(", all constants", stream);
+    if (plan->has_local_parameters)
+        fputs(", local parameters", stream);
     if (plan->is_generate_only)
         fputs(", given draws and no density", stream);
     for (int i = 0; i < plan->n_known; i++) {

@@ -64,8 +64,11 @@ typedef struct {
     int n_dropped;
     const char **dropped; /* the variables that draws leave out */
     leap_collapsing collapsing;
+    int64_t
+        min_local_parameters; /* as in leap_build_options; the key has only what follows from it */
 
     /* What a trial compilation finds: see leap_plan_complete. */
+    bool has_local_parameters;
     leap_comparisons comparisons;
     leap_collapse_choices collapse_choices;
     /* The parsed library, or NULL. It is here only so that it need not be parsed again. */

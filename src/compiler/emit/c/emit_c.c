@@ -166,6 +166,8 @@ static void emit_table(leap_emitter *e, const leap_outline *code)
                      e->ir->batch_width, code->loops.count, e->ir->plan->vector_width);
     leap_writer_line(
         w, ".data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,");
+    if (leap_has_divided_loop(e->ir->density))
+        leap_writer_line(w, ".is_divided = true,");
     if (e->ir->has_barriers)
         leap_writer_line(w, ".has_barriers = true,");
     leap_writer_line(w, ".writes_together = %s,", leap_c_bool(writes_together(e->ir)));

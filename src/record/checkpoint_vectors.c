@@ -3,9 +3,7 @@
 #include <assert.h>
 
 #include "base/minmax.h"
-#include "kernels/sampler/history.h"
-#include "kernels/sampler/local.h"
-#include "kernels/sampler/reparam.h"
+#include "kernels/sampler/sampler.h"
 #include "reparam/words.h"
 
 #define SAMPLE "sample"
@@ -28,6 +26,11 @@ static const char *const vector_names[] = {
     [LEAP_VECTOR_CENTRE] = "centre",
 };
 static_assert(LEAP_COUNT(vector_names) == LEAP_N_VECTORS, "a new vector needs a name above");
+
+static bool is_version_1(const leap_row *row)
+{
+    return row->file && !leap_checkpoint_has(row->file, row->table, WARMUP_LP);
+}
 
 static void move_directions(leap_row *row, const leap_chain *chain)
 {
@@ -54,8 +57,7 @@ static int64_t count_records(const leap_chain *chain)
 static bool has_whole_history(const leap_row *row, const leap_chain *chain)
 {
     return chain->settings->n_particles > 0 ||
-           chain->state->iteration <= chain->settings->n_warmup ||
-           (row->file && !leap_checkpoint_has(row->file, row->table, WARMUP_LP));
+           chain->state->iteration <= chain->settings->n_warmup || is_version_1(row);
 }
 
 static void move_history(leap_row *row, const leap_chain *chain)
@@ -132,7 +134,9 @@ static void move_transform_work(leap_row *row, const leap_chain *chain)
             leap_row_move_shared(row, point + chain->settings->n_parameters, 1);
     }
     const leap_reparam_parts parts = leap_reparam_describe_parts(chain->settings);
-    if (leap_reparam_is_on(chain))
+    if (leap_reparam_is_on(chain) && is_version_1(row))
+        leap_sampler_ask(chain); /* its working arrays are others, so they are filled again */
+    else if (leap_reparam_is_on(chain))
         leap_row_move_shared(row, chain->vectors + parts.work, parts.n_work);
 }
 

@@ -226,6 +226,20 @@ def test_a_run_of_version_1_opens_and_resumes(tmp_path, name):
     assert mu.std() == pytest.approx(data["N"] ** -0.5, abs=0.05)
 
 
+def test_a_reparameterised_run_of_version_1_ends_its_trajectories(tmp_path):
+    """The release that stopped it went on to draw `next_mu`."""
+    kept = SOURCE_DIR / "tests" / "io" / "version1"
+    known = json.loads((kept / "groups.json").read_text())
+    program = (kept / "groups.stan").read_text()
+    case = Resumable(tmp_path, {"--draws": 20}, program=program, data=known["data"])
+    shutil.copy(kept / "groups.h5", case.trace)
+    shutil.copy(kept / "groups.h5.checkpoint", case.checkpoint)
+    n = case.count_committed()
+    case.resume()
+    np.testing.assert_allclose(case.read("posterior/mu")[:, n], known["next_mu"], rtol=1e-6)
+    assert case.read("adaptation/transform").size > 0
+
+
 def test_a_run_of_smc_of_version_1_resumes(tmp_path):
     """It was stopped in its first pass. The evidence is the integral of a normal's kernel."""
     kept = SOURCE_DIR / "tests" / "io" / "version1"

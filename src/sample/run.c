@@ -262,7 +262,6 @@ leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request
     leap_job_request job = request->job;
     job.start = s.settings.start;
     job.choose_sampler = choose_sampler;
-    job.may_have_local_parameters = leap_settings_allow_local_parameters(options);
 
     leap_heartbeat *heartbeat = NULL;
     st = leap_stop_begin(&s.stop, world, options->time_limit, err);
@@ -270,6 +269,10 @@ leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request
         st = leap_heartbeat_create(world, leap_stop_share_signal(), &heartbeat, err);
     if (st == LEAP_OK)
         st = leap_resume_begin(&s.record, world, &job.seed, err);
+    /* Saved chains keep their form. */
+    job.may_have_local_parameters =
+        !s.record.past.has_chains && leap_settings_allow_local_parameters(options);
+    job.needs_local_parameters = s.record.past.has_local_parameters;
     if (st == LEAP_OK) {
         st = leap_job_run(world, &job, sample, &s, err);
         if (st != LEAP_OK && !s.has_touched_output)

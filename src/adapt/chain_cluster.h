@@ -1,10 +1,15 @@
 /* Groups the chains into clusters, each of which adapts from its pooled draws. A cluster's chains
  * are stationary at one level of the log density, and have either the same location or the same
- * scales. A chain that is not yet stationary is a cluster of its own. */
+ * scales. A chain that is not yet stationary is a cluster of its own.
+ *
+ * Only a few clusters have several chains, and every group takes part in those, with members or
+ * without. A cluster of one chain is known to that chain's group alone. Any call that takes a
+ * cluster is collective over the cluster's own sync point. */
 #ifndef LEAP_ADAPT_CHAIN_CLUSTER_H
 #define LEAP_ADAPT_CHAIN_CLUSTER_H
 
 #include "adapt/chain_stats.h"
+#include "adapt/reduce.h"
 
 /* With fewer records, a cluster's abnormality and divergences may be due to a poor metric. */
 enum { LEAP_TELLING_RECORDS = 80 };
@@ -13,15 +18,21 @@ enum { LEAP_TELLING_RECORDS = 80 };
 enum { LEAP_FEW_PARAMETERS = 128 };
 
 typedef struct {
-    leap_chain_stats *members; /* in the order of the chains */
-    int64_t n_members;
-    int64_t n_records;  /* that their statistics cover in all */
-    double abnormality; /* the share of the log density's variance that no normal explains */
+    const leap_sync_point *sync; /* isolated, if it has one chain */
+    leap_chain_stats *members;   /* this group's, in the order of the chains */
+    int64_t n_members, n_all_members;
+    int64_t first_id;  /* of its first chain */
+    int home;          /* the one among the sync point's groups that has that chain */
+    int64_t n_records; /* that the statistics of all the members cover */
+    bool is_stationary;
+    double mean_lp;
+    const double *centre; /* the mean of the records */
+    double abnormality;   /* the share of the log density's variance that no normal explains */
     /* It is stationary and so far from normal that its gradients say little about its widths. */
     bool is_curved;
 } leap_cluster;
 
-/* The head of a for loop over a cluster's members. */
+/* The head of a for loop over this group's members of a cluster. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the name is declared here */
 #define LEAP_EACH_MEMBER(name, cluster)                \
     const leap_chain_stats *name = (cluster)->members; \
@@ -30,24 +41,43 @@ typedef struct {
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef struct {
-    leap_cluster *clusters;
-    int64_t count;
+    leap_cluster *clusters; /* those of several chains come first */
+    int64_t count;          /* that this group takes part in */
+    int64_t n_all;
 } leap_clusters;
 
-leap_clusters leap_clusters_form(leap_arena *arena, const leap_chain *chains, int64_t n_chains);
+/* Collective. */
+leap_clusters leap_clusters_form(const leap_sync_point *sync);
 
-bool leap_cluster_is_stationary(const leap_cluster *cluster);
-double leap_cluster_mean_lp(const leap_cluster *cluster);
+/* Local. A cluster of this chain alone, whose abnormality is left 0. */
+leap_cluster leap_cluster_of(const leap_sync_point *sync, leap_chain_stats *stats);
 
-/* Of one parameter, within the chains. */
+/* Local. The cluster's first member in its home, and NULL in other groups. */
+static inline const leap_chain_stats *leap_cluster_first(const leap_cluster *cluster)
+{
+    return leap_comm_rank(cluster->sync->groups) == cluster->home ? cluster->members : NULL;
+}
+
+/* Local. How much of warm-up the cluster's records show. The history of a chain with local
+ * parameters is short, so there each record stands for the iterations since the one before. */
+static inline int64_t leap_cluster_count_shown(const leap_cluster *cluster)
+{
+    const leap_chain *chain = cluster->sync->chains;
+    return cluster->n_records *
+           (leap_has_locals(chain->settings) ? chain->state->adaptation.stride : 1);
+}
+
 typedef struct {
-    double of_draws, of_gradients, squared_slope; /* the last is that of the mean gradient */
-} leap_variances;
+    double score;                /* minus infinity if no cluster has won, and then the rest is 0 */
+    const leap_cluster *cluster; /* NULL if this group takes no part in it */
+    int home;                    /* among all the groups */
+    /* Its first member, of whose vectors other groups have copies of the mean and the variance.
+     * They have no chain. */
+    leap_chain_stats first;
+} leap_winner;
 
-leap_variances leap_cluster_variances(const leap_cluster *cluster, int64_t i);
-
-/* The effective size of the cluster's records for its slowest parameter, from the jumps between
- * them. It is small too if the chains have not mixed. */
-double leap_cluster_min_ess(leap_arena *arena, const leap_cluster *cluster);
+/* Collective. The first of the clusters with the highest score, given this group's scores. */
+leap_winner leap_clusters_elect(const leap_sync_point *sync, const leap_clusters *all,
+                                const double *scores);
 
 #endif

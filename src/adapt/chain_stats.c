@@ -28,11 +28,6 @@ const double *leap_chain_stats_gradient(const leap_chain_stats *stats, int64_t k
     return record_at(stats, k) + 1 + stats->chain->settings->n_parameters;
 }
 
-double leap_chain_stats_log_scale(const leap_chain_stats *stats, int64_t i)
-{
-    return 0.25 * (log(stats->variance[i]) - log(stats->gradient_variance[i]));
-}
-
 static void keep_last(leap_chain_stats *stats, int64_t count)
 {
     if (count < stats->count) {
@@ -51,7 +46,7 @@ static void measure_lp(leap_chain_stats *stats, int64_t from)
         mean += leap_chain_stats_lp(stats, k) / count;
     for (int64_t k = from; k < stats->count; k++)
         variance += pow(leap_chain_stats_lp(stats, k) - mean, 2.0) / count;
-    const double usual = 2.0 + sqrt((double)stats->chain->settings->n_parameters);
+    const double usual = 2.0 + sqrt((double)leap_count_all(stats->chain->settings));
     stats->lp_mean = mean;
     stats->lp_tolerance = usual + fmin(2.0 * sqrt(variance), 4.0 * usual);
 }
@@ -100,4 +95,15 @@ leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *c
     measure_moments(&stats, 1, stats.mean, stats.variance);
     measure_moments(&stats, 1 + n, stats.gradient_mean, stats.gradient_variance);
     return stats;
+}
+
+void leap_chain_stats_average(const leap_chain_stats *stats, double *mean)
+{
+    const int64_t n = stats->chain->settings->n_parameters;
+    leap_team_fill(mean, 0.0, n);
+    for (int64_t k = 0; k < stats->count; k++) {
+        const double *position = leap_chain_stats_position(stats, k);
+        for (int64_t i = 0; i < n; i++)
+            mean[i] += position[i] / (double)stats->count;
+    }
 }

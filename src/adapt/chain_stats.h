@@ -1,4 +1,5 @@
-/* Statistics of a chain's recent history: whether it has reached a typical set, and where. */
+/* Statistics of a chain's recent history: whether it has reached a typical set, and where. Local.
+ */
 #ifndef LEAP_ADAPT_CHAIN_STATS_H
 #define LEAP_ADAPT_CHAIN_STATS_H
 
@@ -11,7 +12,7 @@ typedef struct {
     /* False while the log density is still rising. Only the last few records are then covered. */
     bool is_stationary;
     double lp_mean, lp_tolerance; /* another mean within the tolerance counts as the same */
-    /* Each has n_parameters values. */
+    /* Each has a value for each of this shard's parameters. */
     double *mean, *variance, *gradient_mean, *gradient_variance;
 } leap_chain_stats;
 
@@ -19,12 +20,12 @@ typedef struct {
 leap_chain_stats leap_chain_stats_find(const leap_chain *chain);
 leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *chain);
 
+/* Writes the mean position alone. */
+void leap_chain_stats_average(const leap_chain_stats *stats, double *mean);
+
 /* The parts of the k-th record that is covered. */
 double leap_chain_stats_lp(const leap_chain_stats *stats, int64_t k);
 const double *leap_chain_stats_position(const leap_chain_stats *stats, int64_t k);
 const double *leap_chain_stats_gradient(const leap_chain_stats *stats, int64_t k);
-
-/* The logarithm of the scale that suits parameter i. It is not finite if that has not moved. */
-double leap_chain_stats_log_scale(const leap_chain_stats *stats, int64_t i);
 
 #endif

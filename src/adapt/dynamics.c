@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "adapt/pooled.h"
 #include "base/minmax.h"
 #include "kernels/sampler/integrator.h"
 #include "kernels/sampler/quarter_turn.h"
@@ -18,33 +19,41 @@ static const double max_correlation = 0.2;
  * tails is then stiff, and steps that the other parameters allow would diverge there. */
 static const double least_explained = 0.93, skewed_limit = 0.55, skewed_target = 0.9;
 
-static bool is_skewed(const leap_cluster *cluster, int64_t i)
+/* The variances of a hyperparameter, and then its covariance with its gradient. */
+static void find_skew_terms(const leap_chain_stats *member, int64_t h, const void *hypers,
+                            double *terms)
 {
-    const leap_variances v = leap_cluster_variances(cluster, i);
-    double covariance = 0.0;
-    for (LEAP_EACH_MEMBER(stats, cluster)) {
-        for (int64_t k = 0; k < stats->count; k++)
-            covariance += (leap_chain_stats_position(stats, k)[i] - stats->mean[i]) *
-                          leap_chain_stats_gradient(stats, k)[i] / (double)cluster->n_records;
-    }
-    return covariance * covariance < least_explained * v.of_draws * v.of_gradients;
+    const int64_t i = ((const int64_t *)hypers)[h];
+    leap_find_variance_terms(member, i, NULL, terms);
+    terms[LEAP_N_VARIANCES] = 0.0;
+    for (int64_t k = 0; k < member->count; k++)
+        terms[LEAP_N_VARIANCES] += (leap_chain_stats_position(member, k)[i] - member->mean[i]) *
+                                   leap_chain_stats_gradient(member, k)[i];
 }
 
-static bool has_skewed_scale(const leap_sync_point *sync, const leap_cluster *cluster)
+static bool has_skewed_scale(const leap_cluster *cluster)
 {
-    for (int h = 0; sync->reparam && h < sync->reparam->structure.n_hypers; h++) {
-        if (is_skewed(cluster, sync->reparam->structure.hypers[h].index))
-            return true;
+    const leap_effects *effects = cluster->sync->effects;
+    if (!effects)
+        return false;
+    bool is_skewed = false;
+    leap_sweep sweep = leap_sweep_begin(cluster, effects->n_hypers, LEAP_N_VARIANCES + 1,
+                                        find_skew_terms, effects->hypers);
+    for (int64_t h = 0; h < effects->n_hypers; h++) {
+        const double *sums = leap_sweep_next(&sweep);
+        is_skewed |= sums[LEAP_N_VARIANCES] * sums[LEAP_N_VARIANCES] <
+                     least_explained * sums[LEAP_OF_DRAWS] * sums[LEAP_OF_GRADIENTS];
     }
-    return false;
+    return is_skewed;
 }
 
-void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_cluster *cluster)
+void leap_dynamics_choose_integrator(const leap_cluster *cluster)
 {
-    const bool suits =
-        sync->options->may_split && leap_cluster_is_stationary(cluster) && !cluster->is_curved &&
-        (sync->settings->n_parameters >= MIN_SPLIT_PARAMETERS || leap_reparam_is_on(sync->chains));
-    const bool is_careful = sync->options->may_split && has_skewed_scale(sync, cluster);
+    const leap_sync_point *sync = cluster->sync;
+    const bool suits = sync->options->may_split && cluster->is_stationary && !cluster->is_curved &&
+                       (leap_count_all(sync->settings) >= MIN_SPLIT_PARAMETERS ||
+                        leap_reparam_is_on(sync->chains));
+    const bool is_careful = sync->options->may_split && has_skewed_scale(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
         leap_adaptation *adaptation = &state->adaptation;
@@ -53,7 +62,7 @@ void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_clu
         state->split_limit = turns ? LEAP_QUARTER_TURN : LEAP_LARGEST_TREE_STEP;
         if (is_careful)
             state->split_limit = skewed_limit;
-        if (is_careful && cluster->n_records >= LEAP_TELLING_RECORDS)
+        if (is_careful && leap_cluster_count_shown(cluster) >= LEAP_TELLING_RECORDS)
             adaptation->target_accept =
                 leap_sync_point_target_accept(sync, fmax(adaptation->target_accept, skewed_target));
         if (!turns && (!suits || adaptation->wants_search))
@@ -64,26 +73,25 @@ void leap_dynamics_choose_integrator(const leap_sync_point *sync, const leap_clu
 
 static bool has_diverged(const leap_sync_point *sync)
 {
-    for (int64_t c = 0; c < sync->n_chains; c++) {
-        if (sync->chains[c].state->adaptation.n_divergent > 0)
-            return true;
-    }
-    return false;
+    int64_t n_divergent = 0;
+    for (int64_t c = 0; c < sync->n_chains; c++)
+        n_divergent += sync->chains[c].state->adaptation.n_divergent;
+    return leap_groups_any(sync, n_divergent > 0);
 }
 
 int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_clusters *all,
                                   int64_t n_max)
 {
     const int64_t n_iterations =
-        leap_min(leap_max(TRIAL_ITERATIONS / sync->n_chains, MIN_TRIAL), n_max);
+        leap_min(leap_max(TRIAL_ITERATIONS / sync->n_all_chains, MIN_TRIAL), n_max);
     /* Among many parameters, the greatest R-hat also gains from draws that are not antithetic. */
     const bool may_gain =
         sync->options->may_split &&
-        (sync->options->has_costly_gradient || sync->chains[0].state->solver_work > 0.0 ||
-         sync->settings->n_parameters > LEAP_FEW_PARAMETERS);
-    if (!may_gain || all->count != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS ||
-        !leap_cluster_is_stationary(all->clusters) || n_iterations < MIN_TRIAL ||
-        has_diverged(sync) || !(all->clusters->abnormality < max_turn_abnormality))
+        (sync->options->has_costly_gradient || leap_groups_first_state(sync).solver_work > 0.0 ||
+         leap_count_all(sync->settings) > LEAP_FEW_PARAMETERS);
+    if (!may_gain || all->n_all != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS ||
+        !all->clusters->is_stationary || n_iterations < MIN_TRIAL || has_diverged(sync) ||
+        !(all->clusters->abnormality < max_turn_abnormality))
         return 0;
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
@@ -93,57 +101,72 @@ int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_cluste
         state->adaptation.target_accept =
             leap_sync_point_target_accept(sync, fmax(state->adaptation.target_accept, turn_target));
     }
-    leap_dynamics_choose_integrator(sync, all->clusters);
+    leap_dynamics_choose_integrator(all->clusters);
     return n_iterations;
 }
 
-/* The greater of the autocorrelations of a parameter and of its squared deviation, in the trial. */
-static double correlate(const leap_cluster *cluster, int64_t i, int64_t *n_pairs)
+/* The first record of the trial that has one before it. */
+static int64_t find_first_tried(const leap_chain_stats *stats)
 {
-    double centre = 0.0, sums[2] = {0}, squares[2] = {0}, jumps[2] = {0};
-    for (LEAP_EACH_MEMBER(stats, cluster))
-        centre += stats->mean[i] / (double)cluster->n_members;
-    *n_pairs = 0;
-    for (LEAP_EACH_MEMBER(stats, cluster)) {
-        const int64_t n_tried = stats->chain->state->adaptation.n_iterations;
-        for (int64_t k = leap_max(stats->count - n_tried, 1); k < stats->count; k++, ++*n_pairs) {
-            const double now = leap_chain_stats_position(stats, k)[i] - centre,
-                         before = leap_chain_stats_position(stats, k - 1)[i] - centre;
-            const double values[2][2] = {{before, now}, {fabs(before), fabs(now)}};
-            for (int m = 0; m < 2; m++) {
-                sums[m] += values[m][1];
-                squares[m] += values[m][1] * values[m][1];
-                jumps[m] += pow(values[m][1] - values[m][0], 2.0);
-            }
-        }
-    }
-    double greatest = -1.0;
-    for (int m = 0; m < 2; m++)
-        greatest = fmax(greatest,
-                        1.0 - 0.5 * jumps[m] / (squares[m] - sums[m] * sums[m] / (double)*n_pairs));
-    return greatest;
+    return leap_max(stats->count - stats->chain->state->adaptation.n_iterations, 1);
 }
 
-/* Of these parameters, or of the first `count` if there is no list. */
-static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int64_t count)
+typedef struct {
+    const double *centre;
+    const int64_t *parameters; /* NULL for all of them */
+} trial;
+
+/* For a parameter's deviation in the trial, and then for its size: the sums of the values, of their
+ * squares and of their squared jumps. */
+static void find_trial_terms(const leap_chain_stats *member, int64_t item, const void *context,
+                             double *terms)
 {
+    const trial *t = context;
+    const int64_t i = t->parameters ? t->parameters[item] : item;
+    leap_team_fill(terms, 0.0, 6);
+    for (int64_t k = find_first_tried(member); k < member->count; k++) {
+        const double now = leap_chain_stats_position(member, k)[i] - t->centre[i],
+                     before = leap_chain_stats_position(member, k - 1)[i] - t->centre[i];
+        const double values[2][2] = {{before, now}, {fabs(before), fabs(now)}};
+        for (int64_t m = 0; m < 2; m++) {
+            const double jump = values[m][1] - values[m][0];
+            terms[3 * m] += values[m][1];
+            terms[3 * m + 1] += values[m][1] * values[m][1];
+            terms[3 * m + 2] += jump * jump;
+        }
+    }
+}
+
+/* Judges the autocorrelations of this shard's `count` parameters, among n_all on all the shards. */
+static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int64_t count,
+                     int64_t n_all)
+{
+    int64_t n_pairs = 0;
+    for (LEAP_EACH_MEMBER(stats, cluster))
+        n_pairs += stats->count - find_first_tried(stats);
+    leap_groups_count(cluster->sync, &n_pairs, 1);
     double greatest = 0.0;
-    int64_t n_pairs = 1;
-    for (int64_t k = 0; k < count; k++)
-        greatest = fmax(greatest, correlate(cluster, parameters ? parameters[k] : k, &n_pairs));
-    const double chance = sqrt(2.0 * log((double)count + 1.0) / (double)n_pairs);
+    const trial t = {cluster->centre, parameters};
+    leap_sweep sweep = leap_sweep_begin(cluster, count, 6, find_trial_terms, &t);
+    for (int64_t item = 0; item < count; item++) {
+        const double *sums = leap_sweep_next(&sweep);
+        for (const double *s = sums; s < sums + 6; s += 3)
+            greatest = fmax(greatest, 1.0 - 0.5 * s[2] / (s[1] - s[0] * s[0] / (double)n_pairs));
+    }
+    leap_shards_max(cluster->sync, &greatest, 1);
+    const double chance = sqrt(2.0 * leap_same_log((double)n_all + 1.0) / (double)n_pairs);
     return greatest < max_correlation + (1.0 - max_correlation * max_correlation) * chance;
 }
 
 void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *all)
 {
-    bool passes = all->count == 1 && !has_diverged(sync) &&
-                  leap_cluster_is_stationary(all->clusters) &&
-                  mix_fast(all->clusters, NULL, sync->settings->n_parameters);
+    const leap_effects *effects = sync->effects;
+    bool passes =
+        all->n_all == 1 && !has_diverged(sync) && all->clusters->is_stationary &&
+        mix_fast(all->clusters, NULL, sync->settings->n_parameters, leap_count_all(sync->settings));
     /* Among very many effects, chance could hide one of the few other parameters. */
-    if (passes && sync->reparam)
-        passes = mix_fast(all->clusters, sync->reparam->structure.globals,
-                          sync->reparam->structure.n_globals);
+    if (passes && effects)
+        passes = mix_fast(all->clusters, effects->globals, effects->n_globals, effects->n_globals);
     for (int64_t c = 0; !passes && c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
         state->trajectory_kind = LEAP_TRAJECTORY_NO_U_TURN;

@@ -1,6 +1,5 @@
 #include "adapt/metric.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "adapt/pairs.h"
@@ -12,76 +11,118 @@ enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
 /* With fewer pairs than parameters, one in HELD_SHARE is held out to check the fit, provided that
  * this gives at least MIN_HELD. */
 enum { HELD_SHARE = 8, MIN_HELD = 6 };
-enum { LAPACK_LINE = 64, ALIGNMENT = 64 };
+enum { LAPACK_LINE = 64 };
+
+static size_t scale_bytes(const leap_sampler_settings *settings)
+{
+    return (size_t)settings->n_parameters * sizeof(double);
+}
 
 static size_t correction_bytes(const leap_sampler_settings *settings)
 {
-    return (size_t)(settings->max_rank * (settings->n_parameters + 1)) * sizeof(double);
+    return (size_t)(settings->max_rank * (leap_count_shared(settings) + 1)) * sizeof(double);
 }
 
 void leap_metric_copy(const leap_chain *to, const leap_chain *from)
 {
     to->state->rank = from->state->rank;
     memcpy(leap_chain_vector(to, LEAP_VECTOR_SCALE), leap_chain_vector(from, LEAP_VECTOR_SCALE),
-           (size_t)from->settings->n_parameters * sizeof(double));
+           scale_bytes(from->settings));
     memcpy(leap_chain_directions(to), leap_chain_directions(from),
            correction_bytes(from->settings));
 }
 
-static int64_t count_pairs(const leap_cluster *cluster, leap_metric_form form, int64_t n)
+void leap_metric_broadcast(const leap_sync_point *sync, const leap_chain *chain, int root)
 {
-    const int64_t n_pairs = cluster->n_records - !leap_cluster_is_stationary(cluster);
-    if (cluster->members[0].chain->settings->max_rank == 0 && leap_cluster_is_stationary(cluster))
-        return 0;
-    return leap_min(n_pairs, form == LEAP_METRIC_DENSE || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE
-                                                                            : WIDEST_SPACE / 2);
+    leap_groups_broadcast(sync, chain ? &chain->state->rank : NULL, sizeof(int), root);
+    leap_groups_broadcast(sync, chain ? leap_chain_vector(chain, LEAP_VECTOR_SCALE) : NULL,
+                          scale_bytes(sync->settings), root);
+    leap_groups_broadcast(sync, chain ? leap_chain_directions(chain) : NULL,
+                          correction_bytes(sync->settings), root);
+}
+
+void leap_metric_spread(const leap_cluster *cluster)
+{
+    const leap_chain *chain = cluster->n_members > 0 ? cluster->members[0].chain : NULL;
+    leap_metric_broadcast(cluster->sync, chain, cluster->home);
+    for (int64_t m = 1; m < cluster->n_members; m++)
+        leap_metric_copy(cluster->members[m].chain, chain);
+}
+
+static int count_pairs(const leap_cluster *cluster, int64_t n)
+{
+    const bool is_dense = cluster->sync->options->metric == LEAP_METRIC_DENSE;
+    return (int)leap_min(cluster->n_records - !cluster->is_stationary,
+                         is_dense || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE : WIDEST_SPACE / 2);
 }
 
 /* A transform frees the other parameters from the effects. Among very many effects their own
  * correlations would be lost in the noise, but the pairs are enough for them alone. */
-static leap_apart find_globals(const leap_sync_point *sync, const leap_cluster *cluster,
-                               int64_t n_pairs)
+static leap_apart find_globals(const leap_cluster *cluster, int64_t n_pairs)
 {
-    if (!sync->reparam || !leap_reparam_is_on(sync->chains) || cluster->is_curved ||
-        sync->options->metric == LEAP_METRIC_DENSE)
+    const leap_sync_point *sync = cluster->sync;
+    const leap_effects *effects = sync->effects;
+    if (!effects || !leap_reparam_is_on(sync->chains) || cluster->is_curved ||
+        sync->options->metric == LEAP_METRIC_DENSE ||
+        effects->n_globals >= leap_min(n_pairs, LEAP_MAX_GLOBALS))
         return (leap_apart){0};
-    const leap_structure *s = &sync->reparam->structure;
-    const bool has_enough = s->n_globals < leap_min(n_pairs, LEAP_MAX_GLOBALS);
-    leap_apart apart = {s->globals, has_enough ? s->n_globals : 0, has_enough};
-    for (int b = 0; b < s->n_blocks; b++)
-        apart.is_all &= s->blocks[b].is_diagonal;
-    return apart;
+    return (leap_apart){effects->globals, (int)effects->n_globals, effects->are_diagonal};
 }
 
-void leap_metric_fit(const leap_sync_point *sync, const leap_cluster *cluster)
+/* What the fitter works with. */
+typedef struct {
+    leap_matrix_pool pool;
+    leap_pairs p, held;
+    leap_apart apart;
+} correction;
+
+static correction prepare(const leap_cluster *cluster, int n_pairs)
 {
-    const leap_metric_form form = sync->options->metric;
-    const leap_chain *chain = cluster->members[0].chain;
-    const int64_t n = chain->settings->n_parameters, n_pairs = count_pairs(cluster, form, n);
+    const int64_t n = leap_count_shared(cluster->sync->settings);
     const bool holds_back =
-        leap_cluster_is_stationary(cluster) && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD;
-    const int n_held = holds_back ? (int)n_pairs / HELD_SHARE : 0;
-    const int64_t width = leap_min(n, 2 * n_pairs);
-    const leap_apart apart = holds_back ? find_globals(sync, cluster, n_pairs) : (leap_apart){0};
-    const int64_t n_words = 2 * (n_pairs + LEAP_PAIRS_BLOCK + 1) * n + 2 * n_pairs * apart.count +
-                            12 * width * width + LAPACK_LINE * (width + 8);
-    const bool has_directions = chain->settings->max_rank > 0;
-    /* BLAS may add in another order at another alignment. */
-    double *words =
-        aligned_alloc(ALIGNMENT, (size_t)(n_words / ALIGNMENT + 1) * ALIGNMENT * sizeof(double));
-    if (!words)
-        leap_arena_abandon(sync->arena, LEAP_FAILED, "out of memory");
-    leap_matrix_pool pool = {words, words + n_words};
-    const leap_pairs p = leap_pairs_gather(&pool, cluster, 0, (int)n_pairs - n_held);
-    const leap_pairs held = leap_pairs_gather(&pool, cluster, p.x.cols, n_held);
-    const int improper = leap_pairs_fit_scale(pool, cluster, &p);
-    chain->state->rank = 0;
-    memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
-    if (improper < 0 && has_directions && n_pairs >= MIN_PAIRS)
-        leap_pairs_fit_directions(&pool, cluster, &p, &held, apart, form);
-    free(words);
-    if (improper >= 0)
-        leap_sync_point_fail_improper(sync, improper);
-    for (int64_t m = 1; m < cluster->n_members; m++)
-        leap_metric_copy(cluster->members[m].chain, chain);
+        cluster->is_stationary && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD;
+    const int n_held = holds_back ? n_pairs / HELD_SHARE : 0;
+    const int64_t n_columns = 2 * (int64_t)n_pairs, width = leap_min(n, n_columns);
+    correction c = {.apart = holds_back ? find_globals(cluster, n_pairs) : (leap_apart){0}};
+    c.pool = leap_sync_point_take_pool(cluster->sync,
+                                       (n_columns + 2 * (int64_t)(LEAP_PAIRS_BLOCK + 1)) * n +
+                                           n_columns * c.apart.count + 12 * width * width +
+                                           LAPACK_LINE * (width + 8));
+    c.p = leap_pairs_new(&c.pool, (int)n, n_pairs - n_held);
+    c.held = leap_pairs_new(&c.pool, (int)n, n_held);
+    return c;
+}
+
+/* Collective over the shards. The first one's BLAS has had a part in all of this. */
+static void share_correction(const leap_sync_point *sync, const leap_chain *chain)
+{
+    leap_shards_broadcast(sync, &chain->state->rank, sizeof chain->state->rank);
+    leap_shards_broadcast(sync, leap_chain_vector(chain, LEAP_VECTOR_SCALE),
+                          (size_t)leap_count_shared(sync->settings) * sizeof(double));
+    leap_shards_broadcast(sync, leap_chain_directions(chain), correction_bytes(sync->settings));
+}
+
+void leap_metric_fit(const leap_cluster *cluster)
+{
+    const leap_sync_point *sync = cluster->sync;
+    const leap_chain_stats *first = leap_cluster_first(cluster);
+    const int64_t n = leap_count_shared(sync->settings);
+    const int n_pairs = count_pairs(cluster, n);
+    const bool has_directions = sync->settings->max_rank > 0 && n > 0 && n_pairs >= MIN_PAIRS;
+    const bool is_fitter = has_directions && first && leap_comm_rank(sync->shards) == 0;
+    const double *weights = leap_pairs_weigh(cluster, n_pairs);
+    correction c = is_fitter ? prepare(cluster, n_pairs) : (correction){0};
+    if (has_directions)
+        leap_pairs_gather(cluster, weights, n_pairs, is_fitter ? &c.p : NULL, &c.held);
+    leap_pairs_fit_scale(cluster, weights, n_pairs,
+                         is_fitter ? leap_pairs_refine_scale(c.pool, cluster, &c.p) : NULL);
+    if (first) {
+        first->chain->state->rank = 0;
+        memset(leap_chain_directions(first->chain), 0, correction_bytes(sync->settings));
+    }
+    if (is_fitter)
+        leap_pairs_fit_directions(&c.pool, cluster, &c.p, &c.held, c.apart, sync->options->metric);
+    if (first && has_directions)
+        share_correction(sync, first->chain);
+    leap_metric_spread(cluster);
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "adapt/pairs.h"
+#include "adapt/pooled.h"
 #include "base/minmax.h"
 
 /* A gradient that hardly changes, as on a long slope, says nothing of the scale. */
@@ -11,20 +12,27 @@ static const double constant_share = 1e-24, widest_flat = 1e12;
 /* For stationary chains. Where the density is flat, or a plane between walls, the gradient
  * is constant and only the draws can tell. The same goes for a curved posterior, which is far wider
  * than it is steep. */
-static double scale_by_variances(const leap_cluster *cluster, int i)
+static double scale_by_variances(const leap_cluster *cluster, const double *sums)
 {
-    const leap_variances v = leap_cluster_variances(cluster, i);
-    return cluster->is_curved || v.of_gradients <= constant_share * v.squared_slope
-               ? sqrt(v.of_draws)
-               : sqrt(sqrt(v.of_draws) / sqrt(v.of_gradients));
+    return cluster->is_curved ||
+                   sums[LEAP_OF_GRADIENTS] <= constant_share * sums[LEAP_SQUARED_SLOPE]
+               ? sqrt(sums[LEAP_OF_DRAWS] / (double)cluster->n_records)
+               : sqrt(sqrt(sums[LEAP_OF_DRAWS]) / sqrt(sums[LEAP_OF_GRADIENTS]));
 }
 
-static double scale_by_pairs(const leap_pairs *p, int i)
+static double scale_by_differences(const leap_chain_stats *stats, const double *weights, int count,
+                                   int64_t i)
 {
+    const int64_t n = stats->chain->settings->n_parameters;
+    const double *later = leap_chain_stats_position(stats, stats->count - 1) + i;
     double x = 0.0, g = 0.0;
-    for (int k = 0; k < p->x.cols; k++) {
-        x += LEAP_AT(p->x, i, k) * LEAP_AT(p->x, i, k);
-        g += LEAP_AT(p->g, i, k) * LEAP_AT(p->g, i, k);
+    for (int age = 0; age < count; age++) {
+        const double *earlier = leap_chain_stats_position(stats, stats->count - 2 - age) + i;
+        const double dx = weights[age] * (later[0] - earlier[0]),
+                     dg = weights[age] * (later[n] - earlier[n]);
+        x += dx * dx;
+        g += dg * dg;
+        later = earlier;
     }
     return sqrt(sqrt(x) / sqrt(g));
 }
@@ -62,39 +70,46 @@ static void add_whitened_squares(leap_matrix_pool pool, const leap_chain *chain,
 
 /* One narrow direction, such as a sum that is held near 0, enters every gradient and would shrink
  * every scale, which is more than a few directions could undo. So with many parameters the scales
- * are fitted to what the last correction leaves. Returns NULL otherwise. */
-static const double *refine_scale(leap_matrix_pool *pool, const leap_cluster *cluster,
-                                  const leap_pairs *p)
+ * are fitted to what the last correction leaves. */
+const double *leap_pairs_refine_scale(leap_matrix_pool pool, const leap_cluster *cluster,
+                                      const leap_pairs *p)
 {
     const leap_chain *chain = cluster->members[0].chain;
     const int n = p->x.rows;
-    if (!leap_cluster_is_stationary(cluster) || cluster->is_curved || chain->state->rank == 0 ||
+    if (!cluster->is_stationary || cluster->is_curved || chain->state->rank == 0 ||
         n <= chain->settings->max_rank)
         return NULL;
-    const leap_matrix sums = leap_matrix_new(pool, n, 2);
+    const leap_matrix sums = leap_matrix_new(&pool, n, 2);
     leap_matrix_fill(sums, 0.0);
-    add_whitened_squares(*pool, chain, p->x, false, sums.words);
-    add_whitened_squares(*pool, chain, p->g, true, sums.words + n);
+    add_whitened_squares(pool, chain, p->x, false, sums.words);
+    add_whitened_squares(pool, chain, p->g, true, sums.words + n);
     for (int i = 0; i < n; i++)
         sums.words[i] = leap_chain_vector(chain, LEAP_VECTOR_SCALE)[i] *
                         sqrt(sqrt(sums.words[i] / sums.words[n + i]));
     return sums.words;
 }
 
-int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p)
+void leap_pairs_fit_scale(const leap_cluster *cluster, const double *weights, int count,
+                          const double *refined)
 {
-    const leap_chain_stats *first = &cluster->members[0];
-    double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE);
-    const double *refined = refine_scale(&pool, cluster, p);
-    for (int i = 0; i < p->x.rows; i++) {
-        double fitted =
-            first->is_stationary ? scale_by_variances(cluster, i) : scale_by_pairs(p, i);
-        if (refined && first->gradient_variance[i] > 0.0)
+    const leap_sampler_settings *settings = cluster->sync->settings;
+    const leap_chain_stats *first = leap_cluster_first(cluster);
+    int64_t improper = -1;
+    leap_sweep sweep = leap_sweep_begin(cluster, weights ? 0 : settings->n_parameters,
+                                        LEAP_N_VARIANCES, leap_find_variance_terms, NULL);
+    for (int64_t i = 0; i < settings->n_parameters; i++) {
+        double fitted = weights ? scale_by_differences(cluster->members, weights, count, i)
+                                : scale_by_variances(cluster, leap_sweep_next(&sweep));
+        if (!first)
+            continue;
+        double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE) + i;
+        if (refined && i < leap_count_shared(settings) && first->gradient_variance[i] > 0.0)
             fitted = refined[i];
         if (fitted > 0.0)
-            scale[i] = fmin(fitted, max_growth * scale[i]);
-        if (scale[i] > widest_flat && first->gradient_variance[i] == 0.0)
-            return i;
+            *scale = fmin(fitted, max_growth * *scale);
+        if (improper < 0 && *scale > widest_flat && first->gradient_variance[i] == 0.0)
+            improper = i;
     }
-    return -1;
+    if (improper >= 0)
+        leap_sync_point_fail_improper(cluster->sync, improper);
 }

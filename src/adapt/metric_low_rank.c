@@ -151,13 +151,13 @@ static void add_directions(leap_matrix_pool pool, const leap_cluster *cluster, c
                            const int64_t *parameters, leap_metric_form form)
 {
     const leap_chain *chain = cluster->members[0].chain;
-    const int n = (int)chain->settings->n_parameters, first = chain->state->rank;
+    const int n = (int)leap_count_shared(chain->settings), first = chain->state->rank;
     /* The largest eigenvalue of a sample covariance, by Marchenko and Pastur. */
     const double noise = noise_margin * pow(1.0 + sqrt((double)p->x.rows / p->x.cols), 2.0);
     const bool is_wide = !parameters && n > p->both.cols;
     const leap_pairs own = is_wide ? enter_span(&pool, p) : *p;
     const leap_matrix covariance =
-        solve_covariance(&pool, &own, leap_cluster_is_stationary(cluster) ? noise : INFINITY);
+        solve_covariance(&pool, &own, cluster->is_stationary ? noise : INFINITY);
     if (!covariance.words)
         return;
     const leap_matrix kept =
@@ -177,9 +177,7 @@ static void add_directions(leap_matrix_pool pool, const leap_cluster *cluster, c
 /* Moves those parameters' part of the pairs to new ones, and leaves zeros. */
 static leap_pairs take_apart(leap_matrix_pool *pool, const leap_pairs *p, leap_apart apart)
 {
-    leap_pairs own = {.both = leap_matrix_new(pool, apart.count, 2 * p->x.cols)};
-    own.x = leap_matrix_block(own.both, 0, 0, apart.count, p->x.cols);
-    own.g = leap_matrix_block(own.both, 0, p->x.cols, apart.count, p->x.cols);
+    const leap_pairs own = leap_pairs_new(pool, apart.count, p->x.cols);
     for (int k = 0; k < own.both.cols; k++) {
         for (int i = 0; i < apart.count; i++) {
             LEAP_AT(own.both, i, k) = LEAP_AT(p->both, apart.parameters[i], k);

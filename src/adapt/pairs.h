@@ -1,6 +1,9 @@
-/* The data to which a metric's diagonal and its correction are fitted: pairs of columns, of
- * displacements, and of the changes of the gradient that go with them. Their memory comes from a
- * leap_matrix_pool. */
+/* The data to which a metric's correction is fitted: pairs of columns, of displacements of the
+ * shared parameters, and of the changes of the gradient that go with them. Each chain is centred on
+ * its own mean, so that separate modes do not look like one wide one. A chain that is not
+ * stationary gives the differences between its draws instead.
+ *
+ * One rank, the *fitter*, holds a cluster's pairs: the first shard of its home. */
 #ifndef LEAP_ADAPT_PAIRS_H
 #define LEAP_ADAPT_PAIRS_H
 
@@ -14,11 +17,17 @@ typedef struct {
 /* The scales' fit takes this many spare columns at a time. */
 enum { LEAP_PAIRS_BLOCK = 16 };
 
-/* Gathers the latest n_max pairs, leaving out the very latest n_skipped. Each chain is centred on
- * its own mean, so that separate modes do not look like one wide one. A chain that is not
- * stationary gives the differences between its draws instead. */
-leap_pairs leap_pairs_gather(leap_matrix_pool *pool, const leap_cluster *cluster, int n_skipped,
-                             int n_max);
+/* Local. */
+leap_pairs leap_pairs_new(leap_matrix_pool *pool, int n_rows, int count);
+
+/* The factors of the latest differences of a cluster that is not stationary, from the last one
+ * back. NULL for any other. */
+const double *leap_pairs_weigh(const leap_cluster *cluster, int count);
+
+/* Fills the fitter's p with the latest of `count` pairs, and its held with the rest. Other ranks
+ * give NULL for p. */
+void leap_pairs_gather(const leap_cluster *cluster, const double *weights, int count,
+                       const leap_pairs *p, const leap_pairs *held);
 
 /* Parameters whose directions are fitted apart from the others'. There may be none. */
 typedef struct {
@@ -27,10 +36,17 @@ typedef struct {
     bool is_all; /* the others have no directions that few pairs could find */
 } leap_apart;
 
-/* These two fit the metric of the cluster's first chain, in this order. The first returns a
- * parameter that has spread without limit, or -1. */
-int leap_pairs_fit_scale(leap_matrix_pool pool, const leap_cluster *cluster, const leap_pairs *p);
-/* Overwrites the pairs. Any held-out ones check the directions that the others give. */
+/* These three fit the metric of the cluster's first chain, in this order. */
+
+/* Local, on the fitter. The shared parameters' scales, in the pool, if the last correction is to
+ * refine them. Otherwise NULL. */
+const double *leap_pairs_refine_scale(leap_matrix_pool pool, const leap_cluster *cluster,
+                                      const leap_pairs *p);
+/* Fails the sync point if a parameter has spread without limit. */
+void leap_pairs_fit_scale(const leap_cluster *cluster, const double *weights, int count,
+                          const double *refined);
+/* Local, on the fitter. Overwrites the pairs. Any held-out ones check the directions that the
+ * others give. */
 void leap_pairs_fit_directions(leap_matrix_pool *pool, const leap_cluster *cluster,
                                const leap_pairs *p, const leap_pairs *held, leap_apart apart,
                                leap_metric_form form);

@@ -1,46 +1,158 @@
 #include "adapt/sync_point.h"
 
+#include <stdlib.h>
+
+#include "adapt/reduce.h"
+
+enum { ALIGNMENT = 64 };
+
+/* A rank that fails tells its shards, and then each of them its peers. So whatever check the others
+ * come to next, it meets this rank's. */
+typedef enum { TOLD_NONE, TOLD_SHARDS, TOLD_ALL } telling;
+
+struct leap_sync_scratch {
+    leap_comm *alone;
+    double *buffer, *pool;
+    int64_t n_pool_words;
+    int64_t improper_parameter;
+    telling told;
+};
+
+static void check(const leap_sync_point *sync, leap_comm *comm, telling told)
+{
+    leap_error err;
+    const leap_status st = leap_comm_agree(comm, LEAP_OK, &err);
+    if (st == LEAP_OK)
+        return;
+    sync->scratch->told = told;
+    leap_arena_abandon(sync->arena, st, "%s", err.message);
+}
+
+void leap_sync_point_check_shards(const leap_sync_point *sync)
+{
+    check(sync, sync->shards, TOLD_SHARDS);
+}
+
+void leap_sync_point_check(const leap_sync_point *sync)
+{
+    check(sync, sync->shards, TOLD_SHARDS);
+    check(sync, sync->groups, TOLD_ALL);
+}
+
+static leap_effects list_effects(const leap_sync_point *sync)
+{
+    const leap_structure *s = &sync->reparam->structure;
+    const int64_t n_shared = leap_count_shared(sync->settings);
+    leap_effects e = {.are_diagonal = true};
+    for (int k = 0; k < s->n_globals; k++) {
+        if (s->globals[k] < n_shared)
+            LEAP_APPEND(sync->arena, e.globals, e.n_globals, s->globals[k]);
+    }
+    for (int k = 0; k < s->n_hypers; k++) {
+        if (s->hypers[k].index < n_shared)
+            LEAP_APPEND(sync->arena, e.hypers, e.n_hypers, s->hypers[k].index);
+    }
+    for (int b = 0; b < s->n_blocks; b++)
+        e.are_diagonal &= s->blocks[b].is_diagonal;
+    return e;
+}
+
+/* Collective. Only the first group has the structure. */
+static const leap_effects *share_effects(const leap_sync_point *sync)
+{
+    bool has_effects = sync->reparam != NULL;
+    leap_groups_broadcast(sync, &has_effects, sizeof has_effects, 0);
+    if (!has_effects)
+        return NULL;
+    const leap_effects own = sync->reparam ? list_effects(sync) : (leap_effects){0};
+    leap_effects *e = LEAP_NEW(sync->arena, leap_effects, 1);
+    *e = own;
+    leap_groups_broadcast(sync, e, sizeof *e, 0);
+    e->globals = leap_groups_copy(sync, own.globals, (size_t)e->n_globals * sizeof(int64_t), 0);
+    e->hypers = leap_groups_copy(sync, own.hypers, (size_t)e->n_hypers * sizeof(int64_t), 0);
+    return e;
+}
+
 typedef struct {
     leap_adapter *adapt;
-    leap_sync_point sync;
+    leap_sync_point *sync;
 } call;
 
 static void call_adapter(void *context)
 {
     const call *c = context;
-    c->adapt(&c->sync);
+    c->sync->effects = share_effects(c->sync);
+    c->adapt(c->sync);
 }
 
-leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *options,
-                                leap_reparam_source *reparam, const leap_chain *chains,
-                                int64_t n_chains, int64_t *improper_parameter, leap_error *err)
+leap_status leap_sync_point_run(leap_adapter *adapt, leap_sync_point sync,
+                                int64_t *improper_parameter, leap_error *err)
 {
-    *improper_parameter = -1;
-    leap_comm *alone = leap_comm_create_alone();
-    const leap_sync_point sync = {
-        .options = options,
-        .settings = chains[0].settings,
-        .chains = chains,
-        .n_chains = n_chains,
-        .iteration = chains[0].state->iteration,
-        .n_warmup = chains[0].settings->n_warmup,
-        .arena = leap_arena_create(),
-        .reparam = reparam,
-        .improper_parameter = improper_parameter,
-        .shards = alone,
-        .groups = alone,
-    };
-    const leap_status st = sync.arena
-                               ? leap_arena_run(sync.arena, call_adapter, &(call){adapt, sync}, err)
-                               : LEAP_OUT_OF_MEMORY(err);
-    leap_comm_destroy(alone);
+    leap_sync_scratch scratch = {leap_comm_create_alone(), .improper_parameter = -1};
+    sync.shards = sync.shards ? sync.shards : scratch.alone;
+    sync.groups = sync.groups ? sync.groups : scratch.alone;
+    sync.settings = sync.chains[0].settings;
+    sync.iteration = sync.chains[0].state->iteration;
+    sync.n_warmup = sync.settings->n_warmup;
+    sync.arena = leap_arena_create();
+    sync.scratch = &scratch;
+    const int64_t n_words =
+        LEAP_BUFFER_WORDS + LEAP_BUFFER_ROW * leap_sync_point_count_most_chains(&sync);
+    scratch.buffer = malloc((size_t)n_words * sizeof(double));
+    leap_status st = sync.arena && scratch.buffer
+                         ? leap_arena_run(sync.arena, call_adapter, &(call){adapt, &sync}, err)
+                         : LEAP_OUT_OF_MEMORY(err);
+    if (scratch.told < TOLD_SHARDS)
+        st = leap_comm_agree(sync.shards, st, err);
+    if (scratch.told < TOLD_ALL)
+        st = leap_comm_agree(sync.groups, st, err);
+    *improper_parameter = scratch.improper_parameter;
+    free(scratch.buffer);
+    free(scratch.pool);
+    leap_comm_destroy(scratch.alone);
     leap_arena_destroy(sync.arena);
     return st;
 }
 
+const leap_sync_point *leap_sync_point_isolate(const leap_sync_point *sync, const leap_chain *chain)
+{
+    leap_sync_point *view = LEAP_NEW(sync->arena, leap_sync_point, 1);
+    *view = *sync;
+    view->chains = chain;
+    view->n_chains = view->n_all_chains = 1;
+    view->settings = chain->settings;
+    view->groups = sync->scratch->alone;
+    return view;
+}
+
+int leap_sync_point_find_group(const leap_sync_point *sync, int64_t id)
+{
+    const int64_t n_groups = leap_comm_size(sync->groups);
+    const int64_t least = sync->n_all_chains / n_groups, n_larger = sync->n_all_chains % n_groups;
+    return (int)(id < n_larger * (least + 1) ? id / (least + 1) : (id - n_larger) / least);
+}
+
+leap_matrix_pool leap_sync_point_take_pool(const leap_sync_point *sync, int64_t n_words)
+{
+    leap_sync_scratch *scratch = sync->scratch;
+    if (n_words > scratch->n_pool_words) {
+        free(scratch->pool);
+        scratch->n_pool_words = (n_words / ALIGNMENT + 1) * ALIGNMENT;
+        scratch->pool = aligned_alloc(ALIGNMENT, (size_t)scratch->n_pool_words * sizeof(double));
+        if (!scratch->pool)
+            leap_arena_abandon(sync->arena, LEAP_FAILED, "out of memory");
+    }
+    return (leap_matrix_pool){scratch->pool, scratch->pool + n_words};
+}
+
+double *leap_sync_point_buffer(const leap_sync_point *sync)
+{
+    return sync->scratch->buffer;
+}
+
 void leap_sync_point_fail_improper(const leap_sync_point *sync, int64_t parameter)
 {
-    *sync->improper_parameter = parameter;
+    sync->scratch->improper_parameter = leap_program_index(&sync->settings->layout, parameter);
     leap_arena_abandon(sync->arena, LEAP_FAILED,
                        "the posterior is probably improper; check that every parameter has a prior "
                        "or is informed by the data");

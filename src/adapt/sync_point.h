@@ -1,12 +1,15 @@
-/* Adaptation happens at sync points: iterations at which every chain of the run waits, while one
- * rank sees them all and changes their state. Each algorithm has an adapter that does this, and
- * tells the chains when to wait next. The first sync point is at iteration 0, even without a
- * warm-up. Local. */
+/* Adaptation happens at sync points: iterations at which every chain of the run waits, while each
+ * rank changes the state of its own from statistics over them all (reduce.h). Each algorithm has an
+ * adapter that does this, and tells the chains when to wait next. The first sync point is at
+ * iteration 0, even without a warm-up.
+ *
+ * In these folders, "collective" means over both the shards and the groups of a sync point. */
 #ifndef LEAP_ADAPT_SYNC_POINT_H
 #define LEAP_ADAPT_SYNC_POINT_H
 
 #include "base/arena.h"
 #include "kernels/sampler/chain.h"
+#include "linalg/matrix.h"
 #include "mpi/comm.h"
 #include "reparam/structure.h"
 
@@ -50,33 +53,74 @@ static inline double leap_least_ascent(int64_t n_parameters)
     return 4.0 * (double)(n_parameters + 10);
 }
 
+/* What every rank knows of the program's group effects. The lists have shared parameters alone. */
+typedef struct {
+    int64_t n_globals, n_hypers; /* as in leap_structure */
+    int64_t *globals, *hypers;
+    bool are_diagonal; /* every block is */
+} leap_effects;
+
+typedef struct leap_sync_scratch leap_sync_scratch;
+
 typedef struct {
     const leap_adapt_options *options;
-    const leap_sampler_settings *settings;
-    const leap_chain *chains; /* all of the run's, in order */
+    const leap_chain *chains; /* this group's, of which there is at least one */
     int64_t n_chains;
-    int64_t iteration; /* at which they wait */
-    int64_t n_warmup;  /* the settings', unless the last iterations are kept for another adapter */
-    leap_arena *arena; /* lasts for this sync point */
-    leap_reparam_source *reparam; /* NULL if no transform is to be fitted */
-    int64_t *improper_parameter;
+    int64_t n_all_chains;         /* which the groups divide in order, as by leap_share_of */
+    leap_reparam_source *reparam; /* NULL if no transform is to be fitted, or in a later group */
     /* The ranks that hold the other local parameters of these chains, and those that hold the other
      * chains. Either is this rank alone if there are none. */
     leap_comm *shards, *groups;
+
+    /* leap_sync_point_run sets the rest. */
+    const leap_sampler_settings *settings;
+    int64_t iteration; /* at which the chains wait */
+    int64_t n_warmup;  /* the settings', unless the last iterations are kept for another adapter */
+    leap_arena *arena; /* lasts for this sync point */
+    const leap_effects *effects; /* NULL if no transform is to be fitted */
+    leap_sync_scratch *scratch;
 } leap_sync_point;
 
-/* Sets each chain's adaptation.next_sync, to INT64_MAX once warm-up is over. Fails by abandoning
- * the arena. */
+/* Collective. Sets each chain's adaptation.next_sync, to INT64_MAX once warm-up is over. Any rank
+ * may fail alone, by abandoning the arena. */
 typedef void leap_adapter(const leap_sync_point *sync);
 
-/* Runs an adapter on the chains. *improper_parameter becomes the index of the parameter that made
- * it fail by spreading without limit, or else -1. */
-leap_status leap_sync_point_run(leap_adapter *adapt, const leap_adapt_options *options,
-                                leap_reparam_source *reparam, const leap_chain *chains,
-                                int64_t n_chains, int64_t *improper_parameter, leap_error *err);
+/* Collective, and agreed. Runs an adapter. A communicator that is NULL stands for this rank alone.
+ * On a rank where a parameter made it fail by spreading without limit, *improper_parameter becomes
+ * its place in the program's order, and elsewhere -1. */
+leap_status leap_sync_point_run(leap_adapter *adapt, leap_sync_point sync,
+                                int64_t *improper_parameter, leap_error *err);
 
-/* The calls below are for adapters. */
+/* The calls below are for adapters, and are local unless they say otherwise. */
 
+/* The first is collective over the shards, and the second over the groups too. If one of those
+ * ranks has failed, this one fails with it. Between any work that may fail, such as allocation, and
+ * a call on a communicator there must be one of these. The calls of reduce.h include it. */
+void leap_sync_point_check_shards(const leap_sync_point *sync);
+void leap_sync_point_check(const leap_sync_point *sync);
+
+/* A view in which this chain is the run's only one, so that no other group takes part. */
+const leap_sync_point *leap_sync_point_isolate(const leap_sync_point *sync,
+                                               const leap_chain *chain);
+
+/* The group that has the chain with this id. */
+int leap_sync_point_find_group(const leap_sync_point *sync, int64_t id);
+
+/* Words that are not initialised, and are aligned alike everywhere, since BLAS may add in another
+ * order at another alignment. They last until the next call. */
+leap_matrix_pool leap_sync_point_take_pool(const leap_sync_point *sync, int64_t n_words);
+
+/* Room through which long vectors are reduced in pieces. It has LEAP_BUFFER_WORDS values, and
+ * LEAP_BUFFER_ROW more for each chain that a group may have. */
+enum { LEAP_BUFFER_WORDS = 1 << 17, LEAP_BUFFER_ROW = 8 };
+double *leap_sync_point_buffer(const leap_sync_point *sync);
+
+static inline int64_t leap_sync_point_count_most_chains(const leap_sync_point *sync)
+{
+    return (sync->n_all_chains - 1) / leap_comm_size(sync->groups) + 1;
+}
+
+/* parameter is an index of this shard's. */
 _Noreturn void leap_sync_point_fail_improper(const leap_sync_point *sync, int64_t parameter);
 
 /* Ends warm-up here. The chains skip the iterations that are left of it. */

@@ -8,6 +8,7 @@
 
 typedef struct {
     leap_sampling_run *run;
+    leap_comm *shards;          /* that take part */
     int64_t improper_parameter; /* that made the adapter fail, or -1 */
 } sync_context;
 
@@ -29,11 +30,18 @@ static leap_status adapt(sync_context *c, const leap_chain *chains, int64_t n_ch
     if (settings->adapt.is_warm_start && chains[0].state->iteration == 0)
         st = leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
                                          settings->adapt.may_split, chains, n_chains, err);
+    st = leap_comm_agree(c->shards, st, err);
     s->reparam.n_gradients = 0;
+    const leap_sync_point sync = {
+        .options = &settings->adapt,
+        .chains = chains,
+        .n_chains = n_chains,
+        .n_all_chains = n_chains,
+        .reparam = s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL,
+        .shards = c->shards,
+    };
     if (st == LEAP_OK)
-        st = leap_sync_point_run(settings->algorithm->adapt, &settings->adapt,
-                                 s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL, chains,
-                                 n_chains, &c->improper_parameter, err);
+        st = leap_sync_point_run(settings->algorithm->adapt, sync, &c->improper_parameter, err);
     if (st == LEAP_OK)
         s->counts.n_start_gradients += s->reparam.n_gradients;
     leap_sample_show_stage(c->run, chains[0].state);
@@ -56,7 +64,9 @@ static leap_status decide(void *context, const leap_chain *chains, int64_t n_cha
         if (chains[0].state->adaptation.next_sync != INT64_MAX)
             return st;
     } else if (s->record.until_ess > 0) {
-        st = leap_until_ess_judge(&s->record, n_chains, &s->has_reached_ess, err);
+        if (leap_job_is_root(s->job))
+            st = leap_until_ess_judge(&s->record, n_chains, &s->has_reached_ess, err);
+        leap_comm_broadcast(c->shards, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     }
     for (int64_t i = 0; !s->has_reached_ess && i < n_chains; i++) {
         leap_adaptation *adaptation = &chains[i].state->adaptation;
@@ -70,8 +80,9 @@ static leap_status decide(void *context, const leap_chain *chains, int64_t n_cha
 static leap_status name_improper(const leap_job *job, int64_t parameter, leap_status st,
                                  leap_error *err)
 {
-    leap_comm_broadcast(job->grid.world, &parameter, sizeof parameter, 0);
-    if (parameter >= 0 && job->grid.group_index == 0)
+    parameter = parameter < 0 ? INT64_MAX : parameter;
+    leap_comm_min_int64(job->grid.world, &parameter, 1);
+    if (parameter < INT64_MAX && job->grid.group_index == 0)
         leap_error_set(err, "warm-up found no limit to %s: %s",
                        leap_parameter_name_find(job, parameter).text, err->message);
     return leap_comm_agree(job->grid.world, st, err);
@@ -79,11 +90,14 @@ static leap_status name_improper(const leap_job *job, int64_t parameter, leap_st
 
 leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
 {
-    sync_context c = {s, .improper_parameter = -1};
+    leap_comm *alone = leap_comm_create_alone();
+    sync_context c = {s, leap_has_locals(&s->record.settings) ? s->job->grid.group : alone,
+                      .improper_parameter = -1};
     const bool is_warming = s->record.past.iteration < s->record.settings.n_warmup;
     leap_status st = is_warming ? leap_reparam_find_structure(s, err) : LEAP_OK;
     if (st == LEAP_OK)
         st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
+    leap_comm_destroy(alone);
     leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

@@ -1,99 +1,88 @@
 #include "sample/sync.h"
 
-#include <string.h>
-
 #include "job/probes.h"
 
-/* A chain travels as a row: its state, and then its vectors up to the spans. Rank 0 has room for
- * all the chains, of which its own come first, and any other rank for its group's. */
+/* The group's own chains are the engine's. The first group has room for the others' after them. */
 typedef struct {
     const leap_job *job;
-    const leap_sampler_settings *settings;
-    size_t vector_bytes, row_bytes;
-    char *rows;
-    double *whole;      /* one chain's vectors, as the engine takes them */
-    leap_chain *chains; /* one for each row */
+    bool takes_part;
+    size_t vector_bytes; /* up to the spans */
+    leap_chain *chains;
     leap_allocations memory;
 } exchange;
 
-static leap_status allocate(exchange *x, leap_error *err)
-{
-    const bool is_root = leap_job_is_root(x->job);
-    const int64_t n_rows = is_root ? x->job->n_chains : x->job->grid.chains.count;
-    x->rows = leap_allocations_add(&x->memory, (size_t)n_rows, x->row_bytes);
-    x->whole = LEAP_ZEROS(&x->memory, double, leap_chain_length(x->settings));
-    x->chains = LEAP_ZEROS(&x->memory, leap_chain, n_rows);
-    if (x->memory.has_failed)
-        return LEAP_OUT_OF_MEMORY(err);
-    for (int64_t c = 0; c < n_rows; c++) {
-        leap_chain_state *state = (leap_chain_state *)(x->rows + (size_t)c * x->row_bytes);
-        x->chains[c] = (leap_chain){x->settings, state, (double *)(state + 1)};
-    }
-    return LEAP_OK;
-}
-
-static leap_status save(const exchange *x, leap_error *err)
+static leap_status lend(exchange *x, const leap_sampler_settings *settings, leap_error *err)
 {
     const leap_grid *grid = &x->job->grid;
-    leap_status st = LEAP_OK;
-    for (int c = 0; st == LEAP_OK && grid->shard == 0 && c < grid->chains.count; c++) {
-        const leap_chain whole = {x->settings, x->chains[c].state, x->whole};
-        st = leap_engine_save(x->job->engine, c, &whole, err);
-        memcpy(x->chains[c].vectors, x->whole, x->vector_bytes);
-    }
+    const int64_t n_own = grid->chains.count;
+    const int64_t n_held = x->takes_part && grid->group_index == 0 ? x->job->n_chains : n_own;
+    x->chains = LEAP_ZEROS(&x->memory, leap_chain, n_held);
+    for (int64_t c = n_own; !x->memory.has_failed && c < n_held; c++)
+        x->chains[c] = (leap_chain){settings, LEAP_ZEROS(&x->memory, leap_chain_state, 1),
+                                    leap_allocations_add(&x->memory, 1, x->vector_bytes)};
+    leap_status st = x->memory.has_failed ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;
+    for (int c = 0; st == LEAP_OK && c < n_own; c++)
+        st = leap_engine_lend(x->job->engine, c, &x->chains[c], err);
     return st;
 }
 
-static leap_status load(const exchange *x, leap_error *err)
-{
-    leap_status st = LEAP_OK;
-    for (int c = 0; st == LEAP_OK && c < x->job->grid.chains.count; c++) {
-        const leap_chain whole = {x->settings, x->chains[c].state, x->whole};
-        memcpy(x->whole, x->chains[c].vectors, x->vector_bytes);
-        st = leap_engine_load(x->job->engine, c, &whole, err);
-    }
-    return st;
-}
-
-/* Moves the other groups' rows to rank 0, or back to their first shards. */
-static void move(const exchange *x, bool is_to_root)
+/* Moves the other groups' chains to the first, or back. */
+static void move(const exchange *x, bool is_to_first)
 {
     const leap_grid *grid = &x->job->grid;
-    const bool is_root = leap_job_is_root(x->job);
-    for (int group = 1; grid->shard == 0 && group < grid->n_groups; group++) {
-        if (!is_root && group != grid->group_index)
+    const bool is_first = grid->group_index == 0;
+    for (int group = 1; x->takes_part && group < grid->n_groups; group++) {
+        if (!is_first && group != grid->group_index)
             continue;
         const leap_share share = leap_share_of(x->job->n_chains, grid->n_groups, group);
-        char *rows = x->rows + (is_root ? (size_t)share.first * x->row_bytes : 0);
-        const size_t n_bytes = (size_t)share.count * x->row_bytes;
-        if (is_root == is_to_root)
-            leap_comm_receive(grid->peers, rows, n_bytes, is_root ? group : 0);
-        else
-            leap_comm_send(grid->peers, rows, n_bytes, is_root ? group : 0);
+        const int other = is_first ? group : 0;
+        for (int64_t c = 0; c < share.count; c++) {
+            const leap_chain *chain = &x->chains[is_first ? share.first + c : c];
+            if (is_first == is_to_first) {
+                leap_comm_receive(grid->peers, chain->state, sizeof *chain->state, other);
+                leap_comm_receive(grid->peers, chain->vectors, x->vector_bytes, other);
+            } else {
+                leap_comm_send(grid->peers, chain->state, sizeof *chain->state, other);
+                leap_comm_send(grid->peers, chain->vectors, x->vector_bytes, other);
+            }
+        }
     }
+}
+
+static leap_status give_back(const exchange *x, bool has_locals, leap_error *err)
+{
+    const leap_grid *grid = &x->job->grid;
+    for (int c = 0; !has_locals && c < grid->chains.count; c++) {
+        leap_comm_broadcast(grid->group, x->chains[c].state, sizeof(leap_chain_state), 0);
+        leap_comm_broadcast(grid->group, x->chains[c].vectors, x->vector_bytes, 0);
+    }
+    leap_status st = LEAP_OK;
+    for (int c = 0; st == LEAP_OK && c < grid->chains.count; c++)
+        st = leap_engine_return(x->job->engine, c, err);
+    return st;
 }
 
 leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *settings,
                              leap_sync_handler *handle, void *context, leap_error *err)
 {
     const leap_grid *grid = &job->grid;
-    exchange x = {.job = job, .settings = settings};
+    const bool has_locals = leap_has_locals(settings);
+    exchange x = {job, .takes_part = has_locals || grid->shard == 0};
     x.vector_bytes = (size_t)leap_chain_resting_length(settings) * sizeof(double);
-    x.row_bytes = sizeof(leap_chain_state) + x.vector_bytes;
-    leap_status st = allocate(&x, err);
-    st = leap_comm_agree(grid->world, st == LEAP_OK ? save(&x, err) : st, err);
+    leap_status st = leap_comm_agree(grid->world, lend(&x, settings, err), err);
     if (st == LEAP_OK) {
         move(&x, true);
-        leap_probes_serve(job);
-        if (leap_job_is_root(job))
+        if (!has_locals)
+            leap_probes_serve(job);
+        if (x.takes_part && grid->group_index == 0)
             st = handle(context, x.chains, job->n_chains, err);
-        leap_probes_end(job);
+        if (!has_locals)
+            leap_probes_end(job);
         st = leap_comm_agree(grid->world, st, err);
     }
     if (st == LEAP_OK) {
         move(&x, false);
-        leap_comm_broadcast(grid->group, x.rows, (size_t)grid->chains.count * x.row_bytes, 0);
-        st = leap_comm_agree(grid->world, load(&x, err), err);
+        st = leap_comm_agree(grid->world, give_back(&x, has_locals, err), err);
     }
     leap_allocations_free(&x.memory);
     return st;

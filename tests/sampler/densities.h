@@ -59,7 +59,8 @@ static inline void sync_if_waiting(test_chain *c)
     if (c->state.phase != LEAP_PHASE_WAITING)
         return;
     int64_t improper = -1;
-    CHECK(leap_sync_point_run(c->adapt, &c->warmup, NULL, &chain, 1, &improper, &err) == LEAP_OK);
+    const leap_sync_point sync = {&c->warmup, &chain, .n_chains = 1, .n_all_chains = 1};
+    CHECK(leap_sync_point_run(c->adapt, sync, &improper, &err) == LEAP_OK);
     leap_sampler_resume(&chain);
 }
 

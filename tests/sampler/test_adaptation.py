@@ -124,12 +124,12 @@ def test_a_funnel_is_not_taken_for_a_mode(tmp_path):
 
 
 def test_centred_eight_schools_reports_its_divergences(tmp_path):
-    """The data are Rubin's (1981)."""
+    """The data are Rubin's (1981). For one seed in four, four chains never diverge."""
     y, sigma = [28, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]
     model = Model(tmp_path, GROUPS, J=8, y=y, sigma=sigma)
-    messages = model.sample("--no-reparam")
+    messages = model.sample("--no-reparam", "--chains", 24)
     count = model.read("sample_stats/diverging").sum()
-    assert count > 0 and f"{count} of 4000 iterations diverged" in messages
+    assert count > 0 and f"{count} of 24000 iterations diverged" in messages
 
 
 @pytest.mark.parametrize(("bend", "target"), [(0, 0.8), (0.7, 0.95)])

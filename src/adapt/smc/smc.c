@@ -230,8 +230,8 @@ static void fit_metric(const leap_sync_point *sync)
                               .count = settings.n_history,
                               .gradient_variance = LEAP_NEW(sync->arena, double, (size_t)n)};
     replace_edges(&pooled, stats.gradient_variance);
-    const leap_cluster cluster = {.members = &stats, .n_members = 1, .n_records = stats.count};
-    leap_metric_fit(sync, &cluster);
+    const leap_cluster cluster = leap_cluster_of(sync, &stats);
+    leap_metric_fit(&cluster);
     for (int64_t c = 0; c < sync->n_chains; c++)
         leap_metric_copy(&sync->chains[c], &pooled);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "adapt/reduce.h"
 #include "adapt/warmup/windowed.h"
 #include "base/minmax.h"
 
@@ -16,7 +17,7 @@ static const double normal_length = 2.2467;
 static int64_t count_stage(const leap_sync_point *sync)
 {
     const int64_t n_max = sync->n_warmup / 3;
-    const int64_t n_wanted = leap_max(N_CHAIN_TRAJECTORIES, N_TRAJECTORIES / sync->n_chains);
+    const int64_t n_wanted = leap_max(N_CHAIN_TRAJECTORIES, N_TRAJECTORIES / sync->n_all_chains);
     return sync->options->ends_when_converged ? leap_min(n_wanted, n_max) : n_max;
 }
 
@@ -57,25 +58,27 @@ static double clamp(double x, double most)
  * limits keep the length from leaping the trough that follows the first optimum. */
 static void update_step_and_length(const leap_sync_point *sync)
 {
-    double chees = 0.0, slope = 0.0, acceptance = 0.0, target = 0.0, step = 0.0;
+    leap_tally tally = leap_tally_begin(sync, 5);
     for (int64_t c = 0; c < sync->n_chains; c++) {
         const leap_chain_state *state = sync->chains[c].state;
         const leap_adaptation *a = &state->adaptation;
-        chees += a->sum_chees;
-        slope += a->sum_chees_slope;
-        acceptance += a->sum_acceptance / (double)(a->n_iterations * sync->n_chains);
-        target += a->target_accept / (double)sync->n_chains;
-        step += state->step_size / (double)sync->n_chains;
+        leap_tally_add(&tally, (double[]){a->sum_chees, a->sum_chees_slope,
+                                          a->sum_acceptance / (double)a->n_iterations,
+                                          a->target_accept, state->step_size});
     }
+    const double *sums = leap_tally_finish(&tally), n_chains = (double)sync->n_all_chains;
+    const double chees = sums[0], slope = sums[1];
+    const double acceptance = sums[2] / n_chains, target = sums[3] / n_chains;
+    const double step = sums[4] / n_chains;
     const double gain = 1.0 / fmax(1.0, count_epochs(sync) - 3.0);
     const double rejection = fmax(1.0 - acceptance, 1e-9) / (1.0 - target);
-    const double step_factor = exp(gain * clamp(-0.5 * log(rejection), 0.3));
+    const double step_factor = leap_same_exp(gain * clamp(-0.5 * leap_same_log(rejection), 0.3));
     const double elasticity = isfinite(slope / chees) ? slope / chees : 0.0;
     /* It is near 2 while trajectories are so short as to be straight. The optimum is then far off,
      * so the step is taken in full. */
     const double length_gain = elasticity > 1.3 ? 1.0 : gain;
-    const double length =
-        sync->chains[0].state->trajectory_length * exp(length_gain * clamp(elasticity / 3, 0.5));
+    const double length = sync->chains[0].state->trajectory_length *
+                          leap_same_exp(length_gain * clamp(elasticity / 3, 0.5));
     const double max_steps = ldexp(1.0, sync->settings->max_depth);
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
@@ -91,17 +94,22 @@ static double guess_length(const leap_sync_point *sync)
 {
     if (sync->settings->trajectory_length > 0.0)
         return sync->settings->trajectory_length;
-    if (sync->chains[0].state->trajectory_length > 0.0) /* from an earlier run */
-        return sync->chains[0].state->trajectory_length;
+    const double inherited = leap_groups_first_state(sync).trajectory_length;
+    if (inherited > 0.0)
+        return inherited;
     if (sync->settings->n_warmup == 0)
         return normal_length;
-    double log_steps = 0.0, log_step = 0.0;
+    leap_tally tally = leap_tally_begin(sync, 2);
     for (int64_t c = 0; c < sync->n_chains; c++) {
-        log_steps += log((double)sync->chains[c].state->last.n_steps) / (double)sync->n_chains;
-        log_step += log(sync->chains[c].state->step_size) / (double)sync->n_chains;
+        const leap_chain_state *state = sync->chains[c].state;
+        leap_tally_add(&tally, (double[]){leap_same_log((double)state->last.n_steps),
+                                          leap_same_log(state->step_size)});
     }
+    const double *logs = leap_tally_finish(&tally);
+    const double n_steps = leap_same_exp(logs[0] / (double)sync->n_all_chains),
+                 step = leap_same_exp(logs[1] / (double)sync->n_all_chains);
     /* A few trees may all have been short. */
-    return fmax(0.25 * exp(log_steps + log_step), fmin(4.0 * exp(log_step), 0.5 * normal_length));
+    return fmax(0.25 * n_steps * step, fmin(4.0 * step, 0.5 * normal_length));
 }
 
 void leap_chees_adapt(const leap_sync_point *sync)

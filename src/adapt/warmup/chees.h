@@ -1,5 +1,6 @@
 /* The warm-up of HMC. The chains find the typical set and their metric as NUTS. In a last stage
- * they tune the step size, and the trajectory length by ChEES (kernels/sampler/chees.h). Local. */
+ * they tune the step size, and the trajectory length by ChEES (kernels/sampler/chees.h).
+ * Collective. */
 #ifndef LEAP_ADAPT_WARMUP_CHEES_H
 #define LEAP_ADAPT_WARMUP_CHEES_H
 

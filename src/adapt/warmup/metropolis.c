@@ -3,10 +3,11 @@
 #include <math.h>
 
 #include "adapt/metric.h"
+#include "adapt/pooled.h"
 #include "kernels/sampler/metric.h"
 #include "linalg/blas.h"
 
-enum { MIN_EPOCH = 16, LAST_EPOCH = 500, ALIGNMENT = 64 };
+enum { MIN_EPOCH = 16, LAST_EPOCH = 500 };
 /* A chain that is not stationary adapts alone, so each needs CHAIN_RECORDS however many chains
  * there are, as long as all the histories fit in HISTORY_BUDGET values. */
 enum { CHAIN_RECORDS = 192, HISTORY_BUDGET = 1 << 24 };
@@ -40,7 +41,7 @@ static double dimension(const leap_sync_point *sync)
 static double mean_step(const leap_chain *chain)
 {
     const leap_adaptation *a = &chain->state->adaptation;
-    return exp(a->sum_log_step / (double)a->n_iterations);
+    return leap_same_exp(a->sum_log_step / (double)a->n_iterations);
 }
 
 /* The second moments of a cluster's draws, in the coordinates of its first chain's metric. */
@@ -52,17 +53,56 @@ typedef struct {
     double n_effective;
 } moments;
 
-static void add_chain(const moments *s, const leap_chain_stats *stats, double weight,
-                      double *offset)
+/* The records' offsets from their chains' means, as [n][n_history] for each of the members. */
+typedef struct {
+    const leap_cluster *cluster;
+    double *values;
+    bool is_dense;
+} offsets;
+
+static double *offsets_of(const offsets *o, const leap_chain_stats *member, int64_t i)
 {
-    for (int64_t k = 0; k < stats->count; k++) {
-        leap_metric_locate(s->chain, leap_chain_stats_position(stats, k), stats->mean, offset);
-        for (int j = 0; j < s->n; j++) {
-            s->variance[j] += weight * offset[j] * offset[j];
-            for (int i = j; s->covariance.words && i < s->n; i++)
-                LEAP_AT(s->covariance, i, j) += weight * offset[i] * offset[j];
+    const leap_sampler_settings *settings = member->chain->settings;
+    return o->values +
+           ((member - o->cluster->members) * settings->n_parameters + i) * settings->n_history;
+}
+
+/* An item is an element of the covariance, by column, or else of its diagonal. */
+static void find_moment_term(const leap_chain_stats *member, int64_t item, const void *context,
+                             double *terms)
+{
+    const offsets *o = context;
+    const int64_t n = member->chain->settings->n_parameters;
+    const int64_t i = item % n, j = o->is_dense ? item / n : i;
+    terms[0] =
+        i < j ? 0.0
+              : leap_team_dot(offsets_of(o, member, i), offsets_of(o, member, j), member->count);
+}
+
+/* Once every member has the first one's metric. A group that is not the home has no moments. */
+static void measure(const leap_cluster *cluster, bool is_dense, const moments *s)
+{
+    const leap_sync_point *sync = cluster->sync;
+    const int64_t n = s->n, n_values = cluster->n_members * n * sync->settings->n_history;
+    const offsets o = {cluster, LEAP_NEW(sync->arena, double, (size_t)n_values), is_dense};
+    double *offset = LEAP_NEW(sync->arena, double, (size_t)n);
+    for (LEAP_EACH_MEMBER(stats, cluster)) {
+        for (int64_t k = 0; k < stats->count; k++) {
+            leap_metric_locate(stats->chain, leap_chain_stats_position(stats, k), stats->mean,
+                               offset);
+            for (int64_t i = 0; i < n; i++)
+                offsets_of(&o, stats, i)[k] = offset[i];
         }
     }
+    double *sums = is_dense ? s->covariance.words : s->variance;
+    leap_sweep sweep = leap_sweep_begin(cluster, is_dense ? n * n : n, 1, find_moment_term, &o);
+    for (int64_t item = 0; item < sweep.n_items; item++) {
+        const double moment = leap_sweep_next(&sweep)[0] / (double)cluster->n_records;
+        if (sums)
+            sums[item] = moment;
+    }
+    for (int64_t i = 0; is_dense && sums && i < n; i++)
+        s->variance[i] = sums[i * n + i];
 }
 
 /* Shrinks toward the proposal in use: the variances a little, and the correlations much, since a
@@ -125,53 +165,53 @@ static bool is_dense(const leap_sync_point *sync)
     return sync->settings->max_rank >= sync->settings->n_parameters;
 }
 
-static void fit(const leap_sync_point *sync, const leap_cluster *cluster, leap_matrix_pool pool)
+/* Local, in the cluster's home. */
+static void fit_first(const leap_cluster *cluster, leap_matrix_pool *pool, moments *s)
 {
-    const leap_chain *chain = cluster->members[0].chain;
-    const int n = (int)sync->settings->n_parameters;
-    moments s = {chain, n, .variance = leap_matrix_new(&pool, n, 1).words};
-    leap_team_fill(s.variance, 0.0, s.n);
-    if (is_dense(sync)) {
-        s.covariance = leap_matrix_new(&pool, s.n, s.n);
-        leap_matrix_fill(s.covariance, 0.0);
-    }
-    double *offset = leap_matrix_new(&pool, s.n, 1).words;
-    for (int64_t k = 0; k < cluster->n_members; k++)
-        add_chain(&s, &cluster->members[k], 1.0 / (double)cluster->n_records, offset);
-    s.n_effective = (double)cluster->n_records * fmin(1.0, (double)chain->state->adaptation.stride *
-                                                               efficiency / dimension(sync));
-    shrink(&s, pow(chain->state->step_size / best_step, 2.0) * dimension(sync));
-    double *scale = leap_chain_vector(chain, LEAP_VECTOR_SCALE);
-    for (int i = 0; i < s.n; i++) {
-        if (!(scale[i] * sqrt(s.variance[i]) < largest_scale))
+    const leap_sync_point *sync = cluster->sync;
+    const leap_chain_state *state = s->chain->state;
+    s->n_effective = (double)cluster->n_records *
+                     fmin(1.0, (double)state->adaptation.stride * efficiency / dimension(sync));
+    shrink(s, pow(state->step_size / best_step, 2.0) * dimension(sync));
+    double *scale = leap_chain_vector(s->chain, LEAP_VECTOR_SCALE);
+    for (int i = 0; i < s->n; i++) {
+        if (!(scale[i] * sqrt(s->variance[i]) < largest_scale))
             leap_sync_point_fail_improper(sync, i);
         if (!is_dense(sync))
-            scale[i] *= sqrt(s.variance[i]);
+            scale[i] *= sqrt(s->variance[i]);
     }
     if (is_dense(sync))
-        fit_dense(&pool, &s);
-    for (int64_t k = 0; k < cluster->n_members; k++) {
-        if (k > 0)
-            leap_metric_copy(cluster->members[k].chain, chain);
-        cluster->members[k].chain->state->step_size = best_step / sqrt(dimension(sync));
-    }
+        fit_dense(pool, s);
 }
 
-/* BLAS may add in another order at another alignment. */
-static leap_matrix_pool create_workspace(const leap_sync_point *sync)
+static void fit(const leap_cluster *cluster)
 {
+    const leap_sync_point *sync = cluster->sync;
+    const leap_chain_stats *first = leap_cluster_first(cluster);
     const int64_t n = sync->settings->n_parameters;
-    const int64_t n_words = (is_dense(sync) ? 8 * n * n : 0) + 16 * n + 256;
-    double *words = LEAP_NEW(sync->arena, double, n_words + ALIGNMENT);
-    words += -(uintptr_t)words % ALIGNMENT / sizeof *words;
-    return (leap_matrix_pool){words, words + n_words};
+    moments s = {.n = (int)n};
+    leap_matrix_pool pool = {0};
+    if (first) {
+        pool = leap_sync_point_take_pool(sync, (is_dense(sync) ? 8 * n * n : 0) + 16 * n + 256);
+        s.chain = first->chain;
+        s.variance = leap_matrix_new(&pool, s.n, 1).words;
+        if (is_dense(sync))
+            s.covariance = leap_matrix_new(&pool, s.n, s.n);
+    }
+    leap_metric_spread(cluster);
+    measure(cluster, is_dense(sync), &s);
+    if (first)
+        fit_first(cluster, &pool, &s);
+    leap_metric_spread(cluster);
+    for (LEAP_EACH_MEMBER(member, cluster))
+        member->chain->state->step_size = best_step / sqrt(dimension(sync));
 }
 
 /* The ESS of a cluster's records that is enough for its proposal. A short history cannot show as
  * much, and many chains must each have crossed the posterior several times. */
 static double count_needed(const leap_sync_point *sync, const leap_cluster *cluster)
 {
-    const double n_members = (double)cluster->n_members;
+    const double n_members = (double)cluster->n_all_members;
     return fmax(fmin(100.0 + 2.0 * dimension(sync), 0.3 * n_members * sync->settings->n_history),
                 10.0 * n_members);
 }
@@ -180,41 +220,54 @@ static double count_needed(const leap_sync_point *sync, const leap_cluster *clus
  * the top cluster's as that cluster's normal predicts, it is on the slope of the same mode, and so
  * takes that cluster's proposal.
  */
-static void share_proposal(const leap_sync_point *sync, const leap_cluster *cluster,
-                           const leap_cluster *top, double *offset)
+static void share_proposal(const leap_sync_point *sync, const leap_clusters *all,
+                           const leap_winner *top)
 {
-    const leap_chain_stats *first = &top->members[0];
-    const double gap = leap_cluster_mean_lp(top) - leap_cluster_mean_lp(cluster);
-    for (int64_t k = 0; gap > 2.0 * first->lp_tolerance && k < cluster->n_members; k++) {
-        const leap_chain *chain = cluster->members[k].chain;
-        leap_metric_locate(first->chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), first->mean,
-                           offset);
-        const double expected = 0.5 * leap_team_dot(offset, offset, sync->settings->n_parameters);
-        if (expected < max_surprise * gap && gap < max_surprise * expected)
-            leap_metric_copy(chain, first->chain);
+    const leap_chain_stats *first = &top->first;
+    const int64_t n = sync->settings->n_parameters;
+    leap_chain_state state = {0};
+    leap_chain lender = {sync->settings, &state, NULL}; /* which has only a metric */
+    if (first->chain)
+        lender = *first->chain;
+    else
+        lender.vectors =
+            LEAP_NEW(sync->arena, double, (size_t)leap_chain_history_offset(sync->settings));
+    leap_metric_broadcast(sync, &lender, top->home);
+    double *offset = LEAP_NEW(sync->arena, double, (size_t)n);
+    for (int64_t i = 0; i < all->count; i++) {
+        const leap_cluster *cluster = &all->clusters[i];
+        const double gap = top->score - cluster->mean_lp;
+        for (int64_t k = 0; gap > 2.0 * first->lp_tolerance && k < cluster->n_members; k++) {
+            const leap_chain *chain = cluster->members[k].chain;
+            leap_metric_locate(&lender, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), first->mean,
+                               offset);
+            const double expected = 0.5 * leap_team_dot(offset, offset, n);
+            if (expected < max_surprise * gap && gap < max_surprise * expected)
+                leap_metric_copy(chain, &lender);
+        }
     }
 }
 
 /* True if every cluster's draws were enough for its proposal. */
 static bool learn(const leap_sync_point *sync)
 {
-    const leap_clusters all = leap_clusters_form(sync->arena, sync->chains, sync->n_chains);
-    const leap_matrix_pool workspace = create_workspace(sync);
-    const leap_cluster *top = NULL;
-    int64_t n_converged = 0;
-    for (const leap_cluster *cluster = all.clusters; cluster < all.clusters + all.count;
-         cluster++) {
-        fit(sync, cluster, workspace);
-        if (!leap_cluster_is_stationary(cluster) ||
-            leap_cluster_min_ess(sync->arena, cluster) < count_needed(sync, cluster))
-            continue;
-        n_converged++;
-        if (!top || leap_cluster_mean_lp(cluster) > leap_cluster_mean_lp(top))
-            top = cluster;
+    const leap_clusters all = leap_clusters_form(sync);
+    double *heights = LEAP_NEW(sync->arena, double, (size_t)all.count);
+    bool is_done = true;
+    for (int64_t i = 0; i < all.count; i++) {
+        const leap_cluster *cluster = &all.clusters[i];
+        fit(cluster);
+        const bool has_converged =
+            cluster->is_stationary && leap_cluster_min_ess(cluster) >= count_needed(sync, cluster);
+        heights[i] = has_converged ? cluster->mean_lp : -INFINITY;
+        is_done &= has_converged;
     }
-    for (int64_t k = 0; top && k < all.count; k++)
-        share_proposal(sync, &all.clusters[k], top, workspace.next);
-    return n_converged == all.count;
+    if (all.n_all > 1) {
+        const leap_winner top = leap_clusters_elect(sync, &all, heights);
+        if (top.score > -INFINITY)
+            share_proposal(sync, &all, &top);
+    }
+    return !leap_groups_any(sync, !is_done);
 }
 
 /* An epoch of 20 n iterations lets a scale that is too small grow severalfold. The history spans

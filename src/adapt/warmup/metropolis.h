@@ -1,11 +1,11 @@
 /* The warm-up of the random walk, which learns its proposal from the draws alone (Haario, Saksman
- * and Tamminen 2001). Local. */
+ * and Tamminen 2001). Every parameter is shared. */
 #ifndef LEAP_ADAPT_WARMUP_METROPOLIS_H
 #define LEAP_ADAPT_WARMUP_METROPOLIS_H
 
 #include "adapt/sync_point.h"
 
-/* Turns NUTS's settings, for at least one parameter, into a random walk's. */
+/* Local. Turns NUTS's settings, for at least one parameter, into a random walk's. */
 void leap_metropolis_adjust(leap_sampler_settings *settings, int64_t n_chains,
                             bool ends_when_converged, bool has_step_size);
 

@@ -14,14 +14,13 @@ static const double careful_target = 0.9, max_careful_target = 0.95;
 /* The geometric mean of the steps above the floor. */
 static double average(const leap_cluster *cluster, double floor)
 {
-    double sum = 0.0, count = 0.0;
+    leap_tally tally = leap_tally_begin(cluster->sync, 2);
     for (LEAP_EACH_MEMBER(member, cluster)) {
-        if (member->chain->state->step_size > floor) {
-            sum += log(member->chain->state->step_size);
-            count++;
-        }
+        if (member->chain->state->step_size > floor)
+            leap_tally_add(&tally, (double[]){leap_same_log(member->chain->state->step_size), 1.0});
     }
-    return exp(sum / count);
+    const double *sums = leap_tally_finish(&tally);
+    return leap_same_exp(sums[0] / sums[1]);
 }
 
 void leap_step_size_pool(const leap_cluster *cluster)
@@ -35,22 +34,27 @@ void leap_step_size_pool(const leap_cluster *cluster)
 
 void leap_step_size_raise_target(const leap_cluster *cluster)
 {
-    if (!leap_cluster_is_stationary(cluster) || cluster->n_records < LEAP_TELLING_RECORDS)
+    if (!cluster->is_stationary || leap_cluster_count_shown(cluster) < LEAP_TELLING_RECORDS)
         return;
-    double n_divergent = 0.0, n_iterations = 0.0, target = 0.0;
+    const leap_sync_point *sync = cluster->sync;
+    int64_t n_divergent = 0, n_iterations = 0;
+    double target = 0.0;
     for (LEAP_EACH_MEMBER(member, cluster)) {
         const leap_adaptation *adaptation = &member->chain->state->adaptation;
-        n_divergent += (double)adaptation->n_divergent;
-        n_iterations += (double)adaptation->n_iterations;
+        n_divergent += adaptation->n_divergent;
+        n_iterations += adaptation->n_iterations;
         target = fmax(target, adaptation->target_accept);
     }
+    leap_groups_count(sync, &n_divergent, 1);
+    leap_groups_count(sync, &n_iterations, 1);
+    leap_groups_max(sync, &target, 1);
     const double abnormality = cluster->abnormality;
-    const bool has_few = cluster->members->chain->settings->n_parameters <= LEAP_FEW_PARAMETERS;
-    if (!has_few && cluster->members->chain->state->iteration < LAST_FALL)
+    const bool has_few = leap_count_all(sync->settings) <= LEAP_FEW_PARAMETERS;
+    if (!has_few && sync->iteration < LAST_FALL)
         target = LEAP_USUAL_TARGET_ACCEPT;
     if (cluster->is_curved || (has_few && abnormality > strong_abnormality))
         target = max_careful_target;
-    else if (n_divergent > max_divergent * n_iterations)
+    else if ((double)n_divergent > max_divergent * (double)n_iterations)
         target = target < careful_target ? careful_target : max_careful_target;
     else if (abnormality > (has_few ? mild_abnormality : mild_among_many))
         target = fmax(target, careful_target);

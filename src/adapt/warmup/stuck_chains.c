@@ -10,7 +10,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "adapt/pooled.h"
 #include "base/console.h"
+#include "base/minmax.h"
 
 /* The gap in log probability between two clusters' bounds that counts as negligible. */
 static const double min_gap = 10.0;
@@ -23,6 +25,8 @@ static const double max_divergent = 0.1;
 /* A cluster that does not mix is waited for until it has taken this many times the work of one
  * that does. It is then allowed this many times the room that it has shown. */
 static const double max_cost = 16.0, room_factor = 10.0;
+/* Each donor is broadcast, and each warning is a reduction. */
+enum { MAX_DONORS = 8, MAX_WARNINGS = 8 };
 
 typedef struct {
     double low, high; /* infinite where nothing is known */
@@ -30,45 +34,55 @@ typedef struct {
 
 static bool has_edges(const leap_cluster *cluster)
 {
-    double excess = 0.0;
+    int64_t counts[2] = {0, 0};
     for (LEAP_EACH_MEMBER(stats, cluster)) {
-        const leap_adaptation *a = &stats->chain->state->adaptation;
-        excess += (double)a->n_divergent - max_divergent * (double)a->n_iterations;
+        counts[0] += stats->chain->state->adaptation.n_divergent;
+        counts[1] += stats->chain->state->adaptation.n_iterations;
     }
-    return excess > 0.0;
+    leap_groups_count(cluster->sync, counts, 2);
+    return (double)counts[0] > max_divergent * (double)counts[1];
+}
+
+/* The variances, and then the squared offset from the cluster's centre. */
+static void find_entropy_terms(const leap_chain_stats *member, int64_t i, const void *centre,
+                               double *terms)
+{
+    const double offset = member->mean[i] - ((const double *)centre)[i];
+    leap_find_variance_terms(member, i, NULL, terms);
+    terms[LEAP_N_VARIANCES] = (double)member->count * offset * offset;
 }
 
 /* Both lack one constant, which is the same for every cluster. */
 static bounds bound_entropy(const leap_cluster *cluster)
 {
-    bounds entropy = {0.0, 0.0};
-    const leap_chain_stats *first = cluster->members;
-    for (int64_t i = 0; i < first->chain->settings->n_parameters; i++) {
-        double within = 0.0, offset = 0.0, squared_offset = 0.0, information = 0.0;
-        for (LEAP_EACH_MEMBER(stats, cluster)) {
-            const double share = (double)stats->count / (double)cluster->n_records;
-            within += share * stats->variance[i];
-            offset += share * (stats->mean[i] - first->mean[i]);
-            squared_offset += share * pow(stats->mean[i] - first->mean[i], 2.0);
-            information +=
-                share * (stats->gradient_variance[i] + pow(stats->gradient_mean[i], 2.0));
-        }
-        entropy.low += 0.5 * log(fmin(within, 1.0 / information));
-        entropy.high += 0.5 * log(within + squared_offset - offset * offset);
+    const leap_sync_point *sync = cluster->sync;
+    const int64_t n = sync->settings->n_parameters, first = leap_shards_first_counted(sync);
+    const double n_records = (double)cluster->n_records;
+    double logs[2] = {0.0, 0.0};
+    leap_sweep sweep =
+        leap_sweep_begin(cluster, n, LEAP_N_VARIANCES + 1, find_entropy_terms, cluster->centre);
+    for (int64_t i = 0; i < n; i++) {
+        const double *sums = leap_sweep_next(&sweep);
+        if (i < first)
+            continue;
+        const double within = sums[LEAP_OF_DRAWS] / n_records;
+        const double information = (sums[LEAP_OF_GRADIENTS] + sums[LEAP_SQUARED_SLOPE]) / n_records;
+        logs[0] += leap_same_log(fmin(within, 1.0 / information));
+        logs[1] += leap_same_log(within + sums[LEAP_N_VARIANCES] / n_records);
     }
-    return entropy;
+    leap_shards_sum(sync, logs, 2);
+    return (bounds){0.5 * logs[0], 0.5 * logs[1]};
 }
 
-static bounds bound_log_mass(leap_arena *arena, const leap_cluster *cluster)
+static bounds bound_log_mass(const leap_cluster *cluster)
 {
-    if (!leap_cluster_is_stationary(cluster))
+    if (!cluster->is_stationary)
         return (bounds){-INFINITY, INFINITY};
     const bounds entropy = bound_entropy(cluster);
-    const double lp = leap_cluster_mean_lp(cluster), ess = leap_cluster_min_ess(arena, cluster);
+    const double lp = cluster->mean_lp, ess = leap_cluster_min_ess(cluster);
     /* The logarithm of a sample's standard deviation is too low by about 1 / ESS, which adds up
      * over the parameters. This allows for twice that, and for the random errors. */
-    const double ratio =
-        (double)cluster->members[0].chain->settings->n_parameters / fmax(ess, min_ess);
+    const double ratio = (double)leap_count_all(cluster->sync->settings) / fmax(ess, min_ess);
     const double error = 2.0 * ratio + 3.0 * sqrt(ratio);
     return (bounds){has_edges(cluster) ? -INFINITY : lp + entropy.low - error,
                     ess < min_ess ? INFINITY : lp + entropy.high + error};
@@ -76,17 +90,26 @@ static bounds bound_log_mass(leap_arena *arena, const leap_cluster *cluster)
 
 /* In a mode of its own, a chain's mean gradient is 0. On a narrow ridge that leads to the best
  * cluster it can seem to have mixed, since each parameter then varies mostly across the ridge. */
-static bool is_on_slope(const leap_chain_stats *own, const leap_chain_stats *best)
+static bool is_on_slope(const leap_cluster *cluster, const leap_chain_stats *best)
 {
+    const leap_sync_point *sync = cluster->sync;
+    const leap_chain_stats *own = leap_cluster_first(cluster);
+    if (!own)
+        return leap_groups_any(sync, false);
+    double *slopes = LEAP_NEW(sync->arena, double, (size_t)own->count);
+    for (int64_t k = 0; k < own->count; k++) {
+        const double *gradient = leap_chain_stats_gradient(own, k);
+        for (int64_t i = leap_shards_first_counted(sync); i < sync->settings->n_parameters; i++)
+            slopes[k] += gradient[i] * (best->mean[i] - own->mean[i]);
+    }
+    leap_shards_sum(sync, slopes, own->count);
     double mean = 0.0, squares = 0.0;
     for (int64_t k = 0; k < own->count; k++) {
-        double slope = 0.0;
-        for (int64_t i = 0; i < own->chain->settings->n_parameters; i++)
-            slope += leap_chain_stats_gradient(own, k)[i] * (best->mean[i] - own->mean[i]);
-        mean += slope / (double)own->count;
-        squares += slope * slope / (double)own->count;
+        mean += slopes[k] / (double)own->count;
+        squares += slopes[k] * slopes[k] / (double)own->count;
     }
-    return mean * mean * (double)own->count > max_z * max_z * (squares - mean * mean);
+    return leap_groups_any(sync, mean * mean * (double)own->count >
+                                     max_z * max_z * (squares - mean * mean));
 }
 
 /* A gradient takes as long as its solvers, if it has any. */
@@ -98,63 +121,145 @@ static double measure_cost(const leap_chain_stats *stats)
 
 /* The upper bound for a chain that does not mix: its greatest density, all over a region that in
  * every parameter reaches far beyond both its own draws and the best cluster's. */
-static double bound_unmixed(const leap_chain_stats *own, const leap_chain_stats *best)
+static double bound_unmixed(const leap_sync_point *sync, const leap_chain_stats *own,
+                            const leap_chain_stats *best)
 {
-    if (measure_cost(own) < max_cost * measure_cost(best))
-        return INFINITY;
-    double log_mass = -INFINITY;
+    double peak = -INFINITY, log_room = 0.0;
     for (int64_t k = 0; k < own->count; k++)
-        log_mass = fmax(log_mass, leap_chain_stats_lp(own, k));
-    for (int64_t i = 0; i < own->chain->settings->n_parameters; i++)
-        log_mass += log(room_factor * (fabs(own->mean[i] - best->mean[i]) +
-                                       sqrt(own->variance[i] + best->variance[i])));
-    return log_mass;
+        peak = fmax(peak, leap_chain_stats_lp(own, k));
+    for (int64_t i = leap_shards_first_counted(sync); i < sync->settings->n_parameters; i++)
+        log_room += leap_same_log(room_factor * (fabs(own->mean[i] - best->mean[i]) +
+                                                 sqrt(own->variance[i] + best->variance[i])));
+    leap_shards_sum(sync, &log_room, 1);
+    return peak + log_room;
 }
 
-static double bound_unmixed_cluster(const leap_cluster *cluster, const leap_cluster *best)
+static double bound_unmixed_cluster(const leap_cluster *cluster, const leap_chain_stats *best,
+                                    double best_cost)
 {
     double log_mass = -INFINITY;
-    for (int64_t k = 0; k < cluster->n_members; k++)
-        log_mass = fmax(log_mass, bound_unmixed(&cluster->members[k], &best->members[0]));
+    for (LEAP_EACH_MEMBER(own, cluster))
+        log_mass = fmax(log_mass, measure_cost(own) < max_cost * best_cost
+                                      ? INFINITY
+                                      : bound_unmixed(cluster->sync, own, best));
+    leap_groups_max(cluster->sync, &log_mass, 1);
     return log_mass;
 }
 
-static void restart(const leap_chain *chain, const leap_cluster *best, double gap)
+/* Which chains are stuck, and which give them their places. */
+typedef struct {
+    const leap_sync_point *sync;
+    double *gaps; /* for each of this group's chains, or 0 if it is not stuck */
+    int64_t donors[MAX_DONORS];
+    int64_t n_donors;
+} rescue;
+
+static int64_t id_of(const leap_chain *chain)
 {
-    const leap_chain_state own = *chain->state;
-    const leap_chain *donor = best->members[own.id % (uint64_t)best->n_members].chain;
-    fprintf(leap_messages(),
-            "chain %" PRIu64 " was stuck where the log probability is at least "
-            "%.3g lower, so it goes on warming up from where chain %" PRIu64 " is\n",
-            own.id + 1, gap, donor->state->id + 1);
-    memcpy(chain->vectors, donor->vectors,
-           (size_t)leap_chain_resting_length(chain->settings) * sizeof(double));
-    *chain->state = *donor->state;
-    chain->state->id = own.id;
-    chain->state->n_gradients = own.n_gradients;
-    chain->state->adaptation.n_restarts = own.adaptation.n_restarts + 1;
+    return (int64_t)chain->state->id;
 }
 
-bool leap_stuck_chains_restart(leap_arena *arena, const leap_clusters *all)
+/* The first members of the best cluster. */
+static void choose_donors(rescue *r, const leap_cluster *best)
 {
-    if (all->count < 2)
-        return false;
-    bounds *log_masses = LEAP_NEW(arena, bounds, all->count);
-    int64_t best = 0;
-    for (int64_t i = 0; i < all->count; i++) {
-        log_masses[i] = bound_log_mass(arena, &all->clusters[i]);
-        best = log_masses[i].low > log_masses[best].low ? i : best;
+    for (int64_t m = 0; r->n_donors < MAX_DONORS; r->n_donors++) {
+        const int64_t own = best && m < best->n_members ? id_of(best->members[m].chain) : INT64_MAX;
+        r->donors[r->n_donors] = leap_groups_least(r->sync, own);
+        if (r->donors[r->n_donors] == INT64_MAX)
+            return;
+        m += r->donors[r->n_donors] == own;
     }
-    bool has_restarted = false;
+}
+
+static void warn(const rescue *r, int64_t n_stuck)
+{
+    const leap_sync_point *sync = r->sync;
+    for (int64_t k = 0, c = 0; k < leap_min(n_stuck, MAX_WARNINGS); k++) {
+        while (c < sync->n_chains && r->gaps[c] == 0.0)
+            c++;
+        const int64_t own = c < sync->n_chains ? id_of(&sync->chains[c]) : INT64_MAX;
+        const int64_t id = leap_groups_least(sync, own);
+        double gap = id == own ? r->gaps[c++] : 0.0;
+        leap_groups_max(sync, &gap, 1);
+        if (leap_console_is_first())
+            fprintf(leap_messages(),
+                    "chain %" PRId64 " was stuck where the log probability is at least "
+                    "%.3g lower, so it goes on warming up from where chain %" PRId64 " is\n",
+                    id + 1, gap, r->donors[id % r->n_donors] + 1);
+    }
+    if (n_stuck > MAX_WARNINGS && leap_console_is_first())
+        fprintf(leap_messages(), "the same goes for %" PRId64 " more chain%s\n",
+                n_stuck - MAX_WARNINGS, leap_plural(n_stuck - MAX_WARNINGS));
+}
+
+static bool takes_donor(const rescue *r, int64_t c, int64_t k)
+{
+    return r->gaps[c] > 0.0 && id_of(&r->sync->chains[c]) % r->n_donors == k;
+}
+
+/* In another group than the donor's, its vectors arrive in the first chain that takes them. */
+static void give_place(const rescue *r, int64_t k)
+{
+    const leap_sync_point *sync = r->sync;
+    const leap_chain *source = NULL;
+    for (int64_t c = 0; !source && c < sync->n_chains; c++)
+        source = takes_donor(r, c, k) ? &sync->chains[c] : NULL;
+    if (!leap_groups_any(sync, source != NULL))
+        return;
+    const int home = leap_sync_point_find_group(sync, r->donors[k]);
+    if (leap_comm_rank(sync->groups) == home)
+        source = &sync->chains[r->donors[k] - id_of(sync->chains)];
+    const size_t n_bytes = (size_t)leap_chain_resting_length(sync->settings) * sizeof(double);
+    leap_chain_state given = *(source ? source : sync->chains)->state;
+    leap_groups_broadcast(sync, &given, sizeof given, home);
+    leap_groups_broadcast(sync, source ? source->vectors : NULL, n_bytes, home);
+    for (int64_t c = 0; source && c < sync->n_chains; c++) {
+        const leap_chain *chain = &sync->chains[c];
+        if (!takes_donor(r, c, k))
+            continue;
+        if (chain != source)
+            memcpy(chain->vectors, source->vectors, n_bytes);
+        given.id = chain->state->id;
+        given.n_gradients = chain->state->n_gradients;
+        given.adaptation.n_restarts = chain->state->adaptation.n_restarts + 1;
+        *chain->state = given;
+    }
+}
+
+bool leap_stuck_chains_restart(const leap_sync_point *sync, const leap_clusters *all)
+{
+    if (all->n_all < 2)
+        return false;
+    double *lows = LEAP_NEW(sync->arena, double, (size_t)(2 * all->count));
+    double *highs = lows + all->count;
+    for (int64_t i = 0; i < all->count; i++) {
+        const bounds log_mass = bound_log_mass(&all->clusters[i]);
+        lows[i] = log_mass.low;
+        highs[i] = log_mass.high;
+    }
+    const leap_winner best = leap_clusters_elect(sync, all, lows);
+    if (best.score == -INFINITY)
+        return false;
+    double best_cost = best.first.chain ? measure_cost(&best.first) : 0.0;
+    leap_groups_max(sync, &best_cost, 1);
+    rescue r = {sync, .gaps = LEAP_NEW(sync->arena, double, (size_t)sync->n_chains)};
+    int64_t n_stuck = 0;
     for (int64_t i = 0; i < all->count; i++) {
         const leap_cluster *cluster = &all->clusters[i];
-        if (isinf(log_masses[i].high) || is_on_slope(cluster->members, all->clusters[best].members))
-            log_masses[i].high = bound_unmixed_cluster(cluster, &all->clusters[best]);
-        const double gap = log_masses[best].low - log_masses[i].high;
-        for (int64_t k = 0; gap > min_gap && k < cluster->n_members; k++) {
-            restart(cluster->members[k].chain, &all->clusters[best], gap);
-            has_restarted = true;
-        }
+        if (cluster == best.cluster)
+            continue;
+        if (isinf(highs[i]) || is_on_slope(cluster, &best.first))
+            highs[i] = bound_unmixed_cluster(cluster, &best.first, best_cost);
+        const double gap = best.score - highs[i];
+        for (int64_t k = 0; gap > min_gap && k < cluster->n_members; k++, n_stuck++)
+            r.gaps[cluster->members[k].chain - sync->chains] = gap;
     }
-    return has_restarted;
+    leap_groups_count(sync, &n_stuck, 1);
+    if (n_stuck == 0)
+        return false;
+    choose_donors(&r, best.cluster);
+    warn(&r, n_stuck);
+    for (int64_t k = 0; k < r.n_donors; k++)
+        give_place(&r, k);
+    return true;
 }

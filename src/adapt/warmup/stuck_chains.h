@@ -5,8 +5,9 @@
 
 #include "adapt/chain_cluster.h"
 
-/* Moves each such chain to a chain of the heaviest cluster, with a warning. True if there was one.
+/* Collective. Moves each such chain to a chain of the heaviest cluster, with a warning. True if
+ * there was one.
  */
-bool leap_stuck_chains_restart(leap_arena *arena, const leap_clusters *all);
+bool leap_stuck_chains_restart(const leap_sync_point *sync, const leap_clusters *all);
 
 #endif

@@ -6,6 +6,7 @@
 #include "adapt/coordinates.h"
 #include "adapt/dynamics.h"
 #include "adapt/metric.h"
+#include "adapt/pooled.h"
 #include "adapt/warmup/step_size.h"
 #include "adapt/warmup/stuck_chains.h"
 #include "base/minmax.h"
@@ -36,7 +37,7 @@ static const double min_usual_step = 0.05;
 /* The last epoch keeps the metric, and tunes the step size to it. */
 static int64_t count_last_epoch(const leap_sync_point *sync)
 {
-    const int64_t n_enough = leap_max(MIN_LAST_EPOCH, LAST_ITERATIONS / sync->n_chains);
+    const int64_t n_enough = leap_max(MIN_LAST_EPOCH, LAST_ITERATIONS / sync->n_all_chains);
     const int64_t n_warmup = sync->n_warmup;
     if (sync->options->ends_when_converged)
         return leap_max(n_enough, sync->iteration / 8);
@@ -106,11 +107,37 @@ static void begin(const leap_sync_point *sync)
         end(sync);
 }
 
+/* The least ESS among this many parameters is lower than their true one by chance, and by far if
+ * the records are few. The inverse hyperbolic tangent of a correlation has a variance of about one
+ * over the records, and is half the logarithm of records / ESS. */
+static double allow_for_chance(const leap_cluster *cluster, double ess, int64_t n_parameters)
+{
+    const double squared_z = 2.0 * leap_same_log((double)leap_max(n_parameters, 1));
+    return ess * leap_same_exp(2.0 * sqrt(squared_z / (double)cluster->n_records));
+}
+
+/* Chains with local parameters keep so few records that chance would hold the least ESS down for
+ * ever. Once that is allowed for, more is asked of them: that they be nearly independent. */
+static bool has_mixed(const leap_cluster *cluster, double needed)
+{
+    const leap_sampler_settings *settings = cluster->sync->settings;
+    if (!leap_has_locals(settings))
+        return leap_cluster_min_ess(cluster) >= needed;
+    if (leap_cluster_count_shown(cluster) < LEAP_TELLING_RECORDS)
+        return false;
+    const leap_least_ess ess = leap_cluster_ess(cluster);
+    const int64_t n_shared = leap_count_shared(settings);
+    return fmin(allow_for_chance(cluster, ess.shared, n_shared),
+                allow_for_chance(cluster, ess.local, leap_count_all(settings) - n_shared)) >=
+           1.5 * needed;
+}
+
 /* True once the cluster has mixed well enough to have a good metric, in trees that were not cut
  * short. */
-static bool has_converged(const leap_sync_point *sync, const leap_cluster *cluster)
+static bool has_converged(const leap_cluster *cluster)
 {
-    if (!leap_cluster_is_stationary(cluster) || sync->iteration < MIN_JUDGED_ITERATIONS)
+    const leap_sync_point *sync = cluster->sync;
+    if (!cluster->is_stationary || sync->iteration < MIN_JUDGED_ITERATIONS)
         return false;
     int64_t n_cut = 0, n_iterations = 0;
     for (LEAP_EACH_MEMBER(member, cluster)) {
@@ -118,33 +145,35 @@ static bool has_converged(const leap_sync_point *sync, const leap_cluster *clust
         n_cut += state->depth_limit < sync->settings->max_depth ? state->adaptation.n_at_limit : 0;
         n_iterations += state->adaptation.n_iterations;
     }
+    leap_groups_count(sync, &n_cut, 1);
+    leap_groups_count(sync, &n_iterations, 1);
     /* A short history cannot show as much. Many chains must each have forgotten their starts. */
-    const double n_members = (double)cluster->n_members;
+    const double n_members = (double)cluster->n_all_members;
     const double needed = fmax(fmin(cluster->is_curved ? curved_ess : needed_ess,
                                     0.2 * n_members * sync->settings->n_history),
                                2.0 * n_members);
     /* The metric's correction needs many draws in relation to the parameters. */
     const int64_t n_each = leap_min(MAX_AWAITED_EACH, sync->settings->n_history);
-    const int64_t n_awaited = leap_min(leap_min(2 * sync->settings->n_parameters, MAX_AWAITED),
-                                       cluster->n_members * n_each);
+    const int64_t n_awaited = leap_min(leap_min(2 * leap_count_shared(sync->settings), MAX_AWAITED),
+                                       cluster->n_all_members * n_each);
     return 10 * n_cut <= n_iterations &&
            (sync->settings->max_rank == 0 || cluster->n_records >= n_awaited) &&
-           leap_cluster_min_ess(sync->arena, cluster) >= needed;
+           has_mixed(cluster, needed);
 }
 
-static void learn(const leap_sync_point *sync, const leap_cluster *cluster,
-                  bool has_new_coordinates)
+static void learn(const leap_cluster *cluster, bool has_new_coordinates)
 {
-    leap_metric_fit(sync, cluster);
+    const leap_sync_point *sync = cluster->sync;
+    leap_metric_fit(cluster);
     if (sync->options->target_accept == 0.0 && !leap_dynamics_has_tried(sync))
         leap_step_size_raise_target(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
         state->adaptation.wants_search =
-            has_new_coordinates || !leap_cluster_is_stationary(cluster) ||
+            has_new_coordinates || !cluster->is_stationary ||
             (state->step_size < min_usual_step && sync->iteration < LAST_SEARCH);
     }
-    leap_dynamics_choose_integrator(sync, cluster);
+    leap_dynamics_choose_integrator(cluster);
 }
 
 void leap_windowed_adapt(const leap_sync_point *sync)
@@ -158,7 +187,7 @@ void leap_windowed_adapt(const leap_sync_point *sync)
     const bool has_new_coordinates = !is_ending && !has_tried && leap_coordinates_adapt(sync);
     leap_clusters all = {0};
     if (sync->iteration > 1)
-        all = leap_clusters_form(sync->arena, sync->chains, sync->n_chains);
+        all = leap_clusters_form(sync);
     for (int64_t i = 0; i < all.count; i++)
         leap_step_size_pool(&all.clusters[i]);
     if (is_ending) {
@@ -169,11 +198,12 @@ void leap_windowed_adapt(const leap_sync_point *sync)
         leap_dynamics_end_trial(sync, &all);
     bool is_done = sync->options->ends_when_converged && !has_new_coordinates;
     for (int64_t i = 0; i < all.count; i++) {
-        learn(sync, &all.clusters[i], has_new_coordinates);
-        is_done = is_done && has_converged(sync, &all.clusters[i]);
+        learn(&all.clusters[i], has_new_coordinates);
+        is_done = is_done && has_converged(&all.clusters[i]);
     }
+    is_done = !leap_groups_any(sync, !is_done);
     const bool has_restarted =
-        sync->iteration >= MIN_JUDGED_ITERATIONS && leap_stuck_chains_restart(sync->arena, &all);
+        sync->iteration >= MIN_JUDGED_ITERATIONS && leap_stuck_chains_restart(sync, &all);
     begin_epoch(sync, &all, has_tried || (is_done && !has_restarted), has_tried);
 }
 
@@ -182,11 +212,14 @@ void leap_windowed_hand_over(const leap_sync_point *sync, leap_trajectory_kind k
                              double trajectory_length)
 {
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
-        const double *centre = chain->state->adaptation.n_records > 1
-                                   ? leap_chain_stats_measure(sync->arena, chain).mean
-                                   : leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
-        memcpy(leap_chain_vector(chain, LEAP_VECTOR_CENTRE), centre,
-               (size_t)sync->settings->n_parameters * sizeof *centre);
+        double *centre = leap_chain_vector(chain, LEAP_VECTOR_CENTRE);
+        if (chain->state->adaptation.n_records > 1) {
+            const leap_chain_stats stats = leap_chain_stats_find(chain);
+            leap_chain_stats_average(&stats, centre);
+        } else {
+            memcpy(centre, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
+                   (size_t)sync->settings->n_parameters * sizeof *centre);
+        }
         chain->state->trajectory_kind = kind;
         chain->state->trajectory_length = trajectory_length;
     }

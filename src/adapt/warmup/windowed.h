@@ -1,6 +1,7 @@
 /* The warm-up of NUTS (docs/sampling.md). At each sync point the chains form clusters, and each
  * cluster fits its metric and pools its step sizes. Other algorithms with gradients begin with it
- * too, since NUTS needs no trajectory length and does not stick where a fixed one would. Local. */
+ * too, since NUTS needs no trajectory length and does not stick where a fixed one would. Local,
+ * but for the adapter. */
 #ifndef LEAP_ADAPT_WARMUP_WINDOWED_H
 #define LEAP_ADAPT_WARMUP_WINDOWED_H
 

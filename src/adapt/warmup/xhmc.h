@@ -1,4 +1,5 @@
-/* The warm-up of XHMC, which is that of NUTS. Its own termination applies only afterwards. Local.
+/* The warm-up of XHMC, which is that of NUTS. Its own termination applies only afterwards.
+ * Collective.
  */
 #ifndef LEAP_ADAPT_WARMUP_XHMC_H
 #define LEAP_ADAPT_WARMUP_XHMC_H

@@ -73,6 +73,11 @@ void leap_comm_greatest(leap_comm *comm, double *values, int64_t count)
                                       leap_comm_native(comm)));
 }
 
+void leap_comm_merge(leap_comm *comm, double *values, int64_t count)
+{
+    leap_comm_sum_int64(comm, (int64_t *)values, (size_t)count);
+}
+
 void leap_comm_sum_lower_ranks(leap_comm *comm, int64_t *values, int64_t count)
 {
     if (leap_comm_size(comm) > 1)

@@ -20,6 +20,9 @@ void leap_comm_sum_columns(leap_comm *comm, leap_table_part table, double *sums,
 /* In place. No value is NaN. */
 void leap_comm_greatest(leap_comm *comm, double *values, int64_t count);
 
+/* In place. Each value is 0 on all the ranks but at most one, whose bits they all receive. */
+void leap_comm_merge(leap_comm *comm, double *values, int64_t count);
+
 /* In place: the sums over the lower ranks. */
 void leap_comm_sum_lower_ranks(leap_comm *comm, int64_t *values, int64_t count);
 

@@ -83,7 +83,7 @@ static void shift_parcels(leap_post *post, int shift)
             received + leap_min_size(done, n_received), count_piece(n_received, done));
     for (size_t done = 0; done < n_received; done += packed_bytes(post)) {
         leap_parcel *parcel = (leap_parcel *)(received + done);
-        parcel->values = (double *)(parcel + 1);
+        parcel->values = (const double *)(parcel + 1);
         leap_post_add(post, *parcel);
     }
 }

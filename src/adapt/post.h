@@ -9,7 +9,7 @@
 typedef struct {
     int first_group, last_group;    /* each group from one to the other gets it */
     int64_t first_place, end_place; /* where the values belong, as the caller counts */
-    double *values;
+    const double *values;
 } leap_parcel;
 
 typedef struct {

@@ -44,26 +44,28 @@ void leap_shards_broadcast(const leap_sync_point *sync, void *bytes, size_t n_by
 
 leap_tally leap_tally_begin(const leap_sync_point *sync, int64_t n_terms)
 {
-    return (leap_tally){sync, n_terms,
-                        .rows = LEAP_NEW(sync->arena, double, (size_t)(sync->n_chains * n_terms))};
+    return (leap_tally){sync, .n_terms = n_terms};
 }
 
 void leap_tally_add(leap_tally *tally, const double *terms)
 {
-    memcpy(tally->rows + tally->n_rows++ * tally->n_terms, terms,
-           (size_t)tally->n_terms * sizeof *terms);
+    const size_t row_bytes = (size_t)tally->n_terms * sizeof *terms;
+    tally->rows =
+        leap_arena_grow(tally->sync->arena, tally->rows, (size_t)tally->n_rows, row_bytes);
+    memcpy(tally->rows + tally->n_rows++ * tally->n_terms, terms, row_bytes);
 }
 
 double *leap_tally_finish(const leap_tally *tally)
 {
     const leap_sync_point *sync = tally->sync;
+    double *sums = LEAP_NEW(sync->arena, double, (size_t)tally->n_terms);
     int64_t *spare = LEAP_NEW(sync->arena, int64_t, (size_t)(2 * tally->n_terms));
     leap_sync_point_check(sync);
     leap_comm_sum_columns(
         sync->groups,
-        (leap_table_part){tally->rows, tally->n_rows, tally->n_terms, sync->n_all_chains},
-        tally->rows, spare);
-    return tally->rows;
+        (leap_table_part){tally->rows, tally->n_rows, tally->n_terms, sync->n_all_chains}, sums,
+        spare);
+    return sums;
 }
 
 void leap_groups_count(const leap_sync_point *sync, int64_t *values, int64_t count)

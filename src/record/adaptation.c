@@ -197,7 +197,7 @@ leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step
     const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);
     for (int64_t c = 0; c < n_chains; c++) {
         const leap_chain *chain = &chains[c];
-        const int64_t old = c % tuned->n_chains;
+        const int64_t old = (int64_t)chain->state->id % tuned->n_chains;
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE),
                        leap_tuned_at(tuned, LEAP_TUNED_SCALE, old), n);
         leap_team_copy(leap_chain_stretches(chain), leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, old),

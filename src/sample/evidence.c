@@ -9,6 +9,7 @@
 
 #include "adapt/smc/mixture.h"
 #include "job/aux_model.h"
+#include "mpi/sums.h"
 #include "sample/sync.h"
 
 /* The particles at which the constants are found, and must agree. */
@@ -26,9 +27,9 @@ typedef struct {
     double estimate, error;
     double constants;                                              /* which the estimates include */
     int64_t n_modes, n_modes_left_out, n_modes_lost, n_rare_modes; /* as the trace names them */
-    leap_error doubt; /* why the estimates are NaN, or else empty */
-    double *by_population;
-    double *checked; /* [N_CHECKED] particles, each a log density and a position */
+    leap_error doubt;      /* why the estimates are NaN, or else empty */
+    double *by_population; /* followed by their variances */
+    double *checked;       /* [N_CHECKED] particles, each a log density and a position */
     leap_attribute attributes[N_ATTRIBUTES];
 } evidence;
 
@@ -51,17 +52,15 @@ leap_status leap_evidence_check(const leap_job *job, leap_error *err)
 }
 
 /* Each population's estimate of the likelihood itself is unbiased, so those are averaged. */
-static void pool(evidence *e, const leap_chain *chains)
+static void pool(evidence *e, const leap_sync_point *sync)
 {
+    e->error = sqrt(leap_mixture_pool_evidence(sync, e->n_populations, e->by_population).variance);
     double peak = -INFINITY, total = 0.0;
-    for (int64_t i = 0; i < e->n_populations; i++) {
-        e->by_population[i] = chains[i].state->tempering.log_evidence;
+    for (int64_t i = 0; i < e->n_populations; i++)
         peak = fmax(peak, e->by_population[i]);
-    }
     for (int64_t i = 0; i < e->n_populations; i++)
         total += exp(e->by_population[i] - peak);
     e->estimate = peak + log(total / (double)e->n_populations);
-    e->error = sqrt(leap_mixture_pool_evidence(chains, e->n_populations).variance);
 }
 
 static void count_modes(evidence *e, const leap_chain *chain)
@@ -79,19 +78,22 @@ static void count_modes(evidence *e, const leap_chain *chain)
     }
 }
 
-static leap_status collect(void *context, const leap_chain *chains, int64_t n_chains,
-                           leap_error *err)
+static leap_status collect(void *context, leap_sync_point sync, leap_error *err)
 {
     (void)err;
     evidence *e = context;
-    const leap_sampler_settings *settings = chains[0].settings;
+    const leap_sampler_settings *settings = sync.chains[0].settings;
     const int64_t n = settings->n_parameters, n_each = settings->n_particles;
-    pool(e, chains);
-    count_modes(e, chains);
-    e->n_stages = chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
-    for (int64_t k = 0; k < N_CHECKED; k++)
-        leap_team_copy(e->checked + k * (n + 1),
-                       leap_mixture_particle(chains, k * n_chains * n_each / N_CHECKED), n + 1);
+    pool(e, &sync);
+    count_modes(e, sync.chains);
+    e->n_stages = sync.chains[0].state->adaptation.n_warmup / (n_each * settings->thin);
+    for (int64_t k = 0; k < N_CHECKED; k++) {
+        const double *particle =
+            leap_mixture_particle(&sync, k * sync.n_all_chains * n_each / N_CHECKED);
+        if (particle)
+            leap_team_copy(e->checked + k * (n + 1), particle, n + 1);
+    }
+    leap_comm_merge(sync.groups, e->checked, N_CHECKED * (n + 1));
     return LEAP_OK;
 }
 
@@ -152,13 +154,13 @@ leap_status leap_evidence_find(leap_job *job, const leap_run_settings *settings,
     const int64_t n_populations = settings->adapt.n_populations;
     const size_t n_values = N_CHECKED * (size_t)(kernels->n_parameters + 1);
     evidence *e = LEAP_ZEROS(&job->memory, evidence, 1);
-    double *by_population = LEAP_ZEROS(&job->memory, double, n_populations);
+    double *by_population = LEAP_ZEROS(&job->memory, double, 2 * n_populations);
     double *checked = LEAP_ZEROS(&job->memory, double, n_values);
     leap_status st = leap_job_check_memory(job, err);
     if (st != LEAP_OK)
         return st;
     *e = (evidence){n_populations, .by_population = by_population, .checked = checked};
-    st = leap_sync_chains(job, kernels, collect, e, err);
+    st = leap_sync_groups(job, kernels, collect, e, err);
     if (st != LEAP_OK)
         return st;
     if (job->grid.group_index == 0 && !job->request->callback) { /* which drops no constants */

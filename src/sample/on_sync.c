@@ -8,7 +8,6 @@
 
 typedef struct {
     leap_sampling_run *run;
-    leap_comm *shards;          /* that take part */
     int64_t improper_parameter; /* that made the adapter fail, or -1 */
 } sync_context;
 
@@ -21,58 +20,72 @@ void leap_sample_show_stage(leap_sampling_run *s, const leap_chain_state *first)
     leap_progress_set_stage(&s->progress, stage);
 }
 
-static leap_status adapt(sync_context *c, const leap_chain *chains, int64_t n_chains,
-                         leap_error *err)
+static leap_status adapt(sync_context *c, leap_sync_point sync, leap_error *err)
 {
     leap_sampling_run *s = c->run;
     const leap_run_settings *settings = &s->settings;
     leap_status st = LEAP_OK;
-    if (settings->adapt.is_warm_start && chains[0].state->iteration == 0)
-        st = leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
-                                         settings->adapt.may_split, chains, n_chains, err);
-    st = leap_comm_agree(c->shards, st, err);
+    if (settings->adapt.is_warm_start && sync.chains[0].state->iteration == 0) {
+        st =
+            leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
+                                        settings->adapt.may_split, sync.chains, sync.n_chains, err);
+        st = leap_comm_agree(sync.groups, leap_comm_agree(sync.shards, st, err), err);
+    }
     s->reparam.n_gradients = 0;
-    const leap_sync_point sync = {
-        .options = &settings->adapt,
-        .chains = chains,
-        .n_chains = n_chains,
-        .n_all_chains = n_chains,
-        .reparam = s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL,
-        .shards = c->shards,
-    };
+    sync.options = &settings->adapt;
+    sync.reparam = s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL;
     if (st == LEAP_OK)
         st = leap_sync_point_run(settings->algorithm->adapt, sync, &c->improper_parameter, err);
     if (st == LEAP_OK)
         s->counts.n_start_gradients += s->reparam.n_gradients;
-    leap_sample_show_stage(c->run, chains[0].state);
+    leap_sample_show_stage(c->run, sync.chains[0].state);
     return st;
 }
 
-static leap_status decide(void *context, const leap_chain *chains, int64_t n_chains,
-                          leap_error *err)
+static leap_status decide(void *context, leap_sync_point sync, leap_error *err)
 {
     sync_context *c = context;
     leap_sampling_run *s = c->run;
     /* If the run began without --until-ess, some chains may be past a sync point and others not. */
     int64_t iteration = INT64_MAX;
-    for (int64_t i = 0; i < n_chains; i++)
-        iteration = leap_min(iteration, chains[i].state->iteration);
+    for (int64_t i = 0; i < sync.n_chains; i++)
+        iteration = leap_min(iteration, sync.chains[i].state->iteration);
+    leap_comm_min_int64(sync.groups, &iteration, 1);
     const bool is_warming = iteration <= s->record.settings.n_warmup;
     leap_status st = LEAP_OK;
     if (is_warming) {
-        st = adapt(c, chains, n_chains, err);
-        if (chains[0].state->adaptation.next_sync != INT64_MAX)
+        st = adapt(c, sync, err);
+        if (sync.chains[0].state->adaptation.next_sync != INT64_MAX)
             return st;
     } else if (s->record.until_ess > 0) {
         if (leap_job_is_root(s->job))
-            st = leap_until_ess_judge(&s->record, n_chains, &s->has_reached_ess, err);
-        leap_comm_broadcast(c->shards, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
+            st = leap_until_ess_judge(&s->record, sync.n_all_chains, &s->has_reached_ess, err);
+        leap_comm_broadcast(sync.shards, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
+        leap_comm_broadcast(sync.groups, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     }
-    for (int64_t i = 0; !s->has_reached_ess && i < n_chains; i++) {
-        leap_adaptation *adaptation = &chains[i].state->adaptation;
-        adaptation->next_sync = leap_until_ess_next_sync(&s->record, n_chains, iteration);
+    for (int64_t i = 0; !s->has_reached_ess && i < sync.n_chains; i++) {
+        leap_adaptation *adaptation = &sync.chains[i].state->adaptation;
+        adaptation->next_sync = leap_until_ess_next_sync(&s->record, sync.n_all_chains, iteration);
         adaptation->wants_search &= is_warming;
     }
+    return st;
+}
+
+/* A transform is fitted where all the chains are. */
+static leap_status decide_gathered(void *context, const leap_chain *chains, int64_t n_chains,
+                                   leap_error *err)
+{
+    const leap_job *job = ((sync_context *)context)->run->job;
+    leap_comm *alone = leap_comm_create_alone();
+    const leap_sync_point sync = {
+        .chains = chains,
+        .n_chains = n_chains,
+        .n_all_chains = n_chains,
+        .shards = leap_has_locals(chains->settings) ? job->grid.group : alone,
+        .groups = alone,
+    };
+    const leap_status st = decide(context, sync, err);
+    leap_comm_destroy(alone);
     return st;
 }
 
@@ -90,14 +103,13 @@ static leap_status name_improper(const leap_job *job, int64_t parameter, leap_st
 
 leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
 {
-    leap_comm *alone = leap_comm_create_alone();
-    sync_context c = {s, leap_has_locals(&s->record.settings) ? s->job->grid.group : alone,
-                      .improper_parameter = -1};
+    sync_context c = {s, .improper_parameter = -1};
     const bool is_warming = s->record.past.iteration < s->record.settings.n_warmup;
     leap_status st = is_warming ? leap_reparam_find_structure(s, err) : LEAP_OK;
     if (st == LEAP_OK)
-        st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
-    leap_comm_destroy(alone);
+        st = s->record.settings.transform_length > 0
+                 ? leap_sync_chains(s->job, &s->record.settings, decide_gathered, &c, err)
+                 : leap_sync_groups(s->job, &s->record.settings, decide, &c, err);
     leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

@@ -5,7 +5,7 @@
 /* The group's own chains are the engine's. The first group has room for the others' after them. */
 typedef struct {
     const leap_job *job;
-    bool takes_part;
+    bool takes_part, gathers;
     size_t vector_bytes; /* up to the spans */
     leap_chain *chains;
     leap_allocations memory;
@@ -15,7 +15,8 @@ static leap_status lend(exchange *x, const leap_sampler_settings *settings, leap
 {
     const leap_grid *grid = &x->job->grid;
     const int64_t n_own = grid->chains.count;
-    const int64_t n_held = x->takes_part && grid->group_index == 0 ? x->job->n_chains : n_own;
+    const int64_t n_held =
+        x->gathers && x->takes_part && grid->group_index == 0 ? x->job->n_chains : n_own;
     x->chains = LEAP_ZEROS(&x->memory, leap_chain, n_held);
     for (int64_t c = n_own; !x->memory.has_failed && c < n_held; c++)
         x->chains[c] = (leap_chain){settings, LEAP_ZEROS(&x->memory, leap_chain_state, 1),
@@ -67,7 +68,7 @@ leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *s
 {
     const leap_grid *grid = &job->grid;
     const bool has_locals = leap_has_locals(settings);
-    exchange x = {job, .takes_part = has_locals || grid->shard == 0};
+    exchange x = {job, .takes_part = has_locals || grid->shard == 0, .gathers = true};
     x.vector_bytes = (size_t)leap_chain_resting_length(settings) * sizeof(double);
     leap_status st = leap_comm_agree(grid->world, lend(&x, settings, err), err);
     if (st == LEAP_OK) {
@@ -84,6 +85,46 @@ leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *s
         move(&x, false);
         st = leap_comm_agree(grid->world, give_back(&x, has_locals, err), err);
     }
+    leap_allocations_free(&x.memory);
+    return st;
+}
+
+/* Collective. Leaves out the groups that have no chains. */
+static leap_status run_handler(const exchange *x, bool has_locals, leap_group_handler *handle,
+                               void *context, leap_error *err)
+{
+    const leap_job *job = x->job;
+    const leap_grid *grid = &job->grid;
+    leap_comm *alone = leap_comm_create_alone();
+    leap_comm *busy = grid->n_groups > job->n_chains
+                          ? leap_comm_split(grid->peers, grid->chains.count > 0)
+                          : NULL;
+    const leap_sync_point sync = {
+        .chains = x->chains,
+        .n_chains = grid->chains.count,
+        .n_all_chains = job->n_chains,
+        .shards = has_locals ? grid->group : alone,
+        .groups = busy ? busy : grid->peers,
+    };
+    const leap_status st =
+        x->takes_part && sync.n_chains > 0 ? handle(context, sync, err) : LEAP_OK;
+    leap_comm_destroy(alone);
+    leap_comm_destroy(busy);
+    return st;
+}
+
+leap_status leap_sync_groups(const leap_job *job, const leap_sampler_settings *settings,
+                             leap_group_handler *handle, void *context, leap_error *err)
+{
+    const leap_grid *grid = &job->grid;
+    const bool has_locals = leap_has_locals(settings);
+    exchange x = {job, .takes_part = has_locals || grid->shard == 0};
+    x.vector_bytes = (size_t)leap_chain_resting_length(settings) * sizeof(double);
+    leap_status st = leap_comm_agree(grid->world, lend(&x, settings, err), err);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(grid->world, run_handler(&x, has_locals, handle, context, err), err);
+    if (st == LEAP_OK)
+        st = leap_comm_agree(grid->world, give_back(&x, has_locals, err), err);
     leap_allocations_free(&x.memory);
     return st;
 }

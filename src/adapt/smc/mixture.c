@@ -4,6 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "adapt/reduce.h"
+#include "mpi/sums.h"
+
 /* The share of the mixture that is left for whatever no mode's normal covers. */
 static const double first_share = 1.0 / 3.0;
 /* A lone mode needs no help if this part of the first pass's particles lies where it expects. */
@@ -23,35 +26,60 @@ double leap_mixture_min_log_mass(double log_mass, int64_t n_parameters)
     return log_mass - 10.0 - 0.25 * (double)n_parameters;
 }
 
-leap_evidence_estimate leap_mixture_pool_evidence(const leap_chain *chains, int64_t n_populations)
+leap_evidence_estimate leap_mixture_pool_evidence(const leap_sync_point *sync,
+                                                  int64_t n_populations, double *values)
 {
+    for (int64_t c = 0; c < sync->n_chains; c++) {
+        const leap_chain_state *state = sync->chains[c].state;
+        if (state->id < (uint64_t)n_populations) {
+            values[state->id] = state->tempering.log_evidence;
+            values[(uint64_t)n_populations + state->id] = state->tempering.variance;
+        }
+    }
+    leap_comm_merge(sync->groups, values, 2 * n_populations);
     const double count = (double)n_populations;
     double mean = 0.0, least = 0.0, squares = 0.0;
     for (int64_t p = 0; p < n_populations; p++) {
-        mean += chains[p].state->tempering.log_evidence / count;
-        least += chains[p].state->tempering.variance / count;
+        mean += values[p] / count;
+        least += values[n_populations + p] / count;
     }
     for (int64_t p = 0; p < n_populations; p++)
-        squares += pow(chains[p].state->tempering.log_evidence - mean, 2.0);
+        squares += (values[p] - mean) * (values[p] - mean);
     return (leap_evidence_estimate){mean, fmax(squares / fmax(count - 1.0, 1.0), least) / count};
 }
 
-/* A normal's squared distances have the mean n and the variance 2 n. */
-static bool is_reached(const leap_chain *chains, int64_t n_chains, leap_mode_normal *mode)
+static leap_evidence_estimate pool_evidence(const leap_sync_point *sync)
 {
-    const int64_t n = chains[0].settings->n_parameters;
-    const int64_t n_particles = n_chains * chains[0].settings->n_particles;
+    const int64_t n_populations = sync->options->n_populations;
+    double *values = LEAP_NEW(sync->arena, double, (size_t)(2 * n_populations));
+    leap_sync_point_check(sync);
+    return leap_mixture_pool_evidence(sync, n_populations, values);
+}
+
+static double count_particles(const leap_sync_point *sync)
+{
+    return (double)(sync->n_all_chains * sync->settings->n_particles);
+}
+
+/* A normal's squared distances have the mean n and the variance 2 n. */
+static bool is_reached(const leap_sync_point *sync, leap_mode_normal *mode)
+{
+    const int64_t n = sync->settings->n_parameters;
     int64_t count = 0;
-    for (int64_t i = 0; i < n_particles; i++)
-        count +=
-            leap_mode_locate(mode, n, leap_mixture_particle(chains, i) + 1,
-                             leap_modes_scratch(chains)) < (double)n + 3.0 * sqrt(2.0 * (double)n);
-    return (double)count >= reached_share * (double)n_particles;
+    for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
+        for (int64_t k = 0; k < sync->settings->n_particles; k++)
+            count += leap_mode_locate(mode, n, leap_history_record(chain, k) + 1,
+                                      leap_modes_scratch(sync->chains)) <
+                     (double)n + 3.0 * sqrt(2.0 * (double)n);
+    }
+    leap_groups_count(sync, &count, 1);
+    return (double)count >= reached_share * count_particles(sync);
 }
 
 /* With more modes than there is room for, those in the mixture would crowd out the rest. */
-static int count_needed(const leap_chain *chains, int64_t n_chains)
+static int count_needed(const leap_sync_point *sync)
 {
+    const leap_chain *chains = sync->chains;
     const leap_mode_list *list = leap_modes_list(chains);
     if (list->n_found == 0.0 || list->n_found > chains[0].settings->max_modes)
         return 0;
@@ -60,7 +88,7 @@ static int count_needed(const leap_chain *chains, int64_t n_chains)
     int count = 0;
     while (count < list->n_found && leap_modes_at(chains, count)->log_mass >= least)
         count++;
-    return count == 1 && is_reached(chains, n_chains, leap_modes_at(chains, 0)) ? 0 : count;
+    return count == 1 && is_reached(sync, leap_modes_at(chains, 0)) ? 0 : count;
 }
 
 /* Half goes by the modes' approximate weights, and half evenly, in case those are far off. */
@@ -82,20 +110,22 @@ static void share_out(const leap_chain *chain, int count)
     }
 }
 
-double leap_mixture_choose(const leap_chain *chains, int64_t n_chains, int64_t n_populations)
+double leap_mixture_choose(const leap_sync_point *sync)
 {
-    if (chains[0].settings->max_modes == 0)
+    const leap_chain *chains = sync->chains;
+    if (sync->settings->max_modes == 0)
         return 1.0;
     leap_mode_list *list = leap_modes_list(chains);
-    const leap_evidence_estimate pilot = leap_mixture_pool_evidence(chains, n_populations);
+    const size_t n_bytes = (size_t)leap_chain_modes_length(sync->settings) * sizeof(double);
+    leap_groups_broadcast(sync, list, n_bytes, 0);
+    const leap_evidence_estimate pilot = pool_evidence(sync);
     list->pilot_evidence = pilot.mean;
     list->pilot_variance = pilot.variance;
-    const int count = count_needed(chains, n_chains);
+    const int count = count_needed(sync);
     list->n_mixed = count;
     share_out(chains, count);
-    for (int64_t c = 1; c < n_chains; c++)
-        memcpy(leap_chain_modes(&chains[c]), list,
-               (size_t)leap_chain_modes_length(chains[0].settings) * sizeof(double));
+    for (int64_t c = 1; c < sync->n_chains; c++)
+        memcpy(leap_chain_modes(&chains[c]), list, n_bytes);
     return count > 0 ? first_share : 1.0;
 }
 
@@ -116,25 +146,30 @@ int leap_mixture_classify(const leap_chain *chain, const double *position, bool 
     return best;
 }
 
-void leap_mixture_count_lost(const leap_chain *chains, int64_t n_chains, int64_t n_populations)
+void leap_mixture_count_lost(const leap_sync_point *sync)
 {
+    const leap_chain *chains = sync->chains;
     const int count = leap_modes_count_mixed(chains);
     if (count == 0)
         return;
-    const int64_t n_particles = n_chains * chains[0].settings->n_particles;
-    double shares[LEAP_MAX_MODES + 1] = {0};
-    for (int64_t i = 0; i < n_particles; i++)
-        shares[leap_mixture_classify(chains, leap_mixture_particle(chains, i) + 1, false)] +=
-            1.0 / (double)n_particles;
+    int64_t n_near[LEAP_MAX_MODES + 1] = {0};
+    for (const leap_chain *chain = chains; chain < chains + sync->n_chains; chain++) {
+        for (int64_t k = 0; k < sync->settings->n_particles; k++)
+            n_near[leap_mixture_classify(chains, leap_history_record(chain, k) + 1, false)]++;
+    }
+    leap_groups_count(sync, n_near, count);
+    const leap_evidence_estimate evidence = pool_evidence(sync);
+    if (chains->state->id > 0)
+        return;
     leap_mode_list *list = leap_modes_list(chains);
-    const leap_evidence_estimate evidence = leap_mixture_pool_evidence(chains, n_populations);
     double total = 0.0; /* of the approximations, where they claim more than the evidence */
     for (int k = 0; k < count; k++)
         total += exp(leap_modes_at(chains, k)->log_mass - evidence.mean);
     for (int k = 0; k < count; k++) {
         const double weight =
             exp(leap_modes_at(chains, k)->log_mass - evidence.mean) / fmax(total, 1.0);
-        list->n_lost += weight > min_weight && shares[k] < lost_part * weight;
+        list->n_lost +=
+            weight > min_weight && (double)n_near[k] < lost_part * weight * count_particles(sync);
     }
     /* What the first pass alone had, such as a region without a peak. */
     list->n_lost += list->pilot_evidence - evidence.mean >

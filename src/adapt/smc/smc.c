@@ -1,11 +1,12 @@
 #include "adapt/smc/smc.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "adapt/metric.h"
+#include "adapt/post.h"
 #include "adapt/smc/mixture.h"
+#include "adapt/smc/population.h"
 #include "base/minmax.h"
 #include "kernels/sampler/particles.h"
 
@@ -26,84 +27,26 @@ static const double min_variance = 0.01;
 static const double min_rise = 1e-300, min_rest = 1e-13, min_step = 1e-10;
 enum { BISECTIONS = 24, FITTED_PARTICLES = 256 };
 
-typedef struct {
-    int64_t count;
-    double **records;
-    /* The log of posterior / reference at each particle, less the greatest, which is `peak`. */
-    double *log_ratios, peak;
-    int64_t n_alive; /* with a finite density and gradient */
-} population;
-
 static size_t record_bytes(const leap_sync_point *sync)
 {
     return (size_t)(2 * sync->settings->n_parameters + 1) * sizeof(double);
 }
 
-static double find_log_ratio(const leap_chain *chain, const double *record)
+static bool keeps_enough(const leap_population *p, double rise)
 {
-    for (int64_t i = 0; i <= 2 * chain->settings->n_parameters; i++) {
-        if (!isfinite(record[i]))
-            return -INFINITY;
-    }
-    return record[0] - leap_reference_log_density(chain, record + 1);
-}
-
-static population gather(const leap_sync_point *sync, int64_t index)
-{
-    const int64_t stride = sync->options->n_populations;
-    const int64_t n_max = ((sync->n_chains - 1) / stride + 1) * sync->settings->n_particles;
-    population p = {.records = LEAP_NEW(sync->arena, double *, (size_t)n_max),
-                    .log_ratios = LEAP_NEW(sync->arena, double, (size_t)n_max),
-                    .peak = -INFINITY};
-    for (int64_t c = index; c < sync->n_chains; c += stride) {
-        for (int64_t i = 0; i < sync->settings->n_particles; i++, p.count++) {
-            p.records[p.count] = leap_history_record(&sync->chains[c], i);
-            p.log_ratios[p.count] = find_log_ratio(&sync->chains[c], p.records[p.count]);
-            p.n_alive += isfinite(p.log_ratios[p.count]) != 0;
-            p.peak = fmax(p.peak, p.log_ratios[p.count]);
-        }
-    }
-    if (p.n_alive == 0)
-        leap_arena_abandon(sync->arena, LEAP_FAILED,
-                           "the log density is finite at none of the %" PRId64 " particles that a "
-                           "population drew from the reference; declare the bounds that the "
-                           "parameters must keep, lower --spread from %g, or raise --draws",
-                           p.count, sync->options->spread);
-    for (int64_t i = 0; i < p.count; i++)
-        p.log_ratios[i] -= p.peak;
-    return p;
-}
-
-/* The sum of the weights that a rise gives, and their effective number. */
-typedef struct {
-    double total, n_effective;
-} weights;
-
-static weights weigh(const population *p, double rise)
-{
-    double total = 0.0, squares = 0.0;
-    for (int64_t i = 0; i < p->count; i++) {
-        const double weight = leap_fixed_exp(rise * p->log_ratios[i]);
-        total += weight;
-        squares += weight * weight;
-    }
-    return (weights){total, total * total / squares};
-}
-
-static bool keeps_enough(const population *p, double rise)
-{
-    return weigh(p, rise).n_effective >= kept_share * (double)p->n_alive;
+    return leap_population_weigh(p, rise).n_effective >= kept_share * (double)p->n_alive;
 }
 
 /* The highest temperature at which every population keeps enough effective particles. The rise is
  * found by bisection of its logarithm. */
-static double choose_temperature(const leap_sync_point *sync, const population *populations,
+static double choose_temperature(const leap_sync_point *sync, const leap_population *populations,
                                  double temperature)
 {
     double rise = 1.0 - temperature;
     if (leap_modes_count_mixed(sync->chains) > 0)
         rise = fmin(rise, max_mixed_rise);
-    for (const population *p = populations; p < populations + sync->options->n_populations; p++) {
+    for (const leap_population *p = populations; p < populations + sync->options->n_populations;
+         p++) {
         if (keeps_enough(p, rise))
             continue;
         double low = fmax(min_rise, 1e-6 * fmin(temperature, rise));
@@ -124,48 +67,17 @@ static double choose_temperature(const leap_sync_point *sync, const population *
     return temperature + rise;
 }
 
-/* Systematic resampling, which keeps the order. Relatives therefore stay neighbours, and the
- * autocorrelation of the draws shows what they have in common. */
-static void resample(const leap_sync_point *sync, const population *p, double rise, double total,
-                     double uniform)
+static void raise_temperature(const leap_sync_point *sync, const leap_population *populations)
 {
-    int64_t *parents = LEAP_NEW(sync->arena, int64_t, (size_t)p->count);
-    int64_t n_chosen = 0, last_alive = 0;
-    double sum = 0.0;
-    for (int64_t i = 0; i < p->count; i++) {
-        const double weight = leap_fixed_exp(rise * p->log_ratios[i]);
-        last_alive = weight > 0.0 ? i : last_alive;
-        sum += weight;
-        while (n_chosen < p->count && ((double)n_chosen + uniform) * total < sum * (double)p->count)
-            parents[n_chosen++] = i;
-    }
-    while (n_chosen < p->count) /* by rounding */
-        parents[n_chosen++] = last_alive;
-    /* Parents never fall, so in these orders each is read before its place is written. */
-    for (int64_t i = 0; i < p->count; i++) {
-        if (parents[i] > i)
-            memcpy(p->records[i], p->records[parents[i]], record_bytes(sync));
-    }
-    for (int64_t i = p->count - 1; i >= 0; i--) {
-        if (parents[i] < i)
-            memcpy(p->records[i], p->records[parents[i]], record_bytes(sync));
-    }
-}
-
-static void raise_temperature(const leap_sync_point *sync, const population *populations)
-{
-    const int64_t stride = sync->options->n_populations;
     const double before = sync->chains[0].state->tempering.temperature;
     const double temperature = choose_temperature(sync, populations, before),
                  rise = temperature - before;
-    for (int64_t index = 0; index < stride; index++) {
-        const population *p = &populations[index];
-        const weights w = weigh(p, rise);
-        resample(sync, p, rise, w.total,
-                 leap_random_to_unit(
-                     leap_chain_random(&sync->chains[index], LEAP_RANDOM_RESAMPLING, 0).v[0]));
-        for (int64_t c = index; c < sync->n_chains; c += stride) {
-            leap_tempering *tempering = &sync->chains[c].state->tempering;
+    for (int64_t index = 0; index < sync->options->n_populations; index++) {
+        const leap_population *p = &populations[index];
+        const leap_weights w = leap_population_weigh(p, rise);
+        leap_population_resample(p, rise);
+        for (int64_t c = 0; c < p->n_chains; c++) {
+            leap_tempering *tempering = &leap_population_chain(p, c)->state->tempering;
             tempering->temperature = temperature;
             tempering->memory = 1.0;
             tempering->log_evidence += rise * p->peak + leap_fixed_log(w.total / (double)p->count);
@@ -204,25 +116,23 @@ static void replace_edges(const leap_chain *pooled, double *gradient_variance)
     }
 }
 
-/* Fits to the differences between particles from all the chains, as if they were the successive
- * draws of one chain that is not stationary. Unlike a covariance, those are hardly swayed by the
- * distance between modes. */
-static void fit_metric(const leap_sync_point *sync)
+/* Fits to the differences between these particles, as if they were the successive draws of one
+ * chain that is not stationary. Unlike a covariance, those are hardly swayed by the distance
+ * between modes. The first chain gets the metric. */
+static void fit_to_particles(const leap_sync_point *sync, const leap_post *particles)
 {
     const int64_t n = sync->settings->n_parameters;
-    const int64_t n_all = sync->n_chains * sync->settings->n_particles;
-    const int64_t n_wanted = FITTED_PARTICLES + 3 * (int64_t)sync->settings->max_rank;
     leap_sampler_settings settings = *sync->settings;
-    settings.n_history = (int)leap_min(n_all, n_wanted);
+    settings.n_history = (int)particles->count;
     leap_chain_state state = *sync->chains[0].state;
     const leap_chain pooled = {
         &settings, &state,
         LEAP_NEW(sync->arena, double, (size_t)leap_chain_resting_length(&settings))};
     leap_metric_copy(&pooled, &sync->chains[0]);
-    for (int64_t k = 0; k < settings.n_history; k++) {
-        const double *particle =
-            leap_mixture_particle(sync->chains, k * n_all / settings.n_history);
-        double *record = memcpy(leap_history_record(&pooled, k), particle, record_bytes(sync));
+    for (int64_t k = 0; k < particles->count; k++) {
+        const double *particle = particles->parcels[k].values;
+        double *record = memcpy(leap_history_record(&pooled, particles->parcels[k].first_place),
+                                particle, record_bytes(sync));
         leap_particles_temper(&sync->chains[0], record + 1, record[0], particle + 1 + n,
                               record + 1 + n);
     }
@@ -232,8 +142,26 @@ static void fit_metric(const leap_sync_point *sync)
     replace_edges(&pooled, stats.gradient_variance);
     const leap_cluster cluster = leap_cluster_of(sync, &stats);
     leap_metric_fit(&cluster);
-    for (int64_t c = 0; c < sync->n_chains; c++)
-        leap_metric_copy(&sync->chains[c], &pooled);
+    leap_metric_copy(&sync->chains[0], &pooled);
+}
+
+/* The first group fits it to a few particles from all the chains. */
+static void fit_metric(const leap_sync_point *sync)
+{
+    const int64_t n_all = sync->n_all_chains * sync->settings->n_particles;
+    const int64_t count = leap_min(n_all, FITTED_PARTICLES + 3 * (int64_t)sync->settings->max_rank);
+    leap_post post = {sync, .n_values = 2 * sync->settings->n_parameters + 1};
+    for (int64_t k = 0; k < count; k++) {
+        const double *particle = leap_mixture_particle(sync, k * n_all / count);
+        if (particle)
+            leap_post_add(&post, (leap_parcel){0, 0, k, k + 1, particle});
+    }
+    leap_post_deliver(&post);
+    if (leap_comm_rank(sync->groups) == 0)
+        fit_to_particles(sync, &post);
+    leap_metric_broadcast(sync, &sync->chains[0], 0);
+    for (int64_t c = 1; c < sync->n_chains; c++)
+        leap_metric_copy(&sync->chains[c], &sync->chains[0]);
 }
 
 /* What the last stage's moves say of the step size. */
@@ -246,15 +174,17 @@ typedef struct {
  * then die out. So moves that fail outright must be rare as well. */
 static move_review review_moves(const leap_sync_point *sync)
 {
-    double n_moves = 0.0, n_accepted = 0.0, n_failed = 0.0;
+    leap_tally tally = leap_tally_begin(sync, 3);
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
-        n_moves += (double)state->adaptation.n_iterations;
-        n_accepted += state->adaptation.sum_acceptance;
-        n_failed += (double)state->tempering.n_failed;
+        leap_tally_add(&tally, (double[]){(double)state->adaptation.n_iterations,
+                                          state->adaptation.sum_acceptance,
+                                          (double)state->tempering.n_failed});
         state->adaptation.n_iterations = state->tempering.n_failed = 0;
         state->adaptation.sum_acceptance = 0.0;
     }
+    const double *sums = leap_tally_finish(&tally);
+    const double n_moves = sums[0], n_accepted = sums[1], n_failed = sums[2];
     if (n_moves == 0.0)
         return (move_review){1.0, true};
     const double n_allowed =
@@ -266,35 +196,24 @@ static move_review review_moves(const leap_sync_point *sync)
                          failure < 20.0 && n_accepted > 0.25 * (n_moves - n_allowed)};
 }
 
-/* The squared deviations of a population's log ratios, within each part of the reference. */
-static double measure_spread(const leap_sync_point *sync, const population *p)
-{
-    double counts[LEAP_MAX_MODES + 1] = {0}, means[LEAP_MAX_MODES + 1] = {0}, squares = 0.0;
-    for (int64_t i = 0; i < p->count; i++) {
-        const int part = leap_mixture_classify(sync->chains, p->records[i] + 1, true);
-        const double deviation = p->log_ratios[i] - means[part];
-        means[part] += deviation / ++counts[part];
-        squares += deviation * (p->log_ratios[i] - means[part]);
-    }
-    return squares;
-}
-
 /* Whether the particles have moved far enough from where they were resampled. In a funnel they
  * need several stages for that, and would otherwise fall behind the temperature. Modes that no
  * move can join keep some correlation for ever, so each stage counts for at least a little. */
-static bool are_decorrelated(const leap_sync_point *sync, const population *populations)
+static bool are_decorrelated(const leap_sync_point *sync, const leap_population *populations)
 {
     const double temperature = sync->chains[0].state->tempering.temperature;
-    double squared_jumps = 0.0, squares = 0.0;
+    leap_tally jumps = leap_tally_begin(sync, 1);
     for (int64_t c = 0; c < sync->n_chains; c++) {
-        squared_jumps += sync->chains[c].state->tempering.squared_jumps;
+        leap_tally_add(&jumps, &sync->chains[c].state->tempering.squared_jumps);
         sync->chains[c].state->tempering.squared_jumps = 0.0;
     }
     if (temperature == 0.0)
         return true;
+    const double squared_jumps = leap_tally_finish(&jumps)[0];
+    double squares = 0.0;
     for (int64_t index = 0; index < sync->options->n_populations; index++)
-        squares += temperature * temperature * measure_spread(sync, &populations[index]);
-    const double least = min_variance * (double)(sync->n_chains * sync->settings->n_particles);
+        squares += temperature * temperature * leap_population_measure_spread(&populations[index]);
+    const double least = min_variance * (double)(sync->n_all_chains * sync->settings->n_particles);
     const double correlation = squares > least ? 1.0 - squared_jumps / (2.0 * squares) : 0.0;
     const double memory =
         sync->chains[0].state->tempering.memory * fmin(fmax(correlation, 0.0), max_correlation);
@@ -341,21 +260,23 @@ static void begin_stage(const leap_sync_point *sync)
 static void span_particles(const leap_sync_point *sync, leap_reference reference)
 {
     const int64_t n = sync->settings->n_parameters;
-    double *low = reference.centre, *high = reference.scale;
-    leap_team_fill(low, INFINITY, n);
+    double *minus_low = reference.centre, *high = reference.scale;
+    leap_team_fill(minus_low, -INFINITY, n);
     leap_team_fill(high, -INFINITY, n);
     for (int64_t c = 0; c < sync->n_chains; c++) {
         for (int64_t k = 0; k < sync->settings->n_particles; k++) {
             const double *position = leap_history_record(&sync->chains[c], k) + 1;
             for (int64_t i = 0; i < n; i++) {
-                low[i] = fmin(low[i], position[i]);
+                minus_low[i] = fmax(minus_low[i], -position[i]);
                 high[i] = fmax(high[i], position[i]);
             }
         }
     }
+    leap_groups_max(sync, minus_low, n);
+    leap_groups_max(sync, high, n);
     for (int64_t i = 0; i < n; i++) {
-        const double width = high[i] - low[i];
-        reference.centre[i] = low[i] + 0.5 * width;
+        const double width = high[i] + minus_low[i];
+        reference.centre[i] = 0.5 * width - minus_low[i];
         reference.scale[i] = width > 0.0 ? width / scales_in_span : sync->options->spread;
     }
 }
@@ -369,7 +290,7 @@ static void begin_pass(const leap_sync_point *sync, bool is_pilot)
         leap_team_fill(reference.centre, 0.0, n);
         leap_team_fill(reference.scale, sync->options->spread, n);
     } else {
-        share = leap_mixture_choose(sync->chains, sync->n_chains, sync->options->n_populations);
+        share = leap_mixture_choose(sync);
         span_particles(sync, reference);
     }
     *reference.log_peak = leap_fixed_log(share);
@@ -389,10 +310,10 @@ static void end_stage(const leap_sync_point *sync)
 {
     const leap_tempering *tempering = &sync->chains[0].state->tempering;
     const move_review moves = review_moves(sync);
-    population *populations =
-        LEAP_NEW(sync->arena, population, (size_t)sync->options->n_populations);
+    leap_population *populations =
+        LEAP_NEW(sync->arena, leap_population, (size_t)sync->options->n_populations);
     for (int64_t index = 0; index < sync->options->n_populations; index++)
-        populations[index] = gather(sync, index);
+        populations[index] = leap_population_find(sync, index);
     const bool may_lag = tempering->is_pilot && tempering->temperature < 1.0;
     if ((are_decorrelated(sync, populations) || may_lag) && moves.have_moved) {
         if (tempering->temperature == 1.0) {
@@ -401,7 +322,7 @@ static void end_stage(const leap_sync_point *sync)
         }
         raise_temperature(sync, populations);
         if (tempering->temperature == 1.0)
-            leap_mixture_count_lost(sync->chains, sync->n_chains, sync->options->n_populations);
+            leap_mixture_count_lost(sync);
     }
     fit_metric(sync);
     set_step_size(sync, moves.factor);

@@ -6,7 +6,7 @@
 
 #include "io/attribute.h"
 #include "io/output/claim.h"
-#include "mpi/comm.h"
+#include "io/parts/columns.h"
 
 enum { LEAP_CHECKPOINT_SCALAR = -1 };
 
@@ -65,20 +65,9 @@ bool leap_checkpoint_is_of_this_release(const leap_checkpoint *checkpoint);
 
 /* The calls below are local. */
 
-typedef struct {
-    bool exists;
-    int64_t n_rows, length;
-} leap_checkpoint_extent;
-
-bool leap_checkpoint_has(const leap_checkpoint *checkpoint, const char *table, const char *field);
-/* Chooses the field that the next moves are for, and describes it. All 0 if it is absent. */
-leap_checkpoint_extent leap_checkpoint_select(leap_checkpoint *checkpoint, const char *table,
-                                              const char *field);
-/* Writes count values of the field's type into a new file, or reads them from an opened one, from
- * `first` in a row. Only one rank may write any value. Small moves that follow each other in a
- * field are joined. A failure is kept, and later moves do nothing. */
-void leap_checkpoint_move(leap_checkpoint *checkpoint, int64_t row, int64_t first, int64_t count,
-                          void *values);
+/* For moving the values, which are written to a new file and read from one that was opened. */
+leap_columns *leap_checkpoint_columns(const leap_checkpoint *checkpoint);
+/* Of those moves. */
 leap_status leap_checkpoint_status(const leap_checkpoint *checkpoint, leap_error *err);
 
 /* Removes the checkpoints of a trace that has been replaced. */

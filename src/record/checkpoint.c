@@ -36,7 +36,8 @@ leap_status leap_record_checkpoint_inspect(leap_comm *world, const leap_output_c
     if (st == LEAP_OK) {
         past->run_id = leap_checkpoint_integer(file, LEAP_RECORD_RUN_ID);
         past->n_kept = leap_checkpoint_integer(file, KEPT_NAME);
-        past->has_chains = leap_checkpoint_select(file, CHAINS, CHAIN_FIELD).n_rows > 0;
+        past->has_chains =
+            leap_columns_select(leap_checkpoint_columns(file), CHAINS, CHAIN_FIELD).n_rows > 0;
         past->is_of_this_release = leap_checkpoint_is_of_this_release(file);
         past->has_local_parameters = leap_checkpoint_integer(file, LOCAL_NAME) > 0;
     }
@@ -92,7 +93,8 @@ leap_status leap_record_checkpoint_write_empty(leap_record *record, const leap_j
 static leap_row row_to_read(leap_checkpoint *file, const leap_job *job, const char *table,
                             int64_t index)
 {
-    return (leap_row){file, table, index, &job->info->parameters, .moves_shared = true};
+    return (leap_row){file ? leap_checkpoint_columns(file) : NULL, table, index,
+                      &job->info->parameters, .moves_shared = true};
 }
 
 static leap_row row_to_write(leap_checkpoint *file, const leap_job *job, const char *table,
@@ -282,10 +284,11 @@ static leap_share find_ahead_rows(leap_checkpoint *file, const leap_job *job)
     const leap_share chains = job->grid.chains;
     if (chains.count == 0)
         return (leap_share){0};
-    int64_t first = 0, end = leap_checkpoint_select(file, AHEAD, CHAIN_FIELD).n_rows;
-    if (leap_checkpoint_select(file, CHAINS, AHEAD_ROWS_FIELD).exists) {
-        leap_checkpoint_move(file, chains.first, 0, 1, &first);
-        leap_checkpoint_move(file, chains.first + chains.count - 1, 1, 1, &end);
+    leap_columns *columns = leap_checkpoint_columns(file);
+    int64_t first = 0, end = leap_columns_select(columns, AHEAD, CHAIN_FIELD).n_rows;
+    if (leap_columns_select(columns, CHAINS, AHEAD_ROWS_FIELD).exists) {
+        leap_columns_move(columns, chains.first, 0, 1, &first);
+        leap_columns_move(columns, chains.first + chains.count - 1, 1, 1, &end);
     }
     return (leap_share){first, end - first};
 }
@@ -296,11 +299,11 @@ static leap_status replay_draw(leap_checkpoint *file, leap_record *record, const
 {
     const leap_share chains = job->grid.chains;
     leap_ahead_draw ahead = {0};
-    leap_checkpoint_select(file, AHEAD, CHAIN_FIELD);
-    leap_checkpoint_move(file, index, 0, 1, &ahead.chain);
+    leap_row row = row_to_read(file, job, AHEAD, index);
+    leap_row_begin(&row, CHAIN_FIELD);
+    leap_row_move_shared(&row, &ahead.chain, 1);
     const bool takes = leap_record_takes_draws(job) && ahead.chain >= chains.first &&
                        ahead.chain < chains.first + chains.count;
-    leap_row row = row_to_read(file, job, AHEAD, index);
     if (takes)
         move_draw(&row, &ahead, job->positions);
     leap_status st = leap_comm_agree(job->grid.group, leap_checkpoint_status(file, err), err);

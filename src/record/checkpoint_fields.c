@@ -127,15 +127,15 @@ int leap_fields_describe_draw(leap_checkpoint_field *fields)
 
 static void move_member(const leap_row *row, const leap_fields_member *member, void *scalars)
 {
-    if (!leap_checkpoint_select(row->file, row->table, member->name).exists)
+    if (!leap_columns_select(row->file, row->table, member->name).exists)
         return;
     void *value = (char *)scalars + member->offset;
     if (member->size == sizeof(int64_t)) {
-        leap_checkpoint_move(row->file, row->index, 0, 1, value);
+        leap_columns_move(row->file, row->index, 0, 1, value);
         return;
     }
     int64_t word = member->size == sizeof(bool) ? *(const bool *)value : *(const int *)value;
-    leap_checkpoint_move(row->file, row->index, 0, 1, &word);
+    leap_columns_move(row->file, row->index, 0, 1, &word);
     if (member->size == sizeof(bool))
         *(bool *)value = word != 0;
     else

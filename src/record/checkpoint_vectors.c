@@ -29,7 +29,7 @@ static_assert(LEAP_COUNT(vector_names) == LEAP_N_VECTORS, "a new vector needs a 
 
 static bool is_version_1(const leap_row *row)
 {
-    return row->file && !leap_checkpoint_has(row->file, row->table, WARMUP_LP);
+    return row->file && !leap_columns_has(row->file, row->table, WARMUP_LP);
 }
 
 static void move_directions(leap_row *row, const leap_chain *chain)
@@ -243,7 +243,7 @@ void leap_vectors_move_draw(leap_row row, const leap_sampler_settings *settings,
 
 void leap_vectors_find_room(leap_row row, leap_sampler_settings *settings)
 {
-    settings->max_rank = (int)leap_checkpoint_select(row.file, row.table, STRETCHES).length;
-    settings->n_history = (int)(leap_checkpoint_select(row.file, row.table, HISTORY).length /
+    settings->max_rank = (int)leap_columns_select(row.file, row.table, STRETCHES).length;
+    settings->n_history = (int)(leap_columns_select(row.file, row.table, HISTORY).length /
                                 (2 * row.layout->n_all + 1));
 }

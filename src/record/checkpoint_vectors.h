@@ -3,8 +3,9 @@
 #ifndef LEAP_RECORD_CHECKPOINT_VECTORS_H
 #define LEAP_RECORD_CHECKPOINT_VECTORS_H
 
+#include "io/parts/row.h"
+#include "io/trace/checkpoint.h"
 #include "kernels/sampler/chain.h"
-#include "record/checkpoint_row.h"
 
 enum { LEAP_N_VECTOR_FIELDS = LEAP_N_VECTORS + 13 };
 

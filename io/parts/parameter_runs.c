@@ -1,4 +1,4 @@
-#include "record/parameter_runs.h"
+#include "io/parts/parameter_runs.h"
 
 void leap_parameter_runs_visit(const leap_parameter_layout *layout, leap_run_visitor *visit,
                                void *context)

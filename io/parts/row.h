@@ -1,13 +1,15 @@
-/* Walks along one row of a checkpoint's table, to write this shard's part of it, read that, or
+/* Walks along one row of a table, to write this shard's part of it, read that, or
  * measure it. The file has every vector over the parameters in the program's order. Local. */
-#ifndef LEAP_RECORD_CHECKPOINT_ROW_H
-#define LEAP_RECORD_CHECKPOINT_ROW_H
+#ifndef LEAP_IO_PARTS_ROW_H
+#define LEAP_IO_PARTS_ROW_H
 
-#include "io/trace/checkpoint.h"
+#include <stddef.h>
+
+#include "io/parts/columns.h"
 #include "kernels/model/parameters.h"
 
 typedef struct {
-    leap_checkpoint *file; /* NULL to measure */
+    leap_columns *file; /* NULL to measure */
     const char *table;
     int64_t index;
     const leap_parameter_layout *layout;

@@ -1,6 +1,6 @@
-#include "record/checkpoint_row.h"
+#include "io/parts/row.h"
 
-#include "record/parameter_runs.h"
+#include "io/parts/parameter_runs.h"
 
 typedef struct {
     const leap_row *row;
@@ -11,14 +11,14 @@ typedef struct {
 void leap_row_begin(leap_row *row, const char *field)
 {
     if (row->file)
-        leap_checkpoint_select(row->file, row->table, field);
+        leap_columns_select(row->file, row->table, field);
     row->at = 0;
 }
 
 void leap_row_move_shared(leap_row *row, void *values, int64_t count)
 {
     if (row->file && row->moves_shared)
-        leap_checkpoint_move(row->file, row->index, row->at, count, values);
+        leap_columns_move(row->file, row->index, row->at, count, values);
     row->at += count;
 }
 
@@ -26,8 +26,8 @@ static void move_run(void *context, leap_parameter_run run)
 {
     const mover *m = context;
     if (!run.is_shared || m->row->moves_shared)
-        leap_checkpoint_move(m->row->file, m->row->index, m->row->at + run.in_program, run.count,
-                             m->values + (size_t)run.in_shard * m->value_bytes);
+        leap_columns_move(m->row->file, m->row->index, m->row->at + run.in_program, run.count,
+                          m->values + (size_t)run.in_shard * m->value_bytes);
 }
 
 void leap_row_move_parameters(leap_row *row, double *vector)
@@ -43,8 +43,8 @@ static void move_local_run(void *context, leap_parameter_run run)
     const mover *m = context;
     const int64_t first = run.in_shard - m->row->layout->n_shared;
     if (!run.is_shared)
-        leap_checkpoint_move(m->row->file, m->row->index, m->row->at + run.in_kind, run.count,
-                             m->values + (size_t)first * m->value_bytes);
+        leap_columns_move(m->row->file, m->row->index, m->row->at + run.in_kind, run.count,
+                          m->values + (size_t)first * m->value_bytes);
 }
 
 void leap_row_move_locals(leap_row *row, void *values, size_t value_bytes)

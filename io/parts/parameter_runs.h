@@ -1,7 +1,7 @@
 /* A shard's position as runs of parameters that are consecutive in the program's order too. Local.
  */
-#ifndef LEAP_RECORD_PARAMETER_RUNS_H
-#define LEAP_RECORD_PARAMETER_RUNS_H
+#ifndef LEAP_IO_PARTS_PARAMETER_RUNS_H
+#define LEAP_IO_PARTS_PARAMETER_RUNS_H
 
 #include "kernels/model/parameters.h"
 

@@ -5,8 +5,44 @@
 #include "jit/program.h"
 #include "job/inputs.h"
 #include "job/job.h"
+#include "job/sampler_memory.h"
 #include "sample/algorithms.h"
 #include "sample/settings.h"
+
+static leap_sampler_settings choose_sampler(const void *settings, int64_t n_parameters,
+                                            const leap_parameter_layout *layout)
+{
+    return leap_settings_for_kernels(settings, n_parameters, layout, 0);
+}
+
+/* The size of SMC's state follows from options that only `sample` has. */
+static leap_status explain_sampler(const leap_run_options *options, leap_job_request request,
+                                   const leap_program *program, const leap_data *data,
+                                   const leap_build_options *build, int n_shards, leap_error *err)
+{
+    leap_sampler_options sampler = options->sampler;
+    sampler.n_superchains = LEAP_AUTO;
+    leap_run_settings settings;
+    leap_footprint f;
+    if (!leap_algorithm_has(leap_algorithm_at(options->sampler.algorithm), LEAP_HAS_WARMUP))
+        return LEAP_OK;
+    leap_status st = leap_settings_resolve(&sampler, &request, &settings, err);
+    if (st == LEAP_OK)
+        st = leap_program_measure(program, data, build, true, &f, err);
+    if (st != LEAP_OK || !(f.n_parameters > 0))
+        return st;
+    request.choose_sampler = choose_sampler;
+    const leap_sampler_bytes bytes = leap_sampler_measure(&request, &settings, &f);
+    const double chain =
+        leap_bytes_of_shard(bytes.state, n_shards) + leap_bytes_of_shard(bytes.host, n_shards);
+    const double n_own = f.n_parameters - f.n_local_parameters + f.n_local_parameters / n_shards;
+    fprintf(
+        leap_results(),
+        "sampler: at most %.0f bytes for each chain on a shard, which is %.0f for each parameter "
+        "there, and %.0f more in warm-up\n",
+        chain, chain / n_own, leap_bytes_of_shard(bytes.warmup, n_shards));
+    return LEAP_OK;
+}
 
 leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
 {
@@ -27,6 +63,8 @@ leap_status leap_run_explain(const leap_command_call *call, leap_error *err)
                                   err);
     const bool is_summary =
         options->explain.form == LEAP_EXPLAIN_SUMMARY && !options->explain.after;
+    if (st == LEAP_OK && is_summary && data && !request.is_generate_only)
+        st = explain_sampler(options, request, program, data, &build, n_shards, err);
     if (st == LEAP_OK && is_summary && !options->sampler.no_reparam && !request.is_generate_only &&
         leap_algorithm_has(leap_algorithm_at(options->sampler.algorithm), LEAP_HAS_TRANSFORM))
         leap_explain_reparam(program, data, &build, leap_results());

@@ -118,12 +118,12 @@ static void compile_and_measure(void *context)
 }
 
 leap_status leap_program_measure(const leap_program *program, const leap_data *data,
-                                 const leap_build_options *options, leap_footprint *out,
-                                 leap_error *err)
+                                 const leap_build_options *options, bool even_if_small,
+                                 leap_footprint *out, leap_error *err)
 {
     measurement m = {.build = {.program = program, .data = data}};
     *out = m.footprint;
-    if (leap_build_find_largest_size(&m.build) < MIN_MEASURED_SIZE)
+    if (!even_if_small && leap_build_find_largest_size(&m.build) < MIN_MEASURED_SIZE)
         return LEAP_OK;
     leap_build_options plain = *options;
     plain.collapsing = LEAP_COLLAPSE_NEVER; /* summary rows add little, and free nothing */

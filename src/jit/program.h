@@ -79,8 +79,8 @@ leap_work leap_program_count_work(const leap_program *program, const leap_data *
 
 /* Lowers the program for this, unless no size is large enough to matter: then *out is all 0. */
 leap_status leap_program_measure(const leap_program *program, const leap_data *data,
-                                 const leap_build_options *options, leap_footprint *out,
-                                 leap_error *err);
+                                 const leap_build_options *options, bool even_if_small,
+                                 leap_footprint *out, leap_error *err);
 
 /* Says how the program would run, or prints its IR, C or CUDA. data may be NULL. */
 leap_status leap_program_explain(const leap_program *program, const leap_data *data,

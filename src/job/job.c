@@ -131,16 +131,18 @@ static leap_status build(leap_job *job, leap_comm *world, leap_layout layout, co
     return leap_comm_agree(world, st, err);
 }
 
-static void measure_sampler(const leap_job *job, leap_layout_request *request)
+/* Collective. Local parameters, and so the sizes, depend on whether there are several shards. */
+static leap_status measure(const leap_job *job, leap_comm *world, const leap_data *data,
+                           int n_shards, leap_layout_request *request, leap_error *err)
 {
-    if (!job->request->choose_sampler)
-        return;
-    const leap_parameter_layout layout =
-        leap_layout_of_shared((int64_t)request->footprint.n_parameters);
-    const leap_sampler_settings settings =
-        job->request->choose_sampler(job->context, layout.n_all, &layout);
-    request->state_bytes = (double)leap_chain_length(&settings) * sizeof(double);
-    request->sync_bytes = (double)leap_chain_resting_length(&settings) * sizeof(double);
+    const leap_build_options one =
+        leap_job_choose_build(job->request, 1, n_shards, job->device.is_gpu);
+    leap_status st = LEAP_OK;
+    if (leap_comm_rank(world) == 0)
+        st = leap_program_measure(job->program, data, &one, false, &request->footprint, err);
+    leap_comm_broadcast(world, &request->footprint, sizeof request->footprint, 0);
+    request->sampler = leap_sampler_measure(job->request, job->context, &request->footprint);
+    return st;
 }
 
 /* The code depends on the layout, but only the code tells whether there are row loops to divide.
@@ -161,20 +163,19 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
     };
     const char *limit = NULL;
     request.host_bytes = leap_memory_find_share(world, &limit);
-    const leap_build_options one =
-        leap_job_choose_build(job->request, 1, request.n_ranks, job->device.is_gpu);
-    leap_status st = LEAP_OK;
-    if (leap_comm_rank(world) == 0)
-        st = leap_program_measure(job->program, data, &one, &request.footprint, err);
-    leap_comm_broadcast(world, &request.footprint, sizeof request.footprint, 0);
-    measure_sampler(job, &request);
+    const int most_shards = request.n_shards == LEAP_AUTO ? request.n_ranks : request.n_shards;
+    leap_status st = measure(job, world, data, most_shards, &request, err);
     st = build(job, world, leap_layout_choose(&request), data, st, err);
     if (st != LEAP_OK)
         return st;
-    request.has_rows = leap_module_describe(job->module).n_row_loops > 0;
+    request.has_rows = leap_module_describe(job->module).n_row_loops > 0 ||
+                       request.footprint.n_local_parameters > 0;
     leap_comm_broadcast(world, &request.has_rows, sizeof request.has_rows, 0);
     st = leap_device_check_gain(&job->device, request.has_rows, err);
     const leap_layout layout = leap_layout_choose(&request);
+    if (st == LEAP_OK && layout.n_shards == 1 && most_shards > 1 &&
+        request.footprint.n_local_parameters > 0)
+        st = measure(job, world, data, 1, &request, err);
     if (st == LEAP_OK)
         st = leap_layout_check_fits(&request, layout.n_shards, limit, err);
     job->has_room_for_copy =
@@ -281,7 +282,8 @@ static void announce(const leap_job *job, leap_cores cores)
     leap_error why;
     if (grid->n_shards > 1 && leap_module_repeats_work(job->module, &why))
         leap_job_warn(job, "%s; see leapshard explain", why.message);
-    else if (grid->n_shards > 1 && module.n_row_loops == 0)
+    else if (grid->n_shards > 1 && module.n_row_loops == 0 &&
+             !leap_has_local_parameters(&job->info->parameters))
         leap_job_warn(job, "this program has no rows to divide, so every shard repeats the same "
                            "work; see leapshard explain");
     if (grid->n_groups > job->n_chains) {

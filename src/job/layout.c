@@ -21,9 +21,8 @@ static const double gpu_parameter_ns = 0.1;
 static const double sent_ns = 0.8;      /* a number's time on a link of 10 GB/s */
 static const double gpu_sent_ns = 0.32; /* and on one of 25 GB/s */
 
-/* The memory of a process with its libraries and buffers, and the fewest vectors that a chain has
- * in any job. */
-enum { PROCESS_BYTES = 64 << 20, CHAIN_VECTORS = 56 };
+/* The memory of a process with its libraries and buffers. */
+enum { PROCESS_BYTES = 64 << 20 };
 /* The most shards that a message suggests. */
 enum { MAX_SHARDS = 1000000 };
 /* The part of a GPU's memory that a layout may count on. The rest is for NCCL, and for working
@@ -59,9 +58,11 @@ leap_step_cost leap_layout_cost(const leap_layout_request *request, int n_shards
     const int n_chains = count_chains(request, n_shards);
     const bool is_gpu = request->gpu_bytes > 0;
     const double n_data = (double)request->n_data;
-    const double n_sent = n_chains * (request->footprint.n_parameters + 1);
+    const double n_local = request->footprint.n_local_parameters;
+    const double n_sent = n_chains * (request->footprint.n_parameters - n_local + 1);
+    const double n_moved = n_sent + n_chains * n_local / n_shards;
     leap_step_cost cost = {
-        .computing = n_sent * (is_gpu ? gpu_parameter_ns : parameter_ns),
+        .computing = n_moved * (is_gpu ? gpu_parameter_ns : parameter_ns),
         .reducing = tree_ns(n_shards, is_gpu ? gpu_all_reduce_ns : all_reduce_ns) +
                     2.0 * (n_shards - 1) / n_shards * n_sent * (is_gpu ? gpu_sent_ns : sent_ns),
     };
@@ -75,10 +76,9 @@ leap_step_cost leap_layout_cost(const leap_layout_request *request, int n_shards
 
 static double chain_bytes(const leap_layout_request *request, int n_shards)
 {
-    const leap_footprint *f = &request->footprint;
     return count_chains(request, n_shards) *
-           (f->chain +
-            fmax(request->state_bytes, CHAIN_VECTORS * f->n_parameters * sizeof(double)));
+           (leap_bytes_of_shard(request->footprint.chain_parts, n_shards) +
+            leap_bytes_of_shard(request->sampler.state, n_shards));
 }
 
 static double shard_bytes(leap_bytes bytes, double halos, int n_shards)
@@ -89,10 +89,16 @@ static double shard_bytes(leap_bytes bytes, double halos, int n_shards)
 double leap_layout_host_bytes(const leap_layout_request *request, int n_shards)
 {
     const leap_footprint *f = &request->footprint;
-    const double sampling = shard_bytes(f->kept, f->kept_halos, n_shards) +
-                            leap_bytes_of_shard(f->draw, n_shards) +
-                            count_chains(request, n_shards) * request->sync_bytes +
-                            (request->gpu_bytes > 0 ? 0.0 : chain_bytes(request, n_shards));
+    /* The host has a copy of a GPU's chains at sync points and checkpoints. */
+    const double chains = request->gpu_bytes > 0
+                              ? count_chains(request, n_shards) *
+                                    leap_bytes_of_shard(request->sampler.state, n_shards)
+                              : chain_bytes(request, n_shards);
+    const double sampling =
+        shard_bytes(f->kept, f->kept_halos, n_shards) + leap_bytes_of_shard(f->draw, n_shards) +
+        chains +
+        count_chains(request, n_shards) * leap_bytes_of_shard(request->sampler.host, n_shards) +
+        leap_bytes_of_shard(request->sampler.warmup, n_shards);
     return PROCESS_BYTES + fmax(shard_bytes(f->loading, f->halos, n_shards), sampling);
 }
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
-#include "compiler/analysis/footprint.h"
+#include "job/sampler_memory.h"
 
 typedef struct {
     int n_ranks, n_cores; /* the cores are this rank's */
@@ -14,12 +14,11 @@ typedef struct {
     int n_shards, n_threads;  /* as the user asked, or LEAP_AUTO */
     int64_t n_data;           /* the data's numbers that one gradient reads */
     bool is_generate_only;    /* so that threads divide the draws */
-    bool has_rows;            /* whether the program has row loops to divide */
+    bool has_rows;            /* whether the program has row loops or parameters to divide */
     int64_t gpu_bytes;        /* of each rank's GPU memory, or 0 on the CPU */
     double host_bytes;        /* of each rank's own memory, or 0 for no limit */
     leap_footprint footprint; /* all 0 for a model that is too small to measure */
-    /* Of one chain, if the job samples: its state, and the copy that a sync point takes. */
-    double state_bytes, sync_bytes;
+    leap_sampler_bytes sampler;
 } leap_layout_request;
 
 typedef struct {

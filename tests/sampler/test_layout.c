@@ -74,6 +74,9 @@ static void test_memory_and_messages(void)
     CHECK(leap_layout_choose(&request).n_shards == 4);
     request.footprint.n_parameters = 1e7;
     CHECK(leap_layout_choose(&request).n_shards == 1);
+    /* Local parameters are not sent. */
+    request.footprint.n_local_parameters = 1e7 - 10;
+    CHECK(leap_layout_choose(&request).n_shards == 4);
 }
 
 static void put(const char *path, const char *text)

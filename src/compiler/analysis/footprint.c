@@ -172,7 +172,6 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
                             .n_parameters = counts.all,
                             .n_shared_parameters = counts.all - counts.local,
                             .n_local_parameters = counts.local};
-    found.chain = leap_bytes_of_shard(found.chain_parts, 1);
     const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *top = ir->setup.first; top != ir->density->next; top = top->next) {
         if (!leap_ir_is_array(top) && top != ir->density)

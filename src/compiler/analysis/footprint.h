@@ -15,8 +15,7 @@ typedef struct {
     leap_bytes kept;          /* afterwards */
     double halos, kept_halos; /* more of each that is sharded, where there are several shards */
     leap_bytes draw;          /* to compute one draw */
-    double chain;             /* for one chain's gradient, over all shards */
-    leap_bytes chain_parts;   /* the same, as the shards hold it */
+    leap_bytes chain_parts;   /* for one chain's gradient */
     double n_parameters;
     /* Every shard holds the shared ones, and its part of the local ones. */
     double n_shared_parameters, n_local_parameters;

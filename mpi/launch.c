@@ -35,9 +35,6 @@ static void set_defaults(void)
 {
     /* Without mpirun, do not start a daemon, which needs ssh. */
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-    /* These shared file pointers, which HDF5 never uses, abort on long paths and hang on the
-     * semaphore that a killed job left. */
-    setenv("OMPI_MCA_sharedfp", "^lockedfile,sm", 0);
     /* A process that no launcher started has no peers, and need not probe the networks. */
     if (!is_launched()) {
         setenv("OMPI_MCA_pml", "ob1", 0);

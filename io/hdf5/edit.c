@@ -14,6 +14,10 @@
 #include "io/file.h"
 #include "mpi/comm.h"
 
+/* Values start on a page, unless they are few, and on a stripe of a parallel file system if they
+ * fill whole ones. */
+enum { PAGE_BYTES = 4096, FEW_BYTES = 4 * PAGE_BYTES, STRIPE_BYTES = 1 << 20 };
+
 /* A file driver, in HDF5's terms. */
 typedef struct {
     H5FD_t base;
@@ -51,8 +55,7 @@ static herr_t close_file(H5FD_t *file)
 static herr_t query(const H5FD_t *file, unsigned long *flags)
 {
     (void)file;
-    *flags = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA |
-             H5FD_FEAT_AGGREGATE_SMALLDATA | H5FD_FEAT_DATA_SIEVE;
+    *flags = H5FD_FEAT_AGGREGATE_METADATA | H5FD_FEAT_ACCUMULATE_METADATA | H5FD_FEAT_DATA_SIEVE;
     return 0;
 }
 
@@ -67,6 +70,26 @@ static herr_t set_allocated_size(H5FD_t *file, H5FD_mem_t type, haddr_t size)
     (void)type;
     edit_of(file)->allocated_size = size;
     return 0;
+}
+
+/* The nodes of an index come between its chunks, so they go into the gap before the first. */
+static haddr_t allocate(H5FD_t *file, H5FD_mem_t type, hid_t transfer, hsize_t n_bytes)
+{
+    (void)transfer;
+    leap_h5_edit *edit = edit_of(file);
+    const bool is_aligned = type == H5FD_MEM_DRAW && n_bytes >= FEW_BYTES;
+    if (!is_aligned && n_bytes <= edit->gap_end - edit->gap) {
+        edit->gap += n_bytes;
+        return edit->gap - n_bytes;
+    }
+    const haddr_t unit = !is_aligned ? 1 : n_bytes % STRIPE_BYTES == 0 ? STRIPE_BYTES : PAGE_BYTES;
+    const haddr_t address = (edit->allocated_size + unit - 1) / unit * unit;
+    if (address - edit->allocated_size > edit->gap_end - edit->gap) {
+        edit->gap = edit->allocated_size;
+        edit->gap_end = address;
+    }
+    edit->allocated_size = address + n_bytes;
+    return address;
 }
 
 static haddr_t get_size(const H5FD_t *file, H5FD_mem_t type)
@@ -113,7 +136,8 @@ static herr_t write_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t
                           size_t n_bytes, const void *bytes)
 {
     (void)type, (void)transfer;
-    leap_h5_edit_write(edit_of(file), address, bytes, n_bytes);
+    if (bytes != edit_of(file)->placeholder)
+        leap_h5_edit_write(edit_of(file), address, bytes, n_bytes);
     return 0;
 }
 
@@ -129,6 +153,7 @@ static const H5FD_class_t driver = {
     .open = open_file,
     .close = close_file,
     .query = query,
+    .alloc = allocate,
     .get_eoa = get_allocated_size,
     .set_eoa = set_allocated_size,
     .get_eof = get_size,
@@ -219,6 +244,41 @@ bool leap_h5_edit_resume(leap_h5_edit *edit)
     return open_with_driver(edit, H5F_ACC_RDWR);
 }
 
+bool leap_h5_edit_allocate(leap_h5_edit *edit, hid_t dataset, int axis, int64_t first,
+                           size_t n_bytes)
+{
+    leap_shape shape;
+    hsize_t chunk[LEAP_MAX_RANK], start[LEAP_MAX_RANK] = {0};
+    LEAP_H5_LOCAL creation = H5Dget_create_plist(dataset);
+    if (!leap_h5_shape(dataset, &shape) || H5Pget_chunk(creation, LEAP_MAX_RANK, chunk) < 0)
+        return false;
+    void *values = calloc(1, n_bytes);
+    bool ok = note(edit, values != NULL);
+    edit->placeholder = values;
+    edit->changes_chunks = true;
+    start[axis] = (hsize_t)first;
+    for (int moved = first < shape.dims[axis] ? 0 : -1; ok && moved >= 0;) {
+        ok = H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, start, n_bytes, values) >= 0;
+        moved = shape.rank - 1;
+        for (; moved >= 0 && (start[moved] += chunk[moved]) >= (hsize_t)shape.dims[moved]; moved--)
+            start[moved] = moved == axis ? (hsize_t)first : 0;
+    }
+    edit->placeholder = NULL;
+    free(values);
+    return ok;
+}
+
+/* They are the values of a dataset that no group lists. */
+haddr_t leap_h5_edit_reserve(leap_h5_edit *edit, size_t n_bytes)
+{
+    LEAP_H5_LOCAL space = H5Screate_simple(1, &(hsize_t){n_bytes}, NULL);
+    LEAP_H5_LOCAL creation = H5Pcreate(H5P_DATASET_CREATE);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    LEAP_H5_LOCAL dataset =
+        H5Dcreate_anon(edit->file, H5T_NATIVE_UINT8, space, creation, H5P_DEFAULT);
+    return H5Oincr_refcount(dataset) >= 0 ? H5Dget_offset(dataset) : HADDR_UNDEF;
+}
+
 static void release(leap_h5_edit *edit)
 {
     leap_overlay_clear(&edit->changes);
@@ -233,7 +293,7 @@ const char *leap_h5_edit_end(leap_h5_edit *edit, bool ok)
     ok = ok && grow(edit) && note(edit, fsync(edit->descriptor) == 0) &&
          (!edit->log_path ||
           note(edit, leap_overlay_commit(&edit->changes, edit->descriptor, edit->old_size,
-                                         edit->adds_chunks, edit->log_path)));
+                                         edit->changes_chunks, edit->log_path)));
     const char *cause = ok ? NULL : find_cause(edit);
     /* A file may be longer than HDF5 thinks but not shorter, so it is cut last. */
     if (edit->log_path && edit->descriptor >= 0 && access(edit->log_path, F_OK) != 0)
@@ -264,6 +324,7 @@ const char *leap_h5_view_open(leap_h5_view *view, const char *path, const char *
     if (!open_descriptor(edit, path, O_RDONLY))
         return find_cause(edit);
     leap_file_read(edit->descriptor, view->superblock, sizeof view->superblock, 0);
+    edit->size = (haddr_t)lseek(edit->descriptor, 0, SEEK_END); /* at least what that says */
     const int log = open(log_path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     if (log < 0) {
         edit->file = leap_h5_open(path);

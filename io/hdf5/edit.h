@@ -11,14 +11,16 @@ typedef struct {
     hid_t file; /* invalid if the edit could not begin, and while it is paused */
     /* For the caller to set. The index of a dataset's chunks has no checksum, so a reader that
      * found it half changed would see wrong values, where any other half of an edit is an error. */
-    bool adds_chunks;
+    bool changes_chunks;
     const char *objection; /* NULL, or why the caller gives up though no call has failed */
 
     const char *path, *log_path;
     int descriptor;
     leap_overlay changes; /* to the bytes below old_size */
     haddr_t old_size, size, allocated_size;
-    int error; /* the errno of the first failure */
+    haddr_t gap, gap_end;    /* what aligning a chunk has left free */
+    const void *placeholder; /* NULL, or values that are not to be written */
+    int error;               /* the errno of the first failure */
 } leap_h5_edit;
 
 /* Each begins an edit, which must stay at its address until it has ended, whatever the result. The
@@ -31,6 +33,13 @@ bool leap_h5_edit_pause(leap_h5_edit *edit);
 bool leap_h5_edit_resume(leap_h5_edit *edit);
 bool leap_h5_edit_read(leap_h5_edit *edit, haddr_t address, void *bytes, size_t n_bytes);
 bool leap_h5_edit_write(leap_h5_edit *edit, haddr_t address, const void *bytes, size_t n_bytes);
+
+/* These two take room on the disk, and write nothing there. The first allocates the chunks that a
+ * dataset lacks from `first` along one axis, of n_bytes each. The second gives bytes that HDF5
+ * leaves alone, or HADDR_UNDEF. */
+bool leap_h5_edit_allocate(leap_h5_edit *edit, hid_t dataset, int axis, int64_t first,
+                           size_t n_bytes);
+haddr_t leap_h5_edit_reserve(leap_h5_edit *edit, size_t n_bytes);
 
 /* Closes the file. If ok, and nothing failed, the change is then whole and on the disk. If not, the
  * file is as it was, and the result is why. */

@@ -7,7 +7,7 @@
 /* Closing a handle clears HDF5's error stack, so the cause is copied when the failure happens. */
 static _Thread_local char cause[160];
 
-/* MPI-IO reports these only as some error or other. */
+/* A file driver may report these only as some error or other. */
 static bool is_disks(int number)
 {
     return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EROFS ||
@@ -27,8 +27,6 @@ static herr_t keep_innermost(unsigned position, const H5E_error2_t *error, void 
         snprintf(cause, sizeof cause, "%.*s", (int)strcspn(quoted, "'"), quoted);
     } else if (is_disks(errno)) {
         snprintf(cause, sizeof cause, "%s", strerror(errno));
-    } else if (error->desc && error->min_num == H5E_MPIERRSTR) {
-        snprintf(cause, sizeof cause, "%s", error->desc);
     } else {
         H5Eget_msg(error->min_num, NULL, cause, sizeof cause);
     }
@@ -96,6 +94,17 @@ bool leap_h5_shape(hid_t dataset, leap_shape *shape)
     for (int axis = 0; axis < rank; axis++)
         shape->dims[axis] = dims[axis] > INT64_MAX ? INT64_MAX : (int64_t)dims[axis];
     return true;
+}
+
+haddr_t leap_h5_address(hid_t object)
+{
+    hobj_ref_t header = HADDR_UNDEF;
+    return H5Rcreate(&header, object, ".", H5R_OBJECT, -1) >= 0 ? header : HADDR_UNDEF;
+}
+
+hid_t leap_h5_open_at(hid_t file, haddr_t header)
+{
+    return H5Rdereference2(file, H5P_DEFAULT, H5R_OBJECT, &header);
 }
 
 static hid_t select_box(hid_t dataset, const hsize_t *start, const hsize_t *strides,

@@ -40,6 +40,10 @@ hid_t leap_h5_text_type(void);
 /* False if the dataset cannot be read or has the null dataspace. */
 bool leap_h5_shape(hid_t dataset, leap_shape *shape);
 
+/* The address of an object's header, or HADDR_UNDEF; and the dataset that has one. */
+haddr_t leap_h5_address(hid_t object);
+hid_t leap_h5_open_at(hid_t file, haddr_t header);
+
 /* Move a box of a dataset from or to row-major values of that type. False on failure. */
 bool leap_h5_write_box(hid_t dataset, hid_t type, int rank, const hsize_t *start,
                        const hsize_t *extents, const void *values);

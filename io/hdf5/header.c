@@ -3,13 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DATASPACE = 1, DATATYPE = 3, FILL_VALUE = 5, LAYOUT = 8, CONTINUATION = 16 };
+#include "io/hdf5/bytes.h"
+
+enum { DATASPACE = 1, LAYOUT = 8, CONTINUATION = 16 };
 enum { SIGNATURE_BYTES = 4, CHECKSUM_BYTES = 4, ADDRESS_BYTES = 8 };
-/* A message starts with its type, its size and its flags, and perhaps its place in the order of
- * creation. */
-enum { PLAIN_PREFIX_BYTES = 4, ORDERED_PREFIX_BYTES = 6, IS_SHARED = 2 };
+/* A message starts with its type, its size, its flags and its place in the order of creation. */
+enum { ORDERED_PREFIX_BYTES = 6, IS_SHARED = 2 };
 /* The flags of a header. */
 enum { SIZE_OF_SIZE = 3, HAS_ORDER = 4, HAS_LIMITS = 16, HAS_TIMES = 32 };
+/* A layout of version 3 says that it has chunks, and gives their rank plus one, the address of
+ * their index, and their extents. */
+enum { RANK_AT = 2, ROOT_AT = 3, EXTENTS_AT = 11, EXTENT_BYTES = 4 };
 /* Far more than a dataset of a trace has. */
 enum { MAX_BLOCKS = 64, MAX_BLOCK_BYTES = 1 << 20 };
 
@@ -31,20 +35,6 @@ typedef struct {
     message leads[MAX_BLOCKS]; /* the continuation that leads to each block but the first */
     message by_type[LAYOUT + 1];
 } object_header;
-
-static uint64_t decode(const uint8_t *bytes, size_t n_bytes)
-{
-    uint64_t value = 0;
-    while (n_bytes-- > 0)
-        value = value << 8 | bytes[n_bytes];
-    return value;
-}
-
-static void encode(uint8_t *bytes, size_t n_bytes, uint64_t value)
-{
-    for (size_t i = 0; i < n_bytes; i++, value >>= 8)
-        bytes[i] = (uint8_t)value;
-}
 
 static uint32_t rotate(uint32_t x, int n_bits)
 {
@@ -75,7 +65,7 @@ static uint32_t checksum(const uint8_t *bytes, size_t n_bytes)
 static void seal(uint8_t *bytes, size_t n_bytes)
 {
     n_bytes -= CHECKSUM_BYTES;
-    encode(bytes + n_bytes, CHECKSUM_BYTES, checksum(bytes, n_bytes));
+    leap_h5_encode(bytes + n_bytes, CHECKSUM_BYTES, checksum(bytes, n_bytes));
 }
 
 static bool store(leap_h5_edit *edit, const block *b)
@@ -91,7 +81,7 @@ static uint8_t *body_of(uint8_t *prefix)
 
 static size_t count_body(const uint8_t *prefix)
 {
-    return decode(prefix + 1, 2);
+    return leap_h5_decode(prefix + 1, 2);
 }
 
 static size_t count_detached(const uint8_t *prefix)
@@ -125,8 +115,8 @@ static bool list_messages(object_header *h, block *b, size_t first)
         at += ORDERED_PREFIX_BYTES + count_body(m.bytes);
         ok = at <= end;
         if (ok && type == CONTINUATION)
-            ok = add_block(h, decode(body, ADDRESS_BYTES),
-                           decode(body + ADDRESS_BYTES, ADDRESS_BYTES), m);
+            ok = add_block(h, leap_h5_decode(body, ADDRESS_BYTES),
+                           leap_h5_decode(body + ADDRESS_BYTES, ADDRESS_BYTES), m);
         else if (type <= LAYOUT && !(m.bytes[3] & IS_SHARED))
             h->by_type[type] = m;
     }
@@ -143,7 +133,8 @@ static bool load(object_header *h, leap_h5_edit *edit, haddr_t address)
     const uint8_t flags = start[5];
     const size_t size_at = 6 + (flags & HAS_TIMES ? 16 : 0) + (flags & HAS_LIMITS ? 4 : 0);
     const size_t first = size_at + ((size_t)1 << (flags & SIZE_OF_SIZE));
-    const size_t n_bytes = first + decode(start + size_at, first - size_at) + CHECKSUM_BYTES;
+    const size_t n_bytes =
+        first + leap_h5_decode(start + size_at, first - size_at) + CHECKSUM_BYTES;
     bool ok = flags & HAS_ORDER && add_block(h, address, n_bytes, (message){0});
     for (int i = 0; ok && i < h->n_blocks; i++) {
         block *b = &h->blocks[i];
@@ -157,12 +148,8 @@ static bool load(object_header *h, leap_h5_edit *edit, haddr_t address)
 static void set_extent(uint8_t *dataspace, int axis, int64_t extent)
 {
     const size_t first = dataspace[0] == 1 ? 8 : 4;
-    encode(dataspace + first + (size_t)axis * sizeof extent, sizeof extent, (uint64_t)extent);
-}
-
-size_t leap_h5_header_alias_bytes(int rank)
-{
-    return 160 + 20 * (size_t)rank;
+    leap_h5_encode(dataspace + first + (size_t)axis * sizeof extent, sizeof extent,
+                   (uint64_t)extent);
 }
 
 size_t leap_h5_header_block_bytes(int rank)
@@ -175,27 +162,31 @@ static int rank_of(const object_header *h)
     return body_of(h->by_type[DATASPACE].bytes)[1];
 }
 
-bool leap_h5_header_alias(leap_h5_edit *edit, haddr_t header, haddr_t to)
+/* The body of the message, or NULL unless it is one of chunks. */
+static uint8_t *find_layout(const object_header *h)
 {
-    static const int types[] = {DATASPACE, DATATYPE, FILL_VALUE, LAYOUT};
-    enum { SIZE_AT = 6, FIRST = 8 };
-    uint8_t bytes[160 + 20 * UINT8_MAX] = "OHDR\2\1"; /* with a size of two bytes */
+    uint8_t *prefix = h->by_type[LAYOUT].bytes;
+    if (!prefix || rank_of(h) > LEAP_MAX_RANK ||
+        count_body(prefix) < EXTENTS_AT + (size_t)rank_of(h) * EXTENT_BYTES)
+        return NULL;
+    uint8_t *layout = body_of(prefix);
+    return memcmp(layout, "\3\2", RANK_AT) == 0 && layout[RANK_AT] == rank_of(h) + 1 ? layout
+                                                                                     : NULL;
+}
+
+bool leap_h5_header_index(leap_h5_edit *edit, haddr_t header, leap_h5_index *index)
+{
     object_header h;
-    bool ok = load(&h, edit, header);
-    size_t end = FIRST;
-    for (size_t i = 0; ok && i < LEAP_COUNT(types); i++) {
-        uint8_t *prefix = h.by_type[types[i]].bytes;
-        ok = prefix && end + PLAIN_PREFIX_BYTES + count_body(prefix) + CHECKSUM_BYTES <=
-                           leap_h5_header_alias_bytes(rank_of(&h));
-        if (!ok)
-            break;
-        memcpy(bytes + end, prefix, PLAIN_PREFIX_BYTES);
-        memcpy(bytes + end + PLAIN_PREFIX_BYTES, body_of(prefix), count_body(prefix));
-        end += PLAIN_PREFIX_BYTES + count_body(prefix);
+    const uint8_t *layout = load(&h, edit, header) ? find_layout(&h) : NULL;
+    if (layout) {
+        *index =
+            (leap_h5_index){leap_h5_decode(layout + ROOT_AT, ADDRESS_BYTES), {.rank = rank_of(&h)}};
+        for (int axis = 0; axis < rank_of(&h); axis++)
+            index->extents.dims[axis] = (int64_t)leap_h5_decode(
+                layout + EXTENTS_AT + (size_t)axis * EXTENT_BYTES, EXTENT_BYTES);
     }
-    encode(bytes + SIZE_AT, FIRST - SIZE_AT, end - FIRST);
     clear(&h);
-    return ok && store(edit, &(block){to, end + CHECKSUM_BYTES, bytes});
+    return layout != NULL;
 }
 
 /* A dataspace that can grow is longer than a continuation, which takes its place and its size. */
@@ -213,8 +204,9 @@ bool leap_h5_header_detach(leap_h5_edit *edit, haddr_t header, haddr_t to, uint8
                ORDERED_PREFIX_BYTES + count_body(space.bytes));
         seal(detached, count_detached(space.bytes));
         space.bytes[0] = CONTINUATION;
-        encode(body_of(space.bytes), ADDRESS_BYTES, to);
-        encode(body_of(space.bytes) + ADDRESS_BYTES, ADDRESS_BYTES, count_detached(space.bytes));
+        leap_h5_encode(body_of(space.bytes), ADDRESS_BYTES, to);
+        leap_h5_encode(body_of(space.bytes) + ADDRESS_BYTES, ADDRESS_BYTES,
+                       count_detached(space.bytes));
         ok = store(edit, space.in);
     }
     clear(&h);

@@ -33,7 +33,7 @@ static bool name_beside(const char *path, const char *prefix, const char *name, 
     return length < PATH_MAX && length - n_folder <= NAME_MAX;
 }
 
-/* The draft's name has none of the user's characters, since MPI-IO sees it. */
+/* The draft's name is short, however long the user's is. */
 bool leap_output_claim_name(leap_output_claim *claim, const char *given)
 {
     *claim = (leap_output_claim){0};
@@ -125,7 +125,7 @@ leap_status leap_output_claim_publish(leap_output_claim *claim, leap_error *err)
 
 leap_status leap_output_claim_adopt(leap_output_claim *claim, leap_error *err)
 {
-    return take_place(claim, unlink(claim->draft_path) == 0, err);
+    return take_place(claim, true, err);
 }
 
 bool leap_output_claim_is_in_place(const leap_output_claim *claim)

@@ -37,7 +37,7 @@ bool leap_output_claim_is_lost(const leap_output_claim *claim);
 double leap_output_claim_room(const leap_output_claim *claim);
 /* Moves the draft, which must be on the disk, to the path. */
 leap_status leap_output_claim_publish(leap_output_claim *claim, leap_error *err);
-/* Takes the file at the path as published, and removes the draft, which is a link to it. */
+/* Takes the file at the path as published. */
 leap_status leap_output_claim_adopt(leap_output_claim *claim, leap_error *err);
 /* Whether the path still names the published file, which must be open. */
 bool leap_output_claim_is_in_place(const leap_output_claim *claim);

@@ -51,53 +51,10 @@ static bool list_members(leap_trace_axis *axis, hid_t file, const leap_trace_lay
     bool ok = true;
     for (int i = 0; ok && i < axis->n_members; i++) {
         LEAP_H5_LOCAL dataset = open_member(file, &axis->members[i]);
-        ok = H5Rcreate(&axis->members[i].header, dataset, ".", H5R_OBJECT, -1) >= 0;
+        axis->members[i].header = leap_h5_address(dataset);
+        ok = axis->members[i].header != HADDR_UNDEF;
     }
     return ok;
-}
-
-/* Another tool may have saved the file again, in a form that ranks cannot write in place. */
-static bool is_as_created(hid_t dataset, hid_t creation, const leap_trace_layout *layout,
-                          const leap_column *column)
-{
-    H5D_alloc_time_t when = H5D_ALLOC_TIME_ERROR;
-    leap_shape stored;
-    return H5Pget_alloc_time(creation, &when) >= 0 && when == H5D_ALLOC_TIME_EARLY &&
-           H5Pget_nfilters(creation) == 0 && leap_h5_shape(dataset, &stored) &&
-           stored.rank == LEAP_TRACE_LEADING_AXES + column->shape.rank &&
-           stored.dims[0] == layout->n_chains &&
-           memcmp(stored.dims + LEAP_TRACE_LEADING_AXES, column->shape.dims,
-                  (size_t)column->shape.rank * sizeof *stored.dims) == 0;
-}
-
-static bool count_allocated(hid_t file, const leap_trace_layout *layout, leap_axis_member *member)
-{
-    const leap_column *column = member->column;
-    LEAP_H5_LOCAL dataset = open_member(file, member);
-    LEAP_H5_LOCAL creation = H5Dget_create_plist(dataset);
-    hsize_t chunk[LEAP_MAX_RANK];
-    if (!is_as_created(dataset, creation, layout, column) ||
-        H5Pget_chunk(creation, LEAP_MAX_RANK, chunk) < 0 || chunk[0] != 1)
-        return false;
-    hsize_t draw_bytes = (hsize_t)layout->n_chains * leap_column_item_bytes(column);
-    for (int i = 0; i < column->shape.rank; i++) {
-        const hsize_t width = chunk[LEAP_TRACE_LEADING_AXES + i];
-        draw_bytes *= ((hsize_t)column->shape.dims[i] + width - 1) / width * width;
-    }
-    member->n_allocated = (int64_t)(H5Dget_storage_size(dataset) / draw_bytes);
-    return true;
-}
-
-static bool extend(hid_t file, const leap_axis_member *member, int64_t n_draws, int64_t n_committed)
-{
-    LEAP_H5_LOCAL dataset = open_member(file, member);
-    LEAP_H5_LOCAL space = H5Dget_space(dataset);
-    hsize_t dims[LEAP_MAX_RANK];
-    if (H5Sget_simple_extent_dims(space, dims, NULL) != rank_of(member))
-        return false;
-    dims[draw_axis_of(member)] = (hsize_t)n_draws;
-    return H5Dset_extent(dataset, dims) >= 0 &&
-           (member->column || leap_trace_layout_number(dataset, n_committed, n_draws));
 }
 
 static bool require_own_form(leap_h5_edit *edit, bool is_own)
@@ -108,33 +65,95 @@ static bool require_own_form(leap_h5_edit *edit, bool is_own)
     return is_own;
 }
 
-/* HDF5 treats the chunks past an extent as missing, and would allocate them again. So the extents
- * are first raised over the existing chunks by editing the headers directly. */
+static bool identify(hid_t file, const leap_trace_layout *layout, const leap_column *column,
+                     leap_storage *storage)
+{
+    leap_shape stored;
+    LEAP_H5_LOCAL dataset = H5Dopen2(file, column->stored_path, H5P_DEFAULT);
+    return leap_storage_identify(dataset, storage) && storage->values.type == column->type &&
+           leap_h5_shape(dataset, &stored) &&
+           stored.rank == LEAP_TRACE_LEADING_AXES + column->shape.rank &&
+           stored.dims[0] == layout->n_chains &&
+           memcmp(stored.dims + LEAP_TRACE_LEADING_AXES, column->shape.dims,
+                  (size_t)column->shape.rank * sizeof *stored.dims) == 0;
+}
+
+/* A dataset that is to be lengthened. */
+typedef struct {
+    haddr_t header;
+    int axis;
+    size_t chunk_bytes;  /* 0 for coordinates */
+    int64_t n_allocated; /* the draws that its chunks hold, or for coordinates surely number */
+} growth;
+
+/* HDF5 would free the chunks past a lowered extent, and allocate those past a raised one again. So
+ * the extent is set in the header's bytes, and the chunks are counted in those of the index. */
+static bool set_extent(leap_h5_edit *edit, growth *g, int64_t n_draws)
+{
+    leap_h5_index index;
+    if (!leap_h5_header_set(edit, g->header, g->axis, n_draws) ||
+        !leap_h5_header_index(edit, g->header, &index) || index.extents.dims[g->axis] == 0)
+        return false;
+    const int64_t extent = index.extents.dims[g->axis];
+    leap_h5_finder finder = {.file = edit};
+    int64_t low = 0, high = (n_draws + extent - 1) / extent, start[LEAP_MAX_RANK] = {0};
+    bool ok = true;
+    for (int64_t row = high - 1; ok && low < high; row = (low + high) / 2) {
+        leap_h5_chunk chunk;
+        start[g->axis] = row * extent;
+        ok = leap_h5_chunk_find(&finder, &index, start, &chunk);
+        if (chunk.address != HADDR_UNDEF)
+            low = row + 1;
+        else
+            high = row;
+    }
+    leap_h5_finder_clear(&finder);
+    g->n_allocated = (g->chunk_bytes > 0 ? low : low - 1) * extent;
+    return ok;
+}
+
+static growth plan_growth(const leap_store *store)
+{
+    return (growth){store->header, 1, leap_store_chunk_bytes(store, store->is_packed), 0};
+}
+
+static bool grow(leap_h5_edit *edit, const growth *g, int64_t n_draws, int64_t n_committed)
+{
+    if (g->n_allocated >= n_draws)
+        return true;
+    LEAP_H5_LOCAL dataset = leap_h5_open_at(edit->file, g->header);
+    if (g->chunk_bytes == 0)
+        return leap_trace_layout_number(dataset, leap_max(g->n_allocated, n_committed), n_draws);
+    return leap_h5_edit_allocate(edit, dataset, g->axis, g->n_allocated, g->chunk_bytes);
+}
+
 bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
-                            const leap_trace_layout *layout, int64_t n_draws, int64_t n_committed)
+                            const leap_trace_layout *layout, int64_t n_draws, int64_t n_committed,
+                            leap_storage *storages)
 {
     bool ok = list_members(axis, edit->file, layout);
+    for (int i = 0; ok && i < layout->n_columns; i++)
+        ok =
+            require_own_form(edit, identify(edit->file, layout, &layout->columns[i], &storages[i]));
+    growth *growths = calloc(2 * (size_t)axis->n_members + 1, sizeof *growths);
+    int n_growths = 0;
+    ok = ok && growths && leap_h5_edit_pause(edit);
     for (int i = 0; ok && i < axis->n_members; i++) {
-        leap_axis_member *member = &axis->members[i];
-        member->n_allocated = n_committed;
-        if (member->column && n_draws > n_committed)
-            ok = require_own_form(edit, count_allocated(edit->file, layout, member));
-    }
-    ok = ok && leap_h5_edit_pause(edit);
-    for (int i = 0; ok && i < axis->n_members; i++) {
-        const leap_axis_member *member = &axis->members[i];
-        const int64_t extent = leap_min(member->n_allocated, n_draws);
-        ok = require_own_form(
-            edit, leap_h5_header_set(edit, member->header, draw_axis_of(member), extent));
-    }
-    ok = ok && leap_h5_edit_resume(edit);
-    for (int i = 0; ok && i < axis->n_members; i++) {
-        const leap_axis_member *member = &axis->members[i];
-        if (member->n_allocated >= n_draws)
+        if (!axis->members[i].column) {
+            growths[n_growths++] = (growth){.header = axis->members[i].header};
             continue;
-        edit->adds_chunks |= member->column != NULL;
-        ok = extend(edit->file, member, n_draws, n_committed);
+        }
+        ok = require_own_form(edit, leap_storage_load(edit, &storages[i]));
+        growths[n_growths++] = plan_growth(&storages[i].values);
+        if (storages[i].checksums.header != 0)
+            growths[n_growths++] = plan_growth(&storages[i].checksums);
     }
+    for (int i = 0; ok && i < n_growths; i++)
+        ok = require_own_form(edit, set_extent(edit, &growths[i], n_draws));
+    ok = ok && leap_h5_edit_resume(edit);
+    for (int i = 0; ok && i < n_growths; i++)
+        ok = grow(edit, &growths[i], n_draws, n_committed);
+    free(growths);
     return ok;
 }
 
@@ -143,29 +162,15 @@ static size_t round_up(size_t n_bytes, size_t unit)
     return (n_bytes + unit - 1) / unit * unit;
 }
 
-/* Returns the bytes that the aliases take. */
-static size_t plan_table(leap_trace_axis *axis)
+static void plan_table(leap_trace_axis *axis)
 {
-    size_t alias_bytes = 0;
     for (int i = 0; i < axis->n_members; i++) {
         leap_axis_member *member = &axis->members[i];
         const size_t n_bytes = leap_h5_header_block_bytes(rank_of(member));
         const size_t sector_end = round_up(axis->table_bytes, SECTOR_BYTES);
         member->offset = axis->table_bytes + n_bytes > sector_end ? sector_end : axis->table_bytes;
         axis->table_bytes = member->offset + n_bytes;
-        alias_bytes += member->column ? leap_h5_header_alias_bytes(rank_of(member)) : 0;
     }
-    return alias_bytes;
-}
-
-/* Bytes of the file that HDF5 leaves alone: the values of a dataset that no group lists. */
-static haddr_t reserve(hid_t file, size_t n_bytes)
-{
-    LEAP_H5_LOCAL space = H5Screate_simple(1, &(hsize_t){n_bytes}, NULL);
-    LEAP_H5_LOCAL creation = H5Pcreate(H5P_DATASET_CREATE);
-    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    LEAP_H5_LOCAL dataset = H5Dcreate_anon(file, H5T_NATIVE_UINT8, space, creation, H5P_DEFAULT);
-    return H5Oincr_refcount(dataset) >= 0 ? H5Dget_offset(dataset) : HADDR_UNDEF;
 }
 
 static void set_table(leap_trace_axis *axis, int64_t n_draws)
@@ -176,25 +181,29 @@ static void set_table(leap_trace_axis *axis, int64_t n_draws)
     }
 }
 
-bool leap_trace_axis_open(leap_trace_axis *axis, leap_h5_edit *edit,
-                          const leap_trace_layout *layout, int64_t n_committed, hobj_ref_t *aliases)
+static haddr_t find_count(hid_t file)
 {
-    if (!list_members(axis, edit->file, layout))
-        return false;
-    const size_t alias_bytes = plan_table(axis);
+    LEAP_H5_LOCAL count = H5Dopen2(file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT);
+    return H5Dget_offset(count);
+}
+
+bool leap_trace_axis_open(leap_trace_axis *axis, leap_h5_edit *edit,
+                          const leap_trace_layout *layout, int64_t n_committed,
+                          leap_storage *storages)
+{
+    plan_table(axis);
     axis->table = calloc(1, axis->table_bytes + 1);
-    haddr_t next = reserve(edit->file, alias_bytes + PAGE_BYTES + axis->table_bytes);
-    axis->table_address = round_up(next + alias_bytes, PAGE_BYTES);
-    bool ok = axis->table && next != HADDR_UNDEF && leap_h5_edit_pause(edit);
+    axis->count_address = find_count(edit->file);
+    const haddr_t room = leap_h5_edit_reserve(edit, PAGE_BYTES + axis->table_bytes);
+    axis->table_address = round_up(room, PAGE_BYTES);
+    bool ok = axis->table && axis->count_address != HADDR_UNDEF && room != HADDR_UNDEF &&
+              leap_h5_edit_pause(edit);
+    for (int i = 0; ok && i < layout->n_columns; i++)
+        ok = leap_storage_load(edit, &storages[i]);
     for (int i = 0; ok && i < axis->n_members; i++) {
         const leap_axis_member *member = &axis->members[i];
-        if (member->column) {
-            aliases[i] = next;
-            ok = leap_h5_header_alias(edit, member->header, next);
-            next += leap_h5_header_alias_bytes(rank_of(member));
-        }
-        ok = ok && leap_h5_header_detach(edit, member->header, axis->table_address + member->offset,
-                                         axis->table + member->offset);
+        ok = leap_h5_header_detach(edit, member->header, axis->table_address + member->offset,
+                                   axis->table + member->offset);
     }
     if (!ok)
         return false;
@@ -205,5 +214,6 @@ bool leap_trace_axis_open(leap_trace_axis *axis, leap_h5_edit *edit,
 bool leap_trace_axis_show(leap_trace_axis *axis, int file, int64_t n_committed)
 {
     set_table(axis, n_committed);
-    return leap_file_write(file, axis->table, axis->table_bytes, (off_t)axis->table_address);
+    return leap_file_write(file, axis->table, axis->table_bytes, (off_t)axis->table_address) &&
+           leap_file_write(file, &n_committed, sizeof n_committed, (off_t)axis->count_address);
 }

@@ -1,14 +1,16 @@
 #include "io/trace/buffer.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/minmax.h"
 
-/* A chain's draws wait until this many have come, or as many as fit in the rank's share. */
-enum { BUFFER_DRAWS = 512, BUFFER_BYTES = 32 << 20 };
+/* What a rank's waiting rows may take in all. */
+enum { BUFFER_BYTES = 32 << 20 };
+/* A tile's row and its checksums, beside what leap_gather_take needs. */
+enum { ROW_AT = 2 * LEAP_STORE_CHUNK_VALUES, CHECKSUMS_AT = ROW_AT + LEAP_STORE_CHUNK_VALUES };
+enum { SCRATCH_VALUES = CHECKSUMS_AT + LEAP_STORE_CHUNK_VALUES / LEAP_STORE_CHECKED_VALUES };
 
 /* In the order of leap_trace_buffer_add's row. */
 static const struct {
@@ -47,121 +49,179 @@ leap_status leap_trace_plan_columns(leap_trace_layout *layout, const leap_trace_
 }
 
 leap_status leap_trace_buffer_open(leap_trace_buffer *buffer, const leap_trace_layout *layout,
+                                   leap_store_file *file, const leap_trace_options *options,
+                                   leap_error *err)
+{
+    *buffer = (leap_trace_buffer){layout, file, .first_chain = options->first_chain,
+                                  .n_chains = options->n_local_chains};
+    buffer->writers = calloc((size_t)layout->n_columns + 1, sizeof *buffer->writers);
+    buffer->has_missing = calloc(2 * (size_t)layout->n_columns + 1, sizeof *buffer->has_missing);
+    buffer->chains = calloc((size_t)buffer->n_chains + 1, sizeof *buffer->chains);
+    buffer->scratch = malloc(sizeof(double[SCRATCH_VALUES]));
+    if (!buffer->writers || !buffer->has_missing || !buffer->chains || !buffer->scratch)
+        return LEAP_OUT_OF_MEMORY(err);
+    buffer->has_spilled = buffer->has_missing + layout->n_columns;
+    for (int64_t c = 0; c < buffer->n_chains; c++)
+        buffer->chains[c] = (leap_chain_progress){options->n_kept, options->n_kept};
+    return LEAP_OK;
+}
+
+/* Gives the queue at most that capacity, and returns the values that its rows then take. */
+static int64_t size_queue(const leap_trace_buffer *buffer, const leap_column_writer *writer,
+                          leap_row_queue *queue, int64_t capacity)
+{
+    queue->capacity = queue->store ? leap_min(queue->store->chunk_draws, capacity) : 1;
+    if (queue->capacity == 1)
+        return 0;
+    return buffer->n_chains * writer->gather.n_own * queue->capacity * queue->store->width;
+}
+
+static int64_t size_queues(leap_trace_buffer *buffer, int64_t capacity)
+{
+    int64_t n_values = 0;
+    for (int i = 0; i < buffer->layout->n_columns; i++) {
+        leap_column_writer *writer = &buffer->writers[i];
+        n_values += size_queue(buffer, writer, &writer->values, capacity) +
+                    size_queue(buffer, writer, &writer->checksums, capacity);
+    }
+    return n_values;
+}
+
+static bool allocate_queue(const leap_trace_buffer *buffer, const leap_column_writer *writer,
+                           leap_row_queue *queue)
+{
+    const int64_t n_values = size_queue(buffer, writer, queue, queue->capacity);
+    queue->rows = n_values > 0 ? calloc((size_t)n_values, sizeof *queue->rows) : NULL;
+    return n_values == 0 || queue->rows;
+}
+
+leap_status leap_trace_buffer_plan(leap_trace_buffer *buffer, const leap_storage *storages,
                                    const leap_trace_options *options, leap_error *err)
 {
-    *buffer = (leap_trace_buffer){layout, .first_chain = options->first_chain,
-                                  .n_chains = options->n_local_chains};
-    size_t n_chains = (size_t)buffer->n_chains;
-    buffer->writers = calloc((size_t)layout->n_columns + 1, sizeof *buffer->writers);
-    buffer->has_missing = calloc((size_t)layout->n_columns + 1, sizeof *buffer->has_missing);
-    if (!buffer->writers || !buffer->has_missing)
-        return LEAP_OUT_OF_MEMORY(err);
-    if (n_chains == 0)
-        return LEAP_OK;
-    double draw_bytes = 1;
-    for (int i = 0; i < layout->n_columns; i++) {
-        const leap_column *column = &layout->columns[i];
-        if (column->is_sharded || !options->writes_only_slabs)
-            buffer->writers[i].draw_bytes =
-                (size_t)leap_shape_count(&column->own_shape) * leap_column_item_bytes(column);
-        draw_bytes += (double)buffer->writers[i].draw_bytes;
-    }
-    double fitting = BUFFER_BYTES / (draw_bytes * (double)n_chains);
-    buffer->capacity = (int64_t)fmax(1, fmin(fitting, BUFFER_DRAWS));
-    /* Draws that cannot wait are written as they come, so the chains share one place. */
-    buffer->chain_stride = buffer->capacity > 1 ? buffer->capacity : 0;
-    size_t n_places = (n_chains - 1) * (size_t)buffer->chain_stride + (size_t)buffer->capacity;
-    buffer->chains = calloc(n_chains, sizeof *buffer->chains);
-    bool ok = buffer->chains != NULL;
-    for (size_t c = 0; ok && c < n_chains; c++)
-        buffer->chains[c].n_written = options->n_kept;
-    for (int i = 0; ok && i < layout->n_columns; i++) {
+    bool ok = true;
+    for (int i = 0; buffer->n_chains > 0 && i < buffer->layout->n_columns; i++) {
+        const leap_column *column = &buffer->layout->columns[i];
         leap_column_writer *writer = &buffer->writers[i];
-        if (writer->draw_bytes == 0 ||
-            (buffer->capacity == 1 && layout->columns[i].type == LEAP_COLUMN_REAL))
+        if (!column->is_sharded && options->writes_only_slabs)
             continue;
-        writer->waiting = calloc(n_places, writer->draw_bytes);
-        ok = writer->waiting != NULL;
+        ok &= leap_gather_plan(&writer->gather, options->group, column, &storages[i].values);
+        writer->values.store = &storages[i].values;
+        writer->checksums.store = storages[i].checksums.header ? &storages[i].checksums : NULL;
+    }
+    int64_t capacity = LEAP_STORE_CHUNK_VALUES;
+    while (size_queues(buffer, capacity) > BUFFER_BYTES / (int64_t)sizeof(double))
+        capacity /= 2;
+    for (int i = 0; ok && i < buffer->layout->n_columns; i++) {
+        leap_column_writer *writer = &buffer->writers[i];
+        ok = allocate_queue(buffer, writer, &writer->values) &&
+             allocate_queue(buffer, writer, &writer->checksums);
     }
     return ok ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
 }
 
 void leap_trace_buffer_clear(leap_trace_buffer *buffer)
 {
-    for (int i = 0; buffer->writers && i < buffer->layout->n_columns; i++)
-        free(buffer->writers[i].waiting);
+    for (int i = 0; buffer->writers && i < buffer->layout->n_columns; i++) {
+        free(buffer->writers[i].gather.steps);
+        free(buffer->writers[i].values.rows);
+        free(buffer->writers[i].checksums.rows);
+    }
     free(buffer->writers);
     free(buffer->has_missing);
     free(buffer->chains);
+    free(buffer->scratch);
 }
 
-static char *find_waiting(const leap_trace_buffer *buffer, int column, int64_t local_chain,
-                          int64_t draw)
+/* One chain's draws of one of this rank's own tiles. */
+typedef struct {
+    int column;
+    int64_t local_chain, tile, nth; /* the last among this rank's tiles */
+} lane;
+
+/* The place of a draw among the rows that are written together. */
+static int64_t find_slot(const leap_row_queue *queue, int64_t draw)
 {
-    const leap_column_writer *writer = &buffer->writers[column];
-    return writer->waiting +
-           (size_t)(local_chain * buffer->chain_stride + draw) * writer->draw_bytes;
+    return draw % queue->store->chunk_draws % queue->capacity;
 }
 
-/* Independent I/O. */
-static void write_waiting(leap_trace_buffer *buffer, int64_t local_chain)
+static double *find_row(const leap_trace_buffer *buffer, const leap_row_queue *queue, const lane *l,
+                        int64_t draw)
 {
-    leap_chain_progress *chain = &buffer->chains[local_chain];
-    if (chain->n_waiting == 0 || buffer->has_failed)
-        return;
-    leap_h5_begin();
-    hsize_t start[LEAP_MAX_RANK] = {(hsize_t)(buffer->first_chain + local_chain),
-                                    (hsize_t)chain->n_written};
-    hsize_t extents[LEAP_MAX_RANK] = {1, (hsize_t)chain->n_waiting};
-    for (int i = 0; !buffer->has_failed && i < buffer->layout->n_columns; i++) {
-        const leap_column *column = &buffer->layout->columns[i];
-        const leap_column_writer *writer = &buffer->writers[i];
-        if (writer->draw_bytes == 0)
-            continue;
-        int rank = LEAP_TRACE_LEADING_AXES;
-        for (int axis = 0; axis < column->shape.rank; axis++, rank++) {
-            start[rank] = (hsize_t)column->own_start[axis];
-            extents[rank] = (hsize_t)column->own_shape.dims[axis];
-        }
-        const void *values = writer->given;
-        if (writer->waiting)
-            values = find_waiting(buffer, i, local_chain, 0);
-        buffer->has_failed = !leap_h5_write_box(writer->dataset, leap_column_memory_type(column),
-                                                rank, start, extents, values);
+    if (!queue->rows)
+        return buffer->scratch +
+               (queue->store->type == LEAP_COLUMN_CHECKSUM ? CHECKSUMS_AT : ROW_AT);
+    const int64_t nth = l->local_chain * buffer->writers[l->column].gather.n_own + l->nth;
+    return queue->rows + (nth * queue->capacity + find_slot(queue, draw)) * queue->store->width;
+}
+
+/* Writes the rows that wait before the draw `end`. If a flush has written some of those that belong
+ * together, they are left out. */
+static void write_rows(leap_trace_buffer *buffer, const leap_row_queue *queue, const lane *l,
+                       int64_t end)
+{
+    const int64_t first =
+        leap_max(end - 1 - find_slot(queue, end - 1), buffer->chains[l->local_chain].n_flushed);
+    const leap_store_rows rows = {buffer->first_chain + l->local_chain, l->tile, first, end - first,
+                                  1};
+    bool has_spilled = false;
+    buffer->has_failed =
+        buffer->has_failed || !leap_store_write(buffer->file, queue->store, &rows,
+                                                find_row(buffer, queue, l, first), &has_spilled);
+    buffer->has_spilled[l->column] |= has_spilled;
+}
+
+/* Writes the queues whose rows are complete with the draw before `end`, or else the others. */
+static void write_queues(leap_trace_buffer *buffer, const lane *l, int64_t end, bool if_complete)
+{
+    const leap_column_writer *writer = &buffer->writers[l->column];
+    const leap_row_queue *queues[] = {&writer->values, &writer->checksums};
+    for (size_t i = 0; i < LEAP_COUNT(queues); i++) {
+        if (queues[i]->store && (find_slot(queues[i], end) == 0) == if_complete)
+            write_rows(buffer, queues[i], l, end);
     }
-    if (!buffer->has_failed)
-        chain->n_written += chain->n_waiting;
-    chain->n_waiting = 0;
 }
 
-/* Returns whether an int is missing. */
-static bool store(leap_column_type type, const double *values, size_t n_bytes, void *stored)
+static void add_tile(leap_trace_buffer *buffer, const lane *l, int64_t draw, const double *given)
 {
-    bool has_missing = false;
-    if (type == LEAP_COLUMN_REAL) {
-        memcpy(stored, values, n_bytes);
-    } else if (type == LEAP_COLUMN_INT) {
-        int64_t *ints = stored;
-        for (size_t i = 0; i < n_bytes / sizeof *ints; i++) {
-            const bool is_int = fabs(values[i]) < 0x1p63;
-            ints[i] = is_int ? (int64_t)values[i] : LEAP_TRACE_MISSING_INT;
-            has_missing |= !is_int;
+    const leap_column_writer *writer = &buffer->writers[l->column];
+    const leap_store *store = writer->values.store;
+    const leap_share tile = leap_store_tile(store, l->tile);
+    double *row = find_row(buffer, &writer->values, l, draw);
+    buffer->has_missing[l->column] |= leap_store_round(store->type, given, tile.count, row);
+    memset(row + tile.count, 0, (size_t)(store->width - tile.count) * sizeof *row);
+    if (writer->checksums.store) {
+        double *checksums = find_row(buffer, &writer->checksums, l, draw);
+        for (int64_t at = 0; at < store->width; at += LEAP_STORE_CHECKED_VALUES) {
+            const int64_t count = leap_min(LEAP_STORE_CHECKED_VALUES, tile.count - at);
+            *checksums++ = count > 0 ? leap_store_checksum(buffer->first_chain + l->local_chain,
+                                                           draw, tile.first + at, row + at, count)
+                                     : 0;
         }
-    } else {
-        int8_t *flags = stored;
-        for (size_t i = 0; i < n_bytes; i++)
-            flags[i] = (int8_t)(values[i] != 0);
     }
-    return has_missing;
+    write_queues(buffer, l, draw + 1, true);
+}
+
+static void add_column(leap_trace_buffer *buffer, int column, int64_t local_chain, int64_t draw,
+                       const double *own)
+{
+    const leap_gather *gather = &buffer->writers[column].gather;
+    lane l = {.column = column, .local_chain = local_chain};
+    for (int64_t i = 0; i < gather->n_steps; i++) {
+        const double *given = leap_gather_take(gather, &gather->steps[i], own, buffer->scratch);
+        l.tile = gather->steps[i].tile;
+        if (given)
+            add_tile(buffer, &l, draw, given);
+        l.nth += given != NULL;
+    }
 }
 
 bool leap_trace_buffer_add(leap_trace_buffer *buffer, int64_t chain, const double *values,
                            const leap_trace_stats *stats)
 {
-    int64_t local_chain = chain - buffer->first_chain;
+    const int64_t local_chain = chain - buffer->first_chain;
     assert(local_chain >= 0 && local_chain < buffer->n_chains);
-    leap_chain_progress *progress = &buffer->chains[local_chain];
-    assert(progress->n_written + progress->n_waiting < buffer->layout->n_draws);
+    const int64_t draw = buffer->chains[local_chain].n_added++;
+    assert(draw < buffer->layout->n_draws);
     const double row[LEAP_COUNT(STATISTICS) + 1] = {
         stats->lp,
         stats->acceptance_rate,
@@ -174,23 +234,36 @@ bool leap_trace_buffer_add(leap_trace_buffer *buffer, int64_t chain, const doubl
     };
     for (int i = 0; i < buffer->layout->n_columns; i++) {
         const leap_column *column = &buffer->layout->columns[i];
-        leap_column_writer *writer = &buffer->writers[i];
-        writer->given = (column->group == LEAP_TRACE_SAMPLE_STATS ? row : values) + column->offset;
-        if (writer->waiting)
-            buffer->has_missing[i] |=
-                store(column->type, writer->given, writer->draw_bytes,
-                      find_waiting(buffer, i, local_chain, progress->n_waiting));
+        add_column(buffer, i, local_chain, draw,
+                   (column->group == LEAP_TRACE_SAMPLE_STATS ? row : values) + column->offset);
     }
-    if (++progress->n_waiting == buffer->capacity)
-        write_waiting(buffer, local_chain);
     return !buffer->has_failed;
 }
 
-bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole)
+static void flush_chain(leap_trace_buffer *buffer, int64_t local_chain)
+{
+    for (int column = 0; column < buffer->layout->n_columns; column++) {
+        const leap_gather *gather = &buffer->writers[column].gather;
+        lane l = {.column = column, .local_chain = local_chain};
+        for (int64_t i = 0; i < gather->n_steps; i++) {
+            l.tile = gather->steps[i].tile;
+            if (gather->steps[i].is_own)
+                write_queues(buffer, &l, buffer->chains[local_chain].n_added, false);
+            l.nth += gather->steps[i].is_own;
+        }
+    }
+}
+
+bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole, int64_t *n_most)
 {
     for (int64_t c = 0; c < buffer->n_chains; c++) {
-        write_waiting(buffer, c);
-        *n_whole = leap_min(*n_whole, buffer->chains[c].n_written);
+        leap_chain_progress *chain = &buffer->chains[c];
+        if (chain->n_added > chain->n_flushed)
+            flush_chain(buffer, c);
+        if (!buffer->has_failed)
+            chain->n_flushed = chain->n_added;
+        *n_whole = leap_min(*n_whole, chain->n_flushed);
+        *n_most = leap_max(*n_most, chain->n_added);
     }
     return !buffer->has_failed;
 }

@@ -1,46 +1,63 @@
-/* The columns of a draw, and one rank's draws on their way into them. Local, and private to io/. */
+/* The columns of a draw, and one rank's draws on their way into them. Private to io/. */
 #ifndef LEAP_IO_TRACE_BUFFER_H
 #define LEAP_IO_TRACE_BUFFER_H
 
-#include "io/trace/layout.h"
+#include "io/trace/gather.h"
 
 typedef struct {
-    int64_t n_written, n_waiting;
+    int64_t n_added;
+    int64_t n_flushed; /* of those, the draws that were all in the file at the last flush */
 } leap_chain_progress;
 
+/* The rows that wait for one store. They are written when they reach a multiple of the capacity in
+ * their chunk, or its end. */
 typedef struct {
-    hid_t dataset;     /* which the caller opens and closes */
-    size_t draw_bytes; /* of this rank's part, which may be none */
-    /* [n_chains][capacity][draw_bytes], or NULL if the caller's values will do */
-    char *waiting;
-    const double *given; /* during an append */
+    const leap_store *store; /* NULL if there is none */
+    int64_t capacity;
+    double *rows; /* [n_chains][own tiles][capacity][width], or NULL if the capacity is 1 */
+} leap_row_queue;
+
+typedef struct {
+    leap_gather gather;
+    leap_row_queue values, checksums;
 } leap_column_writer;
 
 /* Starts zeroed. */
 typedef struct {
     const leap_trace_layout *layout;
+    leap_store_file *file;
     leap_column_writer *writers; /* one for each column */
-    int64_t *has_missing;        /* for each column, whether an int that was added is missing */
-    int64_t first_chain, n_chains, capacity, chain_stride;
+    /* For each column, whether an int that was added is missing, and whether one has spilled. They
+     * are one array. */
+    int64_t *has_missing, *has_spilled;
+    int64_t first_chain, n_chains;
     leap_chain_progress *chains;
-    bool has_failed; /* to write. Nothing more is written then, so n_written stays true */
+    double *scratch;
+    bool has_failed; /* to write. Nothing more is written then, so n_flushed stays true */
 } leap_trace_buffer;
 
-/* The caller clears the layout, after a failure too. */
+/* Local. The caller clears the layout, after a failure too. */
 leap_status leap_trace_plan_columns(leap_trace_layout *layout, const leap_trace_options *options,
                                     leap_error *err);
 
-/* The layout must outlive the buffer, which the caller clears, after a failure too. */
+/* Local. The layout and the file must outlive the buffer, which the caller clears, after a failure
+ * too. */
 leap_status leap_trace_buffer_open(leap_trace_buffer *buffer, const leap_trace_layout *layout,
+                                   leap_store_file *file, const leap_trace_options *options,
+                                   leap_error *err);
+/* Collective over the group, and not agreed. Divides the tiles of storages[n_columns], which must
+ * outlive the buffer too. */
+leap_status leap_trace_buffer_plan(leap_trace_buffer *buffer, const leap_storage *storages,
                                    const leap_trace_options *options, leap_error *err);
 void leap_trace_buffer_clear(leap_trace_buffer *buffer);
 
-/* When one of these fails, leap_h5_cause says why. */
+/* When one of these fails, the file has the cause. */
 
-/* Adds a chain's next draw, and writes those that wait if there is no room for more. */
+/* Collective as leap_trace_append is. Adds a chain's next draw. */
 bool leap_trace_buffer_add(leap_trace_buffer *buffer, int64_t chain, const double *values,
                            const leap_trace_stats *stats);
-/* Writes all that wait, and lowers *n_whole to the draws that every chain here has in the file. */
-bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole);
+/* Local. Writes all that wait. Lowers *n_whole to the draws that every chain here has in the file,
+ * and raises *n_most to those that any has been given. */
+bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole, int64_t *n_most);
 
 #endif

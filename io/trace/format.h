@@ -4,13 +4,13 @@
 
 #include <stdint.h>
 
-enum { LEAP_TRACE_VERSION = 1 };
+enum { LEAP_TRACE_VERSION = 2 };
 
 /* The axes before a variable's own: chain and draw. */
 enum { LEAP_TRACE_LEADING_AXES = 2 };
 
-/* The most values in a chunk. A variable with as many in one draw is stored draw by draw. */
-enum { LEAP_TRACE_CHUNK_VALUES = 65536 };
+/* A variable with as many values in one draw is stored draw by draw. */
+enum { LEAP_TRACE_LONG_VALUES = 65536 };
 
 typedef enum {
     LEAP_TRACE_POSTERIOR,
@@ -30,6 +30,7 @@ static inline const char *leap_trace_group_name(leap_trace_group group)
 #define LEAP_TRACE_FINISHED_NAME "is_finished"
 #define LEAP_TRACE_OPEN_NAME "is_open"
 #define LEAP_TRACE_PARAMETER_NAME "is_parameter"
+#define LEAP_TRACE_CHECKSUMS_NAME "checksums"
 
 /* The parts of a job's time. Each is a root attribute, with microseconds for each rank. */
 typedef enum {

@@ -10,30 +10,15 @@
 #include "base/minmax.h"
 #include "io/hdf5/attribute.h"
 
-/* A chunk is part of one chain. It is narrow enough for a reader to hold all the draws of its
- * elements, and wide enough that one draw of a long variable is written in large pieces. A
- * variable that fills a chunk with one draw has such chunks, so that shards seldom meet in one. */
-enum { CHUNK_WIDTH = 2048, CHUNK_DRAWS = 1024 };
+enum { COORDINATES_IN_CHUNK = 1024 };
 
-enum { COLUMN_OVERHEAD_BYTES = 5000 };
+enum { COLUMN_OVERHEAD_BYTES = 8000 };
 
 enum { LONGEST_NAME = 200 }; /* netCDF allows 256 bytes, which must hold the suffixes too */
 
 typedef struct {
     char text[LONGEST_NAME + 32];
 } dimension_name;
-
-hid_t leap_column_memory_type(const leap_column *column)
-{
-    if (column->type == LEAP_COLUMN_REAL)
-        return H5T_NATIVE_DOUBLE;
-    return column->type == LEAP_COLUMN_INT ? H5T_NATIVE_INT64 : H5T_NATIVE_INT8;
-}
-
-size_t leap_column_item_bytes(const leap_column *column)
-{
-    return column->type == LEAP_COLUMN_BOOL ? 1 : 8;
-}
 
 leap_status leap_trace_layout_add(leap_trace_layout *layout, leap_trace_group group,
                                   leap_column_type type, const leap_trace_variable *variable,
@@ -52,12 +37,10 @@ leap_status leap_trace_layout_add(leap_trace_layout *layout, leap_trace_group gr
                           .shape = leap_shape_of(variable->rank, variable->dims),
                           .offset = variable->offset,
                           .is_sharded = variable->is_sharded,
+                          .axis = variable->axis,
+                          .first = variable->first,
+                          .n_own = variable->n_own,
                           .labels = variable->labels};
-    column.own_shape = column.shape;
-    if (variable->is_sharded) {
-        column.own_shape.dims[variable->axis] = variable->n_own;
-        column.own_start[variable->axis] = variable->first;
-    }
     /* netCDF takes a dimension of size 0 for an unlimited one. */
     if (leap_shape_count(&column.shape) == 0)
         return LEAP_OK;
@@ -114,15 +97,21 @@ void leap_trace_layout_clear(leap_trace_layout *layout)
     *layout = (leap_trace_layout){0};
 }
 
+static leap_storage plan_storage(const leap_trace_layout *layout, const leap_column *column)
+{
+    return leap_storage_plan(column->type, &column->shape, layout->n_chains, layout->n_draws);
+}
+
 double leap_trace_layout_bytes(const leap_trace_layout *layout)
 {
     const double n_draws = (double)layout->n_draws, coordinate_bytes = sizeof(int64_t);
     double n_bytes = LEAP_TRACE_N_GROUPS * n_draws * coordinate_bytes;
     for (int i = 0; i < layout->n_columns; i++) {
         const leap_column *column = &layout->columns[i];
-        n_bytes += COLUMN_OVERHEAD_BYTES + (double)layout->n_chains * n_draws *
-                                               (double)leap_shape_count(&column->shape) *
-                                               (double)leap_column_item_bytes(column);
+        const leap_storage storage = plan_storage(layout, column);
+        n_bytes += COLUMN_OVERHEAD_BYTES +
+                   leap_store_measure(&storage.values, layout->n_chains, layout->n_draws) +
+                   leap_store_measure(&storage.checksums, layout->n_chains, layout->n_draws);
         for (int axis = 0; axis < column->shape.rank; axis++)
             n_bytes += (double)column->shape.dims[axis] * coordinate_bytes;
     }
@@ -147,19 +136,10 @@ void leap_trace_layout_begin(leap_h5_edit *edit, const char *path)
     leap_h5_edit_create(edit, path, creation);
 }
 
-/* A chunk's extent of at most limit, which pads the last chunk of an axis least. */
-static hsize_t even_extent(int64_t size, int64_t limit)
-{
-    if (size == 0)
-        return (hsize_t)limit;
-    int64_t n_chunks = (size - 1) / limit + 1;
-    return (hsize_t)((size - 1) / n_chunks) + 1;
-}
-
 bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end)
 {
     bool ok = true;
-    int64_t coordinates[16 * CHUNK_DRAWS];
+    int64_t coordinates[16 * COORDINATES_IN_CHUNK];
     for (hsize_t start = (hsize_t)first, count = 0; ok && start < (hsize_t)end; start += count) {
         count = (hsize_t)leap_min(end - (int64_t)start, LEAP_COUNT(coordinates));
         for (hsize_t i = 0; i < count; i++)
@@ -173,7 +153,7 @@ bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end)
 static bool create_dimension(hid_t group, const char *name, int64_t size, bool is_unlimited)
 {
     hsize_t extent = (hsize_t)size, limit = is_unlimited ? H5S_UNLIMITED : extent;
-    hsize_t chunk = CHUNK_DRAWS;
+    hsize_t chunk = COORDINATES_IN_CHUNK;
     LEAP_H5_LOCAL space = H5Screate_simple(1, &extent, &limit);
     LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
     if (is_unlimited)
@@ -201,39 +181,45 @@ static bool attach_dimension(hid_t group, hid_t dataset, int axis, const char *n
     return H5DSattach_scale(dataset, dimension, (unsigned)axis) >= 0;
 }
 
-/* Every chunk is allocated now. Writing a draw then changes none of the file's
- * structure, so ranks can do it independently, and neither a kill nor a full disk can break it. */
-static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const leap_column *column)
+/* No group lists it yet. Its chunks are allocated without being filled (io/trace/axis.h). */
+static hid_t create_store(hid_t group, const leap_trace_layout *layout, const leap_store *store)
 {
-    static const int64_t origin[LEAP_MAX_RANK];
     static const double missing_real = NAN;
-    static const int64_t missing_int = LEAP_TRACE_MISSING_INT;
-    static const int8_t missing_bool = 0;
-    static const void *const fills[] = {&missing_real, &missing_int, &missing_bool};
+    static const int64_t missing_int = LEAP_TRACE_MISSING_INT, zero = 0;
+    static const void *const fills[] = {&missing_real, &missing_int, &zero, &zero};
+    const hid_t types[] = {H5T_NATIVE_DOUBLE, H5T_NATIVE_INT64, H5T_NATIVE_INT8, H5T_NATIVE_UINT32};
 
-    int64_t box[LEAP_MAX_RANK];
-    const bool is_long = leap_shape_count(&column->shape) >= LEAP_TRACE_CHUNK_VALUES;
-    int64_t width = leap_shape_box(&column->shape, origin,
-                                   is_long ? LEAP_TRACE_CHUNK_VALUES : CHUNK_WIDTH, box);
-    hsize_t dims[LEAP_MAX_RANK] = {(hsize_t)layout->n_chains, (hsize_t)layout->n_draws};
+    hsize_t dims[LEAP_MAX_RANK] = {(hsize_t)layout->n_chains, 0}, chunk[LEAP_MAX_RANK];
     hsize_t limits[LEAP_MAX_RANK] = {dims[0], H5S_UNLIMITED};
-    hsize_t chunk[LEAP_MAX_RANK] = {
-        1, even_extent(layout->n_draws, leap_min(CHUNK_DRAWS, LEAP_TRACE_CHUNK_VALUES / width))};
-    int rank = LEAP_TRACE_LEADING_AXES;
-    for (int axis = 0; axis < column->shape.rank; axis++, rank++) {
-        dims[rank] = limits[rank] = (hsize_t)column->shape.dims[axis];
-        chunk[rank] = even_extent(column->shape.dims[axis], box[axis]);
-    }
-    hid_t type = leap_column_memory_type(column);
+    const int rank = store->index.extents.rank;
+    for (int axis = 0; axis < rank; axis++)
+        chunk[axis] = (hsize_t)store->index.extents.dims[axis];
+    for (int axis = LEAP_TRACE_LEADING_AXES; axis < rank; axis++)
+        dims[axis] = limits[axis] = (hsize_t)store->shape.dims[axis - LEAP_TRACE_LEADING_AXES];
     LEAP_H5_LOCAL space = H5Screate_simple(rank, dims, limits);
     LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
     H5Pset_chunk(creation, rank, chunk);
-    H5Pset_fill_value(creation, type, fills[column->type]);
-    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    /* Do not fill the chunks: one rank would then write all that the shards are to write later. */
-    if (is_long && !column->is_parameter)
-        H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-    return H5Dcreate2(group, column->stored_path, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    H5Pset_fill_value(creation, types[store->type], fills[store->type]);
+    if (store->is_packed)
+        H5Pset_scaleoffset(creation, H5Z_SO_INT, H5Z_SO_INT_MINBITS_DEFAULT);
+    return H5Dcreate_anon(group, types[store->type], space, creation, H5P_DEFAULT);
+}
+
+/* No group lists the checksums, so a tool that saves the draws again, perhaps changed, leaves them
+ * behind. It copies the attribute, whose first address then is not the dataset's. */
+static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const leap_column *column)
+{
+    const leap_storage storage = plan_storage(layout, column);
+    hid_t dataset = create_store(group, layout, &storage.values);
+    LEAP_H5_LOCAL checksums = create_store(group, layout, &storage.checksums);
+    const int64_t headers[] = {(int64_t)leap_h5_address(dataset),
+                               (int64_t)leap_h5_address(checksums)};
+    const leap_attribute link = {LEAP_TRACE_CHECKSUMS_NAME, .list = headers,
+                                 .n_list = LEAP_COUNT(headers)};
+    if (H5Olink(dataset, group, column->stored_path, H5P_DEFAULT, H5P_DEFAULT) < 0 ||
+        H5Oincr_refcount(checksums) < 0 || !leap_h5_attributes_write(dataset, &link, 1))
+        leap_h5_close(&dataset);
+    return dataset;
 }
 
 static bool create_column(hid_t group, const leap_trace_layout *layout, const leap_column *column)
@@ -271,7 +257,7 @@ static bool create_group(hid_t file, const leap_trace_layout *layout, leap_trace
     LEAP_H5_LOCAL group =
         H5Gcreate2(file, leap_trace_group_name(which), H5P_DEFAULT, creation, H5P_DEFAULT);
     bool ok = create_dimension(group, "chain", layout->n_chains, false) &&
-              create_dimension(group, "draw", layout->n_draws, true);
+              create_dimension(group, "draw", 0, true);
     for (int i = 0; ok && i < layout->n_columns; i++)
         ok = layout->columns[i].group != which || create_column(group, layout, &layout->columns[i]);
     return ok;
@@ -309,7 +295,7 @@ bool leap_trace_layout_add_group(hid_t file, const char *name, const leap_trace_
     return ok;
 }
 
-bool leap_trace_layout_commit(hid_t count, int64_t n_draws)
+static bool set_count(hid_t count, int64_t n_draws)
 {
     return H5Dwrite(count, H5T_NATIVE_INT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, &n_draws) >= 0;
 }
@@ -321,7 +307,7 @@ static bool create_committed_count(hid_t file)
     LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
     LEAP_H5_LOCAL dataset = H5Dcreate2(file, LEAP_TRACE_COMMITTED_NAME, H5T_NATIVE_INT64, space,
                                        H5P_DEFAULT, creation, H5P_DEFAULT);
-    return leap_trace_layout_commit(dataset, 0);
+    return set_count(dataset, 0);
 }
 
 static bool write_own_attributes(hid_t file)
@@ -377,5 +363,5 @@ bool leap_trace_layout_mark(const leap_trace_layout *layout, hid_t file, bool is
             ok = mark_int(file, &layout->columns[i], is_open, has_missing[i]);
     }
     LEAP_H5_LOCAL count = H5Dopen2(file, LEAP_TRACE_COMMITTED_NAME, H5P_DEFAULT);
-    return ok && leap_trace_layout_commit(count, n_committed);
+    return ok && set_count(count, n_committed);
 }

@@ -4,10 +4,8 @@
 #define LEAP_IO_TRACE_LAYOUT_H
 
 #include "io/hdf5/edit.h"
-#include "io/trace/format.h"
+#include "io/trace/store.h"
 #include "io/trace/trace.h"
-
-typedef enum { LEAP_COLUMN_REAL, LEAP_COLUMN_INT, LEAP_COLUMN_BOOL } leap_column_type;
 
 /* A dataset of draws. */
 typedef struct {
@@ -19,9 +17,8 @@ typedef struct {
     leap_shape shape; /* of one draw; never empty */
     int64_t offset;   /* in the draw's values or, for sample_stats, in its statistics */
     bool is_sharded;
-    /* The box of one draw that this rank's values fill, which may be empty. */
-    leap_shape own_shape;
-    int64_t own_start[LEAP_MAX_RANK];
+    int axis; /* with the next two, as in leap_trace_variable */
+    int64_t first, n_own;
     const char *const *const *labels; /* the caller's, so only until the file has been created */
 } leap_column;
 
@@ -30,10 +27,6 @@ typedef struct {
     int n_columns;
     leap_column *columns;
 } leap_trace_layout;
-
-hid_t leap_column_memory_type(const leap_column *column);
-/* Of one value. */
-size_t leap_column_item_bytes(const leap_column *column);
 
 /* Appends a column, unless it has no elements. The layout starts with none. */
 leap_status leap_trace_layout_add(leap_trace_layout *layout, leap_trace_group group,
@@ -50,7 +43,7 @@ double leap_trace_layout_bytes(const leap_trace_layout *layout);
 
 /* Begins a file that does not exist. */
 void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
-/* Fills a new file, with room for every draw and none committed. */
+/* Fills a new file, which has no draws and no room for any. */
 bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
                               const leap_attribute *attributes, int n_attributes);
 /* An array that is written whole. Axes of one name are one dimension. */
@@ -70,7 +63,5 @@ bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end);
  * has_missing[n_columns] or the file already says so, and the committed draws. */
 bool leap_trace_layout_mark(const leap_trace_layout *layout, hid_t file, bool is_open,
                             const int64_t *has_missing, int64_t n_committed);
-/* Sets the dataset that counts the committed draws. */
-bool leap_trace_layout_commit(hid_t count, int64_t n_draws);
 
 #endif

@@ -14,6 +14,7 @@
 #include "io/hdf5/edit.h"
 #include "io/lock.h"
 #include "io/output/claim.h"
+#include "io/trace/verified.h"
 
 /* One read spans about this many stored draws: HDF5 takes memory for each chunk that it touches. */
 enum { READ_DRAWS = 1 << 16 };
@@ -22,6 +23,7 @@ struct leap_trace_reader {
     char *path;
     leap_output_claim names; /* never held */
     leap_h5_view view;
+    leap_verifier verifier;
     int64_t thin;
     bool is_live, has_spare_draws;
     leap_trace_contents contents;
@@ -134,6 +136,8 @@ static leap_status read_committed_count(leap_trace_reader *reader, leap_error *e
 
 static leap_status open_view(leap_trace_reader *reader, leap_error *err)
 {
+    leap_verifier_clear(&reader->verifier);
+    reader->verifier.file.finder.file = &reader->view.edit;
     leap_h5_view_close(&reader->view);
     const char *cause = leap_h5_view_open(&reader->view, reader->path, reader->names.undo_path);
     if (cause)
@@ -206,6 +210,7 @@ void leap_trace_reader_destroy(leap_trace_reader *reader)
 {
     if (!reader)
         return;
+    leap_verifier_clear(&reader->verifier);
     leap_h5_view_close(&reader->view);
     leap_h5_end();
     clear_contents(&reader->contents);
@@ -320,13 +325,16 @@ void leap_trace_reader_thin(leap_trace_reader *reader, int64_t thin)
     reader->contents.n_draws = (reader->contents.n_draws + thin - 1) / thin;
 }
 
-static leap_status read_block(const leap_trace_reader *reader, const leap_trace_entry *entry,
-                              leap_share draws, int64_t first, int64_t max_count, double *values,
-                              int64_t *count, leap_error *err)
+/* For a variable without checksums, in any form that HDF5 reads. */
+static leap_status read_plainly(const leap_trace_reader *reader, const leap_trace_entry *entry,
+                                const leap_trace_block *block, leap_error *err)
 {
+    const leap_share draws = block->draws;
+    const int64_t count = block->elements.count;
+    double *values = block->values;
     int64_t index[LEAP_MAX_RANK], box[LEAP_MAX_RANK];
-    leap_shape_locate(&entry->shape, first, index);
-    *count = leap_shape_box(&entry->shape, index, max_count, box);
+    leap_shape_locate(&entry->shape, block->elements.first, index);
+    leap_shape_box(&entry->shape, index, count, box);
     hsize_t start[LEAP_MAX_RANK] = {0}, strides[LEAP_MAX_RANK] = {1, (hsize_t)reader->thin};
     hsize_t extents[LEAP_MAX_RANK] = {1};
     int rank = LEAP_TRACE_LEADING_AXES;
@@ -338,7 +346,7 @@ static leap_status read_block(const leap_trace_reader *reader, const leap_trace_
     leap_h5_begin();
     /* Through the cache, a narrow block of a long variable would cost whole chunks. */
     LEAP_H5_LOCAL access = H5Pcreate(H5P_DATASET_ACCESS);
-    if (leap_shape_count(&entry->shape) >= LEAP_TRACE_CHUNK_VALUES)
+    if (leap_shape_count(&entry->shape) >= LEAP_TRACE_LONG_VALUES)
         H5Pset_chunk_cache(access, 0, 0, 0);
     LEAP_H5_LOCAL dataset = H5Dopen2(reader->view.edit.file, entry->stored_path, access);
     const int64_t n_draws = reader->contents.n_draws, n_at_once = READ_DRAWS / reader->thin + 1;
@@ -348,12 +356,25 @@ static leap_status read_block(const leap_trace_reader *reader, const leap_trace_
         start[1] = (hsize_t)draw * strides[1];
         extents[1] = (hsize_t)leap_min(leap_min(n_draws - draw, draws.count - n_done), n_at_once);
         if (!leap_h5_read_box(dataset, H5T_NATIVE_DOUBLE, rank, start, strides, extents,
-                              values + n_done * *count))
+                              values + n_done * count))
             return fail_read(reader, entry->name, err);
     }
-    for (int64_t i = 0; entry->is_int && i < draws.count * *count; i++)
+    for (int64_t i = 0; entry->is_int && i < draws.count * count; i++)
         values[i] = values[i] == (double)LEAP_TRACE_MISSING_INT ? NAN : values[i];
     return LEAP_OK;
+}
+
+static leap_status read_block(leap_trace_reader *reader, const leap_trace_entry *entry,
+                              const leap_trace_block *block, leap_error *err)
+{
+    const leap_storage *storage = NULL;
+    const leap_status status =
+        leap_verifier_find(&reader->verifier, &reader->contents, entry, &storage, err);
+    if (status != LEAP_OK)
+        return status;
+    return storage ? leap_verifier_read(&reader->verifier, storage, block, reader->path,
+                                        entry->name, err)
+                   : read_plainly(reader, entry, block, err);
 }
 
 /* A run that makes room for more draws rearranges the index of the chunks, and what HDF5 has cached
@@ -362,11 +383,16 @@ leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_t
                                          leap_share draws, int64_t first, int64_t max_count,
                                          double *values, int64_t *count, leap_error *err)
 {
-    leap_status status = read_block(reader, entry, draws, first, max_count, values, count, err);
+    int64_t index[LEAP_MAX_RANK], box[LEAP_MAX_RANK];
+    leap_shape_locate(&entry->shape, first, index);
+    *count = leap_shape_box(&entry->shape, index, max_count, box);
+    leap_trace_block block = {draws, {first, *count}, reader->contents.n_draws, reader->thin, NULL};
+    block.values = values;
+    leap_status status = read_block(reader, entry, &block, err);
     while (leap_h5_view_is_outdated(&reader->view)) {
         status = open_view(reader, err);
         if (status == LEAP_OK)
-            status = read_block(reader, entry, draws, first, max_count, values, count, err);
+            status = read_block(reader, entry, &block, err);
     }
     return status;
 }

@@ -63,7 +63,8 @@ void leap_trace_reader_cut(leap_trace_reader *reader, int64_t n_draws);
 void leap_trace_reader_thin(leap_trace_reader *reader, int64_t thin);
 
 /* Fills values[n_chains][n_draws][*count] with the entry's elements from the row-major position
- * first: at least one and at most max_count, as many as one read can give. A missing int is NaN. */
+ * first: at least one and at most max_count, as many as one read can give. A missing int is NaN.
+ * Draws that fail their checksums are bad input. */
 leap_status leap_trace_reader_read(leap_trace_reader *reader, const leap_trace_entry *entry,
                                    int64_t first, int64_t max_count, double *values, int64_t *count,
                                    leap_error *err);

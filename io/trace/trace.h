@@ -30,8 +30,8 @@ typedef struct {
     const char *const *const *labels;
 } leap_trace_variable;
 
-/* The same on every rank, but for this rank's chains and slabs. Only the claim need outlive the
- * call. */
+/* The same on every rank, but for this rank's chains and slabs. Only the claim and the group
+ * need outlive the call. */
 typedef struct {
     const char *path;
     leap_output_claim *claim; /* on the path, held by rank 0 */
@@ -44,6 +44,8 @@ typedef struct {
      * its statistics and the variables that are not sharded, and the others only their slabs. */
     int64_t first_chain, n_local_chains;
     bool writes_only_slabs;
+    /* Those writers, in the order of their slabs. Needed only if a variable is sharded. */
+    leap_comm *group;
     const leap_trace_variable *variables;
     int n_variables;
     bool without_statistics;     /* no sampler made the draws, so there is no sample_stats */
@@ -70,8 +72,9 @@ leap_status leap_trace_measure(const leap_trace_options *options, double *n_byte
 leap_status leap_trace_create(leap_comm *comm, const leap_trace_options *options, leap_trace **out,
                               leap_error *err);
 
-/* Local, and allocates nothing itself. Adds the next draw of one of this rank's chains, numbered
- * as in the whole run. A failure is remembered, and the next collective call reports it too. */
+/* Collective over the group if a variable is sharded, after a failure too, and otherwise local.
+ * Adds the next draw of one of this rank's chains, numbered as in the whole run. A failure is this
+ * rank's alone. It is remembered, and the next call that is agreed reports it too. */
 leap_status leap_trace_append(leap_trace *trace, int64_t chain, const double *values,
                               const leap_trace_stats *stats, leap_error *err);
 

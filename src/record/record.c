@@ -54,6 +54,7 @@ static leap_trace_options describe_trace(leap_record *record, const leap_job *jo
         .first_chain = grid->chains.first,
         .n_local_chains = leap_record_takes_draws(job) ? grid->chains.count : 0,
         .writes_only_slabs = grid->shard > 0,
+        .group = grid->group,
         .variables = record->variables,
         .n_variables = job->info->n_outputs,
         .without_statistics = job->request->is_generate_only,
@@ -171,9 +172,10 @@ static void add_draw(leap_record *record, const leap_job *job, const leap_draw *
         .iteration = draw->iteration,
         .transition = draw->transition,
     };
-    leap_error *err = &record->error;
+    leap_error later, *err = record->status == LEAP_OK ? &record->error : &later;
+    const leap_status st = leap_trace_append(record->trace, ahead.chain, draw->values, &stats, err);
     if (record->status == LEAP_OK)
-        record->status = leap_trace_append(record->trace, ahead.chain, draw->values, &stats, err);
+        record->status = st;
     if (record->status == LEAP_OK)
         record->status = leap_backlog_add(&record->backlog, &ahead, draw->position, err);
 }

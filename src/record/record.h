@@ -81,8 +81,8 @@ leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room,
 
 /* Local. Whether this rank has a part of its group's draws to write. */
 bool leap_record_takes_draws(const leap_job *job);
-/* Local. A failure is kept for leap_record_status, since the shards must go on computing draws
- * together until they have agreed on it. */
+/* Collective over the ranks of the group that take draws. A failure is kept for leap_record_status,
+ * since the shards must go on with the draws together until they have agreed on it. */
 void leap_record_draw(leap_record *record, const leap_job *job, const leap_draw *draw);
 leap_status leap_record_status(const leap_record *record, leap_error *err);
 

@@ -123,6 +123,8 @@ def test_closing_summary_is_bounded_and_finds_the_worst(tmp_path):
     run([WRITE_TRACE, path, 2, 200, "new", "real:g:50", "par:u:50", "par:s", "real:log_lik:9"])
     rng = np.random.default_rng(2)
     with h5py.File(path, "a") as file:
+        for name in ["g", "u", "s"]:
+            del file["posterior"][name].attrs["checksums"]
         for name in ["g", "u"]:
             file["posterior"][name][...] = rng.normal(size=(2, 200, 50))
         file["posterior/s"][...] = 1
@@ -207,7 +209,7 @@ def test_files_that_are_refused(tmp_path):
     (tmp_path / "text").write_text("{}")
     h5py.File(tmp_path / "data", "w").close()
     with h5py.File(tmp_path / "future", "w") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     run([WRITE_TRACE, tmp_path / "empty", 1, 0, "new", "real:x"])
     (tmp_path / "cut").write_bytes((tmp_path / "empty").read_bytes()[:5000])
     content = (tmp_path / "empty").read_bytes()
@@ -219,7 +221,7 @@ def test_files_that_are_refused(tmp_path):
         "absent": "No such file",
         "text": "cannot read",
         "data": "is not a trace",
-        "future": "format version 2",
+        "future": "format version 3",
         "empty": "no committed draws",
         "cut": "truncated",
     }.items():

@@ -99,6 +99,7 @@ def generate(folder, *more, output="new.h5", drop=("--drop", "z_sum"), **how):
 
 def test_predictions_use_the_fits_values_labels_and_transformed_data(folder):
     with h5py.File(folder / "fit.h5", "r+") as trace:
+        del trace["posterior/s"].attrs["checksums"], trace["posterior/pairs.1"].attrs["checksums"]
         trace["posterior/s"][0, 0] = [0, 1, 0]
         trace["posterior/pairs.1"][0, 0] = [0, 0]
     generate(folder)

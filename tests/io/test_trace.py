@@ -71,7 +71,7 @@ def test_arviz_reads_what_three_ranks_wrote(three_ranks, engine):
     assert (posterior.k.dtype, stats.n_steps.dtype, stats.diverging.dtype) == ("i8", "i8", bool)
     assert arviz.summary(trace, round_to="none")["mean"]["mu"] == expected(4, 1101).mean()
 
-    assert trace.attrs["format_version"] == 1
+    assert trace.attrs["format_version"] == 2
     assert trace.attrs["seed"] == 2**63 - 1
     assert list(trace.attrs["rows"]) == [3, 4]
     assert trace.attrs["note"] == ""
@@ -79,12 +79,11 @@ def test_arviz_reads_what_three_ranks_wrote(three_ranks, engine):
     assert len(trace.attrs["program"]) > 99000
 
 
-@pytest.mark.parametrize("io", ["ompio", "^ompio"])
-def test_wide_variables_an_awkward_path_and_a_rank_without_chains(tmp_path, io):
+def test_wide_variables_an_awkward_path_and_a_rank_without_chains(tmp_path):
     path = tmp_path / ("12:30 " * 35) / ("a:" * 100)
     path.parent.mkdir()
     variables = ["real:a:5001", "real:b:3:50:61"]
-    write(path, 2, 40, "new", *variables, ranks=3, env={"OMPI_MCA_io": io})
+    write(path, 2, 40, "new", *variables, ranks=3)
     posterior = load(path).posterior
     check(posterior.a, expected(2, 40, 0, (5001,)))
     check(posterior.a_dim_0, np.arange(5001))
@@ -117,8 +116,8 @@ def test_ranks_write_their_slabs(path):
 
 
 def test_a_draw_counts_only_once_every_slab_is_written(path):
-    write(path, 2, 20, "fail", "real@0:x:5", ranks=2, status=1)
-    check(load(path).posterior.x, expected(2, 10, 0, (5,)))
+    write(path, 2, 20, "fail", "real@0:x:5000", ranks=2, status=1)
+    check(load(path).posterior.x, expected(2, 10, 0, (5000,)))
 
 
 def test_long_draws_are_not_held_for_each_chain(path):
@@ -232,9 +231,8 @@ def test_a_link_is_followed(path, tmp_path):
     check(load(target).posterior.x, expected(1, 2))
 
 
-@pytest.mark.parametrize("io", ["ompio", "^ompio"])
-def test_a_write_that_fails_on_one_rank_ends_all(path, io):
-    result = write(path, 3, 20, "fail", "real:x", ranks=3, status=1, env={"OMPI_MCA_io": io})
+def test_a_write_that_fails_on_one_rank_ends_all(path):
+    result = write(path, 3, 20, "fail", "real:x", ranks=3, status=1)
     assert result.stderr.count(f"cannot write {path} from rank 2") == 1
     check(load(path).posterior.x, expected(3, 10))
 

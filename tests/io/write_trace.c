@@ -6,6 +6,7 @@
  *     short   chain c stops c + 1 draws early
  *     hold    commits when chain c has half of its draws and c more, then waits to be killed
  *     moved   the trace becomes PATH.moved half way, and PATH.other takes its place
+ *     more    goes on with the file that is there, and adds only the last 2 draws
  *     quota   no file may grow large
  *     fail    the last rank's writes fail after half of the draws are committed */
 #include <limits.h>
@@ -64,6 +65,7 @@ static void shard(job *j, leap_trace_variable *variable, int axis)
     j->options.first_chain = 0;
     j->options.n_local_chains = j->options.n_chains;
     j->options.writes_only_slabs = rank > 0;
+    j->options.group = j->world;
 }
 
 static leap_shape own_shape(const leap_trace_variable *variable)
@@ -155,6 +157,11 @@ static void append(job *j, int64_t first, int64_t end, int64_t slope)
     free(values);
 }
 
+static int64_t count_kept(const job *j)
+{
+    return is_mode(j, "more") ? j->options.n_draws - 2 : 0;
+}
+
 static leap_status create(job *j)
 {
     static char program[100000] = "// \xCE\xB8 \xE9\n"; /* UTF-8, Latin-1, and over 64 KiB */
@@ -167,6 +174,8 @@ static leap_status create(job *j)
     leap_trace_options options = j->options;
     options.attributes = attributes;
     options.n_attributes = LEAP_COUNT(attributes);
+    options.continues = is_mode(j, "more");
+    options.n_kept = count_kept(j);
     if (is_mode(j, "quota"))
         limit_files(200000);
     leap_status status = LEAP_OK;
@@ -181,8 +190,8 @@ static leap_status run(job *j)
     leap_status status = create(j);
     if (status != LEAP_OK)
         return status;
-    int64_t n_draws = j->options.n_draws, half = n_draws / 2;
-    append(j, 0, half, is_mode(j, "hold"));
+    int64_t n_draws = j->options.n_draws, half = (count_kept(j) + n_draws) / 2;
+    append(j, count_kept(j), half, is_mode(j, "hold"));
     CHECK(leap_trace_commit(j->trace, false, &j->err) == LEAP_OK);
     if (is_mode(j, "hold")) {
         printf("%d\n", (int)getpid());

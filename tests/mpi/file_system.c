@@ -1,15 +1,18 @@
 /* Preloaded into leapshard, shows or changes what the file system does for it.
  *
- *     LEAP_TEST_NODE=NAME    it is alone on a node of that name, or on this one if the name is
- * empty, where flock meets no other lock, as under Lustre's localflock LEAP_TEST_NO_FLOCK=1   flock
- * fails, as under noflock LEAP_TEST_JOURNAL=1    each change and sync of a file is printed as
- * "journal CALL OFFSET PATH"
+ * - LEAP_TEST_NODE=NAME: it is alone on a node of that name, or on this one if the name is empty,
+ *   where flock meets no other lock, as under Lustre's localflock.
+ * - LEAP_TEST_NO_FLOCK=1: flock fails, as under noflock.
+ * - LEAP_TEST_JOURNAL=1: each change and sync of a file is printed as "journal CALL OFFSET PATH".
+ * - LEAP_TEST_TRAFFIC=1: each read and write at an offset is printed as "traffic CALL OFFSET BYTES
+ *   PATH".
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -26,11 +29,15 @@ static void record(const char *call, off_t offset, const char *path)
         dprintf(STDERR_FILENO, "journal %s %ld %s\n", call, (long)offset, path);
 }
 
-static void record_file(const char *call, off_t offset, int file)
+static void record_file(const char *call, off_t offset, size_t n_bytes, int file)
 {
     char link[64], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (readlink(link, path, sizeof path - 1) > 0)
+    if (readlink(link, path, sizeof path - 1) <= 0)
+        return;
+    if (n_bytes > 0 && getenv("LEAP_TEST_TRAFFIC"))
+        dprintf(STDERR_FILENO, "traffic %s %ld %zu %s\n", call, (long)offset, n_bytes, path);
+    if (strcmp(call, "read") != 0)
         record(call, offset, path);
 }
 
@@ -55,13 +62,19 @@ int flock(int file, int operation)
 
 ssize_t pwrite(int file, const void *bytes, size_t n_bytes, off_t offset)
 {
-    record_file("write", offset, file);
+    record_file("write", offset, n_bytes, file);
     return NEXT(pwrite)(file, bytes, n_bytes, offset);
+}
+
+ssize_t pread(int file, void *bytes, size_t n_bytes, off_t offset)
+{
+    record_file("read", offset, n_bytes, file);
+    return NEXT(pread)(file, bytes, n_bytes, offset);
 }
 
 int fsync(int file)
 {
-    record_file("sync", 0, file);
+    record_file("sync", 0, 0, file);
     return 0;
 }
 

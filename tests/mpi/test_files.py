@@ -20,7 +20,7 @@ from support import BUILD_DIR, LEAPSHARD, SANITIZED, leapshard, run
 pytestmark = pytest.mark.skipif(SANITIZED, reason="too slow under the sanitizers")
 ENGINES = ["h5netcdf", "netcdf4"]
 
-# No draw of any variable is 0, and mu is long enough that nothing fills its room in advance.
+# No draw of any variable is 0, which is what room that nothing has filled holds.
 PROGRAM = """
 data { int N, rejects; }
 parameters { real a; }
@@ -111,8 +111,9 @@ def sample_words(case):
 def test_a_kill_at_any_write_of_a_commit_leaves_only_draws(case, whole, tmp_path):
     middle = int(0.6 * case.events[0]["draws"])
     lengths = set()
-    # A commit writes each chain of 11 variables, and then come its own few events.
-    for count in range(middle, middle + 27):
+    # A commit writes each chain of 11 variables and of their checksums, and then come its own few
+    # events.
+    for count in range(middle, middle + 49):
         case.forget()
         kill(case, "draws", count)
         with h5py.File(case.trace) as file:

@@ -61,7 +61,7 @@ def stopped_files(tmp_path_factory):
 
 @pytest.fixture
 def stopped(stopped_files, tmp_path):
-    """A copy, in a folder whose name MPI-IO would misread."""
+    """A copy, in a folder with an awkward name."""
     (tmp_path / "it's 12:30").mkdir()
     case = Resumable(tmp_path / "it's 12:30")
     case.whole, files = stopped_files
@@ -108,7 +108,7 @@ def test_arviz_opens_a_stopped_run_with_the_draws_that_every_chain_has(stopped):
         trace = arviz.from_netcdf(stopped.trace)
     np.testing.assert_array_equal(trace.posterior.beta, stopped.whole["posterior/beta"][:, :n])
     np.testing.assert_array_equal(trace.sample_stats.draw, np.arange(n))
-    stopped.resume(env={"OMPI_MCA_io": "^ompio"})
+    stopped.resume()
     with arviz.rc_context({"data.load": "eager"}):
         trace = arviz.from_netcdf(stopped.trace, engine="netcdf4")
     np.testing.assert_array_equal(trace.posterior.beta, stopped.whole["posterior/beta"])

@@ -280,20 +280,19 @@ LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
     return leap_chain_reparam_offset(settings) + leap_chain_reparam_length(settings);
 }
 
-/* The spans of the shared parameters come first. The local ones then have the momentum at the far
- * end of the trajectory, and their own spans in single precision. */
-LEAP_HD int64_t leap_chain_far_momentum_offset(const leap_sampler_settings *settings)
+/* The vectors of floats that local.h's spans take. */
+LEAP_HD int64_t leap_chain_count_local_span_vectors(const leap_sampler_settings *settings)
+{
+    return settings->max_depth > 1 ? LEAP_SPAN_VECTORS * (int64_t)settings->max_depth - 2 : 3;
+}
+
+/* Where one of those starts. They follow the spans of the shared parameters. */
+LEAP_HD int64_t leap_chain_local_span_offset(const leap_sampler_settings *settings, int64_t vector)
 {
     const int64_t n_spans = settings->max_depth + 1;
     return leap_chain_resting_length(settings) +
-           LEAP_SPAN_VECTORS * n_spans * leap_count_shared(settings);
-}
-
-/* Where the local floats of one vector of the spans start, counting vectors through all spans. */
-LEAP_HD int64_t leap_chain_local_span_offset(const leap_sampler_settings *settings, int64_t vector)
-{
-    const int64_t n = leap_count_local(settings);
-    return leap_chain_far_momentum_offset(settings) + n + vector * ((n + 1) / 2);
+           LEAP_SPAN_VECTORS * n_spans * leap_count_shared(settings) +
+           vector * ((leap_count_local(settings) + 1) / 2);
 }
 
 /* The local spans that a chain in a trajectory may still read, from span 0. They are not the
@@ -306,8 +305,7 @@ LEAP_HD int leap_chain_count_local_spans(const leap_chain_state *state)
 /* Last come the sums over the local parameters, which hold only within a step. */
 LEAP_HD int64_t leap_chain_sums_offset(const leap_sampler_settings *settings)
 {
-    return leap_chain_local_span_offset(settings,
-                                        LEAP_SPAN_VECTORS * (int64_t)(settings->max_depth + 1));
+    return leap_chain_local_span_offset(settings, leap_chain_count_local_span_vectors(settings));
 }
 
 LEAP_HD int64_t leap_chain_count_sums(const leap_sampler_settings *settings)

@@ -6,7 +6,8 @@
  * changes nothing that the chain relies on. The second moves them, once the decisions are known.
  * In between, their momentum lacks the half step that ends a leapfrog step.
  *
- * In place of a force they keep the gradient. Their span 0 is the trajectory before the present
+ * They keep no force: its vector holds the far momentum, and that of the far force a gradient.
+ * Their span 0 is the trajectory before the present
  * doubling, and span 1 + h is the latest complete subtree of height h. That place is always free
  * when such a subtree is completed. The spans only decide when to stop, so floats are enough. */
 #ifndef LEAP_KERNELS_SAMPLER_LOCAL_H
@@ -29,23 +30,23 @@ LEAP_HD const double *leap_local_gradient(const leap_chain *chain, const double 
 /* Until the trajectory first reverses, this is the momentum with which it began. */
 LEAP_HD double *leap_local_far_momentum(const leap_chain *chain)
 {
-    return chain->vectors + leap_chain_far_momentum_offset(chain->settings);
+    return leap_local_vector(chain, LEAP_VECTOR_FORCE);
 }
 
-/* A single point keeps only its sum. Span 0 has the far momentum in place of its first. */
+/* A single point keeps only its sum. Span 0 has the far momentum in place of its first. The highest
+ * subtree joins span 0 at once, so there is room only for its sum. */
 typedef struct {
     float *sum, *first, *last;
 } leap_local_span;
 
 LEAP_HD leap_local_span leap_local_span_at(const leap_chain *chain, int64_t index)
 {
-    float *vectors[LEAP_SPAN_VECTORS];
-    for (int k = 0; k < LEAP_SPAN_VECTORS; k++) {
-        const int64_t vector = index * LEAP_SPAN_VECTORS + (index == 1 ? 0 : k);
-        vectors[k] =
-            (float *)(chain->vectors + leap_chain_local_span_offset(chain->settings, vector));
-    }
-    const leap_local_span span = {vectors[0], vectors[1], vectors[2]};
+    const int64_t stride = 2 * ((leap_count_local(chain->settings) + 1) / 2);
+    float *vectors = (float *)(chain->vectors + leap_chain_local_span_offset(chain->settings, 0));
+    float *sum = vectors + stride * (index < 2 ? 2 * index : LEAP_SPAN_VECTORS * (index - 1));
+    const bool has_ends = index > 1 && index < chain->settings->max_depth;
+    float *first = has_ends ? sum + stride : sum;
+    const leap_local_span span = {sum, first, has_ends || index == 0 ? first + stride : first};
     return span;
 }
 

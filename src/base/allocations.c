@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #ifdef LEAP_SANITIZE
 #include <sanitizer/asan_interface.h>
@@ -34,4 +36,12 @@ void leap_allocations_free(leap_allocations *list)
         list->newest = *block;
         free(block);
     }
+}
+
+void leap_allocations_discard(void *start, size_t n_bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t n_before = (page - (uintptr_t)start % page) % page;
+    if (n_bytes > n_before)
+        madvise((char *)start + n_before, (n_bytes - n_before) / page * page, MADV_DONTNEED);
 }

@@ -21,6 +21,10 @@ void *leap_allocations_add(leap_allocations *list, size_t count, size_t size);
 
 void leap_allocations_free(leap_allocations *list);
 
+/* Gives the system back the whole pages within part of a block. They stay usable, but lose their
+ * contents. */
+void leap_allocations_discard(void *start, size_t n_bytes);
+
 static inline leap_status leap_allocations_status(const leap_allocations *list, leap_error *err)
 {
     return list->has_failed ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;

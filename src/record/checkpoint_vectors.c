@@ -157,12 +157,6 @@ static void move_spans(leap_row *row, const leap_chain *chain)
                          n_vectors * row->layout->n_shared);
 }
 
-static void move_far_momentum(leap_row *row, const leap_chain *chain)
-{
-    leap_row_move_locals(row, chain->vectors + leap_chain_far_momentum_offset(chain->settings),
-                         sizeof(double));
-}
-
 static void move_local_spans(leap_row *row, const leap_chain *chain)
 {
     const int64_t n_vectors = count_span_vectors(chain, leap_chain_count_local_spans(chain->state));
@@ -193,7 +187,6 @@ static const struct {
     {WARMUP_LP, move_warmup_lp, LEAP_STORED_REAL},
     {"warmup.positions", move_warmup_positions, LEAP_STORED_REAL},
     {"spans", move_spans, LEAP_STORED_REAL},
-    {"local.far_momentum", move_far_momentum, LEAP_STORED_REAL},
     {"local.spans", move_local_spans, LEAP_STORED_FLOAT},
 };
 static_assert(LEAP_N_VECTORS + LEAP_COUNT(others) == LEAP_N_VECTOR_FIELDS, "fields are counted");

@@ -7,7 +7,7 @@
 #include "io/trace/checkpoint.h"
 #include "kernels/sampler/chain.h"
 
-enum { LEAP_N_VECTOR_FIELDS = LEAP_N_VECTORS + 13 };
+enum { LEAP_N_VECTOR_FIELDS = LEAP_N_VECTORS + 12 };
 
 /* Raises each of lengths[LEAP_N_VECTOR_FIELDS] to what the chain needs. */
 void leap_vectors_measure(leap_row row, const leap_chain *chain, int64_t *lengths);

@@ -13,6 +13,8 @@ enum { MAX_AUTO_WARMUP = 1000, MAX_DENSE_PARAMETERS = 2000, MIN_TRANSFORMED = 4 
 enum { MIN_RANK = 8, MAX_RANK = 128, DIRECTIONS_BUDGET = 1 << 22 };
 /* The values and the records in all the chains' histories together, and the records in each. */
 enum { HISTORY_BUDGET = 1 << 22, MIN_RECORDS = 64, MAX_RECORDS = 1024, MIN_CHAIN_RECORDS = 12 };
+/* With local parameters: the fewest that can show a chain to be stationary. */
+enum { MIN_LEAN_RECORDS = 8 };
 
 leap_status leap_settings_resolve(const leap_sampler_options *options,
                                   const leap_job_request *request, leap_run_settings *settings,
@@ -96,11 +98,13 @@ static int choose_max_rank(const leap_run_settings *settings, int64_t n)
 /* The same on any number of shards. */
 static int choose_history(const leap_run_settings *settings, const leap_parameter_layout *layout)
 {
-    const int64_t n = layout->n_all, least = leap_has_local_parameters(layout) ? 1 : MIN_RECORDS;
+    const bool is_lean = leap_has_local_parameters(layout);
+    const int64_t n = layout->n_all, least = is_lean ? 1 : MIN_RECORDS;
     int64_t n_records = leap_min(leap_max(HISTORY_BUDGET / (2 * n), least), MAX_RECORDS);
     if (settings->options->metric == LEAP_METRIC_DENSE)
         n_records = leap_max(n_records, 2 * n);
-    return (int)leap_max((n_records - 1) / settings->n_chains + 1, MIN_CHAIN_RECORDS);
+    return (int)leap_max((n_records - 1) / settings->n_chains + 1,
+                         is_lean ? MIN_LEAN_RECORDS : MIN_CHAIN_RECORDS);
 }
 
 bool leap_settings_allow_local_parameters(const leap_sampler_options *options)

@@ -223,11 +223,30 @@ static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
     return leap_draw_ring_add(&worker->draws, &draw, leap_reparam_draw(&chain), err);
 }
 
+/* A chain that has stopped is between trajectories. Warm-up's work at the sync point can then have
+ * the memory that those take. */
+static void discard_trajectory(const leap_chain *chain)
+{
+    static const leap_vector unused[] = {LEAP_VECTOR_POSITION,          LEAP_VECTOR_FORCE,
+                                         LEAP_VECTOR_MOMENTUM,          LEAP_VECTOR_FAR_POSITION,
+                                         LEAP_VECTOR_FAR_FORCE,         LEAP_VECTOR_CANDIDATE,
+                                         LEAP_VECTOR_CANDIDATE_GRADIENT};
+    const leap_sampler_settings *settings = chain->settings;
+    for (size_t i = 0; i < LEAP_COUNT(unused); i++)
+        leap_allocations_discard(leap_local_vector(chain, unused[i]),
+                                 (size_t)leap_count_local(settings) * sizeof(double));
+    const int64_t spans = leap_chain_local_span_offset(settings, 0);
+    leap_allocations_discard(chain->vectors + spans,
+                             (size_t)(leap_chain_sums_offset(settings) - spans) * sizeof(double));
+}
+
 /* For a chain that has just stopped running. */
 static leap_status retire(leap_worker *worker, int c, leap_error *err)
 {
     set_position(worker, c);
     const leap_chain chain = leap_worker_chain(worker, c);
+    if (leap_has_locals(chain.settings) && !leap_sampler_has_failed(&chain))
+        discard_trajectory(&chain);
     return leap_sampler_has_failed(&chain)
                ? leap_engine_fail_chain(worker->options.first_chain + c, chain.state->phase, err)
                : LEAP_OK;

@@ -11,6 +11,9 @@ enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
 /* With fewer pairs than parameters, one in HELD_SHARE is held out to check the fit, provided that
  * this gives at least MIN_HELD. */
 enum { HELD_SHARE = 8, MIN_HELD = 6 };
+/* Local parameters add noise to the shared ones' gradients, even in a normal. With fewer pairs than
+ * this for each parameter, it would pass for directions. Up to NOISY_HELD are then held out. */
+enum { AMPLE_PAIRS = 8, NOISY_HELD = 16 };
 enum { LAPACK_LINE = 64 };
 
 static size_t scale_bytes(const leap_sampler_settings *settings)
@@ -56,6 +59,20 @@ static int count_pairs(const leap_cluster *cluster, int64_t n)
                          is_dense || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE : WIDEST_SPACE / 2);
 }
 
+static bool are_too_noisy(const leap_cluster *cluster, int64_t n_pairs, int64_t n)
+{
+    return leap_has_locals(cluster->sync->settings) && n_pairs < AMPLE_PAIRS * n;
+}
+
+static int count_held(const leap_cluster *cluster, int n_pairs, int64_t n)
+{
+    if (are_too_noisy(cluster, n_pairs, n))
+        return (int)leap_max(n_pairs / HELD_SHARE, leap_min(n_pairs / 3, NOISY_HELD));
+    return cluster->is_stationary && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD
+               ? n_pairs / HELD_SHARE
+               : 0;
+}
+
 /* A transform frees the other parameters from the effects. Among very many effects their own
  * correlations would be lost in the noise, but the pairs are enough for them alone. */
 static leap_apart find_globals(const leap_cluster *cluster, int64_t n_pairs)
@@ -64,7 +81,8 @@ static leap_apart find_globals(const leap_cluster *cluster, int64_t n_pairs)
     const leap_effects *effects = sync->effects;
     if (!effects || !leap_reparam_is_on(sync->chains) || cluster->is_curved ||
         sync->options->metric == LEAP_METRIC_DENSE ||
-        effects->n_globals >= leap_min(n_pairs, LEAP_MAX_GLOBALS))
+        effects->n_globals >= leap_min(n_pairs, LEAP_MAX_GLOBALS) ||
+        are_too_noisy(cluster, n_pairs, effects->n_globals))
         return (leap_apart){0};
     return (leap_apart){effects->globals, (int)effects->n_globals, effects->are_diagonal};
 }
@@ -79,11 +97,9 @@ typedef struct {
 static correction prepare(const leap_cluster *cluster, int n_pairs)
 {
     const int64_t n = leap_count_shared(cluster->sync->settings);
-    const bool holds_back =
-        cluster->is_stationary && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD;
-    const int n_held = holds_back ? n_pairs / HELD_SHARE : 0;
+    const int n_held = count_held(cluster, n_pairs, n);
     const int64_t n_columns = 2 * (int64_t)n_pairs, width = leap_min(n, n_columns);
-    correction c = {.apart = holds_back ? find_globals(cluster, n_pairs) : (leap_apart){0}};
+    correction c = {.apart = n_held > 0 ? find_globals(cluster, n_pairs) : (leap_apart){0}};
     c.pool = leap_sync_point_take_pool(cluster->sync,
                                        (n_columns + 2 * (int64_t)(LEAP_PAIRS_BLOCK + 1)) * n +
                                            n_columns * c.apart.count + 12 * width * width +
@@ -108,7 +124,8 @@ void leap_metric_fit(const leap_cluster *cluster)
     const leap_chain_stats *first = leap_cluster_first(cluster);
     const int64_t n = leap_count_shared(sync->settings);
     const int n_pairs = count_pairs(cluster, n);
-    const bool has_directions = sync->settings->max_rank > 0 && n > 0 && n_pairs >= MIN_PAIRS;
+    const bool has_directions = sync->settings->max_rank > 0 && n > 0 && n_pairs >= MIN_PAIRS &&
+                                (cluster->is_stationary || !are_too_noisy(cluster, n_pairs, n));
     const bool is_fitter = has_directions && first && leap_comm_rank(sync->shards) == 0;
     const double *weights = leap_pairs_weigh(cluster, n_pairs);
     correction c = is_fitter ? prepare(cluster, n_pairs) : (correction){0};

@@ -9,6 +9,9 @@ static const double ridge = 1e-6;
 /* For draws that are not independent. */
 static const double noise_margin = 1.3;
 static const double held_cutoff = 1.5, curved_cutoff = 16.0;
+/* The logarithm of a variance from h noisy pairs errs by 1 / sqrt(h). This many times that counts.
+ */
+static const double noisy_z = 3.0;
 
 static bool is_off(double variance, double cutoff)
 {
@@ -128,13 +131,16 @@ static void validate_directions(const leap_pairs *held, const leap_chain *chain,
 {
     const size_t n = (size_t)held->x.rows;
     double *directions = leap_chain_directions(chain), *stretches = leap_chain_stretches(chain);
+    double cutoff = is_curved ? curved_cutoff : held_cutoff;
+    if (leap_has_locals(chain->settings))
+        cutoff = fmax(cutoff, exp(noisy_z / sqrt(held->x.cols)));
     size_t rank = first;
     for (size_t k = first; k < (size_t)chain->state->rank; k++) {
         double *u = directions + k * n;
         const double squares = sum_squares_along(held->x, u);
         const double variance =
             is_curved ? squares / held->x.cols : sqrt(squares / sum_squares_along(held->g, u));
-        if (is_off(variance, is_curved ? curved_cutoff : held_cutoff)) {
+        if (is_off(variance, cutoff)) {
             memmove(directions + rank * n, u, n * sizeof *u);
             stretches[rank++] = sqrt(variance) - 1.0;
         }

@@ -204,11 +204,10 @@ typedef enum {
     LEAP_POINT_DRAW,
     LEAP_POINT_CANDIDATE,
     LEAP_POINT_ASKED,
-    LEAP_POINT_RESULT, /* no point, but the result at the moving end in the sampler's coordinates */
     LEAP_N_POINTS,
 } leap_point;
 
-enum { LEAP_SPAN_VECTORS = 3, LEAP_JOIN_SUMS = 6, LEAP_REPARAM_N_SUMS = 2 };
+enum { LEAP_SPAN_VECTORS = 3, LEAP_JOIN_SUMS = 6, LEAP_REPARAM_N_SUMS = 1 };
 
 /* The sums over a chain's local parameters that travel in a step's all-reduce. */
 enum {

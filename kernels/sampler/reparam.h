@@ -1,6 +1,7 @@
 /* A chain that has a transform (transform.h) moves in the sampler's coordinates, and so do its
  * metric and history. It asks for results, and gives its draws, in the program's. For that it keeps
- * *points*, each a position in the program's coordinates and then the program's log density. */
+ * *points*, each a position in the program's coordinates and then the program's log density.
+ * Under the identity its own vectors serve instead. */
 #ifndef LEAP_KERNELS_SAMPLER_REPARAM_H
 #define LEAP_KERNELS_SAMPLER_REPARAM_H
 
@@ -24,7 +25,7 @@ typedef struct {
     /* Each point is this shard's n_parameters, and then one value that all shards have. The first
      * is the chain's draw. */
     int64_t points, n_points;
-    int64_t work, n_work;   /* any shard's serves them all */
+    int64_t work, n_work;   /* scratch, which leap_sampler_resume fills again */
     int64_t words, n_words; /* the same on every shard */
     /* Each has a value for each of this shard's local parameters. A checkpoint must also hold the
      * settings' transform_length and n_transform_vectors. The words and these vectors together are
@@ -67,30 +68,48 @@ LEAP_HD bool leap_reparam_is_on(const leap_chain *chain)
 
 LEAP_HD leap_transform leap_reparam_transform(const leap_chain *chain)
 {
-    const leap_transform transform = {leap_reparam_words(chain),
-                                      leap_reparam_point(chain, LEAP_N_POINTS),
-                                      chain->settings->n_parameters};
+    const leap_sampler_settings *settings = chain->settings;
+    const leap_reparam_parts parts = leap_reparam_describe_parts(settings);
+    const leap_transform transform = {chain->vectors + parts.words,
+                                      chain->vectors + parts.vectors,
+                                      &settings->layout,
+                                      settings->n_parameters,
+                                      leap_count_shared(settings),
+                                      chain->vectors + parts.work,
+                                      chain->vectors + parts.vectors +
+                                          parts.n_vectors * leap_count_local(settings),
+                                      LEAP_TILE_EFFECTS};
     return transform;
 }
 
-/* Where the chain asks for a result, in the program's coordinates. */
-LEAP_HD double *leap_reparam_asked(const leap_chain *chain)
+/* Where a chain on a GPU asks for results. The launches are captured, so it cannot change. */
+LEAP_HD double *leap_reparam_asked_on_device(const leap_chain *chain)
 {
     return leap_reparam_is_possible(chain) ? leap_reparam_point(chain, LEAP_POINT_ASKED)
                                            : leap_chain_vector(chain, LEAP_VECTOR_POSITION);
 }
 
+/* Where the chain asks for a result, in the program's coordinates, until it next waits. */
+LEAP_HD double *leap_reparam_asked(const leap_chain *chain)
+{
+#ifndef LEAP_TEAM_IS_SUPPLIED
+    if (!leap_reparam_is_on(chain))
+        return leap_chain_vector(chain, LEAP_VECTOR_POSITION);
+#endif
+    return leap_reparam_asked_on_device(chain);
+}
+
 /* The chain's draw, in the program's coordinates. */
 LEAP_HD double *leap_reparam_draw(const leap_chain *chain)
 {
-    return leap_reparam_is_possible(chain) ? leap_reparam_point(chain, LEAP_POINT_DRAW)
-                                           : leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
+    return leap_reparam_is_on(chain) ? leap_reparam_point(chain, LEAP_POINT_DRAW)
+                                     : leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
 }
 
 /* The program's log density there. */
 LEAP_HD double leap_reparam_draw_lp(const leap_chain *chain)
 {
-    if (!leap_reparam_is_possible(chain))
+    if (!leap_reparam_is_on(chain))
         return chain->state->log_density;
     return leap_team_share(leap_reparam_draw(chain) + chain->settings->n_parameters);
 }
@@ -104,57 +123,72 @@ LEAP_HD void leap_reparam_set_lp(const leap_chain *chain, leap_point which, doub
 LEAP_HD void leap_reparam_copy_point(const leap_chain *chain, leap_point to, leap_point from)
 {
     const int64_t n = chain->settings->n_parameters;
-    if (!leap_reparam_is_possible(chain))
+    if (!leap_reparam_is_on(chain))
         return;
     leap_team_copy(leap_reparam_point(chain, to), leap_reparam_point(chain, from), n);
     if (leap_team_member() == 0)
         leap_reparam_point(chain, to)[n] = leap_reparam_point(chain, from)[n];
 }
 
-/* For a chain that starts at this position, under the identity. */
+/* For a chain whose draw is this position in the program's coordinates. */
 LEAP_HD void leap_reparam_begin(const leap_chain *chain, const double *position, double lp)
 {
+    const int64_t n = chain->settings->n_parameters;
     if (!leap_reparam_is_possible(chain))
         return;
-    leap_team_copy(leap_reparam_draw(chain), position, chain->settings->n_parameters);
+    leap_team_copy(leap_reparam_point(chain, LEAP_POINT_DRAW), position, n);
     leap_reparam_set_lp(chain, LEAP_POINT_DRAW, lp);
-    leap_reparam_copy_point(chain, LEAP_POINT_ASKED, LEAP_POINT_DRAW);
+    leap_team_copy(leap_reparam_point(chain, LEAP_POINT_ASKED), position, n);
 }
 
-/* Once the chain has moved. Until the result comes, the point holds the Jacobian in its place. */
+/* Once the chain has moved. It needs no other shard. Until the result comes, the point holds the
+ * shared parameters' log Jacobian in its place. */
 LEAP_HD void leap_reparam_ask(const leap_chain *chain)
 {
+    const double *position = leap_chain_vector(chain, LEAP_VECTOR_POSITION);
+    double *asked = leap_reparam_asked(chain);
+    if (asked == position)
+        return;
     const leap_transform transform = leap_reparam_transform(chain);
     leap_reparam_set_lp(chain, LEAP_POINT_ASKED,
-                        leap_transform_map(&transform, LEAP_TO_PROGRAM,
-                                           leap_chain_vector(chain, LEAP_VECTOR_POSITION),
-                                           leap_reparam_asked(chain)));
+                        leap_transform_map(&transform, LEAP_TO_PROGRAM, position, asked));
 }
 
-/* Only with local parameters, before the all-reduce: converts this shard's part of the result, and
- * fills LEAP_REPARAM_N_SUMS sums, which are 0. The pass may be repeated, so the chain must stay as
- * it is. Local effects have no transform. */
+/* Returns the log Jacobian of this shard's local effects. */
+LEAP_HD double leap_reparam_convert_gradient(const leap_chain *chain, double *result)
+{
+    const leap_transform transform = leap_reparam_transform(chain);
+    return leap_transform_convert_gradient(&transform, LEAP_TO_SAMPLER,
+                                           leap_reparam_point(chain, LEAP_POINT_ASKED), result + 1);
+}
+
+/* Only with local parameters, before the all-reduce: converts this shard's part of the gradient,
+ * and fills LEAP_REPARAM_N_SUMS sums, which are 0. It may be repeated with a new result. */
 LEAP_HD void leap_reparam_convert_part(const leap_chain *chain, double *result, double *sums)
 {
-    (void)chain, (void)result, (void)sums;
+    if (!leap_reparam_is_on(chain))
+        return;
+    const double log_jacobian = leap_reparam_convert_gradient(chain, result);
+    if (leap_team_member() == 0)
+        sums[0] = log_jacobian;
 }
 
 /* Makes the program's result what a trajectory should see. There are no sums unless the chain has
- * local parameters. */
+ * local parameters, and then the shards' parts of the gradient have added up to that already. */
 LEAP_HD void leap_reparam_finish_result(const leap_chain *chain, double *result, const double *sums)
 {
-    (void)sums;
-    const leap_transform transform = leap_reparam_transform(chain);
-    double *asked = leap_reparam_asked(chain);
-    double *converted = leap_reparam_point(chain, LEAP_POINT_RESULT);
+    if (!leap_reparam_is_on(chain))
+        return;
+    const bool has_locals = leap_has_locals(chain->settings);
+    if (!has_locals)
+        leap_reparam_convert_gradient(chain, result);
     leap_team_barrier();
     if (leap_team_member() == 0) {
-        converted[0] = result[0] + asked[transform.n];
-        asked[transform.n] = result[0];
+        double *kept = leap_reparam_point(chain, LEAP_POINT_ASKED) + chain->settings->n_parameters;
+        const double lp = result[0];
+        result[0] = lp + *kept + (has_locals ? sums[0] : 0.0);
+        *kept = lp;
     }
-    leap_transform_convert_gradient(&transform, LEAP_TO_SAMPLER, asked, result + 1, converted + 1);
-    leap_team_barrier();
-    leap_team_copy(result, converted, transform.n + 1);
     leap_team_barrier();
 }
 

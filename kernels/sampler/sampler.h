@@ -170,7 +170,8 @@ LEAP_HD void leap_sampler_begin(const leap_chain *chain, uint64_t id, const doub
     state->adaptation.wants_search = !settings->has_fixed_step_size;
 }
 
-/* Lets a chain go on if its sync point is over, or had finished and is now asked for more draws. */
+/* Lets a chain go on if its sync point is over, or had finished and is now asked for more draws.
+ * One that was asking asks again, since a checkpoint lacks the transform's work. */
 LEAP_HD void leap_sampler_resume(const leap_chain *chain)
 {
     const leap_chain_state *state = chain->state;
@@ -184,10 +185,9 @@ LEAP_HD void leap_sampler_resume(const leap_chain *chain)
         next = leap_particles_take(chain);
     else if (has_synced && state->adaptation.wants_search)
         next = LEAP_PHASE_SEARCH;
-    if (has_synced || is_extended) {
+    if (has_synced || is_extended)
         leap_sampler_enter(chain, next);
-        leap_sampler_ask(chain);
-    }
+    leap_sampler_ask(chain);
 }
 
 /* After an iteration of warm-up. Returns the phase that comes next. */

@@ -11,82 +11,39 @@
  * The gain is 1, unless each effect has a multiplier of its own, as an item has its discrimination.
  *
  * The Jacobian is therefore triangular. Before this, a few directions among the coordinates are
- * stretched by constants, and skewed hyperparameters are warped. Time is linear in the words. */
+ * stretched by constants, and skewed hyperparameters are warped. Time is linear in the words.
+ *
+ * Local effects come last. They may depend on what is shared and on the same group's earlier local
+ * effects, so a shard maps its position without communication. */
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_H
 
-#include <stdbool.h>
-
-#include "kernels/sampler/team.h"
+#include "kernels/sampler/transform_piece.h"
 #include "kernels/sampler/transform_warp.h"
-
-typedef struct {
-    const double *words;
-    double *work; /* [LEAP_N_WORK_ARRAYS][n] */
-    int64_t n;    /* the parameters */
-} leap_transform;
 
 typedef enum { LEAP_TO_PROGRAM, LEAP_TO_SAMPLER } leap_transform_way;
 
-LEAP_HD int64_t leap_transform_count_blocks(const leap_transform *t)
-{
-    return (int64_t)leap_transform_head_of(t->words)->n_blocks;
-}
+/* What the blocks depend on, besides each other. */
+typedef struct {
+    const double *position; /* in the program's coordinates */
+    double
+        along[LEAP_MAX_TRANSFORM_DIRECTIONS]; /* the stretched coordinates times each direction */
+} leap_transform_sources;
 
-LEAP_HD double *leap_transform_work(const leap_transform *t, leap_work_array array,
-                                    const leap_transform_block *block)
+/* A working array, for all the shared effects. */
+LEAP_HD double *leap_transform_shared_work(const leap_transform *t, leap_work_array array)
 {
-    return t->work + array * t->n + (block ? (int64_t)block->first : 0);
-}
-
-/* Copies the blocks' values from a vector of all the parameters to an array of the effects. */
-LEAP_HD void leap_transform_gather(const leap_transform *t, const double *vector, double *array)
-{
-    for (int64_t b = 0; b < leap_transform_count_blocks(t); b++) {
-        const leap_transform_block *block = leap_transform_block_at(t->words, b);
-        const int64_t start = (int64_t)block->start, stride = (int64_t)block->stride,
-                      first = (int64_t)block->first, count = (int64_t)block->count;
-        if (stride == 1)
-            leap_team_copy(array + first, vector + start, count);
-        for (LEAP_TEAM_EACH(j, stride == 1 ? 0 : count))
-            array[first + j] = vector[start + j * stride];
-    }
-    leap_team_barrier();
-}
-
-LEAP_HD void leap_transform_scatter(const leap_transform_block *block, double factor,
-                                    const double *own, double *vector)
-{
-    const int64_t start = (int64_t)block->start, stride = (int64_t)block->stride,
-                  count = (int64_t)block->count;
-    if (stride == 1)
-        LEAP_TEAM_FOR(count, { LEAP_AT_I(vector + start) = factor * LEAP_AT_I(own); });
-    for (LEAP_TEAM_EACH(j, stride == 1 ? 0 : count))
-        vector[start + j * stride] = factor * own[j];
-}
-
-LEAP_HD void leap_transform_scatter_all(const leap_transform *t, const double *array,
-                                        double *vector)
-{
-    for (int64_t b = 0; b < leap_transform_count_blocks(t); b++) {
-        const leap_transform_block *block = leap_transform_block_at(t->words, b);
-        leap_transform_scatter(block, 1.0, array + (int64_t)block->first, vector);
-    }
-    leap_team_barrier();
-}
-
-LEAP_HD void leap_transform_add(double *to, double factor, const double *from, int64_t count)
-{
-    LEAP_TEAM_FOR(count, { LEAP_AT_I(to) += factor * LEAP_AT_I(from); });
+    return t->work + array * t->n_shared;
 }
 
 /* The stretching is symmetric, so it serves positions and gradients alike. */
-LEAP_HD void leap_transform_stretch(const leap_transform *t, double *array, bool undoes)
+LEAP_HD void leap_transform_stretch(const leap_transform *t, leap_work_array which, bool undoes)
 {
     const leap_transform_head *head = leap_transform_head_of(t->words);
     const int64_t count = (int64_t)head->n_effects;
+    double *array = leap_transform_shared_work(t, which);
     for (int64_t k = 0; k < (int64_t)head->n_directions; k++) {
-        const double *direction = t->words + (int64_t)head->directions + k * (count + 1);
+        const double *direction = leap_transform_direction_at(t->words, k);
         const double stretch = undoes ? -direction[0] / (1.0 + direction[0]) : direction[0];
         leap_transform_add(array, stretch * leap_team_dot(direction + 1, array, count),
                            direction + 1, count);
@@ -94,9 +51,23 @@ LEAP_HD void leap_transform_stretch(const leap_transform *t, double *array, bool
     leap_team_barrier();
 }
 
-/* The value that a link takes from a parameter x. *slope becomes its derivative. */
-LEAP_HD double leap_transform_link_value(const leap_transform_link *link, double x, double *slope)
+/* Once the shared blocks have been mapped. */
+LEAP_HD void leap_transform_project(const leap_transform *t, leap_transform_sources *sources)
 {
+    const leap_transform_head *head = leap_transform_head_of(t->words);
+    for (int64_t k = 0; k < (int64_t)head->n_directions; k++)
+        sources->along[k] = leap_team_dot(leap_transform_direction_at(t->words, k) + 1,
+                                          leap_transform_shared_work(t, LEAP_WORK_COORDINATE),
+                                          (int64_t)head->n_effects);
+}
+
+/* The value that a link without parents takes from its source. *slope becomes its derivative. */
+LEAP_HD double leap_transform_link_value(const leap_transform *t, const leap_transform_link *link,
+                                         const leap_transform_sources *sources, double *slope)
+{
+    const int64_t source = (int64_t)link->source;
+    const double x =
+        source < t->n_shared ? sources->position[source] : sources->along[source - t->n_shared];
     *slope = 1.0;
     if (link->reach == 0.0)
         return x;
@@ -106,82 +77,160 @@ LEAP_HD double leap_transform_link_value(const leap_transform_link *link, double
     return link->centre + share * (x - link->centre);
 }
 
-/* Where the block's column is added up, or where its slopes are left. */
-LEAP_HD double *leap_transform_sum_of(const leap_transform *t, const leap_transform_block *block,
+/* Where the piece's column is added up, or where its slopes are left. */
+LEAP_HD double *leap_transform_sum_of(const leap_transform *t, const leap_piece *piece,
                                       double column, bool is_slope)
 {
     leap_work_array array = is_slope ? LEAP_WORK_EFFECT_SLOPE : LEAP_WORK_EFFECT;
     if (column == LEAP_COLUMN_PULL)
         array = is_slope ? LEAP_WORK_STANDARD_SLOPE : LEAP_WORK_STANDARD;
-    return leap_transform_work(t, column == LEAP_COLUMN_LOG_GAIN ? LEAP_WORK_GAIN : array, block);
+    if (column == LEAP_COLUMN_LOG_GAIN)
+        array = is_slope ? LEAP_WORK_GAIN_SLOPE : LEAP_WORK_GAIN;
+    return leap_piece_work(t, piece, array);
 }
 
-/* Adds up the block's columns, given all that comes before it. */
-LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_transform_block *block,
-                                      const double *position)
+LEAP_HD void leap_transform_add_link(const leap_transform *t, const leap_piece *piece,
+                                     const leap_transform_link *link,
+                                     const leap_transform_sources *sources)
 {
-    const int64_t count = (int64_t)block->count, n_earlier = (int64_t)block->n_earlier;
-    double *location = leap_transform_work(t, LEAP_WORK_EFFECT, block);
+    const int64_t count = piece->range.count, step = piece->step;
+    double *sum = leap_transform_sum_of(t, piece, link->column, false);
+    const double *weights = leap_piece_values(t, piece, link->weights);
+    if (link->parents == 0.0) {
+        double slope;
+        leap_transform_add_spaced(sum, leap_transform_link_value(t, link, sources, &slope), weights,
+                                  step, count);
+        return;
+    }
+    const double *values = leap_transform_work(
+        t, piece, LEAP_WORK_EFFECT, leap_transform_block_at(t->words, (int64_t)link->source));
+    const double *parents =
+        link->parents == LEAP_SAME_GROUP ? NULL : leap_piece_values(t, piece, link->parents);
+    for (LEAP_TEAM_EACH(j, count))
+        sum[j] += weights[j * step] * values[parents ? (int64_t)parents[j * step] : j];
+}
+
+/* Adds up the piece's columns, given all that comes before it. */
+LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_piece *piece,
+                                      const leap_transform_sources *sources)
+{
+    const leap_transform_block *block = piece->block;
+    const int64_t count = piece->range.count, n_earlier = (int64_t)block->n_earlier;
     const int end = block->has_gain != 0.0 ? LEAP_N_COLUMNS : LEAP_COLUMN_LOG_GAIN;
-    for (int column = LEAP_COLUMN_PULL; column < end; column++)
-        leap_team_copy(leap_transform_sum_of(t, block, column, false),
-                       leap_transform_column_of(t->words, block, (leap_transform_column)column),
-                       count);
+    for (int column = LEAP_COLUMN_PULL; column < end; column++) {
+        double *sum = leap_transform_sum_of(t, piece, column, false);
+        const double *constants = leap_piece_column(t, piece, column);
+        if (constants)
+            leap_transform_gather(sum, constants, piece->step, count);
+        else
+            leap_transform_clear(sum, count);
+    }
     for (int64_t k = 0; k < n_earlier; k++) {
         const leap_transform_factor *factor = leap_transform_factor_at(t->words, block, k);
-        leap_transform_add(location, leap_transform_factor_value(t->words, factor, position, -1),
-                           leap_transform_work(t, LEAP_WORK_STANDARD, block - n_earlier + k),
+        leap_transform_add(leap_piece_work(t, piece, LEAP_WORK_EFFECT),
+                           leap_transform_factor_value(t->words, factor, sources->position, -1),
+                           leap_transform_work(t, piece, LEAP_WORK_STANDARD, block - n_earlier + k),
                            count);
     }
     for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
-         link = leap_transform_link_at(t->words, link->next)) {
-        double *sum = leap_transform_sum_of(t, block, link->column, false);
-        const double *weights = t->words + (int64_t)link->weights;
-        if (link->parents == 0.0) {
-            double slope;
-            leap_transform_add(
-                sum, leap_transform_link_value(link, position[(int64_t)link->source], &slope),
-                weights, count);
-            continue;
-        }
-        const double *parents = t->words + (int64_t)link->parents;
-        const double *values = leap_transform_work(
-            t, LEAP_WORK_EFFECT, leap_transform_block_at(t->words, (int64_t)link->source));
-        for (LEAP_TEAM_EACH(j, count))
-            sum[j] += weights[j] * values[(int64_t)parents[j]];
-    }
+         link = leap_transform_link_at(t->words, link->next))
+        leap_transform_add_link(t, piece, link, sources);
 }
 
-/* Sets the block's widths, and returns this member's part of the sum of their logarithms. */
-LEAP_HD double leap_transform_find_widths(const leap_transform *t,
-                                          const leap_transform_block *block, double precision)
+/* Without gaps, once the piece's widths have been found. */
+LEAP_HD const double *leap_transform_curvatures(const leap_transform *t, const leap_piece *piece)
 {
-    const int64_t count = (int64_t)block->count;
-    const double *curvature = leap_transform_column_of(t->words, block, LEAP_COLUMN_CURVATURE);
-    double *width = leap_transform_work(t, LEAP_WORK_WIDTH, block);
-    double sum = 0.0, product = 1.0;
+    return piece->step == 1 ? leap_piece_column(t, piece, LEAP_COLUMN_CURVATURE)
+                            : leap_piece_work(t, piece, LEAP_WORK_CURVATURE);
+}
+
+LEAP_HD void leap_transform_find_widths(const leap_transform *t, const leap_piece *piece,
+                                        double precision)
+{
+    const int64_t count = piece->range.count;
+    if (piece->step != 1)
+        leap_transform_gather(leap_piece_work(t, piece, LEAP_WORK_CURVATURE),
+                              leap_piece_column(t, piece, LEAP_COLUMN_CURVATURE), piece->step,
+                              count);
+    const double *curvature = leap_transform_curvatures(t, piece);
+    double *width = leap_piece_work(t, piece, LEAP_WORK_WIDTH);
     LEAP_TEAM_FOR(count, { LEAP_AT_I(width) = 1.0 / (LEAP_AT_I(curvature) + precision); });
     leap_team_take_roots(width, count);
-    for (LEAP_TEAM_EACH(j, count)) {
-        product *= width[j];
-        if (product < 1e-200 || product > 1e200) {
+}
+
+/* This member's part of the sum of the logarithms of the piece's widths. A width is between 1e-50
+ * and 1e30, so four at a time cannot make the product overflow. */
+LEAP_HD double leap_transform_sum_log_widths(const leap_transform *t, const leap_piece *piece)
+{
+    const double *w = leap_piece_work(t, piece, LEAP_WORK_WIDTH);
+    const int64_t count = piece->range.count, size = leap_team_size();
+    double sum = 0.0, product = 1.0;
+    int64_t j = leap_team_member();
+    for (; j + 3 * size < count; j += 4 * size) {
+        product *= (w[j] * w[j + size]) * (w[j + 2 * size] * w[j + 3 * size]);
+        if (product < 1e-100 || product > 1e100) {
             sum += leap_fixed_log(product);
             product = 1.0;
         }
     }
+    for (; j < count; j += size)
+        product *= w[j];
     return sum + leap_fixed_log(product);
 }
 
-/* Turns the block's log gains into gains, and returns this member's part of their sum. */
-LEAP_HD double leap_transform_find_gains(const leap_transform *t, const leap_transform_block *block)
+/* Turns the piece's log gains into gains, and returns this member's part of their sum. */
+LEAP_HD double leap_transform_find_gains(const leap_transform *t, const leap_piece *piece)
 {
-    double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block), sum = 0.0;
-    for (LEAP_TEAM_EACH(j, block->has_gain != 0.0 ? (int64_t)block->count : 0)) {
+    double *gain = leap_piece_work(t, piece, LEAP_WORK_GAIN), sum = 0.0;
+    for (LEAP_TEAM_EACH(j, piece->block->has_gain != 0.0 ? piece->range.count : 0)) {
         const double log_gain = leap_transform_clamp(gain[j], -50.0, 50.0);
         sum += log_gain;
         gain[j] = leap_fixed_exp(log_gain);
     }
     return sum;
+}
+
+/* Fills the piece's working arrays. That of its coordinates begins with those or, toward the
+ * sampler, with its parameters. Returns this member's part of the log Jacobian, but for the
+ * widths'.
+ */
+LEAP_HD double leap_transform_map_piece(const leap_transform *t, leap_transform_way way,
+                                        const leap_piece *piece,
+                                        const leap_transform_sources *sources)
+{
+    const leap_transform_block *block = piece->block;
+    const double scale = leap_transform_scale(t->words, block, sources->position);
+    const double inverse = 1.0 / scale;
+    const double *curvature = leap_transform_curvatures(t, piece);
+    const double *width = leap_piece_work(t, piece, LEAP_WORK_WIDTH);
+    const double *gain = leap_piece_work(t, piece, LEAP_WORK_GAIN);
+    double *coordinate = leap_piece_work(t, piece, LEAP_WORK_COORDINATE);
+    double *effect = leap_piece_work(t, piece, LEAP_WORK_EFFECT);
+    double *standard = leap_piece_work(t, piece, LEAP_WORK_STANDARD);
+    const int64_t count = piece->range.count;
+    const bool is_centred = block->unit == 0.0, has_gain = block->has_gain != 0.0;
+    const double per_parameter = is_centred ? 1.0 : scale / block->unit;
+    leap_transform_condition(t, piece, sources);
+    leap_transform_find_widths(t, piece, inverse * inverse);
+    const double log_gains = leap_transform_find_gains(t, piece);
+    LEAP_TEAM_FOR(count, {
+        const leap_some w = LEAP_AT_I(width), location = LEAP_AT_I(effect);
+        const leap_some mean = (LEAP_AT_I(standard) - LEAP_AT_I(curvature) * location) * w * w;
+        leap_some deviation;
+        if (way == LEAP_TO_PROGRAM) {
+            deviation = mean + LEAP_AT_I(coordinate) * w;
+            deviation = has_gain ? deviation * LEAP_AT_I(gain) : deviation;
+        } else {
+            deviation = is_centred ? LEAP_AT_I(coordinate) - location
+                                   : LEAP_AT_I(coordinate) * per_parameter;
+            LEAP_AT_I(coordinate) =
+                ((has_gain ? deviation / LEAP_AT_I(gain) : deviation) - mean) / w;
+        }
+        LEAP_AT_I(effect) = location + deviation;
+        LEAP_AT_I(standard) = deviation * inverse;
+    });
+    return is_centred || leap_team_member() > 0 ? log_gains
+                                                : log_gains - (double)count * leap_fixed_log(scale);
 }
 
 /* Maps the warped parameters, and returns this member's part of their log Jacobian. */
@@ -201,62 +250,56 @@ LEAP_HD double leap_transform_map_warps(const leap_transform *t, leap_transform_
     return sum;
 }
 
+/* Stores a round's coordinates, and leaves them stretched in their working array. */
+LEAP_HD void leap_transform_store_coordinates(const leap_transform *t,
+                                              const leap_transform_plan *plan, int64_t round,
+                                              double *to)
+{
+    if (round == 0) {
+        leap_team_copy(leap_transform_shared_work(t, LEAP_WORK_COORDINATE_SLOPE),
+                       leap_transform_shared_work(t, LEAP_WORK_COORDINATE),
+                       (int64_t)leap_transform_head_of(t->words)->n_effects);
+        leap_transform_stretch(t, LEAP_WORK_COORDINATE_SLOPE, true);
+    }
+    leap_transform_store(t, plan, round,
+                         round == 0 ? LEAP_WORK_COORDINATE_SLOPE : LEAP_WORK_COORDINATE, to);
+}
+
 /* Maps a position one way or the other, to another array. Returns the logarithm of the determinant
- * of the Jacobian toward the program's coordinates, up to a constant. */
+ * of the shared parameters' Jacobian toward the program's coordinates, up to a constant. The local
+ * ones' comes with the gradient (transform_gradient.h). */
 LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform_way way,
                                          const double *from, double *to)
 {
-    double *coordinates = leap_transform_work(t, LEAP_WORK_COORDINATE, NULL);
+    const leap_transform_plan plan = leap_transform_make_plan(t);
+    leap_transform_sources sources = {way == LEAP_TO_PROGRAM ? to : from, {0}};
     leap_team_barrier();
-    leap_team_copy(to, from, t->n);
-    leap_transform_gather(t, from, coordinates);
-    if (way == LEAP_TO_PROGRAM)
-        leap_transform_stretch(t, coordinates, false);
-    const double *position = way == LEAP_TO_PROGRAM ? to : from;
-    double log_widths = leap_transform_map_warps(t, way, from, to), log_scales = 0.0;
-    for (int64_t b = 0; b < leap_transform_count_blocks(t); b++) {
-        const leap_transform_block *block = leap_transform_block_at(t->words, b);
-        const double scale = leap_transform_scale(t->words, block, position), inverse = 1.0 / scale;
-        const double *curvature = leap_transform_column_of(t->words, block, LEAP_COLUMN_CURVATURE);
-        const double *width = leap_transform_work(t, LEAP_WORK_WIDTH, block);
-        double *coordinate = leap_transform_work(t, LEAP_WORK_COORDINATE, block);
-        double *effect = leap_transform_work(t, LEAP_WORK_EFFECT, block);
-        double *standard = leap_transform_work(t, LEAP_WORK_STANDARD, block);
-        const int64_t count = (int64_t)block->count;
-        const double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block);
-        const bool is_centred = block->unit == 0.0, has_gain = block->has_gain != 0.0;
-        leap_transform_condition(t, block, position);
-        log_widths += leap_transform_find_widths(t, block, inverse * inverse);
-        log_widths += leap_transform_find_gains(t, block);
-        log_scales += is_centred ? 0.0 : block->count * leap_fixed_log(scale);
-        LEAP_TEAM_FOR(count, {
-            const leap_some w = LEAP_AT_I(width), location = LEAP_AT_I(effect);
-            const leap_some mean = (LEAP_AT_I(standard) - LEAP_AT_I(curvature) * location) * w * w;
-            leap_some deviation;
-            if (way == LEAP_TO_PROGRAM) {
-                deviation = mean + LEAP_AT_I(coordinate) * w;
-                deviation = has_gain ? deviation * LEAP_AT_I(gain) : deviation;
-            } else {
-                deviation = is_centred ? LEAP_AT_I(coordinate) - location
-                                       : LEAP_AT_I(coordinate) * (scale / block->unit);
-                LEAP_AT_I(coordinate) =
-                    ((has_gain ? deviation / LEAP_AT_I(gain) : deviation) - mean) / w;
-            }
-            LEAP_AT_I(effect) = location + deviation;
-            LEAP_AT_I(standard) = deviation * inverse;
-        });
-        if (way == LEAP_TO_PROGRAM)
-            leap_transform_scatter(block, is_centred ? 1.0 : block->unit,
-                                   is_centred ? effect : standard, to);
-        leap_team_barrier();
+    leap_team_copy(to, from, t->n_shared + plan.n_local_effects < t->n ? t->n : t->n_shared);
+    leap_team_barrier();
+    double log_jacobian = leap_transform_map_warps(t, way, from, to);
+    for (int64_t round = 0; round < plan.n_rounds; round++) {
+        leap_transform_load(t, &plan, round, from, LEAP_WORK_COORDINATE);
+        if (round == 0 && way == LEAP_TO_PROGRAM)
+            leap_transform_stretch(t, LEAP_WORK_COORDINATE, false);
+        if (round == 1)
+            leap_transform_project(t, &sources);
+        for (int64_t b = leap_round_begin(&plan, round); b < leap_round_end(&plan, round); b++) {
+            const leap_piece piece = leap_transform_piece(t, &plan, round, b);
+            const double unit = piece.block->unit;
+            const double part = leap_transform_map_piece(t, way, &piece, &sources);
+            if (round == 0)
+                log_jacobian += part + leap_transform_sum_log_widths(t, &piece);
+            if (way == LEAP_TO_PROGRAM)
+                leap_transform_scatter(
+                    to + piece.range.start, piece.range.stride, unit == 0.0 ? 1.0 : unit,
+                    leap_piece_work(t, &piece, unit == 0.0 ? LEAP_WORK_EFFECT : LEAP_WORK_STANDARD),
+                    piece.range.count);
+            leap_team_barrier();
+        }
+        if (way == LEAP_TO_SAMPLER)
+            leap_transform_store_coordinates(t, &plan, round, to);
     }
-    if (way == LEAP_TO_SAMPLER) {
-        double *spare = leap_transform_work(t, LEAP_WORK_COORDINATE_SLOPE, NULL);
-        leap_team_copy(spare, coordinates, (int64_t)leap_transform_head_of(t->words)->n_effects);
-        leap_transform_stretch(t, spare, true);
-        leap_transform_scatter_all(t, spare, to);
-    }
-    return leap_team_sum(log_widths) - log_scales;
+    return leap_team_sum(log_jacobian);
 }
 
 #endif

@@ -1,14 +1,19 @@
 /* The gradient of the log density through the reparameterisation: transform.h's steps in reverse.
- * Each parent adds up its children in a fixed order, so the bits do not depend on the threads. */
+ * Each parent adds up its children in a fixed order, so the bits do not depend on the threads.
+ *
+ * The steps are affine in the gradient. So with local parameters each shard converts its own part
+ * of the gradient by the shared ones, only the leading shard adds their constant terms, and the
+ * parts still add up to the whole. */
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_GRADIENT_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_GRADIENT_H
 
 #include "kernels/sampler/transform.h"
 
-/* The gradient that is being made, for the parameters outside the blocks. */
+/* The gradient that is being made, by what the blocks depend on besides each other. */
 typedef struct {
-    const double *position;
+    leap_transform_sources sources;
     double *gradient;
+    double by_along[LEAP_MAX_TRANSFORM_DIRECTIONS];
     double sign; /* -1 takes the blocks' parts out again, toward the program's coordinates */
 } leap_transform_globals;
 
@@ -20,26 +25,32 @@ LEAP_HD void leap_transform_reverse_factor(const leap_transform *t,
     for (int64_t k = 0; leap_team_member() == 0 && k < (int64_t)factor->n_terms; k++)
         globals->gradient[(int64_t)terms[k].parameter] +=
             globals->sign * slope *
-            leap_transform_factor_value(t->words, factor, globals->position, k);
+            leap_transform_factor_value(t->words, factor, globals->sources.position, k);
 }
 
-/* slopes are the derivatives by the column that the link adds to. */
-LEAP_HD void leap_transform_reverse_link(const leap_transform *t, const leap_transform_link *link,
-                                         const double *slopes, int64_t count,
-                                         const leap_transform_globals *globals)
+/* Adds each effect's weight times its slope to its parent's total. */
+LEAP_HD void leap_transform_reverse_parents(const leap_transform *t, const leap_piece *piece,
+                                            const leap_transform_link *link, const double *slopes)
 {
-    const double *weights = t->words + (int64_t)link->weights;
-    if (link->parents == 0.0) {
-        const double total = leap_team_dot(weights, slopes, count);
-        double slope;
-        leap_transform_link_value(link, globals->position[(int64_t)link->source], &slope);
-        if (leap_team_member() == 0)
-            globals->gradient[(int64_t)link->source] += globals->sign * slope * total;
+    const leap_transform_block *source = leap_transform_block_at(t->words, (int64_t)link->source);
+    const double *weights = leap_piece_values(t, piece, link->weights);
+    const int64_t count = piece->range.count, step = piece->step;
+    double *totals = leap_transform_work(t, piece, LEAP_WORK_EFFECT_SLOPE, source);
+    if (link->parents == LEAP_SAME_GROUP) {
+        for (LEAP_TEAM_EACH(j, count))
+            totals[j] += weights[j * step] * slopes[j];
         return;
     }
-    const leap_transform_block *source = leap_transform_block_at(t->words, (int64_t)link->source);
-    const double *order = t->words + (int64_t)link->parents + count, *starts = order + count;
-    double *totals = leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, source);
+    const double *parents = leap_piece_values(t, piece, link->parents);
+    if (leap_transform_is_local(piece->block)) { /* an order would suit only one set of shards */
+        for (int64_t j = 0; j < count; j++) {
+            const int64_t parent = (int64_t)parents[j * step];
+            if (parent % leap_team_size() == leap_team_member())
+                totals[parent] += weights[j * step] * slopes[j];
+        }
+        return;
+    }
+    const double *order = parents + count, *starts = order + count;
     for (LEAP_TEAM_EACH(parent, (int64_t)source->count)) {
         double total = 0.0;
         for (int64_t k = (int64_t)starts[parent]; k < (int64_t)starts[parent + 1]; k++)
@@ -48,24 +59,50 @@ LEAP_HD void leap_transform_reverse_link(const leap_transform *t, const leap_tra
     }
 }
 
-/* The block's later ones have added to its effects' and standardised effects' slopes. Converts its
- * own gradient, which is in its coordinates' slopes, and leaves the slopes of its columns in place
- * of those two and its gains. Returns the slope of its scale. */
-LEAP_HD double leap_transform_reverse_block(const leap_transform *t, leap_transform_way way,
-                                            const leap_transform_block *block, double scale)
+LEAP_HD void leap_transform_reverse_link(const leap_transform *t, const leap_piece *piece,
+                                         const leap_transform_link *link,
+                                         leap_transform_globals *globals)
 {
-    const double *curvature = leap_transform_column_of(t->words, block, LEAP_COLUMN_CURVATURE);
-    const double *coordinate = leap_transform_work(t, LEAP_WORK_COORDINATE, block);
-    const double *standard = leap_transform_work(t, LEAP_WORK_STANDARD, block);
-    const double *width = leap_transform_work(t, LEAP_WORK_WIDTH, block);
-    double *own = leap_transform_work(t, LEAP_WORK_COORDINATE_SLOPE, block);
-    double *by_effect = leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, block);
-    double *by_standard = leap_transform_work(t, LEAP_WORK_STANDARD_SLOPE, block);
-    double *gain = leap_transform_work(t, LEAP_WORK_GAIN, block);
+    const double *slopes = leap_transform_sum_of(t, piece, link->column, true);
+    if (link->parents != 0.0) {
+        leap_transform_reverse_parents(t, piece, link, slopes);
+        return;
+    }
+    const int64_t source = (int64_t)link->source;
+    double slope;
+    leap_transform_link_value(t, link, &globals->sources, &slope);
+    const double total = globals->sign * slope *
+                         leap_transform_dot_spaced(leap_piece_values(t, piece, link->weights),
+                                                   piece->step, slopes, piece->range.count);
+    if (source >= t->n_shared)
+        globals->by_along[source - t->n_shared] += total;
+    else if (leap_team_member() == 0)
+        globals->gradient[source] += total;
+}
+
+/* The later blocks have added to the piece's effects' and standardised effects' slopes. Converts
+ * its own gradient, which is in its coordinates' slopes, and leaves the slopes of its columns in
+ * place of those two and in its gains'. `own_share` of the Jacobian's counts. Returns the scale's
+ * slope. */
+LEAP_HD double leap_transform_reverse_effects(const leap_transform *t, leap_transform_way way,
+                                              const leap_piece *piece, double scale,
+                                              double own_share)
+{
+    const leap_transform_block *block = piece->block;
+    const double *curvature = leap_transform_curvatures(t, piece);
+    const double *coordinate = leap_piece_work(t, piece, LEAP_WORK_COORDINATE);
+    const double *standard = leap_piece_work(t, piece, LEAP_WORK_STANDARD);
+    const double *width = leap_piece_work(t, piece, LEAP_WORK_WIDTH);
+    const double *gain = leap_piece_work(t, piece, LEAP_WORK_GAIN);
+    double *own = leap_piece_work(t, piece, LEAP_WORK_COORDINATE_SLOPE);
+    double *by_effect = leap_piece_work(t, piece, LEAP_WORK_EFFECT_SLOPE);
+    double *by_standard = leap_piece_work(t, piece, LEAP_WORK_STANDARD_SLOPE);
+    double *by_gain = leap_piece_work(t, piece, LEAP_WORK_GAIN_SLOPE);
     const bool has_gain = block->has_gain != 0.0;
     const double inverse = 1.0 / scale, unit = block->unit, centred = unit == 0.0 ? 1.0 : 0.0;
     const double per_deviation = centred + unit * inverse; /* the parameter's derivative */
-    const int64_t count = (int64_t)block->count;
+    const double half_share = 0.5 * own_share;
+    const int64_t count = piece->range.count;
     leap_team_parts by_precision = {0}, by_division = {0};
     LEAP_TEAM_FOR(count, {
         const leap_some w = LEAP_AT_I(width), deviation = scale * LEAP_AT_I(standard);
@@ -77,80 +114,138 @@ LEAP_HD double leap_transform_reverse_block(const leap_transform *t, leap_transf
         const leap_some by_deviation = later + per_deviation * given;
         const leap_some by_pull = by_deviation * gained * w;
         LEAP_PART(by_precision) +=
-            w * w * (by_deviation * (0.5 * LEAP_AT_I(coordinate) * gained - deviation) - 0.5);
+            w * w *
+            (by_deviation * (0.5 * LEAP_AT_I(coordinate) * gained - deviation) - half_share);
         if (has_gain)
-            LEAP_AT_I(gain) = by_deviation * deviation + 1.0;
+            LEAP_AT_I(by_gain) = by_deviation * deviation + own_share;
         LEAP_PART(by_division) += (LEAP_AT_I(by_standard) + unit * given) * LEAP_AT_I(standard);
         LEAP_AT_I(own) = way == LEAP_TO_SAMPLER ? by_deviation * gained : given;
         LEAP_AT_I(by_effect) += centred * given - by_pull * LEAP_AT_I(curvature);
         LEAP_AT_I(by_standard) = by_pull;
     });
     const double through_precision = 2.0 * inverse * inverse * leap_team_total(&by_precision);
-    return -inverse *
-           (through_precision + leap_team_total(&by_division) + (1.0 - centred) * block->count);
+    return -inverse * (through_precision + leap_team_total(&by_division) +
+                       (1.0 - centred) * own_share * (double)count);
+}
+
+LEAP_HD void leap_transform_reverse_piece(const leap_transform *t, leap_transform_way way,
+                                          const leap_piece *piece, double own_share,
+                                          leap_transform_globals *globals)
+{
+    const leap_transform_block *block = piece->block;
+    const double *position = globals->sources.position;
+    const int64_t count = piece->range.count, n_earlier = (int64_t)block->n_earlier;
+    const double *by_location = leap_piece_work(t, piece, LEAP_WORK_EFFECT_SLOPE);
+    const double by_scale = leap_transform_reverse_effects(
+        t, way, piece, leap_transform_scale(t->words, block, position), own_share);
+    leap_transform_reverse_factor(t, leap_transform_factor_at(t->words, block, n_earlier), by_scale,
+                                  globals);
+    for (int64_t k = 0; k < n_earlier; k++) {
+        const leap_transform_factor *factor = leap_transform_factor_at(t->words, block, k);
+        const leap_transform_block *earlier = block - n_earlier + k;
+        const double slope = leap_team_dot(
+            by_location, leap_transform_work(t, piece, LEAP_WORK_STANDARD, earlier), count);
+        leap_transform_reverse_factor(t, factor, slope, globals);
+        leap_transform_add(leap_transform_work(t, piece, LEAP_WORK_STANDARD_SLOPE, earlier),
+                           leap_transform_factor_value(t->words, factor, position, -1), by_location,
+                           count);
+    }
+    leap_team_barrier();
+    for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
+         link = leap_transform_link_at(t->words, link->next))
+        leap_transform_reverse_link(t, piece, link, globals);
+    leap_team_barrier();
 }
 
 LEAP_HD void leap_transform_reverse_warps(const leap_transform *t, leap_transform_way way,
-                                          const double *position, double *gradient)
+                                          double own_share, const leap_transform_globals *globals)
 {
     const int64_t n_warps = (int64_t)leap_transform_head_of(t->words)->n_warps;
     for (int64_t k = 0; leap_team_member() == 0 && k < n_warps; k++) {
         const leap_transform_warp *warp = leap_warp_at(t->words, k);
         const int64_t i = (int64_t)warp->parameter;
-        const leap_warped warped = leap_warp_from_parameter(warp, position[i]);
-        gradient[i] = way == LEAP_TO_SAMPLER ? leap_warp_gradient(warped, gradient[i])
-                                             : (gradient[i] - warped.bend) / warped.slope;
+        double *slope = &globals->gradient[i];
+        leap_warped warped = leap_warp_from_parameter(warp, globals->sources.position[i]);
+        warped.bend *= own_share;
+        *slope = way == LEAP_TO_SAMPLER ? leap_warp_gradient(warped, *slope)
+                                        : (*slope - warped.bend) / warped.slope;
     }
 }
 
-/* Converts the gradient at the position that was mapped last, which is given in the program's
- * coordinates, to another array. In the sampler's coordinates the density includes the Jacobian. */
-LEAP_TEAM_WIDE void leap_transform_convert_gradient(const leap_transform *t, leap_transform_way way,
-                                                    const double *position, const double *from,
-                                                    double *to)
+/* Between the slopes of the stretched coordinates, without what the local blocks take from them,
+ * and the whole slopes of the sampler's. */
+LEAP_HD void leap_transform_reverse_directions(const leap_transform *t, leap_transform_way way,
+                                               const leap_transform_globals *globals)
 {
-    const int64_t n_effects = (int64_t)leap_transform_head_of(t->words)->n_effects;
-    const leap_transform_globals globals = {position, to, way == LEAP_TO_SAMPLER ? 1.0 : -1.0};
-    double *own = leap_transform_work(t, LEAP_WORK_COORDINATE_SLOPE, NULL);
+    const leap_transform_head *head = leap_transform_head_of(t->words);
+    if (way == LEAP_TO_PROGRAM)
+        leap_transform_stretch(t, LEAP_WORK_COORDINATE_SLOPE, true);
+    for (int64_t k = 0; k < (int64_t)head->n_directions; k++) {
+        if (globals->by_along[k] != 0.0)
+            leap_transform_add(leap_transform_shared_work(t, LEAP_WORK_COORDINATE_SLOPE),
+                               globals->by_along[k], leap_transform_direction_at(t->words, k) + 1,
+                               (int64_t)head->n_effects);
+    }
     leap_team_barrier();
-    leap_team_copy(to, from, t->n);
-    leap_team_fill(leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, NULL), 0.0, n_effects);
-    leap_team_fill(leap_transform_work(t, LEAP_WORK_STANDARD_SLOPE, NULL), 0.0, n_effects);
-    leap_transform_gather(t, from, own);
-    if (way == LEAP_TO_PROGRAM) {
-        leap_transform_reverse_warps(t, way, position, to);
-        leap_transform_stretch(t, own, true);
+    if (way == LEAP_TO_SAMPLER)
+        leap_transform_stretch(t, LEAP_WORK_COORDINATE_SLOPE, false);
+}
+
+/* Fills a tile's working arrays again. Returns this member's part of its log Jacobian. */
+LEAP_HD double leap_transform_recall_tile(const leap_transform *t, const leap_transform_plan *plan,
+                                          int64_t round, const leap_transform_sources *sources)
+{
+    double log_jacobian = 0.0;
+    leap_transform_load(t, plan, round, sources->position, LEAP_WORK_COORDINATE);
+    for (int64_t b = plan->n_shared_blocks; b < plan->n_blocks; b++) {
+        const leap_piece piece = leap_transform_piece(t, plan, round, b);
+        log_jacobian += leap_transform_map_piece(t, LEAP_TO_SAMPLER, &piece, sources);
+        log_jacobian += leap_transform_sum_log_widths(t, &piece);
+        leap_transform_clear(leap_piece_work(t, &piece, LEAP_WORK_EFFECT_SLOPE), piece.range.count);
+        leap_transform_clear(leap_piece_work(t, &piece, LEAP_WORK_STANDARD_SLOPE),
+                             piece.range.count);
     }
-    for (int64_t b = leap_transform_count_blocks(t) - 1; b >= 0; b--) {
-        const leap_transform_block *block = leap_transform_block_at(t->words, b);
-        const int64_t count = (int64_t)block->count, n_earlier = (int64_t)block->n_earlier;
-        const double *by_location = leap_transform_work(t, LEAP_WORK_EFFECT_SLOPE, block);
-        const double by_scale = leap_transform_reverse_block(
-            t, way, block, leap_transform_scale(t->words, block, position));
-        leap_transform_reverse_factor(t, leap_transform_factor_at(t->words, block, n_earlier),
-                                      by_scale, &globals);
-        for (int64_t k = 0; k < n_earlier; k++) {
-            const leap_transform_factor *factor = leap_transform_factor_at(t->words, block, k);
-            const leap_transform_block *earlier = block - n_earlier + k;
-            const double slope = leap_team_dot(
-                by_location, leap_transform_work(t, LEAP_WORK_STANDARD, earlier), count);
-            leap_transform_reverse_factor(t, factor, slope, &globals);
-            leap_transform_add(leap_transform_work(t, LEAP_WORK_STANDARD_SLOPE, earlier),
-                               leap_transform_factor_value(t->words, factor, position, -1),
-                               by_location, count);
+    return log_jacobian;
+}
+
+/* Converts, in place, the gradient at the position that was mapped last, which is given in the
+ * program's coordinates. In the sampler's the density includes the Jacobian. With local parameters,
+ * the gradient by the shared ones is this shard's part, before and after. Returns the log Jacobian
+ * of this shard's local effects. It may be called again for the same position. */
+LEAP_TEAM_WIDE double leap_transform_convert_gradient(const leap_transform *t,
+                                                      leap_transform_way way,
+                                                      const double *position, double *gradient)
+{
+    const leap_transform_plan plan = leap_transform_make_plan(t);
+    const int64_t n_effects = (int64_t)leap_transform_head_of(t->words)->n_effects;
+    const double lead = leap_shard_leads(t->layout) ? 1.0 : 0.0;
+    leap_transform_globals globals = {
+        {position, {0}}, gradient, {0}, way == LEAP_TO_SAMPLER ? 1.0 : -1.0};
+    double log_jacobian = 0.0;
+    leap_team_barrier();
+    leap_transform_clear(leap_transform_shared_work(t, LEAP_WORK_EFFECT_SLOPE), n_effects);
+    leap_transform_clear(leap_transform_shared_work(t, LEAP_WORK_STANDARD_SLOPE), n_effects);
+    if (plan.n_rounds > 1)
+        leap_transform_project(t, &globals.sources);
+    if (way == LEAP_TO_PROGRAM)
+        leap_transform_reverse_warps(t, way, lead, &globals);
+    for (int64_t round = plan.n_rounds - 1; round >= 0; round--) {
+        if (round > 0)
+            log_jacobian += leap_transform_recall_tile(t, &plan, round, &globals.sources);
+        leap_transform_load(t, &plan, round, gradient, LEAP_WORK_COORDINATE_SLOPE);
+        if (round == 0 && way == LEAP_TO_PROGRAM)
+            leap_transform_reverse_directions(t, way, &globals);
+        for (int64_t b = leap_round_end(&plan, round); b > leap_round_begin(&plan, round); b--) {
+            const leap_piece piece = leap_transform_piece(t, &plan, round, b - 1);
+            leap_transform_reverse_piece(t, way, &piece, round == 0 ? lead : 1.0, &globals);
         }
-        leap_team_barrier();
-        for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
-             link = leap_transform_link_at(t->words, link->next))
-            leap_transform_reverse_link(
-                t, link, leap_transform_sum_of(t, block, link->column, true), count, &globals);
-        leap_team_barrier();
+        if (round == 0 && way == LEAP_TO_SAMPLER) {
+            leap_transform_reverse_directions(t, way, &globals);
+            leap_transform_reverse_warps(t, way, lead, &globals);
+        }
+        leap_transform_store(t, &plan, round, LEAP_WORK_COORDINATE_SLOPE, gradient);
     }
-    if (way == LEAP_TO_SAMPLER) {
-        leap_transform_reverse_warps(t, way, position, to);
-        leap_transform_stretch(t, own, false);
-    }
-    leap_transform_scatter_all(t, own, to);
+    return plan.n_rounds > 1 ? leap_team_sum(log_jacobian) : 0.0;
 }
 
 #endif

@@ -18,13 +18,6 @@ enum {
  * be higher than that of the last transform. */
 static const double least_gain = 0.1, tolerated_loss = 0.2;
 
-static void change(const leap_sync_point *sync, const double *words)
-{
-    const int64_t n_spare = leap_convert_count_spare(sync->settings->n_parameters);
-    leap_convert_chains(sync->chains, sync->n_chains, words,
-                        LEAP_NEW(sync->arena, double, (size_t)n_spare));
-}
-
 /* The latest records of the stationary chains. */
 typedef struct {
     leap_record_runs records;
@@ -55,20 +48,22 @@ static bool is_cold_start(const leap_sync_point *sync)
 
 /* In the program's coordinates: the mean of the highest stationary chain, or else the highest draw.
  */
-static double *choose_point(const leap_sync_point *sync, const evidence *e)
+static double *choose_point(const leap_sync_point *sync, leap_prober *prober, const evidence *e)
 {
     const int64_t n = sync->settings->n_parameters;
     const leap_chain *best = sync->chains;
     for (const leap_chain *chain = best; chain < sync->chains + sync->n_chains; chain++)
         best = chain->state->log_density > best->state->log_density ? chain : best;
-    double *point = LEAP_NEW(sync->arena, double, (size_t)n);
+    double *point = leap_prober_array(prober, n);
     leap_team_copy(point, leap_reparam_draw(best), n);
     if (is_cold_start(sync))
         leap_fit_widen(&sync->reparam->structure, point);
-    const leap_transform transform = leap_reparam_transform(best);
-    if (e->highest)
-        leap_transform_map(&transform, LEAP_TO_PROGRAM,
-                           leap_chain_stats_measure(sync->arena, e->highest).mean, point);
+    if (e->highest) {
+        const leap_transform transform = leap_reparam_transform(best);
+        const leap_chain_stats stats = leap_chain_stats_find(e->highest);
+        leap_chain_stats_average(&stats, prober->points[0]);
+        leap_transform_map(&transform, LEAP_TO_PROGRAM, prober->points[0], point);
+    }
     return point;
 }
 
@@ -85,23 +80,18 @@ static bool is_due(const leap_sync_point *sync, bool is_on)
 
 /* NULL if the density fails near the point, or a chain's draw has no place in the new coordinates.
  */
-static const leap_fit *refit(const leap_sync_point *sync, const evidence *e)
+static const leap_fit *refit(const leap_sync_point *sync, leap_prober *prober, const evidence *e)
 {
-    const int64_t n = sync->settings->n_parameters;
     leap_fit *fit = LEAP_NEW(sync->arena, leap_fit, 1);
-    leap_prober *prober = LEAP_NEW(sync->arena, leap_prober, 1);
-    *prober =
-        leap_prober_begin(sync->arena, &sync->reparam->oracle, sync->chains->state->solver_work);
     bool is_fitted =
-        leap_fit_run(prober, &sync->reparam->structure, sync->settings->transform_length,
-                     choose_point(sync, e), e->highest ? LATE_ROUNDS : EARLY_ROUNDS, fit);
-    sync->reparam->n_gradients += prober->n_gradients;
-    prober->n_gradients = 0;
+        leap_fit_run(prober, &sync->reparam->structure, leap_words_room_of(sync->settings),
+                     choose_point(sync, prober, e), e->highest ? LATE_ROUNDS : EARLY_ROUNDS, fit);
     if (is_fitted && e->records.n_records >= LEAP_TELLING_RECORDS)
         leap_warps_fit(fit, &e->records);
     for (int64_t c = 0; is_fitted && c < sync->n_chains; c++) {
-        leap_fit_standardise(fit, leap_reparam_draw(&sync->chains[c]));
-        is_fitted = leap_are_finite(fit->spare[1], n);
+        leap_transform_map(&fit->transform, LEAP_TO_SAMPLER, leap_reparam_draw(&sync->chains[c]),
+                           fit->spare[1]);
+        is_fitted = !leap_prober_any(prober, !leap_are_finite(fit->spare[1], prober->n));
     }
     return is_fitted ? fit : NULL;
 }
@@ -114,30 +104,29 @@ static void improve_starts(const leap_sync_point *sync, const leap_fit *fit)
     const int64_t n = sync->settings->n_parameters;
     leap_prober *p = fit->prober;
     double *position = fit->spare[0], last_lp = NAN;
-    uint64_t first_random = 0;
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
         /* The chains of a superchain must go on sharing their start. */
-        first_random = chain->state->log_density == last_lp ? first_random : p->n_randoms;
-        p->n_randoms = first_random;
+        if (chain->state->log_density != last_lp)
+            leap_prober_shuffle(p);
         last_lp = chain->state->log_density;
         leap_team_copy(position, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
         leap_fit_widen(fit->structure, position);
-        for (int64_t i = 0; i < fit->structure->n_effects; i++)
-            fit->spare[1][i] = leap_prober_random(p);
-        leap_transform_scatter_all(&fit->transform, fit->spare[1], position);
-        const double log_jacobian =
+        leap_fit_draw_effects(fit, position);
+        double log_density =
             leap_transform_map(&fit->transform, LEAP_TO_PROGRAM, position, p->points[0]);
-        if (!leap_prober_run(p, 1) ||
-            p->results[0][0] + log_jacobian - chain->state->log_density < leap_least_ascent(n))
+        if (!leap_prober_run(p, 1))
             continue;
-        chain->state->log_density = p->results[0][0] + log_jacobian;
+        double *gradient = p->results[0] + 1;
+        log_density +=
+            p->results[0][0] + leap_convert_gradient(&fit->transform, p->shards, LEAP_TO_SAMPLER,
+                                                     p->points[0], gradient);
+        if (!(log_density - chain->state->log_density >= leap_least_ascent(p->n_all)))
+            continue;
+        chain->state->log_density = log_density;
         leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), position, n);
-        leap_transform_convert_gradient(&fit->transform, LEAP_TO_SAMPLER, p->points[0],
-                                        p->results[0] + 1,
-                                        leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT));
+        leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT), gradient, n);
         leap_reparam_begin(chain, p->points[0], p->results[0][0]);
     }
-    sync->reparam->n_gradients += p->n_gradients;
 }
 
 /* Starts the metric again from these scales, where they are positive. */
@@ -149,58 +138,55 @@ static void reset_metric(const leap_sync_point *sync, const double *scales)
         for (int64_t i = 0; i < n; i++)
             scale[i] = scales[i] > 0.0 && isfinite(scales[i]) ? scales[i] : scale[i];
         chain->state->rank = 0;
-        leap_team_fill(leap_chain_directions(chain), 0.0, sync->settings->max_rank * (n + 1));
+        leap_team_fill(leap_chain_directions(chain), 0.0,
+                       sync->settings->max_rank * (leap_count_shared(sync->settings) + 1));
     }
 }
 
 /* Takes the cheapest of the program's coordinates, the chains' own and the new fit's. */
-static bool choose(const leap_sync_point *sync, const evidence *e, const leap_fit *fit, bool is_on)
+static bool choose(const leap_sync_point *sync, leap_prober *prober, const evidence *e, bool is_on)
 {
+    const leap_fit *fit = refit(sync, prober, e);
     const leap_transform_head identity = {0};
+    const leap_stored_transform none = {0};
     const struct {
-        const double *words;
+        leap_stored_transform transform;
         double handicap;
     } candidates[] = {
-        {(const double *)&identity, 0.0},
-        {is_on ? leap_reparam_words(sync->chains) : NULL, least_gain + tolerated_loss},
-        {fit ? fit->writer.words : NULL, least_gain},
+        {{.words = (const double *)&identity}, 0.0},
+        {is_on ? leap_convert_own(sync->chains) : none, least_gain + tolerated_loss},
+        {fit ? leap_words_written(&fit->writer) : none, least_gain},
     };
+    double *scales = prober->points[0], *best_scales = prober->points[1], least = INFINITY;
     size_t best = is_on;
-    leap_coordinate_cost least = {INFINITY, NULL};
     for (size_t k = 0; k < LEAP_COUNT(candidates); k++) {
-        if (!candidates[k].words)
+        if (!candidates[k].transform.words)
             continue;
-        leap_coordinate_cost found = leap_cost_find(sync->arena, &sync->reparam->structure,
-                                                    &e->records, candidates[k].words);
-        found.cost += candidates[k].handicap;
-        if (found.cost < least.cost) {
-            least = found;
+        const double cost =
+            candidates[k].handicap + leap_cost_find(prober, &sync->reparam->structure, &e->records,
+                                                    candidates[k].transform, scales);
+        if (cost < least) {
+            leap_team_copy(best_scales, scales, prober->n);
+            least = cost;
             best = k;
         }
     }
-    if (best == is_on || !least.scales)
+    if (best == is_on)
         return false;
-    change(sync, candidates[best].words);
+    leap_convert_chains(sync->chains, sync->n_chains, prober->shards, candidates[best].transform);
     if (is_on == (best > 0))
         return false;
-    reset_metric(sync, least.scales);
+    reset_metric(sync, best_scales);
     return true;
 }
 
-bool leap_coordinates_adapt(const leap_sync_point *sync)
+/* Until there is evidence, a program with scales is taken to gain. */
+static bool presume(const leap_sync_point *sync, leap_prober *prober, const evidence *e, bool is_on)
 {
-    if (!leap_reparam_is_possible(sync->chains) || !sync->reparam)
-        return false;
-    const bool is_on = leap_reparam_is_on(sync->chains);
-    if (!is_due(sync, is_on))
-        return false;
-    const evidence e = gather(sync);
-    if (e.records.n_records >= MIN_JUDGED_RECORDS)
-        return choose(sync, &e, refit(sync, &e), is_on);
-    /* Until there is evidence, a program with scales is taken to gain. */
-    const leap_fit *fit = is_on || sync->iteration == 0 ? refit(sync, &e) : NULL;
+    const leap_fit *fit = is_on || sync->iteration == 0 ? refit(sync, prober, e) : NULL;
     if (fit)
-        change(sync, fit->writer.words);
+        leap_convert_chains(sync->chains, sync->n_chains, prober->shards,
+                            leap_words_written(&fit->writer));
     if (!fit || is_on)
         return false;
     improve_starts(sync, fit);
@@ -208,4 +194,33 @@ bool leap_coordinates_adapt(const leap_sync_point *sync)
         fit->widths[i] = fmin(fit->widths[i], 1.0);
     reset_metric(sync, fit->widths);
     return true;
+}
+
+typedef struct {
+    const leap_sync_point *sync;
+    bool has_changed;
+} adaptation;
+
+static void adapt(leap_prober *prober, void *context)
+{
+    adaptation *a = context;
+    const evidence e = gather(a->sync);
+    a->has_changed = (e.records.n_records >= MIN_JUDGED_RECORDS ? choose : presume)(
+        a->sync, prober, &e, leap_reparam_is_on(a->sync->chains));
+}
+
+bool leap_coordinates_adapt(const leap_sync_point *sync)
+{
+    if (!leap_reparam_is_possible(sync->chains) || !sync->reparam ||
+        !is_due(sync, leap_reparam_is_on(sync->chains)))
+        return false;
+    adaptation a = {sync, false};
+    leap_prober_task task = {adapt, &a, .solver_work = sync->chains->state->solver_work};
+    leap_error err;
+    leap_sync_point_check_shards(sync);
+    const leap_status st = leap_prober_perform(sync->arena, &sync->reparam->oracle, &task, &err);
+    sync->reparam->n_gradients += task.n_gradients;
+    if (st != LEAP_OK)
+        leap_arena_abandon(sync->arena, st, "%s", err.message);
+    return a.has_changed;
 }

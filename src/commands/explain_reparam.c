@@ -34,21 +34,19 @@ static leap_status evaluate(const void *context, const double *positions, int co
     return LEAP_OK;
 }
 
-static void describe(void *context)
+static void describe(leap_prober *prober, void *context)
 {
     const explainer *e = context;
-    const leap_model_info *info = leap_model_describe(e->model);
-    const leap_oracle oracle = {info->n_parameters, evaluate, e};
-    leap_prober prober = leap_prober_begin(e->arena, &oracle, 0.0);
-    const leap_parameters parameters = leap_probes_list_parameters(e->program, info, e->arena);
-    const leap_structure structure = leap_structure_find(&prober, parameters);
+    const leap_parameters parameters =
+        leap_probes_list_parameters(e->program, leap_model_describe(e->model), e->arena);
+    const leap_structure structure = leap_structure_find(prober, parameters);
     if (structure.n_blocks == 0) {
         fputs(HEADING "none, since the search finds no group effects\n", e->stream);
         return;
     }
-    const int64_t length = leap_words_count_least(&structure);
-    const leap_words_writer writer = {leap_prober_array(&prober, length), length};
-    leap_words_begin(&writer, &structure);
+    const leap_words_writer writer =
+        leap_words_create(prober, &structure, leap_words_count_least(&structure));
+    leap_words_begin(&writer);
     fputs(HEADING "warm-up standardises these by their conditional posteriors, if that gains\n",
           e->stream);
     leap_words_describe(writer.words, parameters, "    ", e->stream);
@@ -65,8 +63,12 @@ static leap_status load_and_describe(const leap_program *program, leap_data *dat
         st = leap_model_create(e.module, data, &alone, &e.model, err);
     if (st == LEAP_OK)
         st = leap_evaluator_create(e.model, 1, 1, NULL, &e.evaluator, err);
-    if (st == LEAP_OK)
-        st = leap_arena_run(e.arena, describe, &e, err);
+    if (st == LEAP_OK) {
+        const leap_model_info *info = leap_model_describe(e.model);
+        const leap_oracle oracle = {info->n_parameters, &info->parameters, NULL, evaluate, &e};
+        st = leap_prober_perform(e.arena, &oracle, &(leap_prober_task){describe, .context = &e},
+                                 err);
+    }
     leap_evaluator_destroy(e.evaluator);
     leap_model_destroy(e.model);
     leap_module_destroy(e.module);

@@ -1,16 +1,22 @@
-/* Lets rank 0 evaluate the density at points of its own choice (reparam/prober.h), on the first
- * group's engine. The group's other ranks serve it meanwhile. No chain may be running. */
+/* Evaluates the density at points that no chain is at (reparam/prober.h), on the first group's
+ * engine. With local parameters all its shards ask together. Otherwise rank 0 alone has the points,
+ * and the group's other ranks serve it meanwhile. No chain may be running. */
 #ifndef LEAP_JOB_PROBES_H
 #define LEAP_JOB_PROBES_H
 
 #include "job/job.h"
 #include "reparam/structure.h"
 
-/* Local, for rank 0 between the two calls below. It overwrites the job's positions and results. */
+/* Local. Whether this rank is one that asks. */
+bool leap_probes_may_ask(const leap_job *job);
+
+/* Local, for those ranks between the two calls below. It overwrites the job's positions and
+ * results.
+ */
 leap_oracle leap_probes_oracle(const leap_job *job);
 
-/* Every rank calls the first before rank 0 asks anything, and the second afterwards. On the first
- * group's other ranks, the first returns only once rank 0 has called the second. */
+/* Every rank calls the first before anything is asked, and the second afterwards. On a rank that
+ * serves, the first returns only once rank 0 has called the second. */
 void leap_probes_serve(const leap_job *job);
 void leap_probes_end(const leap_job *job);
 
@@ -18,7 +24,7 @@ void leap_probes_end(const leap_job *job);
 leap_parameters leap_probes_list_parameters(const leap_program *program,
                                             const leap_model_info *info, leap_arena *arena);
 
-/* Collective, and agreed. Only rank 0 gets the structure, and the gradients that it took. The
+/* Collective, and agreed. The ranks that ask get the structure, and the gradients that it took. The
  * structure lives in the arena, which the other ranks need not have. */
 leap_status leap_probes_find_structure(const leap_job *job, leap_arena *arena,
                                        leap_structure *structure, int64_t *n_gradients,

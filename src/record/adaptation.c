@@ -39,12 +39,12 @@ static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int6
 }
 
 /* Converts the typical point, and measures the history, in the program's coordinates. spare has
- * room for two positions and a transform's work. */
+ * room for two positions. */
 static void collect_transformed(const leap_tuned *tuned, const leap_chain *chain, int64_t c,
                                 const double *typical_point, double *spare)
 {
     const int64_t n = tuned->n_parameters;
-    const leap_transform transform = {leap_reparam_words(chain), spare + 2 * n, n};
+    const leap_transform transform = leap_reparam_transform(chain);
     leap_transform_map(&transform, LEAP_TO_PROGRAM, typical_point,
                        leap_tuned_at(tuned, LEAP_TUNED_POSITION, c));
     const leap_chain_stats stats = leap_chain_stats_find(chain);
@@ -82,8 +82,7 @@ leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *
     if (leap_reparam_is_possible(chains))
         tuned->transform_length = leap_words_used(leap_reparam_words(chains));
     const bool is_transformed = tuned->transform_length > 0;
-    double *spare =
-        calloc(is_transformed ? (size_t)((2 + LEAP_N_WORK_ARRAYS) * n) : 1, sizeof *spare);
+    double *spare = calloc(is_transformed ? (size_t)(2 * n + 1) : 1, sizeof *spare);
     const leap_status st = spare ? leap_tuned_allocate(tuned, err) : LEAP_OUT_OF_MEMORY(err);
     if (st == LEAP_OK && is_transformed)
         leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), leap_reparam_words(chains),
@@ -115,9 +114,16 @@ static bool are_above(const leap_tuned *tuned, leap_tuned_part part, double floo
     return true;
 }
 
-static leap_status read_tuned(const char *path, int64_t n_parameters, leap_tuned *tuned,
+static leap_stored_transform find_transform(const leap_tuned *tuned)
+{
+    return (leap_stored_transform){.words = leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0),
+                                   .room = {tuned->transform_length, 0}};
+}
+
+static leap_status read_tuned(const char *path, const leap_model_info *info, leap_tuned *tuned,
                               leap_error *err)
 {
+    const int64_t n_parameters = info->n_parameters;
     const leap_status st = leap_tuned_read(path, tuned, err);
     if (st != LEAP_OK)
         return LEAP_FAIL(err, st, "--warm-start: %s", err->message);
@@ -134,8 +140,7 @@ static leap_status read_tuned(const char *path, int64_t n_parameters, leap_tuned
                          "--warm-start: the step size or metric in %s is not positive and finite",
                          path);
     if (tuned->transform_length > 0 &&
-        !leap_words_are_valid(leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0),
-                              tuned->transform_length, n_parameters))
+        !leap_words_are_valid(find_transform(tuned), &info->parameters, n_parameters))
         return LEAP_FAIL(err, LEAP_BAD_INPUT, "--warm-start: the transform in %s is damaged", path);
     return LEAP_OK;
 }
@@ -166,7 +171,7 @@ static leap_status check_numbering(const leap_job *job, const char *path, leap_e
 leap_status leap_record_adaptation_read(leap_job *job, const char *path, bool has_warmup,
                                         leap_error *err)
 {
-    leap_status st = read_tuned(path, job->info->n_parameters, &job->warm_start, err);
+    leap_status st = read_tuned(path, job->info, &job->warm_start, err);
     if (st == LEAP_OK && !has_warmup)
         st = check_numbering(job, path, err);
     st = leap_comm_agree(job->grid.world, st, err);
@@ -189,9 +194,8 @@ static void seed_dynamics(double dynamics, bool may_split, const leap_chain *cha
     state->step_size = leap_integrator_limit_step(state, state->step_size);
 }
 
-leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
-                                        bool may_split, const leap_chain *chains, int64_t n_chains,
-                                        leap_error *err)
+void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size, bool may_split,
+                                 const leap_chain *chains, int64_t n_chains, leap_comm *shards)
 {
     const int64_t n = tuned->n_parameters;
     const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);
@@ -213,12 +217,6 @@ leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step
         if (tuned->has_dynamics)
             seed_dynamics(*leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, old), may_split, chain);
     }
-    if (tuned->transform_length == 0)
-        return LEAP_OK;
-    double *spare = calloc((size_t)leap_convert_count_spare(n), sizeof *spare);
-    if (!spare)
-        return LEAP_OUT_OF_MEMORY(err);
-    leap_convert_chains(chains, n_chains, leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), spare);
-    free(spare);
-    return LEAP_OK;
+    if (tuned->transform_length > 0)
+        leap_convert_chains(chains, n_chains, shards, find_transform(tuned));
 }

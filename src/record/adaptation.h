@@ -18,8 +18,7 @@ leap_status leap_record_adaptation_read(leap_job *job, const char *path, bool ha
                                         leap_error *err);
 /* Gives new chains the metrics and step sizes of a warm start, at their first sync point. Chain c
  * takes those of the old chain c modulo their number. */
-leap_status leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size,
-                                        bool may_split, const leap_chain *chains, int64_t n_chains,
-                                        leap_error *err);
+void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size, bool may_split,
+                                 const leap_chain *chains, int64_t n_chains, leap_comm *shards);
 
 #endif

@@ -121,23 +121,13 @@ static void move_program_sample(leap_row *row, const leap_chain *chain)
 
 static void move_transform_work(leap_row *row, const leap_chain *chain)
 {
-    if (!leap_reparam_is_possible(chain))
+    if (!leap_reparam_is_on(chain))
         return;
-    for (leap_point p = 0; p < LEAP_N_POINTS; p++) {
-        double *point = leap_reparam_point(chain, p);
-        const bool is_result = p == LEAP_POINT_RESULT; /* whose log density comes first */
-        if (is_result)
-            leap_row_move_shared(row, point, 1);
-        if (p != LEAP_POINT_DRAW)
-            leap_row_move_parameters(row, point + is_result);
-        if (!is_result)
-            leap_row_move_shared(row, point + chain->settings->n_parameters, 1);
-    }
-    const leap_reparam_parts parts = leap_reparam_describe_parts(chain->settings);
-    if (leap_reparam_is_on(chain) && is_version_1(row))
-        leap_sampler_ask(chain); /* its working arrays are others, so they are filled again */
-    else if (leap_reparam_is_on(chain))
-        leap_row_move_shared(row, chain->vectors + parts.work, parts.n_work);
+    const int64_t n = chain->settings->n_parameters;
+    double *candidate = leap_reparam_point(chain, LEAP_POINT_CANDIDATE);
+    leap_row_move_shared(row, leap_reparam_draw(chain) + n, 1);
+    leap_row_move_parameters(row, candidate);
+    leap_row_move_shared(row, candidate + n, 1);
 }
 
 /* Of a chain that would have n_spans, if it were in a trajectory that doubles. */

@@ -3,45 +3,77 @@
 #include "base/minmax.h"
 #include "kernels/sampler/history.h"
 #include "kernels/sampler/reparam.h"
-#include "reparam/words.h"
 
-/* A transform's work, a record in the program's coordinates, and a draw. */
-int64_t leap_convert_count_spare(int64_t n_parameters)
+double leap_convert_gradient(const leap_transform *transform, leap_comm *shards,
+                             leap_transform_way way, const double *position, double *gradient)
 {
-    return LEAP_N_WORK_ARRAYS * n_parameters + 2 * (2 * n_parameters + 1);
+    if (leap_transform_head_of(transform->words)->n_blocks == 0.0)
+        return 0.0;
+    if (!leap_shard_leads(transform->layout))
+        leap_team_fill(gradient, 0.0, transform->n_shared);
+    double log_jacobian = leap_transform_convert_gradient(transform, way, position, gradient);
+    if (leap_has_local_parameters(transform->layout)) {
+        leap_comm_sum(shards, gradient, (size_t)transform->n_shared);
+        leap_comm_sum(shards, &log_jacobian, 1);
+    }
+    return log_jacobian;
 }
 
-void leap_convert_record(const leap_chain *chain, const double *words, const double *from,
-                         double *to, double *spare)
+leap_stored_transform leap_convert_own(const leap_chain *chain)
 {
-    const int64_t n = chain->settings->n_parameters;
-    double *position = spare + LEAP_N_WORK_ARRAYS * n, *gradient = position + n;
-    const leap_transform own = {leap_reparam_words(chain), spare, n}, other = {words, spare, n};
-    const double lp = from[0] - leap_transform_map(&own, LEAP_TO_PROGRAM, from + 1, position);
-    leap_transform_convert_gradient(&own, LEAP_TO_PROGRAM, position, from + 1 + n, gradient);
-    to[0] = lp + leap_transform_map(&other, LEAP_TO_SAMPLER, position, to + 1);
-    leap_transform_convert_gradient(&other, LEAP_TO_SAMPLER, position, gradient, to + 1 + n);
+    return (leap_stored_transform){leap_reparam_words(chain), leap_reparam_vectors(chain),
+                                   leap_words_room_of(chain->settings)};
 }
 
-void leap_convert_chains(const leap_chain *chains, int64_t n_chains, const double *words,
-                         double *spare)
+double leap_convert_point(const leap_chain *chain, leap_comm *shards, leap_stored_transform to,
+                          double *point)
 {
-    const leap_sampler_settings *settings = chains->settings;
-    const int64_t n = settings->n_parameters, n_used = leap_words_used(words);
-    double *draw = spare + leap_convert_count_spare(n) - (2 * n + 1);
+    if (to.words == leap_reparam_words(chain))
+        return 0.0;
+    double *position = leap_reparam_point(chain, LEAP_POINT_CANDIDATE); /* free while it waits */
+    double *gradient = point + chain->settings->n_parameters;
+    leap_transform transform = leap_reparam_transform(chain);
+    double change = -leap_transform_map(&transform, LEAP_TO_PROGRAM, point, position);
+    change -= leap_convert_gradient(&transform, shards, LEAP_TO_PROGRAM, position, gradient);
+    transform.words = to.words;
+    transform.vectors = to.vectors;
+    change += leap_transform_map(&transform, LEAP_TO_SAMPLER, position, point);
+    return change + leap_convert_gradient(&transform, shards, LEAP_TO_SAMPLER, position, gradient);
+}
+
+void leap_convert_record(const leap_chain *chain, leap_comm *shards, leap_stored_transform to,
+                         int64_t number, double *record)
+{
+    leap_team_copy(record, leap_history_record(chain, number),
+                   2 * chain->settings->n_parameters + 1);
+    record[0] += leap_convert_point(chain, shards, to, record + 1);
+}
+
+static void copy_and_clear(double *to, const double *from, int64_t n_used, int64_t count)
+{
+    leap_team_copy(to, from, n_used);
+    leap_team_fill(to + n_used, 0.0, count - n_used);
+}
+
+void leap_convert_chains(const leap_chain *chains, int64_t n_chains, leap_comm *shards,
+                         leap_stored_transform to)
+{
     for (const leap_chain *chain = chains; chain < chains + n_chains; chain++) {
+        const leap_sampler_settings *settings = chain->settings;
         const int64_t n_records = leap_min(chain->state->adaptation.n_records, settings->n_history);
-        for (int64_t r = 0; r < n_records; r++)
-            leap_convert_record(chain, words, leap_history_record(chain, r),
-                                leap_history_record(chain, r), spare);
-        double *sample = leap_chain_vector(chain, LEAP_VECTOR_SAMPLE); /* and its gradient */
-        draw[0] = chain->state->log_density;
-        leap_team_copy(draw + 1, sample, 2 * n);
-        leap_convert_record(chain, words, draw, draw, spare);
-        chain->state->log_density = draw[0];
-        leap_team_copy(sample, draw + 1, 2 * n);
-        leap_team_copy(leap_reparam_words(chain), words, n_used);
-        leap_team_fill(leap_reparam_words(chain) + n_used, 0.0,
-                       settings->transform_length - n_used);
+        const int64_t n_local = leap_count_local(settings);
+        for (int64_t r = 0; r < n_records; r++) {
+            double *record = leap_history_record(chain, r);
+            record[0] += leap_convert_point(chain, shards, to, record + 1);
+        }
+        double *sample = leap_chain_vector(chain, LEAP_VECTOR_SAMPLE);
+        if (!leap_reparam_is_on(chain))
+            leap_reparam_begin(chain, sample, chain->state->log_density);
+        chain->state->log_density += leap_convert_point(chain, shards, to, sample);
+        copy_and_clear(leap_reparam_words(chain), to.words, leap_words_used(to.words),
+                       settings->transform_length);
+        copy_and_clear(leap_reparam_vectors(chain), to.vectors,
+                       leap_words_count_vectors(to.words) * n_local,
+                       settings->n_transform_vectors * n_local);
     }
 }

@@ -1,20 +1,33 @@
-/* Converts a chain's records, each a log density, a position and its gradient, from the chain's own
- * transform to another. Local. */
+/* Converts gradients and a chain's records between coordinates. With local parameters the functions
+ * are collective over the shards, and every gradient by the shared ones is whole. */
 #ifndef LEAP_REPARAM_CONVERT_H
 #define LEAP_REPARAM_CONVERT_H
 
 #include "kernels/sampler/chain.h"
+#include "kernels/sampler/transform.h"
+#include "mpi/comm.h"
+#include "reparam/words.h"
 
-/* The values that `spare` must have room for below. */
-int64_t leap_convert_count_spare(int64_t n_parameters);
+/* As leap_transform_convert_gradient, but returns the log Jacobian of all the local effects. */
+double leap_convert_gradient(const leap_transform *transform, leap_comm *shards,
+                             leap_transform_way way, const double *position, double *gradient);
 
-/* `from` and `to` may be the same. */
-void leap_convert_record(const leap_chain *chain, const double *words, const double *from,
-                         double *to, double *spare);
+/* Local. The chain's own transform. */
+leap_stored_transform leap_convert_own(const leap_chain *chain);
 
-/* Gives waiting chains these words, for which they have room, and converts their draws and
+/* In place, from a waiting chain's own transform to another. `point` is a position, and then the
+ * gradient there. Returns what must be added to the log density. It works in the chain's scratch.
+ */
+double leap_convert_point(const leap_chain *chain, leap_comm *shards, leap_stored_transform to,
+                          double *point);
+
+/* The same for the record of the chain's history with this number, into a copy. */
+void leap_convert_record(const leap_chain *chain, leap_comm *shards, leap_stored_transform to,
+                         int64_t number, double *record);
+
+/* Gives waiting chains a transform, for which they have room, and converts their draws and
  * histories. */
-void leap_convert_chains(const leap_chain *chains, int64_t n_chains, const double *words,
-                         double *spare);
+void leap_convert_chains(const leap_chain *chains, int64_t n_chains, leap_comm *shards,
+                         leap_stored_transform to);
 
 #endif

@@ -10,7 +10,8 @@
 #include "linalg/moments.h"
 #include "reparam/convert.h"
 
-/* With this many records for each parameter, the metric can undo any correlation. */
+/* With this many records for each parameter, the metric can undo any correlation, unless some
+ * are local. */
 enum { RECORDS_FOR_DENSE = 3, LAPACK_LINE = 64 };
 /* The most by which a transform counts as widening a ridge. */
 static const double most_credited = 2.0;
@@ -28,22 +29,30 @@ typedef struct {
     double abnormality;
 } appearance;
 
-/* `record` has room for two. */
-static void add_run(appearance *a, const leap_record_run *run, const double *words, double *record,
-                    double *moments, double *spare)
+/* The trapezoid rule's rise between two records, over some of the parameters. */
+static double find_rise(const double *before, const double *after, int64_t n, int64_t first,
+                        int64_t end)
+{
+    double rise = 0.0;
+    for (int64_t i = 1 + first; i <= end; i++)
+        rise += 0.5 * (after[i] - before[i]) * (after[n + i] + before[n + i]);
+    return rise;
+}
+
+/* `records` has room for two, and `moments` for the means and variances of one. */
+static void add_run(leap_prober *p, appearance *a, const leap_record_run *run,
+                    leap_stored_transform transform, double *records, double *moments)
 {
     const int64_t n = a->n;
-    double *before = record + 2 * n + 1;
     leap_team_fill(moments, 0.0, 4 * n);
     for (int64_t k = 0; k < run->count; k++) {
-        leap_convert_record(run->chain, words, leap_history_record(run->chain, run->first + k),
-                            record, spare);
+        double *record = records + k % 2 * (2 * n + 1);
+        const double *before = records + (k + 1) % 2 * (2 * n + 1);
+        leap_convert_record(run->chain, p->shards, transform, run->first + k, record);
         leap_moments_add(k, record + 1, 2 * n, moments, moments + 2 * n);
-        double error = record[0] - before[0];
-        for (int64_t i = 1; i <= n; i++)
-            error -= 0.5 * (record[i] - before[i]) * (record[n + i] + before[n + i]);
-        a->abnormality += k > 0 ? error * error / (double)(n * a->n_records) : 0.0;
-        leap_team_copy(before, record, 2 * n + 1);
+        const double error = record[0] - before[0] - find_rise(before, record, n, 0, p->n_shared) -
+                             leap_prober_sum(p, true, find_rise(before, record, n, p->n_shared, n));
+        a->abnormality += k > 0 ? error * error / (double)(p->n_all * a->n_records) : 0.0;
         if (a->deviations.words)
             leap_team_copy(&LEAP_AT(a->deviations, 0, a->deviations.cols++), record + 1, 2 * n);
     }
@@ -66,26 +75,30 @@ static void add_product(products *p, double square)
 }
 
 /* Those of the effects and their hyperparameters. The metric sees to the other parameters. */
-static products multiply_coordinates(const appearance *a, const leap_structure *s)
+static products multiply_coordinates(leap_prober *prober, const appearance *a,
+                                     const leap_structure *s)
 {
-    products p = {0};
+    products p = {0}, local = {0};
     const double *x = a->variances, *g = x + a->n;
     for (int h = 0; h < s->n_hypers; h++)
         add_product(&p, x[s->hypers[h].index] * g[s->hypers[h].index]);
     for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
         for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
-            add_product(&p, x[i] * g[i]);
+            add_product(block->is_local ? &local : &p, x[i] * g[i]);
     }
+    p.sum += leap_prober_sum(prober, true, local.sum);
+    p.count += leap_prober_sum(prober, true, local.count);
+    p.greatest = fmax(p.greatest, leap_prober_greatest(prober, local.greatest));
     return p;
 }
 
 /* Those along the axes of the best dense metric. Their squares are the eigenvalues of the product
  * of the two covariances. */
-static products multiply_axes(leap_arena *arena, const appearance *a)
+static products multiply_axes(leap_prober *prober, const appearance *a)
 {
     const int n = (int)a->n, m = a->deviations.cols;
     const int64_t n_words = a->n * (4 * n + m) + LAPACK_LINE * (a->n + 8);
-    double *words = LEAP_NEW(arena, double, (size_t)n_words);
+    double *words = leap_prober_array(prober, n_words);
     leap_matrix_pool pool = {words, words + n_words};
     const leap_matrix x = leap_matrix_block(a->deviations, 0, 0, n, m),
                       g = leap_matrix_block(a->deviations, n, 0, n, m);
@@ -107,34 +120,37 @@ static products multiply_axes(leap_arena *arena, const appearance *a)
 /* A ridge that runs through very many effects hardly shows in any of them. */
 static double find_widening(const double *words)
 {
-    const leap_transform_head *head = leap_transform_head_of(words);
-    const double *direction = words + (int64_t)head->directions;
     double widest = 1.0;
-    for (int64_t k = 0; k < (int64_t)head->n_directions; k++)
-        widest = fmax(widest, 1.0 + direction[k * ((int64_t)head->n_effects + 1)]);
+    for (int64_t k = 0; k < (int64_t)leap_transform_head_of(words)->n_directions; k++)
+        widest = fmax(widest, 1.0 + *leap_transform_direction_at(words, k));
     return fmin(widest, most_credited);
 }
 
-leap_coordinate_cost leap_cost_find(leap_arena *arena, const leap_structure *structure,
-                                    const leap_record_runs *records, const double *words)
+double leap_cost_find(leap_prober *prober, const leap_structure *structure,
+                      const leap_record_runs *records, leap_stored_transform transform,
+                      double *scales)
 {
-    const int64_t n = records->items->chain->settings->n_parameters;
-    const bool is_dense = RECORDS_FOR_DENSE * n <= records->n_records;
-    appearance a = {n, records->n_records, .variances = LEAP_NEW(arena, double, (size_t)(2 * n))};
+    const int64_t n = prober->n;
+    const leap_scratch *mark = prober->scratch;
+    const bool is_dense =
+        prober->n_all == prober->n_shared && RECORDS_FOR_DENSE * n <= records->n_records;
+    appearance a = {n, records->n_records, .variances = leap_prober_array(prober, 2 * n)};
     if (is_dense)
-        a.deviations = leap_matrix_over(LEAP_NEW(arena, double, (size_t)(2 * n * a.n_records)),
-                                        (int)(2 * n), 0);
-    double *record = LEAP_NEW(arena, double, (size_t)(8 * n + 2)), *moments = record + 4 * n + 2;
-    double *spare = LEAP_NEW(arena, double, (size_t)leap_convert_count_spare(n));
+        a.deviations =
+            leap_matrix_over(leap_prober_array(prober, 2 * n * a.n_records), (int)(2 * n), 0);
+    double *pair = leap_prober_array(prober, 8 * n + 2), *moments = pair + 4 * n + 2;
     for (int64_t r = 0; r < records->count; r++)
-        add_run(&a, &records->items[r], words, record, moments, spare);
-    const products p = is_dense ? multiply_axes(arena, &a) : multiply_coordinates(&a, structure);
+        add_run(prober, &a, &records->items[r], transform, pair, moments);
+    const products p =
+        is_dense ? multiply_axes(prober, &a) : multiply_coordinates(prober, &a, structure);
     double cost = log(p.greatest * p.sum / p.count);
-    if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->n_hypers > 0 &&
+    if (leap_transform_head_of(transform.words)->n_blocks > 0.0 && structure->n_hypers > 0 &&
         a.abnormality > failed_abnormality)
         cost += distrust * fmax(cost - usual_cost, 0.0);
-    cost += log1p(a.abnormality) - (is_dense ? 0.0 : log(find_widening(words)));
+    cost += log1p(a.abnormality) - (is_dense ? 0.0 : log(find_widening(transform.words)));
+    leap_prober_share(prober, &cost, sizeof cost);
     for (int64_t i = 0; i < n; i++)
-        a.variances[i] = sqrt(sqrt(a.variances[i] / a.variances[n + i]));
-    return (leap_coordinate_cost){isfinite(cost) ? cost : INFINITY, a.variances};
+        scales[i] = sqrt(sqrt(a.variances[i] / a.variances[n + i]));
+    leap_prober_release(prober, mark);
+    return isfinite(cost) ? cost : INFINITY;
 }

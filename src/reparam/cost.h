@@ -1,10 +1,10 @@
 /* Judges how costly some coordinates would be to sample in, from draws and gradients that the
- * chains have already made in theirs. Local, inside leap_arena_run. */
+ * chains have already made in theirs. Collective, as in prober.h. */
 #ifndef LEAP_REPARAM_COST_H
 #define LEAP_REPARAM_COST_H
 
 #include "kernels/sampler/chain.h"
-#include "reparam/structure.h"
+#include "reparam/words.h"
 
 /* Consecutive records of a stationary chain's history. */
 typedef struct {
@@ -17,12 +17,10 @@ typedef struct {
     int64_t count, n_records;
 } leap_record_runs;
 
-typedef struct {
-    double cost;    /* logarithmic: 0 for independent normals, and infinite if it is not known */
-    double *scales; /* [n_parameters]: those of the diagonal metric there */
-} leap_coordinate_cost;
-
-leap_coordinate_cost leap_cost_find(leap_arena *arena, const leap_structure *structure,
-                                    const leap_record_runs *records, const double *words);
+/* The cost is logarithmic: 0 for independent normals, and infinite if it is not known.
+ * scales[n_parameters] become those of the diagonal metric in those coordinates. */
+double leap_cost_find(leap_prober *prober, const leap_structure *structure,
+                      const leap_record_runs *records, leap_stored_transform transform,
+                      double *scales);
 
 #endif

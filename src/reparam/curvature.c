@@ -45,12 +45,12 @@ static void take(const hessian *h, int b, double *slopes)
 }
 
 /* NULL if the block does not lie within that one. */
-static double *find_ties(const hessian *h, int child, int parent, const int64_t **of)
+static double *find_ties(const hessian *h, int child, int parent, const leap_parents **parents)
 {
     const leap_effect_block *block = &h->s->blocks[child];
     for (int p = 0; p < block->n_parents; p++) {
         if (block->parents[p].block == parent) {
-            *of = block->parents[p].of;
+            *parents = &block->parents[p];
             return h->ties[child] + p * block->count;
         }
     }
@@ -59,22 +59,28 @@ static double *find_ties(const hessian *h, int child, int parent, const int64_t 
 
 static bool measure_coupled(const hessian *h, int b)
 {
-    const int64_t count = h->s->blocks[b].count;
-    double *diagonal = h->diagonal + h->s->blocks[b].first;
-    const bool is_small = count <= MAX_MEASURED_SINGLY;
+    leap_prober *p = h->fit->prober;
+    const leap_effect_block *block = &h->s->blocks[b];
+    const int64_t count = block->count;
+    double *diagonal = h->diagonal + block->first;
+    const bool is_small = !block->is_local && count <= MAX_MEASURED_SINGLY;
     double sum = 0.0;
     for (int64_t probe = 0; probe < (is_small ? count : N_RANDOM_PROBES); probe++) {
-        for (int64_t j = 0; j < count; j++)
-            h->changes[j] =
-                is_small ? j == probe : copysign(1.0, leap_prober_random(h->fit->prober));
+        leap_prober_shuffle(p);
+        for (int64_t j = 0, i = block->start; j < count; j++, i += block->stride)
+            h->changes[j] = is_small ? j == probe : copysign(1.0, leap_prober_random(p, i));
         if (!multiply(h, h->fit->point, b, h->changes))
             return false;
         take(h, b, h->slopes);
-        diagonal[probe] = leap_team_dot(h->changes, h->slopes, count);
-        sum += diagonal[probe];
+        const double curvature = leap_team_dot(h->changes, h->slopes, count);
+        if (is_small)
+            diagonal[probe] = curvature;
+        sum += curvature;
     }
+    sum = leap_prober_sum(p, block->is_local, sum);
     if (!is_small)
-        leap_team_fill(diagonal, sum / (double)(N_RANDOM_PROBES * count), count);
+        leap_team_fill(diagonal, sum / (double)(N_RANDOM_PROBES * block->family->n_all_groups),
+                       count);
     return true;
 }
 
@@ -84,12 +90,12 @@ static bool measure(const hessian *h, int b)
         return false;
     take(h, b, h->diagonal + h->s->blocks[b].first);
     for (int child = b + 1; child < h->s->n_blocks; child++) {
-        const int64_t *of = NULL;
-        double *ties = find_ties(h, child, b, &of);
+        const leap_parents *parents = NULL;
+        double *ties = find_ties(h, child, b, &parents);
         if (ties)
             take(h, child, ties);
         for (int64_t j = 0; ties && j < h->s->blocks[child].count; j++)
-            ties[j] = of[j] < 0 ? 0.0 : ties[j];
+            ties[j] = leap_parent_of(parents, j) < 0 ? 0.0 : ties[j];
     }
     return h->s->blocks[b].is_diagonal || measure_coupled(h, b);
 }
@@ -112,27 +118,32 @@ static void find_gains(const hessian *h, int b)
     if (!multiply(h, fit->spare[0], b, NULL))
         return;
     take(h, b, h->slopes);
-    int64_t n_gained = 0;
+    double n_gained = 0.0;
     for (int64_t j = 0; j < block->count; j++) {
-        const double weight = -0.5 * log(h->slopes[j] / diagonal[j]) / gain_step;
-        const bool counts =
-            parents->of[j] >= 0 && fabs(weight) > least_weight && fabs(weight) < most_weight;
+        const double ratio = h->slopes[j] / diagonal[j];
+        const double weight =
+            ratio > 0.0 && isfinite(ratio) ? -0.5 * leap_fixed_log(ratio) / gain_step : 0.0;
+        const bool counts = leap_parent_of(parents, j) >= 0 && fabs(weight) > least_weight &&
+                            fabs(weight) < most_weight;
         h->slopes[j] = counts ? weight : 0.0;
         n_gained += counts;
     }
     const leap_transform_link link = {LEAP_COLUMN_LOG_GAIN, parents->block,
                                       .parents =
                                           leap_words_parent_link(fit->writer.words, b, p)->parents};
-    double *weights =
-        2 * n_gained > block->count ? leap_words_add_link(&fit->writer, b, link) : NULL;
+    n_gained = leap_prober_sum(fit->prober, block->is_local, n_gained);
+    double *weights = 2.0 * n_gained > (double)block->family->n_all_groups
+                          ? leap_words_add_link(&fit->writer, b, link)
+                          : NULL;
     leap_fit_standardise(fit, fit->point);
-    for (int64_t j = 0; weights && j < block->count; j++) {
-        if ((weights[j] = h->slopes[j]) == 0.0)
+    const double *effects = leap_fit_work(fit, LEAP_WORK_EFFECT, parents->block);
+    double *log_gain = leap_words_column(&fit->writer, b, LEAP_COLUMN_LOG_GAIN);
+    double *location = leap_words_column(&fit->writer, b, LEAP_COLUMN_LOCATION);
+    for (int64_t j = 0, at = 0; weights && j < block->count; j++, at += block->step) {
+        if ((weights[at] = h->slopes[j]) == 0.0)
             continue;
-        leap_words_column(&fit->writer, b, LEAP_COLUMN_LOG_GAIN)[j] =
-            -weights[j] * leap_fit_work(fit, LEAP_WORK_EFFECT, parents->block)[parents->of[j]];
-        leap_words_column(&fit->writer, b, LEAP_COLUMN_LOCATION)[j] =
-            fit->point[block->start + j * block->stride] - h->changes[j] / weights[j];
+        log_gain[at] = -weights[at] * effects[leap_parent_of(parents, j)];
+        location[at] = fit->point[block->start + j * block->stride] - h->changes[j] / weights[at];
     }
 }
 
@@ -144,16 +155,23 @@ static void eliminate(const hessian *h, int b)
     const double *diagonal = h->diagonal + block->first;
     for (int p = 0; p < block->n_parents; p++) {
         const leap_parents *lower = &block->parents[p];
+        const leap_effect_block *target = &h->s->blocks[lower->block];
         for (int q = 0; q <= p; q++) {
-            const leap_parents *upper = &block->parents[q];
-            const int64_t *of = NULL;
-            double *entries = q == p ? h->diagonal + h->s->blocks[lower->block].first
-                                     : find_ties(h, lower->block, upper->block, &of);
+            const leap_parents *upper = &block->parents[q], *between = NULL;
+            double *entries = q == p ? h->diagonal + target->first
+                                     : find_ties(h, lower->block, upper->block, &between);
+            const bool is_part = entries && block->is_local && !target->is_local;
+            if (is_part && !leap_shard_leads(h->fit->transform.layout))
+                leap_team_fill(entries, 0.0, target->count);
             for (int64_t j = 0; entries && j < block->count; j++) {
-                if (lower->of[j] >= 0 && (!of || of[lower->of[j]] == upper->of[j]))
-                    entries[lower->of[j]] -= h->ties[b][p * block->count + j] *
-                                             h->ties[b][q * block->count + j] / diagonal[j];
+                const int64_t parent = leap_parent_of(lower, j);
+                if (parent >= 0 &&
+                    (!between || leap_parent_of(between, parent) == leap_parent_of(upper, j)))
+                    entries[parent] -= h->ties[b][p * block->count + j] *
+                                       h->ties[b][q * block->count + j] / diagonal[j];
             }
+            if (is_part)
+                leap_prober_total(h->fit->prober, true, entries, target->count);
         }
     }
 }
@@ -166,11 +184,13 @@ static void set_curvatures(const hessian *h, int b)
     double *curvature = leap_words_column(&h->fit->writer, b, LEAP_COLUMN_CURVATURE);
     double *diagonal = h->diagonal + block->first;
     const bool has_prior = block->family->n_hypers > 0;
-    const double precision = has_prior ? pow(leap_fit_scale(h->fit, b), -2.0) : 0.0;
+    const double scale = leap_fit_scale(h->fit, b);
+    const double precision = has_prior ? 1.0 / (scale * scale) : 0.0;
     for (int64_t j = 0; j < block->count; j++) {
         const double rest = diagonal[j] - precision;
-        curvature[j] = rest > 0.0 ? fmin(rest, max_curvature) : has_prior ? 0.0 : 1.0 - rest;
-        diagonal[j] = curvature[j] + precision;
+        const double own = rest > 0.0 ? fmin(rest, max_curvature) : has_prior ? 0.0 : 1.0 - rest;
+        curvature[j * block->step] = own;
+        diagonal[j] = own + precision;
     }
 }
 
@@ -193,20 +213,18 @@ static void weigh_parents(const hessian *h, int b)
         leap_fit_move(fit, source, step, NULL, fit->spare[0]);
         leap_fit_standardise(fit, fit->spare[0]);
         double *weights =
-            fit->writer.words + (int64_t)leap_words_parent_link(fit->writer.words, b, p)->weights;
+            leap_words_weights(&fit->writer, b, leap_words_parent_link(fit->writer.words, b, p));
         for (int64_t j = 0; j < block->count; j++)
-            weights[j] = (coordinate[j] - h->slopes[j]) / (width[j] * step) -
-                         h->ties[b][p * block->count + j];
+            weights[j * block->step] = (coordinate[j] - h->slopes[j]) / (width[j] * step) -
+                                       h->ties[b][p * block->count + j];
     }
 }
 
 bool leap_fit_curvatures(const leap_fit *fit)
 {
     const leap_structure *s = fit->structure;
-    const int64_t largest = s->blocks[s->n_blocks - 1].count;
-    hessian h = {fit, s, leap_prober_array(fit->prober, s->n_effects),
-                 .changes = leap_prober_array(fit->prober, largest),
-                 .slopes = leap_prober_array(fit->prober, largest)};
+    double *arrays = leap_prober_array(fit->prober, 2 * s->largest + s->n_effects);
+    hessian h = {fit, s, arrays + 2 * s->largest, .changes = arrays, .slopes = arrays + s->largest};
     for (int b = 0; b < s->n_blocks; b++)
         h.ties[b] = leap_prober_array(fit->prober, s->blocks[b].n_parents * s->blocks[b].count);
     for (int b = 0; b < s->n_blocks; b++) {
@@ -214,8 +232,7 @@ bool leap_fit_curvatures(const leap_fit *fit)
             return false;
     }
     for (int b = 0; b < s->n_blocks; b++) {
-        const leap_effect_block *block = &s->blocks[b];
-        if (block->family->n_hypers == 0 && block->is_diagonal && block->n_parents > 0)
+        if (leap_words_may_have_gains(&s->blocks[b]))
             find_gains(&h, b);
     }
     for (int b = s->n_blocks; b > 0; b--) {
@@ -225,11 +242,8 @@ bool leap_fit_curvatures(const leap_fit *fit)
     for (int b = 0; b < s->n_blocks; b++)
         weigh_parents(&h, b);
     leap_fit_standardise(fit, fit->point);
-    for (int b = 0; b < s->n_blocks; b++) {
-        double *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
-        for (int64_t j = 0; j < s->blocks[b].count; j++)
-            pull[j] = leap_fit_work(fit, LEAP_WORK_COORDINATE, b)[j] /
-                      leap_fit_work(fit, LEAP_WORK_WIDTH, b)[j];
-    }
-    return leap_are_finite(fit->writer.words, leap_words_used(fit->writer.words));
+    for (int b = 0; b < s->n_blocks; b++)
+        leap_fit_add_shift(fit, b, 1.0, fit->spare[1],
+                           leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL));
+    return leap_fit_is_valid(fit);
 }

@@ -1,6 +1,9 @@
 /* Crossed blocks leave ridges, along which all the effects of one rise as those of another fall.
  * Draws cannot find these among very many parameters. But they lie near the span of a few vectors
- * that each shift or scale a whole block, so a short Krylov sequence from those does. */
+ * that each shift or scale a whole block, so a short Krylov sequence from those does.
+ *
+ * The directions span only the shared effects, since a shard must map its position alone. Their
+ * curvatures are those with the local effects integrated out, and those then follow them. */
 #include <math.h>
 
 #include "base/minmax.h"
@@ -8,14 +11,17 @@
 #include "reparam/fit.h"
 
 enum { MIN_BASIS = 24, MAX_BASIS = 64, BASIS_PER_BLOCK = 8, LAPACK_WORDS = 1 << 15 };
-/* A direction is kept if its curvature is off by this factor. */
-static const double cutoff = 2.5;
+/* A direction is kept if its curvature is off by the first factor. A ridge whose curvature is 1 - r
+ * has 1 - r^2 once one side of it is integrated out, so the second is the same ridge's then. */
+static const double cutoff = 2.5, cutoff_with_local = 1.5625;
 static const double least_curvature = 1e-10, least_remainder = 1e-6;
 
 typedef struct {
+    const leap_krylov *krylov;
     const leap_fit *fit;
-    leap_matrix basis; /* orthonormal columns */
+    leap_matrix basis; /* orthonormal columns, over the shared parameters */
     int capacity;
+    double *vector, *product; /* [n] each */
 } subspace;
 
 /* Adds what the basis lacks of the vector, which is overwritten. */
@@ -32,68 +38,122 @@ static void extend(subspace *s, double *vector)
         leap_transform_add(&LEAP_AT(s->basis, 0, s->basis.cols++), 1.0 / length, vector, n);
 }
 
-static void start(subspace *s, double *vector)
+static void start(subspace *s)
 {
     const leap_fit *fit = s->fit;
     leap_fit_standardise(fit, fit->point);
     for (int scales = 0; scales < 2; scales++) {
-        for (int b = 0; b < fit->structure->n_blocks; b++) {
+        for (int b = 0; b < fit->structure->n_shared_blocks; b++) {
             const leap_effect_block *block = &fit->structure->blocks[b];
             const double *effect = leap_fit_work(fit, LEAP_WORK_EFFECT, b),
                          *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
-            leap_team_fill(vector, 0.0, s->basis.rows);
+            leap_team_fill(s->vector, 0.0, s->basis.rows);
             for (int64_t j = 0; j < block->count; j++)
-                vector[block->start + j * block->stride] = (scales ? effect[j] : 1.0) / width[j];
-            extend(s, vector);
+                s->vector[block->start + j * block->stride] = (scales ? effect[j] : 1.0) / width[j];
+            extend(s, s->vector);
         }
+    }
+}
+
+/* The basis times these weights, as the vector's shared part. The rest is 0. */
+static void combine(const subspace *s, const double *weights)
+{
+    leap_team_fill(s->vector, 0.0, s->fit->prober->n);
+    for (int k = 0; k < s->basis.cols; k++)
+        leap_transform_add(s->vector, weights[k], &LEAP_AT(s->basis, 0, k), s->basis.rows);
+}
+
+/* Multiplies the vector by minus the Hessian with the local effects integrated out, into the shared
+ * part of the Krylov sequence's residual. The vector becomes minus the shift of their mode. */
+static bool multiply(const subspace *s)
+{
+    const int64_t n_shared = s->basis.rows;
+    if (!leap_krylov_multiply_effects(s->fit, s->vector, s->product))
+        return false;
+    leap_krylov_solve(s->krylov, n_shared, s->product,
+                      leap_team_dot(s->vector, s->product, n_shared), s->vector);
+    return true;
+}
+
+/* Leaves it out if the local effects cannot follow it. */
+static void write_direction(const subspace *s, const double *weights, double curvature)
+{
+    const leap_fit *fit = s->fit;
+    const leap_structure *structure = fit->structure;
+    const int64_t index = (int64_t)leap_transform_head_of(fit->writer.words)->n_directions;
+    bool follows[LEAP_MAX_BLOCKS] = {0};
+    combine(s, weights);
+    if (structure->n_blocks > structure->n_shared_blocks && !multiply(s))
+        return;
+    for (int b = structure->n_shared_blocks; b < structure->n_blocks; b++) {
+        follows[b] = leap_fit_is_shifted(fit, b, s->vector, curvature);
+        if (follows[b] && !leap_words_has_room_for_link(&fit->writer, b))
+            return;
+    }
+    double *words = leap_words_add_direction(&fit->writer);
+    leap_fit_standardise(fit, fit->point);
+    for (int b = structure->n_shared_blocks; b < structure->n_blocks; b++) {
+        const leap_transform_link link = {LEAP_COLUMN_PULL, (double)(s->basis.rows + index),
+                                          .parents = 0.0};
+        double *pulls = follows[b] ? leap_words_add_link(&fit->writer, b, link) : NULL;
+        if (pulls)
+            leap_fit_add_shift(fit, b, -1.0, s->vector, pulls);
+    }
+    combine(s, weights);
+    words[0] = 1.0 / sqrt(curvature) - 1.0;
+    for (int b = 0; b < structure->n_shared_blocks; b++) {
+        const leap_effect_block *block = &structure->blocks[b];
+        leap_transform_gather(words + 1 + block->first, s->vector + block->start, block->stride,
+                              block->count);
     }
 }
 
 static void write_directions(const subspace *s, leap_matrix vectors, const double *values)
 {
-    const leap_fit *fit = s->fit;
+    const leap_structure *structure = s->fit->structure;
+    const double widest =
+        structure->n_blocks > structure->n_shared_blocks ? cutoff_with_local : cutoff;
     int kept[LEAP_MAX_TRANSFORM_DIRECTIONS], n_kept = 0;
     for (int low = 0, high = vectors.cols - 1;
          low <= high && n_kept < LEAP_MAX_TRANSFORM_DIRECTIONS;) {
         const int j = values[low] * values[high] < 1.0 ? low++ : high--;
-        if (values[j] > least_curvature && fmax(values[j], 1.0 / values[j]) >= cutoff)
+        if (values[j] > least_curvature && (values[j] >= cutoff || 1.0 / values[j] >= widest))
             kept[n_kept++] = j;
     }
-    double *words = NULL;
-    while (n_kept > 0 && !(words = leap_words_add_directions(&fit->writer, n_kept)))
-        n_kept--;
-    for (int k = 0; k < n_kept; k++, words += fit->structure->n_effects + 1) {
-        leap_blas_multiply(leap_matrix_over(fit->spare[0], s->basis.rows, 1), 0.0, 1.0, s->basis,
-                           leap_matrix_block(vectors, 0, kept[k], vectors.rows, 1));
-        words[0] = 1.0 / sqrt(values[kept[k]]) - 1.0;
-        leap_transform_gather(&fit->transform, fit->spare[0], words + 1);
-    }
+    n_kept = leap_words_reserve_directions(&s->fit->writer, n_kept);
+    for (int k = 0; k < n_kept; k++)
+        write_direction(s, &LEAP_AT(vectors, 0, kept[k]), values[kept[k]]);
 }
 
-void leap_fit_directions(const leap_fit *fit)
+void leap_fit_directions(const leap_krylov *krylov, double *vector, double *product)
 {
-    const leap_structure *structure = fit->structure;
-    const int64_t n = fit->prober->n;
-    if ((structure->is_tree && structure->n_blocks == 1) || n > INT32_MAX)
+    const leap_fit *fit = krylov->fit;
+    leap_prober *p = fit->prober;
+    const int64_t n = p->n_shared;
+    if (!leap_structure_may_have_ridges(fit->structure) || n > INT32_MAX)
         return;
     const int capacity = (int)leap_min(
-        leap_max(MIN_BASIS, (int64_t)BASIS_PER_BLOCK * structure->n_blocks), MAX_BASIS);
-    subspace s = {fit, leap_matrix_over(leap_prober_array(fit->prober, n * capacity), (int)n, 0),
-                  capacity};
-    double *vector = leap_prober_array(fit->prober, n);
-    double *words = leap_prober_array(fit->prober, LAPACK_WORDS);
+        leap_max(MIN_BASIS, (int64_t)BASIS_PER_BLOCK * fit->structure->n_shared_blocks), MAX_BASIS);
+    subspace s = {krylov, fit, leap_matrix_over(leap_prober_array(p, n * capacity), (int)n, 0),
+                  capacity, .vector = NULL};
+    s.vector = vector;
+    s.product = product;
+    double *words = leap_prober_array(p, LAPACK_WORDS);
     leap_matrix_pool pool = {words, words + LAPACK_WORDS};
     const leap_matrix projected = leap_matrix_new(&pool, capacity, capacity);
     double *values = leap_matrix_new(&pool, capacity, 1).words;
-    start(&s, vector);
+    start(&s);
     for (int k = 0; k < s.basis.cols; k++) {
-        if (!leap_krylov_multiply_effects(fit, &LEAP_AT(s.basis, 0, k), vector))
+        leap_team_copy(vector, &LEAP_AT(s.basis, 0, k), n);
+        leap_team_fill(vector + n, 0.0, p->n - n);
+        if (!multiply(&s))
             return;
         for (int i = 0; i <= k; i++)
-            LEAP_AT(projected, k, i) = leap_team_dot(&LEAP_AT(s.basis, 0, i), vector, n);
-        extend(&s, vector);
+            LEAP_AT(projected, k, i) = leap_team_dot(&LEAP_AT(s.basis, 0, i), krylov->residual, n);
+        extend(&s, krylov->residual);
     }
     const leap_matrix vectors = leap_matrix_block(projected, 0, 0, s.basis.cols, s.basis.cols);
     leap_blas_eigen(&pool, vectors, values);
+    leap_prober_share(p, words, (size_t)(pool.next - words) * sizeof *words);
     write_directions(&s, vectors, values);
 }

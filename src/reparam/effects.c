@@ -1,5 +1,10 @@
 /* Between a block's effects and the program's parameters, at the fit's point. */
+#include <math.h>
+
 #include "reparam/fit.h"
+
+/* A block is left out of a shift if it explains less than this, beside the curvature. */
+static const double least_part = 0.01;
 
 /* The derivatives of the family's parameters by one of the block's effects, from the block's own
  * component on: for a non-centred family, a column of the inverse of its factor. */
@@ -52,11 +57,53 @@ double leap_fit_scale(const leap_fit *fit, int b)
 
 void leap_fit_standardise(const leap_fit *fit, const double *position)
 {
-    leap_transform_map(&fit->transform, LEAP_TO_SAMPLER, position, fit->spare[1]);
+    leap_transform_map(&fit->untiled, LEAP_TO_SAMPLER, position, fit->spare[1]);
+}
+
+leap_piece leap_fit_piece(const leap_fit *fit, int b)
+{
+    const leap_transform_plan plan = leap_transform_make_plan(&fit->untiled);
+    return leap_transform_piece(&fit->untiled, &plan, b >= plan.n_shared_blocks, b);
 }
 
 double *leap_fit_work(const leap_fit *fit, leap_work_array array, int b)
 {
-    return leap_transform_work(&fit->transform, array,
-                               leap_transform_block_at(fit->writer.words, b));
+    const leap_piece piece = leap_fit_piece(fit, b);
+    return leap_piece_work(&fit->untiled, &piece, array);
+}
+
+void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector)
+{
+    const leap_structure *s = fit->structure;
+    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
+        for (int64_t j = 0; j < block->count; j++)
+            vector[block->start + j * block->stride] = value;
+    }
+}
+
+void leap_fit_draw_effects(const leap_fit *fit, double *vector)
+{
+    const leap_structure *s = fit->structure;
+    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
+        for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
+            vector[i] = leap_prober_random(fit->prober, i);
+    }
+}
+
+bool leap_fit_is_shifted(const leap_fit *fit, int b, const double *shift, double curvature)
+{
+    const leap_effect_block *block = &fit->structure->blocks[b];
+    double squares = 0.0;
+    for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
+        squares += shift[i] * shift[i];
+    return leap_prober_sum(fit->prober, block->is_local, squares) > least_part * fabs(curvature);
+}
+
+void leap_fit_add_shift(const leap_fit *fit, int b, double factor, const double *shift,
+                        double *pulls)
+{
+    const leap_effect_block *block = &fit->structure->blocks[b];
+    const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
+    for (int64_t j = 0; j < block->count; j++)
+        pulls[j * block->step] += factor * shift[block->start + j * block->stride] / width[j];
 }

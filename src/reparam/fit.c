@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/minmax.h"
+
 enum { MAX_HALVINGS = 8 };
 /* Newton's method ends once a step's squared length is below this for each effect. */
 static const double settled = 0.25;
@@ -9,51 +11,52 @@ static const double narrowest = -2.0, most_correlated = 1.0; /* unconstrained */
 /* Effects follow a hyperparameter linearly only nearby. Further off, a line would trap a chain. */
 static const double hyper_reach = 1.0;
 static const double global_step = 1e-6;
-/* The effects follow a parameter if they explain this share of its curvature. Those that explain
- * the first share have the first claim to the room. */
-static const double shares[] = {0.5, 0.05};
-/* A block is left out if it explains less than this, beside what is left of that curvature. */
-static const double least_part = 0.01;
-
-/* Changes the pulls, or some weights of theirs, so that the coordinates shift by this vector. */
-static void add_shift(const leap_fit *fit, int b, double factor, const double *shift, double *pulls)
-{
-    const leap_effect_block *block = &fit->structure->blocks[b];
-    const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
-    for (int64_t j = 0; j < block->count; j++)
-        pulls[j] += factor * shift[block->start + j * block->stride] / width[j];
-}
+/* The effects follow a parameter if they explain this share of its curvature. The more they
+ * explain, the earlier is its claim to the room. */
+static const double least_share = 0.05;
 
 /* Moves the point. Returns the squared length of the step. */
 static double take_newton_step(const leap_krylov *k, double *gradient, double *step)
 {
     const leap_fit *fit = k->fit;
-    const double lp = leap_krylov_evaluate(fit, 0.0, fit->centre, gradient);
+    const double lp = leap_krylov_evaluate(fit, 0.0, fit->centre);
     if (!isfinite(lp))
         return 0.0;
-    const double squares = leap_krylov_solve(k, gradient, 0.0, step);
+    leap_krylov_keep_effects(fit, fit->prober->results[0] + 1, gradient);
+    const double squares = leap_krylov_solve(k, 0, gradient, 0.0, step);
     for (int i = 0; i < MAX_HALVINGS; i++) {
         const double share = ldexp(1.0, -i);
-        if (!(leap_krylov_evaluate(fit, share, step, NULL) > lp))
+        if (!(leap_krylov_evaluate(fit, share, step) > lp))
             continue;
         leap_team_copy(fit->point, fit->prober->points[0], fit->prober->n);
+        leap_fit_standardise(fit, fit->point);
         for (int b = 0; b < fit->structure->n_blocks; b++)
-            add_shift(fit, b, share, step, leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL));
+            leap_fit_add_shift(fit, b, share, step,
+                               leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL));
         return squares;
     }
     return 0.0;
 }
 
 /* Leaves the parameter's ties to the effects in `ties`, and returns its own curvature, or NaN. */
-static double measure_global(const leap_fit *fit, int64_t index, double *ties, double *spare)
+static double measure_global(const leap_fit *fit, int64_t index, double *ties)
 {
-    leap_team_fill(spare, 0.0, fit->prober->n);
-    spare[index] = 1.0;
-    if (!leap_krylov_multiply(fit, global_step * (1.0 + fabs(fit->point[index])), spare, ties))
+    leap_team_fill(ties, 0.0, fit->prober->n);
+    ties[index] = 1.0;
+    const double *product =
+        leap_krylov_multiply(fit, global_step * (1.0 + fabs(fit->point[index])), ties);
+    if (!product)
         return NAN;
-    const double curvature = ties[index];
-    leap_krylov_keep_effects(fit, ties);
-    return curvature;
+    leap_krylov_keep_effects(fit, product, ties);
+    return product[index];
+}
+
+static bool has_room_for_link(const leap_fit *fit)
+{
+    bool has_room = false;
+    for (int b = 0; b < fit->structure->n_blocks; b++)
+        has_room |= leap_words_has_room_for_link(&fit->writer, b);
+    return has_room;
 }
 
 /* Makes the effects' conditional mode follow the parameter, and returns the curvature that is left.
@@ -61,45 +64,44 @@ static double measure_global(const leap_fit *fit, int64_t index, double *ties, d
 static double follow(const leap_krylov *k, int64_t index, double *ties, double *shift)
 {
     const leap_fit *fit = k->fit;
-    const double curvature = measure_global(fit, index, ties, shift);
-    const double left = curvature - leap_krylov_solve(k, ties, curvature, shift);
+    const double curvature = measure_global(fit, index, ties);
+    const double left = curvature - leap_krylov_solve(k, 0, ties, curvature, shift);
     const leap_transform_link link = {
         LEAP_COLUMN_PULL, (double)index, .centre = fit->point[index],
         .reach = leap_structure_is_hyperparameter(fit->structure, index) ? hyper_reach : 0.0};
     leap_fit_standardise(fit, fit->point);
     for (int b = 0; b < fit->structure->n_blocks; b++) {
-        const leap_effect_block *block = &fit->structure->blocks[b];
-        double squares = 0.0;
-        for (int64_t j = 0; j < block->count; j++)
-            squares += pow(shift[block->start + j * block->stride], 2.0);
-        if (!(squares > least_part * fabs(left)))
+        if (!leap_fit_is_shifted(fit, b, shift, left))
             continue;
         double *weights = leap_words_add_link(&fit->writer, b, link);
         if (!weights)
             return curvature;
-        add_shift(fit, b, -1.0, shift, weights);
-        leap_transform_add(leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL), -fit->point[index],
-                           weights, block->count);
+        leap_fit_add_shift(fit, b, -1.0, shift, weights);
+        const leap_effect_block *block = &fit->structure->blocks[b];
+        double *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
+        for (int64_t j = 0; j < block->count; j++)
+            pull[j * block->step] -= fit->point[index] * weights[j * block->step];
     }
     return left;
 }
 
-static void follow_globals(const leap_krylov *k, double *ties, double *spare)
+static void follow_globals(const leap_krylov *k, double *ties, double *shift)
 {
     const leap_fit *fit = k->fit;
     const leap_structure *s = fit->structure;
     double curvatures[LEAP_MAX_GLOBALS], explained[LEAP_MAX_GLOBALS];
     for (int g = 0; g < s->n_globals; g++) {
-        curvatures[g] = measure_global(fit, s->globals[g], ties, spare);
-        explained[g] = leap_team_dot(ties, ties, fit->prober->n) / fabs(curvatures[g]);
+        curvatures[g] = measure_global(fit, s->globals[g], ties);
+        explained[g] = leap_prober_dot(fit->prober, 0, ties, ties) / fabs(curvatures[g]);
     }
-    for (size_t round = 0; round < LEAP_COUNT(shares); round++) {
-        for (int g = 0; g < s->n_globals; g++) {
-            if (explained[g] > shares[round]) {
-                curvatures[g] = follow(k, s->globals[g], ties, spare);
-                explained[g] = 0.0;
-            }
-        }
+    while (has_room_for_link(fit)) {
+        int most = -1;
+        for (int g = 0; g < s->n_globals; g++)
+            most = explained[g] > (most < 0 ? least_share : explained[most]) ? g : most;
+        if (most < 0)
+            break;
+        curvatures[most] = follow(k, s->globals[most], ties, shift);
+        explained[most] = 0.0;
     }
     for (int g = 0; g < s->n_globals; g++)
         fit->widths[s->globals[g]] = curvatures[g] > 0.0 ? 1.0 / sqrt(curvatures[g]) : 0.0;
@@ -115,32 +117,71 @@ void leap_fit_widen(const leap_structure *structure, double *position)
     }
 }
 
-bool leap_fit_run(leap_prober *prober, const leap_structure *structure, int64_t capacity,
-                  const double *point, int n_rounds, leap_fit *fit)
+bool leap_fit_is_valid(const leap_fit *fit)
+{
+    const bool is_valid = leap_words_are_valid(leap_words_written(&fit->writer),
+                                               fit->transform.layout, fit->prober->n);
+    return !leap_prober_any(fit->prober, !is_valid);
+}
+
+static void allocate(leap_fit *fit, leap_transform_room room)
+{
+    leap_prober *p = fit->prober;
+    const leap_structure *s = fit->structure;
+    const int64_t untiled = (s->n_blocks - s->n_shared_blocks) * ((s->largest + 4) & ~3);
+    fit->writer = leap_words_create(p, s, room);
+    fit->untiled = (leap_transform){fit->writer.words, fit->writer.vectors, p->oracle->layout, p->n,
+                                    p->n_shared,       .tile_room = untiled};
+    fit->untiled.work = leap_prober_array(p, LEAP_N_WORK_ARRAYS * p->n_shared);
+    fit->untiled.tiles = leap_prober_array(p, LEAP_N_TILE_ARRAYS * untiled);
+    fit->transform = fit->untiled;
+    fit->transform.tile_room = leap_min(untiled, LEAP_TILE_EFFECTS);
+    double **const vectors[] = {&fit->centre, &fit->widths, &fit->spare[0], &fit->spare[1]};
+    for (size_t v = 0; v < LEAP_COUNT(vectors); v++)
+        *vectors[v] = leap_prober_array(p, p->n);
+}
+
+/* The squared length of its step of Newton's method, or NaN. */
+static double take_round(const leap_fit *fit)
+{
+    leap_prober *p = fit->prober;
+    const leap_scratch *mark = p->scratch;
+    leap_words_begin(&fit->writer);
+    bool is_fitted = leap_fit_locations(fit);
+    leap_prober_release(p, mark);
+    is_fitted = is_fitted && leap_fit_curvatures(fit);
+    leap_prober_release(p, mark);
+    if (!is_fitted)
+        return NAN;
+    const leap_krylov krylov = leap_krylov_begin(fit);
+    double *vectors = leap_prober_array(p, 2 * p->n);
+    const double squares = take_newton_step(&krylov, vectors, vectors + p->n);
+    leap_prober_release(p, mark);
+    return squares;
+}
+
+bool leap_fit_run(leap_prober *prober, const leap_structure *structure, leap_transform_room room,
+                  double *point, int n_rounds, leap_fit *fit)
 {
     const int64_t n = prober->n;
-    *fit = (leap_fit){prober, structure, .writer = {leap_prober_array(prober, capacity), capacity}};
-    fit->transform =
-        (leap_transform){fit->writer.words, leap_prober_array(prober, LEAP_N_WORK_ARRAYS * n), n};
-    double *first = NULL, *second = NULL;
-    double **const vectors[] = {&fit->point,    &fit->centre, &fit->widths, &fit->spare[0],
-                                &fit->spare[1], &first,       &second};
-    for (size_t v = 0; v < LEAP_COUNT(vectors); v++)
-        *vectors[v] = leap_prober_array(prober, n);
-    leap_team_copy(fit->point, point, n);
+    *fit = (leap_fit){.prober = prober, .structure = structure};
+    fit->point = point;
+    allocate(fit, room);
     leap_team_copy(fit->centre, point, n);
-    const leap_krylov krylov = leap_krylov_begin(fit);
+    leap_fit_fill_effects(fit, 0.0, fit->centre);
+    leap_fit_fill_effects(fit, 1.0, fit->widths);
     for (int round = 0; round < n_rounds; round++) {
-        leap_words_begin(&fit->writer, structure);
-        leap_transform_scatter_all(&fit->transform, fit->widths, fit->centre); /* still zeros */
-        if (!leap_fit_locations(fit) || !leap_fit_curvatures(fit))
+        const double squares = take_round(fit);
+        if (isnan(squares))
             return false;
-        if (take_newton_step(&krylov, first, second) < settled * (double)structure->n_effects)
+        if (squares < settled * (double)structure->n_all_effects)
             break;
     }
-    leap_team_fill(first, 1.0, n);
-    leap_transform_scatter_all(&fit->transform, first, fit->widths);
-    follow_globals(&krylov, first, second);
-    leap_fit_directions(fit);
-    return leap_words_are_valid(fit->writer.words, capacity, n);
+    const leap_scratch *mark = prober->scratch;
+    const leap_krylov krylov = leap_krylov_begin(fit);
+    double *vectors = leap_prober_array(prober, 2 * n);
+    follow_globals(&krylov, vectors, vectors + n);
+    leap_fit_directions(&krylov, vectors, vectors + n);
+    leap_prober_release(prober, mark);
+    return leap_fit_is_valid(fit);
 }

@@ -1,4 +1,5 @@
-/* Fits a transform (kernels/sampler/transform.h) to the density around one point. */
+/* Fits a transform (kernels/sampler/transform.h) to the density around one point. Vectors have
+ * this shard's n parameters. Collective, as in prober.h. */
 #ifndef LEAP_REPARAM_FIT_H
 #define LEAP_REPARAM_FIT_H
 
@@ -10,6 +11,7 @@ typedef struct {
     const leap_structure *structure;
     leap_words_writer writer;
     leap_transform transform; /* over the writer's words */
+    leap_transform untiled;   /* the same, with each local block in one tile */
     double *point;            /* [n], in the program's coordinates */
     double *centre;           /* [n]: the same in the sampler's, where its effects are 0 */
     /* [n]: roughly each coordinate's posterior standard deviation, or 0 where it is not known. */
@@ -18,14 +20,18 @@ typedef struct {
 } leap_fit;
 
 /* Keeps the point's parameters outside the blocks, and moves its effects toward their conditional
- * mode by up to n_rounds steps of Newton's method. False if the density fails near the point. */
-bool leap_fit_run(leap_prober *prober, const leap_structure *structure, int64_t capacity,
-                  const double *point, int n_rounds, leap_fit *fit);
+ * mode by up to n_rounds steps of Newton's method. False if the density fails near the point. The
+ * fit's memory is the prober's, and it goes on using `point`. */
+bool leap_fit_run(leap_prober *prober, const leap_structure *structure, leap_transform_room room,
+                  double *point, int n_rounds, leap_fit *fit);
 
 /* Brings the position's hyperparameters back from very narrow priors and extreme correlations. */
 void leap_fit_widen(const leap_structure *structure, double *position);
 
 /* The calls below are for the files of a fit. Those that return bool fail as it does. */
+
+/* On all the shards. */
+bool leap_fit_is_valid(const leap_fit *fit);
 
 /* effects.c. It works on the effects that the likelihood sees, whatever the program's parameters
  * are. The first adds a change of a block's effects to a position; NULL stands for ones. The second
@@ -37,8 +43,21 @@ void leap_fit_take_slopes(const leap_fit *fit, int block, const double *gradient
 double leap_fit_scale(const leap_fit *fit, int block);
 /* Maps the position to the sampler's coordinates, and leaves the working arrays. */
 void leap_fit_standardise(const leap_fit *fit, const double *position);
-/* A working array's part for the block. */
+/* All that this shard holds of the block, and its part of a working array as that left it. */
+leap_piece leap_fit_piece(const leap_fit *fit, int block);
 double *leap_fit_work(const leap_fit *fit, leap_work_array array, int block);
+
+/* Local. Sets all the effects in a vector to one value. */
+void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector);
+/* Local. Sets them to the prober's random numbers. */
+void leap_fit_draw_effects(const leap_fit *fit, double *vector);
+/* Whether the block's part of a shift of the coordinates matters, beside the curvature that is left
+ * to its cause. */
+bool leap_fit_is_shifted(const leap_fit *fit, int block, const double *shift, double curvature);
+/* Local, once the point has been standardised. Changes the block's pulls, or some weights of
+ * theirs, so that its coordinates shift by this vector. */
+void leap_fit_add_shift(const leap_fit *fit, int block, double factor, const double *shift,
+                        double *pulls);
 
 /* location.c. Gives the centred blocks their priors' locations. */
 bool leap_fit_locations(const leap_fit *fit);
@@ -55,23 +74,24 @@ typedef struct {
 } leap_krylov;
 
 leap_krylov leap_krylov_begin(const leap_fit *fit);
-/* The log density at centre + step x direction, and its gradient in the effects unless that is
- * NULL. Minus infinity if it fails. */
-double leap_krylov_evaluate(const leap_fit *fit, double step, const double *direction,
-                            double *gradient);
-/* Minus the Hessian, times a direction along which the step is small. */
-bool leap_krylov_multiply(const leap_fit *fit, double step, const double *direction,
-                          double *product);
+/* The log density at centre + step x direction, or minus infinity if it fails. The prober's first
+ * result then has its gradient. */
+double leap_krylov_evaluate(const leap_fit *fit, double step, const double *direction);
+/* Minus the Hessian, times a direction along which the step is small. It is in the prober's first
+ * result, or NULL. */
+const double *leap_krylov_multiply(const leap_fit *fit, double step, const double *direction);
 /* The effects' part of that, for a direction among them. */
 bool leap_krylov_multiply_effects(const leap_fit *fit, const double *direction, double *product);
-/* Zeroes all but the effects. */
-void leap_krylov_keep_effects(const leap_fit *fit, double *vector);
-/* Solves for the effects' part of minus the Hessian, by conjugate gradients. Ends once the squared
- * residual is small beside `whole` less vector . solution. Returns that product. */
-double leap_krylov_solve(const leap_krylov *k, const double *vector, double whole,
+/* Local. Copies the effects to another vector, and zeroes the rest of it. */
+void leap_krylov_keep_effects(const leap_fit *fit, const double *from, double *to);
+/* Solves for minus the Hessian's part of the effects from `first` on, which is 0 or the first local
+ * parameter, by conjugate gradients. Ends once their squared residual is small beside `whole` less
+ * vector . solution. Returns that product, and leaves the residual of all the effects. */
+double leap_krylov_solve(const leap_krylov *k, int64_t first, const double *vector, double whole,
                          double *solution);
 
-/* directions.c. Adds those that the blocks leave much too wide or too narrow. */
-void leap_fit_directions(const leap_fit *fit);
+/* directions.c. Adds those that the blocks leave much too wide or too narrow. It works in the two
+ * vectors. */
+void leap_fit_directions(const leap_krylov *krylov, double *vector, double *product);
 
 #endif

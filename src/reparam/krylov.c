@@ -2,6 +2,7 @@
  * preconditioner: where the blocks form a tree, the effects' part is the identity. */
 #include <math.h>
 
+#include "reparam/convert.h"
 #include "reparam/fit.h"
 
 enum { MAX_ITERATIONS = 24 };
@@ -15,7 +16,7 @@ leap_krylov leap_krylov_begin(const leap_fit *fit)
     return (leap_krylov){fit, vectors, vectors + n, vectors + 2 * n};
 }
 
-/* Returns the logarithm of the Jacobian. */
+/* Returns the logarithm of the shared parameters' Jacobian. */
 static double place(const leap_fit *fit, double step, const double *direction, int slot)
 {
     leap_team_copy(fit->spare[0], fit->centre, fit->prober->n);
@@ -24,74 +25,78 @@ static double place(const leap_fit *fit, double step, const double *direction, i
                               fit->prober->points[slot]);
 }
 
-static void convert(const leap_fit *fit, int slot, double *gradient)
+/* Converts the slot's gradient in place, and returns the logarithm of the rest of the Jacobian. */
+static double convert(const leap_fit *fit, int slot)
 {
-    leap_transform_convert_gradient(&fit->transform, LEAP_TO_SAMPLER, fit->prober->points[slot],
-                                    fit->prober->results[slot] + 1, gradient);
+    const leap_prober *p = fit->prober;
+    return leap_convert_gradient(&fit->transform, p->shards, LEAP_TO_SAMPLER, p->points[slot],
+                                 p->results[slot] + 1);
 }
 
-void leap_krylov_keep_effects(const leap_fit *fit, double *vector)
+void leap_krylov_keep_effects(const leap_fit *fit, const double *from, double *to)
 {
-    leap_transform_gather(&fit->transform, vector, fit->spare[0]);
-    leap_team_fill(vector, 0.0, fit->prober->n);
-    leap_transform_scatter_all(&fit->transform, fit->spare[0], vector);
+    const leap_structure *s = fit->structure;
+    leap_team_fill(to, 0.0, fit->prober->n);
+    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
+        for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
+            to[i] = from[i];
+    }
 }
 
-double leap_krylov_evaluate(const leap_fit *fit, double step, const double *direction,
-                            double *gradient)
+double leap_krylov_evaluate(const leap_fit *fit, double step, const double *direction)
 {
     const double log_jacobian = place(fit, step, direction, 0);
     if (!leap_prober_run(fit->prober, 1))
         return -INFINITY;
-    if (gradient) {
-        convert(fit, 0, gradient);
-        leap_krylov_keep_effects(fit, gradient);
-    }
-    return fit->prober->results[0][0] + log_jacobian;
+    return fit->prober->results[0][0] + log_jacobian + convert(fit, 0);
 }
 
-bool leap_krylov_multiply(const leap_fit *fit, double step, const double *direction,
-                          double *product)
+const double *leap_krylov_multiply(const leap_fit *fit, double step, const double *direction)
 {
+    leap_prober *p = fit->prober;
     place(fit, step, direction, 1);
     place(fit, -step, direction, 0);
-    if (!leap_prober_run(fit->prober, 2))
-        return false;
-    convert(fit, 0, product);
+    if (!leap_prober_run(p, 2))
+        return NULL;
+    convert(fit, 0);
     place(fit, step, direction, 1);
-    convert(fit, 1, fit->spare[1]);
-    for (int64_t i = 0; i < fit->prober->n; i++)
-        product[i] = (product[i] - fit->spare[1][i]) / (2.0 * step);
-    return leap_are_finite(product, fit->prober->n);
+    convert(fit, 1);
+    for (int64_t i = 1; i <= p->n; i++)
+        p->results[0][i] = (p->results[0][i] - p->results[1][i]) / (2.0 * step);
+    return leap_prober_any(p, !leap_are_finite(p->results[0] + 1, p->n)) ? NULL : p->results[0] + 1;
 }
 
 bool leap_krylov_multiply_effects(const leap_fit *fit, const double *direction, double *product)
 {
-    const double length = sqrt(leap_team_dot(direction, direction, fit->prober->n));
-    const bool is_finite = leap_krylov_multiply(fit, effect_step / length, direction, product);
-    leap_krylov_keep_effects(fit, product);
-    return is_finite;
+    const double length = sqrt(leap_prober_dot(fit->prober, 0, direction, direction));
+    const double *whole = leap_krylov_multiply(fit, effect_step / length, direction);
+    if (whole)
+        leap_krylov_keep_effects(fit, whole, product);
+    return whole != NULL;
 }
 
-double leap_krylov_solve(const leap_krylov *k, const double *vector, double whole, double *solution)
+double leap_krylov_solve(const leap_krylov *k, int64_t first, const double *vector, double whole,
+                         double *solution)
 {
-    const int64_t n = k->fit->prober->n;
+    leap_prober *p = k->fit->prober;
+    const int64_t n = p->n;
     leap_team_fill(solution, 0.0, n);
     leap_team_copy(k->residual, vector, n);
-    leap_team_copy(k->direction, vector, n);
-    double squares = leap_team_dot(vector, vector, n), explained = 0.0;
+    leap_team_fill(k->direction, 0.0, first);
+    leap_team_copy(k->direction + first, vector + first, n - first);
+    double squares = leap_prober_dot(p, first, vector, vector), explained = 0.0;
     for (int i = 0; i < MAX_ITERATIONS && squares > tolerance * fabs(whole - explained); i++) {
         if (!leap_krylov_multiply_effects(k->fit, k->direction, k->product))
             break;
-        const double length = squares / leap_team_dot(k->direction, k->product, n);
+        const double length = squares / leap_prober_dot(p, first, k->direction, k->product);
         if (!(length > 0.0 && isfinite(length)))
             break;
         leap_transform_add(solution, length, k->direction, n);
         leap_transform_add(k->residual, -length, k->product, n);
         explained += length * squares;
         const double before = squares;
-        squares = leap_team_dot(k->residual, k->residual, n);
-        for (int64_t j = 0; j < n; j++)
+        squares = leap_prober_dot(p, first, k->residual, k->residual);
+        for (int64_t j = first; j < n; j++)
             k->direction[j] = k->residual[j] + squares / before * k->direction[j];
     }
     return explained;

@@ -53,7 +53,7 @@ static bool weigh(const locator *l)
         l->weights[j] = counts && l->per_effect[j] != 0.0 ? change / l->per_effect[j] : 0.0;
         has_weight |= l->weights[j] != 0.0;
     }
-    return has_weight;
+    return leap_prober_any(l->fit->prober, has_weight);
 }
 
 static void add_link(const locator *l, double source, double parents)
@@ -62,7 +62,7 @@ static void add_link(const locator *l, double source, double parents)
         &l->fit->writer, l->b,
         (leap_transform_link){LEAP_COLUMN_LOCATION, source, .parents = parents});
     if (weights)
-        memcpy(weights, l->weights, (size_t)l->block->count * sizeof *weights);
+        leap_transform_scatter(weights, l->block->step, 1.0, l->weights, l->block->count);
 }
 
 /* The link to a non-centred parent is to its scaled effect, which includes such a parameter. */
@@ -89,11 +89,12 @@ static void link_sources(const locator *l)
         if (weigh(l))
             add_link(l, source, leap_words_parent_link(l->fit->writer.words, l->b, p)->parents);
     }
+    leap_prober_shuffle(l->fit->prober);
     for (int g = 0; g < s->n_globals; g++)
-        l->position[s->globals[g]] += step * leap_prober_random(l->fit->prober);
+        l->position[s->globals[g]] += step * leap_prober_random(l->fit->prober, s->globals[g]);
     const bool has_any = weigh(l);
     for (int g = 0; has_any && g < s->n_globals; g++) {
-        if (scales_parent(l, s->globals[g]))
+        if (scales_parent(l, s->globals[g]) || !leap_words_has_room_for_link(&l->fit->writer, l->b))
             continue;
         l->position[s->globals[g]] += step;
         if (weigh(l))
@@ -118,14 +119,18 @@ static bool locate(locator *l)
      */
     double *location = leap_words_column(&fit->writer, l->b, LEAP_COLUMN_LOCATION);
     leap_fit_standardise(fit, fit->point);
-    leap_transform_block alone = *leap_transform_block_at(fit->writer.words, l->b);
+    leap_piece piece = leap_fit_piece(fit, l->b);
+    leap_transform_block alone = *piece.block;
     alone.n_earlier = 0.0;
-    leap_transform_condition(&fit->transform, &alone, fit->point);
+    piece.block = &alone;
+    leap_transform_condition(&fit->untiled, &piece,
+                             &(leap_transform_sources){.position = fit->point});
     const double *linked = leap_fit_work(fit, LEAP_WORK_EFFECT, l->b);
     for (int64_t j = 0; j < count; j++) {
         const double effect = fit->point[l->block->start + j * l->block->stride];
         if (l->per_effect[j] != 0.0)
-            location[j] = effect - step * l->usual[j] / l->per_effect[j] - linked[j];
+            location[j * l->block->step] =
+                effect - step * l->usual[j] / l->per_effect[j] - linked[j];
     }
     return true;
 }
@@ -133,7 +138,7 @@ static bool locate(locator *l)
 bool leap_fit_locations(const leap_fit *fit)
 {
     const leap_structure *s = fit->structure;
-    double *arrays = leap_prober_array(fit->prober, 3 * s->blocks[s->n_blocks - 1].count);
+    double *arrays = leap_prober_array(fit->prober, 3 * s->largest);
     for (int b = 0; b < s->n_blocks; b++) {
         const int64_t count = s->blocks[b].count;
         locator l = {

@@ -11,7 +11,7 @@ static const double tolerance = 1e-3;
 void leap_parts_note(leap_arena *arena, leap_family *family, const double *x, const double *changes)
 {
     const leap_parameter *p = family->parameter;
-    if (!leap_parameter_is_vector(p))
+    if (p->local || !leap_parameter_is_vector(p))
         return;
     const int64_t most = leap_min(MAX_PARTS, p->count / MIN_MEAN_LENGTH);
     int64_t starts[MAX_PARTS] = {0}, n_parts = 1;
@@ -49,7 +49,8 @@ leap_parameters leap_parts_replace(leap_arena *arena, leap_parameters parameters
     leap_parameter part = *family->parameter;
     for (int64_t j = 1; j <= family->n_groups; j++) {
         if (j == family->n_groups || family->starts_part[j]) {
-            part.count = part.slowest = part.fastest = family->parameter->start + j - part.start;
+            part.count = family->parameter->start + j - part.start;
+            part.n_all = part.slowest = part.fastest = part.count;
             LEAP_APPEND(arena, items, count, part);
             part.start += part.count;
         }

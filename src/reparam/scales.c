@@ -49,6 +49,44 @@ static leap_matrix square_over(const finder *f, double *words)
     for (int k = 0; k < (m).cols; k++)     /* NOLINT(bugprone-macro-parentheses) */ \
         for (int j = 0; j < (m).rows; j++) /* NOLINT(bugprone-macro-parentheses) */
 
+static bool is_local(const finder *f)
+{
+    return f->family->parameter->local != NULL;
+}
+
+/* Over all the groups. */
+static double sum_squares(const finder *f, leap_matrix values)
+{
+    return leap_prober_sum(f->prober, is_local(f), leap_matrix_sum_squares(values));
+}
+
+/* x' y, over all the groups. */
+static void cross(const finder *f, leap_matrix x, leap_matrix y, leap_matrix product)
+{
+    EACH_CELL(product, i, k)
+    LEAP_AT(product, i, k) = leap_team_dot(&LEAP_AT(x, 0, i), &LEAP_AT(y, 0, k), x.rows);
+    leap_prober_total(f->prober, is_local(f), product.words, (int64_t)product.rows * product.cols);
+}
+
+/* Gives every shard the first one's verdict, and the square that LAPACK made there. */
+static bool share_square(const finder *f, bool holds, leap_matrix square)
+{
+    leap_prober_share(f->prober, square.words,
+                      (size_t)square.rows * (size_t)square.cols * sizeof(double));
+    leap_prober_share(f->prober, &holds, sizeof holds);
+    return holds;
+}
+
+/* Overwrites x with the solution of m y = x, and m with its Cholesky factor, if it has one. */
+static bool solve(leap_matrix m, leap_matrix x)
+{
+    if (!leap_blas_cholesky(m))
+        return false;
+    leap_blas_divide_left(x, m, LEAP_LOWER);
+    leap_blas_divide_left(x, leap_matrix_transpose(m), LEAP_LOWER);
+    return true;
+}
+
 static void put(const finder *f, leap_matrix values, double *point)
 {
     EACH_CELL(values, j, k)
@@ -77,11 +115,20 @@ static bool move_hypers(const finder *f)
 /* True if the changes are not 0, and are x times some matrix, which is then `common`. */
 static bool is_common(const finder *f, leap_matrix x, double tolerance, leap_matrix common)
 {
-    double gram[SQUARE];
-    const double whole = leap_matrix_sum_squares(f->changes);
+    double words[SQUARE];
+    const leap_matrix gram = square_over(f, words);
+    const double whole = sum_squares(f, f->changes);
     leap_parts_note(f->prober->arena, f->family, &LEAP_AT(x, 0, 0), &LEAP_AT(f->changes, 0, 0));
-    return whole > 0.0 && leap_blas_regress(x, f->changes, common, square_over(f, gram)) &&
-           leap_matrix_sum_squares(f->changes) <= tolerance * tolerance * whole;
+    if (!(whole > 0.0))
+        return false;
+    cross(f, x, x, gram);
+    cross(f, x, f->changes, common);
+    if (!share_square(f, solve(gram, common), common))
+        return false;
+    EACH_CELL(common, i, k)
+    leap_transform_add(&LEAP_AT(f->changes, 0, k), -LEAP_AT(common, i, k), &LEAP_AT(x, 0, i),
+                       x.rows);
+    return sum_squares(f, f->changes) <= tolerance * tolerance * whole;
 }
 
 /* C at the finder's point, over C at 0. */
@@ -103,11 +150,14 @@ static double measure_standard_precision(const finder *f, leap_matrix ratio)
     leap_prober_place(p, f->point);
     put(f, f->offsets, p->points[0]);
     memcpy(p->points[1], f->base, (size_t)p->n * sizeof(double));
-    leap_blas_multiply(f->spare, 0.0, 1.0, f->offsets, leap_matrix_transpose(ratio));
+    leap_matrix_fill(f->spare, 0.0);
+    EACH_CELL(ratio, k, i)
+    leap_transform_add(&LEAP_AT(f->spare, 0, k), LEAP_AT(ratio, k, i), &LEAP_AT(f->offsets, 0, i),
+                       f->spare.rows);
     put(f, f->spare, p->points[1]);
     if (!leap_prober_run(p, 2))
         return NAN;
-    double along = 0.0, size = 0.0, whole = 0.0;
+    double sums[3] = {0};
     EACH_CELL(f->spare, j, k)
     {
         double left = p->results[0][1 + leap_family_index(f->family, j, k)];
@@ -116,10 +166,12 @@ static double measure_standard_precision(const finder *f, leap_matrix ratio)
             left -= p->results[1][1 + leap_family_index(f->family, j, i)] * LEAP_AT(ratio, i, k);
             right += LEAP_AT(f->spare, j, i) * LEAP_AT(ratio, i, k);
         }
-        along += left * right;
-        size += right * right;
-        whole += left * left;
+        sums[0] += left * right;
+        sums[1] += right * right;
+        sums[2] += left * left;
     }
+    leap_prober_total(p, is_local(f), sums, LEAP_COUNT(sums));
+    const double along = sums[0], size = sums[1], whole = sums[2];
     return along > 0.0 && along * along >= (1.0 - rough) * size * whole ? along / size : NAN;
 }
 
@@ -127,13 +179,16 @@ static double measure_standard_precision(const finder *f, leap_matrix ratio)
  * normal prior can be told from a likelihood if that location is not 0. */
 static bool has_common_location(const finder *f)
 {
+    const leap_local_variable *local = f->family->parameter->local;
+    const bool has_first = !local || (local->start == 0 && local->length > 0);
+    double common[LEAP_MAX_COMPONENTS] = {0};
+    for (int k = 0; has_first && f->offset != near_offset && k < f->changes.cols; k++)
+        common[k] = LEAP_AT(f->changes, 0, k);
+    leap_prober_total(f->prober, is_local(f), common, f->changes.cols);
+    bool differs = false;
     EACH_CELL(f->changes, j, k)
-    {
-        const double common = f->offset == near_offset ? 0.0 : LEAP_AT(f->changes, 0, k);
-        if (fabs(LEAP_AT(f->changes, j, k) - common) > exact * fabs(common))
-            return false;
-    }
-    return true;
+    differs |= fabs(LEAP_AT(f->changes, j, k) - common[k]) > exact * fabs(common[k]);
+    return !leap_prober_any(f->prober, differs);
 }
 
 /* Leaves what the offsets do to the whole gradient, at the point that was just evaluated, in the
@@ -154,10 +209,12 @@ static bool moves_children(const finder *f, double own)
 {
     for (int v = 0; v < f->parameters.count; v++) {
         const leap_parameter *other = &f->parameters.items[v];
+        if (other->n_all <= f->family->parameter->n_all)
+            continue;
         double squares = 0.0;
         for (int64_t i = other->start; i < other->start + other->count; i++)
             squares += pow(f->prober->results[1][1 + i] - f->response[i], 2.0);
-        if (other->count > f->family->parameter->count && squares > exact * own)
+        if (leap_prober_sum(f->prober, other->local != NULL, squares) > exact * own)
             return true;
     }
     return false;
@@ -170,10 +227,10 @@ static bool measure_difference(const finder *f, leap_matrix difference)
         return false;
     take(f, f->response, f->spare);
     take(f, f->prober->results[1] + 1, f->changes);
-    const double whole = leap_matrix_sum_squares(f->spare);
+    const double whole = sum_squares(f, f->spare);
     EACH_CELL(f->changes, j, k)
     LEAP_AT(f->changes, j, k) = LEAP_AT(f->spare, j, k) - LEAP_AT(f->changes, j, k);
-    const double own = leap_matrix_sum_squares(f->changes);
+    const double own = sum_squares(f, f->changes);
     return own > 1e-24 * whole && !moves_children(f, own) &&
            is_common(f, f->offsets, f->offset == near_offset ? 10.0 * rough : exact, difference);
 }
@@ -197,11 +254,7 @@ static bool measure_factor(const finder *f, leap_matrix factor)
         LEAP_AT(root, j, k) += f->precision[k * root.rows + j];
         LEAP_AT(factor, j, k) = j == k;
     }
-    if (!leap_blas_cholesky(root))
-        return false;
-    leap_blas_divide_left(factor, root, LEAP_LOWER);
-    leap_blas_divide_left(factor, leap_matrix_transpose(root), LEAP_LOWER);
-    return leap_blas_cholesky(factor);
+    return share_square(f, solve(root, factor) && leap_blas_cholesky(factor), factor);
 }
 
 static double find_trace(leap_matrix m)
@@ -241,12 +294,13 @@ static void find_hyperparameters(finder *f)
 {
     for (int v = 0; v < f->parameters.count; v++) {
         const leap_parameter *source = &f->parameters.items[v];
-        if (source == f->family->parameter || source->count == 0 || source->count > MAX_SOURCE ||
-            f->base[source->start] != 0.0)
+        if (source == f->family->parameter || source->local || source->count == 0 ||
+            source->count > MAX_SOURCE || f->base[source->start] != 0.0)
             continue;
         double *values = f->point + source->start, words[SQUARE];
+        leap_prober_shuffle(f->prober);
         for (int64_t i = 0; i < source->count; i++)
-            values[i] = trial * leap_prober_random(f->prober);
+            values[i] = trial * leap_prober_random(f->prober, source->start + i);
         const bool may_hold =
             source->count <= MAX_SINGLY || measure_change(f, square_over(f, words));
         memset(values, 0, (size_t)source->count * sizeof *values);
@@ -271,6 +325,16 @@ static bool measure_precision(finder *f)
     for (int k = 0; k < precision.cols; k++)
         leap_matrix_scale_column(precision, k, -1.0);
     return is_measured;
+}
+
+/* As the first shard's libm finds it. */
+static bool fit_term(const finder *f, int64_t index, const double *values,
+                     leap_transform_term *term)
+{
+    bool varies = leap_term_fit(index, values, term);
+    leap_prober_share(f->prober, term, sizeof *term);
+    leap_prober_share(f->prober, &varies, sizeof varies);
+    return varies;
 }
 
 /* Each entry of C is taken to be a product of functions of one hyperparameter each. */
@@ -299,7 +363,7 @@ static bool fit_factors(const finder *f)
             leap_factor *factor = &family->factors[k * n + i];
             leap_transform_term term;
             if (i <= k && fabs(values[0]) > exact * LEAP_AT(usual, k, k) &&
-                leap_term_fit(index, values, &term))
+                fit_term(f, index, values, &term))
                 LEAP_APPEND(f->prober->arena, factor->terms, factor->n_terms, term);
         }
     }
@@ -318,8 +382,11 @@ static bool check_factors(const finder *f)
 {
     double words[SQUARE];
     const leap_matrix factor = square_over(f, words);
-    for (int h = 0; h < f->family->n_hypers; h++)
-        f->point[f->family->hypers[h].index] = -fabs(leap_prober_random(f->prober));
+    leap_prober_shuffle(f->prober);
+    for (int h = 0; h < f->family->n_hypers; h++) {
+        const int64_t index = f->family->hypers[h].index;
+        f->point[index] = -fabs(leap_prober_random(f->prober, index));
+    }
     if (!measure_factor(f, factor))
         return false;
     EACH_CELL(factor, k, i)
@@ -340,8 +407,10 @@ static bool try_form(finder *f, bool is_centred, double offset)
     family->hypers = NULL;
     f->is_centred = is_centred;
     f->offset = offset;
+    leap_prober_shuffle(f->prober);
     EACH_CELL(f->offsets, j, k)
-    LEAP_AT(f->offsets, j, k) = offset * leap_prober_random(f->prober);
+    LEAP_AT(f->offsets, j, k) =
+        offset * leap_prober_random(f->prober, leap_family_index(family, j, k));
     if (is_centred) {
         leap_prober_place(f->prober, f->point);
         memcpy(f->prober->results[0] + 1, f->origin, (size_t)f->prober->n * sizeof(double));
@@ -364,16 +433,17 @@ static bool try_form(finder *f, bool is_centred, double offset)
  * larger parameters, among which the children are. */
 static bool move_children(const finder *f)
 {
-    if (leap_matrix_sum_squares(f->at_origin) > 0.0)
+    if (sum_squares(f, f->at_origin) > 0.0)
         return false;
     set_hypers(f, 0.0);
     bool has_moved = false;
+    leap_prober_shuffle(f->prober);
     for (int v = 0; v < f->parameters.count; v++) {
         const leap_parameter *other = &f->parameters.items[v];
-        if (other->count <= f->family->parameter->count)
+        if (other->n_all <= f->family->parameter->n_all)
             continue;
         for (int64_t i = other->start; i < other->start + other->count; i++)
-            f->point[i] = f->base[i] = trial * leap_prober_random(f->prober);
+            f->point[i] = f->base[i] = trial * leap_prober_random(f->prober, i);
         has_moved = true;
     }
     if (!has_moved || !move_hypers(f))
@@ -385,15 +455,17 @@ static bool move_children(const finder *f)
 void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
                       leap_family *family)
 {
-    if (family->n_groups > INT32_MAX)
+    if (family->n_all_groups > INT32_MAX)
         return;
+    const leap_scratch *mark = prober->scratch;
+    double *vectors = leap_prober_array(prober, 3 * prober->n);
     finder f = {prober,
                 parameters,
                 origin,
                 family,
-                .base = leap_prober_array(prober, prober->n),
-                .point = leap_prober_array(prober, prober->n),
-                .response = leap_prober_array(prober, prober->n)};
+                .base = vectors,
+                .point = vectors + prober->n,
+                .response = vectors + 2 * prober->n};
     leap_matrix *const matrices[] = {&f.at_origin, &f.offsets, &f.changes, &f.spare};
     for (size_t m = 0; m < LEAP_COUNT(matrices); m++)
         *matrices[m] = leap_matrix_over(leap_prober_array(prober, family->parameter->count),
@@ -403,4 +475,5 @@ void leap_scales_find(leap_prober *prober, leap_parameters parameters, const dou
         !try_form(&f, true, near_offset) &&
         !(move_children(&f) && try_form(&f, false, near_offset)))
         family->n_hypers = 0;
+    leap_prober_release(prober, mark);
 }

@@ -9,29 +9,49 @@ enum {
      */
     MIN_PLAIN_GROUPS = 8,
     MIN_COUPLED_GROUPS = 65,
-    /* Without any scale, the metric alone serves this many parameters. */
+    /* Without any scale, the metric alone serves this many parameters, if none is local. */
     MAX_FOR_METRIC = 128,
     MAX_GRADIENTS = 4000, /* after which no more families are tried */
 };
 
 static const double base_radius = 0.4;
 
+/* Whether each group's components are on one shard, however many shards there are. */
+static bool keeps_groups_whole(const leap_parameter *parameter, bool is_slowest)
+{
+    const leap_local_variable *local = parameter->local;
+    return !local || (is_slowest ? local->n_runs == 1 : local->stride == parameter->fastest);
+}
+
 /* The groups lie along the longer of the outer axes, if that leaves few enough components. */
 static leap_family arrange(const leap_parameter *parameter)
 {
-    const int64_t n_groups = leap_max(parameter->slowest, parameter->fastest);
-    const int64_t n_components = parameter->count / n_groups;
-    if (n_components > LEAP_MAX_COMPONENTS || n_groups < n_components + 2)
-        return (leap_family){parameter, parameter->count, 1, 1, .n_components = 1};
+    const int64_t n_all = leap_max(parameter->slowest, parameter->fastest);
+    const int64_t n_components = parameter->n_all / n_all;
     const bool is_slowest = parameter->slowest > parameter->fastest;
-    return (leap_family){parameter, n_groups, is_slowest ? n_components : 1,
-                         is_slowest ? 1 : n_groups, .n_components = (int)n_components};
+    if (n_components > LEAP_MAX_COMPONENTS || n_all < n_components + 2 ||
+        !keeps_groups_whole(parameter, is_slowest))
+        return (leap_family){parameter, parameter->count, 1,
+                             1,         parameter->n_all, .n_components = 1};
+    const int64_t n_groups = parameter->count / n_components;
+    return (leap_family){parameter,
+                         n_groups,
+                         is_slowest ? n_components : 1,
+                         is_slowest ? 1 : n_groups,
+                         n_all,
+                         .n_components = (int)n_components};
 }
 
 static leap_effect_block block_of(const leap_family *family, int component)
 {
-    return (leap_effect_block){family, leap_family_index(family, 0, component),
-                               family->group_stride, family->n_groups, .component = component};
+    const bool is_local = family->parameter->local != NULL;
+    return (leap_effect_block){family,
+                               leap_family_index(family, 0, component),
+                               family->group_stride,
+                               family->n_groups,
+                               .step = is_local ? family->group_stride : 1,
+                               .component = component,
+                               .is_local = is_local};
 }
 
 static bool holds_hyperparameter(const leap_parameter *parameter, const leap_family *families,
@@ -50,8 +70,10 @@ static bool holds_hyperparameter(const leap_parameter *parameter, const leap_fam
 /* Of two with as many groups, a bounded one is the likelier to multiply the other. */
 static bool precedes(const leap_family *family, const leap_family *other)
 {
-    return family->n_groups != other->n_groups
-               ? family->n_groups < other->n_groups
+    if (!family->parameter->local != !other->parameter->local)
+        return !family->parameter->local;
+    return family->n_all_groups != other->n_all_groups
+               ? family->n_all_groups < other->n_all_groups
                : family->parameter->is_bounded && !other->parameter->is_bounded;
 }
 
@@ -70,14 +92,15 @@ static void add_family(leap_prober *prober, const leap_base *base, const leap_fa
 {
     const int n_new = family->n_components;
     const bool is_plain = family->n_hypers == 0;
-    if (s->n_blocks + n_new > LEAP_MAX_BLOCKS || (is_plain && family->n_groups < MIN_PLAIN_GROUPS))
+    if (s->n_blocks + n_new > LEAP_MAX_BLOCKS ||
+        (is_plain && family->n_all_groups < MIN_PLAIN_GROUPS))
         return;
     leap_effect_block blocks[LEAP_MAX_COMPONENTS];
     for (int k = 0; k < n_new; k++) {
         blocks[k] = block_of(family, k);
         blocks[k].is_diagonal = leap_parents_is_diagonal(prober, base, &blocks[k]);
         if (is_plain && !blocks[k].is_diagonal &&
-            !(s->n_hypers > 0 && family->n_groups >= MIN_COUPLED_GROUPS))
+            !(s->n_hypers > 0 && family->n_all_groups >= MIN_COUPLED_GROUPS))
             return;
     }
     int place = s->n_blocks;
@@ -93,16 +116,22 @@ static void add_family(leap_prober *prober, const leap_base *base, const leap_fa
     }
 }
 
-static void number_effects(const leap_prober *prober, leap_structure *s)
+static void number_effects(leap_prober *prober, leap_structure *s)
 {
-    bool *is_effect = LEAP_NEW(prober->arena, bool, (size_t)prober->n);
+    bool *is_effect = leap_prober_allocate(prober, prober->n_shared, sizeof(bool));
     for (leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
         block->first = s->n_effects;
         s->n_effects += block->count;
+        s->n_all_effects += block->family->n_all_groups;
+        s->largest = leap_max(s->largest, block->count);
+        if (block->is_local)
+            continue;
+        s->n_shared_blocks++;
+        s->n_shared_effects += block->count;
         for (int64_t j = 0; j < block->count; j++)
             is_effect[block->start + j * block->stride] = true;
     }
-    for (int64_t i = 0; i < prober->n && s->n_globals < LEAP_MAX_GLOBALS; i++) {
+    for (int64_t i = 0; i < prober->n_shared && s->n_globals < LEAP_MAX_GLOBALS; i++) {
         if (!is_effect[i])
             LEAP_APPEND(prober->arena, s->globals, s->n_globals, i);
     }
@@ -112,8 +141,9 @@ static void number_effects(const leap_prober *prober, leap_structure *s)
 static leap_base evaluate_base(leap_prober *prober, double radius)
 {
     leap_base base = {leap_prober_array(prober, prober->n), NULL};
+    leap_prober_shuffle(prober);
     for (int64_t i = 0; radius > 0.0 && i < prober->n; i++)
-        base.point[i] = radius * leap_prober_random(prober);
+        base.point[i] = radius * leap_prober_random(prober, i);
     leap_prober_place(prober, base.point);
     if (leap_prober_run(prober, 1))
         base.gradient = memcpy(leap_prober_array(prober, prober->n), prober->results[0] + 1,
@@ -132,7 +162,7 @@ static family_list search(leap_prober *prober, leap_parameters parameters, int f
 {
     family_list found = {0};
     for (int p = first; p < parameters.count; p++) {
-        if (parameters.items[p].count < LEAP_MIN_GROUPS)
+        if (parameters.items[p].n_all < LEAP_MIN_GROUPS)
             continue;
         leap_family family = arrange(&parameters.items[p]);
         if (prober->n_gradients < MAX_GRADIENTS)
@@ -168,14 +198,15 @@ leap_structure leap_structure_find(leap_prober *prober, leap_parameters paramete
     leap_structure s = {.blocks = LEAP_NEW(prober->arena, leap_effect_block, LEAP_MAX_BLOCKS)};
     bool has_family = false;
     for (int p = 0; p < parameters.count; p++)
-        has_family |= parameters.items[p].count >= LEAP_MIN_GROUPS;
+        has_family |= parameters.items[p].n_all >= LEAP_MIN_GROUPS;
     const leap_base origin = has_family ? evaluate_base(prober, 0.0) : (leap_base){0};
     if (!origin.gradient)
         return s;
     const family_list found = find_families(prober, parameters, origin.gradient);
     const leap_family *families = found.items;
     const int n_families = found.count;
-    bool may_gain = prober->n > MAX_FOR_METRIC;
+    const bool is_beyond_metric = prober->n_all > leap_min(MAX_FOR_METRIC, prober->n_shared);
+    bool may_gain = is_beyond_metric;
     for (int f = 0; f < n_families; f++)
         may_gain |= families[f].n_hypers > 0;
     if (!may_gain)
@@ -187,7 +218,7 @@ leap_structure leap_structure_find(leap_prober *prober, leap_parameters paramete
             !holds_hyperparameter(families[f].parameter, families, n_families))
             add_family(prober, &base, &families[f], &s);
     }
-    for (int f = 0; f < n_families && (s.n_hypers > 0 || prober->n > MAX_FOR_METRIC); f++) {
+    for (int f = 0; f < n_families && (s.n_hypers > 0 || is_beyond_metric); f++) {
         if (families[f].n_hypers == 0 && prober->n_gradients < MAX_GRADIENTS &&
             !holds_hyperparameter(families[f].parameter, families, n_families))
             add_family(prober, &base, &families[f], &s);

@@ -1,10 +1,14 @@
 /* The hierarchical structure of a program: which parameters form blocks of effects, how their
  * priors' scales and correlations follow from other parameters, and which blocks lie within which.
- * It is found near the origin of the unconstrained space, so it does not depend on the seed. */
+ * It is found near the origin of the unconstrained space, so it does not depend on the seed.
+ *
+ * Each shard has its own copy. Only starts, counts and parents differ among those, and only for
+ * local parameters. */
 #ifndef LEAP_REPARAM_STRUCTURE_H
 #define LEAP_REPARAM_STRUCTURE_H
 
 #include "kernels/sampler/transform_factor.h"
+#include "kernels/sampler/transform_piece.h"
 #include "reparam/prober.h"
 
 enum {
@@ -12,15 +16,17 @@ enum {
     LEAP_MAX_COMPONENTS = 12,
     LEAP_MAX_BLOCKS = 64,
     LEAP_MAX_GLOBALS = 128, /* that the effects may follow */
-    LEAP_MAX_TRANSFORM_DIRECTIONS = 8,
 };
 
-/* A parameter of the program, or a part of a vector, as a range of the position. */
+/* A parameter of the program, or a part of a shared vector. */
 typedef struct {
     const char *name;
-    int64_t start, count;
-    int64_t slowest, fastest; /* the sizes of its first and last axes, as it is stored */
+    int64_t start, count; /* in this shard's position */
+    int64_t n_all;        /* its values on all the shards */
+    int64_t slowest,
+        fastest; /* the sizes of the first and last axes of those, as they are stored */
     bool is_bounded;
+    const leap_local_variable *local; /* NULL if it is shared */
 } leap_parameter;
 
 typedef struct {
@@ -43,7 +49,8 @@ typedef struct {
 /* A parameter seen as some groups, each with the same few components. Each component is a block. */
 typedef struct {
     const leap_parameter *parameter;
-    int64_t n_groups, group_stride, component_stride;
+    int64_t n_groups, group_stride, component_stride; /* in this shard's position */
+    int64_t n_all_groups;
     int n_components;
     bool *starts_part; /* [n_groups], or NULL unless ranges of them seem to have their own scales */
     /* The rest is 0 unless the prior has a scale that depends on other parameters. */
@@ -55,23 +62,27 @@ typedef struct {
 
 typedef struct {
     int block;
-    int64_t *of; /* [the child's groups]: its parent there, or -1 */
+    int64_t *of; /* [the child's groups]: its parent there, or -1. NULL if that is the same group */
 } leap_parents;
 
 typedef struct {
     const leap_family *family;
-    int64_t start, stride, count, first; /* as in leap_transform_block */
-    leap_parents *parents;               /* in the earlier blocks that it lies within, in order */
+    int64_t start, stride, count; /* in this shard's position */
+    int64_t first;                /* among this shard's effects */
+    int64_t step;                 /* as in leap_piece */
+    leap_parents *parents;        /* in the earlier blocks that it lies within, in order */
     int n_parents;
     int component;
+    bool is_local;
     bool is_diagonal; /* no effect's gradient depends on another of the block */
 } leap_effect_block;
 
 typedef struct {
-    leap_effect_block *blocks; /* those with fewer groups come first */
-    int n_blocks;
-    int64_t n_effects;
-    int64_t *globals; /* the first of the parameters that are in no block */
+    leap_effect_block *blocks; /* the shared ones come first, and then those with fewer groups */
+    int n_blocks, n_shared_blocks;
+    int64_t n_effects, largest; /* this shard's, and the most of those in one block */
+    int64_t n_shared_effects, n_all_effects;
+    int64_t *globals; /* the first of the shared parameters that are in no block */
     int n_globals;
     leap_hyperparameter *hypers; /* of all the blocks, each once */
     int n_hypers;
@@ -83,9 +94,20 @@ leap_structure leap_structure_find(leap_prober *prober, leap_parameters paramete
 
 bool leap_structure_is_hyperparameter(const leap_structure *structure, int64_t index);
 
+/* Whether the blocks alone may leave the shared effects correlated with any others. */
+static inline bool leap_structure_may_have_ridges(const leap_structure *structure)
+{
+    return structure->n_shared_blocks > 0 && (structure->n_blocks > 1 || !structure->is_tree);
+}
+
 static inline bool leap_parameter_is_vector(const leap_parameter *parameter)
 {
-    return parameter->slowest == parameter->count || parameter->fastest == parameter->count;
+    return parameter->slowest == parameter->n_all || parameter->fastest == parameter->n_all;
+}
+
+static inline int64_t leap_parent_of(const leap_parents *parents, int64_t group)
+{
+    return parents->of ? parents->of[group] : group;
 }
 
 static inline int64_t leap_family_index(const leap_family *family, int64_t group, int component)
@@ -110,7 +132,8 @@ static inline double leap_factor_at(const leap_factor *factor, const double *pos
 void leap_scales_find(leap_prober *prober, leap_parameters parameters, const double *origin,
                       leap_family *family);
 
-/* parts.c. Notes where changes / x, over a vector's groups, steps from one constant to another. */
+/* parts.c. Local. Notes where changes / x, over a shared vector's groups, steps from one constant
+ * to another. */
 void leap_parts_note(leap_arena *arena, leap_family *family, const double *x,
                      const double *changes);
 /* The other parameters, and then the family's parts. */

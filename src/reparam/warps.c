@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "kernels/sampler/history.h"
 #include "linalg/moments.h"
 #include "reparam/convert.h"
 
@@ -59,14 +58,14 @@ void leap_warps_fit(const leap_fit *fit, const leap_record_runs *records)
 {
     const leap_structure *s = fit->structure;
     const int64_t n = fit->prober->n, m = records->n_records;
+    const leap_scratch *mark = fit->prober->scratch;
     double *values = leap_prober_array(fit->prober, 2 * m * s->n_hypers);
     double *record = leap_prober_array(fit->prober, 2 * n + 1);
-    double *spare = leap_prober_array(fit->prober, leap_convert_count_spare(n));
     int64_t done = 0;
     for (const leap_record_run *run = records->items; s->n_hypers > 0 && done < m; run++) {
         for (int64_t k = 0; k < run->count; k++, done++) {
-            leap_convert_record(run->chain, fit->writer.words,
-                                leap_history_record(run->chain, run->first + k), record, spare);
+            leap_convert_record(run->chain, fit->prober->shards, leap_words_written(&fit->writer),
+                                run->first + k, record);
             for (int64_t h = 0; h < s->n_hypers; h++) {
                 values[2 * h * m + done] = record[1 + s->hypers[h].index];
                 values[(2 * h + 1) * m + done] = record[1 + n + s->hypers[h].index];
@@ -75,8 +74,10 @@ void leap_warps_fit(const leap_fit *fit, const leap_record_runs *records)
     }
     for (int64_t h = 0; h < s->n_hypers; h++) {
         const sample own = {values + 2 * h * m, values + (2 * h + 1) * m, m};
-        const leap_transform_warp warp = search(&own, s->hypers[h].index);
+        leap_transform_warp warp = search(&own, s->hypers[h].index);
+        leap_prober_share(fit->prober, &warp, sizeof warp);
         if (warp.skew != 0.0)
             leap_words_add_warp(&fit->writer, warp);
     }
+    leap_prober_release(fit->prober, mark);
 }

@@ -1,5 +1,5 @@
 /* Fits the warps (kernels/sampler/transform_warp.h) of a transform's hyperparameters to the chains'
- * records. Local, inside leap_arena_run. */
+ * records. Collective, as in prober.h. */
 #ifndef LEAP_REPARAM_WARPS_H
 #define LEAP_REPARAM_WARPS_H
 

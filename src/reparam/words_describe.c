@@ -4,10 +4,27 @@
 #include "base/console.h"
 #include "reparam/words.h"
 
-static bool holds(const leap_parameter *parameter, double index)
+/* Where the parameter begins, as the words count it. */
+static int64_t find_start(const leap_parameter *parameter)
 {
-    return index >= (double)parameter->start &&
-           index < (double)(parameter->start + parameter->count);
+    return parameter->local ? parameter->local->first : parameter->start;
+}
+
+static bool covers(const leap_parameter *parameter, double index)
+{
+    const double offset = index - (double)find_start(parameter);
+    return offset >= 0.0 && offset < (double)parameter->n_all;
+}
+
+static bool holds(const leap_parameter *parameter, double shared_index)
+{
+    return !parameter->local && covers(parameter, shared_index);
+}
+
+static bool holds_block(const leap_parameter *parameter, const leap_transform_block *block)
+{
+    return leap_transform_is_local(block) == (parameter->local != NULL) &&
+           covers(parameter, block->start);
 }
 
 typedef bool relation(const double *words, const leap_transform_block *block,
@@ -32,8 +49,8 @@ static bool is_linked(const double *words, const leap_transform_block *block,
     for (const leap_transform_link *link = leap_transform_link_at(words, block->link); link;
          link = leap_transform_link_at(words, link->next)) {
         if ((link->parents != 0.0) == to_parents &&
-            holds(other, to_parents ? leap_transform_block_at(words, (int64_t)link->source)->start
-                                    : link->source))
+            (to_parents ? holds_block(other, leap_transform_block_at(words, (int64_t)link->source))
+                        : holds(other, link->source)))
             return true;
     }
     return false;
@@ -42,7 +59,7 @@ static bool is_linked(const double *words, const leap_transform_block *block,
 static bool lies_within(const double *words, const leap_transform_block *block,
                         const leap_parameter *other)
 {
-    return !holds(other, block->start) && is_linked(words, block, other, true);
+    return !holds_block(other, block) && is_linked(words, block, other, true);
 }
 
 static bool follows(const double *words, const leap_transform_block *block,
@@ -76,9 +93,9 @@ static void describe(const family *f, const leap_parameter *p, leap_parameters p
                      FILE *stream)
 {
     const int64_t n_components = f->end - f->first, n_groups = (int64_t)f->first->count;
-    const int64_t offset = (int64_t)f->first->start - p->start;
+    const int64_t offset = (int64_t)f->first->start - find_start(p);
     fputs(p->name, stream);
-    if (n_groups * n_components < p->count)
+    if (n_groups * n_components < p->n_all)
         fprintf(stream, "[%" PRId64 ":%" PRId64 "]", offset + 1, offset + n_groups);
     fprintf(stream, ", %" PRId64 " groups of %" PRId64 " %seffect%s", n_groups, n_components,
             (f->end - 1)->n_earlier > 0.0 ? "correlated " : "", leap_plural(n_components));
@@ -98,9 +115,9 @@ void leap_words_describe(const double *words, leap_parameters parameters, const 
     for (const leap_parameter *p = parameters.items; p < parameters.items + parameters.count; p++) {
         for (family f = {words, blocks, blocks}; f.first < end; f.first = f.end) {
             f.end = f.first + 1;
-            if (!holds(p, f.first->start))
+            if (!holds_block(p, f.first))
                 continue;
-            while (!leap_parameter_is_vector(p) && f.end < end && holds(p, f.end->start))
+            while (!leap_parameter_is_vector(p) && f.end < end && holds_block(p, f.end))
                 f.end++;
             fputs(prefix, stream);
             describe(&f, p, parameters, stream);

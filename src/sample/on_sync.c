@@ -24,18 +24,15 @@ static leap_status adapt(sync_context *c, leap_sync_point sync, leap_error *err)
 {
     leap_sampling_run *s = c->run;
     const leap_run_settings *settings = &s->settings;
-    leap_status st = LEAP_OK;
-    if (settings->adapt.is_warm_start && sync.chains[0].state->iteration == 0) {
-        st =
-            leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
-                                        settings->adapt.may_split, sync.chains, sync.n_chains, err);
-        st = leap_comm_agree(sync.groups, leap_comm_agree(sync.shards, st, err), err);
-    }
+    if (settings->adapt.is_warm_start && sync.chains[0].state->iteration == 0)
+        leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
+                                    settings->adapt.may_split, sync.chains, sync.n_chains,
+                                    sync.shards);
     s->reparam.n_gradients = 0;
     sync.options = &settings->adapt;
     sync.reparam = s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL;
-    if (st == LEAP_OK)
-        st = leap_sync_point_run(settings->algorithm->adapt, sync, &c->improper_parameter, err);
+    const leap_status st =
+        leap_sync_point_run(settings->algorithm->adapt, sync, &c->improper_parameter, err);
     if (st == LEAP_OK)
         s->counts.n_start_gradients += s->reparam.n_gradients;
     leap_sample_show_stage(c->run, sync.chains[0].state);

@@ -11,7 +11,7 @@ leap_status leap_reparam_find_structure(leap_sampling_run *s, leap_error *err)
         !leap_settings_may_fit_transform(&s->settings))
         return LEAP_OK;
     leap_arena_destroy(s->structure_arena);
-    s->structure_arena = leap_job_is_root(s->job) ? leap_arena_create() : NULL;
+    s->structure_arena = leap_probes_may_ask(s->job) ? leap_arena_create() : NULL;
     s->reparam.oracle = leap_probes_oracle(s->job);
     int64_t n_gradients = 0;
     const leap_status st = leap_probes_find_structure(s->job, s->structure_arena,
@@ -19,22 +19,29 @@ leap_status leap_reparam_find_structure(leap_sampling_run *s, leap_error *err)
     s->has_sought_structure = st == LEAP_OK;
     if (!s->record.past.has_chains) /* a run counts them once, however often it is resumed */
         s->counts.n_start_gradients += n_gradients;
-    if (leap_words_count(&s->reparam.structure, settings->transform_length) == 0)
+    const leap_transform_room room =
+        leap_words_count(&s->reparam.structure, leap_words_room_of(settings));
+    if (room.n_words == 0 ||
+        (s->record.past.has_chains && room.n_vectors > settings->n_transform_vectors))
         s->reparam.structure.n_blocks = 0;
     return st;
 }
 
 leap_status leap_reparam_make_room(leap_sampling_run *s, leap_error *err)
 {
-    int64_t *length = &s->record.settings.transform_length;
+    leap_sampler_settings *settings = &s->record.settings;
     const leap_status st = leap_reparam_find_structure(s, err);
-    if (st == LEAP_OK && *length > 0) {
-        const int64_t inherited =
-            s->settings.adapt.is_warm_start ? s->job->warm_start.transform_length : 0;
-        *length = leap_max(leap_words_count(&s->reparam.structure, *length), inherited);
-        leap_comm_broadcast(s->job->grid.world, length, sizeof *length, 0);
-    }
-    return st;
+    if (st != LEAP_OK || settings->transform_length == 0)
+        return st;
+    leap_transform_room room =
+        leap_words_count(&s->reparam.structure, leap_words_room_of(settings));
+    if (s->settings.adapt.is_warm_start)
+        room.n_words = leap_max(room.n_words, s->job->warm_start.transform_length);
+    /* No shard holds more than the first, so none has a lower limit. */
+    leap_comm_broadcast(s->job->grid.world, &room, sizeof room, 0);
+    settings->transform_length = room.n_words;
+    settings->n_transform_vectors = room.n_vectors;
+    return LEAP_OK;
 }
 
 typedef struct {

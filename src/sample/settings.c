@@ -145,8 +145,12 @@ leap_sampler_settings leap_settings_for_kernels(const leap_run_settings *setting
     if (layout->n_shared > 0 && (kernels.n_warmup > 0 || options->warm_start))
         kernels.max_rank = choose_max_rank(settings, layout->n_shared);
     const bool may_inherit = options->warm_start && !options->no_reparam;
-    if (n_all >= MIN_TRANSFORMED && (may_inherit || leap_settings_may_fit_transform(settings)))
-        kernels.transform_length = leap_words_limit(n_parameters, settings->n_chains);
+    if (n_all >= MIN_TRANSFORMED && (may_inherit || leap_settings_may_fit_transform(settings))) {
+        const leap_transform_room limit =
+            leap_words_limit(layout->n_shared, n_parameters - layout->n_shared, settings->n_chains);
+        kernels.transform_length = limit.n_words;
+        kernels.n_transform_vectors = leap_has_local_parameters(layout) ? limit.n_vectors : 0;
+    }
     if (settings->algorithm->adjust_kernels)
         settings->algorithm->adjust_kernels(settings, &kernels);
     return kernels;

@@ -331,7 +331,7 @@ static void enqueue_steps(void *context, int n_steps)
     leap_cuda_sampler *sampler = context;
     leap_sampler *a = &sampler->arguments;
     const leap_chain first = {&a->settings, a->states, a->vectors};
-    set_positions(sampler, a->is_asking, leap_reparam_asked(&first),
+    set_positions(sampler, a->is_asking, leap_reparam_asked_on_device(&first),
                   leap_chain_length(&a->settings));
     for (int step = 0; step < n_steps; step++) {
         enqueue_pass(sampler, a);

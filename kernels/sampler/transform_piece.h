@@ -1,0 +1,243 @@
+/* Where a transform's blocks are on one shard. A shared block is one *piece*. What the shard holds
+ * of a local block is cut into pieces of one tile each, so that the several loops over a piece
+ * read the memory only once. */
+#ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_PIECE_H
+#define LEAP_KERNELS_SAMPLER_TRANSFORM_PIECE_H
+
+#include <stdbool.h>
+
+#include "kernels/model/parameters.h"
+#include "kernels/sampler/team.h"
+#include "kernels/sampler/transform_words.h"
+
+typedef struct {
+    const double *words;
+    const double *vectors; /* each of n - n_shared values */
+    const leap_parameter_layout *layout;
+    int64_t n, n_shared; /* this shard's parameters */
+    double *work;        /* [LEAP_N_WORK_ARRAYS][n_shared] */
+    double *tiles;       /* [LEAP_N_TILE_ARRAYS][tile_room], which the local blocks divide */
+    int64_t tile_room;
+} leap_transform;
+
+/* Evenly spaced parameters. */
+typedef struct {
+    int64_t start, stride, count;
+} leap_range;
+
+/* NULL if the parameter at that place in the program's order is shared. */
+LEAP_HD const leap_local_variable *leap_local_variable_at(const leap_parameter_layout *layout,
+                                                          int64_t index)
+{
+    for (int64_t k = 0; k < layout->n_variables; k++) {
+        const leap_local_variable *v = &layout->variables[k];
+        if (index >= v->first && index < v->first + v->n_runs * v->stride)
+            return v;
+    }
+    return NULL;
+}
+
+/* How many of the variable's first `count` values this shard holds. */
+LEAP_HD int64_t leap_count_held(const leap_local_variable *v, int64_t count)
+{
+    const int64_t rest = count % v->stride - v->start;
+    return count / v->stride * v->length + (rest < 0 ? 0 : rest < v->length ? rest : v->length);
+}
+
+/* From a range of one local variable in the program's order, to what this shard holds of it in its
+ * own. The stride must divide what each shard holds of a run. */
+LEAP_HD leap_range leap_range_hold(const leap_parameter_layout *layout, leap_range whole)
+{
+    const leap_local_variable *v = leap_local_variable_at(layout, whole.start);
+    const int64_t phase = (whole.start - v->first) % whole.stride;
+    const int64_t skipped = whole.start - v->first - phase, before = leap_count_held(v, skipped);
+    leap_range held = {layout->n_shared + before + phase, whole.stride,
+                       (leap_count_held(v, skipped + whole.count * whole.stride) - before) /
+                           whole.stride};
+    for (const leap_local_variable *earlier = layout->variables; earlier < v; earlier++)
+        held.start += earlier->n_runs * earlier->length;
+    return held;
+}
+
+/* The block's parameters in this shard's position. */
+LEAP_HD leap_range leap_transform_range(const leap_parameter_layout *layout,
+                                        const leap_transform_block *block)
+{
+    const leap_range range = {(int64_t)block->start, (int64_t)block->stride, (int64_t)block->count};
+    return leap_transform_is_local(block) ? leap_range_hold(layout, range) : range;
+}
+
+/* Exactly one shard leads. It alone adds what no shard's rows or local effects give. */
+LEAP_HD bool leap_shard_leads(const leap_parameter_layout *layout)
+{
+    for (int64_t k = 0; k < layout->n_variables; k++) {
+        const leap_local_variable *v = &layout->variables[k];
+        if (v->n_runs * v->stride > 0)
+            return v->start == 0 && v->length > 0;
+    }
+    return true;
+}
+
+/* The blocks are taken in *rounds*: first all the shared ones, and then each tile of the local. */
+typedef struct {
+    int64_t n_shared_blocks, n_blocks;
+    int64_t tile, n_rounds;
+    int64_t n_local_effects; /* on this shard */
+} leap_transform_plan;
+
+LEAP_HD leap_transform_plan leap_transform_make_plan(const leap_transform *t)
+{
+    const int64_t n_blocks = (int64_t)leap_transform_head_of(t->words)->n_blocks;
+    const int64_t n_local = leap_transform_count_local_blocks(t->words);
+    leap_transform_plan plan = {n_blocks - n_local, n_blocks, 0, 1, 0};
+    for (int64_t b = plan.n_shared_blocks; b < n_blocks; b++) {
+        const int64_t count =
+            leap_transform_range(t->layout, leap_transform_block_at(t->words, b)).count;
+        plan.tile = t->tile_room / n_local & ~3;
+        plan.n_local_effects += count;
+        if (count > (plan.n_rounds - 1) * plan.tile)
+            plan.n_rounds = 1 + (count + plan.tile - 1) / plan.tile;
+    }
+    return plan;
+}
+
+LEAP_HD int64_t leap_round_begin(const leap_transform_plan *plan, int64_t round)
+{
+    return round == 0 ? 0 : plan->n_shared_blocks;
+}
+
+LEAP_HD int64_t leap_round_end(const leap_transform_plan *plan, int64_t round)
+{
+    return round == 0 ? plan->n_shared_blocks : plan->n_blocks;
+}
+
+typedef struct {
+    const leap_transform_block *block;
+    leap_range range; /* in this shard's position */
+    int64_t tile;
+    int64_t step; /* between two effects' values in a column or a link */
+} leap_piece;
+
+LEAP_HD leap_piece leap_transform_piece(const leap_transform *t, const leap_transform_plan *plan,
+                                        int64_t round, int64_t b)
+{
+    const leap_transform_block *block = leap_transform_block_at(t->words, b);
+    leap_piece piece = {block, leap_transform_range(t->layout, block), plan->tile, 1};
+    if (round > 0) {
+        const int64_t done = (round - 1) * plan->tile, left = piece.range.count - done;
+        piece.range.count = left < 0 ? 0 : left < plan->tile ? left : plan->tile;
+        piece.range.start += left < 0 ? 0 : done * piece.range.stride;
+        piece.step = piece.range.stride;
+    }
+    return piece;
+}
+
+/* A working array's part for any shared block, or for any local one in the piece's round. */
+LEAP_HD double *leap_transform_work(const leap_transform *t, const leap_piece *piece, int array,
+                                    const leap_transform_block *block)
+{
+    const int64_t first = (int64_t)block->first;
+    return first >= 0 ? t->work + array * t->n_shared + first
+                      : t->tiles + array * t->tile_room + (-1 - first) * piece->tile;
+}
+
+LEAP_HD double *leap_piece_work(const leap_transform *t, const leap_piece *piece, int array)
+{
+    return leap_transform_work(t, piece, array, piece->block);
+}
+
+/* The piece's values in the array of its block that the words place there. */
+LEAP_HD const double *leap_piece_values(const leap_transform *t, const leap_piece *piece,
+                                        double place)
+{
+    if (!leap_transform_is_local(piece->block))
+        return t->words + (int64_t)place;
+    return t->vectors + (int64_t)place * (t->n - t->n_shared) + (piece->range.start - t->n_shared);
+}
+
+/* NULL for a column of zeros that is not stored. */
+LEAP_HD const double *leap_piece_column(const leap_transform *t, const leap_piece *piece,
+                                        int column)
+{
+    const leap_transform_block *block = piece->block;
+    if (leap_transform_is_local(block) && column >= block->columns)
+        return NULL;
+    return leap_piece_values(t, piece, leap_transform_place_column(block, column));
+}
+
+/* These four work on arrays whose values are `step` apart, beside others that have no gaps. */
+
+LEAP_HD void leap_transform_gather(double *to, const double *from, int64_t step, int64_t count)
+{
+    if (step == 1)
+        LEAP_TEAM_FOR(count, { LEAP_AT_I(to) = LEAP_AT_I(from); });
+    for (LEAP_TEAM_EACH(j, step == 1 ? 0 : count))
+        to[j] = from[j * step];
+}
+
+LEAP_HD void leap_transform_scatter(double *to, int64_t step, double factor, const double *from,
+                                    int64_t count)
+{
+    if (step == 1)
+        LEAP_TEAM_FOR(count, { LEAP_AT_I(to) = factor * LEAP_AT_I(from); });
+    for (LEAP_TEAM_EACH(j, step == 1 ? 0 : count))
+        to[j * step] = factor * from[j];
+}
+
+LEAP_HD void leap_transform_add_spaced(double *to, double factor, const double *from, int64_t step,
+                                       int64_t count)
+{
+    if (step == 1)
+        LEAP_TEAM_FOR(count, { LEAP_AT_I(to) += factor * LEAP_AT_I(from); });
+    for (LEAP_TEAM_EACH(j, step == 1 ? 0 : count))
+        to[j] += factor * from[j * step];
+}
+
+LEAP_HD double leap_transform_dot_spaced(const double *x, int64_t step, const double *y,
+                                         int64_t count)
+{
+    if (step == 1)
+        return leap_team_dot(x, y, count);
+    double sum = 0.0;
+    for (LEAP_TEAM_EACH(j, count))
+        sum += x[j * step] * y[j];
+    return leap_team_sum(sum);
+}
+
+LEAP_HD void leap_transform_add(double *to, double factor, const double *from, int64_t count)
+{
+    leap_transform_add_spaced(to, factor, from, 1, count);
+}
+
+LEAP_HD void leap_transform_clear(double *to, int64_t count)
+{
+    LEAP_TEAM_FOR(count, {
+        const leap_some zero = {0};
+        LEAP_AT_I(to) = zero;
+    });
+}
+
+/* Between a vector of this shard's parameters and a working array, for all of a round's pieces. */
+LEAP_HD void leap_transform_load(const leap_transform *t, const leap_transform_plan *plan,
+                                 int64_t round, const double *vector, int array)
+{
+    for (int64_t b = leap_round_begin(plan, round); b < leap_round_end(plan, round); b++) {
+        const leap_piece piece = leap_transform_piece(t, plan, round, b);
+        leap_transform_gather(leap_piece_work(t, &piece, array), vector + piece.range.start,
+                              piece.range.stride, piece.range.count);
+    }
+    leap_team_barrier();
+}
+
+LEAP_HD void leap_transform_store(const leap_transform *t, const leap_transform_plan *plan,
+                                  int64_t round, int array, double *vector)
+{
+    for (int64_t b = leap_round_begin(plan, round); b < leap_round_end(plan, round); b++) {
+        const leap_piece piece = leap_transform_piece(t, plan, round, b);
+        leap_transform_scatter(vector + piece.range.start, piece.range.stride, 1.0,
+                               leap_piece_work(t, &piece, array), piece.range.count);
+    }
+    leap_team_barrier();
+}
+
+#endif

@@ -102,6 +102,26 @@ leap_comm *leap_comm_split(leap_comm *comm, int colour)
     return wrap(part);
 }
 
+bool leap_comm_are_alike(leap_comm *comm, uint64_t digest)
+{
+    int64_t extremes[] = {(int64_t)digest, (int64_t)~digest};
+    leap_comm_max_int64(comm, extremes, LEAP_COUNT(extremes));
+    return extremes[0] == ~extremes[1];
+}
+
+leap_comm *leap_comm_split_unlike(leap_comm *comm, uint64_t digest)
+{
+    if (leap_comm_are_alike(comm, digest))
+        return NULL;
+    /* A colour holds only 31 bits, so the next ones take another turn. */
+    leap_comm *coarse = leap_comm_split(comm, (int)(digest & INT32_MAX));
+    leap_comm *fine = leap_comm_split_unlike(coarse, digest >> 31);
+    if (!fine)
+        return coarse;
+    leap_comm_destroy(coarse);
+    return fine;
+}
+
 leap_comm *leap_comm_split_node(leap_comm *comm)
 {
     MPI_Comm part = MPI_COMM_NULL;

@@ -3,6 +3,7 @@
 #ifndef LEAP_MPI_COMM_H
 #define LEAP_MPI_COMM_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,6 +15,9 @@ typedef struct leap_comm leap_comm;
 leap_comm *leap_comm_create_alone(void);
 /* Collective. The ranks that give the same colour, in their present order. */
 leap_comm *leap_comm_split(leap_comm *comm, int colour);
+/* Collective. Likewise by a digest, but NULL if all give the same: a split takes a message from
+ * every rank. */
+leap_comm *leap_comm_split_unlike(leap_comm *comm, uint64_t digest);
 /* Collective. The ranks on this rank's node. */
 leap_comm *leap_comm_split_node(leap_comm *comm);
 /* Collective. Releases the result of a split. */
@@ -29,6 +33,9 @@ leap_status leap_comm_agree(leap_comm *comm, leap_status status, leap_error *err
  * failure, it is one all-reduce too. */
 leap_status leap_comm_agree_on_first(leap_comm *comm, leap_status st, const int64_t *steps,
                                      size_t n_steps, leap_error *err);
+
+/* Collective. Whether all the ranks give the same digest. */
+bool leap_comm_are_alike(leap_comm *comm, uint64_t digest);
 
 /* Collective, in place. Every rank receives the same bits. */
 void leap_comm_sum(leap_comm *comm, double *values, size_t count);

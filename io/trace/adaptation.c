@@ -1,55 +1,79 @@
-#include "io/trace/adaptation.h"
-
-#include <assert.h>
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "io/trace/adaptation_impl.h"
 
-#include "io/trace/layout.h"
-#include "io/trace/reader.h"
-
-#define GROUP "adaptation"
-
-static const struct {
-    const char *name;
-    bool is_int, by_direction, by_parameter;
-} parts[LEAP_N_TUNED] = {
-    [LEAP_TUNED_ITERATIONS] = {"iterations", .is_int = true},
-    [LEAP_TUNED_RESTARTS] = {"restarts", .is_int = true},
-    [LEAP_TUNED_STEP_SIZE] = {.name = "step_size"},
-    [LEAP_TUNED_TRAJECTORY_LENGTH] = {.name = "trajectory_length"},
-    [LEAP_TUNED_POSITION] = {"position", .by_parameter = true},
-    [LEAP_TUNED_SCALE] = {"scale", .by_parameter = true},
-    [LEAP_TUNED_STRETCHES] = {"stretches", .by_direction = true},
-    [LEAP_TUNED_DIRECTIONS] = {"directions", .by_direction = true, .by_parameter = true},
-    [LEAP_TUNED_DYNAMICS] = {"dynamics", .is_int = true},
-    [LEAP_TUNED_VARIANCE] = {"variance", .by_parameter = true},
-    [LEAP_TUNED_TRANSFORM] = {.name = "transform"},
+static const char *const names[LEAP_N_TUNED] = {
+    [LEAP_TUNED_ITERATIONS] = "iterations",
+    [LEAP_TUNED_RESTARTS] = "restarts",
+    [LEAP_TUNED_STEP_SIZE] = "step_size",
+    [LEAP_TUNED_TRAJECTORY_LENGTH] = "trajectory_length",
+    [LEAP_TUNED_POSITION] = "position",
+    [LEAP_TUNED_SCALE] = "scale",
+    [LEAP_TUNED_STRETCHES] = "stretches",
+    [LEAP_TUNED_DIRECTIONS] = "directions",
+    [LEAP_TUNED_DYNAMICS] = "dynamics",
+    [LEAP_TUNED_VARIANCE] = "variance",
+    [LEAP_TUNED_TRANSFORM] = "transform",
+    [LEAP_TUNED_TRANSFORM_VECTORS] = "transform_vectors",
+    [LEAP_TUNED_LOCAL_VARIABLES] = "local_variables",
 };
 
-/* In one chain. */
-static int64_t count_values(const leap_tuned *tuned, leap_tuned_part part)
+static bool is_by_chain(leap_tuned_part part)
 {
-    if ((part == LEAP_TUNED_DYNAMICS && !tuned->has_dynamics) ||
-        (part >= LEAP_TUNED_VARIANCE && tuned->transform_length == 0))
-        return 0;
-    if (part == LEAP_TUNED_TRANSFORM)
-        return tuned->transform_length;
-    return (parts[part].by_direction ? tuned->rank : 1) *
-           (parts[part].by_parameter ? tuned->n_parameters : 1);
+    return part < LEAP_TUNED_TRANSFORM;
 }
 
-static int64_t count_all(const leap_tuned *tuned, leap_tuned_part part)
+static void add_axis(leap_trace_array *array, const char *name, int64_t size)
 {
-    return (part == LEAP_TUNED_TRANSFORM ? 1 : tuned->n_chains) * count_values(tuned, part);
+    array->axes[array->rank] = name;
+    array->dims[array->rank++] = size;
+}
+
+leap_trace_array leap_tuned_describe(const leap_tuned *tuned, leap_tuned_part part)
+{
+    leap_trace_array array = {
+        .name = names[part],
+        .is_int = part <= LEAP_TUNED_RESTARTS || part == LEAP_TUNED_DYNAMICS ||
+                  part == LEAP_TUNED_LOCAL_VARIABLES,
+    };
+    const bool is_absent = (part == LEAP_TUNED_DYNAMICS && !tuned->has_dynamics) ||
+                           (part == LEAP_TUNED_VARIANCE && !tuned->has_variance);
+    if (is_by_chain(part))
+        add_axis(&array, "chain", is_absent ? 0 : tuned->n_chains);
+    if (part == LEAP_TUNED_POSITION || part == LEAP_TUNED_SCALE || part == LEAP_TUNED_VARIANCE)
+        add_axis(&array, "unconstrained", tuned->n_parameters);
+    if (part == LEAP_TUNED_STRETCHES || part == LEAP_TUNED_DIRECTIONS)
+        add_axis(&array, "direction", tuned->rank);
+    if (part == LEAP_TUNED_DIRECTIONS)
+        add_axis(&array, tuned->n_local_variables > 0 ? "shared" : "unconstrained",
+                 tuned->n_shared);
+    if (part == LEAP_TUNED_TRANSFORM)
+        add_axis(&array, "word", tuned->transform_length);
+    if (part == LEAP_TUNED_TRANSFORM_VECTORS) {
+        add_axis(&array, "vector", tuned->n_transform_vectors);
+        add_axis(&array, "local", tuned->n_parameters - tuned->n_shared);
+    }
+    if (part == LEAP_TUNED_LOCAL_VARIABLES) {
+        add_axis(&array, "local_variable", tuned->n_local_variables);
+        add_axis(&array, "extent", LEAP_TUNED_VARIABLE_WORDS);
+    }
+    return array;
+}
+
+int64_t leap_tuned_count(const leap_tuned *tuned, leap_tuned_part part)
+{
+    const leap_trace_array array = leap_tuned_describe(tuned, part);
+    int64_t count = 1;
+    for (int axis = 0; axis < array.rank; axis++)
+        count *= array.dims[axis];
+    return count;
 }
 
 static int64_t count_before(const leap_tuned *tuned, leap_tuned_part end)
 {
     int64_t count = 0;
     for (leap_tuned_part part = 0; part < end; part++)
-        count += count_all(tuned, part);
+        count += leap_tuned_count(tuned, part);
     return count;
 }
 
@@ -61,12 +85,14 @@ leap_status leap_tuned_allocate(leap_tuned *tuned, leap_error *err)
 
 double *leap_tuned_at(const leap_tuned *tuned, leap_tuned_part part, int64_t chain)
 {
-    return tuned->values + count_before(tuned, part) + chain * count_values(tuned, part);
+    const int64_t n_earlier =
+        chain == 0 ? 0 : leap_tuned_count(tuned, part) / tuned->n_chains * chain;
+    return tuned->values + count_before(tuned, part) + n_earlier;
 }
 
 double leap_tuned_diagonal(const leap_tuned *tuned, int64_t chain, int64_t parameter)
 {
-    if (tuned->transform_length > 0)
+    if (tuned->has_variance)
         return leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, chain)[parameter];
     const double *stretches = leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, chain);
     const double *u = leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, chain) + parameter;
@@ -77,102 +103,83 @@ double leap_tuned_diagonal(const leap_tuned *tuned, int64_t chain, int64_t param
     return scale * scale * whitened;
 }
 
-uint64_t leap_tuned_digest(const leap_tuned *tuned)
+void leap_tuned_begin(leap_row *row, leap_tuned_part part)
 {
-    assert(tuned->values);
-    return XXH64(tuned->values, (size_t)count_before(tuned, LEAP_N_TUNED) * sizeof(double), 0);
+    leap_row_begin(row, names[part]);
 }
 
-static leap_trace_array describe(const leap_tuned *tuned, leap_tuned_part part)
-{
-    leap_trace_array array = {parts[part].name, parts[part].is_int, 1,
-                              {"chain"},        {tuned->n_chains},  leap_tuned_at(tuned, part, 0)};
-    if (part == LEAP_TUNED_TRANSFORM) {
-        array.axes[0] = "word";
-        array.dims[0] = tuned->transform_length;
-    }
-    if (parts[part].by_direction) {
-        array.axes[array.rank] = "direction";
-        array.dims[array.rank++] = tuned->rank;
-    }
-    if (parts[part].by_parameter) {
-        array.axes[array.rank] = "unconstrained";
-        array.dims[array.rank++] = tuned->n_parameters;
-    }
-    return array;
-}
-
-bool leap_tuned_write(const leap_tuned *tuned, int64_t file)
+/* On rank 0. The datasets lie past the file's old end, where they may be filled before the edit
+ * ends.
+ */
+static bool create_group(leap_h5_edit *edit, const leap_tuned *sizes, leap_columns *columns)
 {
     leap_trace_array arrays[LEAP_N_TUNED];
     int n_arrays = 0;
     for (leap_tuned_part part = 0; part < LEAP_N_TUNED; part++) {
-        if (count_values(tuned, part) > 0)
-            arrays[n_arrays++] = describe(tuned, part);
+        if (leap_tuned_count(sizes, part) > 0)
+            arrays[n_arrays++] = leap_tuned_describe(sizes, part);
     }
-    return H5Lexists(file, GROUP, H5P_DEFAULT) > 0 ||
-           leap_trace_layout_add_group(file, GROUP, arrays, n_arrays);
-}
-
-/* Of rank 0 if it is absent. */
-static leap_shape find_shape(hid_t group, leap_tuned_part part)
-{
-    leap_shape shape = {0};
-    if (H5Lexists(group, parts[part].name, H5P_DEFAULT) <= 0)
-        return shape;
-    LEAP_H5_LOCAL dataset = H5Dopen2(group, parts[part].name, H5P_DEFAULT);
-    return leap_h5_shape(dataset, &shape) ? shape : (leap_shape){0};
-}
-
-static leap_status read_group(hid_t file, const char *path, leap_tuned *tuned, leap_error *err)
-{
-    if (H5Lexists(file, GROUP, H5P_DEFAULT) <= 0)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "%s holds no step size and metric: a run stores them when it ends or "
-                         "stops, after its warm-up",
-                         path);
-    LEAP_H5_LOCAL group = H5Gopen2(file, GROUP, H5P_DEFAULT);
-    const leap_shape scale = find_shape(group, LEAP_TUNED_SCALE);
-    const leap_shape directions = find_shape(group, LEAP_TUNED_DIRECTIONS);
-    *tuned = (leap_tuned){scale.dims[0],
-                          scale.dims[1],
-                          directions.dims[1],
-                          find_shape(group, LEAP_TUNED_TRANSFORM).dims[0],
-                          find_shape(group, LEAP_TUNED_DYNAMICS).rank > 0,
-                          NULL};
-    bool ok = scale.rank == 2 && tuned->n_chains > 0;
-    if (ok && leap_tuned_allocate(tuned, err) != LEAP_OK)
-        return LEAP_FAILED;
+    bool ok = leap_trace_layout_add_group(edit->file, LEAP_TUNED_GROUP, arrays, n_arrays);
+    LEAP_H5_LOCAL group = H5Gopen2(edit->file, LEAP_TUNED_GROUP, H5P_DEFAULT);
     for (leap_tuned_part part = 0; ok && part < LEAP_N_TUNED; part++) {
-        const hsize_t count = (hsize_t)count_all(tuned, part);
-        if (count == 0)
+        if (leap_tuned_count(sizes, part) == 0)
             continue;
-        LEAP_H5_LOCAL dataset = H5Dopen2(group, parts[part].name, H5P_DEFAULT);
-        LEAP_H5_LOCAL space = H5Screate_simple(1, &count, NULL);
-        ok = H5Dread(dataset, H5T_NATIVE_DOUBLE, space, H5S_ALL, H5P_DEFAULT,
-                     leap_tuned_at(tuned, part, 0)) >= 0;
+        LEAP_H5_LOCAL dataset = H5Dopen2(group, names[part], H5P_DEFAULT);
+        ok = leap_columns_add(columns, LEAP_TUNED_GROUP, names[part], dataset, !is_by_chain(part));
     }
-    return ok ? LEAP_OK
-              : LEAP_FAIL(err, LEAP_BAD_INPUT, "%s: its group " GROUP " is damaged", path);
+    return ok;
 }
 
-static leap_status read_trace(const char *path, bool is_needed, leap_tuned *tuned, leap_error *err)
+static leap_status fail(const leap_comm *comm, const char *path, const char *cause, leap_error *err)
 {
-    leap_trace_reader *reader = NULL;
-    leap_status st = leap_trace_reader_open(path, &reader, err);
-    const hid_t file = st == LEAP_OK ? leap_trace_reader_file(reader) : H5I_INVALID_HID;
-    if (st == LEAP_OK && (is_needed || H5Lexists(file, GROUP, H5P_DEFAULT) > 0))
-        st = read_group(file, path, tuned, err);
-    leap_trace_reader_destroy(reader);
-    return st;
+    return LEAP_FAIL(err, LEAP_FAILED, "cannot write %s from rank %d: %s", path,
+                     leap_comm_rank(comm), cause);
 }
 
-leap_status leap_tuned_read(const char *path, leap_tuned *tuned, leap_error *err)
+/* Collective, and agreed. */
+static leap_status fill_group(leap_comm *comm, const char *path, const leap_tuned_source *source,
+                              leap_columns *columns, leap_error *err)
 {
-    return read_trace(path, true, tuned, err);
+    leap_columns_share(columns, comm);
+    leap_row row = {columns, LEAP_TUNED_GROUP, .layout = source->layout,
+                    .moves_shared = leap_comm_rank(comm) == 0};
+    leap_tuned_begin(&row, LEAP_TUNED_LOCAL_VARIABLES);
+    for (int64_t k = 0; k < source->layout->n_variables; k++) {
+        const leap_local_variable *v = &source->layout->variables[k];
+        leap_row_move_shared(&row, (int64_t[]){v->first, v->n_runs, v->stride},
+                             LEAP_TUNED_VARIABLE_WORDS);
+    }
+    leap_status st = source->write(source->context, &row, err);
+    leap_columns_finish(columns);
+    if (st == LEAP_OK && leap_columns_failure(columns))
+        st = fail(comm, path, leap_columns_failure(columns), err);
+    return leap_comm_agree(comm, st, err);
 }
 
-leap_status leap_tuned_read_any(const char *path, leap_tuned *tuned, leap_error *err)
+leap_status leap_tuned_add(leap_comm *comm, const leap_output_claim *claim, bool may_edit,
+                           const leap_tuned_source *source, leap_error *err)
 {
-    return read_trace(path, false, tuned, err);
+    if (!source || !source->write)
+        return LEAP_OK;
+    leap_columns *columns = leap_columns_create(claim->path, true);
+    leap_status st = leap_comm_agree(comm, columns ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
+    const bool is_editing = st == LEAP_OK && leap_comm_rank(comm) == 0 && may_edit;
+    leap_h5_edit edit;
+    bool is_there = false, is_ready = false;
+    if (is_editing) {
+        leap_h5_edit_open(&edit, claim->path, claim->undo_path);
+        is_there = H5Lexists(edit.file, LEAP_TUNED_GROUP, H5P_DEFAULT) > 0;
+        is_ready =
+            !is_there && create_group(&edit, &source->sizes, columns) && leap_h5_edit_pause(&edit);
+    }
+    leap_comm_broadcast(comm, &is_ready, sizeof is_ready, 0);
+    if (is_ready)
+        st = fill_group(comm, claim->path, source, columns, err);
+    leap_columns_destroy(columns);
+    if (is_editing && leap_output_claim_is_lost(claim))
+        leap_comm_abort(LEAP_CLAIM_LOST);
+    const char *cause = is_editing ? leap_h5_edit_end(&edit, is_ready && st == LEAP_OK) : NULL;
+    if (st == LEAP_OK && cause && !is_there)
+        st = fail(comm, claim->path, cause, err);
+    return leap_comm_agree(comm, st, err);
 }

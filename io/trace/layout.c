@@ -270,11 +270,12 @@ static bool add_array(hid_t group, const leap_trace_array *array)
         dims[axis] = (hsize_t)array->dims[axis];
     LEAP_H5_LOCAL space = H5Screate_simple(array->rank, dims, NULL);
     LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
     LEAP_H5_LOCAL dataset =
         H5Dcreate2(group, array->name, array->is_int ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE, space,
                    H5P_DEFAULT, creation, H5P_DEFAULT);
-    bool ok =
-        H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, array->values) >= 0;
+    bool ok = dataset >= 0;
     for (int axis = 0; ok && axis < array->rank; axis++) {
         const char *name = array->axes[axis];
         ok = (H5Lexists(group, name, H5P_DEFAULT) > 0 ||

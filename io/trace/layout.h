@@ -46,14 +46,13 @@ void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
 /* Fills a new file, which has no draws and no room for any. */
 bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
                               const leap_attribute *attributes, int n_attributes);
-/* An array that is written whole. Axes of one name are one dimension. */
+/* A contiguous array, which gets room but no values. Axes of one name are one dimension. */
 typedef struct {
     const char *name;
     bool is_int;
     int rank;
     const char *axes[3];
     int64_t dims[3];
-    const double *values;
 } leap_trace_array;
 bool leap_trace_layout_add_group(hid_t file, const char *name, const leap_trace_array *arrays,
                                  int n_arrays);

@@ -378,24 +378,27 @@ leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *er
     return agree(trace, err);
 }
 
-static void finish(leap_trace *trace, const leap_attribute *attributes, int n_attributes,
-                   const leap_tuned *tuned)
+static void finish(leap_trace *trace, const leap_attribute *attributes, int n_attributes)
 {
     leap_h5_edit edit;
     const bool ok = begin_edit(trace, &edit, trace->n_committed) && mark(trace, edit.file, false) &&
-                    (!tuned || !tuned->values || leap_tuned_write(tuned, edit.file)) &&
                     leap_h5_attributes_write(edit.file, attributes, n_attributes);
     end_edit(trace, &edit, ok);
 }
 
 leap_status leap_trace_close(leap_trace *trace, const leap_attribute *attributes, int n_attributes,
-                             const leap_tuned *tuned, leap_error *err)
+                             const leap_tuned_source *tuned, leap_error *err)
 {
     if (!trace)
         return LEAP_OK;
     commit(trace);
-    if (may_edit(trace))
-        finish(trace, attributes, n_attributes, tuned);
+    const bool is_editor = may_edit(trace);
+    leap_error why;
+    const leap_status added = leap_tuned_add(trace->comm, trace->claim, is_editor, tuned, &why);
+    if (added != LEAP_OK && trace->status == LEAP_OK)
+        trace->status = LEAP_FAIL(&trace->error, added, "%s", why.message);
+    if (is_editor && added == LEAP_OK)
+        finish(trace, attributes, n_attributes);
     leap_status status = agree(trace, err);
     destroy(trace);
     return status;

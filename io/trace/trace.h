@@ -89,10 +89,10 @@ int64_t leap_trace_count_committed(const leap_trace *trace);
  * failure the trace can only be closed. */
 leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err);
 
-/* Collective; call it after a failure too. Commits and then, as one step, marks the file as
- * closed, adds or replaces the attributes, and adds tuned, unless it is NULL or
- * empty. Both are read on rank 0 alone. Frees the trace, whatever the result. Accepts NULL. */
+/* Collective; call it after a failure too. Commits, and adds tuned unless it is NULL or empty.
+ * Then, as one step, marks the file as closed and adds or replaces rank 0's attributes. Frees the
+ * trace, whatever the result. Accepts NULL. */
 leap_status leap_trace_close(leap_trace *trace, const leap_attribute *attributes, int n_attributes,
-                             const leap_tuned *tuned, leap_error *err);
+                             const leap_tuned_source *tuned, leap_error *err);
 
 #endif

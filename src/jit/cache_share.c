@@ -2,13 +2,6 @@
 
 #include <stdlib.h>
 
-static bool are_all_alike(leap_comm *ranks, uint64_t digest)
-{
-    int64_t extremes[] = {(int64_t)digest, (int64_t)~digest};
-    leap_comm_max_int64(ranks, extremes, LEAP_COUNT(extremes));
-    return extremes[0] == ~extremes[1];
-}
-
 /* Collective, and agreed. */
 static leap_status find_and_send(leap_comm *alike, leap_cache_finder *find, void *context,
                                  leap_cache_entry *entry, leap_error *err)
@@ -33,11 +26,8 @@ leap_status leap_cache_share(leap_comm *ranks, uint64_t digest, leap_cache_finde
                              void *context, leap_cache_entry *entry, leap_error *err)
 {
     *entry = (leap_cache_entry){0};
-    if (are_all_alike(ranks, digest))
-        return find_and_send(ranks, find, context, entry, err);
-    /* A colour holds only 31 bits, so the next ones take another turn. */
-    leap_comm *part = leap_comm_split(ranks, (int)(digest & INT32_MAX));
-    const leap_status st = leap_cache_share(part, digest >> 31, find, context, entry, err);
+    leap_comm *part = leap_comm_split_unlike(ranks, digest);
+    const leap_status st = find_and_send(part ? part : ranks, find, context, entry, err);
     leap_comm_destroy(part);
     return st;
 }

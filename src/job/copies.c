@@ -61,33 +61,32 @@ static uint64_t add_settings(uint64_t digest, leap_settings settings)
     return digest;
 }
 
-/* A digest that is the same on ranks that read the very same files in the same way. A shared file
- * has another device number on each node, so its times stand in for that. */
+/* A shared file has another device number on each node, so its times stand in for that. */
+static uint64_t add_file(uint64_t digest, const char *path)
+{
+    struct stat s = {0};
+    stat(path, &s);
+    const int64_t marks[] = {(int64_t)s.st_ino, s.st_size,        s.st_mtim.tv_sec,
+                             s.st_mtim.tv_nsec, s.st_ctim.tv_sec, s.st_ctim.tv_nsec};
+    for (size_t k = 0; k < LEAP_COUNT(marks); k++)
+        digest = leap_digest_add(digest, (uint64_t)marks[k]);
+    return digest;
+}
+
+bool leap_copies_are_one_file(leap_comm *world, const char *path)
+{
+    return leap_comm_are_alike(world, add_file(0, path));
+}
+
+/* A digest that is the same on ranks that read the very same files in the same way. */
 static uint64_t identify_copy(const leap_job_request *request, int rank)
 {
     uint64_t digest =
         add_settings(add_settings(0, request->data->reading.sets), request->data->reading.binds);
     digest = add_settings(digest, request->data->reading.levels);
-    for (int i = 0; i < request->data->files.count; i++) {
-        struct stat s = {0};
-        stat(request->data->files.paths[i], &s);
-        const int64_t marks[] = {(int64_t)s.st_ino, s.st_size,        s.st_mtim.tv_sec,
-                                 s.st_mtim.tv_nsec, s.st_ctim.tv_sec, s.st_ctim.tv_nsec};
-        for (size_t k = 0; k < LEAP_COUNT(marks); k++)
-            digest = leap_digest_add(digest, (uint64_t)marks[k]);
-    }
+    for (int i = 0; i < request->data->files.count; i++)
+        digest = add_file(digest, request->data->files.paths[i]);
     return request->data->reading.held.count > 0 ? leap_digest_add(digest, (uint64_t)rank) : digest;
-}
-
-/* Collective. The ranks that have this rank's copy. */
-static leap_comm *find_holders(leap_comm *world, const leap_job_request *request)
-{
-    enum { PART_BITS = 30 }; /* a colour is an int, and not negative */
-    const uint64_t copy = identify_copy(request, leap_comm_rank(world));
-    leap_comm *alike = leap_comm_split(world, (int)(copy >> (64 - PART_BITS)));
-    leap_comm *holders = leap_comm_split(alike, (int)(copy % (1U << PART_BITS)));
-    leap_comm_destroy(alike);
-    return holders;
 }
 
 /* The shape's rank is -1 if the variable cannot be read, which is for the program to report. */
@@ -177,7 +176,8 @@ static leap_status check_data(leap_comm *world, const leap_job_request *request,
     leap_status st =
         arena ? leap_declarations_list(program, arena, &described, err) : LEAP_OUT_OF_MEMORY(err);
     st = leap_comm_agree(world, st, err);
-    leap_comm *holders = find_holders(world, request);
+    leap_comm *part = leap_comm_split_unlike(world, identify_copy(request, leap_comm_rank(world)));
+    leap_comm *holders = part ? part : world;
     const leap_declaration *all = described.declarations;
     for (int i = 0; st == LEAP_OK && i < described.n_declarations; i++)
         if (!all[i].is_unread)
@@ -185,7 +185,7 @@ static leap_status check_data(leap_comm *world, const leap_job_request *request,
     for (int i = 0; st == LEAP_OK && i < described.n_declarations; i++)
         if (!all[i].is_unread)
             st = check_values(world, holders, data, all[i].name, err);
-    leap_comm_destroy(holders);
+    leap_comm_destroy(part);
     leap_arena_destroy(arena);
     return st;
 }

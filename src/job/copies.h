@@ -12,6 +12,9 @@
 leap_status leap_copies_compare(leap_comm *world, uint64_t digest, leap_error *err,
                                 const char *format, ...) LEAP_PRINTF(4, 5);
 
+/* Whether the ranks have the very same file at their paths, going by its inode, size and times. */
+bool leap_copies_are_one_file(leap_comm *world, const char *path);
+
 /* Compares the program with its includes, the data that it reads, and the request's other files. */
 leap_status leap_copies_check_inputs(leap_comm *world, const leap_job_request *request,
                                      const leap_program *program, const leap_data *data,

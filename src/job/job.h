@@ -34,7 +34,13 @@ typedef struct {
     /* Room for the arguments of leap_engine_evaluate and leap_engine_probe. */
     double *positions, *results;
     leap_probe *probes;
-    leap_tuned warm_start;   /* empty unless the driver has read one */
+    /* Empty unless the driver has read a warm start (record/warm_start.h): this rank's part of it,
+     * its chains' starts, the directions that the file has, and on rank 0 the digest of that. */
+    leap_tuned warm_start;
+    double *warm_positions;
+    int64_t n_warm_directions;
+    uint64_t warm_digest;
+
     int64_t *by_rank;        /* for leap_job_gather */
     leap_allocations memory; /* lasts as long as the job; the driver may add to it */
 } leap_job;

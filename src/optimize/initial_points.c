@@ -27,6 +27,7 @@ static leap_status propose(const leap_job *job, int64_t chain, int attempt, doub
                            leap_error *err)
 {
     const leap_initial *initial = &job->request->start.initial;
+    const int64_t own = chain - job->grid.chains.first;
     if (job->request->start.n_points > 0)
         chain /= job->n_chains / job->request->start.n_points;
     for (int64_t i = 0; i < job->info->n_parameters; i++) {
@@ -36,8 +37,7 @@ static leap_status propose(const leap_job *job, int64_t chain, int attempt, doub
         position[i] = initial->radius * (2.0 * uniform - 1.0);
     }
     if (job->warm_start.values && attempt == 0) {
-        const double *old =
-            leap_tuned_at(&job->warm_start, LEAP_TUNED_POSITION, chain % job->warm_start.n_chains);
+        const double *old = job->warm_positions + own * job->info->n_parameters;
         for (int64_t i = 0; i < job->info->n_parameters; i++)
             position[i] = isnan(old[i]) ? position[i] : old[i];
     }

@@ -1,222 +1,187 @@
 #include "record/adaptation.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 
 #include "adapt/chain_stats.h"
-#include "adapt/dynamics.h"
-#include "base/console.h"
 #include "base/minmax.h"
-#include "io/trace/reader.h"
-#include "job/copies.h"
 #include "kernels/sampler/integrator.h"
-#include "kernels/sampler/quarter_turn.h"
 #include "kernels/sampler/reparam.h"
 #include "linalg/moments.h"
-#include "record/record.h"
-#include "reparam/convert.h"
 #include "reparam/words.h"
 
-static void collect_chain(const leap_tuned *tuned, const leap_chain *chain, int64_t c)
+static int64_t find_dynamics(const leap_chain_state *state)
 {
-    const int64_t n = tuned->n_parameters;
-    const leap_chain_state *state = chain->state;
-    *leap_tuned_at(tuned, LEAP_TUNED_ITERATIONS, c) = (double)state->adaptation.n_warmup;
-    *leap_tuned_at(tuned, LEAP_TUNED_RESTARTS, c) = state->adaptation.n_restarts;
-    *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, c) = state->step_size;
-    *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, c) = state->trajectory_length;
-    if (leap_integrator_is_split(state))
-        *leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, c) =
-            state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_DYNAMICS_QUARTER_TURN
-                                                                   : LEAP_DYNAMICS_SPLIT;
-    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_SCALE, c),
-                   leap_chain_vector(chain, LEAP_VECTOR_SCALE), n);
-    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, c), leap_chain_stretches(chain),
-                   state->rank);
-    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, c), leap_chain_directions(chain),
-                   state->rank * n);
+    if (!leap_integrator_is_split(state))
+        return LEAP_DYNAMICS_LEAPFROG;
+    return state->trajectory_kind == LEAP_TRAJECTORY_QUARTER_TURN ? LEAP_DYNAMICS_QUARTER_TURN
+                                                                  : LEAP_DYNAMICS_SPLIT;
 }
 
-/* Converts the typical point, and measures the history, in the program's coordinates. spare has
- * room for two positions. */
-static void collect_transformed(const leap_tuned *tuned, const leap_chain *chain, int64_t c,
-                                const double *typical_point, double *spare)
+static void write_shared(leap_row *row, leap_tuned_part part, void *values, int64_t count)
 {
-    const int64_t n = tuned->n_parameters;
+    leap_tuned_begin(row, part);
+    leap_row_move_shared(row, values, count);
+}
+
+static void write_vector(leap_row *row, leap_tuned_part part, double *vector)
+{
+    leap_tuned_begin(row, part);
+    leap_row_move_parameters(row, vector);
+}
+
+static void write_metric(leap_row *row, const leap_tuned *sizes, const leap_chain *chain)
+{
+    leap_chain_state *state = chain->state;
+    write_shared(row, LEAP_TUNED_ITERATIONS, &state->adaptation.n_warmup, 1);
+    write_shared(row, LEAP_TUNED_RESTARTS, &(int64_t){state->adaptation.n_restarts}, 1);
+    write_shared(row, LEAP_TUNED_STEP_SIZE, &state->step_size, 1);
+    write_shared(row, LEAP_TUNED_TRAJECTORY_LENGTH, &state->trajectory_length, 1);
+    write_shared(row, LEAP_TUNED_DYNAMICS, &(int64_t){find_dynamics(state)}, sizes->has_dynamics);
+    write_vector(row, LEAP_TUNED_SCALE, leap_chain_vector(chain, LEAP_VECTOR_SCALE));
+    /* The file's room may hold what a killed job left, so the padding is written too. */
+    double *zeros = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
+    leap_team_fill(zeros, 0.0, sizes->n_shared);
+    write_shared(row, LEAP_TUNED_STRETCHES, leap_chain_stretches(chain), state->rank);
+    for (int64_t k = state->rank; k < sizes->rank; k++)
+        leap_row_move_shared(row, zeros, 1);
+    write_shared(row, LEAP_TUNED_DIRECTIONS, leap_chain_directions(chain),
+                 state->rank * sizes->n_shared);
+    for (int64_t k = state->rank; k < sizes->rank; k++)
+        leap_row_move_shared(row, zeros, sizes->n_shared);
+}
+
+/* Measures the history in the program's coordinates. */
+static void find_variance(const leap_chain *chain, double *variance)
+{
+    const int64_t n = chain->settings->n_parameters;
     const leap_transform transform = leap_reparam_transform(chain);
-    leap_transform_map(&transform, LEAP_TO_PROGRAM, typical_point,
-                       leap_tuned_at(tuned, LEAP_TUNED_POSITION, c));
     const leap_chain_stats stats = leap_chain_stats_find(chain);
-    double *mean = spare + n;
+    double *position = leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE);
+    double *mean = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     leap_team_fill(mean, 0.0, n);
     for (int64_t k = 0; k < stats.count; k++) {
         leap_transform_map(&transform, LEAP_TO_PROGRAM, leap_chain_stats_position(&stats, k),
-                           spare);
-        leap_moments_add(k, spare, n, mean, leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, c));
+                           position);
+        leap_moments_add(k, position, n, mean, variance);
     }
 }
 
-/* For a chain that had no warm-up. */
-static void inherit(const leap_tuned *tuned, int64_t c, const leap_tuned *warm_start)
+static void write_position(leap_row *row, const leap_adaptation_record *record,
+                           const leap_chain *chain, int c)
 {
-    const int64_t n = tuned->n_parameters, old = c % warm_start->n_chains;
-    leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_POSITION, c),
-                   leap_tuned_at(warm_start, LEAP_TUNED_POSITION, old), n);
-    if (tuned->transform_length > 0)
-        leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_VARIANCE, c),
-                       leap_tuned_at(warm_start, LEAP_TUNED_VARIANCE, old), n);
-}
-
-leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *chains,
-                                           int64_t n_chains,
-                                           const double *(*find_point)(const leap_chain *chain),
-                                           const leap_tuned *warm_start, leap_error *err)
-{
-    *tuned = (leap_tuned){.n_chains = n_chains, .n_parameters = chains[0].settings->n_parameters};
-    for (int64_t c = 0; c < n_chains; c++) {
-        tuned->rank = leap_max(tuned->rank, chains[c].state->rank);
-        tuned->has_dynamics |= leap_integrator_is_split(chains[c].state);
+    const int64_t n = chain->settings->n_parameters;
+    const leap_tuned *warm_start = &record->job->warm_start;
+    const bool is_transformed = record->source.sizes.has_variance;
+    const double *point = record->find_point(chain);
+    double *position = leap_chain_vector(chain, LEAP_VECTOR_POSITION);
+    double *variance = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
+    leap_team_fill(variance, 0.0, n);
+    if (point && is_transformed) {
+        const leap_transform transform = leap_reparam_transform(chain);
+        leap_transform_map(&transform, LEAP_TO_PROGRAM, point, position);
+        find_variance(chain, variance);
+    } else if (point) {
+        leap_team_copy(position, point, n);
+    } else if (warm_start->values) {
+        position = leap_tuned_at(warm_start, LEAP_TUNED_POSITION, c);
+        variance = leap_tuned_at(warm_start, LEAP_TUNED_VARIANCE, c);
+    } else {
+        leap_team_fill(position, NAN, n);
     }
-    const int64_t n = tuned->n_parameters;
-    if (leap_reparam_is_possible(chains))
-        tuned->transform_length = leap_words_used(leap_reparam_words(chains));
-    const bool is_transformed = tuned->transform_length > 0;
-    double *spare = calloc(is_transformed ? (size_t)(2 * n + 1) : 1, sizeof *spare);
-    const leap_status st = spare ? leap_tuned_allocate(tuned, err) : LEAP_OUT_OF_MEMORY(err);
-    if (st == LEAP_OK && is_transformed)
-        leap_team_copy(leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0), leap_reparam_words(chains),
-                       tuned->transform_length);
-    for (int64_t c = 0; st == LEAP_OK && c < n_chains; c++) {
-        const double *point = find_point(&chains[c]);
-        double *position = leap_tuned_at(tuned, LEAP_TUNED_POSITION, c);
-        collect_chain(tuned, &chains[c], c);
-        if (point && is_transformed)
-            collect_transformed(tuned, &chains[c], c, point, spare);
-        else if (point)
-            leap_team_copy(position, point, n);
-        else if (warm_start->values)
-            inherit(tuned, c, warm_start);
-        else
-            leap_team_fill(position, NAN, n);
+    write_vector(row, LEAP_TUNED_POSITION, position);
+    if (is_transformed)
+        write_vector(row, LEAP_TUNED_VARIANCE, variance);
+}
+
+static void write_transform(leap_row *row, const leap_tuned *sizes, const leap_chain *chain)
+{
+    write_shared(row, LEAP_TUNED_TRANSFORM, leap_reparam_words(chain), sizes->transform_length);
+    leap_tuned_begin(row, LEAP_TUNED_TRANSFORM_VECTORS);
+    for (int64_t k = 0; k < sizes->n_transform_vectors; k++)
+        leap_row_move_locals(row,
+                             leap_reparam_vectors(chain) + k * leap_count_local(chain->settings),
+                             sizeof(double));
+}
+
+static leap_status write_chains(void *context, leap_row *row, leap_error *err)
+{
+    const leap_adaptation_record *record = context;
+    const leap_job *job = record->job;
+    const leap_tuned *sizes = &record->source.sizes;
+    row->moves_shared = job->grid.shard == 0;
+    if (!row->moves_shared && !leap_has_local_parameters(row->layout))
+        return LEAP_OK;
+    for (int c = 0; c < job->grid.chains.count; c++) {
+        leap_chain chain;
+        const leap_status st = leap_engine_lend(job->engine, c, &chain, err);
+        if (st != LEAP_OK)
+            return st;
+        row->index = job->grid.chains.first + c;
+        write_metric(row, sizes, &chain);
+        write_position(row, record, &chain, c);
+        if (row->index == 0 && sizes->transform_length > 0)
+            write_transform(row, sizes, &chain);
     }
-    free(spare);
-    return st;
-}
-
-static bool are_above(const leap_tuned *tuned, leap_tuned_part part, double floor)
-{
-    const double *end = leap_tuned_at(tuned, part, tuned->n_chains);
-    for (const double *value = leap_tuned_at(tuned, part, 0); value < end; value++) {
-        if (!(*value > floor && isfinite(*value)))
-            return false;
-    }
-    return true;
-}
-
-static leap_stored_transform find_transform(const leap_tuned *tuned)
-{
-    return (leap_stored_transform){.words = leap_tuned_at(tuned, LEAP_TUNED_TRANSFORM, 0),
-                                   .room = {tuned->transform_length, 0}};
-}
-
-static leap_status read_tuned(const char *path, const leap_model_info *info, leap_tuned *tuned,
-                              leap_error *err)
-{
-    const int64_t n_parameters = info->n_parameters;
-    const leap_status st = leap_tuned_read(path, tuned, err);
-    if (st != LEAP_OK)
-        return LEAP_FAIL(err, st, "--warm-start: %s", err->message);
-    if (tuned->n_parameters != n_parameters)
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "--warm-start: %s is for %" PRId64
-                         " unconstrained parameter%s, and this run "
-                         "has %" PRId64,
-                         path, tuned->n_parameters, leap_plural(tuned->n_parameters), n_parameters);
-    if (!are_above(tuned, LEAP_TUNED_STEP_SIZE, 0.0) || !are_above(tuned, LEAP_TUNED_SCALE, 0.0) ||
-        !are_above(tuned, LEAP_TUNED_STRETCHES, -1.0) ||
-        !are_above(tuned, LEAP_TUNED_DIRECTIONS, -2.0))
-        return LEAP_FAIL(err, LEAP_BAD_INPUT,
-                         "--warm-start: the step size or metric in %s is not positive and finite",
-                         path);
-    if (tuned->transform_length > 0 &&
-        !leap_words_are_valid(find_transform(tuned), &info->parameters, n_parameters))
-        return LEAP_FAIL(err, LEAP_BAD_INPUT, "--warm-start: the transform in %s is damaged", path);
     return LEAP_OK;
 }
 
-/* Without warm-up, the first draws of a parameter would be those of the label that had its place.
- */
-static leap_status check_numbering(const leap_job *job, const char *path, leap_error *err)
+static leap_status keep_first(leap_adaptation_record *record, leap_error *err)
 {
-    leap_trace_reader *reader = NULL;
-    leap_status st = leap_trace_reader_open(path, &reader, err);
+    leap_tuned *first = &record->first;
+    const leap_tuned *sizes = &record->source.sizes;
+    *first = (leap_tuned){.n_chains = 1,
+                          .rank = sizes->rank,
+                          .transform_length = sizes->transform_length,
+                          .has_dynamics = true};
+    leap_chain chain;
+    leap_status st = leap_engine_lend(record->job->engine, 0, &chain, err);
+    if (st == LEAP_OK)
+        st = leap_tuned_allocate(first, err);
     if (st != LEAP_OK)
         return st;
-    char *labels = leap_trace_reader_text(reader, LEAP_RECORD_LABELS),
-         *columns = leap_trace_reader_text(reader, LEAP_RECORD_COLUMNS);
-    st = leap_data_compare_records((leap_data_record){labels, .columns = columns},
-                                   job->labels.record, err);
-    free(labels);
-    free(columns);
-    leap_trace_reader_destroy(reader);
-    if (st == LEAP_BAD_INPUT)
-        leap_error_set(err,
-                       "--warm-start: in %s %s; give its order to --levels or --bind, or leave out "
-                       "--warmup 0",
-                       path, err->message);
-    return st;
+    *leap_tuned_at(first, LEAP_TUNED_ITERATIONS, 0) = (double)chain.state->adaptation.n_warmup;
+    *leap_tuned_at(first, LEAP_TUNED_STEP_SIZE, 0) = chain.state->step_size;
+    *leap_tuned_at(first, LEAP_TUNED_DYNAMICS, 0) = (double)find_dynamics(chain.state);
+    if (first->transform_length > 0)
+        leap_team_copy(leap_tuned_at(first, LEAP_TUNED_TRANSFORM, 0), leap_reparam_words(&chain),
+                       first->transform_length);
+    return LEAP_OK;
 }
 
-leap_status leap_record_adaptation_read(leap_job *job, const char *path, bool has_warmup,
-                                        leap_error *err)
+leap_status leap_record_adaptation_collect(leap_adaptation_record *record, const leap_job *job,
+                                           const double *(*find_point)(const leap_chain *chain),
+                                           leap_error *err)
 {
-    leap_status st = read_tuned(path, job->info, &job->warm_start, err);
-    if (st == LEAP_OK && !has_warmup)
-        st = check_numbering(job, path, err);
-    st = leap_comm_agree(job->grid.world, st, err);
-    return st == LEAP_OK ? leap_copies_compare(job->grid.world, leap_tuned_digest(&job->warm_start),
-                                               err, "copies of --warm-start %s", path)
-                         : st;
-}
-
-/* A step size suits only its own integrator. A warm-up tries quarter turns again. */
-static void seed_dynamics(double dynamics, bool may_split, const leap_chain *chain)
-{
-    leap_chain_state *state = chain->state;
-    state->adaptation.wants_search |= dynamics != LEAP_DYNAMICS_LEAPFROG && !may_split;
-    if (dynamics == LEAP_DYNAMICS_LEAPFROG || state->adaptation.wants_search)
-        return;
-    const bool turns = dynamics == LEAP_DYNAMICS_QUARTER_TURN && chain->settings->n_warmup == 0;
-    if (turns)
-        state->trajectory_kind = LEAP_TRAJECTORY_QUARTER_TURN;
-    state->split_limit = turns ? LEAP_QUARTER_TURN : LEAP_LARGEST_TREE_STEP;
-    state->step_size = leap_integrator_limit_step(state, state->step_size);
-}
-
-void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size, bool may_split,
-                                 const leap_chain *chains, int64_t n_chains, leap_comm *shards)
-{
-    const int64_t n = tuned->n_parameters;
-    const int64_t rank = leap_min(tuned->rank, chains[0].settings->max_rank);
-    for (int64_t c = 0; c < n_chains; c++) {
-        const leap_chain *chain = &chains[c];
-        const int64_t old = (int64_t)chain->state->id % tuned->n_chains;
-        leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SCALE),
-                       leap_tuned_at(tuned, LEAP_TUNED_SCALE, old), n);
-        leap_team_copy(leap_chain_stretches(chain), leap_tuned_at(tuned, LEAP_TUNED_STRETCHES, old),
-                       rank);
-        leap_team_copy(leap_chain_directions(chain),
-                       leap_tuned_at(tuned, LEAP_TUNED_DIRECTIONS, old), rank * n);
-        chain->state->rank = (int)rank;
-        chain->state->trajectory_length = *leap_tuned_at(tuned, LEAP_TUNED_TRAJECTORY_LENGTH, old);
-        if (keeps_step_size)
-            continue;
-        chain->state->step_size = *leap_tuned_at(tuned, LEAP_TUNED_STEP_SIZE, old);
-        chain->state->adaptation.wants_search = rank < tuned->rank;
-        if (tuned->has_dynamics)
-            seed_dynamics(*leap_tuned_at(tuned, LEAP_TUNED_DYNAMICS, old), may_split, chain);
+    enum { RANK, HAS_DYNAMICS, N_WORDS, N_VECTORS, N_SIZES };
+    int64_t most[N_SIZES] = {0};
+    leap_status st = LEAP_OK;
+    for (int c = 0; c < job->grid.chains.count; c++) {
+        leap_chain chain;
+        if ((st = leap_engine_lend(job->engine, c, &chain, err)) != LEAP_OK)
+            break;
+        most[RANK] = leap_max(most[RANK], chain.state->rank);
+        most[HAS_DYNAMICS] |= leap_integrator_is_split(chain.state);
+        if (chain.state->id == 0 && leap_reparam_is_on(&chain)) {
+            most[N_WORDS] = leap_words_used(leap_reparam_words(&chain));
+            most[N_VECTORS] = leap_words_count_vectors(leap_reparam_words(&chain));
+        }
     }
-    if (tuned->transform_length > 0)
-        leap_convert_chains(chains, n_chains, shards, find_transform(tuned));
+    leap_comm_max_int64(job->grid.world, most, N_SIZES);
+    const leap_parameter_layout *layout = &job->info->parameters;
+    const leap_tuned sizes = {
+        .n_chains = job->n_chains,
+        .n_parameters = layout->n_all,
+        .n_shared = layout->n_shared,
+        .rank = most[RANK],
+        .transform_length = most[N_WORDS],
+        .n_transform_vectors = most[N_VECTORS],
+        .n_local_variables = layout->n_variables,
+        .has_dynamics = most[HAS_DYNAMICS],
+        .has_variance = most[N_WORDS] > 0,
+    };
+    *record = (leap_adaptation_record){
+        .source = {sizes, layout, write_chains, record}, .job = job, .find_point = find_point};
+    if (st == LEAP_OK && leap_job_is_root(job))
+        st = keep_first(record, err);
+    return leap_comm_agree(job->grid.world, st, err);
 }

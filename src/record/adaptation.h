@@ -1,24 +1,25 @@
-/* Carries what warm-up has learnt from the chains to the trace, and from a trace to new chains.
- * Local, unless a call says otherwise. */
+/* Carries what warm-up has learnt from the chains to the trace. Each rank writes its own part of
+ * its own chains, straight from them. */
 #ifndef LEAP_RECORD_ADAPTATION_H
 #define LEAP_RECORD_ADAPTATION_H
 
 #include "job/job.h"
 
-/* Fills *tuned from all the chains of a run, once they have warmed up. A chain for which find_point
- * gives NULL keeps its position from the warm start, if there was one. The caller frees the values.
- */
-leap_status leap_record_adaptation_collect(leap_tuned *tuned, const leap_chain *chains,
-                                           int64_t n_chains,
-                                           const double *(*find_point)(const leap_chain *chain),
-                                           const leap_tuned *warm_start, leap_error *err);
+/* A zeroed one is empty. */
+typedef struct {
+    leap_tuned_source source; /* for closing the trace */
+    /* On rank 0, for messages: the first chain's scalars and stretches, and the transform's words.
+     * The owner frees its values. */
+    leap_tuned first;
+    const leap_job *job;
+    const double *(*find_point)(const leap_chain *chain);
+} leap_adaptation_record;
 
-/* Collective, and agreed. Reads and checks the trace of --warm-start, into the job. */
-leap_status leap_record_adaptation_read(leap_job *job, const char *path, bool has_warmup,
-                                        leap_error *err);
-/* Gives new chains the metrics and step sizes of a warm start, at their first sync point. Chain c
- * takes those of the old chain c modulo their number. */
-void leap_record_adaptation_seed(const leap_tuned *tuned, bool keeps_step_size, bool may_split,
-                                 const leap_chain *chains, int64_t n_chains, leap_comm *shards);
+/* Collective, and agreed, once the chains have warmed up and will take no further step. Closing the
+ * trace then overwrites their trajectories. A chain for which find_point gives NULL keeps its
+ * position from the warm start, if there was one. The record must stay at its address. */
+leap_status leap_record_adaptation_collect(leap_adaptation_record *record, const leap_job *job,
+                                           const double *(*find_point)(const leap_chain *chain),
+                                           leap_error *err);
 
 #endif

@@ -108,7 +108,9 @@ static void move_transform_words(leap_row *row, const leap_chain *chain)
 static void move_transform_vectors(leap_row *row, const leap_chain *chain)
 {
     const leap_sampler_settings *settings = chain->settings;
-    for (int64_t k = 0; leap_reparam_is_on(chain) && k < settings->n_transform_vectors; k++)
+    const int64_t n_used =
+        leap_reparam_is_on(chain) ? leap_words_count_vectors(leap_reparam_words(chain)) : 0;
+    for (int64_t k = 0; k < leap_min(n_used, settings->n_transform_vectors); k++)
         leap_row_move_locals(row, leap_reparam_vectors(chain) + k * leap_count_local(settings),
                              sizeof(double));
 }

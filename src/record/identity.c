@@ -127,7 +127,7 @@ leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, 
                          strerror(errno));
     const int warm_start = add(identity, "warm_start", "--warm-start", 0);
     if (job->warm_start.values)
-        append(identity, warm_start, "file:%016" PRIx64, leap_tuned_digest(&job->warm_start));
+        append(identity, warm_start, "file:%016" PRIx64, job->warm_digest);
     else
         append(identity, warm_start, "unset");
     add_program(identity, job->program);

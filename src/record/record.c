@@ -15,7 +15,7 @@ void leap_record_release(leap_record *record)
     leap_output_claim_release(&record->claim);
     leap_identity_clear(&record->identity);
     leap_backlog_close(&record->backlog);
-    free(record->tuned.values);
+    free(record->tuned.first.values);
 }
 
 static leap_trace_variable describe_variable(const leap_job *job, int index)
@@ -251,7 +251,7 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
     leap_trace *trace = record->trace;
     record->trace = NULL;
     leap_error ignored;
-    const leap_status closed = leap_trace_close(trace, attributes, n_attributes, &record->tuned,
-                                                st == LEAP_OK ? err : &ignored);
+    const leap_status closed = leap_trace_close(
+        trace, attributes, n_attributes, &record->tuned.source, st == LEAP_OK ? err : &ignored);
     return st == LEAP_OK ? closed : st;
 }

@@ -5,6 +5,7 @@
 
 #include "io/trace/trace.h"
 #include "job/job.h"
+#include "record/adaptation.h"
 #include "record/backlog.h"
 #include "record/identity.h"
 #include "record/options.h"
@@ -49,8 +50,8 @@ typedef struct {
     leap_trace *trace;
     leap_backlog backlog; /* with several chains: on shard 0, or on all if parameters are local */
     leap_times times;     /* not stored unless its setup_s has been set */
-    leap_tuned tuned;     /* on rank 0; not stored while it is empty */
-    leap_status status;   /* with error: this rank's first failure to add a draw */
+    leap_adaptation_record tuned; /* not stored while it is empty */
+    leap_status status;           /* with error: this rank's first failure to add a draw */
     leap_error error;
     const leap_attribute *extra_attributes; /* that the driver adds on closing */
     int n_extra_attributes;

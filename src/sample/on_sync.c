@@ -1,7 +1,6 @@
 /* What a sampling run decides at its sync points: in warm-up how to go on, and later whether to. */
 #include "base/minmax.h"
 #include "job/parameter_name.h"
-#include "record/adaptation.h"
 #include "sample/reparam.h"
 #include "sample/sync.h"
 #include "sample/until_ess.h"
@@ -24,10 +23,6 @@ static leap_status adapt(sync_context *c, leap_sync_point sync, leap_error *err)
 {
     leap_sampling_run *s = c->run;
     const leap_run_settings *settings = &s->settings;
-    if (settings->adapt.is_warm_start && sync.chains[0].state->iteration == 0)
-        leap_record_adaptation_seed(&s->job->warm_start, settings->options->step_size > 0.0,
-                                    settings->adapt.may_split, sync.chains, sync.n_chains,
-                                    sync.shards);
     s->reparam.n_gradients = 0;
     sync.options = &settings->adapt;
     sync.reparam = s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL;

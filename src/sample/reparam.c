@@ -35,8 +35,10 @@ leap_status leap_reparam_make_room(leap_sampling_run *s, leap_error *err)
         return st;
     leap_transform_room room =
         leap_words_count(&s->reparam.structure, leap_words_room_of(settings));
-    if (s->settings.adapt.is_warm_start)
+    if (s->settings.adapt.is_warm_start) {
         room.n_words = leap_max(room.n_words, s->job->warm_start.transform_length);
+        room.n_vectors = leap_max(room.n_vectors, s->job->warm_start.n_transform_vectors);
+    }
     /* No shard holds more than the first, so none has a lower limit. */
     leap_comm_broadcast(s->job->grid.world, &room, sizeof room, 0);
     settings->transform_length = room.n_words;
@@ -53,7 +55,7 @@ static void describe(void *context)
 {
     const description *d = context;
     leap_words_describe(
-        leap_tuned_at(&d->run->record.tuned, LEAP_TUNED_TRANSFORM, 0),
+        leap_tuned_at(&d->run->record.tuned.first, LEAP_TUNED_TRANSFORM, 0),
         leap_probes_list_parameters(d->run->job->program, d->run->job->info, d->arena),
         "reparameterised: ", leap_messages());
 }
@@ -62,7 +64,7 @@ void leap_reparam_describe(const leap_sampling_run *s)
 {
     description d = {s, leap_arena_create()};
     leap_error ignored; /* without memory, the line is left out */
-    if (d.arena && s->record.tuned.transform_length > 0)
+    if (d.arena && s->record.tuned.first.transform_length > 0)
         leap_arena_run(d.arena, describe, &d, &ignored);
     else if (s->record.settings.transform_length > 0)
         fputs("not reparameterised: warm-up found no gain\n", leap_messages());

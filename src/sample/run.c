@@ -5,25 +5,33 @@
 
 #include "kernels/sampler/sampler.h"
 #include "mpi/heartbeat.h"
-#include "record/adaptation.h"
 #include "record/resume.h"
+#include "record/warm_start.h"
 #include "sample/closing_summary.h"
 #include "sample/reparam.h"
-#include "sample/sync.h"
 #include "sample/until_ess.h"
 
 /* A gradient that reads this many numbers takes most of a run's time. */
 enum { COSTLY_NUMBERS = 30000 };
 
-static leap_status collect_adaptation(void *context, const leap_chain *chains, int64_t n_chains,
-                                      leap_error *err)
+/* Collective, and agreed. */
+static leap_status collect_adaptation(leap_sampling_run *s, leap_error *err)
 {
-    leap_sampling_run *s = context;
     const leap_algorithm *algorithm = s->settings.algorithm;
-    for (int64_t c = 0; algorithm->ended_warmup_early && c < n_chains; c++)
-        s->record.n_nonstationary += algorithm->ended_warmup_early(&chains[c]);
-    return leap_record_adaptation_collect(&s->record.tuned, chains, n_chains,
-                                          algorithm->find_typical_point, &s->job->warm_start, err);
+    const leap_job *job = s->job;
+    leap_status st = LEAP_OK;
+    for (int c = 0; st == LEAP_OK && algorithm->ended_warmup_early && c < job->grid.chains.count;
+         c++) {
+        leap_chain chain;
+        st = leap_engine_lend(job->engine, c, &chain, err);
+        s->record.n_nonstationary += st == LEAP_OK && algorithm->ended_warmup_early(&chain);
+    }
+    leap_comm_sum_int64(job->grid.peers, &s->record.n_nonstationary, 1);
+    st = leap_comm_agree(job->grid.world, st, err);
+    if (st == LEAP_OK)
+        st = leap_record_adaptation_collect(&s->record.tuned, job, algorithm->find_typical_point,
+                                            err);
+    return st;
 }
 
 /* Collective, and agreed. */
@@ -53,7 +61,7 @@ static leap_status sample_and_save(leap_sampling_run *s, leap_error *err)
                           s->totals.chains.n_divergent);
     if (st == LEAP_OK && leap_count_all(settings) > 0 &&
         leap_trace_count_committed(s->record.trace) > 0)
-        st = leap_sync_chains(job, settings, collect_adaptation, s, err);
+        st = collect_adaptation(s, err);
     return st;
 }
 
@@ -148,9 +156,9 @@ static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *e
     if (!leap_job_is_root(job))
         return LEAP_OK;
     const leap_algorithm *algorithm = s->settings.algorithm;
-    if (s->record.tuned.values && leap_algorithm_has(algorithm, LEAP_HAS_WARMUP))
-        describe_warmup(&s->record.tuned);
-    if (s->record.tuned.values)
+    if (s->record.tuned.first.values && leap_algorithm_has(algorithm, LEAP_HAS_WARMUP))
+        describe_warmup(&s->record.tuned.first);
+    if (s->record.tuned.first.values)
         leap_reparam_describe(s);
     fprintf(leap_messages(),
             "wrote %" PRId64 " chain%s x %" PRId64 " draw%s to %s, from %" PRId64 " %s%s; "
@@ -172,8 +180,8 @@ static leap_status read_warm_start(leap_sampling_run *s, leap_error *err)
 {
     const leap_sampler_options *options = s->settings.options;
     leap_tuned *tuned = &s->job->warm_start;
-    const leap_status st =
-        leap_record_adaptation_read(s->job, options->warm_start, options->n_warmup != 0, err);
+    const leap_status st = leap_warm_start_read(s->job, options->warm_start, options->n_warmup != 0,
+                                                &s->settings.adapt.is_warm_start, err);
     if (st != LEAP_OK || tuned->transform_length <= s->record.settings.transform_length)
         return st;
     if (options->n_warmup == 0)

@@ -2,9 +2,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <omp.h>
+#include <stdlib.h>
 
 #include "kernels/sampler/reparam.h"
 #include "optimize/initial_points.h"
+#include "record/warm_start.h"
 #include "sample/reparam.h"
 #include "sample/until_ess.h"
 
@@ -88,7 +90,11 @@ static leap_status create_chains(leap_sampling_run *s, leap_error *err)
         st = algorithm->improve_starts(job, &s->counts.n_start_gradients, err);
     if (st == LEAP_OK)
         st = leap_engine_begin(job->engine, &s->record.settings, job->positions, job->results, err);
-    return leap_comm_agree(job->grid.world, st, err);
+    st = leap_comm_agree(job->grid.world, st, err);
+    if (st == LEAP_OK && s->settings.adapt.is_warm_start)
+        st = leap_warm_start_seed(job, s->settings.options->step_size > 0.0,
+                                  s->settings.adapt.may_split, err);
+    return st;
 }
 
 /* Collective, and agreed. New chains have their first sync point now, unless a search comes first.
@@ -98,6 +104,10 @@ static leap_status begin_chains(leap_sampling_run *s, leap_error *err)
     const leap_algorithm *algorithm = s->settings.algorithm;
     const bool is_new = !s->record.past.has_chains;
     leap_status st = is_new ? create_chains(s, err) : restore_chains(s, err);
+    if (s->record.settings.n_warmup > 0) { /* which will give the trace positions of its own */
+        free(s->job->warm_start.values);
+        s->job->warm_start.values = NULL;
+    }
     if (st == LEAP_OK && algorithm->create_search)
         st = algorithm->create_search(s->job, &s->record.settings, &s->search, err);
     if (st == LEAP_OK && is_new && !s->search && s->job->info->parameters.n_all > 0)

@@ -16,6 +16,6 @@ endforeach()
 add_library(unlike_sums MODULE unlike_sums.c)
 target_link_libraries(unlike_sums PRIVATE MPI::MPI_C)
 
-foreach(name algorithms commands copies failures faults files layouts resume)
+foreach(name algorithms commands copies failures faults files layouts local_parameters resume)
   leap_add_pytest(mpi_${name} test_${name}.py)
 endforeach()

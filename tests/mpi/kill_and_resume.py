@@ -1,6 +1,6 @@
 """Kills a rank at random moments, resumes, and compares the result with an uninterrupted run's.
 
-PYTHONPATH=tests python tests/mpi/kill_and_resume.py --trials 200
+PYTHONPATH=tests python tests/mpi/kill_and_resume.py --trials 200 [--local]
 """
 
 import argparse
@@ -13,23 +13,26 @@ from pathlib import Path
 
 import numpy as np
 
-from mpi.resuming import Resumable
+from mpi.resuming import Resumable, with_local_parameters
 from support import leapshard
 
 MOMENTS = ["checkpoint", "draws", "structure", "clock", "creation"]
 # Ranks and shards.
 LAYOUTS = [(2, 2), (2, 1), (4, 2)]
+LOCAL_LAYOUTS = [(2, 2), (3, 3), (4, 2)]
 
 
 class Killer:
     """Trials on one layout."""
 
-    def __init__(self, folder: Path, ranks: int | None, shards: int, every_s: int = 3) -> None:
+    def __init__(
+        self, folder: Path, ranks: int | None, shards: int, every_s: int = 3, local: bool = False
+    ) -> None:
         folder.mkdir()
-        self.case = Resumable(
-            folder, {"--shards": shards, "--checkpoint-every": every_s}, ranks=ranks
-        )
+        settings = {"--shards": shards, "--checkpoint-every": every_s}
+        self.case = (with_local_parameters if local else Resumable)(folder, settings, ranks=ranks)
         self.whole = self.case.run_whole()
+        assert ("adaptation/local_variables" in self.whole) == local
 
     def kill(self, rng: random.Random, moment: str, part: float) -> bool:
         """At one of that part of a whole run's events. False if the run ended before it."""
@@ -70,10 +73,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--local", action="store_true", help="with parameters local to shards")
     arguments = parser.parse_args()
     identical: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
-        killers = [Killer(Path(folder, str(i)), *layout) for i, layout in enumerate(LAYOUTS)]
+        killers = [
+            Killer(Path(folder, str(i)), *layout, local=arguments.local)
+            for i, layout in enumerate(LOCAL_LAYOUTS if arguments.local else LAYOUTS)
+        ]
         for seed in range(arguments.first, arguments.first + arguments.trials):
             moment = MOMENTS[seed % len(MOMENTS)]
             try:

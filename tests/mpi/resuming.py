@@ -26,6 +26,21 @@ ROW_LONG = REGRESSION.replace(
   real mean_rep = mean(y_rep);""",
 )
 
+# Shared parameters lie before, between and after two local variables, of which one has two runs.
+LATENT = """data { int N; vector[N] x, y; }
+parameters { vector[2] beta; vector[N] u; real<lower=0> tau; matrix[N, 2] w; real c; }
+model {
+  beta ~ normal(0, 1);
+  tau ~ lognormal(0, 0.3);
+  c ~ normal(beta[1], 0.1);
+  u ~ normal(0, tau);
+  for (n in 1:N) {
+    w[n, 1] ~ normal(x[n], 0.1);
+    w[n, 2] ~ normal(-x[n], 2);
+  }
+  y ~ normal(beta[1] + beta[2] * x + u, 1);
+}"""
+
 
 class Resumable(Case):
     """Every run has --resume. `settings` are its other options, and None leaves one out."""
@@ -44,6 +59,7 @@ class Resumable(Case):
         self.ranks = ranks
         self.checkpoint = folder / "trace.h5.checkpoint"
         self.wrapper: Sequence[object] = []
+        self.env: Mapping[str, str] = {}
 
     def command(self, changes: Mapping[str, object] | None, fault: Fault | None) -> list[str]:
         settings = {**self.settings, **(changes or {})}
@@ -64,7 +80,7 @@ class Resumable(Case):
         status: int | None = 0,
         env: Mapping[str, str] | None = None,
     ) -> CompletedProcess[str]:
-        env = {"OMPI_MCA_odls_base_sigkill_timeout": "0", **(env or {})}
+        env = {"OMPI_MCA_odls_base_sigkill_timeout": "0", **self.env, **(env or {})}
         return run(self.command(changes, fault), status=status, env=env)
 
     def stop_after(self, seconds: float) -> CompletedProcess[str]:
@@ -108,6 +124,14 @@ class Resumable(Case):
                 n = values.shape[1]
                 assert n >= self.count_committed() or name.startswith("adaptation/")
                 np.testing.assert_array_equal(values, whole[name][:, :n], err_msg=name)
+
+
+def with_local_parameters(
+    folder: Path, settings: Mapping[str, object], ranks: int | None
+) -> Resumable:
+    case = Resumable(folder, settings, ranks=ranks, program=LATENT, data=regression_data(21))
+    case.env = {"LEAPSHARD_LOCAL_PARAMETERS": "1"}
+    return case
 
 
 def count_events(done: CompletedProcess[str]) -> dict[int, dict[str, int]]:

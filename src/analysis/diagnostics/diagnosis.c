@@ -150,7 +150,7 @@ leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *f
     if (d->n_draws == 0)
         return LEAP_OK;
     leap_tuned tuned = {0};
-    leap_status st = leap_tuned_read_any(leap_trace_reader_path(reader), &tuned, err);
+    leap_status st = leap_tuned_read_scalars(leap_trace_reader_path(reader), &tuned, err);
     if (st == LEAP_OK && tuned.n_chains > 0 && !d->sampler.has_particles)
         d->n_warmup = (int64_t)*leap_tuned_at(&tuned, LEAP_TUNED_ITERATIONS, 0);
     for (int64_t chain = 0; st == LEAP_OK && chain < tuned.n_chains; chain++)

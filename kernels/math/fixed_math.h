@@ -50,7 +50,7 @@ LEAP_HD double leap_fixed_log(double x)
     /* x = m 2^k, with m between sqrt(1/2) and sqrt(2). */
     const uint64_t bits = leap_fixed_bits(x);
     const uint64_t shift = leap_fixed_bits(1.0) - leap_fixed_bits(0.7071067811865476);
-    const int64_t k = (int64_t)((bits + shift) >> 52) - 1023;
+    const int k = (int)((bits + shift) >> 52) - 1023; /* AVX2 converts no wider int */
     const double m = leap_fixed_from_bits(bits - ((uint64_t)k << 52));
     /* log m = 2 atanh s = 2 (s + s^3 / 3 + s^5 / 5 + ...), with |s| < 0.172. */
     const double s = (m - 1.0) / (m + 1.0);

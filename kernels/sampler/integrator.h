@@ -24,41 +24,72 @@ LEAP_HD void leap_integrator_copy_point(const leap_chain *chain, leap_vector to,
     leap_team_copy(leap_chain_vector(chain, to) + n, leap_chain_vector(chain, from) + n, count);
 }
 
-/* Two standard normals by Marsaglia's polar method, which needs no sine. index < 2^56. */
-LEAP_HD void leap_integrator_normals(const leap_chain *chain, leap_random_purpose purpose,
-                                     uint64_t index, double *pair)
+/* Marsaglia's polar method makes two standard normals, without a sine, of a point in the unit disc.
+ * Random bits give two points in its square. This takes the first if it is in the disc, or else the
+ * second, and returns the squared radius. A CPU could not predict a branch on that. */
+LEAP_HD double leap_integrator_choose_point(const leap_random_block *bits, double *x, double *y)
 {
-    for (uint64_t attempt = 0;; attempt++) {
-        const leap_random_block bits = leap_chain_random(chain, purpose, index + (attempt << 56));
-        for (int k = 0; k < 4; k += 2) {
-            const double x = 2.0 * leap_random_to_unit(bits.v[k]) - 1.0;
-            const double y = 2.0 * leap_random_to_unit(bits.v[k + 1]) - 1.0;
-            const double radius2 = x * x + y * y;
-            if (radius2 < 1.0) {
-                const double scale = sqrt(-2.0 * leap_fixed_log(radius2) / radius2);
-                pair[0] = x * scale;
-                pair[1] = y * scale;
-                return;
-            }
+    const double x0 = 2.0 * leap_random_to_unit(bits->v[0]) - 1.0;
+    const double y0 = 2.0 * leap_random_to_unit(bits->v[1]) - 1.0;
+    const uint64_t is_outside = -(uint64_t)(x0 * x0 + y0 * y0 >= 1.0);
+    *x = 2.0 * leap_random_to_unit(bits->v[0] ^ ((bits->v[0] ^ bits->v[2]) & is_outside)) - 1.0;
+    *y = 2.0 * leap_random_to_unit(bits->v[1] ^ ((bits->v[1] ^ bits->v[3]) & is_outside)) - 1.0;
+    return *x * *x + *y * *y;
+}
+
+/* The pairs of normals that a member makes together, so that a CPU overlaps their work. */
+#ifdef LEAP_TEAM_IS_SUPPLIED
+enum { LEAP_NORMAL_PAIRS = 1 };
+#else
+enum { LEAP_NORMAL_PAIRS = 64 };
+#endif
+
+/* At most LEAP_NORMAL_PAIRS pairs, from this number on, which stays below 2^56. */
+LEAP_HD void leap_integrator_normals(const leap_chain *chain, leap_random_purpose purpose,
+                                     uint64_t first, int n_pairs, double *normals)
+{
+    leap_random_block bits[LEAP_NORMAL_PAIRS];
+    double x[LEAP_NORMAL_PAIRS], y[LEAP_NORMAL_PAIRS], radii2[LEAP_NORMAL_PAIRS];
+    for (int k = 0; k < n_pairs; k++)
+        bits[k] = leap_chain_random(chain, purpose, first + (uint64_t)k);
+    for (int k = 0; k < n_pairs; k++)
+        radii2[k] = leap_integrator_choose_point(&bits[k], &x[k], &y[k]);
+    for (int k = 0; k < n_pairs; k++) {
+        for (uint64_t attempt = 1; radii2[k] >= 1.0; attempt++) {
+            bits[k] = leap_chain_random(chain, purpose, first + (uint64_t)k + (attempt << 56));
+            radii2[k] = leap_integrator_choose_point(&bits[k], &x[k], &y[k]);
         }
+    }
+#ifdef _OPENMP
+#pragma omp simd simdlen(8)
+#endif
+    for (int64_t k = 0; k < n_pairs; k++) {
+        const double scale = sqrt(-2.0 * leap_fixed_log(radii2[k]) / radii2[k]);
+        normals[2 * k] = x[k] * scale;
+        normals[2 * k + 1] = y[k] * scale;
     }
 }
 
 /* The momenta of `count` parameters, from number `first` in the program's order. Returns this
  * member's part of their sum of squares. */
-LEAP_HD double leap_integrator_fill_normal(const leap_chain *chain, leap_random_purpose purpose,
-                                           uint64_t trial, int64_t first, int64_t count, double *to)
+LEAP_TEAM_WIDE double leap_integrator_fill_normal(const leap_chain *chain,
+                                                  leap_random_purpose purpose, uint64_t trial,
+                                                  int64_t first, int64_t count, double *to)
 {
-    const uint64_t first_pair = trial * (uint64_t)leap_count_all(chain->settings);
-    const int64_t n_skipped = first % 2;
+    const uint64_t first_pair =
+        trial * (uint64_t)leap_count_all(chain->settings) + (uint64_t)first / 2;
+    const int64_t n_skipped = first % 2, n_pairs = (n_skipped + count + 1) / 2;
     double squares = 0.0;
-    for (LEAP_TEAM_EACH(k, (n_skipped + count + 1) / 2)) {
-        double pair[2];
-        leap_integrator_normals(chain, purpose, first_pair + (uint64_t)(first / 2 + k), pair);
-        for (int64_t j = 0, i = 2 * k - n_skipped; j < 2 && i < count; j++, i++) {
-            if (i >= 0)
-                to[i] = pair[j];
-            squares += i >= 0 ? pair[j] * pair[j] : 0.0;
+    for (LEAP_TEAM_EACH(run, (n_pairs + LEAP_NORMAL_PAIRS - 1) / LEAP_NORMAL_PAIRS)) {
+        const int64_t done = run * LEAP_NORMAL_PAIRS;
+        const int64_t n_now =
+            n_pairs - done < LEAP_NORMAL_PAIRS ? n_pairs - done : LEAP_NORMAL_PAIRS;
+        double normals[2 * LEAP_NORMAL_PAIRS];
+        leap_integrator_normals(chain, purpose, first_pair + (uint64_t)done, (int)n_now, normals);
+        const int64_t start = 2 * done - n_skipped;
+        for (int64_t j = start < 0 ? 1 : 0; j < 2 * n_now && start + j < count; j++) {
+            to[start + j] = normals[j];
+            squares += normals[j] * normals[j];
         }
     }
     return squares;

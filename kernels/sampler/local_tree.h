@@ -112,6 +112,8 @@ LEAP_TEAM_WIDE void leap_local_sum_turns(const leap_chain *chain, double step, c
         leap_local_sum_turns_at(chain, kick, result, &joins, 0, false);
     else if (joins.height == 1 && !joins.is_doubling)
         leap_local_sum_turns_at(chain, kick, result, &joins, 1, false);
+    else if (joins.height == 2 && !joins.is_doubling)
+        leap_local_sum_turns_at(chain, kick, result, &joins, 2, false);
     else
         leap_local_sum_turns_at(chain, kick, result, &joins, joins.height, joins.is_doubling);
 }

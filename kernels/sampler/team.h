@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "kernels/portable.h"
 
@@ -83,7 +84,7 @@ typedef double leap_four __attribute__((vector_size(4 * sizeof(double)), aligned
 
 typedef struct {
     double rest;
-    leap_four fours;
+    _Alignas(sizeof(leap_four)) leap_four fours; /* so that it never lies across two pages */
 } leap_team_parts;
 
 #define LEAP_TEAM_FOR(n, ...)                       \
@@ -107,11 +108,16 @@ typedef float leap_four_floats
     __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float)), may_alias));
 typedef float leap_one_float __attribute__((may_alias));
 
+/* GCC makes one instruction of this. */
+#define LEAP_WIDEN_FLOATS(floats)                                                           \
+    ((leap_four){                                                                           \
+        (*(const leap_four_floats *)(floats))[0], (*(const leap_four_floats *)(floats))[1], \
+        (*(const leap_four_floats *)(floats))[2], (*(const leap_four_floats *)(floats))[3]})
+
 /* Of two expressions, the one for the loop over fours or the other. Both must compile in each. */
 #define LEAP_IF_FOUR(four, one) __builtin_choose_expr(sizeof(leap_some) > sizeof(double), four, one)
-#define LEAP_FLOAT_AT_I(array)                                                              \
-    LEAP_IF_FOUR(((leap_four){(array)[i], (array)[i + 1], (array)[i + 2], (array)[i + 3]}), \
-                 (double)((const leap_one_float *)(array))[i])
+#define LEAP_FLOAT_AT_I(array) \
+    LEAP_IF_FOUR(LEAP_WIDEN_FLOATS((array) + i), (double)((const leap_one_float *)(array))[i])
 #define LEAP_SET_FLOAT(array, value)                                                  \
     LEAP_IF_FOUR((void)(*(leap_four_floats *)((array) + i) = __builtin_convertvector( \
                             LEAP_IF_FOUR(value, (leap_four){0}), leap_four_floats)),  \
@@ -125,7 +131,7 @@ LEAP_HD double leap_team_total(const leap_team_parts *sum)
 #endif
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(LEAP_TEAM_IS_SUPPLIED)
-#define LEAP_TEAM_WIDE LEAP_HD __attribute__((flatten, target_clones("avx", "default")))
+#define LEAP_TEAM_WIDE LEAP_HD __attribute__((flatten, target_clones("avx2", "default")))
 #else
 #define LEAP_TEAM_WIDE LEAP_HD
 #endif
@@ -141,8 +147,17 @@ LEAP_HD double leap_team_total(const leap_team_parts *sum)
 /* For a function that must be compiled anew for its callers' constants. */
 #define LEAP_INLINE LEAP_HD __attribute__((always_inline))
 
+/* From this length the C library is faster, since it does not read what it overwrites. */
+enum { LEAP_LONG_COPY = 1024 };
+
 LEAP_TEAM_WIDE void leap_team_copy(double *to, const double *from, int64_t n)
 {
+#ifndef LEAP_TEAM_IS_SUPPLIED
+    if (n >= LEAP_LONG_COPY) {
+        memmove(to, from, (size_t)n * sizeof *to);
+        return;
+    }
+#endif
     LEAP_TEAM_FOR(n, { LEAP_AT_I(to) = LEAP_AT_I(from); });
 }
 

@@ -38,10 +38,20 @@ void leap_allocations_free(leap_allocations *list)
     }
 }
 
-void leap_allocations_discard(void *start, size_t n_bytes)
+static void advise(void *start, size_t n_bytes, int advice)
 {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     const size_t n_before = (page - (uintptr_t)start % page) % page;
     if (n_bytes > n_before)
-        madvise((char *)start + n_before, (n_bytes - n_before) / page * page, MADV_DONTNEED);
+        madvise((char *)start + n_before, (n_bytes - n_before) / page * page, advice);
+}
+
+void leap_allocations_prefer_huge(void *start, size_t n_bytes)
+{
+    advise(start, n_bytes, MADV_HUGEPAGE);
+}
+
+void leap_allocations_discard(void *start, size_t n_bytes)
+{
+    advise(start, n_bytes, MADV_DONTNEED);
 }

@@ -21,6 +21,8 @@ void *leap_allocations_add(leap_allocations *list, size_t count, size_t size);
 
 void leap_allocations_free(leap_allocations *list);
 
+/* Asks for huge pages within a block that will be used densely. */
+void leap_allocations_prefer_huge(void *start, size_t n_bytes);
 /* Gives the system back the whole pages within part of a block. They stay usable, but lose their
  * contents. */
 void leap_allocations_discard(void *start, size_t n_bytes);

@@ -29,13 +29,8 @@ static double propose(const approximation *a, int64_t c, int64_t draw)
     leap_chain_state state = {.id = (uint64_t)(a->job->grid.chains.first + c), .iteration = draw};
     const leap_chain chain = {&a->record.settings, &state, NULL};
     double *position = a->job->positions + c * n;
-    double pair[2] = {0}, log_q = 0.0;
-    for (int64_t i = 0; i < n; i++) {
-        if (i % 2 == 0)
-            leap_integrator_normals(&chain, LEAP_RANDOM_MOMENTUM, (uint64_t)i / 2, pair);
-        position[i] = pair[i % 2];
-        log_q -= 0.5 * position[i] * position[i];
-    }
+    const double log_q =
+        -0.5 * leap_integrator_fill_normal(&chain, LEAP_RANDOM_MOMENTUM, 0, 0, n, position);
     leap_hessian_colour(&a->hessian, position);
     for (int64_t i = 0; i < n; i++)
         position[i] += a->mode.position[i];

@@ -10,6 +10,9 @@
 #include "kernels/sampler/sampler.h"
 #include "kernels/sampler/step_status.h"
 
+/* With shorter vectors, huge pages would hold many that a chain never uses. */
+enum { LONG_VECTOR = 1 << 17 };
+
 /* Whether a chain's message is other than its result. */
 static bool packs_messages(const leap_worker *worker)
 {
@@ -79,6 +82,7 @@ leap_status leap_worker_init(leap_worker *worker, const leap_engine_options *opt
         LEAP_ZEROS(&worker->memory, double, n_results + n_packed + LEAP_N_STATUS_WORDS + n_chains);
     if (worker->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
+    leap_allocations_prefer_huge(words, (size_t)n_results * sizeof(double));
     for (int c = 0; c < worker->n_chains; c++)
         worker->results[c] = words + c * (worker->n_parameters + 1);
     worker->status_words = words + n_results + n_packed;
@@ -200,6 +204,10 @@ leap_status leap_worker_begin(leap_worker *worker, const leap_sampler_settings *
     if (worker->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     const int64_t n = worker->n_parameters;
+    if (n >= LONG_VECTOR)
+        leap_allocations_prefer_huge(worker->vectors,
+                                     (size_t)(worker->n_chains * leap_chain_length(settings)) *
+                                         sizeof(double));
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = leap_worker_chain(worker, c);
         leap_sampler_begin(&chain, (uint64_t)(worker->options.first_chain + c), positions + c * n,

@@ -31,6 +31,7 @@ data { int J; vector[J] y; vector[J] sigma; }
 parameters { real mu; real<lower=0> tau; vector[J] theta; }
 model { mu ~ normal(0, 5); tau ~ cauchy(0, 5); theta ~ normal(mu, tau); y ~ normal(theta, sigma); }
 """
+LOCAL = {"LEAPSHARD_LOCAL_PARAMETERS": "1"}
 
 
 class Model:
@@ -228,6 +229,46 @@ def test_pooling_does_not_depend_on_the_ranks_but_on_the_seed(normal):
     np.testing.assert_array_equal(normal.read("posterior/x"), alone)
     normal.sample(*options, seed=1)
     assert not np.isin(normal.read("posterior/x"), alone).any()
+
+
+@pytest.mark.parametrize(
+    "options", [["--init", 1], ["--algorithm", "metropolis"], ["--algorithm", "smc"]]
+)
+def test_separate_modes_adapt_alike_on_any_ranks(tmp_path, options):
+    """NUTS moves chains to another rank's mode, and SMC its particles."""
+    model = Model(tmp_path, MODES, log_odds=-100)
+    options = [*options, "--chains", 13, "--draws", 20, "--shards", 1]
+    said = [line for line in model.sample(*options).splitlines() if "was stuck" in line]
+    alone = model.read("posterior/x"), model.read("log_marginal_likelihood")
+    messages = model.sample(*options, ranks=3)
+    np.testing.assert_equal(
+        (model.read("posterior/x"), model.read("log_marginal_likelihood")), alone
+    )
+    assert all(messages.count(line) == 1 for line in said) and bool(said) == ("--init" in options)
+
+
+def test_a_history_of_eight_records_gives_a_metric_and_an_end(tmp_path):
+    """The b are independent, with gradients that the local z fill with noise."""
+    program = """data { int N; array[N] int<lower=1, upper=6> k; }
+                 parameters { vector[6] b; vector[N] z; }
+                 model { z ~ std_normal(); for (n in 1:N) 0 ~ normal(b[k[n]] + z[n], 1); }"""
+    size = 6 * 44000
+    model = Model(tmp_path, program, N=size, k=np.arange(size) % 6 + 1)
+    model.sample("--chains", 1, "--draws", 1, "--keep", "b", "--no-reparam", env=LOCAL)
+    assert model.read("adaptation/iterations")[0] < 400
+    # The variance of a b is 12 / N, and that of its gradient N / 6.
+    scale = model.read("adaptation/scale")[0]
+    np.testing.assert_allclose(np.log(scale[:6] * size**0.5 / 72**0.25), 0, atol=1)
+    np.testing.assert_allclose(scale[6:], 0.5**0.5, rtol=0.05)
+    assert model.read("adaptation/stretches") is None
+
+
+def test_a_local_parameter_without_a_density_is_named(tmp_path):
+    program = """data { int N; vector[N] w; } parameters { real m; vector[N] z; }
+                 model { m ~ std_normal(); for (n in 1:N) 0 ~ normal(w[n] * z[n], 1); }"""
+    model = Model(tmp_path, program, N=40, w=1.0 * (np.arange(40) != 33))
+    messages = model.sample("--shards", 2, "--no-reparam", ranks=4, status=1, env=LOCAL)
+    assert messages.count("no limit to z") == 1
 
 
 def test_a_warm_start_needs_no_warm_up(normal):

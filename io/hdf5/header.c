@@ -189,6 +189,17 @@ bool leap_h5_header_index(leap_h5_edit *edit, haddr_t header, leap_h5_index *ind
     return layout != NULL;
 }
 
+bool leap_h5_header_set_root(leap_h5_edit *edit, haddr_t header, haddr_t root)
+{
+    object_header h;
+    uint8_t *layout = load(&h, edit, header) ? find_layout(&h) : NULL;
+    if (layout)
+        leap_h5_encode(layout + ROOT_AT, ADDRESS_BYTES, root);
+    const bool ok = layout && store(edit, h.by_type[LAYOUT].in);
+    clear(&h);
+    return ok;
+}
+
 /* A dataspace that can grow is longer than a continuation, which takes its place and its size. */
 bool leap_h5_header_detach(leap_h5_edit *edit, haddr_t header, haddr_t to, uint8_t *detached)
 {

@@ -9,6 +9,8 @@
 
 /* It only reads, so a view will do as well. */
 bool leap_h5_header_index(leap_h5_edit *edit, haddr_t header, leap_h5_index *index);
+/* Gives the dataset the chunks of another index. */
+bool leap_h5_header_set_root(leap_h5_edit *edit, haddr_t header, haddr_t root);
 
 /* The most bytes that the next function gives for a dataset of that rank. */
 size_t leap_h5_header_block_bytes(int rank);

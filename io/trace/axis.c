@@ -57,14 +57,6 @@ static bool list_members(leap_trace_axis *axis, hid_t file, const leap_trace_lay
     return ok;
 }
 
-static bool require_own_form(leap_h5_edit *edit, bool is_own)
-{
-    if (!is_own)
-        edit->objection = "another tool has saved it again, in a form that cannot take more draws; "
-                          "put the run's own file back, or start again";
-    return is_own;
-}
-
 static bool identify(hid_t file, const leap_trace_layout *layout, const leap_column *column,
                      leap_storage *storage)
 {
@@ -133,8 +125,8 @@ bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
 {
     bool ok = list_members(axis, edit->file, layout);
     for (int i = 0; ok && i < layout->n_columns; i++)
-        ok =
-            require_own_form(edit, identify(edit->file, layout, &layout->columns[i], &storages[i]));
+        ok = leap_storage_require(edit,
+                                  identify(edit->file, layout, &layout->columns[i], &storages[i]));
     growth *growths = calloc(2 * (size_t)axis->n_members + 1, sizeof *growths);
     int n_growths = 0;
     ok = ok && growths && leap_h5_edit_pause(edit);
@@ -143,13 +135,13 @@ bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
             growths[n_growths++] = (growth){.header = axis->members[i].header};
             continue;
         }
-        ok = require_own_form(edit, leap_storage_load(edit, &storages[i]));
+        ok = leap_storage_require(edit, leap_storage_load(edit, &storages[i]));
         growths[n_growths++] = plan_growth(&storages[i].values);
         if (storages[i].checksums.header != 0)
             growths[n_growths++] = plan_growth(&storages[i].checksums);
     }
     for (int i = 0; ok && i < n_growths; i++)
-        ok = require_own_form(edit, set_extent(edit, &growths[i], n_draws));
+        ok = leap_storage_require(edit, set_extent(edit, &growths[i], n_draws));
     ok = ok && leap_h5_edit_resume(edit);
     for (int i = 0; ok && i < n_growths; i++)
         ok = grow(edit, &growths[i], n_draws, n_committed);

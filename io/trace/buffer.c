@@ -23,17 +23,20 @@ static const struct {
     {"diverging", LEAP_COLUMN_BOOL},
 };
 
-leap_status leap_trace_plan_columns(leap_trace_layout *layout, const leap_trace_options *options,
-                                    leap_error *err)
+leap_status leap_trace_plan_columns(leap_trace_layout *layout, leap_trace_layout *summaries,
+                                    const leap_trace_options *options, leap_error *err)
 {
     *layout = (leap_trace_layout){.n_chains = options->n_chains, .n_draws = options->n_draws};
+    *summaries = (leap_trace_layout){options->n_chains, LEAP_N_STATISTICS, .has_summaries = true};
     leap_status status = LEAP_OK;
     for (int i = 0; status == LEAP_OK && i < options->n_variables; i++) {
         const leap_trace_variable *variable = &options->variables[i];
-        bool is_log_lik = strcmp(variable->name, "log_lik") == 0;
-        status = leap_trace_layout_add(
-            layout, is_log_lik ? LEAP_TRACE_LOG_LIKELIHOOD : LEAP_TRACE_POSTERIOR,
-            variable->is_int ? LEAP_COLUMN_INT : LEAP_COLUMN_REAL, variable, err);
+        status = variable->is_summarised
+                     ? leap_trace_layout_add(summaries, LEAP_TRACE_SUMMARIES, LEAP_COLUMN_REAL,
+                                             variable, err)
+                     : leap_trace_layout_add(layout, leap_trace_group_of(variable->name),
+                                             variable->is_int ? LEAP_COLUMN_INT : LEAP_COLUMN_REAL,
+                                             variable, err);
     }
     for (size_t i = 0;
          status == LEAP_OK && !options->without_statistics && i < LEAP_COUNT(STATISTICS); i++) {
@@ -45,7 +48,9 @@ leap_status leap_trace_plan_columns(leap_trace_layout *layout, const leap_trace_
     if (status == LEAP_OK && extra.name)
         status =
             leap_trace_layout_add(layout, LEAP_TRACE_SAMPLE_STATS, LEAP_COLUMN_REAL, &extra, err);
-    return status == LEAP_OK ? leap_trace_layout_name(layout, err) : status;
+    if (status == LEAP_OK)
+        status = leap_trace_layout_name(layout, summaries, err);
+    return status == LEAP_OK ? leap_trace_layout_name(summaries, layout, err) : status;
 }
 
 leap_status leap_trace_buffer_open(leap_trace_buffer *buffer, const leap_trace_layout *layout,
@@ -57,13 +62,17 @@ leap_status leap_trace_buffer_open(leap_trace_buffer *buffer, const leap_trace_l
     buffer->writers = calloc((size_t)layout->n_columns + 1, sizeof *buffer->writers);
     buffer->has_missing = calloc(2 * (size_t)layout->n_columns + 1, sizeof *buffer->has_missing);
     buffer->chains = calloc((size_t)buffer->n_chains + 1, sizeof *buffer->chains);
-    buffer->scratch = malloc(sizeof(double[SCRATCH_VALUES]));
+    buffer->scratch = malloc(sizeof(double) * (layout->n_columns > 0 ? SCRATCH_VALUES : 1));
     if (!buffer->writers || !buffer->has_missing || !buffer->chains || !buffer->scratch)
         return LEAP_OUT_OF_MEMORY(err);
     buffer->has_spilled = buffer->has_missing + layout->n_columns;
-    for (int64_t c = 0; c < buffer->n_chains; c++)
-        buffer->chains[c] = (leap_chain_progress){options->n_kept, options->n_kept};
     return LEAP_OK;
+}
+
+void leap_trace_buffer_seek(leap_trace_buffer *buffer, int64_t draw)
+{
+    for (int64_t c = 0; c < buffer->n_chains; c++)
+        buffer->chains[c] = (leap_chain_progress){draw, draw};
 }
 
 /* Gives the queue at most that capacity, and returns the values that its rows then take. */

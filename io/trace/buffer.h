@@ -36,9 +36,9 @@ typedef struct {
     bool has_failed; /* to write. Nothing more is written then, so n_flushed stays true */
 } leap_trace_buffer;
 
-/* Local. The caller clears the layout, after a failure too. */
-leap_status leap_trace_plan_columns(leap_trace_layout *layout, const leap_trace_options *options,
-                                    leap_error *err);
+/* Local. The caller clears the layouts, after a failure too. */
+leap_status leap_trace_plan_columns(leap_trace_layout *layout, leap_trace_layout *summaries,
+                                    const leap_trace_options *options, leap_error *err);
 
 /* Local. The layout and the file must outlive the buffer, which the caller clears, after a failure
  * too. */
@@ -49,6 +49,8 @@ leap_status leap_trace_buffer_open(leap_trace_buffer *buffer, const leap_trace_l
  * outlive the buffer too. */
 leap_status leap_trace_buffer_plan(leap_trace_buffer *buffer, const leap_storage *storages,
                                    const leap_trace_options *options, leap_error *err);
+/* Local, when nothing waits. Has every chain go on from that draw. */
+void leap_trace_buffer_seek(leap_trace_buffer *buffer, int64_t draw);
 void leap_trace_buffer_clear(leap_trace_buffer *buffer);
 
 /* When one of these fails, the file has the cause. */

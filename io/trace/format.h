@@ -3,6 +3,7 @@
 #define LEAP_IO_TRACE_FORMAT_H
 
 #include <stdint.h>
+#include <string.h>
 
 enum { LEAP_TRACE_VERSION = 2 };
 
@@ -16,14 +17,31 @@ typedef enum {
     LEAP_TRACE_POSTERIOR,
     LEAP_TRACE_LOG_LIKELIHOOD,
     LEAP_TRACE_SAMPLE_STATS,
+    LEAP_TRACE_SUMMARIES, /* which has statistics in place of draws */
     LEAP_TRACE_N_GROUPS,
 } leap_trace_group;
 
 static inline const char *leap_trace_group_name(leap_trace_group group)
 {
-    static const char *const names[] = {"posterior", "log_likelihood", "sample_stats"};
+    static const char *const names[] = {"posterior", "log_likelihood", "sample_stats", "summaries"};
     return names[group];
 }
+
+/* The group of a program's variable. */
+static inline leap_trace_group leap_trace_group_of(const char *name)
+{
+    return strcmp(name, "log_lik") == 0 ? LEAP_TRACE_LOG_LIKELIHOOD : LEAP_TRACE_POSTERIOR;
+}
+
+/* What a summary has of each chain. The drift is its second half's mean less its first half's. */
+typedef enum {
+    LEAP_STATISTIC_DRAWS,
+    LEAP_STATISTIC_MEAN,
+    LEAP_STATISTIC_SD,
+    LEAP_STATISTIC_MCSE,
+    LEAP_STATISTIC_DRIFT,
+    LEAP_N_STATISTICS,
+} leap_trace_statistic;
 
 #define LEAP_TRACE_VERSION_NAME "format_version"
 #define LEAP_TRACE_COMMITTED_NAME "committed_draws"
@@ -31,6 +49,7 @@ static inline const char *leap_trace_group_name(leap_trace_group group)
 #define LEAP_TRACE_OPEN_NAME "is_open"
 #define LEAP_TRACE_PARAMETER_NAME "is_parameter"
 #define LEAP_TRACE_CHECKSUMS_NAME "checksums"
+#define LEAP_TRACE_SPARE_NAME "spare"
 
 /* The parts of a job's time. Each is a root attribute, with microseconds for each rank. */
 typedef enum {

@@ -10,6 +10,8 @@
 #include "base/minmax.h"
 #include "io/hdf5/attribute.h"
 
+#define STATISTIC_AXIS "statistic"
+
 enum { COORDINATES_IN_CHUNK = 1024 };
 
 enum { COLUMN_OVERHEAD_BYTES = 8000 };
@@ -73,11 +75,15 @@ static bool is_dimension(const leap_trace_layout *layout, const char *name)
     return strcmp(name, "chain") == 0 || strcmp(name, "draw") == 0;
 }
 
-leap_status leap_trace_layout_name(leap_trace_layout *layout, leap_error *err)
+leap_status leap_trace_layout_name(leap_trace_layout *layout, const leap_trace_layout *other,
+                                   leap_error *err)
 {
     for (int i = 0; i < layout->n_columns; i++) {
         leap_column *column = &layout->columns[i];
-        const char *suffix = is_dimension(layout, column->name) ? LEAP_TRACE_CLASH_SUFFIX : "";
+        const bool clashes = is_dimension(layout, column->name) ||
+                             is_dimension(other, column->name) ||
+                             (layout->has_summaries && strcmp(column->name, STATISTIC_AXIS) == 0);
+        const char *suffix = clashes ? LEAP_TRACE_CLASH_SUFFIX : "";
         char *path = NULL;
         if (asprintf(&path, "/%s/%s%s", leap_trace_group_name(column->group), column->name,
                      suffix) < 0)
@@ -105,13 +111,15 @@ static leap_storage plan_storage(const leap_trace_layout *layout, const leap_col
 double leap_trace_layout_bytes(const leap_trace_layout *layout)
 {
     const double n_draws = (double)layout->n_draws, coordinate_bytes = sizeof(int64_t);
-    double n_bytes = LEAP_TRACE_N_GROUPS * n_draws * coordinate_bytes;
+    double n_bytes = LEAP_TRACE_SUMMARIES * n_draws * coordinate_bytes;
     for (int i = 0; i < layout->n_columns; i++) {
         const leap_column *column = &layout->columns[i];
         const leap_storage storage = plan_storage(layout, column);
-        n_bytes += COLUMN_OVERHEAD_BYTES +
-                   leap_store_measure(&storage.values, layout->n_chains, layout->n_draws) +
-                   leap_store_measure(&storage.checksums, layout->n_chains, layout->n_draws);
+        const double n_copies = layout->has_summaries ? 2 : 1;
+        n_bytes +=
+            n_copies * (COLUMN_OVERHEAD_BYTES +
+                        leap_store_measure(&storage.values, layout->n_chains, layout->n_draws) +
+                        leap_store_measure(&storage.checksums, layout->n_chains, layout->n_draws));
         for (int axis = 0; axis < column->shape.rank; axis++)
             n_bytes += (double)column->shape.dims[axis] * coordinate_bytes;
     }
@@ -191,6 +199,8 @@ static hid_t create_store(hid_t group, const leap_trace_layout *layout, const le
 
     hsize_t dims[LEAP_MAX_RANK] = {(hsize_t)layout->n_chains, 0}, chunk[LEAP_MAX_RANK];
     hsize_t limits[LEAP_MAX_RANK] = {dims[0], H5S_UNLIMITED};
+    if (layout->has_summaries)
+        dims[1] = limits[1] = (hsize_t)layout->n_draws;
     const int rank = store->index.extents.rank;
     for (int axis = 0; axis < rank; axis++)
         chunk[axis] = (hsize_t)store->index.extents.dims[axis];
@@ -205,6 +215,16 @@ static hid_t create_store(hid_t group, const leap_trace_layout *layout, const le
     return H5Dcreate_anon(group, types[store->type], space, creation, H5P_DEFAULT);
 }
 
+/* Keeps those of the two that no group lists, and gives both addresses to the owner. */
+static bool attach_pair(hid_t owner, const char *name, hid_t values, hid_t checksums)
+{
+    const int64_t headers[] = {(int64_t)leap_h5_address(values),
+                               (int64_t)leap_h5_address(checksums)};
+    const leap_attribute link = {name, .list = headers, .n_list = LEAP_COUNT(headers)};
+    return (values == owner || H5Oincr_refcount(values) >= 0) && H5Oincr_refcount(checksums) >= 0 &&
+           leap_h5_attributes_write(owner, &link, 1);
+}
+
 /* No group lists the checksums, so a tool that saves the draws again, perhaps changed, leaves them
  * behind. It copies the attribute, whose first address then is not the dataset's. */
 static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const leap_column *column)
@@ -212,12 +232,14 @@ static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const le
     const leap_storage storage = plan_storage(layout, column);
     hid_t dataset = create_store(group, layout, &storage.values);
     LEAP_H5_LOCAL checksums = create_store(group, layout, &storage.checksums);
-    const int64_t headers[] = {(int64_t)leap_h5_address(dataset),
-                               (int64_t)leap_h5_address(checksums)};
-    const leap_attribute link = {LEAP_TRACE_CHECKSUMS_NAME, .list = headers,
-                                 .n_list = LEAP_COUNT(headers)};
-    if (H5Olink(dataset, group, column->stored_path, H5P_DEFAULT, H5P_DEFAULT) < 0 ||
-        H5Oincr_refcount(checksums) < 0 || !leap_h5_attributes_write(dataset, &link, 1))
+    bool ok = H5Olink(dataset, group, column->stored_path, H5P_DEFAULT, H5P_DEFAULT) >= 0 &&
+              attach_pair(dataset, LEAP_TRACE_CHECKSUMS_NAME, dataset, checksums);
+    if (ok && layout->has_summaries) {
+        LEAP_H5_LOCAL spare = create_store(group, layout, &storage.values);
+        LEAP_H5_LOCAL spare_checksums = create_store(group, layout, &storage.checksums);
+        ok = attach_pair(dataset, LEAP_TRACE_SPARE_NAME, spare, spare_checksums);
+    }
+    if (!ok)
         leap_h5_close(&dataset);
     return dataset;
 }
@@ -227,8 +249,8 @@ static bool create_column(hid_t group, const leap_trace_layout *layout, const le
     static const leap_attribute bool_mark = {.name = "dtype", .text = "bool"};
     static const leap_attribute parameter_mark = {LEAP_TRACE_PARAMETER_NAME, .integer = 1};
     LEAP_H5_LOCAL dataset = create_draws(group, layout, column);
-    bool ok =
-        attach_dimension(group, dataset, 0, "chain") && attach_dimension(group, dataset, 1, "draw");
+    bool ok = attach_dimension(group, dataset, 0, "chain") &&
+              attach_dimension(group, dataset, 1, layout->has_summaries ? STATISTIC_AXIS : "draw");
     for (int axis = 0; ok && axis < column->shape.rank; axis++) {
         dimension_name name = name_dimension(column, axis);
         const int64_t size = column->shape.dims[axis];
@@ -248,16 +270,20 @@ bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_gro
         if (layout->columns[i].group == which)
             return true;
     }
-    return which == LEAP_TRACE_POSTERIOR;
+    return which == LEAP_TRACE_POSTERIOR && !layout->has_summaries;
 }
 
 static bool create_group(hid_t file, const leap_trace_layout *layout, leap_trace_group which)
 {
+    static const char *const statistics[LEAP_N_STATISTICS] = {"draws", "mean", "sd", "mcse",
+                                                              "drift"};
     LEAP_H5_LOCAL creation = ordered(H5P_GROUP_CREATE);
     LEAP_H5_LOCAL group =
         H5Gcreate2(file, leap_trace_group_name(which), H5P_DEFAULT, creation, H5P_DEFAULT);
     bool ok = create_dimension(group, "chain", layout->n_chains, false) &&
-              create_dimension(group, "draw", 0, true);
+              (layout->has_summaries
+                   ? create_labelled_dimension(group, STATISTIC_AXIS, LEAP_N_STATISTICS, statistics)
+                   : create_dimension(group, "draw", 0, true));
     for (int i = 0; ok && i < layout->n_columns; i++)
         ok = layout->columns[i].group != which || create_column(group, layout, &layout->columns[i]);
     return ok;
@@ -325,15 +351,15 @@ static bool write_own_attributes(hid_t file)
     return leap_h5_attributes_write(file, own, LEAP_COUNT(own));
 }
 
-bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
-                              const leap_attribute *attributes, int n_attributes)
+bool leap_trace_layout_create(const leap_trace_layout *layout, const leap_trace_layout *summaries,
+                              hid_t file, const leap_attribute *attributes, int n_attributes)
 {
     bool ok = write_own_attributes(file) &&
               leap_h5_attributes_write(file, attributes, n_attributes) &&
               create_committed_count(file);
     for (leap_trace_group which = 0; ok && which < LEAP_TRACE_N_GROUPS; which++)
         ok = !leap_trace_layout_has_group(layout, which) || create_group(file, layout, which);
-    return ok;
+    return ok && (summaries->n_columns == 0 || create_group(file, summaries, LEAP_TRACE_SUMMARIES));
 }
 
 /* netCDF's readers take _FillValue for missing, and so turn the ints into reals. One that reads the

@@ -22,8 +22,10 @@ typedef struct {
     const char *const *const *labels; /* the caller's, so only until the file has been created */
 } leap_column;
 
+/* Of all the draws, or of all the summaries, whose statistics count as draws. */
 typedef struct {
     int64_t n_chains, n_draws;
+    bool has_summaries;
     int n_columns;
     leap_column *columns;
 } leap_trace_layout;
@@ -32,8 +34,9 @@ typedef struct {
 leap_status leap_trace_layout_add(leap_trace_layout *layout, leap_trace_group group,
                                   leap_column_type type, const leap_trace_variable *variable,
                                   leap_error *err);
-/* Sets stored_path, once all the columns are there. */
-leap_status leap_trace_layout_name(leap_trace_layout *layout, leap_error *err);
+/* Sets stored_path, once all the columns are in this layout and in the trace's other one. */
+leap_status leap_trace_layout_name(leap_trace_layout *layout, const leap_trace_layout *other,
+                                   leap_error *err);
 void leap_trace_layout_clear(leap_trace_layout *layout);
 bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_group which);
 /* About the size of the file. */
@@ -44,8 +47,8 @@ double leap_trace_layout_bytes(const leap_trace_layout *layout);
 /* Begins a file that does not exist. */
 void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
 /* Fills a new file, which has no draws and no room for any. */
-bool leap_trace_layout_create(const leap_trace_layout *layout, hid_t file,
-                              const leap_attribute *attributes, int n_attributes);
+bool leap_trace_layout_create(const leap_trace_layout *layout, const leap_trace_layout *summaries,
+                              hid_t file, const leap_attribute *attributes, int n_attributes);
 /* A contiguous array, which gets room but no values. Axes of one name are one dimension. */
 typedef struct {
     const char *name;

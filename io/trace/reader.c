@@ -67,6 +67,9 @@ static leap_status add_entry(lister *l, const char *name, hid_t dataset, const l
     if (!entry->name || asprintf(&path, "/%s/%s", leap_trace_group_name(l->group), name) < 0)
         return LEAP_OUT_OF_MEMORY(l->err);
     entry->stored_path = path;
+    entry->is_summarised = l->group == LEAP_TRACE_SUMMARIES;
+    if (entry->is_summarised)
+        entry->group = leap_trace_group_of(entry->name);
     return LEAP_OK;
 }
 
@@ -79,12 +82,18 @@ static leap_status list_member(lister *l, hid_t group, const char *name)
         return fail_read(l->reader, name, l->err);
     if (stored.rank < LEAP_TRACE_LEADING_AXES)
         return LEAP_OK; /* coordinates */
+    const bool is_summary = l->group == LEAP_TRACE_SUMMARIES;
+    if (is_summary &&
+        (stored.dims[1] != LEAP_N_STATISTICS || H5Aexists(dataset, LEAP_TRACE_SPARE_NAME) <= 0))
+        return LEAP_OK; /* another tool's */
     if (contents->n_entries == 0)
         contents->n_chains = stored.dims[0];
     if (stored.dims[0] != contents->n_chains) {
         return LEAP_FAIL(l->err, LEAP_BAD_INPUT, "%s: %s has %" PRId64 " chains, not %" PRId64,
                          l->reader->path, name, stored.dims[0], contents->n_chains);
     }
+    if (is_summary)
+        return add_entry(l, name, dataset, &stored);
     l->reader->has_spare_draws |= stored.dims[1] > contents->n_draws;
     /* A file that another tool has cut or saved again may have fewer, or no committed count. */
     if (stored.dims[1] < contents->n_draws)
@@ -168,6 +177,8 @@ static leap_status list_contents(leap_trace_reader *reader, leap_error *err)
     leap_status status = read_committed_count(reader, err);
     for (leap_trace_group which = 0; status == LEAP_OK && which < LEAP_TRACE_N_GROUPS; which++)
         status = list_group(reader, which, err);
+    if (reader->contents.n_draws == INT64_MAX) /* a copy that has only summaries */
+        reader->contents.n_draws = leap_trace_reader_integer(reader, "draws");
     if (reader->contents.n_chains == 0)
         reader->contents.n_draws = 0;
     return status;
@@ -335,7 +346,7 @@ static leap_status read_plainly(const leap_trace_reader *reader, const leap_trac
     int64_t index[LEAP_MAX_RANK], box[LEAP_MAX_RANK];
     leap_shape_locate(&entry->shape, block->elements.first, index);
     leap_shape_box(&entry->shape, index, count, box);
-    hsize_t start[LEAP_MAX_RANK] = {0}, strides[LEAP_MAX_RANK] = {1, (hsize_t)reader->thin};
+    hsize_t start[LEAP_MAX_RANK] = {0}, strides[LEAP_MAX_RANK] = {1, (hsize_t)block->thin};
     hsize_t extents[LEAP_MAX_RANK] = {1};
     int rank = LEAP_TRACE_LEADING_AXES;
     for (int axis = 0; axis < entry->shape.rank; axis++, rank++) {
@@ -349,7 +360,7 @@ static leap_status read_plainly(const leap_trace_reader *reader, const leap_trac
     if (leap_shape_count(&entry->shape) >= LEAP_TRACE_LONG_VALUES)
         H5Pset_chunk_cache(access, 0, 0, 0);
     LEAP_H5_LOCAL dataset = H5Dopen2(reader->view.edit.file, entry->stored_path, access);
-    const int64_t n_draws = reader->contents.n_draws, n_at_once = READ_DRAWS / reader->thin + 1;
+    const int64_t n_draws = block->n_draws, n_at_once = READ_DRAWS / block->thin + 1;
     for (int64_t n_done = 0; n_done < draws.count; n_done += (int64_t)extents[1]) {
         const int64_t next = draws.first + n_done, draw = next % n_draws;
         start[0] = (hsize_t)(next / n_draws);
@@ -379,14 +390,20 @@ static leap_status read_block(leap_trace_reader *reader, const leap_trace_entry 
 
 /* A run that makes room for more draws rearranges the index of the chunks, and what HDF5 has cached
  * of that may then hide some. */
-leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_trace_entry *entry,
-                                         leap_share draws, int64_t first, int64_t max_count,
-                                         double *values, int64_t *count, leap_error *err)
+static leap_status read_rows(leap_trace_reader *reader, const leap_trace_entry *entry,
+                             leap_share rows, int64_t first, int64_t max_count, double *values,
+                             int64_t *count, leap_error *err)
 {
     int64_t index[LEAP_MAX_RANK], box[LEAP_MAX_RANK];
     leap_shape_locate(&entry->shape, first, index);
     *count = leap_shape_box(&entry->shape, index, max_count, box);
-    leap_trace_block block = {draws, {first, *count}, reader->contents.n_draws, reader->thin, NULL};
+    leap_trace_block block = {
+        .draws = rows,
+        .elements = {first, *count},
+        .n_draws = entry->is_summarised ? LEAP_N_STATISTICS : reader->contents.n_draws,
+        .thin = entry->is_summarised ? 1 : reader->thin,
+        .is_summary = entry->is_summarised,
+    };
     block.values = values;
     leap_status status = read_block(reader, entry, &block, err);
     while (leap_h5_view_is_outdated(&reader->view)) {
@@ -395,6 +412,34 @@ leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_t
             status = read_block(reader, entry, &block, err);
     }
     return status;
+}
+
+leap_status leap_trace_reader_need_draws_of(const leap_trace_reader *reader,
+                                            const leap_trace_entry *entry, leap_error *err)
+{
+    if (!entry->is_summarised)
+        return LEAP_OK;
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "%s has no draws of %s, because its run had --summarise %s and kept only a "
+                     "summary",
+                     reader->path, entry->name, entry->name);
+}
+
+leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_trace_entry *entry,
+                                         leap_share draws, int64_t first, int64_t max_count,
+                                         double *values, int64_t *count, leap_error *err)
+{
+    const leap_status status = leap_trace_reader_need_draws_of(reader, entry, err);
+    return status == LEAP_OK ? read_rows(reader, entry, draws, first, max_count, values, count, err)
+                             : status;
+}
+
+leap_status leap_trace_reader_read_summary(leap_trace_reader *reader, const leap_trace_entry *entry,
+                                           int64_t first, int64_t max_count, double *values,
+                                           int64_t *count, leap_error *err)
+{
+    const leap_share all = {0, reader->contents.n_chains * LEAP_N_STATISTICS};
+    return read_rows(reader, entry, all, first, max_count, values, count, err);
 }
 
 leap_status leap_trace_reader_read(leap_trace_reader *reader, const leap_trace_entry *entry,

@@ -18,13 +18,14 @@ typedef struct {
     char *stored_path; /* in the file */
     leap_trace_group group;
     bool is_parameter, is_int;
-    leap_shape shape; /* of one draw */
+    bool is_summarised; /* it has no draws. Its group is the one that they would be in */
+    leap_shape shape;   /* of one draw */
 } leap_trace_entry;
 
 typedef struct {
     int64_t n_chains, n_draws;
     int n_entries;
-    leap_trace_entry *entries; /* by group, then in the program's order */
+    leap_trace_entry *entries; /* by group, then in the program's order; summaries last */
 } leap_trace_contents;
 
 typedef enum {
@@ -73,5 +74,14 @@ leap_status leap_trace_reader_read(leap_trace_reader *reader, const leap_trace_e
 leap_status leap_trace_reader_read_draws(leap_trace_reader *reader, const leap_trace_entry *entry,
                                          leap_share draws, int64_t first, int64_t max_count,
                                          double *values, int64_t *count, leap_error *err);
+
+/* Refuses a summarised entry, as bad input. The two reads above do so too. */
+leap_status leap_trace_reader_need_draws_of(const leap_trace_reader *reader,
+                                            const leap_trace_entry *entry, leap_error *err);
+/* For a summarised entry. Fills values[n_chains][LEAP_N_STATISTICS][*count], which are NaN until
+ * the run has stored some. */
+leap_status leap_trace_reader_read_summary(leap_trace_reader *reader, const leap_trace_entry *entry,
+                                           int64_t first, int64_t max_count, double *values,
+                                           int64_t *count, leap_error *err);
 
 #endif

@@ -149,6 +149,14 @@ bool leap_storage_load(leap_h5_edit *edit, leap_storage *storage)
             storage->checksums.width == count_checksums(&storage->values));
 }
 
+bool leap_storage_require(leap_h5_edit *edit, bool is_own)
+{
+    if (!is_own)
+        edit->objection = "another tool has saved it again, in a form that cannot take more draws; "
+                          "put the run's own file back, or start again";
+    return is_own;
+}
+
 /* The elements of the axis along which tiles are cut and of those after it, or else all. */
 static int64_t count_span(const leap_store *store)
 {

@@ -47,6 +47,8 @@ bool leap_storage_identify(hid_t dataset, leap_storage *storage);
 /* Then reads the chunks' form, and does so again after chunks have been added. The edit must be
  * paused, or a view. False if they are not as a run has made them. */
 bool leap_storage_load(leap_h5_edit *edit, leap_storage *storage);
+/* Takes such a result, and returns it. Unless it is true, the edit is given the reason. */
+bool leap_storage_require(leap_h5_edit *edit, bool is_own);
 
 /* Its elements. */
 leap_share leap_store_tile(const leap_store *store, int64_t tile);

@@ -14,19 +14,21 @@
 #include "io/trace/axis.h"
 #include "io/trace/buffer.h"
 #include "io/trace/checkpoint.h"
+#include "io/trace/summaries.h"
 #include "io/trace/widen.h"
 
 struct leap_trace {
     leap_comm *comm;
     char *path;
-    leap_trace_layout layout;
+    leap_trace_layout layout, summaries;
     leap_output_claim *claim; /* held by rank 0 */
     char spill_path[PATH_MAX + 8];
     leap_h5_edit bytes; /* of which only the descriptor is used, or is -1 */
     leap_store_file file;
     leap_trace_axis axis;   /* on rank 0 */
-    leap_storage *storages; /* one for each column */
-    leap_trace_buffer buffer;
+    leap_storage *storages; /* one for each column of the layout, and then of the summaries */
+    leap_trace_buffer buffer, summary_buffer;
+    bool has_new_summaries; /* which the next edit shows */
     int64_t n_committed;
     bool is_stuck;      /* on every rank: an edit has failed, so no more can be committed */
     int64_t n_marked;   /* the columns that this job has marked as having a missing int */
@@ -78,10 +80,11 @@ static void end_job_if_lost(leap_trace *trace)
 
 leap_status leap_trace_measure(const leap_trace_options *options, double *n_bytes, leap_error *err)
 {
-    leap_trace_layout layout;
-    leap_status status = leap_trace_plan_columns(&layout, options, err);
-    *n_bytes = leap_trace_layout_bytes(&layout);
+    leap_trace_layout layout, summaries;
+    leap_status status = leap_trace_plan_columns(&layout, &summaries, options, err);
+    *n_bytes = leap_trace_layout_bytes(&layout) + leap_trace_layout_bytes(&summaries);
     leap_trace_layout_clear(&layout);
+    leap_trace_layout_clear(&summaries);
     return status;
 }
 
@@ -89,6 +92,18 @@ static bool mark(const leap_trace *trace, hid_t file, bool is_open)
 {
     return leap_trace_layout_mark(&trace->layout, file, is_open, trace->buffer.has_missing,
                                   trace->n_committed);
+}
+
+static size_t count_storages(const leap_trace *trace)
+{
+    return (size_t)trace->layout.n_columns + (size_t)trace->summaries.n_columns;
+}
+
+static bool update_summaries(leap_trace *trace, leap_h5_edit *edit, bool stays_open)
+{
+    return leap_trace_summaries_update(edit, &trace->summaries, trace->has_new_summaries,
+                                       stays_open ? trace->storages + trace->layout.n_columns
+                                                  : NULL);
 }
 
 static bool resize(leap_trace *trace, leap_h5_edit *edit, int64_t n_draws)
@@ -116,7 +131,7 @@ static bool end_edit(leap_trace *trace, leap_h5_edit *edit, bool ok)
 static bool end_open(leap_trace *trace, leap_h5_edit *edit, bool ok)
 {
     return end_edit(trace, edit,
-                    ok && mark(trace, edit->file, true) &&
+                    ok && mark(trace, edit->file, true) && update_summaries(trace, edit, true) &&
                         leap_trace_axis_open(&trace->axis, edit, &trace->layout, trace->n_committed,
                                              trace->storages));
 }
@@ -132,8 +147,8 @@ static void make_ready(leap_trace *trace, const leap_trace_options *options)
     } else {
         end_job_if_lost(trace);
         leap_trace_layout_begin(&edit, trace->claim->draft_path);
-        ok = leap_trace_layout_create(&trace->layout, edit.file, options->attributes,
-                                      options->n_attributes) &&
+        ok = leap_trace_layout_create(&trace->layout, &trace->summaries, edit.file,
+                                      options->attributes, options->n_attributes) &&
              resize(trace, &edit, trace->layout.n_draws);
     }
     end_open(trace, &edit, ok);
@@ -151,10 +166,15 @@ static leap_status prepare(leap_trace *trace, leap_comm *comm, const leap_trace_
     trace->path = strdup(options->path);
     if (!trace->path)
         return LEAP_OUT_OF_MEMORY(err);
-    leap_status status = leap_trace_plan_columns(&trace->layout, options, err);
+    leap_status status = leap_trace_plan_columns(&trace->layout, &trace->summaries, options, err);
     if (status == LEAP_OK)
         status = leap_trace_buffer_open(&trace->buffer, &trace->layout, &trace->file, options, err);
-    trace->storages = calloc((size_t)trace->layout.n_columns + 1, sizeof *trace->storages);
+    if (status == LEAP_OK) {
+        leap_trace_buffer_seek(&trace->buffer, options->n_kept);
+        status = leap_trace_buffer_open(&trace->summary_buffer, &trace->summaries, &trace->file,
+                                        options, err);
+    }
+    trace->storages = calloc(count_storages(trace) + 1, sizeof *trace->storages);
     if (status == LEAP_OK && !trace->storages)
         status = LEAP_OUT_OF_MEMORY(err);
     if (status != LEAP_OK || !is_root(trace))
@@ -183,7 +203,7 @@ static bool reach(leap_trace *trace, const char *root_path)
         snprintf(path, sizeof path, "%s", root_path);
     leap_comm_broadcast(trace->comm, path, sizeof path, 0);
     leap_comm_broadcast(trace->comm, trace->storages,
-                        (size_t)trace->layout.n_columns * sizeof *trace->storages, 0);
+                        count_storages(trace) * sizeof *trace->storages, 0);
     leap_store_file_clear(&trace->file);
     const int descriptor = open_shared(path);
     if (descriptor < 0)
@@ -208,8 +228,10 @@ static leap_status join(leap_trace *trace, const leap_trace_options *options, le
     status = leap_comm_agree(trace->comm, status, err);
     if (status != LEAP_OK)
         return status;
-    return leap_comm_agree(
-        trace->comm, leap_trace_buffer_plan(&trace->buffer, trace->storages, options, err), err);
+    status = leap_trace_buffer_plan(&trace->buffer, trace->storages, options, err);
+    const leap_status second = leap_trace_buffer_plan(
+        &trace->summary_buffer, trace->storages + trace->layout.n_columns, options, err);
+    return leap_comm_agree(trace->comm, status == LEAP_OK ? second : status, err);
 }
 
 static void destroy(leap_trace *trace)
@@ -221,6 +243,8 @@ static void destroy(leap_trace *trace)
     if (trace->bytes.descriptor >= 0)
         close(trace->bytes.descriptor);
     leap_trace_buffer_clear(&trace->buffer);
+    leap_trace_buffer_clear(&trace->summary_buffer);
+    leap_trace_layout_clear(&trace->summaries);
     leap_trace_axis_clear(&trace->axis);
     leap_trace_layout_clear(&trace->layout);
     free(trace->storages);
@@ -298,7 +322,7 @@ static int64_t count_columns(const leap_trace *trace, const int64_t *flags)
 }
 
 /* Collective, after a flush that no chain has gone beyond n_written in. Brings the file's structure
- * up to date with the room, and with the ints that are missing or have spilled. */
+ * up to date with the room, the summaries, and the ints that are missing or have spilled. */
 static void restructure(leap_trace *trace, int64_t n_written)
 {
     int64_t *has_spilled = trace->buffer.has_spilled;
@@ -318,6 +342,7 @@ static void restructure(leap_trace *trace, int64_t n_written)
     trace->n_marked = count_columns(trace, trace->buffer.has_missing);
     leap_comm_broadcast(trace->comm, &ok, sizeof ok, 0);
     trace->is_stuck = !ok;
+    trace->has_new_summaries = false;
     if (ok && !reach(trace, trace->claim->path))
         note_cause(trace, strerror(errno));
 }
@@ -369,6 +394,27 @@ leap_status leap_trace_commit(leap_trace *trace, bool is_relied_on, leap_error *
     return agree(trace, err);
 }
 
+void leap_trace_append_statistic(leap_trace *trace, int64_t chain, const double *values)
+{
+    leap_trace_buffer *buffer = &trace->summary_buffer;
+    buffer->has_failed |= trace->status != LEAP_OK;
+    note(trace, leap_trace_buffer_add(buffer, chain, values, &(leap_trace_stats){0}));
+}
+
+leap_status leap_trace_commit_summaries(leap_trace *trace, bool is_last, leap_error *err)
+{
+    int64_t n_whole = 0, n_most = 0;
+    note(trace, leap_trace_buffer_flush(&trace->summary_buffer, &n_whole, &n_most));
+    leap_trace_buffer_seek(&trace->summary_buffer, 0);
+    wait_for_disk(trace);
+    const leap_status status = agree(trace, err);
+    trace->has_new_summaries = status == LEAP_OK;
+    if (status != LEAP_OK || is_last)
+        return status;
+    restructure(trace, 0);
+    return agree(trace, err);
+}
+
 leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err)
 {
     if (n_draws <= trace->layout.n_draws)
@@ -382,6 +428,7 @@ static void finish(leap_trace *trace, const leap_attribute *attributes, int n_at
 {
     leap_h5_edit edit;
     const bool ok = begin_edit(trace, &edit, trace->n_committed) && mark(trace, edit.file, false) &&
+                    update_summaries(trace, &edit, false) &&
                     leap_h5_attributes_write(edit.file, attributes, n_attributes);
     end_edit(trace, &edit, ok);
 }

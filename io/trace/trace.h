@@ -20,6 +20,8 @@ typedef struct {
     const char *name;
     bool is_int;
     bool is_parameter; /* declared in the parameters block */
+    /* The trace keeps statistics of it in place of draws, and its offset is among those. */
+    bool is_summarised;
     int rank;
     const int64_t *dims;
     int64_t offset;
@@ -84,6 +86,13 @@ leap_status leap_trace_append(leap_trace *trace, int64_t chain, const double *va
 leap_status leap_trace_commit(leap_trace *trace, bool is_relied_on, leap_error *err);
 /* Local. */
 int64_t leap_trace_count_committed(const leap_trace *trace);
+
+/* Collective as leap_trace_append is. Adds a chain's next statistic of the summarised variables, in
+ * the order of leap_trace_statistic. A failure is reported later. */
+void leap_trace_append_statistic(leap_trace *trace, int64_t chain, const double *values);
+/* Collective, once every chain has all of them. Has them replace the earlier ones as one step: as
+ * the trace is closed if is_last, and otherwise now, which must be just after a commit. */
+leap_status leap_trace_commit_summaries(leap_trace *trace, bool is_last, leap_error *err);
 
 /* Collective, just after a commit. Makes room for n_draws of each chain, if there is less. After a
  * failure the trace can only be closed. */

@@ -41,7 +41,8 @@ leap_status leap_verifier_find(leap_verifier *verifier, const leap_trace_content
         LEAP_H5_LOCAL dataset = H5Dopen2(view->file, entry->stored_path, H5P_DEFAULT);
         known->has_checksums = leap_storage_identify(dataset, &known->storage) &&
                                known->storage.checksums.header != 0 &&
-                               leap_storage_load(view, &known->storage);
+                               leap_storage_load(view, &known->storage) &&
+                               known->storage.values.index.root != HADDR_UNDEF;
         known->is_known = true;
     }
     *out = known->has_checksums ? &known->storage : NULL;
@@ -54,6 +55,7 @@ typedef struct {
     leap_store_rows rows;
     leap_share part;
     int64_t first_element; /* of the part */
+    bool is_summary;
 } piece;
 
 static int64_t count_checksums(const piece *p)
@@ -85,7 +87,9 @@ static void name_draws(const piece *p, int64_t first, int64_t last, char *text, 
 {
     first = p->rows.first + first * p->rows.step + 1;
     last = p->rows.first + last * p->rows.step + 1;
-    if (first == last)
+    if (p->is_summary)
+        snprintf(text, n_bytes, "the summary of chain %" PRId64, p->rows.chain + 1);
+    else if (first == last)
         snprintf(text, n_bytes, "draw %" PRId64 " of chain %" PRId64, first, p->rows.chain + 1);
     else
         snprintf(text, n_bytes, "draws %" PRId64 " to %" PRId64 " of chain %" PRId64, first, last,
@@ -133,6 +137,7 @@ static bool read_tile(leap_verifier *verifier, const leap_storage *storage,
     piece p = {
         storage, {.tile = index, .step = block->thin}, .part.first = first - first % CHECKED};
     p.part.count = leap_min((end + CHECKED - 1) / CHECKED * CHECKED, tile.count) - p.part.first;
+    p.is_summary = block->is_summary;
     p.first_element = tile.first + p.part.first;
     for (int64_t done = 0; done < block->draws.count; done += p.rows.count) {
         const int64_t next = block->draws.first + done, draw = next % block->n_draws;

@@ -18,12 +18,13 @@ typedef struct {
     leap_share elements;
     int64_t n_draws, thin; /* a chain's draws, which are every thin-th of those stored */
     double *values;        /* [draws.count][elements.count] */
+    bool is_summary;       /* whose statistics stand for the draws */
 } leap_trace_block;
 
 /* Call it too when the view is opened again. */
 void leap_verifier_clear(leap_verifier *verifier);
 
-/* *out is NULL if the entry has no checksums. */
+/* *out is NULL if the entry has no checksums, or is a summary that has yet to be stored. */
 leap_status leap_verifier_find(leap_verifier *verifier, const leap_trace_contents *contents,
                                const leap_trace_entry *entry, const leap_storage **out,
                                leap_error *err);

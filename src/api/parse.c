@@ -76,6 +76,7 @@ static const char *translate(const char *name)
         {"--variables", "--keep"},
         {"--var-names", "--keep"},
         {"--pars", "--keep"},
+        {"--summarize", "--summarise"},
     };
     for (size_t i = 0; i < LEAP_COUNT(pairs); i++) {
         if (strcmp(pairs[i][0], name) == 0)

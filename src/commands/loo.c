@@ -75,6 +75,13 @@ static leap_status estimate(comparison *c, leap_posterior_draws *trace,
     fit->report_context = &progress;
     if (!stored)
         return leap_loo_recompute(c->world, trace, request, fit, err);
+    leap_error lack;
+    if (leap_trace_reader_need_draws_of(trace->reader, stored, &lack) != LEAP_OK) {
+        const leap_status st = leap_loo_recompute(c->world, trace, request, fit, err);
+        return st == LEAP_OK ? st
+                             : LEAP_FAIL(err, st, "%s. Computing them again failed: %s",
+                                         lack.message, err->message);
+    }
     fit->variable = stored->name;
     const leap_status st = leap_loo_measure_efficiency(c->world, trace->reader, fit, err);
     return st == LEAP_OK ? leap_loo_read(c->world, trace->reader, stored, fit, err) : st;

@@ -149,11 +149,14 @@ static leap_status create_tables(const contents *c, const leap_record *record, c
     int n_of_ahead = leap_fields_describe_draw(of_ahead);
     of_ahead[n_of_ahead++] =
         (leap_checkpoint_field){POSITION_FIELD, LEAP_STORED_REAL, job->info->parameters.n_all};
-    const leap_checkpoint_table tables[] = {
+    leap_checkpoint_table tables[3] = {
         {CHAINS, job->n_chains, of_chains, n_of_chains},
         {AHEAD, c->n_all_ahead, of_ahead, n_of_ahead},
     };
-    return create_file(record, job, counts, tables, LEAP_COUNT(tables), file, err);
+    int n_tables = 2;
+    if (record->summaries.n_variables > 0)
+        tables[n_tables++] = leap_summaries_describe(&record->summaries);
+    return create_file(record, job, counts, tables, n_tables, file, err);
 }
 
 static void write_chains(contents *c, const leap_job *job, leap_checkpoint *file)
@@ -182,6 +185,9 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
                                          leap_chain_totals *chains, leap_error *err)
 {
     leap_status st = leap_trace_commit(record->trace, true, err);
+    /* A run that has all its draws stores the summaries as it closes the trace. */
+    if (st == LEAP_OK && leap_trace_count_committed(record->trace) < record->n_draws)
+        st = leap_summaries_store(&record->summaries, record->trace, false, err);
     if (st == LEAP_OK)
         st = leap_backlog_prune(&record->backlog, leap_trace_count_committed(record->trace), err);
     st = leap_comm_agree(job->grid.world, st, err);
@@ -193,6 +199,7 @@ leap_status leap_record_checkpoint_write(leap_record *record, const leap_job *jo
         st = create_tables(&c, record, job, counts, &file, err);
     if (st == LEAP_OK) {
         write_chains(&c, job, file);
+        leap_summaries_save(&record->summaries, leap_checkpoint_columns(file));
         leap_row row = row_to_write(file, job, AHEAD, c.ahead_rows[0]);
         st = leap_backlog_visit(&record->backlog, move_draw, &row, err);
         st = leap_checkpoint_publish(file, st, err);
@@ -331,6 +338,7 @@ leap_status leap_record_checkpoint_restore_draws(leap_record *record, const leap
     leap_status st = leap_checkpoint_open(job->grid.world, &record->claim, &file, err);
     if (st != LEAP_OK)
         return st;
+    leap_summaries_restore(&record->summaries, leap_checkpoint_columns(file), record->past.n_kept);
     const leap_share rows = find_ahead_rows(file, job);
     double *values = calloc((size_t)job->info->n_values + 1, sizeof *values);
     st = values ? leap_checkpoint_status(file, err) : LEAP_OUT_OF_MEMORY(err);

@@ -35,7 +35,8 @@ leap_status leap_record_checkpoint_restore_chains(leap_record *record, leap_job 
                                                   leap_record_checkpoint_counts *counts,
                                                   leap_error *err);
 
-/* Collective, once the trace is open. Adds the draws of the chains that were ahead. */
+/* Collective, once the trace is open. Restores the running summaries, and adds the draws of the
+ * chains that were ahead. */
 leap_status leap_record_checkpoint_restore_draws(leap_record *record, const leap_job *job,
                                                  leap_error *err);
 

@@ -10,6 +10,7 @@
 
 #include "io/file.h"
 #include "job/fit_inputs.h"
+#include "record/summaries.h"
 
 static int add(leap_identity *identity, const char *name, const char *option, int64_t value)
 {
@@ -112,7 +113,8 @@ static void add_data(leap_identity *identity, const leap_job *job)
            fitted ? fitted->reductions : job->info->reductions);
 }
 
-leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err)
+leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job,
+                                  leap_words summarised, leap_error *err)
 {
     /* The seed, which came last, may have been left to the job. */
     identity->attributes[identity->count - 1].integer = (int64_t)job->seed;
@@ -133,8 +135,13 @@ leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, 
     add_program(identity, job->program);
     add_data(identity, job);
     const int variables = add_text(identity, "variables", "what --keep and --drop do with", true);
-    for (int i = 0; i < job->info->n_outputs; i++)
-        append(identity, variables, "%s\n", job->info->outputs[i].name);
+    const int summaries = add_text(identity, "summarised", "what --summarise does with", true);
+    for (int i = 0; i < job->info->n_outputs; i++) {
+        const char *name = job->info->outputs[i].name;
+        append(identity, variables, "%s\n", name);
+        if (leap_summaries_include(summarised, name))
+            append(identity, summaries, "%s\n", name);
+    }
     return identity->lacks_memory ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;
 }
 

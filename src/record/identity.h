@@ -7,7 +7,7 @@
 #include "io/trace/trace.h"
 #include "job/job.h"
 
-enum { LEAP_IDENTITY_SIZE = 32 };
+enum { LEAP_IDENTITY_SIZE = 40 };
 
 /* Starts zeroed. */
 typedef struct {
@@ -30,9 +30,11 @@ void leap_identity_add_text(leap_identity *identity, const char *name, const cha
 /* A value of 0 is written as zero_word. */
 void leap_identity_add_real(leap_identity *identity, const char *name, const char *option,
                             double value, const char *zero_word);
-/* The seed comes after those, and may be LEAP_AUTO. Then comes the job, with its own seed. */
+/* The seed comes after those, and may be LEAP_AUTO. Then comes the job, with its own seed and
+ * the names of --summarise. */
 leap_status leap_identity_add_seed(leap_identity *identity, int64_t seed, leap_error *err);
-leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job, leap_error *err);
+leap_status leap_identity_add_job(leap_identity *identity, const leap_job *job,
+                                  leap_words summarised, leap_error *err);
 void leap_identity_clear(leap_identity *identity);
 
 /* Fails if the trace at path has another identity, and names the first difference. */

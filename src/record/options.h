@@ -9,7 +9,7 @@
 typedef struct {
     const char *path; /* NULL if it was not given */
     bool overwrite;
-    leap_words keep, drop; /* one name each */
+    leap_words keep, drop, summarise; /* one name each */
 } leap_output_options;
 
 #endif

@@ -23,7 +23,7 @@ static leap_status digest_trace(const leap_posterior_draws *fit, uint64_t *diges
         const leap_trace_entry *entry = &contents->entries[i];
         const int64_t size = leap_shape_count(&entry->shape);
         int64_t count = 0;
-        if (size > 0)
+        if (size > 0 && !entry->is_summarised)
             st = leap_trace_reader_read_draws(fit->reader, entry, draws, 0, N_ELEMENTS, values,
                                               &count, err);
         *digest = leap_digest_add(leap_digest_add_text(*digest, entry->name), (uint64_t)size);
@@ -144,6 +144,8 @@ static leap_status check_given(const leap_posterior_draws *fit, const leap_job *
                          "%s has no draws of the parameter %s, which is needed; its run dropped "
                          "it, or had another program",
                          path, given->name);
+    if (leap_trace_reader_need_draws_of(fit->reader, entry, err) != LEAP_OK)
+        return LEAP_BAD_INPUT;
     if (entry->shape.rank != shape.rank ||
         memcmp(entry->shape.dims, shape.dims, (size_t)shape.rank * sizeof *shape.dims) != 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,

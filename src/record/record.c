@@ -93,7 +93,7 @@ static leap_status check_room(leap_record *record, const leap_job *job, leap_err
     if (n_bytes > n_free)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "%s needs %s, but its disk has %s free; leave long variables out with "
-                         "--drop, or keep fewer --draws and raise --thin",
+                         "--drop or --summarise, or keep fewer --draws and raise --thin",
                          options.path, format_size(n_bytes).text, format_size(n_free).text);
     fprintf(leap_messages(), "trace: %s%s in %s\n", record->until_ess > 0 ? "up to " : "",
             format_size(n_bytes).text, options.path);
@@ -116,6 +116,9 @@ leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err
     else if (job->n_chains > 1 && (job->grid.shard == 0 || leap_has_locals(&record->settings)))
         leap_backlog_open(&record->backlog, job, &record->claim);
     leap_status st = leap_allocations_status(&job->memory, err);
+    if (st == LEAP_OK)
+        st = leap_summaries_open(&record->summaries, job, record->output->summarise,
+                                 leap_record_takes_draws(job), record->variables, err);
     if (st == LEAP_OK && leap_job_is_root(job))
         st = check_room(record, job, err);
     return leap_comm_agree(job->grid.world, st, err);
@@ -172,6 +175,7 @@ static void add_draw(leap_record *record, const leap_job *job, const leap_draw *
         .iteration = draw->iteration,
         .transition = draw->transition,
     };
+    leap_summaries_add(&record->summaries, draw->chain, draw->values);
     leap_error later, *err = record->status == LEAP_OK ? &record->error : &later;
     const leap_status st = leap_trace_append(record->trace, ahead.chain, draw->values, &stats, err);
     if (record->status == LEAP_OK)
@@ -223,6 +227,9 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
                               bool is_finished, leap_status st, leap_error *err)
 {
     enum { N_COUNTERS = 10, MAX_EXTRA = 32 };
+    if (st == LEAP_OK)
+        st = leap_summaries_store(&record->summaries, record->trace, true, err);
+    is_finished &= st == LEAP_OK;
     pool_rejections(record, job);
     const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
     leap_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + MAX_EXTRA] = {

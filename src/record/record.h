@@ -9,6 +9,7 @@
 #include "record/backlog.h"
 #include "record/identity.h"
 #include "record/options.h"
+#include "record/summaries.h"
 #include "record/times.h"
 
 /* Attributes of the trace. */
@@ -48,6 +49,7 @@ typedef struct {
     leap_sampler_settings settings;
     leap_trace_variable *variables;
     leap_trace *trace;
+    leap_summaries summaries;
     leap_backlog backlog; /* with several chains: on shard 0, or on all if parameters are local */
     leap_times times;     /* not stored unless its setup_s has been set */
     leap_adaptation_record tuned; /* not stored while it is empty */

@@ -143,7 +143,7 @@ leap_status leap_resume_begin(leap_record *record, leap_comm *world, int64_t *se
 
 static leap_status check_job(leap_record *record, const leap_job *job, leap_error *err)
 {
-    leap_status st = leap_identity_add_job(&record->identity, job, err);
+    leap_status st = leap_identity_add_job(&record->identity, job, record->output->summarise, err);
     if (st != LEAP_OK || !record->past.continues)
         return st;
     leap_trace_reader *trace = NULL;

@@ -20,12 +20,13 @@ leap_status leap_until_ess_check(const leap_record *record, const leap_job *job,
                          "--until-ess has no meaning for a program without parameters, whose draws "
                          "are independent; give their number with --draws");
     for (const leap_output *o = info->outputs; o < info->outputs + info->n_outputs; o++) {
-        if (leap_shape_count_of(o->rank, o->dims) > 0 && strcmp(o->name, "log_lik") != 0)
+        if (leap_shape_count_of(o->rank, o->dims) > 0 && strcmp(o->name, "log_lik") != 0 &&
+            !leap_summaries_include(record->output->summarise, o->name))
             return LEAP_OK;
     }
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "--until-ess judges the variables of the trace, other than log_lik, and "
-                     "--keep and --drop leave none");
+                     "--keep, --drop and --summarise leave none with draws");
 }
 
 int64_t leap_until_ess_next_sync(const leap_record *record, int64_t n_chains, int64_t iteration)
@@ -52,8 +53,8 @@ leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bo
                                  leap_error *err)
 {
     /* A constrained type has at most four times the values of its unconstrained form. */
-    const leap_summary_options selection = {.max_rows =
-                                                4 * record->settings.n_parameters + OTHER_ROWS};
+    const leap_summary_options selection = {
+        .max_rows = 4 * record->settings.n_parameters + OTHER_ROWS, .needs_draws = true};
     leap_summary *summary = NULL;
     const leap_status st = leap_summary_create(record->output->path, &selection, &summary, err);
     if (st != LEAP_OK)

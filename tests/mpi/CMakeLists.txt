@@ -16,6 +16,7 @@ endforeach()
 add_library(unlike_sums MODULE unlike_sums.c)
 target_link_libraries(unlike_sums PRIVATE MPI::MPI_C)
 
-foreach(name algorithms commands copies failures faults files layouts local_parameters resume)
+foreach(name algorithms commands copies failures faults files layouts local_parameters resume
+             summarise)
   leap_add_pytest(mpi_${name} test_${name}.py)
 endforeach()

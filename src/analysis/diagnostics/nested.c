@@ -2,40 +2,34 @@
 
 #include <math.h>
 
-/* Welford's recurrence, which leaves equal values a spread of exactly 0. */
-typedef struct {
-    double count, mean, squares;
-} moments;
-
-static void add(moments *m, double value)
+void leap_nesting_add(leap_nesting *nesting, double mean, double variance)
 {
-    const double deviation = value - m->mean;
-    m->mean += deviation / ++m->count;
-    m->squares += deviation * (value - m->mean);
+    const int64_t n_members = nesting->n_chains / nesting->n_superchains;
+    leap_moments_add(&nesting->superchain, mean, 1);
+    nesting->within += variance / (double)nesting->n_chains;
+    if (nesting->superchain.count < (double)n_members)
+        return;
+    leap_moments_add(&nesting->between, nesting->superchain.mean, 1);
+    nesting->within += leap_moments_variance(&nesting->superchain) / (double)nesting->n_superchains;
+    nesting->superchain = (leap_moments){0};
 }
 
-static double variance(const moments *m)
+double leap_nesting_r_hat(const leap_nesting *nesting, int64_t n_draws)
 {
-    return m->count > 1 ? m->squares / (m->count - 1) : m->squares;
+    return nesting->n_chains * n_draws > nesting->n_superchains
+               ? sqrt(1 + leap_moments_variance(&nesting->between) / nesting->within)
+               : NAN;
 }
 
 double leap_nested_r_hat(const double *draws, int64_t n_chains, int64_t n_draws,
                          int64_t n_superchains)
 {
-    const int64_t n_members = n_chains / n_superchains;
-    moments between = {0};
-    double within = 0;
-    for (int64_t k = 0; k < n_superchains; k++) {
-        moments superchain = {0};
-        for (int64_t m = 0; m < n_members; m++) {
-            moments chain = {0};
-            for (int64_t i = 0; i < n_draws; i++)
-                add(&chain, *draws++);
-            add(&superchain, chain.mean);
-            within += variance(&chain) / (double)n_chains;
-        }
-        add(&between, superchain.mean);
-        within += variance(&superchain) / (double)n_superchains;
+    leap_nesting nesting = {.n_chains = n_chains, .n_superchains = n_superchains};
+    for (int64_t c = 0; c < n_chains; c++) {
+        leap_moments chain = {0};
+        for (int64_t i = 0; i < n_draws; i++)
+            leap_moments_add(&chain, *draws++, 1);
+        leap_nesting_add(&nesting, chain.mean, leap_moments_variance(&chain));
     }
-    return n_members * n_draws > 1 ? sqrt(1 + variance(&between) / within) : NAN;
+    return leap_nesting_r_hat(&nesting, n_draws);
 }

@@ -6,6 +6,8 @@
 
 #include <stdint.h>
 
+#include "analysis/diagnostics/moments.h"
+
 /* The root attribute that counts a trace's superchains, or is 0. */
 #define LEAP_NESTED_ATTRIBUTE "superchains"
 
@@ -13,5 +15,16 @@
  * not finite, all are equal, or a superchain has only one. */
 double leap_nested_r_hat(const double *draws, int64_t n_chains, int64_t n_draws,
                          int64_t n_superchains);
+
+/* The same from each chain's mean and variance, which are added in order. Starts zeroed, but for
+ * the counts. */
+typedef struct {
+    int64_t n_chains, n_superchains;
+    leap_moments between, superchain;
+    double within;
+} leap_nesting;
+
+void leap_nesting_add(leap_nesting *nesting, double mean, double variance);
+double leap_nesting_r_hat(const leap_nesting *nesting, int64_t n_draws);
 
 #endif

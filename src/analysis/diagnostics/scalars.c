@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
+#include "analysis/diagnostics/running.h"
 #include "base/minmax.h"
 
 typedef struct {
@@ -14,7 +15,7 @@ struct leap_scalars {
     leap_trace_reader *reader;
     int64_t n_all; /* a scalar's draws */
     int64_t capacity, width;
-    double *block; /* [n_all][width] */
+    double *block; /* [n_all][width], or with the chains' statistics for rows */
     int n_threads;
     desk desks[];
 };
@@ -25,13 +26,14 @@ leap_scalars *leap_scalars_create(leap_trace_reader *reader, int64_t n_bytes, in
     int64_t n_all = 0;
     if (__builtin_mul_overflow(contents->n_chains, contents->n_draws, &n_all))
         return NULL;
+    const int64_t n_rows = leap_max(n_all, contents->n_chains * LEAP_N_STATISTICS);
     const int64_t capacity =
-        leap_min(n_bytes / (int64_t)sizeof(double) / n_all + 1, LEAP_SCALARS_MOST);
+        leap_min(n_bytes / (int64_t)sizeof(double) / n_rows + 1, LEAP_SCALARS_MOST);
     leap_scalars *s = calloc(1, sizeof *s + (size_t)n_threads * sizeof(desk));
     if (!s)
         return NULL;
     *s = (leap_scalars){reader, n_all, capacity, .n_threads = (int)leap_min(n_threads, capacity)};
-    s->block = calloc((size_t)n_all, (size_t)capacity * sizeof *s->block);
+    s->block = calloc((size_t)n_rows, (size_t)capacity * sizeof *s->block);
     bool is_made = s->block != NULL;
     for (desk *d = s->desks; is_made && d < s->desks + s->n_threads; d++) {
         d->draws = calloc((size_t)n_all, sizeof *d->draws);
@@ -65,10 +67,18 @@ leap_status leap_scalars_read(leap_scalars *scalars, const leap_trace_entry *ent
                               int64_t max_count, int64_t *count, leap_error *err)
 {
     const leap_status st =
-        leap_trace_reader_read(scalars->reader, entry, first,
-                               leap_min(max_count, scalars->capacity), scalars->block, count, err);
+        (entry->is_summarised ? leap_trace_reader_read_summary : leap_trace_reader_read)(
+            scalars->reader, entry, first, leap_min(max_count, scalars->capacity), scalars->block,
+            count, err);
     scalars->width = *count;
     return st;
+}
+
+leap_statistics leap_scalars_pool(const leap_scalars *scalars, int64_t element,
+                                  int64_t n_superchains)
+{
+    return leap_running_pool(scalars->block + element, scalars->width,
+                             leap_trace_reader_contents(scalars->reader)->n_chains, n_superchains);
 }
 
 void leap_scalars_visit(leap_scalars *scalars, const int64_t *elements, int64_t count,

@@ -20,6 +20,10 @@ int64_t leap_scalars_capacity(const leap_scalars *scalars);
 leap_status leap_scalars_read(leap_scalars *scalars, const leap_trace_entry *entry, int64_t first,
                               int64_t max_count, int64_t *count, leap_error *err);
 
+/* For a block of a summarised entry, which cannot be visited. n_superchains may be 0. */
+leap_statistics leap_scalars_pool(const leap_scalars *scalars, int64_t element,
+                                  int64_t n_superchains);
+
 /* draws is [n_chains][n_draws]. Several threads call this at once, each with its own estimator. */
 typedef void leap_scalar_work(void *context, int64_t i, leap_estimator *estimator,
                               const double *draws);

@@ -8,6 +8,7 @@
 #include "analysis/diagnostics/scalars.h"
 #include "analysis/diagnostics/selection.h"
 #include "analysis/diagnostics/summary_print.h"
+#include "base/console.h"
 #include "base/minmax.h"
 
 /* The draws held at once, unless those of one scalar are more. */
@@ -32,7 +33,9 @@ static int64_t count_elements(const summariser *s, const leap_trace_entry *entry
 {
     const bool is_left_out = entry->group == LEAP_TRACE_LOG_LIKELIHOOD &&
                              s->options->max_rows > 0 && s->options->keep.count == 0;
-    return is_left_out ? 0 : leap_selection_count(&s->selection, entry);
+    return is_left_out || (entry->is_summarised && s->options->needs_draws)
+               ? 0
+               : leap_selection_count(&s->selection, entry);
 }
 
 /* Divides the rows evenly among the parameters, or among the other variables. Returns the number
@@ -153,8 +156,12 @@ static leap_status add_block(summariser *s, int variable, int64_t *next, leap_er
     s->quotas[variable] -= count;
 
     leap_summary_row *rows = s->summary->rows + s->summary->n_rows;
-    leap_scalars_visit(s->scalars, elements, count, fill_row, s->summary);
+    if (!entry->is_summarised)
+        leap_scalars_visit(s->scalars, elements, count, fill_row, s->summary);
     for (int64_t i = 0; i < count; i++, s->summary->n_rows++) {
+        if (entry->is_summarised)
+            rows[i].statistics =
+                leap_scalars_pool(s->scalars, elements[i], s->summary->n_superchains);
         rows[i].variable = variable;
         rows[i].position = first + elements[i];
         if (asprintf(&rows[i].name, "%s%s", entry->name,
@@ -166,6 +173,14 @@ static leap_status add_block(summariser *s, int variable, int64_t *next, leap_er
 
 static leap_status add_rows(summariser *s, int variable, leap_error *err)
 {
+    const leap_trace_entry *entry = &s->contents->entries[variable];
+    const leap_trace_state state = leap_trace_reader_state(s->reader);
+    if (s->printer && entry->is_summarised && s->quotas[variable] > 0 &&
+        (state == LEAP_TRACE_LIVE || state == LEAP_TRACE_KILLED))
+        fprintf(leap_messages(),
+                "warning: the summary of %s is that of the run's last checkpoint, and NaN if that "
+                "had no draws\n",
+                entry->name);
     leap_status st = LEAP_OK;
     for (int64_t next = 0; st == LEAP_OK && s->quotas[variable] > 0;) {
         if (s->printer && s->summary->n_rows >= PAGE_ROWS) {

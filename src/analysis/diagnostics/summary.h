@@ -22,6 +22,7 @@ typedef struct {
     int64_t thin;          /* above 1, only every thin-th draw counts */
     leap_words keep, drop; /* as analysis/diagnostics/selection.h reads them */
     int n_threads;         /* 0 for one thread and little memory, as within a run */
+    bool needs_draws;      /* leaves out the variables that were only summarised */
 } leap_summary_options;
 
 typedef struct {

@@ -8,6 +8,7 @@
 
 #include "analysis/diagnostics/selection.h"
 #include "analysis/export/stan_csv_files.h"
+#include "base/console.h"
 #include "base/minmax.h"
 #include "io/text/csv_print.h"
 #include "io/text/json_print.h"
@@ -99,6 +100,12 @@ static leap_status add_variables(exporter *e, const leap_selection *selection, l
         const int64_t count = leap_selection_count(selection, entry);
         if (count == 0 || entry->group == LEAP_TRACE_SAMPLE_STATS)
             continue;
+        if (leap_trace_reader_need_draws_of(e->reader, entry, err) != LEAP_OK) {
+            if (selection->keep.count > 0)
+                return LEAP_BAD_INPUT;
+            fprintf(leap_messages(), "warning: %s, so it is left out\n", err->message);
+            continue;
+        }
         if (count < leap_shape_count(&entry->shape))
             return LEAP_FAIL(err, LEAP_BAD_INPUT,
                              "Stan CSV holds whole variables, not a part of %s", entry->name);

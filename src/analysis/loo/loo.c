@@ -96,7 +96,7 @@ leap_status leap_loo_measure_efficiency(leap_comm *comm, leap_trace_reader *read
     double sums[2] = {0};
     for (int i = 0; st == LEAP_OK && i < contents->n_entries; i++) {
         const leap_trace_entry *entry = &contents->entries[i];
-        if (entry->group == LEAP_TRACE_POSTERIOR)
+        if (entry->group == LEAP_TRACE_POSTERIOR && !entry->is_summarised)
             st = add_ess(scalars, entry, own_elements(comm, entry), sums, err);
     }
     leap_scalars_destroy(scalars);

@@ -110,7 +110,8 @@ static void choose_rows(leap_report *r)
 static double rate_plot(const leap_report *r, const leap_shown *shown)
 {
     const leap_summary_row *row = shown->row;
-    if (shown->draws || (shown->reason != LEAP_SHOWN_CHOSEN && row->statistics.sd == 0))
+    if (shown->draws || r->contents->entries[row->variable].is_summarised ||
+        (shown->reason != LEAP_SHOWN_CHOSEN && row->statistics.sd == 0))
         return 0;
     if (shown->reason == LEAP_SHOWN_CHOSEN)
         return INFINITY;

@@ -75,11 +75,29 @@ static void print_variables(const leap_report *r)
         row < end ? "There are more variables than these. " : "");
 }
 
+static void note_summarised(const leap_report *r)
+{
+    int count = 0;
+    for (int i = 0; i < r->contents->n_entries && count < MAX_VARIABLES; i++) {
+        if (!r->contents->entries[i].is_summarised)
+            continue;
+        fputs(count++ == 0 ? "<p class=\"note\">The run kept no draws of <code>" : ", <code>",
+              r->stream);
+        leap_html_text(r->stream, r->contents->entries[i].name, LEAP_REPORT_NAME_BYTES);
+        fputs("</code>", r->stream);
+    }
+    if (count > 0)
+        fputs(", only what <code>--summarise</code> gives: there are no quantiles or plots, and "
+              "ess_bulk is the size that mcse_mean implies.</p>\n",
+              r->stream);
+}
+
 void leap_report_summary_table(const leap_report *r)
 {
     static const char *const groups[] = {"Chosen", "Worst mixed", "Others"};
     FILE *stream = r->stream;
     fputs("<section id=\"summary\"><h2>Summary</h2>\n", stream);
+    note_summarised(r);
     if (r->is_abridged)
         print_variables(r);
     if (r->chosen && r->chosen->n_rows < r->chosen->n_scalars)

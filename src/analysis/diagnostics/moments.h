@@ -1,0 +1,27 @@
+/* Welford's recurrence for a mean and a variance, which leaves equal values a spread of exactly 0.
+ */
+#ifndef LEAP_ANALYSIS_DIAGNOSTICS_MOMENTS_H
+#define LEAP_ANALYSIS_DIAGNOSTICS_MOMENTS_H
+
+/* Starts zeroed. */
+typedef struct {
+    double count, mean;
+    double squares; /* of the deviations from the mean */
+} leap_moments;
+
+/* Adds the value as if it came that many times, which must be more than 0. */
+static inline void leap_moments_add(leap_moments *m, double value, double weight)
+{
+    const double deviation = value - m->mean;
+    m->count += weight;
+    m->mean += deviation * (weight / m->count);
+    m->squares += weight * deviation * (value - m->mean);
+}
+
+/* 0 for one value. */
+static inline double leap_moments_variance(const leap_moments *m)
+{
+    return m->count > 1 ? m->squares / (m->count - 1) : m->squares;
+}
+
+#endif

@@ -9,7 +9,10 @@
  * They keep no force: its vector holds the far momentum, and that of the far force a gradient.
  * Their span 0 is the trajectory before the present
  * doubling, and span 1 + h is the latest complete subtree of height h. That place is always free
- * when such a subtree is completed. The spans only decide when to stop, so floats are enough. */
+ * when such a subtree is completed. The spans only decide when to stop, so floats are enough.
+ *
+ * A copy of a whole vector gives its local part to other members of a team than these loops do, so
+ * a move has a barrier on each side. */
 #ifndef LEAP_KERNELS_SAMPLER_LOCAL_H
 #define LEAP_KERNELS_SAMPLER_LOCAL_H
 
@@ -85,12 +88,14 @@ LEAP_TEAM_WIDE void leap_local_leave(const leap_chain *chain, double step, const
     const double kick = n_halves * leap_integrator_kick(chain->state, step);
     const double drift = leap_integrator_drift(chain->state, step);
     const int64_t n = leap_count_local(chain->settings);
+    leap_team_barrier();
     LEAP_TEAM_FOR(n, {
         const leap_some s = LEAP_AT_I(scale);
         const leap_some p = LEAP_AT_I(from_momentum) + kick * (s * LEAP_AT_I(gradient));
         LEAP_AT_I(momentum) = p;
         LEAP_AT_I(position) = LEAP_AT_I(from) + drift * s * p;
     });
+    leap_team_barrier();
 }
 
 /* The first step from the chain's draw, with a fresh momentum: see leap_integrator_start. */

@@ -168,6 +168,7 @@ LEAP_TEAM_WIDE void leap_local_double(const leap_chain *chain, double last_step,
     const double kick = leap_integrator_kick(chain->state, step);
     const double drift = leap_integrator_drift(chain->state, step);
     const bool reverses = step != last_step;
+    leap_team_barrier();
     LEAP_TEAM_FOR(n, {
         leap_some q = LEAP_AT_I(position);
         leap_some g = LEAP_AT_I(gradient);
@@ -183,6 +184,7 @@ LEAP_TEAM_WIDE void leap_local_double(const leap_chain *chain, double last_step,
         LEAP_AT_I(momentum) = p;
         LEAP_AT_I(position) = q + drift * LEAP_AT_I(scale) * p;
     });
+    leap_team_barrier();
 }
 
 #endif

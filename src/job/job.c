@@ -88,13 +88,16 @@ static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, lea
     return st == LEAP_OK ? leap_inputs_open_data(request, job->program, data, err) : st;
 }
 
+/* Fewer local parameters cost little to send, and keep their place in the metric's directions. On
+ * one shard only memory is gained, so it takes more. */
+enum { MIN_LOCAL_ON_SHARDS = 1024, MIN_LOCAL_ALONE = 100000 };
+
 static int64_t count_least_local(const leap_job_request *request, int n_shards)
 {
-    (void)n_shards;
     const char *given = getenv("LEAPSHARD_LOCAL_PARAMETERS");
     if (request->needs_local_parameters || !request->may_have_local_parameters)
         return request->needs_local_parameters;
-    return given ? strtoll(given, NULL, 10) : 0;
+    return given ? strtoll(given, NULL, 10) : n_shards > 1 ? MIN_LOCAL_ON_SHARDS : MIN_LOCAL_ALONE;
 }
 
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,

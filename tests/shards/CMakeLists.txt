@@ -1,4 +1,4 @@
-foreach(name idioms local row_axes runs scratch)
+foreach(name idioms local local_runs row_axes runs scratch)
   leap_add_pytest(shards_${name} test_${name}.py)
 endforeach()
 

@@ -7,6 +7,7 @@ from shards.idioms import IDIOMS
 from shards.panels import PANELS, make_panel
 from shards.scratch import PRIVATE
 from shards.test_idioms import check, check_results
+from shards.test_local_runs import ALWAYS, effects
 
 PROGRAMS = IDIOMS | {name: PRIVATE[name] for name in ["scratch that is read afterwards"]}
 
@@ -27,3 +28,15 @@ def test_more_steps_than_series(tmp_path, monkeypatch):
 def test_local_parameters(tmp_path, monkeypatch, name):
     monkeypatch.setenv("LEAPSHARD_GPU_ROWS", "0")
     test_local.check(tmp_path, local.CASES[name], local.make_data(43, 11), 2, "--device", "cuda")
+
+
+@pytest.mark.parametrize("reduce", ["nccl", "mpi"])
+def test_local_parameters_move_as_on_the_cpu(tmp_path, reduce):
+    case, _ = effects(tmp_path, 41)
+    short = ["--chains", 2, "--warmup", 0, "--step-size", 0.3, "--draws", 4, "--shards", 2]
+    draws = []
+    for flags in (["--device", "cpu"], ["--device", "cuda", "--reduce", reduce]):
+        case.sample(*short, *flags, ranks=2, env=ALWAYS)
+        draws.append(case.read("posterior/u"))
+    assert draws[1] == pytest.approx(draws[0], abs=1e-7)
+    assert draws[0].std(1).min() > 0

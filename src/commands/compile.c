@@ -79,8 +79,20 @@ static leap_status make(cache_filler *f, leap_build_options build, const leap_is
     return st;
 }
 
-/* The run may have more rows than these data or fewer, which decides whether it collapses. Builds
- * that come out alike are made once. */
+/* The run's sizes and shards decide whether its parameters are local. Builds that come out alike
+ * are made once. */
+static leap_status make_localities(cache_filler *f, leap_build_options build,
+                                   const leap_isa *target, leap_error *err)
+{
+    leap_status st = LEAP_OK;
+    for (int least = 0; least <= f->request.may_have_local_parameters && st == LEAP_OK; least++) {
+        build.min_local_parameters = least;
+        st = make(f, build, target, err);
+    }
+    return st;
+}
+
+/* The run may have more rows than these data or fewer, which decides whether it collapses. */
 static leap_status make_collapsings(cache_filler *f, leap_build_options build,
                                     const leap_isa *target, leap_error *err)
 {
@@ -90,7 +102,7 @@ static leap_status make_collapsings(cache_filler *f, leap_build_options build,
     leap_status st = LEAP_OK;
     for (size_t i = 0; i < n_ways && st == LEAP_OK; i++) {
         build.collapsing = ways[i];
-        st = make(f, build, target, err);
+        st = make_localities(f, build, target, err);
     }
     return st;
 }
@@ -123,7 +135,7 @@ static leap_status make_all(cache_filler *f, leap_error *err)
         if (st == LEAP_OK && f->request.layout.device != LEAP_DEVICE_CUDA)
             st = make_layouts(f, false, target, err);
         if (st == LEAP_OK)
-            st = make(f, leap_nonfinite_choose_build(&f->request), target, err);
+            st = make_localities(f, leap_nonfinite_choose_build(&f->request), target, err);
         if (st == LEAP_OK && f->algorithm->choose_second_build)
             st = make(f, f->algorithm->choose_second_build(&f->request), target, err);
     }
@@ -175,6 +187,8 @@ leap_status leap_run_compile(const leap_command_call *call, leap_error *err)
                       .request = leap_command_request_job(call),
                       .algorithm = leap_algorithm_at(call->options->sampler.algorithm),
                       .gpus = options->gpu};
+    f.request.may_have_local_parameters =
+        !f.request.is_generate_only && leap_algorithm_has(f.algorithm, LEAP_HAS_LOCAL_PARAMETERS);
     if (device == LEAP_DEVICE_CUDA && f.gpus.count == 0)
         f.gpus = (leap_words){default_gpus, LEAP_COUNT(default_gpus)};
     leap_status st = LEAP_OK;

@@ -72,9 +72,9 @@ def test_many_are_local_by_default_and_are_not_sent(tmp_path):
 
 def test_explain_counts_a_shards_part_of_the_sampler(tmp_path):
     case, _ = effects(tmp_path, 3000)
-    said = [case.run("explain", "--shards", shards).stdout for shards in (2, 20)]
+    said = [case.run("explain", "--shards", shards).stdout for shards in (2, 4)]
     few, many = (int(re.findall(r"sampler: at most (\d+) bytes", text)[0]) for text in said)
-    assert few / many == pytest.approx(10, rel=0.1)
+    assert few / many == pytest.approx(2, rel=0.05)
 
 
 def test_initial_values_reach_their_shards(tmp_path):

@@ -102,6 +102,19 @@ leap_comm *leap_comm_split(leap_comm *comm, int colour)
     return wrap(part);
 }
 
+leap_comm *leap_comm_select(leap_comm *comm, int first, int stride, int count)
+{
+    int range[][3] = {{first, first + (count - 1) * stride, stride}};
+    MPI_Group all, chosen;
+    MPI_Comm part = MPI_COMM_NULL;
+    leap_comm_check(MPI_Comm_group(comm->native, &all));
+    leap_comm_check(MPI_Group_range_incl(all, 1, range, &chosen));
+    leap_comm_check(MPI_Comm_create(comm->native, chosen, &part));
+    leap_comm_check(MPI_Group_free(&chosen));
+    leap_comm_check(MPI_Group_free(&all));
+    return wrap(part);
+}
+
 bool leap_comm_are_alike(leap_comm *comm, uint64_t digest)
 {
     int64_t extremes[] = {(int64_t)digest, (int64_t)~digest};
@@ -266,4 +279,13 @@ void leap_comm_gather_all(leap_comm *comm, const void *mine, size_t n_bytes, voi
     else
         leap_comm_check(
             MPI_Allgather(mine, (int)n_bytes, MPI_BYTE, all, (int)n_bytes, MPI_BYTE, comm->native));
+}
+
+void leap_comm_gather(leap_comm *comm, const void *mine, int n_bytes, void *all)
+{
+    if (comm->size == 1)
+        memmove(all, mine, (size_t)n_bytes);
+    else
+        leap_comm_check(
+            MPI_Gather(mine, n_bytes, MPI_BYTE, all, n_bytes, MPI_BYTE, 0, comm->native));
 }

@@ -15,8 +15,10 @@ typedef struct leap_comm leap_comm;
 leap_comm *leap_comm_create_alone(void);
 /* Collective. The ranks that give the same colour, in their present order. */
 leap_comm *leap_comm_split(leap_comm *comm, int colour);
-/* Collective. Likewise by a digest, but NULL if all give the same: a split takes a message from
- * every rank. */
+/* Collective. The count ranks that are `stride` apart from `first`, among which this one is. They
+ * all give the same numbers. Unlike a split, it takes no message from every rank. */
+leap_comm *leap_comm_select(leap_comm *comm, int first, int stride, int count);
+/* Collective. As a split, by a digest, but NULL if all give the same. */
 leap_comm *leap_comm_split_unlike(leap_comm *comm, uint64_t digest);
 /* Collective. The ranks on this rank's node. */
 leap_comm *leap_comm_split_node(leap_comm *comm);
@@ -50,6 +52,8 @@ void leap_comm_wait_idly(leap_comm *comm);
 void leap_comm_broadcast(leap_comm *comm, void *bytes, size_t n_bytes, int root);
 /* Collective. all receives n_bytes from each rank, in rank order. */
 void leap_comm_gather_all(leap_comm *comm, const void *mine, size_t n_bytes, void *all);
+/* Collective. The same, but only rank 0 has `all`. */
+void leap_comm_gather(leap_comm *comm, const void *mine, int n_bytes, void *all);
 
 /* Each waits for the other rank's matching call. */
 void leap_comm_send(leap_comm *comm, const void *bytes, size_t n_bytes, int to);

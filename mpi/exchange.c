@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "mpi/native.h"
+#include "mpi/sums.h"
 
 enum { EXCHANGE_TAG = 7 };
 
@@ -19,17 +20,8 @@ void leap_comm_exchange(leap_comm *comm, int to, const void *sent, size_t n_sent
                                  leap_comm_native(comm), MPI_STATUS_IGNORE));
 }
 
-/* MPI_Exscan passes along the ranks one by one in some libraries. */
 int64_t leap_comm_sum_before(leap_comm *comm, int64_t value)
 {
-    const int rank = leap_comm_rank(comm), size = leap_comm_size(comm);
-    int64_t sum = value;
-    for (int64_t distance = 1; distance < size; distance *= 2) {
-        int64_t earlier = 0;
-        leap_comm_exchange(comm, (int)((rank + distance) % size), &sum,
-                           rank + distance < size ? sizeof sum : 0, (int)(rank - distance),
-                           &earlier, rank >= distance ? sizeof earlier : 0);
-        sum += earlier;
-    }
-    return sum - value;
+    leap_comm_sum_lower_ranks(comm, &value, 1);
+    return value;
 }

@@ -21,8 +21,8 @@ leap_grid leap_grid_create(leap_comm *world, int n_shards, int64_t n_chains)
         .group_index = leap_comm_rank(world) / n_shards,
         .shard = leap_comm_rank(world) % n_shards,
     };
-    grid.group = leap_comm_split(world, grid.group_index);
-    grid.peers = leap_comm_split(world, grid.shard);
+    grid.group = leap_comm_select(world, grid.group_index * n_shards, 1, n_shards);
+    grid.peers = leap_comm_select(world, grid.shard, n_shards, grid.n_groups);
     grid.chains = leap_share_of(n_chains, grid.n_groups, grid.group_index);
     return grid;
 }

@@ -85,7 +85,7 @@ static leap_heartbeat *start(leap_comm *world, double timeout_s, atomic_int *new
     if (!heartbeat)
         leap_comm_abort("out of memory");
     const int rank = leap_comm_rank(world), size = leap_comm_size(world);
-    *heartbeat = (leap_heartbeat){.ring = leap_comm_split(world, 0),
+    *heartbeat = (leap_heartbeat){.ring = leap_comm_select(world, 0, 1, size),
                                   .previous = (rank + size - 1) % size,
                                   .next = (rank + 1) % size,
                                   .timeout_s = timeout_s,

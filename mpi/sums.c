@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/minmax.h"
+#include "mpi/exchange.h"
 #include "mpi/native.h"
 
 enum { FRACTION_BITS = 52, EXPONENT_BIAS = 1023, SUM_BITS = 62 };
@@ -78,11 +79,23 @@ void leap_comm_merge(leap_comm *comm, double *values, int64_t count)
     leap_comm_sum_int64(comm, (int64_t *)values, (size_t)count);
 }
 
+/* By doubling, since MPI_Exscan passes along the ranks one by one in some libraries. */
 void leap_comm_sum_lower_ranks(leap_comm *comm, int64_t *values, int64_t count)
 {
-    if (leap_comm_size(comm) > 1)
-        leap_comm_check(MPI_Exscan(MPI_IN_PLACE, values, (int)count, MPI_INT64_T, MPI_SUM,
-                                   leap_comm_native(comm)));
-    if (leap_comm_rank(comm) == 0)
-        memset(values, 0, (size_t)count * sizeof *values);
+    enum { PIECE = 512 };
+    const int64_t rank = leap_comm_rank(comm), size = leap_comm_size(comm);
+    for (int64_t first = 0; first < count; first += PIECE) {
+        const size_t n = (size_t)leap_min(count - first, PIECE), n_bytes = n * sizeof *values;
+        int64_t sums[PIECE], earlier[PIECE];
+        memcpy(sums, values + first, n_bytes);
+        for (int64_t distance = 1; distance < size; distance *= 2) {
+            leap_comm_exchange(comm, (int)((rank + distance) % size), sums,
+                               rank + distance < size ? n_bytes : 0, (int)(rank - distance),
+                               earlier, rank >= distance ? n_bytes : 0);
+            for (size_t i = 0; rank >= distance && i < n; i++)
+                sums[i] += earlier[i];
+        }
+        for (size_t i = 0; i < n; i++)
+            values[first + (int64_t)i] = sums[i] - values[first + (int64_t)i];
+    }
 }

@@ -109,8 +109,9 @@ leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err
     record->variables = LEAP_ZEROS(&job->memory, leap_trace_variable, job->info->n_outputs);
     for (int i = 0; record->variables && i < job->info->n_outputs; i++)
         record->variables[i] = describe_variable(job, i);
-    record->times.by_rank =
-        LEAP_ZEROS(&job->memory, int64_t, (int64_t)LEAP_N_TIMES * leap_comm_size(job->grid.world));
+    record->times.by_rank = LEAP_ZEROS(
+        &job->memory, int64_t,
+        leap_job_is_root(job) ? (int64_t)LEAP_N_TIMES * leap_comm_size(job->grid.world) : 0);
     if (record->computes_draws)
         record->values = LEAP_ZEROS(&job->memory, double, job->info->n_values);
     else if (job->n_chains > 1 && (job->grid.shard == 0 || leap_has_locals(&record->settings)))

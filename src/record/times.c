@@ -24,8 +24,8 @@ void leap_times_gather(const leap_times *times, const leap_job *job, leap_attrib
     const int64_t n_ranks = leap_comm_size(world);
     for (leap_time_part part = 0; part < LEAP_N_TIMES; part++) {
         const int64_t own_us = llround(seconds[part] * 1e6);
-        int64_t *by_rank = times->by_rank + part * n_ranks;
-        leap_comm_gather_all(world, &own_us, sizeof own_us, by_rank);
+        int64_t *by_rank = times->by_rank + (leap_job_is_root(job) ? part * n_ranks : 0);
+        leap_comm_gather(world, &own_us, sizeof own_us, by_rank);
         attributes[part] =
             (leap_attribute){leap_time_name(part), .list = by_rank, .n_list = n_ranks};
     }

@@ -8,12 +8,13 @@
 
 /* What a driver measures on its rank. The engine measures the steps, and the rest is waiting. */
 typedef struct {
-    double begin_s;   /* on omp_get_wtime's clock */
-    double setup_s;   /* from then to the first step */
-    double sync_s;    /* after that, on adaptation */
-    double values_s;  /* turning draws into the program's values */
-    double output_s;  /* on the trace and checkpoints */
-    int64_t *by_rank; /* [LEAP_N_TIMES][ranks]: room for leap_times_gather's microseconds */
+    double begin_s;  /* on omp_get_wtime's clock */
+    double setup_s;  /* from then to the first step */
+    double sync_s;   /* after that, on adaptation */
+    double values_s; /* turning draws into the program's values */
+    double output_s; /* on the trace and checkpoints */
+    int64_t
+        *by_rank; /* on rank 0, [LEAP_N_TIMES][ranks]: room for leap_times_gather's microseconds */
 } leap_times;
 
 /* Collective. Fills attributes[LEAP_N_TIMES] on every rank. */

@@ -1,4 +1,5 @@
 /* The contents of the chunks. */
+#include <assert.h>
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +24,7 @@ static const int64_t least_packed = -INT32_MAX;
 
 /* One read takes in the bytes between two rows, unless they are more than this. */
 enum { SKIPPED_BYTES = 16384 };
+enum { MOST_CHUNK_BYTES = LEAP_STORE_CHUNK_VALUES * sizeof(double) };
 
 static size_t count_item_bytes(leap_column_type type, bool is_packed)
 {
@@ -53,6 +55,7 @@ bool leap_store_round(leap_column_type type, const double *given, int64_t count,
 uint32_t leap_store_checksum(int64_t chain, int64_t draw, int64_t element, const double *values,
                              int64_t count)
 {
+    assert(values);
     const uint64_t seed = leap_digest_of(element, (int64_t)leap_digest_of(draw, chain));
     return (uint32_t)XXH64(values, (size_t)count * sizeof *values, seed);
 }
@@ -99,7 +102,7 @@ static bool find_place(leap_store_file *file, const leap_store *store, const lea
                        place *p)
 {
     if (!file->scratch)
-        file->scratch = malloc(LEAP_STORE_CHUNK_VALUES * sizeof(double));
+        file->scratch = malloc(MOST_CHUNK_BYTES);
     if (!note(file, file->scratch != NULL) || !leap_store_find(file, store, rows, &p->chunk))
         return false;
     p->is_packed = store->is_packed && !p->chunk.skips_filter;

@@ -250,3 +250,14 @@ def test_resuming_and_reading_a_block_cost_no_more_in_a_long_trace(tmp_path):
     write(path, 2, 10, "overwrite", "real:x:200000", "int:k:200000")
     (_, sizes), _ = traffic(tmp_path, LEAPSHARD, "summary", path, "--keep", "x[5],k[70000]")
     assert 2 * 20 * 256 * 4 < sizes.sum() < 1e6
+
+
+def test_many_chains_share_chunks(tmp_path):
+    path = tmp_path / "trace.h5"
+    write(path, 50, 6, "new", "real:x:3", "int:k", ranks=3)
+    with h5py.File(path) as file:
+        assert file["posterior/k"].chunks == (4, 6)
+        np.testing.assert_array_equal(file["posterior/k"], expected(50, 6, 3, ()))
+    got = json.loads(leapshard("summary", path, "--keep", "x,k,n_steps", "--format", "json").stdout)
+    assert got["k"]["mean"] == got["x[3]"]["mean"] + 1 == expected(50, 6, 3, ()).mean()
+    assert got["n_steps"]["mean"] == 24.5 + 2.5

@@ -46,7 +46,7 @@ BAD_INPUTS = {
         "parameters { vector[1000] x; }",
         {},
         ["--draws", 10**9],
-        ["needs 32.2 TB, but its disk has", "--drop", "--thin"],
+        ["needs 32.4 TB, but its disk has", "--drop", "--thin"],
     ),
     "start": (
         NO_START,

@@ -1,6 +1,14 @@
 #include <stdlib.h>
 
+#include "base/minmax.h"
 #include "io/trace/adaptation_impl.h"
+
+enum { BLOCK_COORDINATES = 1 << 12 };
+
+/* The names of the group's dimensions. */
+enum { CHAIN, UNCONSTRAINED, DIRECTION, SHARED, WORD, VECTOR, LOCAL, LOCAL_VARIABLE, EXTENT };
+static const char *const axes[] = {"chain",  "unconstrained", "direction",      "shared", "word",
+                                   "vector", "local",         "local_variable", "extent"};
 
 static const char *const names[LEAP_N_TUNED] = {
     [LEAP_TUNED_ITERATIONS] = "iterations",
@@ -23,9 +31,9 @@ static bool is_by_chain(leap_tuned_part part)
     return part < LEAP_TUNED_TRANSFORM;
 }
 
-static void add_axis(leap_trace_array *array, const char *name, int64_t size)
+static void add_axis(leap_trace_array *array, int axis, int64_t size)
 {
-    array->axes[array->rank] = name;
+    array->axes[array->rank] = axes[axis];
     array->dims[array->rank++] = size;
 }
 
@@ -39,23 +47,22 @@ leap_trace_array leap_tuned_describe(const leap_tuned *tuned, leap_tuned_part pa
     const bool is_absent = (part == LEAP_TUNED_DYNAMICS && !tuned->has_dynamics) ||
                            (part == LEAP_TUNED_VARIANCE && !tuned->has_variance);
     if (is_by_chain(part))
-        add_axis(&array, "chain", is_absent ? 0 : tuned->n_chains);
+        add_axis(&array, CHAIN, is_absent ? 0 : tuned->n_chains);
     if (part == LEAP_TUNED_POSITION || part == LEAP_TUNED_SCALE || part == LEAP_TUNED_VARIANCE)
-        add_axis(&array, "unconstrained", tuned->n_parameters);
+        add_axis(&array, UNCONSTRAINED, tuned->n_parameters);
     if (part == LEAP_TUNED_STRETCHES || part == LEAP_TUNED_DIRECTIONS)
-        add_axis(&array, "direction", tuned->rank);
+        add_axis(&array, DIRECTION, tuned->rank);
     if (part == LEAP_TUNED_DIRECTIONS)
-        add_axis(&array, tuned->n_local_variables > 0 ? "shared" : "unconstrained",
-                 tuned->n_shared);
+        add_axis(&array, tuned->n_local_variables > 0 ? SHARED : UNCONSTRAINED, tuned->n_shared);
     if (part == LEAP_TUNED_TRANSFORM)
-        add_axis(&array, "word", tuned->transform_length);
+        add_axis(&array, WORD, tuned->transform_length);
     if (part == LEAP_TUNED_TRANSFORM_VECTORS) {
-        add_axis(&array, "vector", tuned->n_transform_vectors);
-        add_axis(&array, "local", tuned->n_parameters - tuned->n_shared);
+        add_axis(&array, VECTOR, tuned->n_transform_vectors);
+        add_axis(&array, LOCAL, tuned->n_parameters - tuned->n_shared);
     }
     if (part == LEAP_TUNED_LOCAL_VARIABLES) {
-        add_axis(&array, "local_variable", tuned->n_local_variables);
-        add_axis(&array, "extent", LEAP_TUNED_VARIABLE_WORDS);
+        add_axis(&array, LOCAL_VARIABLE, tuned->n_local_variables);
+        add_axis(&array, EXTENT, LEAP_TUNED_VARIABLE_WORDS);
     }
     return array;
 }
@@ -108,6 +115,14 @@ void leap_tuned_begin(leap_row *row, leap_tuned_part part)
     leap_row_begin(row, names[part]);
 }
 
+static bool list_if_there(hid_t group, const char *name, bool is_one_row, leap_columns *columns)
+{
+    if (H5Lexists(group, name, H5P_DEFAULT) <= 0)
+        return true;
+    LEAP_H5_LOCAL dataset = H5Dopen2(group, name, H5P_DEFAULT);
+    return leap_columns_add(columns, LEAP_TUNED_GROUP, name, dataset, is_one_row);
+}
+
 /* On rank 0. The datasets lie past the file's old end, where they may be filled before the edit
  * ends.
  */
@@ -121,12 +136,10 @@ static bool create_group(leap_h5_edit *edit, const leap_tuned *sizes, leap_colum
     }
     bool ok = leap_trace_layout_add_group(edit->file, LEAP_TUNED_GROUP, arrays, n_arrays);
     LEAP_H5_LOCAL group = H5Gopen2(edit->file, LEAP_TUNED_GROUP, H5P_DEFAULT);
-    for (leap_tuned_part part = 0; ok && part < LEAP_N_TUNED; part++) {
-        if (leap_tuned_count(sizes, part) == 0)
-            continue;
-        LEAP_H5_LOCAL dataset = H5Dopen2(group, names[part], H5P_DEFAULT);
-        ok = leap_columns_add(columns, LEAP_TUNED_GROUP, names[part], dataset, !is_by_chain(part));
-    }
+    for (leap_tuned_part part = 0; ok && part < LEAP_N_TUNED; part++)
+        ok = list_if_there(group, names[part], !is_by_chain(part), columns);
+    for (size_t i = 0; ok && i < LEAP_COUNT(axes); i++)
+        ok = list_if_there(group, axes[i], true, columns);
     return ok;
 }
 
@@ -136,11 +149,29 @@ static leap_status fail(const leap_comm *comm, const char *path, const char *cau
                      leap_comm_rank(comm), cause);
 }
 
+/* The ranks divide its coordinates, which count from 0. */
+static void number_axis(const leap_comm *comm, leap_columns *columns, const char *name)
+{
+    const int64_t size = leap_columns_select(columns, LEAP_TUNED_GROUP, name).length;
+    const leap_share blocks = leap_share_of((size + BLOCK_COORDINATES - 1) / BLOCK_COORDINATES,
+                                            leap_comm_size(comm), leap_comm_rank(comm));
+    for (int64_t block = blocks.first; block < blocks.first + blocks.count; block++) {
+        const int64_t first = block * BLOCK_COORDINATES;
+        int64_t coordinates[BLOCK_COORDINATES];
+        for (int64_t i = 0; i < BLOCK_COORDINATES; i++)
+            coordinates[i] = first + i;
+        leap_columns_move(columns, 0, first, leap_min(size - first, BLOCK_COORDINATES),
+                          coordinates);
+    }
+}
+
 /* Collective, and agreed. */
 static leap_status fill_group(leap_comm *comm, const char *path, const leap_tuned_source *source,
                               leap_columns *columns, leap_error *err)
 {
     leap_columns_share(columns, comm);
+    for (size_t i = 0; i < LEAP_COUNT(axes); i++)
+        number_axis(comm, columns, axes[i]);
     leap_row row = {columns, LEAP_TUNED_GROUP, .layout = source->layout,
                     .moves_shared = leap_comm_rank(comm) == 0};
     leap_tuned_begin(&row, LEAP_TUNED_LOCAL_VARIABLES);

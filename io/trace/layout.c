@@ -289,24 +289,33 @@ static bool create_group(hid_t file, const leap_trace_layout *layout, leap_trace
     return ok;
 }
 
-static bool add_array(hid_t group, const leap_trace_array *array)
+/* Gives it room, but no values. */
+static hid_t create_contiguous(hid_t group, const char *name, bool is_int, int rank,
+                               const int64_t *sizes)
 {
-    hsize_t dims[LEAP_COUNT(array->dims)];
-    for (int axis = 0; axis < array->rank; axis++)
-        dims[axis] = (hsize_t)array->dims[axis];
-    LEAP_H5_LOCAL space = H5Screate_simple(array->rank, dims, NULL);
+    hsize_t dims[LEAP_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        dims[axis] = (hsize_t)sizes[axis];
+    LEAP_H5_LOCAL space = H5Screate_simple(rank, dims, NULL);
     LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
     H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    return H5Dcreate2(group, name, is_int ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE, space,
+                      H5P_DEFAULT, creation, H5P_DEFAULT);
+}
+
+static bool add_array(hid_t group, const leap_trace_array *array)
+{
     LEAP_H5_LOCAL dataset =
-        H5Dcreate2(group, array->name, array->is_int ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE, space,
-                   H5P_DEFAULT, creation, H5P_DEFAULT);
+        create_contiguous(group, array->name, array->is_int, array->rank, array->dims);
     bool ok = dataset >= 0;
     for (int axis = 0; ok && axis < array->rank; axis++) {
         const char *name = array->axes[axis];
-        ok = (H5Lexists(group, name, H5P_DEFAULT) > 0 ||
-              create_dimension(group, name, array->dims[axis], false)) &&
-             attach_dimension(group, dataset, axis, name);
+        if (H5Lexists(group, name, H5P_DEFAULT) <= 0) {
+            LEAP_H5_LOCAL dimension = create_contiguous(group, name, true, 1, &array->dims[axis]);
+            ok = H5DSset_scale(dimension, name) >= 0;
+        }
+        ok = ok && attach_dimension(group, dataset, axis, name);
     }
     return ok;
 }

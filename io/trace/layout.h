@@ -49,7 +49,8 @@ void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
 /* Fills a new file, which has no draws and no room for any. */
 bool leap_trace_layout_create(const leap_trace_layout *layout, const leap_trace_layout *summaries,
                               hid_t file, const leap_attribute *attributes, int n_attributes);
-/* A contiguous array, which gets room but no values. Axes of one name are one dimension. */
+/* A contiguous array, which gets room but no values, as do its coordinates. Axes of one name are
+ * one dimension. */
 typedef struct {
     const char *name;
     bool is_int;

@@ -92,6 +92,7 @@ def test_the_adaptation_is_in_the_programs_order(stopped):
     with arviz.rc_context({"data.load": "eager"}):
         group = arviz.from_netcdf(stopped.trace).adaptation
     assert [(first, a * b) for first, a, b in group.local_variables.values] == [(2, 21), (24, 42)]
+    np.testing.assert_array_equal(group.unconstrained, np.arange(67))
     x, sd = np.array(regression_data(21)["x"]), np.repeat([0.1, 2], 21)
     assert np.abs((group.position[:, W] - np.r_[x, -x]) / sd).max() < 5
     assert np.abs(np.log(np.sqrt(group.variance[:, W]) / sd)).max() < np.log(4)

@@ -89,25 +89,78 @@ LEAP_HD double *leap_transform_sum_of(const leap_transform *t, const leap_piece 
     return leap_piece_work(t, piece, array);
 }
 
-LEAP_HD void leap_transform_add_link(const leap_transform *t, const leap_piece *piece,
-                                     const leap_transform_link *link,
-                                     const leap_transform_sources *sources)
+enum { LEAP_FUSED_LINKS = 4 };
+
+/* Consecutive links to one column and without parents, which one loop takes together. If they are
+ * too few, the last is repeated with the value 0. */
+typedef struct {
+    int count;
+    leap_link_weights weights[LEAP_FUSED_LINKS];
+    int64_t sources[LEAP_FUSED_LINKS];
+    double values[LEAP_FUSED_LINKS], slopes[LEAP_FUSED_LINKS];
+    const leap_transform_link *next;
+} leap_fused_links;
+
+LEAP_HD void leap_transform_fuse_links(const leap_transform *t, const leap_piece *piece,
+                                       const leap_transform_link *first,
+                                       const leap_transform_sources *sources, leap_fused_links *f)
+{
+    const leap_transform_link *link = first;
+    int k = 0;
+    do {
+        f->weights[k] = leap_piece_weights(t, piece, link);
+        f->sources[k] = (int64_t)link->source;
+        f->values[k] = leap_transform_link_value(t, link, sources, &f->slopes[k]);
+        link = leap_transform_link_at(t->words, link->next);
+    } while (++k < LEAP_FUSED_LINKS && link && link->parents == 0.0 &&
+             link->column == first->column);
+    f->count = k;
+    f->next = link;
+    for (; k < LEAP_FUSED_LINKS; k++) {
+        f->weights[k] = f->weights[k - 1];
+        f->values[k] = 0.0;
+    }
+}
+
+LEAP_HD void leap_transform_add_parents(const leap_transform *t, const leap_piece *piece,
+                                        const leap_transform_link *link, double *sum)
 {
     const int64_t count = piece->range.count, step = piece->step;
-    double *sum = leap_transform_sum_of(t, piece, link->column, false);
     const double *weights = leap_piece_values(t, piece, link->weights);
-    if (link->parents == 0.0) {
-        double slope;
-        leap_transform_add_spaced(sum, leap_transform_link_value(t, link, sources, &slope), weights,
-                                  step, count);
-        return;
-    }
     const double *values = leap_transform_work(
         t, piece, LEAP_WORK_EFFECT, leap_transform_block_at(t->words, (int64_t)link->source));
     const double *parents =
         link->parents == LEAP_SAME_GROUP ? NULL : leap_piece_values(t, piece, link->parents);
     for (LEAP_TEAM_EACH(j, count))
         sum[j] += weights[j * step] * values[parents ? (int64_t)parents[j * step] : j];
+}
+
+/* Adds the link, and perhaps some after it. Returns the next. */
+LEAP_HD const leap_transform_link *leap_transform_add_links(const leap_transform *t,
+                                                            const leap_piece *piece,
+                                                            const leap_transform_link *link,
+                                                            const leap_transform_sources *sources)
+{
+    const int64_t count = piece->range.count;
+    double *sum = leap_transform_sum_of(t, piece, link->column, false);
+    if (link->parents != 0.0) {
+        leap_transform_add_parents(t, piece, link, sum);
+        return leap_transform_link_at(t->words, link->next);
+    }
+    leap_fused_links f;
+    leap_transform_fuse_links(t, piece, link, sources, &f);
+    const leap_link_weights a = f.weights[0], b = f.weights[1], c = f.weights[2], d = f.weights[3];
+    const double xa = f.values[0], xb = f.values[1], xc = f.values[2], xd = f.values[3];
+    if (piece->step == 1)
+        LEAP_TEAM_FOR(count, {
+            LEAP_AT_I(sum) += (xa * LEAP_WEIGHT_AT_I(a) + xb * LEAP_WEIGHT_AT_I(b)) +
+                              (xc * LEAP_WEIGHT_AT_I(c) + xd * LEAP_WEIGHT_AT_I(d));
+        });
+    for (int k = 0; piece->step != 1 && k < f.count; k++) {
+        for (LEAP_TEAM_EACH(j, count))
+            sum[j] += f.values[k] * leap_weight_at(f.weights[k], j * piece->step);
+    }
+    return f.next;
 }
 
 /* Adds up the piece's columns, given all that comes before it. */
@@ -132,9 +185,8 @@ LEAP_HD void leap_transform_condition(const leap_transform *t, const leap_piece 
                            leap_transform_work(t, piece, LEAP_WORK_STANDARD, block - n_earlier + k),
                            count);
     }
-    for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
-         link = leap_transform_link_at(t->words, link->next))
-        leap_transform_add_link(t, piece, link, sources);
+    for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;)
+        link = leap_transform_add_links(t, piece, link, sources);
 }
 
 /* Without gaps, once the piece's widths have been found. */

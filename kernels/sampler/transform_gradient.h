@@ -59,25 +59,55 @@ LEAP_HD void leap_transform_reverse_parents(const leap_transform *t, const leap_
     }
 }
 
-LEAP_HD void leap_transform_reverse_link(const leap_transform *t, const leap_piece *piece,
-                                         const leap_transform_link *link,
-                                         leap_transform_globals *globals)
+/* Each link's weights times the slopes. */
+LEAP_HD void leap_transform_dot_links(const leap_piece *piece, const leap_fused_links *f,
+                                      const double *slopes, leap_team_parts *totals)
+{
+    const leap_link_weights a = f->weights[0], b = f->weights[1], c = f->weights[2],
+                            d = f->weights[3];
+    const int64_t count = piece->range.count;
+    leap_team_parts by_a = {0}, by_b = {0}, by_c = {0}, by_d = {0};
+    if (piece->step == 1)
+        LEAP_TEAM_FOR(count, {
+            const leap_some slope = LEAP_AT_I(slopes);
+            LEAP_PART(by_a) += LEAP_WEIGHT_AT_I(a) * slope;
+            LEAP_PART(by_b) += LEAP_WEIGHT_AT_I(b) * slope;
+            LEAP_PART(by_c) += LEAP_WEIGHT_AT_I(c) * slope;
+            LEAP_PART(by_d) += LEAP_WEIGHT_AT_I(d) * slope;
+        });
+    totals[0] = by_a;
+    totals[1] = by_b;
+    totals[2] = by_c;
+    totals[3] = by_d;
+    for (int k = 0; piece->step != 1 && k < f->count; k++) {
+        for (LEAP_TEAM_EACH(j, count))
+            totals[k].rest += leap_weight_at(f->weights[k], j * piece->step) * slopes[j];
+    }
+}
+
+/* Takes the link, and perhaps some after it. Returns the next. */
+LEAP_HD const leap_transform_link *leap_transform_reverse_links(const leap_transform *t,
+                                                                const leap_piece *piece,
+                                                                const leap_transform_link *link,
+                                                                leap_transform_globals *globals)
 {
     const double *slopes = leap_transform_sum_of(t, piece, link->column, true);
     if (link->parents != 0.0) {
         leap_transform_reverse_parents(t, piece, link, slopes);
-        return;
+        return leap_transform_link_at(t->words, link->next);
     }
-    const int64_t source = (int64_t)link->source;
-    double slope;
-    leap_transform_link_value(t, link, &globals->sources, &slope);
-    const double total = globals->sign * slope *
-                         leap_transform_dot_spaced(leap_piece_values(t, piece, link->weights),
-                                                   piece->step, slopes, piece->range.count);
-    if (source >= t->n_shared)
-        globals->by_along[source - t->n_shared] += total;
-    else if (leap_team_member() == 0)
-        globals->gradient[source] += total;
+    leap_fused_links f;
+    leap_team_parts totals[LEAP_FUSED_LINKS];
+    leap_transform_fuse_links(t, piece, link, &globals->sources, &f);
+    leap_transform_dot_links(piece, &f, slopes, totals);
+    for (int k = 0; k < f.count; k++) {
+        const double slope = globals->sign * f.slopes[k] * leap_team_total(&totals[k]);
+        if (f.sources[k] >= t->n_shared)
+            globals->by_along[f.sources[k] - t->n_shared] += slope;
+        else if (leap_team_member() == 0)
+            globals->gradient[f.sources[k]] += slope;
+    }
+    return f.next;
 }
 
 /* The later blocks have added to the piece's effects' and standardised effects' slopes. Converts
@@ -151,9 +181,8 @@ LEAP_HD void leap_transform_reverse_piece(const leap_transform *t, leap_transfor
                            count);
     }
     leap_team_barrier();
-    for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;
-         link = leap_transform_link_at(t->words, link->next))
-        leap_transform_reverse_link(t, piece, link, globals);
+    for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link); link;)
+        link = leap_transform_reverse_links(t, piece, link, globals);
     leap_team_barrier();
 }
 
@@ -229,7 +258,8 @@ LEAP_TEAM_WIDE double leap_transform_convert_gradient(const leap_transform *t,
         leap_transform_project(t, &globals.sources);
     if (way == LEAP_TO_PROGRAM)
         leap_transform_reverse_warps(t, way, lead, &globals);
-    for (int64_t round = plan.n_rounds - 1; round >= 0; round--) {
+    for (int64_t k = 1; k <= plan.n_rounds; k++) {
+        const int64_t round = k < plan.n_rounds ? k : 0; /* the shared blocks come last */
         if (round > 0)
             log_jacobian += leap_transform_recall_tile(t, &plan, round, &globals.sources);
         leap_transform_load(t, &plan, round, gradient, LEAP_WORK_COORDINATE_SLOPE);

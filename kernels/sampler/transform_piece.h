@@ -5,6 +5,7 @@
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_PIECE_H
 
 #include <stdbool.h>
+#include <string.h>
 
 #include "kernels/model/parameters.h"
 #include "kernels/sampler/team.h"
@@ -165,7 +166,45 @@ LEAP_HD const double *leap_piece_column(const leap_transform *t, const leap_piec
     return leap_piece_values(t, piece, leap_transform_place_column(block, column));
 }
 
-/* These four work on arrays whose values are `step` apart, beside others that have no gaps. */
+/* A link's weights for a piece. The bits of each value are shifted up, and then masked. */
+typedef struct {
+    const double *values;
+    uint64_t shift, mask;
+} leap_link_weights;
+
+LEAP_HD leap_link_weights leap_piece_weights(const leap_transform *t, const leap_piece *piece,
+                                             const leap_transform_link *link)
+{
+    const leap_link_weights weights = {
+        leap_piece_values(t, piece, leap_transform_place_weights(link)),
+        (uint64_t)leap_transform_field_of(link) * LEAP_COARSE_BITS,
+        ~UINT64_C(0) << (link->weights < 0.0 ? 64 - LEAP_COARSE_BITS : 0)};
+    return weights;
+}
+
+LEAP_HD double leap_weight_at(leap_link_weights weights, int64_t i)
+{
+    uint64_t bits;
+    double weight;
+    memcpy(&bits, weights.values + i, sizeof bits);
+    bits = bits << weights.shift & weights.mask;
+    memcpy(&weight, &bits, sizeof weight);
+    return weight;
+}
+
+/* The same within LEAP_TEAM_FOR. */
+#ifdef LEAP_TEAM_IS_SUPPLIED
+#define LEAP_WEIGHT_AT_I(weights) leap_weight_at(weights, i)
+#else
+typedef uint64_t leap_four_bits
+    __attribute__((vector_size(4 * sizeof(uint64_t)), aligned(sizeof(uint64_t)), may_alias));
+#define LEAP_WEIGHT_AT_I(weights)                                                                 \
+    LEAP_IF_FOUR((leap_four)(*(const leap_four_bits *)((weights).values + i) << (weights).shift & \
+                             (weights).mask),                                                     \
+                 leap_weight_at(weights, i))
+#endif
+
+/* These two work on arrays whose values are `step` apart, beside others that have no gaps. */
 
 LEAP_HD void leap_transform_gather(double *to, const double *from, int64_t step, int64_t count)
 {
@@ -184,29 +223,9 @@ LEAP_HD void leap_transform_scatter(double *to, int64_t step, double factor, con
         to[j * step] = factor * from[j];
 }
 
-LEAP_HD void leap_transform_add_spaced(double *to, double factor, const double *from, int64_t step,
-                                       int64_t count)
-{
-    if (step == 1)
-        LEAP_TEAM_FOR(count, { LEAP_AT_I(to) += factor * LEAP_AT_I(from); });
-    for (LEAP_TEAM_EACH(j, step == 1 ? 0 : count))
-        to[j] += factor * from[j * step];
-}
-
-LEAP_HD double leap_transform_dot_spaced(const double *x, int64_t step, const double *y,
-                                         int64_t count)
-{
-    if (step == 1)
-        return leap_team_dot(x, y, count);
-    double sum = 0.0;
-    for (LEAP_TEAM_EACH(j, count))
-        sum += x[j * step] * y[j];
-    return leap_team_sum(sum);
-}
-
 LEAP_HD void leap_transform_add(double *to, double factor, const double *from, int64_t count)
 {
-    leap_transform_add_spaced(to, factor, from, 1, count);
+    LEAP_TEAM_FOR(count, { LEAP_AT_I(to) += factor * LEAP_AT_I(from); });
 }
 
 LEAP_HD void leap_transform_clear(double *to, int64_t count)

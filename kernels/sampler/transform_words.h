@@ -11,6 +11,7 @@
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_WORDS_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_WORDS_H
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -78,6 +79,9 @@ typedef struct {
      * where in that order each parent's begin, with the count at the end. A local block has only
      * the first, or LEAP_SAME_GROUP if the source is local too. */
     double parents;
+    /* If it is negative, they are coarse: -1 - weights is LEAP_COARSE_FIELDS times the number of a
+     * vector, plus that of a field in its values. Only a local link without parents may have such.
+     */
     double weights;
     /* Unless the reach is 0, a parameter's value levels off, at that distance from the centre. */
     double centre, reach;
@@ -85,6 +89,10 @@ typedef struct {
 } leap_transform_link;
 
 enum { LEAP_SAME_GROUP = -1 };
+
+/* A coarse weight is the first bits of a double, so it is right to within 3%. Several share a value
+ * of a vector, from its highest bits down. */
+enum { LEAP_COARSE_FIELDS = 4, LEAP_COARSE_BITS = 16 };
 
 /* With u = (coordinate - centre) / width, a parameter outside the blocks is its coordinate plus
  * width skew (1 - sqrt(1 + u^2)). The skew is between -1 and 1. */
@@ -139,6 +147,18 @@ LEAP_HD bool leap_transform_is_local(const leap_transform_block *block)
 LEAP_HD double leap_transform_place_column(const leap_transform_block *block, int column)
 {
     return leap_transform_is_local(block) ? column : block->columns + column * block->count;
+}
+
+/* The same for a link's weights. */
+LEAP_HD double leap_transform_place_weights(const leap_transform_link *link)
+{
+    return link->weights < 0.0 ? floor((-1.0 - link->weights) / LEAP_COARSE_FIELDS) : link->weights;
+}
+
+/* 0 unless they are coarse. */
+LEAP_HD int leap_transform_field_of(const leap_transform_link *link)
+{
+    return link->weights < 0.0 ? (int)((int64_t)(-1.0 - link->weights) % LEAP_COARSE_FIELDS) : 0;
 }
 
 LEAP_HD int64_t leap_transform_count_local_blocks(const double *words)

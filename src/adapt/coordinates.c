@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "adapt/chain_cluster.h"
+#include "base/minmax.h"
 #include "kernels/sampler/reparam.h"
 #include "reparam/convert.h"
 #include "reparam/warps.h"
@@ -196,6 +197,13 @@ static bool presume(const leap_sync_point *sync, leap_prober *prober, const evid
     return true;
 }
 
+/* The histories of very many local parameters are short, and most of them must then do. */
+static bool is_enough(const leap_sync_point *sync, const evidence *e)
+{
+    return e->records.n_records >=
+           leap_min(MIN_JUDGED_RECORDS, sync->n_all_chains * sync->settings->n_history * 3 / 4);
+}
+
 typedef struct {
     const leap_sync_point *sync;
     bool has_changed;
@@ -205,7 +213,7 @@ static void adapt(leap_prober *prober, void *context)
 {
     adaptation *a = context;
     const evidence e = gather(a->sync);
-    a->has_changed = (e.records.n_records >= MIN_JUDGED_RECORDS ? choose : presume)(
+    a->has_changed = (is_enough(a->sync, &e) ? choose : presume)(
         a->sync, prober, &e, leap_reparam_is_on(a->sync->chains));
 }
 

@@ -64,14 +64,15 @@ static void combine(const subspace *s, const double *weights)
 }
 
 /* Multiplies the vector by minus the Hessian with the local effects integrated out, into the shared
- * part of the Krylov sequence's residual. The vector becomes minus the shift of their mode. */
-static bool multiply(const subspace *s)
+ * part of the Krylov sequence's residual. The vector becomes minus the shift of their mode, and
+ * *curvature its own while they stay. */
+static bool multiply(const subspace *s, double *curvature)
 {
     const int64_t n_shared = s->basis.rows;
     if (!leap_krylov_multiply_effects(s->fit, s->vector, s->product))
         return false;
-    leap_krylov_solve(s->krylov, n_shared, s->product,
-                      leap_team_dot(s->vector, s->product, n_shared), s->vector);
+    *curvature = leap_team_dot(s->vector, s->product, n_shared);
+    leap_krylov_solve(s->krylov, n_shared, s->product, *curvature, s->vector);
     return true;
 }
 
@@ -82,12 +83,13 @@ static void write_direction(const subspace *s, const double *weights, double cur
     const leap_structure *structure = fit->structure;
     const int64_t index = (int64_t)leap_transform_head_of(fit->writer.words)->n_directions;
     bool follows[LEAP_MAX_BLOCKS] = {0};
+    leap_ridge ridge = {s->vector, .left = curvature};
     combine(s, weights);
-    if (structure->n_blocks > structure->n_shared_blocks && !multiply(s))
+    if (structure->n_blocks > structure->n_shared_blocks && !multiply(s, &ridge.curvature))
         return;
     for (int b = structure->n_shared_blocks; b < structure->n_blocks; b++) {
-        follows[b] = leap_fit_is_shifted(fit, b, s->vector, curvature);
-        if (follows[b] && !leap_words_has_room_for_link(&fit->writer, b))
+        follows[b] = leap_fit_is_shifted(fit, b, ridge);
+        if (follows[b] && !leap_fit_can_follow(fit, b, ridge))
             return;
     }
     double *words = leap_words_add_direction(&fit->writer);
@@ -95,9 +97,8 @@ static void write_direction(const subspace *s, const double *weights, double cur
     for (int b = structure->n_shared_blocks; b < structure->n_blocks; b++) {
         const leap_transform_link link = {LEAP_COLUMN_PULL, (double)(s->basis.rows + index),
                                           .parents = 0.0};
-        double *pulls = follows[b] ? leap_words_add_link(&fit->writer, b, link) : NULL;
-        if (pulls)
-            leap_fit_add_shift(fit, b, -1.0, s->vector, pulls);
+        if (follows[b])
+            leap_fit_follow(fit, b, ridge, link);
     }
     combine(s, weights);
     words[0] = 1.0 / sqrt(curvature) - 1.0;
@@ -146,7 +147,8 @@ void leap_fit_directions(const leap_krylov *krylov, double *vector, double *prod
     for (int k = 0; k < s.basis.cols; k++) {
         leap_team_copy(vector, &LEAP_AT(s.basis, 0, k), n);
         leap_team_fill(vector + n, 0.0, p->n - n);
-        if (!multiply(&s))
+        double curvature;
+        if (!multiply(&s, &curvature))
             return;
         for (int i = 0; i <= k; i++)
             LEAP_AT(projected, k, i) = leap_team_dot(&LEAP_AT(s.basis, 0, i), krylov->residual, n);

@@ -5,6 +5,9 @@
 
 /* A block is left out of a shift if it explains less than this, beside the curvature. */
 static const double least_part = 0.01;
+/* Coarse weights leave about 0.0002 of the curvature that they should remove. That is little beside
+ * what is left anyway, unless this is less than such a share. */
+static const double least_left_for_coarse = 0.01;
 
 /* The derivatives of the family's parameters by one of the block's effects, from the block's own
  * component on: for a non-centred family, a column of the inverse of its factor. */
@@ -90,13 +93,13 @@ void leap_fit_draw_effects(const leap_fit *fit, double *vector)
     }
 }
 
-bool leap_fit_is_shifted(const leap_fit *fit, int b, const double *shift, double curvature)
+bool leap_fit_is_shifted(const leap_fit *fit, int b, leap_ridge ridge)
 {
     const leap_effect_block *block = &fit->structure->blocks[b];
     double squares = 0.0;
     for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
-        squares += shift[i] * shift[i];
-    return leap_prober_sum(fit->prober, block->is_local, squares) > least_part * fabs(curvature);
+        squares += ridge.shift[i] * ridge.shift[i];
+    return leap_prober_sum(fit->prober, block->is_local, squares) > least_part * fabs(ridge.left);
 }
 
 void leap_fit_add_shift(const leap_fit *fit, int b, double factor, const double *shift,
@@ -106,4 +109,27 @@ void leap_fit_add_shift(const leap_fit *fit, int b, double factor, const double 
     const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
     for (int64_t j = 0; j < block->count; j++)
         pulls[j * block->step] += factor * shift[block->start + j * block->stride] / width[j];
+}
+
+static bool may_be_coarse(leap_ridge ridge)
+{
+    return fabs(ridge.left) > least_left_for_coarse * fabs(ridge.curvature);
+}
+
+bool leap_fit_can_follow(const leap_fit *fit, int b, leap_ridge ridge)
+{
+    return leap_words_has_room(&fit->writer, b, may_be_coarse(ridge));
+}
+
+bool leap_fit_follow(const leap_fit *fit, int b, leap_ridge ridge, leap_transform_link link)
+{
+    const leap_effect_block *block = &fit->structure->blocks[b];
+    double *weights = fit->spare[0], *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
+    leap_team_fill(weights, 0.0, block->count * block->step);
+    leap_fit_add_shift(fit, b, -1.0, ridge.shift, weights);
+    if (!leap_words_add_weights(&fit->writer, b, link, may_be_coarse(ridge), weights))
+        return false;
+    for (int64_t j = 0; j < block->count; j++)
+        pull[j * block->step] -= link.centre * weights[j * block->step];
+    return true;
 }

@@ -51,14 +51,6 @@ static double measure_global(const leap_fit *fit, int64_t index, double *ties)
     return product[index];
 }
 
-static bool has_room_for_link(const leap_fit *fit)
-{
-    bool has_room = false;
-    for (int b = 0; b < fit->structure->n_blocks; b++)
-        has_room |= leap_words_has_room_for_link(&fit->writer, b);
-    return has_room;
-}
-
 /* Makes the effects' conditional mode follow the parameter, and returns the curvature that is left.
  */
 static double follow(const leap_krylov *k, int64_t index, double *ties, double *shift)
@@ -69,40 +61,35 @@ static double follow(const leap_krylov *k, int64_t index, double *ties, double *
     const leap_transform_link link = {
         LEAP_COLUMN_PULL, (double)index, .centre = fit->point[index],
         .reach = leap_structure_is_hyperparameter(fit->structure, index) ? hyper_reach : 0.0};
+    const leap_ridge ridge = {shift, curvature, left};
     leap_fit_standardise(fit, fit->point);
     for (int b = 0; b < fit->structure->n_blocks; b++) {
-        if (!leap_fit_is_shifted(fit, b, shift, left))
-            continue;
-        double *weights = leap_words_add_link(&fit->writer, b, link);
-        if (!weights)
+        if (leap_fit_is_shifted(fit, b, ridge) && !leap_fit_follow(fit, b, ridge, link))
             return curvature;
-        leap_fit_add_shift(fit, b, -1.0, shift, weights);
-        const leap_effect_block *block = &fit->structure->blocks[b];
-        double *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
-        for (int64_t j = 0; j < block->count; j++)
-            pull[j * block->step] -= fit->point[index] * weights[j * block->step];
     }
     return left;
+}
+
+/* Of the parameters that are left, the one whose curvature the effects explain most, or -1. */
+static int find_most_explained(const double *shares, int count)
+{
+    int most = -1;
+    for (int g = 0; g < count; g++)
+        most = shares[g] > (most < 0 ? least_share : shares[most]) ? g : most;
+    return most;
 }
 
 static void follow_globals(const leap_krylov *k, double *ties, double *shift)
 {
     const leap_fit *fit = k->fit;
     const leap_structure *s = fit->structure;
-    double curvatures[LEAP_MAX_GLOBALS], explained[LEAP_MAX_GLOBALS];
+    double curvatures[LEAP_MAX_GLOBALS], explained[LEAP_MAX_GLOBALS] = {0};
     for (int g = 0; g < s->n_globals; g++) {
         curvatures[g] = measure_global(fit, s->globals[g], ties);
         explained[g] = leap_prober_dot(fit->prober, 0, ties, ties) / fabs(curvatures[g]);
     }
-    while (has_room_for_link(fit)) {
-        int most = -1;
-        for (int g = 0; g < s->n_globals; g++)
-            most = explained[g] > (most < 0 ? least_share : explained[most]) ? g : most;
-        if (most < 0)
-            break;
-        curvatures[most] = follow(k, s->globals[most], ties, shift);
-        explained[most] = 0.0;
-    }
+    for (int g; (g = find_most_explained(explained, s->n_globals)) >= 0; explained[g] = 0.0)
+        curvatures[g] = follow(k, s->globals[g], ties, shift);
     for (int g = 0; g < s->n_globals; g++)
         fit->widths[s->globals[g]] = curvatures[g] > 0.0 ? 1.0 / sqrt(curvatures[g]) : 0.0;
 }

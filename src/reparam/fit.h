@@ -51,13 +51,23 @@ double *leap_fit_work(const leap_fit *fit, leap_work_array array, int block);
 void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector);
 /* Local. Sets them to the prober's random numbers. */
 void leap_fit_draw_effects(const leap_fit *fit, double *vector);
-/* Whether the block's part of a shift of the coordinates matters, beside the curvature that is left
- * to its cause. */
-bool leap_fit_is_shifted(const leap_fit *fit, int block, const double *shift, double curvature);
 /* Local, once the point has been standardised. Changes the block's pulls, or some weights of
  * theirs, so that its coordinates shift by this vector. */
 void leap_fit_add_shift(const leap_fit *fit, int block, double factor, const double *shift,
                         double *pulls);
+
+/* How the effects' conditional mode moves with some source. */
+typedef struct {
+    const double *shift;    /* of their coordinates, when the source falls by 1 */
+    double curvature, left; /* the source's, and what is left of that if they follow it */
+} leap_ridge;
+
+/* Whether the block's part of the shift matters. */
+bool leap_fit_is_shifted(const leap_fit *fit, int block, leap_ridge ridge);
+/* Local. The second adds the link through which the block follows the source from the link's
+ * centre, once the point has been standardised. False if there is no room. */
+bool leap_fit_can_follow(const leap_fit *fit, int block, leap_ridge ridge);
+bool leap_fit_follow(const leap_fit *fit, int block, leap_ridge ridge, leap_transform_link link);
 
 /* location.c. Gives the centred blocks their priors' locations. */
 bool leap_fit_locations(const leap_fit *fit);

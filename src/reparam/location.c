@@ -94,7 +94,7 @@ static void link_sources(const locator *l)
         l->position[s->globals[g]] += step * leap_prober_random(l->fit->prober, s->globals[g]);
     const bool has_any = weigh(l);
     for (int g = 0; has_any && g < s->n_globals; g++) {
-        if (scales_parent(l, s->globals[g]) || !leap_words_has_room_for_link(&l->fit->writer, l->b))
+        if (scales_parent(l, s->globals[g]) || !leap_words_has_room(&l->fit->writer, l->b, false))
             continue;
         l->position[s->globals[g]] += step;
         if (weigh(l))

@@ -117,7 +117,7 @@ static int64_t count_block_vectors(const double *words, const leap_transform_blo
     double count = block->columns;
     for (const leap_transform_link *link = leap_transform_link_at(words, block->link); link;
          link = leap_transform_link_at(words, link->next))
-        count = fmax(count, fmax(link->weights, link->parents) + 1.0);
+        count = fmax(count, fmax(leap_transform_place_weights(link), link->parents) + 1.0);
     return (int64_t)count;
 }
 
@@ -272,7 +272,7 @@ double *leap_words_column(const leap_words_writer *w, int block, leap_transform_
 
 double *leap_words_weights(const leap_words_writer *w, int block, const leap_transform_link *link)
 {
-    return array_at(w, block, link->weights);
+    return array_at(w, block, leap_transform_place_weights(link));
 }
 
 const leap_transform_link *leap_words_parent_link(const double *words, int block, int number)
@@ -284,31 +284,86 @@ const leap_transform_link *leap_words_parent_link(const double *words, int block
     return link;
 }
 
-bool leap_words_has_room_for_link(const leap_words_writer *w, int b)
+/* What a local block's next link must have as its weights. */
+static double place_weights(const leap_words_writer *w, int b, double parents, bool is_coarse)
 {
-    const leap_effect_block *block = &w->structure->blocks[b];
-    return leap_words_used(w->words) + count_link(block) <= w->room.n_words &&
-           (!block->is_local || count_block_vectors(w->words, record_of(w, b)) < w->room.n_vectors);
+    const leap_transform_block *block = record_of(w, b);
+    const double vector = fmax((double)count_block_vectors(w->words, block), parents + 1.0);
+    double last_coarse = 0.0;
+    for (const leap_transform_link *link = leap_transform_link_at(w->words, block->link); link;
+         link = leap_transform_link_at(w->words, link->next))
+        last_coarse = fmin(last_coarse, link->weights);
+    if (!is_coarse)
+        return vector;
+    return (int64_t)last_coarse % LEAP_COARSE_FIELDS != 0 ? last_coarse - 1.0
+                                                          : -1.0 - LEAP_COARSE_FIELDS * vector;
 }
 
-double *leap_words_add_link(const leap_words_writer *w, int b, leap_transform_link link)
+bool leap_words_has_room(const leap_words_writer *w, int b, bool may_be_coarse)
 {
-    if (!leap_words_has_room_for_link(w, b))
+    const leap_effect_block *block = &w->structure->blocks[b];
+    if (leap_words_used(w->words) + count_link(block) > w->room.n_words)
+        return false;
+    if (!block->is_local)
+        return true;
+    const leap_transform_link link = {.weights = place_weights(w, b, 0.0, may_be_coarse)};
+    return leap_transform_place_weights(&link) < (double)w->room.n_vectors;
+}
+
+/* NULL if there is no room. */
+static const leap_transform_link *append_link(const leap_words_writer *w, int b,
+                                              leap_transform_link link, bool may_be_coarse)
+{
+    if (!leap_words_has_room(w, b, may_be_coarse))
         return NULL;
     const leap_effect_block *block = &w->structure->blocks[b];
     leap_transform_block *record = record_of(w, b);
     const int64_t offset = reserve(w, count_link(block));
-    link.weights = block->is_local
-                       ? fmax((double)count_block_vectors(w->words, record), link.parents + 1.0)
-                       : (double)(offset + LEAP_WORDS_OF(leap_transform_link));
+    link.weights = block->is_local ? place_weights(w, b, link.parents, may_be_coarse)
+                                   : (double)(offset + LEAP_WORDS_OF(leap_transform_link));
     link.next = 0.0;
     double *last = &record->link;
     while (*last > 0.0)
         last = &((leap_transform_link *)(w->words + (int64_t)*last))->next;
     *last = (double)offset;
     record->has_gain = record->has_gain != 0.0 || link.column == LEAP_COLUMN_LOG_GAIN;
-    memcpy(w->words + offset, &link, sizeof link);
-    return leap_words_weights(w, b, &link);
+    return memcpy(w->words + offset, &link, sizeof link);
+}
+
+double *leap_words_add_link(const leap_words_writer *w, int b, leap_transform_link link)
+{
+    const leap_transform_link *added = append_link(w, b, link, false);
+    return added ? leap_words_weights(w, b, added) : NULL;
+}
+
+/* Rounds the weight, and puts it in a field of the value that is still 0. */
+static void pack(double *weight, int field, double *value)
+{
+    enum { N_LOST = 64 - LEAP_COARSE_BITS };
+    uint64_t bits, fields;
+    memcpy(&bits, weight, sizeof bits);
+    memcpy(&fields, value, sizeof fields);
+    bits = (bits + (UINT64_C(1) << (N_LOST - 1))) >> N_LOST << N_LOST;
+    fields |= bits >> (field * LEAP_COARSE_BITS);
+    memcpy(weight, &bits, sizeof bits);
+    memcpy(value, &fields, sizeof fields);
+}
+
+bool leap_words_add_weights(const leap_words_writer *w, int b, leap_transform_link link,
+                            bool may_be_coarse, double *weights)
+{
+    const leap_effect_block *block = &w->structure->blocks[b];
+    const leap_transform_link *added = append_link(w, b, link, may_be_coarse);
+    if (!added)
+        return false;
+    double *values = leap_words_weights(w, b, added);
+    for (int64_t j = 0, at = 0; j < block->count; j++, at += block->step) {
+        if (added->weights < 0.0)
+            pack(&weights[at], leap_transform_field_of(added), &values[at]);
+        else
+            values[at] = weights[at];
+    }
+    return true;
 }
 
 int leap_words_reserve_directions(const leap_words_writer *w, int count)

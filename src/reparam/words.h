@@ -64,7 +64,12 @@ static inline bool leap_words_may_have_gains(const leap_effect_block *block)
 /* The block's link from its parents of this number. */
 const leap_transform_link *leap_words_parent_link(const double *words, int block, int number);
 
-bool leap_words_has_room_for_link(const leap_words_writer *writer, int block);
+/* For one more link. */
+bool leap_words_has_room(const leap_words_writer *writer, int block, bool may_be_coarse);
+/* False if there is no room. If the block is local and the weights may be coarse, they are rounded
+ * to what is stored. */
+bool leap_words_add_weights(const leap_words_writer *writer, int block, leap_transform_link link,
+                            bool may_be_coarse, double *weights);
 /* Returns the new, zeroed weights, or NULL if there is no room. */
 double *leap_words_add_link(const leap_words_writer *writer, int block, leap_transform_link link);
 /* Makes room for up to that many directions, and returns how many. */

@@ -142,6 +142,24 @@ static bool has_source(const checker *c, int64_t b, const leap_transform_link *l
             is_index(link->source - c->n_shared, leap_transform_head_of(c->words)->n_directions));
 }
 
+static bool check_weights(const checker *c, const leap_transform_block *block,
+                          const leap_transform_link *link)
+{
+    if (!has_array(c, block, leap_transform_place_weights(link)))
+        return false;
+    if (link->weights >= 0.0)
+        return true;
+    if (!leap_transform_is_local(block) || link->parents != 0.0 ||
+        link->weights != floor(link->weights))
+        return false;
+    const leap_piece piece = hold(c, block);
+    const leap_link_weights weights = leap_piece_weights(&c->transform, &piece, link);
+    bool are_finite = true;
+    for (int64_t j = 0; j < piece.range.count; j++)
+        are_finite &= isfinite(leap_weight_at(weights, j * piece.step)) != 0;
+    return are_finite;
+}
+
 static bool check_columns(const checker *c, const leap_transform_block *block)
 {
     if (leap_transform_is_local(block)
@@ -169,7 +187,7 @@ static bool check_block(const checker *c, int64_t b)
         const leap_transform_link *link = leap_transform_link_at(c->words, offset);
         const double n_columns = block->has_gain != 0.0 ? LEAP_N_COLUMNS : LEAP_COLUMN_LOG_GAIN;
         if (!has_source(c, b, link) || !is_index(link->column - 1.0, n_columns - 1.0) ||
-            !has_array(c, block, link->weights))
+            !check_weights(c, block, link))
             return false;
         before = offset;
         offset = link->next;

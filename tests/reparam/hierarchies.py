@@ -204,3 +204,73 @@ SPELLINGS = {
         "vector[J] a;", "a ~ normal(0, 2); k ~ poisson_log(mu + a[g]);"
     ),
 }
+
+
+WITH_LOCAL = {"LEAPSHARD_LOCAL_PARAMETERS": "1"}
+
+
+def per_row(parameters: str, model: str, *found: str) -> Hierarchy:
+    """Each of the 32 rows has effects of its own, which are local to its shard."""
+    rng = np.random.default_rng(7)
+    x, group = rng.normal(size=(32, 6)), np.arange(32) % 4
+    y = rng.normal(0.3 * x[:, :1] + rng.normal(size=(32, 1)) + group[:, None], 0.5, (32, 6))
+    program = f"""
+    data {{ int N; array[N] int g; matrix[N, 6] X; array[N] vector[6] y; }}
+    parameters {{ real mu; {parameters} }}
+    model {{ mu ~ normal(0, 3); {model} }}
+    """
+    return Hierarchy(program, listed(N=32, g=group + 1, X=x, y=y), list(found))
+
+
+LOCAL = {
+    "non-centred": per_row(
+        "vector[N] z; real<lower=0> tau; vector[6] beta;",
+        """tau ~ exponential(1); beta ~ std_normal(); z ~ std_normal();
+        for (n in 1:N) y[n] ~ normal(mu + X[n] * beta + tau * z[n], 1);""",
+        "z, 32 groups of 1 effect; non-centred, scaled by tau; following mu, beta",
+    ),
+    "centred, within groups": per_row(
+        "vector<lower=0>[2] s; vector[N] e; vector[4] a;",
+        """s ~ exponential(1); a ~ normal(mu, s[1]);
+        for (n in 1:N) { e[n] ~ normal(a[g[n]], s[2]); y[n] ~ normal(e[n], 1); }""",
+        "e, 32 groups of 1 effect; centred, scaled by s; within a",
+        "a, 4 groups of 1 effect; centred, scaled by s",
+    ),
+    "correlated, by group": per_row(
+        "array[N] vector[2] r; vector<lower=0>[2] tau; cholesky_factor_corr[2] L;",
+        """tau ~ exponential(1); L ~ lkj_corr_cholesky(2);
+        for (n in 1:N) {
+          r[n] ~ multi_normal_cholesky([mu, 0]', diag_pre_multiply(tau, L));
+          y[n] ~ normal(r[n, 1] + r[n, 2] * X[n]', 0.5);
+        }""",
+        "r, 32 groups of 2 correlated effects; centred, scaled by tau, L",
+    ),
+    "correlated, by component": per_row(
+        "matrix[N, 2] z; real<lower=0> s, t; real<lower=-1, upper=1> rho;",
+        """s ~ exponential(1); t ~ exponential(1);
+        for (n in 1:N) {
+          z[n] ~ std_normal();
+          real slope = t * (rho * z[n, 1] + sqrt(1 - square(rho)) * z[n, 2]);
+          y[n] ~ normal(mu + s * z[n, 1] + slope * X[n]', 0.5);
+        }""",
+        "z, 32 groups of 2 correlated effects; non-centred, scaled by s, t, rho",
+    ),
+    "two vectors": per_row(
+        "vector[N] u; vector<lower=0>[2] s; vector[N] v;",
+        """s ~ exponential(1); u ~ std_normal(); v ~ std_normal();
+        for (n in 1:N) y[n] ~ normal(mu + s[1] * u[n] + s[2] * v[n] * (1 + X[n]'), 0.5);""",
+        "v, 32 groups of 1 effect; non-centred, scaled by s; within u",
+    ),
+    "multiplied": per_row(
+        "vector[N] z; real<lower=0> s; vector<lower=0>[4] slope;",
+        """s ~ exponential(1); slope ~ lognormal(0, s); z ~ std_normal();
+        for (n in 1:N) y[n] ~ normal(slope[g[n]] * z[n], 0.5);""",
+        "z, 32 groups of 1 effect; within slope",
+    ),
+    "crossed": per_row(
+        "real<lower=0> s, t; vector[N] z; vector[6] item;",
+        """s ~ exponential(1); t ~ exponential(1); z ~ std_normal(); item ~ normal(0, t);
+        for (n in 1:N) y[n] ~ normal(s * z[n] + item + 0.3 * X[n]' .* item, 0.5);""",
+        "z, 32 groups of 1 effect; non-centred, scaled by s",
+    ),
+}

@@ -1,9 +1,13 @@
 """The transform, written from its description in docs/formats.md."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
+
+from mpi.fixtures import Case
 
 Array = NDArray[np.float64]
 CURVATURE, PULL, LOCATION, LOG_GAIN = range(4)
@@ -31,41 +35,78 @@ def blocks(words: Array) -> Array:
     return record(words, 7, 10 * words[0]).reshape(-1, 10)
 
 
-def to_program(words: Array, z: Array) -> Array:
+class Transform(NamedTuple):
+    words: Array
+    vectors: Array = np.empty((0, 0))
+    local: NDArray[np.int64] = np.empty(0, int)  # the places of the local parameters
+
+
+def read(case: Case) -> Transform:
+    with h5py.File(case.trace) as file:
+        group = file["adaptation"]
+        if "transform_vectors" not in group:
+            return Transform(group["transform"][:])
+        local = [np.arange(first, first + a * b) for first, a, b in group["local_variables"]]
+        return Transform(group["transform"][:], group["transform_vectors"][:], np.hstack(local))
+
+
+def values(t: Transform, block: Array, place: NDArray[np.int64], where: float) -> Array:
+    """One of the block's arrays."""
+    if block[3] >= 0:
+        return record(t.words, where, block[2])
+    vector, field = (int(where), 0) if where >= 0 else divmod(int(-1 - where), 4)
+    found: Array = t.vectors[vector, np.searchsorted(t.local, place)]
+    if where >= 0:
+        return found
+    bits = found.view(np.uint64) >> np.uint64(48 - 16 * field) << np.uint64(48)
+    return bits.view(np.float64)
+
+
+def columns_of(t: Transform, block: Array, place: NDArray[np.int64]) -> Array:
+    if block[3] >= 0:
+        return record(t.words, block[8], 4 * block[2]).reshape(4, -1).copy()
+    return np.array([values(t, block, place, k) if k < block[8] else 0 * place for k in range(4)])
+
+
+def to_program(t: Transform, position: Array) -> Array:
+    words, shared = t.words, np.delete(np.arange(position.size), t.local)
     n_effects, n_directions, directions, n_warps, warps = words[1:6]
-    z = z.copy()
+    z = position[shared]
     for parameter, centre, width, skew in record(words, warps, 4 * n_warps).reshape(-1, 4):
         z[int(parameter)] += width * skew * (1 - np.hypot(1, (z[int(parameter)] - centre) / width))
-    places = [(b[0] + b[1] * np.arange(b[2])).astype(int) for b in blocks(words)]
-    y, x = z[np.concatenate(places)], z.copy()
+    ranges = [(b[0] + b[1] * np.arange(b[2])).astype(int) for b in blocks(words)]
+    places = [r if b[3] < 0 else shared[r] for r, b in zip(ranges, blocks(words), strict=True)]
+    y, x = position.copy(), position.copy()
+    x[shared] = z
+    stretched = np.concatenate(places)[: int(n_effects)]
     for k in range(int(n_directions)):
         direction = record(words, directions + k * (n_effects + 1), n_effects + 1)
-        y = y + direction[0] * direction[1:] * (direction[1:] @ y)
+        y[stretched] += direction[0] * direction[1:] * (direction[1:] @ y[stretched])
+        z = np.append(z, direction[1:] @ y[stretched])
     effects: list[Array] = []
     standard: list[Array] = []
     for place, block in zip(places, blocks(words), strict=True):
-        count, first, unit, n_earlier, factors, _, columns, link = block[2:]
-        sums = record(words, columns, 4 * count).reshape(4, -1).copy()
+        unit, n_earlier, factors, _, _, link = block[4:]
+        sums = columns_of(t, block, place)
         for column, source, parents, weights, centre, reach in links(words, link):
-            if parents:
-                value = effects[int(source)][record(words, parents, count).astype(int)]
-            else:
-                value = z[int(source)]
+            value = effects[int(source)] if parents else z[int(source)]
+            if parents > 0:
+                value = value[values(t, block, place, parents).astype(int)]
             if reach:
                 value = centre + (value - centre) / np.hypot(1, (value - centre) / reach)
-            sums[int(column)] += record(words, weights, count) * value
+            sums[int(column)] += values(t, block, place, weights) * value
         *row, scale = (factor(words, factors + 3 * k, z) for k in range(int(n_earlier) + 1))
         for entry, earlier in zip(row, standard[len(standard) - len(row) :], strict=True):
             sums[LOCATION] += entry * earlier
         width = (sums[CURVATURE] + scale**-2) ** -0.5
         mean = (sums[PULL] - sums[CURVATURE] * sums[LOCATION]) * width**2
-        deviation = np.exp(sums[LOG_GAIN]) * (mean + record(y, first, count) * width)
+        deviation = np.exp(sums[LOG_GAIN]) * (mean + y[place] * width)
         effects.append(sums[LOCATION] + deviation)
         standard.append(deviation / scale)
         x[place] = unit * standard[-1] if unit else effects[-1]
     return x
 
 
-def jacobian(words: Array, z: Array) -> Array:
+def jacobian(t: Transform, z: Array) -> Array:
     steps = 1e-5 * np.eye(z.size)
-    return np.array([to_program(words, z + s) - to_program(words, z - s) for s in steps]).T / 2e-5
+    return np.array([to_program(t, z + s) - to_program(t, z - s) for s in steps]).T / 2e-5

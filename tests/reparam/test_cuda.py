@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpu.test_engine import GpuCase
-from reparam.hierarchies import SPELLINGS
+from reparam.hierarchies import LOCAL, SPELLINGS, WITH_LOCAL
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,21 @@ def test_a_transform_draws_what_it_does_on_the_cpu(tmp_path, name, variable):
     old = case.trace.rename(tmp_path / "old.h5")
     flags = ["--warm-start", old, "--warmup", 0, "--draws", 3, "--chains", 2, "--max-depth", 3]
     case.check_against_cpu(flags, [variable])
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "shards"),
+    [("centred, within groups", "e", 1), ("correlated, by group", "r", 1), ("crossed", "z", 2)],
+)
+def test_so_does_one_of_local_effects(tmp_path, monkeypatch, name, variable, shards):
+    for key, value in WITH_LOCAL.items():
+        monkeypatch.setenv(key, value)
+    case = GpuCase(tmp_path, *LOCAL[name][:2])
+    case.sample("--warmup", 64, "--draws", 1)
+    assert case.read("adaptation/transform_vectors").any()
+    old = case.trace.rename(tmp_path / "old.h5")
+    flags = ["--warm-start", old, "--warmup", 0, "--draws", 3, "--chains", 2, "--max-depth", 3]
+    case.check_against_cpu(flags, [variable], shards=shards)
 
 
 @pytest.mark.parametrize("shards", [1, 2])

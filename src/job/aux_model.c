@@ -6,7 +6,7 @@
 
 leap_status leap_aux_model_check(const leap_job *job, leap_error *err)
 {
-    if (!job->has_room_for_copy)
+    if (2.0 * job->needed_bytes > job->host_bytes)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "a rank has no memory for a second copy of its rows; use more shards");
     const char *stream = leap_inputs_find_stream(job->request->data);

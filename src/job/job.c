@@ -181,8 +181,8 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
         st = measure(job, world, data, 1, &request, err);
     if (st == LEAP_OK)
         st = leap_layout_check_fits(&request, layout.n_shards, limit, err);
-    job->has_room_for_copy =
-        2.0 * leap_layout_host_bytes(&request, layout.n_shards) <= request.host_bytes;
+    job->needed_bytes = leap_layout_host_bytes(&request, layout.n_shards);
+    job->host_bytes = request.host_bytes;
     return build(job, world, layout, data, st, err);
 }
 

@@ -29,7 +29,8 @@ typedef struct {
     leap_axis_labels labels;
     bool failed_early;      /* as in leap_model_options */
     bool keeps_data_checks; /* as in leap_build_options */
-    bool has_room_for_copy; /* of the model, for job/aux_model.h */
+    /* About what this rank needs of its own memory, and its share of that. */
+    double needed_bytes, host_bytes;
     leap_engine *engine;
     /* Room for the arguments of leap_engine_evaluate and leap_engine_probe. */
     double *positions, *results;

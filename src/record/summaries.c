@@ -78,6 +78,14 @@ leap_status leap_summaries_open(leap_summaries *summaries, leap_job *job, leap_w
     }
     if (!takes_draws)
         return LEAP_OK;
+    const double n_bytes =
+        (double)s->n_scalars *
+        (double)(sizeof(double) + (size_t)job->grid.chains.count * sizeof(leap_running));
+    if (job->host_bytes > 0 && job->needed_bytes + n_bytes > job->host_bytes)
+        return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                         "too little memory: --summarise takes %.0f bytes on a rank that has %.0f "
+                         "left; use more shards or fewer chains",
+                         n_bytes, job->host_bytes - job->needed_bytes);
     s->values = LEAP_ZEROS(&job->memory, double, s->n_scalars);
     s->chains = LEAP_ZEROS(&job->memory, leap_chain_summary, job->grid.chains.count);
     for (int64_t c = 0; s->chains && c < job->grid.chains.count; c++)

@@ -24,3 +24,11 @@ def test_ulimit_is_respected(tmp_path, flag):
     said = run([*limited, *words, "--device", "cpu"], status=2).stderr
     (share,) = re.findall(rf"too little memory.* that ulimit {flag} leaves is (\d+) bytes", said)
     assert 0 < int(share) < 1024 * LIMIT_KB - 1e6
+
+
+def test_summaries_are_counted(tmp_path):
+    model = Model(tmp_path, LARGE + "generated quantities { vector[4000000] v; }")
+    limited = ["sh", "-c", f'ulimit -v {LIMIT_KB}; exec "$@"', "sh", LEAPSHARD]
+    words = ["sample", *model.inputs, "--set", "P=2", "--summarise", "v", "--output", model.trace]
+    said = run([*limited, *words, "--device", "cpu"], status=2).stderr
+    assert "too little memory: --summarise takes" in said

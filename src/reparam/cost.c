@@ -74,21 +74,45 @@ static void add_product(products *p, double square)
     p->count++;
 }
 
-/* Those of the effects and their hyperparameters. The metric sees to the other parameters. */
+/* Among very many effects with few records, the greatest product would be only noise, and would
+ * hide the hyperparameters'. So a local block has the root of its mean fourth power in that place.
+ */
+static void add_local_block(leap_prober *prober, const appearance *a,
+                            const leap_effect_block *block, products *p)
+{
+    const double count = (double)block->family->n_all_groups;
+    double sums[2] = {0};
+    for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride) {
+        const double square = a->variances[i] * a->variances[a->n + i];
+        sums[0] += sqrt(square);
+        sums[1] += square * square;
+    }
+    leap_prober_total(prober, true, sums, LEAP_COUNT(sums));
+    p->greatest = fmax(p->greatest, sqrt(sqrt(sums[1] / count)));
+    p->sum += sums[0];
+    p->count += count;
+}
+
+/* Those of the effects and their hyperparameters. The metric sees to the other parameters, unless
+ * they are tied to local effects. */
 static products multiply_coordinates(leap_prober *prober, const appearance *a,
                                      const leap_structure *s)
 {
-    products p = {0}, local = {0};
+    products p = {0};
     const double *x = a->variances, *g = x + a->n;
     for (int h = 0; h < s->n_hypers; h++)
         add_product(&p, x[s->hypers[h].index] * g[s->hypers[h].index]);
-    for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
-        for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
-            add_product(block->is_local ? &local : &p, x[i] * g[i]);
+    for (int k = 0; s->n_blocks > s->n_shared_blocks && k < s->n_globals; k++) {
+        if (!leap_structure_is_hyperparameter(s, s->globals[k]))
+            add_product(&p, x[s->globals[k]] * g[s->globals[k]]);
     }
-    p.sum += leap_prober_sum(prober, true, local.sum);
-    p.count += leap_prober_sum(prober, true, local.count);
-    p.greatest = fmax(p.greatest, leap_prober_greatest(prober, local.greatest));
+    for (int b = 0; b < s->n_shared_blocks; b++) {
+        const leap_effect_block *block = &s->blocks[b];
+        for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
+            add_product(&p, x[i] * g[i]);
+    }
+    for (int b = s->n_shared_blocks; b < s->n_blocks; b++)
+        add_local_block(prober, a, &s->blocks[b], &p);
     return p;
 }
 

@@ -114,7 +114,7 @@ static void write_directions(const subspace *s, leap_matrix vectors, const doubl
     const leap_structure *structure = s->fit->structure;
     const double widest =
         structure->n_blocks > structure->n_shared_blocks ? cutoff_with_local : cutoff;
-    int kept[LEAP_MAX_TRANSFORM_DIRECTIONS], n_kept = 0;
+    int kept[LEAP_MAX_TRANSFORM_DIRECTIONS] = {0}, n_kept = 0;
     for (int low = 0, high = vectors.cols - 1;
          low <= high && n_kept < LEAP_MAX_TRANSFORM_DIRECTIONS;) {
         const int j = values[low] * values[high] < 1.0 ? low++ : high--;

@@ -88,8 +88,11 @@ static void follow_globals(const leap_krylov *k, double *ties, double *shift)
         curvatures[g] = measure_global(fit, s->globals[g], ties);
         explained[g] = leap_prober_dot(fit->prober, 0, ties, ties) / fabs(curvatures[g]);
     }
-    for (int g; (g = find_most_explained(explained, s->n_globals)) >= 0; explained[g] = 0.0)
+    for (int g = find_most_explained(explained, s->n_globals); g >= 0;
+         g = find_most_explained(explained, s->n_globals)) {
         curvatures[g] = follow(k, s->globals[g], ties, shift);
+        explained[g] = 0.0;
+    }
     for (int g = 0; g < s->n_globals; g++)
         fit->widths[s->globals[g]] = curvatures[g] > 0.0 ? 1.0 / sqrt(curvatures[g]) : 0.0;
 }

@@ -100,15 +100,6 @@ double leap_prober_sum(leap_prober *prober, bool is_local, double sum)
     return sum;
 }
 
-double leap_prober_greatest(leap_prober *prober, double value)
-{
-    int64_t bits; /* which have the same order */
-    memcpy(&bits, &value, sizeof bits);
-    leap_comm_max_int64(meet(prober), &bits, 1);
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
 bool leap_prober_any(leap_prober *prober, bool is_true)
 {
     return leap_prober_sum(prober, true, is_true) > 0.0;

@@ -79,8 +79,6 @@ void leap_prober_share(leap_prober *prober, void *bytes, size_t n_bytes);
  */
 void leap_prober_total(leap_prober *prober, bool is_local, double *sums, int64_t count);
 double leap_prober_sum(leap_prober *prober, bool is_local, double sum);
-/* Of numbers that are not negative. */
-double leap_prober_greatest(leap_prober *prober, double value);
 /* Whether it is true on any shard. */
 bool leap_prober_any(leap_prober *prober, bool is_true);
 /* Of two vectors of all the parameters, from the first on, which is 0 or n_shared. */

@@ -1,13 +1,12 @@
 """The transform, written from its description in docs/formats.md."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-
-from mpi.fixtures import Case
 
 Array = NDArray[np.float64]
 CURVATURE, PULL, LOCATION, LOG_GAIN = range(4)
@@ -41,8 +40,8 @@ class Transform(NamedTuple):
     local: NDArray[np.int64] = np.empty(0, int)  # the places of the local parameters
 
 
-def read(case: Case) -> Transform:
-    with h5py.File(case.trace) as file:
+def read(trace: Path) -> Transform:
+    with h5py.File(trace) as file:
         group = file["adaptation"]
         if "transform_vectors" not in group:
             return Transform(group["transform"][:])

@@ -60,7 +60,7 @@ def sample(folder, name, shards):
 @pytest.mark.parametrize("name", MODELS)
 def test_the_posterior_is_exact_and_costs_little(tmp_path, name, shards):
     case = sample(tmp_path, name, shards)
-    assert reference.read(case).local.size == N
+    assert reference.read(case.trace).local.size == N
     draws = np.dstack([case.read(f"posterior/{v}") for v in ["e", "mu", "beta", "tau"]])
     mean, sd = exact(name == "centred")
     np.testing.assert_allclose((draws.mean((0, 1)) - mean) / sd, 0, atol=0.25)

@@ -40,7 +40,7 @@ def log_determinant(transform, z):
 
 
 def check(case, has_part):
-    t = reference.read(case)
+    t = reference.read(case.trace)
     links = [link for b in reference.blocks(t.words) for link in reference.links(t.words, b[-1])]
     assert has_part(t.words, links)
     with h5py.File(f"{case.trace}.checkpoint") as file:

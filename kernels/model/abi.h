@@ -31,6 +31,7 @@ typedef enum {
     LEAP_ROLE_GIVEN, /* nor this: a parameter whose constrained values come next in that vector */
     /* Nor this: one whose unconstrained values do, with the axes in the order of their storage. */
     LEAP_ROLE_UNCONSTRAINED,
+    LEAP_ROLE_MESSAGES, /* nor this: the words that one chain adds to a pass's collectives */
 } leap_role;
 
 /* A check's place in the order in which the density, run as written, would reach it: the serial
@@ -83,6 +84,33 @@ typedef struct {
 
 typedef enum { LEAP_REDUCTION_SUM, LEAP_REDUCTION_MIN, LEAP_REDUCTION_MAX } leap_reduction;
 
+/* What some rows of a linear recurrence do to its state, for each chain: factor * state + term. */
+typedef struct {
+    double factor[LEAP_MAX_BATCH_WIDTH], term[LEAP_MAX_BATCH_WIDTH];
+} leap_link;
+
+/* A sharded array of the density, as [n_outer][n_rows][n_inner] words. Its rows are the shard's
+ * block and a margin on either side. */
+typedef struct {
+    void *words;
+    int64_t n_outer, n_rows, n_inner;
+} leap_bordered;
+
+/* GET fills the border from the rows' owners, and PUT stores it there. Their reverses take the
+ * adjoints of what those wrote, and add them to the adjoints of what they read. */
+typedef enum {
+    LEAP_EXCHANGE_GET,
+    LEAP_EXCHANGE_PUT,
+    LEAP_EXCHANGE_GET_REVERSE,
+    LEAP_EXCHANGE_PUT_REVERSE,
+} leap_exchange;
+
+/* The words of a route that generated code reads: how many more rows than its block the shard will
+ * have, and how many more the shards before it will. */
+enum { LEAP_ROUTE_GAIN, LEAP_ROUTE_OFFSET };
+/* And of a border's plan: how many rows the shard sends or receives in an exchange. */
+enum { LEAP_BORDER_ROWS };
+
 /* How the sufficient statistics keep the linear values' covariance: not at all, pooled over the
  * groups, or for each group. */
 typedef enum { LEAP_SPREAD_NONE, LEAP_SPREAD_POOLED, LEAP_SPREAD_BY_GROUP } leap_spread;
@@ -114,6 +142,23 @@ typedef struct {
     /* Collective. A minimum or a maximum has one value. */
     bool (*reduce)(leap_context *context, leap_reduction how, bool is_int, void *values,
                    int64_t count);
+    /* Collective. Plans to send each row of this shard's block of `total` to its destination. */
+    int64_t *(*route)(leap_context *context, const int16_t *destinations, int64_t total);
+    /* Collective. The rows that come to this shard, in their old order. With no block, each has its
+     * *shift*: its old number less its new one, both among all the shards' rows. */
+    void *(*move)(leap_context *context, const leap_array *moved, const int64_t *route,
+                  const int16_t *destinations, void *block, bool is_last_use);
+    /* Collective. Plans the exchanges of a leap_bordered with n_below rows in its lower margin. */
+    int64_t *(*plan_border)(leap_context *context, const int8_t *is_reached, int64_t n_rows,
+                            int64_t n_below, int64_t total);
+    /* The density's collectives, which return false if some shard has left the pass. combine is
+     * as reduce, but a minimum or a maximum has a value for each chain. carry replaces this shard's
+     * link by that of all the shards before it. */
+    bool (*combine)(leap_context *context, leap_reduction how, bool is_int, void *values,
+                    int64_t count);
+    bool (*carry)(leap_context *context, bool is_backward, leap_link *link);
+    bool (*exchange)(leap_context *context, const int64_t *plan, leap_exchange how,
+                     const leap_bordered *array);
     bool (*open_stats)(leap_context *context, const leap_stats_shape *shape);
     /* False if the accumulator has given up, which is no failure. */
     bool (*add_to_stats)(leap_context *context, const double *row);
@@ -195,7 +240,8 @@ typedef struct {
     bool is_divided; /* the shards divide some loop of the density, if only outside the row loops */
     /* The density can return at a failure, and fail in other ways than by rejecting. */
     bool has_barriers;
-    int row_alignment; /* ranges of rows start at a multiple of this */
+    int n_prologue_collectives, n_collectives; /* that a whole prologue calls, and a whole pass */
+    int row_alignment;                         /* ranges of rows start at a multiple of this */
     size_t data_bytes, chain_context_bytes, partial_bytes;
     void (*prepare)(leap_context *context, void *data);
     /* rows[2 * loop] is the loop's row count, and rows[2 * loop + 1] this shard's. */

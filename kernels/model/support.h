@@ -5,6 +5,7 @@
 #include "kernels/model/abi.h"
 #include "kernels/model/common.h"
 #include "kernels/model/routine.h"
+#include "kernels/model/scan.h"
 #include "kernels/simd/simd.h"
 
 /* A function names all that it might need, and the C compiler drops the rest. */

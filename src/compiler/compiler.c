@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "compiler/analysis/cost.h"
 #include "compiler/analysis/footprint.h"
 #include "compiler/analysis/uniformity.h"
 #include "compiler/autodiff/differentiate.h"
@@ -63,9 +64,12 @@ static const pass passes[] = {
     {"drop-derivatives-of-data", PROGRAM, .run = leap_drop_derivatives_of_data},
     {"stage", PROGRAM | OPTIMISES, .run = leap_stage},
     {"interchange", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_interchange, .then = {"licm"}},
+    {"make-scans", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_make_scans,
+     .then = {"simplify", "fuse", "licm"}},
+    {"merge-copies", PROGRAM | OPTIMISES, .run = leap_merge_copies},
+    {"unflatten-loops", PROGRAM | OPTIMISES, .run = leap_unflatten_loops},
 
     /* Find the row loops, and lay out the data that they read among shards and lanes. */
-    {"unflatten-loops", PROGRAM | OPTIMISES, .run = leap_unflatten_loops},
     {"find-row-loops", PROGRAM, .run = leap_find_row_loops},
     {"choose-batch-width", PROGRAM, .run = leap_choose_batch_width},
     {"choose-lanes", PROGRAM, .run = leap_choose_lanes},
@@ -77,9 +81,11 @@ static const pass passes[] = {
     {"collapse", PROGRAM | OPTIMISES, .run = leap_collapse},
     {"make-columns", PROGRAM | OPTIMISES, .run = leap_make_columns},
     {"make-halos", PROGRAM | OPTIMISES, .run = leap_make_halos},
-    {"lay-out-position", PROGRAM | OPTIMISES, .run = leap_lay_out_position},
     {"simplify-shards", PROGRAM | OPTIMISES, .run = leap_simplify},
     {"reuse-storage", PROGRAM | OPTIMISES, .run = leap_reuse_storage},
+    {"move-rows", PROGRAM | OPTIMISES, .run = leap_move_rows},
+    {"make-borders", PROGRAM | OPTIMISES, .run = leap_make_borders},
+    {"lay-out-position", PROGRAM | OPTIMISES, .run = leap_lay_out_position},
     {"bypass-collapsed", PROGRAM | OPTIMISES, .run = leap_bypass_collapsed},
     {"regroup-rows", PROGRAM | OPTIMISES, .run = leap_regroup_rows},
 
@@ -88,6 +94,7 @@ static const pass passes[] = {
     {"differentiate", PROGRAM | CALLEES, .run = leap_differentiate},
     {"licm-gradient", PROGRAM | OPTIMISES, .run = leap_licm},
     {"multiply-logs", PROGRAM | OPTIMISES, .run = leap_multiply_logs},
+    {"count-messages", PROGRAM, .run = leap_count_messages},
     {"find-uniformity", PROGRAM | CALLEES, .run = leap_find_uniformity},
     {"choose-given-rows", PROGRAM, .run = leap_choose_given_rows},
     {"schedule-threads", PROGRAM | FOR_GPU, .run = leap_schedule_threads},
@@ -220,6 +227,7 @@ void leap_plan_complete(leap_plan *plan, leap_arena *arena, const leap_ast *ast,
     plan->comparisons = trial.comparisons;
     plan->library = trial.library;
     plan->repeated_loop = trial.repeated_loop;
+    plan->solver_work = leap_count_solver_work(ir, leap_evaluate_setup(ir, view));
     if (may_collapse)
         plan->collapse_choices = leap_choose_collapses(ir, view);
 }

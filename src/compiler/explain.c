@@ -74,7 +74,8 @@ static const char *list_data(leap_ir *ir, leap_node *loop, bool sharded)
     leap_node_list listed = {0};
     LEAP_EACH_WITHIN (node, loop) {
         const leap_node *array = leap_is_data_load(ir, node) ? node->args[0] : NULL;
-        if (!array || array->is_sharded != sharded || leap_list_has(&listed, array))
+        if (!array || array->is_sharded != sharded || array->purpose == LEAP_PURPOSE_SHIFTS ||
+            leap_list_has(&listed, array))
             continue;
         leap_list_append(ir, &listed, node->args[0]);
         const leap_stmt *variable = find_content(ir, array)->declaration;
@@ -192,6 +193,10 @@ static bool is_kept(const table *t, const leap_node *array, leap_node *const *la
 static const char *describe_purpose(const leap_ir *ir, const leap_node *array)
 {
     const char *line = leap_describe_line(ir, array->span);
+    if (array->purpose == LEAP_PURPOSE_SHIFTS)
+        return "; where each row that has moved came from, at most";
+    if (leap_halo_source(array) && array->next->op == LEAP_OP_MOVE)
+        return "; the rows that move to the shard, estimated";
     if (leap_halo_source(array))
         return TEXT(ir, "; a copy of the rows that %s reaches, estimated", line);
     if (array->purpose == LEAP_PURPOSE_SUMMARY)
@@ -245,9 +250,9 @@ static void add_data_rows(table *t)
 {
     leap_node *const *last_users = leap_find_last_users(t->ir);
     for (const leap_node *array = t->ir->setup.first; array; array = array->next) {
-        if (!leap_ir_is_array(array) ||
-            (leap_halo_source(array) ? t->n_shards == 1
-                                     : array->purpose == LEAP_PURPOSE_COMMON_HALO))
+        const bool needs_shards = leap_halo_source(array) || array->purpose == LEAP_PURPOSE_SHIFTS;
+        if (!leap_ir_is_array(array) || array->purpose == LEAP_PURPOSE_SURPLUS ||
+            (needs_shards ? t->n_shards == 1 : array->purpose == LEAP_PURPOSE_COMMON_HALO))
             continue;
         const bool is_kept_later = is_kept(t, array, last_users);
         if (is_kept_later || array->declaration || !has_constant_sizes(array))
@@ -337,6 +342,37 @@ static void print_arrays(leap_ir *ir, const leap_data_view *view, int n_shards, 
         fputs("    (? means not known until the data are read)\n", stream);
 }
 
+static const char *describe_collective(const leap_ir *ir, const leap_node *node)
+{
+    const char *name = leap_describe_memory(ir, node->args[0], node);
+    if (node->op == LEAP_OP_EXCHANGE)
+        return TEXT(ir, "an exchange of the borders of %s, with the shards that share them", name);
+    return TEXT(ir, "%s of %s", node->op == LEAP_OP_SCAN ? "a scan" : "an all-reduce", name);
+}
+
+static void print_collectives(leap_ir *ir, const leap_data_view *view, FILE *stream)
+{
+    note_list list = {0};
+    int count = 0;
+    bool has_borders = false;
+    for (const leap_node *top = ir->density->body->first; top; top = top->next) {
+        if (!leap_ir_is_collective(top))
+            continue;
+        count++;
+        has_borders |= top->op == LEAP_OP_EXCHANGE;
+        const leap_note note = {top->span, describe_collective(ir, top)};
+        if (top->sweep != LEAP_SWEEP_REVERSE && !has_note(&list, note))
+            insert_note(ir, &list, note);
+    }
+    for (const leap_node *top = ir->setup.first; top; top = top->next)
+        if (top->op == LEAP_OP_DECLARE && top->role == LEAP_ROLE_MESSAGES)
+            fprintf(stream,
+                    "and %.0f bytes%s, in %d collective%s inside the density and its reverse:\n",
+                    fmax(leap_array_bytes(top, leap_evaluate_setup(ir, view)), 0),
+                    has_borders ? " besides the borders" : "", count, count == 1 ? "" : "s");
+    print_notes(ir, &list, "    ", stream);
+}
+
 void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *stream)
 {
     fputs("plan: ", stream);
@@ -353,6 +389,7 @@ void leap_explain(leap_ir *ir, const leap_data_view *view, int n_shards, FILE *s
     if (counts.all > 0)
         fprintf(stream, "message: %.0f bytes for each chain at each step, if there are shards\n",
                 (counts.all - counts.local + 1) * sizeof(double));
+    print_collectives(ir, view, stream);
     if (!has_row_loops && !leap_has_divided_loop(ir->density))
         fputs("There is no row loop, so more ranks or threads help only by running more chains.\n",
               stream);

@@ -103,6 +103,7 @@ leap_work leap_program_count_work(const leap_program *program, const leap_data *
     leap_work work = {leap_build_count_data(&b), false};
     if (st == LEAP_OK) {
         work.n_numbers = (int64_t)((1 - b.plan.collapse_choices.spared) * (double)work.n_numbers);
+        work.n_numbers += (int64_t)b.plan.solver_work;
         work.collapses = b.plan.collapsing == LEAP_COLLAPSE_ALWAYS;
         for (int i = 0; i < b.plan.collapse_choices.n_loops; i++)
             work.collapses |= b.plan.collapse_choices.loops[i].collapses;

@@ -68,7 +68,7 @@ const char *leap_program_included(const leap_program *program, int index);
 
 typedef struct {
     /* Those that the files hold for the variables of the program's data block, less the share that
-     * collapsing is expected to spare. */
+     * collapsing is expected to spare. A solver counts as the numbers that would take as long. */
     int64_t n_numbers;
     bool collapses; /* if not, a build gets the same code sooner with LEAP_COLLAPSE_NEVER */
 } leap_work;

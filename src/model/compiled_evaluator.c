@@ -6,6 +6,7 @@
 
 #include "base/minmax.h"
 #include "model/model_impl.h"
+#include "runtime/collectives.h"
 #include "runtime/routines/routine.h"
 #include "runtime/storage.h"
 
@@ -135,8 +136,9 @@ static void run_prologue(const evaluator *e, batch *b)
     for (int t = 0; t < e->n_threads; t++)
         leap_workspace_reset(&b->partials[t].workspace);
     e->compiled->prologue(&w->context, e->data, b->chain_context.memory, b->position, b->result);
-    b->has_chain_context =
-        w->status == LEAP_OK && (!e->compiled->has_barriers || w->context.has_passed_barriers);
+    leap_collectives_leave(w, e->compiled->n_prologue_collectives);
+    b->has_chain_context = w->status == LEAP_OK && !w->is_abandoned &&
+                           (!e->compiled->has_barriers || w->context.has_passed_barriers);
 }
 
 /* A lane with no chain copies another's position, so that it fails no check that the others pass.
@@ -148,8 +150,9 @@ static void start_batch(const evaluator *e, batch *b, const double *const *posit
     b->asking = 0;
     for (int c = 0; c < width && c < n_given; c++)
         b->asking |= (unsigned)(positions[c] != NULL) << c;
-    /* If all failures are rejections, it matters only to a message which was the first. */
-    b->finds_first_failure = e->compiled->has_barriers;
+    /* If all failures are rejections, it matters only to a message which was the first. But one
+     * shard cannot repeat a pass that has collectives. */
+    b->finds_first_failure = e->compiled->has_barriers || e->compiled->n_prologue_collectives > 0;
     b->has_chain_context = false;
     if (!b->asking)
         return;
@@ -257,12 +260,13 @@ static leap_status finish_batch(const evaluator *e, batch *b, leap_error *err)
     bool goes_on = false;
     for (int c = 0; c < LEAP_MAX_BATCH_WIDTH && !goes_on; c++)
         goes_on = b->asking >> c & 1 && !first_failure(e, b, c);
-    if (goes_on && w->status == LEAP_OK) {
+    if (goes_on && b->has_chain_context && w->status == LEAP_OK) {
         for (int t = 0; t < e->n_threads; t++)
             e->compiled->close(e->data, b->chain_context.memory, b->partials[t].memory, t == 0);
         e->compiled->epilogue(&b->chain_context.workspace.context, e->data,
                               b->chain_context.memory);
     }
+    leap_collectives_leave(&b->chain_context.workspace, e->compiled->n_collectives);
     if (w->status != LEAP_OK)
         *err = w->err;
     return w->status;
@@ -281,7 +285,7 @@ static void deliver(const evaluator *e, const batch *b, double *const *results)
     for (int c = 0; c < width; c++) {
         if (!(b->asking >> c & 1))
             continue;
-        bool is_rejected = first_failure(e, b, c) != NULL;
+        bool is_rejected = first_failure(e, b, c) || b->chain_context.workspace.is_abandoned;
         for (int64_t i = 0; i < length; i++)
             results[c][i] = is_rejected ? 0 : b->result[i * width + c];
         if (is_rejected)
@@ -298,14 +302,18 @@ static leap_status gradient(void *self, const double *const *positions, double *
         start_batch(e, &e->batches[i], positions + first, e->n_chains - first);
     run_rows(e, e->batches, e->n_batches);
     e->has_fatal_error = false;
+    leap_status st = LEAP_OK;
     for (int i = 0, first = 0; i < e->n_batches; i++, first += width) {
         batch *b = &e->batches[i];
-        leap_status st = b->asking ? finish_batch(e, b, err) : LEAP_OK;
-        if (st != LEAP_OK)
-            return st;
-        deliver(e, b, results + first);
+        if (b->asking && st != LEAP_OK)
+            leap_collectives_leave(&b->chain_context.workspace, e->compiled->n_collectives);
+        else if (b->asking)
+            st = finish_batch(e, b, err);
+        if (st == LEAP_OK)
+            deliver(e, b, results + first);
     }
-    leap_status st = LEAP_OK;
+    if (st != LEAP_OK)
+        return st;
     for (int c = 0; e->compiled->has_barriers && st == LEAP_OK && c < e->n_chains; c++)
         st = leap_failure_status(failure_of(e, c), e->model->module->code.ast, err);
     e->has_fatal_error = st != LEAP_OK;

@@ -23,7 +23,11 @@ void leap_evaluator_destroy(leap_evaluator *evaluator);
  * for a chain with nothing to ask, whose results are left alone. results[c] receives this shard's
  * part of the log density and then of its gradient, n_parameters + 1 values: their sums over the
  * shards are the whole. A chain that the program rejects gets a log density of minus infinity.
- * Fails if a chain's first failure on this shard is a fatal error. */
+ * The gradient by its local parameters is whole. Fails if a chain's first failure on this shard is
+ * a fatal error.
+ *
+ * If the model has density_message_bytes, this is collective over the group, but not agreed, and
+ * the same chains must ask on every shard. */
 leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *const *positions,
                                     double *const *results, leap_error *err);
 

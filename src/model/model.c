@@ -84,6 +84,8 @@ static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
     if (model->options.failed_early)
         *model->options.failed_early = w->failures[0].site && w->failures[0].site->is_early;
     st = leap_shards_finish(w, st, err);
+    if (st == LEAP_OK && model->info.density_message_bytes > 0)
+        leap_comm_max_int64(w->group, &model->info.density_message_bytes, 1);
     const leap_digests *digests = &model->info.digests;
     for (int i = 0; st == LEAP_OK && i < digests->count; i++) {
         leap_comm_sum_int64(w->group, (int64_t *)&digests->items[i].as_ints, 1);

@@ -6,60 +6,12 @@
 #include "base/digest.h"
 #include "base/minmax.h"
 #include "base/shape.h"
-#include "kernels/model/common.h"
 #include "mpi/exchange.h"
 #include "mpi/grid.h"
 #include "runtime/setup.h"
 #include "runtime/shards.h"
 #include "runtime/storage.h"
-
-/* Rows pass through buffers of about this many values. */
-enum { SLAB_VALUES = 1 << 17 };
-
-/* An array as rows of columns. */
-typedef struct {
-    const leap_array *array;
-    char *memory;
-    int64_t n_rows, n_columns;
-    int64_t slab_rows;
-} table;
-
-static table table_of(const leap_array *array, void *memory)
-{
-    table t = {array, memory, array->rank ? array->dims[0] : 1, 1, 1};
-    for (int d = 1; d < array->rank; d++)
-        t.n_columns = leap_size(t.n_columns, array->dims[d]);
-    t.slab_rows = leap_at_least_one(SLAB_VALUES / leap_at_least_one(t.n_columns));
-    return t;
-}
-
-static bool allocate_table(leap_workspace *w, table *t)
-{
-    const int64_t padding = t->array->tile > 1 ? t->array->tile : 0;
-    const int64_t length = leap_at_least_one(leap_size(t->n_rows + padding, t->n_columns));
-    t->memory = leap_storage_allocate(&w->context, leap_words_of(length, t->array->bytes));
-    /* Compiled code may read the first element of an empty array, and ignore it. */
-    if (t->memory)
-        memset(t->memory, 0, sizeof(double));
-    return t->memory != NULL;
-}
-
-static char *element(const table *t, int64_t row, int64_t column)
-{
-    return t->memory + leap_tiled(row, column, t->n_columns, t->array->tile) * t->array->bytes;
-}
-
-static void put(char *place, int bytes, int64_t bits)
-{
-    if (bytes == 1)
-        *(int8_t *)place = (int8_t)bits;
-    else if (bytes == 2)
-        *(int16_t *)place = (int16_t)bits;
-    else if (bytes == 4)
-        *(int32_t *)place = (int32_t)bits;
-    else
-        memcpy(place, &bits, sizeof bits);
-}
+#include "runtime/table.h"
 
 /* The plan has made sure that a narrow type holds the value exactly. */
 static void put_narrow_real(char *place, int bytes, int64_t bits)
@@ -69,11 +21,11 @@ static void put_narrow_real(char *place, int bytes, int64_t bits)
     if (bytes == sizeof(float))
         *(float *)place = (float)value;
     else
-        put(place, bytes, (int64_t)value);
+        leap_table_put(place, bytes, (int64_t)value);
 }
 
 /* In the file, a slab is [outer][row][inner]. Adds to the digest. */
-static void place_slab(const table *t, const int64_t *slab, int64_t first, leap_share rows,
+static void place_slab(const leap_table *t, const int64_t *slab, int64_t first, leap_share rows,
                        leap_data_digest *digest)
 {
     int64_t n_outer = 1;
@@ -88,12 +40,12 @@ static void place_slab(const table *t, const int64_t *slab, int64_t first, leap_
     for (int64_t outer = 0; outer < n_outer; outer++) {
         int64_t position = (outer * t->array->total + first + rows.first) * n_inner;
         for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
-            char *place = element(t, row, outer * n_inner);
+            char *place = leap_table_at(t, row, outer * n_inner);
             for (int64_t inner = 0; inner < n_inner; inner++, slab++) {
                 if (is_narrow_real)
                     put_narrow_real(place + inner * stride, bytes, *slab);
                 else
-                    put(place + inner * stride, bytes, *slab);
+                    leap_table_put(place + inner * stride, bytes, *slab);
                 if (is_int)
                     as_reals += leap_digest_of_real(position, (double)*slab);
                 as_stored += leap_digest_of(position++, *slab);
@@ -104,8 +56,8 @@ static void place_slab(const table *t, const int64_t *slab, int64_t first, leap_
     digest->as_reals += is_int ? as_reals : as_stored;
 }
 
-static leap_status read_rows(leap_workspace *w, const leap_data_request *request, const table *t,
-                             leap_data_digest *digest)
+static leap_status read_rows(leap_workspace *w, const leap_data_request *request,
+                             const leap_table *t, leap_data_digest *digest)
 {
     const leap_array *array = t->array;
     const int64_t first =
@@ -131,10 +83,10 @@ void *leap_arrays_read(leap_context *context, const char *name, const leap_array
     for (int d = 0; d < array->rank; d++)
         dims[d] = d == array->axis ? array->total : array->dims[d + (d < array->axis)];
     const leap_data_request request = {name, array->is_int, array->rank, dims};
-    table t = table_of(array, NULL);
+    leap_table t = leap_table_of(array, NULL);
     leap_data_digest digest = {name, .has_ints = array->is_int, .has_reals = true};
     w->status = leap_data_check(w->data, &request, &w->err);
-    if (w->status == LEAP_OK && allocate_table(w, &t))
+    if (w->status == LEAP_OK && leap_table_allocate(w, &t))
         w->status = read_rows(w, &request, &t, &digest);
     if (w->status == LEAP_OK && array->rank > 0)
         leap_data_release(w->data, name);
@@ -153,21 +105,16 @@ static leap_share overlap(leap_share a, leap_share b)
 }
 
 /* Copies the next rows, from those that are left, to or from a buffer. Returns their bytes. */
-static size_t move_slab(const table *t, leap_share *left, char *buffer, bool is_outward)
+static size_t move_slab(const leap_table *t, leap_share *left, char *buffer, bool is_outward)
 {
-    const size_t bytes = (size_t)t->array->bytes;
     char *next = buffer;
-    for (int64_t n = 0; n < t->slab_rows && left->count > 0; n++, left->first++, left->count--) {
-        for (int64_t column = 0; column < t->n_columns; column++, next += bytes) {
-            char *place = element(t, left->first, column);
-            memcpy(is_outward ? next : place, is_outward ? place : next, bytes);
-        }
-    }
+    for (int64_t n = 0; n < t->slab_rows && left->count > 0; n++, left->first++, left->count--)
+        next = leap_table_copy_row(t, left->first, next, is_outward);
     return (size_t)(next - buffer);
 }
 
 /* In round d, each shard sends to the one d places on, and receives from the one d places back. */
-static void exchange_rows(leap_workspace *w, const table *block, const table *halo,
+static void exchange_rows(leap_workspace *w, const leap_table *block, const leap_table *halo,
                           const leap_share *wanted, char *buffers, size_t slab_bytes)
 {
     const int64_t n_shards = w->context.n_shards, shard = w->context.shard;
@@ -193,7 +140,7 @@ static void exchange_rows(leap_workspace *w, const table *block, const table *ha
 void *leap_arrays_fetch(leap_context *context, const leap_array *halo, int64_t first, void *block)
 {
     leap_workspace *w = context->workspace;
-    table from = table_of(halo, block), to = from;
+    leap_table from = leap_table_of(halo, block), to = from;
     const leap_share own = leap_share_of(halo->total, context->n_shards, context->shard);
     const bool is_block = first == own.first && to.n_rows == own.count;
     if (context->n_shards == 1)
@@ -206,7 +153,7 @@ void *leap_arrays_fetch(leap_context *context, const leap_array *halo, int64_t f
     else if (is_block)
         leap_storage_keep(w, block);
     else
-        allocate_table(w, &to);
+        leap_table_allocate(w, &to);
     if (leap_shards_agree(w) && wanted) {
         const leap_share mine = {first, is_block ? 0 : to.n_rows};
         leap_comm_gather_all(w->group, &mine, sizeof mine, wanted);

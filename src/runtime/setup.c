@@ -67,6 +67,10 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
 {
     leap_workspace *w = context->workspace;
     leap_model_info *info = w->setup->info;
+    if (role == LEAP_ROLE_MESSAGES) {
+        info->density_message_bytes = dims[0] * (int64_t)sizeof(double);
+        return true;
+    }
     if (role == LEAP_ROLE_POSITION) {
         info->n_parameters = count_held(&info->parameters, dims[0]);
         return true;

@@ -44,8 +44,10 @@ typedef struct {
      */
     leap_digests digests;
     leap_collapse_report collapse;
-    char *reductions;       /* the lines that compiler/provenance/reductions.h stores */
-    int64_t n_rows;         /* summed over the row loops */
+    char *reductions; /* the lines that compiler/provenance/reductions.h stores */
+    int64_t n_rows;   /* summed over the row loops */
+    /* What one chain adds to the collectives inside a pass, on the shard that has most; or 0. */
+    int64_t density_message_bytes;
     bool writes_together;   /* see leap_draw_writer_write */
     bool writes_rows_apart; /* see leap_draw_writer_write_rows */
 } leap_model_info;

@@ -28,31 +28,39 @@ leap_status leap_shards_finish(leap_workspace *w, leap_status st, leap_error *er
 }
 
 /* Reals compare as these ints do. NaN loses to every number, as in fmin and fmax. */
-static void reduce_real_extreme(leap_comm *group, leap_reduction how, double *value)
+static void combine_extremes(leap_comm *group, leap_reduction how, bool is_int, void *values,
+                             int64_t count)
 {
     const int64_t loser = how == LEAP_REDUCTION_MIN ? INT64_MAX : INT64_MIN;
-    int64_t key = 0;
-    memcpy(&key, value, sizeof key);
-    key = isnan(*value) ? loser : key < 0 ? key ^ INT64_MAX : key;
-    (how == LEAP_REDUCTION_MIN ? leap_comm_min_int64 : leap_comm_max_int64)(group, &key, 1);
-    key = key == loser ? INT64_MAX : key < 0 ? key ^ INT64_MAX : key;
-    memcpy(value, &key, sizeof key);
+    int64_t keys[LEAP_MAX_BATCH_WIDTH];
+    memcpy(keys, values, (size_t)count * sizeof *keys);
+    for (int64_t i = 0; i < count && !is_int; i++)
+        keys[i] = isnan(((double *)values)[i]) ? loser
+                  : keys[i] < 0                ? keys[i] ^ INT64_MAX
+                                               : keys[i];
+    (how == LEAP_REDUCTION_MIN ? leap_comm_min_int64 : leap_comm_max_int64)(group, keys,
+                                                                            (size_t)count);
+    for (int64_t i = 0; i < count && !is_int; i++)
+        keys[i] = keys[i] == loser ? INT64_MAX : keys[i] < 0 ? keys[i] ^ INT64_MAX : keys[i];
+    memcpy(values, keys, (size_t)count * sizeof *keys);
+}
+
+void leap_shards_combine(leap_comm *group, leap_reduction how, bool is_int, void *values,
+                         int64_t count)
+{
+    if (how != LEAP_REDUCTION_SUM)
+        combine_extremes(group, how, is_int, values, count);
+    else if (is_int)
+        leap_comm_sum_int64(group, values, (size_t)count);
+    else
+        leap_comm_sum(group, values, (size_t)count);
 }
 
 bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
                         int64_t count)
 {
     leap_workspace *w = context->workspace;
-    if (!leap_shards_agree(w) || context->n_shards == 1)
-        return w->status == LEAP_OK;
-    if (how == LEAP_REDUCTION_SUM && is_int)
-        leap_comm_sum_int64(w->group, values, (size_t)count);
-    else if (how == LEAP_REDUCTION_SUM)
-        leap_comm_sum(w->group, values, (size_t)count);
-    else if (!is_int)
-        reduce_real_extreme(w->group, how, values);
-    else
-        (how == LEAP_REDUCTION_MIN ? leap_comm_min_int64 : leap_comm_max_int64)(w->group, values,
-                                                                                1);
-    return true;
+    if (leap_shards_agree(w) && context->n_shards > 1)
+        leap_shards_combine(w->group, how, is_int, values, count);
+    return w->status == LEAP_OK;
 }

@@ -12,6 +12,9 @@
 bool leap_shards_agree(leap_workspace *w); /* the agreement: false if any shard has failed */
 bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
                         int64_t count);
+/* The all-reduce alone. A minimum or a maximum has at most a value for each chain of a batch. */
+void leap_shards_combine(leap_comm *group, leap_reduction how, bool is_int, void *values,
+                         int64_t count);
 /* Takes this shard's own status and message, and gives those of the group. */
 leap_status leap_shards_finish(leap_workspace *w, leap_status st, leap_error *err);
 

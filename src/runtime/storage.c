@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/minmax.h"
 
@@ -77,17 +78,35 @@ void *leap_storage_allocate(leap_context *context, int64_t count)
     return NULL;
 }
 
+size_t leap_storage_count_owners(const leap_workspace *w, const void *array)
+{
+    size_t n_owners = 0;
+    for (size_t i = 0; i < w->n_arrays; i++)
+        n_owners += w->arrays[i] == array;
+    return n_owners;
+}
+
 void leap_storage_release(leap_context *context, void *memory)
 {
     leap_workspace *w = context->workspace;
-    size_t place = 0, n_owners = 0;
-    for (size_t i = 0; i < w->n_arrays; i++) {
+    size_t place = 0;
+    for (size_t i = 0; i < w->n_arrays; i++)
         place = w->arrays[i] == memory ? i : place;
-        n_owners += w->arrays[i] == memory;
-    }
     w->arrays[place] = w->arrays[--w->n_arrays];
-    if (n_owners == 1)
+    if (leap_storage_count_owners(w, memory) == 0)
         free(memory);
+}
+
+void leap_storage_clear(char *memory, size_t n_bytes)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), before = -(uintptr_t)memory % page;
+    const size_t n_whole = n_bytes > before ? (n_bytes - before) / page * page : 0;
+    if (n_whole == 0 || madvise(memory + before, n_whole, MADV_DONTNEED) != 0) {
+        memset(memory, 0, n_bytes);
+        return;
+    }
+    memset(memory, 0, before);
+    memset(memory + before + n_whole, 0, n_bytes - before - n_whole);
 }
 
 /* Moves on to the first chunk that has room at or after the words in use, adding one if none has.

@@ -16,6 +16,9 @@ char *leap_storage_more_tape(leap_context *context, const char *top, size_t n_mo
 
 /* Adds an owner to an array, which is freed when the last one releases it. */
 void *leap_storage_keep(leap_workspace *w, void *array);
+size_t leap_storage_count_owners(const leap_workspace *w, const void *array);
+/* Zeroes part of an array, giving its whole pages back until they are next written. */
+void leap_storage_clear(char *memory, size_t n_bytes);
 /* Records that there was no memory for count more words, and returns NULL. */
 void *leap_storage_fail(leap_workspace *w, int64_t count);
 void leap_storage_free_scratch(leap_workspace *w);

@@ -4,7 +4,10 @@
 
 #include "base/console.h"
 #include "runtime/arrays.h"
+#include "runtime/borders.h"
+#include "runtime/collectives.h"
 #include "runtime/message.h"
+#include "runtime/moves.h"
 #include "runtime/routines/routine.h"
 #include "runtime/setup.h"
 #include "runtime/shards.h"
@@ -75,6 +78,12 @@ static const leap_runtime runtime = {
     .read = leap_arrays_read,
     .fetch = leap_arrays_fetch,
     .reduce = leap_shards_reduce,
+    .route = leap_moves_route,
+    .move = leap_moves_move,
+    .plan_border = leap_borders_plan,
+    .combine = leap_collectives_combine,
+    .carry = leap_collectives_carry,
+    .exchange = leap_borders_exchange,
     .open_stats = leap_stats_open,
     .add_to_stats = leap_stats_add,
     .close_stats = leap_stats_close,
@@ -103,7 +112,8 @@ void leap_workspace_reset(leap_workspace *w)
     for (int c = 0; c < LEAP_MAX_BATCH_WIDTH; c++)
         w->failures[c].site = NULL;
     w->context.has_failed = w->context.has_passed_barriers = w->has_agreed_on_failure = false;
-    w->context.n_divided_loops = w->context.n_outputs = 0;
+    w->context.n_divided_loops = w->context.n_outputs = w->n_collectives = 0;
+    w->is_abandoned = false;
     w->row = INT64_MAX;
     w->status = LEAP_OK;
     w->context.scratch_used = 0;

@@ -24,7 +24,9 @@ typedef struct leap_workspace {
     int64_t row; /* the row of that place, if a single row is running; or INT64_MAX */
     int call_serial;
     bool has_agreed_on_failure; /* see runtime/shards.h */
-    leap_status status;         /* of the services; err has the cause */
+    bool is_abandoned;          /* this and the next: see runtime/collectives.h */
+    int64_t n_collectives;
+    leap_status status; /* of the services; err has the cause */
     leap_error err;
     leap_comm *group;
 

@@ -59,7 +59,7 @@ def test_each_way_to_write_a_regression_is_one_row_loop(tmp_path, likelihood):
 def test_a_recurrence_keeps_its_array_and_is_named(tmp_path):
     recurrence = """model {
       vector[N] level = X * beta;
-      for (n in 2:N) level[n] += alpha * level[n - 1];
+      for (n in 2:N) level[n] += alpha * tanh(level[n - 1]);
       y ~ bernoulli_logit(level);
     }"""
     model = files(tmp_path, REGRESSION + recurrence, ROWS)

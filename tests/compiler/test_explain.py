@@ -138,7 +138,7 @@ def test_what_every_rank_holds_is_replicated(tmp_path):
 def test_each_copy_of_a_variable_says_why_it_exists(tmp_path):
     text = explain(tmp_path, HEAD + """parameters { real a; } model {
       vector[N] level = a * y;
-      for (n in 2:N) level[n] += a * level[n - 1] * y[n];
+      for (n in 2:N) level[n] += a * sin(level[n - 1]) * y[n];
       y ~ student_t(3, level, 1);
     }""")  # fmt: skip
     whole, copy = rows_of(text, "y")
@@ -155,7 +155,9 @@ def test_a_line_of_an_included_file_is_named_with_it(tmp_path):
 
 
 def test_a_runs_warning_names_no_local_of_the_library(tmp_path):
-    program = "\n" * PADDING + HEAD + HIDDEN["a library's sum"]
+    program = (
+        "\n" * PADDING + HEAD + "parameters { real a; } model { y ~ normal(sort_asc(a * x), 1); }"
+    )
     words = ["--shards", 2, "--chains", 1, "--warmup", 10, "--draws", 10, "--seed", 1]
     done = leapshard(
         "sample", *files(tmp_path, program, DATA), *words, "-o", tmp_path / "trace.h5", ranks=2

@@ -102,7 +102,7 @@ def recurrence(d: Data, b: Floats) -> tuple[float, Data]:
     level, total = 0.0, 0.0
     for value in d["y"]:
         total -= 0.5 * (value - level) ** 2
-        level = 0.5 * level + b[0] * value
+        level = 0.5 * np.sin(level) + b[0] * value
     residual = d["X"][:, 0] - b[1]
     return total - 0.5 * residual @ residual, {"middle": np.sort(d["count"])[1]}
 
@@ -364,7 +364,7 @@ IDIOMS = {
           real level = 0;
           for (n in 1:N) {
             y[n] ~ normal(level, 1);
-            level = 0.5 * level + b[1] * y[n];
+            level = 0.5 * sin(level) + b[1] * y[n];
           }
           X[:, 1] ~ normal(b[2], 1);
         }

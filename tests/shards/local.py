@@ -29,7 +29,7 @@ class Case:
     shapes: str
     reference: Callable[[Any, Any], tuple[Any, dict[str, Any]]]
     local: str
-    has_collectives: bool = False
+    collectives: str = ""  # the kinds that the density has
 
     def split(self, d: Any, point: Any = None) -> tuple[Any, int]:
         """The point's variables by name, and how long a point is."""
@@ -81,6 +81,78 @@ def matrices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     return density, {"wide": wide, "tall": tall, "rising": rising}
 
 
+def crossed(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    ability, slope = np.exp(p.ability), p.slopes.T
+    mean = (ability + slope[0] + d.w)[d.person - 1] * d.x + slope[1, d.person - 1] - p.b[d.item - 1]
+    mean = mean + np.r_[0, d.y[:-1]] + 0.01 * np.arange(1, d.N + 1)
+    priors = np.sum(p.ability) + normal(ability) + normal(slope)
+    return priors + normal(d.y - mean), {"fitted": ability[d.person - 1] * d.x}
+
+
+def helmert(free: Any) -> Any:
+    """By the basis of Stan's reference manual."""
+    n = len(free)
+    basis = [np.r_[np.ones(i), -i, np.zeros(n - i)] / np.sqrt(i * (i + 1)) for i in range(1, n + 1)]
+    return free @ np.array(basis)
+
+
+def neighbours(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    field = helmert(p.field)
+    density = normal(field[d.person - 1] - field[d.rival - 1]) + normal(d.w - p.a * field)
+    return density, {"field": field}
+
+
+def walk(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    level = p.level
+    density = normal(level[0] - p.a) + normal(level[2:] - 2 * level[1:-1] + level[:-2])
+    return density + normal(d.y - level[:, 0]) + normal(level[-1, 1] * level[1, 0]), {}
+
+
+def sums(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    terms = np.exp(p.a * d.x + p.z)
+    by_item = np.array([np.sum((terms * d.y)[d.item == i]) for i in (1, 2)])
+    density = normal(p.z) + normal(np.sum(p.z)) - 3 * np.log(np.sum(terms))
+    return density + normal(0.1 * by_item) + normal(d.y - terms / np.mean(terms)), {}
+
+
+def risk_sets(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    eta = p.a * d.x + p.b * d.y
+    at_risk = np.cumsum(np.exp(eta))
+    return np.sum(d.y * (eta - np.log(at_risk))) - np.sum(
+        np.log(at_risk[d.last[d.last > 0] - 1])
+    ), {}
+
+
+def recur(factors: Any, terms: Any, state: Any = 0) -> Any:
+    states = []
+    for factor, term in zip(*np.broadcast_arrays(factors, terms), strict=True):
+        state = factor * state + term
+        states.append(state)
+    return np.array(states)
+
+
+def volatility(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    h = recur(p.phi, np.r_[p.shock[0] / np.exp(p.phi), p.shock[1:]]) + p.mu
+    return normal(p.shock) + normal(d.y - h), {"h": h}
+
+
+def recurrences(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    gain = p.a * np.tanh(d.x)
+    back = recur(1 - gain[::-1], (gain * p.z)[::-1], p.b)[::-1]
+    level = recur(p.a, np.r_[p.b, (p.b - p.a * p.b + p.z)[1:]])
+    errors = recur(-p.b, d.y - p.a * d.x)
+    density = normal(back - d.y) + normal(back[0]) + normal(level - d.x) + normal(errors)
+    return density + normal(np.r_[0, errors[:-1]] * d.x), {}
+
+
+def slices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    mu = np.full(d.N, p.a)
+    for j in range(d.J):
+        rows = slice(d.first[j] - 1, min(d.last[j] + 2, d.N - 1))
+        mu[rows] = np.cumsum(np.exp(p.u[j] * d.x[rows]))
+    return normal(p.u) + normal(d.y - mu), {}
+
+
 CASES = {
     "bounds and offsets for each row": Case(
         """parameters {
@@ -117,5 +189,149 @@ CASES = {
         "z:N u:J",
         lambda d, p: (normal(d.y - np.sort(p.z)) + normal(p.u), {"u": p.u}),
         "u",
+    ),
+    "crossed groups in any order": Case(
+        """parameters { vector<lower=0>[J] ability; vector[I] b; matrix[2, J] slopes; }
+        model {
+          ability ~ std_normal();
+          to_vector(slopes) ~ std_normal();
+          for (n in 1:N)
+            y[n] ~ normal((ability[person[n]] + slopes[1, person[n]] + w[person[n]]) * x[n]
+                          + slopes[2, person[n]] - b[item[n]] + (n > 1 ? y[n - 1] : 0)
+                          + 0.01 * n, 1);
+        }
+        generated quantities { vector[N] fitted = ability[person] .* x; }""",
+        "ability:J b:I slopes:J:2",
+        crossed,
+        "ability slopes",
+    ),
+    "effects for rows and for groups": Case(
+        """parameters { vector[J] u; vector[N] z; }
+        model { u ~ std_normal(); y ~ normal(u[person] + z, 1); }""",
+        "u:J z:N",
+        lambda d, p: (normal(p.u) + normal(d.y - p.u[d.person - 1] - p.z), {}),
+        "z",
+    ),
+    "neighbours that sum to zero": Case(
+        """parameters { sum_to_zero_vector[J] field; real a; }
+        model {
+          target += -0.5 * dot_self(field[person] - field[rival]);
+          w ~ normal(a * field, 1);
+        }""",
+        "field:J-1 a",
+        neighbours,
+        "field",
+        "exchange scan all-reduce",
+    ),
+    "a random walk": Case(
+        """parameters { real a; array[N] vector[2] level; }
+        model {
+          level[1] ~ normal(a, 1);
+          for (n in 3:N) level[n] ~ normal(2 * level[n - 1] - level[n - 2], 1);
+          for (n in 1:N) y[n] ~ normal(level[n, 1], 1);
+          target += -0.5 * square(level[N, 2] * level[2, 1]);
+        }""",
+        "a level:N:2",
+        walk,
+        "level",
+        "exchange all-reduce",
+    ),
+    "sums that are used nonlinearly": Case(
+        """parameters { real a; vector[N] z; }
+        model {
+          vector[N] terms = exp(a * x + z);
+          vector[2] by_item = zeros_vector(2);
+          for (n in 1:N) by_item[item[n]] += terms[n] * y[n];
+          z ~ std_normal();
+          sum(z) ~ std_normal();
+          target += -3 * log_sum_exp(a * x + z);
+          by_item ~ normal(0, 10);
+          y ~ normal(terms / mean(terms), 1);
+        }""",
+        "a z:N",
+        sums,
+        "z",
+        "all-reduce",
+    ),
+    "risk sets": Case(
+        """parameters { real a, b; }
+        model {
+          vector[N] eta = a * x + b * y;
+          vector[N] at_risk = cumulative_sum(exp(eta));
+          target += dot_product(y, eta - log(at_risk));
+          for (j in 1:J) if (last[j] > 0) target += -log(at_risk[last[j]]);
+        }""",
+        "a b",
+        risk_sets,
+        "",
+        "exchange scan",
+    ),
+    "an autoregression": Case(
+        """parameters { real mu, phi; vector[N] shock; }
+        transformed parameters {
+          vector[N] h = shock;
+          h[1] /= exp(phi);
+          for (t in 2:N) h[t] += phi * h[t - 1];
+          h += mu;
+        }
+        model { shock ~ std_normal(); y ~ normal(h, 1); }""",
+        "mu phi shock:N",
+        volatility,
+        "shock",
+        "scan all-reduce",
+    ),
+    "recurrences in both directions": Case(
+        """parameters { real a, b; vector[N] z; }
+        model {
+          vector[N] level;
+          real back = b, error = 0;
+          for (i in 1:N) {
+            back += a * tanh(x[N + 1 - i]) * (z[N + 1 - i] - back);
+            y[N + 1 - i] ~ normal(back, 1);
+          }
+          back ~ std_normal();
+          level[1] = b;
+          for (n in 2:N) level[n] = b + a * (level[n - 1] - b) + z[n];
+          x ~ normal(level, 1);
+          for (n in 1:N) {
+            target += -0.5 * square(error * x[n]);
+            error = y[n] - (a * x[n] + b * error);
+            error ~ std_normal();
+          }
+        }""",
+        "a b z:N",
+        recurrences,
+        "z",
+        "exchange scan all-reduce",
+    ),
+    "a recurrence that starts afresh from no value": Case(
+        """parameters { real a; }
+        model {
+          real state;
+          for (n in 1:N) {
+            state = (n == 1 || item[n] == 2 ? 0 : a * state) + a * x[n];
+            y[n] ~ normal(state, 1);
+          }
+        }""",
+        "a",
+        lambda d, p: (normal(d.y - recur(p.a * (d.item == 1), p.a * d.x)), {}),
+        "",
+        "scan",
+    ),
+    "slices that overlap and leave a row out": Case(
+        """parameters { real a; vector[J] u; }
+        model {
+          vector[N] mu = rep_vector(a, N);
+          for (j in 1:J) {
+            int end = min(last[j] + 2, N - 1);
+            mu[first[j]:end] = cumulative_sum(exp(u[j] * x[first[j]:end]));
+          }
+          u ~ std_normal();
+          y ~ normal(mu, 1);
+        }""",
+        "a u:J",
+        slices,
+        "u",
+        "exchange",
     ),
 }

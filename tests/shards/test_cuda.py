@@ -24,7 +24,7 @@ def test_more_steps_than_series(tmp_path, monkeypatch):
     check_results(tmp_path, idiom, make_panel(67, 80), 2, "cuda")
 
 
-@pytest.mark.parametrize("name", ["bounds and offsets for each row", "matrices along either axis"])
+@pytest.mark.parametrize("name", ["bounds and offsets for each row", "crossed groups in any order"])
 def test_local_parameters(tmp_path, monkeypatch, name):
     monkeypatch.setenv("LEAPSHARD_GPU_ROWS", "0")
     test_local.check(tmp_path, local.CASES[name], local.make_data(43, 11), 2, "--device", "cuda")

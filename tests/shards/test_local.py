@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from compiler.running import at, files
-from shards.local import CASES, DATA, make_data
+from shards.local import CASES, DATA, Case, make_data, normal
 from support import leapshard
 
 LOCAL = {"LEAPSHARD_LOCAL_PARAMETERS": "1"}
@@ -42,10 +42,15 @@ def list_local(text):
 
 
 # With 5 rows in 3 groups, one of 4 shards has no group. The sizes share one build.
-@pytest.mark.parametrize(("n_rows", "n_groups", "n_shards"), [(43, 11, 1), (43, 11, 3), (5, 3, 4)])
+@pytest.mark.parametrize(("n_rows", "n_groups", "n_shards"), [(43, 11, 3), (5, 3, 4)])
 @pytest.mark.parametrize("name", CASES)
 def test_results(tmp_path, name, n_rows, n_groups, n_shards):
     check(tmp_path, CASES[name], make_data(n_rows, n_groups), n_shards)
+
+
+@pytest.mark.parametrize("name", ["crossed groups in any order", "neighbours that sum to zero"])
+def test_one_shard_moves_and_exchanges_nothing(tmp_path, name):
+    check(tmp_path, CASES[name], make_data(43, 11), 1)
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -56,6 +61,9 @@ def test_explain_names_the_local_parameters(tmp_path, name):
     variables = vars(case.split(data, np.zeros(case.split(data)[1]))[0])
     n_shared = sum(v.size for key, v in variables.items() if key not in case.local.split())
     assert f"message: {8 * (n_shared + 1)} bytes" in text, text
+    kinds = re.findall(r"^    .*: an? (exchange|scan|all-reduce) of", text, re.MULTILINE)
+    assert set(kinds) == set(case.collectives.split()), text
+    assert "every shard runs whole" not in text or "stays shared" in name, text
 
 
 @pytest.mark.parametrize(("least", "expected"), [(0, []), (86, ["z", "v"]), (87, [])])
@@ -63,3 +71,69 @@ def test_parameters_are_local_only_if_there_are_enough(tmp_path, least, expected
     env = {"LEAPSHARD_LOCAL_PARAMETERS": str(least)}
     text = explain(tmp_path, CASES["bounds and offsets for each row"], make_data(43, 11), env)
     assert list_local(text) == expected, text
+
+
+FAILING = """parameters { real a; vector[N] z; }
+model {
+  vector[N] h = z;
+  real total = 0;
+  for (n in 1:N) {
+    if (z[n] > 1) reject("early ", n);
+    BARRIER
+    total += exp(z[n]);
+  }
+  for (n in 2:N) h[n] += a * h[n - 1];
+  for (n in 1:N) {
+    if (z[n] < -1) reject("late ", n);
+    y[n] ~ normal(h[n], total);
+  }
+}"""
+
+
+@pytest.mark.parametrize("barrier", ["", 'if (z[n] == 0.5) fatal_error("fatal ", n);'])
+def test_a_failure_on_one_shard_leaves_none_in_a_collective(tmp_path, barrier):
+    def run(*changes, status=0):
+        points = [[0.1] + [change.get(n, 0.0) for n in range(1, 44)] for change in changes]
+        arguments = [*model, *at(tmp_path, points), "--chains", 6, "--shards", 3]
+        return leapshard("logp", *arguments, ranks=3, env=LOCAL, status=status)
+
+    model = files(tmp_path, DATA + FAILING.replace("BARRIER", barrier), vars(make_data(43, 11)))
+    done = run({40: 2}, {2: -2}, {2: -2, 20: 2}, {3: 2, 41: 0.5}, {}, {42: -2, 20: -2})
+    found = re.findall(r"rejected point (\d):\n.*: (\w+ \d+)", done.stderr)
+    assert dict(found) == {
+        "1": "early 40", "2": "late 2", "3": "early 20", "4": "early 3", "6": "late 20"
+    }  # fmt: skip
+    assert json.loads(done.stdout)[4]["lp"] == pytest.approx(
+        -43 * np.log(43) - 0.5 * np.sum((make_data(43, 11).y / 43) ** 2)
+    )
+    if barrier:
+        assert "fatal 30" in run({}, {2: -2, 30: 0.5}, status=1).stderr
+
+
+def test_a_moved_row_fails_under_its_own_number(tmp_path):
+    program = """parameters { vector[J] u; }
+    model {
+      for (n in 1:N) if (u[person[n]] * x[n] > 1) reject("row ", n);
+      y ~ normal(u[person], 1);
+    }"""
+    data = make_data(43, 11)
+    points = 3 * np.eye(11) + 0.01
+    arguments = [*files(tmp_path, DATA + program, vars(data)), *at(tmp_path, points.tolist())]
+    done = leapshard("logp", *arguments, "--shards", 3, ranks=3, env=LOCAL)
+    failing = [np.flatnonzero(u[data.person - 1] * data.x > 1) for u in points]
+    expected = [(str(i + 1), str(rows[0] + 1)) for i, rows in enumerate(failing) if len(rows)]
+    assert re.findall(r"rejected point (\d+):\n.*row (\d+)", done.stderr) == expected
+    assert len(expected) > 5
+
+
+def test_sufficient_statistics_move_to_their_groups(tmp_path):
+    case = Case(
+        "parameters { vector[J] u; real b; } model { y ~ normal(u[person] + b * x, 1); }",
+        "u:J b",
+        lambda d, p: (normal(d.y - p.u[d.person - 1] - p.b * d.x), {}),
+        "u",
+    )
+    data = make_data(2000, 11)
+    text = explain(tmp_path, case, data)
+    assert list_local(text) == ["u"] and "row loop 1 collapsed" in text, text
+    check(tmp_path, case, data, 3)

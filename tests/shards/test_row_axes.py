@@ -94,7 +94,7 @@ def test_data_that_share_a_build_each_get_their_own_warning(tmp_path):
     model {
       of_step ~ normal(a, 1);
       real level = 0;
-      for (s in 1:S) { of_series[s] ~ normal(level, 1); level = a * level + of_series[s]; }
+      for (s in 1:S) { of_series[s] ~ normal(level, 1); level = a * sin(level) + of_series[s]; }
     }"""
     plans = set()
     for n_steps, warns in [(80, True), (200, False)]:

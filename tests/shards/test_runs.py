@@ -182,7 +182,7 @@ def test_data_that_cannot_fit_are_refused_with_the_ranks_that_would_do(tmp_path)
 
 def test_a_draw_is_counted_where_no_row_loop_has_its_length(tmp_path):
     case = Case(tmp_path, """data { int N; array[N] int y; } parameters { real a; }
-    model { real level = 0; for (n in 1:N) level = a * level + y[n]; level ~ normal(0, 1); }
+    model { real level = 0; for (n in 1:N) level = a * sin(level) + y[n]; level ~ normal(0, 1); }
     generated quantities { matrix[N, 1000000] z = rep_matrix(a, N, 1000000); }""")  # fmt: skip
     data = unwritten(tmp_path / "data.h5", 10**7)
     words = ["--data", data, "--chains", 1, "--output", tmp_path / "trace.h5"]
@@ -227,7 +227,7 @@ def test_forced_shards_that_repeat_the_heavy_loop_get_a_warning(tmp_path):
     model {
       z ~ normal(a, 1);
       real level = 0;
-      for (n in 1:N) { y[n] ~ normal(level, 1); level = a * level + y[n]; }
+      for (n in 1:N) { y[n] ~ normal(level, 1); level = a * sin(level) + y[n]; }
     }"""
     case = Case(tmp_path, program, {"N": 5, "y": [1, 2, 3, 4, 5], "z": [1, 2, 3]})
     warning = r"warning: every shard repeats the loop at \S*model.stan:6, because line 6"

@@ -1,6 +1,8 @@
 /* Estimates of what code costs. */
 #include "compiler/analysis/cost.h"
 
+#include <math.h>
+
 /* The iterations of a loop whose count is not a constant. */
 enum { UNKNOWN_COUNT = 16 };
 
@@ -38,6 +40,22 @@ int leap_measure_code(leap_node *region)
     LEAP_EACH_WITHIN (node, region)
         size += instructions_of(node);
     return size;
+}
+
+double leap_count_solver_work(const leap_ir *ir, const double *values)
+{
+    /* An order of magnitude: some hundreds of calls of the callee, each with its reverse. */
+    enum { NUMBERS_FOR_SOLUTION = 20000 };
+    double work = 0;
+    LEAP_EACH_WITHIN (node, ir->density) {
+        const leap_node *loop = node->callee ? leap_divided_around(node) : NULL;
+        if (!loop || node->routine == LEAP_ROUTINE_function)
+            continue;
+        const double count = values[loop->args[0]->id];
+        work += (isnan(count) ? UNKNOWN_COUNT : count) * leap_count_runs(node, loop) *
+                NUMBERS_FOR_SOLUTION;
+    }
+    return work;
 }
 
 bool leap_is_bound_by_functions(leap_node *loop)

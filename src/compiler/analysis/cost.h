@@ -14,5 +14,8 @@ int leap_measure_code(leap_node *region);
 /* Whether a row spends its time in functions such as exp. On a GPU it then gains little from more
  * warps, for which ptxas would otherwise spill registers. */
 bool leap_is_bound_by_functions(leap_node *loop);
+/* What the solvers in the density's divided loops cost in a pass, as so many numbers of the data
+ * that take as long. The loops must be confined to the shards; values are leap_evaluate_setup's. */
+double leap_count_solver_work(const leap_ir *ir, const double *values);
 
 #endif

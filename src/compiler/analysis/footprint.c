@@ -60,6 +60,8 @@ static void evaluate_block(const leap_block *block, const leap_data_view *view, 
         if (node->op == LEAP_OP_LOAD && node->args[0]->storage == LEAP_STORAGE_FILE &&
             node->n_args == 1 && view->peek_int(view->context, node->args[0]->name, &given))
             values[node->id] = (double)given;
+        else if (node->op == LEAP_OP_LOAD && node->args[0]->purpose == LEAP_PURPOSE_SURPLUS)
+            values[node->id] = 0;
         else if (node->type != LEAP_IR_REAL && node->op != LEAP_OP_LOAD &&
                  !isnan(args[0] + args[1] + args[2]))
             values[node->id] = evaluate_operation(node->op, args[0], args[1], args[2]);
@@ -134,7 +136,11 @@ double leap_bytes_of_shard(leap_bytes bytes, int n_shards)
 const leap_node *leap_halo_source(const leap_node *array)
 {
     const leap_node *next = array->next;
-    return next && next->op == LEAP_OP_FETCH && next->args[0] == array ? next->args[1] : NULL;
+    if (!next || leap_ir_written_memory(next) != array)
+        return NULL;
+    if (next->op == LEAP_OP_MOVE && next->n_args > LEAP_MOVE_SOURCE)
+        return next->args[LEAP_MOVE_SOURCE];
+    return next->op == LEAP_OP_FETCH ? next->args[1] : NULL;
 }
 
 /* What the setup block's arrays take during one of its statements. With one shard, a halo is its
@@ -147,12 +153,16 @@ static leap_bytes measure_setup(const leap_numbering *numbering, const leap_node
     for (const leap_node *array = now; array; array = array->previous) {
         if (!leap_ir_is_array(array))
             continue;
-        const int is_live =
-            leap_order_of(numbering, last_users[array->id]) >= leap_order_of(numbering, now);
+        /* Rows that move give up their memory as they go. */
+        const leap_node *last = last_users[array->id];
+        const int is_live = leap_order_of(numbering, last) >= leap_order_of(numbering, now) &&
+                            !(last->is_last_use && last == now->next && array != now);
         const int n_holders = is_live + n_halos[array->id];
         n_halos[array->id] = 0;
         if (leap_halo_source(array)) {
             n_halos[leap_halo_source(array)->id] += is_live;
+        } else if (array->purpose == LEAP_PURPOSE_SHIFTS) {
+            *halos += n_holders * fmax(leap_array_bytes(array, values), 0);
         } else if (n_holders > 0) {
             add(&sum, array, values);
             *halos += (n_holders - 1) * fmax(leap_array_bytes(array, values), 0);

@@ -36,7 +36,7 @@ const double *leap_evaluate_setup(const leap_ir *ir, const leap_data_view *view)
 
 leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view);
 
-/* The array of which this is a shard's halo, or NULL. */
+/* The array of which this is a shard's halo, or has the moved rows; or NULL. */
 const leap_node *leap_halo_source(const leap_node *array);
 /* Over all shards, by the values of leap_evaluate_setup; NaN if it is not known. */
 double leap_array_bytes(const leap_node *array, const double *values);

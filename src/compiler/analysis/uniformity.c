@@ -46,6 +46,9 @@ static bool visit(leap_block *block, const context *at)
         leap_node *memory = leap_ir_written_memory(node);
         if (memory)
             changed |= widen_memory(memory, node, at);
+        /* A scan works on a lane for each chain in all its memories. */
+        for (int i = 0; node->op == LEAP_OP_SCAN && i < node->n_args; i++)
+            changed |= node->args[i]->op == LEAP_OP_MEMORY && widen(node->args[i], LEAP_BY_CHAIN);
         if (!node->body)
             continue;
         context inner = *at;

@@ -77,6 +77,8 @@ static bool find_active(differentiator *d, const leap_block *block)
         const leap_node *memory = leap_ir_written_memory(node);
         if (memory && is_active(d, memory))
             changed |= activate(d, leap_ir_last_arg(node));
+        if (node->op == LEAP_OP_SCAN && is_active(d, memory))
+            changed |= activate(d, node->args[LEAP_SCAN_START]);
         /* A call's results are active if its arguments are, even if nothing reads them: the reverse
          * of a send on a channel must run, to take the adjoint that the receive's reverse left. */
         if (node->op == LEAP_OP_CALL && is_active(d, node->args[1]))
@@ -282,6 +284,26 @@ static void reverse_call(differentiator *d, leap_builder *b, leap_node *call)
         mark_wanted(d, call);
 }
 
+/* Each shard holds a part of the adjoint of what all of them have, and the whole adjoint of its own
+ * rows. So the reverse of a sum over the shards is another. An extreme has no derivative. */
+static void reverse_collective(differentiator *d, leap_builder *b, leap_node *node)
+{
+    if (node->op == LEAP_OP_REDUCE && node->reduction != LEAP_REDUCTION_SUM)
+        return;
+    leap_node *reverse = leap_ir_add_like(b, node, node->args);
+    reverse->args[0] = adjoint_of(d, node->args[0]);
+    reverse->sweep = LEAP_SWEEP_REVERSE;
+    if (node->op != LEAP_OP_SCAN)
+        return;
+    node->sweep = LEAP_SWEEP_FORWARD;
+    reverse->args[LEAP_SCAN_START] = adjoint_of(d, node->args[LEAP_SCAN_START]);
+    if (node->n_args > LEAP_SCAN_FACTORS) {
+        leap_ir_insert_arg(d->ir, reverse, LEAP_SCAN_STATES, node->args[0]);
+        leap_ir_insert_arg(d->ir, reverse, LEAP_SCAN_FACTORS_ADJOINT,
+                           adjoint_of(d, node->args[LEAP_SCAN_FACTORS]));
+    }
+}
+
 /* Whether the region can be fused: of the active memories outside it, it only adds to the target
  * and loads from those that are never written again. */
 static bool is_fused(const differentiator *d, leap_node *region)
@@ -355,6 +377,8 @@ static void reverse_nodes(differentiator *d, leap_builder *b, leap_node *last)
             reverse_region(d, b, node);
         else if (node->op == LEAP_OP_CALL)
             reverse_call(d, b, node);
+        else if (leap_ir_is_shard_service(node) && is_active(d, memory))
+            reverse_collective(d, b, node);
         else if (memory && is_active(d, memory))
             reverse_write(d, b, node);
         else if (is_active(d, node))

@@ -39,11 +39,68 @@ static void emit_reduction(leap_emitter *e, const leap_node *reduction)
 {
     const leap_node *memory = reduction->args[0];
     static const char *const names[] = {"SUM", "MIN", "MAX"};
-    const char *how = names[reduction->reduction];
+    const char *service = leap_ir_within(reduction, e->ir->density) ? "combine" : "reduce";
+    const char *count = memory->n_args ? leap_c_length(e, memory) : "1";
+    const int lanes = leap_c_lanes(e, memory->varies);
     leap_emit_stop(
-        e, LEAP_TEXT(e, "!context->runtime->reduce(context, LEAP_REDUCTION_%s, %s, %s%s, %s)", how,
-                     leap_c_bool(memory->type == LEAP_IR_INT), memory->n_args ? "" : "&",
-                     leap_c_name(e, memory), memory->n_args ? leap_c_length(e, memory) : "1"));
+        e, LEAP_TEXT(e, "!context->runtime->%s(context, LEAP_REDUCTION_%s, %s, %s%s, %s)", service,
+                     names[reduction->reduction], leap_c_bool(memory->type == LEAP_IR_INT),
+                     memory->n_args ? "" : "&", leap_c_name(e, memory),
+                     lanes > 1 ? LEAP_TEXT(e, "%s * %d", count, lanes) : count));
+}
+
+static const char *operand(const leap_emitter *e, const leap_node *node, int position)
+{
+    return leap_c_operand(e, node->args[position], 0, 1);
+}
+
+static void emit_exchange(leap_emitter *e, const leap_node *exchange)
+{
+    const leap_node *array = exchange->args[0];
+    const char *n_outer = "1", *n_inner = LEAP_TEXT(e, "%d", leap_c_lanes(e, array->varies));
+    for (int d = 0; d < array->n_args; d++) {
+        const char **count = d < array->axis ? &n_outer : &n_inner;
+        if (d != array->axis)
+            *count = LEAP_TEXT(e, "leap_size(%s, %s)", *count, operand(e, array, d));
+    }
+    leap_emit_stop(e, LEAP_TEXT(e,
+                                "!context->runtime->exchange(context, %s, LEAP_EXCHANGE_%s%s, "
+                                "(&(leap_bordered){%s, %s, %s, %s}))",
+                                operand(e, exchange, 1), exchange->is_put ? "PUT" : "GET",
+                                exchange->sweep == LEAP_SWEEP_REVERSE ? "_REVERSE" : "",
+                                leap_c_name(e, array), n_outer, operand(e, array, array->axis),
+                                n_inner));
+}
+
+/* The words of a scan's slot, or of its array from the scan's first row. Only the states and their
+ * adjoint have a margin. */
+static const char *scanned(const leap_emitter *e, const leap_node *scan, int position)
+{
+    if (position >= scan->n_args)
+        return "NULL";
+    if (scan->args[position]->n_args == 0)
+        return LEAP_TEXT(e, "(double *)&%s", leap_c_name(e, scan->args[position]));
+    const bool has_margin = position == 0 || position == LEAP_SCAN_STATES;
+    return LEAP_TEXT(e, "%s + (%s + %s) * %d", leap_c_name(e, scan->args[position]),
+                     operand(e, scan, LEAP_SCAN_FIRST),
+                     has_margin ? operand(e, scan, LEAP_SCAN_MARGIN) : "0", e->n_chains);
+}
+
+static void emit_scan(leap_emitter *e, const leap_node *scan)
+{
+    const bool has_factor_rows =
+        scan->n_args > LEAP_SCAN_FACTORS && scan->args[LEAP_SCAN_FACTORS]->n_args > 0;
+    const char *arguments =
+        LEAP_TEXT(e, "context, ((leap_scan){%d, %s, %s, %s, %s, %s}), %s, %s, %s", e->n_chains,
+                  leap_c_bool(scan->is_reversed), leap_c_bool(scan->args[0]->is_sharded),
+                  leap_c_bool(has_factor_rows), scanned(e, scan, LEAP_SCAN_FACTORS),
+                  operand(e, scan, LEAP_SCAN_COUNT), scanned(e, scan, 0),
+                  scanned(e, scan, LEAP_SCAN_START), scanned(e, scan, LEAP_SCAN_ENTERING));
+    leap_emit_stop(e, scan->sweep == LEAP_SWEEP_REVERSE
+                          ? LEAP_TEXT(e, "!leap_scan_reverse(%s, %s, %s)", arguments,
+                                      scanned(e, scan, LEAP_SCAN_STATES),
+                                      scanned(e, scan, LEAP_SCAN_FACTORS_ADJOINT))
+                          : LEAP_TEXT(e, "!leap_scan_forward(%s)", arguments));
 }
 
 void leap_emit_agreement(leap_emitter *e, const leap_node *print)
@@ -76,20 +133,43 @@ static void emit_stats(leap_emitter *e, const leap_node *step)
     }
 }
 
-void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
+/* The call of the service that gives the node's memory its storage. */
+static const char *describe_hosting(const leap_emitter *e, const leap_node *node)
 {
     const leap_node *memory = node->args[0];
-    const char *call = NULL;
-    if (node->op == LEAP_OP_REDUCE || leap_ir_is_stats_step(node)) {
-        (node->op == LEAP_OP_REDUCE ? emit_reduction : emit_stats)(e, node);
-        return;
+    switch (node->op) {
+    case LEAP_OP_READ:
+        return LEAP_TEXT(e, "read(context, %s, %s)", leap_c_string(e, memory->name),
+                         leap_c_array(e, memory, node->args[1]));
+    case LEAP_OP_FETCH:
+        return LEAP_TEXT(e, "fetch(context, %s, %s, %s)", leap_c_array(e, memory, node->args[2]),
+                         operand(e, node, 3), operand(e, node, 1));
+    case LEAP_OP_ROUTE:
+        return LEAP_TEXT(e, "route(context, %s, %s)", operand(e, node, 1), operand(e, node, 2));
+    case LEAP_OP_MOVE:
+        return LEAP_TEXT(
+            e, "move(context, %s, %s, %s, %s, %s)", leap_c_array(e, memory, node->args[3]),
+            operand(e, node, 1), operand(e, node, 2),
+            node->n_args > LEAP_MOVE_SOURCE ? operand(e, node, LEAP_MOVE_SOURCE) : "NULL",
+            leap_c_bool(node->is_last_use));
+    default:
+        return LEAP_TEXT(e, "plan_border(context, %s, %s, %s, %s)", operand(e, node, 1),
+                         operand(e, node, 2), operand(e, node, 3), operand(e, node, 4));
     }
-    if (node->op == LEAP_OP_READ)
-        call = LEAP_TEXT(e, "context->runtime->read(context, %s, %s)",
-                         leap_c_string(e, memory->name), leap_c_array(e, memory, node->args[1]));
+}
+
+void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
+{
+    if (leap_ir_is_stats_step(node))
+        emit_stats(e, node);
+    else if (node->op == LEAP_OP_REDUCE)
+        emit_reduction(e, node);
+    else if (node->op == LEAP_OP_EXCHANGE)
+        emit_exchange(e, node);
+    else if (node->op == LEAP_OP_SCAN)
+        emit_scan(e, node);
     else
-        call = LEAP_TEXT(e, "context->runtime->fetch(context, %s, %s, %s)",
-                         leap_c_array(e, memory, node->args[2]),
-                         leap_c_operand(e, node->args[3], 0, 1), leap_c_name(e, node->args[1]));
-    leap_emit_allocation(e, leap_c_name(e, memory), leap_c_element_type(e, memory), call);
+        leap_emit_allocation(e, leap_c_name(e, node->args[0]),
+                             leap_c_element_type(e, node->args[0]),
+                             LEAP_TEXT(e, "context->runtime->%s", describe_hosting(e, node)));
 }

@@ -211,7 +211,8 @@ static void emit_service(leap_emitter *e, const leap_node *node)
 {
     static const char *const roles[] = {"LEAP_ROLE_PARAMETER", "LEAP_ROLE_TRANSFORMED",
                                         "LEAP_ROLE_GENERATED", "LEAP_ROLE_POSITION",
-                                        "LEAP_ROLE_GIVEN",     "LEAP_ROLE_UNCONSTRAINED"};
+                                        "LEAP_ROLE_GIVEN",     "LEAP_ROLE_UNCONSTRAINED",
+                                        "LEAP_ROLE_MESSAGES"};
     const char *name = leap_c_string(e, node->name ? node->name : "");
     if (node->op == LEAP_OP_HAS_INITIAL)
         leap_c_define(e, node, 0, LEAP_TEXT(e, "context->runtime->has(context, %s)", name));

@@ -29,6 +29,8 @@ typedef enum {
     LEAP_PURPOSE_COPY,    /* the elements of another array that a row loop reads, in its order */
     LEAP_PURPOSE_SUMMARY, /* the sufficient statistics of a collapsed loop */
     LEAP_PURPOSE_COMMON_HALO, /* a few rows of a sharded array, the same on all shards */
+    LEAP_PURPOSE_SURPLUS,     /* what only several shards need. With one, its ints are 0 */
+    LEAP_PURPOSE_SHIFTS,      /* of the rows that have moved to other shards */
 } leap_purpose;
 
 /* What a value can differ by. One that does not vary by chain is data. */
@@ -91,15 +93,20 @@ struct leap_node {
 
     struct {            /* LOAD, STORE, ADD_TO */
         bool is_remote; /* its index is into the whole of a sharded array, not this shard's block */
-        int log_sign;   /* if not 0, the addition adds this times the logarithm of its value */
+        bool is_at_home; /* even so it is to that block, once its row loop's rows have moved */
+        int log_sign;    /* if not 0, the addition adds this times the logarithm of its value */
     };
 
     leap_math function;       /* MATH */
     leap_reduction reduction; /* REDUCE */
+    bool is_put;              /* EXCHANGE: it stores the border, rather than filling it */
+    bool is_last_use;         /* MOVE: of its source */
+
+    leap_sweep sweep; /* CALL, REDUCE, EXCHANGE, SCAN */
+    bool is_reversed; /* FOR, SCAN */
 
     struct { /* CALL */
         leap_routine_kind routine;
-        leap_sweep sweep;
         const leap_callee *callee; /* the function that the routine calls back, or NULL */
     };
 
@@ -118,14 +125,16 @@ struct leap_node {
         leap_block *body, *otherwise;
     };
 
-    struct { /* FOR */
-        bool is_reversed;
-        bool is_counted;  /* it may end early, and its reverse runs as many iterations as it did */
-        bool is_divided;  /* each shard runs one block of its iterations */
+    struct {             /* FOR */
+        bool is_counted; /* it may end early, and its reverse runs as many iterations as it did */
+        /* Each shard runs one block of its iterations. In the density, if it has calls and is no
+         * row loop, args[1] is the first of them. */
+        bool is_divided;
         bool needs_rows;  /* its effects keep their order only if it becomes a row loop */
         bool is_row_loop; /* over this shard's rows; args[1] counts those of all shards */
         /* Of a row loop. */
         bool is_shuffled; /* its rows are not in the program's order */
+        int shift_bytes;  /* if its rows move to other shards, of a row's shift; otherwise 0 */
         bool has_streams; /* each vector walks its own stretch of the rows */
         int lanes;        /* rows in one vector; 1 leaves the lanes to the chains */
         int vectors;      /* vectors in one iteration */

@@ -51,10 +51,19 @@ typedef enum {
     LEAP_OP_PRINT,   /* (values...), with the format `name` */
     LEAP_OP_DECLARE, /* (dims...): declares `name` as the next variable of a draw */
 
-    /* Shards: see compiler/shard/shard.h. The last two are collective. */
+    /* Shards: see compiler/shard/shard.h, and leap_runtime. All but the first are collective. */
     LEAP_OP_READ,   /* (array, total): this shard's block of the data's variable of that name */
     LEAP_OP_FETCH,  /* (halo, array, total, first): fills the halo with the rows from first */
     LEAP_OP_REDUCE, /* (memory): becomes the `reduction` of the shards' copies */
+    LEAP_OP_ROUTE,  /* (route, destinations, total) */
+    LEAP_OP_MOVE,   /* (moved, route, destinations, total, perhaps an array): its rows, or shifts */
+    LEAP_OP_PLAN_BORDER, /* (plan, is_reached, rows, margin below, total) */
+    LEAP_OP_EXCHANGE,    /* (array, plan) */
+    /* (states, first, count, margin, start, entering, perhaps factors): the recurrence of
+     * kernels/model/scan.h, on `count` rows from `first`, past the states' lower margin. Its
+     * reverse has the adjoints of the states and the start in their places; and after any factors,
+     * the states and the factors' adjoint. */
+    LEAP_OP_SCAN,
 
     /* Sufficient statistics, which the setup block accumulates: see compiler/collapse/collapse.h.
      * The slot goes_on turns false when the accumulator gives up. */
@@ -70,6 +79,19 @@ typedef enum {
     LEAP_OP_ENTRY, /* `body`: a function that the engine calls after the setup block has run */
     LEAP_N_OPS,
 } leap_op;
+
+/* Places among the arguments. */
+enum { LEAP_MOVE_SOURCE = 4 };
+enum {
+    LEAP_SCAN_FIRST = 1,
+    LEAP_SCAN_COUNT,
+    LEAP_SCAN_MARGIN,
+    LEAP_SCAN_START,
+    LEAP_SCAN_ENTERING,
+    LEAP_SCAN_FACTORS,
+    LEAP_SCAN_STATES,
+    LEAP_SCAN_FACTORS_ADJOINT,
+};
 
 /* What may stand as an argument or a result. The first four are the leap_ir_types. */
 typedef enum {

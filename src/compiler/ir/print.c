@@ -58,6 +58,8 @@ static void print_attributes(const printer *p, const leap_node *node)
         fprintf(stream, " %s", reduction_names[node->reduction]);
     if (node->op == LEAP_OP_CALL)
         fprintf(stream, " %s%s", leap_routine_name(node), sweep_names[node->sweep]);
+    if (leap_ir_is_shard_service(node))
+        fprintf(stream, "%s%s", node->is_put ? " put" : "", sweep_names[node->sweep]);
     if (node->callee)
         fprintf(stream, " of callee %d", node->callee->number);
     if (node->fill) {
@@ -81,7 +83,7 @@ static void print_decisions(const printer *p, const leap_node *node)
     if (node->tile)
         fprintf(stream, " in tiles of %d", node->tile);
     if (node->is_remote)
-        fputs(" remote", stream);
+        fputs(node->is_at_home ? " at home" : " remote", stream);
     if (node->is_row_loop || node->is_divided)
         fputs(node->is_row_loop ? " rows" : " divided among shards", stream);
     if (node->is_row_loop && node->lanes)

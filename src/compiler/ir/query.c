@@ -112,8 +112,13 @@ bool leap_ir_is_stats_step(const leap_node *node)
 
 bool leap_ir_is_shard_service(const leap_node *node)
 {
-    return node->op == LEAP_OP_READ || node->op == LEAP_OP_FETCH || node->op == LEAP_OP_REDUCE ||
-           leap_ir_is_stats_step(node);
+    return (node->op >= LEAP_OP_READ && node->op <= LEAP_OP_SCAN) || leap_ir_is_stats_step(node);
+}
+
+bool leap_ir_is_collective(const leap_node *node)
+{
+    return node->op == LEAP_OP_REDUCE || node->op == LEAP_OP_EXCHANGE ||
+           (node->op == LEAP_OP_SCAN && node->args[0]->is_sharded);
 }
 
 bool leap_ir_is_access(const leap_node *node)

@@ -31,8 +31,10 @@ leap_node *leap_ir_lasting_condition(const leap_node *loop);
 /* Whether it is a CALL that must run for one chain at a time, even if nothing reads its results. */
 bool leap_ir_runs_program(const leap_node *node);
 bool leap_ir_is_stats_step(const leap_node *node);
-/* Whether it is a READ, FETCH, REDUCE or step of the sufficient statistics. */
+/* Whether it is one of the operations for shards, or a step of the sufficient statistics. */
 bool leap_ir_is_shard_service(const leap_node *node);
+/* Whether the shards communicate in this statement of the density. */
+bool leap_ir_is_collective(const leap_node *node);
 /* The memory that the node reads or writes, or NULL. */
 leap_node *leap_ir_read_memory(const leap_node *node);
 leap_node *leap_ir_written_memory(const leap_node *node);

@@ -112,6 +112,12 @@ static const char *check_operation(const leap_ir *ir, const leap_node *node)
         return node->is_row_loop && node->parent != ir->density->body
                    ? "is a row loop, but is not at the top of the density"
                    : NULL;
+    case LEAP_OP_REDUCE:
+    case LEAP_OP_EXCHANGE:
+    case LEAP_OP_SCAN:
+        return leap_ir_within(node, ir->density) && node->parent != ir->density->body
+                   ? "is a collective inside a statement of the density"
+                   : NULL;
     case LEAP_OP_WHILE:
         return node->args[0]->type != LEAP_IR_BOOL || node->args[0]->n_args > 0
                    ? "has a condition that is no scalar slot of type bool"

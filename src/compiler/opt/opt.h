@@ -45,6 +45,13 @@ bool leap_rematerialize(leap_ir *ir);
 /* Makes a loop that fills most of the rows of an array, as from 2 to N, run over all of them. */
 bool leap_align_loops(leap_ir *ir);
 
+/* On a CPU, takes one running sum or linear recurrence of the density out of its loop, as a SCAN.
+ */
+bool leap_make_scans(leap_ir *ir);
+
+/* Where the density has scans or local parameters, removes the copies of its long vectors. */
+void leap_merge_copies(leap_ir *ir);
+
 /* Where parameters may be local, turns a loop over a flattened matrix into a nest. */
 void leap_unflatten_loops(leap_ir *ir);
 

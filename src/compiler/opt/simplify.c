@@ -269,11 +269,15 @@ static void forget_writes(simplifier *s, leap_node *region)
 {
     LEAP_EACH_WITHIN (node, region) {
         leap_ir_resolve(node);
-        const leap_node *read = leap_ir_read_memory(node), *written = leap_ir_written_memory(node);
-        if (read || written)
-            s->memories[(read ? read : written)->id].unread_write = NULL;
-        if (written)
-            s->memories[written->id].version = ++s->n_versions;
+        for (int i = 0; i < node->n_args; i++) {
+            const leap_node *memory = node->args[i];
+            if (memory->op != LEAP_OP_MEMORY)
+                continue;
+            s->memories[memory->id].unread_write = NULL;
+            /* The reverse of a scan adds to several adjoints. */
+            if (memory == leap_ir_written_memory(node) || node->op == LEAP_OP_SCAN)
+                s->memories[memory->id].version = ++s->n_versions;
+        }
     }
 }
 

@@ -89,6 +89,22 @@ static void choose_loops(leap_ir *ir, const leap_row_axes *rows)
             node->is_divided = serves_sharded_array(ir, node) && can_divide(ir, node);
 }
 
+/* A halo serves the rows of a shard's block. A loop whose rows move can take along only what it
+ * reads there once for each row, as a column. */
+static bool outlasts_move(leap_ir *ir, leap_node *load)
+{
+    const leap_node *loop = leap_divided_around(load);
+    if (!loop || !loop->shift_bytes)
+        return true;
+    leap_node_list slice = {0};
+    bool is_column = load->parent == loop->body && load->varies == LEAP_BY_ROW;
+    for (int i = 1; i < load->n_args; i++)
+        is_column &= leap_extend_slice(ir, ir->density, load->args[i], &slice);
+    for (int i = 0; i < slice.count; i++)
+        is_column &= leap_ir_within(slice.nodes[i], loop);
+    return is_column;
+}
+
 static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *array, int *n_remote)
 {
     if (!leap_ir_is_access(user))
@@ -101,7 +117,7 @@ static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *arra
     if (array->parent != &ir->setup || ++n_remote[array->id] > MAX_REMOTE_LOADS)
         return false;
     index_source found = find_index_source(ir, user, NULL);
-    return found == FOLLOWS_NONE || found == FOLLOWS_DIVIDED ||
+    return found == FOLLOWS_NONE || (found == FOLLOWS_DIVIDED && outlasts_move(ir, user)) ||
            leap_can_stream(ir, user, array->axis);
 }
 

@@ -13,7 +13,8 @@
 
 typedef struct {
     leap_ir *ir;
-    bool *is_seed; /* by id: the loop is worth dividing for the sake of its data */
+    bool *is_seed;  /* by id: the loop is worth dividing for the sake of its data */
+    bool has_homes; /* the loads that are at home are marked, so the others can be judged */
 } divider;
 
 static bool is_setup_value(const leap_ir *ir, const leap_node *value)
@@ -21,15 +22,21 @@ static bool is_setup_value(const leap_ir *ir, const leap_node *value)
     return !leap_ir_within(value, ir->density);
 }
 
+static bool has_setup_sizes(const leap_ir *ir, const leap_node *memory)
+{
+    for (int d = 0; d < memory->n_args; d++)
+        if (!is_setup_value(ir, memory->args[d]))
+            return false;
+    return true;
+}
+
 static bool can_shard(const leap_ir *ir, const leap_node *array)
 {
-    for (int d = 0; d < array->n_args; d++)
-        if (!is_setup_value(ir, array->args[d]))
-            return false;
     const bool is_own =
         leap_is_view(array) ? array->declaration != NULL : array->storage == LEAP_STORAGE_LOCAL;
     return is_own && leap_ir_is_array(array) && array->parent == ir->density->body &&
-           array->varies & LEAP_BY_CHAIN && array->type != LEAP_IR_BOOL;
+           array->varies & LEAP_BY_CHAIN && array->type != LEAP_IR_BOOL &&
+           has_setup_sizes(ir, array);
 }
 
 /* An axis along which the access is to the row of the loop's own index, or -1. */
@@ -58,68 +65,111 @@ static bool protects_later_code(const leap_ir *ir, leap_node *loop)
     return false;
 }
 
-static bool is_independent(const leap_ir *ir, leap_node *loop)
+/* Only a CPU has collectives in the density, and only between its statements. */
+static bool can_communicate(const leap_ir *ir, const leap_node *statement)
+{
+    return !ir->plan->for_gpu && statement->parent == ir->density->body;
+}
+
+/* Whether the shards can combine their copies of the memory after the loop, and that pays. */
+static bool can_reduce(const leap_ir *ir, leap_node *loop, const leap_dep *dep)
+{
+    enum { MIN_GAIN = 8 };
+    const leap_node *memory = dep->memory;
+    if (dep->kind != LEAP_DEP_REDUCTION || memory->storage != LEAP_STORAGE_LOCAL ||
+        !has_setup_sizes(ir, memory) || !can_communicate(ir, loop))
+        return false;
+    const leap_extent extent = leap_extent_of_array(ir, memory);
+    return leap_extent_is_short(extent) ||
+           leap_extent_exceeds(ir, leap_extent_of_size(ir, loop->args[0]), MIN_GAIN, extent);
+}
+
+/* Whether the loop only stores to a vector, at rows that the data decide, as it does to each
+ * group's slice. */
+static bool fills_slices(leap_ir *ir, leap_node *loop, const leap_dep *dep)
+{
+    bool does = can_communicate(ir, loop) && dep->memory->n_args == 1;
+    for (int i = 0; i < dep->n_uses && does; i++) {
+        leap_node *store = dep->uses[i];
+        does = store->op == LEAP_OP_STORE && store->args[1] != loop &&
+               leap_slice_row(ir, ir->density, store, &(leap_node_list){0});
+    }
+    return does;
+}
+
+static bool is_independent(leap_ir *ir, leap_node *loop)
 {
     if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]) ||
         !is_setup_value(ir, loop->args[0]))
         return false;
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
-        if (dep->memory != ir->target && leap_filled_axis(deps, dep) < 0)
+        if (dep->memory != ir->target && leap_filled_axis(deps, dep) < 0 &&
+            !can_reduce(ir, loop, dep) && !fills_slices(ir, loop, dep))
             return false;
     const unsigned forbidden = LEAP_EFFECT_PRINTS | (ir->plan->for_gpu ? LEAP_EFFECT_STOPS : 0);
     return !(deps->effects & forbidden) && !protects_later_code(ir, loop);
 }
 
-static bool can_take(const leap_ir *ir, leap_node *loop)
+static bool can_take(leap_ir *ir, leap_node *loop)
 {
     return loop->op == LEAP_OP_FOR && !leap_divided_around(loop) && !leap_has_divided_loop(loop) &&
            is_independent(ir, loop);
 }
 
-/* Divides the loop, and shards the arrays that it walks. */
-static void take(const leap_ir *ir, leap_node *loop)
+/* A long axis along which the loop's index and the data decide the access's row, or -1. */
+static int find_reached_axis(leap_ir *ir, const leap_node *access, const leap_node *loop)
+{
+    for (int d = 0; d < access->args[0]->n_args; d++) {
+        leap_node_list slice = {0};
+        if (!leap_is_short(access->args[0]->args[d]) &&
+            leap_extend_slice(ir, ir->density, access->args[1 + d], &slice) &&
+            leap_list_has(&slice, loop))
+            return d;
+    }
+    return -1;
+}
+
+/* Divides the loop, and shards the arrays that it walks, or else reaches. */
+static void take(leap_ir *ir, leap_node *loop)
 {
     loop->is_divided = true;
-    LEAP_EACH_WITHIN (node, loop) {
-        leap_node *array = leap_ir_is_access(node) ? node->args[0] : NULL;
-        const int axis = array && !array->is_sharded ? find_own_axis(node, loop) : -1;
-        if (axis >= 0 && can_shard(ir, array)) {
-            array->is_sharded = true;
-            array->axis = axis;
+    for (int is_own = 1; is_own >= 0; is_own--) {
+        LEAP_EACH_WITHIN (node, loop) {
+            leap_node *array = leap_ir_is_access(node) ? node->args[0] : NULL;
+            if (!array || array->is_sharded || !can_shard(ir, array))
+                continue;
+            const int axis = is_own ? find_own_axis(node, loop) : find_reached_axis(ir, node, loop);
+            array->is_sharded = axis >= 0;
+            array->axis = axis >= 0 ? axis : 0;
         }
     }
 }
 
-static bool walks_sharded_array(const leap_node *access, const leap_node *loop)
+/* Whether the loop goes in step with the rows of a sharded array or, if of_view, with any long axis
+ * of a view that has no rows yet. */
+static bool walks(const leap_ir *ir, leap_node *loop, bool of_view)
 {
-    const leap_node *array = access->args[0];
-    return array->is_sharded && access->args[1 + array->axis] == loop &&
-           leap_same_count(array->args[array->axis], loop->args[0]);
-}
-
-static bool walks_view(const leap_node *access, const leap_node *loop)
-{
-    const leap_node *array = access->args[0];
-    return leap_is_view(array) && array->declaration && !array->is_sharded &&
-           find_own_axis(access, loop) >= 0;
-}
-
-static bool has_access(leap_node *loop, bool (*fits)(const leap_node *, const leap_node *))
-{
-    LEAP_EACH_WITHIN (node, loop)
-        if (leap_ir_is_access(node) && fits(node, loop))
-            return true;
+    if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]))
+        return false;
+    LEAP_EACH_WITHIN (node, loop) {
+        const leap_node *array = leap_ir_is_access(node) ? node->args[0] : NULL;
+        if (!array || array->is_sharded == of_view ||
+            (of_view && !(leap_is_view(array) && can_shard(ir, array))))
+            continue;
+        for (int d = 0; d < array->n_args; d++)
+            if ((of_view || d == array->axis) && leap_is_in_step(ir, node, d, loop))
+                return true;
+    }
     return false;
 }
 
-static void spread(const leap_ir *ir)
+static void spread(leap_ir *ir)
 {
     for (bool changed = true; changed;) {
         changed = false;
         LEAP_EACH_WITHIN (loop, ir->density) {
-            if (loop->op == LEAP_OP_FOR && !loop->is_divided &&
-                has_access(loop, walks_sharded_array) && can_take(ir, loop)) {
+            if (!loop->is_divided && walks(ir, loop, false) && can_take(ir, loop)) {
                 take(ir, loop);
                 changed = true;
             }
@@ -127,12 +177,18 @@ static void spread(const leap_ir *ir)
     }
 }
 
-/* A loop over a few columns of the data is not worth a shard's attention beside the rows. */
+/* A loop over a few columns of the data is not worth a collective beside the row loops. One over a
+ * few groups is, if it fills their rows or calls a solver. */
 static bool is_worth_dividing(const leap_ir *ir, leap_node *loop)
 {
     enum { MAX_RATIO = 64 };
     if (loop->op != LEAP_OP_FOR || !leap_loops_over_data(ir, loop))
         return false;
+    for (const leap_dep *dep = leap_find_loop_deps(ir, loop)->shared; dep; dep = dep->next_shared)
+        if (dep->memory->is_sharded && !dep->index_axes)
+            return true;
+    if (leap_effects(ir, loop) & LEAP_EFFECT_CALLS)
+        return true;
     for (leap_node *rows = leap_first_row_loop(ir); rows; rows = leap_next_row_loop(rows))
         if (leap_extent_exceeds(ir, leap_extent_of_data(ir, rows), MAX_RATIO,
                                 leap_extent_of_data(ir, loop)))
@@ -141,10 +197,10 @@ static bool is_worth_dividing(const leap_ir *ir, leap_node *loop)
 }
 
 /* Of the loops of a nest over a parameter, the longest divides it best. */
-static bool has_longer_inner_loop(const leap_ir *ir, leap_node *loop)
+static bool has_longer_inner_loop(leap_ir *ir, leap_node *loop)
 {
     LEAP_EACH_WITHIN (inner, loop)
-        if (inner != loop && inner->op == LEAP_OP_FOR && has_access(inner, walks_view) &&
+        if (inner != loop && walks(ir, inner, true) &&
             leap_size_exceeds(ir, inner->args[0], 1, loop->args[0]) && is_independent(ir, inner))
             return true;
     return false;
@@ -152,7 +208,7 @@ static bool has_longer_inner_loop(const leap_ir *ir, leap_node *loop)
 
 static void find_axes(const divider *v)
 {
-    const leap_ir *ir = v->ir;
+    leap_ir *ir = v->ir;
     for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop))
         take(ir, loop);
     spread(ir);
@@ -165,8 +221,7 @@ static void find_axes(const divider *v)
         spread(ir);
     }
     LEAP_EACH_WITHIN (loop, ir->density) {
-        if (loop->op == LEAP_OP_FOR && has_access(loop, walks_view) && can_take(ir, loop) &&
-            !has_longer_inner_loop(ir, loop)) {
+        if (walks(ir, loop, true) && can_take(ir, loop) && !has_longer_inner_loop(ir, loop)) {
             take(ir, loop);
             spread(ir);
         }
@@ -180,21 +235,56 @@ static void unshard(leap_ir *ir, leap_node *array, const leap_node *user)
     leap_fate_of(ir, array)->whole_at = user->span;
 }
 
-static bool can_stay_sharded(const leap_node *user)
+bool leap_reads_one_row(const leap_ir *ir, leap_node *access)
 {
-    return leap_ir_is_access(user) && leap_find_owner(user);
+    leap_node *top = leap_ir_statement_in(ir->density->body, access);
+    const leap_node *array = access->args[0];
+    return access->op == LEAP_OP_LOAD && !leap_ir_within(access->args[1 + array->axis], top) &&
+           !leap_ir_writes(top, array);
+}
+
+static bool is_in_long_loop(const leap_ir *ir, const leap_node *node)
+{
+    for (const leap_node *at = node->parent->owner; at != ir->density; at = at->parent->owner)
+        if (leap_ir_is_loop(at) && !leap_is_short(at->args[0]))
+            return true;
+    return false;
+}
+
+static bool can_stay_sharded(const divider *v, leap_node *user)
+{
+    leap_ir *ir = v->ir;
+    if (user->op == LEAP_OP_SCAN) {
+        const leap_node *last = leap_ir_last_arg(user);
+        return user->args[0]->is_sharded && (last->is_sharded || last->n_args == 0);
+    }
+    if (!leap_ir_is_access(user) || leap_find_owner(user))
+        return leap_ir_is_access(user);
+    leap_node *loop = leap_divided_around(user);
+    if (leap_reads_one_row(ir, user))
+        return !ir->plan->for_gpu;
+    /* Every shard runs such a write, and the one that has the element keeps it. */
+    if (!loop)
+        return user->op != LEAP_OP_LOAD && !is_in_long_loop(ir, user);
+    if (user->op != LEAP_OP_LOAD)
+        return fills_slices(ir, loop, leap_dep_of(leap_find_loop_deps(ir, loop), user->args[0]));
+    leap_node_list slice = {0};
+    return leap_slice_row(ir, ir->density, user, &slice) && leap_list_has(&slice, loop) &&
+           !leap_ir_writes(leap_ir_statement_in(ir->density->body, loop), user->args[0]) &&
+           (!v->has_homes || leap_is_worth_reaching(ir, user, loop));
 }
 
 static bool can_stay_divided(const leap_ir *ir, leap_node *loop)
 {
     for (const leap_dep *dep = leap_find_loop_deps(ir, loop)->shared; dep; dep = dep->next_shared)
-        if (dep->memory != ir->target && !dep->memory->is_sharded)
+        if (dep->memory != ir->target && !dep->memory->is_sharded && !can_reduce(ir, loop, dep))
             return false;
     return true;
 }
 
-static void settle(leap_ir *ir)
+static void settle(const divider *v)
 {
+    leap_ir *ir = v->ir;
     for (bool changed = true; changed;) {
         changed = false;
         LEAP_EACH_WITHIN (node, ir->density) {
@@ -203,7 +293,7 @@ static void settle(leap_ir *ir)
                 changed = true;
             }
             for (int i = 0; i < node->n_args; i++) {
-                if (node->args[i]->is_sharded && !can_stay_sharded(node)) {
+                if (node->args[i]->is_sharded && !can_stay_sharded(v, node)) {
                     unshard(ir, node->args[i], node);
                     changed = true;
                 }
@@ -220,8 +310,8 @@ static void limit_local_variables(leap_ir *ir)
             unshard(ir, top, top);
 }
 
-/* A loop and its sharded arrays are of use together, or not at all. Returns whether that marks any
- * more of them. */
+/* A loop or a scan and its sharded arrays are of use together, or not at all. Returns whether that
+ * marks any more of them. */
 static bool share_use(leap_node *loop, bool *is_of_use)
 {
     bool changed = false;
@@ -244,7 +334,7 @@ static void keep_what_is_of_use(const divider *v)
     for (bool changed = true; changed;) {
         changed = false;
         LEAP_EACH_WITHIN (node, ir->density)
-            if (node->is_divided && !node->is_row_loop)
+            if ((node->is_divided && !node->is_row_loop) || node->op == LEAP_OP_SCAN)
                 changed |= share_use(node, is_of_use);
     }
     LEAP_EACH_WITHIN (node, ir->density) {
@@ -253,13 +343,32 @@ static void keep_what_is_of_use(const divider *v)
     }
 }
 
+/* The position has no room for margins, so a view whose border is crossed gives way to a copy. */
+static void copy_bordered_views(leap_ir *ir)
+{
+    LEAP_EACH_WITHIN (load, ir->density) {
+        leap_node *view = load->op == LEAP_OP_LOAD ? load->args[0] : NULL;
+        if (!view || !leap_is_view(view) || !view->is_sharded || !leap_divided_around(load) ||
+            leap_find_owner(load) || load->is_at_home || leap_reads_one_row(ir, load))
+            continue;
+        leap_node *copy = leap_copy_view(ir, view);
+        copy->is_sharded = true;
+        copy->axis = view->axis;
+    }
+}
+
 void leap_divide_density(leap_ir *ir)
 {
     leap_find_uniformity(ir);
-    const divider v = {ir, LEAP_NEW_BY_ID(ir, bool)};
+    divider v = {ir, .is_seed = LEAP_NEW_BY_ID(ir, bool)};
     find_axes(&v);
-    settle(ir);
+    settle(&v);
+    leap_choose_homes(ir);
+    v.has_homes = true;
+    settle(&v);
     limit_local_variables(ir);
     keep_what_is_of_use(&v);
+    leap_confirm_homes(ir);
+    copy_bordered_views(ir);
     leap_mark_local_parameters(ir);
 }

@@ -9,26 +9,11 @@
  * chunks. */
 enum { MAX_CHUNK = 1 << 14, CHUNKS_PER_SHARD = 16 };
 
-/* Extends the slice by the node and all in the region that it is computed from. */
-static bool extend_slice(leap_ir *ir, leap_node *region, leap_node *node, leap_node_list *slice)
-{
-    if (!leap_ir_within(node, region) || leap_list_has(slice, node))
-        return true;
-    bool is_known = node->op == LEAP_OP_FOR ||
-                    (leap_op_describe(node->op)->is_pure && node->op != LEAP_OP_RANDOM);
-    if (node->op == LEAP_OP_LOAD)
-        is_known = leap_is_data_load(ir, node) && !leap_ir_writes(region, node->args[0]);
-    leap_list_append(ir, slice, node);
-    for (int i = 0; i < node->n_args && is_known; i++)
-        is_known = extend_slice(ir, region, node->args[i], slice);
-    return is_known;
-}
-
 bool leap_slice_index(leap_ir *ir, leap_node *load, int axis, leap_node_list *slice)
 {
     leap_node *top = leap_ir_top(load);
     return !leap_ir_writes(top, load->args[0]) &&
-           extend_slice(ir, top, load->args[1 + axis], slice);
+           leap_extend_slice(ir, top, load->args[1 + axis], slice);
 }
 
 bool leap_can_stream(leap_ir *ir, leap_node *load, int axis)
@@ -51,16 +36,15 @@ bool leap_can_stream(leap_ir *ir, leap_node *load, int axis)
 typedef struct {
     leap_ir *ir;
     leap_builder b;
-    leap_node *array, *total;    /* the sharded array, and its rows on all shards */
-    leap_node_list loads, slice; /* what the halo serves, and what their rows are computed from */
-    leap_node_map *copies;
-    leap_node *low, *high; /* scalar slots: the range found so far */
+    leap_node *array, *total; /* the sharded array, and its rows on all shards */
+    leap_node *low, *high;    /* scalar slots: the range found so far */
 } range_finder;
 
 /* Extends the range to hold the row, if the array has such a row. */
-static void widen(range_finder *f, leap_node *row)
+static void widen(leap_builder *b, leap_node *row, const leap_node_map *copies, void *context)
 {
-    leap_builder *b = &f->b;
+    (void)copies;
+    const range_finder *f = context;
     leap_node *exists = leap_ir_binary(
         b, LEAP_OP_AND, leap_ir_binary(b, LEAP_OP_LESS_EQUAL, leap_ir_int(f->ir, 0), row),
         leap_ir_binary(b, LEAP_OP_LESS, row, f->total));
@@ -72,27 +56,6 @@ static void widen(range_finder *f, leap_node *row)
     leap_ir_write(b, LEAP_OP_STORE, f->low, NULL, leap_ir_select(b, is_below, row, low));
     leap_ir_write(b, LEAP_OP_STORE, f->high, NULL,
                   leap_ir_select(b, is_above, leap_ir_offset(b, row, 1), high));
-}
-
-/* Copies what the node holds of the slice, and widens the range at each of the loads. */
-static void trace(range_finder *f, leap_node *node)
-{
-    if (node->is_remote && leap_list_has(&f->loads, node))
-        widen(f, leap_copy_of(f->copies, node->args[1]));
-    leap_node *loop = NULL;
-    if (leap_list_has(&f->slice, node)) {
-        if (node->op == LEAP_OP_FOR)
-            loop = leap_map_put(
-                f->copies, node,
-                leap_ir_open(&f->b, LEAP_OP_FOR, leap_copy_of(f->copies, node->args[0])));
-        else
-            leap_ir_copy(&f->b, node, f->copies)->is_speculative = true;
-    }
-    for (leap_block *block = node->body; block; block = leap_next_block(block))
-        for (leap_node *inner = block->first; inner; inner = inner->next)
-            trace(f, inner);
-    if (loop)
-        leap_ir_close(&f->b, loop);
 }
 
 /* What a load's index comes from. */
@@ -173,15 +136,11 @@ static void open_halo(leap_builder at, leap_node *region, leap_node_list loads, 
     range_finder f = {.ir = ir,
                       .b = at,
                       .array = loads.nodes[0]->args[0],
-                      .total = leap_block_of(ir, loads.nodes[0]->args[0]).total,
-                      .loads = loads,
-                      .copies = leap_map_create(ir->arena)};
-    for (int i = 0; i < loads.count; i++)
-        extend_slice(ir, region, loads.nodes[i]->args[1], &f.slice);
+                      .total = leap_block_of(ir, loads.nodes[0]->args[0]).total};
     f.b.span = loads.nodes[loads.count - 1]->span;
     f.low = leap_ir_slot(&f.b, "low", leap_ir_int(ir, INT64_MAX));
     f.high = leap_ir_slot(&f.b, "high", leap_ir_int(ir, 0));
-    trace(&f, region);
+    leap_trace(&f.b, region, loads, widen, &f);
     leap_node *first = NULL, *halo = is_common ? share_by_sum(&f, &first) : fetch(&f, &first);
     halo->span = f.b.span;
     for (int i = 0; i < loads.count; i++) {
@@ -251,6 +210,6 @@ void leap_make_halos(leap_ir *ir)
     for (leap_node *top = ir->setup.first; top; top = top->next)
         top = stream(ir, top);
     LEAP_EACH_NODE (node, ir)
-        if (node->is_remote)
+        if (node->is_remote && leap_is_data_load(ir, node))
             serve(ir, node);
 }

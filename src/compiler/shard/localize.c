@@ -76,6 +76,8 @@ static void divide(leap_ir *ir, leap_node *loop)
     loop->args[0] = own.count;
     if (loop->is_row_loop)
         leap_ir_insert_arg(ir, loop, 1, total);
+    else if (loop->parent == ir->density->body && leap_effects(ir, loop) & LEAP_EFFECT_CALLS)
+        leap_ir_insert_arg(ir, loop, 1, own.first);
 }
 
 static void declare_sharded(leap_ir *ir, const leap_node *output)
@@ -108,9 +110,90 @@ static void localize_array(leap_ir *ir, leap_node *array)
     }
 }
 
+/* Opens a branch that only the owner of the access's row takes, and adds there a copy of the access
+ * with these arguments. */
+static leap_node *access_as_owner(leap_builder *b, const leap_node *access, leap_node **args)
+{
+    const leap_ir_range own = leap_block_of(b->ir, args[0]).own;
+    leap_node **row = &args[1 + args[0]->axis];
+    leap_ir_open(b, LEAP_OP_IF, leap_lies_in(b, *row, own));
+    *row = leap_ir_binary(b, LEAP_OP_SUBTRACT, *row, own.first);
+    leap_node *copy = leap_ir_add_like(b, access, args);
+    copy->is_remote = false;
+    return copy;
+}
+
+/* The row's owner sends all shards as much of it as the load's statement can read. */
+static void share_row(leap_ir *ir, leap_node *load)
+{
+    const leap_node *array = load->args[0];
+    leap_node *top = leap_ir_statement_in(ir->density->body, load);
+    leap_builder b = leap_builder_before(ir, top->is_row_loop ? leap_first_row_loop(ir) : top);
+    b.span = load->span;
+    leap_node *args[LEAP_IR_MAX_RANK + 1] = {load->args[0]}, *dims[LEAP_IR_MAX_RANK];
+    leap_node *read_at[LEAP_IR_MAX_RANK], *filled_at[LEAP_IR_MAX_RANK];
+    int rank = 0;
+    for (int d = 0; d < array->n_args; d++) {
+        if (leap_ir_within(load->args[1 + d], top)) {
+            read_at[rank] = load->args[1 + d];
+            dims[rank++] = array->args[d];
+        }
+    }
+    leap_node *copy = leap_ir_memory(&b, array->type, array->name, rank, dims);
+    copy->fill = leap_ir_zero(ir, array->type);
+    leap_node *sum = leap_ir_add(&b, LEAP_OP_REDUCE, LEAP_IR_VOID, 1, &copy);
+    sum->reduction = LEAP_REDUCTION_SUM;
+    b = leap_builder_before(ir, sum);
+    for (int d = 0, k = 0; d < array->n_args; d++) {
+        args[1 + d] = load->args[1 + d];
+        if (leap_ir_within(args[1 + d], top))
+            args[1 + d] = filled_at[k++] = leap_ir_open(&b, LEAP_OP_FOR, array->args[d]);
+    }
+    leap_node *value = access_as_owner(&b, load, args);
+    value->is_speculative = true;
+    leap_ir_write(&b, LEAP_OP_STORE, copy, filled_at, value);
+    b = leap_builder_before(ir, load);
+    value = leap_ir_load(&b, copy, read_at);
+    value->is_speculative = load->is_speculative;
+    leap_ir_replace(load, value);
+}
+
+/* Others than these wait for "make-borders". */
+static void localize_in_density(leap_ir *ir, leap_node *access)
+{
+    if (access->is_remote && leap_reads_one_row(ir, access)) {
+        share_row(ir, access);
+    } else if (access->is_remote && !leap_divided_around(access)) {
+        leap_builder b = leap_builder_before(ir, access);
+        access_as_owner(&b, access, access->args);
+        leap_ir_remove(access);
+    }
+}
+
+/* How many of this shard's rows come before that one. */
+static leap_node *count_before(leap_builder *b, leap_ir_range own, leap_node *row)
+{
+    return leap_ir_lesser(
+        b, leap_ir_not_negative(b, leap_ir_binary(b, LEAP_OP_SUBTRACT, row, own.first)), own.count);
+}
+
+static void localize_scan(leap_ir *ir, leap_node *scan)
+{
+    const leap_ir_range own = leap_block_of(ir, scan->args[0]).own;
+    leap_builder b = leap_builder_before(ir, scan);
+    leap_node **first = &scan->args[LEAP_SCAN_FIRST], **count = &scan->args[LEAP_SCAN_COUNT];
+    leap_node *end = count_before(&b, own, leap_ir_binary(&b, LEAP_OP_ADD, *first, *count));
+    *first = count_before(&b, own, *first);
+    *count = leap_ir_binary(&b, LEAP_OP_SUBTRACT, end, *first);
+}
+
 static void localize_access(leap_ir *ir, leap_node *access)
 {
     const leap_node *array = access->args[0];
+    if (leap_ir_within(array, ir->density)) {
+        localize_in_density(ir, access);
+        return;
+    }
     if (access->is_remote && access->op == LEAP_OP_STORE) {
         leap_builder b = leap_builder_before(ir, access);
         leap_node **index = &access->args[1 + array->axis];
@@ -134,9 +217,12 @@ void leap_localize(leap_ir *ir)
         if (node->is_divided)
             divide(ir, node);
     LEAP_EACH_NODE (node, ir) {
+        leap_ir_resolve(node);
         if (node->op == LEAP_OP_MEMORY && node->is_sharded)
             localize_array(ir, node);
         else if (leap_ir_is_access(node) && node->args[0]->is_sharded)
             localize_access(ir, node);
+        else if (node->op == LEAP_OP_SCAN && node->args[0]->is_sharded)
+            localize_scan(ir, node);
     }
 }

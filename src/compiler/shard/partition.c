@@ -28,15 +28,25 @@ leap_ir_range leap_own_block(leap_builder *b, leap_node *total)
     return block.own;
 }
 
+static leap_node *resolved(leap_node *node)
+{
+    return node->replacement ? resolved(node->replacement) : node;
+}
+
 /* A block is known by its count, which a copy of the loop or array keeps. */
 leap_shard_block leap_block_of(const leap_ir *ir, const leap_node *node)
 {
     const leap_node *count = node->args[node->op == LEAP_OP_FOR || node->tile ? 0 : node->axis];
     int i = ir->partition->n_blocks - 1;
-    while (i >= 0 && ir->partition->blocks[i].own.count != count)
+    while (i >= 0 && resolved(ir->partition->blocks[i].own.count) != count)
         i--;
     assert(i >= 0);
     return ir->partition->blocks[i];
+}
+
+leap_node *leap_total_of(const leap_ir *ir, const leap_node *array)
+{
+    return resolved(leap_block_of(ir, array).total);
 }
 
 leap_array_fate *leap_fate_of(leap_ir *ir, const leap_node *array)

@@ -38,6 +38,8 @@ leap_ir_range leap_own_block(leap_builder *b, leap_node *total);
 /* The block of a divided loop or a sharded array. The record names nodes that nothing may use yet,
  * so it holds only from "localize" until the IR is next simplified. */
 leap_shard_block leap_block_of(const leap_ir *ir, const leap_node *node);
+/* The rows of a sharded array over all shards. This holds until the array gets margins. */
+leap_node *leap_total_of(const leap_ir *ir, const leap_node *array);
 
 /* The array's record, which starts empty. The pointer holds until the next call. */
 leap_array_fate *leap_fate_of(leap_ir *ir, const leap_node *array);

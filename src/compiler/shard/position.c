@@ -66,6 +66,8 @@ leap_node *leap_copy_view(leap_ir *ir, leap_node *view)
         if (d != view->axis)
             index[d] = leap_ir_open(&b, LEAP_OP_FOR, view->args[d]);
     leap_ir_write(&b, LEAP_OP_STORE, copy, index, leap_ir_load(&b, view, index));
+    for (leap_node *later = copy->next->next; later; later = later->next)
+        leap_ir_redirect(later, view, copy);
     return copy;
 }
 
@@ -75,9 +77,7 @@ void leap_gather_local_parameters(leap_ir *ir)
         if (!leap_is_view(view) || view->is_sharded || !find_declaration(ir, view)->is_sharded)
             continue;
         view->is_sharded = true;
-        leap_node *whole = leap_copy_view(ir, view);
-        for (leap_node *later = whole->next->next; later; later = later->next)
-            leap_ir_redirect(later, view, whole);
+        leap_copy_view(ir, view);
     }
 }
 

@@ -29,21 +29,21 @@ static leap_node *find_branch(const leap_node *loop)
     return best;
 }
 
-static bool reads_own_row(const regrouper *r, const leap_node *node)
+bool leap_reads_own_row(const leap_node *loop, const leap_node *node)
 {
-    return node->op == LEAP_OP_LOAD && node->args[0]->tile && node->args[1] == r->loop;
+    return node->op == LEAP_OP_LOAD && node->args[0]->tile && node->args[1] == loop;
 }
 
 /* Whether anything but the loop's reading of its own rows will use the array once they have moved.
- * A halo may share its array's memory. */
+ * A halo may share its array's memory, and so may moved rows. */
 static bool has_other_readers(const regrouper *r, const leap_node *array)
 {
     LEAP_EACH_NODE (node, r->ir)
         for (int i = 0; i < node->n_args; i++)
             if (node->args[i] == array &&
-                (node->op == LEAP_OP_FETCH ||
+                (node->op == LEAP_OP_FETCH || node->op == LEAP_OP_MOVE ||
                  (leap_ir_top(node)->op == LEAP_OP_ENTRY &&
-                  !(leap_ir_within(node, r->loop) && reads_own_row(r, node)))))
+                  !(leap_ir_within(node, r->loop) && leap_reads_own_row(r->loop, node)))))
                 return true;
     return false;
 }
@@ -52,7 +52,7 @@ static bool has_other_readers(const regrouper *r, const leap_node *array)
 static bool list_arrays(regrouper *r)
 {
     LEAP_EACH_WITHIN (node, r->loop) {
-        if (!reads_own_row(r, node) || leap_list_has(&r->arrays, node->args[0]))
+        if (!leap_reads_own_row(r->loop, node) || leap_list_has(&r->arrays, node->args[0]))
             continue;
         leap_list_append(r->ir, &r->arrays, node->args[0]);
         if (node->args[0]->n_args > 1 && has_other_readers(r, node->args[0]))
@@ -81,7 +81,7 @@ static leap_node *copy_for_loop(const regrouper *r, leap_builder *b, leap_node *
     leap_ir_write(b, LEAP_OP_STORE, copy, &row, leap_ir_load(b, array, &row));
     leap_ir_close(b, row);
     LEAP_EACH_WITHIN (node, r->loop)
-        if (reads_own_row(r, node) && node->args[0] == array)
+        if (leap_reads_own_row(r->loop, node) && node->args[0] == array)
             node->args[0] = copy;
     return copy;
 }
@@ -121,14 +121,14 @@ static void move_rows(const regrouper *r, leap_builder *b, const leap_node *cond
     leap_ir_write(b, LEAP_OP_STORE, front_slot, NULL, leap_ir_offset(b, front, 1));
 }
 
-/* Whatever else uses the loop's index, such as a message, gets the row's old one. */
-static void restore_index(const regrouper *r, leap_node *shift)
+void leap_restore_row_index(leap_ir *ir, leap_node *loop, leap_node *shift, leap_node *offset)
 {
-    leap_node *loop = r->loop;
-    leap_builder b = leap_builder_at_start(r->ir, loop->body);
-    leap_node *old = leap_ir_binary(&b, LEAP_OP_ADD, loop, leap_ir_load(&b, shift, &loop));
+    leap_builder b = leap_builder_at_start(ir, loop->body);
+    leap_node *old =
+        leap_ir_binary(&b, LEAP_OP_ADD, loop,
+                       leap_ir_binary(&b, LEAP_OP_ADD, leap_ir_load(&b, shift, &loop), offset));
     LEAP_EACH_WITHIN (node, loop)
-        for (int i = reads_own_row(r, node) ? 2 : 0; i < node->n_args && node != old; i++)
+        for (int i = leap_reads_own_row(loop, node) ? 2 : 0; i < node->n_args && node != old; i++)
             if (node->args[i] == loop)
                 node->args[i] = old;
 }
@@ -150,7 +150,7 @@ void leap_regroup_rows(leap_ir *ir)
                     r.arrays.nodes[i] = copy_for_loop(&r, &setup, r.arrays.nodes[i]);
             leap_node *shift = new_column(&r, &setup, LEAP_IR_INT, "column", SHIFT_BYTES);
             move_rows(&r, &setup, branch->args[0], shift);
-            restore_index(&r, shift);
+            leap_restore_row_index(ir, loop, shift, leap_ir_int(ir, 0));
             loop->is_shuffled = true;
             leap_add_note(ir, branch->span, "rows are regrouped by this branch");
         }

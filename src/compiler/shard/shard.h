@@ -16,12 +16,26 @@ void leap_note_whole_loops(leap_ir *ir);
 
 /* density.c: marks the density's own arrays that are sharded, and its other divided loops. */
 void leap_divide_density(leap_ir *ir);
+/* Whether the access to one of those loads from the same row throughout its statement, which does
+ * not write the array. */
+bool leap_reads_one_row(const leap_ir *ir, leap_node *access);
+
+/* homes.c: decides, for the density's sharded arrays, which loads a row loop's rows will move to.
+ */
+void leap_choose_homes(leap_ir *ir);
+/* Whether the access is to the loop's own row or one a constant away, along an axis as long. */
+bool leap_is_in_step(const leap_ir *ir, const leap_node *access, int axis, leap_node *loop);
+/* Whether a divided loop's load of other rows than its own is better served by moving the rows, or
+ * by a border, than by keeping the array whole. */
+bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node *loop);
+/* Forgets the homes whose arrays are not sharded after all, and marks the loops that keep one. */
+void leap_confirm_homes(leap_ir *ir);
 
 /* position.c: whether the node is the view of one parameter variable. */
 bool leap_is_view(const leap_node *node);
 /* Declares as local the parameters whose views the density shards, and shards them in a draw. */
 void leap_mark_local_parameters(leap_ir *ir);
-/* A whole array that is declared after a sharded view, and that the divided loop after it fills. */
+/* Gives the uses of a sharded view to a new, whole array, which a divided loop fills from it. */
 leap_node *leap_copy_view(leap_ir *ir, leap_node *view);
 /* Gives a draw a whole copy of each local parameter whose view it could not keep sharded. */
 void leap_gather_local_parameters(leap_ir *ir);
@@ -46,12 +60,46 @@ void leap_hide_density_data(leap_ir *ir, bool is_hidden);
 
 /* regroup.c: moves together the rows that take one side of a costly branch on data. */
 void leap_regroup_rows(leap_ir *ir);
+/* Whether the node loads a row loop's own row of the data. */
+bool leap_reads_own_row(const leap_node *loop, const leap_node *node);
+/* For a row loop whose rows have changed places. Whatever else uses its index, such as a message,
+ * gets the row's old one: the new one, plus the offset and the row's shift. */
+void leap_restore_row_index(leap_ir *ir, leap_node *loop, leap_node *shift, leap_node *offset);
+
+/* move.c: moves the rows of each row loop that has loads *at home* to the shards that own those. */
+void leap_move_rows(leap_ir *ir);
+
+/* borders.c: serves the density's other remote accesses to its own arrays. */
+void leap_make_borders(leap_ir *ir);
+
+/* messages.c: declares what the density's collectives send, if it has any. */
+void leap_count_messages(leap_ir *ir);
+
+/* trace.c: a *trace* is a copy, in the setup block, of just the loops and indices that lead to some
+ * accesses. It ignores branches. The visitor adds the code for an access's row. */
+typedef void leap_row_visitor(leap_builder *b, leap_node *row, const leap_node_map *copies,
+                              void *context);
+/* Extends a *slice* by the node and all in the region that it is computed from. Returns false if
+ * the setup block cannot compute that beforehand. */
+bool leap_extend_slice(leap_ir *ir, leap_node *region, leap_node *node, leap_node_list *slice);
+/* The same for the row of an access to a sharded array. A store's slice has all its loops. */
+bool leap_slice_row(leap_ir *ir, leap_node *region, leap_node *access, leap_node_list *slice);
+void leap_trace(leap_builder *b, leap_node *region, leap_node_list accesses,
+                leap_row_visitor *visit, void *context);
+/* A trace of the density that runs only if there are several shards, and an array of ints for it to
+ * fill, which is otherwise empty. */
+void leap_trace_rows(leap_builder *b, leap_node_list accesses, leap_row_visitor *visit,
+                     void *context);
+leap_node *leap_trace_memory(leap_builder *b, const char *name, int bytes, leap_node *count);
+/* Adds a ROUTE or a PLAN_BORDER with these further arguments, and returns the plan that it makes.
+ */
+leap_node *leap_add_plan(leap_builder *b, leap_op op, int n_args, leap_node *const *args);
 
 /* halo.c: turns remote loads into loads from a *halo*: a copy of the least range of rows that
  * holds all that this shard's loads of one loop ask for. */
 void leap_make_halos(leap_ir *ir);
-/* Lists the *slice* of the load's index along an axis: what the setup block must compute to know it
- * before the load's statement runs. Returns false if it cannot. */
+/* Lists the slice of the load's index along an axis, and returns whether the setup block can know
+ * the index, and has the array's values, before the load's statement runs. */
 bool leap_slice_index(leap_ir *ir, leap_node *load, int axis, leap_node_list *slice);
 /* Whether the load goes through its array in step with a loop of the setup block that every shard
  * runs whole. That loop can run in *chunks* of iterations, with a short halo for each. */

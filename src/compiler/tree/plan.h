@@ -76,6 +76,7 @@ typedef struct {
     /* The density's first loop over long data that is no row loop, as "file:line, because ...", or
      * NULL. It is only for a warning, so it is no part of the key. */
     const char *repeated_loop;
+    double solver_work; /* see leap_count_solver_work; likewise no part of the key */
 } leap_plan;
 
 typedef struct {

@@ -305,6 +305,9 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
     worker->is_advancing = true;
     for (int64_t step = 0; step < n_steps; step++) {
         leap_stopwatch_start(&worker->stopwatch);
+        /* A shard that has failed must not leave the others in the density's collectives. */
+        if (leap_model_describe(worker->options.model)->density_message_bytes > 0)
+            st = leap_comm_agree(worker->options.group, st, err);
         if (st == LEAP_OK && status.n_running > 0 && worker->layout->n_all > 0)
             st = run_pass(worker, err);
         /* This step and the next may each complete a draw in every chain. */

@@ -160,7 +160,8 @@ bool leap_routine_call(leap_context *context, const leap_invocation *call)
         return false;
     }
     if (call->own_serial > 0) {
-        w->call_order = (leap_order){{call->first_serial, w->row, call->own_serial}};
+        w->call_order =
+            (leap_order){{call->first_serial, call->row ? *call->row : w->row, call->own_serial}};
         w->call_serial = call->own_serial;
     }
     int64_t mark = context->scratch_used;

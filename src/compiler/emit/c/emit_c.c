@@ -158,6 +158,14 @@ static bool writes_together(const leap_ir *ir)
     return false;
 }
 
+static int count_collectives(const leap_function_outline *fn)
+{
+    int count = 0;
+    for (int i = 0; i < fn->own.count; i++)
+        count += leap_ir_is_collective(fn->own.nodes[i]);
+    return count;
+}
+
 static void emit_table(leap_emitter *e, const leap_outline *code)
 {
     leap_writer *w = &e->w;
@@ -168,6 +176,10 @@ static void emit_table(leap_emitter *e, const leap_outline *code)
         w, ".data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,");
     if (leap_has_divided_loop(e->ir->density))
         leap_writer_line(w, ".is_divided = true,");
+    const int n_early = count_collectives(&code->prologue);
+    if (n_early > 0)
+        leap_writer_line(w, ".n_prologue_collectives = %d, .n_collectives = %d,", n_early,
+                         n_early + count_collectives(&code->epilogue));
     if (e->ir->has_barriers)
         leap_writer_line(w, ".has_barriers = true,");
     leap_writer_line(w, ".writes_together = %s,", leap_c_bool(writes_together(e->ir)));

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from site_model import Model, check_gradient, wait_until, write_script
+from site_model import Model, check_gradient, simulated, wait_until, write_script
 
-from support import LEAPSHARD, launch, run
+from support import LEAPSHARD, SIMULATE, launch, run
 
 STRANGER = 12345
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
@@ -79,6 +79,16 @@ def test_one_rank_of_each_kind_finds_the_code_for_the_others(site, simd):
     words = [node, LEAPSHARD, *site.model.logp_words, "--threads", 1, "--shards", 4]
     check_gradient(run(launch(words, 4), env=site.env).stdout)
     assert site.count_builds() == len(list(site.cache.iterdir())) == (2 if simd else 1)
+    assert not unseen.exists()
+
+
+@simulated
+def test_one_rank_finds_the_cubins_for_the_others(tmp_path):
+    unseen = tmp_path / "unseen"
+    body = f'[ $PMIX_RANK = 1 ] && export LEAPSHARD_CACHE="{unseen}"; exec "$@"'
+    node = write_script(tmp_path / "node", body)
+    words = [node, LEAPSHARD, *Model(tmp_path).logp_words, "--device", "cuda", "--shards", 2]
+    check_gradient(run([SIMULATE, *launch(words, 2)]).stdout)
     assert not unseen.exists()
 
 

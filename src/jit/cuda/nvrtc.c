@@ -368,11 +368,12 @@ leap_status leap_cuda_fetch(leap_comm *ranks, leap_gpu *gpu, const leap_code *co
                                              : (leap_cuda_source){0}};
     leap_status st = LEAP_OK;
     for (size_t i = 0; i < LEAP_COUNT(sources); i++) {
-        request r = {st == LEAP_OK && sources[i].text ? gpu : NULL, &sources[i]};
+        const bool wants = gpu && st == LEAP_OK && sources[i].text;
+        request r = {wants ? gpu : NULL, &sources[i]};
         leap_cache_entry entry;
         const leap_status found =
             leap_cache_share(ranks, digest_of(r), find_cubin, &r, &entry, err);
-        if (r.gpu) {
+        if (wants) {
             st = found;
             gpu->cubins[i].digest = digest_of(r);
             gpu->cubins[i].bytes = entry.bytes;

@@ -173,7 +173,7 @@ leap_clusters leap_clusters_form(const leap_sync_point *sync)
     candidates left = {.items = LEAP_NEW(sync->arena, leap_chain_stats, n_chains)};
     candidates lone = {.items = LEAP_NEW(sync->arena, leap_chain_stats, n_chains)};
     for (size_t c = 0; c < n_chains; c++) {
-        const leap_chain_stats stats = leap_chain_stats_measure(sync->arena, &sync->chains[c]);
+        const leap_chain_stats stats = leap_chain_stats_measure(&sync->chains[c]);
         candidates *list = stats.is_stationary ? &left : &lone;
         list->items[list->count++] = stats;
     }
@@ -205,17 +205,17 @@ leap_winner leap_clusters_elect(const leap_sync_point *sync, const leap_clusters
                                 const double *scores)
 {
     leap_winner winner = {.score = -INFINITY};
-    for (int64_t k = 0; k < all->count; k++)
-        winner.score = fmax(winner.score, scores[k]);
-    leap_groups_max(sync, &winner.score, 1);
-    if (winner.score == -INFINITY)
-        return winner;
     int64_t first_id = INT64_MAX;
     for (int64_t k = 0; k < all->count; k++) {
-        if (scores[k] == winner.score)
-            first_id = leap_min(first_id, all->clusters[k].first_id);
+        const int64_t id = all->clusters[k].first_id;
+        if (scores[k] > winner.score || (scores[k] == winner.score && id < first_id)) {
+            winner.score = scores[k];
+            first_id = id;
+        }
     }
-    first_id = leap_groups_least(sync, first_id);
+    first_id = leap_groups_choose(sync, &winner.score, first_id);
+    if (winner.score == -INFINITY)
+        return winner;
     for (int64_t k = 0; k < all->count; k++)
         winner.cluster = all->clusters[k].first_id == first_id ? &all->clusters[k] : winner.cluster;
     winner.home = leap_sync_point_find_group(sync, first_id);

@@ -51,15 +51,6 @@ static void measure_lp(leap_chain_stats *stats, int64_t from)
     stats->lp_tolerance = usual + fmin(2.0 * sqrt(variance), 4.0 * usual);
 }
 
-/* The moments of the n_parameters values at this offset in each record. */
-static void measure_moments(const leap_chain_stats *stats, int64_t offset, double *mean,
-                            double *variance)
-{
-    const int64_t n = stats->chain->settings->n_parameters;
-    for (int64_t k = 0; k < stats->count; k++)
-        leap_moments_add(k, record_at(stats, k) + offset, n, mean, variance);
-}
-
 leap_chain_stats leap_chain_stats_find(const leap_chain *chain)
 {
     const int64_t n_records = chain->state->adaptation.n_records;
@@ -84,16 +75,34 @@ leap_chain_stats leap_chain_stats_find(const leap_chain *chain)
     return stats;
 }
 
-leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *chain)
+static double *take_vector(const leap_chain *chain, leap_vector which)
 {
-    const int64_t n = chain->settings->n_parameters;
+    double *vector = leap_chain_vector(chain, which);
+    leap_team_fill(vector, 0.0, chain->settings->n_parameters);
+    return vector;
+}
+
+void leap_chain_stats_begin(leap_chain_stats *stats)
+{
+    stats->mean = take_vector(stats->chain, LEAP_VECTOR_FAR_POSITION);
+    stats->variance = take_vector(stats->chain, LEAP_VECTOR_FAR_FORCE);
+    stats->gradient_mean = take_vector(stats->chain, LEAP_VECTOR_CANDIDATE);
+    stats->gradient_variance = take_vector(stats->chain, LEAP_VECTOR_CANDIDATE_GRADIENT);
+}
+
+void leap_chain_stats_add(const leap_chain_stats *stats, int64_t k, const double *record)
+{
+    const int64_t n = stats->chain->settings->n_parameters;
+    leap_moments_add(k, record + 1, n, stats->mean, stats->variance);
+    leap_moments_add(k, record + 1 + n, n, stats->gradient_mean, stats->gradient_variance);
+}
+
+leap_chain_stats leap_chain_stats_measure(const leap_chain *chain)
+{
     leap_chain_stats stats = leap_chain_stats_find(chain);
-    stats.mean = LEAP_NEW(arena, double, 4 * n);
-    stats.variance = stats.mean + n;
-    stats.gradient_mean = stats.mean + 2 * n;
-    stats.gradient_variance = stats.mean + 3 * n;
-    measure_moments(&stats, 1, stats.mean, stats.variance);
-    measure_moments(&stats, 1 + n, stats.gradient_mean, stats.gradient_variance);
+    leap_chain_stats_begin(&stats);
+    for (int64_t k = 0; k < stats.count; k++)
+        leap_chain_stats_add(&stats, k, record_at(&stats, k));
     return stats;
 }
 

@@ -3,7 +3,6 @@
 #ifndef LEAP_ADAPT_CHAIN_STATS_H
 #define LEAP_ADAPT_CHAIN_STATS_H
 
-#include "base/arena.h"
 #include "kernels/sampler/chain.h"
 
 typedef struct {
@@ -12,13 +11,19 @@ typedef struct {
     /* False while the log density is still rising. Only the last few records are then covered. */
     bool is_stationary;
     double lp_mean, lp_tolerance; /* another mean within the tolerance counts as the same */
-    /* Each has a value for each of this shard's parameters. */
+    /* Each has a value for each of this shard's parameters. They are kept in vectors of the chain
+     * that have no use while it waits. */
     double *mean, *variance, *gradient_mean, *gradient_variance;
 } leap_chain_stats;
 
-/* Both are for a chain with at least two records. The first leaves out the means and variances. */
+/* Both are for a chain with at least two records. The first leaves out the means and variances, and
+ * the second is only for a chain that waits. */
 leap_chain_stats leap_chain_stats_find(const leap_chain *chain);
-leap_chain_stats leap_chain_stats_measure(leap_arena *arena, const leap_chain *chain);
+leap_chain_stats leap_chain_stats_measure(const leap_chain *chain);
+
+/* For a chain that waits, measures other records in place of its own. k counts them from 0. */
+void leap_chain_stats_begin(leap_chain_stats *stats);
+void leap_chain_stats_add(const leap_chain_stats *stats, int64_t k, const double *record);
 
 /* Writes the mean position alone. */
 void leap_chain_stats_average(const leap_chain_stats *stats, double *mean);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "adapt/chain_cluster.h"
+#include "adapt/witnesses.h"
 #include "base/minmax.h"
 #include "kernels/sampler/reparam.h"
 #include "reparam/convert.h"
@@ -13,33 +13,14 @@ enum {
     EARLY_ROUNDS = 8, /* of Newton's method, while the chains may be far from the typical set */
     LATE_ROUNDS = 2,
     MIN_JUDGED_RECORDS = 24,
-    MAX_JUDGED_RECORDS = 400,
 };
 /* By how much a transform's cost must be lower than that of the program's own coordinates, and may
  * be higher than that of the last transform. */
 static const double least_gain = 0.1, tolerated_loss = 0.2;
 
-/* The latest records of the stationary chains. */
-typedef struct {
-    leap_record_runs records;
-    const leap_chain *highest; /* of those chains, or NULL */
-} evidence;
-
-static evidence gather(const leap_sync_point *sync)
+static bool is_first_group(const leap_sync_point *sync)
 {
-    evidence e = {0};
-    double highest_lp = -INFINITY;
-    for (int64_t c = 0; sync->iteration > 1 && c < sync->n_chains; c++) {
-        const leap_chain_stats stats = leap_chain_stats_find(&sync->chains[c]);
-        if (!stats.is_stationary || e.records.n_records >= MAX_JUDGED_RECORDS)
-            continue;
-        LEAP_APPEND(sync->arena, e.records.items, e.records.count,
-                    ((leap_record_run){stats.chain, stats.first, stats.count}));
-        e.records.n_records += stats.count;
-        e.highest = stats.lp_mean > highest_lp ? stats.chain : e.highest;
-        highest_lp = fmax(highest_lp, stats.lp_mean);
-    }
-    return e;
+    return leap_comm_rank(sync->groups) == 0;
 }
 
 static bool is_cold_start(const leap_sync_point *sync)
@@ -47,31 +28,43 @@ static bool is_cold_start(const leap_sync_point *sync)
     return sync->iteration == 0 && !sync->options->is_warm_start;
 }
 
-/* In the program's coordinates: the mean of the highest stationary chain, or else the highest draw.
- */
-static double *choose_point(const leap_sync_point *sync, leap_prober *prober, const evidence *e)
+/* On the first group, in the program's coordinates: the mean of the highest witness, or else the
+ * highest draw. */
+static double *choose_point(const leap_sync_point *sync, leap_prober *prober,
+                            const leap_cluster *witnesses)
 {
     const int64_t n = sync->settings->n_parameters;
+    const bool has_witnesses = witnesses->n_records > 0;
     const leap_chain *best = sync->chains;
-    for (const leap_chain *chain = best; chain < sync->chains + sync->n_chains; chain++)
-        best = chain->state->log_density > best->state->log_density ? chain : best;
-    double *point = leap_prober_array(prober, n);
-    leap_team_copy(point, leap_reparam_draw(best), n);
-    if (is_cold_start(sync))
-        leap_fit_widen(&sync->reparam->structure, point);
-    if (e->highest) {
+    double highest = -INFINITY;
+    for (int64_t c = 0; c < (has_witnesses ? witnesses->n_members : sync->n_chains); c++) {
+        const leap_chain *chain = has_witnesses ? witnesses->members[c].chain : &sync->chains[c];
+        const double lp = has_witnesses ? witnesses->members[c].lp_mean : chain->state->log_density;
+        best = lp > highest ? chain : best;
+        highest = fmax(highest, lp);
+    }
+    const int home = leap_sync_point_find_group(
+        sync, leap_groups_choose(sync, &highest, (int64_t)best->state->id));
+    const bool is_home = leap_comm_rank(sync->groups) == home;
+    double *point = is_home || is_first_group(sync) ? leap_prober_array(prober, n) : NULL;
+    if (is_home && has_witnesses) {
         const leap_transform transform = leap_reparam_transform(best);
-        const leap_chain_stats stats = leap_chain_stats_find(e->highest);
+        const leap_chain_stats stats = leap_chain_stats_find(best);
         leap_chain_stats_average(&stats, prober->points[0]);
         leap_transform_map(&transform, LEAP_TO_PROGRAM, prober->points[0], point);
+    } else if (is_home) {
+        leap_team_copy(point, leap_reparam_draw(best), n);
+        if (is_cold_start(sync))
+            leap_fit_widen(sync->structure, point);
     }
+    leap_groups_broadcast(sync, point, (size_t)n * sizeof *point, home);
     return point;
 }
 
 static bool is_due(const leap_sync_point *sync, bool is_on)
 {
     if (sync->iteration == 0)
-        return sync->options->is_warm_start ? is_on : sync->reparam->structure.n_hypers > 0;
+        return sync->options->is_warm_start ? is_on : sync->structure->n_hypers > 0;
     const int64_t before = sync->iteration - sync->chains[0].state->adaptation.n_iterations;
     int64_t due = FIRST_REFIT;
     while (due <= before)
@@ -79,48 +72,78 @@ static bool is_due(const leap_sync_point *sync, bool is_on)
     return due <= sync->iteration;
 }
 
-/* NULL if the density fails near the point, or a chain's draw has no place in the new coordinates.
- */
-static const leap_fit *refit(const leap_sync_point *sync, leap_prober *prober, const evidence *e)
+static void share_words(const leap_sync_point *sync, const leap_words_writer *writer)
 {
+    int64_t length = leap_words_used(writer->words);
+    leap_groups_broadcast(sync, &length, sizeof length, 0);
+    leap_groups_broadcast(sync, writer->words, (size_t)length * sizeof(double), 0);
+}
+
+/* The first group fits, and the others get only the fit's writer. NULL if the density fails near
+ * the point, or a chain's draw has no place in the new coordinates. */
+static const leap_fit *refit(const leap_sync_point *sync, leap_prober *prober,
+                             const leap_witnesses *witnesses)
+{
+    const int64_t n_records = witnesses->chains.n_records;
+    const leap_transform_room room = leap_words_room_of(sync->settings);
     leap_fit *fit = LEAP_NEW(sync->arena, leap_fit, 1);
-    bool is_fitted =
-        leap_fit_run(prober, &sync->reparam->structure, leap_words_room_of(sync->settings),
-                     choose_point(sync, prober, e), e->highest ? LATE_ROUNDS : EARLY_ROUNDS, fit);
-    if (is_fitted && e->records.n_records >= LEAP_TELLING_RECORDS)
-        leap_warps_fit(fit, &e->records);
-    for (int64_t c = 0; is_fitted && c < sync->n_chains; c++) {
-        leap_transform_map(&fit->transform, LEAP_TO_SAMPLER, leap_reparam_draw(&sync->chains[c]),
-                           fit->spare[1]);
-        is_fitted = !leap_prober_any(prober, !leap_are_finite(fit->spare[1], prober->n));
+    double *point = choose_point(sync, prober, &witnesses->chains);
+    bool has_failed = false;
+    if (is_first_group(sync))
+        has_failed = !leap_fit_run(prober, sync->structure, room, point,
+                                   n_records > 0 ? LATE_ROUNDS : EARLY_ROUNDS, fit);
+    else
+        fit->writer = leap_words_create(prober, sync->structure, room);
+    if (leap_groups_any(sync, has_failed))
+        return NULL;
+    const leap_stored_transform fitted = leap_words_written(&fit->writer);
+    share_words(sync, &fit->writer);
+    const int64_t n_local_values =
+        leap_words_count_vectors(fitted.words) * leap_count_local(sync->settings);
+    leap_groups_broadcast(sync, fit->writer.vectors, (size_t)n_local_values * sizeof(double), 0);
+    if (n_records >= LEAP_TELLING_RECORDS && sync->structure->n_hypers > 0) {
+        const leap_scratch *mark = prober->scratch;
+        const double *hypers = leap_witnesses_list_hypers(witnesses, prober, fitted);
+        if (is_first_group(sync))
+            leap_warps_fit(fit, hypers, n_records);
+        leap_prober_release(prober, mark);
+        share_words(sync, &fit->writer);
     }
-    return is_fitted ? fit : NULL;
+    for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
+        const leap_transform transform = leap_convert_view(chain, fitted);
+        leap_transform_map(&transform, LEAP_TO_SAMPLER, leap_reparam_draw(chain),
+                           prober->points[0]);
+        has_failed |= !leap_are_finite(prober->points[0], prober->n);
+    }
+    return leap_groups_any(sync, leap_prober_any(prober, has_failed)) ? NULL : fit;
 }
 
 /* Random effects fit the data so badly that an ascent shrinks their scale to nothing, where the
  * density is then flat. So each chain is offered effects near their conditional mean, under a wider
  * prior. As in the ascent, it moves only for a gain that no funnel would give. */
-static void improve_starts(const leap_sync_point *sync, const leap_fit *fit)
+static void improve_starts(const leap_sync_point *sync, leap_prober *p)
 {
-    const int64_t n = sync->settings->n_parameters;
-    leap_prober *p = fit->prober;
-    double *position = fit->spare[0], last_lp = NAN;
+    const int64_t n = sync->settings->n_parameters, n_superchains = sync->options->n_superchains;
+    /* The chains of a superchain must go on sharing their start. */
+    const uint64_t n_sharing =
+        (uint64_t)(n_superchains > 0 ? sync->n_all_chains / n_superchains : 1);
+    uint64_t n_shuffles = p->n_shuffles;
+    leap_groups_broadcast(sync, &n_shuffles, sizeof n_shuffles, 0);
+    double *position = p->points[1];
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
-        /* The chains of a superchain must go on sharing their start. */
-        if (chain->state->log_density != last_lp)
-            leap_prober_shuffle(p);
-        last_lp = chain->state->log_density;
+        const leap_transform transform = leap_reparam_transform(chain);
+        p->n_shuffles = n_shuffles + 1 + chain->state->id / n_sharing;
         leap_team_copy(position, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
-        leap_fit_widen(fit->structure, position);
-        leap_fit_draw_effects(fit, position);
+        leap_fit_widen(sync->structure, position);
+        leap_fit_draw_effects(p, sync->structure, position);
         double log_density =
-            leap_transform_map(&fit->transform, LEAP_TO_PROGRAM, position, p->points[0]);
+            leap_transform_map(&transform, LEAP_TO_PROGRAM, position, p->points[0]);
         if (!leap_prober_run(p, 1))
             continue;
         double *gradient = p->results[0] + 1;
         log_density +=
-            p->results[0][0] + leap_convert_gradient(&fit->transform, p->shards, LEAP_TO_SAMPLER,
-                                                     p->points[0], gradient);
+            p->results[0][0] +
+            leap_convert_gradient(&transform, p->shards, LEAP_TO_SAMPLER, p->points[0], gradient);
         if (!(log_density - chain->state->log_density >= leap_least_ascent(p->n_all)))
             continue;
         chain->state->log_density = log_density;
@@ -144,10 +167,26 @@ static void reset_metric(const leap_sync_point *sync, const double *scales)
     }
 }
 
-/* Takes the cheapest of the program's coordinates, the chains' own and the new fit's. */
-static bool choose(const leap_sync_point *sync, leap_prober *prober, const evidence *e, bool is_on)
+/* Also writes the scales of the diagonal metric in those coordinates. */
+static double find_cost(const leap_sync_point *sync, leap_prober *prober, leap_witnesses *witnesses,
+                        leap_stored_transform transform, double *scales)
 {
-    const leap_fit *fit = refit(sync, prober, e);
+    const leap_scratch *mark = prober->scratch;
+    const leap_appearance a = leap_witnesses_measure(witnesses, prober, transform);
+    double cost =
+        is_first_group(sync) ? leap_cost_find(prober, sync->structure, &a, transform.words) : 0.0;
+    leap_groups_broadcast(sync, &cost, sizeof cost, 0);
+    for (int64_t i = 0; i < a.n; i++)
+        scales[i] = sqrt(sqrt(a.variances[i] / a.variances[a.n + i]));
+    leap_prober_release(prober, mark);
+    return cost;
+}
+
+/* Takes the cheapest of the program's coordinates, the chains' own and the new fit's. */
+static bool choose(const leap_sync_point *sync, leap_prober *prober, leap_witnesses *witnesses,
+                   bool is_on)
+{
+    const leap_fit *fit = refit(sync, prober, witnesses);
     const leap_transform_head identity = {0};
     const leap_stored_transform none = {0};
     const struct {
@@ -163,9 +202,8 @@ static bool choose(const leap_sync_point *sync, leap_prober *prober, const evide
     for (size_t k = 0; k < LEAP_COUNT(candidates); k++) {
         if (!candidates[k].transform.words)
             continue;
-        const double cost =
-            candidates[k].handicap + leap_cost_find(prober, &sync->reparam->structure, &e->records,
-                                                    candidates[k].transform, scales);
+        const double cost = candidates[k].handicap +
+                            find_cost(sync, prober, witnesses, candidates[k].transform, scales);
         if (cost < least) {
             leap_team_copy(best_scales, scales, prober->n);
             least = cost;
@@ -182,25 +220,28 @@ static bool choose(const leap_sync_point *sync, leap_prober *prober, const evide
 }
 
 /* Until there is evidence, a program with scales is taken to gain. */
-static bool presume(const leap_sync_point *sync, leap_prober *prober, const evidence *e, bool is_on)
+static bool presume(const leap_sync_point *sync, leap_prober *prober, leap_witnesses *witnesses,
+                    bool is_on)
 {
-    const leap_fit *fit = is_on || sync->iteration == 0 ? refit(sync, prober, e) : NULL;
+    const leap_fit *fit = is_on || sync->iteration == 0 ? refit(sync, prober, witnesses) : NULL;
     if (fit)
         leap_convert_chains(sync->chains, sync->n_chains, prober->shards,
                             leap_words_written(&fit->writer));
     if (!fit || is_on)
         return false;
-    improve_starts(sync, fit);
-    for (int64_t i = 0; i < sync->settings->n_parameters; i++)
-        fit->widths[i] = fmin(fit->widths[i], 1.0);
-    reset_metric(sync, fit->widths);
+    improve_starts(sync, prober);
+    double *scales = prober->points[0];
+    for (int64_t i = 0; is_first_group(sync) && i < prober->n; i++)
+        scales[i] = fmin(fit->widths[i], 1.0);
+    leap_groups_broadcast(sync, scales, (size_t)prober->n * sizeof *scales, 0);
+    reset_metric(sync, scales);
     return true;
 }
 
 /* The histories of very many local parameters are short, and most of them must then do. */
-static bool is_enough(const leap_sync_point *sync, const evidence *e)
+static bool is_enough(const leap_sync_point *sync, int64_t n_records)
 {
-    return e->records.n_records >=
+    return n_records >=
            leap_min(MIN_JUDGED_RECORDS, sync->n_all_chains * sync->settings->n_history * 3 / 4);
 }
 
@@ -212,20 +253,19 @@ typedef struct {
 static void adapt(leap_prober *prober, void *context)
 {
     adaptation *a = context;
-    const evidence e = gather(a->sync);
-    a->has_changed = (is_enough(a->sync, &e) ? choose : presume)(
-        a->sync, prober, &e, leap_reparam_is_on(a->sync->chains));
+    leap_witnesses witnesses = leap_witnesses_choose(a->sync);
+    a->has_changed = (is_enough(a->sync, witnesses.chains.n_records) ? choose : presume)(
+        a->sync, prober, &witnesses, leap_reparam_is_on(a->sync->chains));
 }
 
 bool leap_coordinates_adapt(const leap_sync_point *sync)
 {
-    if (!leap_reparam_is_possible(sync->chains) || !sync->reparam ||
+    if (!leap_reparam_is_possible(sync->chains) || !sync->structure ||
         !is_due(sync, leap_reparam_is_on(sync->chains)))
         return false;
     adaptation a = {sync, false};
-    leap_prober_task task = {adapt, &a, .solver_work = sync->chains->state->solver_work};
+    leap_prober_task task = {adapt, &a, .solver_work = leap_groups_first_state(sync).solver_work};
     leap_error err;
-    leap_sync_point_check_shards(sync);
     const leap_status st = leap_prober_perform(sync->arena, &sync->reparam->oracle, &task, &err);
     sync->reparam->n_gradients += task.n_gradients;
     if (st != LEAP_OK)

@@ -1,6 +1,6 @@
 /* Chooses the coordinates that the chains move in: the program's own, or those of a transform that
  * is fitted again each time warm-up has doubled in length. All the chains have the same.
- * Collective over the shards. */
+ * Collective. */
 #ifndef LEAP_ADAPT_COORDINATES_H
 #define LEAP_ADAPT_COORDINATES_H
 

@@ -23,7 +23,7 @@ static const double least_explained = 0.93, skewed_limit = 0.55, skewed_target =
 static void find_skew_terms(const leap_chain_stats *member, int64_t h, const void *hypers,
                             double *terms)
 {
-    const int64_t i = ((const int64_t *)hypers)[h];
+    const int64_t i = ((const leap_hyperparameter *)hypers)[h].index;
     leap_find_variance_terms(member, i, NULL, terms);
     terms[LEAP_N_VARIANCES] = 0.0;
     for (int64_t k = 0; k < member->count; k++)
@@ -33,13 +33,13 @@ static void find_skew_terms(const leap_chain_stats *member, int64_t h, const voi
 
 static bool has_skewed_scale(const leap_cluster *cluster)
 {
-    const leap_effects *effects = cluster->sync->effects;
-    if (!effects)
+    const leap_structure *s = cluster->sync->structure;
+    if (!s)
         return false;
     bool is_skewed = false;
-    leap_sweep sweep = leap_sweep_begin(cluster, effects->n_hypers, LEAP_N_VARIANCES + 1,
-                                        find_skew_terms, effects->hypers);
-    for (int64_t h = 0; h < effects->n_hypers; h++) {
+    leap_sweep sweep =
+        leap_sweep_begin(cluster, s->n_hypers, LEAP_N_VARIANCES + 1, find_skew_terms, s->hypers);
+    for (int64_t h = 0; h < s->n_hypers; h++) {
         const double *sums = leap_sweep_next(&sweep);
         is_skewed |= sums[LEAP_N_VARIANCES] * sums[LEAP_N_VARIANCES] <
                      least_explained * sums[LEAP_OF_DRAWS] * sums[LEAP_OF_GRADIENTS];
@@ -160,13 +160,13 @@ static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int
 
 void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *all)
 {
-    const leap_effects *effects = sync->effects;
+    const leap_structure *s = sync->structure;
     bool passes =
         all->n_all == 1 && !has_diverged(sync) && all->clusters->is_stationary &&
         mix_fast(all->clusters, NULL, sync->settings->n_parameters, leap_count_all(sync->settings));
     /* Among very many effects, chance could hide one of the few other parameters. */
-    if (passes && effects)
-        passes = mix_fast(all->clusters, effects->globals, effects->n_globals, effects->n_globals);
+    if (passes && s)
+        passes = mix_fast(all->clusters, s->globals, s->n_globals, s->n_globals);
     for (int64_t c = 0; !passes && c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
         state->trajectory_kind = LEAP_TRAJECTORY_NO_U_TURN;

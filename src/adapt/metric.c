@@ -78,13 +78,16 @@ static int count_held(const leap_cluster *cluster, int n_pairs, int64_t n)
 static leap_apart find_globals(const leap_cluster *cluster, int64_t n_pairs)
 {
     const leap_sync_point *sync = cluster->sync;
-    const leap_effects *effects = sync->effects;
-    if (!effects || !leap_reparam_is_on(sync->chains) || cluster->is_curved ||
+    const leap_structure *s = sync->structure;
+    if (!s || !leap_reparam_is_on(sync->chains) || cluster->is_curved ||
         sync->options->metric == LEAP_METRIC_DENSE ||
-        effects->n_globals >= leap_min(n_pairs, LEAP_MAX_GLOBALS) ||
-        are_too_noisy(cluster, n_pairs, effects->n_globals))
+        s->n_globals >= leap_min(n_pairs, LEAP_MAX_GLOBALS) ||
+        are_too_noisy(cluster, n_pairs, s->n_globals))
         return (leap_apart){0};
-    return (leap_apart){effects->globals, (int)effects->n_globals, effects->are_diagonal};
+    leap_apart apart = {s->globals, s->n_globals, true};
+    for (int b = 0; b < s->n_blocks; b++)
+        apart.is_all &= s->blocks[b].is_diagonal;
+    return apart;
 }
 
 /* What the fitter works with. */

@@ -28,7 +28,7 @@ static void sum_piece(leap_sweep *s)
         for (int64_t i = s->first; i < s->end; i++, terms += s->n_terms)
             s->find(member, i, s->context, terms);
     }
-    if (cluster->n_all_members > 1)
+    if (cluster->sync->n_all_chains > 1)
         leap_comm_sum_columns(
             cluster->sync->groups,
             (leap_table_part){rows, cluster->n_members, n_columns, cluster->n_all_members}, rows,

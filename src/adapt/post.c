@@ -7,8 +7,6 @@
 #include "base/minmax.h"
 #include "mpi/exchange.h"
 
-enum { PIECE_BYTES = 1 << 30 };
-
 void leap_post_add(leap_post *post, leap_parcel parcel)
 {
     LEAP_APPEND(post->sync->arena, post->parcels, post->count, parcel);
@@ -33,9 +31,26 @@ static bool is_bound(const leap_parcel *parcel, int to, int shift)
     return shift > 0 ? parcel->last_group >= to : parcel->first_group <= to;
 }
 
+/* One exchange. A rank that runs out of memory goes on with nothing to send and drops what it gets,
+ * so that one check after all the exchanges is enough. */
+typedef struct {
+    leap_post *post;
+    int to, shift;
+    char *sent, *received;
+    size_t n_sent, n_received;
+} exchange;
+
 /* Packs the parcels that are bound that way, and keeps what is left of them for nearer groups. */
-static void pack(leap_post *post, int to, int shift, char *packed)
+static void pack(void *context)
 {
+    exchange *x = context;
+    leap_post *post = x->post;
+    const int to = x->to, shift = x->shift;
+    size_t n_bytes = 0;
+    for (int64_t k = 0; k < post->count; k++)
+        n_bytes += is_bound(&post->parcels[k], to, shift) ? packed_bytes(post) : 0;
+    char *packed = x->sent = leap_arena_alloc(post->sync->arena, n_bytes, 1);
+    x->n_sent = n_bytes;
     int64_t n_kept = 0;
     for (int64_t k = 0; k < post->count; k++) {
         leap_parcel kept = post->parcels[k], sent = kept;
@@ -57,35 +72,42 @@ static void pack(leap_post *post, int to, int shift, char *packed)
     post->count = n_kept;
 }
 
-static size_t count_piece(size_t n_bytes, size_t done)
+static void make_room(void *context)
 {
-    return done < n_bytes ? leap_min_size(n_bytes - done, PIECE_BYTES) : 0;
+    exchange *x = context;
+    x->received = leap_arena_alloc(x->post->sync->arena, x->n_received, 1);
 }
 
-static void shift_parcels(leap_post *post, int shift)
+static void unpack(void *context)
+{
+    const exchange *x = context;
+    for (size_t done = 0; done < x->n_received; done += packed_bytes(x->post)) {
+        leap_parcel *parcel = (leap_parcel *)(x->received + done);
+        parcel->values = (const double *)(parcel + 1);
+        leap_post_add(x->post, *parcel);
+    }
+}
+
+static leap_status shift_parcels(leap_post *post, int shift, leap_status st, leap_error *err)
 {
     const leap_sync_point *sync = post->sync;
     const int rank = leap_comm_rank(sync->groups), size = leap_comm_size(sync->groups);
     const int to = rank + shift, from = rank - shift;
-    size_t n_sent = 0, n_received = 0;
-    for (int64_t k = 0; k < post->count; k++)
-        n_sent += is_bound(&post->parcels[k], to, shift) ? packed_bytes(post) : 0;
-    leap_sync_point_check(sync);
-    leap_comm_exchange(sync->groups, to, &n_sent, to >= 0 && to < size ? sizeof n_sent : 0, from,
-                       &n_received, from >= 0 && from < size ? sizeof n_received : 0);
-    char *sent = leap_arena_alloc(sync->arena, n_sent, 1);
-    char *received = leap_arena_alloc(sync->arena, n_received, 1);
-    pack(post, to, shift, sent);
-    leap_sync_point_check(sync);
-    for (size_t done = 0; done < leap_max_size(n_sent, n_received); done += PIECE_BYTES)
-        leap_comm_exchange(
-            sync->groups, to, sent + leap_min_size(done, n_sent), count_piece(n_sent, done), from,
-            received + leap_min_size(done, n_received), count_piece(n_received, done));
-    for (size_t done = 0; done < n_received; done += packed_bytes(post)) {
-        leap_parcel *parcel = (leap_parcel *)(received + done);
-        parcel->values = (const double *)(parcel + 1);
-        leap_post_add(post, *parcel);
+    exchange x = {post, to, .shift = shift};
+    st = st == LEAP_OK ? leap_arena_run(sync->arena, pack, &x, err) : st;
+    leap_comm_exchange(sync->groups, to, &x.n_sent, to >= 0 && to < size ? sizeof x.n_sent : 0,
+                       from, &x.n_received, from >= 0 && from < size ? sizeof x.n_received : 0);
+    st = st == LEAP_OK ? leap_arena_run(sync->arena, make_room, &x, err) : st;
+    const size_t piece = LEAP_BUFFER_WORDS * sizeof(double);
+    for (size_t done = 0; done < leap_max_size(x.n_sent, x.n_received); done += piece) {
+        const size_t n_out = done < x.n_sent ? leap_min_size(x.n_sent - done, piece) : 0;
+        const size_t n_in = done < x.n_received ? leap_min_size(x.n_received - done, piece) : 0;
+        char *in =
+            x.received && n_in > 0 ? x.received + done : (char *)leap_sync_point_buffer(sync);
+        leap_comm_exchange(sync->groups, to, n_out > 0 ? x.sent + done : NULL, n_out, from, in,
+                           n_in);
     }
+    return st == LEAP_OK ? leap_arena_run(sync->arena, unpack, &x, err) : st;
 }
 
 /* After the shifts by some distance, each parcel is nearer than that to all of its groups. */
@@ -100,11 +122,15 @@ void leap_post_deliver(leap_post *post)
         furthest[1] = fmax(furthest[1], rank - parcel->first_group);
     }
     leap_groups_max(sync, furthest, 2);
-    leap_shards_max(sync, furthest, 2); /* since they check each other at every shift */
+    leap_status st = LEAP_OK;
+    leap_error err;
     for (int distance = 1 << 30; distance > 0; distance /= 2) {
         if (distance <= furthest[0])
-            shift_parcels(post, distance);
+            st = shift_parcels(post, distance, st, &err);
         if (distance <= furthest[1])
-            shift_parcels(post, -distance);
+            st = shift_parcels(post, -distance, st, &err);
     }
+    if (st != LEAP_OK)
+        leap_arena_abandon(sync->arena, st, "%s", err.message);
+    leap_sync_point_check(sync);
 }

@@ -93,6 +93,13 @@ int64_t leap_groups_least(const leap_sync_point *sync, int64_t value)
     return value;
 }
 
+int64_t leap_groups_choose(const leap_sync_point *sync, double *score, int64_t id)
+{
+    const double own = *score;
+    leap_groups_max(sync, score, 1);
+    return leap_groups_least(sync, own == *score ? id : INT64_MAX);
+}
+
 bool leap_groups_any(const leap_sync_point *sync, bool is_true)
 {
     return leap_groups_least(sync, !is_true) == 0;

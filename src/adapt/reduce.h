@@ -45,6 +45,8 @@ void leap_groups_count_earlier(const leap_sync_point *sync, int64_t *values, int
 void leap_groups_max(const leap_sync_point *sync, double *values, int64_t count);
 
 int64_t leap_groups_least(const leap_sync_point *sync, int64_t value);
+/* Each group offers an id with its score. Gives the highest score, and the least id that has it. */
+int64_t leap_groups_choose(const leap_sync_point *sync, double *score, int64_t id);
 bool leap_groups_any(const leap_sync_point *sync, bool is_true);
 
 /* A group other than the root that has no use for the bytes may give NULL. */

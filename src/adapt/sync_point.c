@@ -39,38 +39,26 @@ void leap_sync_point_check(const leap_sync_point *sync)
     check(sync, sync->groups, TOLD_ALL);
 }
 
-static leap_effects list_effects(const leap_sync_point *sync)
+/* Collective. */
+static const leap_structure *share_structure(const leap_sync_point *sync)
 {
-    const leap_structure *s = &sync->reparam->structure;
-    const int64_t n_shared = leap_count_shared(sync->settings);
-    leap_effects e = {.are_diagonal = true};
-    for (int k = 0; k < s->n_globals; k++) {
-        if (s->globals[k] < n_shared)
-            LEAP_APPEND(sync->arena, e.globals, e.n_globals, s->globals[k]);
-    }
-    for (int k = 0; k < s->n_hypers; k++) {
-        if (s->hypers[k].index < n_shared)
-            LEAP_APPEND(sync->arena, e.hypers, e.n_hypers, s->hypers[k].index);
-    }
-    for (int b = 0; b < s->n_blocks; b++)
-        e.are_diagonal &= s->blocks[b].is_diagonal;
-    return e;
-}
-
-/* Collective. Only the first group has the structure. */
-static const leap_effects *share_effects(const leap_sync_point *sync)
-{
-    bool has_effects = sync->reparam != NULL;
-    leap_groups_broadcast(sync, &has_effects, sizeof has_effects, 0);
-    if (!has_effects)
+    const bool is_first = leap_comm_rank(sync->groups) == 0;
+    const leap_structure own =
+        is_first && sync->reparam ? sync->reparam->structure : (leap_structure){0};
+    leap_structure *s = LEAP_NEW(sync->arena, leap_structure, 1);
+    *s = own;
+    leap_groups_broadcast(sync, s, sizeof *s, 0);
+    if (s->n_blocks == 0)
         return NULL;
-    const leap_effects own = sync->reparam ? list_effects(sync) : (leap_effects){0};
-    leap_effects *e = LEAP_NEW(sync->arena, leap_effects, 1);
-    *e = own;
-    leap_groups_broadcast(sync, e, sizeof *e, 0);
-    e->globals = leap_groups_copy(sync, own.globals, (size_t)e->n_globals * sizeof(int64_t), 0);
-    e->hypers = leap_groups_copy(sync, own.hypers, (size_t)e->n_hypers * sizeof(int64_t), 0);
-    return e;
+    s->blocks = leap_groups_copy(sync, own.blocks, (size_t)s->n_blocks * sizeof *s->blocks, 0);
+    s->globals = leap_groups_copy(sync, own.globals, (size_t)s->n_globals * sizeof *s->globals, 0);
+    s->hypers = leap_groups_copy(sync, own.hypers, (size_t)s->n_hypers * sizeof *s->hypers, 0);
+    for (int b = 0; !is_first && b < s->n_blocks; b++) {
+        s->blocks[b].family = NULL;
+        s->blocks[b].parents = NULL;
+        s->blocks[b].n_parents = 0;
+    }
+    return s;
 }
 
 typedef struct {
@@ -81,7 +69,7 @@ typedef struct {
 static void call_adapter(void *context)
 {
     const call *c = context;
-    c->sync->effects = share_effects(c->sync);
+    c->sync->structure = share_structure(c->sync);
     c->adapt(c->sync);
 }
 

@@ -29,6 +29,7 @@ typedef struct {
     bool may_split;           /* the adapter may choose the dynamics of adapt/dynamics.h */
     /* A gradient takes long enough that fewer of them are worth more than antithetic draws. */
     bool has_costly_gradient;
+    int64_t n_superchains; /* or 0 if each chain has its own start */
 
     /* For SMC. */
     double spread;          /* the standard deviation of the first reference */
@@ -38,7 +39,7 @@ typedef struct {
 
 /* What it takes to fit a transform. */
 typedef struct {
-    leap_structure structure;
+    leap_structure structure; /* read only in the first group */
     leap_oracle oracle;
     int64_t n_gradients; /* that the oracle has given at this sync point */
 } leap_reparam_source;
@@ -53,13 +54,6 @@ static inline double leap_least_ascent(int64_t n_parameters)
     return 4.0 * (double)(n_parameters + 10);
 }
 
-/* What every rank knows of the program's group effects. The lists have shared parameters alone. */
-typedef struct {
-    int64_t n_globals, n_hypers; /* as in leap_structure */
-    int64_t *globals, *hypers;
-    bool are_diagonal; /* every block is */
-} leap_effects;
-
 typedef struct leap_sync_scratch leap_sync_scratch;
 
 typedef struct {
@@ -67,7 +61,7 @@ typedef struct {
     const leap_chain *chains; /* this group's, of which there is at least one */
     int64_t n_chains;
     int64_t n_all_chains;         /* which the groups divide in order, as by leap_share_of */
-    leap_reparam_source *reparam; /* NULL if no transform is to be fitted, or in a later group */
+    leap_reparam_source *reparam; /* may be NULL if no transform is to be fitted */
     /* The ranks that hold the other local parameters of these chains, and those that hold the other
      * chains. Either is this rank alone if there are none. */
     leap_comm *shards, *groups;
@@ -77,7 +71,9 @@ typedef struct {
     int64_t iteration; /* at which the chains wait */
     int64_t n_warmup;  /* the settings', unless the last iterations are kept for another adapter */
     leap_arena *arena; /* lasts for this sync point */
-    const leap_effects *effects; /* NULL if no transform is to be fitted */
+    /* NULL if no transform is to be fitted. In the later groups its blocks have no families or
+     * parents. */
+    const leap_structure *structure;
     leap_sync_scratch *scratch;
 } leap_sync_point;
 

@@ -13,7 +13,7 @@ typedef struct {
     double solver_work;
 } request;
 
-/* Whether rank 0 sends the points to the group's other ranks. */
+/* Whether the first shard sends the points to the group's other ranks. */
 static bool is_served(const leap_job *job)
 {
     return !leap_has_local_parameters(&job->info->parameters);
@@ -21,7 +21,7 @@ static bool is_served(const leap_job *job)
 
 bool leap_probes_may_ask(const leap_job *job)
 {
-    return job->grid.group_index == 0 && (job->grid.shard == 0 || !is_served(job));
+    return job->grid.chains.count > 0 && (job->grid.shard == 0 || !is_served(job));
 }
 
 /* Collective over the group, and agreed there. On a rank that asks, the job's positions begin with
@@ -68,9 +68,9 @@ leap_oracle leap_probes_oracle(const leap_job *job)
 
 void leap_probes_serve(const leap_job *job)
 {
-    while (job->grid.group_index == 0 && !leap_probes_may_ask(job)) {
+    while (job->grid.chains.count > 0 && !leap_probes_may_ask(job)) {
         request asked;
-        leap_error ignored; /* rank 0 has the same */
+        leap_error ignored; /* the first shard has the same */
         leap_comm_broadcast(job->grid.group, &asked, sizeof asked, 0);
         if (asked.count == 0)
             return;
@@ -80,7 +80,7 @@ void leap_probes_serve(const leap_job *job)
 
 void leap_probes_end(const leap_job *job)
 {
-    if (leap_job_is_root(job) && is_served(job))
+    if (leap_probes_may_ask(job) && is_served(job))
         leap_comm_broadcast(job->grid.group, &(request){0}, sizeof(request), 0);
 }
 
@@ -139,7 +139,7 @@ leap_status leap_probes_find_structure(const leap_job *job, leap_arena *arena,
                              .solver_work = origin_work * LEAP_MIN_SOLVER_WORK};
     leap_status st = LEAP_OK;
     leap_probes_serve(job);
-    if (leap_probes_may_ask(job))
+    if (leap_probes_may_ask(job) && job->grid.group_index == 0)
         st = leap_prober_perform(arena, &oracle, &task, err);
     leap_probes_end(job);
     *n_gradients = task.n_gradients;

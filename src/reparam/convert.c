@@ -25,6 +25,14 @@ leap_stored_transform leap_convert_own(const leap_chain *chain)
                                    leap_words_room_of(chain->settings)};
 }
 
+leap_transform leap_convert_view(const leap_chain *chain, leap_stored_transform stored)
+{
+    leap_transform transform = leap_reparam_transform(chain);
+    transform.words = stored.words;
+    transform.vectors = stored.vectors;
+    return transform;
+}
+
 double leap_convert_point(const leap_chain *chain, leap_comm *shards, leap_stored_transform to,
                           double *point)
 {
@@ -35,8 +43,7 @@ double leap_convert_point(const leap_chain *chain, leap_comm *shards, leap_store
     leap_transform transform = leap_reparam_transform(chain);
     double change = -leap_transform_map(&transform, LEAP_TO_PROGRAM, point, position);
     change -= leap_convert_gradient(&transform, shards, LEAP_TO_PROGRAM, position, gradient);
-    transform.words = to.words;
-    transform.vectors = to.vectors;
+    transform = leap_convert_view(chain, to);
     change += leap_transform_map(&transform, LEAP_TO_SAMPLER, position, point);
     return change + leap_convert_gradient(&transform, shards, LEAP_TO_SAMPLER, position, gradient);
 }

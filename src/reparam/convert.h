@@ -15,6 +15,9 @@ double leap_convert_gradient(const leap_transform *transform, leap_comm *shards,
 /* Local. The chain's own transform. */
 leap_stored_transform leap_convert_own(const leap_chain *chain);
 
+/* Local. Another transform, which works in a waiting chain's scratch. */
+leap_transform leap_convert_view(const leap_chain *chain, leap_stored_transform stored);
+
 /* In place, from a waiting chain's own transform to another. `point` is a position, and then the
  * gradient there. Returns what must be added to the log density. It works in the chain's scratch.
  */

@@ -3,24 +3,24 @@
 #ifndef LEAP_REPARAM_COST_H
 #define LEAP_REPARAM_COST_H
 
-#include "kernels/sampler/chain.h"
+#include "linalg/matrix.h"
 #include "reparam/words.h"
 
-/* Consecutive records of a stationary chain's history. */
+/* Those records, in the coordinates that are judged. */
 typedef struct {
-    const leap_chain *chain;
-    int64_t first, count;
-} leap_record_run;
+    int64_t n;
+    double *variances;      /* of the n positions, and then of the gradients, within the chains */
+    leap_matrix deviations; /* [2 n][records] from the chains' means, if they are needed */
+    /* The trapezoid rule gives a normal's rise between two records exactly. This is its mean
+     * squared error, over the mean square that the rise itself has under a normal. */
+    double abnormality;
+} leap_appearance;
 
-typedef struct {
-    leap_record_run *items;
-    int64_t count, n_records;
-} leap_record_runs;
+/* Local. */
+bool leap_cost_needs_deviations(const leap_prober *prober, int64_t n_records);
 
-/* The cost is logarithmic: 0 for independent normals, and infinite if it is not known.
- * scales[n_parameters] become those of the diagonal metric in those coordinates. */
+/* The cost is logarithmic: 0 for independent normals, and infinite if it is not known. */
 double leap_cost_find(leap_prober *prober, const leap_structure *structure,
-                      const leap_record_runs *records, leap_stored_transform transform,
-                      double *scales);
+                      const leap_appearance *appearance, const double *words);
 
 #endif

@@ -84,12 +84,13 @@ void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector)
     }
 }
 
-void leap_fit_draw_effects(const leap_fit *fit, double *vector)
+void leap_fit_draw_effects(const leap_prober *prober, const leap_structure *structure,
+                           double *vector)
 {
-    const leap_structure *s = fit->structure;
+    const leap_structure *s = structure;
     for (const leap_effect_block *block = s->blocks; block < s->blocks + s->n_blocks; block++) {
         for (int64_t j = 0, i = block->start; j < block->count; j++, i += block->stride)
-            vector[i] = leap_prober_random(fit->prober, i);
+            vector[i] = leap_prober_random(prober, i);
     }
 }
 

@@ -50,7 +50,8 @@ double *leap_fit_work(const leap_fit *fit, leap_work_array array, int block);
 /* Local. Sets all the effects in a vector to one value. */
 void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector);
 /* Local. Sets them to the prober's random numbers. */
-void leap_fit_draw_effects(const leap_fit *fit, double *vector);
+void leap_fit_draw_effects(const leap_prober *prober, const leap_structure *structure,
+                           double *vector);
 /* Local, once the point has been standardised. Changes the block's pulls, or some weights of
  * theirs, so that its coordinates shift by this vector. */
 void leap_fit_add_shift(const leap_fit *fit, int block, double factor, const double *shift,

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "linalg/moments.h"
-#include "reparam/convert.h"
 
 /* The grid. Centres and widths are in standard deviations of the records. */
 static const double skews[] = {-0.8, -0.65, -0.5, -0.3, 0.3, 0.5, 0.65, 0.8};
@@ -54,24 +53,10 @@ static leap_transform_warp search(const sample *s, int64_t parameter)
     return best;
 }
 
-void leap_warps_fit(const leap_fit *fit, const leap_record_runs *records)
+void leap_warps_fit(const leap_fit *fit, const double *values, int64_t n_records)
 {
     const leap_structure *s = fit->structure;
-    const int64_t n = fit->prober->n, m = records->n_records;
-    const leap_scratch *mark = fit->prober->scratch;
-    double *values = leap_prober_array(fit->prober, 2 * m * s->n_hypers);
-    double *record = leap_prober_array(fit->prober, 2 * n + 1);
-    int64_t done = 0;
-    for (const leap_record_run *run = records->items; s->n_hypers > 0 && done < m; run++) {
-        for (int64_t k = 0; k < run->count; k++, done++) {
-            leap_convert_record(run->chain, fit->prober->shards, leap_words_written(&fit->writer),
-                                run->first + k, record);
-            for (int64_t h = 0; h < s->n_hypers; h++) {
-                values[2 * h * m + done] = record[1 + s->hypers[h].index];
-                values[(2 * h + 1) * m + done] = record[1 + n + s->hypers[h].index];
-            }
-        }
-    }
+    const int64_t m = n_records;
     for (int64_t h = 0; h < s->n_hypers; h++) {
         const sample own = {values + 2 * h * m, values + (2 * h + 1) * m, m};
         leap_transform_warp warp = search(&own, s->hypers[h].index);
@@ -79,5 +64,4 @@ void leap_warps_fit(const leap_fit *fit, const leap_record_runs *records)
         if (warp.skew != 0.0)
             leap_words_add_warp(&fit->writer, warp);
     }
-    leap_prober_release(fit->prober, mark);
 }

@@ -3,10 +3,10 @@
 #ifndef LEAP_REPARAM_WARPS_H
 #define LEAP_REPARAM_WARPS_H
 
-#include "reparam/cost.h"
 #include "reparam/fit.h"
 
-/* Adds them to the fit's words, where they bring a hyperparameter nearer to a normal. */
-void leap_warps_fit(const leap_fit *fit, const leap_record_runs *records);
+/* Adds them to the fit's words, where they bring a hyperparameter nearer to a normal.
+ * values[n_hypers][2][n_records] has each one's values under the fit, and then its gradients. */
+void leap_warps_fit(const leap_fit *fit, const double *values, int64_t n_records);
 
 #endif

@@ -160,7 +160,7 @@ leap_status leap_evidence_find(leap_job *job, const leap_run_settings *settings,
     if (st != LEAP_OK)
         return st;
     *e = (evidence){n_populations, .by_population = by_population, .checked = checked};
-    st = leap_sync_groups(job, kernels, collect, e, err);
+    st = leap_sync_chains(job, kernels, collect, e, err);
     if (st != LEAP_OK)
         return st;
     if (job->grid.group_index == 0 && !job->request->callback) { /* which drops no constants */

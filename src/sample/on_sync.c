@@ -25,7 +25,7 @@ static leap_status adapt(sync_context *c, leap_sync_point sync, leap_error *err)
     const leap_run_settings *settings = &s->settings;
     s->reparam.n_gradients = 0;
     sync.options = &settings->adapt;
-    sync.reparam = s->reparam.structure.n_blocks > 0 ? &s->reparam : NULL;
+    sync.reparam = &s->reparam;
     const leap_status st =
         leap_sync_point_run(settings->algorithm->adapt, sync, &c->improper_parameter, err);
     if (st == LEAP_OK)
@@ -63,24 +63,6 @@ static leap_status decide(void *context, leap_sync_point sync, leap_error *err)
     return st;
 }
 
-/* A transform is fitted where all the chains are. */
-static leap_status decide_gathered(void *context, const leap_chain *chains, int64_t n_chains,
-                                   leap_error *err)
-{
-    const leap_job *job = ((sync_context *)context)->run->job;
-    leap_comm *alone = leap_comm_create_alone();
-    const leap_sync_point sync = {
-        .chains = chains,
-        .n_chains = n_chains,
-        .n_all_chains = n_chains,
-        .shards = leap_has_locals(chains->settings) ? job->grid.group : alone,
-        .groups = alone,
-    };
-    const leap_status st = decide(context, sync, err);
-    leap_comm_destroy(alone);
-    return st;
-}
-
 /* Collective, and agreed. Finding a parameter's name takes the whole of the first group. */
 static leap_status name_improper(const leap_job *job, int64_t parameter, leap_status st,
                                  leap_error *err)
@@ -99,9 +81,7 @@ leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
     const bool is_warming = s->record.past.iteration < s->record.settings.n_warmup;
     leap_status st = is_warming ? leap_reparam_find_structure(s, err) : LEAP_OK;
     if (st == LEAP_OK)
-        st = s->record.settings.transform_length > 0
-                 ? leap_sync_chains(s->job, &s->record.settings, decide_gathered, &c, err)
-                 : leap_sync_groups(s->job, &s->record.settings, decide, &c, err);
+        st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
     leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

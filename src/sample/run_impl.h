@@ -31,7 +31,7 @@ typedef struct {
     leap_progress progress;
     leap_mode_search *search; /* NULL, or runs in the engine's place until the first sync point */
     bool has_sought_structure;
-    leap_reparam_source reparam; /* on the ranks that may ask for probes */
+    leap_reparam_source reparam; /* for the ranks that may ask for probes */
     leap_arena *structure_arena;
     leap_conclusion conclusion;
     bool has_touched_output; /* set once the output file may have been changed */

@@ -45,7 +45,9 @@ leap_status leap_settings_resolve(const leap_sampler_options *options,
                          "--metric low-rank needs gradients, and --algorithm %s has none; "
                          "use diag or dense",
                          algorithm->name);
-    return algorithm->resolve ? algorithm->resolve(settings, err) : LEAP_OK;
+    const leap_status st = algorithm->resolve ? algorithm->resolve(settings, err) : LEAP_OK;
+    settings->adapt.n_superchains = settings->start.n_points;
+    return st;
 }
 
 void leap_settings_identify(const leap_run_settings *settings, leap_identity *identity)

@@ -247,6 +247,18 @@ def test_separate_modes_adapt_alike_on_any_ranks(tmp_path, options):
     assert all(messages.count(line) == 1 for line in said) and bool(said) == ("--init" in options)
 
 
+def test_a_transform_is_the_same_on_any_ranks(tmp_path):
+    rng = np.random.default_rng(0)
+    model = Model(tmp_path, GROUPS, J=12, y=rng.normal(0, 2, 12), sigma=rng.lognormal(size=12))
+    options = ["--chains", 12, "--draws", 20, "--shards", 1]
+    assert "reparameterised: theta" in model.sample(*options)
+    alone = model.read("posterior/theta"), model.read("gradient_evaluations")
+    model.sample(*options, ranks=3)
+    np.testing.assert_equal(
+        (model.read("posterior/theta"), model.read("gradient_evaluations")), alone
+    )
+
+
 def test_a_history_of_eight_records_gives_a_metric_and_an_end(tmp_path):
     """The b are independent, with gradients that the local z fill with noise."""
     program = """data { int N; array[N] int<lower=1, upper=6> k; }

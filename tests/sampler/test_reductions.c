@@ -91,6 +91,15 @@ static void communicate(const leap_sync_point *sync)
     fail_at(sync, 4);
 }
 
+static void send_too_much(const leap_sync_point *sync)
+{
+    leap_post post = {sync, .n_values = (int64_t)1 << 55};
+    if (leap_comm_rank(sync->groups) == 1 && leap_comm_rank(sync->shards) == 0)
+        leap_post_add(&post, (leap_parcel){0, leap_comm_size(sync->groups) - 1, .values = NULL});
+    leap_post_deliver(&post);
+    CHECK(!"a rank went on");
+}
+
 static void test_failures(leap_comm *world, int n_shards)
 {
     leap_grid grid = leap_grid_create(world, n_shards, N_RANKS / n_shards);
@@ -109,6 +118,10 @@ static void test_failures(leap_comm *world, int n_shards)
         const leap_status st = leap_sync_point_run(communicate, sync, &improper, &err);
         CHECK(st == (call < N_CALLS ? LEAP_STOPPED : LEAP_OK) && improper == -1);
         CHECK(st == LEAP_OK || err.message[strlen("from rank ")] == '0' + failing);
+        if (call == N_CALLS) {
+            CHECK(leap_sync_point_run(send_too_much, sync, &improper, &err) == LEAP_FAILED);
+            CHECK_CONTAINS(err.message, "out of memory");
+        }
     }
     leap_grid_destroy(&grid);
 }

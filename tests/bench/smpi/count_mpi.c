@@ -110,6 +110,13 @@ int MPI_Allreduce(const void *sent, void *received, int n_items, MPI_Datatype ty
     RETURN_SIMULATED(PMPI_Allreduce(sent, received, n_items, type, op, comm));
 }
 
+int MPI_Exscan(const void *sent, void *received, int n_items, MPI_Datatype type, MPI_Op op,
+               MPI_Comm comm)
+{
+    count_rounds(comm, 2, bytes_of(n_items, type));
+    RETURN_SIMULATED(PMPI_Exscan(sent, received, n_items, type, op, comm));
+}
+
 int MPI_Bcast(void *values, int n_items, MPI_Datatype type, int root, MPI_Comm comm)
 {
     count_rounds(comm, 1, bytes_of(n_items, type));

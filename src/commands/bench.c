@@ -178,6 +178,7 @@ static leap_status bench(leap_job *job, void *context, leap_error *err)
     const leap_sampler_settings settings =
         choose_sampler(NULL, job->info->n_parameters, &job->info->parameters);
     measures m = {.message_bytes = leap_engine_count_message_bytes(job->engine, &settings)};
+    m.message_bytes += job->grid.n_shards > 1 ? job->info->density_message_bytes : 0;
     if (st == LEAP_OK)
         st = time_once((repetition){job, 0}, &m.pass_s, err);
     if (st == LEAP_OK)

@@ -6,6 +6,7 @@
  * negligible beside another's lower one. */
 #include "adapt/warmup/stuck_chains.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -258,6 +259,7 @@ bool leap_stuck_chains_restart(const leap_sync_point *sync, const leap_clusters 
     if (n_stuck == 0)
         return false;
     choose_donors(&r, best.cluster);
+    assert(r.n_donors > 0);
     warn(&r, n_stuck);
     for (int64_t k = 0; k < r.n_donors; k++)
         give_place(&r, k);

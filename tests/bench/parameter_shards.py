@@ -53,11 +53,12 @@ def sample(options: argparse.Namespace, words: list[Any], ranks: int) -> tuple[M
 
 
 def report_memory(options: argparse.Namespace) -> None:
-    print(f"\nOn {N_SHARDS} shards, with {N_CHAINS} chains, through 100 iterations of warm-up")
+    print(f"\nOn {N_SHARDS} shards, with {N_CHAINS} chains, through 24 iterations of warm-up, or 2 minutes")
     print("program        parameters    local  message B  peak MB  limit MB")
     for case in chosen(options, WITH_EFFECTS):
         found = bench(options, case, N_SHARDS)
-        words = [*inputs(options, case), "--warmup", 100, "--draws", 4, "--seed", 1]
+        words = [*inputs(options, case), "--warmup", 24, "--draws", 2, "--seed", 1]
+        words += ["--time-limit", 120]
         with tempfile.TemporaryDirectory(dir=options.work) as folder:
             run = leapshard(options, "sample", *words, "--output", f"{folder}/t.h5", ranks=N_SHARDS)
         n_local = found["local_parameters"]

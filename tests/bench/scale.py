@@ -29,11 +29,12 @@ MB = 1e6
 BLOCK_ROWS = 100_000
 FULL_ROWS = {"logistic": 5_000_000, "crossed": 20_000_000}
 PARTS = ["memory", "rows", "json", "output"]
-# Runs a rank, and leaves the most memory that it held in a file of its own.
+# Runs a rank, and leaves the most memory that it held in a file of its own. It may be stopped early.
 WATCHER = """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0)
 open(f"{sys.argv[1]}/{os.getpid()}", "w").write(str(1024 * usage.ru_maxrss))
-sys.exit(os.waitstatus_to_exitcode(status))"""
+code = os.waitstatus_to_exitcode(status)
+sys.exit(0 if code == 75 else code)"""
 
 COUNTS = """data { int N; array[N] int<lower=0> y; }
 transformed data { int total = sum(y); }

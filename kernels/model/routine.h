@@ -49,7 +49,7 @@ struct leap_invocation {
     const char *name; /* of what the user called, with its place */
     int file, line, column;
     int first_serial, own_serial; /* of its leap_order, in the density; otherwise 0 */
-    const int64_t *row; /* of that order, in a divided loop that is no row loop; otherwise NULL */
+    const int64_t *row; /* of that order, where the engine cannot tell it; otherwise NULL */
     leap_callee_code *forward, *reverse; /* either may be NULL */
     /* The buffers are [element][n_lanes]. A routine with a callee has one lane. */
     int n_lanes;

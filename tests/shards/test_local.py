@@ -137,3 +137,52 @@ def test_sufficient_statistics_move_to_their_groups(tmp_path):
     text = explain(tmp_path, case, data)
     assert list_local(text) == ["u"] and "row loop 1 collapsed" in text, text
     check(tmp_path, case, data, 3)
+
+
+RAGGED = Case(
+    """parameters { vector[J] u; real b; }
+    model {
+      u ~ std_normal();
+      for (j in 1:J) y[first[j]:last[j]] ~ normal(u[j] + b * w[j] * x[first[j]:last[j]], 1);
+    }""",
+    "u:J b",
+    lambda d, p: (normal(p.u) + normal(d.y - p.u[d.group] - p.b * d.w[d.group] * d.x), {}),
+    "u",
+)
+
+
+def skewed():
+    """The first of the 8 groups has half the rows."""
+    data, sizes = make_data(140, 8), np.array([70] + [10] * 7)
+    data.last, data.group = np.cumsum(sizes), np.repeat(np.arange(8), sizes)
+    data.first = data.last - sizes + 1
+    return data
+
+
+@pytest.mark.parametrize(("n_shards", "least"), [(4, "0"), (3, "1")])
+def test_ragged_groups_that_are_divided_by_their_work(tmp_path, n_shards, least):
+    check(tmp_path, RAGGED, skewed(), n_shards, env={"LEAPSHARD_LOCAL_PARAMETERS": least})
+
+
+def test_a_shard_takes_one_long_group_or_many_short_ones(tmp_path):
+    """The first shard owns 4 effects and keeps 1 group, so it sends 3 and gets their adjoints."""
+
+    def count_bytes(data):
+        arguments = [*files(tmp_path, DATA + RAGGED.program, vars(data)), "--shards", 2]
+        done = leapshard("bench", *arguments, "--chains", 1, ranks=2, env=LOCAL)
+        return json.loads(done.stdout)["message_bytes"]
+
+    even = skewed()
+    even.last = np.cumsum([17, 18] * 4)
+    even.first = np.r_[0, even.last[:-1]] + 1
+    assert count_bytes(skewed()) - count_bytes(even) == 2 * 3 * 8
+
+
+def test_a_solver_for_each_subject_is_worth_shards(tmp_path):
+    program = """functions { vector rates(real t, vector v, real k) { return -k * v; } }
+    data { int J; vector[J] w; }
+    parameters { real a; }
+    model { for (j in 1:J) w[j] ~ normal(ode_rk45(rates, [1]', 0, {1.0}, a * j)[1, 1], 1); }"""
+    arguments = files(tmp_path, program, vars(make_data(43, 11)))
+    done = leapshard("bench", *arguments, "--chains", 1, ranks=2)
+    assert json.loads(done.stdout)["shards"] == 2

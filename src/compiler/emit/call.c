@@ -33,9 +33,9 @@ void leap_emit_call(leap_emitter *e, const leap_node *call)
         leap_writer_line(w, ".first_serial = %d, .own_serial = %d,", call->serials[0],
                          call->serials[call->depth]);
     const leap_node *loop = leap_divided_around(call);
-    if (call->serials && loop && !loop->is_row_loop && loop->n_args > 1)
+    if (call->serials && loop && loop->n_args > 1 + loop->is_row_loop)
         leap_writer_line(w, ".row = &(int64_t){%s + %s},", leap_c_name(e, loop),
-                         leap_c_operand(e, loop->args[1], 0, 1));
+                         leap_c_operand(e, leap_ir_last_arg(loop), 0, 1));
     if (call->callee)
         leap_writer_line(w, ".forward = forward_%d,", call->callee->number);
     if (call->callee && call->callee->ir.reverse)

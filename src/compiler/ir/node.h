@@ -127,9 +127,10 @@ struct leap_node {
 
     struct {             /* FOR */
         bool is_counted; /* it may end early, and its reverse runs as many iterations as it did */
-        /* Each shard runs one block of its iterations. In the density, if it has calls and is no
-         * row loop, args[1] is the first of them. */
+        /* Each shard runs one block of its iterations. If the density's calls need to know the
+         * first of them, that is its last argument. */
         bool is_divided;
+        bool is_balanced; /* its blocks are equal in work, and so not those of any array */
         bool needs_rows;  /* its effects keep their order only if it becomes a row loop */
         bool is_row_loop; /* over this shard's rows; args[1] counts those of all shards */
         /* Of a row loop. */

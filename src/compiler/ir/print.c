@@ -86,6 +86,8 @@ static void print_decisions(const printer *p, const leap_node *node)
         fputs(node->is_at_home ? " at home" : " remote", stream);
     if (node->is_row_loop || node->is_divided)
         fputs(node->is_row_loop ? " rows" : " divided among shards", stream);
+    if (node->is_balanced)
+        fputs(" by work", stream);
     if (node->is_row_loop && node->lanes)
         fprintf(stream, ", %d to a vector", node->lanes);
     if (node->vectors > 1)

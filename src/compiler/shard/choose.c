@@ -22,7 +22,7 @@ leap_node *leap_find_owner(const leap_node *access)
     if (!access->args[0]->is_sharded)
         return NULL;
     leap_node *loop = access->args[1 + access->args[0]->axis];
-    return loop->op == LEAP_OP_FOR && loop->is_divided && is_at_index(access, loop) ? loop : NULL;
+    return loop->is_divided && !loop->is_balanced && is_at_index(access, loop) ? loop : NULL;
 }
 
 /* Whether each shard can write the memory for its own iterations alone. The shards combine an array

@@ -366,9 +366,11 @@ void leap_divide_density(leap_ir *ir)
     leap_choose_homes(ir);
     v.has_homes = true;
     settle(&v);
+    leap_choose_balanced_loops(ir);
     limit_local_variables(ir);
     keep_what_is_of_use(&v);
     leap_confirm_homes(ir);
     copy_bordered_views(ir);
+    leap_balance_loops(ir);
     leap_mark_local_parameters(ir);
 }

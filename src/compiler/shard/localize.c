@@ -61,7 +61,7 @@ static void divide(leap_ir *ir, leap_node *loop)
 {
     leap_builder b = builder_for_block(ir, loop);
     leap_node *total = leap_ir_not_negative(&b, leap_bare_count(loop->args[0]));
-    leap_ir_range own = leap_own_block(&b, total);
+    leap_ir_range own = loop->is_balanced ? leap_block_of(ir, loop).own : leap_own_block(&b, total);
     b = leap_builder_at_start(ir, loop->body);
     leap_node *row = leap_ir_binary(&b, LEAP_OP_ADD, loop, own.first);
     LEAP_EACH_WITHIN (node, loop) {
@@ -76,8 +76,9 @@ static void divide(leap_ir *ir, leap_node *loop)
     loop->args[0] = own.count;
     if (loop->is_row_loop)
         leap_ir_insert_arg(ir, loop, 1, total);
-    else if (loop->parent == ir->density->body && leap_effects(ir, loop) & LEAP_EFFECT_CALLS)
-        leap_ir_insert_arg(ir, loop, 1, own.first);
+    if ((!loop->is_row_loop || loop->is_balanced) && loop->parent == ir->density->body &&
+        leap_effects(ir, loop) & LEAP_EFFECT_CALLS)
+        leap_ir_insert_arg(ir, loop, loop->n_args, own.first);
 }
 
 static void declare_sharded(leap_ir *ir, const leap_node *output)

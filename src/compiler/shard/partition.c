@@ -22,7 +22,7 @@ leap_ir_range leap_own_block(leap_builder *b, leap_node *total)
         leap_ir_binary(b, LEAP_OP_ADD, leap_ir_binary(b, LEAP_OP_MULTIPLY, shard, least),
                        leap_ir_select(b, has_spare, shard, spare));
     leap_node *count = leap_ir_select(b, has_spare, leap_ir_offset(b, least, 1), least);
-    const leap_shard_block block = {{first, count}, total};
+    const leap_shard_block block = {{first, count}, total, NULL};
     leap_partition *partition = leap_partition_of(b->ir);
     LEAP_APPEND(b->ir->arena, partition->blocks, partition->n_blocks, block);
     return block.own;
@@ -38,7 +38,8 @@ leap_shard_block leap_block_of(const leap_ir *ir, const leap_node *node)
 {
     const leap_node *count = node->args[node->op == LEAP_OP_FOR || node->tile ? 0 : node->axis];
     int i = ir->partition->n_blocks - 1;
-    while (i >= 0 && resolved(ir->partition->blocks[i].own.count) != count)
+    while (i >= 0 && resolved(ir->partition->blocks[i].own.count) != count &&
+           ir->partition->blocks[i].balanced != node)
         i--;
     assert(i >= 0);
     return ir->partition->blocks[i];

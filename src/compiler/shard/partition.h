@@ -8,6 +8,7 @@
 typedef struct {
     leap_ir_range own;
     leap_node *total;
+    const leap_node *balanced; /* the loop whose work it is cut by, or NULL for an equal block */
 } leap_shard_block;
 
 /* Why an array is stored as it is. */

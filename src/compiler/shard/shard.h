@@ -31,6 +31,11 @@ bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node 
 /* Forgets the homes whose arrays are not sharded after all, and marks the loops that keep one. */
 void leap_confirm_homes(leap_ir *ir);
 
+/* balance.c: marks the density's loops over ragged groups that are to be divided by their work, and
+ * later adds the code that cuts those which are still divided. */
+void leap_choose_balanced_loops(leap_ir *ir);
+void leap_balance_loops(leap_ir *ir);
+
 /* position.c: whether the node is the view of one parameter variable. */
 bool leap_is_view(const leap_node *node);
 /* Declares as local the parameters whose views the density shards, and shards them in a draw. */

@@ -1,5 +1,6 @@
 /* Gives each row loop its own copy of what it reads from elsewhere than its block of a sharded
- * array, and keeps what is costly to compute from a row's data as a column. */
+ * array. It and the density's other divided loops keep what is costly to compute from a row's data
+ * as a column. */
 #include <assert.h>
 #include <string.h>
 
@@ -33,7 +34,7 @@ static leap_node *new_shard_memory(column_maker *p, leap_builder *b, const leap_
     memory->span = value->span;
     memory->declaration = source ? source->declaration : NULL;
     memory->purpose = source ? LEAP_PURPOSE_COPY : LEAP_PURPOSE_PLAIN;
-    memory->tile = p->loop->lanes;
+    memory->tile = p->loop->is_row_loop ? p->loop->lanes : 1;
     memory->is_sharded = true;
     return memory;
 }
@@ -49,9 +50,11 @@ static bool is_column(const column_maker *p, const leap_node *node)
     if (is_own_load(node) || (node->op == LEAP_OP_TO_REAL && is_own_load(node->args[0]) &&
                               node->args[0]->args[0]->bytes > 0))
         return false;
-    bool is_costly = node->op == LEAP_OP_LOAD || node->op == LEAP_OP_TO_REAL ||
-                     (leap_op_describe(node->op)->is_pure && !leap_ir_is_cheap(node));
-    if (node->varies != LEAP_BY_ROW || !is_costly || node->type == LEAP_IR_BOOL)
+    const bool is_slow = leap_op_describe(node->op)->is_pure && !leap_ir_is_cheap(node);
+    const bool is_costly = is_slow || node->op == LEAP_OP_LOAD || node->op == LEAP_OP_TO_REAL;
+    if (p->loop->is_row_loop
+            ? node->varies != LEAP_BY_ROW || !is_costly || node->type == LEAP_IR_BOOL
+            : node->varies || !is_slow || node->type != LEAP_IR_REAL)
         return false;
     while (node->parent->owner->op == LEAP_OP_IF)
         node = node->parent->owner;
@@ -156,7 +159,9 @@ static const leap_node *find_whole_index(const column_maker *p)
 
 void leap_make_columns(leap_ir *ir)
 {
-    for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
+    for (leap_node *loop = ir->density->body->first; loop; loop = loop->next) {
+        if (!loop->is_divided)
+            continue;
         column_maker p = {.ir = ir, .loop = loop, .setup = leap_builder_before(ir, ir->density)};
         p.setup.span = loop->span;
         p.count = loop->args[0];
@@ -165,7 +170,7 @@ void leap_make_columns(leap_ir *ir)
         make_columns(&p);
         leap_hide_density_data(ir, false);
         const leap_node *row = find_whole_index(&p);
-        if (row)
+        if (row && loop->is_row_loop)
             shard_arrays(&p, row);
     }
 }

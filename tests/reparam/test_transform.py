@@ -78,3 +78,11 @@ def test_so_it_is_with_local_effects(tmp_path, name, shards):
     assert all(f"reparameterised: {line}" in said for line in found), said
     assert reference.blocks(case.read("adaptation/transform"))[-1, 3] < 0
     check(case, LOCAL_PARTS[name])
+
+
+def test_a_shard_may_hold_no_effects(tmp_path):
+    program, data, _ = LOCAL["two vectors"]
+    case = Case(tmp_path, program, {name: data[name][:3] for name in ["g", "X", "y"]} | {"N": 3})
+    flags = ["--warmup", 16, "--chains", 1, "--draws", 2, "--threads", 1, "--shards", 4]
+    case.sample(*flags, ranks=4, env=WITH_LOCAL)
+    check(case, LOCAL_PARTS["two vectors"])

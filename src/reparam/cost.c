@@ -13,7 +13,8 @@ enum { RECORDS_FOR_DENSE = 3, LAPACK_LINE = 64 };
 /* The most by which a transform counts as widening a ridge. */
 static const double most_credited = 2.0;
 /* A transform that leaves the posterior this far from normal has missed something. It is then worse
- * than it looks, since the records lack the places that it keeps the chains from. */
+ * than it looks, since the records lack the places that it keeps the chains from. Among very many
+ * local effects, a chain's last slight drift would look like that too. */
 static const double failed_abnormality = 0.5, distrust = 1.5, usual_cost = 1.0;
 
 bool leap_cost_needs_deviations(const leap_prober *prober, int64_t n_records)
@@ -117,6 +118,7 @@ double leap_cost_find(leap_prober *prober, const leap_structure *structure,
                                 : multiply_coordinates(prober, appearance, structure);
     double cost = log(p.greatest * p.sum / p.count);
     if (leap_transform_head_of(words)->n_blocks > 0.0 && structure->n_hypers > 0 &&
+        structure->n_blocks == structure->n_shared_blocks &&
         appearance->abnormality > failed_abnormality)
         cost += distrust * fmax(cost - usual_cost, 0.0);
     cost += log1p(appearance->abnormality) - (is_dense ? 0.0 : log(find_widening(words)));

@@ -75,11 +75,12 @@ static int64_t *start_plan(const planner *p)
     return plan;
 }
 
-/* `words` has row_words for each listed row. Sends the foreign ones and receives the lent ones, or
- * the other way round. */
-static void transfer(leap_comm *group, const int64_t *plan, int64_t *words, int64_t row_words,
+/* The message has row_words for each listed row. Sends the foreign ones and receives the lent ones,
+ * or the other way round. */
+static void transfer(leap_comm *group, const int64_t *plan, void *message, int64_t row_words,
                      bool is_to_owners, leap_transfer *transfers)
 {
+    int64_t *words = message;
     leap_transfer *next = transfers;
     for (int kind = PEER_FOREIGN; kind <= PEER_LENT; kind++) {
         for (const int64_t *peer = plan + HEAD_WORDS; peer < plan + find_rows(plan);
@@ -187,7 +188,7 @@ bool leap_borders_exchange(leap_context *context, const int64_t *plan, leap_exch
     const bool is_adjoint = how == LEAP_EXCHANGE_GET_REVERSE || how == LEAP_EXCHANGE_PUT_REVERSE;
     const bool is_to_owners = how == LEAP_EXCHANGE_PUT || how == LEAP_EXCHANGE_GET_REVERSE;
     act(plan, array, !is_to_owners, is_adjoint ? TAKE : READ, message);
-    transfer(w->group, plan, (int64_t *)message, row_words, is_to_owners,
+    transfer(w->group, plan, message, row_words, is_to_owners,
              (leap_transfer *)(message + n_words));
     act(plan, array, is_to_owners, is_adjoint ? ADD : WRITE, message);
     context->scratch_used = mark;

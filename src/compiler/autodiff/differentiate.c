@@ -77,7 +77,7 @@ static bool find_active(differentiator *d, const leap_block *block)
         const leap_node *memory = leap_ir_written_memory(node);
         if (memory && is_active(d, memory))
             changed |= activate(d, leap_ir_last_arg(node));
-        if (node->op == LEAP_OP_SCAN && is_active(d, memory))
+        if (node->op == LEAP_OP_SCAN && is_active(d, node->args[0]))
             changed |= activate(d, node->args[LEAP_SCAN_START]);
         /* A call's results are active if its arguments are, even if nothing reads them: the reverse
          * of a send on a channel must run, to take the adjoint that the receive's reverse left. */
@@ -377,7 +377,7 @@ static void reverse_nodes(differentiator *d, leap_builder *b, leap_node *last)
             reverse_region(d, b, node);
         else if (node->op == LEAP_OP_CALL)
             reverse_call(d, b, node);
-        else if (leap_ir_is_shard_service(node) && is_active(d, memory))
+        else if (leap_ir_is_shard_service(node) && is_active(d, node->args[0]))
             reverse_collective(d, b, node);
         else if (memory && is_active(d, memory))
             reverse_write(d, b, node);

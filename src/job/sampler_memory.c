@@ -3,8 +3,7 @@
 /* In vectors of a rank's parameters. */
 enum {
     OPTIMISER_VECTORS = 50, /* for each chain, while it has no state */
-    PASS_VECTORS =
-        3, /* for each chain: its result, and the kernels' copies of that and of its position */
+    PASS_VECTORS = 3,       /* its result, and the kernels' copies of that and of its position */
     HOST_VECTORS = 4,       /* its start and the result there, and two draws on their way */
     STATISTICS_VECTORS = 1, /* its cluster's centre, at a sync point */
     FITTING_VECTORS = 40,   /* for a rank, while it searches for a transform or fits one */

@@ -20,6 +20,8 @@ sys.path.append(str(PROGRAMS / "field"))
 from field_cases import overdispersed, program_of
 
 RANKS_PER_NODE, ROWS_PER_SHARD = 16, 1000
+# The last is independent chains too, with --no-reparam.
+LAYOUTS = ["shards", "chains", "plain"]
 COUNTS = ["peak memory", "messages", "their bytes", "file operations", "their bytes"]
 # A shallow tree always reaches its limit, so that every size takes the same steps.
 SAMPLER = ["--warmup", 100, "--max-depth", 2, "--seed", 1, "--threads", 1, "--device", "cpu"]
@@ -33,7 +35,8 @@ PLATFORM = """<?xml version="1.0"?>
 SIMULATOR = [
     "smpi/simulate-computation:no",
     "smpi/allgather:bruck",
-    "smpi/allreduce:rdb",
+    "smpi/allreduce:redbcast",  # the quickest to simulate
+    "smpi/reduce:binomial",
     "smpi/bcast:binomial_tree",
     "smpi/gather:ompi_binomial",
     "smpi/barrier:ompi_recursivedoubling",
@@ -49,6 +52,7 @@ def write_inputs(folder: Path, layout: str, ranks: int) -> list[object]:
         file.update(overdispersed(np.random.default_rng(1), n_rows))
     chains, shards = (2, ranks) if layout == "shards" else (ranks, 1)
     words = [program_of("overdispersed"), "--data", folder / "data.h5"]
+    words += ["--no-reparam"] if layout == "plain" else []
     return [*words, "--chains", chains, "--shards", shards, *SAMPLER]
 
 
@@ -90,7 +94,11 @@ def measure(options: argparse.Namespace, layout: str, ranks: int) -> dict[str, l
 
 
 def report(options: argparse.Namespace, layout: str) -> None:
-    found = [measure(options, layout, ranks) for ranks in options.ranks]
+    measure(options, layout, 2)  # fills the cache
+    found = []
+    for ranks in options.ranks:
+        found.append(measure(options, layout, ranks))
+        print(f"{layout} on {ranks} ranks: {found[-1]}", file=sys.stderr, flush=True)
     allowed = math.log(options.ranks[-1]) / math.log(options.ranks[0])
     for job in found[0]:
         print(f"\n{layout + ', ' + job:16}" + "".join(f"{n:12}" for n in options.ranks), end="")
@@ -106,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--ranks", nargs="+", type=int, default=[16, 64, 256, 1024], help="rising powers of two")
-    add("--layouts", nargs="+", choices=["shards", "chains"], default=["shards", "chains"])
+    add("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS, help="default: all")
     add("--build", type=absolute, default=ROOT / "build", help="default: build/")
     add("--work", type=absolute, default="~/.cache/leapshard-bench", help="default: %(default)s")
     options = parser.parse_args()

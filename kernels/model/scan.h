@@ -49,13 +49,18 @@ LEAP_SCAN_FUNCTION double leap_scan_factor(leap_scan s, bool is_adjoint, int64_t
  * too small for a normal number becomes 0, or it could stay as a slow subnormal for ever. */
 LEAP_SCAN_FUNCTION void leap_scan_decay(leap_scan s, bool is_adjoint, double *x, double *state)
 {
-    bool goes_on = x || s.factors;
+    double same[LEAP_MAX_BATCH_WIDTH] = {0};
+    for (int c = 0; c < s.width; c++)
+        same[c] = state[c];
+    for (int64_t i = 0; x && !s.factors && i < s.count; i++)
+        for (int c = 0; c < s.width; c++)
+            x[i * s.width + c] += same[c];
+    bool goes_on = s.factors != NULL;
     for (int64_t i = 0; i <= s.count && goes_on; i++) {
-        goes_on = !s.factors;
+        goes_on = false;
         for (int c = 0; c < s.width; c++) {
             const double next = leap_scan_scale(leap_scan_factor(s, is_adjoint, i, c), state[c]);
-            if (s.factors)
-                state[c] = __builtin_fabs(next) < DBL_MIN ? 0 : next;
+            state[c] = __builtin_fabs(next) < DBL_MIN ? 0 : next;
             goes_on |= state[c] != 0;
             if (x && i < s.count)
                 x[leap_scan_row(s, i) + c] += state[c];

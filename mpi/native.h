@@ -1,4 +1,4 @@
-/* The MPI communicator behind a leap_comm, for mpi/ itself and for parallel HDF5. */
+/* The MPI communicator behind a leap_comm, for mpi/ itself and for the C library's caller. */
 #ifndef LEAP_MPI_NATIVE_H
 #define LEAP_MPI_NATIVE_H
 

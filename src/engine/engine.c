@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <omp.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "engine/engine_impl.h"
 #include "kernels/sampler/sampler.h"
@@ -106,32 +105,6 @@ leap_status leap_engine_lend(leap_engine *engine, int chain, leap_chain *out, le
 leap_status leap_engine_return(leap_engine *engine, int chain, leap_error *err)
 {
     return engine->ops->take_back(engine, chain, err);
-}
-
-static void copy_chain(const leap_chain *to, const leap_chain *from)
-{
-    *to->state = *from->state;
-    memcpy(to->vectors, from->vectors, (size_t)leap_chain_length(from->settings) * sizeof(double));
-}
-
-leap_status leap_engine_save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err)
-{
-    leap_chain lent;
-    const leap_status st = leap_engine_lend(engine, chain, &lent, err);
-    if (st == LEAP_OK)
-        copy_chain(to, &lent);
-    return st;
-}
-
-leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *from,
-                             leap_error *err)
-{
-    leap_chain lent;
-    const leap_status st = leap_engine_lend(engine, chain, &lent, err);
-    if (st != LEAP_OK)
-        return st;
-    copy_chain(&lent, from);
-    return leap_engine_return(engine, chain, err);
 }
 
 leap_status leap_engine_advance(leap_engine *engine, int64_t n_steps, double time_limit_s,

@@ -99,12 +99,6 @@ leap_status leap_engine_lend(leap_engine *engine, int chain, leap_chain *out, le
  * over. One that was only read need not be returned. */
 leap_status leap_engine_return(leap_engine *engine, int chain, leap_error *err);
 
-/* Local. Copy one chain's state and vectors out of the engine or into it, before the first advance
- * or once it is idle. A chain that has failed is not saved. */
-leap_status leap_engine_save(leap_engine *engine, int chain, const leap_chain *to, leap_error *err);
-leap_status leap_engine_load(leap_engine *engine, int chain, const leap_chain *from,
-                             leap_error *err);
-
 /* Collective. Takes up to n_steps leapfrog steps in every running chain; their state stays in the
  * engine's memory. The call ends sooner, at the same step on every shard, once it has lasted about
  * time_limit_s on any of them or the ring of draws is nearly full. Take all the draws between

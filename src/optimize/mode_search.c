@@ -40,9 +40,8 @@ struct leap_mode_search {
     chain_search *chains; /* [the group's chains] */
     leap_probe *probes;   /* [the group's chains] */
     double *ends;         /* [the run's chains][n_starts][n + 1], 0 for other groups' */
-    leap_chain_state state;
-    leap_chain chain; /* room for one of the engine's */
-    leap_chain found; /* holds only the modes that finishing finds */
+    bool have_synced;     /* the chains, so that the search is over */
+    leap_chain found;     /* holds only the modes that finishing finds */
     leap_allocations memory;
 };
 
@@ -51,14 +50,19 @@ static leap_status load_progress(leap_mode_search *s, int c, leap_error *err)
     chain_search *own = &s->chains[c];
     own->ends = s->ends + (s->job->grid.chains.first + c) * s->n_starts * (s->n + 1);
     leap_lbfgs_init(&own->lbfgs, &s->memory, s->job, INT64_MAX);
-    const leap_status st = leap_engine_save(s->job->engine, c, &s->chain, err);
-    own->n_ends = s->state.adaptation.n_records;
-    own->solver_work = s->state.solver_work > 0.0 ? s->state.solver_work : LEAP_MIN_SOLVER_WORK;
+    leap_chain chain;
+    const leap_status st = leap_engine_lend(s->job->engine, c, &chain, err);
+    if (st != LEAP_OK)
+        return st;
+    s->have_synced = chain.state->adaptation.next_sync != 0;
+    own->n_ends = chain.state->adaptation.n_records;
+    own->solver_work =
+        chain.state->solver_work > 0.0 ? chain.state->solver_work : LEAP_MIN_SOLVER_WORK;
     s->probes[c].solver_work = own->solver_work;
-    own->n_gradients = s->state.n_gradients;
-    own->n_passed = s->state.adaptation.n_updates;
-    for (int64_t k = 0; st == LEAP_OK && k < own->n_ends; k++)
-        leap_team_copy(own->ends + k * (s->n + 1), leap_history_record(&s->chain, k), s->n + 1);
+    own->n_gradients = chain.state->n_gradients;
+    own->n_passed = chain.state->adaptation.n_updates;
+    for (int64_t k = 0; k < own->n_ends; k++)
+        leap_team_copy(own->ends + k * (s->n + 1), leap_history_record(&chain, k), s->n + 1);
     return st;
 }
 
@@ -77,8 +81,6 @@ static leap_status allocate(leap_job *job, const leap_sampler_settings *settings
     s->chains = LEAP_ZEROS(&s->memory, chain_search, n_own);
     s->probes = LEAP_ZEROS(&s->memory, leap_probe, n_own);
     s->ends = LEAP_ZEROS(&s->memory, double, n_chains * s->n_starts * (s->n + 1));
-    s->chain = (leap_chain){settings, &s->state,
-                            LEAP_ZEROS(&s->memory, double, leap_chain_length(settings))};
     s->found = (leap_chain){settings, NULL,
                             LEAP_ZEROS(&s->memory, double, leap_chain_resting_length(settings))};
     leap_status st = LEAP_OK;
@@ -96,7 +98,7 @@ leap_status leap_mode_search_create(leap_job *job, const leap_sampler_settings *
     leap_mode_search *s = NULL;
     const leap_status st = leap_comm_agree(job->grid.world, allocate(job, settings, &s, err), err);
     /* A group without chains cannot tell. */
-    int64_t have_synced = s && s->state.adaptation.next_sync != 0;
+    int64_t have_synced = s && s->have_synced;
     leap_comm_max_int64(job->grid.world, &have_synced, 1);
     if (st == LEAP_OK && !have_synced)
         *out = s;
@@ -252,18 +254,18 @@ static leap_status store(leap_mode_search *s, const double *modes, leap_error *e
     leap_status st = LEAP_OK;
     for (int c = 0; st == LEAP_OK && c < s->job->grid.chains.count; c++) {
         const chain_search *own = &s->chains[c];
-        st = leap_engine_save(s->job->engine, c, &s->chain, err);
-        s->state.adaptation.n_records = own->n_ends;
-        s->state.n_gradients = own->n_gradients;
-        s->state.adaptation.n_updates = own->n_passed;
-        s->state.solver_work = own->solver_work;
+        leap_chain chain;
+        if ((st = leap_engine_lend(s->job->engine, c, &chain, err)) != LEAP_OK)
+            break;
+        chain.state->adaptation.n_records = own->n_ends;
+        chain.state->n_gradients = own->n_gradients;
+        chain.state->adaptation.n_updates = own->n_passed;
+        chain.state->solver_work = own->solver_work;
         for (int64_t k = 0; k < own->n_ends; k++)
-            leap_team_copy(leap_history_record(&s->chain, k), own->ends + k * (s->n + 1), s->n + 1);
+            leap_team_copy(leap_history_record(&chain, k), own->ends + k * (s->n + 1), s->n + 1);
         if (modes)
-            leap_team_copy(leap_chain_modes(&s->chain), modes,
-                           leap_chain_modes_length(s->settings));
-        if (st == LEAP_OK)
-            st = leap_engine_load(s->job->engine, c, &s->chain, err);
+            leap_team_copy(leap_chain_modes(&chain), modes, leap_chain_modes_length(s->settings));
+        st = leap_engine_return(s->job->engine, c, err);
     }
     return st;
 }

@@ -7,15 +7,9 @@
 
 enum { RING_BYTES = 1 << 20, RING_DRAWS = 512, VALUE_BYTES = 16 << 20 };
 
-/* Each shard keeps its own part of a position that has local parameters. */
-static bool is_on_every_shard(const leap_model_info *info)
-{
-    return info->writes_together || leap_has_local_parameters(&info->parameters);
-}
-
 bool leap_draw_ring_is_needed(const leap_model *model, const leap_comm *group)
 {
-    return leap_comm_rank(group) == 0 || is_on_every_shard(leap_model_describe(model));
+    return leap_comm_rank(group) == 0 || leap_model_describe(model)->writes_together;
 }
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most)
@@ -40,7 +34,7 @@ void leap_draw_ring_init(leap_draw_ring *ring, leap_allocations *memory,
     *ring = (leap_draw_ring){
         .writer = writer,
         .first_chain = options->first_chain,
-        .is_shared = leap_comm_size(options->group) > 1 && is_on_every_shard(info),
+        .is_shared = leap_comm_size(options->group) > 1 && info->writes_together,
         .n_parameters = info->n_parameters,
         .n_values = info->n_values,
     };

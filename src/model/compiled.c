@@ -57,7 +57,9 @@ static void prepare(leap_model *model)
     compiled->count_rows(m->data, m->rows);
     for (ptrdiff_t i = 0; i < compiled->n_row_loops; i++)
         model->info.n_rows += m->rows[2 * i];
-    model->info.writes_together = compiled->writes_together;
+    /* Each shard keeps its part of a local parameter's draws, even if the trace leaves them out. */
+    model->info.writes_together =
+        compiled->writes_together || leap_has_local_parameters(&model->info.parameters);
     model->info.writes_rows_apart = compiled->writes_rows_apart;
 }
 

@@ -56,6 +56,16 @@ def test_a_shard_may_hold_none(tmp_path):
     check_posterior(case, y)
 
 
+def test_dropping_them_changes_no_other_draw(tmp_path):
+    case, _ = effects(tmp_path, 41)
+    case.sample("--shards", 2, "--draws", 20, ranks=2, env=ALWAYS)
+    expected = case.read("posterior/a")
+    dropped = ["--shards", 2, "--drop", "u", "--output", case.trace, "--seed", 1]
+    case.run("sample", *dropped, "--draws", 10, "--overwrite", ranks=2, env=ALWAYS)
+    case.run("sample", *dropped, "--draws", 20, "--resume", ranks=2)
+    np.testing.assert_array_equal(case.read("posterior/a"), expected)
+
+
 def bench(case, *flags, ranks):
     return json.loads(case.run("bench", "--shards", ranks, *flags, ranks=ranks).stdout)
 

@@ -53,7 +53,7 @@ def sample(options: argparse.Namespace, words: list[Any], ranks: int) -> tuple[M
 
 
 def report_memory(options: argparse.Namespace) -> None:
-    print(f"\nOn {N_SHARDS} shards, with {N_CHAINS} chains, through 24 iterations of warm-up, or 2 minutes")
+    print(f"\nOn {N_SHARDS} shards, with {N_CHAINS} chains, for 26 iterations or 2 minutes")
     print("program        parameters    local  message B  peak MB  limit MB")
     for case in chosen(options, WITH_EFFECTS):
         found = bench(options, case, N_SHARDS)

@@ -29,7 +29,7 @@ MB = 1e6
 BLOCK_ROWS = 100_000
 FULL_ROWS = {"logistic": 5_000_000, "crossed": 20_000_000}
 PARTS = ["memory", "rows", "json", "output"]
-# Runs a rank, and leaves the most memory that it held in a file of its own. It may be stopped early.
+# Runs a rank, and leaves the most memory that it held in a file of its own. It may stop early.
 WATCHER = """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[2], sys.argv[2:]), 0)
 open(f"{sys.argv[1]}/{os.getpid()}", "w").write(str(1024 * usage.ru_maxrss))

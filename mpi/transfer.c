@@ -35,9 +35,3 @@ void leap_comm_transfer(leap_comm *comm, leap_transfer *transfers, int64_t count
     }
 }
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
-
-void leap_comm_transpose(leap_comm *comm, const int64_t *sent, int64_t *received)
-{
-    leap_comm_check(
-        MPI_Alltoall(sent, 1, MPI_INT64_T, received, 1, MPI_INT64_T, leap_comm_native(comm)));
-}

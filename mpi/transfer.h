@@ -17,7 +17,4 @@ typedef struct {
 /* Makes all the transfers, each of which its peer must match. It does not allocate. */
 void leap_comm_transfer(leap_comm *comm, leap_transfer *transfers, int64_t count);
 
-/* Collective over at least two ranks. received[r] becomes what rank r has in sent[this rank]. */
-void leap_comm_transpose(leap_comm *comm, const int64_t *sent, int64_t *received);
-
 #endif

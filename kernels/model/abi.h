@@ -89,11 +89,11 @@ typedef struct {
     double factor[LEAP_MAX_BATCH_WIDTH], term[LEAP_MAX_BATCH_WIDTH];
 } leap_link;
 
-/* A sharded array of the density, as [n_outer][n_rows][n_inner] words. Its rows are the shard's
- * block and a margin on either side. */
+/* A sharded array of an entry point, as [n_outer][n_rows][n_inner] words. Its rows are a margin of
+ * n_below, the shard's block, and another margin. */
 typedef struct {
     void *words;
-    int64_t n_outer, n_rows, n_inner;
+    int64_t n_outer, n_rows, n_inner, n_below;
 } leap_bordered;
 
 /* GET fills the border from the rows' owners, and PUT stores it there. Their reverses take the
@@ -107,9 +107,18 @@ typedef enum {
 
 /* The words of a route that generated code reads: how many more rows than its block the shard will
  * have, and how many more the shards before it will. */
-enum { LEAP_ROUTE_GAIN, LEAP_ROUTE_OFFSET };
-/* And of a border's plan: how many rows the shard sends or receives in an exchange. */
-enum { LEAP_BORDER_ROWS };
+enum { LEAP_ROUTE_GAIN, LEAP_ROUTE_OFFSET, LEAP_ROUTE_WORDS };
+/* And of a border's plan: how many rows the shard sends or receives in an exchange, and how many it
+ * needs in each margin. */
+enum { LEAP_BORDER_ROWS, LEAP_BORDER_BELOW, LEAP_BORDER_ABOVE, LEAP_BORDER_WORDS };
+
+/* One of the density's collectives, as a shard that has left the pass needs to know it. */
+typedef struct {
+    enum { LEAP_COLLECTIVE_COMBINE, LEAP_COLLECTIVE_CARRY, LEAP_COLLECTIVE_EXCHANGE } kind;
+    bool is_backward;   /* of a carry */
+    leap_exchange how;  /* of an exchange, as is the next */
+    size_t plan_offset; /* where its pointer is in the data */
+} leap_collective;
 
 /* How the sufficient statistics keep the linear values' covariance: not at all, pooled over the
  * groups, or for each group. */
@@ -142,18 +151,25 @@ typedef struct {
     /* Collective. A minimum or a maximum has one value. */
     bool (*reduce)(leap_context *context, leap_reduction how, bool is_int, void *values,
                    int64_t count);
-    /* Collective. Plans to send each row of this shard's block of `total` to its destination. */
-    int64_t *(*route)(leap_context *context, const int16_t *destinations, int64_t total);
+    /* Collective. Plans to send each row of this shard's block of `total` to its destination. It
+     * renumbers the destinations, which then serve only `move`. */
+    int64_t *(*route)(leap_context *context, int16_t *destinations, int64_t total);
     /* Collective. The rows that come to this shard, in their old order. With no block, each has its
      * *shift*: its old number less its new one, both among all the shards' rows. */
     void *(*move)(leap_context *context, const leap_array *moved, const int64_t *route,
                   const int16_t *destinations, void *block, bool is_last_use);
-    /* Collective. Plans the exchanges of a leap_bordered with n_below rows in its lower margin. */
-    int64_t *(*plan_border)(leap_context *context, const int8_t *is_reached, int64_t n_rows,
-                            int64_t n_below, int64_t total);
-    /* The density's collectives, which return false if some shard has left the pass. combine is
-     * as reduce, but a minimum or a maximum has a value for each chain. carry replaces this shard's
-     * link by that of all the shards before it. */
+    /* Notes that this shard reaches a row of `total`, for the next border. It need not exist. */
+    void (*reach)(leap_context *context, int64_t total, int64_t row);
+    /* Collective. Plans the exchanges of the rows that were reached, each of at most row_words. A
+     * *packed* border lies in the upper margin, without the rows between those. */
+    int64_t *(*plan_border)(leap_context *context, int64_t total, int64_t row_words,
+                            bool is_packed);
+    /* Where an array with a packed border has the row, or -1 if it has not. */
+    int64_t (*locate)(const int64_t *plan, int64_t row);
+    /* The density's collectives, which return false if this shard learns that another has left the
+     * pass. combine is as reduce, but a minimum or a maximum has a value for each chain. carry
+     * replaces this shard's link by that of all the shards before it. A draw may call the last two
+     * straight after a reduce. */
     bool (*combine)(leap_context *context, leap_reduction how, bool is_int, void *values,
                     int64_t count);
     bool (*carry)(leap_context *context, bool is_backward, leap_link *link);
@@ -241,7 +257,8 @@ typedef struct {
     /* The density can return at a failure, and fail in other ways than by rejecting. */
     bool has_barriers;
     int n_prologue_collectives, n_collectives; /* that a whole prologue calls, and a whole pass */
-    int row_alignment;                         /* ranges of rows start at a multiple of this */
+    const leap_collective *collectives;
+    int row_alignment; /* ranges of rows start at a multiple of this */
     size_t data_bytes, chain_context_bytes, partial_bytes;
     void (*prepare)(leap_context *context, void *data);
     /* rows[2 * loop] is the loop's row count, and rows[2 * loop + 1] this shard's. */

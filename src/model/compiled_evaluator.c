@@ -320,6 +320,19 @@ static leap_status gradient(void *self, const double *const *positions, double *
     return st;
 }
 
+static void leave(void *self, const double *const *positions)
+{
+    const evaluator *e = self;
+    const int n_due[] = {e->compiled->n_prologue_collectives, e->compiled->n_collectives};
+    for (int i = 0; i < e->n_batches; i++)
+        leap_workspace_reset(&e->batches[i].chain_context.workspace);
+    for (size_t half = 0; half < LEAP_COUNT(n_due); half++)
+        for (int c = 0; c < e->n_chains; c++)
+            if (positions[c])
+                leap_collectives_leave(
+                    &e->batches[c / e->compiled->batch_width].chain_context.workspace, n_due[half]);
+}
+
 static leap_status agree(void *self, leap_status st, leap_error *err)
 {
     evaluator *e = self;
@@ -372,6 +385,7 @@ const leap_evaluator_ops leap_compiled_evaluator_ops = {
     .create = create,
     .destroy = destroy,
     .gradient = gradient,
+    .leave = leave,
     .agree = agree,
     .rejection = rejection,
     .rows_visited = rows_visited,

@@ -37,6 +37,12 @@ leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *con
     return evaluator->ops->gradient(evaluator->self, positions, results, err);
 }
 
+void leap_evaluator_leave(leap_evaluator *evaluator, const double *const *positions)
+{
+    if (evaluator->ops->leave)
+        evaluator->ops->leave(evaluator->self, positions);
+}
+
 leap_status leap_evaluator_agree(leap_evaluator *evaluator, leap_status st, leap_error *err)
 {
     return evaluator->ops->agree ? evaluator->ops->agree(evaluator->self, st, err)

@@ -26,10 +26,12 @@ void leap_evaluator_destroy(leap_evaluator *evaluator);
  * The gradient by its local parameters is whole. Fails if a chain's first failure on this shard is
  * a fatal error.
  *
- * If the model has density_message_bytes, this is collective over the group, but not agreed, and
+ * If the density has collectives, this is collective over the group, but not agreed, and
  * the same chains must ask on every shard. */
 leap_status leap_evaluator_gradient(leap_evaluator *evaluator, const double *const *positions,
                                     double *const *results, leap_error *err);
+/* What a shard that has failed calls instead, so that no other waits for it inside the density. */
+void leap_evaluator_leave(leap_evaluator *evaluator, const double *const *positions);
 
 /* Collective over the group, and agreed there. For when any shard has failed; st is this one's
  * status. A fatal error of the last pass counts only if no shard has rejected its chain earlier in

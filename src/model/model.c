@@ -42,6 +42,9 @@ void leap_model_init_workspace(const leap_model *model, leap_workspace *w)
     leap_workspace_init(w, options->group, options->shard, options->n_shards);
     w->seed = options->seed;
     w->prints = options->shard == 0;
+    w->prepared = model->compiled.data;
+    if (w->prepared)
+        w->collectives = model->module->code.compiled->collectives;
 }
 
 /* For code that runs once on data or initial values. Any failed check means that those are wrong.
@@ -84,7 +87,7 @@ static leap_status prepare(leap_model *model, leap_data *data, leap_error *err)
     if (model->options.failed_early)
         *model->options.failed_early = w->failures[0].site && w->failures[0].site->is_early;
     st = leap_shards_finish(w, st, err);
-    if (st == LEAP_OK && model->info.density_message_bytes > 0)
+    if (st == LEAP_OK)
         leap_comm_max_int64(w->group, &model->info.density_message_bytes, 1);
     const leap_digests *digests = &model->info.digests;
     for (int i = 0; st == LEAP_OK && i < digests->count; i++) {

@@ -16,6 +16,7 @@ typedef struct {
     leap_status (*gradient)(void *self, const double *const *positions, double *const *results,
                             leap_error *err);
     /* These are NULL for a density that has no checks to put in order, and no rows of ours. */
+    void (*leave)(void *self, const double *const *positions);
     leap_status (*agree)(void *self, leap_status st, leap_error *err);
     bool (*rejection)(void *self, int chain, leap_order *order, leap_error *why);
     int64_t (*rows_visited)(const void *self);

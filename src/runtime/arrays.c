@@ -7,7 +7,6 @@
 #include "base/minmax.h"
 #include "base/shape.h"
 #include "mpi/exchange.h"
-#include "mpi/grid.h"
 #include "runtime/setup.h"
 #include "runtime/shards.h"
 #include "runtime/storage.h"
@@ -61,8 +60,7 @@ static leap_status read_rows(leap_workspace *w, const leap_data_request *request
 {
     const leap_array *array = t->array;
     const int64_t first =
-        array->is_sharded ? leap_share_of(array->total, w->context.n_shards, w->context.shard).first
-                          : 0;
+        array->is_sharded ? leap_shards_own_block(&w->context, array->total).first : 0;
     const int64_t n_most = leap_min(t->n_rows, t->slab_rows);
     int64_t *slab = malloc((size_t)leap_at_least_one(n_most * t->n_columns) * sizeof *slab);
     leap_status st = slab ? LEAP_OK : LEAP_OUT_OF_MEMORY(&w->err);
@@ -97,13 +95,6 @@ void *leap_arrays_read(leap_context *context, const char *name, const leap_array
     return w->status == LEAP_OK ? t.memory : NULL;
 }
 
-static leap_share overlap(leap_share a, leap_share b)
-{
-    const int64_t first = leap_max(a.first, b.first);
-    const int64_t end = leap_min(a.first + a.count, b.first + b.count);
-    return (leap_share){first, leap_max(end - first, 0)};
-}
-
 /* Copies the next rows, from those that are left, to or from a buffer. Returns their bytes. */
 static size_t move_slab(const leap_table *t, leap_share *left, char *buffer, bool is_outward)
 {
@@ -113,26 +104,64 @@ static size_t move_slab(const leap_table *t, leap_share *left, char *buffer, boo
     return (size_t)(next - buffer);
 }
 
-/* In round d, each shard sends to the one d places on, and receives from the one d places back. */
-static void exchange_rows(leap_workspace *w, const leap_table *block, const leap_table *halo,
-                          const leap_share *wanted, char *buffers, size_t slab_bytes)
+/* Asks each shard for the part of the rows that it owns. */
+static leap_requests request_rows(const leap_context *context, int64_t total, leap_share rows)
 {
-    const int64_t n_shards = w->context.n_shards, shard = w->context.shard;
-    const int64_t total = block->array->total;
-    const leap_share own = leap_share_of(total, n_shards, shard);
-    for (int64_t d = 0; d < n_shards; d++) {
-        const int to = (int)((shard + d) % n_shards),
-                  from = (int)((shard + n_shards - d) % n_shards);
-        leap_share outward = overlap(own, wanted[to]);
-        leap_share inward = overlap(leap_share_of(total, n_shards, from), wanted[shard]);
-        outward.first -= own.first;
-        inward.first -= wanted[shard].first;
-        while (outward.count > 0 || inward.count > 0) {
-            const size_t n_sent = move_slab(block, &outward, buffers, true);
-            const int64_t n_due = leap_min(inward.count, block->slab_rows);
-            leap_comm_exchange(w->group, to, buffers, n_sent, from, buffers + slab_bytes,
-                               (size_t)(n_due * block->n_columns * block->array->bytes));
-            move_slab(halo, &inward, buffers + slab_bytes, false);
+    leap_requests requests = {0};
+    for (int64_t row = rows.first, end = row + rows.count; row < end;) {
+        const int owner = leap_shards_find_owner(context, total, row);
+        const leap_share block = leap_share_of(total, context->n_shards, owner);
+        const leap_share part = {row, leap_min(block.first + block.count, end) - row};
+        leap_requests_add(&requests, (leap_request){(int)context->shard, owner, part});
+        row += part.count;
+    }
+    return requests;
+}
+
+/* How many places on, around the ring of shards, the rows go. */
+static int64_t find_distance(const leap_request *request, int64_t n_shards)
+{
+    return (request->from - request->to + n_shards) % n_shards;
+}
+
+/* The request with that distance, or an empty one. Lowers *next to any greater distance. */
+static leap_request find_request(const leap_requests *list, int64_t n_shards, int64_t distance,
+                                 int64_t *next)
+{
+    leap_request found = {0};
+    for (int64_t i = 0; i < list->count; i++) {
+        const int64_t own = find_distance(&list->items[i], n_shards);
+        found = own == distance ? list->items[i] : found;
+        *next = own > distance ? leap_min(*next, own) : *next;
+    }
+    return found;
+}
+
+typedef struct {
+    leap_table block, halo;
+    int64_t block_first, halo_first;
+    leap_requests sent, received;
+    char *buffers; /* a slab for each direction */
+    size_t slab_bytes;
+} fetcher;
+
+/* Every shard takes its transfers in the order of their distances, so none waits in a cycle. */
+static void exchange_rows(leap_workspace *w, const fetcher *f)
+{
+    const int64_t n_shards = w->context.n_shards;
+    char *const arrived = f->buffers + f->slab_bytes;
+    for (int64_t distance = 0, next = 0; distance < n_shards; distance = next) {
+        next = n_shards;
+        leap_request outward = find_request(&f->received, n_shards, distance, &next);
+        leap_request inward = find_request(&f->sent, n_shards, distance, &next);
+        outward.rows.first -= f->block_first;
+        inward.rows.first -= f->halo_first;
+        while (outward.rows.count > 0 || inward.rows.count > 0) {
+            const size_t n_sent = move_slab(&f->block, &outward.rows, f->buffers, true);
+            const int64_t n_due = leap_min(inward.rows.count, f->halo.slab_rows);
+            leap_comm_exchange(w->group, outward.from, f->buffers, n_sent, inward.to, arrived,
+                               (size_t)(n_due * f->halo.n_columns * f->halo.array->bytes));
+            move_slab(&f->halo, &inward.rows, arrived, false);
         }
     }
 }
@@ -140,26 +169,23 @@ static void exchange_rows(leap_workspace *w, const leap_table *block, const leap
 void *leap_arrays_fetch(leap_context *context, const leap_array *halo, int64_t first, void *block)
 {
     leap_workspace *w = context->workspace;
-    leap_table from = leap_table_of(halo, block), to = from;
-    const leap_share own = leap_share_of(halo->total, context->n_shards, context->shard);
-    const bool is_block = first == own.first && to.n_rows == own.count;
     if (context->n_shards == 1)
         return leap_storage_keep(w, block);
-    const size_t slab_bytes = (size_t)(to.slab_rows * to.n_columns * halo->bytes);
-    char *buffers = malloc(2 * slab_bytes + 1);
-    leap_share *wanted = calloc((size_t)context->n_shards, sizeof *wanted);
-    if (!buffers || !wanted)
+    const leap_share own = leap_shards_own_block(context, halo->total);
+    fetcher f = {leap_table_of(halo, block), leap_table_of(halo, block), own.first,
+                 .halo_first = first};
+    f.slab_bytes = (size_t)(f.halo.slab_rows * f.halo.n_columns * halo->bytes);
+    f.buffers = malloc(2 * f.slab_bytes + 1);
+    if (!f.buffers)
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
-    else if (is_block)
+    else if (first == own.first && f.halo.n_rows == own.count)
         leap_storage_keep(w, block);
-    else
-        leap_table_allocate(w, &to);
-    if (leap_shards_agree(w) && wanted) {
-        const leap_share mine = {first, is_block ? 0 : to.n_rows};
-        leap_comm_gather_all(w->group, &mine, sizeof mine, wanted);
-        exchange_rows(w, &from, &to, wanted, buffers, slab_bytes);
-    }
-    free(buffers);
-    free(wanted);
-    return w->status == LEAP_OK ? to.memory : NULL;
+    else if (leap_table_allocate(w, &f.halo))
+        f.sent = request_rows(context, halo->total, (leap_share){first, f.halo.n_rows});
+    if (leap_shards_deliver(w, &f.sent, &f.received) && f.buffers)
+        exchange_rows(w, &f);
+    free(f.buffers);
+    free(f.sent.items);
+    free(f.received.items);
+    return w->status == LEAP_OK ? f.halo.memory : NULL;
 }

@@ -1,152 +1,201 @@
-/* A plan is its head; then for each peer in turn its number, and how many *foreign* rows of its
- * this shard reaches, and how many *lent* rows of this shard's it does; then all the foreign rows,
- * and all the lent ones, as places in the array.
- *
- * Where several shards store to one row, the last of them has the program's last store. So a lent
- * row is listed as ~place if this shard reaches it too, and comes after the peer. */
+/* A shard's *ghost* rows are those that it reaches and another owns. Its *lent* rows are those of
+ * its own that others reach, once for each such shard. A message has all the ghosts and then all
+ * the lent rows, in the order of the shards that they go to or come from. */
 #include "runtime/borders.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "mpi/grid.h"
+#include "base/minmax.h"
+#include "kernels/model/common.h"
 #include "mpi/transfer.h"
-#include "runtime/collectives.h"
 #include "runtime/shards.h"
 #include "runtime/storage.h"
 
-enum { N_LISTED = LEAP_BORDER_ROWS, N_FOREIGN, N_PEERS, HEAD_WORDS };
-enum { PEER_SHARD, PEER_FOREIGN, PEER_LENT, PEER_WORDS };
+/* What a shard that has left the pass sends in place of rows. It is a signalling NaN, which no
+ * arithmetic gives. */
+static const int64_t absence = 0x7FF46C656170F00D;
+
+enum { GHOSTS_PER_BUCKET = 4 };
 
 typedef struct {
-    leap_workspace *w;
-    const int8_t *is_reached;
-    leap_share held; /* the rows that the array has here: its own block and the margins */
-    int64_t total;
-    int64_t *n_foreign, *n_lent; /* for each shard */
+    int64_t words[LEAP_BORDER_WORDS];
+    leap_share own;
+    int64_t row_words, n_ghosts, n_owners, n_peers;
+    leap_request *peers; /* the ghosts' owners, and then the shards that reach this one's rows */
     leap_transfer *transfers;
-} planner;
+    /* The ghosts, rising, and then the lent rows, counted from the block's first. Where several
+     * shards store to one row, the last of them has the program's last store. So a lent row is
+     * listed as ~row if this shard reaches it too, and comes after the other. */
+    int64_t *rows;
+    int64_t *message;
+    /* Of a packed border, or else NULL: where the ghosts of each range of 2^shift rows start. */
+    int64_t *buckets;
+    int shift;
+} border;
 
-static int64_t find_rows(const int64_t *plan)
-{
-    return HEAD_WORDS + PEER_WORDS * plan[N_PEERS];
-}
-
-/* Counts the foreign rows of each shard, or lists them all. */
-static void visit_foreign(const planner *p, int64_t *list)
-{
-    const leap_context *context = &p->w->context;
-    int64_t owner = 0;
-    leap_share block = leap_share_of(p->total, context->n_shards, owner);
-    for (int64_t row = p->held.first; row < p->held.first + p->held.count; row++) {
-        while (row >= block.first + block.count)
-            block = leap_share_of(p->total, context->n_shards, ++owner);
-        if (owner == context->shard || !p->is_reached[row - p->held.first])
-            continue;
-        if (list)
-            *list++ = row;
-        else
-            p->n_foreign[owner]++;
-    }
-}
-
-/* Leaves the lists of rows to be filled. */
-static int64_t *start_plan(const planner *p)
-{
-    int64_t head[HEAD_WORDS] = {0};
-    for (int64_t s = 0; s < p->w->context.n_shards; s++) {
-        head[N_LISTED] += p->n_foreign[s] + p->n_lent[s];
-        head[N_FOREIGN] += p->n_foreign[s];
-        head[N_PEERS] += p->n_foreign[s] + p->n_lent[s] > 0;
-    }
-    int64_t *plan = leap_storage_allocate(&p->w->context, find_rows(head) + head[N_LISTED]);
-    if (!plan)
-        return NULL;
-    memcpy(plan, head, sizeof head);
-    int64_t *peer = plan + HEAD_WORDS;
-    for (int64_t s = 0; s < p->w->context.n_shards; s++) {
-        if (p->n_foreign[s] + p->n_lent[s] == 0)
-            continue;
-        peer[PEER_SHARD] = s;
-        peer[PEER_FOREIGN] = p->n_foreign[s];
-        peer[PEER_LENT] = p->n_lent[s];
-        peer += PEER_WORDS;
-    }
-    return plan;
-}
-
-/* The message has row_words for each listed row. Sends the foreign ones and receives the lent ones,
- * or the other way round. */
-static void transfer(leap_comm *group, const int64_t *plan, void *message, int64_t row_words,
-                     bool is_to_owners, leap_transfer *transfers)
-{
-    int64_t *words = message;
-    leap_transfer *next = transfers;
-    for (int kind = PEER_FOREIGN; kind <= PEER_LENT; kind++) {
-        for (const int64_t *peer = plan + HEAD_WORDS; peer < plan + find_rows(plan);
-             peer += PEER_WORDS) {
-            const int64_t count = peer[kind] * row_words;
-            *next++ = (leap_transfer){(int)peer[PEER_SHARD], is_to_owners == (kind == PEER_FOREIGN),
-                                      words, (size_t)count * sizeof *words, NULL};
-            words += count;
-        }
-    }
-    leap_comm_transfer(group, transfers, next - transfers);
-}
-
-static void list_rows(const planner *p, int64_t *plan)
-{
-    int64_t *rows = plan + find_rows(plan);
-    visit_foreign(p, rows);
-    transfer(p->w->group, plan, rows, 1, true, p->transfers);
-    for (int64_t i = 0; i < plan[N_LISTED]; i++)
-        rows[i] -= p->held.first;
-    int64_t *lent = rows + plan[N_FOREIGN];
-    for (int64_t s = 0; s < p->w->context.shard; s++)
-        for (int64_t i = 0; i < p->n_lent[s]; i++, lent++)
-            *lent = p->is_reached[*lent] ? ~*lent : *lent;
-}
-
-int64_t *leap_borders_plan(leap_context *context, const int8_t *is_reached, int64_t n_rows,
-                           int64_t n_below, int64_t total)
+void leap_borders_reach(leap_context *context, int64_t total, int64_t row)
 {
     leap_workspace *w = context->workspace;
-    const size_t n_shards = (size_t)context->n_shards;
-    const int64_t first = leap_share_of(total, context->n_shards, context->shard).first - n_below;
-    planner p = {w,
-                 is_reached,
-                 {first, n_rows},
-                 total,
-                 calloc(n_shards, sizeof(int64_t)),
-                 calloc(n_shards, sizeof(int64_t)),
-                 calloc(2 * n_shards, sizeof(leap_transfer))};
-    const bool has_memory = p.n_foreign && p.n_lent && p.transfers;
-    if (!has_memory)
+    leap_reached *set = &w->reached;
+    if (w->status != LEAP_OK || row < 0 || row >= total)
+        return;
+    if ((!set->own_bits && !leap_reached_begin(set, leap_shards_own_block(context, total))) ||
+        !leap_reached_add(set, row))
         w->status = LEAP_OUT_OF_MEMORY(&w->err);
-    int64_t *plan = NULL;
-    if (leap_shards_agree(w) && has_memory) {
-        if (n_shards > 1) {
-            visit_foreign(&p, NULL);
-            leap_comm_transpose(w->group, p.n_foreign, p.n_lent);
-        }
-        plan = start_plan(&p);
-        if (leap_shards_agree(w) && plan && n_shards > 1)
-            list_rows(&p, plan);
+}
+
+/* Tells each owner how many of its rows are ghosts here. */
+static leap_requests request_ghosts(const leap_context *context, int64_t total,
+                                    const leap_reached *set)
+{
+    leap_requests requests = {0};
+    for (int64_t first = 0, end = 0; first < set->n_foreign; first = end) {
+        const int owner = leap_shards_find_owner(context, total, set->foreign[first]);
+        const leap_share block = leap_share_of(total, context->n_shards, owner);
+        while (end < set->n_foreign && set->foreign[end] < block.first + block.count)
+            end++;
+        leap_requests_add(&requests, (leap_request){(int)context->shard, owner, {0, end - first}});
     }
-    free(p.n_foreign);
-    free(p.n_lent);
-    free(p.transfers);
-    return w->status == LEAP_OK ? plan : NULL;
+    return requests;
+}
+
+static void *allocate(leap_workspace *w, int64_t count, size_t size)
+{
+    return leap_storage_allocate(&w->context, leap_size(count, (int64_t)(size / sizeof(int64_t))));
+}
+
+static void allocate_lists(leap_workspace *w, border *b, const leap_requests *sent,
+                           const leap_requests *received)
+{
+    b->n_owners = sent->count;
+    b->n_peers = sent->count + received->count;
+    b->peers = allocate(w, b->n_peers, sizeof *b->peers);
+    b->transfers = allocate(w, b->n_peers, sizeof *b->transfers);
+    for (int64_t i = 0; b->peers && i < b->n_peers; i++) {
+        b->peers[i] = i < sent->count ? sent->items[i] : received->items[i - sent->count];
+        b->peers[i].rows.first = b->words[LEAP_BORDER_ROWS];
+        b->words[LEAP_BORDER_ROWS] += b->peers[i].rows.count;
+    }
+    const int64_t n_listed = b->words[LEAP_BORDER_ROWS];
+    b->rows = allocate(w, n_listed, sizeof *b->rows);
+    b->message = allocate(w, leap_size(n_listed, b->row_words), sizeof *b->message);
+}
+
+static void measure_margins(border *b, const int64_t *ghosts)
+{
+    b->words[LEAP_BORDER_BELOW] = leap_max(b->own.first - ghosts[0], 0);
+    b->words[LEAP_BORDER_ABOVE] =
+        leap_max(ghosts[b->n_ghosts - 1] + 1 - b->own.first - b->own.count, 0);
+}
+
+static void pack_ghosts(leap_workspace *w, border *b, const int64_t *ghosts)
+{
+    const int64_t span = ghosts[b->n_ghosts - 1] - ghosts[0];
+    while (span >> b->shift > b->n_ghosts / GHOSTS_PER_BUCKET)
+        b->shift++;
+    const int64_t n_buckets = (span >> b->shift) + 1;
+    b->words[LEAP_BORDER_ABOVE] = b->n_ghosts;
+    b->buckets = allocate(w, n_buckets + 1, sizeof *b->buckets);
+    for (int64_t bucket = 0, i = 0; b->buckets && bucket <= n_buckets; bucket++) {
+        while (i < b->n_ghosts && (ghosts[i] - ghosts[0]) >> b->shift < bucket)
+            i++;
+        b->buckets[bucket] = i;
+    }
+}
+
+/* Sends the ghosts' part of the message and receives the lent rows', or the other way round. An
+ * absent shard sends only the mark of that. Returns false if such a mark has arrived. */
+static bool transfer(leap_comm *group, const border *b, int64_t *message, int64_t row_words,
+                     bool is_to_owners, bool is_absent)
+{
+    for (int64_t i = 0; i < b->n_peers; i++) {
+        const leap_request *peer = &b->peers[i];
+        const bool is_owner = i < b->n_owners, is_outward = is_owner == is_to_owners;
+        int64_t *words = message + peer->rows.first * row_words;
+        int64_t count = peer->rows.count * row_words;
+        if (is_absent && is_outward && count > 0) {
+            *words = absence;
+            count = 1;
+        }
+        b->transfers[i] = (leap_transfer){is_owner ? peer->to : peer->from, is_outward, words,
+                                          (size_t)count * sizeof *words, NULL};
+    }
+    leap_comm_transfer(group, b->transfers, b->n_peers);
+    for (const leap_transfer *t = b->transfers; t < b->transfers + b->n_peers; t++)
+        if (!t->is_outward && t->n_bytes > 0 && memcmp(t->bytes, &absence, sizeof absence) == 0)
+            return false;
+    return true;
+}
+
+static void list_rows(leap_workspace *w, border *b)
+{
+    for (int64_t i = 0; i < b->n_ghosts; i++)
+        b->rows[i] = w->reached.foreign[i];
+    transfer(w->group, b, b->rows, 1, true, false);
+    for (int64_t i = 0; i < b->words[LEAP_BORDER_ROWS]; i++)
+        b->rows[i] -= b->own.first;
+    for (const leap_request *peer = b->peers + b->n_owners; peer < b->peers + b->n_peers; peer++) {
+        int64_t *lent = b->rows + peer->rows.first;
+        for (int64_t i = 0; peer->from < peer->to && i < peer->rows.count; i++)
+            lent[i] = leap_reached_has_own(&w->reached, lent[i]) ? ~lent[i] : lent[i];
+    }
+}
+
+int64_t *leap_borders_plan(leap_context *context, int64_t total, int64_t row_words, bool is_packed)
+{
+    leap_workspace *w = context->workspace;
+    border *b = allocate(w, 1, sizeof *b);
+    leap_reached_sort(&w->reached);
+    leap_requests sent = request_ghosts(context, total, &w->reached), received = {0};
+    if (b)
+        *b = (border){.own = leap_shards_own_block(context, total),
+                      .row_words = row_words,
+                      .n_ghosts = w->reached.n_foreign};
+    if (context->n_shards > 1 && leap_shards_deliver(w, &sent, &received) && b) {
+        allocate_lists(w, b, &sent, &received);
+        if (b->n_ghosts > 0 && is_packed)
+            pack_ghosts(w, b, w->reached.foreign);
+        else if (b->n_ghosts > 0)
+            measure_margins(b, w->reached.foreign);
+        if (leap_shards_agree(w))
+            list_rows(w, b);
+    }
+    free(sent.items);
+    free(received.items);
+    leap_reached_free(&w->reached);
+    return w->status == LEAP_OK && b ? b->words : NULL;
+}
+
+int64_t leap_borders_locate(const int64_t *words, int64_t row)
+{
+    const border *b = (const border *)words;
+    if (row >= b->own.first && row < b->own.first + b->own.count)
+        return row - b->own.first;
+    const int64_t place = row < 0 ? INT64_MAX : row - b->own.first;
+    if (b->n_ghosts == 0 || place < b->rows[0] || place > b->rows[b->n_ghosts - 1])
+        return -1;
+    const int64_t *bucket = b->buckets + ((place - b->rows[0]) >> b->shift);
+    int64_t low = bucket[0];
+    for (int64_t high = bucket[1]; low < high;) {
+        const int64_t middle = (low + high) / 2;
+        const bool is_above = b->rows[middle] < place;
+        low = is_above ? middle + 1 : low;
+        high = is_above ? high : middle;
+    }
+    return b->rows[low] == place ? b->own.count + low : -1;
 }
 
 /* What happens between a row of the array and its place in a message. */
 typedef enum { READ, TAKE, WRITE, ADD } row_action;
 
+/* The row is counted from the block's first. */
 static void act_on_row(const leap_bordered *a, int64_t row, row_action action, double *message)
 {
     const size_t n_bytes = (size_t)a->n_inner * sizeof(double);
     for (int64_t outer = 0; outer < a->n_outer; outer++, message += a->n_inner) {
-        double *words = (double *)a->words + (outer * a->n_rows + row) * a->n_inner;
+        double *words = (double *)a->words + (outer * a->n_rows + a->n_below + row) * a->n_inner;
         if (action == READ || action == TAKE)
             memcpy(message, words, n_bytes);
         if (action == TAKE)
@@ -158,39 +207,55 @@ static void act_on_row(const leap_bordered *a, int64_t row, row_action action, d
     }
 }
 
-/* Acts on the lent rows, or on the foreign ones. An adjoint is taken for the last store first. */
-static void act(const int64_t *plan, const leap_bordered *a, bool on_lent, row_action action,
-                double *message)
+static void act_on_ghosts(const border *b, const leap_bordered *a, row_action action)
 {
-    const int64_t *rows = plan + find_rows(plan), row_words = a->n_outer * a->n_inner;
-    const int64_t begin = on_lent ? plan[N_FOREIGN] : 0, end = plan[on_lent ? N_LISTED : N_FOREIGN];
+    for (int64_t i = 0; i < b->n_ghosts; i++)
+        act_on_row(a, b->buckets ? b->own.count + i : b->rows[i], action,
+                   (double *)b->message + i * a->n_outer * a->n_inner);
+}
+
+/* An adjoint is taken for the last store first. */
+static void act_on_lent(const border *b, const leap_bordered *a, row_action action)
+{
+    const int64_t begin = b->n_ghosts, end = b->words[LEAP_BORDER_ROWS];
+    const int64_t row_words = a->n_outer * a->n_inner;
     for (int64_t k = begin; k < end; k++) {
-        const int64_t i = action == TAKE ? begin + end - 1 - k : k;
-        if (rows[i] >= 0 || action == READ || action == ADD)
-            act_on_row(a, rows[i] < 0 ? ~rows[i] : rows[i], action, message + i * row_words);
+        const int64_t i = action == TAKE ? begin + end - 1 - k : k, row = b->rows[i];
+        double *message = (double *)b->message + i * row_words;
+        if (row >= 0 || action == READ || action == ADD)
+            act_on_row(a, row < 0 ? ~row : row, action, message);
         else if (action == TAKE)
-            memset(message + i * row_words, 0, (size_t)row_words * sizeof(double));
+            memset(message, 0, (size_t)row_words * sizeof *message);
     }
 }
 
-bool leap_borders_exchange(leap_context *context, const int64_t *plan, leap_exchange how,
+static bool goes_to_owners(leap_exchange how)
+{
+    return how == LEAP_EXCHANGE_PUT || how == LEAP_EXCHANGE_GET_REVERSE;
+}
+
+bool leap_borders_exchange(leap_context *context, const int64_t *words, leap_exchange how,
                            const leap_bordered *array)
 {
     leap_workspace *w = context->workspace;
+    const border *b = (const border *)words;
     if (context->n_shards == 1)
         return true;
-    const int64_t mark = context->scratch_used, row_words = array->n_outer * array->n_inner;
-    const int64_t n_words = plan[N_LISTED] * row_words;
-    double *message = leap_storage_more_scratch(
-        context, n_words + 2 * plan[N_PEERS] * (int64_t)(sizeof(leap_transfer) / sizeof(double)));
-    if (!leap_collectives_call_roll(w) || !message)
-        return false;
+    const int64_t row_words = array->n_outer * array->n_inner;
+    assert(row_words <= b->row_words);
     const bool is_adjoint = how == LEAP_EXCHANGE_GET_REVERSE || how == LEAP_EXCHANGE_PUT_REVERSE;
-    const bool is_to_owners = how == LEAP_EXCHANGE_PUT || how == LEAP_EXCHANGE_GET_REVERSE;
-    act(plan, array, !is_to_owners, is_adjoint ? TAKE : READ, message);
-    transfer(w->group, plan, message, row_words, is_to_owners,
-             (leap_transfer *)(message + n_words));
-    act(plan, array, is_to_owners, is_adjoint ? ADD : WRITE, message);
-    context->scratch_used = mark;
-    return true;
+    const bool is_to_owners = goes_to_owners(how);
+    (is_to_owners ? act_on_ghosts : act_on_lent)(b, array, is_adjoint ? TAKE : READ);
+    w->n_collectives++;
+    w->is_abandoned = !transfer(w->group, b, b->message, row_words, is_to_owners, false);
+    if (!w->is_abandoned)
+        (is_to_owners ? act_on_lent : act_on_ghosts)(b, array, is_adjoint ? ADD : WRITE);
+    return !w->is_abandoned;
+}
+
+void leap_borders_skip(leap_workspace *w, const int64_t *words, leap_exchange how)
+{
+    const border *b = (const border *)words;
+    w->n_collectives++;
+    transfer(w->group, b, b->message, b->row_words, goes_to_owners(how), true);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/shape.h"
-#include "mpi/grid.h"
+#include "runtime/shards.h"
 #include "runtime/storage.h"
 #include "runtime/sufficient_stats.h"
 
@@ -75,8 +75,7 @@ bool leap_setup_declare(leap_context *context, const char *name, leap_role role,
         info->n_parameters = count_held(&info->parameters, dims[0]);
         return true;
     }
-    const leap_share own =
-        leap_share_of(axis < 0 ? 0 : dims[axis], context->n_shards, context->shard);
+    const leap_share own = leap_shards_own_block(context, axis < 0 ? 0 : dims[axis]);
     double count = 1;
     for (int d = 0; d < rank; d++)
         count *= (double)(d == axis ? own.count : dims[d]);

@@ -3,6 +3,17 @@
 #include <math.h>
 #include <string.h>
 
+leap_share leap_shards_own_block(const leap_context *context, int64_t total)
+{
+    return leap_share_of(total, context->n_shards, context->shard);
+}
+
+int leap_shards_find_owner(const leap_context *context, int64_t total, int64_t row)
+{
+    const int64_t least = total / context->n_shards, n_larger = total % context->n_shards;
+    return (int)(row < n_larger * (least + 1) ? row / (least + 1) : (row - n_larger) / least);
+}
+
 /* Chooses the failure that comes first in the program. The shards run the same statements, and the
  * lower ones take the earlier rows of a divided loop.
  */
@@ -25,6 +36,17 @@ leap_status leap_shards_finish(leap_workspace *w, leap_status st, leap_error *er
     if (w->context.n_shards == 1 || w->has_agreed_on_failure)
         return st;
     return agree(w, st, err);
+}
+
+bool leap_shards_deliver(leap_workspace *w, const leap_requests *sent, leap_requests *received)
+{
+    *received = (leap_requests){0};
+    if (!leap_shards_agree(w))
+        return false;
+    *received = leap_comm_deliver(w->group, sent);
+    if (received->has_failed)
+        w->status = LEAP_OUT_OF_MEMORY(&w->err);
+    return leap_shards_agree(w);
 }
 
 /* Reals compare as these ints do. NaN loses to every number, as in fmin and fmax. */

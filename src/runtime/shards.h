@@ -6,12 +6,19 @@
 #ifndef LEAP_RUNTIME_SHARDS_H
 #define LEAP_RUNTIME_SHARDS_H
 
+#include "mpi/sparse.h"
 #include "runtime/workspace.h"
+
+/* Local. This shard's block of `total` rows, and the shard whose block has the row. */
+leap_share leap_shards_own_block(const leap_context *context, int64_t total);
+int leap_shards_find_owner(const leap_context *context, int64_t total, int64_t row);
 
 /* Collective over the workspace's group. */
 bool leap_shards_agree(leap_workspace *w); /* the agreement: false if any shard has failed */
 bool leap_shards_reduce(leap_context *context, leap_reduction how, bool is_int, void *values,
                         int64_t count);
+/* leap_comm_deliver between two agreements. The caller frees *received, after a failure too. */
+bool leap_shards_deliver(leap_workspace *w, const leap_requests *sent, leap_requests *received);
 /* The all-reduce alone. A minimum or a maximum has at most a value for each chain of a batch. */
 void leap_shards_combine(leap_comm *group, leap_reduction how, bool is_int, void *values,
                          int64_t count);

@@ -409,7 +409,7 @@ void *leap_stats_take(leap_context *context, const leap_array *array)
     if (table)
         list_rows((lister){.stats = w->setup->stats,
                            .tile = array->tile,
-                           .own = leap_share_of(array->total, context->n_shards, context->shard),
+                           .own = leap_shards_own_block(context, array->total),
                            .table = memset(table, 0, (size_t)n_words * sizeof(double))});
     leap_stats_destroy(w->setup->stats);
     w->setup->stats = NULL;

@@ -80,7 +80,9 @@ static const leap_runtime runtime = {
     .reduce = leap_shards_reduce,
     .route = leap_moves_route,
     .move = leap_moves_move,
+    .reach = leap_borders_reach,
     .plan_border = leap_borders_plan,
+    .locate = leap_borders_locate,
     .combine = leap_collectives_combine,
     .carry = leap_collectives_carry,
     .exchange = leap_borders_exchange,
@@ -125,6 +127,7 @@ void leap_workspace_reset(leap_workspace *w)
 void leap_workspace_free(leap_workspace *w)
 {
     leap_storage_free(w);
+    leap_reached_free(&w->reached);
     leap_routines_destroy(w->routines);
 }
 

@@ -13,6 +13,7 @@
 #include "lang/ast.h"
 #include "mpi/comm.h"
 #include "runtime/failure.h"
+#include "runtime/reached.h"
 
 typedef struct leap_scratch_chunk leap_scratch_chunk;
 
@@ -25,8 +26,8 @@ typedef struct leap_workspace {
     int call_serial;
     bool has_agreed_on_failure; /* see runtime/shards.h */
     bool is_abandoned;          /* this and the next: see runtime/collectives.h */
-    int64_t n_collectives;
-    leap_status status; /* of the services; err has the cause */
+    int64_t n_collectives; /* that the pass has called, or INT64_MAX if it is to call no more */
+    leap_status status;    /* of the services; err has the cause */
     leap_error err;
     leap_comm *group;
 
@@ -35,9 +36,12 @@ typedef struct leap_workspace {
     uint64_t seed, chain, iteration;
     leap_random_purpose purpose;
     bool prints;
-    int n_row_threads;        /* that will read the arrays, if there are several */
-    struct leap_setup *setup; /* NULL, unless the setup block runs here */
+    int n_row_threads;                  /* that will read the arrays, if there are several */
+    struct leap_setup *setup;           /* NULL, unless the setup block runs here */
+    const leap_collective *collectives; /* the density's */
+    const char *prepared; /* the data that the setup block left, which has their plans */
 
+    leap_reached reached;
     leap_scratch_chunk *chunks;
     char *tape;
     struct leap_routines *routines;

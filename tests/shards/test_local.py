@@ -110,6 +110,35 @@ def test_a_failure_on_one_shard_leaves_none_in_a_collective(tmp_path, barrier):
         assert "fatal 30" in run({}, {2: -2, 30: 0.5}, status=1).stderr
 
 
+def test_a_shard_that_leaves_tells_only_its_neighbours(tmp_path):
+    """The density has borders and no all-reduce, so the far shards finish their pass."""
+    program = """parameters { vector[N] z; }
+    model {
+      vector[N] step;
+      for (n in 1:N) {
+        if (z[n] > 1) reject("early ", n);
+        if (z[n] == 0.5) fatal_error("fatal ", n);
+        step[n] = exp(z[n]);
+      }
+      for (n in 2:N) y[n] ~ normal(step[n] - step[n - 1], 1);
+    }"""
+    data = make_data(43, 11)
+    text = explain(tmp_path, Case(program, "", None, ""), data)
+    assert re.findall(r": an? (exchange|scan|all-reduce) of", text) == ["exchange"], text
+
+    def run(*changes, status=0):
+        points = [[change.get(n, 0.0) for n in range(1, 44)] for change in changes]
+        arguments = [*files(tmp_path, DATA + program, vars(data)), *at(tmp_path, points)]
+        return leapshard("logp", *arguments, "--shards", 4, ranks=4, env=LOCAL, status=status)
+
+    done = run({1: 2}, {}, {20: 2, 43: 0.5}, {43: 2}, {})
+    found = re.findall(r"rejected point (\d):\n.*: (\w+ \d+)", done.stderr)
+    assert dict(found) == {"1": "early 1", "3": "early 20", "4": "early 43"}
+    for result in (json.loads(done.stdout)[i] for i in (1, 4)):
+        assert result["gradient"] == pytest.approx(-np.diff(np.r_[0, data.y[1:], 0]))
+    assert "fatal 30" in run({}, {30: 0.5}, status=1).stderr
+
+
 def test_a_moved_row_fails_under_its_own_number(tmp_path):
     program = """parameters { vector[J] u; }
     model {

@@ -102,3 +102,14 @@ def test_a_gradient_that_fails_on_one_shard_names_its_parameter(tmp_path):
     case = Case(tmp_path, program, {"N": 9, "y": [1] * 7 + [0, 1]})
     done = case.sample("--init", 0, "--shards", 3, ranks=3, env=ALWAYS, status=2)
     assert "the gradient is -infinity for u" in the_error(done)
+
+
+def test_a_draw_that_fails_on_one_shard_leaves_none_in_a_scan(tmp_path):
+    """Only the first shard writes these draws."""
+    program = """data { int N; vector[N] y; } parameters { real a; }
+    model { y ~ normal(cumulative_sum(exp(a * y)) / N, 1); }
+    generated quantities { if (uniform_rng(0, 1) < 0.05) fatal_error("unlucky"); }"""
+    case = Case(tmp_path, program, {"N": 30, "y": np.linspace(0, 1, 30).tolist()})
+    assert "a scan of" in case.run("explain", "--shards", 3).stdout
+    done = case.sample("--shards", 3, "--chains", 6, "--warmup", 20, ranks=3, status=1)
+    assert "unlucky" in the_error(done)

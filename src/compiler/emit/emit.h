@@ -110,6 +110,8 @@ void leap_emit_fill_of_given_rows(leap_emitter *e, const leap_node *array);
  */
 void leap_emit_agreement(leap_emitter *e, const leap_node *print);
 void leap_emit_shard_service(leap_emitter *e, const leap_node *node);
+/* The initialiser of the leap_collective for a statement of the density. */
+const char *leap_c_collective(const leap_emitter *e, const leap_node *node);
 
 /* access.c */
 /* With rows in the lanes, the row that a lane of a copy has. */

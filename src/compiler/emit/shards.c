@@ -54,6 +54,24 @@ static const char *operand(const leap_emitter *e, const leap_node *node, int pos
     return leap_c_operand(e, node->args[position], 0, 1);
 }
 
+static const char *name_exchange(const leap_emitter *e, const leap_node *exchange)
+{
+    return LEAP_TEXT(e, "LEAP_EXCHANGE_%s%s", exchange->is_put ? "PUT" : "GET",
+                     exchange->sweep == LEAP_SWEEP_REVERSE ? "_REVERSE" : "");
+}
+
+const char *leap_c_collective(const leap_emitter *e, const leap_node *node)
+{
+    if (node->op == LEAP_OP_REDUCE)
+        return "{.kind = LEAP_COLLECTIVE_COMBINE}";
+    if (node->op == LEAP_OP_SCAN)
+        return LEAP_TEXT(e, "{LEAP_COLLECTIVE_CARRY, .is_backward = %s}",
+                         leap_c_bool(node->is_reversed != (node->sweep == LEAP_SWEEP_REVERSE)));
+    return LEAP_TEXT(
+        e, "{LEAP_COLLECTIVE_EXCHANGE, .how = %s, .plan_offset = offsetof(struct data, %s)}",
+        name_exchange(e, node), leap_c_name(e, node->args[1]));
+}
+
 static void emit_exchange(leap_emitter *e, const leap_node *exchange)
 {
     const leap_node *array = exchange->args[0];
@@ -64,12 +82,11 @@ static void emit_exchange(leap_emitter *e, const leap_node *exchange)
             *count = LEAP_TEXT(e, "leap_size(%s, %s)", *count, operand(e, array, d));
     }
     leap_emit_stop(e, LEAP_TEXT(e,
-                                "!context->runtime->exchange(context, %s, LEAP_EXCHANGE_%s%s, "
-                                "(&(leap_bordered){%s, %s, %s, %s}))",
-                                operand(e, exchange, 1), exchange->is_put ? "PUT" : "GET",
-                                exchange->sweep == LEAP_SWEEP_REVERSE ? "_REVERSE" : "",
+                                "!context->runtime->exchange(context, %s, %s, "
+                                "(&(leap_bordered){%s, %s, %s, %s, %s}))",
+                                operand(e, exchange, 1), name_exchange(e, exchange),
                                 leap_c_name(e, array), n_outer, operand(e, array, array->axis),
-                                n_inner));
+                                n_inner, operand(e, exchange, 2)));
 }
 
 /* The words of a scan's slot, or of its array from the scan's first row. Only the states and their
@@ -153,8 +170,8 @@ static const char *describe_hosting(const leap_emitter *e, const leap_node *node
             node->n_args > LEAP_MOVE_SOURCE ? operand(e, node, LEAP_MOVE_SOURCE) : "NULL",
             leap_c_bool(node->is_last_use));
     default:
-        return LEAP_TEXT(e, "plan_border(context, %s, %s, %s, %s)", operand(e, node, 1),
-                         operand(e, node, 2), operand(e, node, 3), operand(e, node, 4));
+        return LEAP_TEXT(e, "plan_border(context, %s, %s, %s)", operand(e, node, 2),
+                         operand(e, node, 3), operand(e, node, 4));
     }
 }
 
@@ -164,6 +181,13 @@ void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
         emit_stats(e, node);
     else if (node->op == LEAP_OP_REDUCE)
         emit_reduction(e, node);
+    else if (node->op == LEAP_OP_REACH)
+        leap_writer_line(&e->w, "context->runtime->reach(context, %s, %s);", operand(e, node, 1),
+                         operand(e, node, 2));
+    else if (node->op == LEAP_OP_LOCATE)
+        leap_c_define(e, node, 0,
+                      LEAP_TEXT(e, "context->runtime->locate(%s, %s)", operand(e, node, 0),
+                                operand(e, node, 1)));
     else if (node->op == LEAP_OP_EXCHANGE)
         emit_exchange(e, node);
     else if (node->op == LEAP_OP_SCAN)

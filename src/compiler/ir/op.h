@@ -51,14 +51,17 @@ typedef enum {
     LEAP_OP_PRINT,   /* (values...), with the format `name` */
     LEAP_OP_DECLARE, /* (dims...): declares `name` as the next variable of a draw */
 
-    /* Shards: see compiler/shard/shard.h, and leap_runtime. All but the first are collective. */
+    /* Shards: see compiler/shard/shard.h, and leap_runtime. All but the first three are collective.
+     */
     LEAP_OP_READ,   /* (array, total): this shard's block of the data's variable of that name */
+    LEAP_OP_REACH,  /* (reached, total, row): adds the row to the set that the slot stands for */
+    LEAP_OP_LOCATE, /* (plan, row): its place in an array with that packed border */
     LEAP_OP_FETCH,  /* (halo, array, total, first): fills the halo with the rows from first */
     LEAP_OP_REDUCE, /* (memory): becomes the `reduction` of the shards' copies */
     LEAP_OP_ROUTE,  /* (route, destinations, total) */
     LEAP_OP_MOVE,   /* (moved, route, destinations, total, perhaps an array): its rows, or shifts */
-    LEAP_OP_PLAN_BORDER, /* (plan, is_reached, rows, margin below, total) */
-    LEAP_OP_EXCHANGE,    /* (array, plan) */
+    LEAP_OP_PLAN_BORDER, /* (plan, reached, total, words in a row, is_packed) */
+    LEAP_OP_EXCHANGE,    /* (array, plan, margin below) */
     /* (states, first, count, margin, start, entering, perhaps factors): the recurrence of
      * kernels/model/scan.h, on `count` rows from `first`, past the states' lower margin. Its
      * reverse has the adjoints of the states and the start in their places; and after any factors,

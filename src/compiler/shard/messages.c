@@ -1,12 +1,12 @@
 /* Counts what the density's collectives send. */
 #include "compiler/shard/shard.h"
 
-/* The words for one chain, besides the one that says whether the shard is still there. */
+/* The words for one chain. Only an exchange needs none for its mark (runtime/collectives.h). */
 static leap_node *count_words(leap_builder *b, const leap_node *collective)
 {
     const leap_node *memory = collective->args[0];
     if (collective->op == LEAP_OP_SCAN)
-        return leap_ir_int(b->ir, 2);
+        return leap_ir_int(b->ir, 3);
     const bool is_exchange = collective->op == LEAP_OP_EXCHANGE;
     leap_node *count = leap_ir_int(b->ir, 1);
     for (int d = 0; d < memory->n_args; d++) {
@@ -16,7 +16,7 @@ static leap_node *count_words(leap_builder *b, const leap_node *collective)
                               : leap_ir_not_negative(b, memory->args[d]);
         count = leap_ir_binary(b, LEAP_OP_MULTIPLY, count, size);
     }
-    return count;
+    return leap_ir_offset(b, count, !is_exchange);
 }
 
 void leap_count_messages(leap_ir *ir)
@@ -26,7 +26,7 @@ void leap_count_messages(leap_ir *ir)
     for (const leap_node *top = ir->density->body->first; top; top = top->next) {
         if (!leap_ir_is_collective(top))
             continue;
-        leap_node *more = leap_ir_offset(&b, count_words(&b, top), 1);
+        leap_node *more = count_words(&b, top);
         n_words = n_words ? leap_ir_binary(&b, LEAP_OP_ADD, n_words, more) : more;
     }
     if (!n_words)

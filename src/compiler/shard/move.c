@@ -45,10 +45,14 @@ static void find_route(mover *m, leap_node *home)
 {
     leap_builder *b = &m->b;
     m->n_groups = leap_total_of(m->ir, home->args[0]);
-    m->destinations = leap_trace_memory(b, "destinations", sizeof(int16_t), m->loop->args[0]);
+    leap_node *n_rows =
+        leap_ir_select(b, leap_has_other_shards(b), m->loop->args[0], leap_ir_int(m->ir, 0));
+    m->destinations = leap_ir_memory(b, LEAP_IR_INT, "destinations", 1, &n_rows);
+    m->destinations->bytes = sizeof(int16_t);
+    m->destinations->purpose = LEAP_PURPOSE_SURPLUS;
     leap_trace_rows(b, (leap_node_list){1, &home}, store_destination, m);
-    m->route =
-        leap_add_plan(b, LEAP_OP_ROUTE, 2, (leap_node *[]){m->destinations, m->loop->args[1]});
+    m->route = leap_add_plan(b, LEAP_OP_ROUTE, LEAP_ROUTE_WORDS, 2,
+                             (leap_node *[]){m->destinations, m->loop->args[1]});
     m->count = leap_ir_binary(b, LEAP_OP_ADD, m->loop->args[0], read_route(m, LEAP_ROUTE_GAIN));
 }
 

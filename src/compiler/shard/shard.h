@@ -91,14 +91,14 @@ bool leap_extend_slice(leap_ir *ir, leap_node *region, leap_node *node, leap_nod
 bool leap_slice_row(leap_ir *ir, leap_node *region, leap_node *access, leap_node_list *slice);
 void leap_trace(leap_builder *b, leap_node *region, leap_node_list accesses,
                 leap_row_visitor *visit, void *context);
-/* A trace of the density that runs only if there are several shards, and an array of ints for it to
- * fill, which is otherwise empty. */
+leap_node *leap_has_other_shards(leap_builder *b);
+/* A trace of the accesses' entry point that runs only if there are several shards. */
 void leap_trace_rows(leap_builder *b, leap_node_list accesses, leap_row_visitor *visit,
                      void *context);
-leap_node *leap_trace_memory(leap_builder *b, const char *name, int bytes, leap_node *count);
-/* Adds a ROUTE or a PLAN_BORDER with these further arguments, and returns the plan that it makes.
- */
-leap_node *leap_add_plan(leap_builder *b, leap_op op, int n_args, leap_node *const *args);
+/* Adds a ROUTE or a PLAN_BORDER with these further arguments. Returns the plan that it makes, of
+ * which generated code may read n_words. */
+leap_node *leap_add_plan(leap_builder *b, leap_op op, int n_words, int n_args,
+                         leap_node *const *args);
 
 /* halo.c: turns remote loads into loads from a *halo*: a copy of the least range of rows that
  * holds all that this shard's loads of one loop ask for. */

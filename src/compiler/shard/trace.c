@@ -71,7 +71,7 @@ void leap_trace(leap_builder *b, leap_node *region, leap_node_list accesses,
     trace(&t, region);
 }
 
-static leap_node *has_other_shards(leap_builder *b)
+leap_node *leap_has_other_shards(leap_builder *b)
 {
     return leap_ir_binary(b, LEAP_OP_LESS, leap_ir_int(b->ir, 1),
                           leap_ir_add(b, LEAP_OP_N_SHARDS, LEAP_IR_INT, 0, NULL));
@@ -80,24 +80,16 @@ static leap_node *has_other_shards(leap_builder *b)
 void leap_trace_rows(leap_builder *b, leap_node_list accesses, leap_row_visitor *visit,
                      void *context)
 {
-    leap_node *branch = leap_ir_open(b, LEAP_OP_IF, has_other_shards(b));
-    leap_trace(b, b->ir->density, accesses, visit, context);
+    leap_node *branch = leap_ir_open(b, LEAP_OP_IF, leap_has_other_shards(b));
+    leap_trace(b, leap_ir_top(accesses.nodes[0]), accesses, visit, context);
     leap_ir_close(b, branch);
 }
 
-leap_node *leap_trace_memory(leap_builder *b, const char *name, int bytes, leap_node *count)
+leap_node *leap_add_plan(leap_builder *b, leap_op op, int n_words, int n_args,
+                         leap_node *const *args)
 {
-    count = leap_ir_select(b, has_other_shards(b), count, leap_ir_int(b->ir, 0));
-    leap_node *memory = leap_ir_memory(b, LEAP_IR_INT, name, 1, &count);
-    memory->bytes = bytes;
-    memory->purpose = LEAP_PURPOSE_SURPLUS;
-    return memory;
-}
-
-leap_node *leap_add_plan(leap_builder *b, leap_op op, int n_args, leap_node *const *args)
-{
-    leap_node *n_read = leap_ir_int(b->ir, LEAP_ROUTE_OFFSET + 1);
-    leap_node *plan = leap_ir_memory(b, LEAP_IR_INT, "plan", 1, &n_read);
+    leap_node *plan =
+        leap_ir_memory(b, LEAP_IR_INT, "plan", 1, (leap_node *[]){leap_ir_int(b->ir, n_words)});
     plan->storage = LEAP_STORAGE_HOSTED;
     plan->purpose = LEAP_PURPOSE_SURPLUS;
     leap_ir_insert_arg(b->ir, leap_ir_add(b, op, LEAP_IR_VOID, n_args, args), 0, plan);

@@ -268,30 +268,32 @@ static void sum_locals(const leap_worker *worker, int c)
         leap_sampler_sum(&chain, worker->results[c]);
 }
 
-/* Gives each running chain its result, and counts those that still run. */
+/* Gives each running chain its result, and counts those that still run. It goes on after a failure,
+ * which may be this shard's alone, so that the same chains ask on every shard. */
 static leap_status advance_chains(leap_worker *worker, int64_t *n_running, leap_error *err)
 {
     for (int c = 0; has_works(worker) && c < worker->n_chains; c++)
         worker->states[c].solver_work = leap_solver_budget_learn(
             worker->states[c].solver_work, worker->budget.works[c], LEAP_SAMPLER_PACE);
     *n_running = 0;
+    leap_status st = LEAP_OK;
     for (int c = 0; c < worker->n_chains; c++) {
         const leap_chain chain = leap_worker_chain(worker, c);
         if (!leap_sampler_is_running(&chain))
             continue;
         if (worker->n_shards == 1) /* so that its vectors are still in cache when it advances */
             sum_locals(worker, c);
-        leap_status st = LEAP_OK;
-        if (leap_sampler_advance(&chain, worker->results[c]) && worker->draws.capacity > 0)
+        if (leap_sampler_advance(&chain, worker->results[c]) && worker->draws.capacity > 0 &&
+            st == LEAP_OK)
             st = keep_draw(worker, c, err);
         if (leap_sampler_is_running(&chain))
             ++*n_running;
         else if (st == LEAP_OK)
             st = retire(worker, c, err);
-        if (st != LEAP_OK)
-            return st;
+        else
+            set_position(worker, c);
     }
-    return LEAP_OK;
+    return st;
 }
 
 leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double time_limit_s,
@@ -305,10 +307,9 @@ leap_status leap_worker_advance(leap_worker *worker, int64_t n_steps, double tim
     worker->is_advancing = true;
     for (int64_t step = 0; step < n_steps; step++) {
         leap_stopwatch_start(&worker->stopwatch);
-        /* A shard that has failed must not leave the others in the density's collectives. */
-        if (leap_model_describe(worker->options.model)->density_message_bytes > 0)
-            st = leap_comm_agree(worker->options.group, st, err);
-        if (st == LEAP_OK && status.n_running > 0 && worker->layout->n_all > 0)
+        if (st != LEAP_OK)
+            leap_evaluator_leave(worker->evaluator, worker->positions);
+        else if (status.n_running > 0 && worker->layout->n_all > 0)
             st = run_pass(worker, err);
         /* This step and the next may each complete a draw in every chain. */
         bool wants_stop = worker->draws.capacity > 0 &&

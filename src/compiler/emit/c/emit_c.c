@@ -166,6 +166,20 @@ static int count_collectives(const leap_function_outline *fn)
     return count;
 }
 
+static void emit_collectives(leap_emitter *e, const leap_outline *code)
+{
+    const int n_early = count_collectives(&code->prologue);
+    const int n_all = n_early + count_collectives(&code->epilogue);
+    if (n_all == 0)
+        return;
+    leap_writer_line(&e->w, ".n_prologue_collectives = %d, .n_collectives = %d,", n_early, n_all);
+    leap_writer_open(&e->w, ".collectives = (const leap_collective[])");
+    for (const leap_node *top = e->ir->density->body->first; top; top = top->next)
+        if (leap_ir_is_collective(top))
+            leap_writer_line(&e->w, "%s,", leap_c_collective(e, top));
+    leap_writer_close(&e->w, ",");
+}
+
 static void emit_table(leap_emitter *e, const leap_outline *code)
 {
     leap_writer *w = &e->w;
@@ -176,10 +190,7 @@ static void emit_table(leap_emitter *e, const leap_outline *code)
         w, ".data_bytes = sizeof(struct data), .prepare = prepare, .count_rows = count_rows,");
     if (leap_has_divided_loop(e->ir->density))
         leap_writer_line(w, ".is_divided = true,");
-    const int n_early = count_collectives(&code->prologue);
-    if (n_early > 0)
-        leap_writer_line(w, ".n_prologue_collectives = %d, .n_collectives = %d,", n_early,
-                         n_early + count_collectives(&code->epilogue));
+    emit_collectives(e, code);
     if (e->ir->has_barriers)
         leap_writer_line(w, ".has_barriers = true,");
     leap_writer_line(w, ".writes_together = %s,", leap_c_bool(writes_together(e->ir)));

@@ -30,12 +30,16 @@ static void move_run(void *context, leap_parameter_run run)
                           m->values + (size_t)run.in_shard * m->value_bytes);
 }
 
-void leap_row_move_parameters(leap_row *row, double *vector)
+void leap_row_move_vector(leap_row *row, void *values, size_t value_bytes)
 {
     if (row->file)
-        leap_parameter_runs_visit(row->layout, move_run,
-                                  &(mover){row, (char *)vector, sizeof *vector});
+        leap_parameter_runs_visit(row->layout, move_run, &(mover){row, values, value_bytes});
     row->at += row->layout->n_all;
+}
+
+void leap_row_move_parameters(leap_row *row, double *vector)
+{
+    leap_row_move_vector(row, vector, sizeof *vector);
 }
 
 static void move_local_run(void *context, leap_parameter_run run)

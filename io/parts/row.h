@@ -26,6 +26,8 @@ void leap_row_begin(leap_row *row, const char *field);
 void leap_row_move_shared(leap_row *row, void *values, int64_t count);
 /* One for each parameter, from a vector in the shard's order. */
 void leap_row_move_parameters(leap_row *row, double *vector);
+/* The same, for values of any size. */
+void leap_row_move_vector(leap_row *row, void *values, size_t value_bytes);
 /* One for each local parameter. */
 void leap_row_move_locals(leap_row *row, void *values, size_t value_bytes);
 

@@ -99,7 +99,6 @@ typedef struct {
     uint64_t directions; /* bit d says whether doubling d goes backward in time */
     bool is_backward;
     int depth;        /* completed doublings */
-    int n_spans;      /* on the stack of termination.h */
     int64_t n_leaves; /* in the subtree being built */
     int64_t n_steps;
     double sum_acceptance;
@@ -112,6 +111,7 @@ typedef struct {
     double threshold; /* the subtree's weight at which its candidate is next replaced */
     double candidate_log_density, candidate_energy;
     uint64_t n_randoms;
+    bool is_swapped; /* within a trajectory, the draw and the candidate are in each other's place */
 } leap_proposal;
 
 /* What a chain and the sync points (src/adapt/sync_point.h) tell each other. */
@@ -182,14 +182,13 @@ typedef struct {
     int64_t n_divergent, n_at_max_depth; /* iterations after warm-up */
 } leap_chain_totals;
 
-/* A position is followed by the gradient there, or by the force, which is that gradient whitened
- * (metric.h). */
+/* Momenta are whitened, and a force is a whitened gradient (metric.h). */
 typedef enum {
     LEAP_VECTOR_POSITION, /* the moving end of the trajectory, where the gradient is asked for */
-    LEAP_VECTOR_FORCE,
-    LEAP_VECTOR_MOMENTUM,     /* whitened */
+    LEAP_VECTOR_MOMENTUM,
     LEAP_VECTOR_FAR_POSITION, /* the other end */
     LEAP_VECTOR_FAR_FORCE,
+    LEAP_VECTOR_FAR_MOMENTUM,
     LEAP_VECTOR_SAMPLE, /* the chain's present draw */
     LEAP_VECTOR_SAMPLE_GRADIENT,
     LEAP_VECTOR_CANDIDATE, /* the draw from the subtree being built */
@@ -229,7 +228,7 @@ typedef struct {
 } leap_chain;
 
 /* After the vectors come the metric's directions and their stretches, the history, SMC's modes,
- * the reparameterisation's points, work and words, and the spans. */
+ * the reparameterisation's points, work and words, and then what only a trajectory needs. */
 LEAP_HD int64_t leap_chain_history_offset(const leap_sampler_settings *settings)
 {
     return LEAP_N_VECTORS * settings->n_parameters +
@@ -273,38 +272,30 @@ LEAP_HD int64_t leap_chain_reparam_length(const leap_sampler_settings *settings)
            (leap_has_locals(settings) ? LEAP_TILE_WORDS : 0);
 }
 
-/* The values that matter between iterations, as at a sync point: all but the spans. */
+/* The values that matter between iterations, as at a sync point. */
 LEAP_HD int64_t leap_chain_resting_length(const leap_sampler_settings *settings)
 {
     return leap_chain_reparam_offset(settings) + leap_chain_reparam_length(settings);
 }
 
-/* The vectors of floats that local.h's spans take. */
-LEAP_HD int64_t leap_chain_count_local_span_vectors(const leap_sampler_settings *settings)
+/* The force and the rates come first. */
+LEAP_HD int64_t leap_chain_spans_offset(const leap_sampler_settings *settings)
 {
-    return settings->max_depth > 1 ? LEAP_SPAN_VECTORS * (int64_t)settings->max_depth - 2 : 3;
+    return leap_chain_resting_length(settings) + leap_count_shared(settings) + settings->max_depth;
 }
 
-/* Where one of those starts. They follow the spans of the shared parameters. */
-LEAP_HD int64_t leap_chain_local_span_offset(const leap_sampler_settings *settings, int64_t vector)
+/* The doubles that one of a span's vectors of floats takes (spans.h). */
+LEAP_HD int64_t leap_chain_span_vector_length(const leap_sampler_settings *settings)
 {
-    const int64_t n_spans = settings->max_depth + 1;
-    return leap_chain_resting_length(settings) +
-           LEAP_SPAN_VECTORS * n_spans * leap_count_shared(settings) +
-           vector * ((leap_count_local(settings) + 1) / 2);
-}
-
-/* The local spans that a chain in a trajectory may still read, from span 0. They are not the
- * stack that trajectory.n_spans counts: see local.h. */
-LEAP_HD int leap_chain_count_local_spans(const leap_chain_state *state)
-{
-    return 1 + state->trajectory.depth;
+    return (settings->n_parameters + 1) / 2;
 }
 
 /* Last come the sums over the local parameters, which hold only within a step. */
 LEAP_HD int64_t leap_chain_sums_offset(const leap_sampler_settings *settings)
 {
-    return leap_chain_local_span_offset(settings, leap_chain_count_local_span_vectors(settings));
+    const int64_t n_vectors =
+        settings->max_depth > 1 ? LEAP_SPAN_VECTORS * (int64_t)settings->max_depth - 2 : 3;
+    return leap_chain_spans_offset(settings) + n_vectors * leap_chain_span_vector_length(settings);
 }
 
 LEAP_HD int64_t leap_chain_count_sums(const leap_sampler_settings *settings)
@@ -337,6 +328,18 @@ LEAP_HD double leap_chain_sum(const leap_chain *chain, int index)
 LEAP_HD double *leap_chain_vector(const leap_chain *chain, leap_vector which)
 {
     return chain->vectors + which * chain->settings->n_parameters;
+}
+
+/* [shared parameters]: at the moving point, between the end of a step and the start of the next. */
+LEAP_HD double *leap_chain_force(const leap_chain *chain)
+{
+    return chain->vectors + leap_chain_resting_length(chain->settings);
+}
+
+/* [max_depth]: see exhaustion.h. */
+LEAP_HD double *leap_chain_rates(const leap_chain *chain)
+{
+    return leap_chain_force(chain) + leap_count_shared(chain->settings);
 }
 
 /* [max_rank][shared parameters]. The metric of the local ones is diagonal. */

@@ -15,15 +15,6 @@
 #include "kernels/sampler/metric.h"
 #include "kernels/sampler/team.h"
 
-/* Copies the first `count` values of a position, and of the gradient or force that follows it. */
-LEAP_HD void leap_integrator_copy_point(const leap_chain *chain, leap_vector to, leap_vector from,
-                                        int64_t count)
-{
-    const int64_t n = chain->settings->n_parameters;
-    leap_team_copy(leap_chain_vector(chain, to), leap_chain_vector(chain, from), count);
-    leap_team_copy(leap_chain_vector(chain, to) + n, leap_chain_vector(chain, from) + n, count);
-}
-
 /* Marsaglia's polar method makes two standard normals, without a sine, of a point in the unit disc.
  * Random bits give two points in its square. This takes the first if it is in the disc, or else the
  * second, and returns the squared radius. A CPU could not predict a branch on that. */
@@ -119,7 +110,7 @@ LEAP_HD void leap_integrator_start(const leap_chain *chain, leap_random_purpose 
     leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_POSITION),
                    leap_chain_vector(chain, LEAP_VECTOR_SAMPLE), n);
     leap_metric_whiten(chain, leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT),
-                       leap_chain_vector(chain, LEAP_VECTOR_FORCE));
+                       leap_chain_force(chain));
     chain->state->initial_energy = 0.5 * leap_team_sum(squares) - chain->state->log_density;
 }
 
@@ -151,7 +142,7 @@ LEAP_HD double leap_integrator_drift(const leap_chain_state *state, double step)
 LEAP_TEAM_WIDE void leap_integrator_begin_step(const leap_chain *chain, double step)
 {
     const int64_t n = leap_count_shared(chain->settings);
-    const double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
+    const double *force = leap_chain_force(chain);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     const double kick = leap_integrator_kick(chain->state, step);
     const double drift = leap_integrator_drift(chain->state, step);
@@ -165,7 +156,7 @@ LEAP_TEAM_WIDE double leap_integrator_end_step(const leap_chain *chain, double s
                                                const double *result)
 {
     const int64_t n = leap_count_shared(chain->settings);
-    double *force = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
+    double *force = leap_chain_force(chain);
     double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
     leap_metric_whiten(chain, result + 1, force);
     const double kick = leap_integrator_kick(chain->state, step);

@@ -6,66 +6,32 @@
  * changes nothing that the chain relies on. The second moves them, once the decisions are known.
  * In between, their momentum lacks the half step that ends a leapfrog step.
  *
- * They keep no force: its vector holds the far momentum, and that of the far force a gradient.
- * Their span 0 is the trajectory before the present
- * doubling, and span 1 + h is the latest complete subtree of height h. That place is always free
- * when such a subtree is completed. The spans only decide when to stop, so floats are enough.
- *
  * A copy of a whole vector gives its local part to other members of a team than these loops do, so
  * a move has a barrier on each side. */
 #ifndef LEAP_KERNELS_SAMPLER_LOCAL_H
 #define LEAP_KERNELS_SAMPLER_LOCAL_H
 
-#include "kernels/sampler/chain.h"
-#include "kernels/sampler/integrator.h"
-#include "kernels/sampler/team.h"
+#include "kernels/sampler/point.h"
 
 LEAP_HD double *leap_local_vector(const leap_chain *chain, leap_vector which)
 {
     return leap_chain_vector(chain, which) + leap_count_shared(chain->settings);
 }
 
-LEAP_HD const double *leap_local_gradient(const leap_chain *chain, const double *result)
+LEAP_HD void leap_local_set_sum(const leap_chain *chain, int64_t index, double total)
 {
-    return result + 1 + leap_count_shared(chain->settings);
-}
-
-/* Until the trajectory first reverses, this is the momentum with which it began. */
-LEAP_HD double *leap_local_far_momentum(const leap_chain *chain)
-{
-    return leap_local_vector(chain, LEAP_VECTOR_FORCE);
-}
-
-/* A single point keeps only its sum. Span 0 has the far momentum in place of its first. The highest
- * subtree joins span 0 at once, so there is room only for its sum. */
-typedef struct {
-    float *sum, *first, *last;
-} leap_local_span;
-
-LEAP_HD leap_local_span leap_local_span_at(const leap_chain *chain, int64_t index)
-{
-    const int64_t stride = 2 * ((leap_count_local(chain->settings) + 1) / 2);
-    float *vectors = (float *)(chain->vectors + leap_chain_local_span_offset(chain->settings, 0));
-    float *sum = vectors + stride * (index < 2 ? 2 * index : LEAP_SPAN_VECTORS * (index - 1));
-    const bool has_ends = index > 1 && index < chain->settings->max_depth;
-    float *first = has_ends ? sum + stride : sum;
-    const leap_local_span span = {sum, first, has_ends || index == 0 ? first + stride : first};
-    return span;
-}
-
-LEAP_HD void leap_local_set_sum(const leap_chain *chain, int64_t index,
-                                const leap_team_parts *parts)
-{
-    const double total = leap_team_total(parts);
     if (leap_team_member() == 0)
         leap_chain_sums(chain)[index] = total;
 }
 
+/* See leap_integrator_start. */
 LEAP_HD void leap_local_draw_momentum(const leap_chain *chain, leap_random_purpose purpose,
                                       uint64_t trial)
 {
     const leap_parameter_layout *layout = &chain->settings->layout;
-    double *momentum = leap_local_far_momentum(chain);
+    double *momentum = leap_local_vector(chain, LEAP_VECTOR_FAR_MOMENTUM);
+    if (!leap_has_locals(chain->settings))
+        return;
     leap_team_barrier();
     for (int64_t k = 0; k < layout->n_variables; k++) {
         const leap_local_variable v = layout->variables[k];
@@ -76,98 +42,95 @@ LEAP_HD void leap_local_draw_momentum(const leap_chain *chain, leap_random_purpo
     leap_team_barrier();
 }
 
-/* Takes the moving point one step on from this point, whose momentum lacks n_halves half steps of
- * the one that a drift takes. */
-LEAP_TEAM_WIDE void leap_local_leave(const leap_chain *chain, double step, const double *from,
-                                     const double *gradient, const double *from_momentum,
-                                     double n_halves)
+/* The first half of a step: see leap_integrator_begin_step. */
+typedef struct {
+    double *position, *momentum;
+    const double *scale;
+    double kick, drift;
+} leap_local_move;
+
+LEAP_HD leap_local_move leap_local_plan_move(const leap_chain *chain, double step)
 {
-    const double *scale = leap_local_vector(chain, LEAP_VECTOR_SCALE);
-    double *position = leap_local_vector(chain, LEAP_VECTOR_POSITION);
-    double *momentum = leap_local_vector(chain, LEAP_VECTOR_MOMENTUM);
-    const double kick = n_halves * leap_integrator_kick(chain->state, step);
-    const double drift = leap_integrator_drift(chain->state, step);
-    const int64_t n = leap_count_local(chain->settings);
+    const leap_local_move move = {
+        leap_local_vector(chain, LEAP_VECTOR_POSITION),
+        leap_local_vector(chain, LEAP_VECTOR_MOMENTUM), leap_local_vector(chain, LEAP_VECTOR_SCALE),
+        leap_integrator_kick(chain->state, step), leap_integrator_drift(chain->state, step)};
+    return move;
+}
+
+/* Within LEAP_TEAM_FOR, makes that move from a position, a force and a momentum. */
+#define LEAP_LOCAL_MOVE(move, q, f, p)                                                 \
+    do {                                                                               \
+        const leap_some kicked = (p) + (move).kick * (f);                              \
+        const leap_some moved = (q) + (move).drift * LEAP_AT_I((move).scale) * kicked; \
+        LEAP_AT_I((move).momentum) = kicked;                                           \
+        LEAP_AT_I((move).position) = moved;                                            \
+    } while (0)
+
+/* It goes backward, since the last values that the first pass read may still be in cache. */
+LEAP_INLINE void leap_local_leave(const leap_chain *chain, const leap_phase_point from, double step)
+{
+    const leap_local_move move = leap_local_plan_move(chain, step);
     leap_team_barrier();
-    LEAP_TEAM_FOR(n, {
-        const leap_some s = LEAP_AT_I(scale);
-        const leap_some p = LEAP_AT_I(from_momentum) + kick * (s * LEAP_AT_I(gradient));
-        LEAP_AT_I(momentum) = p;
-        LEAP_AT_I(position) = LEAP_AT_I(from) + drift * s * p;
+    LEAP_TEAM_FOR_BACKWARD(from.n, {
+        LEAP_LOCAL_MOVE(move, LEAP_AT_I(from.position), LEAP_POINT_FORCE(from),
+                        LEAP_POINT_MOMENTUM(from));
     });
     leap_team_barrier();
 }
 
-/* The first step from the chain's draw, with a fresh momentum: see leap_integrator_start. */
-LEAP_HD void leap_local_set_out(const leap_chain *chain, leap_random_purpose purpose,
-                                uint64_t trial, double step)
+/* The first step from the chain's draw, with a fresh momentum. */
+LEAP_TEAM_WIDE void leap_local_set_out(const leap_chain *chain, leap_random_purpose purpose,
+                                       uint64_t trial, double step)
 {
-    if (!leap_has_locals(chain->settings))
-        return;
     leap_local_draw_momentum(chain, purpose, trial);
-    leap_local_leave(chain, step, leap_local_vector(chain, LEAP_VECTOR_SAMPLE),
-                     leap_local_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT),
-                     leap_local_far_momentum(chain), 1.0);
+    if (leap_has_locals(chain->settings))
+        leap_local_leave(chain, leap_point_at_start(chain, true), step);
 }
 
 /* Ends the step that gave this result, and begins one more in the same direction. */
-LEAP_HD void leap_local_go_on(const leap_chain *chain, double step, const double *result)
+LEAP_TEAM_WIDE void leap_local_go_on(const leap_chain *chain, double step, const double *result)
 {
     if (leap_has_locals(chain->settings))
-        leap_local_leave(chain, step, leap_local_vector(chain, LEAP_VECTOR_POSITION),
-                         leap_local_gradient(chain, result),
-                         leap_local_vector(chain, LEAP_VECTOR_MOMENTUM), 2.0);
+        leap_local_leave(chain, leap_point_at_end(chain, true, step, result), step);
 }
-
-/* Within LEAP_TEAM_FOR, the momentum at the end of the step. */
-#define LEAP_LOCAL_END(momentum, kick, scale, gradient) \
-    (LEAP_AT_I(momentum) + (kick) * (LEAP_AT_I(scale) * LEAP_AT_I(gradient)))
 
 /* The sum for the energy at the start of the trajectory. */
 LEAP_HD void leap_local_sum_start(const leap_chain *chain)
 {
-    const double *momentum = leap_local_far_momentum(chain);
-    const double squares = leap_team_dot(momentum, momentum, leap_count_local(chain->settings));
-    if (leap_team_member() == 0)
-        leap_chain_sums(chain)[LEAP_SUM_START] = squares;
+    const leap_phase_point start = leap_point_at_start(chain, true);
+    leap_local_set_sum(chain, LEAP_SUM_START,
+                       leap_team_dot(start.momentum, start.momentum, start.n));
 }
 
 /* The sum for the energy at the end of the step. */
 LEAP_TEAM_WIDE void leap_local_sum_end(const leap_chain *chain, double step, const double *result)
 {
-    const double *scale = leap_local_vector(chain, LEAP_VECTOR_SCALE);
-    const double *momentum = leap_local_vector(chain, LEAP_VECTOR_MOMENTUM);
-    const double *gradient = leap_local_gradient(chain, result);
-    const double kick = leap_integrator_kick(chain->state, step);
-    const int64_t n = leap_count_local(chain->settings);
+    const leap_phase_point end = leap_point_at_end(chain, true, step, result);
     leap_team_parts squares = {0};
-    LEAP_TEAM_FOR(n, {
-        const leap_some p = LEAP_LOCAL_END(momentum, kick, scale, gradient);
+    LEAP_TEAM_FOR(end.n, {
+        const leap_some p = LEAP_POINT_MOMENTUM(end);
         LEAP_PART(squares) += p * p;
     });
-    leap_local_set_sum(chain, LEAP_SUM_END, &squares);
+    leap_local_set_sum(chain, LEAP_SUM_END, leap_team_total(&squares));
 }
 
 /* The sums of chees.h, at the end of the last step. */
 LEAP_HD void leap_local_sum_distances(const leap_chain *chain, double step, const double *result)
 {
-    const double *scale = leap_local_vector(chain, LEAP_VECTOR_SCALE);
+    const leap_phase_point end = leap_point_at_end(chain, true, step, result);
     const double *centre = leap_local_vector(chain, LEAP_VECTOR_CENTRE);
     const double *sample = leap_local_vector(chain, LEAP_VECTOR_SAMPLE);
-    const double *position = leap_local_vector(chain, LEAP_VECTOR_POSITION);
-    const double *momentum = leap_local_vector(chain, LEAP_VECTOR_MOMENTUM);
-    const double *gradient = leap_local_gradient(chain, result);
-    const double kick = leap_integrator_kick(chain->state, step);
-    const int64_t n = leap_count_local(chain->settings);
     leap_team_parts change = {0}, rate = {0};
-    LEAP_TEAM_FOR(n, {
-        const leap_some before = (LEAP_AT_I(sample) - LEAP_AT_I(centre)) / LEAP_AT_I(scale);
-        const leap_some after = (LEAP_AT_I(position) - LEAP_AT_I(centre)) / LEAP_AT_I(scale);
+    LEAP_TEAM_FOR(end.n, {
+        const leap_some before = (LEAP_AT_I(sample) - LEAP_AT_I(centre)) / LEAP_AT_I(end.scale);
+        const leap_some after =
+            (LEAP_AT_I(end.position) - LEAP_AT_I(centre)) / LEAP_AT_I(end.scale);
         LEAP_PART(change) += after * after - before * before;
-        LEAP_PART(rate) += after * LEAP_LOCAL_END(momentum, kick, scale, gradient);
+        LEAP_PART(rate) += after * LEAP_POINT_MOMENTUM(end);
     });
-    leap_local_set_sum(chain, LEAP_SUM_CHANGE, &change);
-    leap_local_set_sum(chain, LEAP_SUM_RATE, &rate);
+    leap_local_set_sum(chain, LEAP_SUM_CHANGE, leap_team_total(&change));
+    leap_local_set_sum(chain, LEAP_SUM_RATE, leap_team_total(&rate));
 }
 
 #endif

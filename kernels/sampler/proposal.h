@@ -40,6 +40,26 @@ LEAP_HD double leap_proposal_weigh(leap_proposal *proposal, double log_weight)
     return leap_fixed_exp(log_weight - proposal->log_scale);
 }
 
+/* Where a vector is now. Within a trajectory, accepting the candidate only renames it. */
+LEAP_HD double *leap_proposal_vector(const leap_chain *chain, leap_vector which)
+{
+    const int distance =
+        chain->state->proposal.is_swapped ? LEAP_VECTOR_CANDIDATE - LEAP_VECTOR_SAMPLE : 0;
+    const bool is_sample = which == LEAP_VECTOR_SAMPLE || which == LEAP_VECTOR_SAMPLE_GRADIENT;
+    const bool is_candidate =
+        which == LEAP_VECTOR_CANDIDATE || which == LEAP_VECTOR_CANDIDATE_GRADIENT;
+    return leap_chain_vector(chain, (leap_vector)(which + (is_sample      ? distance
+                                                           : is_candidate ? -distance
+                                                                          : 0)));
+}
+
+/* The same for LEAP_POINT_DRAW and LEAP_POINT_CANDIDATE. */
+LEAP_HD leap_point leap_proposal_point(const leap_chain *chain, leap_point which)
+{
+    const leap_point other = which == LEAP_POINT_DRAW ? LEAP_POINT_CANDIDATE : LEAP_POINT_DRAW;
+    return chain->state->proposal.is_swapped ? other : which;
+}
+
 /* Makes the moving point the candidate. */
 LEAP_HD void leap_proposal_set_candidate(const leap_chain *chain, const double *result,
                                          double energy)
@@ -47,20 +67,34 @@ LEAP_HD void leap_proposal_set_candidate(const leap_chain *chain, const double *
     const int64_t n = chain->settings->n_parameters;
     chain->state->proposal.candidate_log_density = result[0];
     chain->state->proposal.candidate_energy = energy;
-    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE),
+    leap_team_copy(leap_proposal_vector(chain, LEAP_VECTOR_CANDIDATE_GRADIENT), result + 1, n);
+    leap_team_copy(leap_proposal_vector(chain, LEAP_VECTOR_CANDIDATE),
                    leap_chain_vector(chain, LEAP_VECTOR_POSITION), n);
-    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE_GRADIENT), result + 1, n);
-    leap_reparam_copy_point(chain, LEAP_POINT_CANDIDATE, LEAP_POINT_ASKED);
+    leap_reparam_copy_point(chain, leap_proposal_point(chain, LEAP_POINT_CANDIDATE),
+                            LEAP_POINT_ASKED);
 }
 
 /* Makes the candidate the chain's draw. */
 LEAP_HD void leap_proposal_accept(const leap_chain *chain)
 {
-    chain->state->log_density = chain->state->proposal.candidate_log_density;
-    chain->state->energy = chain->state->proposal.candidate_energy;
-    leap_integrator_copy_point(chain, LEAP_VECTOR_SAMPLE, LEAP_VECTOR_CANDIDATE,
-                               chain->settings->n_parameters);
+    leap_proposal *proposal = &chain->state->proposal;
+    chain->state->log_density = proposal->candidate_log_density;
+    chain->state->energy = proposal->candidate_energy;
+    proposal->is_swapped = !proposal->is_swapped;
+}
+
+/* At the end of a trajectory, puts the chain's draw in its own place. */
+LEAP_HD void leap_proposal_end(const leap_chain *chain)
+{
+    if (!chain->state->proposal.is_swapped)
+        return;
+    const int64_t n = chain->settings->n_parameters;
+    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE),
+                   leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE), n);
+    leap_team_copy(leap_chain_vector(chain, LEAP_VECTOR_SAMPLE_GRADIENT),
+                   leap_chain_vector(chain, LEAP_VECTOR_CANDIDATE_GRADIENT), n);
     leap_reparam_copy_point(chain, LEAP_POINT_DRAW, LEAP_POINT_CANDIDATE);
+    chain->state->proposal.is_swapped = false;
 }
 
 /* The Metropolis probability of accepting a point whose energy is higher by `rise`. */
@@ -69,11 +103,12 @@ LEAP_HD double leap_proposal_acceptance(double rise)
     return rise > 0.0 ? leap_fixed_exp(-rise) : 1.0;
 }
 
-/* Makes the moving point the chain's draw, with this probability. */
+/* Ends a trajectory by making the moving point the chain's draw, with this probability. */
 LEAP_HD void leap_proposal_accept_with(const leap_chain *chain, double probability,
                                        const double *result, double energy)
 {
     if (leap_proposal_uniform(chain) < probability) {
+        chain->state->proposal.is_swapped = true; /* so that it is copied only once */
         leap_proposal_set_candidate(chain, result, energy);
         leap_proposal_accept(chain);
     }

@@ -68,6 +68,8 @@ typedef struct {
     do {                                  \
         LEAP_TEAM_REST(0, n, __VA_ARGS__) \
     } while (0)
+#define LEAP_TEAM_FOR_BACKWARD LEAP_TEAM_FOR
+#define LEAP_UNROLL
 #define LEAP_AT_I(array) ((array)[i])
 #define LEAP_PART(sum) (sum).rest
 #define LEAP_FLOAT_AT_I(array) ((double)(array)[i])
@@ -95,6 +97,17 @@ typedef struct {
         }                                           \
         LEAP_TEAM_REST((n) & ~3, n, __VA_ARGS__)    \
     } while (0)
+/* For a body whose order does not matter. */
+#define LEAP_TEAM_FOR_BACKWARD(n, ...)                     \
+    do {                                                   \
+        LEAP_TEAM_REST((n) & ~3, n, __VA_ARGS__)           \
+        for (int64_t i = ((n) & ~3) - 4; i >= 0; i -= 4) { \
+            typedef leap_four leap_some;                   \
+            __VA_ARGS__                                    \
+        }                                                  \
+    } while (0)
+/* Before a loop over a few sums, so that they can be in registers if their number is a constant. */
+#define LEAP_UNROLL _Pragma("GCC unroll 12")
 /* The type of a pointer to leap_some that is as const as the array. */
 #define LEAP_SOME_POINTER(array)                                                               \
     __typeof__(__builtin_choose_expr(                                                          \
@@ -147,12 +160,46 @@ LEAP_HD double leap_team_total(const leap_team_parts *sum)
 /* For a function that must be compiled anew for its callers' constants. */
 #define LEAP_INLINE LEAP_HD __attribute__((always_inline))
 
-/* From this length the C library is faster, since it does not read what it overwrites. */
-enum { LEAP_LONG_COPY = 1024 };
+/* From the first length the C library copies faster than a loop. From the second, a vector has left
+ * the cache before it is read again, so a CPU does better not to fetch what it will overwrite. */
+enum { LEAP_LONG_COPY = 1024, LEAP_STREAMED_LENGTH = 1 << 18 };
 
+/* LEAP_STREAM_FLOAT is LEAP_SET_FLOAT for an array of n values that this loop does not read. */
+#if defined(__x86_64__) && !defined(LEAP_TEAM_IS_SUPPLIED)
+#include <emmintrin.h>
+
+/* An even number of floats or any of doubles, however they are aligned. */
+LEAP_INLINE void leap_team_stream(void *to, const void *from, size_t n_bytes)
+{
+    for (size_t done = 0; done < n_bytes; done += sizeof(long long)) {
+        long long word;
+        memcpy(&word, (const char *)from + done, sizeof word);
+        _mm_stream_si64((long long *)((char *)to + done), word);
+    }
+}
+
+#define LEAP_STREAM_FLOAT(array, n, value)                                                  \
+    do {                                                                                    \
+        const leap_four_floats four =                                                       \
+            __builtin_convertvector(LEAP_IF_FOUR(value, (leap_four){0}), leap_four_floats); \
+        if (sizeof(leap_some) > sizeof(double) && (n) >= LEAP_STREAMED_LENGTH)              \
+            leap_team_stream((array) + i, &four, sizeof four);                              \
+        else                                                                                \
+            LEAP_SET_FLOAT(array, value);                                                   \
+    } while (0)
+#else
+#define leap_team_stream memcpy
+#define LEAP_STREAM_FLOAT(array, n, value) LEAP_SET_FLOAT(array, value)
+#endif
+
+/* Between vectors that are the same or do not overlap. */
 LEAP_TEAM_WIDE void leap_team_copy(double *to, const double *from, int64_t n)
 {
 #ifndef LEAP_TEAM_IS_SUPPLIED
+    if (n >= LEAP_STREAMED_LENGTH && to != from) {
+        leap_team_stream(to, from, (size_t)n * sizeof *to);
+        return;
+    }
     if (n >= LEAP_LONG_COPY) {
         memmove(to, from, (size_t)n * sizeof *to);
         return;

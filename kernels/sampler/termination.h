@@ -1,38 +1,11 @@
 /* The generalised no-U-turn criterion (Betancourt 2017, "A Conceptual Introduction to Hamiltonian
- * Monte Carlo", A.4.2), without recursion.
- *
- * A span is a run of consecutive points, of which only the summed, first and last momenta are kept.
- * Spans form a stack in the order of integration: the trajectory so far, then the complete subtrees
- * of the present doubling that still wait for their right-hand siblings. */
+ * Monte Carlo", A.4.2), on the spans of spans.h. */
 #ifndef LEAP_KERNELS_SAMPLER_TERMINATION_H
 #define LEAP_KERNELS_SAMPLER_TERMINATION_H
 
-#include "kernels/sampler/chain.h"
-#include "kernels/sampler/team.h"
-
-typedef struct {
-    double *sum, *first, *last;
-} leap_subtree;
-
-LEAP_HD leap_subtree leap_termination_span(const leap_chain *chain, int index)
-{
-    const int64_t n = leap_count_shared(chain->settings);
-    double *sum =
-        chain->vectors + leap_chain_resting_length(chain->settings) + n * index * LEAP_SPAN_VECTORS;
-    const leap_subtree span = {sum, sum + n, sum + 2 * n};
-    return span;
-}
-
-/* Pushes the span that is the moving point alone. */
-LEAP_TEAM_WIDE void leap_termination_push(const leap_chain *chain)
-{
-    const int64_t n = leap_count_shared(chain->settings);
-    const double *momentum = leap_chain_vector(chain, LEAP_VECTOR_MOMENTUM);
-    const leap_subtree span = leap_termination_span(chain, chain->state->trajectory.n_spans++);
-    LEAP_TEAM_FOR(n, {
-        LEAP_AT_I(span.sum) = LEAP_AT_I(span.first) = LEAP_AT_I(span.last) = LEAP_AT_I(momentum);
-    });
-}
+#include "kernels/sampler/local.h"
+#include "kernels/sampler/point.h"
+#include "kernels/sampler/spans.h"
 
 /* Within LEAP_TEAM_FOR, adds to the LEAP_JOIN_SUMS products by which a join is judged. Besides the
  * whole, they test each half extended by the nearest point of the other: those catch the turns that
@@ -50,27 +23,98 @@ LEAP_TEAM_WIDE void leap_termination_push(const leap_chain *chain)
         LEAP_PART((along)[5]) += right_extended * (last);                              \
     } while (0)
 
-/* Joins the top two spans, each of this height, and says whether the result turns back. */
-LEAP_TEAM_WIDE bool leap_termination_join(const leap_chain *chain, int height)
+/* Stores the span that the leaf completes. Gives the totals of the joins' products and, after them
+ * for the local parameters, that of the squared momenta. */
+LEAP_INLINE void leap_termination_sum_at(const leap_chain *chain, const leap_phase_point leaf,
+                                         const leap_joins joins, double *totals)
 {
-    const int64_t n = leap_count_shared(chain->settings);
-    const int top = --chain->state->trajectory.n_spans;
-    const leap_subtree left = leap_termination_span(chain, top - 1);
-    const leap_subtree right = leap_termination_span(chain, top);
-    leap_team_parts along[LEAP_JOIN_SUMS] = {{0}};
-    LEAP_TEAM_FOR(n, {
-        LEAP_TERMINATION_ADD(along, LEAP_AT_I(left.sum), LEAP_AT_I(left.first),
-                             LEAP_AT_I(left.last), LEAP_AT_I(right.sum), LEAP_AT_I(right.first),
-                             LEAP_AT_I(right.last));
-        LEAP_AT_I(left.last) = LEAP_AT_I(right.last);
-        LEAP_AT_I(left.sum) += LEAP_AT_I(right.sum);
+    const double *far_momentum = leap_chain_vector(chain, LEAP_VECTOR_FAR_MOMENTUM) + leaf.first;
+    const leap_span_momenta merged = leap_span_at(chain, 1 + joins.height, leaf.first);
+    const leap_span_momenta whole = leap_span_at(chain, 0, leaf.first);
+    leap_span_momenta left[LEAP_DEPTH_LIMIT];
+    for (int h = 0; h < joins.height; h++)
+        left[h] = leap_span_at(chain, 1 + h, leaf.first);
+    const leap_team_parts none = {0};
+    leap_team_parts squares = none, along[LEAP_DEPTH_LIMIT * LEAP_JOIN_SUMS];
+    const int n_sums = leap_joins_count(joins) * LEAP_JOIN_SUMS;
+    LEAP_UNROLL
+    for (int k = 0; k < n_sums; k++)
+        along[k] = none;
+    LEAP_TEAM_FOR(leaf.n, {
+        const leap_some last = LEAP_POINT_MOMENTUM(leaf);
+        leap_some sum = last;
+        leap_some first = last;
+        LEAP_PART(squares) += last * last;
+        if (joins.height > 0) {
+            first = LEAP_FLOAT_AT_I(left[0].sum);
+            LEAP_TERMINATION_ADD(along, first, first, first, last, last, last);
+            sum += first;
+        }
+        for (int64_t h = 1; h < joins.height; h++) {
+            const leap_some left_sum = LEAP_FLOAT_AT_I(left[h].sum);
+            const leap_some left_first = LEAP_FLOAT_AT_I(left[h].first);
+            const leap_some left_last = LEAP_FLOAT_AT_I(left[h].last);
+            LEAP_TERMINATION_ADD(along + h * LEAP_JOIN_SUMS, left_sum, left_first, left_last, sum,
+                                 first, last);
+            sum += left_sum;
+            first = left_first;
+        }
+        if (joins.is_doubling)
+            LEAP_TERMINATION_ADD(along + (int64_t)joins.height * LEAP_JOIN_SUMS,
+                                 LEAP_FLOAT_AT_I(whole.sum), LEAP_AT_I(far_momentum),
+                                 LEAP_FLOAT_AT_I(whole.last), sum, first, last);
+        LEAP_STREAM_FLOAT(merged.sum, leaf.n, sum);
+        if (joins.height > 0 && !joins.is_doubling) {
+            LEAP_STREAM_FLOAT(merged.first, leaf.n, first);
+            LEAP_STREAM_FLOAT(merged.last, leaf.n, last);
+        }
     });
-    bool goes_on = true;
-    for (int k = 0; goes_on && k < LEAP_JOIN_SUMS; k++)
-        goes_on = leap_team_total(&along[k]) +
-                      leap_chain_sum(chain, LEAP_SUM_JOINS + height * LEAP_JOIN_SUMS + k) >
-                  0.0;
-    return !goes_on;
+    LEAP_UNROLL
+    for (int k = 0; k < n_sums; k++)
+        totals[k] = leap_team_total(&along[k]);
+    if (leaf.is_local)
+        totals[n_sums] = leap_team_total(&squares);
+}
+
+/* With the usual joins as constants, so that the compiler keeps their sums in registers. */
+LEAP_INLINE void leap_termination_sum(const leap_chain *chain, const leap_phase_point leaf,
+                                      const leap_joins joins, double *totals)
+{
+    const leap_joins none = {0, false}, one = {1, false}, two = {2, false};
+    if (joins.is_doubling || joins.height > 2)
+        leap_termination_sum_at(chain, leaf, joins, totals);
+    else if (joins.height == 0)
+        leap_termination_sum_at(chain, leaf, none, totals);
+    else if (joins.height == 1)
+        leap_termination_sum_at(chain, leaf, one, totals);
+    else
+        leap_termination_sum_at(chain, leaf, two, totals);
+}
+
+/* Before the all-reduce: this shard's sums for the energy and the joins. */
+LEAP_TEAM_WIDE void leap_termination_sum_locals(const leap_chain *chain, double step,
+                                                const double *result)
+{
+    const leap_joins joins = leap_joins_find(&chain->state->trajectory);
+    const int n_sums = leap_joins_count(joins) * LEAP_JOIN_SUMS;
+    double totals[LEAP_DEPTH_LIMIT * LEAP_JOIN_SUMS + 1];
+    leap_termination_sum(chain, leap_point_at_end(chain, true, step, result), joins, totals);
+    leap_local_set_sum(chain, LEAP_SUM_END, totals[n_sums]);
+    for (int k = 0; k < n_sums; k++)
+        leap_local_set_sum(chain, LEAP_SUM_JOINS + k, totals[k]);
+}
+
+/* Adds the moving point to the spans. Returns how many of its joins pass before one turns back. */
+LEAP_TEAM_WIDE int leap_termination_judge(const leap_chain *chain, leap_joins joins,
+                                          const double *result)
+{
+    double totals[LEAP_DEPTH_LIMIT * LEAP_JOIN_SUMS];
+    leap_termination_sum(chain, leap_point_at_end(chain, false, 0.0, result), joins, totals);
+    int k = 0;
+    while (k < leap_joins_count(joins) * LEAP_JOIN_SUMS &&
+           totals[k] + leap_chain_sum(chain, LEAP_SUM_JOINS + k) > 0.0)
+        k++;
+    return k / LEAP_JOIN_SUMS;
 }
 
 #endif

@@ -74,7 +74,7 @@ static void write_position(leap_row *row, const leap_adaptation_record *record,
     const bool is_transformed = record->source.sizes.has_variance;
     const double *point = record->find_point(chain);
     double *position = leap_chain_vector(chain, LEAP_VECTOR_POSITION);
-    double *variance = leap_chain_vector(chain, LEAP_VECTOR_FORCE);
+    double *variance = leap_chain_vector(chain, LEAP_VECTOR_FAR_MOMENTUM);
     leap_team_fill(variance, 0.0, n);
     if (point && is_transformed) {
         const leap_transform transform = leap_reparam_transform(chain);

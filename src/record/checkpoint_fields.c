@@ -46,7 +46,6 @@ static const leap_fields_member chain_members[] = {
     STATE("trajectory.directions", trajectory.directions),
     STATE("trajectory.is_backward", trajectory.is_backward),
     STATE("trajectory.depth", trajectory.depth),
-    STATE("trajectory.n_spans", trajectory.n_spans),
     STATE("trajectory.n_leaves", trajectory.n_leaves),
     STATE("trajectory.n_steps", trajectory.n_steps),
     STATE("trajectory.sum_acceptance", trajectory.sum_acceptance),
@@ -88,6 +87,7 @@ static const leap_fields_member chain_members[] = {
     STATE("tuning.tree_step_size", adaptation.tree_step_size),
     STATE("tuning.tree_target_accept", adaptation.tree_target_accept),
 };
+/* A checkpoint has the draw and the candidate in their own places, so it lacks is_swapped. */
 static_assert(sizeof(leap_chain_state) == 472, "a new field needs a name above");
 static_assert(LEAP_PHASE_SEARCH == 0 && LEAP_PHASE_TRAJECTORY == 1 && LEAP_PHASE_CONSTANT == 2 &&
                   LEAP_PHASE_FINISHED == 3 && LEAP_PHASE_WAITING == 4 && LEAP_PHASE_WEIGHING == 5,

@@ -14,10 +14,10 @@
 
 static const char *const vector_names[] = {
     [LEAP_VECTOR_POSITION] = "position",
-    [LEAP_VECTOR_FORCE] = "force",
     [LEAP_VECTOR_MOMENTUM] = "momentum",
     [LEAP_VECTOR_FAR_POSITION] = "far_position",
     [LEAP_VECTOR_FAR_FORCE] = "far_force",
+    [LEAP_VECTOR_FAR_MOMENTUM] = "far_momentum",
     [LEAP_VECTOR_SAMPLE] = SAMPLE,
     [LEAP_VECTOR_SAMPLE_GRADIENT] = "sample_gradient",
     [LEAP_VECTOR_CANDIDATE] = "candidate",
@@ -115,10 +115,17 @@ static void move_transform_vectors(leap_row *row, const leap_chain *chain)
                              sizeof(double));
 }
 
+static double *find_point(const leap_chain *chain, leap_point which)
+{
+    return leap_reparam_point(chain, leap_proposal_point(chain, which));
+}
+
 static void move_program_sample(leap_row *row, const leap_chain *chain)
 {
     if (leap_reparam_is_possible(chain))
-        leap_row_move_parameters(row, leap_reparam_draw(chain));
+        leap_row_move_parameters(row, leap_reparam_is_on(chain)
+                                          ? find_point(chain, LEAP_POINT_DRAW)
+                                          : leap_proposal_vector(chain, LEAP_VECTOR_SAMPLE));
 }
 
 static void move_transform_work(leap_row *row, const leap_chain *chain)
@@ -126,40 +133,76 @@ static void move_transform_work(leap_row *row, const leap_chain *chain)
     if (!leap_reparam_is_on(chain))
         return;
     const int64_t n = chain->settings->n_parameters;
-    double *candidate = leap_reparam_point(chain, LEAP_POINT_CANDIDATE);
-    leap_row_move_shared(row, leap_reparam_draw(chain) + n, 1);
+    double *candidate = find_point(chain, LEAP_POINT_CANDIDATE);
+    leap_row_move_shared(row, find_point(chain, LEAP_POINT_DRAW) + n, 1);
     leap_row_move_parameters(row, candidate);
     leap_row_move_shared(row, candidate + n, 1);
 }
 
-/* Of a chain that would have n_spans, if it were in a trajectory that doubles. */
-static int64_t count_span_vectors(const leap_chain *chain, int n_spans)
+static bool is_in_tree(const leap_chain *chain, leap_trajectory_kind kind)
 {
-    const leap_chain_state *state = chain->state;
-    const bool is_doubling = state->phase == LEAP_PHASE_TRAJECTORY &&
-                             (state->trajectory_kind == LEAP_TRAJECTORY_NO_U_TURN ||
-                              state->trajectory_kind == LEAP_TRAJECTORY_EXHAUSTIVE);
-    return is_doubling ? LEAP_SPAN_VECTORS * leap_min(n_spans, chain->settings->max_depth + 1) : 0;
+    return chain->state->phase == LEAP_PHASE_TRAJECTORY && chain->state->trajectory_kind == kind;
+}
+
+/* Those up to the highest that can be live. */
+static int count_spans(const leap_chain *chain)
+{
+    return (int)leap_min(1 + chain->state->trajectory.depth, chain->settings->max_depth);
+}
+
+static void move_floats(leap_row *row, float *vector)
+{
+    leap_row_move_vector(row, vector, sizeof *vector);
+}
+
+/* Version 1 has a stack of the live spans, each as three vectors of doubles: span 0, and then the
+ * subtrees from the highest. For XHMC the first vector has each parameter's part of the rates. */
+static void read_stack_of_spans(leap_row *row, const leap_chain *chain)
+{
+    const int64_t n = row->layout->n_shared;
+    double *scratch = leap_chain_force(chain);
+    for (int k = 0; k < count_spans(chain); k++) {
+        const int index = k == 0 ? 0 : count_spans(chain) - k;
+        if (!leap_span_is_live(&chain->state->trajectory, index))
+            continue;
+        const leap_span_momenta span = leap_span_at(chain, index, 0);
+        float *const vectors[] = {span.sum, span.first, span.last};
+        leap_chain_rates(chain)[index] = 0.0;
+        for (int v = 0; v < LEAP_SPAN_VECTORS; v++) {
+            const bool is_far = index == 0 && v == 1;
+            leap_row_move_shared(
+                row, is_far ? leap_chain_vector(chain, LEAP_VECTOR_FAR_MOMENTUM) : scratch, n);
+            for (int64_t i = 0; !is_far && i < n; i++) {
+                vectors[v][i] = (float)scratch[i];
+                leap_chain_rates(chain)[index] += v == 0 ? scratch[i] : 0.0;
+            }
+        }
+    }
 }
 
 static void move_spans(leap_row *row, const leap_chain *chain)
 {
-    const int64_t n_vectors = count_span_vectors(chain, chain->state->trajectory.n_spans);
-    leap_row_move_shared(row, chain->vectors + leap_chain_resting_length(chain->settings),
-                         n_vectors * row->layout->n_shared);
+    const bool has_momenta = is_in_tree(chain, LEAP_TRAJECTORY_NO_U_TURN);
+    if (is_version_1(row) && (has_momenta || is_in_tree(chain, LEAP_TRAJECTORY_EXHAUSTIVE))) {
+        read_stack_of_spans(row, chain);
+        return;
+    }
+    for (int k = 0; has_momenta && k < count_spans(chain); k++) {
+        const leap_span_momenta span = leap_span_at(chain, k, 0);
+        if (!leap_span_is_live(&chain->state->trajectory, k))
+            continue;
+        move_floats(row, span.sum);
+        if (k > 1)
+            move_floats(row, span.first);
+        if (k != 1)
+            move_floats(row, span.last);
+    }
 }
 
-static void move_local_spans(leap_row *row, const leap_chain *chain)
+static void move_rates(leap_row *row, const leap_chain *chain)
 {
-    const int64_t n_vectors = count_span_vectors(chain, leap_chain_count_local_spans(chain->state));
-    for (int64_t k = 0; k < n_vectors / LEAP_SPAN_VECTORS; k++) {
-        const leap_local_span span = leap_local_span_at(chain, k);
-        leap_row_move_locals(row, span.sum, sizeof(float));
-        if (k > 1)
-            leap_row_move_locals(row, span.first, sizeof(float));
-        if (k != 1)
-            leap_row_move_locals(row, span.last, sizeof(float));
-    }
+    if (is_in_tree(chain, LEAP_TRAJECTORY_EXHAUSTIVE) && !is_version_1(row))
+        leap_row_move_shared(row, leap_chain_rates(chain), count_spans(chain));
 }
 
 /* What is live of a field may depend on those before it. */
@@ -178,8 +221,8 @@ static const struct {
     {HISTORY, move_history, LEAP_STORED_REAL},
     {WARMUP_LP, move_warmup_lp, LEAP_STORED_REAL},
     {"warmup.positions", move_warmup_positions, LEAP_STORED_REAL},
-    {"spans", move_spans, LEAP_STORED_REAL},
-    {"local.spans", move_local_spans, LEAP_STORED_FLOAT},
+    {"spans", move_spans, LEAP_STORED_FLOAT},
+    {"rates", move_rates, LEAP_STORED_REAL},
 };
 static_assert(LEAP_N_VECTORS + LEAP_COUNT(others) == LEAP_N_VECTOR_FIELDS, "fields are counted");
 
@@ -191,10 +234,10 @@ static const char *name_of(int field)
 static void move_field(leap_row *row, const leap_chain *chain, int field)
 {
     leap_row_begin(row, name_of(field));
-    if (field < LEAP_N_VECTORS)
-        leap_row_move_parameters(row, leap_chain_vector(chain, (leap_vector)field));
-    else
+    if (field >= LEAP_N_VECTORS)
         others[field - LEAP_N_VECTORS].move(row, chain);
+    else if (field != LEAP_VECTOR_FAR_MOMENTUM || !is_version_1(row))
+        leap_row_move_parameters(row, leap_proposal_vector(chain, (leap_vector)field));
 }
 
 void leap_vectors_measure(leap_row row, const leap_chain *chain, int64_t *lengths)

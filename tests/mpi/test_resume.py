@@ -117,7 +117,7 @@ def test_arviz_opens_a_stopped_run_with_the_draws_that_every_chain_has(stopped):
 
 def test_a_checkpoint_holds_only_what_is_live(stopped):
     n_parameters = stopped.saved("chains/sample").shape[1]
-    n_spans = stopped.saved("chains/trajectory.n_spans").max()
+    n_spans = 1 + max(int(n).bit_count() for n in stopped.saved("chains/trajectory.n_leaves"))
     assert 0 < stopped.saved("chains/spans").shape[1] <= 3 * n_spans * n_parameters
     assert stopped.saved("chains/history").size == 0
     positions = stopped.saved("chains/warmup.positions")

@@ -86,7 +86,8 @@ static int check_trajectories(double step)
     int n_between = 0;
     while (leap_sampler_is_running(&chain)) {
         orbit o = {0};
-        memcpy(o.momenta[ORIGIN], leap_termination_span(&chain, 0).sum, sizeof o.momenta[0]);
+        memcpy(o.momenta[ORIGIN], leap_chain_vector(&chain, LEAP_VECTOR_FAR_MOMENTUM),
+               sizeof o.momenta[0]);
         integrate(&o, leap_chain_vector(&chain, LEAP_VECTOR_SAMPLE), step, 1);
         integrate(&o, leap_chain_vector(&chain, LEAP_VECTOR_SAMPLE), step, -1);
         const leap_transition expected = expect(&o, c.state.trajectory.directions);

@@ -235,17 +235,17 @@ static leap_status keep_draw(leap_worker *worker, int c, leap_error *err)
  * the memory that those take. */
 static void discard_trajectory(const leap_chain *chain)
 {
-    static const leap_vector unused[] = {LEAP_VECTOR_POSITION,          LEAP_VECTOR_FORCE,
-                                         LEAP_VECTOR_MOMENTUM,          LEAP_VECTOR_FAR_POSITION,
+    static const leap_vector unused[] = {LEAP_VECTOR_POSITION,          LEAP_VECTOR_MOMENTUM,
+                                         LEAP_VECTOR_FAR_POSITION,      LEAP_VECTOR_FAR_MOMENTUM,
                                          LEAP_VECTOR_FAR_FORCE,         LEAP_VECTOR_CANDIDATE,
                                          LEAP_VECTOR_CANDIDATE_GRADIENT};
     const leap_sampler_settings *settings = chain->settings;
     for (size_t i = 0; i < LEAP_COUNT(unused); i++)
-        leap_allocations_discard(leap_local_vector(chain, unused[i]),
-                                 (size_t)leap_count_local(settings) * sizeof(double));
-    const int64_t spans = leap_chain_local_span_offset(settings, 0);
-    leap_allocations_discard(chain->vectors + spans,
-                             (size_t)(leap_chain_sums_offset(settings) - spans) * sizeof(double));
+        leap_allocations_discard(leap_chain_vector(chain, unused[i]),
+                                 (size_t)settings->n_parameters * sizeof(double));
+    const int64_t resting = leap_chain_resting_length(settings);
+    leap_allocations_discard(chain->vectors + resting,
+                             (size_t)(leap_chain_sums_offset(settings) - resting) * sizeof(double));
 }
 
 /* For a chain that has just stopped running. */
@@ -253,7 +253,7 @@ static leap_status retire(leap_worker *worker, int c, leap_error *err)
 {
     set_position(worker, c);
     const leap_chain chain = leap_worker_chain(worker, c);
-    if (leap_has_locals(chain.settings) && !leap_sampler_has_failed(&chain))
+    if (worker->n_parameters >= LEAP_LONG_COPY && !leap_sampler_has_failed(&chain))
         discard_trajectory(&chain);
     return leap_sampler_has_failed(&chain)
                ? leap_engine_fail_chain(worker->options.first_chain + c, chain.state->phase, err)

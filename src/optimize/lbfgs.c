@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "mpi/sums.h"
+
 /* The weak Wolfe conditions, which a density with kinks can meet too. */
 static const double min_rise = 1e-4, max_slope = 0.9;
 /* A fall of the log density that may be rounding, or a solver's error. */
@@ -16,8 +18,8 @@ static const double spike_steepening = 1e6, spike_width = 1e-12, spike_depth = 1
 /* A step this short in every parameter contradicts its slopes if it gains so small a part of a
  * promise this large. */
 static const double short_step = 1.0, min_kept_promise = 0.25, min_promise = 1.0;
-/* The pairs that fit in the memory that a chain with local parameters will take. */
-enum { LEAN_HISTORY = 12 };
+/* The pairs that fit in the memory that a chain will take, where that matters. */
+enum { LEAN_HISTORY = 12, MANY_PARAMETERS = 100000 };
 static const double farthest = 1e100;
 static const double min_reach = 2.0, reach_growth = 1.0 / 16.0;
 
@@ -26,7 +28,9 @@ void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, const leap_job
 {
     const int64_t n_parameters = job->info->n_parameters;
     const bool has_locals = leap_has_local_parameters(&job->info->parameters);
-    const int n_history = has_locals ? LEAN_HISTORY : LEAP_LBFGS_HISTORY;
+    const bool is_lean =
+        has_locals || (job->request->choose_sampler && n_parameters >= MANY_PARAMETERS);
+    const int n_history = is_lean ? LEAN_HISTORY : LEAP_LBFGS_HISTORY;
     *lbfgs = (leap_lbfgs){
         .n = n_parameters,
         .max_iterations = max_iterations,
@@ -50,15 +54,10 @@ static double add_shards(const leap_lbfgs *l, double part)
     return part;
 }
 
-/* Numbers that are not negative are in the order of their bits. */
-static double choose_among_shards(const leap_lbfgs *l, double part,
-                                  void (*choose)(leap_comm *, int64_t *, size_t))
+static double greatest_of_shards(const leap_lbfgs *l, double part)
 {
-    int64_t bits;
-    memcpy(&bits, &part, sizeof bits);
     if (l->shards)
-        choose(l->shards, &bits, 1);
-    memcpy(&part, &bits, sizeof bits);
+        leap_comm_greatest(l->shards, &part, 1);
     return part;
 }
 
@@ -81,7 +80,7 @@ static double greatest(const leap_lbfgs *l, const double *x)
     double most = 0.0;
     for (int64_t i = 0; i < l->n; i++)
         most = fabs(x[i]) > most ? fabs(x[i]) : most;
-    return choose_among_shards(l, most, leap_comm_max_int64);
+    return greatest_of_shards(l, most);
 }
 
 /* Nocedal's two loops. */
@@ -133,7 +132,7 @@ static double limit_step(const leap_lbfgs *l, double risen)
         const double from = l->position[i] + risen * l->direction[i];
         most = fmin(most, (min_reach + reach_growth * from * from) / fabs(l->direction[i]));
     }
-    return risen + choose_among_shards(l, most, leap_comm_min_int64);
+    return risen - greatest_of_shards(l, -most);
 }
 
 static void try_step(leap_lbfgs *l, double step)

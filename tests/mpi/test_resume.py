@@ -240,6 +240,22 @@ def test_a_reparameterised_run_of_version_1_ends_its_trajectories(tmp_path):
     assert case.read("adaptation/transform").size > 0
 
 
+@pytest.mark.parametrize("algorithm", ["nuts", "xhmc"])
+def test_deep_trees_of_version_1_end_as_they_would_have(tmp_path, algorithm):
+    """`trees.json` has what the release that stopped them went on to draw."""
+    kept = SOURCE_DIR / "tests" / "io" / "version1"
+    settings = {"--algorithm": algorithm, "--chains": 16, "--seed": 5, "--draws": 3}
+    settings |= {"--warmup": 0, "--step-size": 0.00002, "--max-depth": 20}
+    case = Resumable(tmp_path, settings, program=(kept / "trees.stan").read_text(), data={})
+    shutil.copy(kept / f"trees_{algorithm}.h5", case.trace)
+    shutil.copy(kept / f"trees_{algorithm}.h5.checkpoint", case.checkpoint)
+    assert case.saved("chains/trajectory.n_spans").max() > 8
+    assert "resuming from the start" not in case.resume().stderr
+    known = json.loads((kept / "trees.json").read_text())[algorithm]
+    np.testing.assert_array_equal(case.read("sample_stats/n_steps"), known["n_steps"])
+    np.testing.assert_allclose(case.read("posterior/x")[..., 0], known["first_x"], atol=1e-6)
+
+
 def test_a_run_of_smc_of_version_1_resumes(tmp_path):
     """It was stopped in its first pass. The evidence is the integral of a normal's kernel."""
     kept = SOURCE_DIR / "tests" / "io" / "version1"

@@ -53,7 +53,7 @@ def stopped(parts, tmp_path):
 
 def test_the_same_shards_resume_bit_for_bit(stopped):
     """The checkpoint decides which parameters are local."""
-    assert stopped.saved("chains/local.spans").any()
+    assert stopped.saved("chains/spans").any()
     assert stopped.saved("chains/reparam.local_vectors").any()
     stopped.resume(env=SHARED)
     np.testing.assert_equal(stopped.result(), stopped.whole)

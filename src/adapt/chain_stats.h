@@ -14,6 +14,8 @@ typedef struct {
     /* Each has a value for each of this shard's parameters. They are kept in vectors of the chain
      * that have no use while it waits. */
     double *mean, *variance, *gradient_mean, *gradient_variance;
+    /* cluster_stats.c's: the log density's squared deviations, and what a normal leaves of them. */
+    double lp_squares, unexplained_squares;
 } leap_chain_stats;
 
 /* Both are for a chain with at least two records. The first leaves out the means and variances, and

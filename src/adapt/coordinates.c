@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "adapt/witnesses.h"
+#include "adapt/validation.h"
 #include "base/minmax.h"
 #include "kernels/sampler/reparam.h"
 #include "reparam/convert.h"
@@ -28,36 +28,36 @@ static bool is_cold_start(const leap_sync_point *sync)
     return sync->iteration == 0 && !sync->options->is_warm_start;
 }
 
-/* On the first group, in the program's coordinates: the mean of the highest witness, or else the
- * highest draw. */
+/* On the first group, in the program's coordinates: the mean of the highest validating chain, or
+ * else the highest draw. */
 static double *choose_point(const leap_sync_point *sync, leap_prober *prober,
-                            const leap_cluster *witnesses)
+                            const leap_cluster *validation)
 {
     const int64_t n = sync->settings->n_parameters;
-    const bool has_witnesses = witnesses->n_records > 0;
+    const bool has_records = validation->n_records > 0;
     const leap_chain *best = sync->chains;
     double highest = -INFINITY;
-    for (int64_t c = 0; c < (has_witnesses ? witnesses->n_members : sync->n_chains); c++) {
-        const leap_chain *chain = has_witnesses ? witnesses->members[c].chain : &sync->chains[c];
-        const double lp = has_witnesses ? witnesses->members[c].lp_mean : chain->state->log_density;
+    for (int64_t c = 0; c < (has_records ? validation->n_members : sync->n_chains); c++) {
+        const leap_chain *chain = has_records ? validation->members[c].chain : &sync->chains[c];
+        const double lp = has_records ? validation->members[c].lp_mean : chain->state->log_density;
         best = lp > highest ? chain : best;
         highest = fmax(highest, lp);
     }
-    const int home = leap_sync_point_find_group(
+    const int root = leap_sync_point_find_group(
         sync, leap_groups_choose(sync, &highest, (int64_t)best->state->id));
-    const bool is_home = leap_comm_rank(sync->groups) == home;
-    double *point = is_home || is_first_group(sync) ? leap_prober_array(prober, n) : NULL;
-    if (is_home && has_witnesses) {
+    const bool is_root = leap_comm_rank(sync->groups) == root;
+    double *point = is_root || is_first_group(sync) ? leap_prober_array(prober, n) : NULL;
+    if (is_root && has_records) {
         const leap_transform transform = leap_reparam_transform(best);
         const leap_chain_stats stats = leap_chain_stats_find(best);
         leap_chain_stats_average(&stats, prober->points[0]);
         leap_transform_map(&transform, LEAP_TO_PROGRAM, prober->points[0], point);
-    } else if (is_home) {
+    } else if (is_root) {
         leap_team_copy(point, leap_reparam_draw(best), n);
         if (is_cold_start(sync))
             leap_fit_widen(sync->structure, point);
     }
-    leap_groups_broadcast(sync, point, (size_t)n * sizeof *point, home);
+    leap_groups_broadcast(sync, point, (size_t)n * sizeof *point, root);
     return point;
 }
 
@@ -72,42 +72,54 @@ static bool is_due(const leap_sync_point *sync, bool is_on)
     return due <= sync->iteration;
 }
 
-static void share_words(const leap_sync_point *sync, const leap_words_writer *writer)
+/* From the first group, unless its fit has failed, which gives false. */
+static bool share_transform(const leap_sync_point *sync, const leap_words_writer *writer,
+                            bool is_fitted)
 {
-    int64_t length = leap_words_used(writer->words);
+    int64_t length = is_fitted ? leap_words_used(writer->words) : 0;
     leap_groups_broadcast(sync, &length, sizeof length, 0);
-    leap_groups_broadcast(sync, writer->words, (size_t)length * sizeof(double), 0);
+    if (length == 0)
+        return false;
+    leap_comm_broadcast(sync->groups, writer->words, (size_t)length * sizeof(double), 0);
+    const int64_t n_values =
+        leap_words_count_vectors(writer->words) * leap_count_local(sync->settings);
+    leap_comm_broadcast(sync->groups, writer->vectors, (size_t)n_values * sizeof(double), 0);
+    return true;
+}
+
+/* The warps are among the first words, and the head counts them. */
+static void share_warps(const leap_sync_point *sync, double *words)
+{
+    const int64_t length = (int64_t)leap_transform_head_of(words)->warps +
+                           sync->structure->n_hypers * LEAP_WORDS_OF(leap_transform_warp);
+    leap_groups_broadcast(sync, words, (size_t)length * sizeof *words, 0);
 }
 
 /* The first group fits, and the others get only the fit's writer. NULL if the density fails near
  * the point, or a chain's draw has no place in the new coordinates. */
 static const leap_fit *refit(const leap_sync_point *sync, leap_prober *prober,
-                             const leap_witnesses *witnesses)
+                             const leap_validation *validation)
 {
-    const int64_t n_records = witnesses->chains.n_records;
+    const int64_t n_records = validation->chains.n_records;
     const leap_transform_room room = leap_words_room_of(sync->settings);
     leap_fit *fit = LEAP_NEW(sync->arena, leap_fit, 1);
-    double *point = choose_point(sync, prober, &witnesses->chains);
+    double *point = choose_point(sync, prober, &validation->chains);
     bool has_failed = false;
     if (is_first_group(sync))
         has_failed = !leap_fit_run(prober, sync->structure, room, point,
                                    n_records > 0 ? LATE_ROUNDS : EARLY_ROUNDS, fit);
     else
         fit->writer = leap_words_create(prober, sync->structure, room);
-    if (leap_groups_any(sync, has_failed))
+    if (!share_transform(sync, &fit->writer, !has_failed))
         return NULL;
     const leap_stored_transform fitted = leap_words_written(&fit->writer);
-    share_words(sync, &fit->writer);
-    const int64_t n_local_values =
-        leap_words_count_vectors(fitted.words) * leap_count_local(sync->settings);
-    leap_groups_broadcast(sync, fit->writer.vectors, (size_t)n_local_values * sizeof(double), 0);
     if (n_records >= LEAP_TELLING_RECORDS && sync->structure->n_hypers > 0) {
         const leap_scratch *mark = prober->scratch;
-        const double *hypers = leap_witnesses_list_hypers(witnesses, prober, fitted);
+        const double *hypers = leap_validation_list_hypers(validation, prober, fitted);
         if (is_first_group(sync))
             leap_warps_fit(fit, hypers, n_records);
         leap_prober_release(prober, mark);
-        share_words(sync, &fit->writer);
+        share_warps(sync, fit->writer.words);
     }
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
         const leap_transform transform = leap_convert_view(chain, fitted);
@@ -168,11 +180,12 @@ static void reset_metric(const leap_sync_point *sync, const double *scales)
 }
 
 /* Also writes the scales of the diagonal metric in those coordinates. */
-static double find_cost(const leap_sync_point *sync, leap_prober *prober, leap_witnesses *witnesses,
-                        leap_stored_transform transform, double *scales)
+static double find_cost(const leap_sync_point *sync, leap_prober *prober,
+                        leap_validation *validation, leap_stored_transform transform,
+                        double *scales)
 {
     const leap_scratch *mark = prober->scratch;
-    const leap_appearance a = leap_witnesses_measure(witnesses, prober, transform);
+    const leap_appearance a = leap_validation_measure(validation, prober, transform);
     double cost =
         is_first_group(sync) ? leap_cost_find(prober, sync->structure, &a, transform.words) : 0.0;
     leap_groups_broadcast(sync, &cost, sizeof cost, 0);
@@ -183,10 +196,10 @@ static double find_cost(const leap_sync_point *sync, leap_prober *prober, leap_w
 }
 
 /* Takes the cheapest of the program's coordinates, the chains' own and the new fit's. */
-static bool choose(const leap_sync_point *sync, leap_prober *prober, leap_witnesses *witnesses,
+static bool choose(const leap_sync_point *sync, leap_prober *prober, leap_validation *validation,
                    bool is_on)
 {
-    const leap_fit *fit = refit(sync, prober, witnesses);
+    const leap_fit *fit = refit(sync, prober, validation);
     const leap_transform_head identity = {0};
     const leap_stored_transform none = {0};
     const struct {
@@ -203,7 +216,7 @@ static bool choose(const leap_sync_point *sync, leap_prober *prober, leap_witnes
         if (!candidates[k].transform.words)
             continue;
         const double cost = candidates[k].handicap +
-                            find_cost(sync, prober, witnesses, candidates[k].transform, scales);
+                            find_cost(sync, prober, validation, candidates[k].transform, scales);
         if (cost < least) {
             leap_team_copy(best_scales, scales, prober->n);
             least = cost;
@@ -220,10 +233,10 @@ static bool choose(const leap_sync_point *sync, leap_prober *prober, leap_witnes
 }
 
 /* Until there is evidence, a program with scales is taken to gain. */
-static bool presume(const leap_sync_point *sync, leap_prober *prober, leap_witnesses *witnesses,
+static bool presume(const leap_sync_point *sync, leap_prober *prober, leap_validation *validation,
                     bool is_on)
 {
-    const leap_fit *fit = is_on || sync->iteration == 0 ? refit(sync, prober, witnesses) : NULL;
+    const leap_fit *fit = is_on || sync->iteration == 0 ? refit(sync, prober, validation) : NULL;
     if (fit)
         leap_convert_chains(sync->chains, sync->n_chains, prober->shards,
                             leap_words_written(&fit->writer));
@@ -253,9 +266,9 @@ typedef struct {
 static void adapt(leap_prober *prober, void *context)
 {
     adaptation *a = context;
-    leap_witnesses witnesses = leap_witnesses_choose(a->sync);
-    a->has_changed = (is_enough(a->sync, witnesses.chains.n_records) ? choose : presume)(
-        a->sync, prober, &witnesses, leap_reparam_is_on(a->sync->chains));
+    leap_validation validation = leap_validation_choose(a->sync);
+    a->has_changed = (is_enough(a->sync, validation.chains.n_records) ? choose : presume)(
+        a->sync, prober, &validation, leap_reparam_is_on(a->sync->chains));
 }
 
 bool leap_coordinates_adapt(const leap_sync_point *sync)

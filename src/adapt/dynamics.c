@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "adapt/pooled.h"
+#include "adapt/sweep.h"
 #include "base/minmax.h"
 #include "kernels/sampler/integrator.h"
 #include "kernels/sampler/quarter_turn.h"
@@ -15,37 +15,9 @@ enum { MIN_SPLIT_PARAMETERS = 16 };
 static const double max_turn_abnormality = 0.6, turn_target = 0.9;
 /* Between one draw and the next, beyond what chance explains. */
 static const double max_correlation = 0.2;
-/* A scale is skewed if a line explains less than this share of its gradient's variance. One of its
- * tails is then stiff, and steps that the other parameters allow would diverge there. */
-static const double least_explained = 0.93, skewed_limit = 0.55, skewed_target = 0.9;
-
-/* The variances of a hyperparameter, and then its covariance with its gradient. */
-static void find_skew_terms(const leap_chain_stats *member, int64_t h, const void *hypers,
-                            double *terms)
-{
-    const int64_t i = ((const leap_hyperparameter *)hypers)[h].index;
-    leap_find_variance_terms(member, i, NULL, terms);
-    terms[LEAP_N_VARIANCES] = 0.0;
-    for (int64_t k = 0; k < member->count; k++)
-        terms[LEAP_N_VARIANCES] += (leap_chain_stats_position(member, k)[i] - member->mean[i]) *
-                                   leap_chain_stats_gradient(member, k)[i];
-}
-
-static bool has_skewed_scale(const leap_cluster *cluster)
-{
-    const leap_structure *s = cluster->sync->structure;
-    if (!s)
-        return false;
-    bool is_skewed = false;
-    leap_sweep sweep =
-        leap_sweep_begin(cluster, s->n_hypers, LEAP_N_VARIANCES + 1, find_skew_terms, s->hypers);
-    for (int64_t h = 0; h < s->n_hypers; h++) {
-        const double *sums = leap_sweep_next(&sweep);
-        is_skewed |= sums[LEAP_N_VARIANCES] * sums[LEAP_N_VARIANCES] <
-                     least_explained * sums[LEAP_OF_DRAWS] * sums[LEAP_OF_GRADIENTS];
-    }
-    return is_skewed;
-}
+/* One tail of a skewed scale is stiff, and steps that the other parameters allow would diverge
+ * there. */
+static const double skewed_limit = 0.55, skewed_target = 0.9;
 
 void leap_dynamics_choose_integrator(const leap_cluster *cluster)
 {
@@ -53,7 +25,7 @@ void leap_dynamics_choose_integrator(const leap_cluster *cluster)
     const bool suits = sync->options->may_split && cluster->is_stationary && !cluster->is_curved &&
                        (leap_count_all(sync->settings) >= MIN_SPLIT_PARAMETERS ||
                         leap_reparam_is_on(sync->chains));
-    const bool is_careful = sync->options->may_split && has_skewed_scale(cluster);
+    const bool is_careful = sync->options->may_split && cluster->has_skewed_scale;
     for (LEAP_EACH_MEMBER(member, cluster)) {
         leap_chain_state *state = member->chain->state;
         leap_adaptation *adaptation = &state->adaptation;
@@ -71,14 +43,6 @@ void leap_dynamics_choose_integrator(const leap_cluster *cluster)
     }
 }
 
-static bool has_diverged(const leap_sync_point *sync)
-{
-    int64_t n_divergent = 0;
-    for (int64_t c = 0; c < sync->n_chains; c++)
-        n_divergent += sync->chains[c].state->adaptation.n_divergent;
-    return leap_groups_any(sync, n_divergent > 0);
-}
-
 int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_clusters *all,
                                   int64_t n_max)
 {
@@ -90,7 +54,8 @@ int64_t leap_dynamics_begin_trial(const leap_sync_point *sync, const leap_cluste
         (sync->options->has_costly_gradient || leap_groups_first_state(sync).solver_work > 0.0 ||
          leap_count_all(sync->settings) > LEAP_FEW_PARAMETERS);
     if (!may_gain || all->n_all != 1 || all->clusters->n_records < LEAP_TELLING_RECORDS ||
-        !all->clusters->is_stationary || n_iterations < MIN_TRIAL || has_diverged(sync) ||
+        !all->clusters->is_stationary || n_iterations < MIN_TRIAL ||
+        all->clusters->epoch.n_divergent > 0 ||
         !(all->clusters->abnormality < max_turn_abnormality))
         return 0;
     for (int64_t c = 0; c < sync->n_chains; c++) {
@@ -111,22 +76,15 @@ static int64_t find_first_tried(const leap_chain_stats *stats)
     return leap_max(stats->count - stats->chain->state->adaptation.n_iterations, 1);
 }
 
-typedef struct {
-    const double *centre;
-    const int64_t *parameters; /* NULL for all of them */
-} trial;
-
 /* For a parameter's deviation in the trial, and then for its size: the sums of the values, of their
- * squares and of their squared jumps. */
-static void find_trial_terms(const leap_chain_stats *member, int64_t item, const void *context,
-                             double *terms)
+ * squares and of their squared jumps. The items are the listed parameters, or else all of them. */
+static void find_trial_terms(const leap_cluster *cluster, const leap_chain_stats *member,
+                             int64_t item, const void *parameters, double *terms)
 {
-    const trial *t = context;
-    const int64_t i = t->parameters ? t->parameters[item] : item;
-    leap_team_fill(terms, 0.0, 6);
+    const int64_t i = parameters ? ((const int64_t *)parameters)[item] : item;
     for (int64_t k = find_first_tried(member); k < member->count; k++) {
-        const double now = leap_chain_stats_position(member, k)[i] - t->centre[i],
-                     before = leap_chain_stats_position(member, k - 1)[i] - t->centre[i];
+        const double now = leap_chain_stats_position(member, k)[i] - cluster->centre[i],
+                     before = leap_chain_stats_position(member, k - 1)[i] - cluster->centre[i];
         const double values[2][2] = {{before, now}, {fabs(before), fabs(now)}};
         for (int64_t m = 0; m < 2; m++) {
             const double jump = values[m][1] - values[m][0];
@@ -138,16 +96,15 @@ static void find_trial_terms(const leap_chain_stats *member, int64_t item, const
 }
 
 /* Judges the autocorrelations of this shard's `count` parameters, among n_all on all the shards. */
-static bool mix_fast(const leap_cluster *cluster, const int64_t *parameters, int64_t count,
-                     int64_t n_all)
+static bool mix_fast(leap_cluster *cluster, const int64_t *parameters, int64_t count, int64_t n_all)
 {
     int64_t n_pairs = 0;
     for (LEAP_EACH_MEMBER(stats, cluster))
         n_pairs += stats->count - find_first_tried(stats);
     leap_groups_count(cluster->sync, &n_pairs, 1);
     double greatest = 0.0;
-    const trial t = {cluster->centre, parameters};
-    leap_sweep sweep = leap_sweep_begin(cluster, count, 6, find_trial_terms, &t);
+    leap_sweep sweep =
+        leap_sweep_begin(leap_clusters_of_one(cluster), count, 6, find_trial_terms, parameters);
     for (int64_t item = 0; item < count; item++) {
         const double *sums = leap_sweep_next(&sweep);
         for (const double *s = sums; s < sums + 6; s += 3)
@@ -162,7 +119,7 @@ void leap_dynamics_end_trial(const leap_sync_point *sync, const leap_clusters *a
 {
     const leap_structure *s = sync->structure;
     bool passes =
-        all->n_all == 1 && !has_diverged(sync) && all->clusters->is_stationary &&
+        all->n_all == 1 && all->clusters->epoch.n_divergent == 0 && all->clusters->is_stationary &&
         mix_fast(all->clusters, NULL, sync->settings->n_parameters, leap_count_all(sync->settings));
     /* Among very many effects, chance could hide one of the few other parameters. */
     if (passes && s)

@@ -10,7 +10,8 @@
 /* Three split steps of this size just pass the half period at which a tree turns back. */
 #define LEAP_LARGEST_TREE_STEP 1.2
 
-/* Once the cluster has its metric, and its chains know whether they will search for a step size. */
+/* Local. Once the cluster has its metric, and its chains know whether they will search for a step
+ * size. */
 void leap_dynamics_choose_integrator(const leap_cluster *cluster);
 
 /* In place of the last epoch, starts one that tries quarter turns, if they may gain. Returns its

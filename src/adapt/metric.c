@@ -5,6 +5,7 @@
 #include "adapt/pairs.h"
 #include "base/minmax.h"
 #include "kernels/sampler/reparam.h"
+#include "mpi/sums.h"
 
 /* A fit is cubic in the lesser of the parameters and twice its pairs. */
 enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
@@ -44,16 +45,86 @@ void leap_metric_broadcast(const leap_sync_point *sync, const leap_chain *chain,
                           correction_bytes(sync->settings), root);
 }
 
-void leap_metric_spread(const leap_cluster *cluster)
+/* Copies the part of an array that is in the piece of a stream from `first` to `end`. The array
+ * begins at *at there, which moves past it. */
+static void move_part(double *array, int64_t count, int64_t *at, double *piece, int64_t first,
+                      int64_t end, bool is_sent)
 {
-    const leap_chain *chain = cluster->n_members > 0 ? cluster->members[0].chain : NULL;
-    leap_metric_broadcast(cluster->sync, chain, cluster->home);
-    for (int64_t m = 1; m < cluster->n_members; m++)
-        leap_metric_copy(cluster->members[m].chain, chain);
+    const int64_t from = leap_max(*at, first), length = leap_min(*at + count, end) - from;
+    if (array && length > 0) {
+        double *own = array + (from - *at), *place = piece + (from - first);
+        leap_team_copy(is_sent ? place : own, is_sent ? own : place, length);
+    }
+    *at += count;
 }
 
-static int count_pairs(const leap_cluster *cluster, int64_t n)
+/* The pooled clusters' metrics form a stream, without the directions that are not in use. Each root
+ * sends its part, and another group's first member takes it. Returns the stream's length. */
+static int64_t move_metrics(const leap_clusters *all, const double *ranks, int64_t first,
+                            int64_t end, bool is_sent)
 {
+    const leap_sampler_settings *settings = all->sync->settings;
+    double *piece = leap_sync_point_buffer(all->sync);
+    int64_t at = 0;
+    for (int64_t k = 0; k < all->n_pooled; k++) {
+        const leap_cluster *cluster = &all->clusters[k];
+        const bool moves =
+            cluster->n_members > 0 && (leap_cluster_first(cluster) != NULL) == is_sent;
+        const leap_chain *chain = moves ? cluster->members->chain : NULL;
+        const int64_t rank = (int64_t)ranks[k];
+        move_part(chain ? leap_chain_vector(chain, LEAP_VECTOR_SCALE) : NULL,
+                  settings->n_parameters, &at, piece, first, end, is_sent);
+        move_part(chain ? leap_chain_directions(chain) : NULL, rank * leap_count_shared(settings),
+                  &at, piece, first, end, is_sent);
+        move_part(chain ? leap_chain_stretches(chain) : NULL, rank, &at, piece, first, end,
+                  is_sent);
+    }
+    return at;
+}
+
+static void clear_correction(const leap_chain *chain, int rank)
+{
+    memset(leap_chain_directions(chain), 0, correction_bytes(chain->settings));
+    chain->state->rank = rank;
+}
+
+static void spread_over_groups(const leap_clusters *all)
+{
+    const leap_sync_point *sync = all->sync;
+    double ranks[LEAP_MAX_POOLED], *piece = leap_sync_point_buffer(sync);
+    for (int64_t k = 0; k < all->n_pooled; k++) {
+        const leap_chain_stats *first = leap_cluster_first(&all->clusters[k]);
+        ranks[k] = first ? first->chain->state->rank : 0;
+    }
+    leap_groups_max(sync, ranks, all->n_pooled);
+    for (int64_t k = 0; k < all->n_pooled; k++) {
+        const leap_cluster *cluster = &all->clusters[k];
+        if (cluster->n_members > 0 && !leap_cluster_first(cluster))
+            clear_correction(cluster->members->chain, (int)ranks[k]);
+    }
+    const int64_t length = move_metrics(all, ranks, 0, 0, true);
+    for (int64_t first = 0; first < length; first += LEAP_BUFFER_WORDS) {
+        const int64_t end = leap_min(first + LEAP_BUFFER_WORDS, length);
+        leap_team_fill(piece, 0.0, end - first);
+        move_metrics(all, ranks, first, end, true);
+        leap_comm_merge(sync->groups, piece, end - first);
+        move_metrics(all, ranks, first, end, false);
+    }
+}
+
+void leap_metric_spread(const leap_clusters *all)
+{
+    if (all->n_pooled > 0 && leap_comm_size(all->sync->groups) > 1)
+        spread_over_groups(all);
+    for (const leap_cluster *c = all->clusters; c < all->clusters + all->n_pooled; c++) {
+        for (int64_t m = 1; m < c->n_members; m++)
+            leap_metric_copy(c->members[m].chain, c->members[0].chain);
+    }
+}
+
+static int count_pairs(const leap_cluster *cluster)
+{
+    const int64_t n = leap_count_shared(cluster->sync->settings);
     const bool is_dense = cluster->sync->options->metric == LEAP_METRIC_DENSE;
     return (int)leap_min(cluster->n_records - !cluster->is_stationary,
                          is_dense || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE : WIDEST_SPACE / 2);
@@ -62,6 +133,13 @@ static int count_pairs(const leap_cluster *cluster, int64_t n)
 static bool are_too_noisy(const leap_cluster *cluster, int64_t n_pairs, int64_t n)
 {
     return leap_has_locals(cluster->sync->settings) && n_pairs < AMPLE_PAIRS * n;
+}
+
+static bool may_fit_directions(const leap_cluster *cluster, int n_pairs)
+{
+    const int64_t n = leap_count_shared(cluster->sync->settings);
+    return cluster->sync->settings->max_rank > 0 && n > 0 && n_pairs >= MIN_PAIRS &&
+           (cluster->is_stationary || !are_too_noisy(cluster, n_pairs, n));
 }
 
 static int count_held(const leap_cluster *cluster, int n_pairs, int64_t n)
@@ -121,28 +199,38 @@ static void share_correction(const leap_sync_point *sync, const leap_chain *chai
     leap_shards_broadcast(sync, leap_chain_directions(chain), correction_bytes(sync->settings));
 }
 
-void leap_metric_fit(const leap_cluster *cluster)
+/* Collective over the shards of the root of cluster k. Fits its first chain's metric. */
+static void fit_first(const leap_gathered_pairs *gathered, int64_t k, int n_pairs)
 {
+    const leap_cluster *cluster = &gathered->all->clusters[k];
     const leap_sync_point *sync = cluster->sync;
-    const leap_chain_stats *first = leap_cluster_first(cluster);
-    const int64_t n = leap_count_shared(sync->settings);
-    const int n_pairs = count_pairs(cluster, n);
-    const bool has_directions = sync->settings->max_rank > 0 && n > 0 && n_pairs >= MIN_PAIRS &&
-                                (cluster->is_stationary || !are_too_noisy(cluster, n_pairs, n));
-    const bool is_fitter = has_directions && first && leap_comm_rank(sync->shards) == 0;
+    const leap_chain *chain = cluster->members->chain;
+    const bool has_directions = may_fit_directions(cluster, n_pairs);
+    const bool is_fitter = has_directions && leap_comm_rank(sync->shards) == 0;
     const double *weights = leap_pairs_weigh(cluster, n_pairs);
     correction c = is_fitter ? prepare(cluster, n_pairs) : (correction){0};
-    if (has_directions)
-        leap_pairs_gather(cluster, weights, n_pairs, is_fitter ? &c.p : NULL, &c.held);
+    if (is_fitter)
+        leap_pairs_take(gathered, k, weights, &c.p, &c.held);
     leap_pairs_fit_scale(cluster, weights, n_pairs,
                          is_fitter ? leap_pairs_refine_scale(c.pool, cluster, &c.p) : NULL);
-    if (first) {
-        first->chain->state->rank = 0;
-        memset(leap_chain_directions(first->chain), 0, correction_bytes(sync->settings));
-    }
+    clear_correction(chain, 0);
     if (is_fitter)
         leap_pairs_fit_directions(&c.pool, cluster, &c.p, &c.held, c.apart, sync->options->metric);
-    if (first && has_directions)
-        share_correction(sync, first->chain);
-    leap_metric_spread(cluster);
+    if (has_directions)
+        share_correction(sync, chain);
+}
+
+void leap_metric_fit(const leap_clusters *all)
+{
+    int counts[LEAP_MAX_POOLED] = {0};
+    for (int64_t k = 0; k < all->n_pooled; k++) {
+        const int n_pairs = count_pairs(&all->clusters[k]);
+        counts[k] = may_fit_directions(&all->clusters[k], n_pairs) ? n_pairs : 0;
+    }
+    const leap_gathered_pairs gathered = leap_pairs_gather(all, counts);
+    for (int64_t k = 0; k < all->count; k++) {
+        if (leap_cluster_first(&all->clusters[k]))
+            fit_first(&gathered, k, count_pairs(&all->clusters[k]));
+    }
+    leap_metric_spread(all);
 }

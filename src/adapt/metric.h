@@ -6,15 +6,16 @@
 
 #include "adapt/chain_cluster.h"
 
-/* Gives the metric to every chain of the cluster. Takes time linear in the parameters, unless it is
- * dense. Fails the sync point if a parameter has spread without limit. */
-void leap_metric_fit(const leap_cluster *cluster);
+/* Gives every chain its cluster's metric, once the stationary ones have been measured. Takes time
+ * linear in the parameters, unless it is dense. Fails the sync point if a parameter has spread
+ * without limit. */
+void leap_metric_fit(const leap_clusters *all);
 
 /* Local. Between chains of one run. */
 void leap_metric_copy(const leap_chain *to, const leap_chain *from);
 /* Collective. From the root group's chain to each other group's, which may be NULL. */
 void leap_metric_broadcast(const leap_sync_point *sync, const leap_chain *chain, int root);
-/* From the cluster's first chain to all its others. */
-void leap_metric_spread(const leap_cluster *cluster);
+/* From each cluster's first chain to all its others. */
+void leap_metric_spread(const leap_clusters *all);
 
 #endif

@@ -2,23 +2,11 @@
 #include <math.h>
 
 #include "adapt/pairs.h"
-#include "adapt/pooled.h"
 #include "base/minmax.h"
 
 /* A gradient that hardly changes, as on a long slope, says nothing of the scale. */
 static const double max_growth = 10.0;
-static const double constant_share = 1e-24, widest_flat = 1e12;
-
-/* For stationary chains. Where the density is flat, or a plane between walls, the gradient
- * is constant and only the draws can tell. The same goes for a curved posterior, which is far wider
- * than it is steep. */
-static double scale_by_variances(const leap_cluster *cluster, const double *sums)
-{
-    return cluster->is_curved ||
-                   sums[LEAP_OF_GRADIENTS] <= constant_share * sums[LEAP_SQUARED_SLOPE]
-               ? sqrt(sums[LEAP_OF_DRAWS] / (double)cluster->n_records)
-               : sqrt(sqrt(sums[LEAP_OF_DRAWS]) / sqrt(sums[LEAP_OF_GRADIENTS]));
-}
+static const double widest_flat = 1e12;
 
 static double scale_by_differences(const leap_chain_stats *stats, const double *weights, int count,
                                    int64_t i)
@@ -93,23 +81,16 @@ void leap_pairs_fit_scale(const leap_cluster *cluster, const double *weights, in
                           const double *refined)
 {
     const leap_sampler_settings *settings = cluster->sync->settings;
-    const leap_chain_stats *first = leap_cluster_first(cluster);
-    int64_t improper = -1;
-    leap_sweep sweep = leap_sweep_begin(cluster, weights ? 0 : settings->n_parameters,
-                                        LEAP_N_VARIANCES, leap_find_variance_terms, NULL);
+    const leap_chain_stats *first = cluster->members;
+    double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE);
     for (int64_t i = 0; i < settings->n_parameters; i++) {
-        double fitted = weights ? scale_by_differences(cluster->members, weights, count, i)
-                                : scale_by_variances(cluster, leap_sweep_next(&sweep));
-        if (!first)
-            continue;
-        double *scale = leap_chain_vector(first->chain, LEAP_VECTOR_SCALE) + i;
+        double fitted =
+            weights ? scale_by_differences(first, weights, count, i) : cluster->scales[i];
         if (refined && i < leap_count_shared(settings) && first->gradient_variance[i] > 0.0)
             fitted = refined[i];
         if (fitted > 0.0)
-            *scale = fmin(fitted, max_growth * *scale);
-        if (improper < 0 && *scale > widest_flat && first->gradient_variance[i] == 0.0)
-            improper = i;
+            scale[i] = fmin(fitted, max_growth * scale[i]);
+        if (scale[i] > widest_flat && first->gradient_variance[i] == 0.0)
+            leap_sync_point_fail_improper(cluster->sync, i);
     }
-    if (improper >= 0)
-        leap_sync_point_fail_improper(cluster->sync, improper);
 }

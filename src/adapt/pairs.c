@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "adapt/post.h"
+#include "mpi/sums.h"
 
 leap_pairs leap_pairs_new(leap_matrix_pool *pool, int n_rows, int count)
 {
@@ -60,45 +60,76 @@ static void write_pair(const leap_chain_stats *stats, int64_t age, const double 
     }
 }
 
-/* The pairs are in the order of their ages, and then of their chains. Returns the place of this
- * group's first pair of each age. */
-static int64_t *find_places(const leap_cluster *cluster)
+static int64_t *find_places(const leap_clusters *all)
 {
-    const leap_sync_point *sync = cluster->sync;
-    const int64_t n_ages = sync->settings->n_history;
-    int64_t *places = LEAP_NEW(sync->arena, int64_t, (size_t)(2 * n_ages));
-    int64_t *totals = places + n_ages;
-    for (LEAP_EACH_MEMBER(stats, cluster)) {
-        for (int64_t age = 0; age < stats->count; age++)
-            totals[age] = ++places[age];
+    const leap_sync_point *sync = all->sync;
+    const int64_t n_ages = sync->settings->n_history, count = all->n_pooled * n_ages;
+    int64_t *places = LEAP_NEW(sync->arena, int64_t, (size_t)(2 * count)), *totals = places + count;
+    for (int64_t k = 0; k < all->n_pooled; k++) {
+        for (LEAP_EACH_MEMBER(stats, &all->clusters[k])) {
+            for (int64_t i = k * n_ages; i < k * n_ages + stats->count; i++)
+                totals[i] = ++places[i];
+        }
     }
-    leap_groups_count(sync, totals, n_ages);
-    leap_groups_count_earlier(sync, places, n_ages);
-    for (int64_t age = 0, n_younger = 0; age < n_ages; n_younger += totals[age++])
-        places[age] += n_younger;
+    leap_groups_count(sync, totals, count);
+    leap_comm_sum_lower_ranks(sync->groups, places, count);
+    for (int64_t i = 0, n_younger = 0; i < count; n_younger += totals[i++]) {
+        n_younger = i % n_ages == 0 ? 0 : n_younger;
+        places[i] += n_younger;
+    }
     return places;
 }
 
-void leap_pairs_gather(const leap_cluster *cluster, const double *weights, int count,
-                       const leap_pairs *p, const leap_pairs *held)
+/* The place of a member's pair. A cluster's members must take each age in their order. */
+static int64_t take_place(const leap_gathered_pairs *gathered, int64_t k, int64_t age)
 {
-    const leap_sync_point *sync = cluster->sync;
+    const leap_clusters *all = gathered->all;
+    return k < all->n_pooled ? gathered->places[k * all->sync->settings->n_history + age]++ : age;
+}
+
+leap_gathered_pairs leap_pairs_gather(const leap_clusters *all, const int *counts)
+{
+    const leap_sync_point *sync = all->sync;
     const int64_t n = leap_count_shared(sync->settings);
-    int64_t *places = find_places(cluster);
-    leap_post post = {sync, .n_values = 2 * n};
-    for (LEAP_EACH_MEMBER(stats, cluster)) {
-        for (int64_t age = 0; leap_comm_rank(sync->shards) == 0 && age < stats->count; age++) {
-            const int64_t place = places[age]++;
-            if (place >= count)
-                continue;
-            double *sent = p ? NULL : leap_post_add_new(&post, cluster->home, place);
-            write_pair(stats, age, weights, p ? pair_at(p, held, place) : (pair){sent, sent + n});
+    leap_gathered_pairs gathered = {all, .received = {sync, .n_values = 2 * n}};
+    if (all->n_pooled == 0 || sync->settings->max_rank == 0)
+        return gathered;
+    gathered.places = find_places(all);
+    for (int64_t k = 0; leap_comm_rank(sync->shards) == 0 && k < all->n_pooled; k++) {
+        const leap_cluster *cluster = &all->clusters[k];
+        for (LEAP_EACH_MEMBER(stats, cluster)) {
+            for (int64_t age = 0; !leap_cluster_first(cluster) && age < stats->count; age++) {
+                const int64_t place = take_place(&gathered, k, age);
+                if (place >= counts[k])
+                    continue;
+                double *sent = leap_router_add_new(&gathered.received, cluster->root,
+                                                   place * LEAP_MAX_POOLED + k);
+                write_pair(stats, age, NULL, (pair){sent, sent + n});
+            }
         }
     }
-    leap_post_deliver(&post);
-    for (int64_t k = 0; p && k < post.count; k++) {
-        const pair to = pair_at(p, held, post.parcels[k].first_place);
-        memcpy(to.x, post.parcels[k].values, (size_t)n * sizeof(double));
-        memcpy(to.g, post.parcels[k].values + n, (size_t)n * sizeof(double));
+    leap_router_deliver(&gathered.received);
+    return gathered;
+}
+
+void leap_pairs_take(const leap_gathered_pairs *gathered, int64_t k, const double *weights,
+                     const leap_pairs *p, const leap_pairs *held)
+{
+    const leap_router *received = &gathered->received;
+    const int64_t n = p->x.rows;
+    for (LEAP_EACH_MEMBER(stats, &gathered->all->clusters[k])) {
+        for (int64_t age = 0; age < stats->count; age++) {
+            const int64_t place = take_place(gathered, k, age);
+            if (place < p->x.cols + held->x.cols)
+                write_pair(stats, age, weights, pair_at(p, held, place));
+        }
+    }
+    for (int64_t i = 0; i < received->count; i++) {
+        const leap_packet *packet = &received->packets[i];
+        if (packet->first_place % LEAP_MAX_POOLED != k)
+            continue;
+        const pair to = pair_at(p, held, packet->first_place / LEAP_MAX_POOLED);
+        memcpy(to.x, packet->values, (size_t)n * sizeof(double));
+        memcpy(to.g, packet->values + n, (size_t)n * sizeof(double));
     }
 }

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "adapt/reduce.h"
-
 enum { ALIGNMENT = 64 };
 
 /* A rank that fails tells its shards, and then each of them its peers. So whatever check the others
@@ -39,28 +37,6 @@ void leap_sync_point_check(const leap_sync_point *sync)
     check(sync, sync->groups, TOLD_ALL);
 }
 
-/* Collective. */
-static const leap_structure *share_structure(const leap_sync_point *sync)
-{
-    const bool is_first = leap_comm_rank(sync->groups) == 0;
-    const leap_structure own =
-        is_first && sync->reparam ? sync->reparam->structure : (leap_structure){0};
-    leap_structure *s = LEAP_NEW(sync->arena, leap_structure, 1);
-    *s = own;
-    leap_groups_broadcast(sync, s, sizeof *s, 0);
-    if (s->n_blocks == 0)
-        return NULL;
-    s->blocks = leap_groups_copy(sync, own.blocks, (size_t)s->n_blocks * sizeof *s->blocks, 0);
-    s->globals = leap_groups_copy(sync, own.globals, (size_t)s->n_globals * sizeof *s->globals, 0);
-    s->hypers = leap_groups_copy(sync, own.hypers, (size_t)s->n_hypers * sizeof *s->hypers, 0);
-    for (int b = 0; !is_first && b < s->n_blocks; b++) {
-        s->blocks[b].family = NULL;
-        s->blocks[b].parents = NULL;
-        s->blocks[b].n_parents = 0;
-    }
-    return s;
-}
-
 typedef struct {
     leap_adapter *adapt;
     leap_sync_point *sync;
@@ -69,7 +45,6 @@ typedef struct {
 static void call_adapter(void *context)
 {
     const call *c = context;
-    c->sync->structure = share_structure(c->sync);
     c->adapt(c->sync);
 }
 
@@ -82,6 +57,8 @@ leap_status leap_sync_point_run(leap_adapter *adapt, leap_sync_point sync,
     sync.settings = sync.chains[0].settings;
     sync.iteration = sync.chains[0].state->iteration;
     sync.n_warmup = sync.settings->n_warmup;
+    sync.structure =
+        sync.reparam && sync.reparam->structure.n_blocks > 0 ? &sync.reparam->structure : NULL;
     sync.arena = leap_arena_create();
     sync.scratch = &scratch;
     const int64_t n_words =

@@ -39,7 +39,8 @@ typedef struct {
 
 /* What it takes to fit a transform. */
 typedef struct {
-    leap_structure structure; /* read only in the first group */
+    /* In the later groups its blocks have no families or parents. */
+    leap_structure structure;
     leap_oracle oracle;
     int64_t n_gradients; /* that the oracle has given at this sync point */
 } leap_reparam_source;
@@ -71,9 +72,7 @@ typedef struct {
     int64_t iteration; /* at which the chains wait */
     int64_t n_warmup;  /* the settings', unless the last iterations are kept for another adapter */
     leap_arena *arena; /* lasts for this sync point */
-    /* NULL if no transform is to be fitted. In the later groups its blocks have no families or
-     * parents. */
-    const leap_structure *structure;
+    const leap_structure *structure; /* NULL if no transform is to be fitted */
     leap_sync_scratch *scratch;
 } leap_sync_point;
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "adapt/smc/mixture.h"
+#include "mpi/sums.h"
 #include "optimize/hessian.h"
 
 /* The most modes that are measured, each at the cost of a Hessian. */
@@ -16,8 +17,9 @@ typedef struct {
     leap_job *job;
     const leap_chain *into;
     int64_t n;
-    const double **ends; /* the highest first; NULL once it has been counted */
+    const double **ends; /* this group's that have not been counted, the highest first */
     int64_t n_ends;
+    double *highest; /* of all the groups' */
     leap_mode_normal *newest;
     double log_masses[MAX_MEASURED];
     int n_measured, n_kept;
@@ -31,8 +33,9 @@ static int compare_ends(const void *a, const void *b)
 }
 
 /* Collective, and agreed. Fits the newest normal. Its mass is 0 if the end is no mode after all. */
-static leap_status measure(mode_sorter *s, const double *end, leap_error *err)
+static leap_status measure(mode_sorter *s, leap_error *err)
 {
+    const double *end = s->highest;
     const int64_t n = s->n;
     double *centre = leap_mode_centre(s->newest), *factor = centre + n;
     leap_team_copy(centre, end + 1, n);
@@ -54,19 +57,41 @@ static leap_status measure(mode_sorter *s, const double *end, leap_error *err)
     return st;
 }
 
-/* Counts the ends from first on that are nearer to the newest centre than its draws would be. */
-static void count_starts(mode_sorter *s, int64_t first)
+/* Collective. Every group gets the highest end that is left, which is then counted. False if there
+ * is none. */
+static bool take_highest(mode_sorter *s)
 {
-    const double lp = s->ends[first][0];
-    for (int64_t e = first; e < s->n_ends; e++) {
-        const double *end = s->ends[e];
-        if (end && end[0] > lp - same_lp &&
-            leap_mode_locate(s->newest, s->n, end + 1, leap_modes_scratch(s->into)) <=
-                (double)s->n) {
-            s->newest->n_starts++;
-            s->ends[e] = NULL;
-        }
+    const leap_grid *grid = &s->job->grid;
+    const double own = s->n_ends > 0 ? s->ends[0][0] : -INFINITY;
+    double highest = own;
+    leap_comm_greatest(grid->peers, &highest, 1);
+    if (highest == -INFINITY)
+        return false;
+    int64_t root = own == highest ? grid->group_index : INT64_MAX;
+    leap_comm_min_int64(grid->peers, &root, 1);
+    if (grid->group_index == root) {
+        leap_team_copy(s->highest, *s->ends++, s->n + 1);
+        s->n_ends--;
     }
+    leap_comm_broadcast(grid->peers, s->highest, (size_t)(s->n + 1) * sizeof(double), (int)root);
+    return true;
+}
+
+/* Collective. Counts the ends that are nearer to the newest centre than its draws would be. */
+static void count_starts(mode_sorter *s)
+{
+    int64_t n_left = 0;
+    for (int64_t e = 0; e < s->n_ends; e++) {
+        const double *end = s->ends[e];
+        if (!(end[0] > s->highest[0] - same_lp &&
+              leap_mode_locate(s->newest, s->n, end + 1, leap_modes_scratch(s->into)) <=
+                  (double)s->n))
+            s->ends[n_left++] = end;
+    }
+    int64_t n_near = s->n_ends - n_left;
+    s->n_ends = n_left;
+    leap_comm_sum_int64(s->job->grid.peers, &n_near, 1);
+    s->newest->n_starts = (double)(1 + n_near);
 }
 
 /* Inserts the newest mode in the order of the masses. The lightest is dropped if room runs out. */
@@ -88,13 +113,11 @@ static void keep_newest(mode_sorter *s)
 /* Collective, and agreed. */
 static leap_status sort_ends(mode_sorter *s, leap_error *err)
 {
-    for (int64_t e = 0; e < s->n_ends && s->n_measured < MAX_MEASURED; e++) {
-        if (!s->ends[e])
-            continue;
-        const leap_status st = measure(s, s->ends[e], err);
+    while (s->n_measured < MAX_MEASURED && take_highest(s)) {
+        const leap_status st = measure(s, err);
         if (st != LEAP_OK)
             return st;
-        count_starts(s, e);
+        count_starts(s);
         s->log_masses[s->n_measured++] = s->newest->log_mass;
         if (isfinite(s->newest->log_mass))
             keep_newest(s);
@@ -111,7 +134,11 @@ leap_status leap_distinct_modes_find(leap_job *job, const double *ends, int64_t 
 {
     const int64_t n = job->info->n_parameters;
     leap_allocations memory = {0};
-    mode_sorter s = {job, into, n, LEAP_ZEROS(&memory, const double *, n_ends),
+    mode_sorter s = {job,
+                     into,
+                     n,
+                     LEAP_ZEROS(&memory, const double *, n_ends),
+                     .highest = LEAP_ZEROS(&memory, double, n + 1),
                      .newest =
                          (leap_mode_normal *)LEAP_ZEROS(&memory, double, leap_mode_length(n))};
     leap_status st = leap_comm_agree(job->grid.world, leap_allocations_status(&memory, err), err);

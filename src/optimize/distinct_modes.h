@@ -5,7 +5,7 @@
 
 #include "job/job.h"
 
-/* Collective, and agreed. ends is [n_ends][1 + n_parameters] and the same on every rank: a log
+/* Collective, and agreed. ends is [n_ends][1 + n_parameters], from this group's chains: a log
  * density, or -inf for none, and a position. Fills the modes of `into`, which are zero
  * (kernels/sampler/reference.h), and adds the gradients of all the groups to *n_gradients. */
 leap_status leap_distinct_modes_find(leap_job *job, const double *ends, int64_t n_ends,

@@ -39,7 +39,7 @@ struct leap_mode_search {
     int64_t n, n_starts;  /* the latter is each chain's */
     chain_search *chains; /* [the group's chains] */
     leap_probe *probes;   /* [the group's chains] */
-    double *ends;         /* [the run's chains][n_starts][n + 1], 0 for other groups' */
+    double *ends;         /* [the group's chains][n_starts][n + 1] */
     bool have_synced;     /* the chains, so that the search is over */
     leap_chain found;     /* holds only the modes that finishing finds */
     leap_allocations memory;
@@ -48,7 +48,7 @@ struct leap_mode_search {
 static leap_status load_progress(leap_mode_search *s, int c, leap_error *err)
 {
     chain_search *own = &s->chains[c];
-    own->ends = s->ends + (s->job->grid.chains.first + c) * s->n_starts * (s->n + 1);
+    own->ends = s->ends + c * s->n_starts * (s->n + 1);
     leap_lbfgs_init(&own->lbfgs, &s->memory, s->job, INT64_MAX);
     leap_chain chain;
     const leap_status st = leap_engine_lend(s->job->engine, c, &chain, err);
@@ -80,7 +80,7 @@ static leap_status allocate(leap_job *job, const leap_sampler_settings *settings
     s->n_starts = leap_min(settings->n_particles, (MAX_STARTS - 1) / n_chains + 1);
     s->chains = LEAP_ZEROS(&s->memory, chain_search, n_own);
     s->probes = LEAP_ZEROS(&s->memory, leap_probe, n_own);
-    s->ends = LEAP_ZEROS(&s->memory, double, n_chains * s->n_starts * (s->n + 1));
+    s->ends = LEAP_ZEROS(&s->memory, double, n_own * s->n_starts * (s->n + 1));
     s->found = (leap_chain){settings, NULL,
                             LEAP_ZEROS(&s->memory, double, leap_chain_resting_length(settings))};
     leap_status st = LEAP_OK;
@@ -278,12 +278,11 @@ leap_status leap_mode_search_save(leap_mode_search *search, leap_error *err)
 leap_status leap_mode_search_finish(leap_mode_search *s, leap_error *err)
 {
     const leap_grid *grid = &s->job->grid;
-    const int64_t n_ends = s->job->n_chains * s->n_starts;
+    const int64_t n_ends = grid->chains.count * s->n_starts;
     for (chain_search *own = s->chains; own < s->chains + grid->chains.count; own++) {
         for (int64_t k = own->n_ends; k < s->n_starts; k++)
             own->ends[k * (s->n + 1)] = -INFINITY;
     }
-    leap_comm_sum(grid->peers, s->ends, (size_t)(n_ends * (s->n + 1)));
     int64_t n_gradients = 0;
     const leap_status st =
         leap_distinct_modes_find(s->job, s->ends, n_ends, &s->found, &n_gradients, err);

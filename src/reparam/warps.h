@@ -6,7 +6,7 @@
 #include "reparam/fit.h"
 
 /* Adds them to the fit's words, where they bring a hyperparameter nearer to a normal.
- * values[n_hypers][2][n_records] has each one's values under the fit, and then its gradients. */
+ * values[n_records][n_hypers][2] has each one's value under the fit, and its gradient. */
 void leap_warps_fit(const leap_fit *fit, const double *values, int64_t n_records);
 
 #endif

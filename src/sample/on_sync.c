@@ -82,6 +82,7 @@ leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
     leap_status st = is_warming ? leap_reparam_find_structure(s, err) : LEAP_OK;
     if (st == LEAP_OK)
         st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
-    leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
+    if (s->record.until_ess > 0)
+        leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

@@ -61,9 +61,10 @@ leap_status leap_sync_chains(const leap_job *job, const leap_sampler_settings *s
         leap_comm_agree(world, chains ? lend(job, chains, err) : LEAP_OUT_OF_MEMORY(err), err);
     if (st == LEAP_OK && chains) {
         st = run_handler(job, chains, leap_has_locals(settings), handle, context, err);
-        st = leap_comm_agree(world, st, err);
+        st = leap_comm_agree(job->grid.group, st, err);
         if (st == LEAP_OK)
-            st = leap_comm_agree(world, give_back(job, settings, chains, err), err);
+            st = give_back(job, settings, chains, err);
+        st = leap_comm_agree(world, st, err);
     }
     free(chains);
     return st;

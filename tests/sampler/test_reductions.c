@@ -1,7 +1,8 @@
-/* On 6 ranks: the sums and the post of a sync point, and failures of one rank in the midst of them.
+/* On 6 ranks: the sums and the router of a sync point, and failures of one rank in the midst of
+ * them.
  */
-#include "adapt/post.h"
 #include "adapt/reduce.h"
+#include "adapt/router.h"
 #include "mpi/grid.h"
 #include "mpi/sums.h"
 #include "tests/support/world.h"
@@ -47,20 +48,20 @@ static void fail_at(const leap_sync_point *sync, int64_t call)
         leap_arena_abandon(sync->arena, LEAP_STOPPED, "from rank %d", rank);
 }
 
-/* Each group sends a parcel to each range of groups. */
+/* Each group sends a packet to each range of groups. */
 static void send_everywhere(const leap_sync_point *sync)
 {
     const int rank = leap_comm_rank(sync->groups), size = leap_comm_size(sync->groups);
     const double values[] = {rank, 7.0};
-    leap_post post = {sync, .n_values = 2};
+    leap_router router = {sync, .n_values = 2};
     for (int first = 0; first < size; first++) {
         for (int last = first; last < size; last++)
-            leap_post_add(&post, (leap_parcel){first, last, first, last, values});
+            leap_router_add(&router, (leap_packet){first, last, first, last, values});
     }
-    leap_post_deliver(&post);
-    CHECK(post.count == (int64_t)size * (rank + 1) * (size - rank));
+    leap_router_deliver(&router);
+    CHECK(router.count == (int64_t)size * (rank + 1) * (size - rank));
     bool has_come[N_RANKS][N_RANKS][N_RANKS] = {0};
-    for (const leap_parcel *p = post.parcels; p < post.parcels + post.count; p++) {
+    for (const leap_packet *p = router.packets; p < router.packets + router.count; p++) {
         CHECK(p->first_place <= rank && rank <= p->end_place && p->values[1] == 7.0);
         bool *seen = &has_come[(int)p->values[0]][p->first_place][p->end_place];
         CHECK(!*seen);
@@ -93,10 +94,11 @@ static void communicate(const leap_sync_point *sync)
 
 static void send_too_much(const leap_sync_point *sync)
 {
-    leap_post post = {sync, .n_values = (int64_t)1 << 55};
+    leap_router router = {sync, .n_values = (int64_t)1 << 55};
     if (leap_comm_rank(sync->groups) == 1 && leap_comm_rank(sync->shards) == 0)
-        leap_post_add(&post, (leap_parcel){0, leap_comm_size(sync->groups) - 1, .values = NULL});
-    leap_post_deliver(&post);
+        leap_router_add(&router,
+                        (leap_packet){0, leap_comm_size(sync->groups) - 1, .values = NULL});
+    leap_router_deliver(&router);
     CHECK(!"a rank went on");
 }
 

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "adapt/post.h"
 #include "adapt/reduce.h"
+#include "adapt/router.h"
 #include "adapt/smc/mixture.h"
 #include "base/minmax.h"
 
@@ -107,16 +107,17 @@ static int find_group(const leap_population *p, int64_t place)
                                                               p->sync->options->n_populations);
 }
 
-static void send(const leap_population *p, leap_post *post, int64_t i, int64_t first, int64_t end)
+static void send(const leap_population *p, leap_router *router, int64_t i, int64_t first,
+                 int64_t end)
 {
     if (first < end)
-        leap_post_add(post, (leap_parcel){find_group(p, first), find_group(p, end - 1), first, end,
-                                          record_at(p, i)});
+        leap_router_add(router, (leap_packet){find_group(p, first), find_group(p, end - 1), first,
+                                              end, record_at(p, i)});
 }
 
 /* Returns the parent of each of this group's places, or the place itself if its parent is in
- * another group. Posts the particles that have children elsewhere. */
-static const int64_t *choose_parents(const leap_population *p, double rise, leap_post *post)
+ * another group. Sends the particles that have children elsewhere. */
+static const int64_t *choose_parents(const leap_population *p, double rise, leap_router *router)
 {
     const leap_sync_point *sync = p->sync;
     const int64_t n_own = p->n_chains * count_each(p), own = p->n_earlier * count_each(p);
@@ -137,10 +138,10 @@ static const int64_t *choose_parents(const leap_population *p, double rise, leap
         const int64_t first = count_places(p, sum, total, uniform);
         sum += weigh_in_units(p, rise, i);
         const int64_t end = count_places(p, sum, total, uniform);
-        send(p, post, i, first, leap_min(end, own));
+        send(p, router, i, first, leap_min(end, own));
         for (int64_t place = leap_max(first, own); place < leap_min(end, own + n_own); place++)
             parents[place - own] = i;
-        send(p, post, i, leap_max(first, own + n_own), end);
+        send(p, router, i, leap_max(first, own + n_own), end);
     }
     return parents;
 }
@@ -149,10 +150,10 @@ void leap_population_resample(const leap_population *population, double rise)
 {
     const leap_population *p = population;
     const int64_t n_own = p->n_chains * count_each(p), own = p->n_earlier * count_each(p);
-    leap_post post = {p->sync, .n_values = 2 * p->sync->settings->n_parameters + 1};
-    const size_t n_bytes = (size_t)post.n_values * sizeof(double);
-    const int64_t *parents = choose_parents(p, rise, &post);
-    leap_post_deliver(&post);
+    leap_router router = {p->sync, .n_values = 2 * p->sync->settings->n_parameters + 1};
+    const size_t n_bytes = (size_t)router.n_values * sizeof(double);
+    const int64_t *parents = choose_parents(p, rise, &router);
+    leap_router_deliver(&router);
     /* Parents never fall, so in these orders each is read before its place is written. */
     for (int64_t i = 0; i < n_own; i++) {
         if (parents[i] > i)
@@ -162,11 +163,11 @@ void leap_population_resample(const leap_population *population, double rise)
         if (parents[i] < i)
             memcpy(record_at(p, i), record_at(p, parents[i]), n_bytes);
     }
-    for (int64_t k = 0; k < post.count; k++) {
-        const leap_parcel *parcel = &post.parcels[k];
-        const int64_t end = leap_min(parcel->end_place - own, n_own);
-        for (int64_t i = leap_max(parcel->first_place - own, 0); i < end; i++)
-            memcpy(record_at(p, i), parcel->values, n_bytes);
+    for (int64_t k = 0; k < router.count; k++) {
+        const leap_packet *packet = &router.packets[k];
+        const int64_t end = leap_min(packet->end_place - own, n_own);
+        for (int64_t i = leap_max(packet->first_place - own, 0); i < end; i++)
+            memcpy(record_at(p, i), packet->values, n_bytes);
     }
 }
 

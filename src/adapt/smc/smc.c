@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "adapt/metric.h"
-#include "adapt/post.h"
+#include "adapt/router.h"
 #include "adapt/smc/mixture.h"
 #include "adapt/smc/population.h"
 #include "base/minmax.h"
@@ -119,7 +119,7 @@ static void replace_edges(const leap_chain *pooled, double *gradient_variance)
 /* Fits to the differences between these particles, as if they were the successive draws of one
  * chain that is not stationary. Unlike a covariance, those are hardly swayed by the distance
  * between modes. The first chain gets the metric. */
-static void fit_to_particles(const leap_sync_point *sync, const leap_post *particles)
+static void fit_to_particles(const leap_sync_point *sync, const leap_router *particles)
 {
     const int64_t n = sync->settings->n_parameters;
     leap_sampler_settings settings = *sync->settings;
@@ -130,8 +130,8 @@ static void fit_to_particles(const leap_sync_point *sync, const leap_post *parti
         LEAP_NEW(sync->arena, double, (size_t)leap_chain_resting_length(&settings))};
     leap_metric_copy(&pooled, &sync->chains[0]);
     for (int64_t k = 0; k < particles->count; k++) {
-        const double *particle = particles->parcels[k].values;
-        double *record = memcpy(leap_history_record(&pooled, particles->parcels[k].first_place),
+        const double *particle = particles->packets[k].values;
+        double *record = memcpy(leap_history_record(&pooled, particles->packets[k].first_place),
                                 particle, record_bytes(sync));
         leap_particles_temper(&sync->chains[0], record + 1, record[0], particle + 1 + n,
                               record + 1 + n);
@@ -140,8 +140,9 @@ static void fit_to_particles(const leap_sync_point *sync, const leap_post *parti
                               .count = settings.n_history,
                               .gradient_variance = LEAP_NEW(sync->arena, double, (size_t)n)};
     replace_edges(&pooled, stats.gradient_variance);
-    const leap_cluster cluster = leap_cluster_of(sync, &stats);
-    leap_metric_fit(&cluster);
+    leap_cluster cluster = leap_cluster_of(sync, &stats);
+    const leap_clusters alone = leap_clusters_of_one(&cluster);
+    leap_metric_fit(&alone);
     leap_metric_copy(&sync->chains[0], &pooled);
 }
 
@@ -150,15 +151,15 @@ static void fit_metric(const leap_sync_point *sync)
 {
     const int64_t n_all = sync->n_all_chains * sync->settings->n_particles;
     const int64_t count = leap_min(n_all, FITTED_PARTICLES + 3 * (int64_t)sync->settings->max_rank);
-    leap_post post = {sync, .n_values = 2 * sync->settings->n_parameters + 1};
+    leap_router router = {sync, .n_values = 2 * sync->settings->n_parameters + 1};
     for (int64_t k = 0; k < count; k++) {
         const double *particle = leap_mixture_particle(sync, k * n_all / count);
         if (particle)
-            leap_post_add(&post, (leap_parcel){0, 0, k, k + 1, particle});
+            leap_router_add(&router, (leap_packet){0, 0, k, k + 1, particle});
     }
-    leap_post_deliver(&post);
+    leap_router_deliver(&router);
     if (leap_comm_rank(sync->groups) == 0)
-        fit_to_particles(sync, &post);
+        fit_to_particles(sync, &router);
     leap_metric_broadcast(sync, &sync->chains[0], 0);
     for (int64_t c = 1; c < sync->n_chains; c++)
         leap_metric_copy(&sync->chains[c], &sync->chains[0]);

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
+#include "adapt/cluster_stats.h"
 #include "adapt/metric.h"
-#include "adapt/pooled.h"
+#include "adapt/sweep.h"
 #include "kernels/sampler/metric.h"
 #include "linalg/blas.h"
 
@@ -68,9 +69,10 @@ static double *offsets_of(const offsets *o, const leap_chain_stats *member, int6
 }
 
 /* An item is an element of the covariance, by column, or else of its diagonal. */
-static void find_moment_term(const leap_chain_stats *member, int64_t item, const void *context,
-                             double *terms)
+static void find_moment_term(const leap_cluster *cluster, const leap_chain_stats *member,
+                             int64_t item, const void *context, double *terms)
 {
+    (void)cluster;
     const offsets *o = context;
     const int64_t n = member->chain->settings->n_parameters;
     const int64_t i = item % n, j = o->is_dense ? item / n : i;
@@ -79,8 +81,8 @@ static void find_moment_term(const leap_chain_stats *member, int64_t item, const
               : leap_team_dot(offsets_of(o, member, i), offsets_of(o, member, j), member->count);
 }
 
-/* Once every member has the first one's metric. A group that is not the home has no moments. */
-static void measure(const leap_cluster *cluster, bool is_dense, const moments *s)
+/* Once every member has the first one's metric. A group that is not the root has no moments. */
+static void measure(leap_cluster *cluster, bool is_dense, const moments *s)
 {
     const leap_sync_point *sync = cluster->sync;
     const int64_t n = s->n, n_values = cluster->n_members * n * sync->settings->n_history;
@@ -95,7 +97,8 @@ static void measure(const leap_cluster *cluster, bool is_dense, const moments *s
         }
     }
     double *sums = is_dense ? s->covariance.words : s->variance;
-    leap_sweep sweep = leap_sweep_begin(cluster, is_dense ? n * n : n, 1, find_moment_term, &o);
+    leap_sweep sweep = leap_sweep_begin(leap_clusters_of_one(cluster), is_dense ? n * n : n, 1,
+                                        find_moment_term, &o);
     for (int64_t item = 0; item < sweep.n_items; item++) {
         const double moment = leap_sweep_next(&sweep)[0] / (double)cluster->n_records;
         if (sums)
@@ -165,7 +168,7 @@ static bool is_dense(const leap_sync_point *sync)
     return sync->settings->max_rank >= sync->settings->n_parameters;
 }
 
-/* Local, in the cluster's home. */
+/* Local, in the cluster's root. */
 static void fit_first(const leap_cluster *cluster, leap_matrix_pool *pool, moments *s)
 {
     const leap_sync_point *sync = cluster->sync;
@@ -184,7 +187,7 @@ static void fit_first(const leap_cluster *cluster, leap_matrix_pool *pool, momen
         fit_dense(pool, s);
 }
 
-static void fit(const leap_cluster *cluster)
+static void fit(leap_cluster *cluster)
 {
     const leap_sync_point *sync = cluster->sync;
     const leap_chain_stats *first = leap_cluster_first(cluster);
@@ -198,11 +201,9 @@ static void fit(const leap_cluster *cluster)
         if (is_dense(sync))
             s.covariance = leap_matrix_new(&pool, s.n, s.n);
     }
-    leap_metric_spread(cluster);
     measure(cluster, is_dense(sync), &s);
     if (first)
         fit_first(cluster, &pool, &s);
-    leap_metric_spread(cluster);
     for (LEAP_EACH_MEMBER(member, cluster))
         member->chain->state->step_size = best_step / sqrt(dimension(sync));
 }
@@ -232,7 +233,7 @@ static void share_proposal(const leap_sync_point *sync, const leap_clusters *all
     else
         lender.vectors =
             LEAP_NEW(sync->arena, double, (size_t)leap_chain_history_offset(sync->settings));
-    leap_metric_broadcast(sync, &lender, top->home);
+    leap_metric_broadcast(sync, &lender, top->root);
     double *offset = LEAP_NEW(sync->arena, double, (size_t)n);
     for (int64_t i = 0; i < all->count; i++) {
         const leap_cluster *cluster = &all->clusters[i];
@@ -252,18 +253,21 @@ static void share_proposal(const leap_sync_point *sync, const leap_clusters *all
 static bool learn(const leap_sync_point *sync)
 {
     const leap_clusters all = leap_clusters_form(sync);
+    leap_clusters_measure(&all, true);
+    leap_metric_spread(&all);
     double *heights = LEAP_NEW(sync->arena, double, (size_t)all.count);
     bool is_done = true;
     for (int64_t i = 0; i < all.count; i++) {
-        const leap_cluster *cluster = &all.clusters[i];
+        leap_cluster *cluster = &all.clusters[i];
         fit(cluster);
         const bool has_converged =
             cluster->is_stationary && leap_cluster_min_ess(cluster) >= count_needed(sync, cluster);
         heights[i] = has_converged ? cluster->mean_lp : -INFINITY;
         is_done &= has_converged;
     }
+    leap_metric_spread(&all);
     if (all.n_all > 1) {
-        const leap_winner top = leap_clusters_elect(sync, &all, heights);
+        const leap_winner top = leap_clusters_elect(&all, heights);
         if (top.score > -INFINITY)
             share_proposal(sync, &all, &top);
     }

@@ -1,5 +1,5 @@
 /* What a cluster does with the step sizes that its chains have adapted since the last sync point.
- */
+ * Local. */
 #ifndef LEAP_ADAPT_WARMUP_STEP_SIZE_H
 #define LEAP_ADAPT_WARMUP_STEP_SIZE_H
 

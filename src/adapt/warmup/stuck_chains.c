@@ -1,9 +1,7 @@
 /* The logarithm of a region's probability is the mean log density there plus the entropy of its
  * draws. An estimate of the entropy errs in proportion to the number of parameters, but it has
- * bounds that hold for every shape and correlation. It is at most that of independent normals with
- * the draws' variances, and, by the logarithmic Sobolev inequality, at least that of independent
- * normals with the gradients' mean squares. A cluster is stuck if even its upper bound is
- * negligible beside another's lower one. */
+ * bounds that hold for every shape and correlation (adapt/cluster_stats.c). A cluster is stuck if
+ * even its upper bound is negligible beside another's lower one. */
 #include "adapt/warmup/stuck_chains.h"
 
 #include <assert.h>
@@ -11,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "adapt/pooled.h"
+#include "adapt/cluster_stats.h"
 #include "base/console.h"
 #include "base/minmax.h"
 
@@ -29,74 +27,32 @@ static const double max_cost = 16.0, room_factor = 10.0;
 /* Each donor is broadcast, and each warning is a reduction. */
 enum { MAX_DONORS = 8, MAX_WARNINGS = 8 };
 
-typedef struct {
-    double low, high; /* infinite where nothing is known */
-} bounds;
-
-static bool has_edges(const leap_cluster *cluster)
-{
-    int64_t counts[2] = {0, 0};
-    for (LEAP_EACH_MEMBER(stats, cluster)) {
-        counts[0] += stats->chain->state->adaptation.n_divergent;
-        counts[1] += stats->chain->state->adaptation.n_iterations;
-    }
-    leap_groups_count(cluster->sync, counts, 2);
-    return (double)counts[0] > max_divergent * (double)counts[1];
-}
-
-/* The variances, and then the squared offset from the cluster's centre. */
-static void find_entropy_terms(const leap_chain_stats *member, int64_t i, const void *centre,
-                               double *terms)
-{
-    const double offset = member->mean[i] - ((const double *)centre)[i];
-    leap_find_variance_terms(member, i, NULL, terms);
-    terms[LEAP_N_VARIANCES] = (double)member->count * offset * offset;
-}
-
-/* Both lack one constant, which is the same for every cluster. */
-static bounds bound_entropy(const leap_cluster *cluster)
-{
-    const leap_sync_point *sync = cluster->sync;
-    const int64_t n = sync->settings->n_parameters, first = leap_shards_first_counted(sync);
-    const double n_records = (double)cluster->n_records;
-    double logs[2] = {0.0, 0.0};
-    leap_sweep sweep =
-        leap_sweep_begin(cluster, n, LEAP_N_VARIANCES + 1, find_entropy_terms, cluster->centre);
-    for (int64_t i = 0; i < n; i++) {
-        const double *sums = leap_sweep_next(&sweep);
-        if (i < first)
-            continue;
-        const double within = sums[LEAP_OF_DRAWS] / n_records;
-        const double information = (sums[LEAP_OF_GRADIENTS] + sums[LEAP_SQUARED_SLOPE]) / n_records;
-        logs[0] += leap_same_log(fmin(within, 1.0 / information));
-        logs[1] += leap_same_log(within + sums[LEAP_N_VARIANCES] / n_records);
-    }
-    leap_shards_sum(sync, logs, 2);
-    return (bounds){0.5 * logs[0], 0.5 * logs[1]};
-}
-
-static bounds bound_log_mass(const leap_cluster *cluster)
+/* They are infinite where nothing is known. */
+static leap_bounds bound_log_mass(const leap_cluster *cluster)
 {
     if (!cluster->is_stationary)
-        return (bounds){-INFINITY, INFINITY};
-    const bounds entropy = bound_entropy(cluster);
+        return (leap_bounds){-INFINITY, INFINITY};
+    const leap_bounds entropy = cluster->entropy;
     const double lp = cluster->mean_lp, ess = leap_cluster_min_ess(cluster);
+    const bool has_edges =
+        (double)cluster->epoch.n_divergent > max_divergent * (double)cluster->epoch.n_iterations;
     /* The logarithm of a sample's standard deviation is too low by about 1 / ESS, which adds up
      * over the parameters. This allows for twice that, and for the random errors. */
     const double ratio = (double)leap_count_all(cluster->sync->settings) / fmax(ess, min_ess);
     const double error = 2.0 * ratio + 3.0 * sqrt(ratio);
-    return (bounds){has_edges(cluster) ? -INFINITY : lp + entropy.low - error,
-                    ess < min_ess ? INFINITY : lp + entropy.high + error};
+    return (leap_bounds){has_edges ? -INFINITY : lp + entropy.low - error,
+                         ess < min_ess ? INFINITY : lp + entropy.high + error};
 }
 
 /* In a mode of its own, a chain's mean gradient is 0. On a narrow ridge that leads to the best
- * cluster it can seem to have mixed, since each parameter then varies mostly across the ridge. */
+ * cluster it can seem to have mixed, since each parameter then varies mostly across the ridge.
+ * Only its root can tell. */
 static bool is_on_slope(const leap_cluster *cluster, const leap_chain_stats *best)
 {
     const leap_sync_point *sync = cluster->sync;
     const leap_chain_stats *own = leap_cluster_first(cluster);
     if (!own)
-        return leap_groups_any(sync, false);
+        return false;
     double *slopes = LEAP_NEW(sync->arena, double, (size_t)own->count);
     for (int64_t k = 0; k < own->count; k++) {
         const double *gradient = leap_chain_stats_gradient(own, k);
@@ -109,8 +65,7 @@ static bool is_on_slope(const leap_cluster *cluster, const leap_chain_stats *bes
         mean += slopes[k] / (double)own->count;
         squares += slopes[k] * slopes[k] / (double)own->count;
     }
-    return leap_groups_any(sync, mean * mean * (double)own->count >
-                                     max_z * max_z * (squares - mean * mean));
+    return mean * mean * (double)own->count > max_z * max_z * (squares - mean * mean);
 }
 
 /* A gradient takes as long as its solvers, if it has any. */
@@ -135,6 +90,7 @@ static double bound_unmixed(const leap_sync_point *sync, const leap_chain_stats 
     return peak + log_room;
 }
 
+/* Over this group's members. */
 static double bound_unmixed_cluster(const leap_cluster *cluster, const leap_chain_stats *best,
                                     double best_cost)
 {
@@ -143,7 +99,6 @@ static double bound_unmixed_cluster(const leap_cluster *cluster, const leap_chai
         log_mass = fmax(log_mass, measure_cost(own) < max_cost * best_cost
                                       ? INFINITY
                                       : bound_unmixed(cluster->sync, own, best));
-    leap_groups_max(cluster->sync, &log_mass, 1);
     return log_mass;
 }
 
@@ -207,13 +162,13 @@ static void give_place(const rescue *r, int64_t k)
         source = takes_donor(r, c, k) ? &sync->chains[c] : NULL;
     if (!leap_groups_any(sync, source != NULL))
         return;
-    const int home = leap_sync_point_find_group(sync, r->donors[k]);
-    if (leap_comm_rank(sync->groups) == home)
+    const int root = leap_sync_point_find_group(sync, r->donors[k]);
+    if (leap_comm_rank(sync->groups) == root)
         source = &sync->chains[r->donors[k] - id_of(sync->chains)];
     const size_t n_bytes = (size_t)leap_chain_resting_length(sync->settings) * sizeof(double);
     leap_chain_state given = *(source ? source : sync->chains)->state;
-    leap_groups_broadcast(sync, &given, sizeof given, home);
-    leap_groups_broadcast(sync, source ? source->vectors : NULL, n_bytes, home);
+    leap_groups_broadcast(sync, &given, sizeof given, root);
+    leap_groups_broadcast(sync, source ? source->vectors : NULL, n_bytes, root);
     for (int64_t c = 0; source && c < sync->n_chains; c++) {
         const leap_chain *chain = &sync->chains[c];
         if (!takes_donor(r, c, k))
@@ -227,34 +182,64 @@ static void give_place(const rescue *r, int64_t k)
     }
 }
 
-bool leap_stuck_chains_restart(const leap_sync_point *sync, const leap_clusters *all)
+/* One reduction, which in most runs spares all the others. */
+static bool may_any_be_stuck(const leap_clusters *all)
 {
-    if (all->n_all < 2)
-        return false;
-    double *lows = LEAP_NEW(sync->arena, double, (size_t)(2 * all->count));
-    double *highs = lows + all->count;
-    for (int64_t i = 0; i < all->count; i++) {
-        const bounds log_mass = bound_log_mass(&all->clusters[i]);
-        lows[i] = log_mass.low;
-        highs[i] = log_mass.high;
+    enum { LOW, MINUS_HIGH, COST, MINUS_COST, N_VALUES };
+    double most[N_VALUES] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+    for (int64_t i = 0; all->n_all > 1 && i < all->count; i++) {
+        const leap_bounds log_mass = bound_log_mass(&all->clusters[i]);
+        most[LOW] = fmax(most[LOW], log_mass.low);
+        most[MINUS_HIGH] = fmax(most[MINUS_HIGH], -log_mass.high);
+        for (LEAP_EACH_MEMBER(member, &all->clusters[i])) {
+            most[COST] = fmax(most[COST], measure_cost(member));
+            most[MINUS_COST] = fmax(most[MINUS_COST], -measure_cost(member));
+        }
     }
-    const leap_winner best = leap_clusters_elect(sync, all, lows);
-    if (best.score == -INFINITY)
-        return false;
-    double best_cost = best.first.chain ? measure_cost(&best.first) : 0.0;
-    leap_groups_max(sync, &best_cost, 1);
-    rescue r = {sync, .gaps = LEAP_NEW(sync->arena, double, (size_t)sync->n_chains)};
+    leap_groups_max(all->sync, most, N_VALUES);
+    return most[LOW] > -INFINITY &&
+           (most[LOW] + most[MINUS_HIGH] > min_gap || most[COST] >= max_cost * -most[MINUS_COST]);
+}
+
+/* Fills the rescue's gaps, and counts this group's stuck chains. */
+static int64_t find_gaps(const rescue *r, const leap_clusters *all, const leap_winner *best)
+{
+    double best_cost = best->first.chain ? measure_cost(&best->first) : 0.0;
+    leap_groups_max(r->sync, &best_cost, 1);
+    struct mixing {
+        double is_unmixed, high;
+    } *found = LEAP_NEW(r->sync->arena, struct mixing, (size_t)all->count);
+    for (int64_t i = 0; i < all->count; i++) {
+        const leap_cluster *cluster = &all->clusters[i];
+        if (cluster != best->cluster)
+            found[i] = (struct mixing){isinf(bound_log_mass(cluster).high) ||
+                                           is_on_slope(cluster, &best->first),
+                                       bound_unmixed_cluster(cluster, &best->first, best_cost)};
+    }
+    leap_groups_max(r->sync, (double *)found, 2 * all->n_pooled);
     int64_t n_stuck = 0;
     for (int64_t i = 0; i < all->count; i++) {
         const leap_cluster *cluster = &all->clusters[i];
-        if (cluster == best.cluster)
-            continue;
-        if (isinf(highs[i]) || is_on_slope(cluster, &best.first))
-            highs[i] = bound_unmixed_cluster(cluster, &best.first, best_cost);
-        const double gap = best.score - highs[i];
-        for (int64_t k = 0; gap > min_gap && k < cluster->n_members; k++, n_stuck++)
-            r.gaps[cluster->members[k].chain - sync->chains] = gap;
+        const double gap = best->score - (found[i].is_unmixed > 0.0 ? found[i].high
+                                                                    : bound_log_mass(cluster).high);
+        for (int64_t k = 0; cluster != best->cluster && gap > min_gap && k < cluster->n_members;
+             k++, n_stuck++)
+            r->gaps[cluster->members[k].chain - r->sync->chains] = gap;
     }
+    return n_stuck;
+}
+
+bool leap_stuck_chains_restart(const leap_clusters *all)
+{
+    const leap_sync_point *sync = all->sync;
+    if (!may_any_be_stuck(all))
+        return false;
+    double *lows = LEAP_NEW(sync->arena, double, (size_t)all->count);
+    for (int64_t i = 0; i < all->count; i++)
+        lows[i] = bound_log_mass(&all->clusters[i]).low;
+    const leap_winner best = leap_clusters_elect(all, lows);
+    rescue r = {sync, .gaps = LEAP_NEW(sync->arena, double, (size_t)sync->n_chains)};
+    int64_t n_stuck = find_gaps(&r, all, &best);
     leap_groups_count(sync, &n_stuck, 1);
     if (n_stuck == 0)
         return false;

@@ -6,8 +6,7 @@
 #include "adapt/chain_cluster.h"
 
 /* Collective. Moves each such chain to a chain of the heaviest cluster, with a warning. True if
- * there was one.
- */
-bool leap_stuck_chains_restart(const leap_sync_point *sync, const leap_clusters *all);
+ * there was one. Where there are several clusters, their mixing must have been measured. */
+bool leap_stuck_chains_restart(const leap_clusters *all);
 
 #endif

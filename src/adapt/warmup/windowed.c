@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "adapt/cluster_stats.h"
 #include "adapt/coordinates.h"
 #include "adapt/dynamics.h"
 #include "adapt/metric.h"
-#include "adapt/pooled.h"
 #include "adapt/warmup/step_size.h"
 #include "adapt/warmup/stuck_chains.h"
 #include "base/minmax.h"
@@ -125,7 +125,7 @@ static bool has_mixed(const leap_cluster *cluster, double needed)
         return leap_cluster_min_ess(cluster) >= needed;
     if (leap_cluster_count_shown(cluster) < LEAP_TELLING_RECORDS)
         return false;
-    const leap_least_ess ess = leap_cluster_ess(cluster);
+    const leap_least_ess ess = cluster->ess;
     const int64_t n_shared = leap_count_shared(settings);
     return fmin(allow_for_chance(cluster, ess.shared, n_shared),
                 allow_for_chance(cluster, ess.local, leap_count_all(settings) - n_shared)) >=
@@ -137,16 +137,8 @@ static bool has_mixed(const leap_cluster *cluster, double needed)
 static bool has_converged(const leap_cluster *cluster)
 {
     const leap_sync_point *sync = cluster->sync;
-    if (!cluster->is_stationary || sync->iteration < MIN_JUDGED_ITERATIONS)
+    if (!cluster->is_stationary)
         return false;
-    int64_t n_cut = 0, n_iterations = 0;
-    for (LEAP_EACH_MEMBER(member, cluster)) {
-        const leap_chain_state *state = member->chain->state;
-        n_cut += state->depth_limit < sync->settings->max_depth ? state->adaptation.n_at_limit : 0;
-        n_iterations += state->adaptation.n_iterations;
-    }
-    leap_groups_count(sync, &n_cut, 1);
-    leap_groups_count(sync, &n_iterations, 1);
     /* A short history cannot show as much. Many chains must each have forgotten their starts. */
     const double n_members = (double)cluster->n_all_members;
     const double needed = fmax(fmin(cluster->is_curved ? curved_ess : needed_ess,
@@ -156,7 +148,7 @@ static bool has_converged(const leap_cluster *cluster)
     const int64_t n_each = leap_min(MAX_AWAITED_EACH, sync->settings->n_history);
     const int64_t n_awaited = leap_min(leap_min(2 * leap_count_shared(sync->settings), MAX_AWAITED),
                                        cluster->n_all_members * n_each);
-    return 10 * n_cut <= n_iterations &&
+    return 10 * cluster->epoch.n_cut <= cluster->epoch.n_iterations &&
            (sync->settings->max_rank == 0 || cluster->n_records >= n_awaited) &&
            has_mixed(cluster, needed);
 }
@@ -164,7 +156,6 @@ static bool has_converged(const leap_cluster *cluster)
 static void learn(const leap_cluster *cluster, bool has_new_coordinates)
 {
     const leap_sync_point *sync = cluster->sync;
-    leap_metric_fit(cluster);
     if (sync->options->target_accept == 0.0 && !leap_dynamics_has_tried(sync))
         leap_step_size_raise_target(cluster);
     for (LEAP_EACH_MEMBER(member, cluster)) {
@@ -185,9 +176,10 @@ void leap_windowed_adapt(const leap_sync_point *sync)
     const bool is_ending = sync->chains[0].state->adaptation.is_ending;
     const bool has_tried = leap_dynamics_has_tried(sync);
     const bool has_new_coordinates = !is_ending && !has_tried && leap_coordinates_adapt(sync);
-    leap_clusters all = {0};
-    if (sync->iteration > 1)
-        all = leap_clusters_form(sync);
+    const bool is_judged = !is_ending && sync->iteration >= MIN_JUDGED_ITERATIONS;
+    const leap_clusters all =
+        sync->iteration > 1 ? leap_clusters_form(sync) : (leap_clusters){.sync = sync};
+    leap_clusters_measure(&all, is_judged && (sync->options->ends_when_converged || all.n_all > 1));
     for (int64_t i = 0; i < all.count; i++)
         leap_step_size_pool(&all.clusters[i]);
     if (is_ending) {
@@ -196,14 +188,15 @@ void leap_windowed_adapt(const leap_sync_point *sync)
     }
     if (has_tried)
         leap_dynamics_end_trial(sync, &all);
-    bool is_done = sync->options->ends_when_converged && !has_new_coordinates;
+    leap_metric_fit(&all);
+    const bool may_end = is_judged && sync->options->ends_when_converged && !has_new_coordinates;
+    bool is_done = may_end;
     for (int64_t i = 0; i < all.count; i++) {
         learn(&all.clusters[i], has_new_coordinates);
         is_done = is_done && has_converged(&all.clusters[i]);
     }
-    is_done = !leap_groups_any(sync, !is_done);
-    const bool has_restarted =
-        sync->iteration >= MIN_JUDGED_ITERATIONS && leap_stuck_chains_restart(sync, &all);
+    is_done = may_end && !leap_groups_any(sync, !is_done);
+    const bool has_restarted = is_judged && leap_stuck_chains_restart(&all);
     begin_epoch(sync, &all, has_tried || (is_done && !has_restarted), has_tried);
 }
 

@@ -1,4 +1,4 @@
-#include "adapt/post.h"
+#include "adapt/router.h"
 
 #include <math.h>
 #include <string.h>
@@ -7,53 +7,53 @@
 #include "base/minmax.h"
 #include "mpi/exchange.h"
 
-void leap_post_add(leap_post *post, leap_parcel parcel)
+void leap_router_add(leap_router *router, leap_packet packet)
 {
-    LEAP_APPEND(post->sync->arena, post->parcels, post->count, parcel);
+    LEAP_APPEND(router->sync->arena, router->packets, router->count, packet);
 }
 
-double *leap_post_add_new(leap_post *post, int group, int64_t place)
+double *leap_router_add_new(leap_router *router, int group, int64_t place)
 {
-    double *values = LEAP_NEW(post->sync->arena, double, (size_t)post->n_values);
-    leap_post_add(post, (leap_parcel){group, group, place, place + 1, values});
+    double *values = LEAP_NEW(router->sync->arena, double, (size_t)router->n_values);
+    leap_router_add(router, (leap_packet){group, group, place, place + 1, values});
     return values;
 }
 
-/* As it travels: the parcel, and then its values. */
-static size_t packed_bytes(const leap_post *post)
+/* As it travels: the packet, and then its values. */
+static size_t packed_bytes(const leap_router *router)
 {
-    return sizeof(leap_parcel) + (size_t)post->n_values * sizeof(double);
+    return sizeof(leap_packet) + (size_t)router->n_values * sizeof(double);
 }
 
-/* Whether the parcel is for the group `to`, or for one beyond it in the direction of the shift. */
-static bool is_bound(const leap_parcel *parcel, int to, int shift)
+/* Whether the packet is for the group `to`, or for one beyond it in the direction of the shift. */
+static bool is_bound(const leap_packet *packet, int to, int shift)
 {
-    return shift > 0 ? parcel->last_group >= to : parcel->first_group <= to;
+    return shift > 0 ? packet->last_group >= to : packet->first_group <= to;
 }
 
 /* One exchange. A rank that runs out of memory goes on with nothing to send and drops what it gets,
  * so that one check after all the exchanges is enough. */
 typedef struct {
-    leap_post *post;
+    leap_router *router;
     int to, shift;
     char *sent, *received;
     size_t n_sent, n_received;
 } exchange;
 
-/* Packs the parcels that are bound that way, and keeps what is left of them for nearer groups. */
+/* Packs the packets that are bound that way, and keeps what is left of them for nearer groups. */
 static void pack(void *context)
 {
     exchange *x = context;
-    leap_post *post = x->post;
+    leap_router *router = x->router;
     const int to = x->to, shift = x->shift;
     size_t n_bytes = 0;
-    for (int64_t k = 0; k < post->count; k++)
-        n_bytes += is_bound(&post->parcels[k], to, shift) ? packed_bytes(post) : 0;
-    char *packed = x->sent = leap_arena_alloc(post->sync->arena, n_bytes, 1);
+    for (int64_t k = 0; k < router->count; k++)
+        n_bytes += is_bound(&router->packets[k], to, shift) ? packed_bytes(router) : 0;
+    char *packed = x->sent = leap_arena_alloc(router->sync->arena, n_bytes, 1);
     x->n_sent = n_bytes;
     int64_t n_kept = 0;
-    for (int64_t k = 0; k < post->count; k++) {
-        leap_parcel kept = post->parcels[k], sent = kept;
+    for (int64_t k = 0; k < router->count; k++) {
+        leap_packet kept = router->packets[k], sent = kept;
         if (is_bound(&kept, to, shift)) {
             if (shift > 0) {
                 sent.first_group = (int)leap_max(sent.first_group, to);
@@ -63,37 +63,37 @@ static void pack(void *context)
                 kept.first_group = to + 1;
             }
             memcpy(packed, &sent, sizeof sent);
-            memcpy(packed + sizeof sent, sent.values, packed_bytes(post) - sizeof sent);
-            packed += packed_bytes(post);
+            memcpy(packed + sizeof sent, sent.values, packed_bytes(router) - sizeof sent);
+            packed += packed_bytes(router);
         }
         if (kept.first_group <= kept.last_group)
-            post->parcels[n_kept++] = kept;
+            router->packets[n_kept++] = kept;
     }
-    post->count = n_kept;
+    router->count = n_kept;
 }
 
 static void make_room(void *context)
 {
     exchange *x = context;
-    x->received = leap_arena_alloc(x->post->sync->arena, x->n_received, 1);
+    x->received = leap_arena_alloc(x->router->sync->arena, x->n_received, 1);
 }
 
 static void unpack(void *context)
 {
     const exchange *x = context;
-    for (size_t done = 0; done < x->n_received; done += packed_bytes(x->post)) {
-        leap_parcel *parcel = (leap_parcel *)(x->received + done);
-        parcel->values = (const double *)(parcel + 1);
-        leap_post_add(x->post, *parcel);
+    for (size_t done = 0; done < x->n_received; done += packed_bytes(x->router)) {
+        leap_packet *packet = (leap_packet *)(x->received + done);
+        packet->values = (const double *)(packet + 1);
+        leap_router_add(x->router, *packet);
     }
 }
 
-static leap_status shift_parcels(leap_post *post, int shift, leap_status st, leap_error *err)
+static leap_status shift_packets(leap_router *router, int shift, leap_status st, leap_error *err)
 {
-    const leap_sync_point *sync = post->sync;
+    const leap_sync_point *sync = router->sync;
     const int rank = leap_comm_rank(sync->groups), size = leap_comm_size(sync->groups);
     const int to = rank + shift, from = rank - shift;
-    exchange x = {post, to, .shift = shift};
+    exchange x = {router, to, .shift = shift};
     st = st == LEAP_OK ? leap_arena_run(sync->arena, pack, &x, err) : st;
     leap_comm_exchange(sync->groups, to, &x.n_sent, to >= 0 && to < size ? sizeof x.n_sent : 0,
                        from, &x.n_received, from >= 0 && from < size ? sizeof x.n_received : 0);
@@ -110,25 +110,25 @@ static leap_status shift_parcels(leap_post *post, int shift, leap_status st, lea
     return st == LEAP_OK ? leap_arena_run(sync->arena, unpack, &x, err) : st;
 }
 
-/* After the shifts by some distance, each parcel is nearer than that to all of its groups. */
-void leap_post_deliver(leap_post *post)
+/* After the shifts by some distance, each packet is nearer than that to all of its groups. */
+void leap_router_deliver(leap_router *router)
 {
-    const leap_sync_point *sync = post->sync;
+    const leap_sync_point *sync = router->sync;
     const int rank = leap_comm_rank(sync->groups);
     double furthest[2] = {0.0, 0.0}; /* up and down */
-    for (const leap_parcel *parcel = post->parcels; parcel < post->parcels + post->count;
-         parcel++) {
-        furthest[0] = fmax(furthest[0], parcel->last_group - rank);
-        furthest[1] = fmax(furthest[1], rank - parcel->first_group);
+    for (const leap_packet *packet = router->packets; packet < router->packets + router->count;
+         packet++) {
+        furthest[0] = fmax(furthest[0], packet->last_group - rank);
+        furthest[1] = fmax(furthest[1], rank - packet->first_group);
     }
     leap_groups_max(sync, furthest, 2);
     leap_status st = LEAP_OK;
     leap_error err;
     for (int distance = 1 << 30; distance > 0; distance /= 2) {
         if (distance <= furthest[0])
-            st = shift_parcels(post, distance, st, &err);
+            st = shift_packets(router, distance, st, &err);
         if (distance <= furthest[1])
-            st = shift_parcels(post, -distance, st, &err);
+            st = shift_packets(router, -distance, st, &err);
     }
     if (st != LEAP_OK)
         leap_arena_abandon(sync->arena, st, "%s", err.message);

@@ -1,17 +1,17 @@
-#include "adapt/witnesses.h"
+#include "adapt/validation.h"
 
-#include "adapt/pooled.h"
-#include "adapt/post.h"
+#include "adapt/sweep.h"
+#include "base/minmax.h"
 #include "kernels/sampler/team.h"
 #include "reparam/convert.h"
 
 /* No chain is added once there are this many. */
 enum { ENOUGH_RECORDS = 400 };
 
-leap_witnesses leap_witnesses_choose(const leap_sync_point *sync)
+leap_validation leap_validation_choose(const leap_sync_point *sync)
 {
     leap_chain_stats *members = LEAP_NEW(sync->arena, leap_chain_stats, (size_t)sync->n_chains);
-    leap_witnesses w = {.chains = {sync, .members = members}};
+    leap_validation w = {.chains = {sync, .members = members}};
     int64_t n_stationary = 0;
     for (int64_t c = 0; sync->iteration > 1 && c < sync->n_chains; c++) {
         members[n_stationary] = leap_chain_stats_find(&sync->chains[c]);
@@ -76,37 +76,45 @@ static double measure_member(const conversion *c, leap_chain_stats *member, doub
     return squares;
 }
 
-/* Sends n_values for each of this group's records to the first group. */
-static leap_post send_to_first(const leap_witnesses *w, const double *values, int64_t n_values)
+/* Room for n_values for each record from this group's first on. */
+static double *make_room(const leap_validation *v, leap_prober *prober, int64_t n_values)
 {
-    leap_post post = {w->chains.sync, .n_values = n_values};
-    int64_t place = w->n_earlier;
-    for (LEAP_EACH_MEMBER(member, &w->chains)) {
-        for (int64_t k = 0; k < member->count; k++, place++, values += n_values)
-            leap_post_add(&post, (leap_parcel){0, 0, place, place + 1, values});
-    }
-    leap_post_deliver(&post);
-    return post;
+    return leap_prober_array(prober, n_values * leap_max(v->chains.n_records - v->n_earlier, 0));
 }
 
-static int64_t count_own(const leap_witnesses *w)
+/* Appends the later groups' values to this one's along a binomial tree, so that the first has them
+ * all. Groups beyond the last record take no part. It must follow a check. */
+static void gather(const leap_validation *v, double *values, int64_t n_values)
 {
+    leap_comm *groups = v->chains.sync->groups;
+    const int rank = leap_comm_rank(groups);
+    const int64_t n_left = v->chains.n_records - v->n_earlier;
+    const size_t n_bytes = (size_t)n_values * sizeof *values;
     int64_t count = 0;
-    for (LEAP_EACH_MEMBER(member, &w->chains))
+    for (LEAP_EACH_MEMBER(member, &v->chains))
         count += member->count;
-    return count;
+    for (int distance = 1; count < n_left && (rank & distance) == 0; distance *= 2) {
+        int64_t n_more = 0;
+        leap_comm_receive(groups, &n_more, sizeof n_more, rank + distance);
+        leap_comm_receive(groups, values + count * n_values, (size_t)n_more * n_bytes,
+                          rank + distance);
+        count += n_more;
+    }
+    if (rank > 0 && n_left > 0) {
+        leap_comm_send(groups, &count, sizeof count, rank & (rank - 1));
+        leap_comm_send(groups, values, (size_t)count * n_bytes, rank & (rank - 1));
+    }
 }
 
-leap_appearance leap_witnesses_measure(leap_witnesses *witnesses, leap_prober *prober,
-                                       leap_stored_transform transform)
+leap_appearance leap_validation_measure(leap_validation *validation, leap_prober *prober,
+                                        leap_stored_transform transform)
 {
-    leap_cluster *chains = &witnesses->chains;
+    leap_cluster *chains = &validation->chains;
     const leap_sync_point *sync = chains->sync;
     const int64_t n = prober->n, m = chains->n_records;
     const conversion c = {sync, transform, leap_prober_array(prober, 2 * (2 * n + 1))};
-    double *copies = leap_cost_needs_deviations(prober, m)
-                         ? leap_prober_array(prober, 2 * n * count_own(witnesses))
-                         : NULL;
+    double *copies =
+        leap_cost_needs_deviations(prober, m) ? make_room(validation, prober, 2 * n) : NULL;
     leap_tally errors = leap_tally_begin(sync, 1);
     for (int64_t k = 0, done = 0; k < chains->n_members; done += chains->members[k++].count) {
         const double squares =
@@ -115,8 +123,8 @@ leap_appearance leap_witnesses_measure(leap_witnesses *witnesses, leap_prober *p
     }
     leap_appearance a = {n, .variances = c.records}; /* which have been used */
     a.abnormality = leap_tally_finish(&errors)[0] / (double)(prober->n_all * m);
-    leap_sweep sweep =
-        leap_sweep_begin(chains, n, LEAP_N_VARIANCES, leap_find_variance_terms, NULL);
+    leap_sweep sweep = leap_sweep_begin(leap_clusters_of_one(chains), n, LEAP_N_VARIANCES,
+                                        leap_find_variance_terms, NULL);
     for (int64_t i = 0; i < n; i++) {
         const double *sums = leap_sweep_next(&sweep);
         a.variances[i] = sums[LEAP_OF_DRAWS] / (double)m;
@@ -124,22 +132,20 @@ leap_appearance leap_witnesses_measure(leap_witnesses *witnesses, leap_prober *p
     }
     if (!copies)
         return a;
-    const leap_post post = send_to_first(witnesses, copies, 2 * n);
-    a.deviations = leap_matrix_over(leap_prober_array(prober, 2 * n * post.count), (int)(2 * n),
-                                    (int)post.count);
-    for (const leap_parcel *parcel = post.parcels; parcel < post.parcels + post.count; parcel++)
-        leap_team_copy(&LEAP_AT(a.deviations, 0, parcel->first_place), parcel->values, 2 * n);
+    gather(validation, copies, 2 * n);
+    if (leap_comm_rank(sync->groups) == 0)
+        a.deviations = leap_matrix_over(copies, (int)(2 * n), (int)m);
     return a;
 }
 
-const double *leap_witnesses_list_hypers(const leap_witnesses *witnesses, leap_prober *prober,
-                                         leap_stored_transform transform)
+const double *leap_validation_list_hypers(const leap_validation *validation, leap_prober *prober,
+                                          leap_stored_transform transform)
 {
-    const leap_structure *s = witnesses->chains.sync->structure;
+    const leap_structure *s = validation->chains.sync->structure;
     const int64_t n = prober->n, n_values = 2 * (int64_t)s->n_hypers;
     double *record = leap_prober_array(prober, 2 * n + 1);
-    double *own = leap_prober_array(prober, n_values * count_own(witnesses)), *next = own;
-    for (LEAP_EACH_MEMBER(member, &witnesses->chains)) {
+    double *values = make_room(validation, prober, n_values), *next = values;
+    for (LEAP_EACH_MEMBER(member, &validation->chains)) {
         for (int64_t k = 0; k < member->count; k++) {
             leap_convert_record(member->chain, prober->shards, transform, member->first + k,
                                 record);
@@ -149,11 +155,7 @@ const double *leap_witnesses_list_hypers(const leap_witnesses *witnesses, leap_p
             }
         }
     }
-    const leap_post post = send_to_first(witnesses, own, n_values);
-    double *values = leap_prober_array(prober, n_values * post.count);
-    for (const leap_parcel *parcel = post.parcels; parcel < post.parcels + post.count; parcel++) {
-        for (int64_t j = 0; j < n_values; j++)
-            values[j * post.count + parcel->first_place] = parcel->values[j];
-    }
+    leap_sync_point_check(validation->chains.sync);
+    gather(validation, values, n_values);
     return values;
 }

@@ -63,6 +63,7 @@ static const pass passes[] = {
      .then = {"simplify", "split-target", "licm"}},
     {"drop-derivatives-of-data", PROGRAM, .run = leap_drop_derivatives_of_data},
     {"stage", PROGRAM | OPTIMISES, .run = leap_stage},
+    {"stage-draw-sizes", PROGRAM | OPTIMISES, .run = leap_stage_draw_sizes},
     {"interchange", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_interchange, .then = {"licm"}},
     {"make-scans", PROGRAM | OPTIMISES | REPEATS, .rewrite = leap_make_scans,
      .then = {"simplify", "fuse", "licm"}},

@@ -30,6 +30,7 @@ class Case:
     reference: Callable[[Any, Any], tuple[Any, dict[str, Any]]]
     local: str
     collectives: str = ""  # the kinds that the density has
+    gathered: str = ""  # to write a draw
 
     def split(self, d: Any, point: Any = None) -> tuple[Any, int]:
         """The point's variables by name, and how long a point is."""
@@ -86,7 +87,11 @@ def crossed(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     mean = (ability + slope[0] + d.w)[d.person - 1] * d.x + slope[1, d.person - 1] - p.b[d.item - 1]
     mean = mean + np.r_[0, d.y[:-1]] + 0.01 * np.arange(1, d.N + 1)
     priors = np.sum(p.ability) + normal(ability) + normal(slope)
-    return priors + normal(d.y - mean), {"fitted": ability[d.person - 1] * d.x}
+    return priors + normal(d.y - mean), {
+        "fitted": ability[d.person - 1] * d.x,
+        "gap": slope[1, d.rival - 1] - slope[:, d.person - 1].sum(0),
+        "spread": np.sum((ability[d.rival - 1] - ability[-1]) ** 2),
+    }
 
 
 def helmert(free: Any) -> Any:
@@ -105,7 +110,8 @@ def neighbours(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
 def walk(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     level = p.level
     density = normal(level[0] - p.a) + normal(level[2:] - 2 * level[1:-1] + level[:-2])
-    return density + normal(d.y - level[:, 0]) + normal(level[-1, 1] * level[1, 0]), {}
+    density += normal(d.y - level[:, 0]) + normal(level[-1, 1] * level[1, 0])
+    return density, {"end": level[-1], "steps": np.diff(level, axis=0)}
 
 
 def sums(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
@@ -142,7 +148,9 @@ def recurrences(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     level = recur(p.a, np.r_[p.b, (p.b - p.a * p.b + p.z)[1:]])
     errors = recur(-p.b, d.y - p.a * d.x)
     density = normal(back - d.y) + normal(back[0]) + normal(level - d.x) + normal(errors)
-    return density + normal(np.r_[0, errors[:-1]] * d.x), {}
+    smooth = recur(np.tanh(d.x), p.z * d.w[d.person - 1], p.b)
+    values = {"total": np.cumsum(p.z), "smooth": smooth, "state": smooth[-1]}
+    return density + normal(np.r_[0, errors[:-1]] * d.x), values
 
 
 def slices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
@@ -168,6 +176,7 @@ CASES = {
         "a z:N s v:N b",
         bounded,
         "z v",
+        gathered="z",
     ),
     "matrices along either axis": Case(
         """parameters {
@@ -200,7 +209,11 @@ CASES = {
                           + slopes[2, person[n]] - b[item[n]] + (n > 1 ? y[n - 1] : 0)
                           + 0.01 * n, 1);
         }
-        generated quantities { vector[N] fitted = ability[person] .* x; }""",
+        generated quantities {
+          vector[N] fitted = ability[person] .* x, gap;
+          for (n in 1:N) gap[n] = slopes[2, rival[n]] - sum(slopes[:, person[n]]);
+          real spread = sum(square(ability[rival] - ability[J]));
+        }""",
         "ability:J b:I slopes:J:2",
         crossed,
         "ability slopes",
@@ -230,6 +243,11 @@ CASES = {
           for (n in 3:N) level[n] ~ normal(2 * level[n - 1] - level[n - 2], 1);
           for (n in 1:N) y[n] ~ normal(level[n, 1], 1);
           target += -0.5 * square(level[N, 2] * level[2, 1]);
+        }
+        generated quantities {
+          vector[2] end = level[N];
+          array[N - 1] vector[2] steps;
+          for (n in 2:N) steps[n - 1] = level[n] - level[n - 1];
         }""",
         "a level:N:2",
         walk,
@@ -297,6 +315,14 @@ CASES = {
             target += -0.5 * square(error * x[n]);
             error = y[n] - (a * x[n] + b * error);
             error ~ std_normal();
+          }
+        }
+        generated quantities {
+          vector[N] total = cumulative_sum(z), smooth;
+          real state = b;
+          for (n in 1:N) {
+            state = tanh(x[n]) * state + z[n] * w[person[n]];
+            smooth[n] = state;
           }
         }""",
         "a b z:N",

@@ -64,6 +64,8 @@ def test_explain_names_the_local_parameters(tmp_path, name):
     kinds = re.findall(r"^    .*: an? (exchange|scan|all-reduce) of", text, re.MULTILINE)
     assert set(kinds) == set(case.collectives.split()), text
     assert "every shard runs whole" not in text or "stays shared" in name, text
+    gathered = re.findall(r"^    (\w+) .* gathered to write", text, re.MULTILINE)
+    assert gathered == case.gathered.split(), text
 
 
 @pytest.mark.parametrize(("least", "expected"), [(0, []), (86, ["z", "v"]), (87, [])])
@@ -137,6 +139,23 @@ def test_a_shard_that_leaves_tells_only_its_neighbours(tmp_path):
     for result in (json.loads(done.stdout)[i] for i in (1, 4)):
         assert result["gradient"] == pytest.approx(-np.diff(np.r_[0, data.y[1:], 0]))
     assert "fatal 30" in run({}, {30: 0.5}, status=1).stderr
+
+
+def test_a_draw_that_fails_between_its_collectives(tmp_path):
+    program = """parameters { vector[N] z; } model { y ~ normal(z, 1); }
+    generated quantities {
+      for (n in 1:N) if (z[n] > 1) reject("early ", n);
+      vector[N] total = cumulative_sum(z), pair;
+      for (n in 1:N) if (total[n] < -1) reject("late ", n);
+      for (n in 1:N) pair[n] = total[N + 1 - n];
+    }"""
+    changes = [{40: 2, 2: -2}, {20: -2}, {30: 0.5}]
+    points = [[change.get(n, 0.0) for n in range(1, 44)] for change in changes]
+    arguments = [*files(tmp_path, DATA + program, vars(make_data(43, 11))), *at(tmp_path, points)]
+    done = leapshard("logp", *arguments, "--shards", 3, ranks=3, env=LOCAL)
+    assert re.findall(r": (early \d+|late \d+)", done.stderr) == ["early 40", "late 20"]
+    pairs = [result["values"]["pair"] for result in json.loads(done.stdout)]
+    assert pairs == [["NaN"] * 43] * 2 + [[0.5] * 14 + [0] * 29]
 
 
 def test_a_moved_row_fails_under_its_own_number(tmp_path):

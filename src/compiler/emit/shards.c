@@ -120,11 +120,13 @@ static void emit_scan(leap_emitter *e, const leap_node *scan)
                           : LEAP_TEXT(e, "!leap_scan_forward(%s)", arguments));
 }
 
+#define SOME_SHARD_HAS_FAILED \
+    "!context->runtime->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)"
+
 void leap_emit_agreement(leap_emitter *e, const leap_node *print)
 {
     if (!leap_ir_within(print, e->ir->write) || !e->ir->writes_rows_apart)
-        leap_emit_stop(e, "context->n_divided_loops > 0 && "
-                          "!context->runtime->reduce(context, LEAP_REDUCTION_SUM, true, NULL, 0)");
+        leap_emit_stop(e, "context->n_divided_loops > 0 && " SOME_SHARD_HAS_FAILED);
 }
 
 static void emit_stats(leap_emitter *e, const leap_node *step)
@@ -177,6 +179,9 @@ static const char *describe_hosting(const leap_emitter *e, const leap_node *node
 
 void leap_emit_shard_service(leap_emitter *e, const leap_node *node)
 {
+    if (node->op != LEAP_OP_REDUCE && leap_ir_is_collective(node) &&
+        leap_ir_within(node, e->ir->write))
+        leap_emit_stop(e, SOME_SHARD_HAS_FAILED);
     if (leap_ir_is_stats_step(node))
         emit_stats(e, node);
     else if (node->op == LEAP_OP_REDUCE)

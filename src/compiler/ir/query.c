@@ -191,6 +191,14 @@ bool leap_same_count(leap_node *first, leap_node *second)
     return leap_bare_count(first) == leap_bare_count(second);
 }
 
+bool leap_has_setup_sizes(const leap_node *entry, const leap_node *memory)
+{
+    for (int d = 0; d < memory->n_args; d++)
+        if (leap_ir_within(memory->args[d], entry))
+            return false;
+    return true;
+}
+
 bool leap_is_data_load(const leap_ir *ir, const leap_node *node)
 {
     return node->op == LEAP_OP_LOAD && node->args[0]->parent == &ir->setup;

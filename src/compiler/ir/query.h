@@ -33,7 +33,7 @@ bool leap_ir_runs_program(const leap_node *node);
 bool leap_ir_is_stats_step(const leap_node *node);
 /* Whether it is one of the operations for shards, or a step of the sufficient statistics. */
 bool leap_ir_is_shard_service(const leap_node *node);
-/* Whether the shards communicate in this statement of the density. */
+/* Whether the shards communicate in this statement of an entry point. */
 bool leap_ir_is_collective(const leap_node *node);
 /* The memory that the node reads or writes, or NULL. */
 leap_node *leap_ir_read_memory(const leap_node *node);
@@ -55,6 +55,8 @@ bool leap_has_divided_loop(leap_node *region);
 /* x, if the count is max(x, 0); otherwise the count. */
 leap_node *leap_bare_count(leap_node *count);
 bool leap_same_count(leap_node *first, leap_node *second);
+/* Whether the setup block computes all the sizes of a memory of the entry point. */
+bool leap_has_setup_sizes(const leap_node *entry, const leap_node *memory);
 /* Whether it loads from a memory of the setup block. */
 bool leap_is_data_load(const leap_ir *ir, const leap_node *node);
 /* Whether the statement reads data inside a loop. */

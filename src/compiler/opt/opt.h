@@ -45,7 +45,8 @@ bool leap_rematerialize(leap_ir *ir);
 /* Makes a loop that fills most of the rows of an array, as from 2 to N, run over all of them. */
 bool leap_align_loops(leap_ir *ir);
 
-/* On a CPU, takes one running sum or linear recurrence of the density out of its loop, as a SCAN.
+/* On a CPU, takes one running sum or linear recurrence of the density or a draw out of its loop, as
+ * a SCAN.
  */
 bool leap_make_scans(leap_ir *ir);
 
@@ -63,6 +64,9 @@ void leap_drop_derivatives_of_data(leap_ir *ir);
 
 /* Moves the density's work on data alone into the setup block, which runs once. */
 void leap_stage(leap_ir *ir);
+
+/* If a draw is to have scans and borders, moves there its arithmetic on the data's ints. */
+void leap_stage_draw_sizes(leap_ir *ir);
 
 /* Copies what the block does on data alone to the builder, leaving out the target and, unless
  * with_checks, the checks. `copies` receives each node's copy; it may hold some beforehand. */

@@ -15,7 +15,7 @@ enum { MAX_STEPS = 64 };
 
 typedef struct {
     leap_ir *ir;
-    leap_node *loop;
+    leap_node *entry, *loop;
     leap_node *state, *write; /* the memory that is carried, and the loop's one write to it */
     /* Its loads: of the previous iteration's value, of this one's, and in an array of what this
      * iteration's element held before. */
@@ -42,7 +42,8 @@ static bool find_state(recurrence *r, const leap_loop_deps *deps)
         return false;
     r->state = carried->memory;
     r->write = carried->first_write;
-    return r->state->type == LEAP_IR_REAL && r->state->varies & LEAP_BY_CHAIN &&
+    return r->state->type == LEAP_IR_REAL &&
+           (r->state->varies & LEAP_BY_CHAIN || r->entry == r->ir->write) &&
            r->state->n_args <= 1 && r->state->storage == LEAP_STORAGE_LOCAL &&
            r->write->parent == r->loop->body && !r->write->is_speculative;
 }
@@ -60,7 +61,7 @@ static bool take_rows_from(recurrence *r, const leap_node *access, int axis)
         arena, index, r->loop, sign < 0 ? leap_linear_plus(count, -1) : (leap_linear){0});
     const int64_t n_after = length.offset - count.offset - lowest.offset;
     if ((sign != 1 && sign != -1) || lowest.terms || !leap_linear_same_terms(length, count) ||
-        lowest.offset < 0 || n_after < 0 || leap_ir_within(size, r->ir->density))
+        lowest.offset < 0 || n_after < 0 || leap_ir_within(size, r->entry))
         return false;
     r->size = size;
     r->first = lowest.offset;
@@ -146,15 +147,45 @@ static bool is_affine(const recurrence *r, const leap_node *value, int *budget)
     return is;
 }
 
+/* Whether the loop computes the value by arithmetic on the state and on what it does not write. */
+static bool is_plain(const recurrence *r, const leap_loop_deps *deps, const leap_node *value,
+                     leap_node_map *seen)
+{
+    if (value == r->loop || !leap_ir_within(value, r->loop) || leap_map_has(seen, value))
+        return true;
+    leap_map_put(seen, value, NULL);
+    bool is = value->op == LEAP_OP_LOAD
+                  ? value->args[0] == r->state || leap_is_unchanged(deps, value->args[0])
+                  : leap_op_describe(value->op)->is_pure;
+    for (int i = 0; i < value->n_args && is; i++)
+        is = is_plain(r, deps, value->args[i], seen);
+    return is;
+}
+
+/* The factors and terms are computed before any of the loop's effects, which then follow the order
+ * of the rows. Only the density's checks carry their own order. A draw's loop may have barriers,
+ * since its index checks are not staged. */
+static bool keeps_effects(const recurrence *r, const leap_loop_deps *deps)
+{
+    const bool has_barrier = deps->effects & LEAP_EFFECTS_BARRIER;
+    if (r->entry == r->ir->density)
+        return !has_barrier;
+    if (deps->effects & (LEAP_EFFECT_CALLS | LEAP_EFFECT_PRINTS) ||
+        (deps->effects && r->is_backward))
+        return false;
+    return !has_barrier ||
+           is_plain(r, deps, leap_ir_last_arg(r->write), leap_map_create(r->ir->arena));
+}
+
 static bool match(recurrence *r)
 {
     leap_node *loop = r->loop;
     if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]) || loop->needs_rows ||
-        leap_ir_within(loop->args[0], r->ir->density))
+        leap_ir_within(loop->args[0], r->entry))
         return false;
     const leap_loop_deps *deps = leap_find_loop_deps(r->ir, loop);
     r->count = leap_bare_count(loop->args[0]);
-    if (deps->effects & LEAP_EFFECTS_BARRIER || !find_state(r, deps))
+    if (!find_state(r, deps))
         return false;
     if (r->state->n_args == 0)
         find_rows_of_scalar(r);
@@ -165,7 +196,8 @@ static bool match(recurrence *r)
     find_dependents(r);
     const leap_node *value = leap_ir_last_arg(r->write);
     const bool is_sum = r->write->op == LEAP_OP_ADD_TO && r->state->n_args == 0;
-    return (is_sum || depends(r, value)) && is_affine(r, value, &(int){MAX_STEPS});
+    return (is_sum || depends(r, value)) && is_affine(r, value, &(int){MAX_STEPS}) &&
+           keeps_effects(r, deps);
 }
 
 /* Makes the loop's index the row. What was the index is computed from that. */
@@ -262,7 +294,9 @@ static producer copy_loop(const recurrence *r)
     b = leap_builder_inside(r->ir, p.loop->body);
     leap_ir_copy_block(&b, r->loop->body, p.copies);
     p.inside = leap_builder_inside(r->ir, leap_copy_of(p.copies, r->write)->parent);
+    const bool has_guards = leap_effects(r->ir, r->loop) & LEAP_EFFECT_STOPS;
     LEAP_EACH_WITHIN (node, p.loop) {
+        node->is_speculative |= has_guards && node->op == LEAP_OP_LOAD && node->n_args > 1;
         const leap_node *written = leap_ir_written_memory(node);
         if (node->op == LEAP_OP_CHECK || (written && !leap_ir_within(written, p.loop)))
             leap_ir_remove(node);
@@ -394,16 +428,22 @@ static bool pass_on_rows(const leap_ir *ir, leap_node *statement, leap_node_map 
     return reads_rows;
 }
 
-bool leap_make_scans(leap_ir *ir)
+static bool make_scan_in(leap_ir *ir, leap_node *entry)
 {
     leap_node_map *has_rows = leap_map_create(ir->arena);
-    leap_find_uniformity(ir);
-    for (leap_node *top = ir->density->body->first; top && !ir->plan->for_gpu; top = top->next) {
-        recurrence r = {ir, .loop = top};
+    for (leap_node *top = entry->body->first; top; top = top->next) {
+        recurrence r = {ir, entry, .loop = top};
         if (pass_on_rows(ir, top, has_rows) && match(&r)) {
             make_scan(&r);
             return true;
         }
     }
     return false;
+}
+
+bool leap_make_scans(leap_ir *ir)
+{
+    leap_find_uniformity(ir);
+    return (!ir->plan->for_gpu && make_scan_in(ir, ir->density)) ||
+           (leap_plan_divides_draws(ir->plan) && make_scan_in(ir, ir->write));
 }

@@ -168,3 +168,19 @@ void leap_stage(leap_ir *ir)
     leap_ir_write(&end, LEAP_OP_ADD_TO, ir->target, NULL, leap_ir_load(&setup, constant, NULL));
     leap_simplify(ir);
 }
+
+void leap_stage_draw_sizes(leap_ir *ir)
+{
+    if (!leap_plan_divides_draws(ir->plan))
+        return;
+    leap_builder setup = leap_builder_before(ir, ir->density);
+    for (leap_node *top = ir->write->body->first, *next = NULL; top; top = next) {
+        next = top->next;
+        bool moves = leap_op_describe(top->op)->is_pure && top->type != LEAP_IR_REAL;
+        for (int i = 0; i < top->n_args; i++)
+            moves &= !leap_ir_within(top->args[i], ir->write);
+        if (moves)
+            leap_ir_move(&setup, top);
+    }
+    leap_simplify(ir);
+}

@@ -1,15 +1,17 @@
-/* Lets a divided loop of the density reach rows of its sharded arrays that other shards own. The
- * setup block finds which rows those are: the *border*. In each pass the shards exchange them,
- * before a loop that loads them or after one that stores them.
+/* Lets a divided loop reach rows of its entry point's sharded arrays that other shards own. The
+ * setup block finds which rows those are: the *border*. In each pass or draw the shards exchange
+ * them, before a loop that loads them or after one that stores them.
  *
- * The array gets *margins* below and above its block, as wide as the shard reaches, so that an
- * index needs only an offset. */
+ * An array of the density gets *margins* below and above its block, as wide as the shard reaches,
+ * so that an index needs only an offset. A draw's rows stay in the data's order, and may reach
+ * anywhere. So its borders are *packed* above the block, and each access looks up its place. */
 #include "compiler/shard/shard.h"
 
 typedef struct {
     leap_ir *ir;
     leap_builder b;
     leap_node *array, *total;
+    bool is_packed;
     leap_node *margins[2]; /* below and above */
     leap_node *reached;    /* of the border that is being traced */
 } bordered;
@@ -34,7 +36,7 @@ static leap_node_list list_crossings(const bordered *a, leap_node *first, const 
 
 static leap_node *count_row_words(bordered *a)
 {
-    leap_node *count = leap_ir_int(a->ir, a->ir->batch_width);
+    leap_node *count = leap_ir_int(a->ir, a->is_packed ? 1 : a->ir->batch_width);
     for (int d = 0; d < a->array->n_args; d++)
         if (d != a->array->axis)
             count = leap_ir_binary(&a->b, LEAP_OP_MULTIPLY, count,
@@ -49,16 +51,24 @@ static leap_node *plan_border(bordered *a, leap_node_list crossings)
     a->reached = leap_ir_slot(b, "reached", leap_ir_int(a->ir, 0));
     leap_trace_rows(b, crossings, reach_row, a);
     leap_node *const args[] = {a->reached, a->total, count_row_words(a),
-                               leap_ir_bool(a->ir, false)};
+                               leap_ir_bool(a->ir, a->is_packed)};
     leap_node *plan =
         leap_add_plan(b, LEAP_OP_PLAN_BORDER, LEAP_BORDER_WORDS, LEAP_COUNT(args), args);
-    for (int side = 0; side < 2; side++) {
+    for (int side = a->is_packed; side < 2; side++) {
         leap_node *word = leap_ir_int(a->ir, LEAP_BORDER_BELOW + side);
         leap_node *needed = leap_ir_load(b, plan, &word), *known = a->margins[side];
         a->margins[side] =
             leap_ir_select(b, leap_ir_binary(b, LEAP_OP_LESS, known, needed), needed, known);
     }
     return plan;
+}
+
+static void locate_row(leap_ir *ir, leap_node *access, leap_node *plan)
+{
+    leap_builder b = leap_builder_before(ir, access);
+    leap_node **row = &access->args[1 + access->args[0]->axis];
+    *row = leap_ir_add(&b, LEAP_OP_LOCATE, LEAP_IR_INT, 2, (leap_node *[]){plan, *row});
+    access->is_remote = false;
 }
 
 /* One exchange serves the statements from first up to end. */
@@ -68,6 +78,8 @@ static void add_exchange(bordered *a, leap_node *first, const leap_node *end)
     if (crossings.count == 0)
         return;
     leap_node *plan = plan_border(a, crossings);
+    for (int i = 0; a->is_packed && i < crossings.count; i++)
+        locate_row(a->ir, crossings.nodes[i], plan);
     const bool is_put = crossings.nodes[0]->op == LEAP_OP_STORE;
     leap_builder b = (is_put ? leap_builder_after : leap_builder_before)(a->ir, first);
     b.span = crossings.nodes[0]->span;
@@ -100,10 +112,12 @@ static void add_margins(bordered *a)
 
 static void make_border(leap_ir *ir, leap_node *array)
 {
-    bordered a = {ir, leap_builder_before(ir, ir->density), array, leap_total_of(ir, array),
-                  .margins = {leap_ir_int(ir, 0), leap_ir_int(ir, 0)}};
+    const bool is_packed = array->parent == ir->write->body;
+    bordered a = {ir,        leap_builder_before(ir, ir->density),
+                  array,     leap_total_of(ir, array),
+                  is_packed, .margins = {leap_ir_int(ir, 0), leap_ir_int(ir, 0)}};
     a.b.span = array->span;
-    leap_node *rows = leap_first_row_loop(ir);
+    leap_node *rows = is_packed ? NULL : leap_first_row_loop(ir);
     for (leap_node *top = array; top != rows; top = top->next)
         add_exchange(&a, top, top->next);
     add_exchange(&a, rows, NULL);
@@ -114,5 +128,8 @@ void leap_make_borders(leap_ir *ir)
 {
     for (leap_node *top = ir->density->body->first; top; top = top->next)
         if (top->is_sharded)
+            make_border(ir, top);
+    for (leap_node *top = ir->write->body->first; top; top = top->next)
+        if (top->is_sharded && leap_is_draw_array(ir, top))
             make_border(ir, top);
 }

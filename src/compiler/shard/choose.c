@@ -105,12 +105,17 @@ static bool outlasts_move(leap_ir *ir, leap_node *load)
     return is_column;
 }
 
-static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *array, int *n_remote)
+static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *array,
+                             const bool *is_local, int *n_remote)
 {
+    if (user->op == LEAP_OP_SCAN)
+        return leap_can_divide_scan(user);
     if (!leap_ir_is_access(user))
         return false;
     if (leap_find_owner(user))
         return true;
+    if (is_local[array->id])
+        return leap_can_serve_in_draw(ir, user);
     /* Every shard runs such a store, and the one that has the element keeps it. */
     if (user->op != LEAP_OP_LOAD)
         return user->op == LEAP_OP_STORE && !leap_divided_around(user);
@@ -124,7 +129,7 @@ static bool can_stay_sharded(leap_ir *ir, leap_node *user, const leap_node *arra
 /* Unshards the arrays that some use needs whole, and returns whether there were any. With only_sums
  * it looks at additions alone. Those go first, since a loop that adds to a whole array can be
  * divided after all, and its other arrays can then stay sharded. */
-static bool unshard_arrays(leap_ir *ir, bool only_sums)
+static bool unshard_arrays(leap_ir *ir, const bool *is_local, bool only_sums)
 {
     int *n_remote = LEAP_NEW_BY_ID(ir, int);
     leap_node_list lost = {0};
@@ -137,7 +142,7 @@ static bool unshard_arrays(leap_ir *ir, bool only_sums)
             (only_sums && node->op != LEAP_OP_ADD_TO))
             continue;
         if (array == node ? !leap_divided_around(node)
-                          : can_stay_sharded(ir, node, array, n_remote))
+                          : can_stay_sharded(ir, node, array, is_local, n_remote))
             continue;
         leap_array_fate *fate = leap_fate_of(ir, array);
         fate->whole_at = fate->whole_at.line ? fate->whole_at : node->span;
@@ -150,6 +155,7 @@ static bool unshard_arrays(leap_ir *ir, bool only_sums)
 
 void leap_choose_shards(leap_ir *ir)
 {
+    const bool *is_local = leap_find_local_arrays(ir);
     const leap_row_axes rows = leap_find_row_axes(ir);
     LEAP_EACH_NODE (node, ir) {
         if (node->op != LEAP_OP_MEMORY || leap_ir_within(node, ir->density))
@@ -159,6 +165,7 @@ void leap_choose_shards(leap_ir *ir)
     }
     do
         choose_loops(ir, &rows);
-    while (unshard_arrays(ir, true) || unshard_arrays(ir, false));
+    while (unshard_arrays(ir, is_local, true) || unshard_arrays(ir, is_local, false));
     leap_gather_local_parameters(ir);
+    leap_copy_bordered_views(ir, ir->write);
 }

@@ -22,21 +22,13 @@ static bool is_setup_value(const leap_ir *ir, const leap_node *value)
     return !leap_ir_within(value, ir->density);
 }
 
-static bool has_setup_sizes(const leap_ir *ir, const leap_node *memory)
-{
-    for (int d = 0; d < memory->n_args; d++)
-        if (!is_setup_value(ir, memory->args[d]))
-            return false;
-    return true;
-}
-
 static bool can_shard(const leap_ir *ir, const leap_node *array)
 {
     const bool is_own =
         leap_is_view(array) ? array->declaration != NULL : array->storage == LEAP_STORAGE_LOCAL;
     return is_own && leap_ir_is_array(array) && array->parent == ir->density->body &&
            array->varies & LEAP_BY_CHAIN && array->type != LEAP_IR_BOOL &&
-           has_setup_sizes(ir, array);
+           leap_has_setup_sizes(ir->density, array);
 }
 
 /* An axis along which the access is to the row of the loop's own index, or -1. */
@@ -77,7 +69,7 @@ static bool can_reduce(const leap_ir *ir, leap_node *loop, const leap_dep *dep)
     enum { MIN_GAIN = 8 };
     const leap_node *memory = dep->memory;
     if (dep->kind != LEAP_DEP_REDUCTION || memory->storage != LEAP_STORAGE_LOCAL ||
-        !has_setup_sizes(ir, memory) || !can_communicate(ir, loop))
+        !leap_has_setup_sizes(ir->density, memory) || !can_communicate(ir, loop))
         return false;
     const leap_extent extent = leap_extent_of_array(ir, memory);
     return leap_extent_is_short(extent) ||
@@ -235,42 +227,22 @@ static void unshard(leap_ir *ir, leap_node *array, const leap_node *user)
     leap_fate_of(ir, array)->whole_at = user->span;
 }
 
-bool leap_reads_one_row(const leap_ir *ir, leap_node *access)
-{
-    leap_node *top = leap_ir_statement_in(ir->density->body, access);
-    const leap_node *array = access->args[0];
-    return access->op == LEAP_OP_LOAD && !leap_ir_within(access->args[1 + array->axis], top) &&
-           !leap_ir_writes(top, array);
-}
-
-static bool is_in_long_loop(const leap_ir *ir, const leap_node *node)
-{
-    for (const leap_node *at = node->parent->owner; at != ir->density; at = at->parent->owner)
-        if (leap_ir_is_loop(at) && !leap_is_short(at->args[0]))
-            return true;
-    return false;
-}
-
 static bool can_stay_sharded(const divider *v, leap_node *user)
 {
     leap_ir *ir = v->ir;
-    if (user->op == LEAP_OP_SCAN) {
-        const leap_node *last = leap_ir_last_arg(user);
-        return user->args[0]->is_sharded && (last->is_sharded || last->n_args == 0);
-    }
+    if (user->op == LEAP_OP_SCAN)
+        return leap_can_divide_scan(user);
     if (!leap_ir_is_access(user) || leap_find_owner(user))
         return leap_ir_is_access(user);
     leap_node *loop = leap_divided_around(user);
-    if (leap_reads_one_row(ir, user))
+    if (leap_reads_one_row(user))
         return !ir->plan->for_gpu;
     /* Every shard runs such a write, and the one that has the element keeps it. */
     if (!loop)
-        return user->op != LEAP_OP_LOAD && !is_in_long_loop(ir, user);
+        return user->op != LEAP_OP_LOAD && !leap_is_in_long_loop(user);
     if (user->op != LEAP_OP_LOAD)
         return fills_slices(ir, loop, leap_dep_of(leap_find_loop_deps(ir, loop), user->args[0]));
-    leap_node_list slice = {0};
-    return leap_slice_row(ir, ir->density, user, &slice) && leap_list_has(&slice, loop) &&
-           !leap_ir_writes(leap_ir_statement_in(ir->density->body, loop), user->args[0]) &&
+    return leap_can_load_border(ir, user) &&
            (!v->has_homes || leap_is_worth_reaching(ir, user, loop));
 }
 
@@ -343,20 +315,6 @@ static void keep_what_is_of_use(const divider *v)
     }
 }
 
-/* The position has no room for margins, so a view whose border is crossed gives way to a copy. */
-static void copy_bordered_views(leap_ir *ir)
-{
-    LEAP_EACH_WITHIN (load, ir->density) {
-        leap_node *view = load->op == LEAP_OP_LOAD ? load->args[0] : NULL;
-        if (!view || !leap_is_view(view) || !view->is_sharded || !leap_divided_around(load) ||
-            leap_find_owner(load) || load->is_at_home || leap_reads_one_row(ir, load))
-            continue;
-        leap_node *copy = leap_copy_view(ir, view);
-        copy->is_sharded = true;
-        copy->axis = view->axis;
-    }
-}
-
 void leap_divide_density(leap_ir *ir)
 {
     leap_find_uniformity(ir);
@@ -370,7 +328,7 @@ void leap_divide_density(leap_ir *ir)
     limit_local_variables(ir);
     keep_what_is_of_use(&v);
     leap_confirm_homes(ir);
-    copy_bordered_views(ir);
+    leap_copy_bordered_views(ir, ir->density);
     leap_balance_loops(ir);
     leap_mark_local_parameters(ir);
 }

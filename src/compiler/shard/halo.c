@@ -12,7 +12,10 @@ enum { MAX_CHUNK = 1 << 14, CHUNKS_PER_SHARD = 16 };
 bool leap_slice_index(leap_ir *ir, leap_node *load, int axis, leap_node_list *slice)
 {
     leap_node *top = leap_ir_top(load);
-    return !leap_ir_writes(top, load->args[0]) &&
+    const leap_node *array = load->args[0];
+    leap_node *statement =
+        leap_is_draw_array(ir, array) ? leap_ir_statement_in(array->parent, load) : top;
+    return !leap_ir_writes(statement, array) &&
            leap_extend_slice(ir, top, load->args[1 + axis], slice);
 }
 

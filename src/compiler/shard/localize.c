@@ -49,10 +49,12 @@ static void reduce_after(leap_ir *ir, leap_node *loop)
     }
 }
 
-/* The density's blocks are found once, in the setup block. */
+/* The blocks of the density, and of whatever may have a border, are found once, in the setup block.
+ */
 static leap_builder builder_for_block(leap_ir *ir, leap_node *node)
 {
-    return leap_builder_before(ir, leap_ir_within(node, ir->density) ? ir->density : node);
+    const bool is_once = leap_ir_within(node, ir->density) || leap_is_draw_array(ir, node);
+    return leap_builder_before(ir, is_once ? ir->density : node);
 }
 
 /* Makes the loop count this shard's rows from 0. Accesses to its own rows use that index, and all
@@ -128,7 +130,7 @@ static leap_node *access_as_owner(leap_builder *b, const leap_node *access, leap
 static void share_row(leap_ir *ir, leap_node *load)
 {
     const leap_node *array = load->args[0];
-    leap_node *top = leap_ir_statement_in(ir->density->body, load);
+    leap_node *top = leap_ir_statement_in(array->parent, load);
     leap_builder b = leap_builder_before(ir, top->is_row_loop ? leap_first_row_loop(ir) : top);
     b.span = load->span;
     leap_node *args[LEAP_IR_MAX_RANK + 1] = {load->args[0]}, *dims[LEAP_IR_MAX_RANK];
@@ -160,9 +162,9 @@ static void share_row(leap_ir *ir, leap_node *load)
 }
 
 /* Others than these wait for "make-borders". */
-static void localize_in_density(leap_ir *ir, leap_node *access)
+static void localize_in_entry(leap_ir *ir, leap_node *access)
 {
-    if (access->is_remote && leap_reads_one_row(ir, access)) {
+    if (access->is_remote && leap_reads_one_row(access)) {
         share_row(ir, access);
     } else if (access->is_remote && !leap_divided_around(access)) {
         leap_builder b = leap_builder_before(ir, access);
@@ -191,8 +193,8 @@ static void localize_scan(leap_ir *ir, leap_node *scan)
 static void localize_access(leap_ir *ir, leap_node *access)
 {
     const leap_node *array = access->args[0];
-    if (leap_ir_within(array, ir->density)) {
-        localize_in_density(ir, access);
+    if (leap_ir_within(array, ir->density) || leap_is_draw_array(ir, array)) {
+        localize_in_entry(ir, access);
         return;
     }
     if (access->is_remote && access->op == LEAP_OP_STORE) {

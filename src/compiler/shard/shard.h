@@ -16,9 +16,21 @@ void leap_note_whole_loops(leap_ir *ir);
 
 /* density.c: marks the density's own arrays that are sharded, and its other divided loops. */
 void leap_divide_density(leap_ir *ir);
-/* Whether the access to one of those loads from the same row throughout its statement, which does
- * not write the array. */
-bool leap_reads_one_row(const leap_ir *ir, leap_node *access);
+
+/* remote.c: these are for the sharded arrays at the top of an entry point. */
+bool leap_can_divide_scan(const leap_node *scan);
+/* Whether the access loads from the same row throughout its statement, which does not write the
+ * array. */
+bool leap_reads_one_row(leap_node *access);
+bool leap_is_in_long_loop(const leap_node *node);
+/* Whether the load follows a divided loop to rows that can be exchanged before its statement. */
+bool leap_can_load_border(leap_ir *ir, leap_node *load);
+/* Whether the memory is an array of a draw that could have a border. */
+bool leap_is_draw_array(const leap_ir *ir, const leap_node *memory);
+/* By id: those of them that come from local parameters, and so are worth one. */
+const bool *leap_find_local_arrays(leap_ir *ir);
+/* Whether such an array can stay sharded, although the access is not to the shard's own rows. */
+bool leap_can_serve_in_draw(leap_ir *ir, leap_node *access);
 
 /* homes.c: decides, for the density's sharded arrays, which loads a row loop's rows will move to.
  */
@@ -40,8 +52,8 @@ void leap_balance_loops(leap_ir *ir);
 bool leap_is_view(const leap_node *node);
 /* Declares as local the parameters whose views the density shards, and shards them in a draw. */
 void leap_mark_local_parameters(leap_ir *ir);
-/* Gives the uses of a sharded view to a new, whole array, which a divided loop fills from it. */
-leap_node *leap_copy_view(leap_ir *ir, leap_node *view);
+/* The position has no room for margins, so a view that needs a border gives way to a copy. */
+void leap_copy_bordered_views(leap_ir *ir, leap_node *entry);
 /* Gives a draw a whole copy of each local parameter whose view it could not keep sharded. */
 void leap_gather_local_parameters(leap_ir *ir);
 /* Replaces the views by this shard's position. */
@@ -74,7 +86,7 @@ void leap_restore_row_index(leap_ir *ir, leap_node *loop, leap_node *shift, leap
 /* move.c: moves the rows of each row loop that has loads *at home* to the shards that own those. */
 void leap_move_rows(leap_ir *ir);
 
-/* borders.c: serves the density's other remote accesses to its own arrays. */
+/* borders.c: serves the other remote accesses of the density and of a draw to their own arrays. */
 void leap_make_borders(leap_ir *ir);
 
 /* messages.c: declares what the density's collectives send, if it has any. */

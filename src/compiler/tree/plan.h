@@ -106,4 +106,10 @@ bool leap_plan_drops(const leap_plan *plan, const char *name);
 /* One line that differs whenever the plan does. */
 void leap_plan_print(const leap_plan *plan, FILE *stream);
 
+/* Whether the writing of a draw has scans and borders, so as not to gather local parameters. */
+static inline bool leap_plan_divides_draws(const leap_plan *plan)
+{
+    return plan->has_local_parameters && !plan->for_gpu;
+}
+
 #endif

@@ -182,7 +182,7 @@ LEAP_INLINE void leap_team_stream(void *to, const void *from, size_t n_bytes)
     do {                                                                                    \
         const leap_four_floats four =                                                       \
             __builtin_convertvector(LEAP_IF_FOUR(value, (leap_four){0}), leap_four_floats); \
-        if (sizeof(leap_some) > sizeof(double) && (n) >= LEAP_STREAMED_LENGTH)              \
+        if (sizeof(leap_some) > sizeof(double) && (int64_t)(n) >= LEAP_STREAMED_LENGTH)     \
             leap_team_stream((array) + i, &four, sizeof four);                              \
         else                                                                                \
             LEAP_SET_FLOAT(array, value);                                                   \

@@ -31,9 +31,9 @@ LEAP_INLINE void leap_termination_sum_at(const leap_chain *chain, const leap_pha
     const double *far_momentum = leap_chain_vector(chain, LEAP_VECTOR_FAR_MOMENTUM) + leaf.first;
     const leap_span_momenta merged = leap_span_at(chain, 1 + joins.height, leaf.first);
     const leap_span_momenta whole = leap_span_at(chain, 0, leaf.first);
-    leap_span_momenta left[LEAP_DEPTH_LIMIT];
-    for (int h = 0; h < joins.height; h++)
-        left[h] = leap_span_at(chain, 1 + h, leaf.first);
+    const float *single = leap_span_at(chain, 1, leaf.first).sum;
+    const leap_span_momenta pair = leap_span_at(chain, 2, leaf.first);
+    const int64_t stride = leap_span_at(chain, 3, leaf.first).sum - pair.sum;
     const leap_team_parts none = {0};
     leap_team_parts squares = none, along[LEAP_DEPTH_LIMIT * LEAP_JOIN_SUMS];
     const int n_sums = leap_joins_count(joins) * LEAP_JOIN_SUMS;
@@ -46,14 +46,14 @@ LEAP_INLINE void leap_termination_sum_at(const leap_chain *chain, const leap_pha
         leap_some first = last;
         LEAP_PART(squares) += last * last;
         if (joins.height > 0) {
-            first = LEAP_FLOAT_AT_I(left[0].sum);
+            first = LEAP_FLOAT_AT_I(single);
             LEAP_TERMINATION_ADD(along, first, first, first, last, last, last);
             sum += first;
         }
         for (int64_t h = 1; h < joins.height; h++) {
-            const leap_some left_sum = LEAP_FLOAT_AT_I(left[h].sum);
-            const leap_some left_first = LEAP_FLOAT_AT_I(left[h].first);
-            const leap_some left_last = LEAP_FLOAT_AT_I(left[h].last);
+            const leap_some left_sum = LEAP_FLOAT_AT_I(pair.sum + (h - 1) * stride);
+            const leap_some left_first = LEAP_FLOAT_AT_I(pair.first + (h - 1) * stride);
+            const leap_some left_last = LEAP_FLOAT_AT_I(pair.last + (h - 1) * stride);
             LEAP_TERMINATION_ADD(along + h * LEAP_JOIN_SUMS, left_sum, left_first, left_last, sum,
                                  first, last);
             sum += left_sum;

@@ -1,8 +1,9 @@
-/* Random numbers, the fixed exp and log, and the status words. */
+/* Random numbers, the fixed exp and log, the status words, and the stores of long vectors. */
 #include <float.h>
 
 #include "kernels/math/philox.h"
 #include "kernels/sampler/step_status.h"
+#include "kernels/sampler/team.h"
 #include "tests/support/check.h"
 
 static void test_philox(void)
@@ -65,11 +66,29 @@ static void test_checksums(void)
     CHECK(!digests_agree(before >> 48, before >> 48, leap_step_status_add_chain(0, &state) >> 48));
 }
 
+/* From an odd place and of an odd length, between values that must stay. */
+static void test_streamed_stores(void)
+{
+    enum { N = LEAP_STREAMED_LENGTH + 3 };
+    static double from[N], copies[N + 2];
+    static float floats[N + 2];
+    for (int64_t i = 0; i < N; i++)
+        from[i] = (double)i + 0.5;
+    leap_team_copy(copies + 1, from, N);
+    const double *values = from;
+    LEAP_TEAM_FOR(N, { LEAP_STREAM_FLOAT(floats + 1, N, LEAP_AT_I(values)); });
+    for (int64_t i = 0; i < N + 2; i++) {
+        const double expected = i == 0 || i > N ? 0.0 : (double)i - 0.5;
+        CHECK(copies[i] == expected && (double)floats[i] == expected);
+    }
+}
+
 int main(void)
 {
     test_philox();
     test_philox_of_the_gpu();
     test_exp_and_log();
     test_checksums();
+    test_streamed_stores();
     return 0;
 }

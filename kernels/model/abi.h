@@ -151,9 +151,10 @@ typedef struct {
     /* Collective. A minimum or a maximum has one value. */
     bool (*reduce)(leap_context *context, leap_reduction how, bool is_int, void *values,
                    int64_t count);
-    /* Collective. Plans to send each row of this shard's block of `total` to its destination. It
-     * renumbers the destinations, which then serve only `move`. */
-    int64_t *(*route)(leap_context *context, int16_t *destinations, int64_t total);
+    /* Collective. Plans to send each row of this shard's block of `total` to its destination or, if
+     * rows may spill and those are uneven, so that all shards get as many. It renumbers the
+     * destinations, which then serve only `move`. */
+    int64_t *(*route)(leap_context *context, int16_t *destinations, int64_t total, bool may_spill);
     /* Collective. The rows that come to this shard, in their old order. With no block, each has its
      * *shift*: its old number less its new one, both among all the shards' rows. */
     void *(*move)(leap_context *context, const leap_array *moved, const int64_t *route,

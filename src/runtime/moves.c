@@ -12,6 +12,9 @@
 #include "runtime/storage.h"
 #include "runtime/table.h"
 
+/* Rows spill only if some shard would get over 1 part in this many more than an equal share. */
+enum { MAX_EXCESS_PARTS = 8 };
+
 /* A shard's *targets* are the shards that it sends rows to, and its *sources* those that send it
  * some. Either may include itself. */
 typedef struct {
@@ -56,8 +59,8 @@ static leap_requests list_targets(int shard, int16_t *destinations, int64_t n_ro
     return targets;
 }
 
-static route_plan *make_route(leap_workspace *w, const leap_requests *targets,
-                              const leap_requests *sources, leap_share own)
+static int64_t *make_route(leap_workspace *w, const leap_requests *targets,
+                           const leap_requests *sources, leap_share own)
 {
     const size_t n_bytes =
         sizeof(route_plan) + (size_t)(targets->count + sources->count) * sizeof(leap_request);
@@ -75,30 +78,77 @@ static route_plan *make_route(leap_workspace *w, const leap_requests *targets,
         n_rows += peer->rows.count;
     }
     if (w->context.n_shards == 1)
-        return route;
+        return route->words;
     route->words[LEAP_ROUTE_GAIN] = n_rows - own.count;
     leap_comm_sum_lower_ranks(w->group, &n_rows, 1);
     route->words[LEAP_ROUTE_OFFSET] = n_rows - own.first;
-    return route;
+    return route->words;
 }
 
-int64_t *leap_moves_route(leap_context *context, int16_t *destinations, int64_t total)
+static int64_t count_rows(const leap_requests *sources)
+{
+    int64_t n_rows = 0;
+    for (int64_t i = 0; i < sources->count; i++)
+        n_rows += sources->items[i].rows.count;
+    return n_rows;
+}
+
+static bool is_uneven(leap_workspace *w, const leap_requests *sources, int64_t total)
+{
+    int64_t n_most = count_rows(sources);
+    leap_comm_max_int64(w->group, &n_most, 1);
+    const int64_t n_fair = leap_share_of(total, w->context.n_shards, 0).count;
+    return n_most - n_fair > n_fair / MAX_EXCESS_PARTS;
+}
+
+/* Numbers the rows as they would lie on their targets, and cuts those numbers into equal blocks.
+ * The destinations become the shards of those. */
+static bool spill(leap_workspace *w, const leap_requests *sources, int16_t *destinations,
+                  int64_t total)
+{
+    int64_t first = count_rows(sources);
+    leap_comm_sum_lower_ranks(w->group, &first, 1);
+    leap_requests replies = {0}, places = {0};
+    for (int64_t i = 0; i < sources->count; i++) {
+        const leap_request *asked = &sources->items[i];
+        leap_requests_add(&replies,
+                          (leap_request){asked->to, asked->from, {first, asked->rows.count}});
+        first += asked->rows.count;
+    }
+    const bool is_known = leap_shards_deliver(w, &replies, &places);
+    const int64_t n_rows = is_known ? leap_shards_own_block(&w->context, total).count : 0;
+    for (int64_t row = 0; row < n_rows; row++)
+        destinations[row] = (int16_t)leap_shards_find_owner(
+            &w->context, total, places.items[destinations[row]].rows.first++);
+    free(replies.items);
+    free(places.items);
+    return is_known;
+}
+
+int64_t *leap_moves_route(leap_context *context, int16_t *destinations, int64_t total,
+                          bool may_spill)
 {
     leap_workspace *w = context->workspace;
     const leap_share own = leap_shards_own_block(context, total);
     leap_requests targets = {0}, sources = {0};
+    if (context->n_shards == 1)
+        return make_route(w, &targets, &sources, own);
     if (context->n_shards > INT16_MAX)
         w->status =
             LEAP_FAIL(&w->err, LEAP_BAD_INPUT,
                       "rows can be moved to their groups among at most %d shards", INT16_MAX);
-    else if (context->n_shards > 1)
+    else
         targets = list_targets((int)context->shard, destinations, own.count);
-    route_plan *route = context->n_shards == 1 || leap_shards_deliver(w, &targets, &sources)
-                            ? make_route(w, &targets, &sources, own)
-                            : NULL;
+    int64_t *route = NULL;
+    if (leap_shards_deliver(w, &targets, &sources)) {
+        if (!may_spill || !is_uneven(w, &sources, total))
+            route = make_route(w, &targets, &sources, own);
+        else if (spill(w, &sources, destinations, total))
+            route = leap_moves_route(context, destinations, total, false);
+    }
     free(targets.items);
     free(sources.items);
-    return route ? route->words : NULL;
+    return route;
 }
 
 /* A target or a source, as an array moves. */

@@ -226,6 +226,47 @@ def test_a_shard_takes_one_long_group_or_many_short_ones(tmp_path):
     assert count_bytes(skewed()) - count_bytes(even) == 2 * 3 * 8
 
 
+SPILLING = Case(
+    """parameters { vector[J] u; matrix[J, 2] v; }
+    model {
+      for (n in 1:N) if (u[person[n]] * x[n] > 5) reject("row ", n);
+      y ~ normal(exp(u[person] .* x) + v[person, 2], 1);
+    }""",
+    "u:J v:2:J",
+    lambda d, p: (normal(d.y - np.exp(p.u[d.person - 1] * d.x) - p.v[1, d.person - 1]), {}),
+    "u v",
+)
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_rows_spill_from_a_shard_with_long_groups(tmp_path, is_sorted):
+    data = make_data(140, 8)
+    people = skewed().group + 1
+    data.person = people if is_sorted else np.random.default_rng(1).permutation(people)
+    check(tmp_path, SPILLING, data, 3)
+    point = np.r_[4, np.zeros(23)]
+    arguments = [*files(tmp_path, DATA + SPILLING.program, vars(data)), *at(tmp_path, [list(point)])]
+    done = leapshard("logp", *arguments, "--shards", 3, ranks=3, env=LOCAL)
+    first = np.flatnonzero((data.person == 1) & (data.x > 1.25))[0] + 1
+    assert re.findall(r": row (\d+)", done.stderr) == [str(first)]
+
+
+def test_rows_spill_only_if_the_shards_would_be_uneven(tmp_path):
+    """The first shard has 4 groups. Of its 100 rows it passes on the last 30, which are 3 groups.
+    Each has 3 effects, which go one way, and their adjoints the other."""
+
+    def count_bytes(people):
+        data = make_data(140, 8)
+        data.person = people
+        arguments = [*files(tmp_path, DATA + SPILLING.program, vars(data)), "--shards", 2]
+        done = leapshard("bench", *arguments, "--chains", 1, ranks=2, env=LOCAL)
+        return json.loads(done.stdout)["message_bytes"]
+
+    even = count_bytes(np.repeat(np.arange(1, 9), [17, 18] * 4))
+    assert count_bytes(np.repeat(np.arange(1, 9), [19] * 4 + [16] * 4)) == even
+    assert count_bytes(skewed().group + 1) - even == 3 * 3 * 2 * 8
+
+
 def test_a_solver_for_each_subject_is_worth_shards(tmp_path):
     program = """functions { vector rates(real t, vector v, real k) { return -k * v; } }
     data { int J; vector[J] w; }

@@ -307,6 +307,7 @@ static leap_collapsed collapse_loop(const leap_row_form *form, int n_summaries)
 {
     leap_ir *ir = form->ir;
     collapser c = {.form = form, .ir = ir};
+    form->loop->may_spill = false; /* a group's summary rows are few, however many it had */
     c.columns = leap_map_create(ir->arena);
     c.centres = leap_map_create(ir->arena);
     c.parts = leap_map_create(ir->arena);

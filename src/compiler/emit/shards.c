@@ -164,7 +164,8 @@ static const char *describe_hosting(const leap_emitter *e, const leap_node *node
         return LEAP_TEXT(e, "fetch(context, %s, %s, %s)", leap_c_array(e, memory, node->args[2]),
                          operand(e, node, 3), operand(e, node, 1));
     case LEAP_OP_ROUTE:
-        return LEAP_TEXT(e, "route(context, %s, %s)", operand(e, node, 1), operand(e, node, 2));
+        return LEAP_TEXT(e, "route(context, %s, %s, %s)", operand(e, node, 1), operand(e, node, 2),
+                         operand(e, node, 3));
     case LEAP_OP_MOVE:
         return LEAP_TEXT(
             e, "move(context, %s, %s, %s, %s, %s)", leap_c_array(e, memory, node->args[3]),

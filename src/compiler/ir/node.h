@@ -93,8 +93,8 @@ struct leap_node {
 
     struct {            /* LOAD, STORE, ADD_TO */
         bool is_remote; /* its index is into the whole of a sharded array, not this shard's block */
-        bool is_at_home; /* even so it is to that block, once its row loop's rows have moved */
-        int log_sign;    /* if not 0, the addition adds this times the logarithm of its value */
+        bool is_colocated; /* even so it is to that block, once its row loop's rows have moved */
+        int log_sign;      /* if not 0, the addition adds this times the logarithm of its value */
     };
 
     leap_math function;       /* MATH */
@@ -136,6 +136,7 @@ struct leap_node {
         /* Of a row loop. */
         bool is_shuffled; /* its rows are not in the program's order */
         int shift_bytes;  /* if its rows move to other shards, of a row's shift; otherwise 0 */
+        bool may_spill;   /* a shard that would get too many of them passes some on */
         bool has_streams; /* each vector walks its own stretch of the rows */
         int lanes;        /* rows in one vector; 1 leaves the lanes to the chains */
         int vectors;      /* vectors in one iteration */

@@ -52,7 +52,7 @@ const leap_op_info leap_op_table[LEAP_N_OPS] = {
     [LEAP_OP_LOCATE] = {"locate", INT, .operands = {READ, INT}},
     [LEAP_OP_FETCH] = {"fetch", NONE, .operands = {WRITTEN, READ, INT, INT}},
     [LEAP_OP_REDUCE] = {"reduce", NONE, .operands = {WRITTEN}},
-    [LEAP_OP_ROUTE] = {"route", NONE, .operands = {WRITTEN, READ, INT}},
+    [LEAP_OP_ROUTE] = {"route", NONE, .operands = {WRITTEN, READ, INT, BOOL}},
     [LEAP_OP_MOVE] = {"move", NONE, {WRITTEN, READ, READ, INT}, .rest = READ},
     [LEAP_OP_PLAN_BORDER] = {"plan_border", NONE, {WRITTEN, READ, INT, INT}, .rest = BOOL},
     [LEAP_OP_EXCHANGE] = {"exchange", NONE, .operands = {WRITTEN, READ, INT}},

@@ -58,7 +58,7 @@ typedef enum {
     LEAP_OP_LOCATE, /* (plan, row): its place in an array with that packed border */
     LEAP_OP_FETCH,  /* (halo, array, total, first): fills the halo with the rows from first */
     LEAP_OP_REDUCE, /* (memory): becomes the `reduction` of the shards' copies */
-    LEAP_OP_ROUTE,  /* (route, destinations, total) */
+    LEAP_OP_ROUTE,  /* (route, destinations, total, may_spill) */
     LEAP_OP_MOVE,   /* (moved, route, destinations, total, perhaps an array): its rows, or shifts */
     LEAP_OP_PLAN_BORDER, /* (plan, reached, total, words in a row, is_packed) */
     LEAP_OP_EXCHANGE,    /* (array, plan, margin below) */

@@ -83,7 +83,7 @@ static void print_decisions(const printer *p, const leap_node *node)
     if (node->tile)
         fprintf(stream, " in tiles of %d", node->tile);
     if (node->is_remote)
-        fputs(node->is_at_home ? " at home" : " remote", stream);
+        fputs(node->is_colocated ? " colocated" : " remote", stream);
     if (node->is_row_loop || node->is_divided)
         fputs(node->is_row_loop ? " rows" : " divided among shards", stream);
     if (node->is_balanced)

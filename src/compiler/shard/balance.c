@@ -4,9 +4,6 @@
 #include "compiler/analysis/extent.h"
 #include "compiler/shard/shard.h"
 
-/* With fewer rows in a group, the copies of what the loop reads for each group cost too much. */
-enum { MIN_GROUP_ROWS = 8 };
-
 /* The first inner loop whose length the group and the data alone decide, or NULL. */
 static leap_node *find_ragged(leap_ir *ir, leap_node *loop, leap_node_list *slice)
 {
@@ -32,7 +29,7 @@ static bool needs_own_block(const leap_ir *ir, const leap_node *access, leap_nod
     for (int d = 0; d < array->n_args; d++)
         if (array->n_args > 1 && access->args[1 + d] == loop && leap_is_data_load(ir, access))
             return true;
-    return access->is_at_home && array->is_sharded;
+    return access->is_colocated && array->is_sharded;
 }
 
 static bool should_balance(leap_ir *ir, leap_node *loop)
@@ -43,7 +40,7 @@ static bool should_balance(leap_ir *ir, leap_node *loop)
         if (leap_ir_is_access(node) && needs_own_block(ir, node, loop))
             return false;
     return leap_effects(ir, loop) & LEAP_EFFECT_CALLS ||
-           leap_extent_exceeds(ir, leap_extent_of_data(ir, loop), MIN_GROUP_ROWS,
+           leap_extent_exceeds(ir, leap_extent_of_data(ir, loop), LEAP_MIN_GROUP_ROWS,
                                leap_extent_of_size(ir, loop->args[0]));
 }
 

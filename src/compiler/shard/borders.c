@@ -29,7 +29,7 @@ static leap_node_list list_crossings(const bordered *a, leap_node *first, const 
     leap_node_list found = {0};
     for (; first != end; first = first->next)
         LEAP_EACH_WITHIN (node, first)
-            if (node->is_remote && node->args[0] == a->array && !node->is_at_home)
+            if (node->is_remote && node->args[0] == a->array && !node->is_colocated)
                 leap_list_append(a->ir, &found, node);
     return found;
 }
@@ -71,21 +71,27 @@ static void locate_row(leap_ir *ir, leap_node *access, leap_node *plan)
     access->is_remote = false;
 }
 
-/* One exchange serves the statements from first up to end. */
-static void add_exchange(bordered *a, leap_node *first, const leap_node *end)
+/* One exchange serves a statement that stores to the border, or all those that load from it before
+ * the array next changes. Returns the statement that follows. */
+static leap_node *add_exchange(bordered *a, leap_node *first)
 {
+    leap_node *end = first->next;
+    if (list_crossings(a, first, end).count == 0)
+        return end;
+    const bool is_put = leap_ir_writes(first, a->array);
+    while (!is_put && end && !leap_ir_writes(end, a->array))
+        end = end->next;
     const leap_node_list crossings = list_crossings(a, first, end);
-    if (crossings.count == 0)
-        return;
     leap_node *plan = plan_border(a, crossings);
     for (int i = 0; a->is_packed && i < crossings.count; i++)
         locate_row(a->ir, crossings.nodes[i], plan);
-    const bool is_put = crossings.nodes[0]->op == LEAP_OP_STORE;
-    leap_builder b = (is_put ? leap_builder_after : leap_builder_before)(a->ir, first);
+    leap_builder b = (is_put ? leap_builder_after : leap_builder_before)(
+        a->ir, first->is_row_loop ? leap_first_row_loop(a->ir) : first);
     b.span = crossings.nodes[0]->span;
     leap_ir_add(&b, LEAP_OP_EXCHANGE, LEAP_IR_VOID, 3,
                 (leap_node *[]){a->array, plan, a->margins[0]})
         ->is_put = is_put;
+    return end;
 }
 
 static void add_margins(bordered *a)
@@ -106,7 +112,7 @@ static void add_margins(bordered *a)
         leap_node **row = &node->args[1 + a->array->axis];
         *row = node->is_remote ? leap_ir_binary(&b, LEAP_OP_SUBTRACT, *row, lowest)
                                : leap_ir_binary(&b, LEAP_OP_ADD, *row, a->margins[0]);
-        node->is_remote = node->is_at_home = false;
+        node->is_remote = node->is_colocated = false;
     }
 }
 
@@ -117,10 +123,15 @@ static void make_border(leap_ir *ir, leap_node *array)
                   array,     leap_total_of(ir, array),
                   is_packed, .margins = {leap_ir_int(ir, 0), leap_ir_int(ir, 0)}};
     a.b.span = array->span;
-    leap_node *rows = is_packed ? NULL : leap_first_row_loop(ir);
-    for (leap_node *top = array; top != rows; top = top->next)
-        add_exchange(&a, top, top->next);
-    add_exchange(&a, rows, NULL);
+    /* The position has no room for margins. The copy comes next, and gets the border. */
+    if (leap_is_view(array) && list_crossings(&a, array, NULL).count > 0) {
+        leap_node *copy = leap_copy_view(ir, array);
+        copy->is_sharded = true;
+        copy->axis = array->axis;
+        return;
+    }
+    for (leap_node *top = array; top;)
+        top = add_exchange(&a, top);
     add_margins(&a);
 }
 

@@ -167,5 +167,4 @@ void leap_choose_shards(leap_ir *ir)
         choose_loops(ir, &rows);
     while (unshard_arrays(ir, is_local, true) || unshard_arrays(ir, is_local, false));
     leap_gather_local_parameters(ir);
-    leap_copy_bordered_views(ir, ir->write);
 }

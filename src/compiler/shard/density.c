@@ -13,8 +13,8 @@
 
 typedef struct {
     leap_ir *ir;
-    bool *is_seed;  /* by id: the loop is worth dividing for the sake of its data */
-    bool has_homes; /* the loads that are at home are marked, so the others can be judged */
+    bool *is_seed; /* by id: the loop is worth dividing for the sake of its data */
+    bool has_keys; /* the colocated loads are marked, so the others can be judged */
 } divider;
 
 static bool is_setup_value(const leap_ir *ir, const leap_node *value)
@@ -243,7 +243,7 @@ static bool can_stay_sharded(const divider *v, leap_node *user)
     if (user->op != LEAP_OP_LOAD)
         return fills_slices(ir, loop, leap_dep_of(leap_find_loop_deps(ir, loop), user->args[0]));
     return leap_can_load_border(ir, user) &&
-           (!v->has_homes || leap_is_worth_reaching(ir, user, loop));
+           (!v->has_keys || leap_is_worth_reaching(ir, user, loop));
 }
 
 static bool can_stay_divided(const leap_ir *ir, leap_node *loop)
@@ -321,14 +321,13 @@ void leap_divide_density(leap_ir *ir)
     divider v = {ir, .is_seed = LEAP_NEW_BY_ID(ir, bool)};
     find_axes(&v);
     settle(&v);
-    leap_choose_homes(ir);
-    v.has_homes = true;
+    leap_choose_keys(ir);
+    v.has_keys = true;
     settle(&v);
     leap_choose_balanced_loops(ir);
     limit_local_variables(ir);
     keep_what_is_of_use(&v);
-    leap_confirm_homes(ir);
-    leap_copy_bordered_views(ir, ir->density);
+    leap_confirm_keys(ir);
     leap_balance_loops(ir);
     leap_mark_local_parameters(ir);
 }

@@ -1,5 +1,8 @@
 /* Moves each row of a row loop to the shard that owns its group, once, in the setup block. The
- * loop's reads of that group's effects are then of the shard's own. */
+ * loop's reads of that group's effects are then of the shard's own.
+ *
+ * The shards own equal numbers of groups, which may have very unequal numbers of rows. So rows may
+ * *spill* to the next shards, and reach their groups through a border. */
 #include "compiler/ir/describe.h"
 #include "compiler/opt/opt.h"
 #include "compiler/shard/shard.h"
@@ -41,18 +44,19 @@ static leap_node *read_route(mover *m, int word)
     return leap_ir_load(&m->b, m->route, (leap_node *[]){leap_ir_int(m->ir, word)});
 }
 
-static void find_route(mover *m, leap_node *home)
+static void find_route(mover *m, leap_node *key)
 {
     leap_builder *b = &m->b;
-    m->n_groups = leap_total_of(m->ir, home->args[0]);
+    m->n_groups = leap_total_of(m->ir, key->args[0]);
     leap_node *n_rows =
         leap_ir_select(b, leap_has_other_shards(b), m->loop->args[0], leap_ir_int(m->ir, 0));
     m->destinations = leap_ir_memory(b, LEAP_IR_INT, "destinations", 1, &n_rows);
     m->destinations->bytes = sizeof(int16_t);
     m->destinations->purpose = LEAP_PURPOSE_SURPLUS;
-    leap_trace_rows(b, (leap_node_list){1, &home}, store_destination, m);
-    m->route = leap_add_plan(b, LEAP_OP_ROUTE, LEAP_ROUTE_WORDS, 2,
-                             (leap_node *[]){m->destinations, m->loop->args[1]});
+    leap_trace_rows(b, (leap_node_list){1, &key}, store_destination, m);
+    leap_node *const args[] = {m->destinations, m->loop->args[1],
+                               leap_ir_bool(m->ir, m->loop->may_spill)};
+    m->route = leap_add_plan(b, LEAP_OP_ROUTE, LEAP_ROUTE_WORDS, LEAP_COUNT(args), args);
     m->count = leap_ir_binary(b, LEAP_OP_ADD, m->loop->args[0], read_route(m, LEAP_ROUTE_GAIN));
 }
 
@@ -85,11 +89,11 @@ static void move_arrays(mover *m)
     }
 }
 
-static void move_loop(leap_ir *ir, leap_node *loop, leap_node *home)
+static void move_loop(leap_ir *ir, leap_node *loop, leap_node *key)
 {
     mover m = {ir, loop, .b = leap_builder_before(ir, ir->density)};
     m.b.span = loop->span;
-    find_route(&m, home);
+    find_route(&m, key);
     move_arrays(&m);
     leap_node *shift = leap_ir_memory(&m.b, LEAP_IR_INT, "column", 1, &m.count);
     shift->tile = loop->lanes;
@@ -100,21 +104,24 @@ static void move_loop(leap_ir *ir, leap_node *loop, leap_node *home)
     leap_restore_row_index(ir, loop, shift, read_route(&m, LEAP_ROUTE_OFFSET));
     loop->args[0] = m.count;
     loop->is_shuffled = true;
+    LEAP_EACH_WITHIN (load, loop)
+        load->is_colocated &= !loop->may_spill;
     leap_add_note(ir, loop->span,
-                  leap_arena_format(ir->arena, "each row moves to the shard that holds its %s",
-                                    leap_describe_memory(ir, home->args[0], home)));
+                  leap_arena_format(ir->arena, "each row moves to the shard that holds its %s%s",
+                                    leap_describe_memory(ir, key->args[0], key),
+                                    loop->may_spill ? ", unless that would get too many" : ""));
 }
 
 void leap_move_rows(leap_ir *ir)
 {
     bool has_moved = false;
     for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
-        leap_node *home = loop;
-        while (home && !home->is_at_home)
-            home = leap_ir_walk(home, loop);
-        if (home)
-            move_loop(ir, loop, home);
-        has_moved |= home != NULL;
+        leap_node *key = loop;
+        while (key && !key->is_colocated)
+            key = leap_ir_walk(key, loop);
+        if (key)
+            move_loop(ir, loop, key);
+        has_moved |= key != NULL;
     }
     if (!has_moved)
         return;

@@ -53,8 +53,7 @@ void leap_mark_local_parameters(leap_ir *ir)
     }
 }
 
-/* Gives the uses of a sharded view to a new, whole array, which a divided loop fills from it. */
-static leap_node *copy_view(leap_ir *ir, leap_node *view)
+leap_node *leap_copy_view(leap_ir *ir, leap_node *view)
 {
     leap_builder b = leap_builder_after(ir, view);
     leap_node *copy = leap_ir_memory(&b, view->type, view->name, view->n_args, view->args);
@@ -72,26 +71,13 @@ static leap_node *copy_view(leap_ir *ir, leap_node *view)
     return copy;
 }
 
-void leap_copy_bordered_views(leap_ir *ir, leap_node *entry)
-{
-    LEAP_EACH_WITHIN (load, entry) {
-        leap_node *view = load->op == LEAP_OP_LOAD ? load->args[0] : NULL;
-        if (!view || !leap_is_view(view) || !view->is_sharded || leap_find_owner(load) ||
-            load->is_at_home || leap_reads_one_row(load))
-            continue;
-        leap_node *copy = copy_view(ir, view);
-        copy->is_sharded = true;
-        copy->axis = view->axis;
-    }
-}
-
 void leap_gather_local_parameters(leap_ir *ir)
 {
     for (leap_node *view = ir->write->body->first; view; view = view->next) {
         if (!leap_is_view(view) || view->is_sharded || !find_declaration(ir, view)->is_sharded)
             continue;
         view->is_sharded = true;
-        copy_view(ir, view);
+        leap_copy_view(ir, view);
     }
 }
 

@@ -9,6 +9,10 @@
 #include "compiler/analysis/effects.h"
 #include "compiler/shard/partition.h"
 
+/* Groups are divided by their rows only if they average more. That takes a copy of what a loop
+ * reads for each group. */
+enum { LEAP_MIN_GROUP_ROWS = 8 };
+
 /* row_loops.c: marks the row loops, and puts them last in the density. */
 void leap_find_row_loops(leap_ir *ir);
 /* Tells `explain` of the density's loops over data that are not divided in any way. */
@@ -32,16 +36,16 @@ const bool *leap_find_local_arrays(leap_ir *ir);
 /* Whether such an array can stay sharded, although the access is not to the shard's own rows. */
 bool leap_can_serve_in_draw(leap_ir *ir, leap_node *access);
 
-/* homes.c: decides, for the density's sharded arrays, which loads a row loop's rows will move to.
+/* colocate.c: marks the loads of the density's sharded arrays that a row loop's rows will move to.
  */
-void leap_choose_homes(leap_ir *ir);
+void leap_choose_keys(leap_ir *ir);
 /* Whether the access is to the loop's own row or one a constant away, along an axis as long. */
 bool leap_is_in_step(const leap_ir *ir, const leap_node *access, int axis, leap_node *loop);
 /* Whether a divided loop's load of other rows than its own is better served by moving the rows, or
  * by a border, than by keeping the array whole. */
 bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node *loop);
-/* Forgets the homes whose arrays are not sharded after all, and marks the loops that keep one. */
-void leap_confirm_homes(leap_ir *ir);
+/* Forgets the keys whose arrays are not sharded after all, and marks the loops that keep one. */
+void leap_confirm_keys(leap_ir *ir);
 
 /* balance.c: marks the density's loops over ragged groups that are to be divided by their work, and
  * later adds the code that cuts those which are still divided. */
@@ -52,8 +56,9 @@ void leap_balance_loops(leap_ir *ir);
 bool leap_is_view(const leap_node *node);
 /* Declares as local the parameters whose views the density shards, and shards them in a draw. */
 void leap_mark_local_parameters(leap_ir *ir);
-/* The position has no room for margins, so a view that needs a border gives way to a copy. */
-void leap_copy_bordered_views(leap_ir *ir, leap_node *entry);
+/* Gives the uses of a sharded view to a new array of its sizes, which a divided loop fills from it.
+ */
+leap_node *leap_copy_view(leap_ir *ir, leap_node *view);
 /* Gives a draw a whole copy of each local parameter whose view it could not keep sharded. */
 void leap_gather_local_parameters(leap_ir *ir);
 /* Replaces the views by this shard's position. */
@@ -83,7 +88,7 @@ bool leap_reads_own_row(const leap_node *loop, const leap_node *node);
  * gets the row's old one: the new one, plus the offset and the row's shift. */
 void leap_restore_row_index(leap_ir *ir, leap_node *loop, leap_node *shift, leap_node *offset);
 
-/* move.c: moves the rows of each row loop that has loads *at home* to the shards that own those. */
+/* move.c: moves the rows of each row loop that has colocated loads to the shards that own those. */
 void leap_move_rows(leap_ir *ir);
 
 /* borders.c: serves the other remote accesses of the density and of a draw to their own arrays. */

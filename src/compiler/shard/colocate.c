@@ -1,7 +1,7 @@
 /* Decides how a divided loop reaches effects for groups, as in `ability[person[n]]`. Of the arrays
- * that a row loop reads so, the longest gives each row its *home*: the shard that owns the row's
- * group. The rows move there. Other groups of that array, such as an edge's second end, lie in a
- * border. The shorter arrays stay whole. */
+ * that a row loop reads so, the index of the longest is the rows' partition *key*. Each row moves
+ * to the shard that owns its key, and the loads at that index are then *colocated*. Other groups of
+ * the array, such as an edge's second end, lie in a border. The shorter arrays stay whole. */
 #include <inttypes.h>
 
 #include "compiler/analysis/extent.h"
@@ -48,60 +48,64 @@ static bool exceeds(const leap_ir *ir, leap_node *size, int64_t bound)
 
 /* Rows that have parameters of their own stay with those. As in regroup.c, no barrier may run for a
  * row before the checks of the earlier ones. Too few groups would leave shards without rows. */
-static const leap_node *find_home(leap_ir *ir, leap_node *loop)
+static const leap_node *find_key(leap_ir *ir, leap_node *loop)
 {
     if (leap_effects(ir, loop) & (LEAP_EFFECT_CALLS | LEAP_EFFECT_UNBOUNDED))
         return NULL;
-    const leap_node *home = NULL;
+    const leap_node *key = NULL;
     LEAP_EACH_WITHIN (load, loop) {
         if (!reads_sharded(load))
             continue;
         if (leap_is_in_step(ir, load, load->args[0]->axis, loop))
             return NULL;
         if (has_one_group_for_each_row(ir, load, loop) &&
-            (!home || leap_size_exceeds(ir, size_of(load), 1, size_of(home))))
-            home = load;
+            (!key || leap_size_exceeds(ir, size_of(load), 1, size_of(key))))
+            key = load;
     }
-    return home && exceeds(ir, size_of(home), ir->plan->min_local_parameters - 1) ? home : NULL;
+    return key && exceeds(ir, size_of(key), ir->plan->min_local_parameters - 1) ? key : NULL;
 }
 
-void leap_choose_homes(leap_ir *ir)
+void leap_choose_keys(leap_ir *ir)
 {
     for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
-        const leap_node *home = ir->plan->has_local_parameters ? find_home(ir, loop) : NULL;
+        const leap_node *key = ir->plan->has_local_parameters ? find_key(ir, loop) : NULL;
         LEAP_EACH_WITHIN (load, loop)
-            load->is_at_home = home && reads_sharded(load) && row_of(load) == row_of(home) &&
-                               leap_same_count(size_of(load), size_of(home));
+            load->is_colocated = key && reads_sharded(load) && row_of(load) == row_of(key) &&
+                                 leap_same_count(size_of(load), size_of(key));
     }
 }
 
 bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node *loop)
 {
-    if (load->is_at_home || ir->plan->for_gpu)
-        return load->is_at_home;
-    bool has_home = false;
+    if (load->is_colocated || ir->plan->for_gpu)
+        return load->is_colocated;
+    bool has_key = false;
     LEAP_EACH_WITHIN (other, loop) {
-        if (other->is_at_home && other->args[0] == load->args[0])
+        if (other->is_colocated && other->args[0] == load->args[0])
             return true;
-        has_home |= other->is_at_home;
+        has_key |= other->is_colocated;
     }
     /* An array that is shorter than the loop is a table, of which each shard reads nearly all. */
     const leap_extent count = leap_extent_of_size(ir, loop->args[0]);
     const leap_extent size = leap_extent_of_size(ir, size_of(load));
     return leap_is_in_step(ir, load, load->args[0]->axis, loop) ||
-           (!has_home && count.formula && size.formula && !leap_extent_exceeds(ir, count, 1, size));
+           (!has_key && count.formula && size.formula && !leap_extent_exceeds(ir, count, 1, size));
 }
 
-void leap_confirm_homes(leap_ir *ir)
+void leap_confirm_keys(leap_ir *ir)
 {
     for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
-        bool moves = false;
+        const leap_node *key = NULL;
         LEAP_EACH_WITHIN (load, loop) {
-            load->is_at_home = load->is_at_home && load->args[0]->is_sharded;
-            moves |= load->is_at_home;
+            load->is_colocated = load->is_colocated && load->args[0]->is_sharded;
+            key = load->is_colocated ? load : key;
         }
-        if (!moves)
+        if (!key)
             continue;
+        loop->may_spill =
+            !ir->plan->for_gpu &&
+            leap_extent_exceeds(ir, leap_extent_of_size(ir, loop->args[0]), LEAP_MIN_GROUP_ROWS,
+                                leap_extent_of_size(ir, size_of(key)));
         const bool is_long = !leap_extent_of_size(ir, loop->args[0]).formula ||
                              exceeds(ir, loop->args[0], INT32_MAX);
         loop->shift_bytes = is_long ? sizeof(int64_t) : sizeof(int32_t);

@@ -31,3 +31,17 @@ void leap_comm_look_ahead(leap_comm *comm, int64_t value, int64_t absent,
     for (int s = 0; s < LEAP_DOUBLINGS; s++)
         ahead[s] = shift(comm, (int64_t)1 << s, value, absent);
 }
+
+void leap_comm_combine(leap_comm *comm, leap_items items, leap_combiner *combine)
+{
+    const int64_t rank = leap_comm_rank(comm), size = leap_comm_size(comm);
+    const size_t n_bytes = items.count * items.item_bytes;
+    int64_t distance = 1;
+    for (; !(rank & distance) && rank + distance < size; distance *= 2) {
+        leap_comm_receive(comm, items.spare, n_bytes, (int)(rank + distance));
+        for (size_t at = 0; at < n_bytes; at += items.item_bytes)
+            combine((char *)items.list + at, (char *)items.spare + at, items.item_bytes);
+    }
+    if (rank > 0)
+        leap_comm_send(comm, items.list, n_bytes, (int)(rank & (rank - 1)));
+}

@@ -13,4 +13,16 @@ int64_t leap_comm_max_before(leap_comm *comm, int64_t value);
 void leap_comm_look_ahead(leap_comm *comm, int64_t value, int64_t absent,
                           int64_t ahead[LEAP_DOUBLINGS]);
 
+/* A list, and as much room again. It has under 2^31 bytes. */
+typedef struct {
+    void *list, *spare;
+    size_t count, item_bytes;
+} leap_items;
+
+/* Adds to an item the same one of the ranks that follow those that it covers. */
+typedef void leap_combiner(void *item, const void *next, size_t item_bytes);
+
+/* Leaves rank 0 with each item combined over all the ranks, in their order. */
+void leap_comm_combine(leap_comm *comm, leap_items items, leap_combiner *combine);
+
 #endif

@@ -84,9 +84,10 @@ leap_status leap_tuned_read(const char *path, const leap_tuned_request *request,
 leap_status leap_tuned_digest(const char *path, uint64_t *digest, leap_error *err);
 
 /* These are for a file that is known to be a trace, and leave tuned empty if that has none. The
- * first reads all the chains, as if all the parameters were shared, and the second only their
- * scalars. */
+ * first reads all the chains, as if all the parameters were shared, and the second only the scalars
+ * of those of the chains that the group has. */
 leap_status leap_tuned_read_any(const char *path, leap_tuned *tuned, leap_error *err);
-leap_status leap_tuned_read_scalars(const char *path, leap_tuned *tuned, leap_error *err);
+leap_status leap_tuned_read_scalars(const char *path, leap_share chains, leap_tuned *tuned,
+                                    leap_error *err);
 
 #endif

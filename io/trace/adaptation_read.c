@@ -244,16 +244,19 @@ leap_status leap_tuned_read_any(const char *path, leap_tuned *tuned, leap_error 
     return close_group(&g, st, err);
 }
 
-leap_status leap_tuned_read_scalars(const char *path, leap_tuned *tuned, leap_error *err)
+leap_status leap_tuned_read_scalars(const char *path, leap_share chains, leap_tuned *tuned,
+                                    leap_error *err)
 {
     stored_group g;
     leap_status st = open_group(&g, path, false, err);
-    *tuned = (leap_tuned){.n_chains = g.sizes.n_chains, .has_dynamics = g.sizes.has_dynamics};
+    *tuned = (leap_tuned){.n_chains =
+                              leap_max(leap_min(g.sizes.n_chains - chains.first, chains.count), 0),
+                          .has_dynamics = g.sizes.has_dynamics};
     if (st == LEAP_OK && tuned->n_chains > 0)
         st = leap_tuned_allocate(tuned, err);
     for (leap_tuned_part part = 0; st == LEAP_OK && part < LEAP_N_TUNED; part++) {
         if (leap_tuned_count(tuned, part) > 0)
-            read_line(&g, part, 0, 0, tuned->n_chains, leap_tuned_at(tuned, part, 0));
+            read_line(&g, part, 0, chains.first, tuned->n_chains, leap_tuned_at(tuned, part, 0));
     }
     return close_group(&g, st, err);
 }

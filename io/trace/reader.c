@@ -25,6 +25,7 @@ struct leap_trace_reader {
     leap_h5_view view;
     leap_verifier verifier;
     int64_t thin;
+    leap_share chains; /* those that are read */
     bool is_live, has_spare_draws;
     leap_trace_contents contents;
 };
@@ -181,6 +182,7 @@ static leap_status list_contents(leap_trace_reader *reader, leap_error *err)
         reader->contents.n_draws = leap_trace_reader_integer(reader, "draws");
     if (reader->contents.n_chains == 0)
         reader->contents.n_draws = 0;
+    reader->chains = (leap_share){0, reader->contents.n_chains};
     return status;
 }
 
@@ -336,6 +338,18 @@ void leap_trace_reader_thin(leap_trace_reader *reader, int64_t thin)
     reader->contents.n_draws = (reader->contents.n_draws + thin - 1) / thin;
 }
 
+void leap_trace_reader_keep_chains(leap_trace_reader *reader, leap_share chains)
+{
+    reader->chains = chains;
+    reader->verifier.file.reads_few_chains = true;
+}
+
+/* Of the chains that are read, each of which has so many. */
+static leap_share span_rows(const leap_trace_reader *reader, int64_t n_rows)
+{
+    return (leap_share){reader->chains.first * n_rows, reader->chains.count * n_rows};
+}
+
 /* For a variable without checksums, in any form that HDF5 reads. */
 static leap_status read_plainly(const leap_trace_reader *reader, const leap_trace_entry *entry,
                                 const leap_trace_block *block, leap_error *err)
@@ -438,7 +452,7 @@ leap_status leap_trace_reader_read_summary(leap_trace_reader *reader, const leap
                                            int64_t first, int64_t max_count, double *values,
                                            int64_t *count, leap_error *err)
 {
-    const leap_share all = {0, reader->contents.n_chains * LEAP_N_STATISTICS};
+    const leap_share all = span_rows(reader, LEAP_N_STATISTICS);
     return read_rows(reader, entry, all, first, max_count, values, count, err);
 }
 
@@ -446,6 +460,6 @@ leap_status leap_trace_reader_read(leap_trace_reader *reader, const leap_trace_e
                                    int64_t first, int64_t max_count, double *values, int64_t *count,
                                    leap_error *err)
 {
-    const leap_share all = {0, reader->contents.n_chains * reader->contents.n_draws};
+    const leap_share all = span_rows(reader, reader->contents.n_draws);
     return leap_trace_reader_read_draws(reader, entry, all, first, max_count, values, count, err);
 }

@@ -62,6 +62,8 @@ bool leap_trace_reader_numbers(const leap_trace_reader *reader, const char *name
 void leap_trace_reader_cut(leap_trace_reader *reader, int64_t n_draws);
 /* Has the contents and later reads keep only every thin-th draw, from the first. Call it once. */
 void leap_trace_reader_thin(leap_trace_reader *reader, int64_t thin);
+/* Has the two reads of all the chains below give only these, and read nothing of the others. */
+void leap_trace_reader_keep_chains(leap_trace_reader *reader, leap_share chains);
 
 /* Fills values[n_chains][n_draws][*count] with the entry's elements from the row-major position
  * first: at least one and at most max_count, as many as one read can give. A missing int is NaN.

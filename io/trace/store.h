@@ -76,7 +76,8 @@ typedef struct {
     bool has_spill;
     const char *cause; /* of the last failure */
     uint8_t *scratch;
-    /* Chunks of several chains that have been read. */
+    /* Chunks of several chains are read whole and kept, unless the caller sets this. */
+    bool reads_few_chains;
     struct {
         haddr_t address;
         uint8_t *bytes;

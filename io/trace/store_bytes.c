@@ -211,7 +211,7 @@ static const uint8_t *fetch(leap_store_file *file, const leap_store *store,
                             const leap_h5_chunk *chunk, size_t offset, size_t n_bytes)
 {
     leap_h5_edit *trace = file->finder.file;
-    if (store->chunk_chains == 1)
+    if (store->chunk_chains == 1 || file->reads_few_chains)
         return note(file, leap_h5_edit_read(trace, chunk->address + offset, file->scratch, n_bytes))
                    ? file->scratch
                    : NULL;

@@ -106,8 +106,7 @@ static leap_status laplace(leap_job *job, void *context, leap_error *err)
                        a->hessian.flaw.message);
     if (st == LEAP_OK)
         st = write_trace(a, err);
-    return st == LEAP_OK && leap_job_is_root(job) ? leap_closing_summary_print(job, &a->record, err)
-                                                  : st;
+    return st == LEAP_OK ? leap_closing_summary_print(job, &a->record, err) : st;
 }
 
 leap_status leap_run_laplace(const leap_command_call *call, leap_error *err)

@@ -13,49 +13,67 @@ enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 
 /* They hold all the draws of a scalar at once, so they thin a long run: to this many over all the
  * chains, or to this many in each if that is more. */
 enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
+/* With no more chain groups than this, rank 0 reads all their chains. */
+enum { UNDIVIDED_GROUPS = 8 };
 
-static leap_status print_summary(const leap_job *job, const leap_record *record,
-                                 leap_diagnosis *diagnosis, leap_error *err)
+static void print_summary(const leap_diagnosis *diagnosis, int64_t thin)
 {
-    const int64_t n_most = leap_max(CHECKED_DRAWS / job->n_chains, CHECKED_CHAIN_DRAWS);
-    const int64_t thin = (record->n_draws - 1) / n_most + 1;
-    const int64_t n_rows = CHECKED_NUMBERS * thin / (job->n_chains * record->n_draws);
-    const leap_summary_options summary_options = {
-        .max_rows = SHOWN_ROWS + leap_min(n_rows, CHECKED_ROWS),
-        .thin = thin,
-    };
-    leap_summary *summary = NULL;
-    const leap_status st =
-        leap_summary_create(record->output->path, &summary_options, &summary, err);
-    if (st != LEAP_OK)
-        return st;
-    leap_summary_print_brief(summary, SHOWN_ROWS, leap_results());
+    leap_summary_print_brief(diagnosis->checked, SHOWN_ROWS, leap_results());
     fflush(leap_results());
     if (thin > 1)
         fprintf(leap_messages(),
                 "this summary uses 1 draw in %" PRId64 "; leapshard summary uses them all\n", thin);
-    diagnosis->checked = summary;
     leap_findings findings;
     leap_findings_list(diagnosis, &findings);
     for (int i = 0; i < findings.count; i++)
         leap_finding_print(&findings.items[i], leap_messages());
+}
+
+/* Collective over the readers, and agreed there. They are NULL on rank 0 if it reads alone. */
+static leap_status summarise(const leap_job *job, const leap_record *record, leap_comm *readers,
+                             leap_error *err)
+{
+    const int64_t n_most = leap_max(CHECKED_DRAWS / job->n_chains, CHECKED_CHAIN_DRAWS);
+    const int64_t thin = (record->n_draws - 1) / n_most + 1;
+    const int64_t n_rows = CHECKED_NUMBERS * thin / (job->n_chains * record->n_draws);
+    const leap_summary_options options = {
+        .max_rows = SHOWN_ROWS + leap_min(n_rows, CHECKED_ROWS), .thin = thin, .comm = readers};
+    leap_trace_reader *reader = NULL;
+    leap_diagnosis diagnosis = {0};
+    leap_summary *summary = NULL;
+    leap_status st = leap_trace_reader_open(record->output->path, &reader, err);
+    if (readers)
+        st = leap_comm_agree(readers, st, err);
+    if (st == LEAP_OK)
+        st = leap_diagnosis_read(reader, readers, leap_algorithm_find_traits, &diagnosis, err);
+    if (st == LEAP_OK)
+        st = leap_summary_create(record->output->path, &options, &summary, err);
+    diagnosis.checked = summary;
+    if (st == LEAP_OK && leap_job_is_root(job))
+        print_summary(&diagnosis, thin);
     leap_summary_destroy(summary);
-    return LEAP_OK;
+    leap_diagnosis_clear(&diagnosis);
+    leap_trace_reader_destroy(reader);
+    return st;
 }
 
 leap_status leap_closing_summary_print(const leap_job *job, const leap_record *record,
                                        leap_error *err)
 {
-    leap_trace_reader *reader = NULL;
-    leap_diagnosis diagnosis = {0};
-    leap_status st = leap_trace_reader_open(record->output->path, &reader, err);
-    if (st == LEAP_OK)
-        st = leap_diagnosis_read(reader, leap_algorithm_find_traits, &diagnosis, err);
-    if (st == LEAP_OK)
-        st = print_summary(job, record, &diagnosis, err);
-    leap_diagnosis_clear(&diagnosis);
-    leap_trace_reader_destroy(reader);
-    return st == LEAP_OK ? st
-                         : LEAP_FAIL(err, LEAP_FAILED,
-                                     "the trace was written, but not read back: %s", err->message);
+    const leap_grid *grid = &job->grid;
+    const int n_readers = (int)leap_min(grid->n_groups, job->n_chains);
+    leap_status st = LEAP_OK;
+    if (n_readers > UNDIVIDED_GROUPS && grid->shard == 0) {
+        const bool reads = grid->group_index < n_readers;
+        leap_comm *part = leap_comm_select(grid->peers, reads ? 0 : n_readers, 1,
+                                           reads ? n_readers : grid->n_groups - n_readers);
+        st = reads ? summarise(job, record, part, err) : LEAP_OK;
+        leap_comm_destroy(part);
+    } else if (leap_job_is_root(job)) {
+        st = summarise(job, record, NULL, err);
+    }
+    if (st != LEAP_OK)
+        st = LEAP_FAIL(err, LEAP_FAILED, "the trace was written, but not read back: %s",
+                       err->message);
+    return leap_comm_agree(grid->world, st, err);
 }

@@ -4,7 +4,7 @@
 
 #include "record/record.h"
 
-/* Local, on rank 0. Reads the finished trace. */
+/* Collective, and agreed. Reads the finished trace, and rank 0 prints. */
 leap_status leap_closing_summary_print(const leap_job *job, const leap_record *record,
                                        leap_error *err);
 

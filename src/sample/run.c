@@ -149,12 +149,12 @@ static void describe_warmup(const leap_tuned *tuned)
                                                        : "");
 }
 
-/* Local. */
+/* Collective, and agreed. */
 static leap_status print_closing_lines(const leap_sampling_run *s, leap_error *err)
 {
     const leap_job *job = s->job;
     if (!leap_job_is_root(job))
-        return LEAP_OK;
+        return leap_closing_summary_print(job, &s->record, err);
     const leap_algorithm *algorithm = s->settings.algorithm;
     if (s->record.tuned.first.values && leap_algorithm_has(algorithm, LEAP_HAS_WARMUP))
         describe_warmup(&s->record.tuned.first);

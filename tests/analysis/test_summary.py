@@ -65,16 +65,52 @@ def awkward_draws(n_chains, n_draws):
 def test_statistics_agree_with_arviz(tmp_path, n_chains, n_draws):
     variables = awkward_draws(n_chains, n_draws)
     got = json.loads(summarise(save(tmp_path / "trace.nc", **variables), "json"))
-    expected = arviz.summary(arviz.from_dict(posterior=variables), round_to="none")
     assert list(got) == list(variables)
+    for name, key, value in arviz_statistics(variables):
+        close = pytest.approx(value, rel=1e-7, abs=1e-17, nan_ok=True)
+        assert float(got[name][key]) == close, (name, key)
+
+
+def arviz_statistics(variables):
+    expected = arviz.summary(arviz.from_dict(posterior=variables), round_to="none")
     for name, draws in variables.items():
         wanted = {key: expected[key][name] for key in FROM_ARVIZ}
         if name != "infinite":
             quantiles = np.quantile(draws, [0.05, 0.5, 0.95])
             wanted.update(zip(["q5", "q50", "q95"], quantiles, strict=True))
-        for key, value in wanted.items():
-            close = pytest.approx(value, rel=1e-7, abs=1e-17, nan_ok=True)
-            assert float(got[name][key]) == close, (name, key)
+        yield from ((name, key, value) for key, value in wanted.items())
+
+
+@pytest.mark.parametrize(("n_chains", "n_draws", "ranks"), [(14, 601, 5), (200, 20, 3)])
+def test_ranks_that_divide_the_chains_agree_with_arviz(tmp_path, n_chains, n_draws, ranks):
+    """The scalars are elements of one vector, so that they are worked on together."""
+    variables = awkward_draws(n_chains, n_draws)
+    x = np.stack(list(variables.values()), axis=-1)
+    is_stuck, is_slow = np.arange(n_chains) % 5 == 4, np.arange(n_chains) % 3 == 1
+    stats = {
+        "lp": np.where(is_stuck[:, None], 0, variables["independent"]),
+        "acceptance_rate": np.zeros((n_chains, n_draws)),
+        "n_steps": np.ones((n_chains, n_draws)),
+        "energy": variables["independent"] + 100 * is_slow[:, None] * np.arange(n_draws),
+        "diverging": variables["rare"],
+    }
+    path = tmp_path / "trace.nc"
+    arviz.from_dict(posterior={"x": x}, sample_stats=stats).to_netcdf(path)
+    with h5py.File(path, "a") as file:
+        file.attrs["superchains"] = 2
+    table, counts = run([SUMMARISE, path, "divided"], ranks=ranks).stdout.rsplit("}", 1)
+    assert counts.split() == [str(a.sum()) for a in (variables["rare"], is_stuck, is_slow)]
+    got = dict(zip(variables, json.loads(table + "}").values(), strict=True))
+    for name, key, value in arviz_statistics(variables):
+        tolerance = {"ess_bulk": 0.01, "r_hat": 0.05 * abs(1 - 1 / value) + 1e-4}.get(key, 1e-7)
+        close = pytest.approx(value, rel=np.nan_to_num(tolerance), abs=1e-17, nan_ok=True)
+        assert float(got[name][key]) == close, (name, key)
+    for name in ["correlated", "apart"]:
+        draws = variables[name].reshape(2, -1, n_draws)
+        means = draws.mean(-1)
+        within = draws.var(-1, ddof=1).mean() + means.var(-1, ddof=1).mean()
+        nested = np.sqrt(1 + means.mean(-1).var(ddof=1) / within)
+        assert got[name]["r_hat_nested"] == pytest.approx(nested, rel=1e-12)
 
 
 def test_chains_stuck_at_different_values_have_infinite_r_hat(tmp_path):

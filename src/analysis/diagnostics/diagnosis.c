@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/diagnostics/moments.h"
 #include "base/minmax.h"
 #include "io/trace/adaptation.h"
 
@@ -13,24 +14,20 @@ enum { MIN_STUCK_DRAWS = 20 };
 
 enum { LP, LOG_Q, ACCEPTANCE, STEP_SIZE, DEPTH, N_STEPS, DIVERGING, ENERGY, N_STATISTICS };
 
+/* Over some of the chains. */
 typedef struct {
-    double count, mean, squares; /* the last is of the deviations */
-} moments;
-
-static void add_moment(moments *m, double value)
-{
-    const double deviation = value - m->mean;
-    m->mean += deviation / ++m->count;
-    m->squares += deviation * (value - m->mean);
-}
+    int64_t n_moved, n_stuck, n_low_bfmi, n_divergent, n_at_max_depth;
+    leap_moments log_ratios;
+} tally;
 
 /* The draws pass through it in order, one chain after another. */
 typedef struct {
     leap_diagnosis *diagnosis;
     int64_t max_depth;
-    moments log_ratios;
+    leap_share chains;
+    tally totals;
     /* Of the present chain. */
-    moments energy;
+    leap_moments energy;
     double squared_changes, last[N_STATISTICS];
 } draw_scan;
 
@@ -43,32 +40,34 @@ bool leap_diagnosis_has_energy(const leap_diagnosis *diagnosis)
 static void add_draw(draw_scan *s, int64_t number, const double *values)
 {
     leap_diagnosis *d = s->diagnosis;
-    leap_chain_facts *facts = &d->chains[number / d->n_draws];
+    leap_chain_facts *facts = &d->chains[number / d->n_draws - s->chains.first];
     const int64_t draw = number % d->n_draws;
     if (draw == 0) {
         facts->is_stuck = d->n_draws >= MIN_STUCK_DRAWS;
-        s->energy = (moments){0};
+        s->energy = (leap_moments){0};
         s->squared_changes = 0;
     } else {
         facts->is_stuck &= values[LP] == s->last[LP];
         s->squared_changes += pow(values[ENERGY] - s->last[ENERGY], 2);
     }
     memcpy(s->last, values, sizeof s->last);
-    add_moment(&s->energy, values[ENERGY]);
+    leap_moments_add(&s->energy, values[ENERGY], 1);
     facts->step_size += values[STEP_SIZE] / (double)d->n_draws;
     facts->acceptance += values[ACCEPTANCE] / (double)d->n_draws;
     facts->n_steps += values[N_STEPS] / (double)d->n_draws;
     facts->n_divergent += values[DIVERGING] > 0;
     facts->n_at_max_depth += s->max_depth > 0 && values[DEPTH] >= (double)s->max_depth;
     if (isfinite(values[LP] - values[LOG_Q]))
-        add_moment(&s->log_ratios, values[LP] - values[LOG_Q]);
+        leap_moments_add(&s->totals.log_ratios, values[LP] - values[LOG_Q], 1);
     if (draw + 1 < d->n_draws)
         return;
     facts->bfmi = leap_diagnosis_has_energy(d) ? s->squared_changes / s->energy.squares : NAN;
     /* A flat density also keeps lp constant, but a chain on it accepts its proposals. */
     facts->is_stuck &= facts->acceptance < 0.1 && facts->n_steps > 0;
-    d->n_divergent_draws += facts->n_divergent;
-    d->n_at_max_depth += facts->n_at_max_depth;
+    s->totals.n_stuck += facts->is_stuck;
+    s->totals.n_low_bfmi += facts->bfmi < LEAP_MIN_BFMI;
+    s->totals.n_divergent += facts->n_divergent;
+    s->totals.n_at_max_depth += facts->n_at_max_depth;
 }
 
 static leap_status add_block(draw_scan *s, leap_share draws, double (*block)[BLOCK_DRAWS],
@@ -98,24 +97,59 @@ static leap_status add_block(draw_scan *s, leap_share draws, double (*block)[BLO
     return LEAP_OK;
 }
 
-static leap_status survey_draws(leap_diagnosis *d, leap_error *err)
+static leap_status survey_draws(draw_scan *s, leap_error *err)
 {
-    draw_scan s = {.diagnosis = d, .max_depth = leap_trace_reader_integer(d->reader, "max_depth")};
-    d->n_iterations = d->n_chains * d->n_draws;
-    d->chains = calloc((size_t)d->n_chains, sizeof *d->chains);
+    leap_diagnosis *d = s->diagnosis;
+    const int64_t end = (s->chains.first + s->chains.count) * d->n_draws;
+    d->chains = calloc((size_t)s->chains.count, sizeof *d->chains);
     double(*block)[BLOCK_DRAWS] = calloc(N_STATISTICS, sizeof *block);
     leap_status st = d->chains && block ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-    for (int64_t first = 0; st == LEAP_OK && d->chains && block && first < d->n_iterations;
-         first += BLOCK_DRAWS)
-        st = add_block(&s, (leap_share){first, leap_min(BLOCK_DRAWS, d->n_iterations - first)},
-                       block, err);
+    for (int64_t first = s->chains.first * d->n_draws;
+         st == LEAP_OK && d->chains && block && first < end; first += BLOCK_DRAWS)
+        st = add_block(s, (leap_share){first, leap_min(BLOCK_DRAWS, end - first)}, block, err);
     free(block);
-    d->n_divergent = d->n_divergent_draws;
-    if (s.log_ratios.count > 0)
-        d->n_outside = d->n_iterations - (int64_t)s.log_ratios.count;
-    if (s.log_ratios.count > 1)
-        d->log_ratio_sd = sqrt(s.log_ratios.squares / (s.log_ratios.count - 1));
     return st;
+}
+
+static leap_status survey_warmup(draw_scan *s, leap_error *err)
+{
+    leap_diagnosis *d = s->diagnosis;
+    leap_tuned tuned = {0};
+    const leap_status st =
+        leap_tuned_read_scalars(leap_trace_reader_path(d->reader), s->chains, &tuned, err);
+    if (st == LEAP_OK && tuned.n_chains > 0 && !d->sampler.has_particles)
+        d->n_warmup = (int64_t)*leap_tuned_at(&tuned, LEAP_TUNED_ITERATIONS, 0);
+    for (int64_t chain = 0; st == LEAP_OK && chain < tuned.n_chains; chain++)
+        s->totals.n_moved += *leap_tuned_at(&tuned, LEAP_TUNED_RESTARTS, chain) > 0;
+    free(tuned.values);
+    return st;
+}
+
+static void combine_tallies(void *item, const void *next, size_t n_bytes)
+{
+    (void)n_bytes;
+    tally *totals = item;
+    const tally *other = next;
+    totals->n_moved += other->n_moved;
+    totals->n_stuck += other->n_stuck;
+    totals->n_low_bfmi += other->n_low_bfmi;
+    totals->n_divergent += other->n_divergent;
+    totals->n_at_max_depth += other->n_at_max_depth;
+    leap_moments_merge(&totals->log_ratios, &other->log_ratios);
+}
+
+static void take_totals(leap_diagnosis *d, const tally *totals)
+{
+    d->n_iterations = d->n_chains * d->n_draws;
+    d->n_moved = totals->n_moved;
+    d->n_stuck = totals->n_stuck;
+    d->n_low_bfmi = totals->n_low_bfmi;
+    d->n_divergent = d->n_divergent_draws = totals->n_divergent;
+    d->n_at_max_depth = totals->n_at_max_depth;
+    if (totals->log_ratios.count > 0)
+        d->n_outside = d->n_iterations - (int64_t)totals->log_ratios.count;
+    if (totals->log_ratios.count > 1)
+        d->log_ratio_sd = sqrt(leap_moments_variance(&totals->log_ratios));
 }
 
 /* Until a run has finished, its counts may include draws that the trace lacks. */
@@ -135,8 +169,8 @@ static void read_counts(leap_diagnosis *d)
     d->n_at_max_depth = leap_trace_reader_integer(d->reader, LEAP_DIAGNOSIS_AT_MAX_DEPTH);
 }
 
-leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *find_traits,
-                                leap_diagnosis *d, leap_error *err)
+leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_comm *comm,
+                                leap_traits_finder *find_traits, leap_diagnosis *d, leap_error *err)
 {
     const leap_trace_contents *contents = leap_trace_reader_contents(reader);
     *d = (leap_diagnosis){.reader = reader,
@@ -149,17 +183,16 @@ leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *f
         d->sampler = find_traits(d->algorithm);
     if (d->n_draws == 0)
         return LEAP_OK;
-    leap_tuned tuned = {0};
-    leap_status st = leap_tuned_read_scalars(leap_trace_reader_path(reader), &tuned, err);
-    if (st == LEAP_OK && tuned.n_chains > 0 && !d->sampler.has_particles)
-        d->n_warmup = (int64_t)*leap_tuned_at(&tuned, LEAP_TUNED_ITERATIONS, 0);
-    for (int64_t chain = 0; st == LEAP_OK && chain < tuned.n_chains; chain++)
-        d->n_moved += *leap_tuned_at(&tuned, LEAP_TUNED_RESTARTS, chain) > 0;
-    free(tuned.values);
+    const leap_division division = leap_division_of(reader, comm);
+    draw_scan s = {d, leap_trace_reader_integer(reader, "max_depth"), .chains = division.own};
+    leap_status st = survey_warmup(&s, err);
     if (st == LEAP_OK)
-        st = survey_draws(d, err);
+        st = survey_draws(&s, err);
+    leap_division_combine(&division, (leap_items){&s.totals, &(tally){0}, 1, sizeof s.totals},
+                          combine_tallies);
+    take_totals(d, &s.totals);
     read_counts(d);
-    return st;
+    return leap_division_agree(&division, st, err);
 }
 
 void leap_diagnosis_clear(leap_diagnosis *diagnosis)

@@ -1,5 +1,5 @@
 /* What a trace says of how its run went, from which the findings follow
- * (analysis/diagnostics/findings.h). Local. */
+ * (analysis/diagnostics/findings.h). */
 #ifndef LEAP_ANALYSIS_DIAGNOSTICS_DIAGNOSIS_H
 #define LEAP_ANALYSIS_DIAGNOSTICS_DIAGNOSIS_H
 
@@ -44,10 +44,11 @@ typedef struct {
     leap_sampler_traits sampler;
     bool is_approximation; /* the draws are independent, and come with their own density, log_q */
     char *algorithm;       /* or NULL */
-    int64_t n_chains, n_draws; /* n_draws is each chain's. If it is 0, nothing below is set */
-    int64_t n_warmup;          /* 0 if the trace does not say */
-    int64_t n_moved;           /* the chains that warm-up found stuck */
-    leap_chain_facts *chains;  /* [n_chains] */
+    int64_t n_chains, n_draws;   /* n_draws is each chain's. If it is 0, nothing below is set */
+    int64_t n_warmup;            /* 0 if the trace does not say */
+    int64_t n_moved;             /* the chains that warm-up found stuck */
+    leap_chain_facts *chains;    /* this rank's */
+    int64_t n_stuck, n_low_bfmi; /* chains */
     int64_t n_divergent_draws;
     /* Over all chains, with the iterations that --thin left out if the trace has counted them. */
     int64_t n_iterations, n_divergent, n_at_max_depth;
@@ -60,10 +61,11 @@ typedef struct {
     const leap_summary *checked; /* the caller's to set */
 } leap_diagnosis;
 
-/* In memory that does not grow with the draws. The reader must outlive the
- * diagnosis, which the caller clears after a failure too. */
-leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_traits_finder *find_traits,
-                                leap_diagnosis *diagnosis, leap_error *err);
+/* In memory that does not grow with the draws. comm is as in leap_summary_options. The reader must
+ * outlive the diagnosis, which the caller clears after a failure too. */
+leap_status leap_diagnosis_read(leap_trace_reader *reader, leap_comm *comm,
+                                leap_traits_finder *find_traits, leap_diagnosis *diagnosis,
+                                leap_error *err);
 void leap_diagnosis_clear(leap_diagnosis *diagnosis);
 
 /* A random walk has no momentum, and particles do not follow one another. */

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/diagnostics/moments.h"
+
 /* Chains that mix need a few lags, which are cheapest one at a time. Past this many, a Fourier
  * transform gives them all. */
 enum { DIRECT_LAGS = 128 };
@@ -14,33 +16,44 @@ typedef struct {
     double re, im;
 } phasor;
 
-struct leap_ess {
-    size_t n_sequences, length;
-    size_t n_padded; /* a power of two, at least twice length */
-    phasor *roots;   /* [n_padded / 2] */
-    phasor *signal;  /* [n_padded] */
-    double *power;   /* [n_padded] */
-    double *means;   /* [n_sequences] */
+/* Of one scalar, over some of its sequences. */
+typedef struct {
+    leap_moments means;
+    double low, high;  /* its extremes, or else values that are far enough apart to differ */
+    double products[]; /* the centred values' at each lag, if ranks divide the sequences */
+} sequence_sums;
 
-    /* Of the values in hand. */
+struct leap_ess {
+    leap_division division;
+    size_t n_sequences, length; /* the first on this rank */
+    size_t n_padded;            /* a power of two, at least twice length */
+    phasor *roots;              /* [n_padded / 2] */
+    phasor *signal;             /* [n_padded] */
+    double *power;              /* [n_padded] */
+    char *sums, *spare;         /* [capacity] of sequence_sums */
+
+    /* Of the scalar in hand. */
     const double *centred;
+    bool is_transformed; /* signal holds the lagged products */
+    const sequence_sums *whole;
     double within, pooled; /* W and var+ */
-    bool is_transformed;   /* signal holds the lagged products */
 };
 
-leap_ess *leap_ess_create(size_t n_sequences, size_t length)
+leap_ess *leap_ess_create(const leap_division *division, size_t length, size_t capacity)
 {
     leap_ess *ess = calloc(1, sizeof *ess);
     if (!ess)
         return NULL;
-    *ess = (leap_ess){.n_sequences = n_sequences, .length = length, .n_padded = 4};
+    *ess = (leap_ess){*division, 2 * (size_t)division->own.count, length, .n_padded = 4};
     while (ess->n_padded < 2 * length)
         ess->n_padded *= 2;
     ess->roots = calloc(ess->n_padded / 2, sizeof *ess->roots);
     ess->signal = calloc(ess->n_padded, sizeof *ess->signal);
     ess->power = calloc(ess->n_padded, sizeof *ess->power);
-    ess->means = calloc(n_sequences, sizeof *ess->means);
-    if (!ess->roots || !ess->signal || !ess->power || !ess->means) {
+    const size_t n_bytes = sizeof(sequence_sums) + (division->comm ? length : 0) * sizeof(double);
+    ess->sums = calloc(capacity, n_bytes);
+    ess->spare = calloc(capacity, n_bytes);
+    if (!ess->roots || !ess->signal || !ess->power || !ess->sums || !ess->spare) {
         leap_ess_destroy(ess);
         return NULL;
     }
@@ -58,7 +71,8 @@ void leap_ess_destroy(leap_ess *ess)
     free(ess->roots);
     free(ess->signal);
     free(ess->power);
-    free(ess->means);
+    free(ess->sums);
+    free(ess->spare);
     free(ess);
 }
 
@@ -127,8 +141,8 @@ static double dot(const double *a, const double *b, size_t n)
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-/* The sequences' mean autocovariance, each with divisor length. */
-static double autocovariance(leap_ess *ess, size_t lag)
+/* Over this rank's sequences. */
+static double sum_products(leap_ess *ess, size_t lag)
 {
     size_t n = ess->length;
     if (lag >= DIRECT_LAGS && !ess->is_transformed)
@@ -136,7 +150,14 @@ static double autocovariance(leap_ess *ess, size_t lag)
     double sum = ess->is_transformed ? ess->signal[lag].re : 0;
     for (size_t s = 0; !ess->is_transformed && s < ess->n_sequences; s++)
         sum += dot(ess->centred + s * n, ess->centred + s * n + lag, n - lag);
-    return sum / (double)(n * ess->n_sequences);
+    return sum;
+}
+
+/* The sequences' mean autocovariance, each with divisor length. */
+static double autocovariance(leap_ess *ess, size_t lag)
+{
+    const double sum = ess->division.comm ? ess->whole->products[lag] : sum_products(ess, lag);
+    return sum / ((double)ess->length * ess->whole->means.count);
 }
 
 static double autocorrelation(leap_ess *ess, size_t lag)
@@ -157,20 +178,6 @@ static double centre(double *values, size_t count)
     return mean;
 }
 
-double leap_ess_r_hat(leap_ess *ess, double *values)
-{
-    size_t m = ess->n_sequences, n = ess->length;
-    for (size_t s = 0; s < m; s++)
-        ess->means[s] = centre(values + s * n, n);
-    centre(ess->means, m);
-    ess->centred = values;
-    ess->is_transformed = false;
-    double variance = autocovariance(ess, 0);
-    ess->within = variance * (double)n / (double)(n - 1);
-    ess->pooled = variance + dot(ess->means, ess->means, m) / (double)(m - 1);
-    return sqrt(ess->pooled / ess->within);
-}
-
 /* Sums autocorrelations in pairs while those stay positive, capping each by the one before. The
  * even lag of the pair that ends the sum is added once, which helps antithetic chains. */
 static double autocorrelation_time(leap_ess *ess)
@@ -188,26 +195,68 @@ static double autocorrelation_time(leap_ess *ess)
 }
 
 /* To ArviZ's absolute tolerance. */
-static bool is_constant(const double *values, size_t count)
+static bool is_constant(const sequence_sums *sums)
 {
-    double low = values[0], high = values[0];
-    for (size_t i = 0; i < count; i++) {
-        low = values[i] < low ? values[i] : low;
-        high = values[i] > high ? values[i] : high;
-        if (isnan(values[i]) || !(high - low < 1e-15))
-            return false;
-    }
-    return true;
+    return sums->high - sums->low < 1e-15 && !isnan(sums->means.mean);
 }
 
-leap_mixing leap_ess_measure(leap_ess *ess, double *values)
+/* Takes a scalar in hand, and centres its values. */
+static void survey(leap_ess *ess, double *values, size_t n_lags, sequence_sums *sums)
 {
-    size_t count = ess->n_sequences * ess->length;
-    bool is_flat = is_constant(values, count);
-    leap_mixing result = {.ess = (double)count, .r_hat = leap_ess_r_hat(ess, values)};
-    if (!is_flat) {
-        double time = autocorrelation_time(ess), shortest = 1 / log10((double)count);
+    *sums = (sequence_sums){.low = values[0], .high = values[0]};
+    for (size_t i = 0; i < ess->n_sequences * ess->length && is_constant(sums); i++) {
+        sums->low = fmin(sums->low, values[i]);
+        sums->high = fmax(sums->high, values[i]);
+    }
+    for (size_t s = 0; s < ess->n_sequences; s++)
+        leap_moments_add(&sums->means, centre(values + s * ess->length, ess->length), 1);
+    ess->centred = values;
+    ess->is_transformed = false;
+    for (size_t lag = n_lags; lag-- > 0;)
+        sums->products[lag] = sum_products(ess, lag);
+}
+
+static void combine_sums(void *item, const void *next, size_t n_bytes)
+{
+    sequence_sums *sums = item;
+    const sequence_sums *other = next;
+    leap_moments_merge(&sums->means, &other->means);
+    sums->low = fmin(sums->low, other->low);
+    sums->high = fmax(sums->high, other->high);
+    for (size_t lag = 0; lag < (n_bytes - sizeof *sums) / sizeof(double); lag++)
+        sums->products[lag] += other->products[lag];
+}
+
+static leap_mixing conclude(leap_ess *ess, const sequence_sums *whole, bool needs_ess)
+{
+    ess->whole = whole;
+    const double n = (double)ess->length, count = whole->means.count * n;
+    const double variance = autocovariance(ess, 0);
+    ess->within = variance * n / (n - 1);
+    ess->pooled = variance + leap_moments_variance(&whole->means);
+    leap_mixing result = {needs_ess ? count : NAN, sqrt(ess->pooled / ess->within)};
+    if (needs_ess && !is_constant(whole)) {
+        double time = autocorrelation_time(ess), shortest = 1 / log10(count);
         result.ess /= time < shortest ? shortest : time;
     }
     return result;
+}
+
+/* One process computes just the lags that turn out to be needed. Several send them all at once. */
+void leap_ess_measure(leap_ess *ess, double *values, size_t count, bool needs_ess,
+                      leap_mixing *results)
+{
+    const bool is_divided = ess->division.comm != NULL;
+    const size_t n_lags = !is_divided ? 0 : needs_ess ? ess->length : 1;
+    const size_t n_bytes = sizeof(sequence_sums) + n_lags * sizeof(double);
+    for (size_t i = 0; i < count; i++) {
+        sequence_sums *sums = (sequence_sums *)(ess->sums + i * n_bytes);
+        survey(ess, values + i * ess->n_sequences * ess->length, n_lags, sums);
+        if (!is_divided)
+            results[i] = conclude(ess, sums, needs_ess);
+    }
+    leap_division_combine(&ess->division, (leap_items){ess->sums, ess->spare, count, n_bytes},
+                          combine_sums);
+    for (size_t i = 0; is_divided && i < count; i++)
+        results[i] = conclude(ess, (sequence_sums *)(ess->sums + i * n_bytes), needs_ess);
 }

@@ -2,13 +2,13 @@
 #ifndef LEAP_ANALYSIS_DIAGNOSTICS_ESS_H
 #define LEAP_ANALYSIS_DIAGNOSTICS_ESS_H
 
-#include <stddef.h>
+#include "analysis/diagnostics/division.h"
 
-/* Working memory for n_sequences, each of this length. Both are at least 2. */
 typedef struct leap_ess leap_ess;
 
-/* Returns NULL when memory is exhausted. */
-leap_ess *leap_ess_create(size_t n_sequences, size_t length);
+/* Local. Working memory for up to `capacity` scalars at once. A scalar has two sequences for each
+ * chain, of this length, which is at least 2. Returns NULL when memory is exhausted. */
+leap_ess *leap_ess_create(const leap_division *division, size_t length, size_t capacity);
 void leap_ess_destroy(leap_ess *ess);
 
 typedef struct {
@@ -16,8 +16,9 @@ typedef struct {
     double r_hat; /* from the same within-sequence and between-sequence variances */
 } leap_mixing;
 
-/* Each overwrites values[n_sequences][length]. */
-leap_mixing leap_ess_measure(leap_ess *ess, double *values);
-double leap_ess_r_hat(leap_ess *ess, double *values);
+/* Collective over the division. Overwrites values[count][this rank's sequences][length]. The
+ * results[count] hold on its first rank, and have no ess unless that is needed. */
+void leap_ess_measure(leap_ess *ess, double *values, size_t count, bool needs_ess,
+                      leap_mixing *results);
 
 #endif

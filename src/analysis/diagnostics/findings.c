@@ -117,12 +117,9 @@ static leap_severity find_too_few(const leap_diagnosis *d, leap_finding *f)
 
 static leap_severity find_stuck(const leap_diagnosis *d, leap_finding *f)
 {
-    int64_t count = 0;
-    for (int64_t chain = 0; chain < d->n_chains; chain++)
-        count += d->chains[chain].is_stuck;
-    STATE(f, "%" PRId64 " of %" PRId64 " chains never moved", count, d->n_chains);
+    STATE(f, "%" PRId64 " of %" PRId64 " chains never moved", d->n_stuck, d->n_chains);
     ADVISE(f, "give them a longer `--warmup`, or start nearer the posterior with `--init`");
-    return grade(false, count > 0);
+    return grade(false, d->n_stuck > 0);
 }
 
 static leap_severity find_moved(const leap_diagnosis *d, leap_finding *f)
@@ -178,9 +175,13 @@ static leap_severity find_disagreement(const leap_diagnosis *d, leap_finding *f)
     else if (d->sampler.has_particles)
         ADVISE(f, "the populations differ, so raise `--draws` and `--moves`");
     else
-        ADVISE(f, "look at its trace. If the chains drift, raise `--warmup` and `--draws`. If each "
-                  "stays at its own level, the data may not identify it, so tighten its prior; or "
-                  "there are several modes, which `--algorithm smc` can weigh");
+        ADVISE(f,
+               "look at %s. If the chains drift, raise `--warmup` and `--draws`. If each stays at "
+               "its own level, the data may not identify it, so tighten its prior; or there are "
+               "several modes, which `--algorithm smc` can weigh",
+               leap_trace_reader_contents(d->reader)->entries[worst.row->variable].is_summarised
+                   ? "each chain's `mean` and `drift` in the group `summaries`"
+                   : "its trace");
     return are_chains(d) ? grade(count > 0, is_bad) : LEAP_SEVERITY_NONE;
 }
 
@@ -254,15 +255,12 @@ static leap_severity find_missed_ess(const leap_diagnosis *d, leap_finding *f)
 
 static leap_severity find_low_bfmi(const leap_diagnosis *d, leap_finding *f)
 {
-    int64_t count = 0;
-    for (int64_t chain = 0; chain < d->n_chains; chain++)
-        count += d->chains[chain].bfmi < LEAP_MIN_BFMI;
     STATE(f,
           "E-BFMI is under %g in %" PRId64 " of %" PRId64 " chains: they cross the levels of "
           "energy slowly, and may miss the tails",
-          LEAP_MIN_BFMI, count, d->n_chains);
+          LEAP_MIN_BFMI, d->n_low_bfmi, d->n_chains);
     ADVISE(f, "reparameterise hierarchical scales, or give priors lighter tails");
-    return grade(count > 0 && d->n_draws >= MIN_BFMI_DRAWS, false);
+    return grade(d->n_low_bfmi > 0 && d->n_draws >= MIN_BFMI_DRAWS, false);
 }
 
 static leap_severity find_no_evidence(const leap_diagnosis *d, leap_finding *f)

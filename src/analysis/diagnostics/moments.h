@@ -18,6 +18,15 @@ static inline void leap_moments_add(leap_moments *m, double value, double weight
     m->squares += weight * deviation * (value - m->mean);
 }
 
+/* Adds the values that `other` has had. */
+static inline void leap_moments_merge(leap_moments *m, const leap_moments *other)
+{
+    if (other->count == 0)
+        return;
+    leap_moments_add(m, other->mean, other->count);
+    m->squares += other->squares;
+}
+
 /* 0 for one value. */
 static inline double leap_moments_variance(const leap_moments *m)
 {

@@ -6,25 +6,31 @@
 
 #include <stdint.h>
 
+#include "analysis/diagnostics/division.h"
 #include "analysis/diagnostics/moments.h"
 
 /* The root attribute that counts a trace's superchains, or is 0. */
 #define LEAP_NESTED_ATTRIBUTE "superchains"
 
-/* draws is [n_chains][n_draws], and n_superchains, at least 2, divides n_chains. NaN if a draw is
- * not finite, all are equal, or a superchain has only one. */
-double leap_nested_r_hat(const double *draws, int64_t n_chains, int64_t n_draws,
-                         int64_t n_superchains);
-
-/* The same from each chain's mean and variance, which are added in order. Starts zeroed, but for
- * the counts. */
+/* Sums over a run of consecutive chains. */
 typedef struct {
     int64_t n_chains, n_superchains;
-    leap_moments between, superchain;
+    int64_t n_leading;                /* the chains of a superchain that began before the run */
+    leap_moments leading, superchain; /* of their means, and those of the last, unfinished one */
+    leap_moments between;
     double within;
 } leap_nesting;
 
+/* For this rank's chains. n_superchains, at least 2, divides the number of all the chains. */
+leap_nesting leap_nesting_begin(const leap_division *division, int64_t n_superchains);
+/* Each adds the next chain. */
 void leap_nesting_add(leap_nesting *nesting, double mean, double variance);
+void leap_nesting_add_draws(leap_nesting *nesting, const double *draws, int64_t n_draws);
+/* Adds the run that follows. */
+void leap_nesting_merge(leap_nesting *nesting, const leap_nesting *next);
+
+/* Once it has all the chains. NaN if a draw is not finite, all are equal, or a superchain has only
+ * one. */
 double leap_nesting_r_hat(const leap_nesting *nesting, int64_t n_draws);
 
 #endif

@@ -4,7 +4,6 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "analysis/diagnostics/nested.h"
 #include "base/minmax.h"
 
 /* In each chain, for the diagnostics. */
@@ -82,16 +81,7 @@ double leap_running_get(const leap_running *scalar, int64_t n_draws, leap_trace_
                                         : measure_drift(scalar, n_draws);
 }
 
-/* Sums over the chains. */
-typedef struct {
-    leap_moments chains; /* of their means, each counted for all its draws */
-    leap_moments halves; /* of their halves' means */
-    double squares, half_squares, batch_squares; /* within chains, halves, and again chains */
-    int64_t n_batches, n_least;
-    leap_nesting nesting;
-} pool;
-
-static void add_chain(pool *p, const double *stored, int64_t stride)
+static void add_chain(leap_running_pool *p, const double *stored, int64_t stride)
 {
     const double count = stored[LEAP_STATISTIC_DRAWS * stride];
     const int64_t n_draws = count >= 1 && count < 0x1p53 ? (int64_t)count : 0;
@@ -116,22 +106,45 @@ static void add_chain(pool *p, const double *stored, int64_t stride)
         leap_nesting_add(&p->nesting, mean, sd * sd);
 }
 
+leap_running_pool leap_running_sum(const double *stored, int64_t stride,
+                                   const leap_division *division, int64_t n_superchains)
+{
+    leap_running_pool p = {.n_least = INT64_MAX};
+    if (n_superchains > 0)
+        p.nesting = leap_nesting_begin(division, n_superchains);
+    for (int64_t c = 0; c < division->own.count; c++)
+        add_chain(&p, stored + c * LEAP_N_STATISTICS * stride, stride);
+    return p;
+}
+
+void leap_running_combine(void *pool, const void *next, size_t n_bytes)
+{
+    (void)n_bytes;
+    leap_running_pool *p = pool;
+    const leap_running_pool *other = next;
+    leap_moments_merge(&p->chains, &other->chains);
+    leap_moments_merge(&p->halves, &other->halves);
+    p->squares += other->squares;
+    p->half_squares += other->half_squares;
+    p->batch_squares += other->batch_squares;
+    p->n_batches += other->n_batches;
+    p->n_least = leap_min(p->n_least, other->n_least);
+    if (p->nesting.n_superchains > 0)
+        leap_nesting_merge(&p->nesting, &other->nesting);
+}
+
 /* The batches' means are taken about the mean of all the chains, so the error covers any
  * disagreement between those. */
-leap_statistics leap_running_pool(const double *stored, int64_t stride, int64_t n_chains,
-                                  int64_t n_superchains)
+leap_statistics leap_running_conclude(const leap_running_pool *pool)
 {
-    pool p = {.n_least = INT64_MAX,
-              .nesting = {.n_chains = n_chains, .n_superchains = n_superchains}};
-    for (int64_t c = 0; c < n_chains; c++)
-        add_chain(&p, stored + c * LEAP_N_STATISTICS * stride, stride);
+    const leap_running_pool p = *pool;
     leap_statistics s = {NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
     const double n = p.chains.count, variance = (p.squares + p.chains.squares) / (n - 1);
     if (n == 0)
         return s;
     s.mean = p.chains.mean;
     s.sd = sqrt(variance);
-    if (n_superchains > 0 && p.n_least > 0)
+    if (p.nesting.n_superchains > 0 && p.n_least > 0)
         s.r_hat_nested = leap_nesting_r_hat(&p.nesting, p.n_least);
     if (p.n_least < LEAST_DRAWS)
         return s;
@@ -140,7 +153,7 @@ leap_statistics leap_running_pool(const double *stored, int64_t stride, int64_t 
     const double ess = variance / (s.mcse_mean * s.mcse_mean), most = n * log10(n);
     s.ess_bulk = variance == 0 ? n : ess > most ? most : ess;
     const double within = p.half_squares / (n - p.halves.count);
-    if (n_chains > 1 && variance > 0)
+    if (p.halves.count > 2 && variance > 0)
         s.r_hat = sqrt(1 - p.halves.count / n + leap_moments_variance(&p.halves) / within);
     return s;
 }

@@ -6,39 +6,57 @@
 #include "analysis/diagnostics/running.h"
 #include "base/minmax.h"
 
+/* Ranks that divide the chains work on a whole block at once, which takes this many times its
+ * memory, and more for each scalar. */
+enum { WORKING_COPIES = 8, MOST_DIVIDED = 256 };
+
+/* A thread's. */
 typedef struct {
-    double *draws; /* [n_all] */
+    double *draws; /* [the estimator's capacity][n_own] */
     leap_estimator *estimator;
-} desk;
+} workspace;
 
 struct leap_scalars {
     leap_trace_reader *reader;
-    int64_t n_all; /* a scalar's draws */
+    leap_division division;
+    int64_t n_own; /* a scalar's draws on this rank */
     int64_t capacity, width;
-    double *block; /* [n_all][width], or with the chains' statistics for rows */
+    double *block; /* [n_own][width], or with the chains' statistics for rows */
+    bool is_summarised;
+    int64_t n_superchains;
+    leap_statistics *results; /* [capacity] */
+    leap_running_pool *pools; /* [2 capacity] */
     int n_threads;
-    desk desks[];
+    workspace workspaces[];
 };
 
-leap_scalars *leap_scalars_create(leap_trace_reader *reader, int64_t n_bytes, int n_threads)
+leap_scalars *leap_scalars_create(leap_trace_reader *reader, const leap_division *division,
+                                  int64_t n_bytes, int n_threads)
 {
-    const leap_trace_contents *contents = leap_trace_reader_contents(reader);
-    int64_t n_all = 0;
-    if (__builtin_mul_overflow(contents->n_chains, contents->n_draws, &n_all))
+    const int64_t n_draws = leap_trace_reader_contents(reader)->n_draws;
+    const bool is_divided = division->comm != NULL;
+    const int64_t most_chains =
+        leap_share_of(division->n_chains, is_divided ? leap_comm_size(division->comm) : 1, 0).count;
+    int64_t n_rows = 0;
+    if (__builtin_mul_overflow(most_chains, leap_max(n_draws, LEAP_N_STATISTICS), &n_rows))
         return NULL;
-    const int64_t n_rows = leap_max(n_all, contents->n_chains * LEAP_N_STATISTICS);
-    const int64_t capacity =
-        leap_min(n_bytes / (int64_t)sizeof(double) / n_rows + 1, LEAP_SCALARS_MOST);
-    leap_scalars *s = calloc(1, sizeof *s + (size_t)n_threads * sizeof(desk));
+    const int64_t n_fitting = n_bytes / (int64_t)sizeof(double) / n_rows;
+    const int64_t capacity = is_divided ? leap_min(n_fitting / WORKING_COPIES + 1, MOST_DIVIDED)
+                                        : leap_min(n_fitting + 1, LEAP_SCALARS_MOST);
+    leap_scalars *s = calloc(1, sizeof *s + (size_t)n_threads * sizeof(workspace));
     if (!s)
         return NULL;
-    *s = (leap_scalars){reader, n_all, capacity, .n_threads = (int)leap_min(n_threads, capacity)};
+    *s = (leap_scalars){reader, *division, division->own.count * n_draws, capacity,
+                        .n_threads = is_divided ? 1 : (int)leap_min(n_threads, capacity)};
     s->block = calloc((size_t)n_rows, (size_t)capacity * sizeof *s->block);
-    bool is_made = s->block != NULL;
-    for (desk *d = s->desks; is_made && d < s->desks + s->n_threads; d++) {
-        d->draws = calloc((size_t)n_all, sizeof *d->draws);
-        d->estimator = leap_estimator_create(contents->n_chains, contents->n_draws);
-        is_made = d->draws && d->estimator;
+    s->results = calloc((size_t)capacity, sizeof *s->results);
+    s->pools = calloc(2 * (size_t)capacity, sizeof *s->pools);
+    bool is_made = s->block && s->results && s->pools;
+    const int64_t n_at_once = is_divided ? capacity : 1;
+    for (workspace *w = s->workspaces; is_made && w < s->workspaces + s->n_threads; w++) {
+        w->draws = calloc((size_t)s->n_own, (size_t)n_at_once * sizeof *w->draws);
+        w->estimator = leap_estimator_create(division, n_draws, n_at_once);
+        is_made = w->draws && w->estimator;
     }
     if (is_made)
         return s;
@@ -51,10 +69,12 @@ void leap_scalars_destroy(leap_scalars *scalars)
     if (!scalars)
         return;
     for (int i = 0; i < scalars->n_threads; i++) {
-        free(scalars->desks[i].draws);
-        leap_estimator_destroy(scalars->desks[i].estimator);
+        free(scalars->workspaces[i].draws);
+        leap_estimator_destroy(scalars->workspaces[i].estimator);
     }
     free(scalars->block);
+    free(scalars->results);
+    free(scalars->pools);
     free(scalars);
 }
 
@@ -71,14 +91,14 @@ leap_status leap_scalars_read(leap_scalars *scalars, const leap_trace_entry *ent
             scalars->reader, entry, first, leap_min(max_count, scalars->capacity), scalars->block,
             count, err);
     scalars->width = *count;
-    return st;
+    scalars->is_summarised = entry->is_summarised;
+    return leap_division_agree(&scalars->division, st, err);
 }
 
-leap_statistics leap_scalars_pool(const leap_scalars *scalars, int64_t element,
-                                  int64_t n_superchains)
+static void copy_draws(const leap_scalars *scalars, int64_t element, double *draws)
 {
-    return leap_running_pool(scalars->block + element, scalars->width,
-                             leap_trace_reader_contents(scalars->reader)->n_chains, n_superchains);
+    for (int64_t draw = 0; draw < scalars->n_own; draw++)
+        draws[draw] = scalars->block[draw * scalars->width + element];
 }
 
 void leap_scalars_visit(leap_scalars *scalars, const int64_t *elements, int64_t count,
@@ -86,10 +106,43 @@ void leap_scalars_visit(leap_scalars *scalars, const int64_t *elements, int64_t 
 {
 #pragma omp parallel for num_threads(scalars->n_threads) schedule(dynamic, 8) if (count > 8)
     for (int64_t i = 0; i < count; i++) {
-        const desk *d = &scalars->desks[omp_get_thread_num()];
-        const double *column = scalars->block + (elements ? elements[i] : i);
-        for (int64_t draw = 0; draw < scalars->n_all; draw++)
-            d->draws[draw] = column[draw * scalars->width];
-        work(context, i, d->estimator, d->draws);
+        const workspace *w = &scalars->workspaces[omp_get_thread_num()];
+        copy_draws(scalars, elements ? elements[i] : i, w->draws);
+        work(context, i, w->estimator, w->draws);
     }
+}
+
+static void estimate_one(void *context, int64_t i, leap_estimator *estimator, const double *draws)
+{
+    const leap_scalars *s = context;
+    leap_estimator_run(estimator, draws, 1, s->n_superchains, &s->results[i]);
+}
+
+static void pool_summaries(leap_scalars *s, const int64_t *elements, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        s->pools[i] =
+            leap_running_sum(s->block + elements[i], s->width, &s->division, s->n_superchains);
+    leap_division_combine(&s->division,
+                          (leap_items){s->pools, s->pools + count, (size_t)count, sizeof *s->pools},
+                          leap_running_combine);
+    for (int64_t i = 0; i < count; i++)
+        s->results[i] = leap_running_conclude(&s->pools[i]);
+}
+
+const leap_statistics *leap_scalars_estimate(leap_scalars *scalars, const int64_t *elements,
+                                             int64_t count, int64_t n_superchains)
+{
+    scalars->n_superchains = n_superchains;
+    if (scalars->is_summarised) {
+        pool_summaries(scalars, elements, count);
+    } else if (scalars->division.comm) {
+        const workspace *w = scalars->workspaces;
+        for (int64_t i = 0; i < count; i++)
+            copy_draws(scalars, elements[i], w->draws + i * scalars->n_own);
+        leap_estimator_run(w->estimator, w->draws, count, n_superchains, scalars->results);
+    } else {
+        leap_scalars_visit(scalars, elements, count, estimate_one, scalars);
+    }
+    return scalars->results;
 }

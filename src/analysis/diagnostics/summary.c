@@ -24,6 +24,7 @@ typedef struct {
     const leap_summary_options *options;
     leap_summary_printer *printer; /* NULL if the rows are to be kept */
     leap_summary *summary;
+    leap_division division;
     leap_selection selection;
     int64_t *counts, *quotas; /* for each entry, its selected elements, and those that get a row */
     leap_scalars *scalars;
@@ -84,8 +85,8 @@ static leap_status allocate(summariser *s, leap_error *err)
     if (s->printer)
         n_rows = leap_min(n_rows, PAGE_ROWS + LEAP_SCALARS_MOST);
     summary->rows = calloc((size_t)n_rows + 1, sizeof *summary->rows);
-    s->scalars =
-        leap_scalars_create(s->reader, is_light ? BOUNDED_BLOCK_BYTES : BLOCK_BYTES, n_threads);
+    s->scalars = leap_scalars_create(s->reader, &s->division,
+                                     is_light ? BOUNDED_BLOCK_BYTES : BLOCK_BYTES, n_threads);
     return summary->rows && s->scalars ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
 }
 
@@ -121,16 +122,6 @@ static void clear_rows(leap_summary *summary)
     summary->n_rows = 0;
 }
 
-static void fill_row(void *context, int64_t i, leap_estimator *estimator, const double *draws)
-{
-    const leap_summary *summary = context;
-    leap_statistics *statistics = &summary->rows[summary->n_rows + i].statistics;
-    *statistics = leap_estimator_run(estimator, draws);
-    if (summary->n_superchains > 0)
-        statistics->r_hat_nested =
-            leap_nested_r_hat(draws, summary->n_chains, summary->n_draws, summary->n_superchains);
-}
-
 /* Adds the selected scalars of one block, which starts at *next, and moves that past them. */
 static leap_status add_block(summariser *s, int variable, int64_t *next, leap_error *err)
 {
@@ -156,12 +147,10 @@ static leap_status add_block(summariser *s, int variable, int64_t *next, leap_er
     s->quotas[variable] -= count;
 
     leap_summary_row *rows = s->summary->rows + s->summary->n_rows;
-    if (!entry->is_summarised)
-        leap_scalars_visit(s->scalars, elements, count, fill_row, s->summary);
+    const leap_statistics *statistics =
+        leap_scalars_estimate(s->scalars, elements, count, s->summary->n_superchains);
     for (int64_t i = 0; i < count; i++, s->summary->n_rows++) {
-        if (entry->is_summarised)
-            rows[i].statistics =
-                leap_scalars_pool(s->scalars, elements[i], s->summary->n_superchains);
+        rows[i].statistics = statistics[i];
         rows[i].variable = variable;
         rows[i].position = first + elements[i];
         if (asprintf(&rows[i].name, "%s%s", entry->name,
@@ -187,7 +176,7 @@ static leap_status add_rows(summariser *s, int variable, leap_error *err)
             leap_summary_print_page(s->printer, s->summary, false);
             clear_rows(s->summary);
         }
-        st = add_block(s, variable, &next, err);
+        st = leap_division_agree(&s->division, add_block(s, variable, &next, err), err);
     }
     return st;
 }
@@ -196,11 +185,13 @@ static leap_status summarise(leap_trace_reader *reader, const leap_summary_optio
                              leap_summary_printer *printer, leap_summary **out, leap_error *err)
 {
     summariser s = {reader, leap_trace_reader_contents(reader), options, .printer = printer};
+    s.division = leap_division_of(reader, options->comm);
     leap_status st = leap_trace_reader_need_draws(reader, err);
     if (st == LEAP_OK)
         st = leap_selection_read(reader, options->keep, options->drop, &s.selection, err);
     if (st == LEAP_OK)
         st = allocate(&s, err);
+    st = leap_division_agree(&s.division, st, err);
     for (int i = 0; st == LEAP_OK && i < s.contents->n_entries; i++)
         st = add_rows(&s, i, err);
     for (int64_t i = 0; st == LEAP_OK && i < s.summary->n_rows; i++)
@@ -222,6 +213,8 @@ static leap_status summarise_path(const char *path, const leap_summary_options *
     *out = NULL;
     leap_trace_reader *reader = NULL;
     leap_status st = leap_trace_reader_open(path, &reader, err);
+    if (options->comm)
+        st = leap_comm_agree(options->comm, st, err);
     if (st == LEAP_OK && options->thin > 1)
         leap_trace_reader_thin(reader, options->thin);
     if (st == LEAP_OK)

@@ -1,4 +1,5 @@
-/* The statistics of a trace's committed draws, one row for each scalar. Local. */
+/* The statistics of a trace's committed draws, one row for each scalar. Local, unless the options
+ * name ranks. */
 #ifndef LEAP_ANALYSIS_DIAGNOSTICS_SUMMARY_H
 #define LEAP_ANALYSIS_DIAGNOSTICS_SUMMARY_H
 
@@ -23,6 +24,9 @@ typedef struct {
     leap_words keep, drop; /* as analysis/diagnostics/selection.h reads them */
     int n_threads;         /* 0 for one thread and little memory, as within a run */
     bool needs_draws;      /* leaves out the variables that were only summarised */
+    /* NULL, or ranks that divide the chains, each of which has a reader. The call is then
+     * collective and agreed, and the statistics hold on the first. */
+    leap_comm *comm;
 } leap_summary_options;
 
 typedef struct {

@@ -91,7 +91,9 @@ leap_status leap_loo_measure_efficiency(leap_comm *comm, leap_trace_reader *read
     fit->options.r_eff = 1;
     if (contents->n_chains == 1)
         return LEAP_OK;
-    leap_scalars *scalars = leap_scalars_create(reader, BLOCK_BYTES, fit->options.n_threads);
+    const leap_division undivided = leap_division_of(reader, NULL);
+    leap_scalars *scalars =
+        leap_scalars_create(reader, &undivided, BLOCK_BYTES, fit->options.n_threads);
     leap_status st = scalars ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
     double sums[2] = {0};
     for (int i = 0; st == LEAP_OK && i < contents->n_entries; i++) {

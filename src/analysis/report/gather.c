@@ -153,7 +153,7 @@ leap_status leap_report_gather(leap_report *report, const leap_report_options *o
                                leap_error *err)
 {
     leap_status st =
-        leap_diagnosis_read(report->reader, options->find_traits, &report->diagnosis, err);
+        leap_diagnosis_read(report->reader, NULL, options->find_traits, &report->diagnosis, err);
     if (report->contents->n_draws == 0)
         return st;
     if (st == LEAP_OK)

@@ -7,13 +7,17 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/minmax.h"
 #include "io/file.h"
 #include "io/hdf5/h5.h"
+#include "mpi/grid.h"
 
 enum { MAX_COLUMNS = 512, WINDOW_BYTES = 1 << 14 };
+/* Ranks divide an axis in units of a page, and write this many coordinates at once. */
+enum { PAGE_COORDINATES = 512, WRITTEN_COORDINATES = 1 << 14 };
 
-/* Where the file has a field. */
+/* Where the file has a field. An axis has no names. */
 typedef struct {
     char table[24], name[48];
     int64_t n_rows, length, item_bytes, address;
@@ -27,7 +31,7 @@ typedef struct {
 
 struct leap_columns {
     const char *path;
-    bool is_for_writing, has_failed;
+    bool is_for_writing, has_failed, keeps_digests;
     int descriptor; /* -1 until this rank has something to move */
     leap_error failure;
     int selected; /* or -1, for the absent one at selected_path */
@@ -35,6 +39,7 @@ struct leap_columns {
     int count;
     column list[MAX_COLUMNS];
     window windows[MAX_COLUMNS];
+    uint64_t digests[MAX_COLUMNS];
 };
 
 leap_columns *leap_columns_create(const char *path, bool is_for_writing)
@@ -89,6 +94,13 @@ bool leap_columns_add(leap_columns *columns, const char *table, const char *fiel
     return address != HADDR_UNDEF && H5Tget_order(type) == H5Tget_order(H5T_NATIVE_DOUBLE) &&
            snprintf(c->table, sizeof c->table, "%s", table) < (int)sizeof c->table &&
            snprintf(c->name, sizeof c->name, "%s", field) < (int)sizeof c->name;
+}
+
+bool leap_columns_add_axis(leap_columns *columns, int64_t dataset)
+{
+    leap_shape shape;
+    return leap_h5_shape(dataset, &shape) && leap_shape_count(&shape) > PAGE_COORDINATES &&
+           columns->count < MAX_COLUMNS / 2 && leap_columns_add(columns, "", "", dataset, true);
 }
 
 void leap_columns_share(leap_columns *columns, leap_comm *comm)
@@ -149,6 +161,28 @@ static void transfer(leap_columns *columns, void *bytes, int64_t n_bytes, int64_
         fail(columns, strerror(errno));
 }
 
+static void number_axis(leap_columns *columns, const column *c, const leap_comm *comm)
+{
+    const leap_share pages = leap_share_of((c->length + PAGE_COORDINATES - 1) / PAGE_COORDINATES,
+                                           leap_comm_size(comm), leap_comm_rank(comm));
+    const int64_t end = leap_min((pages.first + pages.count) * PAGE_COORDINATES, c->length);
+    int64_t coordinates[WRITTEN_COORDINATES];
+    for (int64_t first = pages.first * PAGE_COORDINATES, count = 0; first < end; first += count) {
+        count = leap_min(end - first, WRITTEN_COORDINATES);
+        for (int64_t i = 0; i < count; i++)
+            coordinates[i] = first + i;
+        transfer(columns, coordinates, count * c->item_bytes, c->address + first * c->item_bytes);
+    }
+}
+
+void leap_columns_number_axes(leap_columns *columns, const leap_comm *comm)
+{
+    for (const column *c = columns->list; c < columns->list + columns->count; c++) {
+        if (c->name[0] == '\0')
+            number_axis(columns, c, comm);
+    }
+}
+
 static void write_through(leap_columns *columns, window *w, const void *bytes, int64_t n_bytes,
                           int64_t address)
 {
@@ -160,12 +194,16 @@ static void write_through(leap_columns *columns, window *w, const void *bytes, i
     w->count += n_bytes;
 }
 
+/* It reads ahead only as far as the moves have followed each other, since the next rows may be
+ * those of other ranks. */
 static void read_through(leap_columns *columns, const column *c, window *w, void *bytes,
                          int64_t n_bytes, int64_t address)
 {
     if (address < w->address || address + n_bytes > w->address + w->count) {
         const int64_t end = c->address + c->n_rows * c->length * c->item_bytes;
-        *w = (window){w->bytes, address, leap_min(end - address, WINDOW_BYTES)};
+        const bool follows = address >= w->address && address <= w->address + 2 * w->count;
+        const int64_t n_wanted = leap_max(n_bytes, follows ? 4 * w->count : 0);
+        *w = (window){w->bytes, address, leap_min(leap_min(end - address, WINDOW_BYTES), n_wanted)};
         transfer(columns, w->bytes, w->count, w->address);
     }
     if (!columns->has_failed)
@@ -194,6 +232,10 @@ void leap_columns_move(leap_columns *columns, int64_t row, int64_t first, int64_
     }
     const int64_t address = c->address + (row * c->length + first) * c->item_bytes;
     const int64_t n_bytes = count * c->item_bytes;
+    for (int64_t i = 0, bits = 0; columns->keeps_digests && i < count; i++) {
+        memcpy(&bits, (const int64_t *)values + i, sizeof bits);
+        columns->digests[columns->selected] += leap_digest_of(row * c->length + first + i, bits);
+    }
     window *w = &columns->windows[columns->selected];
     if (!w->bytes && n_bytes < WINDOW_BYTES)
         w->bytes = malloc(WINDOW_BYTES);
@@ -203,6 +245,16 @@ void leap_columns_move(leap_columns *columns, int64_t row, int64_t first, int64_
         write_through(columns, w, values, n_bytes, address);
     else
         read_through(columns, c, w, values, n_bytes, address);
+}
+
+void leap_columns_keep_digests(leap_columns *columns)
+{
+    columns->keeps_digests = true;
+}
+
+uint64_t leap_columns_digest(const leap_columns *columns)
+{
+    return columns->selected < 0 ? 0 : columns->digests[columns->selected];
 }
 
 void leap_columns_finish(leap_columns *columns)

@@ -19,8 +19,13 @@ void leap_columns_destroy(leap_columns *columns);
  * that is not stored as plain numbers of this machine. */
 bool leap_columns_add(leap_columns *columns, const char *table, const char *field, int64_t dataset,
                       bool is_one_row);
+/* On rank 0. Takes an axis's dataset of int64_t, for the ranks to fill. False if it is too short to
+ * be worth that, or there is no room in the list. */
+bool leap_columns_add_axis(leap_columns *columns, int64_t dataset);
 /* Collective. Gives every rank those of rank 0. */
 void leap_columns_share(leap_columns *columns, leap_comm *comm);
+/* After that. Writes this rank's share of the axes' coordinates, which count from 0. */
+void leap_columns_number_axes(leap_columns *columns, const leap_comm *comm);
 
 typedef struct {
     bool exists;
@@ -36,6 +41,10 @@ leap_columns_extent leap_columns_select(leap_columns *columns, const char *table
  * moves do nothing. */
 void leap_columns_move(leap_columns *columns, int64_t row, int64_t first, int64_t count,
                        void *values);
+/* Has the later writes of 8-byte values add to their field's digest, as base/digest.h does. */
+void leap_columns_keep_digests(leap_columns *columns);
+/* That of what this rank has written to the chosen field. */
+uint64_t leap_columns_digest(const leap_columns *columns);
 /* After the last write. Waits until the disk has them all. */
 void leap_columns_finish(leap_columns *columns);
 /* NULL, or the cause of the first failure. */

@@ -1,9 +1,7 @@
 #include <stdlib.h>
 
-#include "base/minmax.h"
 #include "io/trace/adaptation_impl.h"
-
-enum { BLOCK_COORDINATES = 1 << 12 };
+#include "io/trace/group.h"
 
 /* The names of the group's dimensions. */
 enum { CHAIN, UNCONSTRAINED, DIRECTION, SHARED, WORD, VECTOR, LOCAL, LOCAL_VARIABLE, EXTENT };
@@ -115,76 +113,23 @@ void leap_tuned_begin(leap_row *row, leap_tuned_part part)
     leap_row_begin(row, names[part]);
 }
 
-static bool list_if_there(hid_t group, const char *name, bool is_one_row, leap_columns *columns)
-{
-    if (H5Lexists(group, name, H5P_DEFAULT) <= 0)
-        return true;
-    LEAP_H5_LOCAL dataset = H5Dopen2(group, name, H5P_DEFAULT);
-    return leap_columns_add(columns, LEAP_TUNED_GROUP, name, dataset, is_one_row);
-}
+typedef struct {
+    const leap_tuned_source *source;
+    bool is_root;
+} filler;
 
-/* On rank 0. The datasets lie past the file's old end, where they may be filled before the edit
- * ends.
- */
-static bool create_group(leap_h5_edit *edit, const leap_tuned *sizes, leap_columns *columns)
+static leap_status fill(void *context, leap_columns *columns, leap_error *err)
 {
-    leap_trace_array arrays[LEAP_N_TUNED];
-    int n_arrays = 0;
-    for (leap_tuned_part part = 0; part < LEAP_N_TUNED; part++) {
-        if (leap_tuned_count(sizes, part) > 0)
-            arrays[n_arrays++] = leap_tuned_describe(sizes, part);
-    }
-    bool ok = leap_trace_layout_add_group(edit->file, LEAP_TUNED_GROUP, arrays, n_arrays);
-    LEAP_H5_LOCAL group = H5Gopen2(edit->file, LEAP_TUNED_GROUP, H5P_DEFAULT);
-    for (leap_tuned_part part = 0; ok && part < LEAP_N_TUNED; part++)
-        ok = list_if_there(group, names[part], !is_by_chain(part), columns);
-    for (size_t i = 0; ok && i < LEAP_COUNT(axes); i++)
-        ok = list_if_there(group, axes[i], true, columns);
-    return ok;
-}
-
-static leap_status fail(const leap_comm *comm, const char *path, const char *cause, leap_error *err)
-{
-    return LEAP_FAIL(err, LEAP_FAILED, "cannot write %s from rank %d: %s", path,
-                     leap_comm_rank(comm), cause);
-}
-
-/* The ranks divide its coordinates, which count from 0. */
-static void number_axis(const leap_comm *comm, leap_columns *columns, const char *name)
-{
-    const int64_t size = leap_columns_select(columns, LEAP_TUNED_GROUP, name).length;
-    const leap_share blocks = leap_share_of((size + BLOCK_COORDINATES - 1) / BLOCK_COORDINATES,
-                                            leap_comm_size(comm), leap_comm_rank(comm));
-    for (int64_t block = blocks.first; block < blocks.first + blocks.count; block++) {
-        const int64_t first = block * BLOCK_COORDINATES;
-        int64_t coordinates[BLOCK_COORDINATES];
-        for (int64_t i = 0; i < BLOCK_COORDINATES; i++)
-            coordinates[i] = first + i;
-        leap_columns_move(columns, 0, first, leap_min(size - first, BLOCK_COORDINATES),
-                          coordinates);
-    }
-}
-
-/* Collective, and agreed. */
-static leap_status fill_group(leap_comm *comm, const char *path, const leap_tuned_source *source,
-                              leap_columns *columns, leap_error *err)
-{
-    leap_columns_share(columns, comm);
-    for (size_t i = 0; i < LEAP_COUNT(axes); i++)
-        number_axis(comm, columns, axes[i]);
-    leap_row row = {columns, LEAP_TUNED_GROUP, .layout = source->layout,
-                    .moves_shared = leap_comm_rank(comm) == 0};
+    const filler *f = context;
+    const leap_parameter_layout *layout = f->source->layout;
+    leap_row row = {columns, LEAP_TUNED_GROUP, .layout = layout, .moves_shared = f->is_root};
     leap_tuned_begin(&row, LEAP_TUNED_LOCAL_VARIABLES);
-    for (int64_t k = 0; k < source->layout->n_variables; k++) {
-        const leap_local_variable *v = &source->layout->variables[k];
+    for (int64_t k = 0; k < layout->n_variables; k++) {
+        const leap_local_variable *v = &layout->variables[k];
         leap_row_move_shared(&row, (int64_t[]){v->first, v->n_runs, v->stride},
                              LEAP_TUNED_VARIABLE_WORDS);
     }
-    leap_status st = source->write(source->context, &row, err);
-    leap_columns_finish(columns);
-    if (st == LEAP_OK && leap_columns_failure(columns))
-        st = fail(comm, path, leap_columns_failure(columns), err);
-    return leap_comm_agree(comm, st, err);
+    return f->source->write(f->source->context, &row, err);
 }
 
 leap_status leap_tuned_add(leap_comm *comm, const leap_output_claim *claim, bool may_edit,
@@ -192,25 +137,12 @@ leap_status leap_tuned_add(leap_comm *comm, const leap_output_claim *claim, bool
 {
     if (!source || !source->write)
         return LEAP_OK;
-    leap_columns *columns = leap_columns_create(claim->path, true);
-    leap_status st = leap_comm_agree(comm, columns ? LEAP_OK : LEAP_OUT_OF_MEMORY(err), err);
-    const bool is_editing = st == LEAP_OK && leap_comm_rank(comm) == 0 && may_edit;
-    leap_h5_edit edit;
-    bool is_there = false, is_ready = false;
-    if (is_editing) {
-        leap_h5_edit_open(&edit, claim->path, claim->undo_path);
-        is_there = H5Lexists(edit.file, LEAP_TUNED_GROUP, H5P_DEFAULT) > 0;
-        is_ready =
-            !is_there && create_group(&edit, &source->sizes, columns) && leap_h5_edit_pause(&edit);
+    leap_trace_array arrays[LEAP_N_TUNED];
+    filler f = {source, leap_comm_rank(comm) == 0};
+    leap_added_group group = {LEAP_TUNED_GROUP, arrays, 0, fill, &f};
+    for (leap_tuned_part part = 0; part < LEAP_N_TUNED; part++) {
+        if (leap_tuned_count(&source->sizes, part) > 0)
+            arrays[group.n_arrays++] = leap_tuned_describe(&source->sizes, part);
     }
-    leap_comm_broadcast(comm, &is_ready, sizeof is_ready, 0);
-    if (is_ready)
-        st = fill_group(comm, claim->path, source, columns, err);
-    leap_columns_destroy(columns);
-    if (is_editing && leap_output_claim_is_lost(claim))
-        leap_comm_abort(LEAP_CLAIM_LOST);
-    const char *cause = is_editing ? leap_h5_edit_end(&edit, is_ready && st == LEAP_OK) : NULL;
-    if (st == LEAP_OK && cause && !is_there)
-        st = fail(comm, claim->path, cause, err);
-    return leap_comm_agree(comm, st, err);
+    return leap_trace_group_add(comm, claim, may_edit, &group, err);
 }

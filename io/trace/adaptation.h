@@ -80,12 +80,13 @@ typedef struct {
  * unless all are shared now. */
 leap_status leap_tuned_read(const char *path, const leap_tuned_request *request, leap_tuned *stored,
                             leap_tuned *tuned, leap_error *err);
-/* Of all the values in the file. It holds few of them at once. */
-leap_status leap_tuned_digest(const char *path, uint64_t *digest, leap_error *err);
+/* Verifies the checksums, and gives a digest of all the values in the file. It holds few of them at
+ * once. Unless comm is NULL it is collective and not agreed, and the digest holds on rank 0. */
+leap_status leap_tuned_digest(const char *path, leap_comm *comm, uint64_t *digest, leap_error *err);
 
 /* These are for a file that is known to be a trace, and leave tuned empty if that has none. The
  * first reads all the chains, as if all the parameters were shared, and the second only the scalars
- * of those of the chains that the group has. */
+ * of those of the chains that the group has. They verify the arrays that they read whole. */
 leap_status leap_tuned_read_any(const char *path, leap_tuned *tuned, leap_error *err);
 leap_status leap_tuned_read_scalars(const char *path, leap_share chains, leap_tuned *tuned,
                                     leap_error *err);

@@ -1,12 +1,15 @@
 /* Reads through HDF5, since another tool may have saved the trace in chunks. */
+#include <math.h>
 #include <stdlib.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/digest.h"
 #include "base/minmax.h"
 #include "io/parts/parameter_runs.h"
 #include "io/trace/adaptation_impl.h"
+#include "io/trace/group.h"
 #include "io/trace/reader.h"
 
 enum { DIGEST_VALUES = 1 << 12 };
@@ -130,6 +133,63 @@ static leap_status close_group(stored_group *g, leap_status st, leap_error *err)
     return LEAP_FAIL(err, LEAP_BAD_INPUT, "%s: its group " LEAP_TUNED_GROUP " is damaged", g->path);
 }
 
+/* Reads the array's next values, from a row-major position up to `end`, and returns their count. */
+static int64_t read_piece(stored_group *g, leap_tuned_part part, int64_t first, int64_t end,
+                          double values[DIGEST_VALUES])
+{
+    const leap_trace_array array = leap_tuned_describe(&g->sizes, part);
+    const int64_t length = array.dims[array.rank - 1];
+    const int64_t count = leap_min(leap_min(length - first % length, end - first), DIGEST_VALUES);
+    read_line(g, part, first / length, first % length, count, values);
+    return g->ok ? count : 0;
+}
+
+static bool find_checksum(const stored_group *g, leap_tuned_part part, uint32_t *checksum)
+{
+    return g->ok && leap_tuned_count(&g->sizes, part) > 0 &&
+           leap_trace_group_find_checksum(g->datasets[part], checksum);
+}
+
+/* What some of an array's values add to its checksum, if it has one. */
+static uint32_t sum_values(stored_group *g, leap_tuned_part part, leap_share some)
+{
+    uint32_t unused = 0;
+    if (!find_checksum(g, part, &unused))
+        return 0;
+    const bool is_int = leap_tuned_describe(&g->sizes, part).is_int;
+    double values[DIGEST_VALUES];
+    uint64_t sum = 0;
+    for (int64_t at = some.first, end = at + some.count; g->ok && at < end;) {
+        const int64_t count = read_piece(g, part, at, end, values);
+        for (int64_t i = 0; i < count; i++, at++)
+            sum += is_int && fabs(values[i]) < 0x1p63 ? leap_digest_of(at, (int64_t)values[i])
+                                                      : leap_digest_of_real(at, values[i]);
+    }
+    return (uint32_t)sum;
+}
+
+/* Verifies the parts before `end`. The ranks, if there are any, divide each. They all call it, even
+ * those that could not open the group. */
+static leap_status verify(stored_group *g, leap_comm *comm, leap_tuned_part end, leap_error *err)
+{
+    const int size = comm ? leap_comm_size(comm) : 1, rank = comm ? leap_comm_rank(comm) : 0;
+    int64_t sums[LEAP_N_TUNED] = {0};
+    for (leap_tuned_part part = 0; part < end; part++)
+        sums[part] =
+            sum_values(g, part, leap_share_of(leap_tuned_count(&g->sizes, part), size, rank));
+    if (comm)
+        leap_comm_sum_int64(comm, sums, end);
+    for (leap_tuned_part part = 0; part < end; part++) {
+        uint32_t checksum = 0;
+        if (find_checksum(g, part, &checksum) && checksum != (uint32_t)sums[part])
+            return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                             "%s is damaged: " LEAP_TUNED_GROUP "/%s fails its checksum. If you "
+                             "changed it yourself, delete its attribute " LEAP_TRACE_CHECKSUMS_NAME,
+                             g->path, leap_tuned_describe(&g->sizes, part).name);
+    }
+    return LEAP_OK;
+}
+
 /* One line of a dataset, on its way to a vector in memory. */
 typedef struct {
     stored_group *group;
@@ -239,6 +299,8 @@ leap_status leap_tuned_read_any(const char *path, leap_tuned *tuned, leap_error 
     leap_status st = open_group(&g, path, false, err);
     const leap_parameter_layout layout = leap_layout_of_shared(g.sizes.n_parameters);
     const leap_tuned_request whole = {{0, g.sizes.n_chains}, 0, &layout, layout.n_all};
+    if (st == LEAP_OK)
+        st = verify(&g, NULL, LEAP_N_TUNED, err);
     if (st == LEAP_OK && g.ok && g.sizes.n_chains > 0)
         st = read_request(&g, &whole, tuned, err);
     return close_group(&g, st, err);
@@ -252,6 +314,8 @@ leap_status leap_tuned_read_scalars(const char *path, leap_share chains, leap_tu
     *tuned = (leap_tuned){.n_chains =
                               leap_max(leap_min(g.sizes.n_chains - chains.first, chains.count), 0),
                           .has_dynamics = g.sizes.has_dynamics};
+    if (st == LEAP_OK && tuned->n_chains == g.sizes.n_chains)
+        st = verify(&g, NULL, LEAP_TUNED_POSITION, err);
     if (st == LEAP_OK && tuned->n_chains > 0)
         st = leap_tuned_allocate(tuned, err);
     for (leap_tuned_part part = 0; st == LEAP_OK && part < LEAP_N_TUNED; part++) {
@@ -261,25 +325,32 @@ leap_status leap_tuned_read_scalars(const char *path, leap_share chains, leap_tu
     return close_group(&g, st, err);
 }
 
+/* A checksum stands for its array. */
 static void digest_part(stored_group *g, leap_tuned_part part, XXH64_state_t *state)
 {
-    const leap_trace_array array = leap_tuned_describe(&g->sizes, part);
-    const int64_t length = array.dims[array.rank - 1], count = leap_tuned_count(&g->sizes, part);
+    uint32_t checksum = 0;
+    if (find_checksum(g, part, &checksum)) {
+        XXH64_update(state, &checksum, sizeof checksum);
+        return;
+    }
     double values[DIGEST_VALUES];
-    for (int64_t done = 0, n = 0; g->ok && done < count; done += n) {
-        n = leap_min(length - done % length, DIGEST_VALUES);
-        read_line(g, part, done / length, done % length, n, values);
-        XXH64_update(state, values, g->ok ? (size_t)n * sizeof *values : 0);
+    for (int64_t at = 0, end = leap_tuned_count(&g->sizes, part); g->ok && at < end;) {
+        const int64_t count = read_piece(g, part, at, end, values);
+        XXH64_update(state, values, (size_t)count * sizeof *values);
+        at += count;
     }
 }
 
-leap_status leap_tuned_digest(const char *path, uint64_t *digest, leap_error *err)
+leap_status leap_tuned_digest(const char *path, leap_comm *comm, uint64_t *digest, leap_error *err)
 {
     stored_group g;
-    const leap_status st = open_group(&g, path, true, err);
+    leap_status st = open_group(&g, path, true, err);
+    const leap_status verified = verify(&g, comm, LEAP_N_TUNED, err);
+    st = st == LEAP_OK ? verified : st;
     XXH64_state_t state;
     XXH64_reset(&state, 0);
-    for (leap_tuned_part part = 0; st == LEAP_OK && part < LEAP_N_TUNED; part++)
+    const bool is_first = !comm || leap_comm_rank(comm) == 0;
+    for (leap_tuned_part part = 0; st == LEAP_OK && is_first && part < LEAP_N_TUNED; part++)
         digest_part(&g, part, &state);
     *digest = XXH64_digest(&state);
     return close_group(&g, st, err);

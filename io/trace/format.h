@@ -50,8 +50,10 @@ typedef enum {
 #define LEAP_TRACE_PARAMETER_NAME "is_parameter"
 #define LEAP_TRACE_CHECKSUMS_NAME "checksums"
 #define LEAP_TRACE_SPARE_NAME "spare"
+/* Has the lists of a figure for each rank, if the job was too large for root attributes. */
+#define LEAP_TRACE_RANKS_GROUP "ranks"
 
-/* The parts of a job's time. Each is a root attribute, with microseconds for each rank. */
+/* The parts of a job's time. Each is such a list, of microseconds. */
 typedef enum {
     LEAP_TIME_SETUP,
     LEAP_TIME_KERNEL,

@@ -157,18 +157,37 @@ bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end)
     return ok;
 }
 
-/* A netCDF dimension, whose coordinates count from 0. */
-static bool create_dimension(hid_t group, const char *name, int64_t size, bool is_unlimited)
+/* Gives it room, but no values. */
+static hid_t create_contiguous(hid_t group, const char *name, bool is_int, int rank,
+                               const int64_t *sizes)
 {
-    hsize_t extent = (hsize_t)size, limit = is_unlimited ? H5S_UNLIMITED : extent;
-    hsize_t chunk = COORDINATES_IN_CHUNK;
-    LEAP_H5_LOCAL space = H5Screate_simple(1, &extent, &limit);
+    hsize_t dims[LEAP_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        dims[axis] = (hsize_t)sizes[axis];
+    LEAP_H5_LOCAL space = H5Screate_simple(rank, dims, NULL);
     LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
-    if (is_unlimited)
-        H5Pset_chunk(creation, 1, &chunk);
+    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    return H5Dcreate2(group, name, is_int ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE, space,
+                      H5P_DEFAULT, creation, H5P_DEFAULT);
+}
+
+/* A netCDF dimension, whose coordinates count from 0. */
+static bool create_dimension(hid_t group, const char *name, int64_t size, leap_columns *axes)
+{
+    LEAP_H5_LOCAL dataset = create_contiguous(group, name, true, 1, &size);
+    return H5DSset_scale(dataset, name) >= 0 &&
+           (leap_columns_add_axis(axes, dataset) || leap_trace_layout_number(dataset, 0, size));
+}
+
+static bool create_draw_dimension(hid_t group)
+{
+    LEAP_H5_LOCAL space = H5Screate_simple(1, &(hsize_t){0}, &(hsize_t){H5S_UNLIMITED});
+    LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
+    H5Pset_chunk(creation, 1, &(hsize_t){COORDINATES_IN_CHUNK});
     LEAP_H5_LOCAL dataset =
-        H5Dcreate2(group, name, H5T_NATIVE_INT64, space, H5P_DEFAULT, creation, H5P_DEFAULT);
-    return H5DSset_scale(dataset, name) >= 0 && leap_trace_layout_number(dataset, 0, size);
+        H5Dcreate2(group, "draw", H5T_NATIVE_INT64, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    return H5DSset_scale(dataset, "draw") >= 0;
 }
 
 static bool create_labelled_dimension(hid_t group, const char *name, int64_t size,
@@ -244,7 +263,8 @@ static hid_t create_draws(hid_t group, const leap_trace_layout *layout, const le
     return dataset;
 }
 
-static bool create_column(hid_t group, const leap_trace_layout *layout, const leap_column *column)
+static bool create_column(hid_t group, const leap_trace_layout *layout, const leap_column *column,
+                          leap_columns *axes)
 {
     static const leap_attribute bool_mark = {.name = "dtype", .text = "bool"};
     static const leap_attribute parameter_mark = {LEAP_TRACE_PARAMETER_NAME, .integer = 1};
@@ -256,7 +276,7 @@ static bool create_column(hid_t group, const leap_trace_layout *layout, const le
         const int64_t size = column->shape.dims[axis];
         const char *const *labels = column->labels ? column->labels[axis] : NULL;
         ok = (labels ? create_labelled_dimension(group, name.text, size, labels)
-                     : create_dimension(group, name.text, size, false)) &&
+                     : create_dimension(group, name.text, size, axes)) &&
              attach_dimension(group, dataset, LEAP_TRACE_LEADING_AXES + axis, name.text);
     }
     return ok &&
@@ -273,61 +293,46 @@ bool leap_trace_layout_has_group(const leap_trace_layout *layout, leap_trace_gro
     return which == LEAP_TRACE_POSTERIOR && !layout->has_summaries;
 }
 
-static bool create_group(hid_t file, const leap_trace_layout *layout, leap_trace_group which)
+static bool create_group(hid_t file, const leap_trace_layout *layout, leap_trace_group which,
+                         leap_columns *axes)
 {
     static const char *const statistics[LEAP_N_STATISTICS] = {"draws", "mean", "sd", "mcse",
                                                               "drift"};
     LEAP_H5_LOCAL creation = ordered(H5P_GROUP_CREATE);
     LEAP_H5_LOCAL group =
         H5Gcreate2(file, leap_trace_group_name(which), H5P_DEFAULT, creation, H5P_DEFAULT);
-    bool ok = create_dimension(group, "chain", layout->n_chains, false) &&
+    bool ok = create_dimension(group, "chain", layout->n_chains, axes) &&
               (layout->has_summaries
                    ? create_labelled_dimension(group, STATISTIC_AXIS, LEAP_N_STATISTICS, statistics)
-                   : create_dimension(group, "draw", 0, true));
+                   : create_draw_dimension(group));
     for (int i = 0; ok && i < layout->n_columns; i++)
-        ok = layout->columns[i].group != which || create_column(group, layout, &layout->columns[i]);
+        ok = layout->columns[i].group != which ||
+             create_column(group, layout, &layout->columns[i], axes);
     return ok;
 }
 
-/* Gives it room, but no values. */
-static hid_t create_contiguous(hid_t group, const char *name, bool is_int, int rank,
-                               const int64_t *sizes)
-{
-    hsize_t dims[LEAP_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        dims[axis] = (hsize_t)sizes[axis];
-    LEAP_H5_LOCAL space = H5Screate_simple(rank, dims, NULL);
-    LEAP_H5_LOCAL creation = ordered(H5P_DATASET_CREATE);
-    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
-    return H5Dcreate2(group, name, is_int ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE, space,
-                      H5P_DEFAULT, creation, H5P_DEFAULT);
-}
-
-static bool add_array(hid_t group, const leap_trace_array *array)
+static bool add_array(hid_t group, const leap_trace_array *array, leap_columns *axes)
 {
     LEAP_H5_LOCAL dataset =
         create_contiguous(group, array->name, array->is_int, array->rank, array->dims);
     bool ok = dataset >= 0;
     for (int axis = 0; ok && axis < array->rank; axis++) {
         const char *name = array->axes[axis];
-        if (H5Lexists(group, name, H5P_DEFAULT) <= 0) {
-            LEAP_H5_LOCAL dimension = create_contiguous(group, name, true, 1, &array->dims[axis]);
-            ok = H5DSset_scale(dimension, name) >= 0;
-        }
-        ok = ok && attach_dimension(group, dataset, axis, name);
+        ok = (H5Lexists(group, name, H5P_DEFAULT) > 0 ||
+              create_dimension(group, name, array->dims[axis], axes)) &&
+             attach_dimension(group, dataset, axis, name);
     }
     return ok;
 }
 
 bool leap_trace_layout_add_group(hid_t file, const char *name, const leap_trace_array *arrays,
-                                 int n_arrays)
+                                 int n_arrays, leap_columns *axes)
 {
     LEAP_H5_LOCAL creation = ordered(H5P_GROUP_CREATE);
     LEAP_H5_LOCAL group = H5Gcreate2(file, name, H5P_DEFAULT, creation, H5P_DEFAULT);
     bool ok = true;
     for (int i = 0; ok && i < n_arrays; i++)
-        ok = add_array(group, &arrays[i]);
+        ok = add_array(group, &arrays[i], axes);
     return ok;
 }
 
@@ -361,14 +366,15 @@ static bool write_own_attributes(hid_t file)
 }
 
 bool leap_trace_layout_create(const leap_trace_layout *layout, const leap_trace_layout *summaries,
-                              hid_t file, const leap_attribute *attributes, int n_attributes)
+                              hid_t file, const leap_trace_options *options, leap_columns *axes)
 {
     bool ok = write_own_attributes(file) &&
-              leap_h5_attributes_write(file, attributes, n_attributes) &&
+              leap_h5_attributes_write(file, options->attributes, options->n_attributes) &&
               create_committed_count(file);
     for (leap_trace_group which = 0; ok && which < LEAP_TRACE_N_GROUPS; which++)
-        ok = !leap_trace_layout_has_group(layout, which) || create_group(file, layout, which);
-    return ok && (summaries->n_columns == 0 || create_group(file, summaries, LEAP_TRACE_SUMMARIES));
+        ok = !leap_trace_layout_has_group(layout, which) || create_group(file, layout, which, axes);
+    return ok &&
+           (summaries->n_columns == 0 || create_group(file, summaries, LEAP_TRACE_SUMMARIES, axes));
 }
 
 /* netCDF's readers take _FillValue for missing, and so turn the ints into reals. One that reads the

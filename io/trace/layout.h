@@ -4,6 +4,7 @@
 #define LEAP_IO_TRACE_LAYOUT_H
 
 #include "io/hdf5/edit.h"
+#include "io/parts/columns.h"
 #include "io/trace/store.h"
 #include "io/trace/trace.h"
 
@@ -46,11 +47,11 @@ double leap_trace_layout_bytes(const leap_trace_layout *layout);
 
 /* Begins a file that does not exist. */
 void leap_trace_layout_begin(leap_h5_edit *edit, const char *path);
-/* Fills a new file, which has no draws and no room for any. */
+/* Fills a new file, which has no draws and no room for any. The long axes are added to `axes`, and
+ * get no coordinates yet. */
 bool leap_trace_layout_create(const leap_trace_layout *layout, const leap_trace_layout *summaries,
-                              hid_t file, const leap_attribute *attributes, int n_attributes);
-/* A contiguous array, which gets room but no values, as do its coordinates. Axes of one name are
- * one dimension. */
+                              hid_t file, const leap_trace_options *options, leap_columns *axes);
+/* A contiguous array, which gets room but no values. Axes of one name are one dimension. */
 typedef struct {
     const char *name;
     bool is_int;
@@ -59,7 +60,7 @@ typedef struct {
     int64_t dims[3];
 } leap_trace_array;
 bool leap_trace_layout_add_group(hid_t file, const char *name, const leap_trace_array *arrays,
-                                 int n_arrays);
+                                 int n_arrays, leap_columns *axes);
 /* Gives an axis the coordinates from first up to end. */
 bool leap_trace_layout_number(hid_t dataset, int64_t first, int64_t end);
 /* Records whether a run has the file open, which columns have a missing int, if

@@ -324,7 +324,14 @@ bool leap_trace_reader_numbers(const leap_trace_reader *reader, const char *name
                                int64_t count)
 {
     leap_h5_begin();
-    return leap_h5_attribute_numbers(reader->view.edit.file, name, values, count);
+    const hid_t file = reader->view.edit.file;
+    if (H5Aexists(file, name) > 0 || H5Lexists(file, LEAP_TRACE_RANKS_GROUP, H5P_DEFAULT) <= 0)
+        return leap_h5_attribute_numbers(file, name, values, count);
+    LEAP_H5_LOCAL group = H5Gopen2(file, LEAP_TRACE_RANKS_GROUP, H5P_DEFAULT);
+    LEAP_H5_LOCAL list = H5Dopen2(group, name, H5P_DEFAULT);
+    leap_shape shape;
+    return leap_h5_shape(list, &shape) && leap_shape_count(&shape) == count &&
+           H5Dread(list, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
 }
 
 void leap_trace_reader_cut(leap_trace_reader *reader, int64_t n_draws)

@@ -55,7 +55,8 @@ char *leap_trace_reader_label(const leap_trace_reader *reader, const leap_trace_
 /* A root attribute, or 0 or NULL if there is none of that type. The caller frees the text. */
 int64_t leap_trace_reader_integer(const leap_trace_reader *reader, const char *name);
 char *leap_trace_reader_text(const leap_trace_reader *reader, const char *name);
-/* False unless the root attribute has exactly count numbers. */
+/* False unless the root attribute, or else that list of the ranks' figures, has exactly count
+ * numbers. */
 bool leap_trace_reader_numbers(const leap_trace_reader *reader, const char *name, double *values,
                                int64_t count);
 /* Has the contents and later reads keep at most the first n_draws. */

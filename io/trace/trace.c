@@ -10,10 +10,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "io/checkpoint/checkpoint.h"
 #include "io/hdf5/attribute.h"
 #include "io/trace/axis.h"
 #include "io/trace/buffer.h"
-#include "io/trace/checkpoint.h"
+#include "io/trace/by_rank.h"
 #include "io/trace/summaries.h"
 #include "io/trace/widen.h"
 
@@ -23,6 +24,9 @@ struct leap_trace {
     leap_trace_layout layout, summaries;
     leap_output_claim *claim; /* held by rank 0 */
     char spill_path[PATH_MAX + 8];
+    char reached_path[PATH_MAX]; /* the name under which the ranks last opened the file */
+    leap_columns *axes;          /* of a new file, which the ranks number */
+    leap_by_rank by_rank;
     leap_h5_edit bytes; /* of which only the descriptor is used, or is -1 */
     leap_store_file file;
     leap_trace_axis axis;   /* on rank 0 */
@@ -143,12 +147,13 @@ static void make_ready(leap_trace *trace, const leap_trace_options *options)
     bool ok = false;
     if (options->continues) {
         ok = begin_edit(trace, &edit, trace->layout.n_draws) &&
+             leap_by_rank_remove_group(edit.file) &&
              leap_h5_attributes_write(edit.file, options->attributes, options->n_attributes);
     } else {
         end_job_if_lost(trace);
         leap_trace_layout_begin(&edit, trace->claim->draft_path);
-        ok = leap_trace_layout_create(&trace->layout, &trace->summaries, edit.file,
-                                      options->attributes, options->n_attributes) &&
+        ok = leap_trace_layout_create(&trace->layout, &trace->summaries, edit.file, options,
+                                      trace->axes) &&
              resize(trace, &edit, trace->layout.n_draws);
     }
     end_open(trace, &edit, ok);
@@ -164,7 +169,8 @@ static leap_status prepare(leap_trace *trace, leap_comm *comm, const leap_trace_
     trace->file = (leap_store_file){.finder.file = &trace->bytes, .spill_path = trace->spill_path};
     trace->n_committed = options->n_kept;
     trace->path = strdup(options->path);
-    if (!trace->path)
+    trace->axes = leap_columns_create(trace->reached_path, true);
+    if (!trace->path || !trace->axes)
         return LEAP_OUT_OF_MEMORY(err);
     leap_status status = leap_trace_plan_columns(&trace->layout, &trace->summaries, options, err);
     if (status == LEAP_OK)
@@ -198,14 +204,13 @@ static int open_shared(const char *path)
  * nothing stale of it, and learns where the draws go. False, with errno set, if this one cannot. */
 static bool reach(leap_trace *trace, const char *root_path)
 {
-    char path[PATH_MAX] = "";
     if (is_root(trace))
-        snprintf(path, sizeof path, "%s", root_path);
-    leap_comm_broadcast(trace->comm, path, sizeof path, 0);
+        snprintf(trace->reached_path, PATH_MAX, "%s", root_path);
+    leap_comm_broadcast(trace->comm, trace->reached_path, PATH_MAX, 0);
     leap_comm_broadcast(trace->comm, trace->storages,
                         count_storages(trace) * sizeof *trace->storages, 0);
     leap_store_file_clear(&trace->file);
-    const int descriptor = open_shared(path);
+    const int descriptor = open_shared(trace->reached_path);
     if (descriptor < 0)
         return false;
     if (trace->bytes.descriptor >= 0)
@@ -228,10 +233,15 @@ static leap_status join(leap_trace *trace, const leap_trace_options *options, le
     status = leap_comm_agree(trace->comm, status, err);
     if (status != LEAP_OK)
         return status;
+    leap_columns_share(trace->axes, trace->comm);
+    leap_columns_number_axes(trace->axes, trace->comm);
+    leap_columns_finish(trace->axes);
+    note_cause(trace, leap_columns_failure(trace->axes));
     status = leap_trace_buffer_plan(&trace->buffer, trace->storages, options, err);
     const leap_status second = leap_trace_buffer_plan(
         &trace->summary_buffer, trace->storages + trace->layout.n_columns, options, err);
-    return leap_comm_agree(trace->comm, status == LEAP_OK ? second : status, err);
+    status = status == LEAP_OK ? second : status;
+    return leap_comm_agree(trace->comm, status == LEAP_OK ? report(trace, err) : status, err);
 }
 
 static void destroy(leap_trace *trace)
@@ -247,6 +257,7 @@ static void destroy(leap_trace *trace)
     leap_trace_layout_clear(&trace->summaries);
     leap_trace_axis_clear(&trace->axis);
     leap_trace_layout_clear(&trace->layout);
+    leap_columns_destroy(trace->axes);
     free(trace->storages);
     free(trace->path);
     free(trace);
@@ -424,11 +435,17 @@ leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *er
     return agree(trace, err);
 }
 
+void leap_trace_list_by_rank(leap_trace *trace, const leap_attribute *figures, int count)
+{
+    leap_by_rank_gather(&trace->by_rank, trace->comm, figures, count);
+}
+
 static void finish(leap_trace *trace, const leap_attribute *attributes, int n_attributes)
 {
     leap_h5_edit edit;
     const bool ok = begin_edit(trace, &edit, trace->n_committed) && mark(trace, edit.file, false) &&
                     update_summaries(trace, &edit, false) &&
+                    leap_by_rank_write_attributes(&trace->by_rank, edit.file) &&
                     leap_h5_attributes_write(edit.file, attributes, n_attributes);
     end_edit(trace, &edit, ok);
 }
@@ -441,7 +458,9 @@ leap_status leap_trace_close(leap_trace *trace, const leap_attribute *attributes
     commit(trace);
     const bool is_editor = may_edit(trace);
     leap_error why;
-    const leap_status added = leap_tuned_add(trace->comm, trace->claim, is_editor, tuned, &why);
+    leap_status added = leap_tuned_add(trace->comm, trace->claim, is_editor, tuned, &why);
+    if (added == LEAP_OK)
+        added = leap_by_rank_add_group(&trace->by_rank, trace->comm, trace->claim, is_editor, &why);
     if (added != LEAP_OK && trace->status == LEAP_OK)
         trace->status = LEAP_FAIL(&trace->error, added, "%s", why.message);
     if (is_editor && added == LEAP_OK)

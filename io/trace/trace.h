@@ -98,6 +98,10 @@ leap_status leap_trace_commit_summaries(leap_trace *trace, bool is_last, leap_er
  * failure the trace can only be closed. */
 leap_status leap_trace_extend(leap_trace *trace, int64_t n_draws, leap_error *err);
 
+/* Collective. Has closing list these integers, of which each rank gives its own, under names that
+ * outlive the trace. */
+void leap_trace_list_by_rank(leap_trace *trace, const leap_attribute *figures, int count);
+
 /* Collective; call it after a failure too. Commits, and adds tuned unless it is NULL or empty.
  * Then, as one step, marks the file as closed and adds or replaces rank 0's attributes. Frees the
  * trace, whatever the result. Accepts NULL. */

@@ -184,8 +184,13 @@ static leap_status bench(leap_job *job, void *context, leap_error *err)
     if (st == LEAP_OK)
         st = time_step(job, &settings, m.pass_s, &m.step_s, err);
     const int64_t n_batches = count_batches(job);
-    const int64_t *by_rank = leap_job_gather(job, n_batches > 0 ? n_rows / n_batches : 0);
-    if (st == LEAP_OK && leap_job_is_root(job))
+    int64_t *by_rank = LEAP_ZEROS(&job->memory, int64_t,
+                                  leap_job_is_root(job) ? leap_comm_size(job->grid.world) : 0);
+    if (st != LEAP_OK || (st = leap_job_check_memory(job, err)) != LEAP_OK)
+        return st;
+    const int64_t own = n_batches > 0 ? n_rows / n_batches : 0;
+    leap_comm_gather(job->grid.world, &own, sizeof own, by_rank);
+    if (leap_job_is_root(job))
         print_result(job, m, by_rank);
     return st;
 }

@@ -43,12 +43,6 @@ leap_status leap_job_check_memory(const leap_job *job, leap_error *err)
     return leap_comm_agree(job->grid.world, leap_allocations_status(&job->memory, err), err);
 }
 
-const int64_t *leap_job_gather(leap_job *job, int64_t value)
-{
-    leap_comm_gather(job->grid.world, &value, sizeof value, job->by_rank);
-    return job->by_rank;
-}
-
 /* A second reader of a pipe would find it empty, or wait for ever. */
 static leap_status check_streams(const leap_job_request *request, int n_ranks, leap_error *err)
 {
@@ -211,8 +205,6 @@ static leap_status create_model(leap_job *job, leap_data *data, bool prints, lea
     job->positions = LEAP_ZEROS(&job->memory, double, n_values);
     job->results = LEAP_ZEROS(&job->memory, double, n_values);
     job->probes = LEAP_ZEROS(&job->memory, leap_probe, grid->chains.count);
-    job->by_rank =
-        LEAP_ZEROS(&job->memory, int64_t, leap_job_is_root(job) ? leap_comm_size(grid->world) : 0);
     if (job->memory.has_failed)
         return LEAP_OUT_OF_MEMORY(err);
     return leap_axis_labels_copy(&job->labels, job->program, job->info, data, err);

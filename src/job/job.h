@@ -42,7 +42,6 @@ typedef struct {
     int64_t n_warm_directions;
     uint64_t warm_digest;
 
-    int64_t *by_rank;        /* for leap_job_gather */
     leap_allocations memory; /* lasts as long as the job; the driver may add to it */
 } leap_job;
 
@@ -66,8 +65,5 @@ void leap_job_warn(const leap_job *job, const char *format, ...) LEAP_PRINTF(2, 
 
 /* Collective, and agreed. Fails if an allocation from the job's memory has failed on any rank. */
 leap_status leap_job_check_memory(const leap_job *job, leap_error *err);
-
-/* Collective. On rank 0, every rank's value in rank order, valid until the next call. */
-const int64_t *leap_job_gather(leap_job *job, int64_t value);
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef LEAP_RECORD_CHECKPOINT_FIELDS_H
 #define LEAP_RECORD_CHECKPOINT_FIELDS_H
 
+#include "io/checkpoint/checkpoint.h"
 #include "io/parts/row.h"
-#include "io/trace/checkpoint.h"
 #include "kernels/sampler/chain.h"
 
 enum { LEAP_FIELDS_MAX_SCALARS = 192 };

@@ -3,8 +3,8 @@
 #ifndef LEAP_RECORD_CHECKPOINT_VECTORS_H
 #define LEAP_RECORD_CHECKPOINT_VECTORS_H
 
+#include "io/checkpoint/checkpoint.h"
 #include "io/parts/row.h"
-#include "io/trace/checkpoint.h"
 #include "kernels/sampler/chain.h"
 
 enum { LEAP_N_VECTOR_FIELDS = LEAP_N_VECTORS + 12 };

@@ -109,9 +109,6 @@ leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err
     record->variables = LEAP_ZEROS(&job->memory, leap_trace_variable, job->info->n_outputs);
     for (int i = 0; record->variables && i < job->info->n_outputs; i++)
         record->variables[i] = describe_variable(job, i);
-    record->times.by_rank = LEAP_ZEROS(
-        &job->memory, int64_t,
-        leap_job_is_root(job) ? (int64_t)LEAP_N_TIMES * leap_comm_size(job->grid.world) : 0);
     if (record->computes_draws)
         record->values = LEAP_ZEROS(&job->memory, double, job->info->n_values);
     else if (job->n_chains > 1 && (job->grid.shard == 0 || leap_has_locals(&record->settings)))
@@ -128,8 +125,6 @@ leap_status leap_record_plan(leap_record *record, leap_job *job, leap_error *err
 leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room, leap_error *err)
 {
     const leap_grid *grid = &job->grid;
-    const int n_ranks = leap_comm_size(grid->world);
-    const int64_t *n_threads = leap_job_gather(job, leap_job_count_threads(job));
     const leap_attribute of_job[] = {
         {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
         {LEAP_RECORD_UNTIL_ESS, .integer = record->until_ess},
@@ -143,9 +138,8 @@ leap_status leap_record_open(leap_record *record, leap_job *job, int64_t n_room,
         {"gpu", .text = job->device.is_gpu ? job->device.gpu.name : "none"},
         {"reduce", .text = job->device.reduction},
         {"simd", .text = leap_module_describe(job->module).simd},
-        {"ranks", .integer = n_ranks},
+        {"ranks", .integer = leap_comm_size(grid->world)},
         {"shards", .integer = grid->n_shards},
-        {"threads", .list = n_threads, .n_list = n_ranks},
     };
     leap_attribute attributes[LEAP_IDENTITY_SIZE + LEAP_COUNT(of_job)];
     const int n_fixed = record->past.continues ? 0 : record->identity.count;
@@ -224,18 +218,31 @@ static void pool_rejections(leap_record *record, const leap_job *job)
     leap_comm_sum_int64(job->grid.world, &record->n_rejected, 1);
 }
 
+/* Collective. */
+static void list_by_rank(const leap_record *record, const leap_job *job)
+{
+    enum { N_COUNTS = 2 };
+    leap_attribute figures[N_COUNTS + LEAP_N_TIMES] = {
+        {"threads", .integer = leap_job_count_threads(job)},
+        {"rows_visited", .integer = leap_engine_rows_visited(job->engine)},
+    };
+    const bool is_timed = record->times.setup_s > 0;
+    if (is_timed)
+        leap_times_describe(&record->times, job, figures + N_COUNTS);
+    leap_trace_list_by_rank(record->trace, figures, N_COUNTS + is_timed * LEAP_N_TIMES);
+}
+
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
                               bool is_finished, leap_status st, leap_error *err)
 {
-    enum { N_COUNTERS = 10, MAX_EXTRA = 32 };
+    enum { N_COUNTERS = 9, MAX_EXTRA = 32 };
     if (st == LEAP_OK)
         st = leap_summaries_store(&record->summaries, record->trace, true, err);
     is_finished &= st == LEAP_OK;
     pool_rejections(record, job);
-    const int64_t *n_rows = leap_job_gather(job, leap_engine_rows_visited(job->engine));
-    leap_attribute attributes[N_COUNTERS + 1 + LEAP_N_TIMES + MAX_EXTRA] = {
+    list_by_rank(record, job);
+    leap_attribute attributes[N_COUNTERS + 1 + MAX_EXTRA] = {
         {"gradient_evaluations", .integer = n_gradients},
-        {"rows_visited", .list = n_rows, .n_list = leap_comm_size(job->grid.world)},
         {LEAP_RECORD_FINISHED, .integer = is_finished},
         {LEAP_DIAGNOSIS_DIVERGENT, .integer = record->n_divergent},
         {LEAP_DIAGNOSIS_AT_MAX_DEPTH, .integer = record->n_at_max_depth},
@@ -246,10 +253,6 @@ leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_grad
         {LEAP_DIAGNOSIS_LOWER_STARTS, .integer = record->n_lower_starts},
     };
     int n_attributes = N_COUNTERS;
-    if (record->times.setup_s > 0) {
-        leap_times_gather(&record->times, job, attributes + n_attributes);
-        n_attributes += LEAP_N_TIMES;
-    }
     if (record->rejection.message[0]) /* or else an earlier job's stays */
         attributes[n_attributes++] =
             (leap_attribute){LEAP_DIAGNOSIS_REJECTION, .text = record->rejection.message};

@@ -4,7 +4,7 @@
 #define LEAP_RECORD_SUMMARIES_H
 
 #include "analysis/diagnostics/running.h"
-#include "io/trace/checkpoint.h"
+#include "io/checkpoint/checkpoint.h"
 #include "io/trace/trace.h"
 #include "job/job.h"
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <omp.h>
 
-void leap_times_gather(const leap_times *times, const leap_job *job, leap_attribute *attributes)
+void leap_times_describe(const leap_times *times, const leap_job *job, leap_attribute *figures)
 {
     double steps[LEAP_N_STEP_PARTS];
     leap_engine_times(job->engine, steps);
@@ -19,14 +19,7 @@ void leap_times_gather(const leap_times *times, const leap_job *job, leap_attrib
     for (int part = 0; part < LEAP_N_TIMES; part++)
         rest_s -= seconds[part];
     seconds[LEAP_TIME_WAITING] = fmax(rest_s, 0);
-
-    leap_comm *world = job->grid.world;
-    const int64_t n_ranks = leap_comm_size(world);
-    for (leap_time_part part = 0; part < LEAP_N_TIMES; part++) {
-        const int64_t own_us = llround(seconds[part] * 1e6);
-        int64_t *by_rank = times->by_rank + (leap_job_is_root(job) ? part * n_ranks : 0);
-        leap_comm_gather(world, &own_us, sizeof own_us, by_rank);
-        attributes[part] =
-            (leap_attribute){leap_time_name(part), .list = by_rank, .n_list = n_ranks};
-    }
+    for (leap_time_part part = 0; part < LEAP_N_TIMES; part++)
+        figures[part] =
+            (leap_attribute){leap_time_name(part), .integer = llround(seconds[part] * 1e6)};
 }

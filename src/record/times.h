@@ -1,4 +1,4 @@
-/* Where each rank's time went in one job, as attributes of the trace. */
+/* Where each rank's time went in one job, as the trace lists it. */
 #ifndef LEAP_RECORD_TIMES_H
 #define LEAP_RECORD_TIMES_H
 
@@ -13,11 +13,9 @@ typedef struct {
     double sync_s;   /* after that, on adaptation */
     double values_s; /* turning draws into the program's values */
     double output_s; /* on the trace and checkpoints */
-    int64_t
-        *by_rank; /* on rank 0, [LEAP_N_TIMES][ranks]: room for leap_times_gather's microseconds */
 } leap_times;
 
-/* Collective. Fills attributes[LEAP_N_TIMES] on every rank. */
-void leap_times_gather(const leap_times *times, const leap_job *job, leap_attribute *attributes);
+/* Local. Fills figures[LEAP_N_TIMES] with this rank's microseconds. */
+void leap_times_describe(const leap_times *times, const leap_job *job, leap_attribute *figures);
 
 #endif

@@ -101,14 +101,12 @@ static leap_status find_starts(leap_job *job, const char *path, leap_error *err)
     return st;
 }
 
-/* Collective, and agreed. If the ranks have one file, only rank 0 reads the whole of it. */
+/* Collective, and agreed. If the ranks have one file, they share the reading of it. */
 static leap_status compare_copies(leap_job *job, const char *path, leap_error *err)
 {
     leap_comm *world = job->grid.world;
     const bool is_one_file = leap_copies_are_one_file(world, path);
-    leap_status st = !is_one_file || leap_job_is_root(job)
-                         ? leap_tuned_digest(path, &job->warm_digest, err)
-                         : LEAP_OK;
+    leap_status st = leap_tuned_digest(path, is_one_file ? world : NULL, &job->warm_digest, err);
     st = leap_comm_agree(world, st, err);
     if (st != LEAP_OK || is_one_file)
         return st;

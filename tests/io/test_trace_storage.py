@@ -261,3 +261,24 @@ def test_many_chains_share_chunks(tmp_path):
     got = json.loads(leapshard("summary", path, "--keep", "x,k,n_steps", "--format", "json").stdout)
     assert got["k"]["mean"] == got["x[3]"]["mean"] + 1 == expected(50, 6, 3, ()).mean()
     assert got["n_steps"]["mean"] == 24.5 + 2.5
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("step_size", "report"),
+        ("scale", "export"),
+        ("position", "sample m.stan -o new.h5 --warm-start"),
+    ],
+)
+def test_damaged_adaptation(fit, name, command):
+    with h5py.File(fit, "r+") as file:
+        array = file["adaptation"][name]
+        bits = array[()].ravel().view(np.int64).tolist()
+        assert array.attrs["checksums"][1] == sum(map(mix, range(len(bits)), bits)) % 2**32
+        array[2] *= 1.5
+    message = refusal(fit, *command.split(), "fit.h5")
+    assert f"fit.h5 is damaged: adaptation/{name} fails its checksum" in message
+    with h5py.File(fit, "r+") as file:
+        del file["adaptation"][name].attrs["checksums"]
+    leapshard(*command.split(), "fit.h5", cwd=fit.parent)

@@ -6,6 +6,7 @@ import os
 import re
 
 import arviz
+import h5py
 import numpy as np
 import pytest
 from fixtures import REGRESSION, Case, regression_data, regression_posterior
@@ -168,3 +169,26 @@ def test_sampling_allocates_nothing_in_its_steady_state(tmp_path, ranks, shards,
     # HDF5 allocates for each block that it writes, and Open MPI once inside each all-reduce.
     if shards == 1:
         assert more_total - total < (more_gradients - n_gradients) / 20
+
+
+def test_many_groups_share_the_closing_summary_and_the_lists_of_ranks(tmp_path):
+    """The last of the ten groups has no chain, and the chains start in three superchains."""
+    case = Case(tmp_path, REGRESSION, regression_data(50))
+    words = ["sample", *case.inputs, "--output", case.trace, "--resume", "--seed", 1]
+    words += ["--chains", 9, "--superchains", 3, "--shards", 1, "--threads", 1, "--warmup", 20]
+    words += ["--summarise", "prediction"]
+    closing = leapshard(*words, "--draws", 40, ranks=10, timeout_s=120).stdout
+    got, exact = (
+        np.array([line.split()[1:] for line in table.splitlines()[1:]], float)
+        for table in (closing, leapshard("summary", case.trace).stdout)
+    )
+    assert got.shape == (3, 11)
+    np.testing.assert_allclose(got, exact, rtol=0.01)
+    assert case.read("ranks/threads").tolist() == [1] * 10
+    assert (case.read("ranks/rows_visited") > 0).tolist() == [True] * 9 + [False]
+    leapshard("report", case.trace, "--output", tmp_path / "report.html")
+    assert "This trace does not say" not in (tmp_path / "report.html").read_text()
+    leapshard(*words, "--draws", 41)
+    assert np.ravel(case.attribute("threads")).tolist() == [1]
+    with h5py.File(case.trace) as file:
+        assert "ranks" not in file

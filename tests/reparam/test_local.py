@@ -75,6 +75,7 @@ def test_damage_on_one_shard_is_one_error(tmp_path):
     case = sample(tmp_path, "non-centred", 1)
     old = case.trace.rename(tmp_path / "old.h5")
     with h5py.File(old, "r+") as file:
+        del file["adaptation/transform_vectors"].attrs["checksums"]
         file["adaptation/transform_vectors"][reference.CURVATURE, -1] = -1
     done = case.sample("--warm-start", old, "--shards", 3, ranks=3, env=WITH_LOCAL, status=2)
     assert "the transform in" in the_error(done)

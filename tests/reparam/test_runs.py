@@ -132,6 +132,7 @@ def test_a_run_without_the_transform_takes_no_metric_of_it(case, first):
 def test_a_damaged_transform_is_refused(case, first, word, value):
     damaged = shutil.copy(first.trace, case.folder / "old.h5")
     with h5py.File(damaged, "r+") as file:
+        del file["adaptation/transform"].attrs["checksums"]
         file["adaptation/transform"][word] = value
     assert "the transform in" in the_error(case.sample("--warm-start", damaged, status=2))
 

@@ -1,8 +1,8 @@
 /* The file that a run continues from: tables of named fields in HDF5, under a checksum
  * (docs/formats.md). Rank 0 alone deals with the structure. Every rank moves its own values
  * straight between its memory and their place in the file. */
-#ifndef LEAP_IO_TRACE_CHECKPOINT_H
-#define LEAP_IO_TRACE_CHECKPOINT_H
+#ifndef LEAP_IO_CHECKPOINT_CHECKPOINT_H
+#define LEAP_IO_CHECKPOINT_CHECKPOINT_H
 
 #include "io/attribute.h"
 #include "io/output/claim.h"

@@ -1,4 +1,4 @@
-#include "io/trace/checkpoint_seal.h"
+#include "io/checkpoint/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +13,8 @@
 #include <xxhash.h>
 
 #include "base/minmax.h"
+#include "io/checkpoint/checkpoint.h"
 #include "io/file.h"
-#include "io/trace/checkpoint.h"
 #include "mpi/grid.h"
 
 enum { HEADING_BYTES = LEAP_CHECKPOINT_HEADING_BYTES, BLOCK_BYTES = 1 << 20 };

@@ -1,12 +1,12 @@
-#include "io/trace/checkpoint.h"
+#include "io/checkpoint/checkpoint.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "io/checkpoint/seal.h"
 #include "io/hdf5/attribute.h"
 #include "io/hdf5/edit.h"
-#include "io/trace/checkpoint_seal.h"
 
 #define ROWS_NAME "rows"
 #define RELEASE_NAME "inference_library_version"

@@ -1,7 +1,7 @@
 /* A checkpoint's heading, which has its version and its checksum. That is in HDF5's user block, so
  * damage is found before HDF5 has parsed anything. Private to io/. */
-#ifndef LEAP_IO_TRACE_CHECKPOINT_SEAL_H
-#define LEAP_IO_TRACE_CHECKPOINT_SEAL_H
+#ifndef LEAP_IO_CHECKPOINT_SEAL_H
+#define LEAP_IO_CHECKPOINT_SEAL_H
 
 #include "io/output/claim.h"
 #include "mpi/comm.h"

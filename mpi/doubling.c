@@ -17,19 +17,22 @@ static int64_t shift(leap_comm *comm, int64_t distance, int64_t value, int64_t a
     return absent;
 }
 
-int64_t leap_comm_max_before(leap_comm *comm, int64_t value)
+static int64_t find_greatest(leap_comm *comm, int64_t direction, int64_t value)
 {
-    int64_t greatest = shift(comm, -1, value, INT64_MIN);
+    int64_t greatest = shift(comm, direction, value, INT64_MIN);
     for (int64_t distance = 1; distance < leap_comm_size(comm); distance *= 2)
-        greatest = leap_max(greatest, shift(comm, -distance, greatest, INT64_MIN));
+        greatest = leap_max(greatest, shift(comm, direction * distance, greatest, INT64_MIN));
     return greatest;
 }
 
-void leap_comm_look_ahead(leap_comm *comm, int64_t value, int64_t absent,
-                          int64_t ahead[LEAP_DOUBLINGS])
+int64_t leap_comm_max_before(leap_comm *comm, int64_t value)
 {
-    for (int s = 0; s < LEAP_DOUBLINGS; s++)
-        ahead[s] = shift(comm, (int64_t)1 << s, value, absent);
+    return find_greatest(comm, -1, value);
+}
+
+int64_t leap_comm_max_after(leap_comm *comm, int64_t value)
+{
+    return find_greatest(comm, 1, value);
 }
 
 void leap_comm_combine(leap_comm *comm, leap_items items, leap_combiner *combine)

@@ -5,13 +5,10 @@
 
 #include "mpi/comm.h"
 
-enum { LEAP_DOUBLINGS = 32 };
-
 /* The greatest of the lower ranks' values, or INT64_MIN on rank 0. */
 int64_t leap_comm_max_before(leap_comm *comm, int64_t value);
-/* Sets ahead[s] to the value of the rank that is 2^s higher, or to `absent` if there is none. */
-void leap_comm_look_ahead(leap_comm *comm, int64_t value, int64_t absent,
-                          int64_t ahead[LEAP_DOUBLINGS]);
+/* The same of the higher ranks. */
+int64_t leap_comm_max_after(leap_comm *comm, int64_t value);
 
 /* A list, and as much room again. It has under 2^31 bytes. */
 typedef struct {

@@ -8,6 +8,8 @@
 
 /* What a rank's waiting rows may take in all. */
 enum { BUFFER_BYTES = 32 << 20 };
+/* The shards' turns for one column are this far from those for the last. */
+enum { COLUMN_TURNS = 37 };
 /* A tile's row and its checksums, beside what leap_gather_take needs. */
 enum { ROW_AT = 2 * LEAP_STORE_CHUNK_VALUES, CHECKSUMS_AT = ROW_AT + LEAP_STORE_CHUNK_VALUES };
 enum { SCRATCH_VALUES = CHECKSUMS_AT + LEAP_STORE_CHUNK_VALUES / LEAP_STORE_CHECKED_VALUES };
@@ -73,25 +75,42 @@ void leap_trace_buffer_seek(leap_trace_buffer *buffer, int64_t draw)
 {
     for (int64_t c = 0; c < buffer->n_chains; c++)
         buffer->chains[c] = (leap_chain_progress){draw, draw};
+    buffer->n_pooled = buffer->n_written = draw;
 }
 
-/* Gives the queue at most that capacity, and returns the values that its rows then take. */
-static int64_t size_queue(const leap_trace_buffer *buffer, const leap_column_writer *writer,
-                          leap_row_queue *queue, int64_t capacity)
+static bool has_teams(const leap_trace_buffer *buffer)
 {
-    queue->capacity = queue->store ? leap_min(queue->store->chunk_draws, capacity) : 1;
-    if (queue->capacity == 1)
-        return 0;
-    return buffer->n_chains * writer->gather.n_own * queue->capacity * queue->store->width;
+    return buffer->teams.extent > 1;
 }
 
+/* The values that a chain's rows take. */
+static int64_t measure_queue(const leap_column_writer *writer, const leap_row_queue *queue)
+{
+    return queue->capacity == 1 ? 0 : writer->gather.n_own * queue->capacity * queue->store->width;
+}
+
+/* Gives the queue at most that capacity. */
+static void size_queue(const leap_trace_buffer *buffer, const leap_column_writer *writer,
+                       leap_row_queue *queue, int64_t capacity)
+{
+    const int64_t chunk_draws = queue->store ? queue->store->chunk_draws : 1;
+    const int64_t n_chunks =
+        leap_min(capacity / chunk_draws, buffer->layout->n_draws / chunk_draws + 2);
+    queue->is_pooled = has_teams(buffer) && queue->store && !writer->gather.takes_turns &&
+                       queue->store->chunk_chains % buffer->teams.extent == 0 && n_chunks >= 2;
+    queue->capacity = queue->is_pooled ? n_chunks * chunk_draws : leap_min(chunk_draws, capacity);
+}
+
+/* Returns the values that a chain's rows then take. */
 static int64_t size_queues(leap_trace_buffer *buffer, int64_t capacity)
 {
     int64_t n_values = 0;
     for (int i = 0; i < buffer->layout->n_columns; i++) {
         leap_column_writer *writer = &buffer->writers[i];
-        n_values += size_queue(buffer, writer, &writer->values, capacity) +
-                    size_queue(buffer, writer, &writer->checksums, capacity);
+        size_queue(buffer, writer, &writer->values, capacity);
+        size_queue(buffer, writer, &writer->checksums, capacity);
+        n_values +=
+            measure_queue(writer, &writer->values) + measure_queue(writer, &writer->checksums);
     }
     return n_values;
 }
@@ -99,128 +118,119 @@ static int64_t size_queues(leap_trace_buffer *buffer, int64_t capacity)
 static bool allocate_queue(const leap_trace_buffer *buffer, const leap_column_writer *writer,
                            leap_row_queue *queue)
 {
-    const int64_t n_values = size_queue(buffer, writer, queue, queue->capacity);
+    const int64_t n_values = buffer->n_chains * measure_queue(writer, queue);
     queue->rows = n_values > 0 ? calloc((size_t)n_values, sizeof *queue->rows) : NULL;
     return n_values == 0 || queue->rows;
 }
 
-leap_status leap_trace_buffer_plan(leap_trace_buffer *buffer, const leap_storage *storages,
-                                   const leap_trace_options *options, leap_error *err)
-{
-    bool ok = true;
-    for (int i = 0; buffer->n_chains > 0 && i < buffer->layout->n_columns; i++) {
-        const leap_column *column = &buffer->layout->columns[i];
-        leap_column_writer *writer = &buffer->writers[i];
-        if (!column->is_sharded && options->writes_only_slabs)
-            continue;
-        ok &= leap_gather_plan(&writer->gather, options->group, column, &storages[i].values);
-        writer->values.store = &storages[i].values;
-        writer->checksums.store = storages[i].checksums.header ? &storages[i].checksums : NULL;
-    }
-    int64_t capacity = LEAP_STORE_CHUNK_VALUES;
-    while (size_queues(buffer, capacity) > BUFFER_BYTES / (int64_t)sizeof(double))
-        capacity /= 2;
-    for (int i = 0; ok && i < buffer->layout->n_columns; i++) {
-        leap_column_writer *writer = &buffer->writers[i];
-        ok = allocate_queue(buffer, writer, &writer->values) &&
-             allocate_queue(buffer, writer, &writer->checksums);
-    }
-    return ok ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
-}
-
-void leap_trace_buffer_clear(leap_trace_buffer *buffer)
-{
-    for (int i = 0; buffer->writers && i < buffer->layout->n_columns; i++) {
-        free(buffer->writers[i].gather.steps);
-        free(buffer->writers[i].values.rows);
-        free(buffer->writers[i].checksums.rows);
-    }
-    free(buffer->writers);
-    free(buffer->has_missing);
-    free(buffer->chains);
-    free(buffer->scratch);
-}
-
-/* One chain's draws of one of this rank's own tiles. */
+/* One chain's draws of one tile in one store. */
 typedef struct {
     int column;
-    int64_t local_chain, tile, nth; /* the last among this rank's tiles */
+    const leap_row_queue *queue;
+    leap_gather_step step;
+    int64_t local_chain;
 } lane;
 
-/* The place of a draw among the rows that are written together. */
-static int64_t find_slot(const leap_row_queue *queue, int64_t draw)
+static bool is_queued(const lane *l)
 {
-    return draw % queue->store->chunk_draws % queue->capacity;
+    return l->queue->rows && l->step.nth >= 0;
 }
 
-static double *find_row(const leap_trace_buffer *buffer, const leap_row_queue *queue, const lane *l,
-                        int64_t draw)
+/* The place of a draw among the rows that wait. */
+static int64_t find_slot(const lane *l, int64_t draw)
 {
-    if (!queue->rows)
+    if (!is_queued(l))
+        return 0;
+    return (l->queue->is_pooled ? draw : draw % l->queue->store->chunk_draws) % l->queue->capacity;
+}
+
+static double *find_row(const leap_trace_buffer *buffer, const lane *l, int64_t draw)
+{
+    const leap_row_queue *queue = l->queue;
+    if (!is_queued(l))
         return buffer->scratch +
                (queue->store->type == LEAP_COLUMN_CHECKSUM ? CHECKSUMS_AT : ROW_AT);
-    const int64_t nth = l->local_chain * buffer->writers[l->column].gather.n_own + l->nth;
-    return queue->rows + (nth * queue->capacity + find_slot(queue, draw)) * queue->store->width;
+    const int64_t nth = l->local_chain * buffer->writers[l->column].gather.n_own + l->step.nth;
+    return queue->rows + (nth * queue->capacity + find_slot(l, draw)) * queue->store->width;
 }
 
-/* Writes the rows that wait before the draw `end`. If a flush has written some of those that belong
- * together, they are left out. */
-static void write_rows(leap_trace_buffer *buffer, const leap_row_queue *queue, const lane *l,
-                       int64_t end)
+static void write_values(leap_trace_buffer *buffer, const lane *l, leap_store_rows rows,
+                         const double *values)
 {
-    const int64_t first =
-        leap_max(end - 1 - find_slot(queue, end - 1), buffer->chains[l->local_chain].n_flushed);
-    const leap_store_rows rows = {buffer->first_chain + l->local_chain, l->tile, first, end - first,
-                                  1};
     bool has_spilled = false;
-    buffer->has_failed =
-        buffer->has_failed || !leap_store_write(buffer->file, queue->store, &rows,
-                                                find_row(buffer, queue, l, first), &has_spilled);
+    buffer->has_failed = buffer->has_failed || !leap_store_write(buffer->file, l->queue->store,
+                                                                 &rows, values, &has_spilled);
     buffer->has_spilled[l->column] |= has_spilled;
 }
 
-/* Writes the queues whose rows are complete with the draw before `end`, or else the others. */
-static void write_queues(leap_trace_buffer *buffer, const lane *l, int64_t end, bool if_complete)
+static leap_store_rows span_rows(const leap_trace_buffer *buffer, const lane *l, int64_t first,
+                                 int64_t end)
 {
-    const leap_column_writer *writer = &buffer->writers[l->column];
-    const leap_row_queue *queues[] = {&writer->values, &writer->checksums};
-    for (size_t i = 0; i < LEAP_COUNT(queues); i++) {
-        if (queues[i]->store && (find_slot(queues[i], end) == 0) == if_complete)
-            write_rows(buffer, queues[i], l, end);
-    }
+    return (leap_store_rows){buffer->first_chain + l->local_chain, l->step.tile, first, end - first,
+                             1};
 }
 
-static void add_tile(leap_trace_buffer *buffer, const lane *l, int64_t draw, const double *given)
+/* Writes the lane's rows from first to end, but for those that a flush has written. */
+static void write_rows(leap_trace_buffer *buffer, const lane *l, int64_t first, int64_t end)
 {
-    const leap_column_writer *writer = &buffer->writers[l->column];
-    const leap_store *store = writer->values.store;
-    const leap_share tile = leap_store_tile(store, l->tile);
-    double *row = find_row(buffer, &writer->values, l, draw);
-    buffer->has_missing[l->column] |= leap_store_round(store->type, given, tile.count, row);
+    first = leap_max(first, l->queue->is_pooled ? buffer->n_pooled
+                                                : buffer->chains[l->local_chain].n_flushed);
+    if (first < end)
+        write_values(buffer, l, span_rows(buffer, l, first, end), find_row(buffer, l, first));
+}
+
+/* Writes those that wait before the draw `end`, in a queue that is not pooled. */
+static void write_waiting(leap_trace_buffer *buffer, const lane *l, int64_t end)
+{
+    write_rows(buffer, l, end - 1 - find_slot(l, end - 1), end);
+}
+
+static double *begin_row(leap_trace_buffer *buffer, const lane *l, int64_t draw)
+{
+    const int64_t oldest = draw - l->queue->capacity, chunk_draws = l->queue->store->chunk_draws;
+    if (l->queue->is_pooled && draw % chunk_draws == 0)
+        write_rows(buffer, l, oldest, oldest + chunk_draws);
+    return find_row(buffer, l, draw);
+}
+
+static void end_row(leap_trace_buffer *buffer, const lane *l, int64_t draw)
+{
+    if (!l->queue->is_pooled && find_slot(l, draw + 1) == 0)
+        write_waiting(buffer, l, draw + 1);
+}
+
+static void add_tile(leap_trace_buffer *buffer, lane l, int64_t draw, const double *given)
+{
+    const leap_store *store = l.queue->store;
+    const leap_share tile = leap_store_tile(store, l.step.tile);
+    double *row = begin_row(buffer, &l, draw);
+    buffer->has_missing[l.column] |= leap_store_round(store->type, given, tile.count, row);
     memset(row + tile.count, 0, (size_t)(store->width - tile.count) * sizeof *row);
-    if (writer->checksums.store) {
-        double *checksums = find_row(buffer, &writer->checksums, l, draw);
-        for (int64_t at = 0; at < store->width; at += LEAP_STORE_CHECKED_VALUES) {
-            const int64_t count = leap_min(LEAP_STORE_CHECKED_VALUES, tile.count - at);
-            *checksums++ = count > 0 ? leap_store_checksum(buffer->first_chain + l->local_chain,
-                                                           draw, tile.first + at, row + at, count)
-                                     : 0;
-        }
+    end_row(buffer, &l, draw);
+    l.queue = &buffer->writers[l.column].checksums;
+    if (!l.queue->store)
+        return;
+    double *checksums = begin_row(buffer, &l, draw);
+    for (int64_t at = 0; at < store->width; at += LEAP_STORE_CHECKED_VALUES) {
+        const int64_t count = leap_min(LEAP_STORE_CHECKED_VALUES, tile.count - at);
+        *checksums++ = count > 0 ? leap_store_checksum(buffer->first_chain + l.local_chain, draw,
+                                                       tile.first + at, row + at, count)
+                                 : 0;
     }
-    write_queues(buffer, l, draw + 1, true);
+    end_row(buffer, &l, draw);
 }
 
 static void add_column(leap_trace_buffer *buffer, int column, int64_t local_chain, int64_t draw,
                        const double *own)
 {
-    const leap_gather *gather = &buffer->writers[column].gather;
-    lane l = {.column = column, .local_chain = local_chain};
-    for (int64_t i = 0; i < gather->n_steps; i++) {
-        const double *given = leap_gather_take(gather, &gather->steps[i], own, buffer->scratch);
-        l.tile = gather->steps[i].tile;
+    const leap_column_writer *writer = &buffer->writers[column];
+    double *scratch[] = {buffer->scratch, buffer->scratch + LEAP_STORE_CHUNK_VALUES};
+    const int64_t turn = draw * buffer->n_chains + local_chain + (int64_t)column * COLUMN_TURNS;
+    for (int64_t i = 0; i < writer->gather.n_steps; i++) {
+        const lane l = {column, &writer->values, writer->gather.steps[i], local_chain};
+        const double *given = leap_gather_take(&writer->gather, l.step.tile, turn, own, scratch);
         if (given)
-            add_tile(buffer, &l, draw, given);
-        l.nth += given != NULL;
+            add_tile(buffer, l, draw, given);
     }
 }
 
@@ -249,30 +259,167 @@ bool leap_trace_buffer_add(leap_trace_buffer *buffer, int64_t chain, const doubl
     return !buffer->has_failed;
 }
 
-static void flush_chain(leap_trace_buffer *buffer, int64_t local_chain)
+/* The least and the most draws that a chain of the peers has been given. */
+typedef struct {
+    int64_t least, most;
+} draw_counts;
+
+/* It is given the lane of this rank's first chain. */
+typedef void queue_visitor(leap_trace_buffer *buffer, lane l, const draw_counts *counts);
+
+static void visit_queues(leap_trace_buffer *buffer, queue_visitor *visit, const draw_counts *counts)
 {
     for (int column = 0; column < buffer->layout->n_columns; column++) {
-        const leap_gather *gather = &buffer->writers[column].gather;
-        lane l = {.column = column, .local_chain = local_chain};
-        for (int64_t i = 0; i < gather->n_steps; i++) {
-            l.tile = gather->steps[i].tile;
-            if (gather->steps[i].is_own)
-                write_queues(buffer, &l, buffer->chains[local_chain].n_added, false);
-            l.nth += gather->steps[i].is_own;
+        const leap_column_writer *writer = &buffer->writers[column];
+        for (int64_t i = 0; i < writer->gather.n_steps; i++) {
+            const lane lanes[] = {{column, &writer->values, writer->gather.steps[i], 0},
+                                  {column, &writer->checksums, writer->gather.steps[i], 0}};
+            for (size_t k = 0; k < LEAP_COUNT(lanes); k++) {
+                if (is_queued(&lanes[k]))
+                    visit(buffer, lanes[k], counts);
+            }
         }
+    }
+}
+
+/* Collective over the peers that have chains of the team. Writes the chunk that starts at `draw`.
+ */
+static void write_team(leap_trace_buffer *buffer, lane l, int64_t first_chain, int64_t draw)
+{
+    const leap_bands *teams = &buffer->teams;
+    const leap_store *store = l.queue->store;
+    const leap_band band = {first_chain, 1, store->chunk_draws * store->width};
+    const int64_t end = leap_min(first_chain + teams->extent, teams->size);
+    double *scratch[] = {buffer->scratch, buffer->scratch + LEAP_STORE_CHUNK_VALUES};
+    double *next = scratch[1];
+    for (l.local_chain = leap_max(first_chain - teams->first, 0);
+         l.local_chain < leap_min(end, teams->end) - teams->first; l.local_chain++)
+        next = mempcpy(next, find_row(buffer, &l, draw), (size_t)band.inner * sizeof *next);
+    const double *values = leap_bands_gather(teams, band, buffer->n_turns, scratch[1], scratch);
+    const int64_t n_rows = (end - first_chain) * store->chunk_draws;
+    if (values)
+        write_values(buffer, &l, (leap_store_rows){first_chain, l.step.tile, draw, n_rows, 1},
+                     values);
+}
+
+static void write_teams(leap_trace_buffer *buffer, lane l, int64_t draw)
+{
+    const leap_bands *teams = &buffer->teams;
+    for (leap_band_kind kind = 0; kind < LEAP_BAND_FOREIGN; kind++) {
+        for (int64_t chain = teams->first - teams->first % teams->extent; chain < teams->end;
+             chain += teams->extent) {
+            if (leap_bands_classify(teams, chain) == kind)
+                write_team(buffer, l, chain, draw);
+        }
+    }
+    buffer->n_turns++;
+}
+
+/* If a chain has written its rows of a chunk alone, the others must do so too. */
+static void flush_pooled(leap_trace_buffer *buffer, lane l, const draw_counts *counts)
+{
+    const int64_t chunk_draws = l.queue->store->chunk_draws, capacity = l.queue->capacity;
+    for (int64_t draw = buffer->n_pooled - buffer->n_pooled % chunk_draws;
+         buffer->n_pooled < counts->least && draw < counts->least; draw += chunk_draws) {
+        if (counts->most <= draw + capacity) {
+            write_teams(buffer, l, draw);
+            continue;
+        }
+        for (l.local_chain = 0; l.local_chain < buffer->n_chains; l.local_chain++) {
+            if (buffer->chains[l.local_chain].n_added <= draw + capacity)
+                write_rows(buffer, &l, draw, leap_min(draw + chunk_draws, counts->least));
+        }
+    }
+}
+
+static void flush_queue(leap_trace_buffer *buffer, lane l, const draw_counts *counts)
+{
+    if (l.queue->is_pooled) {
+        flush_pooled(buffer, l, counts);
+        return;
+    }
+    for (; l.local_chain < buffer->n_chains; l.local_chain++) {
+        const int64_t end = buffer->chains[l.local_chain].n_added;
+        if (find_slot(&l, end) != 0)
+            write_waiting(buffer, &l, end);
     }
 }
 
 bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole, int64_t *n_most)
 {
+    int64_t extremes[] = {-INT64_MAX, 0};
     for (int64_t c = 0; c < buffer->n_chains; c++) {
-        leap_chain_progress *chain = &buffer->chains[c];
-        if (chain->n_added > chain->n_flushed)
-            flush_chain(buffer, c);
-        if (!buffer->has_failed)
-            chain->n_flushed = chain->n_added;
-        *n_whole = leap_min(*n_whole, chain->n_flushed);
-        *n_most = leap_max(*n_most, chain->n_added);
+        extremes[0] = leap_max(extremes[0], -buffer->chains[c].n_added);
+        extremes[1] = leap_max(extremes[1], buffer->chains[c].n_added);
     }
+    *n_most = leap_max(*n_most, extremes[1]);
+    if (buffer->teams.comm)
+        leap_comm_max_int64(buffer->teams.comm, extremes, LEAP_COUNT(extremes));
+    const draw_counts counts = {-extremes[0], extremes[1]};
+    visit_queues(buffer, flush_queue, &counts);
+    buffer->n_pooled = counts.least;
+    for (int64_t c = 0; !buffer->has_failed && c < buffer->n_chains; c++)
+        buffer->chains[c].n_flushed = buffer->chains[c].n_added;
+    if (!buffer->has_failed)
+        buffer->n_written = counts.least;
+    *n_whole = leap_min(*n_whole, buffer->n_written);
     return !buffer->has_failed;
+}
+
+/* A pooled write will cover the draws that an earlier job has left in its chunk. */
+static void reload_chunk(leap_trace_buffer *buffer, lane l, const draw_counts *counts)
+{
+    (void)counts;
+    const leap_store *store = l.queue->store;
+    const int64_t end = buffer->n_pooled, first = end - end % store->chunk_draws;
+    for (; l.queue->is_pooled && first < end && l.local_chain < buffer->n_chains; l.local_chain++) {
+        const leap_store_rows rows = span_rows(buffer, &l, first, end);
+        buffer->has_failed = buffer->has_failed || !leap_store_read(buffer->file, store, &rows,
+                                                                    (leap_share){0, store->width},
+                                                                    find_row(buffer, &l, first));
+    }
+}
+
+leap_status leap_trace_buffer_plan(leap_trace_buffer *buffer, const leap_storage *storages,
+                                   const leap_trace_options *options, leap_error *err)
+{
+    bool ok = true;
+    for (int i = 0; buffer->n_chains > 0 && i < buffer->layout->n_columns; i++) {
+        const leap_column *column = &buffer->layout->columns[i];
+        leap_column_writer *writer = &buffer->writers[i];
+        if (!column->is_sharded && options->writes_only_slabs)
+            continue;
+        ok &= leap_gather_plan(&writer->gather, options->group, column, &storages[i].values);
+        writer->values.store = &storages[i].values;
+        writer->checksums.store = storages[i].checksums.header ? &storages[i].checksums : NULL;
+    }
+    const int64_t n_all = buffer->layout->n_chains, team = leap_store_count_team(n_all);
+    int64_t most_chains = buffer->n_chains, capacity = LEAP_STORE_CHUNK_VALUES;
+    if (team > 1 && buffer->layout->n_columns > 0)
+        buffer->teams = leap_bands_plan(options->peers, n_all, team, buffer->n_chains);
+    if (buffer->teams.comm) /* so that the peers pool the same queues */
+        leap_comm_max_int64(buffer->teams.comm, &most_chains, 1);
+    while (most_chains * size_queues(buffer, capacity) > BUFFER_BYTES / (int64_t)sizeof(double))
+        capacity /= 2;
+    for (int i = 0; ok && i < buffer->layout->n_columns; i++) {
+        leap_column_writer *writer = &buffer->writers[i];
+        ok = allocate_queue(buffer, writer, &writer->values) &&
+             allocate_queue(buffer, writer, &writer->checksums);
+    }
+    if (ok)
+        visit_queues(buffer, reload_chunk, NULL);
+    return ok ? LEAP_OK : LEAP_OUT_OF_MEMORY(err);
+}
+
+void leap_trace_buffer_clear(leap_trace_buffer *buffer)
+{
+    for (int i = 0; buffer->writers && i < buffer->layout->n_columns; i++) {
+        free(buffer->writers[i].gather.steps);
+        free(buffer->writers[i].values.rows);
+        free(buffer->writers[i].checksums.rows);
+    }
+    free(buffer->writers);
+    free(buffer->has_missing);
+    free(buffer->chains);
+    free(buffer->scratch);
 }

@@ -6,14 +6,19 @@
 
 typedef struct {
     int64_t n_added;
-    int64_t n_flushed; /* of those, the draws that were all in the file at the last flush */
+    int64_t n_flushed; /* of those, the draws that the last flush left in no queue but the pooled */
 } leap_chain_progress;
 
 /* The rows that wait for one store. They are written when they reach a multiple of the capacity in
- * their chunk, or its end. */
+ * their chunk, or its end.
+ *
+ * A pooled queue is instead a ring of whole chunks, which waits for a flush. One rank of each team
+ * of chains then writes all their rows of a chunk at once, again from its first draw. A chain that
+ * fills its ring before that writes its oldest chunk alone. */
 typedef struct {
     const leap_store *store; /* NULL if there is none */
     int64_t capacity;
+    bool is_pooled;
     double *rows; /* [n_chains][own tiles][capacity][width], or NULL if the capacity is 1 */
 } leap_row_queue;
 
@@ -32,8 +37,12 @@ typedef struct {
     int64_t *has_missing, *has_spilled;
     int64_t first_chain, n_chains;
     leap_chain_progress *chains;
+    leap_bands teams;  /* of the chains, among the peers. Zeroed unless they have teams */
+    int64_t n_pooled;  /* the draws of every peer's chains that the pooled queues have passed on */
+    int64_t n_written; /* that count, before any failure */
+    int64_t n_turns;   /* the pooled writes so far */
     double *scratch;
-    bool has_failed; /* to write. Nothing more is written then, so n_flushed stays true */
+    bool has_failed; /* to write. Nothing more is written then, so n_written stays true */
 } leap_trace_buffer;
 
 /* Local. The caller clears the layouts, after a failure too. */
@@ -45,7 +54,7 @@ leap_status leap_trace_plan_columns(leap_trace_layout *layout, leap_trace_layout
 leap_status leap_trace_buffer_open(leap_trace_buffer *buffer, const leap_trace_layout *layout,
                                    leap_store_file *file, const leap_trace_options *options,
                                    leap_error *err);
-/* Collective over the group, and not agreed. Divides the tiles of storages[n_columns], which must
+/* Collective, and not agreed. Divides the tiles of storages[n_columns], which must
  * outlive the buffer too. */
 leap_status leap_trace_buffer_plan(leap_trace_buffer *buffer, const leap_storage *storages,
                                    const leap_trace_options *options, leap_error *err);
@@ -58,8 +67,9 @@ void leap_trace_buffer_clear(leap_trace_buffer *buffer);
 /* Collective as leap_trace_append is. Adds a chain's next draw. */
 bool leap_trace_buffer_add(leap_trace_buffer *buffer, int64_t chain, const double *values,
                            const leap_trace_stats *stats);
-/* Local. Writes all that wait. Lowers *n_whole to the draws that every chain here has in the file,
- * and raises *n_most to those that any has been given. */
+/* Collective over the peers. Writes all that wait, but pooled rows that some chain has yet to
+ * reach. Lowers *n_whole to the draws of which this rank has written all its part, and raises
+ * *n_most to those that any chain here has been given. */
 bool leap_trace_buffer_flush(leap_trace_buffer *buffer, int64_t *n_whole, int64_t *n_most);
 
 #endif

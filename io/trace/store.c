@@ -9,8 +9,9 @@
 
 /* A tile of a variable that is not long is narrow enough for a reader to hold all its draws. */
 enum { SHORT_WIDTH = 2048, CHUNK_DRAWS = 1024 };
-/* More chains than this share chunks, where those are small, so that the index stays small too. */
-enum { CHAINS_APART = 16 };
+enum { TEAM_CHAINS = 16 };
+/* More teams than this share chunks, where those are small, so that the index stays small too. */
+enum { TEAMS_APART = 16 };
 /* Rounding a tile up to a power of two may add at most this part to a draw. */
 enum { PADDING_PART = 16 };
 
@@ -63,8 +64,13 @@ static bool measure_tiles(leap_store *store)
     return true;
 }
 
+int64_t leap_store_count_team(int64_t n_chains)
+{
+    return n_chains < TEAM_CHAINS ? 1 : even_extent(n_chains, TEAM_CHAINS);
+}
+
 static leap_store plan_store(leap_column_type type, const leap_shape *shape, const int64_t *tile,
-                             int64_t n_chains, int64_t n_draws)
+                             int64_t team, int64_t n_teams, int64_t n_draws)
 {
     leap_store store = {.index.root = HADDR_UNDEF, .type = type, .shape = *shape};
     store.is_packed = type == LEAP_COLUMN_INT;
@@ -72,10 +78,10 @@ static leap_store plan_store(leap_column_type type, const leap_shape *shape, con
     extents->rank = LEAP_TRACE_LEADING_AXES + shape->rank;
     for (int axis = 0; axis < shape->rank; axis++)
         extents->dims[LEAP_TRACE_LEADING_AXES + axis] = tile[axis];
-    const int64_t n_rows = LEAP_STORE_CHUNK_VALUES / leap_shape_count_of(shape->rank, tile);
+    const int64_t n_rows = LEAP_STORE_CHUNK_VALUES / leap_shape_count_of(shape->rank, tile) / team;
     extents->dims[1] = round_extent(n_draws, leap_min(CHUNK_DRAWS, n_rows));
-    extents->dims[0] = even_extent(
-        n_chains, leap_min(count_parts(n_chains, CHAINS_APART), n_rows / extents->dims[1]));
+    extents->dims[0] = team * even_extent(n_teams, leap_min(count_parts(n_teams, TEAMS_APART),
+                                                            n_rows / extents->dims[1]));
     measure_tiles(&store);
     return store;
 }
@@ -99,10 +105,13 @@ leap_storage leap_storage_plan(leap_column_type type, const leap_shape *shape, i
     leap_shape_box(shape, origin, is_long ? LEAP_STORE_CHUNK_VALUES : SHORT_WIDTH, tile);
     for (int axis = 0; axis < shape->rank; axis++)
         tile[axis] = round_extent(shape->dims[axis], tile[axis]);
-    leap_storage storage = {.values = plan_store(type, shape, tile, n_chains, n_draws)};
+    const int64_t team = is_long ? 1 : leap_store_count_team(n_chains);
+    const int64_t n_teams = count_parts(n_chains, team);
+    leap_storage storage = {.values = plan_store(type, shape, tile, team, n_teams, n_draws)};
     const leap_shape checksums = shape_checksums(&storage.values);
-    storage.checksums = plan_store(LEAP_COLUMN_CHECKSUM, &checksums,
-                                   &(int64_t){count_checksums(&storage.values)}, n_chains, n_draws);
+    storage.checksums =
+        plan_store(LEAP_COLUMN_CHECKSUM, &checksums, &(int64_t){count_checksums(&storage.values)},
+                   team, n_teams, n_draws);
     return storage;
 }
 

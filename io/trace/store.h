@@ -38,6 +38,10 @@ typedef struct {
     leap_store values, checksums;
 } leap_storage;
 
+/* The chains of a *team*, whose draws of a variable that is not long share chunks, and are written
+ * together. It is 1 in a run with few chains. */
+int64_t leap_store_count_team(int64_t n_chains);
+
 /* The form that a new variable gets. Its tiles depend on nothing but the shape. */
 leap_storage leap_storage_plan(leap_column_type type, const leap_shape *shape, int64_t n_chains,
                                int64_t n_draws);
@@ -99,7 +103,8 @@ typedef struct {
 /* The chunk that holds the rows, whose address is HADDR_UNDEF if there is none. */
 bool leap_store_find(leap_store_file *file, const leap_store *store, const leap_store_rows *rows,
                      leap_h5_chunk *chunk);
-/* Writes values[count][width], rounded, as consecutive rows. Sets *has_spilled if it did. */
+/* Writes values[count][width], rounded, as consecutive rows, which may go on into the chunk's next
+ * chains. Sets *has_spilled if it did. */
 bool leap_store_write(leap_store_file *file, const leap_store *store, const leap_store_rows *rows,
                       const double *values, bool *has_spilled);
 /* Fills values[count][part.count] with that part of the tile. */

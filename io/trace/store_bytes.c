@@ -205,13 +205,14 @@ static void decode(leap_column_type type, bool is_packed, const uint8_t *bytes, 
     }
 }
 
-/* Bytes of a chunk, until the next call; or NULL. A chunk of several chains is read whole, since
- * the others are wanted next. */
+/* Bytes of a chunk, until the next call; or NULL. A chunk with little of each of its chains is
+ * read whole, since the others are wanted next. */
 static const uint8_t *fetch(leap_store_file *file, const leap_store *store,
                             const leap_h5_chunk *chunk, size_t offset, size_t n_bytes)
 {
     leap_h5_edit *trace = file->finder.file;
-    if (store->chunk_chains == 1 || file->reads_few_chains)
+    if (store->chunk_chains == 1 || file->reads_few_chains ||
+        chunk->n_bytes >= (size_t)store->chunk_chains * SKIPPED_BYTES)
         return note(file, leap_h5_edit_read(trace, chunk->address + offset, file->scratch, n_bytes))
                    ? file->scratch
                    : NULL;

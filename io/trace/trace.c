@@ -166,7 +166,8 @@ static leap_status prepare(leap_trace *trace, leap_comm *comm, const leap_trace_
     trace->comm = comm;
     trace->claim = options->claim;
     trace->bytes = (leap_h5_edit){.descriptor = -1, .size = INT64_MAX};
-    trace->file = (leap_store_file){.finder.file = &trace->bytes, .spill_path = trace->spill_path};
+    trace->file = (leap_store_file){
+        .finder.file = &trace->bytes, .spill_path = trace->spill_path, .reads_few_chains = true};
     trace->n_committed = options->n_kept;
     trace->path = strdup(options->path);
     trace->axes = leap_columns_create(trace->reached_path, true);

@@ -32,8 +32,8 @@ typedef struct {
     const char *const *const *labels;
 } leap_trace_variable;
 
-/* The same on every rank, but for this rank's chains and slabs. Only the claim and the group
- * need outlive the call. */
+/* The same on every rank, but for this rank's chains and slabs. Only the claim, the group
+ * and the peers need outlive the call. */
 typedef struct {
     const char *path;
     leap_output_claim *claim; /* on the path, held by rank 0 */
@@ -48,6 +48,9 @@ typedef struct {
     bool writes_only_slabs;
     /* Those writers, in the order of their slabs. Needed only if a variable is sharded. */
     leap_comm *group;
+    /* The ranks that write the same parts of the other chains, in the order of those, with any that
+     * have none last. NULL if this rank has all the chains. */
+    leap_comm *peers;
     const leap_trace_variable *variables;
     int n_variables;
     bool without_statistics;     /* no sampler made the draws, so there is no sample_stats */

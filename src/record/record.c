@@ -55,6 +55,7 @@ static leap_trace_options describe_trace(leap_record *record, const leap_job *jo
         .n_local_chains = leap_record_takes_draws(job) ? grid->chains.count : 0,
         .writes_only_slabs = grid->shard > 0,
         .group = grid->group,
+        .peers = grid->peers,
         .variables = record->variables,
         .n_variables = job->info->n_outputs,
         .without_statistics = job->request->is_generate_only,

@@ -252,11 +252,39 @@ def test_resuming_and_reading_a_block_cost_no_more_in_a_long_trace(tmp_path):
     assert 2 * 20 * 256 * 4 < sizes.sum() < 1e6
 
 
+@unshimmed
+def test_ranks_with_their_own_chains_write_whole_stripes_together(tmp_path):
+    """Two teams of 16 chains lie across 5 ranks, and a chunk has 8 of their draws."""
+    path = tmp_path / "trace.h5"
+    _, (offsets, sizes) = traffic(
+        tmp_path, WRITE_TRACE, path, 32, 32, "new", "real:x:1024", ranks=5
+    )
+    assert ((sizes == 2**20) & (offsets % 2**20 == 0)).sum() == 8
+    assert sizes[sizes != 2**20].sum() < 500_000
+    with h5py.File(path) as file:
+        np.testing.assert_array_equal(file["posterior/x"], expected(32, 32, 0, (1024,)))
+
+
+@pytest.mark.parametrize(("n_draws", "mode", "ranks"), [(10, "new", 2), (140, "short", None)])
+def test_pooled_chunks_keep_the_earlier_draws(tmp_path, n_draws, mode, ranks):
+    """Commits and the resumption fall inside chunks, and the ints outgrow 4 bytes. In the longer
+    run the chains fill their buffers between commits, and end at different draws."""
+    path, variables = tmp_path / "trace.h5", ["real:x:2048", "int:k:3"]
+    write(path, 17, n_draws, mode, *variables, ranks=ranks)
+    n_committed = n_draws - 17 * (mode == "short")
+    write(path, 17, n_committed + 2, "more", *variables, ranks=3)
+    with h5py.File(path) as file:
+        for name, offset, length in ("x", 0, 2048), ("k", 2048, 3):
+            wanted = expected(17, n_committed + 2, offset, (length,))
+            np.testing.assert_array_equal(file["posterior"][name], wanted)
+    leapshard("summary", path, "--keep", "x[2048],k,lp")  # which verifies them
+
+
 def test_many_chains_share_chunks(tmp_path):
     path = tmp_path / "trace.h5"
     write(path, 50, 6, "new", "real:x:3", "int:k", ranks=3)
     with h5py.File(path) as file:
-        assert file["posterior/k"].chunks == (4, 6)
+        assert file["posterior/k"].chunks == (13, 6)
         np.testing.assert_array_equal(file["posterior/k"], expected(50, 6, 3, ()))
     got = json.loads(leapshard("summary", path, "--keep", "x,k,n_steps", "--format", "json").stdout)
     assert got["k"]["mean"] == got["x[3]"]["mean"] + 1 == expected(50, 6, 3, ()).mean()

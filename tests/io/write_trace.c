@@ -66,6 +66,7 @@ static void shard(job *j, leap_trace_variable *variable, int axis)
     j->options.n_local_chains = j->options.n_chains;
     j->options.writes_only_slabs = rank > 0;
     j->options.group = j->world;
+    j->options.peers = NULL;
 }
 
 static leap_shape own_shape(const leap_trace_variable *variable)
@@ -105,6 +106,7 @@ static void parse(job *j, int argc, char **argv)
         .n_draws = strtoll(argv[3], NULL, 10),
         .first_chain = n_chains * rank / size,
         .n_local_chains = n_chains * (rank + 1) / size - n_chains * rank / size,
+        .peers = j->world,
         .variables = j->variables,
         .n_variables = argc - 5,
     };

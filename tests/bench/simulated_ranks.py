@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
 """Counts the worst rank's memory, messages and file operations, on ranks that SimGrid simulates.
 
+It fails if any of those grows faster than the logarithm of the ranks.
 Needs the packages of build/venv, and Debian's libsimgrid-dev from before the build was configured.
 """
 
 import argparse
-import math
 import resource
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import h5py
@@ -17,12 +18,28 @@ from cases import PROGRAMS, ROOT
 from machine import BenchError, absolute, run, verdict
 
 sys.path.append(str(PROGRAMS / "field"))
-from field_cases import overdispersed, program_of
+from field_cases import areas, overdispersed, program_of, shuffled_irt
 
-RANKS_PER_NODE, ROWS_PER_SHARD = 16, 1000
-# The last is independent chains too, with --no-reparam.
-LAYOUTS = ["shards", "chains", "plain"]
-COUNTS = ["peak memory", "messages", "their bytes", "file operations", "their bytes"]
+RANKS_PER_NODE, ROWS_PER_SHARD, PERSONS_PER_SHARD = 16, 1000, 100
+# Each has its program, and its data for that many ranks, with the same work on each at every size.
+# The areas are a strip, whose shards have borders and whose edges move to the shards of their ends.
+LAYOUTS = {
+    "shards": ("overdispersed", lambda rng, ranks: overdispersed(rng, ROWS_PER_SHARD * ranks)),
+    "borders": ("areas", lambda rng, ranks: areas(rng, ROWS_PER_SHARD * ranks, width=25)),
+    "shuffled": ("irt", lambda rng, ranks: shuffled_irt(rng, 20 * PERSONS_PER_SHARD * ranks)),
+    "chains": ("overdispersed", lambda rng, _: overdispersed(rng, 50)),
+    "plain": ("overdispersed", lambda rng, _: overdispersed(rng, 50)),
+}
+# These run a chain on each rank, the second with --no-reparam.
+INDEPENDENT = ["chains", "plain"]
+# With each, what a doubling of the ranks may add by chance, or because a unit is rounded up.
+COUNTS = {
+    "peak memory": 32768,
+    "messages": 16,
+    "message bytes": 32768,
+    "file operations": 16,
+    "file bytes": 32768,
+}
 # A shallow tree always reaches its limit, so that every size takes the same steps.
 SAMPLER = ["--warmup", 100, "--max-depth", 2, "--seed", 1, "--threads", 1, "--device", "cpu"]
 PLATFORM = """<?xml version="1.0"?>
@@ -46,12 +63,11 @@ SIMULATOR = [
 
 
 def write_inputs(folder: Path, layout: str, ranks: int) -> list[object]:
-    """Each rank has the same work at every size."""
-    n_rows = ROWS_PER_SHARD * ranks if layout == "shards" else 50
+    program, simulate_data = LAYOUTS[layout]
     with h5py.File(folder / "data.h5", "w") as file:
-        file.update(overdispersed(np.random.default_rng(1), n_rows))
-    chains, shards = (2, ranks) if layout == "shards" else (ranks, 1)
-    words = [program_of("overdispersed"), "--data", folder / "data.h5"]
+        file.update(simulate_data(np.random.default_rng(1), ranks))
+    chains, shards = (ranks, 1) if layout in INDEPENDENT else (2, ranks)
+    words = [program_of(program), "--data", folder / "data.h5"]
     words += ["--no-reparam"] if layout == "plain" else []
     return [*words, "--chains", chains, "--shards", shards, *SAMPLER]
 
@@ -86,46 +102,59 @@ def measure(options: argparse.Namespace, layout: str, ranks: int) -> dict[str, l
         }
         with h5py.File(folder / "trace.h5") as file:
             has_local = "local_variables" in file["adaptation"]
-            if not np.isfinite(file["posterior/z"][:, 39]).all():
+            longest = max(file["posterior"].values(), key=lambda variable: variable.size)
+            if not np.isfinite(longest[:, 39]).all():
                 raise BenchError("the run's last draws are missing")
-        if layout == "shards" and not has_local:
+        if layout not in INDEPENDENT and not has_local:
             raise BenchError("the shards had no local parameters")
         return found
 
 
-def report(options: argparse.Namespace, layout: str) -> None:
-    measure(options, layout, 2)  # fills the cache
-    found = []
+def is_logarithmic(ranks: Sequence[int], counts: Sequence[int], slack: float) -> bool:
+    """Under a + b log2(ranks) every doubling adds b, whatever a is. A linear term adds twice as
+    much each time, so the last doublings may add hardly more than the most that others do."""
+    added = np.diff(counts) / np.diff(np.log2(ranks))
+    return bool(added[-1] <= 1.1 * max(0, *added[:-1]) + slack)
+
+
+def report(options: argparse.Namespace, layout: str) -> list[str]:
+    """Returns the counts that grow too fast."""
+    measure(options, layout, 16 if layout == "shuffled" else 2)  # fills the cache
+    found, missed = [], []
     for ranks in options.ranks:
         found.append(measure(options, layout, ranks))
         print(f"{layout} on {ranks} ranks: {found[-1]}", file=sys.stderr, flush=True)
-    allowed = math.log(options.ranks[-1]) / math.log(options.ranks[0])
     for job in found[0]:
-        print(f"\n{layout + ', ' + job:16}" + "".join(f"{n:12}" for n in options.ranks), end="")
+        print(f"\n{layout + ', ' + job:18}" + "".join(f"{n:12}" for n in options.ranks), end="")
         print("  growth")
-        for index, name in enumerate(COUNTS):
+        for index, (name, slack) in enumerate(COUNTS.items()):
             row = [each[job][index] for each in found]
-            growth = row[-1] / row[0]
-            print(f"{name:16}" + "".join(f"{count:12}" for count in row), end="")
-            print(f"{growth:8.2f}  {verdict(f'{allowed:.2f}', growth <= allowed)}", flush=True)
+            is_met = is_logarithmic(options.ranks, row, slack)
+            missed += [] if is_met else [f"{name} of {layout}, {job}"]
+            print(f"{name:18}" + "".join(f"{count:12}" for count in row), end="")
+            print(f"{row[-1] / row[0]:8.2f}  {verdict('logarithmic', is_met)}", flush=True)
+    return missed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--ranks", nargs="+", type=int, default=[16, 64, 256, 1024], help="rising powers of two")
-    add("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS, help="default: all")
+    add("--layouts", nargs="+", choices=LAYOUTS, default=list(LAYOUTS), help="default: all")
     add("--build", type=absolute, default=ROOT / "build", help="default: build/")
     add("--work", type=absolute, default="~/.cache/leapshard-bench", help="default: %(default)s")
     options = parser.parse_args()
     if any(n < 2 or n & (n - 1) for n in options.ranks):
         parser.error("--ranks takes powers of two, from 2")
+    if len(options.ranks) < 3 or options.ranks != sorted(set(options.ranks)):
+        parser.error("--ranks takes at least three rising numbers, to show how the counts bend")
     options.work.mkdir(parents=True, exist_ok=True)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     run(["cmake", "--build", options.build, "--target", "smpi_leapshard"])
-    for layout in options.layouts:
-        report(options, layout)
+    missed = [count for layout in options.layouts for count in report(options, layout)]
+    if missed:
+        raise BenchError("these grow faster than the logarithm: " + "; ".join(missed))
 
 
 if __name__ == "__main__":

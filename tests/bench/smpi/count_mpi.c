@@ -211,6 +211,25 @@ int MPI_Sendrecv(const void *sent, int n_sent, MPI_Datatype sent_type, int to, i
                                    type, from, tag, comm, status));
 }
 
+int MPI_Isend(const void *values, int n_items, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+              MPI_Request *request)
+{
+    count(1, bytes_of(n_items, type));
+    RETURN_SIMULATED(PMPI_Isend(values, n_items, type, to, tag, comm, request));
+}
+
+int MPI_Irecv(void *values, int n_items, MPI_Datatype type, int from, int tag, MPI_Comm comm,
+              MPI_Request *request)
+{
+    count(1, bytes_of(n_items, type));
+    RETURN_SIMULATED(PMPI_Irecv(values, n_items, type, from, tag, comm, request));
+}
+
+int MPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+    RETURN_SIMULATED(PMPI_Wait(request, status));
+}
+
 /* Takes the sum as far as it can go without waiting. */
 static bool advance(pending_sum *p)
 {

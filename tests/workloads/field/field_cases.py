@@ -75,19 +75,19 @@ def volatility(rng: Random, n: int) -> Data:
     return {"T": n, "y": rng.normal(0, np.exp((h - 1) / 2))}
 
 
-def areas(rng: Random, n: int) -> Data:
-    side = int(np.sqrt(n))
-    cell = np.arange(side * side).reshape(side, side) + 1
+def areas(rng: Random, n: int, width: int = 0) -> Data:
+    """A square, unless it is given a width."""
+    height, width = (n // width, width) if width else (int(np.sqrt(n)),) * 2
+    cell = np.arange(height * width).reshape(height, width) + 1
     left, right = (
         np.r_[cell[:, :-1].ravel(), cell[:-1].ravel()],
         np.r_[cell[:, 1:].ravel(), cell[1:].ravel()],
     )
-    log_expected, wave = rng.normal(2, 0.5, side * side), np.sin(np.arange(side) / 5)
-    y = rng.poisson(
-        np.exp(log_expected + 0.4 * np.outer(wave, wave).ravel() + rng.normal(0, 0.2, side * side))
-    )
+    log_expected = rng.normal(2, 0.5, cell.size)
+    waves = np.outer(np.sin(np.arange(height) / 5), np.sin(np.arange(width) / 5))
+    y = rng.poisson(np.exp(log_expected + 0.4 * waves.ravel() + rng.normal(0, 0.2, cell.size)))
     return {
-        "N": side * side,
+        "N": cell.size,
         "E": len(left),
         "left": left,
         "right": right,

@@ -59,9 +59,11 @@ leap_assignment leap_assign_gpu(leap_comm *world, const leap_visible_gpus *visib
 
 bool leap_assign_is_shared(leap_comm *comm, const leap_uuid *uuid)
 {
-    leap_uuid *by_rank = allocate(comm, sizeof *by_rank);
-    leap_comm_gather_all(comm, uuid, sizeof *uuid, by_rank);
-    const bool is_shared = count_uses(by_rank, leap_comm_size(comm), uuid) > 1;
+    leap_comm *node = leap_comm_split_node(comm);
+    leap_uuid *by_rank = allocate(node, sizeof *by_rank);
+    leap_comm_gather_all(node, uuid, sizeof *uuid, by_rank);
+    const bool is_shared = count_uses(by_rank, leap_comm_size(node), uuid) > 1;
     free(by_rank);
+    leap_comm_destroy(node);
     return is_shared;
 }

@@ -28,7 +28,7 @@ typedef struct {
  * local rank, and each takes the first of its least used GPUs. */
 leap_assignment leap_assign_gpu(leap_comm *world, const leap_visible_gpus *visible);
 
-/* Collective. True if another rank of comm gives the same UUID as this one. */
+/* Collective. True if another rank of comm on this node gives the same UUID as this one. */
 bool leap_assign_is_shared(leap_comm *comm, const leap_uuid *uuid);
 
 #endif

@@ -12,6 +12,10 @@
 /* Inlined, so that each use has its own width and kind of factors as constants. */
 #define LEAP_SCAN_FUNCTION static inline __attribute__((always_inline))
 
+/* Unrolled, so that the chains' states share one register. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): c is declared here */
+#define LEAP_SCAN_EACH_CHAIN(c, s) _Pragma("GCC unroll 4") for (int c = 0; c < (s).width; c++)
+
 /* This shard's rows, each with a word for each of `width` chains. */
 typedef struct {
     int width;
@@ -50,15 +54,15 @@ LEAP_SCAN_FUNCTION double leap_scan_factor(leap_scan s, bool is_adjoint, int64_t
 LEAP_SCAN_FUNCTION void leap_scan_decay(leap_scan s, bool is_adjoint, double *x, double *state)
 {
     double same[LEAP_MAX_BATCH_WIDTH] = {0};
-    for (int c = 0; c < s.width; c++)
+    LEAP_SCAN_EACH_CHAIN (c, s)
         same[c] = state[c];
     for (int64_t i = 0; x && !s.factors && i < s.count; i++)
-        for (int c = 0; c < s.width; c++)
+        LEAP_SCAN_EACH_CHAIN (c, s)
             x[i * s.width + c] += same[c];
     bool goes_on = s.factors != NULL;
     for (int64_t i = 0; i <= s.count && goes_on; i++) {
         goes_on = false;
-        for (int c = 0; c < s.width; c++) {
+        LEAP_SCAN_EACH_CHAIN (c, s) {
             const double next = leap_scan_scale(leap_scan_factor(s, is_adjoint, i, c), state[c]);
             state[c] = __builtin_fabs(next) < DBL_MIN ? 0 : next;
             goes_on |= state[c] != 0;
@@ -72,18 +76,24 @@ LEAP_SCAN_FUNCTION void leap_scan_decay(leap_scan s, bool is_adjoint, double *x,
 LEAP_SCAN_FUNCTION void leap_scan_own(leap_scan s, bool is_adjoint, double *restrict x,
                                       double *restrict state)
 {
-    for (int c = 0; c < s.width && s.count > 0; c++)
-        state[c] = x[leap_scan_row(s, 0) + c] +=
-            leap_scan_scale(leap_scan_factor(s, is_adjoint, 0, c), state[c]);
-    for (int64_t i = 1; i < s.count; i++) {
-        for (int c = 0; c < s.width; c++) {
-            const double factor = leap_scan_factor(s, is_adjoint, i, c);
-            const double kept = s.has_factor_rows && factor == 0 ? 0 : state[c];
-            state[c] = x[leap_scan_row(s, i) + c] += factor * kept;
-        }
+    double now[LEAP_MAX_BATCH_WIDTH] = {0};
+    LEAP_SCAN_EACH_CHAIN (c, s) {
+        now[c] = state[c];
+        if (s.count > 0)
+            now[c] = x[leap_scan_row(s, 0) + c] +=
+                leap_scan_scale(leap_scan_factor(s, is_adjoint, 0, c), now[c]);
     }
-    for (int c = 0; c < s.width; c++)
-        state[c] *= leap_scan_factor(s, is_adjoint, s.count, c);
+    for (int64_t i = 1; i < s.count; i++) {
+        double *row = x + leap_scan_row(s, i);
+        LEAP_SCAN_EACH_CHAIN (c, s) {
+            const double factor = leap_scan_factor(s, is_adjoint, i, c);
+            now[c] = row[c] + factor * (s.has_factor_rows && factor == 0 ? 0 : now[c]);
+        }
+        LEAP_SCAN_EACH_CHAIN (c, s)
+            row[c] = now[c];
+    }
+    LEAP_SCAN_EACH_CHAIN (c, s)
+        state[c] = now[c] * leap_scan_factor(s, is_adjoint, s.count, c);
 }
 
 /* How many shards come before this one in the scan's direction. */
@@ -104,7 +114,7 @@ LEAP_SCAN_FUNCTION bool leap_scan_all(leap_context *context, leap_scan s, bool i
         state[c] = entering[c];
     leap_scan_own(s, is_adjoint, x, state);
     leap_link link = {{1, 1, 1, 1}, {0}};
-    for (int c = 0; c < s.width; c++)
+    LEAP_SCAN_EACH_CHAIN (c, s)
         leaving[c] = link.term[c] = state[c];
     if (!s.is_sharded || context->n_shards == 1)
         return true;
@@ -114,10 +124,10 @@ LEAP_SCAN_FUNCTION bool leap_scan_all(leap_context *context, leap_scan s, bool i
         return false;
     if (place == 0)
         return true;
-    for (int c = 0; c < s.width; c++)
+    LEAP_SCAN_EACH_CHAIN (c, s)
         state[c] = entering[c] = link.term[c];
     leap_scan_decay(s, is_adjoint, x, state);
-    for (int c = 0; c < s.width; c++)
+    LEAP_SCAN_EACH_CHAIN (c, s)
         leaving[c] += state[c];
     return true;
 }
@@ -128,7 +138,7 @@ LEAP_SCAN_FUNCTION bool leap_scan_forward(leap_context *context, leap_scan s, do
                                           const double *start, double *entering)
 {
     double leaving[LEAP_MAX_BATCH_WIDTH];
-    for (int c = 0; c < s.width; c++)
+    LEAP_SCAN_EACH_CHAIN (c, s)
         entering[c] = start[c];
     return leap_scan_all(context, s, false, x, entering, leaving);
 }
@@ -147,7 +157,7 @@ LEAP_SCAN_FUNCTION bool leap_scan_reverse(leap_context *context, leap_scan s, do
         d_start[c] += leaving[c];
     for (int64_t i = 0; s.factors && i < s.count; i++) {
         const double *before = i > 0 ? x + leap_scan_row(s, i - 1) : entering;
-        for (int c = 0; c < s.width; c++)
+        LEAP_SCAN_EACH_CHAIN (c, s)
             d_factors[(s.has_factor_rows ? leap_scan_row(s, i) : 0) + c] +=
                 d_x[leap_scan_row(s, i) + c] * before[c];
     }

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/allocations.h"
 #include "base/minmax.h"
 
 enum { FIRST_CHUNK_WORDS = 4096, FIRST_TAPE_BYTES = 1 << 15 };
@@ -23,7 +24,7 @@ static void *aligned_bytes(size_t n_bytes)
     if (posix_memalign(&memory, is_huge ? HUGE_PAGE_BYTES : LEAP_ALIGNMENT, n_bytes ? n_bytes : 1))
         return NULL;
     if (is_huge)
-        madvise(memory, n_bytes, MADV_HUGEPAGE);
+        leap_allocations_prefer_huge(memory, n_bytes);
     return memory;
 }
 

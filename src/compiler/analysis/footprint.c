@@ -180,7 +180,6 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
     leap_footprint found = {.draw = measure_entry(ir, ir->write, values),
                             .chain_parts = measure_entry(ir, ir->density, values),
                             .n_parameters = counts.all,
-                            .n_shared_parameters = counts.all - counts.local,
                             .n_local_parameters = counts.local};
     const leap_numbering numbering = leap_ir_number(ir);
     for (leap_node *top = ir->setup.first; top != ir->density->next; top = top->next) {

@@ -18,7 +18,7 @@ typedef struct {
     leap_bytes chain_parts;   /* for one chain's gradient */
     double n_parameters;
     /* Every shard holds the shared ones, and its part of the local ones. */
-    double n_shared_parameters, n_local_parameters;
+    double n_local_parameters;
 } leap_footprint;
 
 /* Unconstrained parameters, over all shards. */

@@ -1,6 +1,5 @@
-/* Reverse-mode differentiation, from IR to IR. A value or memory is *active* if it depends on the
- * parameters and the result depends on it. Each active one gets an adjoint in memory, and
- * leap_simplify then turns most of those back into values.
+/* Reverse-mode differentiation, from IR to IR. Each active value or memory (activity.h) gets an
+ * adjoint in memory, and leap_simplify then turns most of those back into values.
  *
  * A loop or branch whose only active effect is to add to the target knows its adjoint beforehand,
  * so its reverse can follow its forward code within each iteration. Such a region is *fused*, and
@@ -9,6 +8,7 @@
 #include "compiler/autodiff/differentiate.h"
 #include "compiler/analysis/loop_deps.h"
 #include "compiler/analysis/uniformity.h"
+#include "compiler/autodiff/activity.h"
 #include "compiler/ir/numbering.h"
 #include "compiler/opt/opt.h"
 
@@ -20,7 +20,6 @@ typedef struct {
 } reversal;
 
 typedef struct {
-    bool is_active;
     leap_node *adjoint;
     leap_node *recalled;
     reversal *reversals[2]; /* of a taped region's body and otherwise */
@@ -31,6 +30,7 @@ typedef struct {
     int n_forward;            /* ids from here on are of nodes that this pass added */
     leap_numbering numbering; /* of the forward code */
     node_state *states;
+    bool *is_active;
     leap_node *seed,
         *sum;           /* the target's adjoint and the slot for its terms, outside divided loops */
     leap_node *row_sum; /* the slot for the terms of divided loops, which count on every shard */
@@ -39,57 +39,7 @@ typedef struct {
 
 static bool is_active(const differentiator *d, const leap_node *node)
 {
-    return node->id < d->n_forward && d->states[node->id].is_active;
-}
-
-static bool activate(differentiator *d, const leap_node *node)
-{
-    if (node->type != LEAP_IR_REAL || !(node->varies & LEAP_BY_CHAIN) || is_active(d, node))
-        return false;
-    d->states[node->id].is_active = true;
-    return true;
-}
-
-/* Whether a derivative flows from the node back into its argument. */
-static bool flows_into(const leap_node *node, int argument)
-{
-    switch (node->op) {
-    case LEAP_OP_ADD:
-    case LEAP_OP_SUBTRACT:
-    case LEAP_OP_MULTIPLY:
-    case LEAP_OP_DIVIDE:
-    case LEAP_OP_NEGATE:
-    case LEAP_OP_SELECT:
-    case LEAP_OP_LOAD:
-        return true;
-    case LEAP_OP_TANGENT:
-        return argument < 2;
-    default:
-        return false;
-    }
-}
-
-/* One backward sweep of the activity analysis. Returns whether it found more active nodes. */
-static bool find_active(differentiator *d, const leap_block *block)
-{
-    bool changed = false;
-    for (const leap_node *node = block->last; node; node = node->previous) {
-        const leap_node *memory = leap_ir_written_memory(node);
-        if (memory && is_active(d, memory))
-            changed |= activate(d, leap_ir_last_arg(node));
-        if (node->op == LEAP_OP_SCAN && is_active(d, node->args[0]))
-            changed |= activate(d, node->args[LEAP_SCAN_START]);
-        /* A call's results are active if its arguments are, even if nothing reads them: the reverse
-         * of a send on a channel must run, to take the adjoint that the receive's reverse left. */
-        if (node->op == LEAP_OP_CALL && is_active(d, node->args[1]))
-            changed |= activate(d, node->args[0]);
-        for (int i = 0; i < node->n_args && is_active(d, node); i++)
-            if (flows_into(node, i))
-                changed |= activate(d, node->args[i]);
-        for (leap_block *side = node->body; side; side = leap_next_block(side))
-            changed |= find_active(d, side);
-    }
-    return changed;
+    return node->id < d->n_forward && d->is_active[node->id];
 }
 
 /* NULL unless the block is taped and its reverse has been started. */
@@ -223,7 +173,7 @@ static void reverse_value(differentiator *d, leap_builder *b, leap_node *node)
     leap_node *adjoint = leap_ir_load(b, d->states[node->id].adjoint, NULL);
     if (node->op != LEAP_OP_LOAD) {
         for (int i = 0; i < node->n_args; i++)
-            if (flows_into(node, i) && is_active(d, node->args[i]))
+            if (leap_flows_into(node, i) && is_active(d, node->args[i]))
                 contribute(d, b, node->args[i], pull_back(d, b, node, i, adjoint));
         return;
     }
@@ -392,7 +342,7 @@ static void mark_taped(differentiator *d, leap_node *region)
 {
     LEAP_EACH_WITHIN (node, region)
         if (node->body)
-            d->states[node->id].is_active = true;
+            d->is_active[node->id] = true;
 }
 
 static void differentiate_fused(differentiator *d, leap_block *block);
@@ -462,11 +412,7 @@ static differentiator start(leap_ir *ir, const leap_node *output, leap_block *ta
     differentiator d = {.ir = ir, .n_forward = ir->n_nodes, .tape_home = tape_home};
     d.numbering = leap_ir_number(ir);
     d.states = LEAP_NEW_BY_ID(ir, node_state);
-    activate(&d, output);
-    /* Without a gradient only the target is active, so every region is fused and has nothing to
-     * reverse. */
-    while ((ir->is_callee || !ir->plan->without_gradient) && find_active(&d, ir->density->body))
-        continue;
+    d.is_active = leap_find_activity(ir, output);
     return d;
 }
 

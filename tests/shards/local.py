@@ -158,7 +158,7 @@ def slices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     for j in range(d.J):
         rows = slice(d.first[j] - 1, min(d.last[j] + 2, d.N - 1))
         mu[rows] = np.cumsum(np.exp(p.u[j] * d.x[rows]))
-    return normal(p.u) + normal(d.y - mu), {}
+    return normal(p.u) + normal(d.y - mu), {"mu": mu}
 
 
 CASES = {
@@ -346,15 +346,14 @@ CASES = {
     ),
     "slices that overlap and leave a row out": Case(
         """parameters { real a; vector[J] u; }
-        model {
+        transformed parameters {
           vector[N] mu = rep_vector(a, N);
           for (j in 1:J) {
             int end = min(last[j] + 2, N - 1);
             mu[first[j]:end] = cumulative_sum(exp(u[j] * x[first[j]:end]));
           }
-          u ~ std_normal();
-          y ~ normal(mu, 1);
-        }""",
+        }
+        model { u ~ std_normal(); y ~ normal(mu, 1); }""",
         "a u:J",
         slices,
         "u",

@@ -350,7 +350,7 @@ static bool is_longest(const finder *f, leap_node *size)
 /* The loops from which a new axis of rows may start, in the order in which they are tried. */
 typedef enum {
     ROW_LOOPS,
-    DENSITY_LOOPS, /* the others that it divides */
+    MARKED_LOOPS, /* the others that are marked as divided */
     /* Those that fill a variable of the trace. One that only transforms parameters must be as long
      * as some of the data. */
     OUTPUT_LOOPS,
@@ -367,7 +367,7 @@ static bool is_of_kind(const finder *f, const candidate *c, loop_kind kind)
     switch (kind) {
     case ROW_LOOPS:
         return c->loop->is_row_loop;
-    case DENSITY_LOOPS:
+    case MARKED_LOOPS:
         return c->loop->is_divided;
     case OUTPUT_LOOPS:
         return c->fills_output && (is_work_on_rows || ir->plan->is_generate_only ||
@@ -430,7 +430,7 @@ leap_row_axes leap_find_row_axes(leap_ir *ir)
                         describe_loop(ir, node, depends_on));
     }
     start_from(&f, ROW_LOOPS);
-    start_from(&f, DENSITY_LOOPS);
+    start_from(&f, MARKED_LOOPS);
     match_sizes(&f);
     start_from(&f, OUTPUT_LOOPS);
     start_from(&f, LONG_DRAW_LOOPS);

@@ -21,8 +21,8 @@ typedef struct {
 } leap_row_axes;
 
 /* The density's loops and arrays, and the local parameters, must be marked as divided and sharded,
- * and keep that. Those that unconstrain initial values get no rows, since the shards cannot
- * communicate there. */
+ * and keep that. So may a draw's other loops be that are to run over rows. Those that unconstrain
+ * initial values get no rows, since the shards cannot communicate there. */
 leap_row_axes leap_find_row_axes(leap_ir *ir);
 
 /* Whether a loop of about this length reads data, and such a loop could run over rows. It is for

@@ -28,9 +28,12 @@ leap_node *leap_find_owner(const leap_node *access)
 /* Whether each shard can write the memory for its own iterations alone. The shards combine an array
  * that is not sharded by an all-reduce. For one that the loop fills, that is only worth doing in a
  * statement of the setup block, which runs once. */
-static bool can_write_apart(const leap_loop_deps *deps, const leap_dep *dep)
+static bool can_write_apart(leap_ir *ir, const leap_loop_deps *deps, const leap_dep *dep,
+                            const bool *is_local)
 {
     const leap_node *memory = dep->memory, *loop = deps->loop;
+    if (memory->is_sharded && is_local[memory->id] && leap_fills_slices(ir, deps->loop, dep))
+        return true;
     if (memory->is_sharded)
         return dep->index_axes >> memory->axis & 1 &&
                leap_same_count(loop->args[0], memory->args[memory->axis]);
@@ -38,11 +41,11 @@ static bool can_write_apart(const leap_loop_deps *deps, const leap_dep *dep)
            (dep->is_reducible || (!loop->parent->owner && leap_filled_axis(deps, dep) >= 0));
 }
 
-static bool can_divide(const leap_ir *ir, leap_node *loop)
+static bool can_divide(leap_ir *ir, leap_node *loop, const bool *is_local)
 {
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
-        if (!can_write_apart(deps, dep))
+        if (!can_write_apart(ir, deps, dep, is_local))
             return false;
     return !(deps->effects & LEAP_EFFECT_PRINTS);
 }
@@ -82,11 +85,11 @@ static bool serves_sharded_array(leap_ir *ir, leap_node *loop)
     return false;
 }
 
-static void choose_loops(leap_ir *ir, const leap_row_axes *rows)
+static void choose_loops(leap_ir *ir, const leap_row_axes *rows, const bool *is_local)
 {
     LEAP_EACH_NODE (node, ir)
         if (rows->is_over_rows[node->id] && !leap_ir_within(node, ir->density))
-            node->is_divided = serves_sharded_array(ir, node) && can_divide(ir, node);
+            node->is_divided = serves_sharded_array(ir, node) && can_divide(ir, node, is_local);
 }
 
 /* A halo serves the rows of a shard's block. A loop whose rows move can take along only what it
@@ -153,9 +156,34 @@ static bool unshard_arrays(leap_ir *ir, const bool *is_local, bool only_sums)
     return lost.count > 0;
 }
 
+/* Whether the iterations of a draw's loop are independent, but for the slices that they fill from
+ * their own local parameters. The analysis of row axes cannot see that. */
+static bool fills_from_own_rows(leap_ir *ir, leap_node *loop, const bool *is_local)
+{
+    if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]))
+        return false;
+    const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
+    bool fills = false, reads_own = false;
+    for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
+        if (dep->is_reducible || leap_filled_axis(deps, dep) >= 0)
+            continue;
+        if (!is_local[dep->memory->id] || !leap_fills_slices(ir, loop, dep))
+            return false;
+        fills = true;
+    }
+    LEAP_EACH_WITHIN (load, loop)
+        for (int d = 0; load->op == LEAP_OP_LOAD && d < load->args[0]->n_args; d++)
+            reads_own |= is_local[load->args[0]->id] && load->args[1 + d] == loop &&
+                         leap_same_count(load->args[0]->args[d], loop->args[0]);
+    return fills && reads_own && !(deps->effects & LEAP_EFFECT_PRINTS);
+}
+
 void leap_choose_shards(leap_ir *ir)
 {
     const bool *is_local = leap_find_local_arrays(ir);
+    for (leap_node *top = ir->write->body->first; top; top = top->next)
+        top->is_divided =
+            leap_plan_divides_draws(ir->plan) && fills_from_own_rows(ir, top, is_local);
     const leap_row_axes rows = leap_find_row_axes(ir);
     LEAP_EACH_NODE (node, ir) {
         if (node->op != LEAP_OP_MEMORY || leap_ir_within(node, ir->density))
@@ -164,7 +192,7 @@ void leap_choose_shards(leap_ir *ir)
         node->axis = node->is_sharded ? rows.axis[node->id] : 0;
     }
     do
-        choose_loops(ir, &rows);
+        choose_loops(ir, &rows, is_local);
     while (unshard_arrays(ir, is_local, true) || unshard_arrays(ir, is_local, false));
     leap_gather_local_parameters(ir);
 }

@@ -57,36 +57,17 @@ static bool protects_later_code(const leap_ir *ir, leap_node *loop)
     return false;
 }
 
-/* Only a CPU has collectives in the density, and only between its statements. */
-static bool can_communicate(const leap_ir *ir, const leap_node *statement)
-{
-    return !ir->plan->for_gpu && statement->parent == ir->density->body;
-}
-
 /* Whether the shards can combine their copies of the memory after the loop, and that pays. */
 static bool can_reduce(const leap_ir *ir, leap_node *loop, const leap_dep *dep)
 {
     enum { MIN_GAIN = 8 };
     const leap_node *memory = dep->memory;
     if (dep->kind != LEAP_DEP_REDUCTION || memory->storage != LEAP_STORAGE_LOCAL ||
-        !leap_has_setup_sizes(ir->density, memory) || !can_communicate(ir, loop))
+        !leap_has_setup_sizes(ir->density, memory) || !leap_can_communicate(ir, loop))
         return false;
     const leap_extent extent = leap_extent_of_array(ir, memory);
     return leap_extent_is_short(extent) ||
            leap_extent_exceeds(ir, leap_extent_of_size(ir, loop->args[0]), MIN_GAIN, extent);
-}
-
-/* Whether the loop only stores to a vector, at rows that the data decide, as it does to each
- * group's slice. */
-static bool fills_slices(leap_ir *ir, leap_node *loop, const leap_dep *dep)
-{
-    bool does = can_communicate(ir, loop) && dep->memory->n_args == 1;
-    for (int i = 0; i < dep->n_uses && does; i++) {
-        leap_node *store = dep->uses[i];
-        does = store->op == LEAP_OP_STORE && store->args[1] != loop &&
-               leap_slice_row(ir, ir->density, store, &(leap_node_list){0});
-    }
-    return does;
 }
 
 static bool is_independent(leap_ir *ir, leap_node *loop)
@@ -97,7 +78,7 @@ static bool is_independent(leap_ir *ir, leap_node *loop)
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
         if (dep->memory != ir->target && leap_filled_axis(deps, dep) < 0 &&
-            !can_reduce(ir, loop, dep) && !fills_slices(ir, loop, dep))
+            !can_reduce(ir, loop, dep) && !leap_fills_slices(ir, loop, dep))
             return false;
     const unsigned forbidden = LEAP_EFFECT_PRINTS | (ir->plan->for_gpu ? LEAP_EFFECT_STOPS : 0);
     return !(deps->effects & forbidden) && !protects_later_code(ir, loop);
@@ -241,7 +222,8 @@ static bool can_stay_sharded(const divider *v, leap_node *user)
     if (!loop)
         return user->op != LEAP_OP_LOAD && !leap_is_in_long_loop(user);
     if (user->op != LEAP_OP_LOAD)
-        return fills_slices(ir, loop, leap_dep_of(leap_find_loop_deps(ir, loop), user->args[0]));
+        return leap_fills_slices(ir, loop,
+                                 leap_dep_of(leap_find_loop_deps(ir, loop), user->args[0]));
     return leap_can_load_border(ir, user) &&
            (!v->has_keys || leap_is_worth_reaching(ir, user, loop));
 }

@@ -3,6 +3,23 @@
 #include "compiler/analysis/extent.h"
 #include "compiler/shard/shard.h"
 
+bool leap_can_communicate(const leap_ir *ir, leap_node *statement)
+{
+    const leap_node *entry = leap_ir_top(statement);
+    return !ir->plan->for_gpu && entry->op == LEAP_OP_ENTRY && statement->parent == entry->body;
+}
+
+bool leap_fills_slices(leap_ir *ir, leap_node *loop, const leap_dep *dep)
+{
+    bool does = leap_can_communicate(ir, loop) && dep->memory->n_args == 1;
+    for (int i = 0; i < dep->n_uses && does; i++) {
+        leap_node *store = dep->uses[i];
+        does = store->op == LEAP_OP_STORE && store->args[1] != loop &&
+               leap_slice_row(ir, leap_ir_top(loop), store, &(leap_node_list){0});
+    }
+    return does;
+}
+
 bool leap_can_divide_scan(const leap_node *scan)
 {
     const leap_node *last = leap_ir_last_arg(scan);
@@ -64,6 +81,9 @@ bool leap_can_serve_in_draw(leap_ir *ir, leap_node *access)
 {
     if (access->op == LEAP_OP_LOAD)
         return leap_reads_one_row(access) || leap_can_load_border(ir, access);
-    return !leap_divided_around(access) &&
-           (access->op == LEAP_OP_STORE || !leap_is_in_long_loop(access));
+    leap_node *loop = leap_divided_around(access);
+    if (loop)
+        return leap_fills_slices(ir, loop,
+                                 leap_dep_of(leap_find_loop_deps(ir, loop), access->args[0]));
+    return access->op == LEAP_OP_STORE || !leap_is_in_long_loop(access);
 }

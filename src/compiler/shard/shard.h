@@ -6,7 +6,7 @@
 #ifndef LEAP_COMPILER_SHARD_SHARD_H
 #define LEAP_COMPILER_SHARD_SHARD_H
 
-#include "compiler/analysis/effects.h"
+#include "compiler/analysis/loop_deps.h"
 #include "compiler/shard/partition.h"
 
 /* Groups are divided by their rows only if they average more. That takes a copy of what a loop
@@ -23,6 +23,11 @@ void leap_divide_density(leap_ir *ir);
 
 /* remote.c: these are for the sharded arrays at the top of an entry point. */
 bool leap_can_divide_scan(const leap_node *scan);
+/* Only a CPU has collectives there, and only between the entry point's own statements. */
+bool leap_can_communicate(const leap_ir *ir, leap_node *statement);
+/* Whether the loop only stores to a vector, at rows that the data decide, as it does to each
+ * group's slice. */
+bool leap_fills_slices(leap_ir *ir, leap_node *loop, const leap_dep *dep);
 /* Whether the access loads from the same row throughout its statement, which does not write the
  * array. */
 bool leap_reads_one_row(leap_node *access);

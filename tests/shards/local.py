@@ -150,6 +150,7 @@ def recurrences(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     density = normal(back - d.y) + normal(back[0]) + normal(level - d.x) + normal(errors)
     smooth = recur(np.tanh(d.x), p.z * d.w[d.person - 1], p.b)
     values = {"total": np.cumsum(p.z), "smooth": smooth, "state": smooth[-1]}
+    values["damped"] = recur(p.a, np.r_[p.b, p.z[1:]])
     return density + normal(np.r_[0, errors[:-1]] * d.x), values
 
 
@@ -158,7 +159,7 @@ def slices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     for j in range(d.J):
         rows = slice(d.first[j] - 1, min(d.last[j] + 2, d.N - 1))
         mu[rows] = np.cumsum(np.exp(p.u[j] * d.x[rows]))
-    return normal(p.u) + normal(d.y - mu), {"mu": mu}
+    return normal(p.u) + normal(d.y - mu), {"mu": mu, "scaled": np.repeat(p.u, d.last - d.first + 1) * d.y}
 
 
 CASES = {
@@ -318,7 +319,9 @@ CASES = {
           }
         }
         generated quantities {
-          vector[N] total = cumulative_sum(z), smooth;
+          vector[N] total = cumulative_sum(z), smooth, damped;
+          damped[1] = b;
+          for (n in 2:N) damped[n] = a * damped[n - 1] + z[n];
           real state = b;
           for (n in 1:N) {
             state = tanh(x[n]) * state + z[n] * w[person[n]];
@@ -353,7 +356,13 @@ CASES = {
             mu[first[j]:end] = cumulative_sum(exp(u[j] * x[first[j]:end]));
           }
         }
-        model { u ~ std_normal(); y ~ normal(mu, 1); }""",
+        model { u ~ std_normal(); y ~ normal(mu, 1); }
+        generated quantities {
+          vector[N] scaled;
+          int place = 1;
+          for (j in 1:J)
+            for (i in first[j]:last[j]) { scaled[place] = u[j] * y[place]; place += 1; }
+        }""",
         "a u:J",
         slices,
         "u",

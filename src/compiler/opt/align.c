@@ -66,6 +66,17 @@ static bool reads_what_it_writes(const leap_ir *ir, leap_node *loop)
     return false;
 }
 
+/* A scan aligns the loop in its own way. */
+static bool may_become_draw_scan(const leap_ir *ir, leap_node *loop)
+{
+    if (!leap_plan_divides_draws(ir->plan) || loop->parent != ir->write->body)
+        return false;
+    for (const leap_dep *dep = leap_find_loop_deps(ir, loop)->shared; dep; dep = dep->next_shared)
+        if (dep->kind >= LEAP_DEP_SCAN)
+            return true;
+    return false;
+}
+
 /* A statement that fills one of the other rows becomes a loop over all too, so that they fuse. */
 static void loop_single_stores(leap_ir *ir, filling f)
 {
@@ -92,7 +103,7 @@ bool leap_align_loops(leap_ir *ir)
         if (!f.array ||
             (is_density && (loop->parent != f.array->parent || reads_what_it_writes(ir, loop))))
             continue;
-        if (!leap_can_count_rows(ir, loop->args[0]))
+        if (may_become_draw_scan(ir, loop) || !leap_can_count_rows(ir, loop->args[0]))
             continue;
         align(ir, loop, f);
         if (is_density)

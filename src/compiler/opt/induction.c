@@ -117,12 +117,14 @@ static bool mark_data(const leap_ir *ir, const leap_loop_deps *deps, const leap_
     return can;
 }
 
-/* The int scalar that is all that keeps the loop from being divided, or NULL. */
-static leap_node *find_position(const leap_loop_deps *deps)
+/* The int scalar that is all that keeps the loop from being divided, or NULL. With has_borders, the
+ * loop may also store to slices of vectors. */
+static leap_node *find_position(const leap_loop_deps *deps, bool has_borders)
 {
     leap_node *slot = NULL;
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared) {
-        if (dep->is_reducible || leap_filled_axis(deps, dep) >= 0)
+        const bool only_stores = dep->memory->n_args == 1 && dep->n_reads + dep->n_additions == 0;
+        if (dep->is_reducible || leap_filled_axis(deps, dep) >= 0 || (has_borders && only_stores))
             continue;
         if (slot || !is_int_scalar(dep->memory))
             return NULL;
@@ -191,7 +193,8 @@ static void record_positions(leap_ir *ir, leap_block *block)
         if (loop->op != LEAP_OP_FOR || !leap_loops_over_data(ir, loop) || !reads_other_rows(loop))
             continue;
         const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
-        leap_node *slot = find_position(deps);
+        leap_node *slot =
+            find_position(deps, block != &ir->setup && leap_plan_divides_draws(ir->plan));
         if (slot)
             record_in_setup(ir, deps, slot);
     }

@@ -9,7 +9,7 @@
 
 #include "kernels/math/random.h"
 #include "kernels/model/parameters.h"
-#include "kernels/sampler/transform_words.h"
+#include "kernels/sampler/transform/words.h"
 
 enum { LEAP_DEPTH_LIMIT = 30, LEAP_RANK_BLOCK = 4, LEAP_MAX_MODES = 64 };
 

@@ -1,4 +1,4 @@
-/* A chain that has a transform (transform.h) moves in the sampler's coordinates, and so do its
+/* A chain that has a transform (transform/map.h) moves in the sampler's coordinates, and so do its
  * metric and history. It asks for results, and gives its draws, in the program's. For that it keeps
  * *points*, each a position in the program's coordinates and then the program's log density.
  * Under the identity its own vectors serve instead. */
@@ -6,7 +6,7 @@
 #define LEAP_KERNELS_SAMPLER_REPARAM_H
 
 #include "kernels/sampler/chain.h"
-#include "kernels/sampler/transform_gradient.h"
+#include "kernels/sampler/transform/gradient.h"
 
 LEAP_HD bool leap_reparam_is_possible(const leap_chain *chain)
 {
@@ -78,7 +78,8 @@ LEAP_HD leap_transform leap_reparam_transform(const leap_chain *chain)
                                       chain->vectors + parts.work,
                                       chain->vectors + parts.vectors +
                                           parts.n_vectors * leap_count_local(settings),
-                                      LEAP_TILE_EFFECTS};
+                                      LEAP_TILE_EFFECTS,
+                                      false};
     return transform;
 }
 
@@ -159,6 +160,7 @@ LEAP_HD double leap_reparam_convert_gradient(const leap_chain *chain, double *re
 {
     const leap_transform transform = leap_reparam_transform(chain);
     return leap_transform_convert_gradient(&transform, LEAP_TO_SAMPLER,
+                                           leap_chain_vector(chain, LEAP_VECTOR_POSITION),
                                            leap_reparam_point(chain, LEAP_POINT_ASKED), result + 1);
 }
 

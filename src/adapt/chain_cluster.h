@@ -95,13 +95,13 @@ static inline const leap_chain_stats *leap_cluster_first(const leap_cluster *clu
     return leap_comm_rank(cluster->sync->groups) == cluster->root ? cluster->members : NULL;
 }
 
-/* Local. How much of warm-up the cluster's records show. The history of a chain with local
- * parameters is short, so there each record stands for the iterations since the one before. */
+/* Local. How much of warm-up the cluster's records show. In a short history, each record stands for
+ * the iterations since the one before. */
 static inline int64_t leap_cluster_count_shown(const leap_cluster *cluster)
 {
     const leap_chain *chain = cluster->sync->chains;
     return cluster->n_records *
-           (leap_has_locals(chain->settings) ? chain->state->adaptation.stride : 1);
+           (leap_history_is_short(&chain->settings->layout) ? chain->state->adaptation.stride : 1);
 }
 
 typedef struct {

@@ -65,7 +65,8 @@ leap_chain_stats leap_chain_stats_find(const leap_chain *chain)
     while (n_low < stats.count &&
            leap_chain_stats_lp(&stats, n_low) < stats.lp_mean - stats.lp_tolerance)
         n_low++;
-    stats.is_stationary = stats.count >= MIN_RECORDS && 2 * n_low < stats.count;
+    stats.is_stationary =
+        stats.count >= leap_min(MIN_RECORDS, chain->settings->n_history) && 2 * n_low < stats.count;
     if (stats.is_stationary) {
         keep_last(&stats, stats.count - n_low);
         measure_lp(&stats, 0);

@@ -5,6 +5,15 @@
 
 #include "kernels/sampler/chain.h"
 
+/* With more parameters than this, or any local ones, a chain's history is *short*: a few records,
+ * which stand for many iterations. */
+enum { LEAP_MANY_PARAMETERS = 1 << 16, LEAP_MIN_SHORT_HISTORY = 7 };
+
+static inline bool leap_history_is_short(const leap_parameter_layout *layout)
+{
+    return leap_has_local_parameters(layout) || layout->n_all > LEAP_MANY_PARAMETERS;
+}
+
 typedef struct {
     const leap_chain *chain;
     int64_t first, count; /* the records of the history that are covered */

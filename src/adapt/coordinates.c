@@ -95,32 +95,33 @@ static void share_warps(const leap_sync_point *sync, double *words)
     leap_groups_broadcast(sync, words, (size_t)length * sizeof *words, 0);
 }
 
-/* The first group fits, and the others get only the fit's writer. NULL if the density fails near
+/* The first group fits, and the others get only the fit's transform. NULL if the density fails near
  * the point, or a chain's draw has no place in the new coordinates. */
 static const leap_fit *refit(const leap_sync_point *sync, leap_prober *prober,
                              const leap_validation *validation)
 {
     const int64_t n_records = validation->chains.n_records;
-    const leap_transform_room room = leap_words_room_of(sync->settings);
     leap_fit *fit = LEAP_NEW(sync->arena, leap_fit, 1);
-    double *point = choose_point(sync, prober, &validation->chains);
-    bool has_failed = false;
-    if (is_first_group(sync))
-        has_failed = !leap_fit_run(prober, sync->structure, room, point,
-                                   n_records > 0 ? LATE_ROUNDS : EARLY_ROUNDS, fit);
-    else
-        fit->writer = leap_words_create(prober, sync->structure, room);
-    if (!share_transform(sync, &fit->writer, !has_failed))
-        return NULL;
+    *fit = (leap_fit){
+        prober, sync->structure,
+        .writer = leap_words_create(prober, sync->structure, leap_words_room_of(sync->settings))};
     const leap_stored_transform fitted = leap_words_written(&fit->writer);
+    fit->transform = leap_convert_view(sync->chains, fitted);
+    const leap_scratch *mark = prober->scratch;
+    double *point = choose_point(sync, prober, &validation->chains);
+    const bool is_fitted = is_first_group(sync) &&
+                           leap_fit_run(fit, point, n_records > 0 ? LATE_ROUNDS : EARLY_ROUNDS);
+    leap_prober_release(prober, mark);
+    if (!share_transform(sync, &fit->writer, is_fitted))
+        return NULL;
     if (n_records >= LEAP_TELLING_RECORDS && sync->structure->n_hypers > 0) {
-        const leap_scratch *mark = prober->scratch;
         const double *hypers = leap_validation_list_hypers(validation, prober, fitted);
         if (is_first_group(sync))
             leap_warps_fit(fit, hypers, n_records);
         leap_prober_release(prober, mark);
         share_warps(sync, fit->writer.words);
     }
+    bool has_failed = false;
     for (const leap_chain *chain = sync->chains; chain < sync->chains + sync->n_chains; chain++) {
         const leap_transform transform = leap_convert_view(chain, fitted);
         leap_transform_map(&transform, LEAP_TO_SAMPLER, leap_reparam_draw(chain),
@@ -154,8 +155,8 @@ static void improve_starts(const leap_sync_point *sync, leap_prober *p)
             continue;
         double *gradient = p->results[0] + 1;
         log_density +=
-            p->results[0][0] +
-            leap_convert_gradient(&transform, p->shards, LEAP_TO_SAMPLER, p->points[0], gradient);
+            p->results[0][0] + leap_convert_gradient(&transform, p->shards, LEAP_TO_SAMPLER,
+                                                     position, p->points[0], gradient);
         if (!(log_density - chain->state->log_density >= leap_least_ascent(p->n_all)))
             continue;
         chain->state->log_density = log_density;
@@ -244,8 +245,9 @@ static bool presume(const leap_sync_point *sync, leap_prober *prober, leap_valid
         return false;
     improve_starts(sync, prober);
     double *scales = prober->points[0];
-    for (int64_t i = 0; is_first_group(sync) && i < prober->n; i++)
-        scales[i] = fmin(fit->widths[i], 1.0);
+    leap_fit_guess_widths(fit, scales);
+    for (int64_t i = 0; i < prober->n; i++)
+        scales[i] = fmin(scales[i], 1.0);
     leap_groups_broadcast(sync, scales, (size_t)prober->n * sizeof *scales, 0);
     reset_metric(sync, scales);
     return true;

@@ -9,6 +9,8 @@
 
 /* A fit is cubic in the lesser of the parameters and twice its pairs. */
 enum { WIDEST_SPACE = 768, MIN_PAIRS = 3 };
+/* The most values in the pairs, unless the metric is dense. */
+enum { PAIRS_BUDGET = 1 << 22 };
 /* With fewer pairs than parameters, one in HELD_SHARE is held out to check the fit, provided that
  * this gives at least MIN_HELD. */
 enum { HELD_SHARE = 8, MIN_HELD = 6 };
@@ -122,12 +124,39 @@ void leap_metric_spread(const leap_clusters *all)
     }
 }
 
+static int64_t count_most_pairs(int64_t n, bool is_dense)
+{
+    if (is_dense || n <= WIDEST_SPACE)
+        return 4 * n + WIDEST_SPACE;
+    return leap_min(WIDEST_SPACE / 2, PAIRS_BUDGET / (2 * n));
+}
+
+static int64_t count_pool_words(int64_t n, int64_t n_pairs, int64_t n_apart)
+{
+    const int64_t n_columns = 2 * n_pairs, width = leap_min(n, n_columns);
+    return (n_columns + 2 * (int64_t)(LEAP_PAIRS_BLOCK + 1)) * n + n_columns * n_apart +
+           12 * width * width + LAPACK_LINE * (width + 8);
+}
+
+/* The pairs of other groups pass through the router, which copies them up to four times. */
+double leap_metric_count_fit_bytes(const leap_sampler_settings *settings, int64_t n_all_chains)
+{
+    const int64_t n = leap_count_shared(settings);
+    if (settings->max_rank == 0 || settings->n_warmup == 0)
+        return 0.0;
+    const int64_t n_pairs =
+        leap_min(n_all_chains * settings->n_history, count_most_pairs(n, settings->max_rank >= n));
+    const int64_t n_routed = n_all_chains > 1 ? 4 * n_pairs * 2 * n : 0;
+    return (double)(count_pool_words(n, n_pairs, leap_min(n, LEAP_MAX_GLOBALS)) + n_routed) *
+           sizeof(double);
+}
+
 static int count_pairs(const leap_cluster *cluster)
 {
-    const int64_t n = leap_count_shared(cluster->sync->settings);
-    const bool is_dense = cluster->sync->options->metric == LEAP_METRIC_DENSE;
+    const leap_sync_point *sync = cluster->sync;
     return (int)leap_min(cluster->n_records - !cluster->is_stationary,
-                         is_dense || n <= WIDEST_SPACE ? 4 * n + WIDEST_SPACE : WIDEST_SPACE / 2);
+                         count_most_pairs(leap_count_shared(sync->settings),
+                                          sync->options->metric == LEAP_METRIC_DENSE));
 }
 
 static bool are_too_noisy(const leap_cluster *cluster, int64_t n_pairs, int64_t n)
@@ -144,7 +173,7 @@ static bool may_fit_directions(const leap_cluster *cluster, int n_pairs)
 
 static int count_held(const leap_cluster *cluster, int n_pairs, int64_t n)
 {
-    if (are_too_noisy(cluster, n_pairs, n))
+    if (are_too_noisy(cluster, n_pairs, n) || (cluster->is_stationary && n > LEAP_MANY_PARAMETERS))
         return (int)leap_max(n_pairs / HELD_SHARE, leap_min(n_pairs / 3, NOISY_HELD));
     return cluster->is_stationary && n_pairs < n && n_pairs / HELD_SHARE >= MIN_HELD
                ? n_pairs / HELD_SHARE
@@ -179,12 +208,8 @@ static correction prepare(const leap_cluster *cluster, int n_pairs)
 {
     const int64_t n = leap_count_shared(cluster->sync->settings);
     const int n_held = count_held(cluster, n_pairs, n);
-    const int64_t n_columns = 2 * (int64_t)n_pairs, width = leap_min(n, n_columns);
     correction c = {.apart = n_held > 0 ? find_globals(cluster, n_pairs) : (leap_apart){0}};
-    c.pool = leap_sync_point_take_pool(cluster->sync,
-                                       (n_columns + 2 * (int64_t)(LEAP_PAIRS_BLOCK + 1)) * n +
-                                           n_columns * c.apart.count + 12 * width * width +
-                                           LAPACK_LINE * (width + 8));
+    c.pool = leap_sync_point_take_pool(cluster->sync, count_pool_words(n, n_pairs, c.apart.count));
     c.p = leap_pairs_new(&c.pool, (int)n, n_pairs - n_held);
     c.held = leap_pairs_new(&c.pool, (int)n, n_held);
     return c;

@@ -11,6 +11,9 @@
  * without limit. */
 void leap_metric_fit(const leap_clusters *all);
 
+/* Local. The most that a rank takes meanwhile, to fit a cluster's directions. */
+double leap_metric_count_fit_bytes(const leap_sampler_settings *settings, int64_t n_all_chains);
+
 /* Local. Between chains of one run. */
 void leap_metric_copy(const leap_chain *to, const leap_chain *from);
 /* Collective. From the root group's chain to each other group's, which may be NULL. */

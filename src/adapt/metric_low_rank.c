@@ -132,7 +132,7 @@ static void validate_directions(const leap_pairs *held, const leap_chain *chain,
     const size_t n = (size_t)held->x.rows;
     double *directions = leap_chain_directions(chain), *stretches = leap_chain_stretches(chain);
     double cutoff = is_curved ? curved_cutoff : held_cutoff;
-    if (leap_has_locals(chain->settings))
+    if (leap_history_is_short(&chain->settings->layout))
         cutoff = fmax(cutoff, exp(noisy_z / sqrt(held->x.cols)));
     size_t rank = first;
     for (size_t k = first; k < (size_t)chain->state->rank; k++) {

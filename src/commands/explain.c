@@ -35,12 +35,13 @@ static leap_status explain_sampler(const leap_run_options *options, leap_job_req
     const leap_sampler_bytes bytes = leap_sampler_measure(&request, &settings, &f);
     const double chain =
         leap_bytes_of_shard(bytes.state, n_shards) + leap_bytes_of_shard(bytes.host, n_shards);
+    const double resident = chain - leap_bytes_of_shard(bytes.reused, n_shards);
     const double n_own = f.n_parameters - f.n_local_parameters + f.n_local_parameters / n_shards;
     fprintf(
         leap_results(),
         "sampler: at most %.0f bytes for each chain on a shard, which is %.0f for each parameter "
-        "there, and %.0f more in warm-up\n",
-        chain, chain / n_own, leap_bytes_of_shard(bytes.warmup, n_shards));
+        "there; the memory check reserves %.0f for each chain, and %.0f more in warm-up\n",
+        resident, resident / n_own, chain, leap_bytes_of_shard(bytes.warmup, n_shards));
     return LEAP_OK;
 }
 

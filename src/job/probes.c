@@ -8,6 +8,9 @@
 /* At the origin, a solver may need this many times the work of a small problem. */
 static const double origin_work = 16.0;
 
+/* From this length, the memory of the points and their results is worth giving back. */
+enum { LONG_VECTOR = 1 << 15 };
+
 typedef struct {
     int64_t count; /* 0 ends the service */
     double solver_work;
@@ -82,6 +85,12 @@ void leap_probes_end(const leap_job *job)
 {
     if (leap_probes_may_ask(job) && is_served(job))
         leap_comm_broadcast(job->grid.group, &(request){0}, sizeof(request), 0);
+    const size_t n_bytes =
+        (size_t)(job->grid.chains.count * job->info->n_parameters) * sizeof(double);
+    if (job->info->n_parameters >= LONG_VECTOR) {
+        leap_allocations_discard(job->positions, n_bytes);
+        leap_allocations_discard(job->results, n_bytes);
+    }
 }
 
 leap_parameters leap_probes_list_parameters(const leap_program *program,

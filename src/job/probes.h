@@ -16,7 +16,8 @@ bool leap_probes_may_ask(const leap_job *job);
 leap_oracle leap_probes_oracle(const leap_job *job);
 
 /* Every rank calls the first before anything is asked, and the second afterwards. On a rank that
- * serves, the first returns only once the first shard has called the second. */
+ * serves, the first returns only once the first shard has called the second. The job's positions
+ * and results are then undefined. */
 void leap_probes_serve(const leap_job *job);
 void leap_probes_end(const leap_job *job);
 

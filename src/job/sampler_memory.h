@@ -7,8 +7,10 @@
 #include "job/request.h"
 
 typedef struct {
-    leap_bytes state;  /* of one chain, where its engine runs */
-    leap_bytes host;   /* more for each chain, on the host in any case */
+    leap_bytes state; /* of one chain, where its engine runs */
+    leap_bytes host;  /* more for each chain, on the host in any case */
+    /* Of those two, what is touched on a CPU only while as much of the rest has been given back. */
+    leap_bytes reused;
     leap_bytes warmup; /* at most, for all the chains of a rank together */
 } leap_sampler_bytes;
 

@@ -1,17 +1,21 @@
 #include "reparam/convert.h"
 
+#include <string.h>
+
 #include "base/minmax.h"
 #include "kernels/sampler/history.h"
 #include "kernels/sampler/reparam.h"
 
 double leap_convert_gradient(const leap_transform *transform, leap_comm *shards,
-                             leap_transform_way way, const double *position, double *gradient)
+                             leap_transform_way way, const double *coordinates,
+                             const double *position, double *gradient)
 {
     if (leap_transform_head_of(transform->words)->n_blocks == 0.0)
         return 0.0;
     if (!leap_shard_leads(transform->layout))
         leap_team_fill(gradient, 0.0, transform->n_shared);
-    double log_jacobian = leap_transform_convert_gradient(transform, way, position, gradient);
+    double log_jacobian =
+        leap_transform_convert_gradient(transform, way, coordinates, position, gradient);
     if (leap_has_local_parameters(transform->layout)) {
         leap_comm_sum(shards, gradient, (size_t)transform->n_shared);
         leap_comm_sum(shards, &log_jacobian, 1);
@@ -42,10 +46,11 @@ double leap_convert_point(const leap_chain *chain, leap_comm *shards, leap_store
     double *gradient = point + chain->settings->n_parameters;
     leap_transform transform = leap_reparam_transform(chain);
     double change = -leap_transform_map(&transform, LEAP_TO_PROGRAM, point, position);
-    change -= leap_convert_gradient(&transform, shards, LEAP_TO_PROGRAM, position, gradient);
+    change -= leap_convert_gradient(&transform, shards, LEAP_TO_PROGRAM, point, position, gradient);
     transform = leap_convert_view(chain, to);
     change += leap_transform_map(&transform, LEAP_TO_SAMPLER, position, point);
-    return change + leap_convert_gradient(&transform, shards, LEAP_TO_SAMPLER, position, gradient);
+    return change +
+           leap_convert_gradient(&transform, shards, LEAP_TO_SAMPLER, point, position, gradient);
 }
 
 void leap_convert_record(const leap_chain *chain, leap_comm *shards, leap_stored_transform to,
@@ -56,10 +61,15 @@ void leap_convert_record(const leap_chain *chain, leap_comm *shards, leap_stored
     record[0] += leap_convert_point(chain, shards, to, record + 1);
 }
 
+/* Writes only what differs, so that the pages of long runs of zeros are never touched. */
 static void copy_and_clear(double *to, const double *from, int64_t n_used, int64_t count)
 {
-    leap_team_copy(to, from, n_used);
-    leap_team_fill(to + n_used, 0.0, count - n_used);
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t zero = 0;
+        const void *value = i < n_used ? (const void *)&from[i] : &zero;
+        if (memcmp(&to[i], value, sizeof *to) != 0)
+            memcpy(&to[i], value, sizeof *to);
+    }
 }
 
 void leap_convert_chains(const leap_chain *chains, int64_t n_chains, leap_comm *shards,

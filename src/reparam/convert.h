@@ -4,13 +4,14 @@
 #define LEAP_REPARAM_CONVERT_H
 
 #include "kernels/sampler/chain.h"
-#include "kernels/sampler/transform.h"
+#include "kernels/sampler/transform/map.h"
 #include "mpi/comm.h"
 #include "reparam/words.h"
 
 /* As leap_transform_convert_gradient, but returns the log Jacobian of all the local effects. */
 double leap_convert_gradient(const leap_transform *transform, leap_comm *shards,
-                             leap_transform_way way, const double *position, double *gradient);
+                             leap_transform_way way, const double *coordinates,
+                             const double *position, double *gradient);
 
 /* Local. The chain's own transform. */
 leap_stored_transform leap_convert_own(const leap_chain *chain);

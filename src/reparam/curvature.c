@@ -112,10 +112,10 @@ static void find_gains(const hessian *h, int b)
     const double *diagonal = h->diagonal + block->first, *ties = h->ties[b] + p * block->count;
     for (int64_t j = 0; j < block->count; j++)
         h->changes[j] = diagonal[j] > 0.0 ? -ties[j] / diagonal[j] : 0.0;
-    leap_team_copy(fit->spare[0], fit->point, fit->prober->n);
-    leap_fit_move(fit, parents->block, gain_step, NULL, fit->spare[0]);
-    leap_fit_move(fit, b, gain_step, h->changes, fit->spare[0]);
-    if (!multiply(h, fit->spare[0], b, NULL))
+    leap_team_copy(fit->spare, fit->point, fit->prober->n);
+    leap_fit_move(fit, parents->block, gain_step, NULL, fit->spare);
+    leap_fit_move(fit, b, gain_step, h->changes, fit->spare);
+    if (!multiply(h, fit->spare, b, NULL))
         return;
     take(h, b, h->slopes);
     double n_gained = 0.0;
@@ -135,8 +135,8 @@ static void find_gains(const hessian *h, int b)
     double *weights = 2.0 * n_gained > (double)block->family->n_all_groups
                           ? leap_words_add_link(&fit->writer, b, link)
                           : NULL;
-    leap_fit_standardise(fit, fit->point);
-    const double *effects = leap_fit_work(fit, LEAP_WORK_EFFECT, parents->block);
+    double *effects = fit->spare;
+    leap_fit_find_effects(fit, parents->block, effects);
     double *log_gain = leap_words_column(&fit->writer, b, LEAP_COLUMN_LOG_GAIN);
     double *location = leap_words_column(&fit->writer, b, LEAP_COLUMN_LOCATION);
     for (int64_t j = 0, at = 0; weights && j < block->count; j++, at += block->step) {
@@ -200,23 +200,23 @@ static void weigh_parents(const hessian *h, int b)
 {
     const leap_fit *fit = h->fit;
     const leap_effect_block *block = &h->s->blocks[b];
-    const double *coordinate = leap_fit_work(fit, LEAP_WORK_COORDINATE, b);
-    const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
+    const leap_widths widths = leap_fit_widths(fit, b);
     /* Without gains, the coordinates are linear in the parents. */
     const bool has_gain = leap_transform_block_at(fit->writer.words, b)->has_gain != 0.0;
     for (int p = 0; p < block->n_parents; p++) {
         const int source = block->parents[p].block;
         const double step = (has_gain ? relative_step : 1.0) * leap_fit_scale(fit, source);
-        leap_fit_standardise(fit, fit->point);
-        leap_team_copy(h->slopes, coordinate, block->count);
-        leap_team_copy(fit->spare[0], fit->point, fit->prober->n);
-        leap_fit_move(fit, source, step, NULL, fit->spare[0]);
-        leap_fit_standardise(fit, fit->spare[0]);
+        leap_transform_gather(h->slopes, leap_fit_standardise(fit, fit->point) + block->start,
+                              block->stride, block->count);
+        leap_team_copy(fit->spare, fit->point, fit->prober->n);
+        leap_fit_move(fit, source, step, NULL, fit->spare);
+        const double *moved = leap_fit_standardise(fit, fit->spare) + block->start;
         double *weights =
             leap_words_weights(&fit->writer, b, leap_words_parent_link(fit->writer.words, b, p));
         for (int64_t j = 0; j < block->count; j++)
-            weights[j * block->step] = (coordinate[j] - h->slopes[j]) / (width[j] * step) -
-                                       h->ties[b][p * block->count + j];
+            weights[j * block->step] =
+                (moved[j * block->stride] - h->slopes[j]) / (leap_width_at(widths, j) * step) -
+                h->ties[b][p * block->count + j];
     }
 }
 
@@ -241,9 +241,9 @@ bool leap_fit_curvatures(const leap_fit *fit)
     }
     for (int b = 0; b < s->n_blocks; b++)
         weigh_parents(&h, b);
-    leap_fit_standardise(fit, fit->point);
+    const double *coordinates = leap_fit_standardise(fit, fit->point);
     for (int b = 0; b < s->n_blocks; b++)
-        leap_fit_add_shift(fit, b, 1.0, fit->spare[1],
+        leap_fit_add_shift(fit, b, 1.0, coordinates,
                            leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL));
     return leap_fit_is_valid(fit);
 }

@@ -10,7 +10,8 @@
 #include "linalg/blas.h"
 #include "reparam/fit.h"
 
-enum { MIN_BASIS = 24, MAX_BASIS = 64, BASIS_PER_BLOCK = 8, LAPACK_WORDS = 1 << 15 };
+enum { MIN_BASIS = 24, MAX_BASIS = 64, BASIS_PER_BLOCK = 8, BASIS_BUDGET = 1 << 22 };
+enum { LAPACK_WORDS = 1 << 15 };
 /* A direction is kept if its curvature is off by the first factor. A ridge whose curvature is 1 - r
  * has 1 - r^2 once one side of it is integrated out, so the second is the same ridge's then. */
 static const double cutoff = 2.5, cutoff_with_local = 1.5625;
@@ -41,15 +42,17 @@ static void extend(subspace *s, double *vector)
 static void start(subspace *s)
 {
     const leap_fit *fit = s->fit;
-    leap_fit_standardise(fit, fit->point);
     for (int scales = 0; scales < 2; scales++) {
         for (int b = 0; b < fit->structure->n_shared_blocks; b++) {
             const leap_effect_block *block = &fit->structure->blocks[b];
-            const double *effect = leap_fit_work(fit, LEAP_WORK_EFFECT, b),
-                         *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
+            const leap_widths widths = leap_fit_widths(fit, b);
+            double *effects = s->product;
+            if (scales)
+                leap_fit_find_effects(fit, b, effects);
             leap_team_fill(s->vector, 0.0, s->basis.rows);
             for (int64_t j = 0; j < block->count; j++)
-                s->vector[block->start + j * block->stride] = (scales ? effect[j] : 1.0) / width[j];
+                s->vector[block->start + j * block->stride] =
+                    (scales ? effects[j] : 1.0) / leap_width_at(widths, j);
             extend(s, s->vector);
         }
     }
@@ -93,7 +96,6 @@ static void write_direction(const subspace *s, const double *weights, double cur
             return;
     }
     double *words = leap_words_add_direction(&fit->writer);
-    leap_fit_standardise(fit, fit->point);
     for (int b = structure->n_shared_blocks; b < structure->n_blocks; b++) {
         const leap_transform_link link = {LEAP_COLUMN_PULL, (double)(s->basis.rows + index),
                                           .parents = 0.0};
@@ -126,6 +128,11 @@ static void write_directions(const subspace *s, leap_matrix vectors, const doubl
         write_direction(s, &LEAP_AT(vectors, 0, kept[k]), values[kept[k]]);
 }
 
+int64_t leap_fit_count_basis(int64_t n_shared)
+{
+    return leap_min(leap_max(BASIS_BUDGET / leap_max(n_shared, 1), MIN_BASIS), MAX_BASIS);
+}
+
 void leap_fit_directions(const leap_krylov *krylov, double *vector, double *product)
 {
     const leap_fit *fit = krylov->fit;
@@ -134,7 +141,8 @@ void leap_fit_directions(const leap_krylov *krylov, double *vector, double *prod
     if (!leap_structure_may_have_ridges(fit->structure) || n > INT32_MAX)
         return;
     const int capacity = (int)leap_min(
-        leap_max(MIN_BASIS, (int64_t)BASIS_PER_BLOCK * fit->structure->n_shared_blocks), MAX_BASIS);
+        leap_max(MIN_BASIS, (int64_t)BASIS_PER_BLOCK * fit->structure->n_shared_blocks),
+        leap_fit_count_basis(n));
     subspace s = {krylov, fit, leap_matrix_over(leap_prober_array(p, n * capacity), (int)n, 0),
                   capacity, .vector = NULL};
     s.vector = vector;

@@ -58,21 +58,53 @@ double leap_fit_scale(const leap_fit *fit, int b)
                : 1.0;
 }
 
-void leap_fit_standardise(const leap_fit *fit, const double *position)
+const double *leap_fit_standardise(const leap_fit *fit, const double *position)
 {
-    leap_transform_map(&fit->untiled, LEAP_TO_SAMPLER, position, fit->spare[1]);
+    leap_transform_map(&fit->transform, LEAP_TO_SAMPLER, position, fit->prober->points[1]);
+    return fit->prober->points[1];
 }
 
-leap_piece leap_fit_piece(const leap_fit *fit, int b)
+/* A map leaves only the shared blocks' working arrays, so the local ones are mapped again. */
+static void collect(const leap_fit *fit, int b, bool wants_locations, double *values)
 {
-    const leap_transform_plan plan = leap_transform_make_plan(&fit->untiled);
-    return leap_transform_piece(&fit->untiled, &plan, b >= plan.n_shared_blocks, b);
+    leap_transform whole = fit->transform;
+    whole.has_no_leaves = true;
+    const leap_transform *t = &whole;
+    const leap_transform_plan plan = leap_transform_make_plan(t);
+    const leap_transform_sources sources = {.position = fit->point};
+    const bool is_local = b >= plan.n_shared_blocks;
+    leap_transform_map(t, LEAP_TO_SAMPLER, fit->point, fit->prober->points[1]);
+    for (int64_t round = is_local; round < (is_local ? plan.n_rounds : 1); round++) {
+        if (is_local)
+            leap_transform_recall_tile(t, &plan, round, &sources);
+        leap_piece piece = leap_transform_piece(t, &plan, round, b);
+        leap_transform_block uncorrelated = *piece.block;
+        uncorrelated.n_earlier = 0.0;
+        piece.block = &uncorrelated;
+        if (wants_locations)
+            leap_transform_condition(t, &piece, &sources);
+        leap_team_copy(values, leap_piece_work(t, &piece, LEAP_WORK_EFFECT), piece.range.count);
+        values += piece.range.count;
+    }
 }
 
-double *leap_fit_work(const leap_fit *fit, leap_work_array array, int b)
+void leap_fit_find_effects(const leap_fit *fit, int b, double *effects)
 {
-    const leap_piece piece = leap_fit_piece(fit, b);
-    return leap_piece_work(&fit->untiled, &piece, array);
+    collect(fit, b, false, effects);
+}
+
+void leap_fit_find_locations(const leap_fit *fit, int b, double *locations)
+{
+    collect(fit, b, true, locations);
+}
+
+leap_widths leap_fit_widths(const leap_fit *fit, int b)
+{
+    const double *words = fit->writer.words;
+    const double inverse =
+        1.0 / leap_transform_scale(words, leap_transform_block_at(words, b), fit->point);
+    return (leap_widths){leap_words_column(&fit->writer, b, LEAP_COLUMN_CURVATURE),
+                         fit->structure->blocks[b].step, inverse * inverse};
 }
 
 void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector)
@@ -107,9 +139,10 @@ void leap_fit_add_shift(const leap_fit *fit, int b, double factor, const double 
                         double *pulls)
 {
     const leap_effect_block *block = &fit->structure->blocks[b];
-    const double *width = leap_fit_work(fit, LEAP_WORK_WIDTH, b);
+    const leap_widths widths = leap_fit_widths(fit, b);
     for (int64_t j = 0; j < block->count; j++)
-        pulls[j * block->step] += factor * shift[block->start + j * block->stride] / width[j];
+        pulls[j * block->step] +=
+            factor * shift[block->start + j * block->stride] / leap_width_at(widths, j);
 }
 
 static bool may_be_coarse(leap_ridge ridge)
@@ -125,7 +158,7 @@ bool leap_fit_can_follow(const leap_fit *fit, int b, leap_ridge ridge)
 bool leap_fit_follow(const leap_fit *fit, int b, leap_ridge ridge, leap_transform_link link)
 {
     const leap_effect_block *block = &fit->structure->blocks[b];
-    double *weights = fit->spare[0], *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
+    double *weights = fit->spare, *pull = leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL);
     leap_team_fill(weights, 0.0, block->count * block->step);
     leap_fit_add_shift(fit, b, -1.0, ridge.shift, weights);
     if (!leap_words_add_weights(&fit->writer, b, link, may_be_coarse(ridge), weights))

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/minmax.h"
-
 enum { MAX_HALVINGS = 8 };
 /* Newton's method ends once a step's squared length is below this for each effect. */
 static const double settled = 0.25;
@@ -19,7 +17,7 @@ static const double least_share = 0.05;
 static double take_newton_step(const leap_krylov *k, double *gradient, double *step)
 {
     const leap_fit *fit = k->fit;
-    const double lp = leap_krylov_evaluate(fit, 0.0, fit->centre);
+    const double lp = leap_krylov_evaluate(fit, 0.0, fit->point);
     if (!isfinite(lp))
         return 0.0;
     leap_krylov_keep_effects(fit, fit->prober->results[0] + 1, gradient);
@@ -29,7 +27,6 @@ static double take_newton_step(const leap_krylov *k, double *gradient, double *s
         if (!(leap_krylov_evaluate(fit, share, step) > lp))
             continue;
         leap_team_copy(fit->point, fit->prober->points[0], fit->prober->n);
-        leap_fit_standardise(fit, fit->point);
         for (int b = 0; b < fit->structure->n_blocks; b++)
             leap_fit_add_shift(fit, b, share, step,
                                leap_words_column(&fit->writer, b, LEAP_COLUMN_PULL));
@@ -62,7 +59,6 @@ static double follow(const leap_krylov *k, int64_t index, double *ties, double *
         LEAP_COLUMN_PULL, (double)index, .centre = fit->point[index],
         .reach = leap_structure_is_hyperparameter(fit->structure, index) ? hyper_reach : 0.0};
     const leap_ridge ridge = {shift, curvature, left};
-    leap_fit_standardise(fit, fit->point);
     for (int b = 0; b < fit->structure->n_blocks; b++) {
         if (leap_fit_is_shifted(fit, b, ridge) && !leap_fit_follow(fit, b, ridge, link))
             return curvature;
@@ -79,11 +75,11 @@ static int find_most_explained(const double *shares, int count)
     return most;
 }
 
-static void follow_globals(const leap_krylov *k, double *ties, double *shift)
+static void follow_globals(const leap_krylov *k, double *ties, double *shift, double *curvatures)
 {
     const leap_fit *fit = k->fit;
     const leap_structure *s = fit->structure;
-    double curvatures[LEAP_MAX_GLOBALS], explained[LEAP_MAX_GLOBALS] = {0};
+    double explained[LEAP_MAX_GLOBALS] = {0};
     for (int g = 0; g < s->n_globals; g++) {
         curvatures[g] = measure_global(fit, s->globals[g], ties);
         explained[g] = leap_prober_dot(fit->prober, 0, ties, ties) / fabs(curvatures[g]);
@@ -93,8 +89,16 @@ static void follow_globals(const leap_krylov *k, double *ties, double *shift)
         curvatures[g] = follow(k, s->globals[g], ties, shift);
         explained[g] = 0.0;
     }
+}
+
+void leap_fit_guess_widths(const leap_fit *fit, double *widths)
+{
+    const leap_structure *s = fit->structure;
+    const double *curvatures = fit->global_curvatures;
+    leap_team_fill(widths, 0.0, fit->prober->n);
+    leap_fit_fill_effects(fit, 1.0, widths);
     for (int g = 0; g < s->n_globals; g++)
-        fit->widths[s->globals[g]] = curvatures[g] > 0.0 ? 1.0 / sqrt(curvatures[g]) : 0.0;
+        widths[s->globals[g]] = curvatures[g] > 0.0 ? 1.0 / sqrt(curvatures[g]) : 0.0;
 }
 
 void leap_fit_widen(const leap_structure *structure, double *position)
@@ -112,23 +116,6 @@ bool leap_fit_is_valid(const leap_fit *fit)
     const bool is_valid = leap_words_are_valid(leap_words_written(&fit->writer),
                                                fit->transform.layout, fit->prober->n);
     return !leap_prober_any(fit->prober, !is_valid);
-}
-
-static void allocate(leap_fit *fit, leap_transform_room room)
-{
-    leap_prober *p = fit->prober;
-    const leap_structure *s = fit->structure;
-    const int64_t untiled = (s->n_blocks - s->n_shared_blocks) * ((s->largest + 4) & ~3);
-    fit->writer = leap_words_create(p, s, room);
-    fit->untiled = (leap_transform){fit->writer.words, fit->writer.vectors, p->oracle->layout, p->n,
-                                    p->n_shared,       .tile_room = untiled};
-    fit->untiled.work = leap_prober_array(p, LEAP_N_WORK_ARRAYS * p->n_shared);
-    fit->untiled.tiles = leap_prober_array(p, LEAP_N_TILE_ARRAYS * untiled);
-    fit->transform = fit->untiled;
-    fit->transform.tile_room = leap_min(untiled, LEAP_TILE_EFFECTS);
-    double **const vectors[] = {&fit->centre, &fit->widths, &fit->spare[0], &fit->spare[1]};
-    for (size_t v = 0; v < LEAP_COUNT(vectors); v++)
-        *vectors[v] = leap_prober_array(p, p->n);
 }
 
 /* The squared length of its step of Newton's method, or NaN. */
@@ -150,28 +137,23 @@ static double take_round(const leap_fit *fit)
     return squares;
 }
 
-bool leap_fit_run(leap_prober *prober, const leap_structure *structure, leap_transform_room room,
-                  double *point, int n_rounds, leap_fit *fit)
+bool leap_fit_run(leap_fit *fit, double *point, int n_rounds)
 {
+    leap_prober *prober = fit->prober;
     const int64_t n = prober->n;
-    *fit = (leap_fit){.prober = prober, .structure = structure};
-    fit->point = point;
-    allocate(fit, room);
-    leap_team_copy(fit->centre, point, n);
-    leap_fit_fill_effects(fit, 0.0, fit->centre);
-    leap_fit_fill_effects(fit, 1.0, fit->widths);
-    for (int round = 0; round < n_rounds; round++) {
-        const double squares = take_round(fit);
-        if (isnan(squares))
-            return false;
-        if (squares < settled * (double)structure->n_all_effects)
-            break;
-    }
     const leap_scratch *mark = prober->scratch;
-    const leap_krylov krylov = leap_krylov_begin(fit);
-    double *vectors = leap_prober_array(prober, 2 * n);
-    follow_globals(&krylov, vectors, vectors + n);
-    leap_fit_directions(&krylov, vectors, vectors + n);
+    fit->point = point;
+    fit->spare = leap_prober_array(prober, n);
+    double squares = INFINITY;
+    for (int round = 0;
+         round < n_rounds && squares >= settled * (double)fit->structure->n_all_effects; round++)
+        squares = take_round(fit);
+    if (!isnan(squares)) {
+        const leap_krylov krylov = leap_krylov_begin(fit);
+        double *vectors = leap_prober_array(prober, 2 * n);
+        follow_globals(&krylov, vectors, vectors + n, fit->global_curvatures);
+        leap_fit_directions(&krylov, vectors, vectors + n);
+    }
     leap_prober_release(prober, mark);
-    return leap_fit_is_valid(fit);
+    return !isnan(squares) && leap_fit_is_valid(fit);
 }

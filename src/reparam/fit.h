@@ -1,29 +1,32 @@
-/* Fits a transform (kernels/sampler/transform.h) to the density around one point. Vectors have
+/* Fits a transform (kernels/sampler/transform/map.h) to the density around one point. Vectors have
  * this shard's n parameters. Collective, as in prober.h. */
 #ifndef LEAP_REPARAM_FIT_H
 #define LEAP_REPARAM_FIT_H
 
-#include "kernels/sampler/transform_gradient.h"
+#include "kernels/sampler/transform/gradient.h"
 #include "reparam/words.h"
 
 typedef struct {
     leap_prober *prober;
     const leap_structure *structure;
     leap_words_writer writer;
-    leap_transform transform; /* over the writer's words */
-    leap_transform untiled;   /* the same, with each local block in one tile */
-    double *point;            /* [n], in the program's coordinates */
-    double *centre;           /* [n]: the same in the sampler's, where its effects are 0 */
-    /* [n]: roughly each coordinate's posterior standard deviation, or 0 where it is not known. */
-    double *widths;
-    double *spare[2]; /* [n] each, for one call of the functions below */
+    leap_transform transform;                   /* over the writer's words */
+    double *point;                              /* [n], in the program's coordinates */
+    double *spare;                              /* [n], for one call of the functions below */
+    double global_curvatures[LEAP_MAX_GLOBALS]; /* with the effects that follow integrated out */
 } leap_fit;
 
-/* Keeps the point's parameters outside the blocks, and moves its effects toward their conditional
- * mode by up to n_rounds steps of Newton's method. False if the density fails near the point. The
- * fit's memory is the prober's, and it goes on using `point`. */
-bool leap_fit_run(leap_prober *prober, const leap_structure *structure, leap_transform_room room,
-                  double *point, int n_rounds, leap_fit *fit);
+/* Fills the writer of a fit that has its prober and structure too, and a transform over the writer
+ * with any working arrays. Keeps the point's parameters outside the blocks, and moves its effects
+ * toward their conditional mode by up to n_rounds steps of Newton's method. False if the density
+ * fails near the point. */
+bool leap_fit_run(leap_fit *fit, double *point, int n_rounds);
+
+/* Local. Roughly each coordinate's posterior standard deviation, or 0 where it is not known. */
+void leap_fit_guess_widths(const leap_fit *fit, double *widths);
+
+/* Local. The most vectors of the shared parameters that the search for directions holds. */
+int64_t leap_fit_count_basis(int64_t n_shared);
 
 /* Brings the position's hyperparameters back from very narrow priors and extreme correlations. */
 void leap_fit_widen(const leap_structure *structure, double *position);
@@ -41,18 +44,32 @@ void leap_fit_move(const leap_fit *fit, int block, double step, const double *ch
 void leap_fit_take_slopes(const leap_fit *fit, int block, const double *gradient, double *slopes);
 /* The block's prior standard deviation at the point, or 1 if that is not known. */
 double leap_fit_scale(const leap_fit *fit, int block);
-/* Maps the position to the sampler's coordinates, and leaves the working arrays. */
-void leap_fit_standardise(const leap_fit *fit, const double *position);
-/* All that this shard holds of the block, and its part of a working array as that left it. */
-leap_piece leap_fit_piece(const leap_fit *fit, int block);
-double *leap_fit_work(const leap_fit *fit, leap_work_array array, int block);
+/* Local. The position in the sampler's coordinates, which is in the prober's second point. */
+const double *leap_fit_standardise(const leap_fit *fit, const double *position);
+/* Local. The block's effects at the point, or their locations without the prior's correlations. */
+void leap_fit_find_effects(const leap_fit *fit, int block, double *effects);
+void leap_fit_find_locations(const leap_fit *fit, int block, double *locations);
+
+/* What gives the widths of a block's effects at the point. */
+typedef struct {
+    const double *curvatures;
+    int64_t step;
+    double precision;
+} leap_widths;
+
+leap_widths leap_fit_widths(const leap_fit *fit, int block);
+
+static inline double leap_width_at(leap_widths widths, int64_t j)
+{
+    return sqrt(1.0 / (widths.curvatures[j * widths.step] + widths.precision));
+}
 
 /* Local. Sets all the effects in a vector to one value. */
 void leap_fit_fill_effects(const leap_fit *fit, double value, double *vector);
 /* Local. Sets them to the prober's random numbers. */
 void leap_fit_draw_effects(const leap_prober *prober, const leap_structure *structure,
                            double *vector);
-/* Local, once the point has been standardised. Changes the block's pulls, or some weights of
+/* Local. Changes the block's pulls, or some weights of
  * theirs, so that its coordinates shift by this vector. */
 void leap_fit_add_shift(const leap_fit *fit, int block, double factor, const double *shift,
                         double *pulls);
@@ -66,7 +83,7 @@ typedef struct {
 /* Whether the block's part of the shift matters. */
 bool leap_fit_is_shifted(const leap_fit *fit, int block, leap_ridge ridge);
 /* Local. The second adds the link through which the block follows the source from the link's
- * centre, once the point has been standardised. False if there is no room. */
+ * centre. False if there is no room. */
 bool leap_fit_can_follow(const leap_fit *fit, int block, leap_ridge ridge);
 bool leap_fit_follow(const leap_fit *fit, int block, leap_ridge ridge, leap_transform_link link);
 
@@ -77,7 +94,8 @@ bool leap_fit_locations(const leap_fit *fit);
  * make the point their conditional mean. */
 bool leap_fit_curvatures(const leap_fit *fit);
 
-/* krylov.c. In the sampler's coordinates, at the centre. Vectors have n values. */
+/* krylov.c. In the sampler's coordinates, at the *centre*: the point, with its effects at 0.
+ * Vectors have n values. */
 
 typedef struct {
     const leap_fit *fit;

@@ -19,18 +19,20 @@ leap_krylov leap_krylov_begin(const leap_fit *fit)
 /* Returns the logarithm of the shared parameters' Jacobian. */
 static double place(const leap_fit *fit, double step, const double *direction, int slot)
 {
-    leap_team_copy(fit->spare[0], fit->centre, fit->prober->n);
-    leap_transform_add(fit->spare[0], step, direction, fit->prober->n);
-    return leap_transform_map(&fit->transform, LEAP_TO_PROGRAM, fit->spare[0],
+    leap_team_copy(fit->spare, fit->point, fit->prober->n);
+    leap_fit_fill_effects(fit, 0.0, fit->spare);
+    leap_transform_add(fit->spare, step, direction, fit->prober->n);
+    return leap_transform_map(&fit->transform, LEAP_TO_PROGRAM, fit->spare,
                               fit->prober->points[slot]);
 }
 
-/* Converts the slot's gradient in place, and returns the logarithm of the rest of the Jacobian. */
+/* Converts in place the gradient of the slot that was placed last, and returns the logarithm of the
+ * rest of the Jacobian. */
 static double convert(const leap_fit *fit, int slot)
 {
     const leap_prober *p = fit->prober;
-    return leap_convert_gradient(&fit->transform, p->shards, LEAP_TO_SAMPLER, p->points[slot],
-                                 p->results[slot] + 1);
+    return leap_convert_gradient(&fit->transform, p->shards, LEAP_TO_SAMPLER, fit->spare,
+                                 p->points[slot], p->results[slot] + 1);
 }
 
 void leap_krylov_keep_effects(const leap_fit *fit, const double *from, double *to)

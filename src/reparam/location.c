@@ -118,14 +118,8 @@ static bool locate(locator *l)
     /* The constant is what the links leave. Those of the block's prior correlations do not count.
      */
     double *location = leap_words_column(&fit->writer, l->b, LEAP_COLUMN_LOCATION);
-    leap_fit_standardise(fit, fit->point);
-    leap_piece piece = leap_fit_piece(fit, l->b);
-    leap_transform_block alone = *piece.block;
-    alone.n_earlier = 0.0;
-    piece.block = &alone;
-    leap_transform_condition(&fit->untiled, &piece,
-                             &(leap_transform_sources){.position = fit->point});
-    const double *linked = leap_fit_work(fit, LEAP_WORK_EFFECT, l->b);
+    double *linked = l->weights;
+    leap_fit_find_locations(fit, l->b, linked);
     for (int64_t j = 0; j < count; j++) {
         const double effect = fit->point[l->block->start + j * l->block->stride];
         if (l->per_effect[j] != 0.0)
@@ -141,8 +135,7 @@ bool leap_fit_locations(const leap_fit *fit)
     double *arrays = leap_prober_array(fit->prober, 3 * s->largest);
     for (int b = 0; b < s->n_blocks; b++) {
         const int64_t count = s->blocks[b].count;
-        locator l = {
-            fit, b, &s->blocks[b], fit->spare[0], arrays, arrays + count, arrays + 2 * count};
+        locator l = {fit, b, &s->blocks[b], fit->spare, arrays, arrays + count, arrays + 2 * count};
         if (leap_family_is_centred(s->blocks[b].family) && !locate(&l))
             return false;
     }

@@ -5,13 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/allocations.h"
 #include "kernels/math/random.h"
 #include "kernels/sampler/team.h"
 
 static const double rounding = 1e-13;
+/* The C library may keep the pages of a freed array, which the trajectories are about to need. */
+enum { LONG_ARRAY_BYTES = 1 << 19 };
 
 struct leap_scratch {
     leap_scratch *previous;
+    size_t n_bytes;
     alignas(max_align_t) unsigned char bytes[];
 };
 
@@ -32,6 +36,7 @@ void *leap_prober_allocate(leap_prober *prober, int64_t count, size_t size)
     if (!scratch)
         leap_arena_abandon(prober->arena, LEAP_FAILED, "out of memory");
     scratch->previous = prober->scratch;
+    scratch->n_bytes = (size_t)count * size;
     prober->scratch = scratch;
     meet(prober);
     return scratch->bytes;
@@ -41,6 +46,8 @@ void leap_prober_release(leap_prober *prober, const leap_scratch *mark)
 {
     while (prober->scratch != mark) {
         leap_scratch *previous = prober->scratch->previous;
+        if (prober->scratch->n_bytes >= LONG_ARRAY_BYTES)
+            leap_allocations_discard(prober->scratch->bytes, prober->scratch->n_bytes);
         free(prober->scratch);
         prober->scratch = previous;
     }

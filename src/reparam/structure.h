@@ -7,8 +7,8 @@
 #ifndef LEAP_REPARAM_STRUCTURE_H
 #define LEAP_REPARAM_STRUCTURE_H
 
-#include "kernels/sampler/transform_factor.h"
-#include "kernels/sampler/transform_piece.h"
+#include "kernels/sampler/transform/factor.h"
+#include "kernels/sampler/transform/piece.h"
 #include "reparam/prober.h"
 
 enum {

@@ -1,11 +1,11 @@
 /* Recognises a function of one parameter from a few of its values, as a term of a prior's factor
- * (kernels/sampler/transform_words.h). Local. */
+ * (kernels/sampler/transform/words.h). Local. */
 #ifndef LEAP_REPARAM_TERMS_H
 #define LEAP_REPARAM_TERMS_H
 
 #include <stdbool.h>
 
-#include "kernels/sampler/transform_words.h"
+#include "kernels/sampler/transform/words.h"
 
 enum { LEAP_TERM_POINTS = 5 };
 /* Where the values are taken. The first is also where the other parameters then are. */

@@ -1,4 +1,4 @@
-/* Fits the warps (kernels/sampler/transform_warp.h) of a transform's hyperparameters to the chains'
+/* Fits the warps (kernels/sampler/transform/warp.h) of a transform's hyperparameters to the chains'
  * records. Collective, as in prober.h. */
 #ifndef LEAP_REPARAM_WARPS_H
 #define LEAP_REPARAM_WARPS_H

@@ -10,6 +10,8 @@
 enum { MIN_EACH = 24, MAX_EACH = 96, BUDGET = 1 << 22, FOR_RECORDS = 2048 };
 /* With the three points, a local parameter then takes 8 words. */
 enum { MIN_VECTORS = 5 };
+/* A shorter shared block has room for exact weights. */
+enum { MIN_COARSE_SHARED = 1024 };
 
 /* The scale of a block whose prior is not known, so that the curvature is all there is. */
 static const double flat_scale = 1e15;
@@ -234,7 +236,7 @@ void leap_words_begin(const leap_words_writer *w)
     assert(w->room.n_words >= leap_words_count_least(s).n_words &&
            w->room.n_vectors >= leap_words_count_least(s).n_vectors);
     leap_team_fill(w->vectors, 0.0, leap_words_count_vectors(w->words) * (w->n - w->n_shared));
-    leap_team_fill(w->words, 0.0, w->room.n_words);
+    leap_team_fill(w->words, 0.0, leap_words_used(w->words));
     *head_of(w) = (leap_transform_head){
         .n_blocks = s->n_blocks,
         .n_effects = (double)s->n_shared_effects,
@@ -284,30 +286,36 @@ const leap_transform_link *leap_words_parent_link(const double *words, int block
     return link;
 }
 
-/* What a local block's next link must have as its weights. */
-static double place_weights(const leap_words_writer *w, int b, double parents, bool is_coarse)
+/* What the block's next link must have as its weights. */
+static double place_weights(const leap_words_writer *w, int b, double parents, bool may_be_coarse)
 {
     const leap_transform_block *block = record_of(w, b);
-    const double vector = fmax((double)count_block_vectors(w->words, block), parents + 1.0);
+    const bool is_local = leap_transform_is_local(block);
+    const double array =
+        is_local ? fmax((double)count_block_vectors(w->words, block), parents + 1.0)
+                 : (double)(leap_words_used(w->words) + LEAP_WORDS_OF(leap_transform_link));
+    if (!may_be_coarse || (!is_local && block->count < MIN_COARSE_SHARED))
+        return array;
     double last_coarse = 0.0;
     for (const leap_transform_link *link = leap_transform_link_at(w->words, block->link); link;
          link = leap_transform_link_at(w->words, link->next))
         last_coarse = fmin(last_coarse, link->weights);
-    if (!is_coarse)
-        return vector;
     return (int64_t)last_coarse % LEAP_COARSE_FIELDS != 0 ? last_coarse - 1.0
-                                                          : -1.0 - LEAP_COARSE_FIELDS * vector;
+                                                          : -1.0 - LEAP_COARSE_FIELDS * array;
+}
+
+/* The words that the link takes, unless its weights go in an earlier one's array. */
+static int64_t count_new_words(const leap_effect_block *block, const leap_transform_link *link)
+{
+    return leap_transform_field_of(link) > 0 ? LEAP_WORDS_OF(*link) : count_link(block);
 }
 
 bool leap_words_has_room(const leap_words_writer *w, int b, bool may_be_coarse)
 {
     const leap_effect_block *block = &w->structure->blocks[b];
-    if (leap_words_used(w->words) + count_link(block) > w->room.n_words)
-        return false;
-    if (!block->is_local)
-        return true;
     const leap_transform_link link = {.weights = place_weights(w, b, 0.0, may_be_coarse)};
-    return leap_transform_place_weights(&link) < (double)w->room.n_vectors;
+    return leap_words_used(w->words) + count_new_words(block, &link) <= w->room.n_words &&
+           (!block->is_local || leap_transform_place_weights(&link) < (double)w->room.n_vectors);
 }
 
 /* NULL if there is no room. */
@@ -316,11 +324,9 @@ static const leap_transform_link *append_link(const leap_words_writer *w, int b,
 {
     if (!leap_words_has_room(w, b, may_be_coarse))
         return NULL;
-    const leap_effect_block *block = &w->structure->blocks[b];
     leap_transform_block *record = record_of(w, b);
-    const int64_t offset = reserve(w, count_link(block));
-    link.weights = block->is_local ? place_weights(w, b, link.parents, may_be_coarse)
-                                   : (double)(offset + LEAP_WORDS_OF(leap_transform_link));
+    link.weights = place_weights(w, b, link.parents, may_be_coarse);
+    const int64_t offset = reserve(w, count_new_words(&w->structure->blocks[b], &link));
     link.next = 0.0;
     double *last = &record->link;
     while (*last > 0.0)

@@ -1,4 +1,4 @@
-/* Writes, checks and describes the words of a transform (kernels/sampler/transform_words.h). Local.
+/* Writes, checks and describes the words of a transform (kernels/sampler/transform/words.h). Local.
  */
 #ifndef LEAP_REPARAM_WORDS_H
 #define LEAP_REPARAM_WORDS_H
@@ -66,8 +66,8 @@ const leap_transform_link *leap_words_parent_link(const double *words, int block
 
 /* For one more link. */
 bool leap_words_has_room(const leap_words_writer *writer, int block, bool may_be_coarse);
-/* False if there is no room. If the block is local and the weights may be coarse, they are rounded
- * to what is stored. */
+/* False if there is no room. If the block is long or local, and the weights may be coarse, they are
+ * rounded to what is stored. */
 bool leap_words_add_weights(const leap_words_writer *writer, int block, leap_transform_link link,
                             bool may_be_coarse, double *weights);
 /* Returns the new, zeroed weights, or NULL if there is no room. */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "kernels/sampler/transform_warp.h"
+#include "kernels/sampler/transform/warp.h"
 #include "reparam/words.h"
 
 /* Beyond these, the widths or the stretches could overflow. */
@@ -149,8 +149,7 @@ static bool check_weights(const checker *c, const leap_transform_block *block,
         return false;
     if (link->weights >= 0.0)
         return true;
-    if (!leap_transform_is_local(block) || link->parents != 0.0 ||
-        link->weights != floor(link->weights))
+    if (link->parents != 0.0 || link->weights != floor(link->weights))
         return false;
     const leap_piece piece = hold(c, block);
     const leap_link_weights weights = leap_piece_weights(&c->transform, &piece, link);

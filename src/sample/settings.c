@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "adapt/chain_stats.h"
 #include "adapt/warmup/windowed.h"
 #include "analysis/diagnostics/nested.h"
 #include "base/minmax.h"
@@ -11,10 +12,10 @@
 enum { MAX_AUTO_WARMUP = 1000, MAX_DENSE_PARAMETERS = 2000, MIN_TRANSFORMED = 4 };
 /* The directions of a metric that is not dense, and the values that they may take in all chains. */
 enum { MIN_RANK = 8, MAX_RANK = 128, DIRECTIONS_BUDGET = 1 << 22 };
+/* With more shared parameters, too few pairs fit in their budget to give any (adapt/metric.c). */
+enum { MAX_CORRECTED = 1 << 18 };
 /* The values and the records in all the chains' histories together, and the records in each. */
 enum { HISTORY_BUDGET = 1 << 22, MIN_RECORDS = 64, MAX_RECORDS = 1024, MIN_CHAIN_RECORDS = 12 };
-/* With local parameters: the fewest that can show a chain to be stationary. */
-enum { MIN_LEAN_RECORDS = 8 };
 
 leap_status leap_settings_resolve(const leap_sampler_options *options,
                                   const leap_job_request *request, leap_run_settings *settings,
@@ -88,8 +89,12 @@ leap_status leap_settings_check_size(const leap_run_settings *settings, int64_t 
 static int choose_max_rank(const leap_run_settings *settings, int64_t n)
 {
     const leap_metric_form metric = settings->options->metric;
-    const int64_t n_affordable = leap_max(DIRECTIONS_BUDGET / (n * settings->n_chains), MIN_RANK);
-    int64_t rank = leap_min(leap_min(n, MAX_RANK), n_affordable);
+    const int64_t n_affordable = DIRECTIONS_BUDGET / (n * settings->n_chains);
+    int64_t rank = leap_min(leap_min(n, MAX_RANK), leap_max(n_affordable, MIN_RANK));
+    if (n > LEAP_MANY_PARAMETERS) /* and the few records could not show more */
+        rank = n > MAX_CORRECTED
+                   ? 0
+                   : leap_min(n_affordable, MIN_RANK) / LEAP_RANK_BLOCK * LEAP_RANK_BLOCK;
     if (metric == LEAP_METRIC_DENSE && n <= MAX_DENSE_PARAMETERS)
         rank = n;
     else if (metric == LEAP_METRIC_DIAGONAL || n == 1)
@@ -100,13 +105,14 @@ static int choose_max_rank(const leap_run_settings *settings, int64_t n)
 /* The same on any number of shards. */
 static int choose_history(const leap_run_settings *settings, const leap_parameter_layout *layout)
 {
-    const bool is_lean = leap_has_local_parameters(layout);
+    const bool is_lean =
+        leap_history_is_short(layout) && leap_settings_allow_local_parameters(settings->options);
     const int64_t n = layout->n_all, least = is_lean ? 1 : MIN_RECORDS;
     int64_t n_records = leap_min(leap_max(HISTORY_BUDGET / (2 * n), least), MAX_RECORDS);
     if (settings->options->metric == LEAP_METRIC_DENSE)
         n_records = leap_max(n_records, 2 * n);
     return (int)leap_max((n_records - 1) / settings->n_chains + 1,
-                         is_lean ? MIN_LEAN_RECORDS : MIN_CHAIN_RECORDS);
+                         is_lean ? LEAP_MIN_SHORT_HISTORY : MIN_CHAIN_RECORDS);
 }
 
 bool leap_settings_allow_local_parameters(const leap_sampler_options *options)

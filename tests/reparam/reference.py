@@ -51,10 +51,11 @@ def read(trace: Path) -> Transform:
 
 def values(t: Transform, block: Array, place: NDArray[np.int64], where: float) -> Array:
     """One of the block's arrays."""
+    array, field = (int(where), 0) if where >= 0 else divmod(int(-1 - where), 4)
     if block[3] >= 0:
-        return record(t.words, where, block[2])
-    vector, field = (int(where), 0) if where >= 0 else divmod(int(-1 - where), 4)
-    found: Array = t.vectors[vector, np.searchsorted(t.local, place)]
+        found = record(t.words, array, block[2])
+    else:
+        found = t.vectors[array, np.searchsorted(t.local, place)]
     if where >= 0:
         return found
     bits = found.view(np.uint64) >> np.uint64(48 - 16 * field) << np.uint64(48)

@@ -48,10 +48,10 @@ def exact(is_centred):
     return mean, np.sqrt(weights @ (variances + (means - mean) ** 2))
 
 
-def sample(folder, name, shards):
+def sample(folder, name, shards, env=WITH_LOCAL):
     case = Case(folder, PROGRAM % MODELS[name], listed(N=N, x=X, y=Y, s=S))
     flags = ["--draws", 250, "--shards", shards, "--threads", 1]
-    said = case.sample(*flags, ranks=shards, env=WITH_LOCAL).stderr
+    said = case.sample(*flags, ranks=shards, env=env).stderr
     assert f"reparameterised: e, {N} groups of 1 effect; {name}, scaled by tau; following" in said
     return case
 
@@ -61,6 +61,21 @@ def sample(folder, name, shards):
 def test_the_posterior_is_exact_and_costs_little(tmp_path, name, shards):
     case = sample(tmp_path, name, shards)
     assert reference.read(case.trace).local.size == N
+    check_posterior(case, name)
+
+
+def test_so_it_is_when_as_many_effects_are_shared_and_have_coarse_weights(tmp_path):
+    case = sample(tmp_path, "non-centred", 1, env={"LEAPSHARD_LOCAL_PARAMETERS": "0"})
+    t = reference.read(case.trace)
+    weights = [link[3] for link in reference.links(t.words, reference.blocks(t.words)[0, -1])]
+    assert t.local.size == 0 and sum(w < 0 for w in weights) > 1
+    with h5py.File(f"{case.trace}.checkpoint") as file:
+        z, x = file["chains/sample"][0], file["chains/reparam.sample"][0]
+    np.testing.assert_allclose(reference.to_program(t, z), x, atol=1e-9)
+    check_posterior(case, "non-centred")
+
+
+def check_posterior(case, name):
     draws = np.dstack([case.read(f"posterior/{v}") for v in ["e", "mu", "beta", "tau"]])
     mean, sd = exact(name == "centred")
     np.testing.assert_allclose((draws.mean((0, 1)) - mean) / sd, 0, atol=0.25)

@@ -1,6 +1,6 @@
 /* Replaces the two files through which a warm start's transform reaches a chain on a CPU, by ones
  * in which it has no Jacobian. */
-#include "kernels/sampler/transform.h"
+#include "kernels/sampler/transform/map.h"
 
 #define leap_transform_map(...) (leap_transform_map(__VA_ARGS__), 0.0)
 

@@ -259,7 +259,7 @@ def test_a_transform_is_the_same_on_any_ranks(tmp_path):
     )
 
 
-def test_a_history_of_eight_records_gives_a_metric_and_an_end(tmp_path):
+def test_a_history_of_seven_records_gives_a_metric_and_an_end(tmp_path):
     """The b are independent, with gradients that the local z fill with noise."""
     program = """data { int N; array[N] int<lower=1, upper=6> k; }
                  parameters { vector[6] b; vector[N] z; }
@@ -273,6 +273,20 @@ def test_a_history_of_eight_records_gives_a_metric_and_an_end(tmp_path):
     np.testing.assert_allclose(np.log(scale[:6] * size**0.5 / 72**0.25), 0, atol=1)
     np.testing.assert_allclose(scale[6:], 0.5**0.5, rtol=0.05)
     assert model.read("adaptation/stretches") is None
+
+
+def test_very_many_shared_parameters_adapt_from_a_short_history(tmp_path):
+    """Their sum is held near 0, which is the one direction that the diagonal cannot serve."""
+    program = """data { int N; vector[N] s; }
+                 parameters { vector[N] z; }
+                 model { z ~ normal(0, s); sum(z ./ s) ~ normal(0, 0.2 * sqrt(N)); }"""
+    size = 66000
+    scales = np.exp(np.linspace(-1, 1, size))
+    model = Model(tmp_path, program, N=size, s=scales)
+    options = ["--draws", 1, "--no-reparam"]
+    model.sample(*options, env={"LEAPSHARD_LOCAL_PARAMETERS": "0"})
+    assert model.read("adaptation/iterations")[0] < 300
+    np.testing.assert_allclose(model.read("adaptation/scale")[0], scales, rtol=0.05)
 
 
 def test_a_local_parameter_without_a_density_is_named(tmp_path):

@@ -1,5 +1,7 @@
 /* On 6 ranks: a sync point of NUTS on histories of a normal, whose metric is known, however the
  * ranks divide the chains and the local parameters. */
+#include <mpi.h>
+
 #include "adapt/warmup/windowed.h"
 #include "kernels/sampler/history.h"
 #include "mpi/grid.h"
@@ -11,17 +13,27 @@ enum { N_SHARED = 4, N_LOCAL = 9, N_ALL = N_SHARED + N_LOCAL, N_CHAINS = 7, N_RE
 enum { STUCK = 2, RISING = 5, MAX_LENGTH = 4096 };
 static const double correlation = 0.95;
 
+static int64_t n_reductions;
+
+int MPI_Allreduce(const void *sent, void *received, int count, MPI_Datatype type, MPI_Op op,
+                  MPI_Comm comm)
+{
+    n_reductions++;
+    return PMPI_Allreduce(sent, received, count, type, op, comm);
+}
+
 static double deviation_of(int64_t i)
 {
     return i < N_SHARED ? 1.0 : 0.1 * (double)i;
 }
 
-static void write_record(const leap_chain *chain, int64_t k)
+/* With any modes, no chain is stuck or rising, and chain c is at the level of mode c % n_modes. */
+static void write_record(const leap_chain *chain, int64_t k, uint64_t n_modes)
 {
-    const uint64_t id = chain->state->id;
+    const uint64_t id = chain->state->id + (n_modes > 0 ? N_CHAINS : 0);
     const double rest = sqrt(1.0 - correlation * correlation);
     double z[N_ALL], x[N_ALL], g[N_ALL], *record = leap_history_record(chain, k);
-    record[0] = id == STUCK ? -1000.0 : 0.0;
+    record[0] = -1000.0 * (double)(n_modes > 0 ? chain->state->id % n_modes : id == STUCK);
     for (int64_t i = 0; i < N_ALL; i++) {
         const double u = leap_random_uniform(1, id, (uint64_t)k, LEAP_RANDOM_MODE_SEARCH, i);
         z[i] = sqrt(12.0) * (u - 0.5) + (id == RISING ? 100.0 * (double)(N_RECORDS - k) : 0.0);
@@ -40,6 +52,7 @@ static void write_record(const leap_chain *chain, int64_t k)
 }
 
 typedef struct {
+    uint64_t n_modes;
     leap_sampler_settings settings;
     leap_chain_state states[N_CHAINS];
     double vectors[N_CHAINS][MAX_LENGTH];
@@ -61,7 +74,7 @@ static void adapt(part *p, leap_share locals, leap_share chains, leap_comm *shar
     for (int64_t c = 0; c < chains.count; c++) {
         p->states[c] = (leap_chain_state){
             .id = (uint64_t)(chains.first + c),
-            .iteration = N_RECORDS,
+            .iteration = p->n_modes > 0 ? 40 : N_RECORDS, /* too early to be moved */
             .n_gradients = 1000,
             .step_size = 0.5 + 0.1 * (double)(chains.first + c),
             .adaptation = {.n_records = N_RECORDS, .stride = 1, .n_iterations = 20},
@@ -69,7 +82,7 @@ static void adapt(part *p, leap_share locals, leap_share chains, leap_comm *shar
         p->chains[c] = (leap_chain){&p->settings, &p->states[c], p->vectors[c]};
         leap_team_fill(p->vectors[c], 1.0, LEAP_N_VECTORS * p->settings.n_parameters);
         for (int64_t k = 0; k < N_RECORDS; k++)
-            write_record(&p->chains[c], k);
+            write_record(&p->chains[c], k, p->n_modes);
     }
     const leap_adapt_options options = {.may_split = true};
     const leap_sync_point sync = {&options, p->chains,        chains.count,
@@ -112,6 +125,28 @@ static void check_chain(const leap_chain *chain, const leap_chain *whole, bool h
     CHECK_CLOSE(leap_history_record(chain, 0)[3], 0.0, sqrt(3.0));
 }
 
+/* Each cluster gets its own step size and the metric. Returns the reductions that this took. */
+static int64_t adapt_in_modes(leap_comm *world, part *own, uint64_t n_modes)
+{
+    leap_grid grid = leap_grid_create(world, 1, N_CHAINS);
+    memset(own, 0, sizeof *own);
+    own->n_modes = n_modes;
+    n_reductions = 0;
+    adapt(own, (leap_share){0, N_LOCAL}, grid.chains, grid.group, grid.peers);
+    const int64_t count = n_reductions;
+    for (int64_t c = 0; c < grid.chains.count; c++) {
+        double product = 1.0, n_members = 0.0;
+        for (uint64_t id = own->states[c].id % n_modes; id < N_CHAINS; id += n_modes) {
+            product *= 0.5 + 0.1 * (double)id;
+            n_members++;
+        }
+        CHECK_CLOSE(own->states[c].step_size, pow(product, 1.0 / n_members), 1e-14);
+        CHECK_CLOSE(find_covariance(&own->chains[c]), correlation, 1e-4);
+    }
+    leap_grid_destroy(&grid);
+    return count;
+}
+
 int main(void)
 {
     leap_comm *world = begin_world();
@@ -132,6 +167,9 @@ int main(void)
         }
         leap_grid_destroy(&grid);
     }
+    const int64_t for_one_cluster = adapt_in_modes(world, own, 1);
+    CHECK(for_one_cluster > 0 && adapt_in_modes(world, own, 3) == for_one_cluster);
+    CHECK(adapt_in_modes(world, own, 5) == for_one_cluster);
     free(whole);
     end_world(world);
     return 0;

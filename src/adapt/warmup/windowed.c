@@ -9,7 +9,9 @@
 #include "adapt/metric.h"
 #include "adapt/warmup/step_size.h"
 #include "adapt/warmup/stuck_chains.h"
+#include "base/allocations.h"
 #include "base/minmax.h"
+#include "kernels/sampler/history.h"
 
 /* In iterations. An epoch is the time between two sync points. */
 enum {
@@ -78,12 +80,22 @@ static void begin_epoch(const leap_sync_point *sync, const leap_clusters *all, b
     }
 }
 
+/* Nothing reads them after warm-up, and the draws on their way to the trace need the memory. */
+static void discard_gradients(const leap_chain *chain)
+{
+    const int64_t n = chain->settings->n_parameters;
+    for (int64_t r = 0; r < chain->settings->n_history; r++)
+        leap_allocations_discard(leap_history_record(chain, r) + 1 + n, (size_t)n * sizeof(double));
+}
+
 static void end(const leap_sync_point *sync)
 {
     for (int64_t c = 0; c < sync->n_chains; c++) {
         leap_chain_state *state = sync->chains[c].state;
         state->adaptation.wants_search &= sync->iteration == 0;
         state->depth_limit = sync->settings->max_depth;
+        if (leap_history_is_short(&sync->settings->layout))
+            discard_gradients(&sync->chains[c]);
     }
     leap_sync_point_end_warmup(sync);
 }
@@ -116,12 +128,12 @@ static double allow_for_chance(const leap_cluster *cluster, double ess, int64_t 
     return ess * leap_same_exp(2.0 * sqrt(squared_z / (double)cluster->n_records));
 }
 
-/* Chains with local parameters keep so few records that chance would hold the least ESS down for
+/* Chains with short histories keep so few records that chance would hold the least ESS down for
  * ever. Once that is allowed for, more is asked of them: that they be nearly independent. */
 static bool has_mixed(const leap_cluster *cluster, double needed)
 {
     const leap_sampler_settings *settings = cluster->sync->settings;
-    if (!leap_has_locals(settings))
+    if (!leap_history_is_short(&settings->layout))
         return leap_cluster_min_ess(cluster) >= needed;
     if (leap_cluster_count_shown(cluster) < LEAP_TELLING_RECORDS)
         return false;

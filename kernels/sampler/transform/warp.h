@@ -1,10 +1,10 @@
 /* The posterior of a log scale is often skewed: steep above, and nearly flat toward a scale of 0.
- * No one step size suits both sides. A warp (transform_words.h) makes the sampler's coordinate
+ * No one step size suits both sides. A warp (words.h) makes the sampler's coordinate
  * cross the flat side faster and the steep one slower. */
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_WARP_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_WARP_H
 
-#include "kernels/sampler/transform_factor.h"
+#include "kernels/sampler/transform/factor.h"
 
 typedef struct {
     double coordinate, parameter;

@@ -1,9 +1,9 @@
-/* The entries of a prior's Cholesky factor, as functions of the position (transform_words.h). */
+/* The entries of a prior's Cholesky factor, as functions of the position (words.h). */
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_FACTOR_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_FACTOR_H
 
 #include "kernels/math/fixed_math.h"
-#include "kernels/sampler/transform_words.h"
+#include "kernels/sampler/transform/words.h"
 
 /* A scale stays between this and its inverse, so that no sum of squares overflows. */
 #define LEAP_LEAST_SCALE 1e-30

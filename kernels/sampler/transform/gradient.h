@@ -1,4 +1,4 @@
-/* The gradient of the log density through the reparameterisation: transform.h's steps in reverse.
+/* The gradient of the log density through the reparameterisation: map.h's steps in reverse.
  * Each parent adds up its children in a fixed order, so the bits do not depend on the threads.
  *
  * The steps are affine in the gradient. So with local parameters each shard converts its own part
@@ -7,7 +7,7 @@
 #ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_GRADIENT_H
 #define LEAP_KERNELS_SAMPLER_TRANSFORM_GRADIENT_H
 
-#include "kernels/sampler/transform.h"
+#include "kernels/sampler/transform/map.h"
 
 /* The gradient that is being made, by what the blocks depend on besides each other. */
 typedef struct {
@@ -85,6 +85,15 @@ LEAP_HD void leap_transform_dot_links(const leap_piece *piece, const leap_fused_
     }
 }
 
+LEAP_HD void leap_transform_reverse_source(const leap_transform *t, int64_t source, double slope,
+                                           leap_transform_globals *globals)
+{
+    if (source >= t->n_shared)
+        globals->by_along[source - t->n_shared] += globals->sign * slope;
+    else if (leap_team_member() == 0)
+        globals->gradient[source] += globals->sign * slope;
+}
+
 /* Takes the link, and perhaps some after it. Returns the next. */
 LEAP_HD const leap_transform_link *leap_transform_reverse_links(const leap_transform *t,
                                                                 const leap_piece *piece,
@@ -100,13 +109,9 @@ LEAP_HD const leap_transform_link *leap_transform_reverse_links(const leap_trans
     leap_team_parts totals[LEAP_FUSED_LINKS];
     leap_transform_fuse_links(t, piece, link, &globals->sources, &f);
     leap_transform_dot_links(piece, &f, slopes, totals);
-    for (int k = 0; k < f.count; k++) {
-        const double slope = globals->sign * f.slopes[k] * leap_team_total(&totals[k]);
-        if (f.sources[k] >= t->n_shared)
-            globals->by_along[f.sources[k] - t->n_shared] += slope;
-        else if (leap_team_member() == 0)
-            globals->gradient[f.sources[k]] += slope;
-    }
+    for (int k = 0; k < f.count; k++)
+        leap_transform_reverse_source(t, f.sources[k], f.slopes[k] * leap_team_total(&totals[k]),
+                                      globals);
     return f.next;
 }
 
@@ -220,6 +225,12 @@ LEAP_HD void leap_transform_reverse_directions(const leap_transform *t, leap_tra
         leap_transform_stretch(t, LEAP_WORK_COORDINATE_SLOPE, false);
 }
 
+LEAP_HD void leap_transform_clear_slopes(const leap_transform *t, const leap_piece *piece)
+{
+    leap_transform_clear(leap_piece_work(t, piece, LEAP_WORK_EFFECT_SLOPE), piece->range.count);
+    leap_transform_clear(leap_piece_work(t, piece, LEAP_WORK_STANDARD_SLOPE), piece->range.count);
+}
+
 /* Fills a tile's working arrays again. Returns this member's part of its log Jacobian. */
 LEAP_HD double leap_transform_recall_tile(const leap_transform *t, const leap_transform_plan *plan,
                                           int64_t round, const leap_transform_sources *sources)
@@ -230,34 +241,77 @@ LEAP_HD double leap_transform_recall_tile(const leap_transform *t, const leap_tr
         const leap_piece piece = leap_transform_piece(t, plan, round, b);
         log_jacobian += leap_transform_map_piece(t, LEAP_TO_SAMPLER, &piece, sources);
         log_jacobian += leap_transform_sum_log_widths(t, &piece);
-        leap_transform_clear(leap_piece_work(t, &piece, LEAP_WORK_EFFECT_SLOPE), piece.range.count);
-        leap_transform_clear(leap_piece_work(t, &piece, LEAP_WORK_STANDARD_SLOPE),
-                             piece.range.count);
+        leap_transform_clear_slopes(t, &piece);
     }
     return log_jacobian;
 }
 
-/* Converts, in place, the gradient at the position that was mapped last, which is given in the
- * program's coordinates. In the sampler's the density includes the Jacobian. With local parameters,
- * the gradient by the shared ones is this shard's part, before and after. Returns the log Jacobian
- * of this shard's local effects. It may be called again for the same position. */
+#ifndef LEAP_TEAM_IS_SUPPLIED
+/* Returns its log Jacobian if it is local. */
+LEAP_HD double leap_transform_reverse_leaf(const leap_transform *t, leap_transform_way way,
+                                           int64_t b, const double *coordinates, double own_share,
+                                           leap_transform_globals *globals)
+{
+    leap_leaf leaf;
+    leap_leaf_slopes slopes;
+    leap_leaf_find(t, b, &globals->sources, &leaf);
+    const int64_t start = leaf.piece.range.start;
+    const double log_jacobian =
+        leap_leaf_reverse(&leaf, way, coordinates + start, globals->sources.position + start,
+                          own_share, globals->gradient + start, &slopes);
+    leap_transform_reverse_factor(t, leap_transform_factor_at(t->words, leaf.piece.block, 0),
+                                  slopes.by_scale, globals);
+    for (int k = 0; k < leaf.count; k++) {
+        for (int field = 0; field < LEAP_COARSE_FIELDS; field++) {
+            const leap_transform_link *link = leaf.weights[k].links[field];
+            if (!link)
+                continue;
+            double slope;
+            leap_transform_link_value(t, link, &globals->sources, &slope);
+            leap_transform_reverse_source(t, (int64_t)link->source,
+                                          slope * leap_team_total(&slopes.by_value[k][field]),
+                                          globals);
+        }
+    }
+    return log_jacobian;
+}
+#endif
+
+/* Converts, in place, the gradient at the point that was mapped last, which is given in the
+ * sampler's coordinates and as the program's position. In the sampler's the density includes the
+ * Jacobian. With local parameters, the gradient by the shared ones is this shard's part, before and
+ * after. Returns the log Jacobian of this shard's local effects. It may be called again for the
+ * same position. */
 LEAP_TEAM_WIDE double leap_transform_convert_gradient(const leap_transform *t,
                                                       leap_transform_way way,
+                                                      const double *coordinates,
                                                       const double *position, double *gradient)
 {
     const leap_transform_plan plan = leap_transform_make_plan(t);
-    const int64_t n_effects = (int64_t)leap_transform_head_of(t->words)->n_effects;
+    const bool has_local_blocks = plan.n_blocks > plan.n_shared_blocks;
     const double lead = leap_shard_leads(t->layout) ? 1.0 : 0.0;
     leap_transform_globals globals = {
         {position, {0}}, gradient, {0}, way == LEAP_TO_SAMPLER ? 1.0 : -1.0};
     double log_jacobian = 0.0;
     leap_team_barrier();
-    leap_transform_clear(leap_transform_shared_work(t, LEAP_WORK_EFFECT_SLOPE), n_effects);
-    leap_transform_clear(leap_transform_shared_work(t, LEAP_WORK_STANDARD_SLOPE), n_effects);
-    if (plan.n_rounds > 1)
+    for (int64_t b = 0; b < plan.n_shared_blocks; b++) {
+        const leap_piece piece = leap_transform_piece(t, &plan, 0, b);
+        leap_transform_clear_slopes(t, &piece);
+    }
+    leap_team_barrier();
+    if (has_local_blocks)
         leap_transform_project(t, &globals.sources);
     if (way == LEAP_TO_PROGRAM)
         leap_transform_reverse_warps(t, way, lead, &globals);
+#ifdef LEAP_TEAM_IS_SUPPLIED
+    (void)coordinates;
+#else
+    for (int64_t b = 0; b < plan.n_blocks; b++) {
+        if (leap_plan_has_leaf(&plan, b))
+            log_jacobian += leap_transform_reverse_leaf(
+                t, way, b, coordinates, b < plan.n_shared_blocks ? lead : 1.0, &globals);
+    }
+#endif
     for (int64_t k = 1; k <= plan.n_rounds; k++) {
         const int64_t round = k < plan.n_rounds ? k : 0; /* the shared blocks come last */
         if (round > 0)
@@ -267,7 +321,8 @@ LEAP_TEAM_WIDE double leap_transform_convert_gradient(const leap_transform *t,
             leap_transform_reverse_directions(t, way, &globals);
         for (int64_t b = leap_round_end(&plan, round); b > leap_round_begin(&plan, round); b--) {
             const leap_piece piece = leap_transform_piece(t, &plan, round, b - 1);
-            leap_transform_reverse_piece(t, way, &piece, round == 0 ? lead : 1.0, &globals);
+            if (!leap_plan_has_leaf(&plan, b - 1))
+                leap_transform_reverse_piece(t, way, &piece, round == 0 ? lead : 1.0, &globals);
         }
         if (round == 0 && way == LEAP_TO_SAMPLER) {
             leap_transform_reverse_directions(t, way, &globals);
@@ -275,7 +330,7 @@ LEAP_TEAM_WIDE double leap_transform_convert_gradient(const leap_transform *t,
         }
         leap_transform_store(t, &plan, round, LEAP_WORK_COORDINATE_SLOPE, gradient);
     }
-    return plan.n_rounds > 1 ? leap_team_sum(log_jacobian) : 0.0;
+    return has_local_blocks ? leap_team_sum(log_jacobian) : 0.0;
 }
 
 #endif

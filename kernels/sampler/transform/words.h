@@ -1,4 +1,4 @@
-/* How a reparameterisation (transform.h) is stored: as an array of doubles that holds no pointer,
+/* How a reparameterisation (map.h) is stored: as an array of doubles that holds no pointer,
  * so that it travels with its chain. docs/formats.md specifies the same layout.
  *
  * The array begins with a head and then the blocks' records. All else is reached through offsets
@@ -79,8 +79,8 @@ typedef struct {
      * where in that order each parent's begin, with the count at the end. A local block has only
      * the first, or LEAP_SAME_GROUP if the source is local too. */
     double parents;
-    /* If it is negative, they are coarse: -1 - weights is LEAP_COARSE_FIELDS times the number of a
-     * vector, plus that of a field in its values. Only a local link without parents may have such.
+    /* If it is negative, they are coarse: -1 - weights is LEAP_COARSE_FIELDS times the place of an
+     * array, plus the number of a field in its values. Only a link without parents may have such.
      */
     double weights;
     /* Unless the reach is 0, a parameter's value levels off, at that distance from the centre. */
@@ -91,7 +91,7 @@ typedef struct {
 enum { LEAP_SAME_GROUP = -1 };
 
 /* A coarse weight is the first bits of a double, so it is right to within 3%. Several share a value
- * of a vector, from its highest bits down. */
+ * of an array, from its highest bits down. */
 enum { LEAP_COARSE_FIELDS = 4, LEAP_COARSE_BITS = 16 };
 
 /* With u = (coordinate - centre) / width, a parameter outside the blocks is its coordinate plus

@@ -9,7 +9,7 @@
 
 #include "kernels/model/parameters.h"
 #include "kernels/sampler/team.h"
-#include "kernels/sampler/transform_words.h"
+#include "kernels/sampler/transform/words.h"
 
 typedef struct {
     const double *words;
@@ -19,7 +19,33 @@ typedef struct {
     double *work;        /* [LEAP_N_WORK_ARRAYS][n_shared] */
     double *tiles;       /* [LEAP_N_TILE_ARRAYS][tile_room], which the local blocks divide */
     int64_t tile_room;
+    bool has_no_leaves; /* so that every block fills its working arrays */
 } leap_transform;
+
+typedef enum { LEAP_TO_PROGRAM, LEAP_TO_SAMPLER } leap_transform_way;
+
+/* What the blocks depend on, besides each other. */
+typedef struct {
+    const double *position; /* in the program's coordinates */
+    double
+        along[LEAP_MAX_TRANSFORM_DIRECTIONS]; /* the stretched coordinates times each direction */
+} leap_transform_sources;
+
+/* The value that a link without parents takes from its source. *slope becomes its derivative. */
+LEAP_HD double leap_transform_link_value(const leap_transform *t, const leap_transform_link *link,
+                                         const leap_transform_sources *sources, double *slope)
+{
+    const int64_t source = (int64_t)link->source;
+    const double x =
+        source < t->n_shared ? sources->position[source] : sources->along[source - t->n_shared];
+    *slope = 1.0;
+    if (link->reach == 0.0)
+        return x;
+    const double distance = (x - link->centre) / link->reach;
+    const double share = 1.0 / sqrt(1.0 + distance * distance);
+    *slope = share * share * share;
+    return link->centre + share * (x - link->centre);
+}
 
 /* Evenly spaced parameters. */
 typedef struct {
@@ -79,24 +105,75 @@ LEAP_HD bool leap_shard_leads(const leap_parameter_layout *layout)
     return true;
 }
 
-/* The blocks are taken in *rounds*: first all the shared ones, and then each tile of the local. */
+enum { LEAP_MAX_LEAF_LINKS = 64 };
+
+/* Whether the block's effects are consecutive, and depend on nothing but a few sources outside the
+ * blocks. A shared one must be in no direction. */
+LEAP_HD bool leap_transform_is_plain(const double *words, const leap_transform_block *block)
+{
+    const bool is_local = leap_transform_is_local(block);
+    const double n_columns = is_local ? block->columns : (double)LEAP_N_COLUMNS;
+    bool is_plain = block->stride == 1.0 && block->n_earlier == 0.0 && block->has_gain == 0.0 &&
+                    n_columns > LEAP_COLUMN_PULL &&
+                    (is_local || leap_transform_head_of(words)->n_directions == 0.0);
+    int count = 0;
+    for (const leap_transform_link *link = leap_transform_link_at(words, block->link);
+         is_plain && link; link = leap_transform_link_at(words, link->next))
+        is_plain = ++count <= LEAP_MAX_LEAF_LINKS && link->parents == 0.0 &&
+                   link->column < n_columns &&
+                   (link->weights >= 0.0 || link->column == LEAP_COLUMN_PULL);
+    return is_plain;
+}
+
+/* A *leaf* is a plain block on which no other depends, such as an effect for each row. Bit b says
+ * whether block b is one. A larger team than a CPU's has none. */
+LEAP_HD uint64_t leap_transform_find_leaves(const leap_transform *t, int64_t n_blocks)
+{
+#ifdef LEAP_TEAM_IS_SUPPLIED
+    n_blocks = 0;
+#endif
+    uint64_t leaves = 0;
+    for (int64_t b = 0; !t->has_no_leaves && b < n_blocks; b++) {
+        const leap_transform_block *block = leap_transform_block_at(t->words, b);
+        if (leap_transform_is_plain(t->words, block)) {
+            leaves |= UINT64_C(1) << b;
+            continue;
+        }
+        for (int64_t k = 1; k <= (int64_t)block->n_earlier; k++)
+            leaves &= ~(UINT64_C(1) << (b - k));
+        for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link);
+             leaves != 0 && link; link = leap_transform_link_at(t->words, link->next))
+            leaves &= link->parents != 0.0 ? ~(UINT64_C(1) << (int64_t)link->source) : leaves;
+    }
+    return leaves;
+}
+
+/* The blocks are taken in *rounds*: first all the shared ones, and then each tile of the local. A
+ * leaf is in none. */
 typedef struct {
     int64_t n_shared_blocks, n_blocks;
     int64_t tile, n_rounds;
     int64_t n_local_effects; /* on this shard */
+    uint64_t leaves;
 } leap_transform_plan;
+
+LEAP_HD bool leap_plan_has_leaf(const leap_transform_plan *plan, int64_t b)
+{
+    return (plan->leaves >> b & 1) != 0;
+}
 
 LEAP_HD leap_transform_plan leap_transform_make_plan(const leap_transform *t)
 {
     const int64_t n_blocks = (int64_t)leap_transform_head_of(t->words)->n_blocks;
     const int64_t n_local = leap_transform_count_local_blocks(t->words);
-    leap_transform_plan plan = {n_blocks - n_local, n_blocks, 0, 1, 0};
+    leap_transform_plan plan = {
+        n_blocks - n_local, n_blocks, 0, 1, 0, leap_transform_find_leaves(t, n_blocks)};
     for (int64_t b = plan.n_shared_blocks; b < n_blocks; b++) {
         const int64_t count =
             leap_transform_range(t->layout, leap_transform_block_at(t->words, b)).count;
         plan.tile = t->tile_room / n_local & ~3;
         plan.n_local_effects += count;
-        if (count > (plan.n_rounds - 1) * plan.tile)
+        if (!leap_plan_has_leaf(&plan, b) && count > (plan.n_rounds - 1) * plan.tile)
             plan.n_rounds = 1 + (count + plan.tile - 1) / plan.tile;
     }
     return plan;
@@ -124,7 +201,9 @@ LEAP_HD leap_piece leap_transform_piece(const leap_transform *t, const leap_tran
 {
     const leap_transform_block *block = leap_transform_block_at(t->words, b);
     leap_piece piece = {block, leap_transform_range(t->layout, block), plan->tile, 1};
-    if (round > 0) {
+    if (leap_plan_has_leaf(plan, b)) {
+        piece.range.count = 0;
+    } else if (round > 0) {
         const int64_t done = (round - 1) * plan->tile, left = piece.range.count - done;
         piece.range.count = left < 0 ? 0 : left < plan->tile ? left : plan->tile;
         piece.range.start += left < 0 ? 0 : done * piece.range.stride;

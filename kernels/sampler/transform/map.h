@@ -15,20 +15,11 @@
  *
  * Local effects come last. They may depend on what is shared and on the same group's earlier local
  * effects, so a shard maps its position without communication. */
-#ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_H
-#define LEAP_KERNELS_SAMPLER_TRANSFORM_H
+#ifndef LEAP_KERNELS_SAMPLER_TRANSFORM_MAP_H
+#define LEAP_KERNELS_SAMPLER_TRANSFORM_MAP_H
 
-#include "kernels/sampler/transform_piece.h"
-#include "kernels/sampler/transform_warp.h"
-
-typedef enum { LEAP_TO_PROGRAM, LEAP_TO_SAMPLER } leap_transform_way;
-
-/* What the blocks depend on, besides each other. */
-typedef struct {
-    const double *position; /* in the program's coordinates */
-    double
-        along[LEAP_MAX_TRANSFORM_DIRECTIONS]; /* the stretched coordinates times each direction */
-} leap_transform_sources;
+#include "kernels/sampler/transform/leaf.h"
+#include "kernels/sampler/transform/warp.h"
 
 /* A working array, for all the shared effects. */
 LEAP_HD double *leap_transform_shared_work(const leap_transform *t, leap_work_array array)
@@ -59,22 +50,6 @@ LEAP_HD void leap_transform_project(const leap_transform *t, leap_transform_sour
         sources->along[k] = leap_team_dot(leap_transform_direction_at(t->words, k) + 1,
                                           leap_transform_shared_work(t, LEAP_WORK_COORDINATE),
                                           (int64_t)head->n_effects);
-}
-
-/* The value that a link without parents takes from its source. *slope becomes its derivative. */
-LEAP_HD double leap_transform_link_value(const leap_transform *t, const leap_transform_link *link,
-                                         const leap_transform_sources *sources, double *slope)
-{
-    const int64_t source = (int64_t)link->source;
-    const double x =
-        source < t->n_shared ? sources->position[source] : sources->along[source - t->n_shared];
-    *slope = 1.0;
-    if (link->reach == 0.0)
-        return x;
-    const double distance = (x - link->centre) / link->reach;
-    const double share = 1.0 / sqrt(1.0 + distance * distance);
-    *slope = share * share * share;
-    return link->centre + share * (x - link->centre);
 }
 
 /* Where the piece's column is added up, or where its slopes are left. */
@@ -307,19 +282,40 @@ LEAP_HD void leap_transform_store_coordinates(const leap_transform *t,
                                               const leap_transform_plan *plan, int64_t round,
                                               double *to)
 {
-    if (round == 0) {
+    const bool is_stretched = round == 0 && leap_transform_head_of(t->words)->n_directions > 0.0;
+    if (is_stretched) {
         leap_team_copy(leap_transform_shared_work(t, LEAP_WORK_COORDINATE_SLOPE),
                        leap_transform_shared_work(t, LEAP_WORK_COORDINATE),
                        (int64_t)leap_transform_head_of(t->words)->n_effects);
         leap_transform_stretch(t, LEAP_WORK_COORDINATE_SLOPE, true);
     }
     leap_transform_store(t, plan, round,
-                         round == 0 ? LEAP_WORK_COORDINATE_SLOPE : LEAP_WORK_COORDINATE, to);
+                         is_stretched ? LEAP_WORK_COORDINATE_SLOPE : LEAP_WORK_COORDINATE, to);
 }
+
+#ifndef LEAP_TEAM_IS_SUPPLIED
+/* Returns the log Jacobian of the shared ones. */
+LEAP_HD double leap_transform_map_leaves(const leap_transform *t, const leap_transform_plan *plan,
+                                         leap_transform_way way,
+                                         const leap_transform_sources *sources, const double *from,
+                                         double *to)
+{
+    double log_jacobian = 0.0;
+    for (int64_t b = 0; b < plan->n_blocks; b++) {
+        if (!leap_plan_has_leaf(plan, b))
+            continue;
+        leap_leaf leaf;
+        leap_leaf_find(t, b, sources, &leaf);
+        const int64_t start = leaf.piece.range.start;
+        log_jacobian += leap_leaf_map(&leaf, way, from + start, to + start);
+    }
+    return log_jacobian;
+}
+#endif
 
 /* Maps a position one way or the other, to another array. Returns the logarithm of the determinant
  * of the shared parameters' Jacobian toward the program's coordinates, up to a constant. The local
- * ones' comes with the gradient (transform_gradient.h). */
+ * ones' comes with the gradient (gradient.h). */
 LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform_way way,
                                          const double *from, double *to)
 {
@@ -333,9 +329,9 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
         leap_transform_load(t, &plan, round, from, LEAP_WORK_COORDINATE);
         if (round == 0 && way == LEAP_TO_PROGRAM)
             leap_transform_stretch(t, LEAP_WORK_COORDINATE, false);
-        if (round == 1)
-            leap_transform_project(t, &sources);
         for (int64_t b = leap_round_begin(&plan, round); b < leap_round_end(&plan, round); b++) {
+            if (leap_plan_has_leaf(&plan, b))
+                continue;
             const leap_piece piece = leap_transform_piece(t, &plan, round, b);
             const double unit = piece.block->unit;
             const double part = leap_transform_map_piece(t, way, &piece, &sources);
@@ -350,7 +346,12 @@ LEAP_TEAM_WIDE double leap_transform_map(const leap_transform *t, leap_transform
         }
         if (way == LEAP_TO_SAMPLER)
             leap_transform_store_coordinates(t, &plan, round, to);
+        if (round == 0 && plan.n_blocks > plan.n_shared_blocks)
+            leap_transform_project(t, &sources);
     }
+#ifndef LEAP_TEAM_IS_SUPPLIED
+    log_jacobian += leap_transform_map_leaves(t, &plan, way, &sources, from, to);
+#endif
     return leap_team_sum(log_jacobian);
 }
 

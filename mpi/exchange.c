@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "mpi/native.h"
-#include "mpi/sums.h"
 
 enum { EXCHANGE_TAG = 7 };
 
@@ -18,10 +17,4 @@ void leap_comm_exchange(leap_comm *comm, int to, const void *sent, size_t n_sent
                                  EXCHANGE_TAG, received, (int)n_received, MPI_BYTE,
                                  n_received ? from : MPI_PROC_NULL, EXCHANGE_TAG,
                                  leap_comm_native(comm), MPI_STATUS_IGNORE));
-}
-
-int64_t leap_comm_sum_before(leap_comm *comm, int64_t value)
-{
-    leap_comm_sum_lower_ranks(comm, &value, 1);
-    return value;
 }

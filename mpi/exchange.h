@@ -9,7 +9,4 @@
 void leap_comm_exchange(leap_comm *comm, int to, const void *sent, size_t n_sent, int from,
                         void *received, size_t n_received);
 
-/* Collective. The sum of the lower ranks' values. */
-int64_t leap_comm_sum_before(leap_comm *comm, int64_t value);
-
 #endif

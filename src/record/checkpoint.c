@@ -5,7 +5,7 @@
 
 #include "base/minmax.h"
 #include "kernels/sampler/sampler.h"
-#include "mpi/exchange.h"
+#include "mpi/sums.h"
 #include "record/checkpoint_vectors.h"
 
 #define KEPT_NAME "committed_draws"
@@ -130,7 +130,8 @@ static leap_status survey(contents *c, const leap_record *record, const leap_job
     leap_comm_max_int64(grid->peers, c->lengths, LEAP_N_VECTOR_FIELDS);
     leap_comm_sum_int64(grid->peers, (int64_t *)totals, sizeof *totals / sizeof(int64_t));
     c->n_all_ahead = leap_backlog_count(&record->backlog);
-    c->ahead_rows[0] = leap_comm_sum_before(grid->peers, c->n_all_ahead);
+    c->ahead_rows[0] = c->n_all_ahead;
+    leap_comm_sum_lower_ranks(grid->peers, c->ahead_rows, 1);
     c->ahead_rows[1] = c->ahead_rows[0] + c->n_all_ahead;
     leap_comm_sum_int64(grid->peers, &c->n_all_ahead, 1);
     return leap_comm_agree(grid->world, st, err);

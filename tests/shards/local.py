@@ -159,7 +159,10 @@ def slices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     for j in range(d.J):
         rows = slice(d.first[j] - 1, min(d.last[j] + 2, d.N - 1))
         mu[rows] = np.cumsum(np.exp(p.u[j] * d.x[rows]))
-    return normal(p.u) + normal(d.y - mu), {"mu": mu, "scaled": np.repeat(p.u, d.last - d.first + 1) * d.y}
+    return normal(p.u) + normal(d.y - mu), {
+        "mu": mu,
+        "scaled": np.repeat(p.u, d.last - d.first + 1) * d.y,
+    }
 
 
 CASES = {

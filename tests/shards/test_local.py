@@ -245,7 +245,10 @@ def test_rows_spill_from_a_shard_with_long_groups(tmp_path, is_sorted):
     data.person = people if is_sorted else np.random.default_rng(1).permutation(people)
     check(tmp_path, SPILLING, data, 3)
     point = np.r_[4, np.zeros(23)]
-    arguments = [*files(tmp_path, DATA + SPILLING.program, vars(data)), *at(tmp_path, [list(point)])]
+    arguments = [
+        *files(tmp_path, DATA + SPILLING.program, vars(data)),
+        *at(tmp_path, [list(point)]),
+    ]
     done = leapshard("logp", *arguments, "--shards", 3, ranks=3, env=LOCAL)
     first = np.flatnonzero((data.person == 1) & (data.x > 1.25))[0] + 1
     assert re.findall(r": row (\d+)", done.stderr) == [str(first)]

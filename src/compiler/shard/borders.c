@@ -76,18 +76,20 @@ static void locate_row(leap_ir *ir, leap_node *access, leap_node *plan)
 static leap_node *add_exchange(bordered *a, leap_node *first)
 {
     leap_node *end = first->next;
-    if (list_crossings(a, first, end).count == 0)
+    leap_node_list crossings = list_crossings(a, first, end);
+    if (crossings.count == 0)
         return end;
+    const leap_span span = crossings.nodes[0]->span;
     const bool is_put = leap_ir_writes(first, a->array);
     while (!is_put && end && !leap_ir_writes(end, a->array))
         end = end->next;
-    const leap_node_list crossings = list_crossings(a, first, end);
+    crossings = list_crossings(a, first, end);
     leap_node *plan = plan_border(a, crossings);
     for (int i = 0; a->is_packed && i < crossings.count; i++)
         locate_row(a->ir, crossings.nodes[i], plan);
     leap_builder b = (is_put ? leap_builder_after : leap_builder_before)(
         a->ir, first->is_row_loop ? leap_first_row_loop(a->ir) : first);
-    b.span = crossings.nodes[0]->span;
+    b.span = span;
     leap_ir_add(&b, LEAP_OP_EXCHANGE, LEAP_IR_VOID, 3,
                 (leap_node *[]){a->array, plan, a->margins[0]})
         ->is_put = is_put;

@@ -93,15 +93,20 @@ static bool is_in_group(const leap_stats *stats, const double *row, int64_t grou
     return true;
 }
 
-/* The hash table's slot for the row's group, which is empty if the group is new. */
-static int32_t *find_slot(const leap_stats *stats, const double *row)
+static uint64_t hash_keys(const leap_stats *stats, const double *row)
 {
     uint64_t hash = 0;
     for (int64_t column = 1; column <= stats->shape.n_keys + stats->shape.n_linear; column++) {
         const uint64_t bits = key_bits(stats, row, column);
         hash += bits ? leap_digest_of(column, (int64_t)bits) : 0;
     }
-    for (;; hash++) {
+    return hash;
+}
+
+/* The hash table's slot for the row's group, which is empty if the group is new. */
+static int32_t *find_slot(const leap_stats *stats, const double *row)
+{
+    for (uint64_t hash = hash_keys(stats, row);; hash++) {
         int32_t *slot = stats->slots + (hash & (uint64_t)(2 * stats->room - 1));
         if (*slot == 0 || is_in_group(stats, row, *slot - 1))
             return slot;
@@ -128,10 +133,15 @@ static bool grow(leap_stats *stats)
     return true;
 }
 
+static bool is_too_many(const leap_stats *stats, int64_t n_groups)
+{
+    return n_groups > stats->max_rows ||
+           n_groups * stats->n_words * (int64_t)sizeof(double) > stats->shape.max_bytes;
+}
+
 static outcome add_group(leap_stats *stats, const double *row)
 {
-    if (stats->n_groups >= stats->max_rows ||
-        (stats->n_groups + 1) * stats->n_words * (int64_t)sizeof(double) > stats->shape.max_bytes)
+    if (is_too_many(stats, stats->n_groups + 1))
         return TOO_MANY;
     /* Ints arrive as reals. */
     for (int64_t column = 1; column <= stats->shape.n_keys; column++)
@@ -301,6 +311,28 @@ static void receive_groups(leap_stats *stats, leap_comm *comm, int from)
         leap_streaming_qr_add(stats->pooled, n, stats->message, n, stats->work);
 }
 
+/* Collective. Gives up before the groups are merged if the shards clearly have too many together.
+ * It counts them by the HyperLogLog of Flajolet et al., whose error is 4.6% with this many
+ * registers, and which is biased for fewer than 2.5 groups a register. */
+static void count_groups(leap_stats *stats, leap_comm *comm)
+{
+    enum { N_BITS = 9, N_REGISTERS = 1 << N_BITS };
+    int64_t registers[N_REGISTERS] = {0};
+    for (int64_t group = 0; group < stats->n_groups; group++) {
+        const uint64_t hash = hash_keys(stats, record(stats, group));
+        int64_t *known = &registers[hash % N_REGISTERS];
+        *known = leap_max(*known, 1 + __builtin_clzll(hash | (N_REGISTERS - 1)));
+    }
+    leap_comm_max_int64(comm, registers, N_REGISTERS);
+    double sum = 0;
+    for (int i = 0; i < N_REGISTERS; i++)
+        sum += ldexp(1, -(int)registers[i]);
+    const double count = 0.72 * N_REGISTERS * N_REGISTERS / sum;
+    if (stats->outcome == IS_OPEN && count > 4 * N_REGISTERS &&
+        is_too_many(stats, (int64_t)fmin(0.75 * count, INT32_MAX)))
+        stats->outcome = TOO_MANY;
+}
+
 /* Up a binary tree to the first shard, which keeps the groups in the order of their first rows. */
 static void gather_groups(leap_stats *stats, leap_comm *comm, int shard, int n_shards)
 {
@@ -383,6 +415,8 @@ bool leap_stats_close(leap_context *context, int64_t *n_rows)
     leap_stats *stats = w->setup->stats;
     if (!leap_shards_agree(w))
         return false;
+    if (context->n_shards > 1)
+        count_groups(stats, w->group);
     gather_groups(stats, w->group, (int)context->shard, (int)context->n_shards);
     if (context->n_shards > 1 && !broadcast_groups(w, stats))
         return false;

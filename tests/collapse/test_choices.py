@@ -71,6 +71,14 @@ def test_a_search_that_the_data_defeat_keeps_every_row(tmp_path):
     assert "every row of the loop at line 8 is kept: too few of them are alike" in found.messages
 
 
+@pytest.mark.parametrize(("n_groups", "expected"), [(2500, 2500), (5000, None)])
+def test_shards_count_their_groups_together(tmp_path, n_groups, expected):
+    """A summary may have a quarter of the rows, and neither shard alone has more groups."""
+    data = make_data(10000) | {"y": np.arange(10000) * n_groups // 10000 / 1000 + 1e-4}
+    found = compare(tmp_path, "floor(1000 * y) ~ student_t(4, a, s);", data, shards=2)
+    assert found.n_summary_rows == expected
+
+
 def test_the_data_are_still_checked(tmp_path):
     data = make_data()
     data["w"][700] = -np.pi

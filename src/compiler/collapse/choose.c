@@ -190,7 +190,7 @@ static leap_collapse_choice judge(estimator *e, double *work)
     leap_arena *arena = e->ir->arena;
     if (e->form->obstacle)
         return (leap_collapse_choice){
-            false, leap_arena_format(arena, "every row is kept: %s", e->form->obstacle)};
+            false, .text = leap_arena_format(arena, "every row is kept: %s", e->form->obstacle)};
     const double n_linear = count_role(e, LEAP_INPUT_LINEAR);
     const double n_each = 1 + (e->form->spread == LEAP_SPREAD_BY_GROUP ? n_linear : 0);
     const double n_pooled = e->form->spread == LEAP_SPREAD_POOLED ? n_linear : 0;
@@ -200,11 +200,12 @@ static leap_collapse_choice judge(estimator *e, double *work)
         fmin(e->n_rows / leap_least_gain(e->form), LEAP_SUMMARY_BYTES / (width * sizeof(double)));
     const double most_groups = (most_rows - n_pooled) / n_each;
     if (most_groups < 1)
-        return (leap_collapse_choice){false,
-                                      "every row is kept: each has too many values for a summary"};
+        return (leap_collapse_choice){
+            false, .text = "every row is kept: each has too many values for a summary"};
     const leap_estimate groups = estimate_groups(e, most_groups);
     if (groups.likely > most_groups)
-        return (leap_collapse_choice){false, "every row is kept: too few of them are alike"};
+        return (leap_collapse_choice){false,
+                                      .text = "every row is kept: too few of them are alike"};
     const double n_summary_rows = ceil(groups.likely) * n_each + n_pooled;
     const bool is_sure = groups.most <= most_groups;
     *work = is_sure ? n_summary_rows * (n_linear > 0 ? 2 : 1) : *work;
@@ -212,8 +213,10 @@ static leap_collapse_choice judge(estimator *e, double *work)
                                                      n_summary_rows, e->n_rows)
                                  : "if the data turn out to have few enough groups";
     return (leap_collapse_choice){
-        true, leap_arena_format(arena, "collapsed to sufficient statistics: %s\n    %s",
-                                describe(e, n_linear), extent)};
+        true,
+        leap_arena_format(arena, "collapsed to sufficient statistics: %s\n    %s",
+                          describe(e, n_linear), extent),
+        !is_sure && e->form->loop->may_spill};
 }
 
 /* Decides for data that may have more rows than these, of which only the keys' bounds can tell. */
@@ -222,7 +225,8 @@ static leap_collapse_choice foresee(const estimator *e)
     if (e->form->obstacle || !(bound_groups(e) < fmax(e->n_rows, 2)))
         return (leap_collapse_choice){0};
     return (leap_collapse_choice){e->ir->plan->collapsing == LEAP_COLLAPSE_AS_IF_LONG,
-                                  "collapsed to sufficient statistics, if it has many rows"};
+                                  .text =
+                                      "collapsed to sufficient statistics, if it has many rows"};
 }
 
 /* The greatest length of any axis of rows, or 0 without data. It also stands for a count that only

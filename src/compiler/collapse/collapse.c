@@ -296,6 +296,7 @@ static void add_summary_loop(collapser *c, leap_builder *setup, leap_node *n_row
     leap_builder b = leap_builder_before(c->ir, loop);
     c->summary = leap_ir_add_like(&b, loop, (leap_node *[]){own.count, total});
     c->summary->is_shuffled = true;
+    c->summary->may_spill = false;
     b = leap_builder_inside(c->ir, c->summary->body);
     c->weight = load_column(c, &b, leap_ir_int(c->ir, 0));
     c->is_mean =
@@ -307,7 +308,6 @@ static leap_collapsed collapse_loop(const leap_row_form *form, int n_summaries)
 {
     leap_ir *ir = form->ir;
     collapser c = {.form = form, .ir = ir};
-    form->loop->may_spill = false; /* a group's summary rows are few, however many it had */
     c.columns = leap_map_create(ir->arena);
     c.centres = leap_map_create(ir->arena);
     c.parts = leap_map_create(ir->arena);
@@ -333,8 +333,10 @@ void leap_collapse(leap_ir *ir)
         if (!choice.collapses && ir->plan->collapsing != LEAP_COLLAPSE_ALWAYS)
             continue;
         const leap_row_form form = leap_find_row_form(ir, top);
-        if (!form.obstacle)
-            LEAP_APPEND(ir->arena, forms, n_forms, form);
+        if (form.obstacle)
+            continue;
+        LEAP_APPEND(ir->arena, forms, n_forms, form);
+        top->may_spill &= choice.may_spill; /* its border would slow the summary loop too */
     }
     leap_collapsed *list = LEAP_NEW(ir->arena, leap_collapsed, (size_t)n_forms + 1);
     for (int i = 0; i < n_forms; i++)

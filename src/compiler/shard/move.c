@@ -107,9 +107,10 @@ static void move_loop(leap_ir *ir, leap_node *loop, leap_node *key)
     LEAP_EACH_WITHIN (load, loop)
         load->is_colocated &= !loop->may_spill;
     leap_add_note(ir, loop->span,
-                  leap_arena_format(ir->arena, "each row moves to the shard that holds its %s%s",
-                                    leap_describe_memory(ir, key->args[0], key),
-                                    loop->may_spill ? ", unless that would get too many" : ""));
+                  leap_arena_format(ir->arena, "each row moves to the shard that holds its %s",
+                                    leap_describe_memory(ir, key->args[0], key)));
+    if (loop->may_spill)
+        leap_add_note(ir, loop->span, "a shard that would get too many rows passes some on");
 }
 
 void leap_move_rows(leap_ir *ir)

@@ -150,6 +150,7 @@ void leap_plan_print(const leap_plan *plan, FILE *stream)
         fputs(", every row loop collapsed", stream);
     for (int i = 0; i < plan->collapse_choices.n_loops; i++)
         if (plan->collapse_choices.loops[i].collapses)
-            fprintf(stream, ", row loop %d collapsed", i + 1);
+            fprintf(stream, ", row loop %d collapsed%s", i + 1,
+                    plan->collapse_choices.loops[i].may_spill ? " or balanced" : "");
     fputc('\n', stream);
 }

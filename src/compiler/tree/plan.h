@@ -33,6 +33,7 @@ enum { LEAP_MIN_COLLAPSED_ROWS = 500 };
 typedef struct {
     bool collapses;
     const char *text; /* for `explain`, or NULL */
+    bool may_spill;   /* the loop may well keep its rows after all, and those may spill */
 } leap_collapse_choice;
 
 /* Of the comparisons of sizes that the passes ask for, those that hold, such as "N > J". See

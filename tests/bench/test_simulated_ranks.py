@@ -1,8 +1,8 @@
-"""The rule by which simulated_ranks.py judges a count."""
+"""The rules by which simulated_ranks.py judges a count."""
 
 import numpy as np
 import pytest
-from simulated_ranks import is_logarithmic
+from simulated_ranks import has_steady_rounds, is_logarithmic
 
 RANKS = np.array([16, 64, 256, 1024])
 
@@ -14,3 +14,8 @@ def test_a_constant_hides_no_linear_term(constant):
     assert is_logarithmic(RANKS, counts + 1000 * np.minimum(RANKS, 64), slack=16)
     assert not is_logarithmic(RANKS, counts + RANKS, slack=16)
     assert not is_logarithmic(RANKS, counts + 100 * np.sqrt(RANKS), slack=16)
+
+
+def test_collectives_may_not_become_more():
+    assert has_steady_rounds(RANKS, np.array([400, 350, 380, 390]) * np.log2(RANKS))
+    assert not has_steady_rounds(RANKS, (400 + RANKS / 4) * np.log2(RANKS))

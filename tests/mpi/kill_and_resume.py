@@ -1,6 +1,6 @@
 """Kills a rank at random moments, resumes, and compares the result with an uninterrupted run's.
 
-PYTHONPATH=tests python tests/mpi/kill_and_resume.py --trials 200 [--local]
+PYTHONPATH=tests python tests/mpi/kill_and_resume.py --trials 200 [--local] [--chains 17]
 """
 
 import argparse
@@ -26,10 +26,16 @@ class Killer:
     """Trials on one layout."""
 
     def __init__(
-        self, folder: Path, ranks: int | None, shards: int, every_s: int = 3, local: bool = False
+        self,
+        folder: Path,
+        ranks: int | None,
+        shards: int,
+        every_s: int = 3,
+        local: bool = False,
+        chains: int = 3,
     ) -> None:
         folder.mkdir()
-        settings = {"--shards": shards, "--checkpoint-every": every_s}
+        settings = {"--shards": shards, "--checkpoint-every": every_s, "--chains": chains}
         self.case = (with_local_parameters if local else Resumable)(folder, settings, ranks=ranks)
         self.whole = self.case.run_whole()
         assert ("adaptation/local_variables" in self.whole) == local
@@ -74,11 +80,12 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--trials", type=int, default=200)
     parser.add_argument("--local", action="store_true", help="with parameters local to shards")
+    parser.add_argument("--chains", type=int, default=3, help="from 16, ranks pool their writes")
     arguments = parser.parse_args()
     identical: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         killers = [
-            Killer(Path(folder, str(i)), *layout, local=arguments.local)
+            Killer(Path(folder, str(i)), *layout, local=arguments.local, chains=arguments.chains)
             for i, layout in enumerate(LOCAL_LAYOUTS if arguments.local else LAYOUTS)
         ]
         for seed in range(arguments.first, arguments.first + arguments.trials):

@@ -52,8 +52,11 @@ static int64_t size_of(MPI_Comm comm)
 /* In each round a rank sends, receives, or does both. */
 static void count_rounds(MPI_Comm comm, int64_t n_each, int64_t n_bytes)
 {
-    for (int64_t reached = 1; reached < size_of(comm); reached *= 2)
+    for (int64_t reached = 1; reached < size_of(comm); reached *= 2) {
         count(n_each, n_each * n_bytes);
+        leap_running->n_in_trees += n_each;
+        leap_running->tree_bytes += n_each * n_bytes;
+    }
 }
 
 #define RETURN_SIMULATED(call)   \
@@ -80,9 +83,18 @@ int MPI_Finalize(void)
     const char *path = getenv("LEAP_SMPI_COUNTS");
     FILE *stream = path ? fopen(path, "ae") : NULL;
     if (stream) {
-        fprintf(stream, "%td %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n",
-                u - usages, u->peak_bytes, u->n_messages, u->message_bytes, u->n_file_operations,
-                u->file_bytes);
+        const int64_t counts[] = {u->peak_bytes,
+                                  u->n_messages,
+                                  u->message_bytes,
+                                  u->n_file_operations,
+                                  u->file_bytes,
+                                  u->n_in_trees,
+                                  u->tree_bytes,
+                                  u->n_messages - u->n_in_trees,
+                                  u->message_bytes - u->tree_bytes};
+        for (size_t i = 0; i < sizeof counts / sizeof *counts; i++)
+            fprintf(stream, " %" PRId64, counts[i]);
+        fputc('\n', stream);
         fclose(stream);
     }
     return PMPI_Finalize();

@@ -8,6 +8,7 @@
 typedef struct {
     int64_t heap_bytes, peak_bytes;
     int64_t n_messages, message_bytes; /* sent and received */
+    int64_t n_in_trees, tree_bytes;    /* of those, in the rounds of collectives */
     int64_t n_file_operations, file_bytes;
 } leap_usage;
 

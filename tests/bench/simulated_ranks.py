@@ -9,7 +9,7 @@ import argparse
 import resource
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -17,16 +17,17 @@ import h5py
 import numpy as np
 from cases import PROGRAMS, ROOT
 from machine import BenchError, absolute, run, verdict
+from numpy.typing import ArrayLike
 
 sys.path.append(str(PROGRAMS / "field"))
-from field_cases import areas, overdispersed, program_of, shuffled_irt
+from field_cases import Data, Random, areas, overdispersed, program_of, shuffled_irt
 
 RANKS_PER_NODE = 16
 # From 64 shards on, the trace's chunks keep one form: full for rows, and narrow for persons.
 ROWS_PER_SHARD, PERSONS_PER_SHARD = 2048, 50
 # Each has its program, and its data for that many ranks, with the same work on each at every size.
 # The areas are a strip, whose shards have borders and whose edges move to the shards of their ends.
-LAYOUTS = {
+LAYOUTS: dict[str, tuple[str, Callable[[Random, int], Data]]] = {
     "shards": ("overdispersed", lambda rng, ranks: overdispersed(rng, ROWS_PER_SHARD * ranks)),
     "borders": ("areas", lambda rng, ranks: areas(rng, ROWS_PER_SHARD * ranks, width=32)),
     "shuffled": ("irt", lambda rng, ranks: shuffled_irt(rng, 20 * PERSONS_PER_SHARD * ranks)),
@@ -59,14 +60,14 @@ SIMULATOR = [
 ]
 
 
-def is_logarithmic(ranks: Sequence[int], counts: Sequence[int], slack: float) -> bool:
+def is_logarithmic(ranks: ArrayLike, counts: ArrayLike, slack: float) -> bool:
     """Under a + b log2(ranks) every doubling adds b, whatever a is. A linear term adds twice as
     much each time. The slack is what a doubling may add by chance, or as a unit is rounded up."""
     added = np.diff(counts) / np.diff(np.log2(ranks))
     return bool(added[-1] <= 1.1 * max(added[-2], 0) + slack)
 
 
-def has_steady_rounds(ranks: Sequence[int], counts: Sequence[int]) -> bool:
+def has_steady_rounds(ranks: ArrayLike, counts: ArrayLike) -> bool:
     """A collective has log2(ranks) rounds, so it is their number and size that must not grow. In
     warm-up those vary with the data."""
     each = np.array(counts) / np.log2(ranks)
@@ -74,7 +75,7 @@ def has_steady_rounds(ranks: Sequence[int], counts: Sequence[int]) -> bool:
 
 
 # In the order of smpi/count_mpi.c. All the messages are judged by their two parts, which come last.
-COUNTS: dict[str, Callable[[Sequence[int], Sequence[int]], bool] | None] = {
+COUNTS: dict[str, Callable[[ArrayLike, ArrayLike], bool] | None] = {
     "peak memory": partial(is_logarithmic, slack=32768),
     "messages": None,
     "message bytes": None,

@@ -3,6 +3,8 @@
 #ifndef LEAP_ANALYSIS_DIAGNOSTICS_DIVISION_H
 #define LEAP_ANALYSIS_DIAGNOSTICS_DIVISION_H
 
+#include <assert.h>
+
 #include "io/trace/reader.h"
 #include "mpi/doubling.h"
 
@@ -26,7 +28,9 @@ static inline leap_division leap_division_of(leap_trace_reader *reader, leap_com
 static inline leap_status leap_division_agree(const leap_division *division, leap_status st,
                                               leap_error *err)
 {
-    return division->comm ? leap_comm_agree(division->comm, st, err) : st;
+    const leap_status agreed = division->comm ? leap_comm_agree(division->comm, st, err) : st;
+    assert(st == LEAP_OK || agreed != LEAP_OK);
+    return agreed;
 }
 
 static inline void leap_division_sum(const leap_division *division, double *values, size_t count)

@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #ifdef LEAP_SANITIZE
 #include <sanitizer/asan_interface.h>
 #endif
@@ -54,4 +57,11 @@ void leap_allocations_prefer_huge(void *start, size_t n_bytes)
 void leap_allocations_discard(void *start, size_t n_bytes)
 {
     advise(start, n_bytes, MADV_DONTNEED);
+}
+
+void leap_allocations_trim(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

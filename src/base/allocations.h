@@ -27,6 +27,9 @@ void leap_allocations_prefer_huge(void *start, size_t n_bytes);
  * contents. */
 void leap_allocations_discard(void *start, size_t n_bytes);
 
+/* The same for the blocks that have been freed, which the C library may otherwise keep. */
+void leap_allocations_trim(void);
+
 static inline leap_status leap_allocations_status(const leap_allocations *list, leap_error *err)
 {
     return list->has_failed ? LEAP_OUT_OF_MEMORY(err) : LEAP_OK;

@@ -8,7 +8,8 @@
 /* At the origin, a solver may need this many times the work of a small problem. */
 static const double origin_work = 16.0;
 
-/* From this length, the memory of the points and their results is worth giving back. */
+/* From this length, the memory of the points, their results and the work on them is worth giving
+ * back. */
 enum { LONG_VECTOR = 1 << 15 };
 
 typedef struct {
@@ -90,6 +91,7 @@ void leap_probes_end(const leap_job *job)
     if (job->info->n_parameters >= LONG_VECTOR) {
         leap_allocations_discard(job->positions, n_bytes);
         leap_allocations_discard(job->results, n_bytes);
+        leap_allocations_trim();
     }
 }
 

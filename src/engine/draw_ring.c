@@ -44,6 +44,9 @@ void leap_draw_ring_init(leap_draw_ring *ring, leap_allocations *memory,
         ring->is_shared ? 1 : clamp(VALUE_BYTES / (value_bytes + 1), 1, ring->capacity);
     ring->draws = LEAP_ZEROS(memory, leap_draw, ring->capacity);
     ring->positions = LEAP_ZEROS(memory, double, ring->capacity * ring->n_parameters);
+    if (ring->positions) /* which calloc may have touched, long before the first draw */
+        leap_allocations_discard(ring->positions,
+                                 (size_t)(ring->capacity * ring->n_parameters) * sizeof(double));
     ring->values = LEAP_ZEROS(memory, double, ring->n_buffers * ring->n_values);
 }
 

@@ -7,14 +7,13 @@
 #include "base/console.h"
 #include "base/minmax.h"
 #include "sample/algorithms.h"
+#include "sample/readers.h"
 
 /* The diagnostics read at most this many numbers and scalars, whatever the model's size. */
 enum { CHECKED_NUMBERS = 4 * 1000 * 1000, CHECKED_ROWS = 20000, SHOWN_ROWS = 20 };
 /* They hold all the draws of a scalar at once, so they thin a long run: to this many over all the
  * chains, or to this many in each if that is more. */
 enum { CHECKED_DRAWS = 40000, CHECKED_CHAIN_DRAWS = 1000 };
-/* With no more chain groups than this, rank 0 reads all their chains. */
-enum { UNDIVIDED_GROUPS = 8 };
 
 static void print_summary(const leap_diagnosis *diagnosis, int64_t thin)
 {
@@ -29,10 +28,10 @@ static void print_summary(const leap_diagnosis *diagnosis, int64_t thin)
         leap_finding_print(&findings.items[i], leap_messages());
 }
 
-/* Collective over the readers, and agreed there. They are NULL on rank 0 if it reads alone. */
-static leap_status summarise(const leap_job *job, const leap_record *record, leap_comm *readers,
+static leap_status summarise(const leap_job *job, leap_comm *readers, const void *context,
                              leap_error *err)
 {
+    const leap_record *record = context;
     const int64_t n_most = leap_max(CHECKED_DRAWS / job->n_chains, CHECKED_CHAIN_DRAWS);
     const int64_t thin = (record->n_draws - 1) / n_most + 1;
     const int64_t n_rows = CHECKED_NUMBERS * thin / (job->n_chains * record->n_draws);
@@ -60,20 +59,8 @@ static leap_status summarise(const leap_job *job, const leap_record *record, lea
 leap_status leap_closing_summary_print(const leap_job *job, const leap_record *record,
                                        leap_error *err)
 {
-    const leap_grid *grid = &job->grid;
-    const int n_readers = (int)leap_min(grid->n_groups, job->n_chains);
-    leap_status st = LEAP_OK;
-    if (n_readers > UNDIVIDED_GROUPS && grid->shard == 0) {
-        const bool reads = grid->group_index < n_readers;
-        leap_comm *part = leap_comm_select(grid->peers, reads ? 0 : n_readers, 1,
-                                           reads ? n_readers : grid->n_groups - n_readers);
-        st = reads ? summarise(job, record, part, err) : LEAP_OK;
-        leap_comm_destroy(part);
-    } else if (leap_job_is_root(job)) {
-        st = summarise(job, record, NULL, err);
-    }
-    if (st != LEAP_OK)
-        st = LEAP_FAIL(err, LEAP_FAILED, "the trace was written, but not read back: %s",
-                       err->message);
-    return leap_comm_agree(grid->world, st, err);
+    if (leap_readers_run(job, 1, summarise, record, err) == LEAP_OK)
+        return LEAP_OK;
+    return LEAP_FAIL(err, LEAP_FAILED, "the trace was written, but not read back: %s",
+                     err->message);
 }

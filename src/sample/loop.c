@@ -192,7 +192,7 @@ leap_status leap_loop_sync(leap_sampling_run *s, leap_error *err)
     leap_status st = have_drawn ? commit(s, LEAP_OK, err) : LEAP_OK;
     const double begin_s = omp_get_wtime();
     if (st == LEAP_OK)
-        st = leap_sample_on_sync(s, err);
+        st = leap_sample_on_sync(s, have_drawn, err);
     if (s->record.times.setup_s > 0)
         s->record.times.sync_s += omp_get_wtime() - begin_s;
     if (st == LEAP_STOPPED && s->control) /* the chains still wait, and the next round saves them */

@@ -49,11 +49,6 @@ static leap_status decide(void *context, leap_sync_point sync, leap_error *err)
         st = adapt(c, sync, err);
         if (sync.chains[0].state->adaptation.next_sync != INT64_MAX)
             return st;
-    } else if (s->record.until_ess > 0) {
-        if (leap_job_is_root(s->job))
-            st = leap_until_ess_judge(&s->record, sync.n_all_chains, &s->has_reached_ess, err);
-        leap_comm_broadcast(sync.shards, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
-        leap_comm_broadcast(sync.groups, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     }
     for (int64_t i = 0; !s->has_reached_ess && i < sync.n_chains; i++) {
         leap_adaptation *adaptation = &sync.chains[i].state->adaptation;
@@ -75,14 +70,14 @@ static leap_status name_improper(const leap_job *job, int64_t parameter, leap_st
     return leap_comm_agree(job->grid.world, st, err);
 }
 
-leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err)
+leap_status leap_sample_on_sync(leap_sampling_run *s, bool have_drawn, leap_error *err)
 {
     sync_context c = {s, .improper_parameter = -1};
     const bool is_warming = s->record.past.iteration < s->record.settings.n_warmup;
     leap_status st = is_warming ? leap_reparam_find_structure(s, err) : LEAP_OK;
+    if (st == LEAP_OK && s->record.until_ess > 0 && have_drawn)
+        st = leap_until_ess_judge(&s->record, s->job, &s->has_reached_ess, err);
     if (st == LEAP_OK)
         st = leap_sync_chains(s->job, &s->record.settings, decide, &c, err);
-    if (s->record.until_ess > 0)
-        leap_comm_broadcast(s->job->grid.world, &s->has_reached_ess, sizeof s->has_reached_ess, 0);
     return st == LEAP_OK ? st : name_improper(s->job, c.improper_parameter, st, err);
 }

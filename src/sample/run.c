@@ -76,12 +76,9 @@ static leap_status report_stop(const leap_sampling_run *s, int64_t n_committed, 
     return leap_comm_agree(s->job->grid.world, s->stop_reason ? LEAP_STOPPED : LEAP_OK, err);
 }
 
-/* Local. Gives the record what the findings need, beyond the draws. */
+/* Collective. Gives the record what the findings need, beyond the draws. */
 static void count_for_findings(leap_sampling_run *s, bool is_finished)
 {
-    const leap_job *job = s->job;
-    if (!leap_job_is_root(job))
-        return;
     s->record.n_rejected = s->all_counts.n_rejected;
     s->record.n_divergent = s->totals.chains.n_divergent;
     s->record.n_at_max_depth = s->totals.chains.n_at_max_depth;
@@ -89,7 +86,7 @@ static void count_for_findings(leap_sampling_run *s, bool is_finished)
     leap_error ignored; /* the closing summary reads the same trace, and reports any failure */
     s->record.lacks_ess =
         !has_reached_ess &&
-        leap_until_ess_judge(&s->record, job->n_chains, &has_reached_ess, &ignored) == LEAP_OK &&
+        leap_until_ess_judge(&s->record, s->job, &has_reached_ess, &ignored) == LEAP_OK &&
         !has_reached_ess;
 }
 

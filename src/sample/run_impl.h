@@ -65,7 +65,7 @@ leap_status leap_sample_start(leap_sampling_run *s, leap_error *err);
 
 /* Collective, and agreed. For when every chain waits, and their draws have been committed. If it
  * sets the run's has_reached_ess, the chains go on waiting. */
-leap_status leap_sample_on_sync(leap_sampling_run *s, leap_error *err);
+leap_status leap_sample_on_sync(leap_sampling_run *s, bool have_drawn, leap_error *err);
 
 /* Local. Shows the algorithm's stage, if it has stages. first is as for its describe_stage. */
 void leap_sample_show_stage(leap_sampling_run *s, const leap_chain_state *first);

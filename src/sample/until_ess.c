@@ -1,9 +1,12 @@
 #include "sample/until_ess.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "analysis/diagnostics/summary.h"
 #include "base/minmax.h"
+#include "mpi/sums.h"
+#include "sample/readers.h"
 
 /* Fewer draws of a chain cannot be trusted to show their own autocorrelation. */
 enum { MIN_DRAWS = 100 };
@@ -15,7 +18,7 @@ leap_status leap_until_ess_check(const leap_record *record, const leap_job *job,
     const leap_model_info *info = job->info;
     if (record->until_ess == 0)
         return LEAP_OK;
-    if (info->n_parameters == 0)
+    if (info->parameters.n_all == 0)
         return LEAP_FAIL(err, LEAP_BAD_INPUT,
                          "--until-ess has no meaning for a program without parameters, whose draws "
                          "are independent; give their number with --draws");
@@ -49,22 +52,55 @@ int64_t leap_until_ess_count_room(const leap_record *record, int64_t n_chains, i
     return leap_min((next - settings->n_warmup) / settings->thin, record->n_draws);
 }
 
-leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bool *is_reached,
-                                 leap_error *err)
+/* The worst of each statistic, such that greater is worse. It is -INFINITY if no row has it. */
+enum { LESS_BULK_ESS, LESS_TAIL_ESS, R_HAT, N_WORST };
+
+typedef struct {
+    const char *path;
+    int n_parts;
+    double *worst;
+} judgement;
+
+static leap_status find_worst(const leap_job *job, leap_comm *groups, const void *context,
+                              leap_error *err)
 {
+    const judgement *j = context;
     /* A constrained type has at most four times the values of its unconstrained form. */
-    const leap_summary_options selection = {
-        .max_rows = 4 * record->settings.n_parameters + OTHER_ROWS, .needs_draws = true};
+    const leap_summary_options options = {.max_rows = 4 * job->info->parameters.n_all + OTHER_ROWS,
+                                          .needs_draws = true,
+                                          .comm = groups,
+                                          .n_parts = j->n_parts,
+                                          .part = job->grid.shard};
     leap_summary *summary = NULL;
-    const leap_status st = leap_summary_create(record->output->path, &selection, &summary, err);
-    if (st != LEAP_OK)
+    const leap_status st = leap_summary_create(j->path, &options, &summary, err);
+    if (st != LEAP_OK || job->grid.group_index > 0) {
+        leap_summary_destroy(summary);
         return st;
-    const leap_summary_row *bulk = summary->least_ess_bulk, *tail = summary->least_ess_tail;
-    const leap_summary_row *worst = summary->worst_r_hat;
-    const double needed = (double)record->until_ess;
-    *is_reached = bulk && bulk->statistics.ess_bulk >= needed && tail &&
-                  tail->statistics.ess_tail >= needed &&
-                  (worst ? worst->statistics.r_hat < LEAP_MAX_R_HAT : n_chains == 1);
+    }
+    double *worst = j->worst;
+    if (summary->least_ess_bulk)
+        worst[LESS_BULK_ESS] = -summary->least_ess_bulk->statistics.ess_bulk;
+    if (summary->least_ess_tail)
+        worst[LESS_TAIL_ESS] = -summary->least_ess_tail->statistics.ess_tail;
+    if (summary->worst_r_hat)
+        worst[R_HAT] = summary->worst_r_hat->statistics.r_hat;
     leap_summary_destroy(summary);
     return LEAP_OK;
+}
+
+leap_status leap_until_ess_judge(const leap_record *record, const leap_job *job, bool *is_reached,
+                                 leap_error *err)
+{
+    double worst[N_WORST] = {-INFINITY, -INFINITY, -INFINITY};
+    const judgement j = {record->output->path,
+                         leap_has_local_parameters(&job->info->parameters) ? job->grid.n_shards : 1,
+                         worst};
+    leap_comm_barrier(job->grid.world); /* rank 0 has committed the draws */
+    const leap_status st = leap_readers_run(job, j.n_parts, find_worst, &j, err);
+    leap_comm_greatest(job->grid.world, worst, N_WORST);
+    const double ess = -fmax(worst[LESS_BULK_ESS], worst[LESS_TAIL_ESS]);
+    *is_reached = isfinite(worst[LESS_BULK_ESS]) && isfinite(worst[LESS_TAIL_ESS]) &&
+                  ess >= (double)record->until_ess && worst[R_HAT] < LEAP_MAX_R_HAT &&
+                  (isfinite(worst[R_HAT]) || job->n_chains == 1);
+    return st;
 }

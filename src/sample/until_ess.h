@@ -1,5 +1,5 @@
 /* --until-ess. The sync points that judge the ESS come after fixed numbers of draws, so the clock
- * never decides where a run ends. Local. */
+ * never decides where a run ends. Local, but for the last call. */
 #ifndef LEAP_SAMPLE_UNTIL_ESS_H
 #define LEAP_SAMPLE_UNTIL_ESS_H
 
@@ -17,8 +17,9 @@ int64_t leap_until_ess_next_sync(const leap_record *record, int64_t n_chains, in
  * that much, since a file does not shrink when it is cut. */
 int64_t leap_until_ess_count_room(const leap_record *record, int64_t n_chains, int64_t iteration);
 
-/* Judges the committed draws of the run's trace. */
-leap_status leap_until_ess_judge(const leap_record *record, int64_t n_chains, bool *is_reached,
+/* Collective, and agreed. Judges the committed draws of the run's trace. Shards that divide the
+ * parameters divide its values too. */
+leap_status leap_until_ess_judge(const leap_record *record, const leap_job *job, bool *is_reached,
                                  leap_error *err);
 
 #endif

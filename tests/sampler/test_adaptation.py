@@ -368,6 +368,22 @@ def test_until_ess_stops_at_the_draws_and_says_so(normal):
     assert 1000 <= least_ess(normal.trace) < 2000
 
 
+@pytest.mark.parametrize(("ranks", "shards"), [(3, 3), (9, 1)])
+def test_until_ess_judges_every_shard_and_chain(tmp_path, ranks, shards):
+    """The last value of `tied` tells the chains apart for ever if `gap` is wide."""
+    program = """data { int N; vector[N] y; real gap; }
+        parameters { vector[N] u; real side; }
+        model { y ~ normal(u, 1); target += -0.5 * square(abs(side) - gap); }
+        generated quantities { vector[N] tied = u; tied[N] += side; }"""
+    options = ["--chains", 9, "--shards", shards, "--draws", 400, "--until-ess", 300, "--warmup", 0]
+    options += ["--step-size", 0.5, "--keep", "tied"]
+    for gap, is_met in [(0, True), (40, False)]:
+        model = Model(tmp_path, program, N=7, y=np.arange(7), gap=gap)
+        messages = model.sample(*options, "--thin", 3, ranks=ranks, env=LOCAL)
+        assert ("before --until-ess was met" not in messages) == is_met
+        assert (model.read("posterior/tied").shape[1] < 400) == is_met
+
+
 def test_until_ess_is_refused_where_it_could_never_end_a_run(tmp_path):
     model = Model(tmp_path, TALL + "generated quantities { real log_lik = -mu^2; }", N=10)
     assert "leave none" in model.sample("--until-ess", 100, "--keep", "log_lik", status=2)

@@ -27,6 +27,7 @@ typedef struct {
     leap_division division;
     leap_selection selection;
     int64_t *counts, *quotas; /* for each entry, its selected elements, and those that get a row */
+    int64_t *firsts;          /* and where those begin */
     leap_scalars *scalars;
 } summariser;
 
@@ -64,7 +65,8 @@ static leap_status allocate(summariser *s, leap_error *err)
     leap_summary *summary = s->summary = calloc(1, sizeof *summary);
     s->counts = calloc((size_t)contents->n_entries, sizeof *s->counts);
     s->quotas = calloc((size_t)contents->n_entries, sizeof *s->quotas);
-    if (!summary || !s->counts || !s->quotas)
+    s->firsts = calloc((size_t)contents->n_entries, sizeof *s->firsts);
+    if (!summary || !s->counts || !s->quotas || !s->firsts)
         return LEAP_OUT_OF_MEMORY(err);
     *summary = (leap_summary){.n_chains = contents->n_chains, .n_draws = contents->n_draws};
     const int64_t n_superchains = leap_trace_reader_integer(s->reader, LEAP_NESTED_ATTRIBUTE);
@@ -79,6 +81,12 @@ static leap_status allocate(summariser *s, leap_error *err)
     if (options->max_rows > 0)
         n_rows = leap_min(n_rows, options->max_rows);
     deal_rows(s, false, deal_rows(s, true, n_rows));
+    for (int i = 0; options->n_parts > 1 && i < contents->n_entries; i++) {
+        const leap_share own = leap_share_of(s->quotas[i], options->n_parts, options->part);
+        n_rows -= s->quotas[i] - own.count;
+        s->firsts[i] = own.first;
+        s->quotas[i] = own.count;
+    }
 
     const int n_threads = options->n_threads > 1 ? options->n_threads : 1;
     const bool is_light = options->max_rows > 0 && options->n_threads == 0;
@@ -171,7 +179,7 @@ static leap_status add_rows(summariser *s, int variable, leap_error *err)
                 "had no draws\n",
                 entry->name);
     leap_status st = LEAP_OK;
-    for (int64_t next = 0; st == LEAP_OK && s->quotas[variable] > 0;) {
+    for (int64_t next = s->firsts[variable]; st == LEAP_OK && s->quotas[variable] > 0;) {
         if (s->printer && s->summary->n_rows >= PAGE_ROWS) {
             leap_summary_print_page(s->printer, s->summary, false);
             clear_rows(s->summary);
@@ -200,6 +208,7 @@ static leap_status summarise(leap_trace_reader *reader, const leap_summary_optio
     leap_selection_clear(&s.selection);
     free(s.counts);
     free(s.quotas);
+    free(s.firsts);
     if (st != LEAP_OK)
         leap_summary_destroy(s.summary);
     *out = st == LEAP_OK ? s.summary : NULL;

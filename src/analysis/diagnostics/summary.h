@@ -27,6 +27,8 @@ typedef struct {
     /* NULL, or ranks that divide the chains, each of which has a reader. The call is then
      * collective and agreed, and the statistics hold on the first. */
     leap_comm *comm;
+    /* With several parts, and neither keep nor drop: only this part of each variable's rows. */
+    int n_parts, part;
 } leap_summary_options;
 
 typedef struct {

@@ -282,6 +282,8 @@ haddr_t leap_h5_edit_reserve(leap_h5_edit *edit, size_t n_bytes)
 static void release(leap_h5_edit *edit)
 {
     leap_overlay_clear(&edit->changes);
+    if (edit->changes_chunks) /* or HDF5 keeps the memory of every node that the index has had */
+        H5garbage_collect();
     if (edit->descriptor >= 0)
         close(edit->descriptor);
 }

@@ -13,6 +13,7 @@
 #include "jit/reductions.h"
 #include "job/copies.h"
 #include "job/inputs.h"
+#include "linalg/blas.h"
 #include "resources/cores.h"
 #include "resources/memory.h"
 
@@ -142,6 +143,17 @@ static leap_status measure(const leap_job *job, leap_comm *world, const leap_dat
     return st;
 }
 
+/* Before the memory that is left is measured. */
+static leap_status prepare_algebra(leap_error *err)
+{
+    if (leap_blas_prepare())
+        return LEAP_OK;
+    return LEAP_FAIL(err, LEAP_BAD_INPUT,
+                     "too little memory: ulimit -v or ulimit -d leaves no room for the %d MiB that "
+                     "OpenBLAS maps; raise the limit",
+                     LEAP_BLAS_BUFFER_BYTES >> 20);
+}
+
 /* The code depends on the layout, but only the code tells whether there are row loops to divide.
  * Most programs have them, so the first layout assumes so. */
 static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, const leap_data *data,
@@ -159,9 +171,12 @@ static leap_status lay_out(leap_job *job, leap_comm *world, leap_cores cores, co
         .gpu_bytes = job->device.gpu_bytes,
     };
     const char *limit = NULL;
+    leap_status st = leap_comm_agree(world, prepare_algebra(err), err);
+    if (st != LEAP_OK)
+        return st;
     request.host_bytes = leap_memory_find_share(world, &limit);
     const int most_shards = request.n_shards == LEAP_AUTO ? request.n_ranks : request.n_shards;
-    leap_status st = measure(job, world, data, most_shards, &request, err);
+    st = measure(job, world, data, most_shards, &request, err);
     st = build(job, world, leap_layout_choose(&request), data, st, err);
     if (st != LEAP_OK)
         return st;

@@ -5,33 +5,78 @@
 #include <limits.h>
 #include <math.h>
 #include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/minmax.h"
 
+/* OpenBLAS maps a buffer for each call that runs beside others, and keeps it. If a limit leaves no
+ * room for one, it tries for ever. */
 static struct {
     pthread_once_t once;
-    bool needs_lock; /* OpenBLAS's serial build has no locks of its own */
+    int n_inside, n_buffers, max_buffers;
     pthread_mutex_t lock;
-} openblas = {.once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_cond_t has_left;
+} openblas = {.once = PTHREAD_ONCE_INIT,
+              .lock = PTHREAD_MUTEX_INITIALIZER,
+              .has_left = PTHREAD_COND_INITIALIZER};
 
 /* Not before the first call, since a program that links this library may use OpenBLAS too. */
 static void configure(void)
 {
     openblas_set_num_threads(1);
-    openblas.needs_lock = openblas_get_parallel() == OPENBLAS_SEQUENTIAL;
+    /* Its serial build has no locks of its own. */
+    openblas.max_buffers = openblas_get_parallel() == OPENBLAS_SEQUENTIAL ? 1 : INT_MAX;
 }
 
+static bool has_room_for_buffer(void)
+{
+    void *room = mmap(NULL, LEAP_BLAS_BUFFER_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return room != MAP_FAILED && munmap(room, LEAP_BLAS_BUFFER_BYTES) == 0;
+}
+
+/* Where there can be no more buffers, the calls take turns. */
 static void enter(void)
 {
     pthread_once(&openblas.once, configure);
-    if (openblas.needs_lock)
-        pthread_mutex_lock(&openblas.lock);
+    pthread_mutex_lock(&openblas.lock);
+    if (openblas.n_inside == openblas.n_buffers && openblas.n_buffers < openblas.max_buffers) {
+        if (openblas.n_buffers == 0 || has_room_for_buffer())
+            openblas.n_buffers++;
+        else
+            openblas.max_buffers = openblas.n_buffers;
+    }
+    while (openblas.n_inside == openblas.n_buffers)
+        pthread_cond_wait(&openblas.has_left, &openblas.lock);
+    openblas.n_inside++;
+    pthread_mutex_unlock(&openblas.lock);
 }
 
 static void leave(void)
 {
-    if (openblas.needs_lock)
-        pthread_mutex_unlock(&openblas.lock);
+    pthread_mutex_lock(&openblas.lock);
+    openblas.n_inside--;
+    pthread_cond_signal(&openblas.has_left);
+    pthread_mutex_unlock(&openblas.lock);
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool leap_blas_prepare(void)
+{
+    if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA))
+        return true;
+    pthread_mutex_lock(&openblas.lock);
+    const bool has_buffer = openblas.n_buffers > 0;
+    pthread_mutex_unlock(&openblas.lock);
+    double one = 1.0;
+    return (has_buffer || has_room_for_buffer()) &&
+           leap_blas_cholesky((leap_matrix){.words = &one, .rows = 1, .cols = 1, .stride = 1});
 }
 
 static int *new_ints(leap_matrix_pool *pool, int count)

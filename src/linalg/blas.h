@@ -9,6 +9,12 @@
 
 #include "linalg/matrix.h"
 
+enum { LEAP_BLAS_BUFFER_BYTES = 128 << 20 };
+
+/* Under ulimit -v or -d, has OpenBLAS map its buffer, of which it touches little. False if they
+ * leave no room for that, and then any other call would never return. */
+bool leap_blas_prepare(void);
+
 /* to = keep * to + scale * x y */
 void leap_blas_multiply(leap_matrix to, double keep, double scale, leap_matrix x, leap_matrix y);
 /* x y, as a new matrix. */

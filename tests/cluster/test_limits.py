@@ -26,6 +26,19 @@ def test_ulimit_is_respected(tmp_path, flag):
     assert 0 < int(share) < 1024 * LIMIT_KB - 1e6
 
 
+def test_a_limit_without_room_for_openblas_is_refused(tmp_path):
+    """OpenBLAS would try for ever to map its 128 MiB."""
+    model = Model(tmp_path, LARGE)
+    words = ["sample", *model.inputs, "--output", model.trace, "--chains", 1, "--device", "cpu"]
+
+    def refusal(limit_kb, size):
+        limited = ["sh", "-c", f'ulimit -v {limit_kb}; exec "$@"', "sh", LEAPSHARD]
+        return run([*limited, *words, "--set", f"P={size}"], status=2).stderr
+
+    (n_left,) = re.findall(r"leaves is (\d+) bytes", refusal(LIMIT_KB, 10_000_000))
+    assert "that OpenBLAS maps" in refusal(LIMIT_KB - int(n_left) // 1024 - 32 * 1024, 30)
+
+
 def test_summaries_are_counted(tmp_path):
     model = Model(tmp_path, LARGE + "generated quantities { vector[4000000] v; }")
     limited = ["sh", "-c", f'ulimit -v {LIMIT_KB}; exec "$@"', "sh", LEAPSHARD]

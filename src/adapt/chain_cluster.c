@@ -227,7 +227,7 @@ leap_clusters leap_clusters_form(const leap_sync_point *sync)
                            .is_stationary = true};
     void *differences = LEAP_NEW(sync->arena, difference, (MAX_SEEDS + n_chains) * MAX_SEEDS);
     leap_sync_point_check(sync);
-    for (int round = 0; round < N_ROUNDS && round * MAX_SEEDS < sync->n_all_chains; round++)
+    for (int64_t round = 0; round < N_ROUNDS && round * MAX_SEEDS < sync->n_all_chains; round++)
         take_round(&all, &left, differences);
     all.n_all = all.count + total_counts(&all, lone.count + left.count);
     for (const leap_cluster *cluster = all.clusters; cluster < all.clusters + all.count;

@@ -89,10 +89,16 @@ static inline leap_clusters leap_clusters_of_one(leap_cluster *cluster)
     return (leap_clusters){cluster->sync, cluster, 1, cluster->sync->n_all_chains > 1, 1};
 }
 
+/* Local. Whether this group is the cluster's root. */
+static inline bool leap_cluster_is_root(const leap_cluster *cluster)
+{
+    return leap_comm_rank(cluster->sync->groups) == cluster->root;
+}
+
 /* Local. The cluster's first member in its root, and NULL in other groups. */
 static inline const leap_chain_stats *leap_cluster_first(const leap_cluster *cluster)
 {
-    return leap_comm_rank(cluster->sync->groups) == cluster->root ? cluster->members : NULL;
+    return leap_cluster_is_root(cluster) ? cluster->members : NULL;
 }
 
 /* Local. How much of warm-up the cluster's records show. In a short history, each record stands for

@@ -188,7 +188,7 @@ void leap_clusters_measure(const leap_clusters *all, bool measures_mixing)
     for (leap_cluster *cluster = first; cluster < end; cluster++) {
         if (cluster->n_members > 0 && cluster->n_all_members > 1)
             cluster->centre = LEAP_NEW(sync->arena, double, (size_t)n);
-        if (cluster->is_stationary && leap_cluster_first(cluster))
+        if (cluster->is_stationary && leap_cluster_is_root(cluster))
             cluster->scales = LEAP_NEW(sync->arena, double, (size_t)n);
         for (int64_t m = 0; m < cluster->n_members; m++)
             measure_shape(sync, &cluster->members[m], rises);

@@ -70,8 +70,7 @@ static int64_t move_metrics(const leap_clusters *all, const double *ranks, int64
     int64_t at = 0;
     for (int64_t k = 0; k < all->n_pooled; k++) {
         const leap_cluster *cluster = &all->clusters[k];
-        const bool moves =
-            cluster->n_members > 0 && (leap_cluster_first(cluster) != NULL) == is_sent;
+        const bool moves = cluster->n_members > 0 && leap_cluster_is_root(cluster) == is_sent;
         const leap_chain *chain = moves ? cluster->members->chain : NULL;
         const int64_t rank = (int64_t)ranks[k];
         move_part(chain ? leap_chain_vector(chain, LEAP_VECTOR_SCALE) : NULL,
@@ -95,13 +94,13 @@ static void spread_over_groups(const leap_clusters *all)
     const leap_sync_point *sync = all->sync;
     double ranks[LEAP_MAX_POOLED], *piece = leap_sync_point_buffer(sync);
     for (int64_t k = 0; k < all->n_pooled; k++) {
-        const leap_chain_stats *first = leap_cluster_first(&all->clusters[k]);
-        ranks[k] = first ? first->chain->state->rank : 0;
+        const leap_cluster *cluster = &all->clusters[k];
+        ranks[k] = leap_cluster_is_root(cluster) ? cluster->members->chain->state->rank : 0;
     }
     leap_groups_max(sync, ranks, all->n_pooled);
     for (int64_t k = 0; k < all->n_pooled; k++) {
         const leap_cluster *cluster = &all->clusters[k];
-        if (cluster->n_members > 0 && !leap_cluster_first(cluster))
+        if (cluster->n_members > 0 && !leap_cluster_is_root(cluster))
             clear_correction(cluster->members->chain, (int)ranks[k]);
     }
     const int64_t length = move_metrics(all, ranks, 0, 0, true);
@@ -254,7 +253,7 @@ void leap_metric_fit(const leap_clusters *all)
     }
     const leap_gathered_pairs gathered = leap_pairs_gather(all, counts);
     for (int64_t k = 0; k < all->count; k++) {
-        if (leap_cluster_first(&all->clusters[k]))
+        if (leap_cluster_is_root(&all->clusters[k]))
             fit_first(&gathered, k, count_pairs(&all->clusters[k]));
     }
     leap_metric_spread(all);

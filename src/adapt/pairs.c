@@ -98,7 +98,7 @@ leap_gathered_pairs leap_pairs_gather(const leap_clusters *all, const int *count
     for (int64_t k = 0; leap_comm_rank(sync->shards) == 0 && k < all->n_pooled; k++) {
         const leap_cluster *cluster = &all->clusters[k];
         for (LEAP_EACH_MEMBER(stats, cluster)) {
-            for (int64_t age = 0; !leap_cluster_first(cluster) && age < stats->count; age++) {
+            for (int64_t age = 0; !leap_cluster_is_root(cluster) && age < stats->count; age++) {
                 const int64_t place = take_place(&gathered, k, age);
                 if (place >= counts[k])
                     continue;

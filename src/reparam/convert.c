@@ -1,6 +1,6 @@
 #include "reparam/convert.h"
 
-#include <string.h>
+#include <math.h>
 
 #include "base/minmax.h"
 #include "kernels/sampler/history.h"
@@ -65,10 +65,9 @@ void leap_convert_record(const leap_chain *chain, leap_comm *shards, leap_stored
 static void copy_and_clear(double *to, const double *from, int64_t n_used, int64_t count)
 {
     for (int64_t i = 0; i < count; i++) {
-        const uint64_t zero = 0;
-        const void *value = i < n_used ? (const void *)&from[i] : &zero;
-        if (memcmp(&to[i], value, sizeof *to) != 0)
-            memcpy(&to[i], value, sizeof *to);
+        const double value = i < n_used ? from[i] : 0.0;
+        if (to[i] != value || !signbit(to[i]) != !signbit(value))
+            to[i] = value;
     }
 }
 

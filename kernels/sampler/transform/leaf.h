@@ -69,7 +69,7 @@ LEAP_HD void leap_leaf_find(const leap_transform *t, int64_t b,
     LEAP_IF_FOUR(((leap_four){sqrt(LEAP_LEAF_LANE(x, 0)), sqrt(LEAP_LEAF_LANE(x, 1)),   \
                               sqrt(LEAP_LEAF_LANE(x, 2)), sqrt(LEAP_LEAF_LANE(x, 3))}), \
                  sqrt(LEAP_IF_FOUR(0.0, x)))
-#define LEAP_LEAF_LANE(x, lane) LEAP_IF_FOUR(x, (leap_four){0})[lane]
+#define LEAP_LEAF_LANE(x, lane) (LEAP_IF_FOUR(x, (leap_four){0})[lane])
 
 #define LEAP_LEAF_FIELD(array, field)                                                \
     LEAP_WEIGHT_AT_I(((leap_link_weights){array, (uint64_t)(field)*LEAP_COARSE_BITS, \
@@ -77,8 +77,8 @@ LEAP_HD void leap_leaf_find(const leap_transform *t, int64_t b,
 
 /* Adds the links that are not coarse, from `first` to `end`. */
 #define LEAP_LEAF_ADD(sum, leaf, first, end) \
-    for (int k = (first); k < (end); k++)    \
-    (sum) += (leaf)->weights[k].values[0] * LEAP_AT_I((leaf)->weights[k].array)
+    for (int k = (first); k < (end); k++) \
+    ((sum) += (leaf)->weights[k].values[0] * LEAP_AT_I((leaf)->weights[k].array))
 
 /* A product of many positive numbers, whose exponents are added apart so that it cannot overflow.
  */

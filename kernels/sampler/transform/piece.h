@@ -139,7 +139,7 @@ LEAP_HD uint64_t leap_transform_find_leaves(const leap_transform *t, int64_t n_b
             leaves |= UINT64_C(1) << b;
             continue;
         }
-        for (int64_t k = 1; k <= (int64_t)block->n_earlier; k++)
+        for (int64_t k = 1; k <= b && k <= (int64_t)block->n_earlier; k++)
             leaves &= ~(UINT64_C(1) << (b - k));
         for (const leap_transform_link *link = leap_transform_link_at(t->words, block->link);
              leaves != 0 && link; link = leap_transform_link_at(t->words, link->next))

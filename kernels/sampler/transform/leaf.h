@@ -77,7 +77,7 @@ LEAP_HD void leap_leaf_find(const leap_transform *t, int64_t b,
 
 /* Adds the links that are not coarse, from `first` to `end`. */
 #define LEAP_LEAF_ADD(sum, leaf, first, end) \
-    for (int k = (first); k < (end); k++) \
+    for (int k = (first); k < (end); k++)    \
     ((sum) += (leaf)->weights[k].values[0] * LEAP_AT_I((leaf)->weights[k].array))
 
 /* A product of many positive numbers, whose exponents are added apart so that it cannot overflow.

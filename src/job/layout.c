@@ -94,9 +94,10 @@ double leap_layout_host_bytes(const leap_layout_request *request, int n_shards)
                               ? count_chains(request, n_shards) *
                                     leap_bytes_of_shard(request->sampler.state, n_shards)
                               : chain_bytes(request, n_shards);
+    const double borders = n_shards > 1 ? fmin(f->reached / n_shards, f->reachable) : 0.0;
     const double sampling =
         shard_bytes(f->kept, f->kept_halos, n_shards) + leap_bytes_of_shard(f->draw, n_shards) +
-        chains +
+        borders + chains +
         count_chains(request, n_shards) * leap_bytes_of_shard(request->sampler.host, n_shards) +
         leap_bytes_of_shard(request->sampler.warmup, n_shards);
     return PROCESS_BYTES + fmax(shard_bytes(f->loading, f->halos, n_shards), sampling);

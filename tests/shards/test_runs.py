@@ -180,6 +180,28 @@ def test_data_that_cannot_fit_are_refused_with_the_ranks_that_would_do(tmp_path)
     assert "No number of such ranks would do" in error
 
 
+@pytest.mark.parametrize(("n_groups", "n_reached"), [(10**12, 10**12), (10**13, 5 * 10**12)])
+def test_the_memory_check_counts_the_groups_that_a_draw_may_fetch(tmp_path, n_groups, n_reached):
+    """Each of 2 shards has half the rows, and no row reaches more than one group."""
+
+    def count_needed(effect):
+        program = f"""data {{ int N, J; array[N] int g; }}
+        parameters {{ vector[J] u; }} model {{ u ~ std_normal(); }}
+        generated quantities {{
+          vector[N] fitted;
+          for (n in 1:N) fitted[n] = g[n] + {effect};
+        }}"""
+        arguments = [Case(tmp_path, program).inputs[0], "--data", data, "--shards", 2]
+        result = leapshard("sample", *arguments, "--output", tmp_path / "t.h5", ranks=2, status=2)
+        return float(re.search(r"about (\d+) bytes", the_error(result))[1])
+
+    data = tmp_path / "data.h5"
+    with h5py.File(data, "w") as file:
+        file["N"], file["J"] = 10**13, n_groups
+        file.create_dataset("g", (10**13,), "i8", chunks=(1000,))
+    assert count_needed("u[g[n]]") - count_needed("u[1]") == pytest.approx(50 * n_reached, rel=1e-3)
+
+
 def test_a_draw_is_counted_where_no_row_loop_has_its_length(tmp_path):
     case = Case(tmp_path, """data { int N; array[N] int y; } parameters { real a; }
     model { real level = 0; for (n in 1:N) level = a * sin(level) + y[n]; level ~ normal(0, 1); }

@@ -171,6 +171,39 @@ static leap_bytes measure_setup(const leap_numbering *numbering, const leap_node
     return sum;
 }
 
+/* How often the trace of a border looks up a row in the data, over all shards. A lag reaches only a
+ * few other rows, and the slices of ragged groups are taken to do so too. */
+static double count_lookups(leap_ir *ir, const leap_node *plan, const double *values)
+{
+    double count = 0;
+    LEAP_EACH_NODE (reach, ir) {
+        if (reach->op != LEAP_OP_REACH || reach->args[0] != plan->args[1] ||
+            !leap_loops_over_data(ir, leap_ir_top(reach)))
+            continue;
+        double n_runs = 1;
+        for (const leap_node *at = reach->parent->owner; at; at = at->parent->owner)
+            n_runs *= at->op == LEAP_OP_FOR ? values[at->args[0]->id] : 1;
+        count += fmax(n_runs, 0);
+    }
+    return count;
+}
+
+/* A row of a packed border is in the array and in two shards' messages, besides its entries in
+ * their lists (runtime/borders.c). */
+static void measure_borders(leap_ir *ir, const double *values, leap_footprint *found)
+{
+    enum { N_COPIES = 3, LIST_BYTES = 26 };
+    for (const leap_node *plan = ir->setup.first; plan; plan = plan->next) {
+        if (plan->op != LEAP_OP_PLAN_BORDER || !leap_ir_last_arg(plan)->integer)
+            continue;
+        const double n_lookups = count_lookups(ir, plan, values);
+        const double row_bytes =
+            LIST_BYTES + N_COPIES * sizeof(double) * fmax(values[plan->args[3]->id], 0);
+        found->reached += n_lookups * row_bytes;
+        found->reachable += n_lookups > 0 ? fmax(values[plan->args[2]->id], 0) * row_bytes : 0;
+    }
+}
+
 leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
 {
     const double *values = leap_evaluate_setup(ir, view);
@@ -192,5 +225,6 @@ leap_footprint leap_find_footprint(leap_ir *ir, const leap_data_view *view)
         found.loading.whole = fmax(found.loading.whole, found.kept.whole);
     }
     found.halos -= found.loading.sharded;
+    measure_borders(ir, values, &found);
     return found;
 }

@@ -15,7 +15,10 @@ typedef struct {
     leap_bytes kept;          /* afterwards */
     double halos, kept_halos; /* more of each that is sharded, where there are several shards */
     leap_bytes draw;          /* to compute one draw */
-    leap_bytes chain_parts;   /* for one chain's gradient */
+    /* Each of n shards, if there are several, has at most the lesser of reached / n and reachable
+     * for the borders of a draw. */
+    double reached, reachable;
+    leap_bytes chain_parts; /* for one chain's gradient */
     double n_parameters;
     /* Every shard holds the shared ones, and its part of the local ones. */
     double n_local_parameters;

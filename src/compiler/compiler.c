@@ -206,7 +206,9 @@ static leap_ir *try_local_parameters(leap_plan *plan, leap_ir empty, const pass 
     const double least = (double)plan->min_local_parameters;
     if (least <= 0)
         return NULL;
-    const double n_all = leap_count_parameters(run_passes(empty, passes), view).all;
+    /* A size from the transformed data is known only once its store is forwarded. */
+    const double n_all =
+        leap_count_parameters(run_passes(empty, find_pass("simplify-values")), view).all;
     plan->library = empty.trial->library;
     plan->has_local_parameters = n_all >= least;
     leap_ir *ir = plan->has_local_parameters ? run_passes(empty, last) : NULL;

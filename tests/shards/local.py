@@ -165,6 +165,20 @@ def slices(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
     }
 
 
+def imputed(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    filled = d.x.astype(p.missing.dtype)
+    for row, value in zip(d.rival, p.missing, strict=False):
+        filled[row - 1] = value
+    return normal(p.missing) + normal(d.y - filled), {"filled": filled}
+
+
+def classes(d: Any, p: Any) -> tuple[Any, dict[str, Any]]:
+    fit = np.outer(p.u, p.b)
+    np.add.at(fit, d.person - 1, -0.5 * (d.y[:, None] - np.outer(p.u[d.person - 1], p.b)) ** 2)
+    np.add.at(fit[:, 0], d.rival - 1, d.x * p.u[d.rival - 1])
+    return np.sum(np.log(np.sum(np.exp(fit), axis=1))), {"fit": fit}
+
+
 CASES = {
     "bounds and offsets for each row": Case(
         """parameters {
@@ -370,5 +384,36 @@ CASES = {
         slices,
         "u",
         "exchange",
+    ),
+    "missing values, whose number the transformed data compute": Case(
+        """transformed data { int M = J - 1; array[M] int rows = rival[1:M]; }
+        parameters { vector[M] missing; }
+        transformed parameters {
+          vector[N] filled = x;
+          filled[rows] = missing;
+        }
+        model {
+          missing ~ std_normal();
+          y ~ normal(filled, 1);
+        }""",
+        "missing:J-1",
+        imputed,
+        "missing",
+        "exchange",
+    ),
+    "sums by group that are used nonlinearly": Case(
+        """parameters { vector[J] u; vector[2] b; }
+        transformed parameters {
+          array[J] vector[2] fit;
+          for (j in 1:J) fit[j] = u[j] * b;
+          for (n in 1:N) fit[person[n]] += -0.5 * square(y[n] - u[person[n]] * b);
+          for (n in 1:N) fit[rival[n], 1] += x[n] * u[rival[n]];
+        }
+        model { for (j in 1:J) target += log_sum_exp(fit[j]); }""",
+        "u:J b:2",
+        classes,
+        "u",
+        "exchange",
+        gathered="u",
     ),
 }

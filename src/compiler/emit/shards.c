@@ -54,10 +54,11 @@ static const char *operand(const leap_emitter *e, const leap_node *node, int pos
     return leap_c_operand(e, node->args[position], 0, 1);
 }
 
+/* A sum is the reverse of a GET, and so has a GET as its own reverse. */
 static const char *name_exchange(const leap_emitter *e, const leap_node *exchange)
 {
     return LEAP_TEXT(e, "LEAP_EXCHANGE_%s%s", exchange->is_put ? "PUT" : "GET",
-                     exchange->sweep == LEAP_SWEEP_REVERSE ? "_REVERSE" : "");
+                     (exchange->sweep == LEAP_SWEEP_REVERSE) != exchange->is_sum ? "_REVERSE" : "");
 }
 
 const char *leap_c_collective(const leap_emitter *e, const leap_node *node)

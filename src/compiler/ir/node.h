@@ -100,6 +100,7 @@ struct leap_node {
     leap_math function;       /* MATH */
     leap_reduction reduction; /* REDUCE */
     bool is_put;              /* EXCHANGE: it stores the border, rather than filling it */
+    bool is_sum;              /* EXCHANGE: it adds the border to its owners' rows instead */
     bool is_last_use;         /* MOVE: of its source */
 
     leap_sweep sweep; /* CALL, REDUCE, EXCHANGE, SCAN */

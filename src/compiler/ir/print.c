@@ -59,7 +59,11 @@ static void print_attributes(const printer *p, const leap_node *node)
     if (node->op == LEAP_OP_CALL)
         fprintf(stream, " %s%s", leap_routine_name(node), sweep_names[node->sweep]);
     if (leap_ir_is_shard_service(node))
-        fprintf(stream, "%s%s", node->is_put ? " put" : "", sweep_names[node->sweep]);
+        fprintf(stream, "%s%s",
+                node->is_put   ? " put"
+                : node->is_sum ? " sum"
+                               : "",
+                sweep_names[node->sweep]);
     if (node->callee)
         fprintf(stream, " of callee %d", node->callee->number);
     if (node->fill) {

@@ -155,14 +155,14 @@ static axis_choice choose_range(leap_lowering *l, const leap_index *range, leap_
 }
 
 static axis_choice choose_index(leap_lowering *l, const leap_index *index, leap_node *size,
-                                const char *message, bool is_place)
+                                const char *message, const leap_value *place)
 {
     const leap_value *given = leap_lower_expr(l, index->first);
     if (given->rank == 0)
         return (axis_choice){
             .fixed = checked_index(l, leap_value_scalar(l, given), size, message, NULL)};
-    if (is_place) {
-        /* The assignment could overwrite its own array of indices, so that is copied. */
+    /* An assignment could change its own indices, unless they are stored and it assigns reals. */
+    if (place && (!given->memory || leap_is_tuple(place) || place->type.kind == LEAP_TYPE_INT)) {
         const leap_value *copy = leap_value_allocate(l, given->type, given->dims, "indices", true);
         leap_value_assign(l, copy, given, "the indices");
         given = copy;
@@ -179,8 +179,8 @@ const leap_value *leap_lower_indexed(leap_lowering *l, const leap_value *base,
     for (int d = 0; d < expr->n_indices; d++) {
         const leap_index *index = &expr->indices[d];
         if (!index->is_range)
-            chosen->axes[d] =
-                choose_index(l, index, base->dims[d], range_message(l, expr, index), is_place);
+            chosen->axes[d] = choose_index(l, index, base->dims[d], range_message(l, expr, index),
+                                           is_place ? base : NULL);
         else if (index->first || index->last)
             chosen->axes[d] = choose_range(l, index, base->dims[d], range_message(l, expr, index));
     }

@@ -239,14 +239,17 @@ void leap_value_store(leap_lowering *l, const leap_value *place, leap_node *cons
     leap_ir_write(&l->b, LEAP_OP_STORE, place->memory, index, element);
 }
 
-/* Whether an element of the value reads the memory, other than at that element's own index.
- * is_in_step says that every value on the way here was elementwise. */
-static bool reads_elsewhere(const leap_value *value, const leap_node *memory, bool is_in_step)
+/* Whether an element of the value reads the memory, other than as the same element of `place`. That
+ * is NULL unless every value on the way here was elementwise. */
+static bool reads_elsewhere(const leap_value *value, const leap_node *memory,
+                            const leap_value *place)
 {
+    if (value == place)
+        return false;
     if (value->memory == memory)
-        return !is_in_step;
+        return !place || place->memory != memory;
     for (int i = 0; i < value->n_sources; i++)
-        if (reads_elsewhere(value->sources[i], memory, is_in_step && value->is_elementwise))
+        if (reads_elsewhere(value->sources[i], memory, value->is_elementwise ? place : NULL))
             return true;
     return false;
 }
@@ -259,6 +262,12 @@ static const leap_value *variable_of(const leap_value *place)
     return place;
 }
 
+/* Whether an assignment's left side has an array of indices, which may name an element twice. */
+static bool has_list(const leap_value *place)
+{
+    return !place->memory && (place->n_sources > 1 || has_list(place->sources[0]));
+}
+
 /* Assigns a tuple. Its leaves are copied in turn, so a leaf that reads the destination of an
  * earlier one is first saved in a temporary. */
 static void assign_leaves(leap_lowering *l, const leap_value *place, const leap_value *value)
@@ -267,7 +276,7 @@ static void assign_leaves(leap_lowering *l, const leap_value *place, const leap_
     for (int i = 0; i < place->n_sources; i++) {
         leaves[i] = value->sources[i];
         for (int k = 0; k < i && leaves[i] == value->sources[i]; k++)
-            if (reads_elsewhere(leaves[i], variable_of(place->sources[k])->memory, false))
+            if (reads_elsewhere(leaves[i], variable_of(place->sources[k])->memory, NULL))
                 leaves[i] = stored(l, leaves[i]);
     }
     for (int i = 0; i < place->n_sources; i++)
@@ -314,7 +323,7 @@ void leap_value_assign(leap_lowering *l, const leap_value *place, const leap_val
     leap_node *source = place == variable ? value->memory : NULL;
     if (source && !source->declaration && leap_ir_top(source)->op == LEAP_OP_ENTRY)
         source->declaration = variable->memory->declaration;
-    if (reads_elsewhere(value, variable->memory, place == variable))
+    if (reads_elsewhere(value, variable->memory, has_list(place) ? NULL : place))
         value = stored(l, value);
     copy(l, place, value);
 }

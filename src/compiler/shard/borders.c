@@ -1,6 +1,6 @@
 /* Lets a divided loop reach rows of its entry point's sharded arrays that other shards own. The
  * setup block finds which rows those are: the *border*. In each pass or draw the shards exchange
- * them, before a loop that loads them or after one that stores them.
+ * them, before a loop that loads them or after one that stores or adds to them.
  *
  * An array of the density gets *margins* below and above its block, as wide as the shard reaches,
  * so that an index needs only an offset. A draw's rows stay in the data's order, and may reach
@@ -12,8 +12,9 @@ typedef struct {
     leap_builder b;
     leap_node *array, *total;
     bool is_packed;
-    leap_node *margins[2]; /* below and above */
-    leap_node *reached;    /* of the border that is being traced */
+    leap_node *margins[2];  /* below and above */
+    leap_node *reached;     /* of the border that is being traced */
+    leap_node_list summing; /* the statements that add to a border */
 } bordered;
 
 static void reach_row(leap_builder *b, leap_node *row, const leap_node_map *copies, void *context)
@@ -71,7 +72,7 @@ static void locate_row(leap_ir *ir, leap_node *access, leap_node *plan)
     access->is_remote = false;
 }
 
-/* One exchange serves a statement that stores to the border, or all those that load from it before
+/* One exchange serves a statement that writes the border, or all those that load from it before
  * the array next changes. Returns the statement that follows. */
 static leap_node *add_exchange(bordered *a, leap_node *first)
 {
@@ -80,19 +81,22 @@ static leap_node *add_exchange(bordered *a, leap_node *first)
     if (crossings.count == 0)
         return end;
     const leap_span span = crossings.nodes[0]->span;
-    const bool is_put = leap_ir_writes(first, a->array);
-    while (!is_put && end && !leap_ir_writes(end, a->array))
+    const leap_op op = crossings.nodes[0]->op;
+    while (op == LEAP_OP_LOAD && end && !leap_ir_writes(end, a->array))
         end = end->next;
     crossings = list_crossings(a, first, end);
     leap_node *plan = plan_border(a, crossings);
     for (int i = 0; a->is_packed && i < crossings.count; i++)
         locate_row(a->ir, crossings.nodes[i], plan);
-    leap_builder b = (is_put ? leap_builder_after : leap_builder_before)(
+    leap_builder b = (op == LEAP_OP_LOAD ? leap_builder_before : leap_builder_after)(
         a->ir, first->is_row_loop ? leap_first_row_loop(a->ir) : first);
     b.span = span;
-    leap_ir_add(&b, LEAP_OP_EXCHANGE, LEAP_IR_VOID, 3,
-                (leap_node *[]){a->array, plan, a->margins[0]})
-        ->is_put = is_put;
+    leap_node *exchange = leap_ir_add(&b, LEAP_OP_EXCHANGE, LEAP_IR_VOID, 3,
+                                      (leap_node *[]){a->array, plan, a->margins[0]});
+    exchange->is_put = op == LEAP_OP_STORE;
+    exchange->is_sum = op == LEAP_OP_ADD_TO;
+    if (exchange->is_sum)
+        leap_list_append(a->ir, &a->summing, first);
     return end;
 }
 
@@ -118,6 +122,23 @@ static void add_margins(bordered *a)
     }
 }
 
+/* A shard's sums for other shards' rows start from zero. */
+static void clear_margins(const bordered *a, leap_node *statement)
+{
+    leap_node *array = a->array, *index[LEAP_IR_MAX_RANK];
+    for (int side = 0; side < 2; side++) {
+        leap_builder b = leap_builder_before(a->ir, statement);
+        for (int d = 0; d < array->n_args; d++)
+            index[d] =
+                leap_ir_open(&b, LEAP_OP_FOR, d == array->axis ? a->margins[side] : array->args[d]);
+        if (side == 1)
+            index[array->axis] = leap_ir_binary(
+                &b, LEAP_OP_ADD, index[array->axis],
+                leap_ir_binary(&b, LEAP_OP_SUBTRACT, array->args[array->axis], a->margins[1]));
+        leap_ir_write(&b, LEAP_OP_STORE, array, index, leap_ir_real(a->ir, 0));
+    }
+}
+
 static void make_border(leap_ir *ir, leap_node *array)
 {
     const bool is_packed = array->parent == ir->write->body;
@@ -135,6 +156,8 @@ static void make_border(leap_ir *ir, leap_node *array)
     for (leap_node *top = array; top;)
         top = add_exchange(&a, top);
     add_margins(&a);
+    for (int i = 0; i < a.summing.count; i++)
+        clear_margins(&a, a.summing.nodes[i]);
 }
 
 void leap_make_borders(leap_ir *ir)

@@ -46,6 +46,16 @@ static bool exceeds(const leap_ir *ir, leap_node *size, int64_t bound)
     return leap_extent_exceeds(ir, leap_extent_of_size(ir, size), 1, limit);
 }
 
+static bool has_enough_groups(const leap_ir *ir, const leap_node *access)
+{
+    return exceeds(ir, size_of(access), ir->plan->min_local_parameters - 1);
+}
+
+static bool is_same_group(const leap_node *access, const leap_node *other)
+{
+    return row_of(access) == row_of(other) && leap_same_count(size_of(access), size_of(other));
+}
+
 /* Rows that have parameters of their own stay with those. As in regroup.c, no barrier may run for a
  * row before the checks of the earlier ones. Too few groups would leave shards without rows. */
 static const leap_node *find_key(leap_ir *ir, leap_node *loop)
@@ -62,7 +72,7 @@ static const leap_node *find_key(leap_ir *ir, leap_node *loop)
             (!key || leap_size_exceeds(ir, size_of(load), 1, size_of(key))))
             key = load;
     }
-    return key && exceeds(ir, size_of(key), ir->plan->min_local_parameters - 1) ? key : NULL;
+    return key && has_enough_groups(ir, key) ? key : NULL;
 }
 
 void leap_choose_keys(leap_ir *ir)
@@ -70,9 +80,21 @@ void leap_choose_keys(leap_ir *ir)
     for (leap_node *loop = leap_first_row_loop(ir); loop; loop = leap_next_row_loop(loop)) {
         const leap_node *key = ir->plan->has_local_parameters ? find_key(ir, loop) : NULL;
         LEAP_EACH_WITHIN (load, loop)
-            load->is_colocated = key && reads_sharded(load) && row_of(load) == row_of(key) &&
-                                 leap_same_count(size_of(load), size_of(key));
+            load->is_colocated = key && reads_sharded(load) && is_same_group(load, key);
     }
+}
+
+bool leap_sums_by_group(const leap_ir *ir, const leap_node *access, leap_node *loop)
+{
+    bool loads = false, adds = false;
+    LEAP_EACH_WITHIN (other, loop) {
+        if (!leap_ir_is_access(other) || !other->args[0]->is_sharded ||
+            !is_same_group(other, access))
+            continue;
+        loads |= other->op == LEAP_OP_LOAD;
+        adds |= other->op == LEAP_OP_ADD_TO;
+    }
+    return loads && adds && ir->plan->has_local_parameters && has_enough_groups(ir, access);
 }
 
 bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node *loop)
@@ -89,6 +111,7 @@ bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node 
     const leap_extent count = leap_extent_of_size(ir, loop->args[0]);
     const leap_extent size = leap_extent_of_size(ir, size_of(load));
     return leap_is_in_step(ir, load, load->args[0]->axis, loop) ||
+           leap_sums_by_group(ir, load, loop) ||
            (!has_key && count.formula && size.formula && !leap_extent_exceeds(ir, count, 1, size));
 }
 

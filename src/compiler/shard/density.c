@@ -70,6 +70,17 @@ static bool can_reduce(const leap_ir *ir, leap_node *loop, const leap_dep *dep)
            leap_extent_exceeds(ir, leap_extent_of_size(ir, loop->args[0]), MIN_GAIN, extent);
 }
 
+/* Whether the loop only adds to rows of the memory, along an axis that could be sharded. */
+static bool can_sum_borders(leap_ir *ir, leap_node *loop, const leap_dep *dep)
+{
+    const leap_node *array = dep->memory;
+    for (int d = 0; d < array->n_args; d++)
+        if (can_shard(ir, array) && !leap_is_short(array->args[d]) &&
+            leap_adds_to_rows(ir, loop, dep, d))
+            return true;
+    return false;
+}
+
 static bool is_independent(leap_ir *ir, leap_node *loop)
 {
     if (loop->op != LEAP_OP_FOR || leap_is_short(loop->args[0]) ||
@@ -78,7 +89,8 @@ static bool is_independent(leap_ir *ir, leap_node *loop)
     const leap_loop_deps *deps = leap_find_loop_deps(ir, loop);
     for (const leap_dep *dep = deps->shared; dep; dep = dep->next_shared)
         if (dep->memory != ir->target && leap_filled_axis(deps, dep) < 0 &&
-            !can_reduce(ir, loop, dep) && !leap_fills_slices(ir, loop, dep))
+            !can_reduce(ir, loop, dep) && !leap_fills_slices(ir, loop, dep) &&
+            !can_sum_borders(ir, loop, dep))
             return false;
     const unsigned forbidden = LEAP_EFFECT_PRINTS | (ir->plan->for_gpu ? LEAP_EFFECT_STOPS : 0);
     return !(deps->effects & forbidden) && !protects_later_code(ir, loop);
@@ -91,15 +103,11 @@ static bool can_take(leap_ir *ir, leap_node *loop)
 }
 
 /* A long axis along which the loop's index and the data decide the access's row, or -1. */
-static int find_reached_axis(leap_ir *ir, const leap_node *access, const leap_node *loop)
+static int find_reached_axis(leap_ir *ir, const leap_node *access, leap_node *loop)
 {
-    for (int d = 0; d < access->args[0]->n_args; d++) {
-        leap_node_list slice = {0};
-        if (!leap_is_short(access->args[0]->args[d]) &&
-            leap_extend_slice(ir, ir->density, access->args[1 + d], &slice) &&
-            leap_list_has(&slice, loop))
+    for (int d = 0; d < access->args[0]->n_args; d++)
+        if (!leap_is_short(access->args[0]->args[d]) && leap_follows_loop(ir, access, d, loop))
             return d;
-    }
     return -1;
 }
 
@@ -208,6 +216,15 @@ static void unshard(leap_ir *ir, leap_node *array, const leap_node *user)
     leap_fate_of(ir, array)->whole_at = user->span;
 }
 
+/* Sums that an all-reduce could combine get a border only to keep their groups' effects local. */
+static bool can_write_border(leap_ir *ir, leap_node *write, leap_node *loop)
+{
+    const leap_dep *dep = leap_dep_of(leap_find_loop_deps(ir, loop), write->args[0]);
+    return leap_fills_slices(ir, loop, dep) ||
+           (leap_adds_to_rows(ir, loop, dep, dep->memory->axis) &&
+            (!can_reduce(ir, loop, dep) || leap_sums_by_group(ir, write, loop)));
+}
+
 static bool can_stay_sharded(const divider *v, leap_node *user)
 {
     leap_ir *ir = v->ir;
@@ -222,8 +239,7 @@ static bool can_stay_sharded(const divider *v, leap_node *user)
     if (!loop)
         return user->op != LEAP_OP_LOAD && !leap_is_in_long_loop(user);
     if (user->op != LEAP_OP_LOAD)
-        return leap_fills_slices(ir, loop,
-                                 leap_dep_of(leap_find_loop_deps(ir, loop), user->args[0]));
+        return can_write_border(ir, user, loop);
     return leap_can_load_border(ir, user) &&
            (!v->has_keys || leap_is_worth_reaching(ir, user, loop));
 }

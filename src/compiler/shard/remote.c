@@ -20,6 +20,22 @@ bool leap_fills_slices(leap_ir *ir, leap_node *loop, const leap_dep *dep)
     return does;
 }
 
+bool leap_follows_loop(leap_ir *ir, const leap_node *access, int axis, leap_node *loop)
+{
+    leap_node_list slice = {0};
+    return leap_extend_slice(ir, leap_ir_top(loop), access->args[1 + axis], &slice) &&
+           leap_list_has(&slice, loop);
+}
+
+bool leap_adds_to_rows(leap_ir *ir, leap_node *loop, const leap_dep *dep, int axis)
+{
+    bool does = leap_can_communicate(ir, loop) && dep->memory->type == LEAP_IR_REAL;
+    for (int i = 0; i < dep->n_uses && does; i++)
+        does =
+            dep->uses[i]->op == LEAP_OP_ADD_TO && leap_follows_loop(ir, dep->uses[i], axis, loop);
+    return does;
+}
+
 bool leap_can_divide_scan(const leap_node *scan)
 {
     const leap_node *last = leap_ir_last_arg(scan);
@@ -44,10 +60,9 @@ bool leap_is_in_long_loop(const leap_node *node)
 
 bool leap_can_load_border(leap_ir *ir, leap_node *load)
 {
-    const leap_node *array = load->args[0], *loop = leap_divided_around(load);
-    leap_node_list slice = {0};
-    return loop && leap_slice_row(ir, leap_ir_top(load), load, &slice) &&
-           leap_list_has(&slice, loop) &&
+    const leap_node *array = load->args[0];
+    leap_node *loop = leap_divided_around(load);
+    return loop && leap_follows_loop(ir, load, array->axis, loop) &&
            !leap_ir_writes(leap_ir_statement_in(array->parent, load), array);
 }
 

@@ -28,6 +28,10 @@ bool leap_can_communicate(const leap_ir *ir, leap_node *statement);
 /* Whether the loop only stores to a vector, at rows that the data decide, as it does to each
  * group's slice. */
 bool leap_fills_slices(leap_ir *ir, leap_node *loop, const leap_dep *dep);
+/* Whether the loop's index and the data decide the access's index along the axis. */
+bool leap_follows_loop(leap_ir *ir, const leap_node *access, int axis, leap_node *loop);
+/* Whether the loop only adds to an array of reals, at such indices, as to each row's group. */
+bool leap_adds_to_rows(leap_ir *ir, leap_node *loop, const leap_dep *dep, int axis);
 /* Whether the access loads from the same row throughout its statement, which does not write the
  * array. */
 bool leap_reads_one_row(leap_node *access);
@@ -46,6 +50,9 @@ bool leap_can_serve_in_draw(leap_ir *ir, leap_node *access);
 void leap_choose_keys(leap_ir *ir);
 /* Whether the access is to the loop's own row or one a constant away, along an axis as long. */
 bool leap_is_in_step(const leap_ir *ir, const leap_node *access, int axis, leap_node *loop);
+/* Whether the loop both loads an effect of the access's group and adds to that group's sum, each in
+ * a sharded array, and the groups are enough to be local. */
+bool leap_sums_by_group(const leap_ir *ir, const leap_node *access, leap_node *loop);
 /* Whether a divided loop's load of other rows than its own is better served by moving the rows, or
  * by a border, than by keeping the array whole. */
 bool leap_is_worth_reaching(const leap_ir *ir, const leap_node *load, leap_node *loop);

@@ -30,9 +30,24 @@ void leap_h5_finder_clear(leap_h5_finder *finder)
     }
 }
 
+/* Puts that node first or, if it is not kept, an empty place or the node that was used least
+ * recently. */
+static void bring_forward(leap_h5_finder *finder, haddr_t address)
+{
+    node **nodes = finder->nodes;
+    size_t at = 0;
+    while (at < LEAP_H5_KEPT_NODES - 1 && nodes[at] && nodes[at]->address != address)
+        at++;
+    node *found = nodes[at];
+    for (; at > 0; at--)
+        nodes[at] = nodes[at - 1];
+    nodes[0] = found;
+}
+
 static const node *load(leap_h5_finder *finder, haddr_t address, size_t n_bytes)
 {
-    node **kept = &finder->nodes[address % LEAP_H5_KEPT_NODES];
+    bring_forward(finder, address);
+    node **kept = &finder->nodes[0];
     if (*kept && (*kept)->address == address && (*kept)->n_bytes == n_bytes)
         return *kept;
     free(*kept);

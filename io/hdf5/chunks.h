@@ -18,7 +18,7 @@ typedef struct {
     haddr_t entry; /* where the index says so */
 } leap_h5_chunk;
 
-enum { LEAP_H5_KEPT_NODES = 251 };
+enum { LEAP_H5_KEPT_NODES = 256 };
 
 /* Starts zeroed, but for the file. It keeps the nodes that it has read, so it must be cleared when
  * the library has added chunks. */

@@ -242,6 +242,8 @@ static leap_status join(leap_trace *trace, const leap_trace_options *options, le
     const leap_status second = leap_trace_buffer_plan(
         &trace->summary_buffer, trace->storages + trace->layout.n_columns, options, err);
     status = status == LEAP_OK ? second : status;
+    /* Or a peer would write the rows that could not be read back over committed draws. */
+    note(trace, !trace->buffer.has_failed);
     return leap_comm_agree(trace->comm, status == LEAP_OK ? report(trace, err) : status, err);
 }
 

@@ -79,7 +79,8 @@ static leap_status report_stop(const leap_sampling_run *s, int64_t n_committed, 
 /* Collective. Gives the record what the findings need, beyond the draws. */
 static void count_for_findings(leap_sampling_run *s, bool is_finished)
 {
-    s->record.n_rejected = s->all_counts.n_rejected;
+    if (leap_job_is_root(s->job)) /* the record sums the ranks' */
+        s->record.n_rejected = s->all_counts.n_rejected;
     s->record.n_divergent = s->totals.chains.n_divergent;
     s->record.n_at_max_depth = s->totals.chains.n_at_max_depth;
     bool has_reached_ess = !is_finished || s->record.until_ess == 0 || s->has_reached_ess;

@@ -90,8 +90,8 @@ enum { MIN_LOCAL_ON_SHARDS = 1024, MIN_LOCAL_ALONE = 100000 };
 static int64_t count_least_local(const leap_job_request *request, int n_shards)
 {
     const char *given = getenv("LEAPSHARD_LOCAL_PARAMETERS");
-    if (request->needs_local_parameters || !request->may_have_local_parameters)
-        return request->needs_local_parameters;
+    if (request->has_saved_chains || !request->may_have_local_parameters)
+        return request->has_saved_local_parameters;
     return given ? strtoll(given, NULL, 10) : n_shards > 1 ? MIN_LOCAL_ON_SHARDS : MIN_LOCAL_ALONE;
 }
 

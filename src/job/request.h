@@ -31,9 +31,10 @@ typedef struct {
     leap_build_options build;   /* but for what leap_job_choose_build adds */
 
     /* The driver can work on shards that each hold only some parameters
-     * (kernels/model/parameters.h). They are local if there are enough of them or, with the second,
-     * if there are any. */
-    bool may_have_local_parameters, needs_local_parameters;
+     * (kernels/model/parameters.h). They are local if there are enough of them. */
+    bool may_have_local_parameters;
+    /* Saved chains keep their form instead, however many parameters could be local. */
+    bool has_saved_chains, has_saved_local_parameters;
 
     /* NULL unless the engine will sample. The job sizes its memory from these settings. context is
      * that of leap_job_run. */

@@ -275,10 +275,9 @@ leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request
         st = leap_heartbeat_create(world, leap_stop_share_signal(), &heartbeat, err);
     if (st == LEAP_OK)
         st = leap_resume_begin(&s.record, world, &job.seed, err);
-    /* Saved chains keep their form. */
-    job.may_have_local_parameters =
-        !s.record.past.has_chains && leap_settings_allow_local_parameters(options);
-    job.needs_local_parameters = s.record.past.has_local_parameters;
+    job.may_have_local_parameters = leap_settings_allow_local_parameters(options);
+    job.has_saved_chains = s.record.past.has_chains;
+    job.has_saved_local_parameters = s.record.past.has_local_parameters;
     if (st == LEAP_OK) {
         st = leap_job_run(world, &job, sample, &s, err);
         if (st != LEAP_OK && !s.has_touched_output)

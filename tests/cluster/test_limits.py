@@ -39,6 +39,22 @@ def test_a_limit_without_room_for_openblas_is_refused(tmp_path):
     assert "that OpenBLAS maps" in refusal(LIMIT_KB - int(n_left) // 1024 - 32 * 1024, 30)
 
 
+def test_a_resumed_run_needs_no_more_than_a_new_one(tmp_path):
+    model = Model(tmp_path, LARGE.replace("normal(mean(x), 1)", "normal(sort_asc(x)[1], 1)"))
+    words = ["sample", *model.inputs, "--output", model.trace, "--device", "cpu", "--resume"]
+    words += ["--chains", 2, "--warmup", 2, "--max-depth", 1, "--no-reparam"]
+
+    def refusal(limit_kb, size):
+        limited = ["sh", "-c", f'ulimit -v {limit_kb}; exec "$@"', "sh", LEAPSHARD]
+        said = run([*limited, *words, "--set", f"P={size}", "--draws", 2], status=2).stderr
+        return [int(n) for n in re.search(r"about (\d+) bytes.* is (\d+) bytes", said).groups()]
+
+    tight_kb = LIMIT_KB - refusal(LIMIT_KB, 10_000_000)[1] // 1024 + 32 * 1024
+    n_needed = refusal(tight_kb, 70_000)[0]
+    run([LEAPSHARD, *words, "--set", "P=70000", "--draws", 1])
+    assert refusal(tight_kb, 70_000)[0] == n_needed
+
+
 def test_summaries_are_counted(tmp_path):
     model = Model(tmp_path, LARGE + "generated quantities { vector[4000000] v; }")
     limited = ["sh", "-c", f'ulimit -v {LIMIT_KB}; exec "$@"', "sh", LEAPSHARD]

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "adapt/chain_stats.h"
 #include "mpi/sums.h"
 
 /* The weak Wolfe conditions, which a density with kinks can meet too. */
@@ -19,7 +20,7 @@ static const double spike_steepening = 1e6, spike_width = 1e-12, spike_depth = 1
  * promise this large. */
 static const double short_step = 1.0, min_kept_promise = 0.25, min_promise = 1.0;
 /* The pairs that fit in the memory that a chain will take, where that matters. */
-enum { LEAN_HISTORY = 12, MANY_PARAMETERS = 100000 };
+enum { LEAN_HISTORY = 12 };
 static const double farthest = 1e100;
 static const double min_reach = 2.0, reach_growth = 1.0 / 16.0;
 
@@ -29,7 +30,7 @@ void leap_lbfgs_init(leap_lbfgs *lbfgs, leap_allocations *memory, const leap_job
     const int64_t n_parameters = job->info->n_parameters;
     const bool has_locals = leap_has_local_parameters(&job->info->parameters);
     const bool is_lean =
-        has_locals || (job->request->choose_sampler && n_parameters >= MANY_PARAMETERS);
+        job->request->choose_sampler && leap_history_is_short(&job->info->parameters);
     const int n_history = is_lean ? LEAN_HISTORY : LEAP_LBFGS_HISTORY;
     *lbfgs = (leap_lbfgs){
         .n = n_parameters,

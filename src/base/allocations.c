@@ -14,6 +14,8 @@
 
 /* Two cache lines, which are fetched together. */
 static const size_t alignment = 128;
+/* Less is not worth the system call, and the page faults when it is used again. */
+static const size_t least_discarded = 1 << 18;
 
 void *leap_allocations_add(leap_allocations *list, size_t count, size_t size)
 {
@@ -54,9 +56,12 @@ void leap_allocations_prefer_huge(void *start, size_t n_bytes)
     advise(start, n_bytes, MADV_HUGEPAGE);
 }
 
-void leap_allocations_discard(void *start, size_t n_bytes)
+bool leap_allocations_discard(void *start, size_t n_bytes)
 {
+    if (n_bytes < least_discarded)
+        return false;
     advise(start, n_bytes, MADV_DONTNEED);
+    return true;
 }
 
 void leap_allocations_trim(void)

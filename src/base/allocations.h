@@ -24,8 +24,8 @@ void leap_allocations_free(leap_allocations *list);
 /* Asks for huge pages within a block that will be used densely. */
 void leap_allocations_prefer_huge(void *start, size_t n_bytes);
 /* Gives the system back the whole pages within part of a block. They stay usable, but lose their
- * contents. */
-void leap_allocations_discard(void *start, size_t n_bytes);
+ * contents. Does nothing, and returns false, if they are few. */
+bool leap_allocations_discard(void *start, size_t n_bytes);
 
 /* The same for the blocks that have been freed, which the C library may otherwise keep. */
 void leap_allocations_trim(void);

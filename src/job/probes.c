@@ -8,10 +8,6 @@
 /* At the origin, a solver may need this many times the work of a small problem. */
 static const double origin_work = 16.0;
 
-/* From this length, the memory of the points, their results and the work on them is worth giving
- * back. */
-enum { LONG_VECTOR = 1 << 15 };
-
 typedef struct {
     int64_t count; /* 0 ends the service */
     double solver_work;
@@ -88,11 +84,9 @@ void leap_probes_end(const leap_job *job)
         leap_comm_broadcast(job->grid.group, &(request){0}, sizeof(request), 0);
     const size_t n_bytes =
         (size_t)(job->grid.chains.count * job->info->n_parameters) * sizeof(double);
-    if (job->info->n_parameters >= LONG_VECTOR) {
-        leap_allocations_discard(job->positions, n_bytes);
-        leap_allocations_discard(job->results, n_bytes);
-        leap_allocations_trim();
-    }
+    leap_allocations_discard(job->positions, n_bytes);
+    if (leap_allocations_discard(job->results, n_bytes))
+        leap_allocations_trim(); /* the work on them has freed as much */
 }
 
 leap_parameters leap_probes_list_parameters(const leap_program *program,

@@ -10,8 +10,6 @@
 #include "kernels/sampler/team.h"
 
 static const double rounding = 1e-13;
-/* The C library may keep the pages of a freed array, which the trajectories are about to need. */
-enum { LONG_ARRAY_BYTES = 1 << 19 };
 
 struct leap_scratch {
     leap_scratch *previous;
@@ -46,8 +44,8 @@ void leap_prober_release(leap_prober *prober, const leap_scratch *mark)
 {
     while (prober->scratch != mark) {
         leap_scratch *previous = prober->scratch->previous;
-        if (prober->scratch->n_bytes >= LONG_ARRAY_BYTES)
-            leap_allocations_discard(prober->scratch->bytes, prober->scratch->n_bytes);
+        /* The C library may keep a freed array's pages, which the trajectories will need. */
+        leap_allocations_discard(prober->scratch->bytes, prober->scratch->n_bytes);
         free(prober->scratch);
         prober->scratch = previous;
     }

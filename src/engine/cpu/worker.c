@@ -253,7 +253,7 @@ static leap_status retire(leap_worker *worker, int c, leap_error *err)
 {
     set_position(worker, c);
     const leap_chain chain = leap_worker_chain(worker, c);
-    if (worker->n_parameters >= LEAP_LONG_COPY && !leap_sampler_has_failed(&chain))
+    if (!leap_sampler_has_failed(&chain))
         discard_trajectory(&chain);
     return leap_sampler_has_failed(&chain)
                ? leap_engine_fail_chain(worker->options.first_chain + c, chain.state->phase, err)

@@ -280,6 +280,21 @@ def test_pooled_chunks_keep_the_earlier_draws(tmp_path, n_draws, mode, ranks):
     leapshard("summary", path, "--keep", "x[2048],k,lp")  # which verifies them
 
 
+@unshimmed
+def test_a_chunk_that_one_rank_cannot_read_back_is_not_written_again(tmp_path):
+    """The second rank fails to read the 3 draws that each of its chains has in the last chunk."""
+    path = tmp_path / "trace.h5"
+    write(path, 17, 3 + 17, "short", "real:x:101")
+    failing = '[ "$PMIX_RANK" = 1 ] && export LEAP_TEST_BAD_READ=$0; exec "$@"'
+    shim = ["env", f"LD_PRELOAD={BUILD_DIR}/tests/mpi/libfile_system.so"]
+    more = [WRITE_TRACE, path, 17, 5, "more", "real:x:101"]
+    said = run(["sh", "-c", failing, 3 * 101 * 8, *shim, *more], ranks=3, status=1).stderr
+    assert "from rank 1: Input/output error" in said
+    run(more, ranks=3)
+    with h5py.File(path) as file:
+        np.testing.assert_array_equal(file["posterior/x"], expected(17, 5, 0, (101,)))
+
+
 def test_many_chains_share_chunks(tmp_path):
     path = tmp_path / "trace.h5"
     write(path, 50, 6, "new", "real:x:3", "int:k", ranks=3)

@@ -6,6 +6,7 @@
  * - LEAP_TEST_JOURNAL=1: each change and sync of a file is printed as "journal CALL OFFSET PATH".
  * - LEAP_TEST_TRAFFIC=1: each read and write at an offset is printed as "traffic CALL OFFSET BYTES
  *   PATH".
+ * - LEAP_TEST_BAD_READ=BYTES: each read at an offset of just so many bytes fails.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -69,6 +70,11 @@ ssize_t pwrite(int file, const void *bytes, size_t n_bytes, off_t offset)
 ssize_t pread(int file, void *bytes, size_t n_bytes, off_t offset)
 {
     record_file("read", offset, n_bytes, file);
+    const char *bad = getenv("LEAP_TEST_BAD_READ");
+    if (bad && strtoul(bad, NULL, 10) == n_bytes) {
+        errno = EIO;
+        return -1;
+    }
     return NEXT(pread)(file, bytes, n_bytes, offset);
 }
 

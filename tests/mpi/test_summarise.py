@@ -186,6 +186,14 @@ def test_shards_take_over_each_others_summaries(tmp_path):
     np.testing.assert_allclose(column(rows, "k", "r_hat"), r_hat, atol=0.005)
 
 
+def test_chains_that_disagree_are_looked_at_in_the_summaries(tmp_path):
+    case = make_case(tmp_path, {"--warmup": 0, "--step-size": 1e-6, "--max-depth": 1})
+    said = case.resume({"--summarise": "b", "--keep": "b"}).stderr
+    assert "look at each chain's mean and drift in the group summaries" in said.replace("`", "")
+    case.forget()
+    assert "look at its trace" in case.resume({"--summarise": None, "--keep": "b"}).stderr
+
+
 def test_nested_r_hat_and_generate(tmp_path):
     case = make_case(tmp_path, {"--chains": 8, "--superchains": 2, "--draws": 3, "--warmup": 30})
     case.resume({"--summarise": "far"})

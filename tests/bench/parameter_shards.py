@@ -22,7 +22,7 @@ sys.path.append(str(PROGRAMS / "field"))
 from field_cases import CASES, program_of, write_case
 
 WITH_EFFECTS = ["overdispersed", "irt", "shuffled_irt", "learning", "volatility", "areas"]
-N_CHAINS, N_SHARDS, N_ROUNDS = 4, 4, 3
+N_CHAINS, N_SHARDS, N_ROUNDS = 4, 4, 5
 STATISTICS = ["mean", "sd", "mcse_mean", "r_hat"]
 # Scales at which each has some thousands of local parameters.
 SMALL = {"irt": 0.04, "shuffled_irt": 0.04, "learning": 0.3, "areas": 0.004}
@@ -39,8 +39,10 @@ def inputs(options: argparse.Namespace, case: str, scale: float = 1) -> list[Any
     return [program_of(case), "--data", path]
 
 
-def bench(options: argparse.Namespace, case: str, ranks: int) -> dict[str, Any]:
-    return dict(json.loads(leapshard(options, "bench", *inputs(options, case), ranks=ranks).output))
+def bench(options: argparse.Namespace, case: str, shards: int, groups: int = 1) -> dict[str, Any]:
+    words = [*inputs(options, case), "--chains", N_CHAINS * groups]
+    run = leapshard(options, "bench", *words, ranks=shards * groups, groups=groups)
+    return dict(json.loads(run.output))
 
 
 def sample(options: argparse.Namespace, words: list[Any], ranks: int) -> tuple[Measured, Any]:
@@ -78,14 +80,16 @@ def report_memory(options: argparse.Namespace) -> None:
 
 def report_steps(options: argparse.Namespace) -> None:
     print(f"\nA chain's step, in ms: medians of {N_ROUNDS} rounds that alternate the layouts")
-    print("program        gradient   1 shard  2 shards  ratio")
+    print("`apart` is the gain of two ranks that send nothing, and so what the machine allows")
+    print("program        gradient   1 shard  2 shards   gain  apart")
+    layouts = [(1, 1), (2, 1), (1, 2)]
     for case in chosen(options, list(CASES)):
-        rounds = [[bench(options, case, ranks) for ranks in (1, 2)] for _ in range(N_ROUNDS)]
-        gradient, one, two = (
+        rounds = [[bench(options, case, *layout) for layout in layouts] for _ in range(N_ROUNDS)]
+        gradient, one, two, apart = (
             1e3 * statistics.median(found[layout][f"seconds_per_{key}"] for found in rounds)
-            for layout, key in [(0, "gradient"), (0, "step"), (1, "step")]
+            for layout, key in [(0, "gradient"), (0, "step"), (1, "step"), (2, "step")]
         )
-        times = f"{gradient:8.2f} {one:9.2f} {two:9.2f} {one / two:6.2f}"
+        times = f"{gradient:8.2f} {one:9.2f} {two:9.2f} {one / two:6.2f} {one / apart:6.2f}"
         print(f"{case:14} {times}  {verdict('1.7', one / two >= 1.7)}", flush=True)
 
 

@@ -67,9 +67,11 @@ def measure(options: argparse.Namespace, command: list[object], ranks: int = 1) 
         return Measured(output, seconds, max(int(p.read_text()) for p in Path(peaks).iterdir()))
 
 
-def leapshard(options: argparse.Namespace, verb: str, *words: object, ranks: int = 1) -> Measured:
+def leapshard(
+    options: argparse.Namespace, verb: str, *words: object, ranks: int = 1, groups: int = 1
+) -> Measured:
     """Without collapsing, which would find that the rows repeat."""
-    layout = ["--shards", ranks, "--threads", 1, "--device", "cpu", "--no-collapse"]
+    layout = ["--shards", ranks // groups, "--threads", 1, "--device", "cpu", "--no-collapse"]
     return measure(options, [options.leapshard, verb, *words, *layout], ranks)
 
 

@@ -79,14 +79,19 @@ static leap_status make(cache_filler *f, leap_build_options build, const leap_is
     return st;
 }
 
-/* The run's sizes and shards decide whether its parameters are local. Builds that come out alike
- * are made once. */
+/* The run's sizes and shards decide whether its parameters are local, and it may have more groups
+ * than these data. Builds that come out alike are made once. */
 static leap_status make_localities(cache_filler *f, leap_build_options build,
                                    const leap_isa *target, leap_error *err)
 {
+    const struct {
+        int64_t min_parameters, min_groups;
+    } ways[] = {{0, 0}, {1, build.min_local_groups}, {1, 1}};
+    const size_t n_ways = f->request.may_have_local_parameters ? LEAP_COUNT(ways) : 1;
     leap_status st = LEAP_OK;
-    for (int least = 0; least <= f->request.may_have_local_parameters && st == LEAP_OK; least++) {
-        build.min_local_parameters = least;
+    for (size_t i = 0; i < n_ways && st == LEAP_OK; i++) {
+        build.min_local_parameters = ways[i].min_parameters;
+        build.min_local_groups = ways[i].min_groups;
         st = make(f, build, target, err);
     }
     return st;

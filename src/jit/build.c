@@ -124,6 +124,7 @@ leap_status leap_build_plan(leap_build *b, const leap_program *program, const le
     b->plan.keeps_data_checks = options->keeps_data_checks;
     b->plan.checks_terms = options->checks_terms;
     b->plan.min_local_parameters = b->plan.is_unoptimised ? 0 : options->min_local_parameters;
+    b->plan.min_local_groups = options->min_local_groups;
     b->plan.with_initial = options->with_initial;
     b->plan.without_gradient = options->without_gradient;
     return leap_arena_run(b->arena, complete_plan, b, err);

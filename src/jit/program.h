@@ -27,8 +27,8 @@ typedef struct {
     bool with_constants;   /* `~`, _lupdf and _lupmf drop nothing */
     leap_collapsing collapsing;
     /* Parameters are local (kernels/model/parameters.h) if at least this many can be. With 0, all
-     * are shared. */
-    int64_t min_local_parameters;
+     * are shared. Rows move to their groups' shards only if there are min_local_groups. */
+    int64_t min_local_parameters, min_local_groups;
     /* The density becomes CUDA. On the CPU, such a model can only write draws. */
     bool for_gpu;
     leap_words keep, drop;  /* the only variables that draws hold, and those that they leave out */

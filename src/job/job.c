@@ -10,6 +10,7 @@
 
 #include "base/console.h"
 #include "base/digest.h"
+#include "base/minmax.h"
 #include "jit/reductions.h"
 #include "job/copies.h"
 #include "job/inputs.h"
@@ -87,19 +88,28 @@ static leap_status read_inputs(leap_job *job, int n_ranks, leap_data **data, lea
  * one shard only memory is gained, so it takes more. */
 enum { MIN_LOCAL_ON_SHARDS = 1024, MIN_LOCAL_ALONE = 100000 };
 
-static int64_t count_least_local(const leap_job_request *request, int n_shards)
+/* The shards decide whether there are local parameters, but never which they are, since a run may
+ * resume on any number. */
+static void choose_locality(const leap_job_request *request, int n_shards,
+                            leap_build_options *build)
 {
     const char *given = getenv("LEAPSHARD_LOCAL_PARAMETERS");
-    if (request->has_saved_chains || !request->may_have_local_parameters)
-        return request->has_saved_local_parameters;
-    return given ? strtoll(given, NULL, 10) : n_shards > 1 ? MIN_LOCAL_ON_SHARDS : MIN_LOCAL_ALONE;
+    const int64_t usual = n_shards > 1 ? MIN_LOCAL_ON_SHARDS : MIN_LOCAL_ALONE;
+    const int64_t least = given ? strtoll(given, NULL, 10) : usual;
+    if (request->has_saved_chains) {
+        build->min_local_parameters = request->has_saved_local_parameters;
+        build->min_local_groups = request->saved_min_local_groups;
+    } else {
+        build->min_local_parameters = request->may_have_local_parameters ? least : 0;
+        build->min_local_groups = leap_min(least > 0 ? least : usual, MIN_LOCAL_ON_SHARDS);
+    }
 }
 
 leap_build_options leap_job_choose_build(const leap_job_request *request, int n_chains,
                                          int n_shards, bool for_gpu)
 {
     leap_build_options build = request->build;
-    build.min_local_parameters = count_least_local(request, n_shards);
+    choose_locality(request, n_shards, &build);
     build.n_chains = n_chains;
     build.for_gpu = for_gpu;
     build.with_initial = request->start.initial.path != NULL;

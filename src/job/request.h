@@ -35,6 +35,7 @@ typedef struct {
     bool may_have_local_parameters;
     /* Saved chains keep their form instead, however many parameters could be local. */
     bool has_saved_chains, has_saved_local_parameters;
+    int64_t saved_min_local_groups;
 
     /* NULL unless the engine will sample. The job sizes its memory from these settings. context is
      * that of leap_job_run. */

@@ -13,6 +13,7 @@
 #define REJECTED_NAME "rejected_draws"
 /* These say how the chains are laid out. */
 #define LOCAL_NAME "local_parameters"
+#define MIN_GROUPS_NAME "min_local_groups"
 #define MAX_RANK_NAME "max_rank"
 #define HISTORY_NAME "history_records"
 #define MAX_MODES_NAME "max_modes"
@@ -40,6 +41,7 @@ leap_status leap_record_checkpoint_inspect(leap_comm *world, const leap_output_c
             leap_columns_select(leap_checkpoint_columns(file), CHAINS, CHAIN_FIELD).n_rows > 0;
         past->is_of_this_release = leap_checkpoint_is_of_this_release(file);
         past->has_local_parameters = leap_checkpoint_integer(file, LOCAL_NAME) > 0;
+        past->min_local_groups = leap_checkpoint_integer(file, MIN_GROUPS_NAME);
     }
     leap_checkpoint_destroy(file);
     return st;
@@ -57,6 +59,8 @@ static leap_status create_file(const leap_record *record, const leap_job *job,
 {
     const int64_t n_kept = leap_trace_count_committed(record->trace);
     const leap_sampler_settings *settings = &record->settings;
+    const leap_build_options build =
+        leap_job_choose_build(job->request, 1, job->grid.n_shards, job->device.is_gpu);
     const leap_attribute attributes[] = {
         {LEAP_RECORD_RUN_ID, .integer = record->past.run_id},
         {"algorithm", .text = record->algorithm},
@@ -64,6 +68,7 @@ static leap_status create_file(const leap_record *record, const leap_job *job,
         {START_GRADIENTS_NAME, .integer = counts->n_start_gradients},
         {REJECTED_NAME, .integer = counts->n_rejected},
         {LOCAL_NAME, .integer = count_all_local(job)},
+        {MIN_GROUPS_NAME, .integer = build.min_local_groups},
         {MAX_RANK_NAME, .integer = settings->max_rank},
         {HISTORY_NAME, .integer = settings->n_history},
         {MAX_MODES_NAME, .integer = settings->max_modes},
@@ -226,7 +231,7 @@ static leap_status adopt_layout(leap_checkpoint *file, leap_record *record, cons
         return LEAP_OK;
     return LEAP_FAIL(err, LEAP_BAD_INPUT,
                      "cannot resume %s: %" PRId64 " of its parameters were local to a shard, and "
-                     "%" PRId64 " are in this job; use the layout and release that began the run",
+                     "%" PRId64 " are in this job; use the device and release that began the run",
                      record->output->path, n_local, count_all_local(job));
 }
 

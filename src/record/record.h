@@ -30,6 +30,7 @@ typedef struct {
     bool has_chains;      /* in the checkpoint; otherwise they start again */
     /* Of the checkpoint: whether this release wrote it, and how its chains are laid out. */
     bool is_of_this_release, has_local_parameters;
+    int64_t min_local_groups;
     int64_t n_kept;    /* the trace's draws that the checkpoint covers */
     int64_t iteration; /* of the furthest chain, once they have been restored */
 } leap_past;

@@ -278,6 +278,7 @@ leap_status leap_sample_run(leap_comm *world, const leap_sample_request *request
     job.may_have_local_parameters = leap_settings_allow_local_parameters(options);
     job.has_saved_chains = s.record.past.has_chains;
     job.has_saved_local_parameters = s.record.past.has_local_parameters;
+    job.saved_min_local_groups = s.record.past.min_local_groups;
     if (st == LEAP_OK) {
         st = leap_job_run(world, &job, sample, &s, err);
         if (st != LEAP_OK && !s.has_touched_output)

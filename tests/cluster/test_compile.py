@@ -124,3 +124,24 @@ def test_dropped_variables_and_arrays_of_ints_are_planned_as_in_a_run(tmp_path):
     with h5py.File(tmp_path / "trace.h5") as file:
         assert "gain" in file["posterior"]
         assert "noise" not in file["posterior"]
+
+
+@pytest.mark.parametrize("n_compiled_groups", [1100, 20])
+def test_local_group_effects_need_no_compiler_and_nor_does_resuming(tmp_path, n_compiled_groups):
+    (tmp_path / "m.stan").write_text(
+        "data { int N, J; vector[N] y; array[N] int g; } parameters { vector[J] u; }"
+        "model { u ~ std_normal(); y ~ normal(u[g], 1); }"
+    )
+    for name, n_groups in {"login.h5": n_compiled_groups, "run.h5": 1100}.items():
+        with h5py.File(tmp_path / name, "w") as file:
+            groups = np.repeat(np.arange(n_groups) + 1, 2)
+            file.update(N=groups.size, J=n_groups, y=np.zeros(groups.size), g=groups)
+    inputs = [tmp_path / "m.stan", "--chains", 1, "--no-collapse", "--data"]
+    env = {"LEAPSHARD_CACHE": str(tmp_path / "cache"), "LEAPSHARD_SIMD": SETS[-1]}
+    leapshard("compile", *inputs, tmp_path / "login.h5", "--simd", SETS[-1], env=env)
+    words = [*inputs, tmp_path / "run.h5", "-o", tmp_path / "t.h5", "--resume", "--warmup", 5]
+    for draws in [2, 4]:
+        leapshard("sample", *words, "--shards", 2, "--draws", draws, ranks=2, env=env | NO_COMPILER)
+    with h5py.File(tmp_path / "t.h5") as file:
+        assert file["posterior/u"].shape == (1, 4, 1100)
+        assert "local_variables" in file["adaptation"]

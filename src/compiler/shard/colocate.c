@@ -46,9 +46,11 @@ static bool exceeds(const leap_ir *ir, leap_node *size, int64_t bound)
     return leap_extent_exceeds(ir, leap_extent_of_size(ir, size), 1, limit);
 }
 
+/* The bound goes by a name, so that builds which it does not set apart have one key. */
 static bool has_enough_groups(const leap_ir *ir, const leap_node *access)
 {
-    return exceeds(ir, size_of(access), ir->plan->min_local_parameters - 1);
+    const leap_extent few = {"a few", (double)(ir->plan->min_local_groups - 1)};
+    return leap_extent_exceeds(ir, leap_extent_of_size(ir, size_of(access)), 1, few);
 }
 
 static bool is_same_group(const leap_node *access, const leap_node *other)

@@ -65,8 +65,8 @@ typedef struct {
     int n_dropped;
     const char **dropped; /* the variables that draws leave out */
     leap_collapsing collapsing;
-    int64_t
-        min_local_parameters; /* as in leap_build_options; the key has only what follows from it */
+    /* As in leap_build_options. The key has only what follows from them. */
+    int64_t min_local_parameters, min_local_groups;
 
     /* What a trial compilation finds: see leap_plan_complete. */
     bool has_local_parameters;

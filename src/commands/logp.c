@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/console.h"
 #include "commands/commands.h"
@@ -24,27 +23,13 @@ typedef struct {
     size_t n_bytes;
 } evaluation;
 
-/* Collective over the group. */
-static void gather_gradient(const evaluation *e, const double *own)
-{
-    const leap_model_info *info = e->job->info;
-    const leap_parameter_layout *layout = &info->parameters;
-    const bool is_spread = leap_has_local_parameters(layout);
-    memset(e->gradient, 0, (size_t)layout->n_all * sizeof(double));
-    for (int64_t i = is_spread && e->job->grid.shard > 0 ? layout->n_shared : 0;
-         i < info->n_parameters; i++)
-        e->gradient[leap_program_index(layout, i)] = own[i];
-    if (is_spread)
-        leap_comm_sum(e->job->grid.group, e->gradient, (size_t)layout->n_all);
-}
-
 /* Collective over the group. position and result are this shard's. */
 static leap_status print_point(evaluation *e, int64_t point, const double *position,
                                const double *result, bool was_rejected, leap_error *err)
 {
     const leap_model_info *info = e->job->info;
     bool is_rejected = false;
-    gather_gradient(e, result + 1);
+    leap_gather_parameters(e->job, result + 1, e->gradient);
     leap_status st = leap_gathered_draw_write(&e->draw, e->job, position, point, &is_rejected, err);
     /* The program ends at a rejection, so what would follow it can fail for no reason. */
     if (st == LEAP_FAILED && was_rejected)

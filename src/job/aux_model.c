@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "job/gather_draw.h"
 #include "job/inputs.h"
 
 leap_status leap_aux_model_check(const leap_job *job, leap_error *err)
@@ -23,13 +24,27 @@ static bool is_same_division(const leap_parameter_layout *a, const leap_paramete
     return is_same;
 }
 
+static leap_status create_evaluator(leap_aux_model *aux, leap_error *err)
+{
+    const leap_model_info *info = leap_model_describe(aux->model);
+    aux->result = calloc((size_t)info->n_parameters + 1, sizeof(double));
+    if (!is_same_division(&info->parameters, &aux->job->info->parameters)) {
+        aux->whole = calloc((size_t)info->parameters.n_all, sizeof(double));
+        aux->position = calloc((size_t)info->n_parameters + 1, sizeof(double));
+        if (!aux->whole || !aux->position)
+            return LEAP_OUT_OF_MEMORY(err);
+    }
+    return aux->result ? leap_evaluator_create(aux->model, 1, 1, NULL, &aux->evaluator, err)
+                       : LEAP_OUT_OF_MEMORY(err);
+}
+
 leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
                                 const leap_build_options *build, leap_error *err)
 {
-    *aux = (leap_aux_model){.result = calloc((size_t)job->info->n_parameters + 1, sizeof(double))};
+    *aux = (leap_aux_model){.job = job};
     leap_comm *group = job->grid.group;
     leap_data *data = NULL;
-    leap_status st = aux->result ? leap_aux_model_check(job, err) : LEAP_OUT_OF_MEMORY(err);
+    leap_status st = leap_aux_model_check(job, err);
     if (st == LEAP_OK)
         st = leap_inputs_open_data(job->request, job->program, &data, err);
     leap_build_options together = *build;
@@ -47,13 +62,7 @@ leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
         aux->module = NULL;
     }
     leap_data_destroy(data);
-    if (st == LEAP_OK &&
-        !is_same_division(&leap_model_describe(aux->model)->parameters, &job->info->parameters))
-        st = LEAP_FAIL(err, LEAP_FAILED, "a second build divides the parameters differently");
-    if (st == LEAP_OK)
-        st = leap_comm_agree(
-            group, leap_evaluator_create(aux->model, 1, 1, NULL, &aux->evaluator, err), err);
-    return st;
+    return st == LEAP_OK ? leap_comm_agree(group, create_evaluator(aux, err), err) : st;
 }
 
 void leap_aux_model_free(leap_aux_model *aux)
@@ -62,9 +71,18 @@ void leap_aux_model_free(leap_aux_model *aux)
     leap_model_destroy(aux->model);
     leap_module_destroy(aux->module);
     free(aux->result);
+    free(aux->whole);
+    free(aux->position);
 }
 
 leap_status leap_aux_model_evaluate(leap_aux_model *aux, const double *position, leap_error *err)
 {
+    if (aux->whole) {
+        const leap_model_info *info = leap_model_describe(aux->model);
+        leap_gather_parameters(aux->job, position, aux->whole);
+        for (int64_t i = 0; i < info->n_parameters; i++)
+            aux->position[i] = aux->whole[leap_program_index(&info->parameters, i)];
+        position = aux->position;
+    }
     return leap_evaluator_gradient(aux->evaluator, &position, &aux->result, err);
 }

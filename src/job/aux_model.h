@@ -8,10 +8,13 @@
 #include "model/evaluator.h"
 
 typedef struct {
+    const leap_job *job;
     leap_module *module;
     leap_model *model;
     leap_evaluator *evaluator;
     double *result; /* this shard's part of the last log density, and then of its gradient */
+    double *whole;  /* room for all the parameters, if this build divides them in another way */
+    double *position;
 } leap_aux_model;
 
 /* Local. Says why the job can have no auxiliary model, if so. */
@@ -23,7 +26,7 @@ leap_status leap_aux_model_init(leap_aux_model *aux, const leap_job *job,
                                 const leap_build_options *build, leap_error *err);
 void leap_aux_model_free(leap_aux_model *aux);
 
-/* Local. */
+/* Collective over the group, but not agreed. The position is laid out as the job's are. */
 leap_status leap_aux_model_evaluate(leap_aux_model *aux, const double *position, leap_error *err);
 
 #endif

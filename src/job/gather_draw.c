@@ -55,3 +55,15 @@ leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *j
     }
     return st;
 }
+
+void leap_gather_parameters(const leap_job *job, const double *own, double *all)
+{
+    const leap_parameter_layout *layout = &job->info->parameters;
+    const bool is_spread = leap_has_local_parameters(layout);
+    memset(all, 0, (size_t)layout->n_all * sizeof *all);
+    for (int64_t i = is_spread && job->grid.shard > 0 ? layout->n_shared : 0;
+         i < job->info->n_parameters; i++)
+        all[leap_program_index(layout, i)] = own[i];
+    if (is_spread)
+        leap_comm_sum(job->grid.group, all, (size_t)layout->n_all);
+}

@@ -1,4 +1,4 @@
-/* Gathers a draw's values from the shards, for output that is not a trace. */
+/* Gathers a draw's values or parameters from the shards, for uses other than a trace. */
 #ifndef LEAP_JOB_GATHER_DRAW_H
 #define LEAP_JOB_GATHER_DRAW_H
 
@@ -17,5 +17,9 @@ leap_status leap_gathered_draw_init(leap_gathered_draw *draw, leap_job *job, lea
 leap_status leap_gathered_draw_write(leap_gathered_draw *draw, const leap_job *job,
                                      const double *position, int64_t iteration, bool *is_rejected,
                                      leap_error *err);
+
+/* Collective over the group. From a number for each of this shard's parameters, gives every shard
+ * those for all of them, in the program's order. */
+void leap_gather_parameters(const leap_job *job, const double *own, double *all);
 
 #endif

@@ -4,11 +4,12 @@ import shutil
 import signal
 
 import arviz
+import h5py
 import numpy as np
 import pytest
 
 from mpi.fixtures import regression_data, the_error
-from mpi.resuming import with_local_parameters
+from mpi.resuming import Resumable, with_local_parameters
 from support import SANITIZED
 
 slow = pytest.mark.skipif(SANITIZED, reason="too slow under the sanitizers")
@@ -147,3 +148,40 @@ def test_a_warm_start_crosses_between_local_and_shared_parameters(tmp_path):
     for name in ["adaptation/scale", "adaptation/position"]:
         np.testing.assert_array_equal(case.read(name), first[name])
     assert "adaptation/directions" not in case.draws()
+
+
+# Each row has an effect. The groups are too few to be local, unless the environment says otherwise.
+TWO_LIKELIHOODS = """data { int N, M, J; vector[N] y; vector[M] w; array[M] int g; }
+parameters { vector[N] z; vector[J] u; }
+model { z ~ std_normal(); y ~ normal(z, 1); u ~ std_normal(); w ~ normal(u[g], 1); }"""
+
+
+@pytest.mark.parametrize(
+    ("least", "n_local"), [(None, 1100), ("1", 1120)], ids=["by default", "as asked"]
+)
+def test_a_resumed_run_has_the_same_local_parameters(tmp_path, least, n_local):
+    data = {"N": 1100, "M": 60, "J": 20, "y": [0] * 1100, "w": [0] * 60, "g": [*range(1, 21)] * 3}
+    settings = {"--shards": 2, "--chains": 1, "--warmup": 10, "--max-depth": 3, "--draws": 2}
+    case = Resumable(tmp_path, settings, ranks=2, program=TWO_LIKELIHOODS, data=data)
+    case.resume(env={"LEAPSHARD_LOCAL_PARAMETERS": least} if least else {})
+    case.ranks = None
+    case.resume({"--shards": 1, "--draws": 4})
+    assert (case.count_committed(), case.saved("chains/iteration")[0]) == (4, 14)
+    with h5py.File(case.checkpoint) as file:
+        assert file.attrs["local_parameters"] == n_local
+
+
+def test_a_start_that_fails_names_its_statement(tmp_path):
+    """Only the last shard's effect puts s out of range. A build that checks terms shares u."""
+    program = """data { int N, J; vector[N] y; array[N] int g; }
+parameters { vector[J] u; real s; }
+model {
+  y ~ normal(u[g], 1);
+  s ~ uniform(0, u[J]);
+}"""
+    data = {"N": 60, "J": 6, "y": [0] * 60, "g": [*range(1, 7)] * 10}
+    (tmp_path / "init.json").write_text('{"u": [9, 9, 9, 9, 9, 1], "s": 2}')
+    settings = {"--shards": 2, "--init": tmp_path / "init.json"}
+    case = Resumable(tmp_path, settings, ranks=2, program=program, data=data)
+    said = the_error(case.resume(env={"LEAPSHARD_LOCAL_PARAMETERS": "1"}, status=2))
+    assert "model.stan:5:3: this adds -inf" in said

@@ -233,12 +233,25 @@ static void list_by_rank(const leap_record *record, const leap_job *job)
     leap_trace_list_by_rank(record->trace, figures, N_COUNTS + is_timed * LEAP_N_TIMES);
 }
 
+/* Collective, and agreed. A failed job keeps the summaries of its draws too. One that failed before
+ * it took any may not have restored the earlier ones, and so leaves the trace's. */
+static leap_status store_summaries(leap_record *record, const leap_job *job, leap_status st,
+                                   leap_error *err)
+{
+    if (st == LEAP_OK)
+        return leap_summaries_store(&record->summaries, record->trace, true, err);
+    int64_t has_new_draws = record->summaries.has_new_draws;
+    leap_comm_max_int64(job->grid.world, &has_new_draws, 1);
+    if (has_new_draws)
+        leap_summaries_store(&record->summaries, record->trace, true, &(leap_error){0});
+    return st;
+}
+
 leap_status leap_record_close(leap_record *record, leap_job *job, int64_t n_gradients,
                               bool is_finished, leap_status st, leap_error *err)
 {
     enum { N_COUNTERS = 9, MAX_EXTRA = 32 };
-    if (st == LEAP_OK)
-        st = leap_summaries_store(&record->summaries, record->trace, true, err);
+    st = store_summaries(record, job, st, err);
     is_finished &= st == LEAP_OK;
     pool_rejections(record, job);
     list_by_rank(record, job);

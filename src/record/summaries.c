@@ -113,6 +113,7 @@ void leap_summaries_add(leap_summaries *summaries, int chain, const double *valu
         scalars += count;
     }
     summary->n_summed++;
+    summaries->has_new_draws = true;
 }
 
 leap_status leap_summaries_store(leap_summaries *summaries, leap_trace *trace, bool is_last,

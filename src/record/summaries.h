@@ -22,6 +22,7 @@ typedef struct {
     int64_t n_scalars;          /* of a chain on this rank, one variable after another */
     leap_chain_summary *chains; /* NULL on a rank that takes no draws */
     double *values;             /* one for each scalar */
+    bool has_new_draws;         /* this job has added some */
     leap_checkpoint_field fields[2];
 } leap_summaries;
 

@@ -38,11 +38,11 @@ TWINS = ["b", "log_lik", "k", "far"]
 SUMMARISED = ",".join([*TWINS, "fixed", "statistic"])
 
 
-def make_case(folder, settings=None, ranks=None):
+def make_case(folder, settings=None, ranks=None, program=PROGRAM):
     x, noise = np.random.default_rng(1).normal(size=(2, N))
     data = {"N": N, "x": x.tolist(), "y": (1 + x + noise).tolist()}
     settings = {"--summarise": SUMMARISED, "--draws": 128, "--warmup": 100} | (settings or {})
-    return Resumable(folder, settings, ranks=ranks, program=PROGRAM, data=data)
+    return Resumable(folder, settings, ranks=ranks, program=program, data=data)
 
 
 def summarise(path):
@@ -204,3 +204,35 @@ def test_nested_r_hat_and_generate(tmp_path):
     inputs = [case.inputs[0], *case.inputs[-2:]]
     leapshard("generate", *inputs, "--from", case.trace, "-o", new, "--summarise", "k,log_lik")
     check_moments(new, ["k", "log_lik"])
+
+
+def test_a_run_that_fails_keeps_the_summary_of_its_draws(tmp_path):
+    program = PROGRAM.replace(
+        "real far", 'if (uniform_rng(0, 1) < 0.01) fatal_error("end");\nreal far'
+    )
+    case = make_case(tmp_path, {"--chains": 1, "--draws": 5000}, program=program)
+    assert "end" in the_error(case.resume(status=1))
+    assert case.count_committed() > 1
+    check_moments(case.trace)
+
+
+def test_summaries_that_are_not_stored_yet_are_not_taken_for_overflows(tmp_path):
+    case = make_case(tmp_path, {"--draws": 400})
+    case.run_whole()
+    fault = (0, "clock", int(0.9 * case.events[0]["clock"]), signal.SIGKILL)
+    case.resume(fault=fault, status=-signal.SIGKILL)
+    leapshard("report", case.trace, "-o", tmp_path)
+    page = (tmp_path / "trace.html").read_text()
+    assert f"cover only 0 of the {case.count_committed()} draws" in page
+    assert "NaN or infinite" not in page
+
+
+def test_infinite_and_huge_values(tmp_path):
+    program = """parameters { real b; } model { b ~ std_normal(); } generated quantities {
+      real up = b > 1 ? positive_infinity() : b, down = -up,
+        both = b < -1 ? negative_infinity() : up, huge = exp(400 + b), full_huge = huge; }"""
+    case = make_case(tmp_path, {"--summarise": "up,down,both,huge"}, program=program)
+    assert "disagree" not in case.resume().stderr
+    rows = summarise(case.trace)
+    means = [float(rows[name]["mean"]) for name in ["up", "down", "both", "huge"]]
+    np.testing.assert_allclose(means, [np.inf, -np.inf, np.nan, twin(case.trace, "huge").mean()])

@@ -336,16 +336,28 @@ static leap_severity find_rejections(const leap_diagnosis *d, leap_finding *f)
 
 static leap_severity find_not_finite(const leap_diagnosis *d, leap_finding *f)
 {
+    const leap_trace_entry *entries = leap_trace_reader_contents(d->reader)->entries;
+    const bool has_summaries = d->checked->n_unsummarised < d->checked->n_draws;
     int64_t count = 0;
     for (int64_t i = 0; i < d->checked->n_rows; i++) {
-        if (!isfinite(d->checked->rows[i].statistics.mean) && count++ == 0)
-            f->row = &d->checked->rows[i];
+        const leap_summary_row *row = &d->checked->rows[i];
+        if ((has_summaries || !entries[row->variable].is_summarised) &&
+            !isfinite(row->statistics.mean) && count++ == 0)
+            f->row = row;
     }
     STATE(f, "some draws are NaN or infinite for %" PRId64 " of %" PRId64 " scalars, the first @",
           count, d->checked->n_rows);
     ADVISE(f, "look for an overflow, a variable that is not set, or a rejection in the generated "
               "quantities");
     return grade(count > 0, false);
+}
+
+static leap_severity find_old_summaries(const leap_diagnosis *d, leap_finding *f)
+{
+    STATE(f, "the variables of `--summarise` cover only %" PRId64 " of the %" PRId64 " draws",
+          d->checked->n_draws - d->checked->n_unsummarised, d->checked->n_draws);
+    ADVISE(f, "they are stored at each checkpoint, and when the run ends");
+    return d->checked->n_unsummarised > 0 ? LEAP_SEVERITY_NOTE : LEAP_SEVERITY_NONE;
 }
 
 static leap_severity find_deep_trees(const leap_diagnosis *d, leap_finding *f)
@@ -375,7 +387,7 @@ static finder *const finders[] = {
     find_divergences,     find_disagreement,  find_imprecise_means, find_imprecise_tails,
     find_heavy_tails,     find_missed_ess,    find_low_bfmi,        find_no_evidence,
     find_spread_evidence, find_rejections,    find_not_finite,      find_deep_trees,
-    find_unchecked,
+    find_old_summaries,   find_unchecked,
 };
 static_assert(LEAP_COUNT(finders) <= LEAP_MAX_FINDINGS, "the list has room for each");
 

@@ -3,6 +3,8 @@
 #ifndef LEAP_ANALYSIS_DIAGNOSTICS_MOMENTS_H
 #define LEAP_ANALYSIS_DIAGNOSTICS_MOMENTS_H
 
+#include <math.h>
+
 /* Starts zeroed. */
 typedef struct {
     double count, mean;
@@ -14,7 +16,10 @@ static inline void leap_moments_add(leap_moments *m, double value, double weight
 {
     const double deviation = value - m->mean;
     m->count += weight;
-    m->mean += deviation * (weight / m->count);
+    const double share = weight / m->count;
+    /* The second form keeps an infinite mean from becoming NaN. */
+    m->mean =
+        isfinite(deviation) ? m->mean + deviation * share : (1 - share) * m->mean + share * value;
     m->squares += weight * deviation * (value - m->mean);
 }
 

@@ -153,7 +153,7 @@ leap_statistics leap_running_conclude(const leap_running_pool *pool)
     const double ess = variance / (s.mcse_mean * s.mcse_mean), most = n * log10(n);
     s.ess_bulk = variance == 0 ? n : ess > most ? most : ess;
     const double within = p.half_squares / (n - p.halves.count);
-    if (p.halves.count > 2 && variance > 0)
+    if (p.halves.count > 2 && variance > 0 && isfinite(variance))
         s.r_hat = sqrt(1 - p.halves.count / n + leap_moments_variance(&p.halves) / within);
     return s;
 }

@@ -130,6 +130,11 @@ static void pool_summaries(leap_scalars *s, const int64_t *elements, int64_t cou
         s->results[i] = leap_running_conclude(&s->pools[i]);
 }
 
+int64_t leap_scalars_count_summarised(const leap_scalars *scalars)
+{
+    return scalars->pools[0].n_least;
+}
+
 const leap_statistics *leap_scalars_estimate(leap_scalars *scalars, const int64_t *elements,
                                              int64_t count, int64_t n_superchains)
 {

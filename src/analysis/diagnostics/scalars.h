@@ -28,6 +28,10 @@ leap_status leap_scalars_read(leap_scalars *scalars, const leap_trace_entry *ent
 const leap_statistics *leap_scalars_estimate(leap_scalars *scalars, const int64_t *elements,
                                              int64_t count, int64_t n_superchains);
 
+/* The fewest draws that a chain's summary covers, in the last block that was estimated. It must be
+ * of a summarised variable. */
+int64_t leap_scalars_count_summarised(const leap_scalars *scalars);
+
 /* draws is [n_chains][n_draws]. Several threads call this at once, each with its own estimator. */
 typedef void leap_scalar_work(void *context, int64_t i, leap_estimator *estimator,
                               const double *draws);

@@ -157,6 +157,9 @@ static leap_status add_block(summariser *s, int variable, int64_t *next, leap_er
     leap_summary_row *rows = s->summary->rows + s->summary->n_rows;
     const leap_statistics *statistics =
         leap_scalars_estimate(s->scalars, elements, count, s->summary->n_superchains);
+    if (entry->is_summarised)
+        s->summary->n_unsummarised =
+            leap_max(s->contents->n_draws - leap_scalars_count_summarised(s->scalars), 0);
     for (int64_t i = 0; i < count; i++, s->summary->n_rows++) {
         rows[i].statistics = statistics[i];
         rows[i].variable = variable;
@@ -171,13 +174,7 @@ static leap_status add_block(summariser *s, int variable, int64_t *next, leap_er
 static leap_status add_rows(summariser *s, int variable, leap_error *err)
 {
     const leap_trace_entry *entry = &s->contents->entries[variable];
-    const leap_trace_state state = leap_trace_reader_state(s->reader);
-    if (s->printer && entry->is_summarised && s->quotas[variable] > 0 &&
-        (state == LEAP_TRACE_LIVE || state == LEAP_TRACE_KILLED))
-        fprintf(leap_messages(),
-                "warning: the summary of %s is that of the run's last checkpoint, and NaN if that "
-                "had no draws\n",
-                entry->name);
+    const bool may_warn = s->printer && entry->is_summarised && s->quotas[variable] > 0;
     leap_status st = LEAP_OK;
     for (int64_t next = s->firsts[variable]; st == LEAP_OK && s->quotas[variable] > 0;) {
         if (s->printer && s->summary->n_rows >= PAGE_ROWS) {
@@ -186,6 +183,13 @@ static leap_status add_rows(summariser *s, int variable, leap_error *err)
         }
         st = leap_division_agree(&s->division, add_block(s, variable, &next, err), err);
     }
+    const leap_trace_state state = leap_trace_reader_state(s->reader);
+    if (st == LEAP_OK && may_warn &&
+        (state == LEAP_TRACE_LIVE || state == LEAP_TRACE_KILLED || s->summary->n_unsummarised > 0))
+        fprintf(leap_messages(),
+                "warning: the summary of %s is that of the run's last checkpoint, and NaN if that "
+                "had no draws\n",
+                entry->name);
     return st;
 }
 

@@ -40,6 +40,7 @@ typedef struct {
 
 typedef struct {
     int64_t n_chains, n_draws; /* n_draws is each chain's */
+    int64_t n_unsummarised;    /* the last draws, which the summarised variables do not cover */
     int64_t n_superchains;     /* or 0 */
     int64_t n_scalars;         /* the rows that there would be if max_rows were large enough */
     int64_t n_rows;

@@ -36,7 +36,7 @@ static hid_t open_member(hid_t file, const leap_axis_member *member)
     return H5Dopen2(group, "draw", H5P_DEFAULT);
 }
 
-static bool list_members(leap_trace_axis *axis, hid_t file, const leap_trace_layout *layout)
+static bool list_members(leap_trace_axis *axis, leap_h5_edit *edit, const leap_trace_layout *layout)
 {
     leap_trace_axis_clear(axis);
     axis->members = calloc((size_t)layout->n_columns + LEAP_TRACE_N_GROUPS, sizeof *axis->members);
@@ -50,9 +50,9 @@ static bool list_members(leap_trace_axis *axis, hid_t file, const leap_trace_lay
     }
     bool ok = true;
     for (int i = 0; ok && i < axis->n_members; i++) {
-        LEAP_H5_LOCAL dataset = open_member(file, &axis->members[i]);
+        LEAP_H5_LOCAL dataset = open_member(edit->file, &axis->members[i]);
         axis->members[i].header = leap_h5_address(dataset);
-        ok = axis->members[i].header != HADDR_UNDEF;
+        ok = leap_storage_require(edit, axis->members[i].header != HADDR_UNDEF);
     }
     return ok;
 }
@@ -123,7 +123,7 @@ bool leap_trace_axis_resize(leap_trace_axis *axis, leap_h5_edit *edit,
                             const leap_trace_layout *layout, int64_t n_draws, int64_t n_committed,
                             leap_storage *storages)
 {
-    bool ok = list_members(axis, edit->file, layout);
+    bool ok = list_members(axis, edit, layout);
     for (int i = 0; ok && i < layout->n_columns; i++)
         ok = leap_storage_require(edit,
                                   identify(edit->file, layout, &layout->columns[i], &storages[i]));

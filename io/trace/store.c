@@ -161,8 +161,9 @@ bool leap_storage_load(leap_h5_edit *edit, leap_storage *storage)
 bool leap_storage_require(leap_h5_edit *edit, bool is_own)
 {
     if (!is_own)
-        edit->objection = "another tool has saved it again, in a form that cannot take more draws; "
-                          "put the run's own file back, or start again";
+        edit->objection = "another tool has saved it again, or has removed or renamed one of its "
+                          "variables or their checksums, so it cannot take more draws; put the "
+                          "run's own file back, or start again";
     return is_own;
 }
 

@@ -17,10 +17,10 @@
 
 /* What HDF5's scale-offset filter makes of int64s that span 32 bits. Its head has that number, the
  * size of the least value and that value. The differences from it follow, big-endian, with all ones
- * for the fill value. */
+ * for the fill value. The range starts at the value of an int that the program did not set. */
 static const uint8_t packed_head[LEAP_STORE_PACKED_HEAD_BYTES] = {
-    32, 0, 0, 0, 8, 0x01, 0x00, 0x00, 0x80, 0xFF, 0xFF, 0xFF, 0xFF};
-static const int64_t least_packed = -INT32_MAX;
+    32, 0, 0, 0, 8, 0x00, 0x00, 0x00, 0x80, 0xFF, 0xFF, 0xFF, 0xFF};
+static const int64_t least_packed = INT32_MIN;
 
 /* One read takes in the bytes between two rows, unless they are more than this. */
 enum { SKIPPED_BYTES = 16384 };
@@ -122,7 +122,7 @@ static bool find_place(leap_store_file *file, const leap_store *store, const lea
 
 static bool can_pack(double value)
 {
-    return fabs(value) <= INT32_MAX;
+    return value >= INT32_MIN && value < INT32_MAX;
 }
 
 /* Returns whether an int was too large, and has been left missing. */
@@ -135,7 +135,7 @@ static bool encode(leap_column_type type, bool is_packed, const double *values, 
                                   ? htobe32((uint32_t)((int64_t)values[i] - least_packed))
                                   : UINT32_MAX;
         memcpy(bytes + i * sizeof code, &code, sizeof code);
-        is_lossy |= fabs(values[i]) > INT32_MAX;
+        is_lossy |= !can_pack(values[i]) && !isnan(values[i]);
     }
     for (size_t i = 0; type == LEAP_COLUMN_INT && !is_packed && i < count; i++) {
         const int64_t value = isnan(values[i]) ? LEAP_TRACE_MISSING_INT : (int64_t)values[i];

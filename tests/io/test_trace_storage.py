@@ -215,16 +215,19 @@ def test_ints_that_outgrow_four_bytes_during_a_run_and_after_it(tmp_path):
 
 
 def test_ints_at_the_ends_of_four_bytes(tmp_path):
-    values = [-(2**31) + 1, -1, 0, 2**31 - 1]
+    values = [-(2**31), -1, 0, 2**31 - 2]
     (tmp_path / "m.stan").write_text(
-        "data { array[4] int n; } generated quantities { array[4] int k = n; int low = n[1] - 1; }"
+        "data { array[4] int n; } generated quantities {"
+        "  array[4] int k = n; int low = n[1] - 1, high = n[4] + 1, unset; }"
     )
     setting = f"n={json.dumps(values)}"
     leapshard("generate", "m.stan", "--set", setting, "-o", "t.h5", "--draws", 2, cwd=tmp_path)
     with h5py.File(tmp_path / "t.h5") as file:
         np.testing.assert_array_equal(file["posterior/k"], np.tile(values, (4, 2, 1)))
-        np.testing.assert_array_equal(file["posterior/low"], np.full((4, 2), -(2**31)))
-        assert file["posterior/k"].id.get_chunk_info(0).filter_mask == 0
+        for name, value in {"low": -(2**31) - 1, "high": 2**31 - 1, "unset": -(2**31)}.items():
+            np.testing.assert_array_equal(file["posterior"][name], np.full((4, 2), value))
+        for name in ["k", "unset"]:
+            assert file["posterior"][name].id.get_chunk_info(0).filter_mask == 0
 
 
 @unshimmed

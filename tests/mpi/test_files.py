@@ -313,3 +313,12 @@ def test_a_trace_that_arviz_has_saved_again_is_not_extended(case, tmp_path):
     before = case.files()
     assert "another tool has saved it" in the_error(case.resume({"--draws": 30}, status=1))
     assert case.files() == before
+
+
+def test_a_trace_that_lacks_a_variable_is_not_extended(case):
+    case.resume({"--draws": 20})
+    with h5py.File(case.trace, "r+") as file:
+        file["posterior"].move("mu", "new")
+    before = case.files()
+    assert "removed or renamed one of its" in the_error(case.resume({"--draws": 30}, status=1))
+    assert case.files() == before

@@ -25,7 +25,7 @@ WITH_EFFECTS = ["overdispersed", "irt", "shuffled_irt", "learning", "volatility"
 N_CHAINS, N_SHARDS, N_ROUNDS = 4, 4, 5
 STATISTICS = ["mean", "sd", "mcse_mean", "r_hat"]
 # Scales at which each has some thousands of local parameters.
-SMALL = {"irt": 0.04, "shuffled_irt": 0.04, "learning": 0.3, "areas": 0.004}
+SMALL = {"irt": 0.04, "shuffled_irt": 0.04, "learning": 0.3, "areas": 0.005}
 
 
 def chosen(options: argparse.Namespace, cases: list[str]) -> list[str]:
@@ -97,9 +97,12 @@ def report_posteriors(options: argparse.Namespace) -> None:
     print(
         f"\nMeans on {N_SHARDS} shards less those on one, in standard errors; and the sds' ratios"
     )
-    print("program          values  rms z  worst z  median ratio  worst R-hats")
+    print("program          values   local  rms z  worst z  median ratio  worst R-hats")
     for case in chosen(options, WITH_EFFECTS):
         words = inputs(options, case, SMALL.get(case, 0.002))
+        found = json.loads(leapshard(options, "bench", *words, ranks=N_SHARDS).output)
+        if not (n_local := found["local_parameters"]):
+            raise BenchError(f"{case} is too small to have local parameters")
         _, one = sample(options, [*words, "--seed", 1], 1)
         _, many = sample(options, [*words, "--seed", 2], N_SHARDS)
         a, b = (
@@ -108,7 +111,8 @@ def report_posteriors(options: argparse.Namespace) -> None:
         )
         z = (b["mean"] - a["mean"]) / np.hypot(a["mcse_mean"], b["mcse_mean"])
         print(
-            f"{case:14} {len(z):8} {np.sqrt(np.mean(z**2)):6.2f} {np.abs(z).max():8.2f} "
+            f"{case:14} {len(z):8} {n_local:7} "
+            f"{np.sqrt(np.mean(z**2)):6.2f} {np.abs(z).max():8.2f} "
             f"{np.median(b['sd'] / a['sd']):13.3f}  {a['r_hat'].max():.3f} {b['r_hat'].max():.3f}",
             flush=True,
         )
